@@ -1,0 +1,96 @@
+"""What each id of a tokenizer stands for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from explorer import policy
+from explorer.errors import ExplorerError
+from explorer.tokens import CODE, Ints, Kind, readable
+
+
+class Entry(NamedTuple):
+    id: int
+    piece: str
+    spelling: bytes
+    kind: Kind
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """A piece is a token as its file writes it (`Ġthe`); a spelling is its bytes (` the`)."""
+
+    spellings: Mapping[int, bytes]
+    # Only the ids that are not plain text.
+    kinds: Mapping[int, Kind]
+    # Where absent, the piece is the spelling.
+    pieces: Mapping[int, str]
+    # Entries whose id another entry also has.
+    shadowed: Sequence[Entry] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        limit = policy.current().highest_id
+        if not self.spellings:
+            raise ExplorerError("The vocabulary is empty. Check that training finished.")
+        if min(self.spellings) < 0 or self.size > limit:
+            raise ExplorerError(f"An id is outside 0 to {limit:,}. Check the vocabulary's ids.")
+
+    @cached_property
+    def size(self) -> int:
+        return max(self.spellings) + 1
+
+    def piece(self, id_: int) -> str:
+        return self.pieces.get(id_) or readable(self.spellings.get(id_, b""))
+
+    def entries(self) -> Iterator[Entry]:
+        for id_ in sorted(self.spellings):
+            yield Entry(id_, self.piece(id_), self.spellings[id_], self.kinds.get(id_, Kind.TEXT))
+        yield from self.shadowed
+
+    def id_of(self, piece: str) -> int | None:
+        return self._ids.get(piece)
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {entry.piece: entry.id for entry in self.entries()}
+
+    @cached_property
+    def missing_bytes(self) -> bytes:
+        """The single bytes that have no token."""
+        single = (s[0] for id_, s in self.spellings.items() if len(s) == 1)
+        return bytes(sorted(set(range(256)).difference(single)))
+
+    # Tables by id, so that a whole text is looked up at once.
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return self._table(list(map(len, self.spellings.values())), np.int64)
+
+    @cached_property
+    def heads(self) -> Ints:
+        """The first two bytes of each token, as one number."""
+        heads = [int.from_bytes(s[:2].ljust(2, b"\0")) for s in self.spellings.values()]
+        return self._table(heads, np.int32)
+
+    @cached_property
+    def kind_codes(self) -> Ints:
+        table = np.zeros(self.size, np.uint8)
+        table[list(self.kinds)] = [CODE[kind] for kind in self.kinds.values()]
+        return table
+
+    @cached_property
+    def _spellings(self) -> NDArray[Any]:
+        return self._table(list(self.spellings.values()), object)
+
+    def spell(self, ids: Ints) -> list[bytes]:
+        spellings: list[bytes] = self._spellings[ids].tolist()
+        return spellings
+
+    def _table(self, values: Sequence[object], dtype: type) -> NDArray[Any]:
+        table: NDArray[Any] = np.zeros(self.size, dtype)
+        table[np.fromiter(self.spellings, np.int64)] = np.array(values, dtype)
+        return table

@@ -1,0 +1,145 @@
+"""The value that every tokenizer yields, whatever library made it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+class Kind(StrEnum):
+    TEXT = "text"
+    SPECIAL = "special"
+    ADDED = "added"
+    BYTE = "byte"
+    PARTIAL = "partial"
+    UNKNOWN = "unknown"
+
+
+KINDS = tuple(Kind)
+CODE = {kind: code for code, kind in enumerate(KINDS)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tokenization:
+    """Tokens as columns. `starts` and `ends` are offsets into `source`, the text in UTF-8.
+
+    "Hi you!" might be ids [17, 345, 0] with starts [0, 2, 6] and ends [2, 6, 7].
+
+    Spans are ordered and never overlap. An inserted token has zero width. Spans and `gaps`
+    together cover the source exactly once.
+    """
+
+    source: bytes
+    ids: Ints
+    starts: Ints
+    ends: Ints
+    kind_codes: Ints
+    piece_of: Callable[[int], str]
+    # The tokens spell something other than the text they cover, as after lower-casing.
+    rewritten: bool = False
+    # From this offset on, a user's class decodes to other text, so boundaries are unknown.
+    unaligned_from: int | None = None
+    # By token index: labels for pasted ids that are not ordinary tokens, such as -100.
+    remarks: Mapping[int, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def gap_spans(self) -> tuple[Ints, Ints]:
+        starts, ends = np.append(0, self.ends), np.append(self.starts, len(self.source))
+        wide = ends > starts
+        return starts[wide], ends[wide]
+
+    @property
+    def gaps(self) -> list[tuple[int, int]]:
+        """The (start, end) pairs that no token covers."""
+        starts, ends = self.gap_spans()
+        return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+    @cached_property
+    def dropped_bytes(self) -> int:
+        return len(self.source) - int(self.ends.sum() - self.starts.sum())
+
+    @cached_property
+    def kind_counts(self) -> dict[Kind, int]:
+        counts = np.bincount(self.kind_codes, minlength=len(KINDS))
+        return dict(zip(KINDS, counts.tolist(), strict=True))
+
+    @property
+    def lossy(self) -> bool:
+        """Whether the text cannot be had back from the tokens."""
+        return bool(self.rewritten or self.dropped_bytes or self.kind_counts[Kind.UNKNOWN])
+
+    def of_kind(self, kind: Kind) -> Ints:
+        return np.flatnonzero(self.kind_codes == CODE[kind])
+
+    def columns(self) -> dict[str, list[Any]]:
+        ids = self.ids.tolist()
+        return {
+            "id": ids,
+            "piece": list(map(self._used_pieces().__getitem__, ids)),
+            "start": self.starts.tolist(),
+            "end": self.ends.tolist(),
+            "kind": [KINDS[code].value for code in self.kind_codes.tolist()],
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a token: id, piece, start, end, kind."""
+        import pandas as pd
+
+        types = {"id": int, "piece": str, "start": int, "end": int, "kind": str}
+        return pd.DataFrame(self.columns()).astype(types)
+
+    def _used_pieces(self) -> dict[int, str]:
+        return {id_: self.piece_of(id_) for id_ in np.unique(self.ids).tolist()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The vocabulary stays behind when a result leaves its worker.
+        return {**self.__dict__, "piece_of": self._used_pieces().__getitem__}
+
+    def __repr__(self) -> str:
+        return f"<Tokenization: {len(self):,} tokens over {len(self.source):,} bytes>"
+
+    def _repr_html_(self) -> str:
+        from explorer.drawing.markup import notebook_html
+
+        return notebook_html(self)
+
+
+class IdRows(Tokenization):
+    """Pasted ids laid out as text. A gap is the line break between two rows, and no loss."""
+
+    dropped_bytes = 0
+    lossy = False
+
+
+def without_surrogates(text: str) -> tuple[str, bytes]:
+    """The text with any lone surrogate replaced by U+FFFD, as tiktoken does, and its UTF-8."""
+    try:
+        return text, text.encode()
+    except UnicodeEncodeError:
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return text, text.encode()
+
+
+def readable(data: bytes) -> str:
+    r"""Bytes as text, with a broken character spelled `\xf0\x9f` and never U+FFFD."""
+    return data.decode("utf-8", "backslashreplace")
+
+
+def character_start(source: bytes, offset: int) -> int:
+    """The nearest offset, at or before this one, that is not inside a character."""
+    offset = min(max(offset, 0), len(source))
+    while 0 < offset < len(source) and source[offset] & 0xC0 == 0x80:
+        offset -= 1
+    return offset
