@@ -1,0 +1,1 @@
+"""From a name to a `Tokenizer`: the catalogue, downloads, file formats and recipes."""

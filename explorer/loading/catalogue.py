@@ -1,0 +1,110 @@
+"""The tokenizers that have a short name. The list itself is data/tokenizers/catalogue.toml."""
+
+import difflib
+import importlib.util
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tiktoken.model import MODEL_TO_ENCODING, encoding_name_for_model
+
+from explorer.errors import ExplorerError
+from explorer.loading import hub, openai_files
+from explorer.loading.bundle import Bundle
+
+FOLDER = Path(__file__).parents[1] / "data" / "tokenizers"
+DEFAULTS = ("o200k_base", "gpt2", "mistral-v3", "smollm2")
+# These need no network, and stand in for a default that cannot be downloaded.
+SPARES = ("mistral-tekken", "demo-fim-bpe", "demo-symbol-bpe")
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    about: str
+    # Where the files are. With none of these, the recipe has a base.
+    url: str = ""
+    sha256: str = ""
+    hub: str = ""
+    files: list[str] = field(default_factory=lambda: ["tokenizer.json", "tokenizer_config.json"])
+    package: str = ""
+    extra: str = ""
+    path: str = ""
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+    def bundle(self) -> Bundle:
+        if self.path:
+            return Bundle.at(FOLDER / self.path)
+        if self.package:
+            return Bundle.of_files([self._packaged_file()])
+        if self.url and (cached := openai_files.cached(self.url, self.sha256)):
+            return Bundle.of_files([cached])
+        if self.hub:
+            try:
+                return Bundle.of_files(hub.listed_files(self.hub, self.files))
+            except ExplorerError:
+                if not self.url:
+                    raise
+        return Bundle.of_files([openai_files.download(self.name, self.url, self.sha256)])
+
+    def _packaged_file(self) -> Path:
+        # Importing these packages is slow, and only their data is wanted.
+        package, _, file = self.package.partition("/")
+        found = importlib.util.find_spec(package)
+        if not (found and found.submodule_search_locations):
+            install = f'".[{self.extra}]" in the project\'s folder' if self.extra else package
+            raise ExplorerError(f"{self.name} needs a package. Run: pip install {install}.")
+        return Path(found.submodule_search_locations[0], file)
+
+    def on_disk(self) -> bool:
+        """Whether it loads with no network."""
+        base = self.recipe.get("base")
+        if self.path.endswith(".toml"):
+            base = tomllib.loads((FOLDER / self.path).read_text("utf-8"))["base"]
+        if base:
+            return listings()[base].on_disk()
+        if self.package:
+            return importlib.util.find_spec(self.package.partition("/")[0]) is not None
+        from_openai = self.url and openai_files.cached(self.url, self.sha256)
+        return bool(self.path or from_openai or (self.hub and hub.cached(self.hub, self.files)))
+
+
+@cache
+def _data() -> dict[str, Any]:
+    return tomllib.loads((FOLDER / "catalogue.toml").read_text("utf-8"))
+
+
+def patterns() -> dict[str, str]:
+    """Well-known split patterns, which a recipe may give by name."""
+    return dict(_data()["patterns"])
+
+
+@cache
+def listings() -> dict[str, Listing]:
+    return {name: Listing(name, **entry) for name, entry in _data()["tokenizers"].items()}
+
+
+def find(name: str) -> Listing | None:
+    """By catalogue name, OpenAI model name or Hub repo, in any letter case."""
+    name = name.lower()
+    for listing in listings().values():
+        # An entry with a recipe differs from the repo that holds its files.
+        if name == listing.name or (name and name == listing.hub.lower() and not listing.recipe):
+            return listing
+    try:
+        return None if "/" in name else listings().get(encoding_name_for_model(name))
+    except KeyError:
+        return None
+
+
+def model_names() -> dict[str, str]:
+    return {model: name for model, name in MODEL_TO_ENCODING.items() if model not in listings()}
+
+
+def suggestion(name: str, likeness: float = 0.6) -> str:
+    known = [*listings(), *model_names(), *(entry.hub for entry in listings().values())]
+    near = difflib.get_close_matches(name[:100], set(known) - {name}, n=3, cutoff=likeness)
+    near = near or [other for other in listings() if name and name.lower() in other][:3]
+    return f"Did you mean {' or '.join(near)}? " if near else ""

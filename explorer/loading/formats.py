@@ -1,0 +1,138 @@
+"""Tells from a file's content what it is, and picks the tokenizer among several files."""
+
+import json
+import re
+from enum import StrEnum
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from explorer.errors import ExplorerError, explained
+from explorer.loading.bundle import Bundle
+
+
+class Format(StrEnum):
+    """In order of preference, where a folder holds one tokenizer in several forms."""
+
+    RECIPE = "a recipe"
+    TOKENIZER_JSON = "tokenizer.json"
+    TEKKEN = "tekken.json"
+    SYMBOLS = "bpe_vocab.json"
+    SENTENCEPIECE = "a SentencePiece model"
+    VOCAB_JSON = "vocab.json"
+    RANKS = "tiktoken ranks"
+    VOCAB_TXT = "vocab.txt"
+    MERGES = "merges.txt"
+
+
+class Found(NamedTuple):
+    format: Format
+    name: str
+    content: Any
+
+
+ACCEPTED = (
+    "Give tokenizer.json, vocab.json with merges.txt, vocab.txt, a SentencePiece .model, "
+    "tiktoken ranks, tekken.json, bpe_vocab.json or a recipe."
+)
+# Damage to a file with such a name is reported, and not passed over for another file.
+TELLING_NAME = re.compile(r"(tokenizer|tekken|(bpe_)?vocab)\.(json|txt)|.*\.(model|tiktoken)", re.I)
+NEVER_MAIN = {"added_tokens.json", "tokenizer_config.json", "special_tokens_map.json"}
+RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\s+\d+")
+
+
+def text_of(name: str, data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise ExplorerError(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def json_of(name: str, data: bytes) -> Any:
+    text = text_of(name, data)
+    with explained(f"{name} is cut short or is not valid JSON", "Save or download it again."):
+        return json.loads(text)
+
+
+def recognise(name: str, data: bytes) -> Found:
+    if not data.removeprefix(b"\xef\xbb\xbf").strip():
+        raise ExplorerError(f"{name} is empty. Save or download it again.")
+    if data.startswith(b"version https://git-lfs"):
+        raise ExplorerError(f"{name} is a Git LFS pointer, not the file. Run: git lfs pull.")
+    # A model begins with its first piece: field 1, a length, and field 1 again.
+    if re.match(rb"\n.\n.{2,130}?\x15", data, re.S):
+        return Found(Format.SENTENCEPIECE, name, data)
+    if b"\0" in data[:4096] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise ExplorerError(f"{name} is a binary file, and not a SentencePiece model. {ACCEPTED}")
+    text = text_of(name, data)
+    if re.match(r'\s*\{\s*("|\}|$)', text):
+        content = json_of(name, data)
+        format_ = _json_format(content)
+    else:
+        content, format_ = text, _text_format(name.lower(), text)
+    if format_ is None:
+        raise ExplorerError(f"{name} is not a tokenizer file. {ACCEPTED}")
+    return Found(format_, name, content)
+
+
+def _json_format(content: dict[str, Any]) -> Format | None:
+    if isinstance(content.get("model"), dict) and "vocab" in content["model"]:
+        return Format.TOKENIZER_JSON
+    if isinstance(content.get("config"), dict) and isinstance(content.get("vocab"), list):
+        return Format.TEKKEN
+    if content and all(type(id_) is int for id_ in content.values()):
+        symbols = any(piece in ("<ws>", "<nl>") or piece.startswith("<b:") for piece in content)
+        return Format.SYMBOLS if symbols else Format.VOCAB_JSON
+    return None
+
+
+def _text_format(name: str, text: str) -> Format | None:
+    if re.search(r"^base\s*=\s*[\"']", text, re.M) or name.endswith("recipe.toml"):
+        return Format.RECIPE
+    lines = [line.strip() for line in text[:100_000].split("\n") if line.strip()][:200]
+    if all(map(RANK_LINE.fullmatch, lines[:3])):
+        return Format.RANKS
+    widths = {line.count(" ") + 1 for line in lines[1:-1] or lines}
+    if widths == {2} or text.startswith("#version"):
+        return Format.MERGES
+    if widths == {1} and (name.endswith("vocab.txt") or re.search(r"^(\[UNK\]|##\w)", text, re.M)):
+        return Format.VOCAB_TXT
+    return None
+
+
+def survey(bundle: Bundle, names: list[str]) -> tuple[list[Found], dict[str, ExplorerError]]:
+    found, problems = [], {}
+    for name in names:
+        try:
+            found.append(recognise(name, bundle.read(name)))
+        except ExplorerError as error:
+            problems[name] = error
+    return found, problems
+
+
+def choose(bundle: Bundle) -> Found:
+    """The file that defines the bundle's tokenizer."""
+    if bundle.main is not None:
+        if bundle.main.lower().endswith(".toml"):
+            return Found(Format.RECIPE, bundle.main, text_of(bundle.main, bundle.read(bundle.main)))
+        return recognise(bundle.main, bundle.read(bundle.main))
+    names = [name for name in bundle.files if PurePosixPath(name).name.lower() not in NEVER_MAIN]
+    problems: dict[str, ExplorerError] = {}
+    for depth in sorted({name.count("/") for name in names}):
+        found, failed = survey(bundle, [name for name in names if name.count("/") == depth])
+        problems |= failed
+        telling = [name for name in failed if TELLING_NAME.fullmatch(PurePosixPath(name).name)]
+        best = min((file.format for file in found), key=list(Format).index, default=None)
+        if telling and best not in (Format.RECIPE, Format.TOKENIZER_JSON):
+            raise failed[telling[0]]
+        rivals = [file for file in found if file.format == best]
+        usual = [file for file in rivals if TELLING_NAME.fullmatch(PurePosixPath(file.name).name)]
+        if len(rivals := usual or rivals) > 1:
+            raise ExplorerError(
+                f"There is more than one tokenizer here: {rivals[0].name} and {rivals[1].name}. "
+                "Give one at a time."
+            )
+        if rivals and (best != Format.MERGES or len(names) == 1):
+            return rivals[0]
+    if len(problems) == 1:
+        raise next(iter(problems.values()))
+    raise ExplorerError(f"There is no tokenizer among these files. {ACCEPTED}")

@@ -1,0 +1,106 @@
+"""Tokenizers that are Python: a live object, or a class in the user's file."""
+
+import ast
+import importlib
+import inspect
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import sentencepiece
+import tiktoken
+import tokenizers
+
+from explorer.backends.custom import CustomEngine, users_code
+from explorer.backends.engine import Engine
+from explorer.backends.huggingface import HuggingFaceEngine
+from explorer.backends.ranks import RankEngine, RankTable
+from explorer.backends.spm import SentencePieceEngine
+from explorer.errors import ExplorerError, explained
+from explorer.loading.companions import roles_in, template_in
+
+
+def adopt(target: Any) -> Engine:
+    """An engine for an object, class or factory. A library's own object is copied, not changed."""
+    if inspect.isclass(target) or (callable(target) and not hasattr(target, "encode")):
+        with users_code(f"{getattr(target, '__name__', 'The factory')}() failed"):
+            target = target()
+    methods = (getattr(target, name, None) for name in ("encode", "decode"))
+    if not all(map(callable, methods)):
+        raise ExplorerError(
+            f"A {type(target).__name__} is not a tokenizer. "
+            "Give a name, or something with encode(text) and decode(ids)."
+        )
+    # A subclass with an `encode` of its own must be asked, not copied.
+    owner = next((cls for cls in type(target).__mro__ if "encode" in vars(cls)), type(target))
+    if owner is tiktoken.Encoding:
+        specials = target._special_tokens
+        return RankEngine(RankTable(target._mergeable_ranks, target._pat_str, specials))
+    if owner is sentencepiece.SentencePieceProcessor:
+        return SentencePieceEngine(target.serialized_model_proto())
+    if owner is tokenizers.Tokenizer or owner.__module__.startswith("tokenizers."):
+        return _copied(target)
+    if owner.__module__.startswith("transformers.") and hasattr(target, "backend_tokenizer"):
+        engine = _copied(target.backend_tokenizer)
+        roles = {**engine.facts.roles, **roles_in(target.special_tokens_map)}
+        template = template_in(target.chat_template)
+        engine.facts = replace(engine.facts, roles=roles, template=template)
+        return engine
+    return CustomEngine(target)
+
+
+def _copied(library: Any) -> Engine:
+    with explained("This tokenizer cannot be copied", "Wrap it in a class with encode and decode."):
+        return HuggingFaceEngine(json.loads(library.to_str()))
+
+
+def from_source(path: Path, expression: str) -> Engine:
+    """`expression` is a name in the file, or a call of one with literal arguments."""
+    try:
+        node = ast.parse(expression.strip(), mode="eval").body
+        call = node if isinstance(node, ast.Call) else None
+        args = [ast.literal_eval(arg) for arg in call.args] if call else []
+        options = {str(k.arg): ast.literal_eval(k.value) for k in call.keywords} if call else {}
+    except (SyntaxError, ValueError):
+        raise ExplorerError(
+            f'{expression} is not a name or a call with literal arguments. Write Tok or Tok("x").'
+        ) from None
+    target: Any = _imported(path)
+    for name in ast.unparse(call.func if call else node).split("."):
+        if not hasattr(target, name):
+            classes = [key for key, value in vars(target).items() if hasattr(value, "decode")]
+            fix = f"Try {' or '.join(classes[:3])}." if classes else "Check the name."
+            raise ExplorerError(f"{path.name} has no {name}. {fix}")
+        target = getattr(target, name)
+    if call:
+        with users_code(f"{expression} failed"):
+            target = target(*args, **options)
+    return adopt(target)
+
+
+def _imported(path: Path) -> ModuleType:
+    """Import a file as its owner would, so that sibling and relative imports both work."""
+    if not path.is_file():
+        raise ExplorerError(f"{path} does not exist. Check the path before the colon.")
+    root = path.parent
+    while (root.parent / "__init__.py").exists():
+        root = root.parent
+    for folder in map(str, (Path.cwd(), root.parent, path.parent)):
+        if folder not in sys.path:
+            sys.path.insert(0, folder)
+    # A package of its own keeps the user's tokenizer.py apart from any other of that name.
+    package = f"_users_{len(sys.modules)}_{abs(hash(root))}"
+    sys.modules[package] = ModuleType(package)
+    sys.modules[package].__path__ = [str(root)]
+    name = ".".join([package, *path.parent.relative_to(root).parts, path.stem])
+    importlib.invalidate_caches()
+    # Bytecode is checked by size and whole seconds, which misses a quick edit.
+    writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        with users_code(f"{path.name} could not be imported"):
+            return importlib.import_module(name)
+    finally:
+        sys.dont_write_bytecode = writes

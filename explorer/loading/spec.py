@@ -1,0 +1,65 @@
+"""What a tokenizer's name refers to."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from explorer.errors import ExplorerError
+from explorer.loading import catalogue
+
+REPO = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@\w[\w./-]{0,99})?", re.A)
+CODE = re.compile(r"(.+?\.py):(.+)", re.S)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Small and picklable. Caches are keyed by it, and never by the display name."""
+
+    source: Literal["catalogue", "hub", "upload", "path", "code", "object"]
+    location: str
+    name: str = field(compare=False)
+    # Files and code may have been edited, so each mention of them is a new tokenizer.
+    edition: str = ""
+    # For a recipe from the page: the visitor's own tokenizer that it builds on.
+    base: "Spec | None" = None
+
+    @property
+    def trusted(self) -> bool:
+        """Whether it may run in the server's own process."""
+        return self.source in ("catalogue", "object")
+
+
+def remote(name: str) -> Spec:
+    """A catalogue entry or a Hub repo: all that a name from the page may be."""
+    name = name.strip().removeprefix("https://huggingface.co/")
+    if listing := catalogue.find(name):
+        return Spec("catalogue", listing.name, name)
+    if REPO.fullmatch(name) and ".." not in name:
+        return Spec("hub", name, name)
+    shown = repr(name if len(name) <= 80 else name[:80] + "…")
+    raise ExplorerError(
+        f"There is no tokenizer named {shown}. {catalogue.suggestion(name)}"
+        "Use a name from the list, or a Hub repo as owner/name."
+    )
+
+
+def local(name: str | os.PathLike[str]) -> Spec:
+    """As `remote`, or else files or code on this machine."""
+    text = os.fspath(name)
+    path = os.path.expanduser(text)  # noqa: PTH111 (Path raises on a name that is no path)
+    if isinstance(name, str) and catalogue.find(text) and "/" not in text:
+        return remote(text)
+    if code := CODE.fullmatch(path):
+        return Spec("code", f"{Path(code[1]).absolute()}:{code[2]}", text, uuid.uuid4().hex)
+    if path.endswith(".py"):
+        raise ExplorerError(f"{text} needs the name of its class. Write {text}:YourClass.")
+    if text and os.path.exists(path):  # noqa: PTH110 (as above)
+        return Spec("path", str(Path(path).absolute()), text, uuid.uuid4().hex)
+    if not isinstance(name, str) or re.search(
+        r"^[./~\\]|\.(json|toml|model|txt|zip|tiktoken)$", text
+    ):
+        raise ExplorerError(f"{text[:200]} does not exist. Check the path.")
+    return remote(text)
