@@ -1,0 +1,23 @@
+"""See how tokenizers cut code and text. docs/python.md describes these names."""
+
+from explorer.analysis.findings import Finding
+from explorer.api import check, count, diff, explain, launch
+from explorer.backends.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.loading.build import load
+from explorer.tokens import Kind, Tokenization
+
+__version__ = "0.1.0"
+__all__ = [
+    "ExplorerError",
+    "Finding",
+    "Kind",
+    "Tokenization",
+    "Tokenizer",
+    "check",
+    "count",
+    "diff",
+    "explain",
+    "launch",
+    "load",
+]

@@ -1,0 +1,70 @@
+"""Where tokenizers cut one text differently."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from explorer.tokens import Flags, Ints, Tokenization, readable
+
+
+@dataclass(frozen=True)
+class Region:
+    """Bytes `start` to `end`, between two cuts that both share. `a` and `b` are their tokens."""
+
+    start: int
+    end: int
+    a: list[str]
+    b: list[str]
+
+
+class Comparison:
+    """Any number of tokenizations of one text."""
+
+    def __init__(self, results: Sequence[Tokenization]) -> None:
+        self._size = size = len(results[0].source)
+        votes = np.zeros(size + 1, np.uint8)
+        for result in results:
+            cuts = np.zeros(size + 1, bool)
+            cuts[result.starts] = cuts[result.ends] = cuts[0] = cuts[size] = True
+            votes += cuts
+        every_cut = np.flatnonzero(votes)
+        shared = np.flatnonzero(votes[every_cut] == len(results))
+        differs = np.diff(shared) > 1
+        self.starts: Ints = every_cut[shared[:-1][differs]]
+        self.ends: Ints = every_cut[shared[1:][differs]]
+        inner = len(every_cut) - 2
+        # Of the places inside the text where any of them cuts, the share where all do.
+        self.agreement = (len(shared) - 2) / inner if inner > 0 else 1.0
+
+    def alike(self) -> Flags:
+        """For each byte, whether it is outside every region that differs."""
+        steps = np.zeros(self._size + 1, np.int8)
+        steps[self.starts] += 1
+        steps[self.ends] -= 1
+        alike: Flags = np.cumsum(steps, dtype=np.int8) == 0
+        return alike
+
+
+def regions(a: Tokenization, b: Tokenization) -> list[Region]:
+    comparison = Comparison([a, b])
+
+    def texts(result: Tokenization) -> list[list[str]]:
+        spans = zip(result.starts.tolist(), result.ends.tolist(), strict=True)
+        every = [readable(result.source[start:end]) for start, end in spans]
+        lows, highs = (result.starts.searchsorted(x) for x in (comparison.starts, comparison.ends))
+        return [list(filter(None, every[low:high])) for low, high in zip(lows, highs, strict=True)]
+
+    found = zip(
+        comparison.starts.tolist(), comparison.ends.tolist(), texts(a), texts(b), strict=True
+    )
+    return [Region(*region) for region in found]
+
+
+def first_difference(a: Sequence[int] | Ints, b: Sequence[int] | Ints) -> int | None:
+    """The index of the first item that differs, or that only one of them has."""
+    common = min(len(a), len(b))
+    unequal = np.flatnonzero(np.asarray(a[:common]) != np.asarray(b[:common]))
+    if len(unequal):
+        return int(unequal[0])
+    return None if len(a) == len(b) else common

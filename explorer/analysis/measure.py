@@ -1,0 +1,123 @@
+"""The figures of one text, or of one part of a huge one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from explorer.backends.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.tokens import CODE, KINDS, Ints, Kind
+
+SPENT_ON = ("indentation", "spacing", "names", "numbers", "punctuation", "non_ascii", "control")
+FIGURES = (
+    "tokens",
+    "whitespace",
+    "dropped_bytes",
+    "lossy",
+    *(kind.value for kind in KINDS),
+    *SPENT_ON,
+)
+# Two parts must agree on the tokens this near to the cut between them, in bytes.
+SEAM = 512
+
+# A byte's class is a bit. A token is filed under the highest bit among its bytes.
+BLANK, INDENT, MARK, DIGIT, LETTER, NON_ASCII = (1 << bit for bit in range(6))
+BYTE_CLASSES = bytes(
+    NON_ASCII if byte > 127
+    else LETTER if chr(byte).isalpha() or chr(byte) == "_"
+    else DIGIT if chr(byte).isdigit()
+    else BLANK if chr(byte) in " \t\n\r\f\v"
+    else MARK
+    for byte in range(256)
+)  # fmt: skip
+BY_HIGHEST_BIT = (
+    "control",
+    "spacing",
+    "indentation",
+    "punctuation",
+    "numbers",
+    "names",
+    "non_ascii",
+)
+CATEGORY = np.array([SPENT_ON.index(BY_HIGHEST_BIT[bits.bit_length()]) for bits in range(64)])
+
+
+class Part(NamedTuple):
+    """A whole document, or a part of one with `before` and `after` bytes of its neighbours."""
+
+    text: str
+    before: int = 0
+    after: int = 0
+
+    def own(self) -> bytes:
+        return self.text.encode()[self.before : -self.after or None]
+
+
+class Measured(NamedTuple):
+    figures: Sequence[int]
+    # The tokens around the cut at each end, if there is one.
+    left_seam: bytes = b""
+    right_seam: bytes = b""
+
+
+def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> list[Measured | str]:
+    """A part that the tokenizer fails on gives the reason."""
+    results: list[Measured | str] = []
+    for part in parts:
+        try:
+            results.append(_measure(tokenizer, part, spent))
+        except ExplorerError as error:
+            results.append(str(error))
+    return results
+
+
+def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
+    result = tokenizer.tokenize(part.text)
+    source, end = result.source, len(result.source) - part.after
+    own = slice(
+        result.starts.searchsorted(part.before),
+        result.starts.searchsorted(end) if part.after else None,
+    )
+    starts, ends, codes = result.starts[own], result.ends[own], result.kind_codes[own]
+    dropped = result.dropped_bytes
+    if dropped and (part.before or part.after):
+        gap_starts, gap_ends = (edge.clip(part.before, end) for edge in result.gap_spans())
+        dropped = int((gap_ends - gap_starts).sum())
+
+    classes = _token_classes(
+        source, starts, ends, bool(result.dropped_bytes) or part.after > 0, spent
+    )
+    kinds = np.bincount(codes, minlength=len(KINDS)).tolist()
+    categories = [0] * len(SPENT_ON)
+    if spent:
+        classes[codes == CODE[Kind.SPECIAL]] = 0
+        categories = np.bincount(CATEGORY[classes], minlength=len(SPENT_ON)).tolist()
+    whitespace = int(np.count_nonzero(classes | INDENT == BLANK | INDENT))
+    lossy = bool(result.rewritten or dropped or kinds[CODE[Kind.UNKNOWN]])
+
+    def seam(at: int) -> bytes:
+        near = slice(*result.starts.searchsorted([at - SEAM, at + SEAM]))
+        # An engine that is not local could differ from the whole even where two parts agree.
+        unsure = b"" if tokenizer.facts.local else b"%d" % (at == end)
+        return result.ids[near].tobytes() + (result.starts[near] - at).tobytes() + unsure
+
+    figures = [len(starts), whitespace, dropped, lossy, *kinds, *categories]
+    return Measured(
+        figures, seam(part.before) if part.before else b"", seam(end) if part.after else b""
+    )
+
+
+def _token_classes(source: bytes, starts: Ints, ends: Ints, gaps: bool, indents: bool) -> Ints:
+    classes = np.frombuffer(source.translate(BYTE_CLASSES) + b"\0", np.uint8)
+    if indents:
+        data = np.frombuffer(b"\n" + source + b"\0", np.uint8)
+        blank = (data == ord(" ")) | (data == ord("\t"))
+        last_other = np.maximum.accumulate(np.where(blank, 0, np.arange(len(data), dtype=np.int32)))
+        classes = classes | (blank & (data[last_other] == ord("\n")))[1:] * np.uint8(INDENT)
+    if gaps:
+        found: Ints = np.bitwise_or.reduceat(classes, np.column_stack([starts, ends]).ravel())[::2]
+    else:
+        found = np.bitwise_or.reduceat(classes, starts)
+    found[starts == ends] = 0
+    return found

@@ -1,0 +1,60 @@
+"""The public functions. Each takes a tokenizer in any form that `load` does.
+
+Gradio, pandas and Plotly are slow to import, so they come in only with the call that needs them.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from explorer.analysis import diff as diffs
+from explorer.analysis import doctor
+from explorer.analysis import explain as explanations
+from explorer.loading.build import load, several
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def count(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    tokenizers: Any,
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str = "text",
+    spent: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fast: bool = False,
+    progress: bool = False,
+) -> "pd.DataFrame":
+    """One row for each file and tokenizer. Skipped files are in `frame.attrs["skipped"]`."""
+    from explorer.counting import files, reading, run
+
+    reader = reading.Reader(encoding, field)
+    found = files.find(several(paths), several(include), several(exclude))
+    return run.count(found, several(tokenizers), reader, spent, fast, jobs, scheduler, progress)
+
+
+def check(tok: Any, text: str | None = None, bos_eos: bool = False) -> doctor.Report:
+    """A list of findings about the tokenizer, and about the text or else a small sample."""
+    return doctor.check(load(tok), text, bos_eos)
+
+
+def diff(a: Any, b: Any, text: str) -> list[diffs.Region]:
+    """The regions, in bytes, where two tokenizers cut the text differently."""
+    return diffs.regions(load(a).tokenize(text), load(b).tokenize(text))
+
+
+def explain(tok: Any, text: str) -> explanations.Explanation:
+    """The stages and steps from the text to its ids."""
+    return explanations.explain(load(tok), text)
+
+
+def launch(tokenizers: Any = (), *, port: int | None = None, block: bool | None = None) -> str:
+    """Open the page, and return its address. It blocks in a script, and not in a notebook."""
+    from explorer.ui.launch import serve
+
+    return serve(several(tokenizers), port, block)

@@ -1,0 +1,70 @@
+"""Reading the user's input and writing to their terminal."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from explorer import policy
+from explorer.drawing.invisible import on_one_line
+from explorer.errors import ExplorerError, explained
+
+CLEAR_LINE = "\r\x1b[K"
+
+
+def say(line: str = "") -> None:
+    """Print one line that may hold the user's text, which must not steer the terminal."""
+    print(on_one_line(line))
+
+
+def complain(message: str) -> None:
+    print(CLEAR_LINE * sys.stderr.isatty() + on_one_line(message), file=sys.stderr)
+
+
+def show_progress(message: str) -> None:
+    if sys.stderr.isatty():
+        print(f"{CLEAR_LINE}{on_one_line(message)}\r", end="", file=sys.stderr, flush=True)
+        # Whatever is printed next wipes it.
+        sys.stdout.write("\x1b[K" * sys.stdout.isatty())
+
+
+def in_colour() -> bool:
+    wanted = sys.stdout.isatty() or bool(os.environ.get("FORCE_COLOR"))
+    return wanted and not os.environ.get("NO_COLOR")
+
+
+def read_text(file: str | None, text: str | None = None) -> str:
+    """The given text, else a file, else standard input. Every byte is kept."""
+    if text is not None:
+        if file is not None:
+            raise ExplorerError("There is both a FILE and --text. Give one of them.")
+        name, data = "--text", os.fsencode(text)
+    else:
+        limit = policy.current().text_bytes
+        name = "The input" if file in (None, "-") else str(file)
+        with explained(f"{name} cannot be read", "Check the path, or use --text."):
+            stream = sys.stdin.buffer if file in (None, "-") else Path(name).open("rb")  # noqa: SIM115
+            with stream:
+                data = stream.read(limit + 1)
+        policy.require_size(name, len(data), limit, "Give a part of it, or use `count`.")
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise ExplorerError(
+            f"{name} is not UTF-8 (byte {error.start:,}). Save it as UTF-8."
+        ) from None
+
+
+def write_file(path: str, text: str) -> None:
+    with explained(f"{path} cannot be written", "Choose another place."):
+        Path(path).write_text(text, "utf-8")
+
+
+def table(rows: Sequence[Sequence[str]], left: int) -> None:
+    """The first `left` columns are text, and the rest are numbers."""
+    rows = [[on_one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        sized = zip(row, widths, strict=True)
+        cells = (c.ljust(w) if n < left else c.rjust(w) for n, (c, w) in enumerate(sized))
+        print("  ".join(cells).rstrip())

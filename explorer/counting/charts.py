@@ -1,0 +1,188 @@
+"""The charts of a count. Each point that stands for a file has its name as `customdata`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from html import escape
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from explorer.analysis.measure import SPENT_ON
+from explorer.counting import summary
+from explorer.drawing.plots import PALETTE, label, styled
+
+Colours = Mapping[str, str]
+MOST_BARS = 25
+MOST_TILES = 600
+SPENT_COLOURS = ("#5b6b8c", "#a9b4c9", "#3f8f7f", "#d9a441", "#b8664a", "#8e6bb0", "#555555")
+
+
+def _short(name: str) -> str:
+    return label(name if len(name) <= 30 else "…" + name[-29:])
+
+
+def _legend_names(frame: pd.DataFrame) -> dict[str, str]:
+    lossy = set(frame.loc[frame["lossy"], "tokenizer"])
+    return {n: _short(n) + " (loses text)" * (n in lossy) for n in frame["tokenizer"].unique()}
+
+
+def _rows(frame: pd.DataFrame, by: str) -> tuple[pd.DataFrame, str]:
+    """The rows that fit a chart, and words for which they are."""
+    table = summary.by_file(frame, by)
+    order = (
+        summary.most_different(frame)
+        if by == "file"
+        else table.sum(axis=1).nlargest(len(table)).index
+    )
+    which = f"the {MOST_BARS} of {len(table):,} that differ most" if by == "file" else "the largest"
+    return table.loc[order[:MOST_BARS]], f" ({which})" * (len(table) > MOST_BARS)
+
+
+def _ticks(names: pd.Index) -> dict[str, object]:
+    # Positions, not names, are plotted: two files may shorten to one label.
+    return {"tickvals": list(range(len(names))), "ticktext": [_short(name) for name in names]}
+
+
+def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
+    table, which = _rows(frame, by)
+    figure = go.Figure()
+    for name, shown in _legend_names(frame).items():
+        figure.add_bar(
+            x=list(range(len(table))),
+            y=table[name].tolist(),
+            name=shown,
+            marker={"color": colours[name], "pattern_shape": "/" * (shown != _short(name))},
+            customdata=list(table.index) if by == "file" else None,
+            hovertext=[label(row) for row in table.index],
+            hovertemplate="%{hovertext}<br>%{y:,} tokens",
+        )
+    figure.update_xaxes(tickangle=-40, **_ticks(table.index))
+    return styled(figure, f"Tokens by {by}{which}", y="tokens")
+
+
+def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:
+    table, which = _rows(frame, by)
+    extra = table.div(table[baseline].where(table[baseline] > 0), axis=0) - 1
+    reach = float(np.nanmax(extra.abs().to_numpy(), initial=0.05))
+    names = _legend_names(frame)
+    figure = go.Figure(
+        go.Heatmap(
+            z=extra.to_numpy().tolist(),
+            x=[f"\u200b{names[name]}" for name in table.columns],
+            zmin=-min(reach, 1.5),
+            zmax=min(reach, 1.5),
+            colorscale=[[0, "#4393c3"], [0.5, "#f3f1ec"], [1, "#e0794f"]],
+            colorbar={"tickformat": "+.0%", "thickness": 12},
+            texttemplate="%{z:+.0%}",
+            textfont={"color": "#111111"},
+            customdata=[[row] * len(names) for row in table.index] if by == "file" else None,
+            hovertext=[[label(row)] * len(names) for row in table.index],
+            hovertemplate="%{hovertext}<br>%{x}: %{z:+.1%}<extra></extra>",
+            xgap=2,
+            ygap=2,
+        )
+    )
+    figure.update_yaxes(autorange="reversed", showgrid=False, zeroline=False, **_ticks(table.index))
+    figure.update_xaxes(showgrid=False)
+    title = f"Tokens compared with {_short(baseline)}{which}"
+    return styled(figure, title, height=max(300, 140 + 22 * len(table)))
+
+
+def treemap(frame: pd.DataFrame, colours: Colours, tokenizer: str) -> go.Figure:
+    """The largest files are tiles. The rest count toward their folders."""
+    tokens = frame[frame["tokenizer"] == tokenizer].set_index("file")["tokens"]
+    sizes: Counter[PurePosixPath] = Counter()
+    for name, size in tokens.items():
+        for path in (PurePosixPath(str(name)), *PurePosixPath(str(name)).parents):
+            sizes[path] += size
+    files = {PurePosixPath(name): name for name in tokens.nlargest(MOST_TILES).index}
+    tiles = sorted({folder for path in files for folder in (path, *path.parents)})
+    figure = go.Figure(
+        go.Treemap(
+            ids=[str(path) for path in tiles],
+            parents=["" if path == path.parent else str(path.parent) for path in tiles],
+            labels=[label(path.name or "all files") for path in tiles],
+            values=[sizes[path] for path in tiles],
+            customdata=[files.get(path, "") for path in tiles],
+            branchvalues="total",
+            marker={
+                "colors": [colours[tokenizer] if path in files else "#5f6672" for path in tiles],
+                "line": {"width": 1, "color": "#ffffff"},
+            },
+            textfont={"color": "#ffffff"},
+            texttemplate="%{label}<br>%{value:,}",
+            hovertemplate="%{label}<br>%{value:,} tokens, %{percentRoot:.1%} of all<extra></extra>",
+        )
+    )
+    return styled(figure, f"Where the tokens of {_short(tokenizer)} are", height=520)
+
+
+def context_window(frame: pd.DataFrame, colours: Colours, window: int) -> go.Figure:
+    table = summary.by_file(frame)
+    table = table.loc[table.mean(axis=1).sort_values(ascending=False).index]
+    figure = go.Figure()
+    for name, shown in _legend_names(frame).items():
+        over = table[name] > window
+        figure.add_scatter(
+            x=list(range(1, len(table) + 1)),
+            y=table[name].tolist(),
+            mode="markers",
+            name=f"{shown}: {over.sum():,} too long",
+            marker={
+                "color": colours[name],
+                "size": 9 if len(table) < 200 else 5,
+                "symbol": np.where(over, "x", "circle").tolist(),
+            },
+            customdata=list(table.index),
+            hovertext=[label(row) for row in table.index],
+            hovertemplate="%{hovertext}<br>%{y:,} tokens<extra></extra>",
+        )
+    line = {"color": "#d0453a", "dash": "dash"}
+    edge = {"x": [1, max(len(table), 2)], "y": [window] * 2, "mode": "lines", "line": line}
+    figure.add_scatter(**edge, name=f"window: {window:,}", hoverinfo="skip")
+    figure.update_yaxes(type="log", dtick="D2")
+    # The few largest files are the ones that matter, so they get the room.
+    figure.update_xaxes(type="log" if len(table) > 100 else "linear")
+    return styled(figure, "Files against the context window", x="files, largest first", y="tokens")
+
+
+def spent_on(frame: pd.DataFrame) -> go.Figure:
+    totals, names = summary.grouped(frame), _legend_names(frame)
+    figure = go.Figure()
+    for category, colour in zip(SPENT_ON, SPENT_COLOURS, strict=True):
+        figure.add_bar(
+            x=totals[category].tolist(),
+            y=[f"\u200b{names[name]}" for name in totals["tokenizer"]],
+            orientation="h",
+            name={"non_ascii": "non-ASCII", "control": "special or inserted"}.get(
+                category, category
+            ),
+            marker_color=colour,
+            hovertemplate="%{x:,} tokens",
+        )
+    figure.update_layout(barmode="stack", legend_traceorder="normal")
+    figure.update_yaxes(autorange="reversed")
+    return styled(figure, "What the tokens are spent on", x="tokens", height=220 + 45 * len(totals))
+
+
+def page(frame: pd.DataFrame, window: int) -> str:
+    """Every chart in one HTML file that needs no network."""
+    names = list(frame["tokenizer"].unique())
+    colours = {name: PALETTE[place % len(PALETTE)] for place, name in enumerate(names)}
+    figures = [
+        bars(frame, colours),
+        bars(frame, colours, "language"),
+        heat_map(frame, names[0]),
+        treemap(frame, colours, names[0]),
+        context_window(frame, colours, window),
+        spent_on(frame),
+    ]
+    config = {"displaylogo": False}
+    charts = "".join(
+        figure.to_html(full_html=False, include_plotlyjs=place == 0, config=config)
+        for place, figure in enumerate(figures)
+    )
+    head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>Token counts</title>'
+    return f"{head}<h2>{escape(summary.verdict(frame))}</h2>{charts}</html>"

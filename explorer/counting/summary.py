@@ -1,0 +1,86 @@
+"""Totals, the verdict, and the table as CSV or JSON."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from explorer.analysis.findings import listed, plural
+
+RATIOS = {
+    "bytes_per_token": ("bytes", "tokens"),
+    "tokens_per_line": ("tokens", "lines"),
+    "whitespace_share": ("whitespace", "tokens"),
+}
+
+
+def with_ratios(frame: pd.DataFrame) -> pd.DataFrame:
+    ratios = {
+        name: (frame[above] / frame[below].where(frame[below] > 0)).astype(float).round(4)
+        for name, (above, below) in RATIOS.items()
+        if above in frame
+    }
+    return frame.assign(**ratios)
+
+
+def grouped(frame: pd.DataFrame, *by: str) -> pd.DataFrame:
+    """Sums for each tokenizer, within each value of the columns `by`."""
+    how: dict[str, Any] = {"file": "count", "lossy": "any", "exact": "all"}
+    how["encoder"] = lambda names: "+".join(sorted({n for name in names for n in name.split("+")}))
+    keys = [*by, "tokenizer"]
+    summed = [column for column in frame if column not in (*keys, "language")]
+    sums = frame.groupby(keys, sort=False).agg({c: how.get(str(c), "sum") for c in summed})
+    return with_ratios(sums.rename(columns={"file": "files"}).reset_index())
+
+
+def contenders(frame: pd.DataFrame) -> pd.DataFrame:
+    """Totals of the tokenizers that kept all the text of every file, cheapest first."""
+    totals = grouped(frame)
+    fair = (totals["files"] == frame["file"].nunique()) & ~totals.get("lossy", totals["files"] < 0)
+    return totals[fair].sort_values("tokens", kind="stable")
+
+
+def verdict(frame: pd.DataFrame) -> str:
+    if frame.empty:
+        return "No file could be counted."
+    fair, files = contenders(frame), plural(frame["file"].nunique(), "file")
+    others = [name for name in frame["tokenizer"].unique() if name not in set(fair["tokenizer"])]
+    aside = f"; not ranked, for losing text: {listed(others, 6)}" if others else ""
+    if fair.empty:
+        return f"No tokenizer keeps all the text of {files}, so none is called the cheapest."
+    best, worst = fair.iloc[0], fair.iloc[-1]
+    if len(fair) == 1 or best["tokens"] == worst["tokens"]:
+        need = "needs" if len(fair) == 1 else "each need"
+        return f"{listed(list(fair['tokenizer']), 6)} {need} {best['tokens']:,} tokens for {files}{aside}."
+    if "lossy" not in frame:
+        aside += " (a fast count does not check for lost text)"
+    return (
+        f"{best['tokenizer']} is the cheapest on {files}: {best['tokens']:,} tokens, "
+        f"{1 - best['tokens'] / worst['tokens']:.0%} fewer than {worst['tokenizer']}{aside}."
+    )
+
+
+def by_file(frame: pd.DataFrame, row: str = "file") -> pd.DataFrame:
+    """Tokens, with a row for each file and a column for each tokenizer."""
+    table = frame.pivot_table("tokens", row, "tokenizer", aggfunc="sum", sort=False)
+    return table[list(frame["tokenizer"].unique())]
+
+
+def most_different(frame: pd.DataFrame) -> list[str]:
+    """Files, by how many tokens lie between their lowest count and their highest."""
+    table = by_file(frame)
+    gap = table.max(axis=1) - table.min(axis=1) if len(table.columns) > 1 else table.max(axis=1)
+    return list(gap.sort_values(ascending=False, kind="stable").index)
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    def inert(value: object) -> object:
+        # A spreadsheet runs a cell that starts like a formula.
+        risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+        return f"'{value}" if risky else value
+
+    return frame.map(inert).to_csv(index=False, lineterminator="\r\n")
+
+
+def as_json(frame: pd.DataFrame) -> str:
+    return json.dumps(json.loads(frame.to_json(orient="records")), indent=1)

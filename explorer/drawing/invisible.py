@@ -1,0 +1,40 @@
+"""Characters that show nothing, or that would disturb what is around them."""
+
+import regex
+
+# Controls, format characters, variation selectors, fillers and unusual spaces.
+INVISIBLE = regex.compile(r"(?![\t\n ])[\p{Cc}\p{Z}\p{Default_Ignorable_Code_Point}\uFFF9-\uFFFB]")
+NAMES = {
+    "\0": "NUL",
+    "\r": "CR",
+    "\f": "FF",
+    "\x1b": "ESC",
+    "\xa0": "NBSP",
+    "\xad": "SHY",
+    "\u200b": "ZWSP",
+    "\u200c": "ZWNJ",
+    "\u200d": "ZWJ",
+    "\u200e": "LRM",
+    "\u200f": "RLM",
+    "\u202d": "LRO",
+    "\u202e": "RLO",
+    "\ufe0f": "VS16",
+    "\ufeff": "BOM",
+}
+
+
+def label(character: str) -> str:
+    return NAMES.get(character) or f"U+{ord(character):04X}"
+
+
+def spelled_out(text: str) -> str:
+    """Plain text that is safe in a terminal: `a⟨ESC⟩b`."""
+    return INVISIBLE.sub(lambda match: f"⟨{label(match[0])}⟩", text)
+
+
+def on_one_line(text: str) -> str:
+    return spelled_out(text).replace("\n", "↵").replace("\t", "→")
+
+
+def quoted(text: str, limit: int = 40) -> str:
+    return f"“{on_one_line(text[:limit])}{'…' * (len(text) > limit)}”"

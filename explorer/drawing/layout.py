@@ -1,0 +1,150 @@
+"""Cuts a text into rows, and a row into the stretches to draw."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from explorer.tokens import Flags, Tokenization
+
+ROW_BYTES = 240
+# A long line is cut before a space if one is near, and never inside a character.
+LONG_ROW = re.compile(rb".{1,240}\Z|.{180,240}(?= )|.{1,240}(?![\x80-\xbf\n])|.{1,240}", re.S)
+# Only tokens of zero width can pile up beyond this.
+MOST_IN_ROW = 320
+PLAIN_TINTS, SPANNING_TINTS = 4, 3
+
+
+class Rows:
+    """A row is a line, or a part of a long one. Row n is the bytes bounds[n] to bounds[n + 1]."""
+
+    def __init__(self, source: bytes) -> None:
+        self.line_starts = np.append(0, np.flatnonzero(np.frombuffer(source, np.uint8) == 10) + 1)
+        lines = np.append(self.line_starts, len(source))
+        cuts = [
+            match.start()
+            for line in np.flatnonzero(np.diff(lines) > ROW_BYTES).tolist()
+            for match in list(LONG_ROW.finditer(source, lines[line], lines[line + 1]))[1:]
+        ]
+        self.bounds = np.insert(lines, np.searchsorted(lines, cuts), cuts) if cuts else lines
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def row_at(self, offset: int) -> int:
+        return min(int(self.bounds.searchsorted(offset, "right")), len(self)) - 1
+
+    def line_numbers(self, first: int, stop: int) -> list[int | None]:
+        """None for a row that continues a line."""
+        starts = self.bounds[first : min(stop, len(self))]
+        lines = self.line_starts.searchsorted(starts, "right")
+        opens = self.line_starts[lines - 1] == starts
+        return [n if new else None for n, new in zip(lines.tolist(), opens.tolist(), strict=True)]
+
+
+class Stretch(NamedTuple):
+    """A token, or the part of it that lies in one row. A gap has no `token`."""
+
+    token: int | None
+    start: int
+    end: int
+    tint: int
+    data: bytes
+
+
+@dataclass(slots=True)
+class Cell:
+    """One row of one tokenization: bytes `start` to `end`, and tokens `low` to `high`."""
+
+    result: Tokenization
+    rows: Rows
+    row: int
+    start: int
+    end: int
+    low: int
+    high: int
+    # By byte: whether every column cuts there alike. Only when differences are shown.
+    alike: Flags | None
+
+    def fingerprint(self) -> int:
+        """Equal for two cells that are drawn the same, wherever in the text they are."""
+        result, tokens = self.result, slice(self.low, self.high)
+        starts, ends = result.starts[tokens] - self.start, result.ends[tokens] - self.start
+        spans = len(starts) and (starts[0] < 0 or ends[-1] > self.end - self.start)
+        return hash(
+            (
+                result.source[self.start : self.end],
+                result.ids[tokens].tobytes(),
+                result.kind_codes[tokens].tobytes(),
+                starts.tobytes(),
+                ends.tobytes(),
+                spans and (self.row % SPANNING_TINTS, self._spanning_tint(self.start + starts[0])),
+                self.alike is not None and self.alike[self.start : self.end].tobytes(),
+                result.remarks and tuple(map(result.remarks.get, range(self.low, self.high))) or 0,
+                result.unaligned_from is not None and max(result.unaligned_from - self.start, -1),
+            )
+        )
+
+    def _spanning_tint(self, start: int) -> int:
+        return PLAIN_TINTS + self.rows.row_at(start) % SPANNING_TINTS
+
+    def stretches(self) -> Iterator[Stretch]:
+        # Tints restart in each row, so an edit repaints one row. A token that spans rows takes
+        # a tint that the others never get, from the row where it starts.
+        source, position = self.result.source, self.start
+        tokens = slice(self.low, min(self.high, self.low + MOST_IN_ROW))
+        spans = zip(
+            self.result.starts[tokens].tolist(), self.result.ends[tokens].tolist(), strict=True
+        )
+        for place, (start, end) in enumerate(spans):
+            if start > position:
+                yield Stretch(None, position, start, 0, source[position:start])
+            spanning = start < self.start or end > self.end
+            tint = self._spanning_tint(start) if spanning else place % PLAIN_TINTS
+            position = min(end, self.end)
+            data = source[max(start, self.start) : position]
+            yield Stretch(self.low + place, start, end, tint, data)
+        if position < self.end and tokens.stop == self.high:
+            yield Stretch(None, position, self.end, 0, source[position : self.end])
+
+    def clusters(self) -> Iterator[list[Stretch]]:
+        """The stretches, with those that share a character kept together."""
+        cluster: list[Stretch] = []
+        for stretch in self.stretches():
+            if cluster and not (stretch.data and stretch.data[0] & 0xC0 == 0x80):
+                yield cluster
+                cluster = []
+            cluster.append(stretch)
+        if cluster:
+            yield cluster
+
+
+def cells(
+    result: Tokenization, rows: Rows, first: int, stop: int, alike: Flags | None = None
+) -> list[Cell]:
+    stop = min(stop, len(rows))
+    bounds = rows.bounds[first : stop + 1]
+    opening = result.starts.searchsorted(bounds)
+    lows = np.minimum(opening, result.ends.searchsorted(bounds, "right")).tolist()
+    edges, highs = bounds.tolist(), opening[1:].tolist()
+    if highs and stop == len(rows):
+        highs[-1] = len(result)  # EOS sits at the very end.
+    return [
+        Cell(result, rows, first + n, edges[n], edges[n + 1], lows[n], high, alike)
+        for n, high in enumerate(highs)
+    ]
+
+
+def whole_text(cluster: list[Stretch]) -> str | None:
+    """The cluster's text if it is one stretch of whole characters."""
+    try:
+        return cluster[0].data.decode() if len(cluster) == 1 else None
+    except UnicodeDecodeError:
+        return None
+
+
+def shared_text(cluster: list[Stretch]) -> str:
+    """The characters that the stretches make together. Pasted ids may leave stray bytes."""
+    return b"".join(stretch.data for stretch in cluster).decode(errors="ignore")

@@ -1,0 +1,118 @@
+"""Cells as HTML. tokens.css gives them their look."""
+
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from html import escape
+from pathlib import Path
+
+from explorer.drawing import invisible
+from explorer.drawing.layout import MOST_IN_ROW, Cell, Rows, Stretch, cells, shared_text, whole_text
+from explorer.tokens import KINDS, Kind, Tokenization
+
+STYLESHEET = Path(__file__).with_name("tokens.css")
+NOTEBOOK_TOKENS = 5000
+# The legend: each look's name in the page, and its meaning.
+LOOKS = {
+    "special": ("special", "A control token, such as the end of a text. It is not ordinary text."),
+    "added": ("added", "Added to the vocabulary by hand, and always matched whole."),
+    "byte": ("byte fallback", "The vocabulary lacks this character, so it is spelled in bytes."),
+    "partial": ("partial", "Holds only part of a character. Its bytes are shown in hex."),
+    "unknown": ("unknown", "The tokenizer cannot spell this. The model never sees the text."),
+    "inserted": ("inserted", "Put in by the tokenizer. It is not in your text, but it counts."),
+    "dropped": ("dropped", "Text that no token covers. The model never sees it."),
+}
+BLANKS = re.compile(r" +|\t|\n")
+BLANK_MARKS = {"\t": '<i class="tab">\t</i>', "\n": '<i class="nl"></i>'}
+
+
+def visible(text: str) -> str:
+    """Text as HTML, with whitespace ready to be marked and invisible characters named."""
+    marked = BLANKS.sub(
+        lambda match: BLANK_MARKS.get(match[0]) or f'<i class="sp">{match[0]}</i>', escape(text)
+    )
+    return invisible.INVISIBLE.sub(
+        lambda match: f'<i class="unseen">{invisible.label(match[0])}</i>', marked
+    )
+
+
+@lru_cache(maxsize=20_000)
+def _face(text: str) -> tuple[str, str]:
+    """A token's extra class and its content. The commonest blanks need no element."""
+    if not text.strip(" "):
+        return " sp", text
+    if text[0] == " " and text[1:].isprintable() and " " not in text[1:]:
+        return " lead", " " + visible(text[1:])
+    return "", visible(text)
+
+
+def cell_html(cell: Cell) -> str:
+    parts = []
+    for cluster in cell.clusters():
+        text = whole_text(cluster)
+        if text is not None:
+            parts.append(_stretch_html(cell, cluster[0], *_face(text)))
+        else:
+            chips = (_stretch_html(cell, s, " hex", s.data.hex(" ").upper()) for s in cluster)
+            glyph = f'<span class="glyph">{visible(shared_text(cluster))}</span>'
+            parts.append(f'<span class="cluster">{glyph}{"".join(chips)}</span>')
+    if (hidden := cell.high - cell.low - MOST_IN_ROW) > 0:
+        parts.append(f'<span class="more">and {hidden:,} more</span>')
+    return "".join(parts)
+
+
+def _stretch_html(cell: Cell, stretch: Stretch, look: str, content: str) -> str:
+    result, index = cell.result, stretch.token
+    span = f'data-s="{stretch.start - cell.start}" data-e="{stretch.end - cell.start}"'
+    if index is None:
+        if not result.dropped_bytes:
+            return ""
+        return f'<span class="t dropped{look}" {span} title="dropped">{content}</span>'
+    id_, kind = result.ids.item(index), KINDS[result.kind_codes.item(index)]
+    unaligned = result.unaligned_from is not None and stretch.start >= result.unaligned_from
+    if stretch.start == stretch.end:
+        look = " hex" if unaligned or kind == Kind.PARTIAL else " inserted"
+        content = visible(result.piece_of(id_)[:80])
+    look += " unaligned" * unaligned + " goes-on" * (stretch.end > cell.end)
+    if cell.alike is not None and cell.alike[stretch.start]:
+        look += " alike"
+    # Only a token's first row carries its id.
+    identity = f' data-id="{id_}"'
+    if stretch.start < cell.start:
+        look, identity = look + " continued", ""
+    if index in result.remarks:
+        identity += f' data-remark="{result.remarks[index]}"'
+    return (
+        f'<span class="t c{stretch.tint}{look}" data-kind="{kind}"{identity} '
+        f'data-n="{index - cell.low}" {span}>{content}</span>'
+    )
+
+
+def grid_html(results: Mapping[str, Tokenization], limit: int) -> str:
+    """A finished table of tokenizations side by side, with at most about `limit` tokens."""
+    columns = [(result, Rows(result.source)) for result in results.values()]
+    heads = "".join(
+        f"<th>{escape(name)} <b>{len(result):,}</b> tokens{' (loses text)' * result.lossy}</th>"
+        for name, result in results.items()
+    )
+    lines, drawn, longest = [], 0, max(len(rows) for _, rows in columns)
+    for row in range(longest):
+        if drawn > limit:
+            lines.append(f'<tr><td></td><td class="more">and {longest - row:,} more rows</td></tr>')
+            break
+        found = [cells(result, rows, row, row + 1) for result, rows in columns]
+        drawn += 1 + sum(cell.high - cell.low for some in found for cell in some)
+        number = next(iter(columns[0][1].line_numbers(row, row + 1)), None) or ""
+        tds = "".join(f'<td class="cell">{"".join(map(cell_html, some))}</td>' for some in found)
+        lines.append(f'<tr><td class="line">{number}</td>{tds}</tr>')
+    return f'<table class="finished"><tr><td class="line"></td>{heads}</tr>{"".join(lines)}</table>'
+
+
+@cache
+def stylesheet() -> str:
+    return STYLESHEET.read_text("utf-8")
+
+
+def notebook_html(result: Tokenization) -> str:
+    grid = grid_html({"": result}, NOTEBOOK_TOKENS)
+    return f'<style>{stylesheet()}</style><div class="tokens show-blanks">{grid}</div>'

@@ -1,0 +1,41 @@
+"""The look that all charts share."""
+
+from html import escape
+
+import plotly.graph_objects as go
+
+from explorer.drawing.invisible import on_one_line
+
+# One for each tokenizer. Each carries white text, and shows on a light or a dark page.
+PALETTE = ("#3b73d9", "#c85a12", "#18866a", "#a352c7", "#c9406f", "#857419")
+GRID = "rgba(128, 128, 128, 0.22)"
+
+
+def label(text: str) -> str:
+    """Plotly reads `<b>` and its kin in a label, and knows only some entities."""
+    return escape(on_one_line(text), quote=False)
+
+
+def styled(figure: go.Figure, title: str, x: str = "", y: str = "", height: int = 460) -> go.Figure:
+    """The background is clear, and the page's stylesheet recolours the text in the dark."""
+    axis = {"gridcolor": GRID, "zerolinecolor": GRID, "automargin": True}
+    return figure.update_layout(
+        template="none",
+        title={
+            "text": title,
+            "x": 0,
+            "xref": "container",
+            "y": 1,
+            "yanchor": "top",
+            "pad": {"t": 12, "l": 8},
+            "font": {"size": 15},
+        },
+        height=height,
+        margin={"l": 8, "r": 8, "t": 44, "b": 8, "pad": 4},
+        font={"family": "system-ui, sans-serif", "size": 12},
+        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        paper_bgcolor="rgba(0, 0, 0, 0)",
+        plot_bgcolor="rgba(0, 0, 0, 0)",
+        xaxis={**axis, "title": x},
+        yaxis={**axis, "title": y},
+    )

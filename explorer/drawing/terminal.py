@@ -1,0 +1,44 @@
+"""Cells for a terminal: coloured where it can be, and with bars between tokens where not."""
+
+from collections.abc import Iterator
+
+from explorer.drawing.invisible import on_one_line
+from explorer.drawing.layout import Cell, Rows, Stretch, cells, shared_text, whole_text
+from explorer.tokens import KINDS, Kind, Tokenization
+
+TINTS = (153, 194, 230, 225, 252, 189, 195)
+STYLES = {
+    Kind.SPECIAL: "1;97;48;5;55",
+    Kind.ADDED: "1;97;48;5;23",
+    Kind.BYTE: "4;30;48;5;214",
+    Kind.PARTIAL: "4;30;48;5;117",
+    Kind.UNKNOWN: "9;97;48;5;124",
+}
+
+
+def lines(result: Tokenization, colour: bool) -> Iterator[str]:
+    rows = Rows(result.source)
+    for cell in cells(result, rows, 0, len(rows)):
+        parts = []
+        for cluster in cell.clusters():
+            text = whole_text(cluster)
+            if text is not None:
+                parts.append(_drawn(cell, cluster[0], text, colour))
+            else:
+                chips = (_drawn(cell, s, s.data.hex(" ").upper(), colour) for s in cluster)
+                parts.append(f"{on_one_line(shared_text(cluster))}⟨{'│'.join(chips)}⟩")
+        if parts:
+            yield ("" if colour else "│").join(parts)
+
+
+def _drawn(cell: Cell, stretch: Stretch, text: str, colour: bool) -> str:
+    result, index = cell.result, stretch.token
+    text = on_one_line(text)
+    if index is None:
+        return f"\x1b[9;31m{text.replace(' ', '·')}\x1b[0m" if colour else f"⟨dropped {text}⟩"
+    kind = KINDS[result.kind_codes[index]]
+    if stretch.start == stretch.end:
+        text = f"⟨+{on_one_line(result.piece_of(int(result.ids[index])))}⟩"
+    if not colour:
+        return f"⟨unknown {text}⟩" if kind == Kind.UNKNOWN else text
+    return f"\x1b[{STYLES.get(kind, f'30;48;5;{TINTS[stretch.tint]}')}m{text}\x1b[0m"
