@@ -80,6 +80,14 @@ class Tokenization:
         """Whether the text cannot be had back from the tokens."""
         return bool(self.rewritten or self.dropped_bytes or self.kind_counts[Kind.UNKNOWN])
 
+    @cached_property
+    def inserted(self) -> Ints:
+        """The indexes of the tokens that stand for no text."""
+        empty = np.flatnonzero(self.starts == self.ends)
+        if self.unaligned_from is not None:
+            empty = empty[self.starts[empty] < self.unaligned_from]
+        return empty[self.kind_codes[empty] != CODE[Kind.PARTIAL]]
+
     def of_kind(self, kind: Kind) -> Ints:
         return np.flatnonzero(self.kind_codes == CODE[kind])
 
@@ -92,6 +100,11 @@ class Tokenization:
             "end": self.ends.tolist(),
             "kind": [KINDS[code].value for code in self.kind_codes.tolist()],
         }
+
+    def record(self) -> dict[str, Any]:
+        """For JSON: count, lossy, gaps, ids, pieces, starts, ends and kinds."""
+        lists = {f"{name}s": values for name, values in self.columns().items()}
+        return {"count": len(self), "lossy": self.lossy, "gaps": self.gaps, **lists}
 
     def to_frame(self) -> "pd.DataFrame":
         """One row a token: id, piece, start, end, kind."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class Comparison:
         # Of the places inside the text where any of them cuts, the share where all do.
         self.agreement = (len(shared) - 2) / inner if inner > 0 else 1.0
 
+    @cached_property
     def alike(self) -> Flags:
         """For each byte, whether it is outside every region that differs."""
         steps = np.zeros(self._size + 1, np.int8)

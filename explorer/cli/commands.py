@@ -67,11 +67,7 @@ def show(args: Namespace) -> int:
     text = read_text(args.file, args.text)
     results = _each(args.names, Tokenizer.tokenize, text, args.specials, args.bos_eos)
     if args.json and results:
-        records = [
-            {"tokenizer": name, "count": len(result), "lossy": result.lossy, "gaps": result.gaps}
-            | {f"{column}s": values for column, values in result.columns().items()}
-            for name, result in results.items()
-        ]
+        records = [{"tokenizer": name, **result.record()} for name, result in results.items()]
         print(json.dumps(records))
     for name, result in () if args.json else results.items():
         unusual = [

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from explorer.analysis.measure import Measured, Part
+from explorer import policy, worker
+from explorer.analysis.measure import Measured, Part, measure_all
 from explorer.counting import summary
 from explorer.counting.files import File
 from explorer.counting.reading import Reader, Unreadable
 from explorer.counting.tally import Sums, Tally
 from explorer.errors import ExplorerError
+from explorer.loading.spec import Spec
 
 BATCH_CHARACTERS = 256 * 1024
 BATCH_PARTS = 1000
@@ -27,6 +29,16 @@ class Counter(NamedTuple):
     # The name of the encoder for whole documents, and for the parts of a huge one.
     encoder: str
     part_encoder: str
+
+
+def guarded_counter(spec: Spec, library: str) -> Counter:
+    """For the page, where a tokenizer may hang."""
+
+    def measure(parts: Sequence[Part]) -> list[Measured | str]:
+        deadline = policy.current().deadline(sum(len(part.text) for part in parts))
+        return worker.run(measure_all, spec, parts, True, deadline=deadline)
+
+    return Counter(measure, library, library)
 
 
 class Progress(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from explorer.drawing import invisible
 from explorer.drawing.layout import MOST_IN_ROW, Cell, Rows, Stretch, cells, shared_text, whole_text
-from explorer.tokens import KINDS, Kind, Tokenization
+from explorer.tokens import KINDS, Flags, Kind, Tokenization
 
 STYLESHEET = Path(__file__).with_name("tokens.css")
 NOTEBOOK_TOKENS = 5000
@@ -88,7 +88,7 @@ def _stretch_html(cell: Cell, stretch: Stretch, look: str, content: str) -> str:
     )
 
 
-def grid_html(results: Mapping[str, Tokenization], limit: int) -> str:
+def grid_html(results: Mapping[str, Tokenization], limit: int, alike: Flags | None = None) -> str:
     """A finished table of tokenizations side by side, with at most about `limit` tokens."""
     columns = [(result, Rows(result.source)) for result in results.values()]
     heads = "".join(
@@ -100,7 +100,7 @@ def grid_html(results: Mapping[str, Tokenization], limit: int) -> str:
         if drawn > limit:
             lines.append(f'<tr><td></td><td class="more">and {longest - row:,} more rows</td></tr>')
             break
-        found = [cells(result, rows, row, row + 1) for result, rows in columns]
+        found = [cells(result, rows, row, row + 1, alike) for result, rows in columns]
         drawn += 1 + sum(cell.high - cell.low for some in found for cell in some)
         number = next(iter(columns[0][1].line_numbers(row, row + 1)), None) or ""
         tds = "".join(f'<td class="cell">{"".join(map(cell_html, some))}</td>' for some in found)

@@ -1,0 +1,52 @@
+"""Starts the server."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from explorer import policy, worker
+from explorer.analysis.profile import profile
+from explorer.errors import ExplorerError
+from explorer.loading import catalogue
+from explorer.loading.build import spec_for
+from explorer.loading.spec import remote
+from explorer.ui.tasks import Task
+
+
+def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> str:
+    limits = policy.current()
+    if len(tokenizers) > limits.columns:
+        raise ExplorerError(f"The page has {limits.columns} columns. Give that many or fewer.")
+    if port is not None and not 0 < port < 65536:
+        raise ExplorerError(f"{port} is not a port. Give a number from 1 to 65535.")
+    # With this library's thread pool, one visitor's large text would queue everyone else's.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    specs = list(map(spec_for, tokenizers))
+    # The first tokenizers load, or download, while Gradio is imported and the page arrives.
+    for spec in specs or map(remote, catalogue.DEFAULTS):
+        Task(lambda spec=spec: worker.run(profile, spec))  # type: ignore[misc]
+
+    from explorer.ui import page
+    from explorer.ui.visitors import Visitors
+
+    visitors = Visitors(specs)
+    blocks = page.build(visitors)
+    try:
+        _, address, _ = blocks.launch(
+            **page.options(visitors),
+            # Loopback only, unless Gradio's own GRADIO_SERVER_NAME says otherwise, as on a Space.
+            server_port=port,
+            inbrowser=sys.stdout.isatty() and not limits.public,
+            prevent_thread_lock=True,
+            quiet=True,
+        )
+    except OSError as error:
+        raise ExplorerError("The port is taken. Choose another with --port.") from error
+    print(f"Tokenizer Explorer is at {address}", flush=True)
+    interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
+    if not interactive if block is None else block:
+        blocks.block_thread()
+    return str(address)

@@ -1,0 +1,124 @@
+// Small helpers for the page's elements.
+
+/**
+ * An element that the page's templates always hold.
+ * @template {keyof HTMLElementTagNameMap} [Tag="div"]
+ * @param {string} selector
+ * @param {Tag} [_tag] only gives the result its type
+ * @param {ParentNode} [parent]
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function $(selector, _tag, parent = document) {
+  return /** @type {any} */ (parent.querySelector(selector));
+}
+
+/** @returns {HTMLElement[]} */
+export function all(/** @type {string} */ selector, /** @type {ParentNode} */ parent = document) {
+  return /** @type {any} */ ([...parent.querySelectorAll(selector)]);
+}
+
+/**
+ * A string child is always text, never markup.
+ * @param {string} tag
+ * @param {Record<string, string>} attributes
+ * @param {(Node | string)[]} children
+ */
+export function make(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+/**
+ * @param {string} label
+ * @param {() => unknown} action
+ * @param {Record<string, string>} attributes
+ */
+export function button(label, action, attributes = { class: "link" }) {
+  const element = make("button", { type: "button", ...attributes }, label);
+  element.onclick = () => attempt(action);
+  return element;
+}
+
+export const dot = (/** @type {string} */ colour) =>
+  make("span", { class: "dot", style: `background: ${colour}` });
+
+export const number = (/** @type {number} */ value) => value.toLocaleString("en");
+
+/**
+ * One line under the title. A later one on the same topic replaces it; with no text it goes.
+ * @param {string} topic
+ * @param {string} [text]
+ * @param {{problem?: boolean, action?: HTMLElement}} [options]
+ */
+export function notice(topic, text, { problem = false, action } = {}) {
+  $("#notices").querySelector(`[data-topic=${topic}]`)?.remove();
+  if (!text) return;
+  const line = make("p", { "data-topic": topic, class: problem ? "problem" : "quiet" }, text);
+  const dismiss = button("×", () => line.remove(), { class: "bare", "aria-label": "Dismiss" });
+  line.append(action ?? "", dismiss);
+  $("#notices").append(line);
+}
+
+/** Runs an action, and says in `status`, or else under the title, if it fails. */
+export async function attempt(/** @type {() => unknown} */ action, /** @type {Element=} */ status) {
+  if (status) {
+    status.className = status.className.replace(" problem", "");
+    status.textContent = "Working…";
+  }
+  try {
+    await action();
+    if (status?.textContent === "Working…") status.textContent = "";
+  } catch (error) {
+    const { message } = /** @type {Error} */ (error);
+    if (status) {
+      status.className += " problem";
+      status.textContent = message;
+    } else if (message) notice("failure", message, { problem: true });
+  }
+}
+
+/** @type {Record<string, (data: DOMStringMap, element: HTMLElement) => unknown>} */
+const actions = {
+  close: (_, element) => element.closest("dialog")?.close(),
+  choose: (_, element) => /** @type {HTMLElement} */ (element.nextElementSibling).click(),
+};
+
+/** Says what a click on `[data-do=name]` does, wherever and whenever that element appears. */
+export function onAction(/** @type {typeof actions} */ more) {
+  Object.assign(actions, more);
+}
+
+/** @returns {HTMLElement | null} */
+export const closest = (/** @type {Event} */ event, /** @type {string} */ selector) =>
+  event.target instanceof Element ? event.target.closest(selector) : null;
+
+document.addEventListener("click", (event) => {
+  const element = closest(event, "[data-do]");
+  if (!element) return;
+  notice("failure");
+  attempt(() => actions[element.dataset.do ?? ""](element.dataset, element));
+});
+
+/** Gradio draws its components one by one. */
+export async function appeared(/** @type {string} */ selector) {
+  while (!document.querySelector(selector)) await new Promise((go) => setTimeout(go, 10));
+}
+
+export function save(/** @type {string} */ name, /** @type {string} */ text) {
+  // Without a BOM, Excel misreads UTF-8.
+  const href = URL.createObjectURL(new Blob([name.endsWith(".csv") ? "\ufeff" : "", text]));
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** A framed page may be refused the clipboard. @returns {Promise<boolean>} whether it worked */
+export async function copy(/** @type {string} */ text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,72 @@
+// Drop zones: files, a folder or a zip, dropped or chosen.
+
+import { $, attempt, closest, number } from "./dom.js";
+import { config } from "./state.js";
+
+/** @typedef {Map<string, File>} Files by path */
+/** @type {Record<string, (files: Files, zone: HTMLElement) => Promise<unknown>>} */
+const receivers = {};
+// A repository's history and a checkpoint's weights are large, and never wanted.
+const UNWANTED = /(^|\/)\.git\//;
+const WEIGHTS = /\.(safetensors|bin|pt|pth|ckpt|onnx|gguf|h5|msgpack)$/;
+
+export function onDrop(/** @type {typeof receivers} */ more) {
+  Object.assign(receivers, more);
+}
+
+/** @param {FileSystemEntry} entry @returns {Promise<[string, File][]>} */
+async function walk(entry) {
+  if (entry.isFile) {
+    const file = await new Promise((ok, fail) => /** @type {FileSystemFileEntry} */ (entry).file(ok, fail));
+    return [[entry.fullPath.slice(1), file]];
+  }
+  if (entry.name === ".git") return [];
+  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+  const found = [];
+  // A directory comes a hundred entries at a time.
+  for (;;) {
+    const entries = await new Promise((ok, fail) => reader.readEntries(ok, fail));
+    if (!entries.length) return found.flat();
+    found.push(...(await Promise.all(entries.map(walk))));
+  }
+}
+
+/** @param {HTMLElement} zone @param {Promise<[string, File][]>} given */
+function receive(zone, given) {
+  const purpose = zone.dataset.drop ?? "";
+  const forTokenizer = purpose === "tokenizer";
+  attempt(async () => {
+    const wanted = (await given).filter(([path]) => !UNWANTED.test(path) && !(forTokenizer && WEIGHTS.test(path)));
+    const limit = config.limits[forTokenizer ? "tokenizer_bytes" : "upload_bytes"];
+    const most = config.limits.upload_files;
+    if (wanted.length > most || wanted.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
+      throw new Error(`That is over the limit of ${number(limit / 2 ** 20)} MB or ${number(most)} files. Give fewer, or use the command line.`);
+    }
+    if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
+    await receivers[purpose](new Map(wanted), zone);
+  }, $(".drop-status", "span", zone));
+}
+
+document.addEventListener("change", (event) => {
+  const [zone, input] = [closest(event, "[data-drop]"), event.target];
+  if (!zone || !(input instanceof HTMLInputElement) || !input.files?.length) return;
+  const files = [...input.files];
+  receive(zone, Promise.resolve(files.map((file) => [file.webkitRelativePath || file.name, file])));
+  input.value = "";
+});
+
+for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
+  document.addEventListener(type, (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    // A near miss would make the browser leave the page for the file, and lose the text.
+    event.preventDefault();
+    const zone = closest(event, "[data-drop]");
+    zone?.classList.toggle("over", type === "dragover");
+    if (!zone || type !== "drop") return;
+    const found = [...event.dataTransfer.items].map((item) => {
+      const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+      return entry ? walk(entry) : /** @type {[string, File][]} */ (file ? [[file.name, file]] : []);
+    });
+    receive(zone, Promise.all(found).then((lists) => lists.flat()));
+  });
+}

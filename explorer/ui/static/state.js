@@ -1,0 +1,73 @@
+// What the user has chosen. The text itself lives in the editor.
+
+import { all } from "./dom.js";
+
+/** A share link stores these names, so they must keep their meaning. */
+export const DEFAULTS = {
+  tokenizers: /** @type {string[]} */ ([]),
+  mode: "text",
+  whitespace: true,
+  showIds: false,
+  differences: false,
+  bosEos: false,
+  specials: "",
+  skipSpecial: false,
+  order: "psm",
+  ids: "tensor([[15496, 11, 995, 0, -100, -100]], device='cuda:0')",
+  generate: true,
+  messages: [
+    { role: "system", content: "Answer in one line." },
+    { role: "user", content: "What is a token?" },
+  ],
+  templates: /** @type {Record<string, string>} */ ({}),
+};
+
+/** @typedef {typeof DEFAULTS} State */
+export const state = structuredClone(DEFAULTS);
+
+/** What the server said at the start. */
+export const config = {
+  catalogue: /** @type {Record<string, string>} */ ({}),
+  models: /** @type {Record<string, string>} */ ({}),
+  launched: /** @type {string[]} */ ([]),
+  defaults: /** @type {string[]} */ ([]),
+  spares: /** @type {string[]} */ ([]),
+  palette: /** @type {string[]} */ ([]),
+  limits: /** @type {Record<string, number>} */ ({}),
+  examples: /** @type {{name: string, text: string}[]} */ ([]),
+  recipe: "",
+};
+
+/** @type {{keys: string[], listener: () => void}[]} */
+const watchers = [];
+
+export function watch(/** @type {(keyof State)[]} */ keys, /** @type {() => void} */ listener) {
+  watchers.push({ keys, listener });
+}
+
+export function update(/** @type {Partial<State>} */ changes) {
+  Object.assign(state, changes);
+  showInControls();
+  for (const { keys, listener } of watchers) if (keys.some((key) => key in changes)) listener();
+}
+
+const controls = () => /** @type {HTMLInputElement[]} */ (all("[data-setting]"));
+
+function showInControls() {
+  document.body.dataset.mode = state.mode;
+  for (const control of controls()) {
+    const value = state[/** @type {keyof State} */ (control.dataset.setting)];
+    if (control.type === "radio") control.checked = control.value === value;
+    else if (control.type === "checkbox") control.checked = Boolean(value);
+    else if (control.value !== value) control.value = String(value);
+  }
+}
+
+export function bindControls() {
+  for (const control of controls()) {
+    control.addEventListener("input", () => {
+      const value = control.type === "checkbox" ? control.checked : control.value;
+      update({ [control.dataset.setting ?? ""]: value });
+    });
+  }
+}
