@@ -72,14 +72,13 @@ def by_offsets(source: bytes, hints: Spans, spellings: Sequence[bytes], heads: I
     first, second = heads >> 8, heads & 0xFF
     marked = (first == SPACE) & ~WHITESPACE[second]
 
-    # Whitespace in front of a token is not part of it, until a word-start marker claims a space.
+    # A lone word-start marker borrows the next token's first character.
+    lone = marked & (second == 0) & np.append(ends[:-1] > starts[1:], False)
+    ends[lone] = starts[lone]
+    # Whitespace in front of a token is not part of it, until its marker claims a space below.
     loose = np.flatnonzero(WHITESPACE[data[starts]] & (marked | ~WHITESPACE[first]))
     visible = np.flatnonzero(~WHITESPACE[data])
     starts[loose] = np.minimum(visible[np.searchsorted(visible, starts[loose])], ends[loose])
-    # A lone marker borrows the next token's first character.
-    borrows = np.append(ends[:-1] > starts[1:], False)
-    lone = marked & (second == 0) & borrows
-    ends[lone] = starts[lone]
 
     shared = np.flatnonzero((ends[:-1] > starts[1:]) | (starts[:-1] == ends[:-1]) & ~marked[:-1])
     for index in np.union1d(shared, shared + 1).tolist():

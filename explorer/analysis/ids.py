@@ -50,7 +50,7 @@ def _token(tokenizer: Tokenizer, id_: int) -> tuple[bytes, Kind]:
         return str(id_).encode(), Kind.SPECIAL if id_ == IGNORED else Kind.UNKNOWN
     vocabulary, piece = tokenizer.vocabulary, tokenizer.engine.piece(id_)
     if vocabulary is None:
-        return piece.encode(), Kind.SPECIAL if piece in tokenizer.facts.specials else Kind.TEXT
+        return piece.encode(), Kind.SPECIAL if tokenizer.is_special(id_) else Kind.TEXT
     spelling, kind = vocabulary.spellings[id_], vocabulary.kinds.get(id_, Kind.TEXT)
     if kind == Kind.TEXT and spelling.decode(errors="ignore").encode() != spelling:
         return spelling, Kind.PARTIAL

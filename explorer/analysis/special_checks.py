@@ -104,7 +104,7 @@ def special_never_matched(tokenizer: Tokenizer) -> Iterator[Finding]:
         yield Finding(
             "special-never-matched",
             "info" if meant else "warning",
-            f"{plural(len(never), 'special token')} never match in text: {listed(never)}. "
+            f"Never matched in text: {plural(len(never), 'special token')}, {listed(never)}. "
             f"{why}A prompt or data set that spells one out gets ordinary tokens.",
             "Insert them by id, or turn matching on (in a recipe, match_specials = true).",
             never[0],

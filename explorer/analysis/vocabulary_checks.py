@@ -75,7 +75,7 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
     yield Finding(
         "id-gap",
         "warning" if among else "info",
-        f"No token has {plural(len(holes), 'id')}: {listed(names)}. {why} "
+        f"The ids have a hole: there is no token for {listed(names)}. {why} "
         "A model can still generate one, and it cannot be decoded.",
         "Fill the hole with a reserved special token, or mask these ids when sampling.",
         readable(vocabulary.spellings[next(later, vocabulary.size - 1)]),
@@ -185,15 +185,17 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
     for text in list(waiting.values())[:MOST_TRIED_ALONE]:
         cross_off(text)
     if waiting:
-        shown = [f"id {id_} {quoted(text)}" for id_, text in list(waiting.items())[:4]]
+        # Stock vocabularies hold leftovers of web spam, so plain examples are preferred.
+        examples = [item for item in waiting.items() if item[1].isascii()] or list(waiting.items())
+        shown = [f"id {id_} {quoted(text)}" for id_, text in examples[:3]]
         yield Finding(
             "unreachable-token",
             "warning" if len(waiting) > total / 200 else "info",
             f"{plural(len(waiting), 'token')} came out of no text that was tried, alone or between "
-            f"other characters: {', '.join(shown)}. Either no merge builds such a token, or the "
+            f"other characters, such as {', '.join(shown)}. Either no merge builds such a token, or the "
             "split pattern cuts it. It takes up an id that training never sees.",
             "Add the missing merge (or set ignore_merges), or retrain with the present pattern.",
-            next(iter(waiting.values())),
+            examples[0][1],
         )
 
 

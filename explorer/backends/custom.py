@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 
 from explorer import align
-from explorer.backends.engine import ROLES, Encoded, Facts
+from explorer.backends.engine import CONTROL, ROLES, Encoded, Facts
 from explorer.errors import ExplorerError, one_line
 from explorer.tokens import CODE, Kind
 
 WRAP_SWITCHES = ("bos", "eos", "add_bos", "add_eos", "add_special_tokens")
 SKIP_SWITCHES = ("skip_special_tokens", "skip_special", "skip_specials")
 SIZES = ("vocab_size", "n_vocab", "n_words", "get_vocab_size", "__len__")
-CONTROL = re.compile(r"<\|[^|]+\|>|<[A-Z_]{3,}>|\[[A-Z]{3,}\]|</?s>|<pad>|<fim_\w+>")
 LONGEST_GROUP = 64
 BROKEN = "\N{REPLACEMENT CHARACTER}"
+# What a failed decoding counts as. No text holds a lone surrogate, so it never matches.
+REFUSED = BROKEN + "\ud800"
 
 
 @contextmanager
@@ -115,7 +116,7 @@ class CustomEngine:
         try:
             return self.decode(ids) if ids else ""
         except ExplorerError:
-            return BROKEN  # A strict decoder refuses half a character.
+            return REFUSED  # A strict decoder refuses half a character.
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         ids = self._ids(text, parse, bos_eos)
@@ -170,7 +171,8 @@ class CustomEngine:
             return True
         left, right = ids[max(end - 3, 0) : end], ids[end : end + 3]
         apart = self._try_decode(left) + self._try_decode(right)
-        return self._try_decode(left + right).count(BROKEN) == apart.count(BROKEN)
+        together = self._try_decode(left + right)
+        return REFUSED in apart + together or together.count(BROKEN) == apart.count(BROKEN)
 
     def trace(self, text: str, parse: bool | None) -> None:
         return None

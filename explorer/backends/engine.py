@@ -14,6 +14,10 @@ from explorer.tokens import CODE, Ints, Kind
 
 Role = Literal["bos", "eos", "pad", "unk"]
 ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
+# What a special token looks like, for sources that do not say which of their tokens are special.
+CONTROL = re.compile(
+    r"<\|[^|]+\|>|</?s>|<(pad|unk|mask|fim_\w+|[A-Z_]{3,})>|\[(PAD|UNK|CLS|SEP|MASK|BOS|EOS)\]"
+)
 
 
 @dataclass(frozen=True)

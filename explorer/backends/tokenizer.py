@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from explorer.backends.engine import Engine, Facts, Role, controls, joined
+from explorer.backends.engine import CONTROL, Engine, Facts, Role, controls, joined
 from explorer.backends.steps import Trace
 from explorer.backends.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
@@ -65,7 +65,7 @@ class Tokenizer:
                 f"{self.vocabulary.size:,}). Check that the ids came from this tokenizer."
             )
         if skip_special:
-            specials = set(self.facts.specials.values())
+            specials = set(filter(self.is_special, set(numbers)))
             numbers = [number for number in numbers if number not in specials]
         with explained(f"{self.name} could not decode these ids"):
             return self.engine.decode(numbers)
@@ -74,6 +74,12 @@ class Tokenizer:
         if self.vocabulary:
             return id_ in self.vocabulary.spellings
         return 0 <= id_ < (self.vocab_size or 2**32)
+
+    def is_special(self, id_: int) -> bool:
+        piece = self.engine.piece(id_)
+        return piece in self.facts.specials or bool(
+            not self.vocabulary and CONTROL.fullmatch(piece)
+        )
 
     def role_id(self, role: Role) -> int | None:
         name = self.facts.roles.get(role)

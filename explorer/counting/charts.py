@@ -58,7 +58,7 @@ def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
             hovertext=[label(row) for row in table.index],
             hovertemplate="%{hovertext}<br>%{y:,} tokens",
         )
-    figure.update_xaxes(tickangle=-40, **_ticks(table.index))
+    figure.update_xaxes(tickangle=-40, showgrid=False, **_ticks(table.index))
     return styled(figure, f"Tokens by {by}{which}", y="tokens")
 
 
@@ -85,9 +85,9 @@ def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:
         )
     )
     figure.update_yaxes(autorange="reversed", showgrid=False, zeroline=False, **_ticks(table.index))
-    figure.update_xaxes(showgrid=False)
+    figure.update_xaxes(showgrid=False, side="top", ticks="")
     title = f"Tokens compared with {_short(baseline)}{which}"
-    return styled(figure, title, height=max(300, 140 + 22 * len(table)))
+    return styled(figure, title, height=max(300, 140 + 22 * len(table))).update_layout(margin_t=76)
 
 
 def treemap(frame: pd.DataFrame, colours: Colours, tokenizer: str) -> go.Figure:
@@ -142,7 +142,7 @@ def context_window(frame: pd.DataFrame, colours: Colours, window: int) -> go.Fig
     line = {"color": "#d0453a", "dash": "dash"}
     edge = {"x": [1, max(len(table), 2)], "y": [window] * 2, "mode": "lines", "line": line}
     figure.add_scatter(**edge, name=f"window: {window:,}", hoverinfo="skip")
-    figure.update_yaxes(type="log", dtick="D2")
+    figure.update_yaxes(type="log", dtick="D2", tickformat=",", minorloglabels="complete")
     # The few largest files are the ones that matter, so they get the room.
     figure.update_xaxes(type="log" if len(table) > 100 else "linear")
     return styled(figure, "Files against the context window", x="files, largest first", y="tokens")

@@ -69,8 +69,9 @@ def _download(
     repo: str, revision: str | None, choose: Callable[[list[str]], list[str]], folder: Path | None
 ) -> list[Path]:
     import huggingface_hub as client
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    client.utils.disable_progress_bars()
+    disable_progress_bars()
     limits = policy.current()
     token = False if limits.public else None
 

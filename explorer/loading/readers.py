@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from explorer.backends import byte_alphabet
-from explorer.backends.engine import Engine
+from explorer.backends.engine import CONTROL, Engine
 from explorer.backends.huggingface import HuggingFaceEngine
 from explorer.backends.ranks import RankEngine, RankTable, check_pattern
 from explorer.backends.spm import SentencePieceEngine
@@ -18,7 +18,6 @@ from explorer.loading.bundle import Bundle
 from explorer.loading.companions import Companions
 from explorer.loading.formats import Format, Found, survey
 
-CONTROL = re.compile(r"<\|.+\|>|</?s>|<(pad|unk|mask)>|\[(PAD|UNK|CLS|SEP|MASK)\]")
 # Older Tekken files leave out their control tokens' names.
 TEKKEN_CONTROLS = (
     "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] "

@@ -1,5 +1,6 @@
 """Starts the server."""
 
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,9 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     specs = list(map(spec_for, tokenizers))
+    # Two threads that first import one package together can each see it half made.
+    for package in ("huggingface_hub.hf_api", "huggingface_hub.file_download", "requests"):
+        importlib.import_module(package)
     # The first tokenizers load, or download, while Gradio is imported and the page arrives.
     for spec in specs or map(remote, catalogue.DEFAULTS):
         Task(lambda spec=spec: worker.run(profile, spec))  # type: ignore[misc]

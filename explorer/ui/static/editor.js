@@ -83,6 +83,7 @@ export function setLineEnds(/** @type {string} */ ends) {
 }
 
 function insert(/** @type {string} */ value, /** @type {string} */ userEvent) {
+  view.observer.flush(); // Takes in what was typed a moment ago.
   view.dispatch(view.state.replaceSelection(asLines(value)), { userEvent, scrollIntoView: true });
 }
 
@@ -95,6 +96,17 @@ function paste(/** @type {ClipboardEvent} */ event) {
   // A paste over everything brings its own line ends. One into a text takes that text's.
   if (to - from === view.state.doc.length) setText(pasted, "input.paste");
   else insert(lineEnds() === "mixed" ? pasted : pasted.replaceAll("\r\n", "\n"), "input.paste");
+}
+
+function keyDown(/** @type {KeyboardEvent} */ event) {
+  // Tab moves on to the next control, as it does everywhere else.
+  if (event.key === "Tab") event.stopPropagation();
+  // The editor would add indentation that nobody typed.
+  if (event.key === "Enter" && !event.isComposing) {
+    event.preventDefault();
+    event.stopPropagation();
+    insert("\n", "input");
+  }
 }
 
 export async function connectEditor() {
@@ -114,15 +126,13 @@ export async function connectEditor() {
   };
 
   container.addEventListener("paste", paste, true);
-  // Tab moves on to the next control, as it does everywhere else.
-  container.addEventListener("keydown", (event) => event.key === "Tab" && event.stopPropagation(), true);
+  container.addEventListener("keydown", keyDown, true);
   // The editor would add a closing bracket that nobody typed, and that would be counted.
   container.addEventListener(
     "beforeinput",
     (event) => {
       if (event.inputType !== "insertText" || !/^[()[\]{}'"`]$/.test(event.data ?? "")) return;
       event.preventDefault();
-      view.observer.flush();
       insert(event.data ?? "", "input.type");
     },
     true,

@@ -29,7 +29,9 @@ def _charts(results: browse.Results, colour: str) -> list[go.Figure]:
         (results.scripts, "Tokens by script"),
     ):
         bar = go.Bar(x=list(counts), y=list(counts.values()), marker_color=colour)
-        figures.append(styled(go.Figure(bar), title, height=300).update_xaxes(type="category"))
+        figures.append(
+            styled(go.Figure(bar), title, height=300).update_xaxes(type="category", showgrid=False)
+        )
     return figures
 
 
@@ -53,7 +55,8 @@ def build(bridge: Bridge) -> None:
         order = choice("Order", ["by id", "longest first"])
         page = gr.Number(1, label="Page", precision=0, min_width=90)
     with gr.Row():
-        listing = html(message("Reading the vocabulary…"), scale=3, min_width=320)
+        with gr.Column(scale=3, min_width=320):
+            listing = html(message("Reading the vocabulary…"))
         with gr.Column(scale=2, min_width=320):
             plots = [gr.Plot(show_label=False, visible=False) for _ in range(2)]
 

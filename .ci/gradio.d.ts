@@ -1,0 +1,3 @@
+// What Gradio puts in scope for bridge.js.
+declare const props: { value: string };
+declare function trigger(event: string): void;

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: run test lint
+
+run: .venv/runtime.ok
+	$(BIN)/python app.py
+
+test: .venv/dev.ok
+	$(BIN)/python -m pytest $(ARGS)
+
+# Needs Node.js, for the JavaScript and CSS.
+lint: .venv/dev.ok .ci/node_modules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	.ci/node_modules/.bin/biome ci --config-path .ci explorer/ui/static explorer/drawing benchmarks
+	.ci/node_modules/.bin/tsc -p .ci
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/runtime.ok: requirements.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+.venv/dev.ok: requirements.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@ .venv/runtime.ok
+
+.ci/node_modules: .ci/package.json
+	npm install --prefix .ci --no-package-lock --no-audit --no-fund
+	touch $@

@@ -1,0 +1,50 @@
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests import machine
+from tests.browser.driver import Explorer
+from tests.server import Server
+
+expect.set_options(timeout=45_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    executable = machine.chromium()
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=machine.BROWSER_FLAGS)
+
+
+@pytest.fixture(scope="package")
+def server():
+    with Server() as running:
+        yield running
+        assert "Traceback" not in running.log(), running.log()
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Opens the page as a new visitor. A script error or a call to another host fails the test."""
+    contexts, faults = [], []
+
+    def check(request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost", None):
+            faults.append(request.url)
+
+    def open_page(*names, url=None, ready="[data-count]", **options):
+        usual = {"viewport": {"width": 1440, "height": 900}}
+        contexts.append(browser.new_context(**usual | options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("request", check)
+        page.goto((url or server.url) + ("?" + urlencode({"t": names}, True)) * bool(names))
+        if ready:
+            page.locator(ready).first.wait_for(timeout=60_000)
+        return Explorer(page)
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []

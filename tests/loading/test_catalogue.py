@@ -1,0 +1,89 @@
+import json
+
+import pytest
+import tiktoken
+
+import explorer
+from explorer.loading import catalogue
+from tests import references
+from tests.references import DATA
+
+TEXTS = references.random_texts(60)
+GOLDEN = json.loads((DATA / "golden" / "expected.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", sorted({entry["tokenizer"] for entry in GOLDEN}))
+def test_the_five_families_give_their_owners_ids(name, monkeypatch):
+    monkeypatch.chdir(DATA / "golden")
+    tokenizer = explorer.load(name)
+    for entry in (entry for entry in GOLDEN if entry["tokenizer"] == name):
+        assert tokenizer.tokenize(entry["text"]).ids.tolist() == entry["ids"]
+        assert tokenizer.decode(entry["ids"]) == entry["text"]
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [("gpt2-code-markers", 50259), ("gpt2-digits", 50267), ("cl100k-starcoder", 100288)],
+)
+def test_recipe_sizes(name, size):
+    assert explorer.load(name).vocab_size == size
+
+
+def test_two_specials_on_one_id_each_keep_their_own_span():
+    result = explorer.load("cl100k-starcoder").tokenize(
+        "<jupyter_code><|endofprompt|>", bos_eos=True
+    )
+    assert result.ids.tolist() == [0, 100280, 100280, 2]
+    assert result.ends.tolist() == [0, 14, 29, 29]
+
+
+@pytest.mark.parametrize("name", [n for n in tiktoken.list_encoding_names() if n != "r50k_base"])
+def test_openai_entries_equal_tiktokens_own(name):
+    table, real = explorer.load(name).engine.table, tiktoken.get_encoding(name)
+    assert table.pattern == real._pat_str
+    assert table.specials == real._special_tokens
+    assert table.ranks == real._mergeable_ranks
+    assert explorer.load(name).vocab_size == real.n_vocab
+
+
+def test_tekken_equals_mistrals_own():
+    from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+
+    real = Tekkenizer.from_file(references.package_file(catalogue.find("mistral-tekken").package))
+    tokenizer = explorer.load("mistral-tekken")
+    for text in TEXTS:
+        assert tokenizer.tokenize(text, bos_eos=True).ids.tolist() == real.encode(text, True, True)
+    assert tokenizer.vocab_size == real.n_words
+    assert list(tokenizer.facts.specials) == [real.id_to_piece(id_) for id_ in range(1000)]
+
+
+@pytest.mark.parametrize("name", ["llama3", "llama4"])
+def test_llama_equals_metas_own(name):
+    module = __import__(f"llama_models.{name}.tokenizer", fromlist=["Tokenizer"])
+    real, tokenizer = module.Tokenizer.get_instance(), explorer.load(name)
+    assert tokenizer.facts.specials == real.special_tokens
+    for text in TEXTS:
+        ids = real.encode(text, bos=True, eos=True)
+        assert tokenizer.tokenize(text, bos_eos=True).ids.tolist() == ids
+
+
+@pytest.mark.parametrize(("name", "same"), [("gpt-4o", "o200k_base"), (" GPT2 ", "gpt2")])
+def test_other_spellings(name, same):
+    assert explorer.load(name).engine is explorer.load(same).engine
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("cl100k_bsae", "Did you mean cl100k_base"),
+        ("mistral", "mistral-v3"),
+        ("", "no tokenizer named"),
+        ("a\0b", "no tokenizer named"),
+        ("./absent.json", "does not exist"),
+        ("./wrapper.py", "name of its class"),
+        (42, "not a tokenizer"),
+    ],
+)
+def test_bad_names(name, words):
+    with pytest.raises(explorer.ExplorerError, match=words):
+        explorer.load(name)

@@ -1,0 +1,67 @@
+"""A Hub on loopback, with the few routes that its client uses."""
+
+import hashlib
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.references import DATA
+
+FIM = (DATA / "golden" / "fim-bpe" / "tokenizer.json").read_bytes()
+REPOS = {
+    "team/plain": {"tokenizer.json": FIM},
+    "team/private": {"tokenizer.json": FIM},
+    "team/gated": {"tokenizer.json": FIM},
+    "team/older": {"vocab.txt": b"[UNK]\nhi\n##s\n", "model.safetensors": b""},
+    "team/weights": {"model.safetensors": b""},
+}
+
+
+@contextmanager
+def serving(handler):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+    server.closing, server.tokens = threading.Event(), []
+    server.url = f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.closing.set()
+        server.shutdown()
+        server.server_close()
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path = self.path.partition("?")[0].strip("/")
+        parts = path.removeprefix("api/models/").split("/")
+        repo, token = "/".join(parts[:2]), self.headers.get("Authorization")
+        self.server.tokens.append(token)
+        if repo == "team/silent":
+            self.server.closing.wait()
+        elif repo not in REPOS or (repo == "team/private" and not token):
+            self.reply(401, b"{}", {"X-Error-Code": "RepoNotFound"})
+        elif path.startswith("api/"):
+            files = [{"rfilename": name, "size": len(data)} for name, data in REPOS[repo].items()]
+            self.reply(200, json.dumps({"id": repo, "siblings": files}).encode(), {})
+        elif repo == "team/gated":
+            self.reply(403, b"{}", {"X-Error-Code": "GatedRepo"})
+        else:
+            data = REPOS[repo][parts[-1]]
+            self.reply(
+                200, data, {"ETag": hashlib.sha1(data).hexdigest(), "X-Repo-Commit": "a" * 40}
+            )
+
+    do_HEAD = do_GET
+
+    def reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
