@@ -1,4 +1,5 @@
 import html
+import random
 import re
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 import explorer
 from explorer.drawing import invisible, markup, terminal
 from explorer.drawing.layout import ROW_BYTES, Rows, cells
+from explorer.ui.explore import preview
 from tests import references
 
 TEXTS = [*references.random_texts(120), "猫🦊 " * 300, "x" * 240 + "\ny", "\n\n\n"]
@@ -59,3 +61,18 @@ def test_markup_and_escapes_stay_text():
     assert "<script" not in result._repr_html_()
     assert 'data-kind="text"' in result._repr_html_()
     assert not re.search("[\x1b\x9b]", "".join(terminal.lines(result, colour=False)))
+
+
+@pytest.mark.parametrize("name", references.DEFAULTS)
+def test_a_patched_preview_of_ordinary_code_is_the_full_encoding(name):
+    tokenize, chance = explorer.load(name).tokenize, random.Random(0)
+    source, patches = references.real_code(3000).encode(), 0
+    shown = preview.fresh(tokenize, source, 0, len(source))
+    for _ in range(100):
+        at, cut, added = chance.randrange(2000), chance.randrange(3), chance.choice([b"", b"e", b"\n "])
+        source = source[:at] + added + source[at + cut :]
+        patched = preview.patched(tokenize, shown, source, preview.Change(at, at + cut, len(added)))
+        shown = patched or preview.fresh(tokenize, source, 0, len(source))
+        patches += patched is not None
+        assert shown.result.columns() == tokenize(source.decode()).columns()
+    assert patches > 80

@@ -1,6 +1,7 @@
 """Cuts a text into rows, and a row into the stretches to draw."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,7 +35,8 @@ class Rows:
         return len(self.bounds) - 1
 
     def row_at(self, offset: int) -> int:
-        return min(int(self.bounds.searchsorted(offset, "right")), len(self)) - 1
+        # numpy's own search lets go of the GIL, which costs more than it saves for one offset.
+        return min(bisect_right(self.bounds, offset), len(self)) - 1
 
     def line_numbers(self, first: int, stop: int) -> list[int | None]:
         """None for a row that continues a line."""
@@ -67,23 +69,26 @@ class Cell:
     high: int
     # By byte: whether every column cuts there alike. Only when differences are shown.
     alike: Flags | None
+    # Its tokens' ids, kinds, lengths and distances from each other.
+    packed: bytes
 
     def fingerprint(self) -> int:
         """Equal for two cells that are drawn the same, wherever in the text they are."""
-        result, tokens = self.result, slice(self.low, self.high)
-        starts, ends = result.starts[tokens] - self.start, result.ends[tokens] - self.start
-        spans = len(starts) and (starts[0] < 0 or ends[-1] > self.end - self.start)
+        result, start, end = self.result, self.start, self.end
+        first, last = start, end
+        if self.packed:
+            first, last = result.starts.item(self.low), result.ends.item(self.high - 1)
+        remarks = map(result.remarks.get, range(self.low, self.high)) if result.remarks else ()
         return hash(
             (
-                result.source[self.start : self.end],
-                result.ids[tokens].tobytes(),
-                result.kind_codes[tokens].tobytes(),
-                starts.tobytes(),
-                ends.tobytes(),
-                spans and (self.row % SPANNING_TINTS, self._spanning_tint(self.start + starts[0])),
-                self.alike is not None and self.alike[self.start : self.end].tobytes(),
-                result.remarks and tuple(map(result.remarks.get, range(self.low, self.high))) or 0,
-                result.unaligned_from is not None and max(result.unaligned_from - self.start, -1),
+                result.source[start:end],
+                self.packed,
+                str(first - start),  # As numbers, -1 and -2 hash alike.
+                self._spanning_tint(first) if first < start else -1,
+                self.row % SPANNING_TINTS if last > end else -1,
+                None if self.alike is None else self.alike[start:end].tobytes(),
+                None if result.unaligned_from is None else max(result.unaligned_from - start, -1),
+                *remarks,
             )
         )
 
@@ -129,11 +134,19 @@ def cells(
     opening = result.starts.searchsorted(bounds)
     lows = np.minimum(opening, result.ends.searchsorted(bounds, "right")).tolist()
     edges, highs = bounds.tolist(), opening[1:].tolist()
-    if highs and stop == len(rows):
+    if not highs:
+        return []
+    if stop == len(rows):
         highs[-1] = len(result)  # EOS sits at the very end.
+    tokens = slice(lows[0], highs[-1])
+    starts, ends = result.starts[tokens], result.ends[tokens]
+    to_next = np.append(starts[1:], ends[-1:]) - ends
+    table = np.array([result.ids[tokens], result.kind_codes[tokens], ends - starts, to_next], np.int64)
+    packed, width = table.T.tobytes(), table.itemsize * len(table)
     return [
-        Cell(result, rows, first + n, edges[n], edges[n + 1], lows[n], high, alike)
-        for n, high in enumerate(highs)
+        Cell(result, rows, first + n, edges[n], edges[n + 1], low, high, alike,
+             packed[width * (low - lows[0]) : width * (high - lows[0])])
+        for n, (low, high) in enumerate(zip(lows, highs, strict=False))
     ]
 
 

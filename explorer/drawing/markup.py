@@ -26,10 +26,14 @@ BLANKS = re.compile(r" +|\t|\n")
 BLANK_MARKS = {"\t": '<i class="tab">\t</i>', "\n": '<i class="nl"></i>'}
 
 
+def _spaces(count: int) -> str:
+    return f'<i data-dots="{"·" * count}">{" " * count}</i>'
+
+
 def visible(text: str) -> str:
     """Text as HTML, with whitespace ready to be marked and invisible characters named."""
     marked = BLANKS.sub(
-        lambda match: BLANK_MARKS.get(match[0]) or f'<i class="sp">{match[0]}</i>', escape(text)
+        lambda match: BLANK_MARKS.get(match[0]) or _spaces(len(match[0])), escape(text)
     )
     return invisible.INVISIBLE.sub(
         lambda match: f'<i class="unseen">{invisible.label(match[0])}</i>', marked
@@ -38,10 +42,8 @@ def visible(text: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _face(text: str) -> tuple[str, str]:
-    """A token's extra class and its content. The commonest blanks need no element."""
-    if not text.strip(" "):
-        return " sp", text
-    if text[0] == " " and text[1:].isprintable() and " " not in text[1:]:
+    """A token's extra class and its content. One leading space needs no element."""
+    if text[:1] == " " and text[1:].isprintable() and " " not in text[1:]:
         return " lead", " " + visible(text[1:])
     return "", visible(text)
 
@@ -73,6 +75,8 @@ def _stretch_html(cell: Cell, stretch: Stretch, look: str, content: str) -> str:
     if stretch.start == stretch.end:
         look = " hex" if unaligned or kind == Kind.PARTIAL else " inserted"
         content = visible(result.piece_of(id_)[:80])
+    elif kind == Kind.TEXT and len(stretch.data) == stretch.end - stretch.start <= 16:
+        look += " plain" * stretch.data.isascii()
     look += " unaligned" * unaligned + " goes-on" * (stretch.end > cell.end)
     if cell.alike is not None and cell.alike[stretch.start]:
         look += " alike"

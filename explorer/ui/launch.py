@@ -1,5 +1,6 @@
 """Starts the server."""
 
+import gc
 import importlib
 import os
 import sys
@@ -52,5 +53,6 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     print(f"Tokenizer Explorer is at {address}", flush=True)
     interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
     if not interactive if block is None else block:
+        gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
         blocks.block_thread()
     return str(address)

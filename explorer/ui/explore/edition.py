@@ -1,8 +1,12 @@
 """One state of a visitor's input, and each tokenizer's result for it."""
 
+import math
+import os
+import sys
 import threading
-from dataclasses import replace
-from functools import cached_property
+import time
+from collections import deque
+from functools import cached_property, partial
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
@@ -20,14 +24,17 @@ from explorer.errors import ExplorerError
 from explorer.loading.build import is_loaded, tokenizer_for
 from explorer.loading.spec import Spec
 from explorer.tokens import Tokenization, character_start
+from explorer.ui.explore import preview
 from explorer.ui.tasks import Task
 
 # Up to this many bytes, encoding it all is no slower than encoding what is on screen.
-SHORT = 6000
-PREVIEW_CONTEXT = 256
+SHORT = 3000
+# With this many edits a second from all visitors, the server previews even short texts.
+CROWD, SHORT_IN_A_CROWD = 25, 1000
 LARGE = 200_000
 # A large text takes about 200 times its size in memory while it is encoded, and a whole core.
 _large_texts = threading.Semaphore(1 if policy.current().public else 2)
+_recent_edits: deque[float] = deque([-math.inf] * CROWD, maxlen=CROWD)
 
 
 class Settings(BaseModel):
@@ -53,13 +60,18 @@ class Conversation(BaseModel):
 
 
 class Edition:
-    def __init__(self, revision: int, source: bytes, settings: Settings, earlier: "Edition | None"):
+    def __init__(self, revision: int, source: bytes, settings: Settings, earlier: "Edition | None", change: preview.Change | None):
         self.revision, self.source, self.settings = revision, source, settings
         self.sheets: dict[Spec, Task[Sheet]] = {}
         # Encodings of earlier editions cannot be stopped, so a column waits for its own.
         tasks = {**earlier.unfinished, **earlier.sheets} if earlier else {}
         self.unfinished: dict[Spec, Task[Sheet]] = {s: t for s, t in tasks.items() if not t.done}
+        self._change = change
+        self._previews: dict[Spec, preview.Preview] = {}
+        self._earlier_previews = dict(earlier._previews) if earlier and earlier.settings == settings else {}
         self.outdated = False
+        _recent_edits.append(time.monotonic())
+        self.crowded = _recent_edits[-1] - _recent_edits[0] < 1
         if earlier:
             earlier.outdated = True
         self._rows: dict[bytes, Rows] = {}
@@ -92,15 +104,23 @@ class Edition:
 
     def can_preview(self, spec: Spec, profile: Profile) -> bool:
         in_process = spec.trusted and is_loaded(spec) and profile.facts.local
-        return in_process and self.settings.mode == "text" and len(self.source) > SHORT
+        short = SHORT_IN_A_CROWD if self.crowded else SHORT
+        return in_process and self.settings.mode == "text" and len(self.source) > short
+
+    def pause(self) -> float:
+        """How long typing must stop, in seconds, before the whole text is encoded."""
+        return 0.7 if self.crowded else 0.3 if len(self.source) > 50_000 else 0.08
 
     def preview(self, spec: Spec, start: int, end: int) -> Tokenization:
-        """Provisional tokens for these bytes. They are only ever drawn, and never counted."""
-        low = character_start(self.source, start - PREVIEW_CONTEXT)
-        high = character_start(self.source, end + PREVIEW_CONTEXT)
-        text, settings = self.source[low:high].decode(errors="replace"), self.settings
-        part = tokenizer_for(spec).tokenize(text, settings.specials, settings.bos_eos)
-        return replace(part, source=self.source, starts=part.starts + low, ends=part.ends + low)
+        specials, bos_eos = self.settings.specials, self.settings.bos_eos
+        tokenize = partial(tokenizer_for(spec).tokenize, specials=specials, bos_eos=bos_eos)
+        found = self._previews.get(spec)
+        if (old := self._earlier_previews.pop(spec, None)) and self._change:
+            found = preview.patched(tokenize, old, self.source, self._change)
+        if found is None or not found.start <= start <= end <= found.end:
+            found = preview.fresh(tokenize, self.source, start, end)
+        self._previews[spec] = found
+        return found.result
 
     def encoding(self, name: str, spec: Spec, profile: Profile) -> Task[Sheet]:
         """The task to wait for: this edition's, started now if need be, or an earlier one's."""
@@ -117,6 +137,8 @@ class Edition:
         # Workers have their own bounds, and one that hangs must not hold up the queue.
         if len(self.source) < LARGE or not spec.trusted:
             return self._sheet(name, spec, profile)
+        if policy.current().public and sys.platform == "linux":
+            os.nice(10)  # On Linux, only this task's own thread gives way.
         with _large_texts:
             return Sheet(None) if self.outdated else self._sheet(name, spec, profile)
 

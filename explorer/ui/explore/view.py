@@ -1,5 +1,6 @@
 """The two calls that keep the viewer drawn: `view` for the rows on screen, `settle` for totals."""
 
+import threading
 from collections.abc import Callable
 from itertools import chain, takewhile
 from typing import Any
@@ -14,13 +15,16 @@ from explorer.errors import ExplorerError
 from explorer.tokens import Flags, Tokenization
 from explorer.ui.explore.columns import Column, columns_of, header, id_differences
 from explorer.ui.explore.edition import Edition, Settings
+from explorer.ui.explore.preview import Change
 from explorer.ui.visitors import Selection, Visitor
 
 # Seconds that a keystroke waits for a column with no preview, and that `settle` waits for news.
 BRIEF, LONG = 0.15, 0.5
-ROWS_ABOVE = 8
+ROWS_ABOVE = 4
 ROWS_BEFORE_CARET = 3
 MOST_BYTES = 6000
+# Drawing is brief and holds the GIL. Threads that take turns at it finish sooner than a scrum.
+_drawing = threading.Lock()
 
 
 class Edit(BaseModel):
@@ -67,14 +71,17 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
     with visitor.lock:
         if edit := request.edit:
             base = b"" if edit.base is None else edition_at(visitor, edit.base).source
-            source = base[: edit.start] + edit.text.encode() + base[edit.end :]
+            added = edit.text.encode()
+            source = base[: edit.start] + added + base[edit.end :]
             limit = policy.current().text_bytes
             policy.require_size("The text", len(source), limit, "Count it in the Files tab.")
-            visitor.edition = Edition(request.revision, source, request.settings, visitor.edition)
+            change = None if edit.base is None else Change(edit.start, edit.end, len(added))
+            visitor.edition = Edition(request.revision, source, request.settings, visitor.edition, change)
         edition = edition_at(visitor, request.revision)
     columns = columns_of(visitor, edition, request.tokenizers, BRIEF)
     heads = [header(column, edition) for column in columns]
-    reply = {"columns": heads, **_window(edition, columns, request)}
+    with _drawing:
+        reply = {"columns": heads, "pause": edition.pause(), **_window(edition, columns, request)}
     results = [column.result for column in columns if column.result is not None]
     settled = all(head["state"] not in ("pending", "loading") for head in heads)
     if request.differences and edition.settings.mode == "text" and settled and len(results) > 1:

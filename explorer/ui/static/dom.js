@@ -41,6 +41,22 @@ export function button(label, action, attributes = { class: "link" }) {
   return element;
 }
 
+/** Makes one element's content like another's, touching only what differs. */
+export function morphChildren(/** @type {Node} */ old, /** @type {Node} */ fresh) {
+  const wanted = [...fresh.childNodes];
+  while (old.childNodes.length > wanted.length) old.lastChild?.remove();
+  wanted.forEach((node, index) => {
+    const present = old.childNodes[index];
+    if (!present) old.appendChild(node);
+    else if (present.isEqualNode(node)) return;
+    else if (present instanceof Element && node instanceof Element && present.tagName === node.tagName) {
+      for (const name of present.getAttributeNames()) if (!node.hasAttribute(name)) present.removeAttribute(name);
+      for (const { name, value } of node.attributes) if (present.getAttribute(name) !== value) present.setAttribute(name, value);
+      morphChildren(present, node);
+    } else present.replaceWith(node);
+  });
+}
+
 export const dot = (/** @type {string} */ colour) =>
   make("span", { class: "dot", style: `background: ${colour}` });
 

@@ -7,7 +7,7 @@ import { state, watch } from "./state.js";
 import { ask, events } from "./viewer.js";
 
 // They wait for a pause in the typing.
-const PAUSE_MS = 450;
+const PAUSE_MS = 500;
 
 /** @type {Record<string, [start: number, end: number, message: string][]> | null} */
 let marks = null;

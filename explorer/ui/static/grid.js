@@ -5,7 +5,7 @@ import { $, all, make } from "./dom.js";
 const ROW_PX = 22;
 // Browsers cannot scroll an element much taller than this.
 const TALLEST_PX = 8_000_000;
-const SPARE_ROWS = 10;
+const SPARE_ROWS = 5;
 
 /** @typedef {[key: string, start: number, low: number]} Entry */
 /** @typedef {{row: number, line: number | null, cells: Entry[]}} Row */
@@ -48,8 +48,16 @@ function measure() {
   return place;
 }
 
+/** @type {ReturnType<typeof survey> | null} Measuring forces a layout, which a keystroke can skip. */
+let surveyed = null;
+
 /** What to ask the server for. */
 export function wanted() {
+  surveyed ??= survey();
+  return surveyed;
+}
+
+function survey() {
   const { row } = measure();
   const height = Math.max(sightHeight(), 300);
   const bottom = $("#grid").scrollTop + height;
@@ -57,7 +65,8 @@ export function wanted() {
   const spare = Math.max(Math.floor((bottom - topOf($("#below"))) / ROW_PX), 0);
   return {
     row,
-    rows: Math.min(Math.ceil(height / ROW_PX) + SPARE_ROWS, 120),
+    // Rows may wrap, so as many as are in sight now is a better guess than as many as would fit.
+    rows: Math.min(Math.min(inSight.length + spare, Math.ceil(height / ROW_PX)) + SPARE_ROWS, 120),
     in_sight: Math.max(inSight.length + (first + drawn.size >= total ? spare : 0), 1),
     elements: Math.round(Math.min(Math.max(($("#grid").clientWidth * height) / 350, 1800), 3400)),
     have: Object.fromEntries([...cache].map(([key, [, elements]]) => [key, elements])),
@@ -66,15 +75,19 @@ export function wanted() {
 
 /** Whether the user has scrolled far enough from this row to need others. */
 export function hasLeft(/** @type {number} */ asked) {
+  surveyed = null;
   const { row } = measure();
-  const bare = topOf($("#below")) < $("#grid").scrollTop + sightHeight() && first + drawn.size < total;
-  return Math.abs(row - asked) > 3 || (row !== asked && (bare || row < first));
+  return Math.abs(row - asked) > 2 || (row !== asked && (isBare() || row < first));
 }
+
+/** Whether the drawn rows end before the screen does. */
+export const isBare = () =>
+  first + drawn.size < total && topOf($("#below")) < $("#grid").scrollTop + sightHeight();
 
 /** @param {Window} window @param {number} asked the top row when it was requested */
 export function draw(window, asked) {
   const jumped = window.revealed !== null && window.anchor !== asked;
-  const { row, shift } = jumped ? { row: window.anchor, shift: 0 } : measure();
+  const { row, shift } = jumped ? { row: window.anchor, shift: 0 } : place;
   const known = new Map([...cache, ...Object.entries(window.cells)]);
   const before = drawn;
   [cache, drawn] = [new Map(), new Map()];
@@ -102,6 +115,7 @@ export function draw(window, asked) {
   $("#above").style.height = `${first * unit}px`;
   $("#below").style.height = `${(total - first - drawn.size) * unit}px`;
   scrollTo(Math.min(row, total - 1), shift, window.revealed);
+  surveyed = survey();
 }
 
 /** Rows that stay are not moved, so the browser need not lay them out again. */
@@ -128,7 +142,10 @@ function scrollTo(row, shift, revealed) {
 }
 
 /** Hiding the tab resets the grid's scroll position. */
-export const restorePlace = () => scrollTo(place.row, place.shift, null);
+export function restorePlace() {
+  surveyed = null;
+  scrollTo(place.row, place.shift, null);
+}
 
 /** @type {WeakMap<Element, string>} */
 const keys = new WeakMap();

@@ -1,6 +1,6 @@
 // Each column's header: its exact count, or why there is none yet.
 
-import { $, all, dot, make, number } from "./dom.js";
+import { $, all, dot, make, morphChildren, number } from "./dom.js";
 import { config, state } from "./state.js";
 
 // A count that is about to be replaced stays this long, so that typing does not make it flicker.
@@ -47,13 +47,8 @@ export function drawHeads(/** @type {Head[]} */ heads) {
   // The headers keep their height while they wait, so the rows under them do not jump.
   const waiting = heads.some((head) => head.state === "pending");
   parent.style.minHeight = waiting ? `${parent.offsetHeight}px` : "";
-  const fresh = [make("div"), ...heads.map((head, column) => header(head, column, heads))];
-  fresh.forEach((element, index) => {
-    const old = parent.children[index];
-    if (!old) parent.append(element);
-    else if (!old.isEqualNode(element)) old.replaceWith(element);
-  });
-  while (parent.children.length > fresh.length) parent.lastChild?.remove();
+  const fresh = make("div", {}, make("div"), ...heads.map((head, n) => header(head, n, heads)));
+  morphChildren(parent, fresh);
 }
 
 /** @param {Head} head @param {number} column @param {Head[]} heads */

@@ -10,14 +10,11 @@ import { drawHeads, markPending } from "./heads.js";
 import { call, Offline, Outdated } from "./server.js";
 import { config, state, watch } from "./state.js";
 
-// While someone types in a large text, encoding all of it waits for a pause.
-const LARGE_BYTES = 50_000;
-const PAUSE_MS = 300;
 const RETRY_MS = 1000;
 
 /** @type {{revision: number, bytes: Uint8Array, settings: object} | null} What the server holds. */
 let held = null;
-let [revision, askedRow, settleAfter, settleTimer, settling] = [0, 0, 0, 0, 0];
+let [revision, askedRow, typedAt, settleTimer, settling] = [0, 0, 0, 0, 0];
 let [changed, due, busy] = [true, false, false];
 /** @type {{reveal: number, reveal_in?: string} | null} */
 let reveal = null;
@@ -99,8 +96,8 @@ async function exchange() {
     const { bytes, settings } = input();
     if (refuses(bytes)) return;
     const edit = editTo(bytes);
-    const typing = bytes.length > LARGE_BYTES && edit.text.length < 1000 && bytes !== held?.bytes;
-    settleAfter = typing ? performance.now() + PAUSE_MS : 0;
+    const typing = edit.text.length < 1000 && bytes !== held?.bytes;
+    typedAt = typing ? performance.now() : -Infinity;
     held = { revision: ++revision, bytes, settings };
     [sending, changed] = [{ edit, settings }, false];
   }
@@ -121,6 +118,7 @@ async function exchange() {
   if (current) drawHeads(reply.columns);
   grid.draw(reply, wanted.row);
   askedRow = reply.anchor;
+  if (grid.wanted().rows > wanted.rows && grid.isBare()) due = true;
   if (current) follow(reply);
 }
 
@@ -133,8 +131,8 @@ function refuses(/** @type {Uint8Array} */ bytes) {
   return over;
 }
 
-/** @param {{columns: import("./heads.js").Head[], agreement?: number, differences?: number}} reply */
-function follow({ columns, agreement, differences = 0 }) {
+/** @param {{columns: import("./heads.js").Head[], pause: number, agreement?: number, differences?: number}} reply */
+function follow({ columns, pause, agreement, differences = 0 }) {
   $("#stepper").hidden = agreement === undefined;
   if (agreement !== undefined) {
     const share = Math.floor(100 * agreement);
@@ -144,7 +142,8 @@ function follow({ columns, agreement, differences = 0 }) {
   if (!columns.some(({ state }) => state === "pending" || state === "loading")) emit("settled");
   else if (settling !== revision) {
     clearTimeout(settleTimer);
-    settleTimer = setTimeout(settle, settleAfter - performance.now());
+    // While someone types, the preview is enough.
+    settleTimer = setTimeout(settle, typedAt + 1000 * pause - performance.now());
   }
 }
 

@@ -50,7 +50,9 @@ class Bridge:
 
 
 def any_input(controls: Sequence[Any]) -> Callable[..., Any]:
-    return partial(gr.on, [control.input for control in controls])
+    # A field's `input` event misses text that arrives without a key press.
+    typed = gr.Textbox | gr.Number
+    return partial(gr.on, [c.change if isinstance(c, typed) else c.input for c in controls])
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
