@@ -22,6 +22,8 @@ with gr.Blocks(analytics_enabled=False) as page:
 
         with gr.Row():
             columns = [gr.HighlightedText(show_inline_category=False) for _ in DEFAULTS]
-        editor.change(highlight, editor, columns, show_progress="hidden", trigger_mode="always_last")
+        editor.change(
+            highlight, editor, columns, show_progress="hidden", trigger_mode="always_last"
+        )
 
 page.launch(run_history=False, ssr_mode=False, quiet=True)

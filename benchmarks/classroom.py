@@ -82,7 +82,9 @@ def _shows(reply: Any, text: str) -> bool:
     """Whether each row starts where this text's does, and no column has failed."""
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    cells = [(row["line"], cell[1]) for row in reply["rows"] if row["line"] for cell in row["cells"]]
+    cells = [
+        (row["line"], cell[1]) for row in reply["rows"] if row["line"] for cell in row["cells"]
+    ]
     failed = any("message" in column for column in reply["columns"])
     return not failed and all(starts[line - 1] == start for line, start in cells)
 
@@ -96,7 +98,10 @@ def paste_five_megabytes(server: Server, after: float) -> bool:
 
 def upload_one_that_hangs(server: Server, after: float) -> bool:
     time.sleep(after)
-    visitor, url = Visitor(server, ["hangs.toml"]), f"{server.url}gradio_api/explorer/upload/tokenizer"
+    visitor, url = (
+        Visitor(server, ["hangs.toml"]),
+        f"{server.url}gradio_api/explorer/upload/tokenizer",
+    )
     files = [("file", item) for item in HANGS.items()]
     requests.post(url, files=files, headers={"X-Visitor": visitor.key}, timeout=60)
     return "did not finish" in visitor.settled(visitor.insert("a" * 400_000, 0))[0]["message"]

@@ -35,16 +35,28 @@ def main() -> None:
     small = references.real_code(100_000) + "é🦊"
     large = references.real_code(1_000_000) + "é🦊"
     for name in LIBRARIES:
-        ours, bare = medians(partial(explorer.load(name).tokenize, large), partial(references.ids, name, large))
+        ours, bare = medians(
+            partial(explorer.load(name).tokenize, large), partial(references.ids, name, large)
+        )
         target(f"{name}: tokenize / bare encode, 1 MB", ours / bare, most=1.25)
     for source in [*LIBRARIES, "demo-symbol-bpe", Wrapper]:
         tokenizer = explorer.load(source)
         # The same text ten times over, so that only the size differs.
         works = [partial(tokenizer.tokenize, text) for text in (small, small * 10)]
         short, long = medians(*works)
-        target(f"{tokenizer.name}: time, 1 MB / 100 KB ({short * 1000:.0f} ms)", long / short, most=12)
-        target(f"{tokenizer.name}: memory, 1 MB / 100 KB", peak_bytes(works[1]) / peak_bytes(works[0]), most=12)
-    target("seconds for the doctor on o200k_base", seconds(lambda: explorer.check("o200k_base")), most=10)
+        target(
+            f"{tokenizer.name}: time, 1 MB / 100 KB ({short * 1000:.0f} ms)", long / short, most=12
+        )
+        target(
+            f"{tokenizer.name}: memory, 1 MB / 100 KB",
+            peak_bytes(works[1]) / peak_bytes(works[0]),
+            most=12,
+        )
+    target(
+        "seconds for the doctor on o200k_base",
+        seconds(lambda: explorer.check("o200k_base")),
+        most=10,
+    )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -17,7 +18,9 @@ from tests import machine, references
 
 def fill(folder: Path, size: int) -> list[Path]:
     """Copies of the files of Python's own library."""
-    sources = sorted(path for path in references.STDLIB.rglob("*.py") if "site-packages" not in path.parts)
+    sources = sorted(
+        path for path in references.STDLIB.rglob("*.py") if "site-packages" not in path.parts
+    )
     paths: list[Path] = []
     for source in cycle(sources):
         if size <= 0:
@@ -27,15 +30,21 @@ def fill(folder: Path, size: int) -> list[Path]:
     return paths
 
 
+def _into(totals: set[int], work: Callable[[], int]) -> None:
+    totals.add(work())
+
+
 def speed(folder: Path) -> None:
     paths = fill(folder, 40 * MB)
+
+    loaded = {name: explorer.load(name) for name in ("o200k_base", "FacebookAI/roberta-base")}
 
     def plain_loop(name: str) -> int:
         encode = references.encoder_of(references.library(name))
         return sum(len(encode(path.read_bytes().decode())) for path in paths)
 
     def total(name: str, fast: bool) -> int:
-        return int(explorer.count(folder, name, fast=fast)["tokens"].sum())
+        return int(explorer.count(folder, loaded[name], fast=fast)["tokens"].sum())
 
     for name, fast, least, rounds in (
         ("o200k_base", False, 1.6, 5),
@@ -43,9 +52,11 @@ def speed(folder: Path) -> None:
         ("FacebookAI/roberta-base", True, 10, 1),
     ):
         works = partial(plain_loop, name), partial(total, name, fast)
-        if works[0]() != works[1]():
+        totals: set[int] = set()
+        references.library(name)
+        plain, ours = medians(*(partial(_into, totals, work) for work in works), rounds=rounds)
+        if len(totals) > 1:
             raise SystemExit(f"The totals of {name} differ.")
-        plain, ours = medians(*works, rounds=rounds)
         label = f"{name}: count{' --fast' * fast} ({40 / ours:.0f} MB/s), times as fast"
         target(label, plain / ours, least=least)
 
@@ -54,7 +65,17 @@ def memory(folder: Path) -> None:
     for size in (100, 1000):
         fill(folder, size * MB)
         names = [word for name in references.DEFAULTS for word in ("-t", name)]
-        command = [sys.executable, "-m", "explorer", "count", *names, "--jobs", "2", "--by", "total"]
+        command = [
+            sys.executable,
+            "-m",
+            "explorer",
+            "count",
+            *names,
+            "--jobs",
+            "2",
+            "--by",
+            "total",
+        ]
         process = subprocess.Popen([*command, folder], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:

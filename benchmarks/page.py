@@ -41,7 +41,9 @@ def baseline(kind: str) -> Server:
 @contextmanager
 def opened(browser: Browser, url: str, ready: str) -> Iterator[Page]:
     permissions = ["clipboard-read", "clipboard-write"]
-    with browser.new_context(viewport={"width": 1440, "height": 900}, permissions=permissions) as context:
+    with browser.new_context(
+        viewport={"width": 1440, "height": 900}, permissions=permissions
+    ) as context:
         context.set_default_timeout(SLOW_MS)
         context.add_init_script(path=Path(__file__).with_name("stopwatch.js"))
         page = context.new_page()
@@ -80,12 +82,16 @@ def typing(page: Page, label: str, subject: Subject, sizes: dict[int, int]) -> d
     for size, count in sizes.items():
         paste(page, subject, references.real_code(size))
         page.keyboard.press("ControlOrMeta+Home")
-        found[size] = spread(f"{label}: keystroke, top of {size // KB} KB", keystrokes(page, subject, count))
+        found[size] = spread(
+            f"{label}: keystroke, top of {size // KB} KB", keystrokes(page, subject, count)
+        )
     return found
 
 
 def typing_in_the_middle(page: Page, label: str, subject: Subject) -> float:
-    page.evaluate("() => { const s = document.querySelector('.cm-scroller'); s.scrollTop = s.scrollHeight / 2 }")
+    page.evaluate(
+        "() => { const s = document.querySelector('.cm-scroller'); s.scrollTop = s.scrollHeight / 2 }"
+    )
     page.wait_for_timeout(500)
     page.locator(".cm-scroller").click()
     return spread(f"{label}: keystroke, middle of 1024 KB", keystrokes(page, subject, 30))
@@ -113,7 +119,9 @@ def start_up(browser: Browser, server: Server, ready: str) -> tuple[float, float
     with server, opened(browser, server.url, ready) as page:
         took = time.perf_counter() - start
         page.wait_for_timeout(2000)
-        sent = page.evaluate("performance.getEntries().reduce((n, e) => n + (e.transferSize ?? 0), 0)")
+        sent = page.evaluate(
+            "performance.getEntries().reduce((n, e) => n + (e.transferSize ?? 0), 0)"
+        )
     return took, sent / KB
 
 
@@ -139,18 +147,27 @@ def compare(browser: Browser, peer: str | None) -> None:
             page.wait_for_timeout(3000)
             theirs = typing(page, "tiktokenizer", PEER, {2 * KB: 60, 10 * KB: 40, 100 * KB: 8})
         for size, least in ((2 * KB, 1), (10 * KB, 3), (100 * KB, 45)):
-            target(f"times as fast as tiktokenizer, {size // KB} KB", theirs[size] / ours[size], least=least)
+            target(
+                f"times as fast as tiktokenizer, {size // KB} KB",
+                theirs[size] / ours[size],
+                least=least,
+            )
     else:
         print("tiktokenizer was not measured: give --peer.")
     target("top of 1 MB / (2 KB + bare gr.Code)", ours[MB] / (ours[2 * KB] + bare), most=1)
     target("middle of 1 MB / (2 KB + bare gr.Code)", middle / (ours[2 * KB] + bare_middle), most=1)
-    libraries = medians(lambda: [references.ids(n, texts[0]) for n in references.DEFAULTS], rounds=3)
+    libraries = medians(
+        lambda: [references.ids(n, texts[0]) for n in references.DEFAULTS], rounds=3
+    )
     target("totals after a paste / the four libraries", pasted / 1000 / libraries[0], most=1.5)
     target("jump in 5 MB / keystroke at 2 KB", far / ours[2 * KB], most=3)
     target("jump in a 1 MB line / keystroke at 2 KB", along / ours[2 * KB], most=3)
     target("elements in the page", max(many, more), most=5000)
 
-    runs = [(*start_up(browser, Server(), "[data-id]"), *start_up(browser, baseline("empty"), "#ready")) for _ in range(3)]
+    runs = [
+        (*start_up(browser, Server(), "[data-id]"), *start_up(browser, baseline("empty"), "#ready"))
+        for _ in range(3)
+    ]
     our_start, our_size, empty_start, empty_size = map(statistics.median, zip(*runs, strict=True))
     target(f"start ({our_start:.1f} s) / an empty Gradio app's", our_start / empty_start, most=1.5)
     target("first load beyond an empty Gradio page, KB", our_size - empty_size, most=600)
@@ -162,4 +179,9 @@ if __name__ == "__main__":
     address = parser.parse_args().peer
     machine.fetch_vocabularies()
     with sync_playwright() as playwright:
-        compare(playwright.chromium.launch(executable_path=machine.chromium(), args=machine.BROWSER_FLAGS), address)
+        compare(
+            playwright.chromium.launch(
+                executable_path=machine.chromium(), args=machine.BROWSER_FLAGS
+            ),
+            address,
+        )

@@ -69,7 +69,11 @@ def test_a_patched_preview_of_ordinary_code_is_the_full_encoding(name):
     source, patches = references.real_code(3000).encode(), 0
     shown = preview.fresh(tokenize, source, 0, len(source))
     for _ in range(100):
-        at, cut, added = chance.randrange(2000), chance.randrange(3), chance.choice([b"", b"e", b"\n "])
+        at, cut, added = (
+            chance.randrange(2000),
+            chance.randrange(3),
+            chance.choice([b"", b"e", b"\n "]),
+        )
         source = source[:at] + added + source[at + cut :]
         patched = preview.patched(tokenize, shown, source, preview.Change(at, at + cut, len(added)))
         shown = patched or preview.fresh(tokenize, source, 0, len(source))

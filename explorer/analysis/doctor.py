@@ -49,7 +49,7 @@ def check(tokenizer: Tokenizer, text: str | None = None, bos_eos: bool = False) 
         message = f"The text cannot be encoded at all. {error}"
         fix = "Mend the other errors listed here, then check again."
         report.append(Finding("round-trip", "error", message, fix, text[:200]))
-        report.skipped |= {c: "The text cannot be encoded." for c in text_checks.CHECKS}
+        report.skipped |= dict.fromkeys(text_checks.CHECKS, "The text cannot be encoded.")
         del report.skipped["round-trip"]
     else:
         for code, look in text_checks.CHECKS.items():

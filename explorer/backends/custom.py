@@ -50,7 +50,7 @@ class CustomEngine:
         self._lock = threading.RLock()
         self._encode_options = _parameters(target.encode)
         self._keep = {name: False for name in SKIP_SWITCHES if name in _parameters(target.decode)}
-        self._alone = lru_cache(maxsize=None)(lambda id_: self._try_decode([id_]))
+        self._decoded = lru_cache(maxsize=200_000)(self._decode_or_refuse)
         self._inserted: list[int] = []
         with suppress(ExplorerError):
             self._inserted = self._ids("", None, bos_eos=True)
@@ -75,7 +75,7 @@ class CustomEngine:
         )
 
     def piece(self, id_: int) -> str:
-        text = self._alone(id_)
+        text = self._decoded(id_)
         return text if text and BROKEN not in text else f"<id {id_}>"
 
     def _ids(self, text: str, parse: bool | None, bos_eos: bool) -> list[int]:
@@ -113,8 +113,11 @@ class CustomEngine:
         return sample.new_tensor(ids) if hasattr(sample, "new_tensor") else np.array(ids, np.int64)
 
     def _try_decode(self, ids: list[int]) -> str:
+        return self._decoded(*ids)
+
+    def _decode_or_refuse(self, *ids: int) -> str:
         try:
-            return self.decode(ids) if ids else ""
+            return self.decode(list(ids)) if ids else ""
         except ExplorerError:
             return REFUSED  # A strict decoder refuses half a character.
 
@@ -122,6 +125,7 @@ class CustomEngine:
         ids = self._ids(text, parse, bos_eos)
         lengths, codes = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.uint8)
         index = position = context = 0
+        specials = set(self.facts.specials.values())
         while index < len(ids):
             group = self._next_group(ids, context, index, text, position)
             if group is None:
@@ -130,7 +134,7 @@ class CustomEngine:
             lengths[index] = len(spelled.encode())
             if count > 1:
                 codes[index : index + count] = CODE[Kind.PARTIAL]
-            elif ids[index] in self.facts.specials.values() or CONTROL.fullmatch(spelled):
+            elif ids[index] in specials or CONTROL.fullmatch(spelled):
                 codes[index] = CODE[Kind.SPECIAL]
             context, index, position = index, index + count, position + len(spelled)
         unaligned_from = None
@@ -144,7 +148,7 @@ class CustomEngine:
         self, ids: list[int], context: int, index: int, text: str, position: int
     ) -> tuple[int, str] | None:
         """The fewest tokens from `index` that decode to what comes next, and that text."""
-        alone = self._alone(ids[index])
+        alone = self._decoded(ids[index])
         if alone and BROKEN not in alone and not alone.isspace():
             if text.startswith(alone, position):
                 return 1, alone

@@ -1,5 +1,6 @@
 """SentencePiece models, run by `sentencepiece`."""
 
+import re
 from functools import cached_property
 from itertools import groupby
 
@@ -11,9 +12,10 @@ from explorer import align
 from explorer.backends.engine import Encoded, Facts, Role, Specials, classified
 from explorer.backends.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.backends.vocabulary import Vocabulary
-from explorer.tokens import Kind
+from explorer.tokens import Ints, Kind
 
 MARKER = "▁"
+PART = re.compile(r"(?s:.{1,8000})[^\n]*")
 # The numbers are those of the model file's format.
 KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED, 6: Kind.BYTE}
 MODELS = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "WordLevel"}
@@ -41,6 +43,12 @@ class SentencePieceEngine:
             "unk": library.unk_id(),
         }
         self._faithful = not model.normalizer_spec.remove_extra_whitespaces
+        self._newline_stands_alone = (
+            MODELS[model.trainer_spec.model_type] == "BPE"
+            and model.trainer_spec.byte_fallback
+            and not model.normalizer_spec.precompiled_charsmap
+            and not any("\n" in piece and piece != "\n" for piece in pieces.values())
+        )
         self.facts = Facts(
             "sentencepiece",
             MODELS[model.trainer_spec.model_type],
@@ -61,7 +69,7 @@ class SentencePieceEngine:
     def _encode_plain(self, text: str) -> Encoded:
         vocabulary, source = self.vocabulary, text.encode()
         if self._faithful:
-            ids = self.library.encode(text, return_type="numpy").astype(np.int64)
+            ids = self._ids(text)
             spelled = b"".join(vocabulary.spell(ids))
             # A marker typed in the text comes back as a space, so it needs the offsets.
             if spans := align.by_spelling(source, spelled, vocabulary.lengths[ids]):
@@ -73,6 +81,14 @@ class SentencePieceEngine:
         spans = align.by_offsets(source, hints, spellings, vocabulary.heads[ids])
         rewritten = b"".join(spellings).replace(b" ", b"") != source.replace(b" ", b"")
         return classified(vocabulary, source, ids, spans, rewritten)
+
+    def _ids(self, text: str) -> Ints:
+        """The library's BPE slows down on a long text, so it gets one in parts where it can."""
+        parts = PART.findall(text) if self._newline_stands_alone else [text]
+        found = [self.library.encode(part, return_type="numpy") for part in parts or [""]]
+        # Every part but the first starts with a newline, and gets a prefix that it should not.
+        prefix = len(self.library.encode("\n")) - 1 if found[1:] else 0
+        return np.concatenate([found[0], *(ids[prefix:] for ids in found[1:])]).astype(np.int64)
 
     def decode(self, ids: list[int]) -> str:
         # The library decodes a control symbol to nothing.

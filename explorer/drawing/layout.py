@@ -141,11 +141,22 @@ def cells(
     tokens = slice(lows[0], highs[-1])
     starts, ends = result.starts[tokens], result.ends[tokens]
     to_next = np.append(starts[1:], ends[-1:]) - ends
-    table = np.array([result.ids[tokens], result.kind_codes[tokens], ends - starts, to_next], np.int64)
+    table = np.array(
+        [result.ids[tokens], result.kind_codes[tokens], ends - starts, to_next], np.int64
+    )
     packed, width = table.T.tobytes(), table.itemsize * len(table)
     return [
-        Cell(result, rows, first + n, edges[n], edges[n + 1], low, high, alike,
-             packed[width * (low - lows[0]) : width * (high - lows[0])])
+        Cell(
+            result,
+            rows,
+            first + n,
+            edges[n],
+            edges[n + 1],
+            low,
+            high,
+            alike,
+            packed[width * (low - lows[0]) : width * (high - lows[0])],
+        )
         for n, (low, high) in enumerate(zip(lows, highs, strict=False))
     ]
 

@@ -17,7 +17,7 @@ from explorer import policy
 from explorer.drawing.markup import stylesheet
 from explorer.errors import ExplorerError
 from explorer.ui import calls
-from explorer.ui.explore.view import Outdated
+from explorer.ui.explore.view import Outdated, View, is_quick
 from explorer.ui.uploads import Upload
 from explorer.ui.visitors import Selection, Visitors
 
@@ -39,7 +39,10 @@ def routes(visitors: Visitors) -> list[BaseRoute]:
         _require_length(request, "The text", JSON_GROWTH * policy.current().text_bytes + policy.MB)
         asked = REQUESTS[name].model_validate_json(await request.body())
         visitor = visitors[asked.visitor]
-        reply = await to_thread.run_sync(calls.CALLS[name], visitor, asked, limiter=threads)
+        if isinstance(asked, View) and is_quick(visitor, asked):
+            reply = calls.CALLS[name](visitor, asked)
+        else:
+            reply = await to_thread.run_sync(calls.CALLS[name], visitor, asked, limiter=threads)
         return {**reply, "session": visitor.session}
 
     async def upload(request: Request) -> object:

@@ -22,7 +22,7 @@ def serve(memory_cap: int) -> None:
     if UNIX and memory_cap:
         import resource
 
-        os.nice(10)
+        os.nice(19)
         with suppress(ValueError):  # macOS may refuse, and so does a lower hard limit.
             resource.setrlimit(resource.RLIMIT_DATA, (memory_cap, memory_cap))
 

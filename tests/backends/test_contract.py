@@ -91,6 +91,13 @@ def test_switches_and_decoding_match_tokenizers(name):
         assert tokenizer.tokenize(text, "text").ids.tolist() == references.encoder_of(library)(text)
 
 
+def test_a_long_text_that_sentencepiece_gets_in_parts():
+    for text in ("".join(TEXTS).replace("▁", "") * 3, references.real_code(200_000), "\n" * 30_000):
+        assert explorer.load("mistral-v3").tokenize(text).ids.tolist() == references.ids(
+            "mistral-v3", text
+        )
+
+
 def test_sentencepiece_controls_match_only_when_asked():
     tokenizer, library = explorer.load("mistral-v3"), references.library("mistral-v3")
     assert tokenizer.tokenize("[INST]hi").ids.tolist() == library.encode("[INST]hi")

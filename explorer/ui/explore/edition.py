@@ -1,8 +1,6 @@
 """One state of a visitor's input, and each tokenizer's result for it."""
 
 import math
-import os
-import sys
 import threading
 import time
 from collections import deque
@@ -60,7 +58,14 @@ class Conversation(BaseModel):
 
 
 class Edition:
-    def __init__(self, revision: int, source: bytes, settings: Settings, earlier: "Edition | None", change: preview.Change | None):
+    def __init__(
+        self,
+        revision: int,
+        source: bytes,
+        settings: Settings,
+        earlier: "Edition | None",
+        change: preview.Change | None,
+    ):
         self.revision, self.source, self.settings = revision, source, settings
         self.sheets: dict[Spec, Task[Sheet]] = {}
         # Encodings of earlier editions cannot be stopped, so a column waits for its own.
@@ -68,7 +73,9 @@ class Edition:
         self.unfinished: dict[Spec, Task[Sheet]] = {s: t for s, t in tasks.items() if not t.done}
         self._change = change
         self._previews: dict[Spec, preview.Preview] = {}
-        self._earlier_previews = dict(earlier._previews) if earlier and earlier.settings == settings else {}
+        self._earlier_previews = (
+            dict(earlier._previews) if earlier and earlier.settings == settings else {}
+        )
         self.outdated = False
         _recent_edits.append(time.monotonic())
         self.crowded = _recent_edits[-1] - _recent_edits[0] < 1
@@ -137,8 +144,6 @@ class Edition:
         # Workers have their own bounds, and one that hangs must not hold up the queue.
         if len(self.source) < LARGE or not spec.trusted:
             return self._sheet(name, spec, profile)
-        if policy.current().public and sys.platform == "linux":
-            os.nice(10)  # On Linux, only this task's own thread gives way.
         with _large_texts:
             return Sheet(None) if self.outdated else self._sheet(name, spec, profile)
 
@@ -152,7 +157,10 @@ class Edition:
         if settings.mode == "chat":
             return self._chat_sheet(name, spec, profile)
         how = settings.specials, settings.bos_eos
-        return worker.run(text_sheet, spec, self.text, *how, deadline=deadline)
+        # In a worker, a large text gives way to everyone who is typing, and so may take longer.
+        apart = spec.trusted and policy.current().public and len(self.source) >= LARGE
+        deadline *= 4 if apart else 1
+        return worker.run(text_sheet, spec, self.text, *how, deadline=deadline, apart=apart)
 
     def _chat_sheet(self, name: str, spec: Spec, profile: Profile) -> Sheet:
         limits = policy.current()

@@ -62,6 +62,8 @@ def patched(tokenize: Tokenize, old: Preview, source: bytes, change: Change) -> 
         ids=np.concatenate([was.ids[:head], new.ids[low:high], was.ids[tail:]]),
         starts=np.concatenate([was.starts[:head], new.starts[low:high], was.starts[tail:] + shift]),
         ends=np.concatenate([was.ends[:head], new.ends[low:high], was.ends[tail:] + shift]),
-        kind_codes=np.concatenate([was.kind_codes[:head], new.kind_codes[low:high], was.kind_codes[tail:]]),
+        kind_codes=np.concatenate(
+            [was.kind_codes[:head], new.kind_codes[low:high], was.kind_codes[tail:]]
+        ),
     )
     return Preview(result, old.start, old.end + shift)

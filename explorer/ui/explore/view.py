@@ -12,9 +12,10 @@ from explorer.analysis.diff import Comparison
 from explorer.drawing import markup
 from explorer.drawing.layout import Cell, Rows, cells
 from explorer.errors import ExplorerError
+from explorer.loading.build import is_loaded
 from explorer.tokens import Flags, Tokenization
 from explorer.ui.explore.columns import Column, columns_of, header, id_differences
-from explorer.ui.explore.edition import Edition, Settings
+from explorer.ui.explore.edition import LARGE, Edition, Settings
 from explorer.ui.explore.preview import Change
 from explorer.ui.visitors import Selection, Visitor
 
@@ -76,7 +77,9 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
             limit = policy.current().text_bytes
             policy.require_size("The text", len(source), limit, "Count it in the Files tab.")
             change = None if edit.base is None else Change(edit.start, edit.end, len(added))
-            visitor.edition = Edition(request.revision, source, request.settings, visitor.edition, change)
+            visitor.edition = Edition(
+                request.revision, source, request.settings, visitor.edition, change
+            )
         edition = edition_at(visitor, request.revision)
     columns = columns_of(visitor, edition, request.tokenizers, BRIEF)
     heads = [header(column, edition) for column in columns]
@@ -91,6 +94,26 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
         for head in heads:
             head["versus"] = versions.get(head["name"])
     return reply
+
+
+def is_quick(visitor: Visitor, request: View) -> bool:
+    """Whether `view` has nothing to wait for, and so need not be handed to a thread."""
+    edition = visitor.edition
+    if (
+        edition is None
+        or len(edition.source) + len(request.edit.text if request.edit else "") > LARGE
+    ):
+        return False
+    loads = list(visitor.loads.items())
+    ready = {
+        s.name
+        for s, t in loads
+        if s.source == "catalogue" and is_loaded(s) and t.value and t.value.facts.local
+    }
+    return (
+        ready >= set(request.tokenizers)
+        and edition.settings.mode == request.settings.mode == "text"
+    )
 
 
 def settle(visitor: Visitor, request: AtRevision) -> dict[str, Any]:

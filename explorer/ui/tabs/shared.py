@@ -46,7 +46,14 @@ class Bridge:
         """`function` gets the selection, then the inputs; or for a set of inputs, one dict."""
         usual = {"trigger_mode": "always_last", "concurrency_limit": 8, "show_progress": "hidden"}
         inputs = {self.component, *inputs} if isinstance(inputs, set) else [self.component, *inputs]
-        return event(function, inputs, outputs, api_name=f"page_{function.__name__}", api_visibility="private", **usual | options)
+        return event(
+            function,
+            inputs,
+            outputs,
+            api_name=f"page_{function.__name__}",
+            api_visibility="private",
+            **usual | options,
+        )
 
 
 def any_input(controls: Sequence[Any]) -> Callable[..., Any]:
