@@ -89,9 +89,7 @@ def typing(page: Page, label: str, subject: Subject, sizes: dict[int, int]) -> d
 
 
 def typing_in_the_middle(page: Page, label: str, subject: Subject) -> float:
-    page.evaluate(
-        "() => { const s = document.querySelector('.cm-scroller'); s.scrollTop = s.scrollHeight / 2 }"
-    )
+    page.locator(".cm-scroller").evaluate("s => { s.scrollTop = s.scrollHeight / 2 }")
     page.wait_for_timeout(500)
     page.locator(".cm-scroller").click()
     return spread(f"{label}: keystroke, middle of 1024 KB", keystrokes(page, subject, 30))
@@ -104,7 +102,7 @@ def jumps(page: Page, label: str, text: str) -> tuple[float, int]:
     for step in range(1, 21):
         page.evaluate("args => arm(...args)", ["jump", *OURS[1:]])
         page.evaluate(
-            "share => { dispatchEvent(new Event('jump')); grid.scrollTop = share * grid.scrollHeight }",
+            "n => { dispatchEvent(new Event('jump')); grid.scrollTop = n * grid.scrollHeight }",
             step * 0.37 % 1,
         )
         times.append(float(page.evaluate("elapsed")))

@@ -86,7 +86,7 @@ class Tokenization:
         empty = np.flatnonzero(self.starts == self.ends)
         if self.unaligned_from is not None:
             empty = empty[self.starts[empty] < self.unaligned_from]
-        return empty[self.kind_codes[empty] != CODE[Kind.PARTIAL]]
+        return empty.compress(self.kind_codes[empty] != CODE[Kind.PARTIAL])
 
     def of_kind(self, kind: Kind) -> Ints:
         return np.flatnonzero(self.kind_codes == CODE[kind])

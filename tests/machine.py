@@ -39,7 +39,7 @@ def fetch_vocabularies() -> None:
 
 
 def chromium() -> str | None:
-    """A Chromium on PATH, else Debian's, else None for Playwright's own. It fails if none installs."""
+    """A Chromium on PATH, else Debian's, else None for Playwright's own."""
 
     def on_path() -> str | None:
         return next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)

@@ -18,10 +18,22 @@ from explorer.tokens import Flags, Kind, readable
 
 PAGE = 100
 # The first word of a letter's Unicode name, and what people call that script.
-SCRIPTS = {"CJK": "Han", "HIRAGANA": "Kana", "KATAKANA": "Kana"} | {
-    name.upper(): name
-    for name in ("Latin", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Bengali")
-    + ("Tamil", "Thai", "Hangul")
+ALPHABETS = (
+    "Latin",
+    "Cyrillic",
+    "Greek",
+    "Arabic",
+    "Hebrew",
+    "Devanagari",
+    "Bengali",
+    "Tamil",
+    "Thai",
+    "Hangul",
+)
+SCRIPTS = {name.upper(): name for name in ALPHABETS} | {
+    "CJK": "Han",
+    "HIRAGANA": "Kana",
+    "KATAKANA": "Kana",
 }
 OTHER, DIGITS, SYMBOLS, BLANK, BYTES = "Other scripts", "Digits", "Symbols", "Whitespace", "Bytes"
 SCRIPT_NAMES = [*dict.fromkeys(SCRIPTS.values()), OTHER, DIGITS, SYMBOLS, BLANK, BYTES]

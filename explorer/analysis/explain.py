@@ -45,9 +45,9 @@ class Story(NamedTuple):
 
 
 def explain(tokenizer: Tokenizer, text: str, specials: SpecialsMode = None) -> Explanation:
-    limit = policy.current().explain_bytes
-    policy.require_size("The text to explain", len(text), limit, "Give a line or two.")
-    ids = tokenizer.tokenize(text, specials).ids.tolist()
+    result, limit = tokenizer.tokenize(text, specials), policy.current().explain_bytes
+    policy.require_size("The text to explain", len(result.source), limit, "Give a line or two.")
+    ids = result.ids.tolist()
     before, after = ([tokenizer.engine.piece(n) for n in part] for part in tokenizer.wrapping())
     trace = tokenizer.trace(text, specials)
     if trace is None:
@@ -62,6 +62,8 @@ def story(
     tokenizer: Tokenizer, source: bytes, span: tuple[int, int], id_: int, specials: SpecialsMode
 ) -> Story:
     """Explain the token at `span`, from as little of the text around it as gives that token."""
+    if tokenizer.vocabulary is None:
+        raise ExplorerError(UNKNOWABLE)
     for reach in CONTEXTS:
         low = character_start(source, span[0] - reach)
         high = character_start(source, span[1] + reach)

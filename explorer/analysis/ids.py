@@ -16,7 +16,7 @@ MOST_ROWS_CHECKED = 200
 
 
 def decode_rows(tokenizer: Tokenizer, text: str, skip_special: bool) -> tuple[list[str], list[int]]:
-    """One text a row, and the ids outside the vocabulary. Those and `⟨-100⟩` are marked in place."""
+    """One text a row, and the ids outside the vocabulary, which are marked as `⟨-100⟩` is."""
     rows = parse_ids(text)
     if not rows:
         raise ExplorerError("There are no ids to decode. Give whole numbers, as in 15496 995.")
@@ -62,7 +62,8 @@ def ids_sheet(tokenizer: Tokenizer, text: str, skip_special: bool) -> Sheet:
     rows = parse_ids(text)
     tokens = {id_: _token(tokenizer, id_) for id_ in {id_ for row in rows for id_ in row.ids}}
     ids: list[int] = []
-    remarks, lines, row_numbers, warnings = {}, [], [], []
+    warnings: list[str] = []
+    remarks, lines, row_numbers = {}, [], []
     for number, row in enumerate(rows):
         padding, first, real = _padding(tokenizer, row), len(ids), {}
         for index, id_ in enumerate(row.ids):

@@ -120,7 +120,8 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding
     yield _finding(
         "dropped-text",
         "warning" if by_design else "error",
-        f"No token covers {plural(result.dropped_bytes, 'byte')} of the text. Lost: {listed(names, 6)}. "
+        f"No token covers {plural(result.dropped_bytes, 'byte')} of the text. "
+        f"Lost: {listed(names, 6)}. "
         + (
             "That is by design, but the layout of code is gone."
             if blank
@@ -145,8 +146,9 @@ def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Findin
         yield _finding(
             "unknown-token",
             "warning",
-            f"The unknown token (id {result.ids[found[0]]}) stands in {plural(len(found), 'place')}, "
-            f"for {listed(list(texts)) or 'normalized text'}. The model cannot tell what was there.",
+            f"The unknown token (id {result.ids[found[0]]}) stands in "
+            f"{plural(len(found), 'place')}, for {listed(list(texts)) or 'normalized text'}. "
+            "The model cannot tell what was there.",
             "Add these characters to the vocabulary, or use a tokenizer with byte fallback.",
             result,
             spans,
@@ -168,7 +170,8 @@ def double_bos(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
         yield _finding(
             "double-bos",
             "warning",
-            f"There are two BOS tokens ({result.piece_of(ids[0])}) in a row: {origin} from the text.",
+            f"There are two BOS tokens ({result.piece_of(ids[0])}) in a row: "
+            f"{origin} from the text.",
             "Encode a rendered prompt with add_special_tokens=False, or take BOS out of the text.",
             result,
             [(0, end)],

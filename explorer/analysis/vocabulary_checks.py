@@ -192,8 +192,8 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
             "unreachable-token",
             "warning" if len(waiting) > total / 200 else "info",
             f"{plural(len(waiting), 'token')} came out of no text that was tried, alone or between "
-            f"other characters, such as {', '.join(shown)}. Either no merge builds such a token, or the "
-            "split pattern cuts it. It takes up an id that training never sees.",
+            f"other characters, such as {', '.join(shown)}. Either no merge builds such a "
+            "token, or the split pattern cuts it. It takes up an id that training never sees.",
             "Add the missing merge (or set ignore_merges), or retrain with the present pattern.",
             examples[0][1],
         )
@@ -262,7 +262,8 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
             "digit-grouping",
             "warning",
             f"The digit rule fails after a space: x=1234567 is cut {shown('x=')}, but x = 1234567 "
-            f"is cut {shown('x = ')}. Another part of the pattern takes the space and the digits first.",
+            f"is cut {shown('x = ')}. Another part of the pattern takes the space and the "
+            "digits first.",
             r"Remove the optional space from the pattern's number part (` ?\p{N}+`), or start "
             r"the digit rule with one: ` ?\d{1,3}`.",
             example,

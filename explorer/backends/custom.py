@@ -85,7 +85,7 @@ class CustomEngine:
         accepted = {name: value for name, value in options.items() if name in self._encode_options}
         with self._lock, users_code("encode() failed"):
             found = self._target.encode(text, **accepted)
-        found = found.get("input_ids") if isinstance(found, Mapping) else found
+        found = found.get("input_ids", 0) if isinstance(found, Mapping) else found
         found = getattr(found, "ids", found)
         try:
             ids = list(found.tolist() if hasattr(found, "tolist") else found)
@@ -149,9 +149,8 @@ class CustomEngine:
     ) -> tuple[int, str] | None:
         """The fewest tokens from `index` that decode to what comes next, and that text."""
         alone = self._decoded(ids[index])
-        if alone and BROKEN not in alone and not alone.isspace():
-            if text.startswith(alone, position):
-                return 1, alone
+        if alone.strip() and BROKEN not in alone and text.startswith(alone, position):
+            return 1, alone
         # Decoders strip a leading space or add one between words, so they get what came before.
         before = self._try_decode(ids[context:index])
         for end in range(index + 1, min(index + LONGEST_GROUP, len(ids)) + 1):

@@ -123,7 +123,9 @@ class RankEngine:
             return align.over_kept(lengths, kept)
         # Python's regex and Rust's disagree about some character.
         nowhere = align.end_to_end(np.zeros_like(lengths))
-        return align.by_search(source, nowhere, self._encoding.decode_tokens_bytes(ranks), b"")
+        return align.by_search(
+            source, nowhere, self._encoding.decode_tokens_bytes(ranks.tolist()), b""
+        )
 
     def decode(self, ids: list[int]) -> str:
         return b"".join(map(self.vocabulary.spellings.__getitem__, ids)).decode(errors="replace")

@@ -88,7 +88,8 @@ class SentencePieceEngine:
         found = [self.library.encode(part, return_type="numpy") for part in parts or [""]]
         # Every part but the first starts with a newline, and gets a prefix that it should not.
         prefix = len(self.library.encode("\n")) - 1 if found[1:] else 0
-        return np.concatenate([found[0], *(ids[prefix:] for ids in found[1:])]).astype(np.int64)
+        ids: Ints = np.concatenate([found[0], *(part[prefix:] for part in found[1:])])
+        return ids.astype(np.int64)
 
     def decode(self, ids: list[int]) -> str:
         # The library decodes a control symbol to nothing.

@@ -109,9 +109,7 @@ def check(args: Namespace) -> int:
         records = [{"tokenizer": name, **report.as_dict()} for name, report in reports.items()]
         print(json.dumps(records, indent=1))
     for name, report in () if args.json else reports.items():
-        say(
-            f"{name}: {plural(len(report), 'finding')}, {plural(len(report.passed), 'check')} passed"
-        )
+        say(f"{name}: {plural(len(report), 'finding')}")
         for finding in report:
             say(f"  {finding.severity} {finding.code}: {finding.message}")
             say(f"    Fix: {finding.fix}")
@@ -135,9 +133,8 @@ def diff(args: Namespace) -> int:
     if args.json:
         print(json.dumps(list(map(asdict, found))))
         return 0
-    say(
-        f"{Comparison([a, b]).agreement:.0%} of boundaries agree; {plural(len(found), 'difference')}"
-    )
+    agreement = Comparison([a, b]).agreement
+    say(f"{agreement:.0%} of boundaries agree; {plural(len(found), 'difference')}")
     rows = [(f"{r.start}-{r.end}", "│".join(r.a), "│".join(r.b)) for r in found]
     if rows:
         table([("bytes", *args.names), *rows], left=3)
@@ -170,11 +167,13 @@ def _steps(explanation: Explanation) -> Iterator[str]:
         yield from (
             f"  {quoted(old)} falls back to {' '.join(new)}" for old, new in word.fallbacks.items()
         )
+        unit = "sweep" if word.method == "sweeps" else "rank"
         for merge in word.merges:
-            yield f"  {'sweep' if word.method == 'sweeps' else 'rank'} {merge.rank}: {quoted(merge.piece)}"
+            yield f"  {unit} {merge.rank}: {quoted(merge.piece)}"
         for match in word.matches:
             yield f"  longest match: {match.piece or 'none'}, after {len(match.tried)} longer tries"
         yield from (f"  score {split.score:.2f}: {'│'.join(split.pieces)}" for split in word.splits)
     wrapped = " ".join([*explanation.before, "…", *explanation.after])
-    yield f"post-processor: {'adds nothing' if wrapped == '…' else f'{wrapped}, with BOS and EOS on'}"
+    effect = "adds nothing" if wrapped == "…" else f"{wrapped}, with BOS and EOS on"
+    yield f"post-processor: {effect}"
     yield f"ids: {' '.join(map(str, explanation.ids))}"

@@ -4,12 +4,11 @@ import base64
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from explorer.analysis.measure import Measured, Part, measure_all
-from explorer.backends.engine import Engine
 from explorer.backends.huggingface import HuggingFaceEngine
 from explorer.backends.ranks import RankEngine
 from explorer.backends.spm import SentencePieceEngine
@@ -67,8 +66,8 @@ def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]
     ]
 
 
-@cache
-def _encoder(engine: Engine) -> Any:
+@lru_cache(maxsize=8)
+def _encoder(engine: object) -> Any:
     import gigatoken
 
     if isinstance(engine, HuggingFaceEngine):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -33,7 +33,7 @@ class Filter:
 
     def learn(self, folder: str, gitignore: bytes) -> None:
         """`folder` ends in a slash, or is empty."""
-        usable = []
+        usable: list[Any] = []
         for line in gitignore.decode("utf-8-sig", "replace").splitlines():
             with suppress(ValueError):  # git passes over a bad line too.
                 usable += GitIgnoreSpec.from_lines([line]).patterns

@@ -6,7 +6,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -129,7 +129,7 @@ class Reader:
         except pyarrow.ArrowException as error:
             raise Unreadable(f"not valid Parquet: {one_line(error, 80)}") from None
 
-    def _field_among(self, names: Iterable[str]) -> str | None:
+    def _field_among(self, names: Collection[str]) -> str | None:
         if self.field in names:
             return self.field
         return next((name for name in names if name.lower() == str(self.field).lower()), None)

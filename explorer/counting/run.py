@@ -36,7 +36,7 @@ def count(
     if jobs is not None and jobs < 1:
         raise ExplorerError(f"jobs is {jobs}. Give 1 or more, or leave it out to use every core.")
     sample = fast_path.sample(found, reader) if fast else []
-    counters = {}
+    counters: dict[str, Counter] = {}
     for source in tokenizers:
         spec = spec_for(source) if scheduler else None
         if spec and spec.source == "object":
@@ -53,7 +53,14 @@ def count(
     job = Job(found, counters, reader)
     # A compressed corpus does not say how much text it holds.
     size = None if any(map(reader.is_corpus, found)) else sum(file.size for file in found)
-    bar = tqdm(total=size, unit="B", unit_scale=True, delay=1, leave=False, disable=not progress)
+    bar = tqdm(
+        total=size,
+        unit="B",
+        unit_scale=True,
+        delay=1,
+        leave=False,
+        disable=None if progress else True,
+    )
     pool = _cluster(scheduler) if scheduler else threads(jobs)
     with bar, pool as (executor, width), closing(job.steps(executor, width)) as steps:
         for step in steps:

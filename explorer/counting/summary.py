@@ -51,7 +51,8 @@ def verdict(frame: pd.DataFrame) -> str:
     best, worst = fair.iloc[0], fair.iloc[-1]
     if len(fair) == 1 or best["tokens"] == worst["tokens"]:
         need = "needs" if len(fair) == 1 else "each need"
-        return f"{listed(list(fair['tokenizer']), 6)} {need} {best['tokens']:,} tokens for {files}{aside}."
+        names = listed(list(fair["tokenizer"]), 6)
+        return f"{names} {need} {best['tokens']:,} tokens for {files}{aside}."
     if "lossy" not in frame:
         aside += " (a fast count does not check for lost text)"
     return (

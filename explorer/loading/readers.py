@@ -1,7 +1,7 @@
 """One function for each file format, from its content to an engine."""
 
-import base64
 import re
+from binascii import a2b_base64
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
@@ -50,7 +50,7 @@ def _ranks(found: Found, companions: Companions) -> Engine:
         if line.strip():
             try:
                 token, rank = line.split()
-                ranks[base64.b64decode(token, validate=True)] = int(rank)
+                ranks[a2b_base64(token, strict_mode=True)] = int(rank)
             except ValueError:
                 raise ExplorerError(
                     f"{found.name}, line {number}: expected a base64 token and its rank. "
@@ -66,7 +66,7 @@ def _tekken(found: Found, companions: Companions) -> Engine:
     config = found.content["config"]
     shift = config["default_num_special_tokens"]
     kept = found.content["vocab"][: config["default_vocab_size"] - shift]
-    ranks = {base64.b64decode(entry["token_bytes"]): entry["rank"] for entry in kept}
+    ranks = {a2b_base64(entry["token_bytes"]): entry["rank"] for entry in kept}
     listed = {e["rank"]: e["token_str"] for e in found.content.get("special_tokens") or ()}
     names = listed or dict(enumerate(TEKKEN_CONTROLS.split()))
     specials = {names.get(id_, f"<SPECIAL_{id_}>"): id_ for id_ in range(shift)}

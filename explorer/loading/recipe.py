@@ -66,7 +66,7 @@ class Recipe:
                 near = difflib.get_close_matches(key.lower(), KEYS, n=1)
                 fix = f"Did you mean {near[0]}?" if near else f"Use: {', '.join(KEYS)}."
                 recipe.fail(key, f"{key} is not a recipe key. {fix}")
-            if type(value) is not KEYS[key] or (KEYS[key] is int and value < 0):
+            if type(value) is not KEYS[key] or (isinstance(value, int) and value < 0):
                 recipe.fail(key, f"{key} must be {EXPECTED[KEYS[key]]}.")
         if recipe.values.get("version") != VERSION:
             recipe.fail("version", f"this release reads recipes that say version = {VERSION}.")
@@ -159,7 +159,7 @@ class Recipe:
 
     def _tokens(self, key: str) -> dict[str, int]:
         """A table of names and ids. `"<x{0..2}>" = 7` is short for three lines."""
-        tokens = {}
+        tokens: dict[str, int] = {}
         for name, id_ in self.values.get(key, {}).items():
             if name in KEYS:
                 self.fail(name, f"{name} is inside the [{key}] table. Move it above that line.")

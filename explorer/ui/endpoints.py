@@ -9,6 +9,7 @@ from io import BytesIO
 from typing import Any
 
 import gradio as gr
+from gradio.events import api
 
 from explorer import policy, worker
 from explorer.analysis import doctor
@@ -87,4 +88,4 @@ def add(visitors: Visitors) -> None:
             return {"tokenizer": tokenizer, **report.as_dict()}
 
     for endpoint in (tokenize, decode, count, check):
-        gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=2, concurrency_id="api")
+        api(endpoint, api_name=endpoint.__name__, concurrency_limit=2, concurrency_id="api")

@@ -29,7 +29,7 @@ def add_files(visitor: Visitor, uploads: Sequence[Upload], name: str | None = No
 def add_recipe(visitor: Visitor, text: str) -> str:
     """A recipe takes the place of the visitor's earlier one of the same name."""
     recipe = Recipe.parse(RECIPE_FILE, text.removeprefix("\ufeff"))
-    name, base = recipe.values.get("name", "my-recipe"), None
+    name, base = str(recipe.values.get("name", "my-recipe")), None
     if name not in visitor.recipes:
         name = _free_name(visitor, name)
     try:

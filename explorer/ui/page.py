@@ -20,7 +20,8 @@ TABS = {"Files": files, "Doctor": doctor, "Vocabulary": vocabulary, "Train": tra
 
 
 def build(visitors: Visitors) -> gr.Blocks:
-    with gr.Blocks(title="Tokenizer Explorer", analytics_enabled=False, fill_width=True) as blocks:
+    blocks = gr.Blocks(title="Tokenizer Explorer", analytics_enabled=False, fill_width=True)
+    with blocks:
         html(render("header", limits=policy.current()), elem_id="header")
         bridge = Bridge(visitors, (STATIC / "bridge.js").read_text("utf-8"))
         with gr.Tabs(elem_id="tabs"):
@@ -61,6 +62,8 @@ def options(visitors: Visitors) -> dict[str, Any]:
     theme = gr.themes.Base(
         primary_hue="indigo", neutral_hue="slate", font=FONTS, font_mono=MONO_FONTS
     )
+    # JSON spends up to six bytes on one of text.
+    largest_request = 6 * policy.current().text_bytes + policy.MB
     return {
         "theme": theme.set(
             body_text_color_subdued="*neutral_600",
@@ -72,7 +75,7 @@ def options(visitors: Visitors) -> dict[str, Any]:
         ),
         # Relative, so that it also works under a proxy's prefix.
         "head": render("head", root=f".{ROOT}", scripts=scripts, styles=styles),
-        "app_kwargs": {"routes": routes(visitors)},
+        "app_kwargs": {"routes": routes(visitors), "max_body_size": largest_request},
         "favicon_path": STATIC / "icon.svg",
         "footer_links": ["api"],
         # Gradio would otherwise keep the pasted text in the browser's storage.

@@ -23,8 +23,6 @@ from explorer.ui.visitors import Selection, Visitors
 
 # A Space's proxy passes on only what is under /gradio_api.
 ROOT = "/gradio_api/explorer"
-# JSON spends up to six bytes on one of text.
-JSON_GROWTH = 6
 REQUESTS = {name: get_type_hints(call)["request"] for name, call in calls.CALLS.items()}
 
 
@@ -36,7 +34,6 @@ def routes(visitors: Visitors) -> list[BaseRoute]:
         name = request.path_params["name"]
         if name not in calls.CALLS:
             raise HTTPException(404)
-        _require_length(request, "The text", JSON_GROWTH * policy.current().text_bytes + policy.MB)
         asked = REQUESTS[name].model_validate_json(await request.body())
         visitor = visitors[asked.visitor]
         if isinstance(asked, View) and is_quick(visitor, asked):
@@ -59,7 +56,6 @@ def routes(visitors: Visitors) -> list[BaseRoute]:
             )
 
     async def leave(request: Request) -> object:
-        _require_length(request, "The request", 1000)
         key = Selection.model_validate_json(await request.body()).visitor
         await to_thread.run_sync(visitors.forget, key, limiter=threads)
         return {}
@@ -67,7 +63,12 @@ def routes(visitors: Visitors) -> list[BaseRoute]:
     return [
         # Gradio compresses a reply whose path ends in .json.
         Route(f"{ROOT}/call/{{name}}.json", _answering(call), methods=["POST"]),
-        Route(f"{ROOT}/upload/{{purpose}}", _answering(upload), methods=["POST"]),
+        Route(
+            f"{ROOT}/upload/{{purpose}}",
+            _answering(upload),
+            methods=["POST"],
+            max_body_size=policy.current().upload_bytes + policy.MB,
+        ),
         Route(f"{ROOT}/leave", _answering(leave), methods=["POST"]),
         Route(f"{ROOT}/tokens.css", lambda _: Response(stylesheet(), media_type="text/css")),
         Mount(f"{ROOT}/static", StaticFiles(packages=[("explorer.ui", "static")])),

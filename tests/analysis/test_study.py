@@ -1,6 +1,7 @@
 """The diff, a token's story, the vocabulary browser, training and the lessons."""
 
 import json
+from itertools import pairwise
 
 import pytest
 import tokenizers
@@ -22,7 +23,7 @@ def test_a_diff_is_the_stretches_between_shared_cuts():
             for r in (a.tokenize(text), b.tokenize(text))
         ]
         shared = sorted(cuts[0] & cuts[1])
-        pairs = zip(shared, shared[1:], strict=False)
+        pairs = pairwise(shared)
         expected = [(s, e) for s, e in pairs if any(s < cut < e for cut in cuts[0] ^ cuts[1])]
         assert [(region.start, region.end) for region in explorer.diff(a, b, text)] == expected
 

@@ -45,7 +45,8 @@ class Explorer:
                 const clipboardData = new DataTransfer();
                 clipboardData.setData("text/plain", text);
                 const options = {clipboardData, bubbles: true, cancelable: true};
-                document.querySelector(".cm-content").dispatchEvent(new ClipboardEvent("paste", options));
+                const editor = document.querySelector(".cm-content");
+                editor.dispatchEvent(new ClipboardEvent("paste", options));
             }""",
             text,
         )
@@ -64,6 +65,13 @@ class Explorer:
         with self.page.expect_download() as download:
             self.press(name)
         return download.value.path()
+
+    def until(self, condition):
+        for _ in range(2000):
+            if condition():
+                return
+            self.page.wait_for_timeout(20)
+        raise AssertionError("The page never got there.")
 
     def elements(self):
         return self.page.evaluate("document.querySelectorAll('*').length")

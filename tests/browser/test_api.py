@@ -1,5 +1,7 @@
 """The named endpoints, and the page's own calls when they are not made by the page."""
 
+import http.client
+
 import pytest
 import requests
 from gradio_client import Client
@@ -71,3 +73,9 @@ def test_the_server_enforces_the_pages_limits(server, name, body, words):
     assert (
         words in requests.post(url, json={"visitor": "0" * 32, **body}, timeout=60).json()["error"]
     )
+
+
+def test_gradios_own_routes_refuse_a_huge_request(server):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.request("POST", "/gradio_api/queue/join", headers={"Content-Length": str(2**30)})
+    assert connection.getresponse().status == 413

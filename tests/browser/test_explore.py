@@ -73,9 +73,7 @@ def test_a_megabyte_scrolls_with_few_elements(visit, one_line):
     for share in (0, 0.5, 1):
         before = app.ids(1)
         app.page.evaluate("share => { grid.scrollTop = share * grid.scrollHeight }", share)
-        expect(app.column(1, ".t").filter(visible=True).first).to_be_attached()
-        while app.ids(1) == before:
-            app.page.wait_for_timeout(20)
+        app.until(lambda before=before: app.ids(1) != before)
         assert app.elements() < 5000
     expect(app.column(1, ".t").last).to_have_text(" END")
     expect(app.column(1, ".t").last).to_be_in_viewport()
@@ -95,13 +93,11 @@ def test_a_late_reply_never_wins(visit):
     app, held = visit("gpt2"), []
     app.page.route("**/view.json", lambda route: held.append(route))
     app.paste("old")
-    while not held:
-        app.page.wait_for_timeout(10)
+    app.until(lambda: held)
     app.paste("the newer text")
     expect(app.count("gpt2")).to_have_text("…")
     held.pop().continue_()
-    while not held:
-        app.page.wait_for_timeout(10)
+    app.until(lambda: held)
     assert app.count("gpt2").get_attribute("data-count") is None
     held.pop().continue_()
     app.expect_count("gpt2", 3)

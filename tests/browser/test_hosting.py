@@ -42,10 +42,7 @@ def test_after_a_restart_the_page_recovers_and_uploads_are_deleted_on_leaving(vi
         expect(app.page.locator("#notices")).to_contain_text("restarted")
         assert len(list(own.temporary.rglob("*.zip"))) == 1
         app.page.goto("about:blank")
-        for _ in range(200):
-            if list(own.temporary.rglob("*.zip")):
-                app.page.wait_for_timeout(50)
-        assert list(own.temporary.rglob("*.zip")) == []
+        app.until(lambda: not list(own.temporary.rglob("*.zip")))
         assert "secret" not in own.log()
 
 

@@ -35,8 +35,8 @@ def columns_of(
     def look(name: str) -> Column:
         try:
             spec = visitor.spec(name)
-        except ExplorerError as error:
-            return Column(name, error=str(error))
+        except ExplorerError as unknown:
+            return Column(name, error=str(unknown))
         load = visitor.loading(spec)
         if (profile := load.value) is None:
             return Column(name, spec, error=load.error, task=load)

@@ -26,7 +26,7 @@ from explorer.ui.explore import preview
 from explorer.ui.tasks import Task
 
 # Up to this many bytes, encoding it all is no slower than encoding what is on screen.
-SHORT = 3000
+SHORT = 1500
 # With this many edits a second from all visitors, the server previews even short texts.
 CROWD, SHORT_IN_A_CROWD = 25, 1000
 LARGE = 200_000

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain, takewhile
 from typing import Any
 
@@ -53,7 +54,7 @@ class View(AtRevision):
     reveal: int | None = None
     reveal_in: str | None = None
     # The cells that the page has already, each with its number of elements, and its budget.
-    have: dict[str, int] = {}
+    have: dict[str, int] = Field(default_factory=dict)
     elements: int = Field(default=2000, ge=0, le=3600)
 
 
@@ -206,12 +207,10 @@ def _drawable(
     column: Column, edition: Edition, rows: Rows, first: int, stop: int
 ) -> Tokenization | None:
     spec, profile = column.spec, column.profile
-    if column.result is None and spec and profile and not column.error:
-        if edition.can_preview(spec, profile):
-            try:
-                return edition.preview(spec, int(rows.bounds[first]), int(rows.bounds[stop]))
-            except ExplorerError:
-                return None  # The full encoding will say what is wrong.
+    waiting = column.result is None and not column.error
+    if waiting and spec and profile and edition.can_preview(spec, profile):
+        with suppress(ExplorerError):  # The full encoding will say what is wrong.
+            return edition.preview(spec, int(rows.bounds[first]), int(rows.bounds[stop]))
     return column.result
 
 

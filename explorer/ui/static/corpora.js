@@ -22,7 +22,8 @@ async function useFiles(files, zone) {
   showSource(zone, files.size === 1 ? [...files.keys()][0] : `your ${number(files.size)} files`);
 }
 
-const openFile = async (/** @type {string=} */ name) => explore((await call("file", { name })).text);
+const openFile = async (/** @type {string=} */ name) =>
+  explore((await call("file", { name })).text);
 
 /** Gradio's plot has no click event, and makes its element anew for each figure. */
 function listenToChart(/** @type {Event} */ event) {
@@ -55,7 +56,8 @@ export function connectCorpora() {
   onForgotten(() => {
     for (const zone of all("[data-drop=files], [data-drop=train]")) showSource(zone);
   });
-  for (const type of ["pointerover", "pointerdown"]) document.addEventListener(type, listenToChart, true);
+  for (const type of ["pointerover", "pointerdown"])
+    document.addEventListener(type, listenToChart, true);
   hooks.trained = () => setTimeout(adoptTrained, 100);
   onAction({
     useSamples: async (_, element) => {

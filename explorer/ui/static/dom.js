@@ -49,9 +49,15 @@ export function morphChildren(/** @type {Node} */ old, /** @type {Node} */ fresh
     const present = old.childNodes[index];
     if (!present) old.appendChild(node);
     else if (present.isEqualNode(node)) return;
-    else if (present instanceof Element && node instanceof Element && present.tagName === node.tagName) {
-      for (const name of present.getAttributeNames()) if (!node.hasAttribute(name)) present.removeAttribute(name);
-      for (const { name, value } of node.attributes) if (present.getAttribute(name) !== value) present.setAttribute(name, value);
+    else if (
+      present instanceof Element &&
+      node instanceof Element &&
+      present.tagName === node.tagName
+    ) {
+      for (const name of present.getAttributeNames())
+        if (!node.hasAttribute(name)) present.removeAttribute(name);
+      for (const { name, value } of node.attributes)
+        if (present.getAttribute(name) !== value) present.setAttribute(name, value);
       morphChildren(present, node);
     } else present.replaceWith(node);
   });
@@ -77,8 +83,12 @@ export function notice(topic, text, { problem = false, action } = {}) {
   $("#notices").append(line);
 }
 
-/** Runs an action, and says in `status`, or else under the title, if it fails. */
-export async function attempt(/** @type {() => unknown} */ action, /** @type {Element=} */ status) {
+/**
+ * Runs an action, and says in `status`, or else under the title, if it fails.
+ * @param {() => unknown} action
+ * @param {Element} [status]
+ */
+export async function attempt(action, status) {
   if (status) {
     status.className = status.className.replace(" problem", "");
     status.textContent = "Working…";

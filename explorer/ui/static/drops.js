@@ -17,7 +17,9 @@ export function onDrop(/** @type {typeof receivers} */ more) {
 /** @param {FileSystemEntry} entry @returns {Promise<[string, File][]>} */
 async function walk(entry) {
   if (entry.isFile) {
-    const file = await new Promise((ok, fail) => /** @type {FileSystemFileEntry} */ (entry).file(ok, fail));
+    const file = await new Promise((ok, fail) =>
+      /** @type {FileSystemFileEntry} */ (entry).file(ok, fail),
+    );
     return [[entry.fullPath.slice(1), file]];
   }
   if (entry.name === ".git") return [];
@@ -35,16 +37,23 @@ async function walk(entry) {
 function receive(zone, given) {
   const purpose = zone.dataset.drop ?? "";
   const forTokenizer = purpose === "tokenizer";
-  attempt(async () => {
-    const wanted = (await given).filter(([path]) => !UNWANTED.test(path) && !(forTokenizer && WEIGHTS.test(path)));
-    const limit = config.limits[forTokenizer ? "tokenizer_bytes" : "upload_bytes"];
-    const most = config.limits.upload_files;
-    if (wanted.length > most || wanted.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
-      throw new Error(`That is over the limit of ${number(limit / 2 ** 20)} MB or ${number(most)} files. Give fewer, or use the command line.`);
-    }
-    if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
-    await receivers[purpose](new Map(wanted), zone);
-  }, $(".drop-status", "span", zone));
+  attempt(
+    async () => {
+      const wanted = (await given).filter(
+        ([path]) => !UNWANTED.test(path) && !(forTokenizer && WEIGHTS.test(path)),
+      );
+      const limit = config.limits[forTokenizer ? "tokenizer_bytes" : "upload_bytes"];
+      const most = config.limits.upload_files;
+      if (wanted.length > most || wanted.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
+        throw new Error(
+          `That is over the limit of ${number(limit / 2 ** 20)} MB or ${number(most)} files. Give fewer, or use the command line.`,
+        );
+      }
+      if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
+      await receivers[purpose](new Map(wanted), zone);
+    },
+    $(".drop-status", "span", zone),
+  );
 }
 
 document.addEventListener("change", (event) => {
@@ -65,8 +74,13 @@ for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
     if (!zone || type !== "drop") return;
     const found = [...event.dataTransfer.items].map((item) => {
       const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-      return entry ? walk(entry) : /** @type {[string, File][]} */ (file ? [[file.name, file]] : []);
+      return entry
+        ? walk(entry)
+        : /** @type {[string, File][]} */ (file ? [[file.name, file]] : []);
     });
-    receive(zone, Promise.all(found).then((lists) => lists.flat()));
+    receive(
+      zone,
+      Promise.all(found).then((lists) => lists.flat()),
+    );
   });
 }

@@ -18,7 +18,8 @@ let encoded = null;
 /** @type {((change: Change) => void)[]} */
 const listeners = [];
 
-export const onChange = (/** @type {(change: Change) => void} */ listener) => listeners.push(listener);
+export const onChange = (/** @type {(change: Change) => void} */ listener) =>
+  listeners.push(listener);
 
 function announce(/** @type {Change} */ change) {
   if (change.edited) encoded = null;

@@ -132,11 +132,15 @@ function scrollTo(row, shift, revealed) {
   place = { row, shift };
   const grid = $("#grid");
   const element = drawn.get(row);
-  const estimate = row < first ? row * unit : topOf($("#below")) + (row - first - drawn.size) * unit;
+  const estimate =
+    row < first ? row * unit : topOf($("#below")) + (row - first - drawn.size) * unit;
   let top = element ? topOf(element) + shift : estimate;
   const target = drawn.get(revealed ?? -1);
   if (target) {
-    top = Math.min(Math.max(top, topOf(target) + target.offsetHeight - sightHeight()), topOf(target));
+    top = Math.min(
+      Math.max(top, topOf(target) + target.offsetHeight - sightHeight()),
+      topOf(target),
+    );
   }
   if (Math.abs(grid.scrollTop - top) >= 1) grid.scrollTop = top;
 }
@@ -154,7 +158,12 @@ const origins = new WeakMap();
 
 /** Where a drawn token or gap is. A gap has no index. */
 export function locate(/** @type {HTMLElement} */ token) {
-  const cell = origins.get(token.closest(".cell") ?? token) ?? { column: 0, row: 0, start: 0, low: 0 };
+  const cell = origins.get(token.closest(".cell") ?? token) ?? {
+    column: 0,
+    row: 0,
+    start: 0,
+    low: 0,
+  };
   const { s, e, n } = token.dataset;
   return {
     column: cell.column,

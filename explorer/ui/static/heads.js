@@ -32,10 +32,12 @@ let grace = 0;
 export function markPending() {
   for (const count of all("[data-count]")) delete count.dataset.count;
   grace ||= setTimeout(() => {
-    drawHeads(latest.map(({ name, state, message, reloadable }) => {
-      const waiting = state === "done" || state === "error" ? "pending" : state;
-      return { name, state: waiting, message, reloadable, notes: [], warnings: [] };
-    }));
+    drawHeads(
+      latest.map(({ name, state, message, reloadable }) => {
+        const waiting = state === "done" || state === "error" ? "pending" : state;
+        return { name, state: waiting, message, reloadable, notes: [], warnings: [] };
+      }),
+    );
   }, GRACE_MS);
 }
 
@@ -56,7 +58,11 @@ function header(head, column, heads) {
   const { name, count } = head;
   const colour = config.palette[column];
   const action = (/** @type {string} */ label, /** @type {string} */ act, more = {}) =>
-    make("button", { type: "button", class: "link", "data-do": act, "data-name": name, ...more }, label);
+    make(
+      "button",
+      { type: "button", class: "link", "data-do": act, "data-name": name, ...more },
+      label,
+    );
   const title = make("h2", { title: config.catalogue[name] ?? name }, dot(colour), name);
   const element = make("div", { class: "head" }, title);
 
@@ -71,24 +77,39 @@ function header(head, column, heads) {
     const most = Math.max(...heads.map((other) => other.count ?? 0), 1);
     const style = `width: ${(100 * count) / most}%; background: ${colour}`;
     const jumps = Object.entries(head.unusual ?? {}).map(([look, n]) =>
-      action(`${number(n)} ${LOOK_NAMES[look] ?? look}`, "seek", { "data-look": look, title: "Go to the next one" }),
+      action(`${number(n)} ${LOOK_NAMES[look] ?? look}`, "seek", {
+        "data-look": look,
+        title: "Go to the next one",
+      }),
     );
     if (state.showIds) jumps.push(action("copy ids", "copyIds"));
-    element.append(make("div", { class: "bar", style }), make("div", { class: "unusual" }, make("span", { class: "quiet" }, perToken), ...jumps));
+    element.append(
+      make("div", { class: "bar", style }),
+      make("div", { class: "unusual" }, make("span", { class: "quiet" }, perToken), ...jumps),
+    );
   } else if (head.state === "pending" || head.state === "loading") {
     total.append("…");
-    line.append(make("span", { class: "quiet" }, head.state === "loading" ? (head.message ?? "") : "counting"));
+    line.append(
+      make(
+        "span",
+        { class: "quiet" },
+        head.state === "loading" ? (head.message ?? "") : "counting",
+      ),
+    );
   } else if (head.message) element.append(make("p", { class: "problem" }, head.message));
 
   for (const note of head.notes) element.append(make("p", { class: "quiet" }, note));
   for (const warning of head.warnings) element.append(make("p", { class: "warning" }, warning));
   if (head.assumed) {
-    element.append(make("p", { class: "quiet" }, `Assumed: ${head.assumed}. `, action("Change", "editRecipe")));
+    element.append(
+      make("p", { class: "quiet" }, `Assumed: ${head.assumed}. `, action("Change", "editRecipe")),
+    );
   }
   if (head.versus) {
     const { other, index, line: at } = head.versus;
     const where = `Ids first differ from ${other} at token ${number((index ?? 0) + 1)}, line ${at}`;
-    const said = index === null ? `Same ids as ${other}` : action(where, "inspect", { "data-index": index });
+    const said =
+      index === null ? `Same ids as ${other}` : action(where, "inspect", { "data-index": index });
     element.append(make("p", {}, said));
   }
   if (head.reloadable && head.state !== "loading") {
@@ -100,7 +121,9 @@ function header(head, column, heads) {
 /** A tokenizer that lost text has an unfair count, so it is left out of the comparison. */
 function standing(/** @type {Head} */ head, /** @type {Head[]} */ heads) {
   if (head.lossy) return make("span", { class: "flag" }, "loses text");
-  const fair = heads.filter((other) => other.count && !other.lossy).map((other) => other.count ?? 0);
+  const fair = heads
+    .filter((other) => other.count && !other.lossy)
+    .map((other) => other.count ?? 0);
   const waiting = heads.some((other) => other.state === "pending");
   if (!head.count || fair.length < 2 || waiting || state.mode === "ids") return "";
   const extra = (100 * head.count) / Math.min(...fair) - 100;

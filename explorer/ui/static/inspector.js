@@ -16,7 +16,8 @@ let scrollToChosen = false;
 let queue = Promise.resolve();
 
 /** @typedef {{start: number, end: number}} Span */
-export const overlap = (/** @type {Span} */ a, /** @type {Span} */ b) => a.start < b.end && b.start < a.end;
+export const overlap = (/** @type {Span} */ a, /** @type {Span} */ b) =>
+  a.start < b.end && b.start < a.end;
 
 function paint() {
   const column = state.tokenizers.indexOf(chosen?.name ?? "");
@@ -54,8 +55,12 @@ function hover(/** @type {MouseEvent} */ event) {
   if (!token) return paint();
   const here = locate(token);
   // In the other modes each column has a text of its own.
-  const comparable = (/** @type {number} */ column) => state.mode === "text" || column === here.column;
-  highlight("lit", (where, other) => other === token || (comparable(where.column) && overlap(where, here)));
+  const comparable = (/** @type {number} */ column) =>
+    state.mode === "text" || column === here.column;
+  highlight(
+    "lit",
+    (where, other) => other === token || (comparable(where.column) && overlap(where, here)),
+  );
 }
 
 async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
@@ -76,9 +81,13 @@ async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
   if (!from) return inspect(name, { index });
   const distance = (/** @type {HTMLElement} */ token) => {
     const { top, left } = token.getBoundingClientRect();
-    return (top - from.top) * step < 8 ? Infinity : Math.abs(top - from.top) * 100 + Math.abs(left - from.left);
+    return (top - from.top) * step < 8
+      ? Infinity
+      : Math.abs(top - from.top) * 100 + Math.abs(left - from.left);
   };
-  const others = tokens.filter((t) => t.column === column && t.index !== index && distance(t.token) < Infinity);
+  const others = tokens.filter(
+    (t) => t.column === column && t.index !== index && distance(t.token) < Infinity,
+  );
   const [next] = others.sort((a, b) => distance(a.token) - distance(b.token));
   return inspect(name, { index: next?.index ?? index });
 }
@@ -108,7 +117,8 @@ export function connectInspector() {
     const exact = all("[data-testid=token-count]")[column].dataset.count;
     inTurn(async () => {
       await inspect(name, exact ? { index } : { offset: start });
-      if (matchMedia("(max-width: 1000px)").matches) $("#inspector h2").scrollIntoView({ block: "center" });
+      if (matchMedia("(max-width: 1000px)").matches)
+        $("#inspector h2").scrollIntoView({ block: "center" });
     });
   });
   $("#grid").addEventListener("keydown", (event) => {
@@ -125,7 +135,8 @@ export function connectInspector() {
     if (!token) return;
     scrollToChosen = false;
     const [box, frame] = [token.getBoundingClientRect(), $("#grid").getBoundingClientRect()];
-    if (box.left < frame.left || box.right > frame.right) $("#grid").scrollLeft += box.left - frame.left - 40;
+    if (box.left < frame.left || box.right > frame.right)
+      $("#grid").scrollLeft += box.left - frame.left - 40;
   });
   watch(["tokenizers"], close);
   onAction({
@@ -142,6 +153,7 @@ export function connectInspector() {
       if (await copy(text)) notice("copied", `The ids of ${name} are on the clipboard.`);
       else save("ids.txt", text);
     },
-    legend: (_, element) => element.setAttribute("aria-expanded", String($("#key").classList.toggle("open"))),
+    legend: (_, element) =>
+      element.setAttribute("aria-expanded", String($("#key").classList.toggle("open"))),
   });
 }

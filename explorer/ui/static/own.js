@@ -11,7 +11,8 @@ import { inputChanged } from "./viewer.js";
 /** @type {(() => Promise<{name: string}>)[]} To be sent again, in order, if the server forgets. */
 const sent = [];
 
-export const sendAgainIfLost = (/** @type {() => Promise<{name: string}>} */ send) => sent.push(send);
+export const sendAgainIfLost = (/** @type {() => Promise<{name: string}>} */ send) =>
+  sent.push(send);
 
 async function add(/** @type {() => Promise<{name: string}>} */ send) {
   const { name } = await send();

@@ -47,11 +47,13 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
   return reply;
 }
 
+/** The server's JSON reader refuses a lone surrogate. */
+export const toJson = (/** @type {object} */ value) =>
+  JSON.stringify(value, (_, item) => (typeof item === "string" ? item.toWellFormed() : item));
+
 export function call(/** @type {string} */ name, /** @type {object} */ body = {}) {
   const request = { visitor, tokenizers: state.tokenizers, ...body };
-  // The server's JSON reader refuses a lone surrogate.
-  const json = JSON.stringify(request, (_, v) => (typeof v === "string" ? v.toWellFormed() : v));
-  return post(`call/${name}.json`, { body: json });
+  return post(`call/${name}.json`, { body: toJson(request) });
 }
 
 /** @param {string} purpose @param {Map<string, File>} files by path */

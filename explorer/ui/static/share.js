@@ -11,15 +11,23 @@ import { ask } from "./viewer.js";
 const VERSION = 1;
 const LONGEST_LINK = 32_000;
 /** @type {Record<string, string[]>} */
-const CHOICES = { mode: ["text", "ids", "chat", "fim"], specials: ["", "parse", "text"], order: ["psm", "spm"] };
+const CHOICES = {
+  mode: ["text", "ids", "chat", "fim"],
+  specials: ["", "parse", "text"],
+  order: ["psm", "spm"],
+};
 
 /** @param {BlobPart} data @param {CompressionStream | DecompressionStream} through */
 const piped = (data, through) => new Response(new Blob([data]).stream().pipeThrough(through));
 
 async function encode(/** @type {object} */ shared) {
-  const packed = new Uint8Array(await piped(JSON.stringify(shared), new CompressionStream("gzip")).arrayBuffer());
+  const packed = new Uint8Array(
+    await piped(JSON.stringify(shared), new CompressionStream("gzip")).arrayBuffer(),
+  );
   if ((packed.length * 4) / 3 > LONGEST_LINK) {
-    throw new Error(`This text is too long for a link, which holds ${number(LONGEST_LINK)} characters once compressed. Share a part of it, or save the view below.`);
+    throw new Error(
+      `This text is too long for a link, which holds ${number(LONGEST_LINK)} characters once compressed. Share a part of it, or save the view below.`,
+    );
   }
   const base64 = btoa(String.fromCharCode(...packed));
   return `v${VERSION}.${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
@@ -31,13 +39,17 @@ function isValid(/** @type {string} */ key, /** @type {any} */ value) {
   if (key in CHOICES) return CHOICES[key].includes(value);
   if (key === "tokenizers") return value.every(isText);
   if (key === "templates") return Object.values(value).every(isText);
-  if (key === "messages") return value.every((/** @type {any} */ m) => isText(m.role) && isText(m.content));
+  if (key === "messages")
+    return value.every((/** @type {any} */ m) => isText(m.role) && isText(m.content));
   return typeof value === typeof DEFAULTS[/** @type {keyof typeof DEFAULTS} */ (key)];
 }
 
 async function decode(/** @type {string} */ payload) {
   try {
-    const base64 = payload.slice(0, 2 * LONGEST_LINK).replaceAll("-", "+").replaceAll("_", "/");
+    const base64 = payload
+      .slice(0, 2 * LONGEST_LINK)
+      .replaceAll("-", "+")
+      .replaceAll("_", "/");
     const packed = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
     const { text, cursor, ...rest } = await piped(packed, new DecompressionStream("gzip")).json();
     const settings = { ...DEFAULTS, ...rest };
@@ -53,8 +65,13 @@ async function decode(/** @type {string} */ payload) {
 export async function openLink() {
   const [, version, payload] = /^#v(\d+)\.?(.*)/s.exec(location.hash) ?? [];
   if (!version) return;
-  if (Number(version) > VERSION) throw new Error("This link is from a newer release. Update the explorer.");
-  const { text, cursor, settings: { tokenizers, ...settings } } = await decode(payload);
+  if (Number(version) > VERSION)
+    throw new Error("This link is from a newer release. Update the explorer.");
+  const {
+    text,
+    cursor,
+    settings: { tokenizers, ...settings },
+  } = await decode(payload);
   openText(text);
   update(settings);
   editor.select(cursor, cursor);
@@ -71,7 +88,8 @@ async function share() {
   url.searchParams.delete("__sign");
   url.hash = await encode({ ...state, tokenizers, text: editor.text(), cursor: editor.caret() });
   if (staying.length) {
-    $("#share-warning").textContent = `${staying.join(", ")} cannot travel in a link, because it was uploaded or made here. Send its files too.`;
+    $("#share-warning").textContent =
+      `${staying.join(", ")} cannot travel in a link, because it was uploaded or made here. Send its files too.`;
   }
   const field = $("#share-link", "input");
   [field.value, field.hidden] = [url.href, false];

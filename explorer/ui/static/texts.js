@@ -34,7 +34,9 @@ export function explore(/** @type {string} */ text) {
 async function openFile(/** @type {File} */ file) {
   const limit = config.limits.text_bytes;
   if (file.size > limit) {
-    throw new Error(`${file.name} is over the limit of ${limit / 2 ** 20} MB. Count it in the Files tab.`);
+    throw new Error(
+      `${file.name} is over the limit of ${limit / 2 ** 20} MB. Count it in the Files tab.`,
+    );
   }
   const data = await file.arrayBuffer();
   let text;
@@ -47,7 +49,11 @@ async function openFile(/** @type {File} */ file) {
 }
 
 export function connectTexts() {
-  const [examples, ends, picker] = [$("#examples", "select"), $("#line-ends", "select"), $("#open-file", "input")];
+  const [examples, ends, picker] = [
+    $("#examples", "select"),
+    $("#line-ends", "select"),
+    $("#open-file", "input"),
+  ];
   examples.append(...config.examples.map(({ name }) => make("option", {}, name)));
   examples.onchange = () => {
     const example = config.examples[examples.selectedIndex - 1];

@@ -22,7 +22,10 @@ export function useDefaults() {
 export function addColumn(/** @type {string} */ name) {
   const kept = state.tokenizers.filter((other) => other !== name);
   if (kept.length >= config.limits.columns) {
-    notice("columns", `${kept.pop()} made room for ${name}: there are at most ${config.limits.columns} columns.`);
+    notice(
+      "columns",
+      `${kept.pop()} made room for ${name}: there are at most ${config.limits.columns} columns.`,
+    );
   }
   update({ tokenizers: state.tokenizers.includes(name) ? [...state.tokenizers] : [...kept, name] });
 }
@@ -35,7 +38,9 @@ function removeColumn(/** @type {string} */ name) {
 
 /** For names from a link. A Hub repo outside the catalogue loads only after a click. */
 export async function useLinked(/** @type {string[]} */ names) {
-  const tokenizers = [...new Set(names)].slice(0, config.limits.columns).map((name) => name.slice(0, 200));
+  const tokenizers = [...new Set(names)]
+    .slice(0, config.limits.columns)
+    .map((name) => name.slice(0, 200));
   const { sources } = await call("sources", { tokenizers });
   const repos = tokenizers.filter((_, index) => sources[index] === "hub");
   const safe = tokenizers.filter((name) => !repos.includes(name));
@@ -68,20 +73,37 @@ function showChips() {
       $("[data-do=pick]").focus();
     };
     const cross = button("×", remove, { class: "bare", "aria-label": `Remove ${name}` });
-    return make("li", { title: config.catalogue[name] ?? "" }, dot(config.palette[column]), name, cross);
+    return make(
+      "li",
+      { title: config.catalogue[name] ?? "" },
+      dot(config.palette[column]),
+      name,
+      cross,
+    );
   });
   $("#chips").replaceChildren(...chips);
 }
 
 function showChoices() {
   const search = $("#picker-search", "input").value.trim().toLowerCase();
-  const models = Object.entries(config.models).map(([model, name]) => [model, `An OpenAI model. It uses ${name}.`]);
+  const models = Object.entries(config.models).map(([model, name]) => [
+    model,
+    `An OpenAI model. It uses ${name}.`,
+  ]);
   const own = [...others].map((name) => [name, config.models[name] ?? "Added in this page."]);
-  const every = new Map(/** @type {[string, string][]} */ ([...own, ...Object.entries(config.catalogue), ...(search ? models : [])]));
+  const every = new Map(
+    /** @type {[string, string][]} */ ([
+      ...own,
+      ...Object.entries(config.catalogue),
+      ...(search ? models : []),
+    ]),
+  );
   const items = [...every]
     .filter((words) => words.join(" ").toLowerCase().includes(search))
     .map(([name, about]) => {
-      const box = /** @type {HTMLInputElement} */ (make("input", { type: "checkbox", value: name }));
+      const box = /** @type {HTMLInputElement} */ (
+        make("input", { type: "checkbox", value: name })
+      );
       box.checked = state.tokenizers.includes(name);
       box.onchange = async () => {
         await attempt(() => {
@@ -91,7 +113,11 @@ function showChoices() {
         }, $("#picker-status"));
         box.checked = state.tokenizers.includes(name);
       };
-      return make("li", {}, make("label", {}, box, make("b", {}, name), make("span", { class: "quiet" }, about)));
+      return make(
+        "li",
+        {},
+        make("label", {}, box, make("b", {}, name), make("span", { class: "quiet" }, about)),
+      );
     });
   const hint = make("li", { class: "quiet" }, "Press Enter to load it by this name.");
   $("#picker-list").replaceChildren(...(items.length ? items : [hint]));
@@ -99,7 +125,9 @@ function showChoices() {
 
 export function connectTokenizers() {
   watch(["tokenizers"], showChips);
-  events.addEventListener("drawn", (event) => replaceFailedDefault(/** @type {CustomEvent} */ (event).detail));
+  events.addEventListener("drawn", (event) =>
+    replaceFailedDefault(/** @type {CustomEvent} */ (event).detail),
+  );
   $("#picker-search").oninput = showChoices;
   $("#picker-form").onsubmit = (event) => {
     event.preventDefault();

@@ -7,7 +7,7 @@ import { $, attempt, notice, number } from "./dom.js";
 import * as editor from "./editor.js";
 import * as grid from "./grid.js";
 import { drawHeads, markPending } from "./heads.js";
-import { call, Offline, Outdated } from "./server.js";
+import { call, Offline, Outdated, toJson } from "./server.js";
 import { config, state, watch } from "./state.js";
 
 const RETRY_MS = 1000;
@@ -21,8 +21,8 @@ let reveal = null;
 
 /** `input`: all that was shown is outdated. `drawn`: rows changed. `settled`: all are final. */
 export const events = new EventTarget();
-const emit = (/** @type {string} */ name, /** @type {unknown=} */ detail) =>
-  events.dispatchEvent(new CustomEvent(name, { detail }));
+/** @param {string} name @param {unknown} [detail] */
+const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
 
 /** @param {number} [offset] a byte to bring into sight @param {string} [name] in whose text */
 export async function refresh(offset, name) {
@@ -61,7 +61,7 @@ export async function ask(/** @type {string} */ name, /** @type {object} */ body
 
 function input() {
   const { mode, ids, messages, generate, templates } = state;
-  const other = mode === "ids" ? ids : mode === "chat" && JSON.stringify({ messages, generate, templates });
+  const other = mode === "ids" ? ids : mode === "chat" && toJson({ messages, generate, templates });
   return {
     bytes: other === false ? editor.bytes() : new TextEncoder().encode(other),
     settings: {
@@ -83,7 +83,8 @@ function editTo(/** @type {Uint8Array} */ bytes) {
   let [start, tail] = [0, 0];
   while (start < shorter && old[start] === bytes[start]) start++;
   while (editor.isInsideCharacter(bytes, start)) start--;
-  while (tail < shorter - start && old[old.length - 1 - tail] === bytes[bytes.length - 1 - tail]) tail++;
+  while (tail < shorter - start && old[old.length - 1 - tail] === bytes[bytes.length - 1 - tail])
+    tail++;
   while (editor.isInsideCharacter(bytes, bytes.length - tail)) tail--;
   const text = editor.decode(bytes.subarray(start, bytes.length - tail));
   return { base: held.revision, start, end: old.length - tail, text };
@@ -136,7 +137,8 @@ function follow({ columns, pause, agreement, differences = 0 }) {
   $("#stepper").hidden = agreement === undefined;
   if (agreement !== undefined) {
     const share = Math.floor(100 * agreement);
-    $("#agreement").textContent = `${share}% of boundaries agree; they differ in ${number(differences)} ${differences === 1 ? "place" : "places"}`;
+    $("#agreement").textContent =
+      `${share}% of boundaries agree; they differ in ${number(differences)} ${differences === 1 ? "place" : "places"}`;
   }
   emit("drawn", columns);
   if (!columns.some(({ state }) => state === "pending" || state === "loading")) emit("settled");
@@ -161,7 +163,10 @@ export function connectViewer() {
     else if (byUser) refresh(editor.caret());
   });
   watch(["mode"], () => inputChanged(0));
-  watch(["specials", "bosEos", "skipSpecial", "order", "ids", "messages", "generate", "templates"], inputChanged);
+  watch(
+    ["specials", "bosEos", "skipSpecial", "order", "ids", "messages", "generate", "templates"],
+    inputChanged,
+  );
   watch(["whitespace", "showIds", "differences", "tokenizers"], () => {
     $("#grid").classList.toggle("show-blanks", state.whitespace);
     $("#grid").classList.toggle("show-ids", state.showIds);

@@ -73,8 +73,9 @@ def build(bridge: Bridge) -> None:
         except ExplorerError as error:
             yield message(error, error=True), gr.Button(visible=False)
             return
-        assert visitor.counts is not None
-        frame, skipped = visitor.counts, visitor.counts.attrs.pop("skipped")
+        if (frame := visitor.counts) is None:  # A newer run has begun.
+            return
+        skipped = frame.attrs.pop("skipped", [])
         different = summary.most_different(frame)[:1] if len(frame) else []
         verdict = render(
             "verdict", verdict=summary.verdict(frame), skipped=skipped, different=different
@@ -93,7 +94,7 @@ def build(bridge: Bridge) -> None:
         if frame is None or frame.empty or not set(frame["tokenizer"]) <= set(selected):
             return gr.Plot(visible=False), "", gr.skip(), gr.skip()
         names, palette = list(frame["tokenizer"].unique()), colours(selected)
-        name = name if name in names else names[0]
+        name = str(name if name in names else names[0])
         figures = {
             "Counts": lambda: charts.bars(frame, palette, rows),
             "Against a baseline": lambda: charts.heat_map(frame, name, rows),
