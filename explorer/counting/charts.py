@@ -58,7 +58,7 @@ def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
             hovertext=[label(row) for row in table.index],
             hovertemplate="%{hovertext}<br>%{y:,} tokens",
         )
-    figure.update_xaxes(tickangle=-40, showgrid=False, **_ticks(table.index))
+    figure.update_xaxes(autotickangles=[0, 40, 90], showgrid=False, **_ticks(table.index))
     return styled(figure, f"Tokens by {by}{which}", y="tokens")
 
 

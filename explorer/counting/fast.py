@@ -47,7 +47,7 @@ def agrees(tokenizer: Tokenizer, texts: list[str]) -> bool:
     texts = [*texts, *(f"a {name} b" for name in list(tokenizer.facts.specials)[:20])]
     shift = tokenizer.engine.table.shift if isinstance(tokenizer.engine, RankEngine) else 0
     with suppress(ExplorerError), explained("gigatoken refuses this tokenizer"):
-        encoder = _encoder(tokenizer.engine)
+        encoder = _encoder(tokenizer)
         return encoder is not None and all(
             (encoder.encode(text) + shift).tolist() == tokenizer.tokenize(text).ids.tolist()
             for text in texts
@@ -57,7 +57,7 @@ def agrees(tokenizer: Tokenizer, texts: list[str]) -> bool:
 
 def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]:
     """The parts of a huge document need spans to check their cuts, so the library does those."""
-    encode = _encoder(tokenizer.engine).encode
+    encode = _encoder(tokenizer).encode
     return [
         measure_all(tokenizer, [part], spent=False)[0]
         if part.before or part.after
@@ -67,9 +67,10 @@ def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]
 
 
 @lru_cache(maxsize=8)
-def _encoder(engine: object) -> Any:
+def _encoder(tokenizer: Tokenizer) -> Any:
     import gigatoken
 
+    engine = tokenizer.engine
     if isinstance(engine, HuggingFaceEngine):
         return gigatoken.Tokenizer.from_json(engine.library.to_str())
     if isinstance(engine, SentencePieceEngine):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import pandas as pd
@@ -93,7 +93,11 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         yield client.get_executor(pure=False), sum(client.nthreads().values()) or 1
 
 
+# The same object for each batch, so that what is cached for it is found again.
+_kept = lru_cache(maxsize=8)(tokenizer_for)
+
+
 def _on_cluster(
     measure: Callable[..., list[Measured | str]], spec: Spec, parts: Sequence[Part]
 ) -> list[Measured | str]:
-    return measure(tokenizer_for(spec), parts)
+    return measure(_kept(spec), parts)
