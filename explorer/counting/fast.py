@@ -58,12 +58,13 @@ def agrees(tokenizer: Tokenizer, texts: list[str]) -> bool:
 def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]:
     """The parts of a huge document need spans to check their cuts, so the library does those."""
     encode = _encoder(tokenizer).encode
-    return [
-        measure_all(tokenizer, [part], spent=False)[0]
-        if part.before or part.after
-        else Measured([len(encode(part.text))])
-        for part in parts
-    ]
+    with explained("gigatoken failed", "Count without --fast."):
+        return [
+            measure_all(tokenizer, [part], spent=False)[0]
+            if part.before or part.after
+            else Measured([len(encode(part.text))])
+            for part in parts
+        ]
 
 
 @lru_cache(maxsize=8)

@@ -1,5 +1,6 @@
 """Tells from a file's content what it is, and picks the tokenizer among several files."""
 
+import io
 import json
 import re
 from enum import StrEnum
@@ -42,7 +43,7 @@ RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\
 
 def text_of(name: str, data: bytes) -> str:
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise ExplorerError(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
 

@@ -59,7 +59,7 @@ class Recipe:
     @classmethod
     def parse(cls, file: str, text: str) -> Self:
         policy.require_size(file, len(text), policy.current().recipe_bytes, "Use ranges in it.")
-        with explained(f"{file} is not valid TOML", "Put a pattern in single quotes."):
+        with explained(f"{file} is not valid TOML", "Correct it; patterns go in single quotes."):
             recipe = cls(tomllib.loads(text), file, text)
         for key, value in recipe.values.items():
             if key not in KEYS:
@@ -69,7 +69,7 @@ class Recipe:
             if type(value) is not KEYS[key] or (isinstance(value, int) and value < 0):
                 recipe.fail(key, f"{key} must be {EXPECTED[KEYS[key]]}.")
         if recipe.values.get("version") != VERSION:
-            recipe.fail("version", f"this release reads recipes that say version = {VERSION}.")
+            recipe.fail("version", f"a recipe for this release must say version = {VERSION}.")
         if "base" not in recipe.values:
             recipe.fail("base", 'there is no base. Add one, such as base = "gpt2".')
         return recipe
@@ -110,7 +110,7 @@ class Recipe:
                 and engine.vocabulary.id_of(name) is None
             ):
                 self.fail(
-                    role, f"{name} is not in the vocabulary. Check it, or add it as a special."
+                    role, f"{name!r} is not in the vocabulary. Check it, or add it as a special."
                 )
         multiple = values.get("pad_to_multiple") or 1
         engine.facts = replace(

@@ -62,6 +62,8 @@ def test_a_format_loads_as_a_file_a_folder_a_zip_and_from_windows(kind, tmp_path
     assert ids_of(shutil.make_archive(tmp_path / "packed", "zip", tmp_path, "clean")) == expected
     windows = {n: b"\xef\xbb\xbf" + d.replace(b"\n", b"\r\n") + b"\r\n" for n, d in files.items()}
     assert ids_of(written(tmp_path / "windows", windows)) == expected
+    old_mac = {name: data.replace(b"\n", b"\r") for name, data in files.items()}
+    assert ids_of(written(tmp_path / "mac", old_mac)) == expected
 
 
 def test_sentencepiece_and_ranks_may_share_a_file_name(tmp_path):
@@ -149,13 +151,13 @@ def recipe(*lines):
         (recipe("patern = 'a'"), "line 3: patern is not a recipe key. Did you mean pattern"),
         (recipe("", "pattern = '('"), "line 4: The pattern is not a regular expression"),
         (recipe("shift = 'four'"), "line 3: shift must be a whole number"),
-        (recipe("bos = '<nope>'"), "line 3: <nope> is not in the vocabulary"),
+        (recipe("bos = '<nope>'"), "line 3: '<nope>' is not in the vocabulary"),
         (recipe("lowercase = true"), "line 3: lowercase needs a WordPiece base"),
         (recipe("[specials]", "'' = 50257"), "needs a name and an id"),
         (recipe("[specials]", "'<{0..9999999}>' = 50257"), "a range must count up"),
         (recipe("[specials]", "shift = 4"), "line 4: shift is inside"),
         (recipe("oops"), "not valid TOML.*line 3|not valid TOML.*end of document"),
-        ({"r.toml": 'version = 2\nbase = "gpt2"'}, "reads recipes that say version = 1"),
+        ({"r.toml": 'version = 2\nbase = "gpt2"'}, "must say version = 1"),
         ({"r.toml": 'version = 1\nbase = "mistral-v3"\nshift = 1'}, "needs a rank-based base"),
         ({"r.toml": 'version = 1\nbase = "./w.py:T"'}, "cannot load Python code"),
         ({"r.toml": 'version = 1\nbase = "./r.toml"'}, "in a circle"),
