@@ -144,7 +144,7 @@ def context_window(frame: pd.DataFrame, colours: Colours, window: int) -> go.Fig
     figure.add_scatter(**edge, name=f"window: {window:,}", hoverinfo="skip")
     figure.update_yaxes(type="log", dtick="D2", tickformat=",", minorloglabels="complete")
     # The few largest files are the ones that matter, so they get the room.
-    figure.update_xaxes(type="log" if len(table) > 100 else "linear")
+    figure.update_xaxes(type="log" if len(table) > 100 else "linear", minorloglabels="complete")
     return styled(figure, "Files against the context window", x="files, largest first", y="tokens")
 
 

@@ -3,7 +3,9 @@
 import gc
 import importlib
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,6 +55,9 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     print(f"Tokenizer Explorer is at {address}", flush=True)
     interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
     if not interactive if block is None else block:
+        if threading.current_thread() is threading.main_thread():
+            # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
         gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
         blocks.block_thread()
     return str(address)

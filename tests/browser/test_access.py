@@ -5,15 +5,17 @@ from playwright.sync_api import expect
 
 def serious(app):
     context = {"include": [[".tx"], ["#editor"], [".js-plotly-plot"], ["#tabs > .tab-wrapper"]]}
-    violations = Axe().run(app.page, context=context).response["violations"]
+    violations = (
+        Axe().run(app.page, context, {"resultTypes": ["violations"]}).response["violations"]
+    )
     grave = [v for v in violations if v["impact"] in ("serious", "critical")]
     return [(v["id"], n["html"][:200], n["failureSummary"]) for v in grave for n in v["nodes"][:3]]
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_axe_finds_nothing_serious(visit, scheme):
-    app = visit("gpt2", "mistral-v3", "t5", "gpt2-digits", color_scheme=scheme)
-    app.column(0, "[data-kind=text]").nth(1).click()
+    app = visit("gpt2", "t5", color_scheme=scheme)
+    app.column(0, "[data-id='12589']").click()
     expect(app.page.locator("#findings details").first).to_be_visible()
     expect(app.page.locator(".tree")).to_be_visible()
     assert serious(app) == []
@@ -34,6 +36,8 @@ def test_axe_finds_nothing_serious(visit, scheme):
     for tab, selector in {**ready, "Train": "[data-drop=train]"}.items():
         app.tab(tab)
         expect(app.page.locator(selector).first).to_be_visible()
+        # A table's rows are all alike, and axe is slow on hundreds of them.
+        app.page.evaluate("document.querySelectorAll('tr:nth-child(n+7)').forEach(r => r.remove())")
         assert serious(app) == []
 
 

@@ -103,7 +103,7 @@ def test_from_upload_to_cause_and_fix(visit, tmp_path):
     expect(finding).to_contain_text("Add it with normalized=False")
     finding.get_by_role("button").click()
     expect(app.column(1, "[data-kind=special]")).to_have_text(["[TURN]"])
-    expect(app.column(1)).to_contain_text("yes[TURN]")
+    expect(app.column(1)).to_contain_text(["yes[TURN]"])
 
 
 def test_reload_picks_up_an_edit_to_a_class(visit, tmp_path):

@@ -96,7 +96,7 @@ def test_vocabulary(visit):
     )
     app.page.get_by_role("textbox", name="Search", exact=True).fill("SolidGoldMagikarp")
     app.press("Open token 43453")
-    expect(app.column(0, "[data-id]")).to_have_attribute("data-id", "43453")
+    app.until(lambda: app.ids(0) == [43453])
 
 
 def test_a_trained_tokenizer_is_a_column_a_download_and_healthy(visit):

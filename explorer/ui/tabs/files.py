@@ -58,6 +58,9 @@ def build(bridge: Bridge) -> None:
     plot = gr.Plot(show_label=False, elem_id="files-chart", visible=False)
     table = html()
 
+    def cancelled() -> tuple[Any, ...]:
+        return render("cancelled"), gr.Button(visible=False)
+
     def count(selection: str) -> Iterator[tuple[Any, ...]]:
         visitor, names = bridge.read(selection)
         run = visitor.runs["count"] = object()
@@ -66,6 +69,8 @@ def build(bridge: Bridge) -> None:
             with closing(_count(visitor, names)) as steps:
                 for doing, share in steps:
                     if visitor.runs.get("count") is not run:
+                        # Gradio sends the last value again at the end, so it must not be progress.
+                        yield (gr.skip(), gr.skip()) if "count" in visitor.runs else cancelled()
                         return
                     if time.monotonic() - shown > 0.3:
                         shown = time.monotonic()
@@ -84,7 +89,7 @@ def build(bridge: Bridge) -> None:
 
     def stop(selection: str) -> tuple[Any, ...]:
         bridge.read(selection)[0].runs.pop("count", None)
-        return render("cancelled"), gr.Button(visible=False)
+        return cancelled()
 
     def draw(
         selection: str, kind: str, rows: str, name: str | None, size: int | None
