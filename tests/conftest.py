@@ -1,12 +1,16 @@
+import io
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 
 import pytest
 from hypothesis import settings
 
+from explorer.cli import main
 from tests import machine
 
+pytest_plugins = ["tests.browser.fixtures"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -16,8 +20,33 @@ def pytest_sessionstart():
     machine.fetch_vocabularies()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests of the running page go to one process, so that one server and browser serve them."""
+    for item in items:
+        if {"browser", "server"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("page"))
+
+
 @pytest.fixture
-def cli():
+def cli(monkeypatch):
+    """Runs a command in this process. Gives its exit status, output and error output."""
+
+    def run(*args, stdin=b"", cwd=machine.ROOT):
+        out, error = io.TextIOWrapper(io.BytesIO(), write_through=True), io.StringIO()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        status = 0
+        with chdir(cwd), redirect_stdout(out), redirect_stderr(error), suppress(SystemExit):
+            status = main(list(map(str, args)))
+        return status, out.buffer.getvalue().decode(), error.getvalue()
+
+    return run
+
+
+@pytest.fixture
+def process():
+    """As `cli`, in a real process: for exit status, pipes and the environment."""
+
     def run(*args, stdin=b"", env=None, cwd=machine.ROOT):
         done = subprocess.run(
             [sys.executable, "-m", "explorer", *map(str, args)],

@@ -4,15 +4,9 @@ import http.client
 
 import pytest
 import requests
-from gradio_client import Client
 from gradio_client.exceptions import AppError
 
 from tests import references
-
-
-@pytest.fixture(scope="module")
-def client(server):
-    return Client(server.url, verbose=False, analytics_enabled=False)
 
 
 def test_only_the_four_endpoints_are_listed(client):

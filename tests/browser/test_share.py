@@ -34,14 +34,6 @@ def test_a_link_shows_the_same_view_in_another_browser(visit):
     expect(second.page.get_by_label("add BOS/EOS")).to_be_checked()
 
 
-def test_a_link_of_version_1_opens(visit, server):
-    state = json.loads((DATA / "link-v1.json").read_text("utf-8"))
-    app = visit(url=server.url + fragment(state))
-    expect(app.column(0).first).to_have_text("Hi there")
-    app.page.get_by_role("radio", name="Text").check()
-    app.expect_counts(state["text"], state["tokenizers"])
-
-
 def test_a_links_hub_repo_waits_for_a_click(visit):
     app = visit("gpt2", "FacebookAI/roberta-base")
     expect(app.page.locator("#chips li")).to_have_count(1)

@@ -19,10 +19,10 @@ def hub():
 
 
 @pytest.fixture
-def show(cli, hub, tmp_path):
+def show(process, hub, tmp_path):
     def run(name, **env):
         own = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
-        return cli("show", "-t", name, "--text", "his", env={**own, **env})
+        return process("show", "-t", name, "--text", "his", env={**own, **env})
 
     return run
 
@@ -68,8 +68,10 @@ def test_the_visitors_cache_drops_its_oldest_repos(tmp_path, monkeypatch):
     assert sorted(path.name[-1] for path in tmp_path.iterdir()) == ["0", "1"]
 
 
-def test_gpt2_comes_from_the_hub_when_tiktokens_cache_lacks_it(cli, tmp_path):
-    status, out, _ = cli("decode", "-t", "gpt2", "15496", env={"TIKTOKEN_CACHE_DIR": str(tmp_path)})
+def test_gpt2_comes_from_the_hub_when_tiktokens_cache_lacks_it(process, tmp_path):
+    status, out, _ = process(
+        "decode", "-t", "gpt2", "15496", env={"TIKTOKEN_CACHE_DIR": str(tmp_path)}
+    )
     assert (status, out) == (0, "Hello\n")
 
 

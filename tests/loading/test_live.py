@@ -27,7 +27,7 @@ def test_a_class_an_object_a_factory_or_a_call(target, id_, tmp_path):
     assert explorer.load(f"{tmp_path}/wrapper.py:{target}").tokenize("a").ids.tolist() == [id_]
 
 
-def test_the_file_is_imported_as_its_owner_runs_it(tmp_path, cli):
+def test_the_file_is_imported_as_its_owner_runs_it(tmp_path, process):
     header = "from .near import A\nimport sibling\nfrom pkg.near import A as B\nprint('hello')\n"
     files = {
         "pkg/__init__.py": "",
@@ -37,7 +37,7 @@ def test_the_file_is_imported_as_its_owner_runs_it(tmp_path, cli):
     }
     offset = "OFFSET = A + B + sibling.C + int(open('n.txt').read())"
     written(tmp_path, {**files, "pkg/tokenizers.py": header + offset + BYTES})
-    status, out, _ = cli(
+    status, out, _ = process(
         "show", "-t", "pkg/tokenizers.py:Tok", "--text", "a", "--json", cwd=tmp_path
     )
     assert status == 0

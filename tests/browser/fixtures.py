@@ -1,6 +1,9 @@
+"""One browser and one server, shared by the tests that need them."""
+
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+from gradio_client import Client
 from playwright.sync_api import expect, sync_playwright
 
 from tests import machine
@@ -10,18 +13,23 @@ from tests.server import Server
 expect.set_options(timeout=45_000)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def browser():
     executable = machine.chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable, args=machine.BROWSER_FLAGS)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def server():
     with Server() as running:
         yield running
         assert "Traceback" not in running.log(), running.log()
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    return Client(server.url, verbose=False, analytics_enabled=False)
 
 
 @pytest.fixture
