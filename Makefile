@@ -7,7 +7,7 @@ run: .venv/runtime.ok
 	$(BIN)/python app.py
 
 test: .venv/dev.ok
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 # Needs Node.js, for the JavaScript and CSS.
 lint: .venv/dev.ok .ci/node_modules
@@ -15,7 +15,7 @@ lint: .venv/dev.ok .ci/node_modules
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	.ci/node_modules/.bin/biome ci --config-path .ci explorer/ui/static explorer/drawing benchmarks
+	.ci/node_modules/.bin/biome ci --config-path .ci explorer/web explorer/drawing benchmarks
 	.ci/node_modules/.bin/tsc -p .ci
 
 $(BIN)/python:

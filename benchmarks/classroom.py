@@ -17,7 +17,7 @@ import requests
 from benchmarks.report import p95, spread, target
 from explorer.policy import MB
 from tests import machine, references
-from tests.server import Server
+from tests.serving import Server
 
 VISITORS = 30
 KEYS_A_SECOND = 3

@@ -13,7 +13,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.report import medians, spread, target
 from tests import machine, references
-from tests.server import Server
+from tests.serving import Server
 
 KB, MB = 1024, 1024 * 1024
 SLOW_MS = 600_000

@@ -1,8 +1,8 @@
 """See how tokenizers cut code and text. docs/python.md describes these names."""
 
-from explorer.analysis.findings import Finding
 from explorer.api import check, count, diff, explain, launch
-from explorer.backends.tokenizer import Tokenizer
+from explorer.doctor.findings import Finding
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.build import load
 from explorer.tokens import Kind, Tokenization

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis import diff as diffs
-from explorer.analysis import doctor
 from explorer.analysis import explain as explanations
+from explorer.doctor import examine
 from explorer.loading.build import load, several
 
 if TYPE_CHECKING:
@@ -38,9 +38,9 @@ def count(
     return run.count(found, several(tokenizers), reader, spent, fast, jobs, scheduler, progress)
 
 
-def check(tok: Any, text: str | None = None, bos_eos: bool = False) -> doctor.Report:
+def check(tok: Any, text: str | None = None, bos_eos: bool = False) -> examine.Report:
     """A list of findings about the tokenizer, and about the text or else a small sample."""
-    return doctor.check(load(tok), text, bos_eos)
+    return examine.check(load(tok), text, bos_eos)
 
 
 def diff(a: Any, b: Any, text: str) -> list[diffs.Region]:
@@ -55,6 +55,6 @@ def explain(tok: Any, text: str) -> explanations.Explanation:
 
 def launch(tokenizers: Any = (), *, port: int | None = None, block: bool | None = None) -> str:
     """Open the page, and return its address. It blocks in a script, and not in a notebook."""
-    from explorer.ui.launch import serve
+    from explorer.web.launch import serve
 
     return serve(several(tokenizers), port, block)

@@ -4,8 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from platformdirs import user_cache_path
+from platformdirs.unix import Unix
+
 from explorer.errors import ExplorerError
 
+APP = "tokenizer-explorer"
 MB = 1024 * 1024
 
 
@@ -31,13 +35,15 @@ class Policy:
 
     work_seconds: float = 10
     work_seconds_per_mb: float = 4
+    load_seconds: float = 60
     import_seconds: float = 120
     template_seconds: float = 3
     train_seconds: float = 600
     connect_seconds: float = 5
     download_seconds: float = 120
 
-    workers: int = 8
+    workers: int = 48
+    all_workers_bytes: int = 3072 * MB
     worker_bytes: int = 2048 * MB
     loaded_tokenizers: int = 16
     visitors: int = 300
@@ -71,7 +77,9 @@ def current() -> Policy:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tokenizer-explorer"
+    # Release 0.1 used Linux's place on every system. Whoever has a cache there keeps it.
+    earlier = Path(Unix(APP).user_cache_dir)
+    return earlier if earlier.is_dir() else user_cache_path(APP, appauthor=False)
 
 
 def describe_size(size: float) -> str:

@@ -1,21 +1,34 @@
-"""Slow work says what it is doing; whoever started it may listen."""
+"""Slow work says what it is doing. Whoever started it may listen, and may cancel it."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_listener: ContextVar[Callable[[str], object] | None] = ContextVar("listener", default=None)
+from explorer.errors import Cancelled
+
+Listener = Callable[[str, float | None], object]
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
 
 
-def report(message: str) -> None:
+def report(message: str, share: float | None = None) -> None:
+    """`share` is how much is done, from 0 to 1. Cancelled work stops here."""
+    checkpoint()
     if listener := _listener.get():
-        listener(message)
+        listener(message, share)
+
+
+def checkpoint() -> None:
+    if (cancel := _cancel.get()) and cancel.is_set():
+        raise Cancelled
 
 
 @contextmanager
-def listening(listener: Callable[[str], object]) -> Iterator[None]:
-    token = _listener.set(listener)
+def listening(listener: Listener, cancel: threading.Event | None = None) -> Iterator[None]:
+    listens, cancels = _listener.set(listener), _cancel.set(cancel or _cancel.get())
     try:
         yield
     finally:
-        _listener.reset(token)
+        _listener.reset(listens)
+        _cancel.reset(cancels)

@@ -3,11 +3,13 @@ import os
 import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from logging.handlers import BufferingHandler
 
 import pytest
 from hypothesis import settings
 
 from explorer.cli import main
+from explorer.errors import log
 from tests import machine
 
 pytest_plugins = ["tests.browser.fixtures"]
@@ -26,6 +28,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"browser", "server"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group("page"))
+
+
+@pytest.fixture(autouse=True)
+def faults():
+    """The faults of our own that are logged during a test. It fails unless it clears them."""
+    handler = BufferingHandler(capacity=1000)
+    log.addHandler(handler)
+    yield handler.buffer
+    log.removeHandler(handler)
+    assert [record.getMessage() for record in handler.buffer] == []
 
 
 @pytest.fixture

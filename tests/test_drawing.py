@@ -7,7 +7,7 @@ import pytest
 import explorer
 from explorer.drawing import invisible, markup, terminal
 from explorer.drawing.layout import ROW_BYTES, Rows, cells
-from explorer.ui.explore import preview
+from explorer.server import previews
 from tests import references
 
 TEXTS = [*references.random_texts(120), "猫🦊 " * 300, "x" * 240 + "\ny", "\n\n\n"]
@@ -67,7 +67,7 @@ def test_markup_and_escapes_stay_text():
 def test_a_patched_preview_of_ordinary_code_is_the_full_encoding(name):
     tokenize, chance = explorer.load(name).tokenize, random.Random(0)
     source, patches = references.real_code(3000).encode(), 0
-    shown = preview.fresh(tokenize, source, 0, len(source))
+    shown = previews.fresh(tokenize, source, 0, len(source))
     for _ in range(100):
         at, cut, added = (
             chance.randrange(2000),
@@ -75,8 +75,10 @@ def test_a_patched_preview_of_ordinary_code_is_the_full_encoding(name):
             chance.choice([b"", b"e", b"\n "]),
         )
         source = source[:at] + added + source[at + cut :]
-        patched = preview.patched(tokenize, shown, source, preview.Change(at, at + cut, len(added)))
-        shown = patched or preview.fresh(tokenize, source, 0, len(source))
+        patched = previews.patched(
+            tokenize, shown, source, previews.Change(at, at + cut, len(added))
+        )
+        shown = patched or previews.fresh(tokenize, source, 0, len(source))
         patches += patched is not None
         assert shown.result.columns() == tokenize(source.decode()).columns()
     assert patches > 80

@@ -1,1 +1,1 @@
-"""Plain functions of a `Tokenizer` or a `Tokenization`. None knows which engine it has."""
+"""Questions about tokens and vocabularies, whatever the engine."""

@@ -11,8 +11,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import regex
 
-from explorer.backends.tokenizer import Tokenizer
-from explorer.backends.vocabulary import Entry, Vocabulary
+from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import ExplorerError, explained
 from explorer.tokens import Flags, Kind, readable
 

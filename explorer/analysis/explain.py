@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer import policy
-from explorer.backends.steps import Word
-from explorer.backends.tokenizer import SpecialsMode, Tokenizer
+from explorer.engines.steps import Word
+from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.errors import ExplorerError
 from explorer.tokens import character_start
 

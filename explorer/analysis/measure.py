@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.backends.tokenizer import Tokenizer
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.tokens import CODE, KINDS, Ints, Kind
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from explorer import progress
 from explorer.cli.console import complain, show_progress
 from explorer.cli.parser import build_parser
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, owning_up
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     try:
         args = build_parser().parse_args(argv)
-        with progress.listening(show_progress):
+        with progress.listening(show_progress), owning_up():
             status: int = args.command(args) or 0
         sys.stdout.flush()
     except ExplorerError as error:

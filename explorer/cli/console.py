@@ -21,7 +21,7 @@ def complain(message: str) -> None:
     print(CLEAR_LINE * sys.stderr.isatty() + on_one_line(message), file=sys.stderr)
 
 
-def show_progress(message: str) -> None:
+def show_progress(message: str, share: float | None) -> None:
     if sys.stderr.isatty():
         print(f"{CLEAR_LINE}{on_one_line(message)}\r", end="", file=sys.stderr, flush=True)
         # Whatever is printed next wipes it.

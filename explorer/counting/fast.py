@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from explorer.analysis.measure import Measured, Part, measure_all
-from explorer.backends.huggingface import HuggingFaceEngine
-from explorer.backends.ranks import RankEngine
-from explorer.backends.spm import SentencePieceEngine
-from explorer.backends.tokenizer import Tokenizer
 from explorer.counting.files import File
 from explorer.counting.reading import Reader, Unreadable
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.ranks import RankEngine
+from explorer.engines.spm import SentencePieceEngine
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from explorer.analysis.findings import listed, plural
+from explorer.wording import listed, plural
 
 RATIOS = {
     "bytes_per_token": ("bytes", "tokens"),

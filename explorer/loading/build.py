@@ -9,8 +9,8 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from explorer import policy, progress
-from explorer.backends.engine import Engine
-from explorer.backends.tokenizer import Tokenizer
+from explorer.engines.engine import Engine
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue, formats, hub, live, readers
 from explorer.loading.bundle import Bundle

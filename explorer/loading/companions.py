@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from explorer.backends.engine import ROLES, Engine, Role
+from explorer.engines.engine import ROLES, Engine, Role
 from explorer.errors import ExplorerError
 from explorer.loading.bundle import Bundle
 from explorer.loading.formats import json_of, text_of

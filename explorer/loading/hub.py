@@ -9,7 +9,7 @@ from pathlib import Path
 
 from explorer import policy
 from explorer.errors import ExplorerError, one_line
-from explorer.loading.waiting import patiently
+from explorer.loading.waiting import with_timeout
 
 COMPANIONS = ("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
 OLDER_FORMATS = ("tekken.json", "*.model", "*.model.v?", "*.tiktoken", "*vocab.json", "vocab.txt")
@@ -86,11 +86,11 @@ def _download(
 
     try:
         ask = partial(client.model_info, repo, revision=revision, files_metadata=True, token=token)
-        info = patiently(f"Looking for {repo}", ask, limits.connect_seconds)
+        info = with_timeout(f"Looking for {repo}", ask, limits.connect_seconds)
         sizes = {file.rfilename: file.size for file in info.siblings or ()}
         if not (names := choose(list(sizes))):
             raise ExplorerError(f"{repo} holds no tokenizer files. Name its base model's repo.")
-        return patiently(
+        return with_timeout(
             f"Downloading {repo}",
             lambda: [fetch(name, sizes.get(name)) for name in names],
             limits.download_seconds,

@@ -14,11 +14,11 @@ import sentencepiece
 import tiktoken
 import tokenizers
 
-from explorer.backends.custom import CustomEngine, users_code
-from explorer.backends.engine import Engine
-from explorer.backends.huggingface import HuggingFaceEngine
-from explorer.backends.ranks import RankEngine, RankTable
-from explorer.backends.spm import SentencePieceEngine
+from explorer.engines.custom import CustomEngine, users_code
+from explorer.engines.engine import Engine
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.ranks import RankEngine, RankTable
+from explorer.engines.spm import SentencePieceEngine
 from explorer.errors import ExplorerError, explained
 from explorer.loading.companions import roles_in, template_in
 

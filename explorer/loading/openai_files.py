@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
-from explorer.loading.waiting import patiently
+from explorer.loading.waiting import with_timeout
 
 
 def _path(url: str) -> Path:
@@ -27,13 +27,13 @@ def download(name: str, url: str, sha256: str) -> Path:
 
     limits, doing = policy.current(), f"Downloading {name}"
     try:
-        response = patiently(
+        response = with_timeout(
             doing,
             lambda: requests.get(url, stream=True, timeout=limits.connect_seconds),
             limits.connect_seconds,
         )
         response.raise_for_status()
-        data = patiently(doing, lambda: response.content, limits.download_seconds)
+        data = with_timeout(doing, lambda: response.content, limits.download_seconds)
     except OSError as error:
         raise ExplorerError(
             f"{name} could not be downloaded from {urlsplit(url).hostname}. "

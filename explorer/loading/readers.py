@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
 
-from explorer.backends import byte_alphabet
-from explorer.backends.engine import CONTROL, Engine
-from explorer.backends.huggingface import HuggingFaceEngine
-from explorer.backends.ranks import RankEngine, RankTable, check_pattern
-from explorer.backends.spm import SentencePieceEngine
-from explorer.backends.symbols import Granularity, SymbolEngine
+from explorer.engines import byte_alphabet
+from explorer.engines.engine import CONTROL, Engine
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.ranks import RankEngine, RankTable, check_pattern
+from explorer.engines.spm import SentencePieceEngine
+from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue
 from explorer.loading.bundle import Bundle

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self, get_args
 
 from explorer import policy
-from explorer.backends.engine import ROLES, Engine
-from explorer.backends.huggingface import HuggingFaceEngine
-from explorer.backends.ranks import RankEngine, check_pattern
-from explorer.backends.symbols import Granularity, SymbolEngine
+from explorer.engines.engine import ROLES, Engine
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.ranks import RankEngine, check_pattern
+from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue
 

@@ -11,7 +11,7 @@ from explorer import progress
 Result = TypeVar("Result")
 
 
-def patiently(doing: str, call: Callable[[], Result], seconds: float) -> Result:
+def with_timeout(doing: str, call: Callable[[], Result], seconds: float) -> Result:
     outcome: Future[Result] = Future()
 
     def work() -> None:

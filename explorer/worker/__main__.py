@@ -1,54 +1,86 @@
 """The worker process itself: reads a call, answers, and repeats until its parent goes."""
 
+import logging
 import os
 import pickle
+import queue
 import signal
 import sys
+import threading
 from contextlib import suppress
 
-from explorer import progress
-from explorer.errors import ExplorerError, explained
+from explorer import alarm, progress
+from explorer.errors import ExplorerError, log, owning_up
 from explorer.loading.build import tokenizer_for
 
 UNIX = os.name == "posix"
+# The user's own code may print, or read its input, so the pipes move out of its way.
+CALLS, ANSWERS = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+os.dup2(2, 1)
+
+
+class ToParent(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        send("log", record.getMessage())
+
+
+def send(kind: str, value: object) -> None:
+    ANSWERS.write(pickle.dumps((kind, value)))
+    ANSWERS.flush()
+
+
+def die_after(seconds: float) -> None:
+    """Ends a worker that hangs while holding the GIL, even if its parent was killed."""
+    if UNIX:
+        signal.alarm(int(seconds) + 5 if seconds else 0)
+
+
+def answer(call: bytes) -> None:
+    function, spec, args, deadline, loading_deadline = pickle.loads(call)
+
+    def loading(status: str, share: float | None) -> None:
+        die_after(loading_deadline)
+        send("loading", (status, share))
+
+    if spec is not None:
+        die_after(loading_deadline)
+        with progress.listening(loading):
+            args = (tokenizer_for(spec), *args)
+    die_after(deadline)
+    send("started", None)
+    with progress.listening(lambda status, share: send("progress", (status, share))):
+        send("result", function(*args))
+
+
+def read_calls(calls: queue.SimpleQueue[bytes]) -> None:
+    """In a thread, so that the parent's end is noticed in the middle of a call too."""
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            calls.put(pickle.load(CALLS))
+    os._exit(0)
 
 
 def serve(memory_cap: int) -> None:
-    # The user's own code may print, or read its input, so the pipes move out of its way.
-    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    log.addHandler(ToParent())
+    log.propagate = False
+    if UNIX:
+        alarm.arm()
     if UNIX and memory_cap:
         import resource
 
-        os.nice(19)
         with suppress(ValueError):  # macOS may refuse, and so does a lower hard limit.
             resource.setrlimit(resource.RLIMIT_DATA, (memory_cap, memory_cap))
-
-    def send(kind: str, value: object, alarm: float) -> None:
-        if UNIX:  # Ends a hung worker even if its parent was killed.
-            signal.alarm(int(alarm) + 5 if alarm else 0)
-        answers.write(pickle.dumps((kind, value)))
-        answers.flush()
-
-    def answer() -> None:
-        function, spec, args, deadline = pickle.load(calls)
-        if UNIX:
-            signal.alarm(int(deadline) + 5)
+    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=read_calls, args=[calls], daemon=True).start()
+    while True:
         try:
-            with explained("This could not be done"):
-                if spec is not None:
-                    with progress.listening(lambda text: send("downloading", text, deadline)):
-                        args = (tokenizer_for(spec), *args)
-                with progress.listening(lambda text: send("progress", text, deadline)):
-                    send("result", function(*args), 0)
+            with owning_up():
+                answer(calls.get())
         except ExplorerError as error:
-            send("error", str(error), 0)
-
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            answer()
+            send("error", error)
+        die_after(0)
 
 
 serve(int(sys.argv[1]))

@@ -12,9 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from explorer import policy, progress
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, log
 from explorer.loading.spec import Spec
+
+# How soon a cancel is noticed.
+POLL_SECONDS = 0.1
 
 
 class Worker:
@@ -41,6 +46,18 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
+    def memory(self) -> int:
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.Error:
+            return 0
+
+    def give_way(self) -> None:
+        """Lets every other process have the processor first, when the server is shared."""
+        if policy.current().public and psutil.POSIX:
+            with suppress(psutil.Error):
+                psutil.Process(self._process.pid).nice(19)
+
     def stop(self) -> None:
         self._process.kill()
         self._process.wait()
@@ -60,31 +77,46 @@ class Worker:
         args: tuple[Any, ...],
         deadline: float,
     ) -> Any:
+        """The deadline starts once the tokenizer is loaded. Loading has one of its own."""
         assert self._process.stdin
-        deadline, self._grace = deadline + self._grace, 0
-        end = time.monotonic() + deadline
+        loading_deadline = policy.current().load_seconds + self._grace
+        call = pickle.dumps((function, spec, args, deadline, loading_deadline))
         with suppress(OSError, ValueError):  # If it has died, the listener says so.
-            pickle.dump((function, spec, args, deadline), self._process.stdin)
+            pickle.dump(call, self._process.stdin)
             self._process.stdin.flush()
-        while True:
+        try:
+            kind, value = self._outcome(what, loading_deadline, deadline)
+        except BaseException:  # Also a cancel or Ctrl-C: it cannot be left half way.
+            self.stop()
+            raise
+        if kind == "error":
+            raise value
+        return value
+
+    def _outcome(self, what: str, allowed: float, deadline: float) -> tuple[str, Any]:
+        since = time.monotonic()
+        while time.monotonic() < since + allowed:
             try:
-                kind, value = self._messages.get(timeout=max(end - time.monotonic(), 0))
+                kind, value = self._messages.get(timeout=POLL_SECONDS)
             except queue.Empty:
-                self.stop()
-                raise ExplorerError(
-                    f"{what} did not finish in {deadline:.0f} seconds and was stopped. "
-                    "Look for a pattern or loop that never ends, or try a smaller input."
-                ) from None
-            if kind == "result":
-                return value
-            if kind == "error":
-                raise ExplorerError(value)
+                progress.checkpoint()
+                continue
+            if kind in ("result", "error"):
+                return kind, value
             if kind == "died":
-                self.stop()
                 cap = f", or needed over {policy.describe_size(self._cap)}" if self._cap else ""
                 raise ExplorerError(
                     f"{what} crashed{cap}. Check its settings and the input's size."
                 )
-            if kind == "downloading":  # Downloads have time limits of their own.
-                end = time.monotonic() + deadline
-            progress.report(value)
+            if kind == "log":
+                log.error("%s", value)
+            elif kind == "started":
+                since, allowed = time.monotonic(), deadline
+            else:
+                progress.report(*value)
+            if kind == "loading":  # Downloads have time limits of their own.
+                since = time.monotonic()
+        raise ExplorerError(
+            f"{what} did not finish in {allowed:.0f} seconds and was stopped. "
+            "Look for a pattern or loop that never ends, or try a smaller input."
+        )

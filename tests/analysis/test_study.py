@@ -1,31 +1,14 @@
 """The diff, a token's story, the vocabulary browser, training and the lessons."""
 
-import json
-from itertools import pairwise
-
 import pytest
-import tokenizers
 
 import explorer
-from explorer.analysis import browse, train
+from explorer.analysis import browse
 from explorer.analysis.explain import story
-from explorer.ui import lessons
-from explorer.ui.explore.merge_tree import merge_tree
+from explorer.web.inspector.merge_tree import merge_tree
+from explorer.web.learn import lessons
 from tests import references
-from tests.backends.subjects import subject
-
-
-def test_a_diff_is_the_stretches_between_shared_cuts():
-    a, b = explorer.load("gpt2"), explorer.load("bert")
-    for text in references.random_texts(100):
-        cuts = [
-            {0, len(text.encode()), *r.starts.tolist(), *r.ends.tolist()}
-            for r in (a.tokenize(text), b.tokenize(text))
-        ]
-        shared = sorted(cuts[0] & cuts[1])
-        pairs = pairwise(shared)
-        expected = [(s, e) for s, e in pairs if any(s < cut < e for cut in cuts[0] ^ cuts[1])]
-        assert [(region.start, region.end) for region in explorer.diff(a, b, text)] == expected
+from tests.engines.subjects import subject
 
 
 @pytest.mark.parametrize("name", ["gpt2", "smollm2", "mistral-v3", "bert", "t5", "symbol-bpe-word"])
@@ -60,28 +43,6 @@ def test_vocabularies_are_compared_by_bytes():
     hub = browse.spellings(explorer.load("openai-community/gpt2"))
     only = browse.search(explorer.load("p50k_base"), browse.Query(other=hub, shared=False))
     assert [entry.spelling for entry, _ in only.rows] == [b" " * n for n in range(2, 26)]
-
-
-@pytest.mark.parametrize("pattern", [*train.PATTERNS, r"\w+|\W"])
-def test_a_trained_tokenizer_is_sound(pattern):
-    trained = train.train(
-        train.blocks_of([references.real_code(80_000)]), 700, pattern, train.SPECIALS
-    )
-    tokenizer = explorer.load(tokenizers.Tokenizer.from_str(trained.json))
-    assert tokenizer.vocab_size == trained.size == 700
-    assert len(trained.merges) == len(json.loads(trained.json)["model"]["merges"]) == 700 - 261
-    assert list(trained.curve.values()) == sorted(trained.curve.values())
-    assert trained.curve[261] == 1 < trained.curve[700]
-    assert [finding for finding in explorer.check(tokenizer) if finding.severity != "info"] == []
-
-
-@pytest.mark.parametrize(
-    ("size", "pattern", "words"),
-    [(100, "gpt2", "from 262 to"), (500, "(", "not a regular expression")],
-)
-def test_bad_training_settings(size, pattern, words):
-    with pytest.raises(explorer.ExplorerError, match=words):
-        train.train(["a b"] * 20, size, pattern, train.SPECIALS)
 
 
 @pytest.mark.parametrize("lesson", lessons.lessons(), ids=lambda lesson: lesson.title)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests import machine
 from tests.browser.driver import Explorer
-from tests.server import Server
+from tests.serving import Server
 
 expect.set_options(timeout=45_000)
 

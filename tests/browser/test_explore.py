@@ -1,12 +1,11 @@
 import random
-import re
 import tomllib
 
 import pytest
 from playwright.sync_api import expect
 
 import explorer
-from explorer.ui.calls import EXAMPLES
+from explorer.web.core.calls import EXAMPLES
 from tests import references
 from tests.cases import CASES
 from tests.references import DEFAULTS
@@ -24,15 +23,6 @@ def test_it_opens_coloured_and_fits_the_window(visit):
     assert not app.page.evaluate("performance.getEntries().some(e => /plotly/i.test(e.name))")
 
 
-def test_typing_is_counted_as_typed(visit):
-    app, typed = visit(), 'f("<img src=x onerror=alert(1)>[{{7*7}}${1}'
-    app.paste("x")
-    app.page.keyboard.type(typed)
-    app.expect_counts("x" + typed)
-    expect(app.column(0)).to_have_text(["x" + typed])
-    assert app.page.locator("#rows img").count() == 0
-
-
 def test_a_real_file_of_2000_lines(visit):
     text = "".join((references.STDLIB / "argparse.py").read_text().splitlines(True)[:2000])
     app = visit()
@@ -41,26 +31,6 @@ def test_a_real_file_of_2000_lines(visit):
     expect(app.page.locator("#rows .line", has_text="2000")).to_be_in_viewport()
     app.page.keyboard.press("ControlOrMeta+Home")
     expect(app.page.locator("#rows .line").first).to_have_text("1")
-
-
-@pytest.mark.parametrize(
-    ("text", "ends"),
-    [("\ufeffa\r\nb\r\n", "crlf"), ("a\r\nb\nc\rd\0\u202ee", "mixed"), ("a\n", "lf")],
-)
-def test_a_file_keeps_every_byte(visit, text, ends):
-    app = visit()
-    app.page.locator("#open-file").set_input_files(
-        {"name": "a", "mimeType": "", "buffer": text.encode()}
-    )
-    app.expect_counts(text)
-    expect(app.page.locator("#line-ends")).to_have_value(ends)
-    assert app.column(0, ".unseen").count() == len(re.findall("[\ufeff\r\0\u202e]", text))
-    app.page.get_by_test_id("editor").click()
-    app.page.keyboard.press("ControlOrMeta+End")
-    app.page.keyboard.type(" z\n")
-    typed = text + " z" + ("\r\n" if ends == "crlf" else "\n")
-    app.expect_counts(typed)
-    assert app.ids(1) == references.ids("gpt2", typed)
 
 
 @pytest.mark.parametrize("one_line", [False, True])
@@ -245,47 +215,3 @@ def test_differences_only(visit):
     assert app.column(0, ".t:not(.alike)").all_text_contents()[:2] == ["45", "67"]
     app.press("Next difference")
     expect(app.column(1, ".lit")).to_have_text(["456", "7"])
-
-
-def test_ids_chat_and_fill_in_the_middle_each_keep_their_input(visit):
-    app = visit("cl100k_base", "smollm2")
-    page = app.page
-    app.paste("a return")
-    page.get_by_role("radio", name="Ids").check()
-    page.get_by_label("Token ids").fill("tensor([[9906, -100, 999999]], device='cuda:0')")
-    expect(app.column(0, ".t")).to_have_text(["Hello", "-100", "999999"])
-    expect(app.column(0, "[data-remark]")).to_have_count(2)
-
-    page.get_by_role("radio", name="Chat").check()
-    page.get_by_label("Message", exact=True).last.fill("Hi there")
-    expect(app.head("cl100k_base")).to_contain_text("no chat template")
-    expect(app.head("smollm2")).to_contain_text("The template costs")
-    expect(app.column(1, "[data-kind=special]")).to_have_count(5)
-    page.get_by_label("generation prompt").uncheck()
-    expect(app.column(1, "[data-kind=special]")).to_have_count(4)
-    page.get_by_text("Template", exact=True).click()
-    expect(page.get_by_label("Chat template")).to_have_value(re.compile("im_start"))
-    page.get_by_label("Chat template").fill(
-        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
-    )
-    expect(app.head("smollm2")).to_contain_text("did not finish in 3 seconds")
-    page.get_by_label("Chat template").fill("{{ messages[1].content }}")
-    app.expect_count("smollm2", 2)
-
-    page.get_by_role("radio", name="Fill in the middle").check()
-    page.locator(".cm-content").focus()
-    page.keyboard.press("End")
-    page.keyboard.press("ArrowLeft")
-    expect(app.column(0)).to_have_text(["<|fim_prefix|>a retur<|fim_suffix|>n<|fim_middle|>"])
-    expect(app.head("cl100k_base")).to_contain_text("The cursor splits")
-    page.get_by_role("radio", name="Ids").check()
-    expect(app.column(0, ".t").first).to_have_text("Hello")
-
-
-def test_an_example_puts_the_users_text_aside(visit):
-    app = visit("gpt2")
-    app.paste("my own text")
-    app.page.get_by_label("Examples").select_option("A Windows file")
-    expect(app.page.locator("#line-ends")).to_have_value("crlf")
-    app.press("Bring it back")
-    expect(app.column(0)).to_have_text(["my own text"])

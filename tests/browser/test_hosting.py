@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.browser.driver import Explorer
 from tests.mock_hub import serving
 from tests.references import DATA
-from tests.server import Server, no_network
+from tests.serving import Server, no_network
 
 
 def test_with_no_network_the_defaults_are_replaced(visit, tmp_path):

@@ -10,7 +10,7 @@ from tests.loading.test_catalogue import GOLDEN
 from tests.loading.test_files import RANKS, written
 from tests.loading.test_live import BYTES
 from tests.references import DATA
-from tests.server import Server
+from tests.serving import Server
 
 
 def test_the_five_families_sit_beside_o200k(visit, tmp_path):

@@ -80,3 +80,12 @@ def test_exports(visit, tmp_path):
     saved = app.download("View as HTML").rename(tmp_path / "view.html")
     slide = visit(url=saved.as_uri(), ready="[data-id]").page
     assert (slide.locator("[data-id]").count(), slide.locator("script").count()) == (len(ids), 0)
+
+
+def test_an_example_puts_the_users_text_aside(visit):
+    app = visit("gpt2")
+    app.paste("my own text")
+    app.page.get_by_label("Examples").select_option("A Windows file")
+    expect(app.page.locator("#line-ends")).to_have_value("crlf")
+    app.press("Bring it back")
+    expect(app.column(0)).to_have_text(["my own text"])

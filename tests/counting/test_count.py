@@ -11,7 +11,7 @@ from explorer.analysis.measure import SPENT_ON
 from explorer.counting import charts, reading, summary
 from explorer.counting.files import SAMPLES
 from tests import references
-from tests.backends.test_custom import Wrapper
+from tests.engines.test_custom import Wrapper
 from tests.loading.test_files import written
 from tests.references import DATA, DEFAULTS
 

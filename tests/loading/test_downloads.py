@@ -9,7 +9,7 @@ from explorer import policy, progress
 from explorer.loading import hub as hub_module
 from explorer.loading import openai_files
 from tests.mock_hub import FIM, Hub, serving
-from tests.server import no_network
+from tests.serving import no_network
 
 
 @pytest.fixture

@@ -1,0 +1,62 @@
+"""What every command shares: its common flags, and running it for each tokenizer."""
+
+import argparse
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from explorer import policy, worker
+from explorer.cli.console import complain
+from explorer.errors import ExplorerError
+from explorer.loading.spec import local
+
+NAME_HELP = "a catalogue name, Hub repo, file, folder or ./file.py:Class; repeat for several"
+Result = TypeVar("Result")
+
+
+class Commands:
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        self._subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(
+        self, name: str, run: Callable[[Namespace], int | None], example: str, takes: str = ""
+    ) -> argparse.ArgumentParser:
+        """`run`'s docstring is the help. `takes` lists groups of flags: names, text and paths."""
+        epilog = f"Example: tokenizer-explorer {name} {example}"
+        sub = self._subparsers.add_parser(
+            name, help=run.__doc__, description=run.__doc__, epilog=epilog
+        )
+        sub.set_defaults(command=run)
+        if "names" in takes:
+            sub.add_argument("-t", "--tokenizer", action="append", dest="names", default=[],
+                             metavar="NAME", required=name != "serve", help=NAME_HELP)  # fmt: skip
+        if "text" in takes:
+            sub.add_argument("file", nargs="?", metavar="FILE", help="a UTF-8 file, or - for stdin")
+            sub.add_argument("--text", help="the text itself, in place of FILE")
+            sub.add_argument("--json", action="store_true", help="print JSON")
+        if "paths" in takes:
+            sub.add_argument("paths", nargs="+" if name == "count" else "*", metavar="PATH",
+                             help="files, folders, zips, JSON Lines or Parquet")  # fmt: skip
+            for flag, about in (("--include", "only"), ("--exclude", "none of the")):
+                sub.add_argument(flag, action="append", default=[], metavar="PATTERN",
+                                 help=f"{about} files that match, as in .gitignore")  # fmt: skip
+            sub.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
+            sub.add_argument("--field", default="text", help="of a corpus's rows (default: text)")
+        return sub
+
+
+def each(
+    names: list[str], function: Callable[..., Result], text: str | None, *args: Any
+) -> dict[str, Result]:
+    """The result for each tokenizer that works. One that fails is reported, and the rest go on."""
+    results, deadline = {}, 3 * policy.current().deadline(len(text or ""))
+    for name in dict.fromkeys(names):
+        try:
+            results[name] = worker.run(function, local(name), text, *args, deadline=deadline)
+        except ExplorerError as error:
+            complain(str(error))
+    return results
+
+
+def status_of(args: Namespace, results: dict[str, Any]) -> int:
+    return 0 if set(results) == set(args.names) else 2

@@ -1,0 +1,91 @@
+"""The command that counts files."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from math import isnan
+from typing import TYPE_CHECKING
+
+from explorer import api
+from explorer.analysis.measure import SPENT_ON
+from explorer.cli.command import Commands
+from explorer.cli.console import complain, say, table, write_file
+from explorer.errors import ExplorerError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The table's columns, with their headings and formats.
+SHOWN = {
+    "tokens": ("tokens", ","),
+    "bytes": ("bytes", ","),
+    "bytes_per_token": ("bytes/token", ".2f"),
+    "tokens_per_line": ("tokens/line", ".1f"),
+    "whitespace_share": ("whitespace", ".0%"),
+    **{name: (name, ",") for name in ("special", "byte", "partial", "unknown", *SPENT_ON)},
+}
+
+
+def count(args: Namespace) -> None:
+    """Count tokens in files, folders and corpora."""
+    from explorer.counting import summary
+
+    options = ("include", "exclude", "encoding", "field", "jobs", "scheduler", "fast")
+    frame = api.count(
+        args.paths,
+        args.names,
+        spent=args.spent or bool(args.plot),
+        progress=True,
+        **{option: getattr(args, option) for option in options},
+    )
+    skipped = frame.attrs.pop("skipped")
+    reasons = [f"{entry['file']}: {entry['reason']}" for entry in skipped]
+    if frame.empty:
+        why = f"({reasons[0]})" if skipped else "(check --include, --exclude and .gitignore)"
+        raise ExplorerError(f"There is no file to count {why}.")
+    for reason in reasons:
+        complain(f"skipped {reason}")
+    if args.plot:
+        from explorer.counting import charts
+
+        write_file(args.plot, charts.page(frame, args.window))
+    totals = summary.grouped(frame)
+    rows = {"file": frame, "language": summary.grouped(frame, "language"), "total": totals}[args.by]
+    if args.format == "csv":
+        print(summary.as_csv(rows), end="")
+    elif args.format == "json":
+        print(summary.as_json(rows))
+    else:
+        shown = [column for column in SHOWN if column in frame]
+        head = [args.by, "tokenizer", *(SHOWN[column][0] for column in shown), ""]
+        body = [] if args.by == "total" else list(_lines(rows, args.by, shown, args.fast))
+        table([head, *body, *_lines(totals, "total", shown, args.fast)], left=2)
+        say()
+        say(summary.verdict(frame))
+
+
+def _lines(frame: "pd.DataFrame", by: str, shown: list[str], fast: bool) -> Iterator[list[str]]:
+    for row in frame.to_dict("records"):
+        notes = ["loses text"] * bool(row.get("lossy")) + ["cut: may be off"] * (not row["exact"])
+        figures = ("" if isnan(row[c]) else format(row[c], SHOWN[c][1]) for c in shown)
+        yield [
+            row.get(by, by),
+            row["tokenizer"],
+            *figures,
+            ", ".join(notes + [row["encoder"]] * fast),
+        ]
+
+
+def add_to(commands: Commands) -> None:
+    flags = commands.add("count", count, "-t gpt2 -t o200k_base src/", "names paths")
+    flags.add_argument("--format", choices=["table", "csv", "json"], default="table")
+    flags.add_argument(
+        "--by", choices=["file", "language", "total"], default="file", help="the rows"
+    )
+    flags.add_argument("--spent", action="store_true", help="add what the tokens are spent on")
+    flags.add_argument("--plot", metavar="FILE.html", help="write the charts to one offline file")
+    flags.add_argument("--window", type=int, default=8192, help="context window, for --plot")
+    flags.add_argument("--jobs", type=int, help="cores to use (default: all)")
+    flags.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
+    flags.add_argument(
+        "--fast", action="store_true", help="totals only, by gigatoken where it agrees"
+    )

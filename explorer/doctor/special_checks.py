@@ -1,0 +1,211 @@
+"""Checks of a tokenizer's special and added tokens. A docstring says what passing means."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from explorer.doctor.findings import Finding, NotApplicable
+from explorer.drawing.invisible import quoted
+from explorer.engines.engine import ROLES
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.inputs import fim
+from explorer.tokens import Kind
+from explorer.wording import listed, plural
+
+# A special token is tried in each of these. Alone, a faulty one often works.
+SETTINGS = ("{}", "no {} no", "yes{}", "{}yes", "yes\n{}\n")
+MOST_TRIED = 3000
+
+
+def _marked(tokenizer: Tokenizer) -> dict[str, int]:
+    """The special and added tokens."""
+    marked = dict(tokenizer.facts.specials)
+    if vocabulary := tokenizer.vocabulary:
+        added = (id_ for id_, kind in vocabulary.kinds.items() if kind == Kind.ADDED)
+        marked |= {vocabulary.spellings[id_].decode(): id_ for id_ in added}
+    if not marked:
+        raise NotApplicable("It has no special or added tokens to try.")
+    return dict(list(marked.items())[:MOST_TRIED])
+
+
+def _matches(tokenizer: Tokenizer, text: str, id_: int) -> bool:
+    return id_ in tokenizer.tokenize(text).ids
+
+
+def _settings_of(tokenizer: Tokenizer, name: str) -> dict[str, Any]:
+    tokens = tokenizer.facts.stored.get("added_tokens") or ()
+    return next((token for token in tokens if token["content"] == name), {})
+
+
+def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Padding and the end of a sequence have different ids."""
+    pad, eos = tokenizer.role_id("pad"), tokenizer.role_id("eos")
+    if pad is None or eos is None:
+        raise NotApplicable("No config or recipe names both a pad and an EOS token.")
+    if pad == eos:
+        name = tokenizer.facts.roles["eos"]
+        yield Finding(
+            "pad-is-eos",
+            "warning",
+            f"pad and eos are both id {pad}, {name}. Training code that masks padding by id also "
+            "masks every end of sequence, so the model never learns to stop.",
+            "Give padding a token of its own, or mask by the attention mask and not by id.",
+            f"Bye{name}",
+        )
+
+
+def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A special token that matches in one place matches everywhere."""
+    faulty = []
+    for name, id_ in _marked(tokenizer).items():
+        failures = []
+        for setting in SETTINGS:
+            with suppress(ExplorerError):  # The vocabulary may lack the setting's letters.
+                failures += [] if _matches(tokenizer, setting.format(name), id_) else [setting]
+        # Whitespace tokens rightly join with the whitespace around them.
+        if 0 < len(failures) < len(SETTINGS) and name.strip() and id_ != tokenizer.facts.unknown_id:
+            faulty.append((name, id_, failures))
+    if not faulty:
+        return
+    name, id_, failures = faulty[0]
+    settings = _settings_of(tokenizer, name)
+    works = next(setting for setting in SETTINGS[::-1] if setting not in failures).format(name)
+    cause = "The text is changed or cut before special tokens are looked for."
+    fix = "Cut the text at special tokens before anything else is done to it."
+    if settings.get("single_word"):
+        cause, fix = "It is marked single_word=true.", "Add it with single_word=False."
+    elif settings.get("normalized"):
+        prepends = "Prepend" in str(tokenizer.facts.stored.get("normalizer"))
+        normalizer = "a Prepend normalizer" if prepends else "the normalizer"
+        cause = f"It is marked normalized=true, and {normalizer} changes what is looked for."
+        fix = "Add it with normalized=False."
+    others = f" So are {listed([other for other, _, _ in faulty[1:]])}." if faulty[1:] else ""
+    yield Finding(
+        "special-split",
+        "warning" if settings.get("single_word") else "error",
+        f"{name} is id {id_} in {quoted(works)}, but is split into ordinary tokens in "
+        f"{quoted(failures[0].format(name))}.{others} {cause}",
+        fix,
+        f"{failures[0].format(name)} {works}",
+    )
+
+
+def special_never_matched(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Each special token can be typed in a text."""
+    never = [
+        name
+        for name, id_ in _marked(tokenizer).items()
+        if not any(_matches(tokenizer, setting.format(name), id_) for setting in SETTINGS[:2])
+    ]
+    if never:
+        # A tokenizer.json has no way to ask for this, so there it is a fault.
+        meant = "added_tokens" not in tokenizer.facts.stored
+        why = "That is by design if only your code should insert them, by id. " if meant else ""
+        yield Finding(
+            "special-never-matched",
+            "info" if meant else "warning",
+            f"Never matched in text: {plural(len(never), 'special token')}, {listed(never)}. "
+            f"{why}A prompt or data set that spells one out gets ordinary tokens.",
+            "Insert them by id, or turn matching on (in a recipe, match_specials = true).",
+            never[0],
+        )
+
+
+def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Each added token decodes to its own text."""
+    clashing = {entry.id for entry in tokenizer.vocabulary.shadowed} if tokenizer.vocabulary else ()
+    marked = {name: id_ for name, id_ in _marked(tokenizer).items() if id_ not in clashing}
+    decoded = {name: tokenizer.decode([id_]) for name, id_ in marked.items()}
+
+    def plain(text: str) -> str:
+        return text.replace("▁", " ").strip().casefold()
+
+    # A class may decode its own specials to nothing.
+    wrong = [name for name, text in decoded.items() if text and plain(text) != plain(name)]
+    if wrong:
+        name = wrong[0]
+        cause = "The decoder changes it."
+        if tokenizer.facts.bytes_as == "alphabet":
+            cause = "The byte-level decoder reads its letters as stand-ins for bytes."
+        shown = decoded[name].replace("\N{REPLACEMENT CHARACTER}", "⟨broken byte⟩")
+        others = f" So are {listed(wrong[1:])}." if wrong[1:] else ""
+        yield Finding(
+            "added-token-corrupt",
+            "error",
+            f"The added token {quoted(name)} (id {marked[name]}) is decoded as {quoted(shown)}."
+            f"{others} {cause}",
+            "Spell added tokens in ASCII, or train them into the vocabulary.",
+            name,
+        )
+
+
+def required_token_missing(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Every token that it needs is in the vocabulary."""
+    markers = fim.markers(tokenizer)
+    if not (tokenizer.facts.required or any(markers)):
+        raise NotApplicable("Nothing is required of it. List tokens under `required` in a recipe.")
+    missing = [name for name in tokenizer.facts.required if not fim.has_token(tokenizer, name)]
+    fix = "Add them to the special tokens, and resize the model's embeddings to match."
+    if missing:
+        message = f"The recipe requires {listed(missing, 8)}, which the vocabulary lacks."
+        yield Finding("required-token-missing", "error", message, fix, "".join(missing[:8]))
+    elif any(markers) and not all(markers):
+        absent = [role for role, name in zip(fim.ROLES, markers, strict=True) if not name]
+        present = list(filter(None, markers))
+        message = (
+            f"It has {listed(present)}, but no fill-in-the-middle {' or '.join(absent)} token."
+        )
+        yield Finding("required-token-missing", "warning", message, fix, "".join(present))
+
+
+def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Its files agree with each other."""
+    vocabulary, facts = tokenizer.vocabulary, tokenizer.facts
+    if vocabulary is None or not (facts.roles or any(facts.stored.values())):
+        raise NotApplicable("It has no config to compare with its vocabulary.")
+    problems = [
+        (name, f"the {role} token is named as {name}, which the vocabulary lacks")
+        for role, name in facts.roles.items()
+        if tokenizer.role_id(role) is None
+    ]
+    config, special_map = (facts.stored.get(key, {}) for key in ("config_roles", "map_roles"))
+    problems += [
+        (config[role], f"the {role} token is {config[role]} in tokenizer_config.json, but "
+         f"{special_map[role]} in special_tokens_map.json")
+        for role in ROLES
+        if role in config and config[role] != special_map.get(role, config[role])
+    ]  # fmt: skip
+    stated = [(token["id"], token["content"]) for token in facts.stored.get("added_tokens") or ()]
+    stated += [(int(n), t.get("content")) for n, t in facts.stored.get("config_tokens", {}).items()]
+    stated += facts.stored.get("post_processor_tokens", ())
+    problems += [
+        (
+            name,
+            f"{name} is stated to be id {id_}, but that id is {vocabulary.piece(id_) or 'unused'}",
+        )
+        for id_, name in dict.fromkeys(stated)
+        if vocabulary.piece(id_) != name
+    ]
+    if problems:
+        yield Finding(
+            "config-mismatch",
+            "error",
+            f"The files disagree: {'; '.join(text for _, text in problems[:3])}. "
+            "Programs that read different files will use different ids.",
+            "Correct the config or post-processor, or save all the files again in one step.",
+            str(problems[0][0]),
+        )
+
+
+CHECKS = {
+    check.__name__.replace("_", "-"): check
+    for check in (
+        pad_is_eos,
+        special_split,
+        special_never_matched,
+        added_token_corrupt,
+        required_token_missing,
+        config_mismatch,
+    )
+}

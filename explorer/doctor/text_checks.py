@@ -1,0 +1,263 @@
+"""Checks of one tokenized text. A docstring says what passing means."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import regex
+
+from explorer import align
+from explorer.analysis.diff import first_difference
+from explorer.doctor.findings import Finding, NotApplicable, Severity
+from explorer.drawing import invisible
+from explorer.drawing.invisible import quoted
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.tokens import CODE, Ints, Kind, Tokenization, character_start, readable
+from explorer.wording import listed, plural
+
+MOST_PLACES = 200
+MARKER = re.compile(
+    r"<(?:\||｜)[^\s<>|]{1,60}?(?:\||｜)>|</?s>|\[(?:/?INST|CLS|SEP|MASK|PAD|UNK)\]"
+    r"|<(?:pad|unk|mask|bos|eos|fim[_-]\w+|(?:start|end)_of_turn|[A-Z]+_[A-Z_]+)>".encode()
+)
+# CRLF is an ordinary line end, and joiners belong inside emoji and many scripts.
+SUSPECT = regex.compile(
+    rf"(?={invisible.INVISIBLE.pattern})(?!\r\n)(?!(?<=[^\0-\x7f])[\u200c\u200d\ufe0f])(?s:.)"
+)
+BLANK_NAMES = {"\n": "newline", "\t": "tab", " ": "space", "\r": "carriage return"}
+
+
+def _around(source: bytes, start: int, end: int) -> str:
+    low, high = (
+        character_start(source, start - 24),
+        character_start(source, min(end, start + 60) + 24),
+    )
+    return source[low:high].decode()
+
+
+def _finding(
+    code: str,
+    severity: Severity,
+    message: str,
+    fix: str,
+    result: Tokenization,
+    spans: Sequence[tuple[int, int]],
+    versus: tuple[str, str] | None = None,
+) -> Finding:
+    example = _around(result.source, *spans[0])
+    return Finding(code, severity, message, fix, example, spans[:MOST_PLACES], versus)
+
+
+def _first(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
+    return list(zip(starts[:MOST_PLACES].tolist(), ends[:MOST_PLACES].tolist(), strict=True))
+
+
+def _bare(text: str) -> str:
+    """Without case, accents, compatibility forms or whitespace."""
+    return regex.sub(r"[\s\p{M}]+", "", unicodedata.normalize("NFKD", text).casefold())
+
+
+def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """Decoding the ids gives the text back."""
+    inserted = (result.starts == result.ends) & (result.kind_codes == CODE[Kind.SPECIAL])
+    source, decoded = result.source, tokenizer.decode(result.ids[~inserted].tolist()).encode()
+    if source == decoded:
+        return
+    at = first_difference(np.frombuffer(source, np.uint8), np.frombuffer(decoded, np.uint8))
+    at = character_start(source, at or 0)
+    severity, cause, fix = _round_trip_cause(tokenizer, result, decoded, at)
+    versus = (_around(source, at, at), _around(decoded, at, at))
+    message = f"Decoding does not give the text back. {cause}"
+    yield _finding("round-trip", severity, message, fix, result, [(at, at + 1)], versus)
+
+
+def _round_trip_cause(
+    tokenizer: Tokenizer, result: Tokenization, decoded: bytes, at: int
+) -> tuple[Severity, str, str]:
+    facts, source = tokenizer.facts, result.source
+    if facts.stored.get("decoder", True) is None and facts.model != "WordLevel":
+        return "error", "The decoder is missing.", "Set the decoder that matches the model."
+    if decoded[at : at + 1] == b" " != source[at : at + 1]:
+        for index in np.flatnonzero((result.ends == at) & (result.starts < at)).tolist():
+            if result.kind_codes[index] in (CODE[Kind.SPECIAL], CODE[Kind.ADDED]):
+                name = result.piece_of(int(result.ids[index]))
+                cause = f"A space is inserted after {name}: the text after it starts a new word."
+                return "warning", cause, 'Use prepend_scheme="first", or expect the space.'
+    keep = "Keep the original text, or use a byte-level tokenizer where every character matters."
+    if decoded == b" " + source:
+        return "info", "By design, a space is put before the text.", "Strip it after decoding."
+    normalizes = facts.library == "sentencepiece" or bool(facts.stored.get("normalizer"))
+    lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
+    if normalizes and lowers:
+        return "info", "By design, the normalizer lower-cases it, and may strip accents.", keep
+    if result.dropped_bytes or result.kind_counts[Kind.UNKNOWN]:
+        return "warning", "Part of it was dropped or is unknown.", keep
+    if _bare(source.decode()) == _bare(decoded.decode()):
+        if normalizes:
+            return "info", "By design, the normalizer changes its spacing or Unicode form.", keep
+        return "warning", "Its spacing, case or accents are changed.", keep
+    if normalizes:
+        return "warning", "The normalizer replaces or removes some of its characters.", keep
+    fix = "Look for two tokens on one id, and for a decoder that does not undo the encoder."
+    return "error", "The ids stand for other text.", fix
+
+
+def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """Every byte of the text is in some token."""
+    if not result.dropped_bytes:
+        return
+    spans = _first(*result.gap_spans())
+    gaps = [readable(result.source[start:end]) for start, end in spans]
+    lost = Counter(character for gap in gaps for character in gap[:1000])
+    names = [BLANK_NAMES.get(character) or quoted(character) for character in lost]
+    if any(result.source[max(s - 1, 0) : e + 1].count(b"  ") for s, e in spans) and " " in lost:
+        names[names.index("space")] = "repeated space"
+    blank = not "".join(lost).strip()
+    by_design = blank or bool(tokenizer.facts.stored.get("normalizer"))
+    yield _finding(
+        "dropped-text",
+        "warning" if by_design else "error",
+        f"No token covers {plural(result.dropped_bytes, 'byte')} of the text. "
+        f"Lost: {listed(names, 6)}. "
+        + (
+            "That is by design, but the layout of code is gone."
+            if blank
+            else "The model never sees it."
+        ),
+        "Use a byte-level tokenizer for code."
+        if blank
+        else "Add the missing bytes to the vocabulary.",
+        result,
+        spans,
+    )
+
+
+def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """No part of the text became the unknown token."""
+    if tokenizer.vocabulary is None:
+        raise NotApplicable("A Python class does not say which of its tokens is the unknown one.")
+    found = result.of_kind(Kind.UNKNOWN)
+    if len(found):
+        spans = _first(result.starts[found], result.ends[found])
+        texts = dict.fromkeys(quoted(readable(result.source[s:e])) for s, e in spans if e > s)
+        yield _finding(
+            "unknown-token",
+            "warning",
+            f"The unknown token (id {result.ids[found[0]]}) stands in "
+            f"{plural(len(found), 'place')}, for {listed(list(texts)) or 'normalized text'}. "
+            "The model cannot tell what was there.",
+            "Add these characters to the vocabulary, or use a tokenizer with byte fallback.",
+            result,
+            spans,
+        )
+
+
+def double_bos(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """The text starts with at most one BOS token."""
+    ids, end = result.ids[:2].tolist(), int(result.ends[:2].max(initial=0))
+    inserted = bool(ids) and result.ends[0] == 0 and result.kind_codes[0] == CODE[Kind.SPECIAL]
+    if (
+        len(ids) == 2
+        and ids[0] == ids[1]
+        and end
+        and (inserted or ids[0] == tokenizer.role_id("bos"))
+    ):
+        adder = "the post-processor" if any(tokenizer.facts.wrapping or ()) else "adding BOS"
+        origin = f"the first came from {adder} and the second" if inserted else "both came"
+        yield _finding(
+            "double-bos",
+            "warning",
+            f"There are two BOS tokens ({result.piece_of(ids[0])}) in a row: "
+            f"{origin} from the text.",
+            "Encode a rendered prompt with add_special_tokens=False, or take BOS out of the text.",
+            result,
+            [(0, end)],
+        )
+
+
+def special_lookalike(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """Whatever looks like a special token is one."""
+    split = []
+    for match in islice(MARKER.finditer(result.source), 5000):
+        index = result.starts.searchsorted(match.start(), "right") - 1
+        if (
+            index < 0
+            or result.ends[index] < match.end()
+            or result.kind_codes[index] == CODE[Kind.UNKNOWN]
+        ):
+            split.append(match)
+    if split:
+        names = list(dict.fromkeys(readable(match[0]) for match in split))
+        own = names[0] in tokenizer.facts.specials
+        yield _finding(
+            "special-lookalike",
+            "warning",
+            f"{listed(names, 3)} {'look' if names[1:] else 'looks'} special, but here "
+            f"{'they are' if names[1:] else 'it is'} cut into ordinary tokens.",
+            "The vocabulary has it: read typed specials as specials, or insert it by id."
+            if own
+            else "Use this tokenizer's own markers, or add these as special tokens.",
+            result,
+            [match.span() for match in split],
+        )
+
+
+def trailing_space(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """The text does not end in a space."""
+    source = result.source
+    start = len(source.rstrip(b" "))
+    if start < len(source) and start in result.starts and not result.dropped_bytes:
+        yield _finding(
+            "trailing-space",
+            "warning",
+            "The text ends in a space, which becomes a token of its own. In training that space "
+            "was part of the next word, so the model sees something unusual.",
+            "End the prompt before the space, and let the model write it.",
+            result,
+            [(start, len(source))],
+        )
+
+
+def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """The text holds no invisible characters."""
+    found = list(islice(SUSPECT.finditer(result.source.decode()), MOST_PLACES))
+    if found:
+        spans = align.in_bytes(result.source, align.as_columns([match.span() for match in found]))
+        names = list(dict.fromkeys(invisible.label(match[0]) for match in found))
+        yield _finding(
+            "invisible-character",
+            "warning",
+            f"The text holds invisible characters: {listed(names)}. They change the tokens of "
+            "text that looks the same.",
+            "Remove them, unless they are meant.",
+            result,
+            _first(*spans),
+        )
+
+
+CHECKS = {
+    check.__name__.replace("_", "-"): check
+    for check in (
+        round_trip,
+        dropped_text,
+        unknown_token,
+        double_bos,
+        special_lookalike,
+        trailing_space,
+        invisible_character,
+    )
+}
+
+
+def text_findings(tokenizer: Tokenizer, result: Tokenization) -> list[Finding]:
+    findings: list[Finding] = []
+    for check in CHECKS.values():
+        try:
+            findings += check(tokenizer, result)
+        except (NotApplicable, ExplorerError):
+            continue  # The doctor lists these; beside the text they would be noise.
+    return findings

@@ -1,0 +1,198 @@
+"""A user's own object with `encode` and `decode`. Spans come from decoding."""
+
+import inspect
+import operator
+import re
+import threading
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from explorer import align
+from explorer.engines.engine import CONTROL, ROLES, Encoded, Facts
+from explorer.errors import ExplorerError, one_line
+from explorer.tokens import CODE, Kind
+
+WRAP_SWITCHES = ("bos", "eos", "add_bos", "add_eos", "add_special_tokens")
+SKIP_SWITCHES = ("skip_special_tokens", "skip_special", "skip_specials")
+SIZES = ("vocab_size", "n_vocab", "n_words", "get_vocab_size", "__len__")
+LONGEST_GROUP = 64
+BROKEN = "\N{REPLACEMENT CHARACTER}"
+# What a failed decoding counts as. No text holds a lone surrogate, so it never matches.
+REFUSED = BROKEN + "\ud800"
+
+
+@contextmanager
+def users_code(what: str) -> Iterator[None]:
+    """Report a failure in the user's code with its own message, file and line."""
+    try:
+        yield
+    except (ExplorerError, KeyboardInterrupt):
+        raise
+    except BaseException as error:
+        frames = traceback.extract_tb(error.__traceback__)[2:]
+        own = [f for f in frames if not re.search(r"site-packages|lib[/\\]python|^<", f.filename)]
+        place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
+        place = "" if isinstance(error, SyntaxError) else place  # Its message holds both.
+        raise ExplorerError(f"{what}: {type(error).__name__}: {one_line(error)}{place}") from error
+
+
+class CustomEngine:
+    vocabulary = None
+
+    def __init__(self, target: Any) -> None:
+        self._target = target
+        # Nothing says that the user's class may be called from two threads.
+        self._lock = threading.RLock()
+        self._encode_options = _parameters(target.encode)
+        self._keep = {name: False for name in SKIP_SWITCHES if name in _parameters(target.decode)}
+        self._decoded = lru_cache(maxsize=200_000)(self._decode_or_refuse)
+        self._inserted: list[int] = []
+        with suppress(ExplorerError):
+            self._inserted = self._ids("", None, bos_eos=True)
+        specials = {self.piece(id_): id_ for id_ in self._inserted}
+        named = getattr(target, "special_tokens", None)
+        if isinstance(named, Mapping):
+            specials |= {name: id_ for name, id_ in named.items() if isinstance(id_, int)}
+        roles = {}
+        for role in ROLES:
+            if (id_ := _number(target, f"{role}_id", f"{role}_token_id")) is not None:
+                roles[role] = self.piece(id_)
+                specials[roles[role]] = id_
+        self.facts = Facts(
+            "your own class",
+            None,
+            _number(target, *SIZES),
+            specials,
+            parses_specials=None,
+            roles=roles,
+            wrapping=((), ()),  # Its own `encode` follows the switch.
+            local=False,
+        )
+
+    def piece(self, id_: int) -> str:
+        text = self._decoded(id_)
+        return text if text and BROKEN not in text else f"<id {id_}>"
+
+    def _ids(self, text: str, parse: bool | None, bos_eos: bool) -> list[int]:
+        options: dict[str, object] = dict.fromkeys(WRAP_SWITCHES, bos_eos)
+        if parse is not None:
+            options |= {"allowed_special": "all" if parse else set(), "disallowed_special": ()}
+        accepted = {name: value for name, value in options.items() if name in self._encode_options}
+        with self._lock, users_code("encode() failed"):
+            found = self._target.encode(text, **accepted)
+        found = found.get("input_ids", 0) if isinstance(found, Mapping) else found
+        found = getattr(found, "ids", found)
+        try:
+            ids = list(found.tolist() if hasattr(found, "tolist") else found)
+            return list(map(operator.index, ids[0] if np.ndim(ids) == 2 else ids))
+        except (TypeError, ValueError):
+            raise ExplorerError(
+                f"encode() returned {type(found).__name__}, not ids. "
+                "Return a list, array or tensor of whole numbers."
+            ) from None
+
+    def decode(self, ids: list[int]) -> str:
+        with self._lock, users_code("decode() failed"):
+            try:
+                text = self._target.decode(ids, **self._keep)
+            except (AttributeError, TypeError):
+                # Some decoders take only what their own encoder returns.
+                text = self._target.decode(self._like_its_own(ids), **self._keep)
+        if not isinstance(text, str | bytes):
+            raise ExplorerError(f"decode() returned {type(text).__name__}. Return a str.")
+        return text.decode(errors="replace") if isinstance(text, bytes) else text
+
+    def _like_its_own(self, ids: list[int]) -> Any:
+        switches = {name: False for name in WRAP_SWITCHES if name in self._encode_options}
+        sample = self._target.encode("a", **switches)
+        return sample.new_tensor(ids) if hasattr(sample, "new_tensor") else np.array(ids, np.int64)
+
+    def _try_decode(self, ids: list[int]) -> str:
+        return self._decoded(*ids)
+
+    def _decode_or_refuse(self, *ids: int) -> str:
+        try:
+            return self.decode(list(ids)) if ids else ""
+        except ExplorerError:
+            return REFUSED  # A strict decoder refuses half a character.
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        ids = self._ids(text, parse, bos_eos)
+        lengths, codes = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.uint8)
+        index = position = context = 0
+        specials = set(self.facts.specials.values())
+        while index < len(ids):
+            group = self._next_group(ids, context, index, text, position)
+            if group is None:
+                break
+            count, spelled = group
+            lengths[index] = len(spelled.encode())
+            if count > 1:
+                codes[index : index + count] = CODE[Kind.PARTIAL]
+            elif ids[index] in specials or CONTROL.fullmatch(spelled):
+                codes[index] = CODE[Kind.SPECIAL]
+            context, index, position = index, index + count, position + len(spelled)
+        unaligned_from = None
+        if index < len(ids):
+            unaligned_from = int(lengths.sum())
+            lengths[index] = len(text[position:].encode())
+        spans = align.end_to_end(lengths)
+        return Encoded(np.array(ids, np.int64), *spans, codes, index < len(ids), unaligned_from)
+
+    def _next_group(
+        self, ids: list[int], context: int, index: int, text: str, position: int
+    ) -> tuple[int, str] | None:
+        """The fewest tokens from `index` that decode to what comes next, and that text."""
+        alone = self._decoded(ids[index])
+        if alone.strip() and BROKEN not in alone and text.startswith(alone, position):
+            return 1, alone
+        # Decoders strip a leading space or add one between words, so they get what came before.
+        before = self._try_decode(ids[context:index])
+        for end in range(index + 1, min(index + LONGEST_GROUP, len(ids)) + 1):
+            added = self._try_decode(ids[context:end]).removeprefix(before)
+            if added and text.startswith(added, position) and self._is_whole(added, ids, end):
+                # A first token that adds nothing to the rest was inserted.
+                if (
+                    end > index + 1
+                    and not alone.strip()
+                    and self._try_decode(ids[index + 1 : end]) == added
+                ):
+                    return 1, ""
+                return end - index, added
+            if ids[index] in self._inserted:
+                return 1, ""
+        return (1, "") if not added else None
+
+    def _is_whole(self, added: str, ids: list[int], end: int) -> bool:
+        """Tells half a character from a U+FFFD that the text really holds."""
+        if not added.endswith(BROKEN):
+            return True
+        left, right = ids[max(end - 3, 0) : end], ids[end : end + 3]
+        apart = self._try_decode(left) + self._try_decode(right)
+        together = self._try_decode(left + right)
+        return REFUSED in apart + together or together.count(BROKEN) == apart.count(BROKEN)
+
+    def trace(self, text: str, parse: bool | None) -> None:
+        return None
+
+
+def _parameters(function: Callable[..., object]) -> set[str]:
+    try:
+        return set(inspect.signature(function).parameters)
+    except (TypeError, ValueError):  # Compiled functions may have no signature.
+        return set()
+
+
+def _number(target: object, *names: str) -> int | None:
+    """The first of these attributes or methods that gives a whole number."""
+    for name in names:
+        with suppress(Exception):
+            value = getattr(target, name)
+            if (number := operator.index(value() if callable(value) else value)) >= 0:
+                return number
+    return None

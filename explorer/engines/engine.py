@@ -1,0 +1,133 @@
+"""What an engine must provide, and the parts that several engines share."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from explorer import align
+from explorer.engines.steps import Trace, Word
+from explorer.engines.vocabulary import Vocabulary
+from explorer.tokens import CODE, Ints, Kind
+
+Role = Literal["bos", "eos", "pad", "unk"]
+ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
+# What a special token looks like, for sources that do not say which of their tokens are special.
+CONTROL = re.compile(
+    r"<\|[^|]+\|>|</?s>|<(pad|unk|mask|fim_\w+|[A-Z_]{3,})>|\[(PAD|UNK|CLS|SEP|MASK|BOS|EOS)\]"
+)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known about a tokenizer besides its vocabulary."""
+
+    library: str
+    # BPE, WordPiece, Unigram, WordLevel or symbol BPE. None for a user's own class.
+    model: str | None
+    size: int | None
+    # Control tokens by name, and whether typing one gives that token by default.
+    specials: Mapping[str, int] = field(default_factory=dict)
+    parses_specials: bool | None = True
+    roles: Mapping[Role, str] = field(default_factory=dict)
+    # The ids that the post-processor puts before and after a text, if there is one.
+    wrapping: tuple[Sequence[int], Sequence[int]] | None = None
+    # "alphabet": every token is made of bytes. "fallback": bytes stand in for rare characters.
+    bytes_as: Literal["alphabet", "fallback"] | None = None
+    # The id that the model itself gives to text it cannot spell.
+    unknown_id: int | None = None
+    template: str | None = None
+    required: Sequence[str] = ()
+    # Settings as the files had them, before loading cleared any.
+    stored: Mapping[str, Any] = field(default_factory=dict)
+    # Recipe keys that the files left open, with the values assumed.
+    assumed: Mapping[str, Any] = field(default_factory=dict)
+    # Whether an edit changes only the tokens near it, so a part of a text can be previewed.
+    local: bool = True
+
+
+class Encoded(NamedTuple):
+    ids: Ints
+    starts: Ints
+    ends: Ints
+    kind_codes: Ints
+    rewritten: bool = False
+    unaligned_from: int | None = None
+
+
+class Engine(Protocol):
+    facts: Facts
+
+    @property
+    def vocabulary(self) -> Vocabulary | None: ...
+
+    def piece(self, id_: int) -> str: ...
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        """`bos_eos` is for an engine with no vocabulary; `Tokenizer` wraps the others."""
+
+    def decode(self, ids: list[int]) -> str: ...
+
+    def trace(self, text: str, parse: bool | None) -> Trace | None:
+        """The steps from text to ids, or None where they are unknowable."""
+
+
+def classified(
+    vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.Spans, rewritten: bool = False
+) -> Encoded:
+    codes = vocabulary.kind_codes.take(ids)
+    if not source.isascii():
+        inside = align.inside_character(source)
+        broken = inside.take(spans.starts) | inside.take(spans.ends)
+        codes[broken & (codes == CODE[Kind.TEXT])] = CODE[Kind.PARTIAL]
+    return Encoded(ids, *spans, codes, rewritten)
+
+
+def controls(ids: Sequence[int], start: int, end: int) -> Encoded:
+    """One typed special token, or any number of inserted ones."""
+    starts, ends = np.full(len(ids), start), np.full(len(ids), end)
+    codes = np.full(len(ids), CODE[Kind.SPECIAL], np.uint8)
+    return Encoded(np.array(ids, np.int64), starts, ends, codes)
+
+
+def joined(parts: Sequence[Encoded]) -> Encoded:
+    ids, starts, ends, codes = (np.concatenate([part[n] for part in parts]) for n in range(4))
+    return Encoded(ids, starts, ends, codes, any(part.rewritten for part in parts))
+
+
+class Specials:
+    """Splits a text at typed special tokens. Of two that start together, the longer wins."""
+
+    def __init__(self, ids: Mapping[str, int]) -> None:
+        self.ids = ids
+        names = "|".join(map(re.escape, sorted(ids, key=len, reverse=True)))
+        self._pattern = re.compile(f"({names})") if ids else None
+
+    def split(self, text: str, parse: bool | None) -> Iterator[tuple[str, int | None]]:
+        """Each stretch of the text, with its id if it is a special."""
+        parts = self._pattern.split(text) if parse and self._pattern else [text]
+        for index, part in enumerate(parts):
+            if part:
+                yield part, self.ids[part] if index % 2 else None
+
+    def encode(self, text: str, parse: bool | None, plain: Callable[[str], Encoded]) -> Encoded:
+        parts, offset = [], 0
+        for part, id_ in self.split(text, parse):
+            if id_ is None and len(part) == len(text):
+                return plain(text)
+            end = offset + len(part.encode())
+            if id_ is None:
+                some = plain(part)
+                parts.append(some._replace(starts=some.starts + offset, ends=some.ends + offset))
+            else:
+                parts.append(controls([id_], offset, end))
+            offset = end
+        return joined(parts) if parts else controls([], 0, 0)
+
+    def trace(self, text: str, parse: bool | None, plain: Callable[[str], Trace]) -> Trace:
+        return Trace.joined(
+            plain(part) if id_ is None else Trace(part, [Word.added(part, id_)])
+            for part, id_ in self.split(text, parse)
+        )

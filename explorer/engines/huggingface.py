@@ -1,0 +1,194 @@
+"""Anything that a `tokenizer.json` describes, run by Hugging Face's `tokenizers`."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tokenizers
+
+from explorer import align
+from explorer.engines import byte_alphabet
+from explorer.engines.engine import Encoded, Facts, classified
+from explorer.engines.huggingface_trace import Tracer
+from explorer.engines.steps import Trace
+from explorer.engines.vocabulary import Entry, Vocabulary
+from explorer.tokens import CODE, Ints, Kind
+
+BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
+STAGES = ("normalizer", "pre_tokenizer", "decoder")
+# Stages that leave ordinary text as it is, so that the tokens' bytes alone give their spans.
+FAITHFUL = {"Sequence", "ByteLevel", "Split", "Digits", "Punctuation", "Metaspace", "NFC"}
+FAITHFUL |= {"Prepend", "Replace"}
+
+
+class HuggingFaceEngine:
+    def __init__(self, description: dict[str, Any]) -> None:
+        """`description` is the parsed `tokenizer.json`."""
+        model = description["model"]
+        stored = {key: description.get(key) for key in ("truncation", "padding", "added_tokens")}
+        stored |= {stage: description.get(stage) for stage in STAGES}
+        stored["dropout"] = model.get("dropout")
+        stored["post_processor_tokens"] = list(_named_ids(description.get("post_processor")))
+        cleared = {"truncation": None, "padding": None, "model": {**model, "dropout": None}}
+        self.library = tokenizers.Tokenizer.from_str(json.dumps({**description, **cleared}))
+        wrapping = _wrapping(self.library)
+        self._post_processor = description.get("post_processor")
+        # Some post-processors trim spaces out of the offsets.
+        self.library.post_processor = None
+
+        parts = {stage: list(_flatten(description.get(stage))) for stage in STAGES}
+        types = {stage: {part.get("type") for part in parts[stage]} for stage in STAGES}
+        byte_level = any("ByteLevel" in names for names in types.values())
+        unknown = model.get("unk_id")
+        if model.get("unk_token") is not None:
+            unknown = self.library.token_to_id(model["unk_token"])
+        self._added = self.library.get_added_tokens_decoder()
+        every_part = [part for stage in STAGES for part in parts[stage]]
+        self.vocabulary = self._vocabulary(_speller(model, every_part, byte_level), model, unknown)
+
+        name = type(self.library.model).__name__
+        fallback = "fallback" if model.get("byte_fallback") else None
+        self.facts = Facts(
+            "tokenizers",
+            name,
+            self.vocabulary.size,
+            {token.content: id_ for id_, token in self._added.items() if token.special},
+            roles={} if unknown is None else {"unk": self.piece(unknown)},
+            wrapping=wrapping,
+            bytes_as="alphabet" if byte_level else fallback,  # type: ignore[arg-type]
+            unknown_id=unknown,
+            stored=stored,
+        )
+        self._faithful = name == "BPE" and types["normalizer"] | types["pre_tokenizer"] <= FAITHFUL
+        # With no unknown token, BPE leaves out what it cannot spell.
+        self._missing = self.vocabulary.missing_bytes if byte_level and unknown is None else b""
+        self._drops = name == "BPE" and unknown is None and not (byte_level or fallback)
+
+    def _vocabulary(
+        self, spell: Callable[[str], bytes], model: dict[str, Any], unknown: int | None
+    ) -> Vocabulary:
+        listed = model["vocab"]
+        ids = listed if isinstance(listed, dict) else {p: n for n, (p, _) in enumerate(listed)}
+        pieces = {id_: piece for piece, id_ in ids.items()}
+        if isinstance(listed, list):
+            pieces = {id_: piece for id_, (piece, _) in enumerate(listed)}
+        for id_, token in self._added.items():
+            pieces[id_] = token.content
+        shadowed = [Entry(n, p, spell(p), Kind.TEXT) for p, n in ids.items() if pieces[n] != p]
+        spellings = {id_: spell(piece) for id_, piece in pieces.items()}
+        kinds = {}
+        if model.get("byte_fallback"):
+            for piece in filter(BYTE_PIECE.fullmatch, ids):
+                spellings[ids[piece]], kinds[ids[piece]] = bytes.fromhex(piece[3:5]), Kind.BYTE
+        for id_, token in self._added.items():
+            spellings[id_] = token.content.encode()
+            kinds[id_] = Kind.SPECIAL if token.special else Kind.ADDED
+        if unknown is not None:
+            kinds[unknown] = Kind.UNKNOWN
+        return Vocabulary(spellings, kinds, pieces, shadowed)
+
+    def description(self) -> dict[str, Any]:
+        return {**json.loads(self.library.to_str()), "post_processor": self._post_processor}
+
+    @cached_property
+    def _literal_library(self) -> tokenizers.Tokenizer:
+        # A copy, because the setting is mutable state and threads share the engine.
+        library = tokenizers.Tokenizer.from_str(self.library.to_str())
+        library.encode_special_tokens = True
+        return library
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self.library)
+
+    def _library_for(self, parse: bool | None) -> tokenizers.Tokenizer:
+        return self.library if parse else self._literal_library
+
+    def piece(self, id_: int) -> str:
+        return self.vocabulary.piece(id_)
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        # The batch calls release the GIL, and the fast one spares the offsets.
+        library, source = self._library_for(parse), text.encode()
+        encode = library.encode_batch_fast if self._faithful else library.encode_batch
+        encoding = encode([text], add_special_tokens=False)[0]
+        ids = np.array(encoding.ids, np.int64)
+        spellings = self.vocabulary.spell(ids)
+        spelled = b"".join(spellings)
+        spans = align.by_spelling(source, spelled, self.vocabulary.lengths[ids], self._missing)
+        if spans is None:
+            if self._faithful:
+                encoding = library.encode_batch([text], add_special_tokens=False)[0]
+            hints = align.in_bytes(source, align.as_columns(encoding.offsets))
+            spans = self._spans_from(hints, source, ids, spellings)
+        rewritten = spelled != source and spelled.replace(b" ", b"") != source.replace(b" ", b"")
+        encoded = classified(self.vocabulary, source, ids, spans, rewritten)
+        if self.facts.unknown_id in self._added:
+            # The unknown token typed out in full loses nothing.
+            for at in np.flatnonzero(ids == self.facts.unknown_id).tolist():
+                if source[spans.starts[at] : spans.ends[at]] == spellings[at]:
+                    encoded.kind_codes[at] = CODE[Kind.SPECIAL]
+        return encoded
+
+    def _spans_from(
+        self, hints: align.Spans, source: bytes, ids: Ints, spellings: list[bytes]
+    ) -> align.Spans:
+        if self._drops or len(source.translate(None, self._missing)) < len(source):
+            return align.by_search(source, hints, spellings, self._missing)
+        spans = align.by_offsets(source, hints, spellings, self.vocabulary.heads[ids])
+        swallowing = [id_ for id_, token in self._added.items() if token.rstrip]
+        for at in np.flatnonzero(np.isin(ids, swallowing)).tolist():
+            if source.startswith(spellings[at], spans.starts[at], spans.ends[at]):
+                spans.ends[at] = spans.starts[at] + len(spellings[at])
+        return spans
+
+    def decode(self, ids: list[int]) -> str:
+        return self.library.decode(ids, skip_special_tokens=False)
+
+    def trace(self, text: str, parse: bool | None) -> Trace:
+        return self._tracer.trace(text, self._library_for(parse))
+
+
+def _flatten(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+    if stage:
+        yield stage
+        for key in ("normalizers", "pretokenizers", "processors", "decoders"):
+            for part in stage.get(key, ()):
+                yield from _flatten(part)
+
+
+def _named_ids(post_processor: dict[str, Any] | None) -> Iterator[tuple[int, str]]:
+    """A post-processor keeps its own copy of each id that it inserts."""
+    for part in _flatten(post_processor):
+        yield from ((part[key][1], part[key][0]) for key in ("cls", "sep") if key in part)
+        for token in part.get("special_tokens", {}).values():
+            yield from zip(token["ids"], token["tokens"], strict=False)
+
+
+def _speller(
+    model: dict[str, Any], parts: list[dict[str, Any]], byte_level: bool
+) -> Callable[[str], bytes]:
+    prefix = model.get("continuing_subword_prefix") or ""
+    suffix = model.get("end_of_word_suffix") or ""
+    markers = [part["replacement"] for part in parts if part.get("type") == "Metaspace"]
+    markers += [part["content"] for part in parts if part.get("pattern") == {"String": " "}]
+    marker = markers[0] if markers and markers[0] else " "
+
+    def spell(piece: str) -> bytes:
+        bare = piece.removeprefix(prefix).removesuffix(suffix) or piece
+        return byte_alphabet.spelling(bare) if byte_level else bare.replace(marker, " ").encode()
+
+    return spell
+
+
+def _wrapping(library: tokenizers.Tokenizer) -> tuple[list[int], list[int]] | None:
+    """What the post-processor puts around a text, found by giving it a one-token text."""
+    if library.post_processor is None:
+        return None
+    mark = 2**32 - 1
+    probe = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": mark}, "a")).encode("a")
+    ids = library.post_process(probe).ids
+    return ids[: ids.index(mark)], ids[ids.index(mark) + 1 :]

@@ -1,0 +1,176 @@
+"""Rank-based BPE, run by tiktoken: OpenAI's encodings, Tekken, Llama 3 and their relatives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import regex
+import tiktoken
+
+from explorer import align
+from explorer.engines.engine import Encoded, Facts, Specials, classified
+from explorer.engines.steps import Trace, Word, merge_by_rank
+from explorer.engines.vocabulary import Entry, Vocabulary
+from explorer.errors import ExplorerError, explained
+from explorer.tokens import Ints, Kind, readable
+
+# Specials are split off before tiktoken sees the text: it picks at random between two that
+# start alike, and cannot say which of two with one id it met. With none at all its search for
+# them is slow, so it gets one that is never allowed to match.
+UNUSED_SPECIAL = {"\0unused\0": 2**31}
+
+
+@dataclass(frozen=True)
+class RankTable:
+    ranks: Mapping[bytes, int]
+    pattern: str
+    # These two hold final ids. A reserved token is never matched in text.
+    specials: Mapping[str, int] = field(default_factory=dict)
+    reserved: Mapping[str, int] = field(default_factory=dict)
+    # Added to a rank to give its id.
+    shift: int = 0
+
+
+def check_pattern(pattern: str) -> None:
+    with explained("The pattern is not a regular expression", "Correct it, in single quotes."):
+        tiktoken.Encoding("check", pat_str=pattern, mergeable_ranks={b"a": 0}, special_tokens={})
+
+
+class RankEngine:
+    def __init__(self, table: RankTable) -> None:
+        self.table = table
+        named = {**table.reserved, **table.specials}
+        if "" in named:
+            raise ExplorerError("A special token is empty. Give it a name or remove it.")
+        self._specials = Specials(table.specials)
+        self.vocabulary = _vocabulary(table, named)
+        self.facts = Facts(
+            "tiktoken",
+            "BPE",
+            self.vocabulary.size,
+            named,
+            bytes_as="alphabet",
+        )
+
+    @cached_property
+    def _encoding(self) -> tiktoken.Encoding:
+        # Built on first use, so that a table that tiktoken rejects can still be examined.
+        if len(set(self.table.ranks.values())) < len(self.table.ranks):
+            raise ExplorerError("Two tokens have one rank, which tiktoken refuses. Renumber one.")
+        return tiktoken.Encoding(
+            "ranks",
+            pat_str=self.table.pattern,
+            mergeable_ranks=dict(self.table.ranks),
+            special_tokens=UNUSED_SPECIAL,
+        )
+
+    @cached_property
+    def _lengths(self) -> Ints:
+        """By rank, since a special may have taken a rank's id."""
+        ranks = self.table.ranks
+        lengths = np.zeros(self.vocabulary.size, np.int64)
+        lengths[np.fromiter(ranks.values(), np.int64)] = np.fromiter(map(len, ranks), np.int64)
+        return lengths
+
+    @cached_property
+    def _unspellable(self) -> bytes:
+        """The bytes that no token holds."""
+        missing = self.vocabulary.missing_bytes
+        return missing and bytes(set(missing).difference(*self.table.ranks))
+
+    def piece(self, id_: int) -> str:
+        return self.vocabulary.piece(id_)
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        return self._specials.encode(text, parse, self._encode_plain)
+
+    def _encode_plain(self, text: str) -> Encoded:
+        source = text.encode()
+        if self._unspellable and len(source.translate(None, self._unspellable)) < len(source):
+            raise _lacks(
+                set(self._unspellable).intersection(source)
+            )  # Spares the user tiktoken's panic.
+        try:
+            ranks = self._encoding.encode_to_numpy(text, disallowed_special=()).astype(np.int64)
+        except BaseException as error:
+            raise self._diagnosis(source) or error from None
+        lengths = self._lengths.take(ranks)
+        spans = align.end_to_end(lengths)
+        if not len(ranks) or spans.ends[-1] != len(source):
+            spans = self._spans_around_skipped(text, source, ranks, lengths)
+        ids = ranks + self.table.shift if self.table.shift else ranks
+        return classified(self.vocabulary, source, ids, spans)
+
+    def _diagnosis(self, source: bytes) -> ExplorerError | None:
+        if absent := set(self.vocabulary.missing_bytes).intersection(source):
+            return _lacks(absent)
+        if any(len(run) > 900_000 for run in regex.findall(rb"\s{1000,}", source)):
+            return ExplorerError("tiktoken cannot split a million spaces in a row. Shorten them.")
+        return None
+
+    def _spans_around_skipped(
+        self, text: str, source: bytes, ranks: Ints, lengths: Ints
+    ) -> align.Spans:
+        """tiktoken silently skips text that its pattern does not match."""
+        matches = [match.span() for match in regex.finditer(self.table.pattern, text)]
+        starts, ends = align.in_bytes(source, align.as_columns(matches))
+        size = len(source) + 1
+        depth = np.bincount(starts, minlength=size) - np.bincount(ends, minlength=size)
+        kept = np.flatnonzero(np.cumsum(depth))
+        if len(kept) == lengths.sum():
+            return align.over_kept(lengths, kept)
+        # Python's regex and Rust's disagree about some character.
+        nowhere = align.end_to_end(np.zeros_like(lengths))
+        return align.by_search(
+            source, nowhere, self._encoding.decode_tokens_bytes(ranks.tolist()), b""
+        )
+
+    def decode(self, ids: list[int]) -> str:
+        return b"".join(map(self.vocabulary.spellings.__getitem__, ids)).decode(errors="replace")
+
+    def trace(self, text: str, parse: bool | None) -> Trace:
+        def plain(part: str) -> Trace:
+            words = regex.finditer(self.table.pattern, part)
+            return Trace(part, [self._trace_word(word.group()) for word in words])
+
+        return self._specials.trace(text, parse, plain)
+
+    def _trace_word(self, word: str) -> Word:
+        ranks, data = self.table.ranks, word.encode()
+
+        def join(left: bytes, right: bytes) -> tuple[int, bytes] | None:
+            return (ranks[left + right], left + right) if left + right in ranks else None
+
+        symbols = [bytes([byte]) for byte in data]
+        parts, merges = merge_by_rank(symbols, join, readable)
+        if data in ranks and len(parts) > 1:
+            return Word(word, "lookup", [ranks[data] + self.table.shift])
+        ids = [ranks[part] + self.table.shift for part in parts]
+        return Word(word, "merges", ids, list(map(readable, symbols)), merges)
+
+
+def _lacks(absent: set[int]) -> ExplorerError:
+    return ExplorerError(
+        f"The rank table has no token for byte 0x{min(absent):02X}, which this text needs. "
+        "Add all 256 single bytes to it."
+    )
+
+
+def _vocabulary(table: RankTable, named: Mapping[str, int]) -> Vocabulary:
+    spellings = {rank + table.shift: data for data, rank in table.ranks.items()}
+    shadowed = []
+    if len(spellings) < len(table.ranks):
+        shadowed = [
+            Entry(rank + table.shift, readable(data), data, Kind.TEXT)
+            for data, rank in table.ranks.items()
+            if spellings[rank + table.shift] != data
+        ]
+    kinds = {}
+    # Of two specials on one id, the one added last is the one it decodes to.
+    for name, id_ in reversed([*named.items()]):
+        if id_ in spellings:
+            shadowed.append(Entry(id_, name, name.encode(), Kind.SPECIAL))
+        else:
+            spellings[id_], kinds[id_] = name.encode(), Kind.SPECIAL
+    return Vocabulary(spellings, kinds, {}, shadowed)

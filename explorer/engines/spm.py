@@ -1,0 +1,175 @@
+"""SentencePiece models, run by `sentencepiece`."""
+
+import re
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+import sentencepiece
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+from explorer import align
+from explorer.engines.engine import Encoded, Facts, Role, Specials, classified
+from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
+from explorer.engines.vocabulary import Vocabulary
+from explorer.tokens import Ints, Kind
+
+MARKER = "▁"
+PART = re.compile(r"(?s:.{1,8000})[^\n]*")
+# The numbers are those of the model file's format.
+KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED, 6: Kind.BYTE}
+MODELS = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "WordLevel"}
+
+
+class SentencePieceEngine:
+    def __init__(self, data: bytes) -> None:
+        self.library = library = sentencepiece.SentencePieceProcessor(model_proto=data)
+        model = ModelProto.FromString(data)
+        pieces = {id_: piece.piece for id_, piece in enumerate(model.pieces)}
+        kinds = {id_: KINDS[p.type] for id_, p in enumerate(model.pieces) if p.type in KINDS}
+        spellings = {
+            id_: bytes.fromhex(piece[3:5])
+            if kinds.get(id_) == Kind.BYTE
+            else piece.replace(MARKER, " ").encode()
+            for id_, piece in pieces.items()
+        }
+        self.vocabulary = Vocabulary(spellings, kinds, pieces)
+        specials = {pieces[id_]: id_ for id_, kind in kinds.items() if kind == Kind.SPECIAL}
+        self._specials = Specials(specials)
+        roles: dict[Role, int] = {
+            "bos": library.bos_id(),
+            "eos": library.eos_id(),
+            "pad": library.pad_id(),
+            "unk": library.unk_id(),
+        }
+        self._faithful = not model.normalizer_spec.remove_extra_whitespaces
+        self._newline_stands_alone = (
+            MODELS[model.trainer_spec.model_type] == "BPE"
+            and model.trainer_spec.byte_fallback
+            and not model.normalizer_spec.precompiled_charsmap
+            and not any("\n" in piece and piece != "\n" for piece in pieces.values())
+        )
+        self.facts = Facts(
+            "sentencepiece",
+            MODELS[model.trainer_spec.model_type],
+            len(pieces),
+            specials,
+            parses_specials=False,
+            roles={role: pieces[id_] for role, id_ in roles.items() if id_ >= 0},
+            bytes_as="fallback" if model.trainer_spec.byte_fallback else None,
+            unknown_id=library.unk_id(),
+        )
+
+    def piece(self, id_: int) -> str:
+        return self.vocabulary.piece(id_)
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        return self._specials.encode(text, parse, self._encode_plain)
+
+    def _encode_plain(self, text: str) -> Encoded:
+        vocabulary, source = self.vocabulary, text.encode()
+        if self._faithful:
+            ids = self._ids(text)
+            spelled = b"".join(vocabulary.spell(ids))
+            # A marker typed in the text comes back as a space, so it needs the offsets.
+            if spans := align.by_spelling(source, spelled, vocabulary.lengths[ids]):
+                return classified(vocabulary, source, ids, spans)
+        found = self.library.encode(text, return_type="offset_mapping", return_bytes=True)
+        ids = np.array(found["ids"], np.int64)
+        spellings = vocabulary.spell(ids)
+        hints = align.as_columns(found["offsets"])
+        spans = align.by_offsets(source, hints, spellings, vocabulary.heads[ids])
+        rewritten = b"".join(spellings).replace(b" ", b"") != source.replace(b" ", b"")
+        return classified(vocabulary, source, ids, spans, rewritten)
+
+    def _ids(self, text: str) -> Ints:
+        """The library's BPE slows down on a long text, so it gets one in parts where it can."""
+        parts = PART.findall(text) if self._newline_stands_alone else [text]
+        found = [self.library.encode(part, return_type="numpy") for part in parts or [""]]
+        # Every part but the first starts with a newline, and gets a prefix that it should not.
+        prefix = len(self.library.encode("\n")) - 1 if found[1:] else 0
+        ids: Ints = np.concatenate([found[0], *(part[prefix:] for part in found[1:])])
+        return ids.astype(np.int64)
+
+    def decode(self, ids: list[int]) -> str:
+        # The library decodes a control symbol to nothing.
+        return "".join(
+            "".join(map(self.piece, run)) if control else self.library.decode(list(run))
+            for control, run in groupby(ids, self.library.is_control)
+        )
+
+    def trace(self, text: str, parse: bool | None) -> Trace:
+        return self._specials.trace(text, parse, self._trace_plain)
+
+    def _trace_plain(self, text: str) -> Trace:
+        """There is no pre-tokenizer, but no piece crosses a place where a token starts a word."""
+        ids, pieces = self.library.encode(text), self.library.encode(text, return_type=str)
+        starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith(MARKER)]
+        words = []
+        for start, end in zip(starts, [*starts[1:], len(ids)], strict=False):
+            chosen = self._unspelled(ids[start:end], pieces[start:end])
+            word = "".join(chosen)
+            if self.facts.model == "BPE":
+                words.append(self._merge(word))
+            elif self.facts.model == "Unigram":
+                splits = self._scorer.splits(word, chosen)
+                words.append(Word(word, "likeliest", ids[start:end], splits=splits))
+            else:
+                words.append(Word(word, "lookup", ids[start:end]))
+        return Trace(self.library.normalize(text), words)
+
+    def _unspelled(self, ids: list[int], pieces: list[str]) -> list[str]:
+        """The pieces, with byte tokens put back together into characters."""
+        whole: list[str] = []
+        pairs = zip(ids, pieces, strict=True)
+        for as_bytes, run in groupby(pairs, lambda pair: self.library.is_byte(pair[0])):
+            if as_bytes:
+                whole += b"".join(self.vocabulary.spellings[id_] for id_, _ in run).decode()
+            else:
+                whole += [piece for _, piece in run]
+        return whole
+
+    @cached_property
+    def _scores(self) -> dict[str, float]:
+        kinds, pieces = self.vocabulary.kinds, self.vocabulary.pieces
+        usable = (id_ for id_ in pieces if kinds.get(id_, Kind.ADDED) == Kind.ADDED)
+        return {pieces[id_]: self.library.get_score(id_) for id_ in usable}
+
+    @cached_property
+    def _scorer(self) -> Unigram:
+        return Unigram(self._scores)
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        """The best score merges first."""
+        places = {s: n for n, s in enumerate(sorted(set(self._scores.values()), reverse=True))}
+        return {piece: places[score] for piece, score in self._scores.items()}
+
+    @cached_property
+    def _user_defined(self) -> Specials:
+        added = (id_ for id_, kind in self.vocabulary.kinds.items() if kind == Kind.ADDED)
+        return Specials({self.piece(id_): id_ for id_ in added})
+
+    def _merge(self, word: str) -> Word:
+        whole = self._user_defined.ids
+
+        def join(left: str, right: str) -> tuple[int, str] | None:
+            if left in whole or right in whole or left + right not in self._ranks:
+                return None
+            return self._ranks[left + right], left + right
+
+        stretches = self._user_defined.split(word, parse=True)
+        symbols = [s for text, id_ in stretches for s in (text if id_ is None else [text])]
+        parts, merges = merge_by_rank(symbols, join, str)
+        unknown = self.piece(self.library.unk_id())
+        fallbacks = {
+            part: [f"<0x{byte:02X}>" for byte in part.encode()]
+            if self.facts.bytes_as
+            else [unknown]
+            for part in parts
+            if part not in self._ranks
+        }
+        pieces = [piece for part in parts for piece in fallbacks.get(part, [part])]
+        fused = [p for n, p in enumerate(pieces) if pieces[max(n - 1, 0) : n + 1] != [unknown] * 2]
+        ids = [self.library.piece_to_id(piece) for piece in fused]
+        return Word(word, "merges", ids, symbols, merges, fallbacks=fallbacks)

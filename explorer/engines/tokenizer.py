@@ -1,0 +1,107 @@
+"""The one face that every engine shows to the rest of the program."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from explorer.engines.engine import CONTROL, Engine, Facts, Role, controls, joined
+from explorer.engines.steps import Trace
+from explorer.engines.vocabulary import Vocabulary
+from explorer.errors import ExplorerError, explained
+from explorer.tokens import Tokenization, without_surrogates
+
+SpecialsMode = Literal["parse", "text"] | None
+
+
+class Tokenizer:
+    """A loaded tokenizer. Get one from `explorer.load`."""
+
+    def __init__(self, name: str, engine: Engine) -> None:
+        self.name = name
+        self.engine = engine
+
+    @property
+    def vocab_size(self) -> int | None:
+        """One more than the highest id. None for a class that does not say."""
+        return self.facts.size
+
+    @property
+    def facts(self) -> Facts:
+        return self.engine.facts
+
+    @property
+    def vocabulary(self) -> Vocabulary | None:
+        return self.engine.vocabulary
+
+    def tokenize(
+        self, text: str, specials: SpecialsMode = None, bos_eos: bool = False
+    ) -> Tokenization:
+        """Cut a text into tokens.
+
+        `specials` says how to read a special token typed in the text: "parse", "text", or None
+        for this tokenizer's habit. `bos_eos` adds what the tokenizer puts around a text.
+        """
+        if not isinstance(text, str):
+            raise ExplorerError(f"The text is {type(text).__name__}. Decode it to a str first.")
+        text, source = without_surrogates(text)
+        with explained(f"{self.name} could not encode this text", "The doctor may say why."):
+            encoded = self.engine.encode(text, self._parses(specials), bos_eos)
+        before, after = self.wrapping() if bos_eos else ((), ())
+        if before or after:
+            end = len(source)
+            encoded = joined([controls(before, 0, 0), encoded, controls(after, end, end)])
+        ids, starts, ends, codes, rewritten, unaligned_from = encoded
+        ids = ids.astype("int64", copy=False)
+        piece = self.engine.piece
+        return Tokenization(source, ids, starts, ends, codes, piece, rewritten, unaligned_from)
+
+    def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
+        """The text of these ids, as the tokenizer's own decoder gives it."""
+        with explained("These are not ids", "Give a flat list of whole numbers."):
+            numbers = list(map(operator.index, ids))
+        if self.vocabulary and (absent := [n for n in set(numbers) if not self.has(n)]):
+            raise ExplorerError(
+                f"{self.name} has no token with id {min(absent)} (its ids are below "
+                f"{self.vocabulary.size:,}). Check that the ids came from this tokenizer."
+            )
+        if skip_special:
+            specials = set(filter(self.is_special, set(numbers)))
+            numbers = [number for number in numbers if number not in specials]
+        with explained(f"{self.name} could not decode these ids"):
+            return self.engine.decode(numbers)
+
+    def has(self, id_: int) -> bool:
+        if self.vocabulary:
+            return id_ in self.vocabulary.spellings
+        return 0 <= id_ < (self.vocab_size or 2**32)
+
+    def is_special(self, id_: int) -> bool:
+        piece = self.engine.piece(id_)
+        return piece in self.facts.specials or bool(
+            not self.vocabulary and CONTROL.fullmatch(piece)
+        )
+
+    def role_id(self, role: Role) -> int | None:
+        name = self.facts.roles.get(role)
+        if name is None or name in self.facts.specials:
+            return self.facts.specials.get(name or "")
+        return self.vocabulary.id_of(name) if self.vocabulary else None
+
+    def wrapping(self) -> tuple[Sequence[int], Sequence[int]]:
+        """The ids that `bos_eos=True` puts before and after a text."""
+        if self.facts.wrapping is not None:
+            return self.facts.wrapping
+        bos, eos = self.role_id("bos"), self.role_id("eos")
+        return [] if bos is None else [bos], [] if eos is None else [eos]
+
+    def trace(self, text: str, specials: SpecialsMode = None) -> Trace | None:
+        with explained(f"{self.name} could not be followed through this text"):
+            return self.engine.trace(without_surrogates(text)[0], self._parses(specials))
+
+    def _parses(self, specials: SpecialsMode) -> bool | None:
+        if specials not in (None, "parse", "text"):
+            raise ExplorerError(f'specials is {specials!r}. Use "parse", "text" or None.')
+        return self.facts.parses_specials if specials is None else specials == "parse"
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self.name}>"

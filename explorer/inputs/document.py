@@ -1,0 +1,57 @@
+"""What a user brings, and the one function that makes a `Prompt` of each kind."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.inputs.chat import chat_prompt
+from explorer.inputs.fim import fim_prompt
+from explorer.inputs.ids import ids_prompt
+from explorer.inputs.prompt import Prompt
+from explorer.inputs.settings import Settings
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text, pasted ids or a chat, in UTF-8. Equal documents give equal prompts."""
+
+    source: bytes
+    settings: Settings
+
+    @property
+    def is_plain_text(self) -> bool:
+        """Whether its prompt is the source itself, under any tokenizer."""
+        return self.settings.mode == "text"
+
+    @property
+    def lane(self) -> str:
+        """Its worker's lane. Someone's runaway template must not delay a tokenizer's own."""
+        if self.settings.mode != "chat":
+            return ""
+        return "chat" if self.settings.template is None else "edited template"
+
+
+def text_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
+    tokens = tokenizer.tokenize(text, settings.specials, settings.bos_eos)
+    if tokens.unaligned_from is None:
+        return Prompt(tokens)
+    line = tokens.source.count(b"\n", 0, tokens.unaligned_from) + 1
+    warning = f"From line {line}, decoding does not match the text, so boundaries are unknown."
+    return Prompt(tokens, warnings=[warning])
+
+
+KINDS: dict[str, Callable[[Tokenizer, str, Settings], Prompt]] = {
+    "text": text_prompt,
+    "ids": ids_prompt,
+    "chat": chat_prompt,
+    "fim": fim_prompt,
+}
+
+
+def prompt_of(tokenizer: Tokenizer, document: Document) -> Prompt:
+    try:
+        text = document.source.decode()
+    except UnicodeDecodeError:
+        raise ExplorerError("An edit cut a character in two. Reload the page.") from None
+    return KINDS[document.settings.mode](tokenizer, text, document.settings)

@@ -1,0 +1,1 @@
+"""What the page's server holds and runs. It needs no Gradio."""

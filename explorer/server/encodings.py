@@ -1,0 +1,81 @@
+"""When and where a column's whole input is encoded."""
+
+import threading
+from typing import NamedTuple
+
+from explorer import policy, worker
+from explorer.errors import Cancelled
+from explorer.inputs.document import Document, prompt_of
+from explorer.inputs.prompt import Prompt
+from explorer.loading.build import is_loaded
+from explorer.loading.spec import Spec
+from explorer.server.jobs import Job
+
+# Up to this many bytes, encoding it all is no slower than encoding what is on screen.
+SHORT = 1500
+LARGE = 200_000
+# A large text takes about 200 times its size in memory while it is encoded, and a whole core.
+_large_texts = threading.Semaphore(1 if policy.current().public else 2)
+
+
+class Column(NamedTuple):
+    """All that decides a column's tokens. Its name does not."""
+
+    document: Document
+    spec: Spec
+
+
+class Encodings:
+    """The jobs of one revision. Starting it outdates the revision before."""
+
+    def __init__(self, earlier: "Encodings | None") -> None:
+        self._jobs: dict[Column, Job[Prompt]] = {}
+        self._lock = threading.Lock()
+        self.outdated = False
+        # A library cannot be interrupted, so a tokenizer finishes its older text first.
+        self._older: dict[Spec, Job[Prompt]] = {}
+        if earlier:
+            earlier.outdated = True
+            jobs = earlier._older | {column.spec: job for column, job in earlier._all().items()}
+            self._older = {spec: job for spec, job in jobs.items() if not job.done}
+
+    def started(self, column: Column) -> Job[Prompt] | None:
+        return self._jobs.get(column)
+
+    def start(self, column: Column) -> Job[Prompt]:
+        """The job to wait for: this column's, started now if need be, or an older one."""
+        document, spec = column
+        with self._lock:
+            if column not in self._jobs:
+                if (older := self._older.get(spec)) and not older.done:
+                    return older
+                self._older.pop(spec, None)
+                brief = len(document.source) <= SHORT and not document.lane
+                inline = brief and spec.source == "catalogue" and is_loaded(spec)
+                self._jobs[column] = Job(lambda: self._in_turn(column), inline=inline)
+            return self._jobs[column]
+
+    def cancel(self) -> None:
+        for job in (*self._all().values(), *self._older.values()):
+            job.cancel()
+
+    def held_bytes(self) -> int:
+        prompts = filter(None, (job.value for job in self._all().values()))
+        return sum(len(prompt.tokens.source) + 25 * len(prompt.tokens) for prompt in prompts)
+
+    def _all(self) -> dict[Column, Job[Prompt]]:
+        return dict(self._jobs)
+
+    def _in_turn(self, column: Column) -> Prompt:
+        document, spec = column
+        limits = policy.current()
+        deadline = limits.deadline(len(document.source))
+        # Workers have their own bounds, and one that hangs must not hold up the queue.
+        if len(document.source) < LARGE or document.lane or not spec.trusted:
+            return worker.run(prompt_of, spec, document, deadline=deadline, lane=document.lane)
+        with _large_texts:
+            if self.outdated:
+                raise Cancelled
+            # In a worker, a large text gives way to everyone who is typing, and may take longer.
+            lane = worker.BACKGROUND if limits.public else ""
+            return worker.run(prompt_of, spec, document, deadline=4 * deadline, lane=lane)

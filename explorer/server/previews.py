@@ -1,0 +1,96 @@
+"""Provisional tokens for the rows on screen. They are only ever drawn, and never counted."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from explorer.inputs.document import Document
+from explorer.loading.build import tokenizer_for
+from explorer.loading.spec import Spec
+from explorer.tokens import Tokenization, character_start
+
+# Bytes of context on each side of the rows, and on each side of an edit.
+CONTEXT = 256
+NEAR = 48
+
+Tokenize = Callable[[str], Tokenization]
+
+
+class Change(NamedTuple):
+    """Bytes `start` to `end` became `size` others."""
+
+    start: int
+    end: int
+    size: int
+
+
+class Preview(NamedTuple):
+    """`result` is good for bytes `start` to `end` of its source."""
+
+    result: Tokenization
+    start: int
+    end: int
+
+
+class Previews:
+    """Each tokenizer's preview of one revision. It starts from the revision before, if it can."""
+
+    def __init__(self, document: Document, earlier: "Previews | None", change: Change | None):
+        self._document, self._change = document, change
+        self._current: dict[Spec, Preview] = {}
+        self._earlier: dict[Spec, Preview] = dict(earlier._current) if earlier else {}
+
+    def of(self, spec: Spec, start: int, end: int) -> Tokenization:
+        """Tokens that are good for bytes `start` to `end`."""
+        source, settings = self._document.source, self._document.settings
+        tokenize = partial(
+            tokenizer_for(spec).tokenize, specials=settings.specials, bos_eos=settings.bos_eos
+        )
+        found = self._current.get(spec)
+        if (old := self._earlier.pop(spec, None)) and self._change:
+            found = patched(tokenize, old, source, self._change)
+        if found is None or not found.start <= start <= end <= found.end:
+            found = fresh(tokenize, source, start, end)
+        self._current[spec] = found
+        return found.result
+
+
+def _encoded(tokenize: Tokenize, source: bytes, start: int, end: int) -> Tokenization:
+    low, high = character_start(source, start), character_start(source, end)
+    part = tokenize(source[low:high].decode(errors="replace"))
+    return replace(part, source=source, starts=part.starts + low, ends=part.ends + low)
+
+
+def fresh(tokenize: Tokenize, source: bytes, start: int, end: int) -> Preview:
+    # A little more than was asked for, so that the next keystrokes can patch it.
+    result = _encoded(tokenize, source, start - CONTEXT, end + 2 * CONTEXT)
+    return Preview(result, start, end + CONTEXT)
+
+
+def patched(tokenize: Tokenize, old: Preview, source: bytes, change: Change) -> Preview | None:
+    """The old tokens, with only those near the change encoded again. None if they do not join."""
+    if change.size > CONTEXT or not old.start <= change.start <= change.end <= old.end:
+        return None
+    was, shift = old.result, change.size - (change.end - change.start)
+    new = _encoded(tokenize, source, change.start - 2 * NEAR, change.end + shift + 2 * NEAR)
+    # The old tokens before `head` and from `tail` on stay, and new ones `low` to `high` go between.
+    head, tail = was.starts.searchsorted([change.start - NEAR, change.end + NEAR]).tolist()
+    if tail == len(was):
+        return None
+    edges = [was.starts.item(head), was.starts.item(tail) + shift]
+    low, high = new.starts.searchsorted(edges).tolist()
+    if high == len(new) or [new.starts.item(low), new.starts.item(high)] != edges:
+        return None
+    result = replace(
+        new,
+        ids=np.concatenate([was.ids[:head], new.ids[low:high], was.ids[tail:]]),
+        starts=np.concatenate([was.starts[:head], new.starts[low:high], was.starts[tail:] + shift]),
+        ends=np.concatenate([was.ends[:head], new.ends[low:high], was.ends[tail:] + shift]),
+        kind_codes=np.concatenate(
+            [was.kind_codes[:head], new.kind_codes[low:high], was.kind_codes[tail:]]
+        ),
+    )
+    return Preview(result, old.start, old.end + shift)

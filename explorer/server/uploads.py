@@ -1,0 +1,62 @@
+"""Stores a visitor's files as one zip, so that none of their names ever becomes a path."""
+
+import shutil
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
+
+from explorer import policy
+from explorer.errors import ExplorerError, explained
+from explorer.server.visitors import Visitor
+from explorer.tokens import without_surrogates
+
+
+class Upload(NamedTuple):
+    name: str
+    stream: IO[bytes]
+
+
+def store(visitor: Visitor, uploads: Sequence[Upload], limit: int) -> Path:
+    """A zip that comes alone is unpacked. `limit` is on the unpacked size."""
+    path = visitor.new_file()
+    try:
+        with explained("The upload is damaged or cut short", "Pack and send it again."):
+            if len(uploads) == 1 and _is_zip(uploads[0]):
+                _write(path, _members(uploads[0], limit))
+            else:
+                _write(path, uploads)
+    except ExplorerError:
+        visitor.delete(path)
+        raise
+    return path
+
+
+def _is_zip(upload: Upload) -> bool:
+    start = upload.stream.read(4)
+    upload.stream.seek(0)
+    return start == b"PK\3\4"
+
+
+def _members(upload: Upload, limit: int) -> Iterator[Upload]:
+    archive = zipfile.ZipFile(upload.stream)
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    size, most = sum(member.file_size for member in members), policy.current().upload_files
+    policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
+    if len(members) > most:
+        raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
+    for member in members:
+        with archive.open(member) as stream:
+            yield Upload(member.filename, stream)
+
+
+def _write(path: Path, uploads: Iterable[Upload]) -> None:
+    names = set()
+    with zipfile.ZipFile(path, "w") as archive:
+        for upload in uploads:
+            parts = PurePosixPath(without_surrogates(upload.name)[0].replace("\\", "/")).parts
+            name = "/".join(part for part in parts if part.strip("./"))[-500:] or "unnamed"
+            if name not in names:
+                names.add(name)
+                with archive.open(name, "w") as file:
+                    shutil.copyfileobj(upload.stream, file)

@@ -1,0 +1,195 @@
+"""What the server keeps for each open page. A visitor is known only by a random key."""
+
+import tempfile
+import threading
+import time
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Generic, TypeVar
+
+from cachetools import LRUCache, cached
+from pydantic import BaseModel, Field
+
+from explorer import policy, worker
+from explorer.analysis.description import Description, describe
+from explorer.errors import ExplorerError
+from explorer.loading.spec import Spec, remote
+from explorer.server.jobs import Job
+from explorer.server.revisions import Outdated, Revision
+
+Value = TypeVar("Value")
+Name = Annotated[str, Field(max_length=1000)]
+
+
+class Selection(BaseModel):
+    """Who is asking, and about which tokenizers. Every call from the page starts with this."""
+
+    visitor: str = Field(pattern=r"^[0-9a-f]{32}$")
+    tokenizers: list[Name] = Field(default=[], max_length=policy.current().columns)
+
+
+class Named(Selection):
+    name: Name
+
+
+class Visitor:
+    def __init__(self, launched: dict[str, Spec], folder: Path) -> None:
+        self.lock = threading.RLock()
+        self.seen = time.monotonic()
+        # When this changes, the page knows that the server has forgotten it.
+        self.session = uuid.uuid4().hex
+        self.launched, self._folder = launched, folder
+        self.own: dict[str, Spec] = {}
+        self.recipes: dict[str, str] = {}
+        self.loads: LRUCache[Spec, Job[Description]] = LRUCache(policy.current().visitor_tokenizers)
+        self.revision: Revision | None = None
+        # Zips of the files given to the Files and Train tabs, and all that is on disk.
+        self.corpora: dict[str, Path] = {}
+        self.stored: list[Path] = []
+        self.jobs: dict[str, Job[Any]] = {}
+        self.kept: dict[Kept[Any], Any] = {}
+        self._has_left = False
+
+    def spec(self, name: str) -> Spec:
+        return self.own.get(name) or self.launched.get(name) or _remote(name)
+
+    def loading(self, spec: Spec) -> Job[Description]:
+        with self.lock:
+            if spec not in self.loads:
+                self.loads[spec] = Job(lambda: description_of(spec), f"Loading {spec.name}…")
+            return self.loads[spec]
+
+    def revision_at(self, number: int | None) -> Revision:
+        revision = self.revision
+        if revision is None or revision.number != number:
+            raise Outdated
+        return revision
+
+    def start(self, purpose: str, work: Callable[[], Value], status: str = "") -> Job[Value]:
+        """A job in place of the earlier one for that purpose. Closing the page cancels it."""
+        with self.lock:
+            self.cancel(purpose)
+            job = self.jobs[purpose] = Job(work, status)
+            if self._has_left:
+                job.cancel()
+        return job
+
+    def cancel(self, purpose: str) -> None:
+        if job := self.jobs.get(purpose):
+            job.cancel()
+
+    def new_file(self) -> Path:
+        self.stored.append(self._folder / f"{uuid.uuid4().hex}.zip")
+        return self.stored[-1]
+
+    def delete(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        self.stored = [other for other in self.stored if other != path]
+
+    def held_bytes(self) -> int:
+        revision, kept = self.revision, dict(self.kept)
+        sizes = (slot.size(value) for slot, value in kept.items())
+        return sum(sizes) + (revision.held_bytes() if revision else 0)
+
+    def drop_results(self) -> None:
+        with self.lock:
+            self.revision, self.kept = None, {}
+            self.jobs = {purpose: job for purpose, job in self.jobs.items() if not job.done}
+
+    def leave(self) -> None:
+        with self.lock:
+            self._has_left = True
+            for job in self.jobs.values():
+                job.cancel()
+            if self.revision:
+                self.revision.encodings.cancel()
+        for spec in self.own.values():
+            worker.stop(spec)
+        for path in self.stored:
+            self.delete(path)
+
+
+class Kept(Generic[Value]):
+    """A result that a tab keeps for each visitor, for as long as the server has room."""
+
+    def __init__(self, size: Callable[[Value], int]) -> None:
+        self.size = size
+
+    def get(self, visitor: Visitor) -> Value | None:
+        return visitor.kept.get(self)
+
+    def require(self, visitor: Visitor) -> Value:
+        if (value := self.get(visitor)) is None:
+            raise ExplorerError("The server no longer holds that result. Run it again.")
+        return value
+
+    def set(self, visitor: Visitor, value: Value) -> None:
+        visitor.kept[self] = value
+
+
+_remote = lru_cache(maxsize=256)(remote)
+
+
+def description_of(spec: Spec) -> Description:
+    return _shared_description(spec) if spec.trusted else worker.run(describe, spec)
+
+
+@cached({}, condition=threading.Condition())
+def _shared_description(spec: Spec) -> Description:
+    return worker.run(describe, spec)
+
+
+class Visitors:
+    """All of them, within the policy's bounds. The page sends again what the server forgot."""
+
+    def __init__(self, launched: Sequence[Spec]) -> None:
+        self.launched: dict[str, Spec] = {}
+        for spec in launched:
+            taken = self.launched.get(spec.name, spec) != spec and spec.source == "object"
+            self.launched[f"{spec.name} ({len(self.launched) + 1})" if taken else spec.name] = spec
+        # When this changes, the page knows that the server was restarted.
+        self.boot = uuid.uuid4().hex
+        self._all: OrderedDict[str, Visitor] = OrderedDict()
+        self._lock = threading.Lock()
+        # Private to this process, outside anything that Gradio serves, and removed on exit.
+        self._uploads = tempfile.TemporaryDirectory(prefix="tokenizer-explorer-")
+        threading.Thread(target=self._sweep_for_ever, daemon=True).start()
+
+    def __getitem__(self, key: str) -> Visitor:
+        with self._lock:
+            visitor = self._all.pop(key, None) or Visitor(self.launched, Path(self._uploads.name))
+            visitor.seen, self._all[key] = time.monotonic(), visitor
+            crowd = list(self._all)[: -policy.current().visitors]
+        for other in crowd:
+            self.forget(other)
+        return visitor
+
+    def forget(self, key: str) -> None:
+        with self._lock:
+            visitor = self._all.pop(key, None)
+        if visitor:
+            visitor.leave()
+
+    def require_room(self, size: int) -> None:
+        stored = sum(path.stat().st_size for path in Path(self._uploads.name).iterdir())
+        if stored + size > policy.current().stored_bytes:
+            raise ExplorerError("The server has no room for more uploads. Try again later.")
+
+    def sweep(self) -> None:
+        limits, held = policy.current(), 0
+        with self._lock:
+            newest_first = list(reversed(self._all.items()))
+        for key, visitor in newest_first:
+            if time.monotonic() - visitor.seen > limits.visitor_seconds:
+                self.forget(key)
+            elif held > limits.held_bytes:
+                visitor.drop_results()
+            held += visitor.held_bytes()
+
+    def _sweep_for_ever(self) -> None:
+        while True:
+            time.sleep(2)
+            self.sweep()

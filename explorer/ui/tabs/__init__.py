@@ -1,1 +1,0 @@
-"""The tabs that are made of Gradio's own components. Each module has a `build`."""

@@ -1,0 +1,1 @@
+"""The page. Each feature is a folder with its Python, templates, JavaScript and CSS."""

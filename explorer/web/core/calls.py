@@ -1,0 +1,34 @@
+"""The calls that keep a page and its server in touch."""
+
+import tomllib
+from dataclasses import asdict
+from typing import Any
+
+from explorer import policy
+from explorer.drawing.plots import PALETTE
+from explorer.errors import PACKAGE
+from explorer.loading import catalogue
+from explorer.server.visitors import Selection, Visitor
+
+EXAMPLES = PACKAGE / "data" / "examples.toml"
+
+
+def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
+    return {
+        "catalogue": {name: entry.about for name, entry in catalogue.listings().items()},
+        "models": catalogue.model_names(),
+        "launched": list(visitor.launched),
+        "defaults": catalogue.DEFAULTS,
+        "spares": catalogue.SPARES,
+        "palette": PALETTE,
+        "limits": asdict(policy.current()),
+        **tomllib.loads(EXAMPLES.read_text("utf-8")),
+    }
+
+
+def ping(visitor: Visitor, request: Selection) -> dict[str, str]:
+    """Keeps an open page's uploads, and lets it notice a restart."""
+    return {}
+
+
+CALLS = [start, ping]

@@ -1,0 +1,34 @@
+// The files that the Files and Train tabs work on.
+
+import { $, all, number, onAction } from "./dom.js";
+import { onDrop } from "./drops.js";
+import { call, onForgotten, upload } from "./server.js";
+import { outdateTabs } from "./tabs.js";
+
+/** @param {HTMLElement} zone @param {string} [source] or else the samples */
+function showSource(zone, source) {
+  $(":scope > span", "span", zone).textContent =
+    `Using ${source ?? "the sample files"}. Drop your own files, folder or zip here.`;
+  $("[data-do=useSamples]", "button", zone).hidden = !source;
+  outdateTabs(zone.dataset.drop);
+}
+
+/** @param {Map<string, File>} files @param {HTMLElement} zone */
+async function useFiles(files, zone) {
+  await upload(zone.dataset.drop ?? "", files);
+  showSource(zone, files.size === 1 ? [...files.keys()][0] : `your ${number(files.size)} files`);
+}
+
+export function connectCorpora() {
+  onDrop({ files: useFiles, train: useFiles });
+  onForgotten(() => {
+    for (const zone of all("[data-drop=files], [data-drop=train]")) showSource(zone);
+  });
+  onAction({
+    useSamples: async (_, element) => {
+      const zone = element.parentElement ?? element;
+      await call("forget_files", { name: zone.dataset.drop });
+      showSource(zone);
+    },
+  });
+}

@@ -1,0 +1,40 @@
+"""The files that a visitor gives to the Files and Train tabs."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from explorer import policy
+from explorer.counting import files
+from explorer.server.routes import Receiver
+from explorer.server.uploads import Upload, store
+from explorer.server.visitors import Named, Visitor
+
+
+def corpus(visitor: Visitor, purpose: str) -> list[files.File]:
+    """The files that the visitor gave for this purpose, or else the samples."""
+    path = visitor.corpora.get(purpose)
+    return list(files.in_zip(path, files.Filter())) if path else files.samples()
+
+
+def receive(purpose: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
+    path = store(visitor, uploads, policy.current().upload_bytes)
+    _forget(visitor, purpose)
+    visitor.corpora[purpose] = path
+    return {}
+
+
+def forget_files(visitor: Visitor, request: Named) -> dict[str, str]:
+    _forget(visitor, request.name)
+    return {}
+
+
+def _forget(visitor: Visitor, purpose: str) -> None:
+    if path := visitor.corpora.pop(purpose, None):
+        visitor.delete(path)
+
+
+CALLS = [forget_files]
+RECEIVERS = {
+    purpose: Receiver(partial(receive, purpose), lambda: policy.current().upload_bytes)
+    for purpose in ("files", "train")
+}

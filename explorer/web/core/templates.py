@@ -1,0 +1,37 @@
+"""HTML made on the server, from each feature's templates. Everything put into one is escaped."""
+
+import json
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from explorer.drawing import markup
+from explorer.drawing.invisible import on_one_line
+from explorer.policy import describe_size
+from explorer.wording import plural
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("explorer.web", "."),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+_templates.filters |= {
+    "visible": lambda text: Markup(markup.visible(text)),
+    "line": on_one_line,
+    "number": lambda value: f"{value:,}",
+    "size": describe_size,
+    "plural": plural,
+    "json": json.dumps,
+}
+_templates.globals["looks"] = markup.LOOKS
+
+
+def render(template: str, /, **values: Any) -> str:
+    return _templates.get_template(f"{template}.html").render(values)
+
+
+def message(text: object, error: bool = False) -> str:
+    return render("core/message", text=str(text), error=error)

@@ -1,0 +1,1 @@
+"""The grid of tokens, kept in step with the input."""

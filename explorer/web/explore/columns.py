@@ -1,0 +1,104 @@
+"""How far each column has come: its tokenizer loading, its input encoding, or done."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from explorer.analysis.description import Description
+from explorer.errors import ExplorerError
+from explorer.inputs.document import Document
+from explorer.inputs.prompt import Prompt
+from explorer.loading.build import is_loaded
+from explorer.loading.spec import Spec
+from explorer.server import crowd
+from explorer.server.encodings import SHORT, Column
+from explorer.server.jobs import Job, wait_for_all, wait_for_any
+from explorer.server.revisions import Revision
+from explorer.server.visitors import Selection, Visitor
+from explorer.tokens import Tokenization
+
+SHORT_IN_A_CROWD = 1000
+
+
+class AtRevision(Selection):
+    revision: int
+
+
+@dataclass
+class ColumnResult:
+    name: str
+    document: Document
+    spec: Spec | None = None
+    description: Description | None = None
+    prompt: Prompt | None = None
+    error: ExplorerError | None = None
+    # What it is waiting for: its tokenizer, or its tokens.
+    job: Job[Any] | None = None
+
+    @property
+    def tokens(self) -> Tokenization | None:
+        return self.prompt.tokens if self.prompt else None
+
+    @property
+    def is_final(self) -> bool:
+        return bool(self.prompt or self.error)
+
+    @property
+    def can_preview(self) -> bool:
+        if not (self.spec and self.description and self.document.is_plain_text):
+            return False
+        in_process = self.spec.trusted and is_loaded(self.spec) and self.description.facts.local
+        short = SHORT_IN_A_CROWD if crowd.is_crowded() else SHORT
+        return in_process and len(self.document.source) > short
+
+
+def columns_of(
+    visitor: Visitor,
+    revision: Revision,
+    names: Sequence[str],
+    patience: float,
+    settle: bool = False,
+) -> list[ColumnResult]:
+    """Starts what is needed and waits a little. A text that can be previewed waits for `settle`."""
+    columns = [_look(visitor, revision, name, settle) for name in names]
+    waiting = [(column, column.job) for column in columns if column.job]
+    if not waiting:
+        return columns
+    if settle:
+        wait_for_any((job for _, job in waiting), patience)
+    else:
+        # Only for a column that has nothing else to show, and has not been slow already.
+        bare = (job for column, job in waiting if job.age < 0.05 and not column.can_preview)
+        wait_for_all(bare, patience)
+    return [_look(visitor, revision, name, settle) for name in names]
+
+
+def settled(visitor: Visitor, request: AtRevision, names: Sequence[str]) -> list[ColumnResult]:
+    """Waits until each of these columns has its tokens or its error."""
+    while True:
+        columns = columns_of(visitor, visitor.revision_at(request.revision), names, 1, settle=True)
+        if all(column.is_final for column in columns):
+            return columns
+
+
+def _look(visitor: Visitor, revision: Revision, name: str, settle: bool) -> ColumnResult:
+    found = ColumnResult(name, revision.document_for(name))
+    try:
+        found.spec = visitor.spec(name)
+    except ExplorerError as unknown:
+        found.error = unknown
+        return found
+    load = visitor.loading(found.spec)
+    if not load.done:
+        found.job = load
+        return found
+    found.description, found.error = load.value, load.error
+    column = Column(found.document, found.spec)
+    if found.error or not (settle or revision.encodings.started(column) or not found.can_preview):
+        return found
+    job = revision.encodings.start(column)
+    if job.done and job is revision.encodings.started(column):
+        found.prompt, found.error = job.value, job.error
+    else:
+        found.job = job
+    return found

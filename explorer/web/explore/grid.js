@@ -1,0 +1,186 @@
+// The grid of tokens. Only the rows near the screen exist, between two spacers.
+
+import { $, all, make } from "../core/dom.js";
+
+const ROW_PX = 22;
+// Browsers cannot scroll an element much taller than this.
+const TALLEST_PX = 8_000_000;
+const SPARE_ROWS = 5;
+
+/** @typedef {[key: string, start: number, low: number]} Entry */
+/** @typedef {{row: number, line: number | null, cells: Entry[]}} Row */
+/**
+ * @typedef {object} Window
+ * @property {number} total
+ * @property {number} anchor
+ * @property {number | null} revealed
+ * @property {Row[]} rows
+ * @property {Record<string, [html: string, elements: number]>} cells
+ */
+
+/** @type {Map<string, [html: string, elements: number]>} */
+let cache = new Map();
+/** @type {Map<number, HTMLElement>} */
+let drawn = new Map();
+let [first, total, unit] = [0, 0, ROW_PX];
+let place = { row: 0, shift: 0 };
+
+/** From the top of the first spacer, which is where `scrollTop` counts from. */
+const topOf = (/** @type {HTMLElement} */ element) => element.offsetTop - $("#above").offsetTop;
+const sightHeight = () => $("#grid").clientHeight - $("#heads").offsetHeight;
+
+/** The top row in sight, and how far it is scrolled out. A hidden grid keeps its last place. */
+function measure() {
+  const { scrollTop, scrollHeight, clientHeight } = $("#grid");
+  if (!clientHeight) return place;
+  const after = first + drawn.size;
+  const beyond = scrollTop - topOf($("#below"));
+  let row = Math.floor(scrollTop / unit);
+  let shift = 0;
+  if (scrollTop && after < total && scrollTop + clientHeight >= scrollHeight - 2) row = total - 1;
+  else if (beyond >= 0) row = after + Math.floor(beyond / unit);
+  else {
+    for (const [index, element] of drawn) {
+      if (topOf(element) <= scrollTop) [row, shift] = [index, scrollTop - topOf(element)];
+    }
+  }
+  place = { row: Math.max(Math.min(row, total - 1), 0), shift };
+  return place;
+}
+
+/** @type {ReturnType<typeof survey> | null} Measuring forces a layout, which a keystroke can skip. */
+let surveyed = null;
+
+/** What to ask the server for. */
+export function wanted() {
+  surveyed ??= survey();
+  return surveyed;
+}
+
+function survey() {
+  const { row } = measure();
+  const height = Math.max(sightHeight(), 300);
+  const bottom = $("#grid").scrollTop + height;
+  const inSight = [...drawn].filter(([n, e]) => n >= row && topOf(e) + e.offsetHeight <= bottom);
+  const spare = Math.max(Math.floor((bottom - topOf($("#below"))) / ROW_PX), 0);
+  return {
+    row,
+    // Rows may wrap, so as many as are in sight now is a better guess than as many as would fit.
+    rows: Math.min(Math.min(inSight.length + spare, Math.ceil(height / ROW_PX)) + SPARE_ROWS, 120),
+    in_sight: Math.max(inSight.length + (first + drawn.size >= total ? spare : 0), 1),
+    elements: Math.round(Math.min(Math.max(($("#grid").clientWidth * height) / 350, 1800), 3400)),
+    have: Object.fromEntries([...cache].map(([key, [, elements]]) => [key, elements])),
+  };
+}
+
+/** Whether the user has scrolled far enough from this row to need others. */
+export function hasLeft(/** @type {number} */ asked) {
+  surveyed = null;
+  const { row } = measure();
+  return Math.abs(row - asked) > 2 || (row !== asked && (isBare() || row < first));
+}
+
+/** Whether the drawn rows end before the screen does. */
+export const isBare = () =>
+  first + drawn.size < total && topOf($("#below")) < $("#grid").scrollTop + sightHeight();
+
+/** @param {Window} window @param {number} asked the top row when it was requested */
+export function draw(window, asked) {
+  const jumped = window.revealed !== null && window.anchor !== asked;
+  const { row, shift } = jumped ? { row: window.anchor, shift: 0 } : place;
+  const known = new Map([...cache, ...Object.entries(window.cells)]);
+  const before = drawn;
+  [cache, drawn] = [new Map(), new Map()];
+  for (const { row: index, line, cells } of window.rows) {
+    let element = before.get(index);
+    if (element?.children.length !== cells.length + 1) {
+      const blank = cells.map(() => make("div", { class: "cell" }));
+      element = make("div", { class: "row-of-cells" }, make("div", { class: "line" }), ...blank);
+    }
+    const [label, ...boxes] = /** @type {HTMLElement[]} */ ([...element.children]);
+    if (label.textContent !== String(line ?? "")) label.textContent = String(line ?? "");
+    cells.forEach(([key, start, low], column) => {
+      const cell = known.get(key) ?? ["", 0];
+      cache.set(key, cell);
+      if (keys.get(boxes[column]) !== key) boxes[column].innerHTML = cell[0];
+      keys.set(boxes[column], key);
+      origins.set(boxes[column], { column, row: index, start, low });
+    });
+    drawn.set(index, element);
+  }
+  arrange([...drawn.values()]);
+
+  [first, total] = [window.rows[0].row, window.total];
+  unit = Math.min(ROW_PX, TALLEST_PX / total);
+  $("#above").style.height = `${first * unit}px`;
+  $("#below").style.height = `${(total - first - drawn.size) * unit}px`;
+  scrollTo(Math.min(row, total - 1), shift, window.revealed);
+  surveyed = survey();
+}
+
+/** Rows that stay are not moved, so the browser need not lay them out again. */
+function arrange(/** @type {HTMLElement[]} */ rows) {
+  const parent = $("#rows");
+  for (const old of all(":scope > *", parent)) if (!rows.includes(old)) old.remove();
+  rows.forEach((row, index) => {
+    if (parent.children[index] !== row) parent.insertBefore(row, parent.children[index] ?? null);
+  });
+}
+
+/** @param {number} row @param {number} shift @param {number | null} revealed */
+function scrollTo(row, shift, revealed) {
+  place = { row, shift };
+  const grid = $("#grid");
+  const element = drawn.get(row);
+  const estimate =
+    row < first ? row * unit : topOf($("#below")) + (row - first - drawn.size) * unit;
+  let top = element ? topOf(element) + shift : estimate;
+  const target = drawn.get(revealed ?? -1);
+  if (target) {
+    top = Math.min(
+      Math.max(top, topOf(target) + target.offsetHeight - sightHeight()),
+      topOf(target),
+    );
+  }
+  if (Math.abs(grid.scrollTop - top) >= 1) grid.scrollTop = top;
+}
+
+/** Hiding the tab resets the grid's scroll position. */
+export function restorePlace() {
+  surveyed = null;
+  scrollTo(place.row, place.shift, null);
+}
+
+/** @type {WeakMap<Element, string>} */
+const keys = new WeakMap();
+/** @type {WeakMap<Element, {column: number, row: number, start: number, low: number}>} */
+const origins = new WeakMap();
+
+/** Where a drawn token or gap is. A gap has no index. */
+export function locate(/** @type {HTMLElement} */ token) {
+  const cell = origins.get(token.closest(".cell") ?? token) ?? {
+    column: 0,
+    row: 0,
+    start: 0,
+    low: 0,
+  };
+  const { s, e, n } = token.dataset;
+  return {
+    column: cell.column,
+    row: cell.row,
+    start: cell.start + Number(s),
+    end: cell.start + Number(e),
+    index: n === undefined ? null : cell.low + Number(n),
+  };
+}
+
+/**
+ * Gives a class to just the tokens that pass a test.
+ * @param {string} name
+ * @param {((where: ReturnType<typeof locate>, token: HTMLElement) => unknown) | null} test
+ */
+export function highlight(name, test) {
+  for (const token of all(test ? "#rows .t" : `#rows .${name}`)) {
+    token.classList.toggle(name, Boolean(test?.(locate(token), token)));
+  }
+}

@@ -1,0 +1,62 @@
+"""What each column's header says. heads.js draws it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from explorer.analysis.diff import first_difference
+from explorer.inputs.prompt import Unsupported
+from explorer.tokens import Kind, Tokenization
+from explorer.web.explore.columns import ColumnResult
+
+
+def header(column: ColumnResult) -> dict[str, Any]:
+    spec, description, prompt = column.spec, column.description, column.prompt
+    head: dict[str, Any] = {"name": column.name, "state": "pending", "notes": [], "warnings": []}
+    head["reloadable"] = bool(spec and (spec.source in ("code", "path") or not description))
+    if isinstance(column.error, Unsupported):
+        return head | {"state": "done", "notes": [str(column.error)]}
+    if column.error:
+        state = "error" if description else "unloaded"
+        return head | {"state": state, "message": str(column.error)}
+    if not description:
+        return head | {"state": "loading", "message": column.job.status if column.job else ""}
+    assumed = description.facts.assumed
+    head["assumed"] = ", ".join(f"{key} = {json.dumps(value)}" for key, value in assumed.items())
+    if prompt is None:
+        return head
+    tokens, settings, notes = prompt.tokens, column.document.settings, list(prompt.notes)
+    if settings.bos_eos and not description.adds_bos_eos and settings.mode != "ids":
+        notes.append("It has no BOS or EOS to add.")
+    unusual = {kind.value: count for kind, count in tokens.kind_counts.items() if kind != Kind.TEXT}
+    unusual["inserted"] = len(tokens.inserted)
+    unusual["dropped"] = tokens.dropped_bytes
+    return head | {
+        "state": "done",
+        "notes": notes,
+        "warnings": list(prompt.warnings),
+        "count": len(tokens),
+        "bytes": len(tokens.source),
+        "lossy": tokens.lossy,
+        "unusual": {look: count for look, count in unusual.items() if count},
+    }
+
+
+def id_differences(columns: Sequence[ColumnResult]) -> dict[str, dict[str, Any]]:
+    """For a second version of an earlier column's vocabulary: where its ids first differ."""
+    firsts: dict[str, tuple[str, Tokenization]] = {}
+    found = {}
+    for column in columns:
+        tokens = column.tokens
+        if tokens is None or not (column.description and column.description.family):
+            continue
+        name, first = firsts.setdefault(column.description.family, (column.name, tokens))
+        if name != column.name:
+            index = first_difference(first.ids, tokens.ids)
+            place: dict[str, Any] = {"other": name, "index": index}
+            if index is not None:
+                place["index"] = index = min(index, len(tokens) - 1)
+                start = tokens.starts[index] if index >= 0 else 0
+                place["line"] = tokens.source.count(b"\n", 0, start) + 1
+            found[column.name] = place
+    return found

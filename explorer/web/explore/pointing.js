@@ -1,0 +1,159 @@
+// Pointing at tokens: hover, click, arrow keys and jumps, and the panel that explains one.
+
+import { $, all, attempt, closest, copy, notice, onAction, save } from "../core/dom.js";
+import { state, watch } from "../core/state.js";
+import * as editor from "../editor/editor.js";
+import { showMerges } from "../inspector/merges.js";
+import { highlight, locate } from "./grid.js";
+import { ask, events, refresh } from "./viewer.js";
+
+/** @type {{name: string, index: number, start: number, end: number} | null} */
+let chosen = null;
+/** @type {{start: number, end: number} | null} A gap, a difference or a finding. */
+let range = null;
+let scrollToChosen = false;
+// Keys may come faster than replies, and each must start from where the last one ended.
+let queue = Promise.resolve();
+
+/** @typedef {{start: number, end: number}} Span */
+export const overlap = (/** @type {Span} */ a, /** @type {Span} */ b) =>
+  a.start < b.end && b.start < a.end;
+
+function paint() {
+  const column = state.tokenizers.indexOf(chosen?.name ?? "");
+  const [token, span] = [chosen, range ?? (state.mode === "text" ? chosen : null)];
+  highlight("chosen", token && ((where) => where.column === column && where.index === token.index));
+  highlight("lit", span && ((where) => overlap(where, span)));
+}
+
+/** @param {string} name @param {{index: number} | {offset: number}} which */
+export async function inspect(name, which) {
+  const { index, start, end, html } = await ask("inspect", { name, ...which });
+  [chosen, range, scrollToChosen] = [{ name, index, start, end }, null, true];
+  $("#inspector").innerHTML = html;
+  $("#inspector").hidden = false;
+  showMerges();
+  if (state.mode === "text") editor.select(start, end);
+  paint();
+  await refresh(start, name);
+}
+
+function showRange(/** @type {number} */ start, /** @type {number} */ end) {
+  range = { start, end };
+  if (state.mode === "text") editor.select(start, end);
+  refresh(start);
+}
+
+function close() {
+  [chosen, range] = [null, null];
+  $("#inspector").hidden = true;
+  paint();
+}
+
+function hover(/** @type {MouseEvent} */ event) {
+  const token = closest(event, ".t");
+  if (!token) return paint();
+  const here = locate(token);
+  // In the other modes each column has a text of its own.
+  const comparable = (/** @type {number} */ column) =>
+    state.mode === "text" || column === here.column;
+  highlight(
+    "lit",
+    (where, other) => other === token || (comparable(where.column) && overlap(where, here)),
+  );
+}
+
+async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
+  const step = key === "ArrowLeft" || key === "ArrowUp" ? -1 : 1;
+  const tokens = all("#rows [data-kind]").map((token) => ({ token, ...locate(token) }));
+  if (!chosen) {
+    const top = $("#heads").getBoundingClientRect().bottom;
+    const start = tokens.find(({ token }) => token.getBoundingClientRect().top >= top);
+    return start && inspect(state.tokenizers[start.column], { index: start.index ?? 0 });
+  }
+  const { name, index, start } = chosen;
+  const column = state.tokenizers.indexOf(name);
+  if (key === "ArrowLeft" || key === "ArrowRight") {
+    if (shiftKey) return inspect(state.tokenizers[column + step] ?? name, { offset: start });
+    return inspect(name, { index: index + step });
+  }
+  const from = document.querySelector("#rows .chosen")?.getBoundingClientRect();
+  if (!from) return inspect(name, { index });
+  const distance = (/** @type {HTMLElement} */ token) => {
+    const { top, left } = token.getBoundingClientRect();
+    return (top - from.top) * step < 8
+      ? Infinity
+      : Math.abs(top - from.top) * 100 + Math.abs(left - from.left);
+  };
+  const others = tokens.filter(
+    (t) => t.column === column && t.index !== index && distance(t.token) < Infinity,
+  );
+  const [next] = others.sort((a, b) => distance(a.token) - distance(b.token));
+  return inspect(name, { index: next?.index ?? index });
+}
+
+/** @param {string} name @param {string} look @param {boolean} backward */
+async function seek(name, look, backward) {
+  const byOffset = look === "dropped" || look === "difference";
+  const after = byOffset ? range?.start : chosen?.name === name ? chosen.index : undefined;
+  const found = await ask("seek", { name, look, backward, after: after ?? -1 });
+  if ("index" in found) await inspect(name, { index: found.index });
+  else if ("start" in found) showRange(found.start, found.end);
+}
+
+export function connectPointing() {
+  const inTurn = (/** @type {() => unknown} */ action) => {
+    queue = queue.then(() => attempt(action));
+  };
+  $("#rows").addEventListener("mouseover", hover);
+  $("#rows").addEventListener("mouseleave", paint);
+  $("#rows").addEventListener("click", (event) => {
+    const token = closest(event, ".t") ?? closest(event, ".cluster")?.querySelector(".t");
+    if (!token) return;
+    const { column, index, start, end } = locate(/** @type {HTMLElement} */ (token));
+    if (index === null) return showRange(start, end);
+    const name = state.tokenizers[column];
+    // A preview does not know its tokens' indexes.
+    const exact = all("[data-testid=token-count]")[column].dataset.count;
+    inTurn(async () => {
+      await inspect(name, exact ? { index } : { offset: start });
+      if (matchMedia("(max-width: 1000px)").matches)
+        $("#inspector h2").scrollIntoView({ block: "center" });
+    });
+  });
+  $("#grid").addEventListener("keydown", (event) => {
+    if (event.key === "Escape") close();
+    if (!event.key.startsWith("Arrow") || event.target !== $("#grid")) return;
+    event.preventDefault();
+    inTurn(() => move(event));
+  });
+  events.addEventListener("input", close);
+  events.addEventListener("drawn", () => {
+    if (!chosen && !range) return;
+    paint();
+    const token = scrollToChosen && document.querySelector("#rows .chosen");
+    if (!token) return;
+    scrollToChosen = false;
+    const [box, frame] = [token.getBoundingClientRect(), $("#grid").getBoundingClientRect()];
+    if (box.left < frame.left || box.right > frame.right)
+      $("#grid").scrollLeft += box.left - frame.left - 40;
+  });
+  watch(["tokenizers"], close);
+  onAction({
+    inspect: ({ name = "", index }) => inspect(name, { index: Number(index) }),
+    seek: ({ name = "", look = "" }) => inTurn(() => seek(name, look, false)),
+    difference: (data) => inTurn(() => seek("", "difference", "backward" in data)),
+    showSpan: ({ start, end }) => showRange(Number(start), Number(end)),
+    closeInspector: () => {
+      close();
+      $("#grid").focus({ preventScroll: true });
+    },
+    copyIds: async ({ name = "" }) => {
+      const { text } = await ask("export", { tokenizers: [name], format: "ids" });
+      if (await copy(text)) notice("copied", `The ids of ${name} are on the clipboard.`);
+      else save("ids.txt", text);
+    },
+    legend: (_, element) =>
+      element.setAttribute("aria-expanded", String($("#key").classList.toggle("open"))),
+  });
+}

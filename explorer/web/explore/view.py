@@ -1,0 +1,106 @@
+"""The two calls that keep the viewer drawn: `view` for the rows on screen, `settle` for totals."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from explorer import policy
+from explorer.errors import ExplorerError
+from explorer.inputs.document import Document
+from explorer.inputs.settings import Settings
+from explorer.loading.build import is_loaded
+from explorer.server import crowd
+from explorer.server.encodings import LARGE
+from explorer.server.previews import Change
+from explorer.server.revisions import Revision
+from explorer.server.visitors import Name, Selection, Visitor
+from explorer.web.explore.columns import AtRevision, columns_of
+from explorer.web.explore.heads import header, id_differences
+from explorer.web.explore.window import Wanted, window
+
+# Seconds that a keystroke waits for a column with no preview, and that `settle` waits for news.
+BRIEF, LONG = 0.15, 0.5
+
+
+class Edit(BaseModel):
+    """Replaces bytes `start` to `end` of revision `base`. With no base, it is the whole text."""
+
+    base: int | None = None
+    start: int = Field(default=0, ge=0)
+    end: int = Field(default=0, ge=0)
+    text: str = ""
+
+
+class View(AtRevision, Wanted):
+    edit: Edit | None = None
+    settings: Settings = Settings()
+    # The whole settings of each column that has its own, such as an edited template.
+    overrides: dict[Name, Settings] = Field(default_factory=dict, max_length=100)
+
+
+def view(visitor: Visitor, request: View) -> dict[str, Any]:
+    with visitor.lock:
+        if request.edit:
+            visitor.revision = _edited(visitor, request, request.edit)
+        revision = visitor.revision_at(request.revision)
+    columns = columns_of(visitor, revision, request.tokenizers, BRIEF)
+    heads = [header(column) for column in columns]
+    reply = {"columns": heads, "pause": _pause(revision), **window(revision, columns, request)}
+    results = [column.tokens for column in columns if column.tokens is not None]
+    comparable = revision.document.is_plain_text and len(results) > 1
+    if request.differences and comparable and all(column.is_final for column in columns):
+        comparison = revision.comparison(results)
+        reply["agreement"], reply["differences"] = comparison.agreement, len(comparison.starts)
+        versions = id_differences(columns)
+        for head in heads:
+            head["versus"] = versions.get(head["name"])
+    return reply
+
+
+def settle(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
+    """Encodes the whole text. It returns when a column has news, and the page then calls `view`."""
+    columns_of(visitor, visitor.revision_at(request.revision), request.tokenizers, LONG, True)
+    return {}
+
+
+def is_quick(visitor: Visitor, request: Selection) -> bool:
+    """Whether this is a `view` with nothing to wait for, which need not be handed to a thread."""
+    revision = visitor.revision
+    if not isinstance(request, View) or revision is None:
+        return False
+    size = len(revision.document.source) + len(request.edit.text if request.edit else "")
+    plain = revision.document.is_plain_text and request.settings.mode == "text"
+    return size < LARGE and plain and all(_is_at_hand(visitor, n) for n in request.tokenizers)
+
+
+def _is_at_hand(visitor: Visitor, name: str) -> bool:
+    try:
+        spec = visitor.spec(name)
+    except ExplorerError:
+        return True
+    if not (spec.trusted and spec.source == "catalogue" and is_loaded(spec)):
+        return False
+    description = visitor.loading(spec).value
+    return description is not None and description.facts.local
+
+
+def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
+    base = b"" if edit.base is None else visitor.revision_at(edit.base).document.source
+    added = edit.text.encode()
+    source = base[: edit.start] + added + base[edit.end :]
+    limit = policy.current().text_bytes
+    policy.require_size("The text", len(source), limit, "Count it in the Files tab.")
+    crowd.note_edit()
+    change = None if edit.base is None else Change(edit.start, edit.end, len(added))
+    document = Document(source, request.settings)
+    return Revision(request.revision, document, request.overrides, visitor.revision, change)
+
+
+def _pause(revision: Revision) -> float:
+    """How long typing must stop, in seconds, before the whole text is encoded."""
+    if crowd.is_crowded():
+        return 0.7
+    return 0.3 if len(revision.document.source) > 50_000 else 0.08
+
+
+CALLS = [view, settle]

@@ -1,0 +1,135 @@
+"""The rows on screen, as HTML. Cells that the page has already are left out."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain, takewhile
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from explorer.analysis.diff import Comparison
+from explorer.drawing import markup
+from explorer.drawing.layout import Cell, Rows, cells
+from explorer.errors import ExplorerError
+from explorer.server.revisions import Revision
+from explorer.tokens import Flags, Tokenization
+from explorer.web.explore.columns import ColumnResult
+
+ROWS_ABOVE = 4
+ROWS_BEFORE_CARET = 3
+MOST_BYTES = 6000
+
+
+class Wanted(BaseModel):
+    differences: bool = False
+    # The top row on screen, how many rows are wanted from it, and how many are fully in sight.
+    row: int = Field(default=0, ge=0)
+    rows: int = Field(default=40, ge=1, le=120)
+    in_sight: int = 1
+    # A byte offset to bring into sight, and in whose text.
+    reveal: int | None = None
+    reveal_in: str | None = None
+    # The cells that the page has already, each with its number of elements, and its budget.
+    have: dict[str, int] = Field(default_factory=dict)
+    elements: int = Field(default=2000, ge=0, le=3600)
+
+
+def window(revision: Revision, columns: list[ColumnResult], request: Wanted) -> dict[str, Any]:
+    shared = revision.document.source if revision.document.is_plain_text else b""
+    # In the other modes each column has a text of its own.
+    sources = [shared or (c.tokens.source if c.tokens is not None else b"") for c in columns]
+    layouts = [revision.rows(source) for source in sources] or [revision.rows(shared)]
+    longest = max(layouts, key=len)
+    anchor, wanted = min(request.row, len(longest) - 1), None
+    if request.reveal is not None:
+        names = [column.name for column in columns]
+        rows = layouts[names.index(request.reveal_in)] if request.reveal_in in names else longest
+        wanted = rows.row_at(max(request.reveal, 0))
+        if not anchor <= wanted < anchor + request.in_sight:
+            anchor = max(wanted - min(ROWS_BEFORE_CARET, request.in_sight // 3), 0)
+    first, stop = _extent(longest, anchor, request.rows)
+
+    results = [_drawable(column, revision, longest, first, stop) for column in columns]
+    alike = _alike(revision, columns, results) if request.differences and shared else None
+    by_column = [
+        cells(result, rows, first, stop, alike) if result is not None else []
+        for result, rows in zip(results, layouts, strict=False)
+    ]
+    painter = Painter(request.have)
+    numbers, bounds = longest.line_numbers(first, stop), longest.bounds[first : stop + 1].tolist()
+
+    def paint(row: int) -> dict[str, Any]:
+        at, entries = row - first, []
+        for column, found in zip(columns, by_column, strict=True):
+            if at < len(found):
+                entries.append(painter.tokens(found[at]))
+            else:  # Until a column has tokens, it shows the bare text.
+                entries.append(
+                    painter.plain(b"" if column.error else shared[bounds[at] : bounds[at + 1]])
+                )
+        return {"row": row, "line": numbers[at], "cells": entries}
+
+    # From the anchor down, then up, for as long as the budget of elements lasts.
+    below = takewhile(lambda _: painter.elements <= 0.8 * request.elements, range(anchor, stop))
+    above = takewhile(
+        lambda _: painter.elements <= request.elements, range(anchor - 1, first - 1, -1)
+    )
+    painted = sorted(map(paint, chain(below, above)), key=lambda row: row["row"])
+    place = {"total": len(longest), "anchor": anchor, "revealed": wanted}
+    return {**place, "rows": painted, "cells": painter.fresh}
+
+
+class Painter:
+    """Draws only the cells that the page lacks. An entry is (key, first byte, first token)."""
+
+    def __init__(self, have: dict[str, int]) -> None:
+        self._sizes = dict(have)
+        self.fresh: dict[str, tuple[str, int]] = {}
+        self.elements = 0
+
+    def tokens(self, cell: Cell) -> tuple[str, int, int]:
+        return self._key(cell.fingerprint(), lambda: markup.cell_html(cell)), cell.start, cell.low
+
+    def plain(self, data: bytes) -> tuple[str, int, int]:
+        return self._key(hash(data), lambda: markup.visible(data.decode(errors="ignore"))), 0, 0
+
+    def _key(self, fingerprint: int, draw: Callable[[], str]) -> str:
+        key = f"{fingerprint:x}"
+        if key not in self._sizes:
+            html = draw()
+            self._sizes[key] = html.count("</")
+            self.fresh[key] = html, self._sizes[key]
+        self.elements += 1 + self._sizes[key]
+        return key
+
+
+def _extent(rows: Rows, anchor: int, wanted: int) -> tuple[int, int]:
+    """The rows to consider. Near the end of the text, more are needed above the anchor."""
+    start = int(rows.bounds[anchor])
+    stop = min(anchor + wanted, rows.row_at(start + MOST_BYTES) + 1)
+    at_end = stop == len(rows)
+    above = max(ROWS_ABOVE, (wanted - (stop - anchor)) * at_end)
+    return max(
+        anchor - above, rows.row_at(max(start - MOST_BYTES // (1 if at_end else 6), 0))
+    ), stop
+
+
+def _drawable(
+    column: ColumnResult, revision: Revision, rows: Rows, first: int, stop: int
+) -> Tokenization | None:
+    if column.spec and not column.is_final and column.can_preview:
+        with suppress(ExplorerError):  # The full encoding will say what is wrong.
+            return revision.previews.of(
+                column.spec, int(rows.bounds[first]), int(rows.bounds[stop])
+            )
+    return column.tokens
+
+
+def _alike(
+    revision: Revision, columns: list[ColumnResult], results: list[Tokenization | None]
+) -> Flags | None:
+    present = [result for result in results if result is not None]
+    if len(present) < 2:
+        return None
+    exact = present == [column.tokens for column in columns if column.tokens is not None]
+    return (revision.comparison(present) if exact else Comparison(present)).alike

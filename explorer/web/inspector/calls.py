@@ -1,0 +1,81 @@
+"""The page's call about one token: what it is, and how it was made."""
+
+import unicodedata
+from typing import Any
+
+from explorer import worker
+from explorer.analysis.explain import story
+from explorer.errors import ExplorerError
+from explorer.server.visitors import Name, Visitor
+from explorer.tokens import KINDS, Kind, Tokenization, character_start, readable
+from explorer.web.core.templates import render
+from explorer.web.explore.columns import AtRevision, settled
+from explorer.web.inspector.merge_tree import merge_tree
+
+MOST_BYTES_SHOWN = 64
+
+
+class Inspect(AtRevision):
+    """The token at `index`, or else at byte `offset`."""
+
+    name: Name
+    index: int | None = None
+    offset: int = 0
+
+
+def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
+    [column] = settled(visitor, request, [request.name])
+    result = column.tokens
+    if not result:
+        raise ExplorerError(f"{request.name} has no tokens here.")
+    index = request.index
+    if index is None:
+        index = int(result.ends.searchsorted(request.offset, "right"))
+    index = min(max(index, 0), len(result) - 1)
+    id_, start, end = (int(values[index]) for values in (result.ids, result.starts, result.ends))
+    kind, inserted = KINDS[result.kind_codes[index]], index in result.inserted
+
+    told, untold, settings = None, None, column.document.settings
+    if settings.mode == "ids":
+        untold = "This id was pasted, so no text led to it."
+    elif inserted and kind == Kind.SPECIAL:
+        untold = "It was added around the text, by the post-processor or as the named BOS or EOS."
+    else:
+        specials = settings.specials if settings.mode == "text" else "parse"
+        low = character_start(result.source, start - 2000)
+        near, span = result.source[low : end + 2000], (start - low, end - low)
+        try:
+            told = worker.run(story, visitor.spec(request.name), near, span, id_, specials)
+        except ExplorerError as error:
+            untold = str(error)
+
+    data, whole = result.source[start:end][:MOST_BYTES_SHOWN], _whole_characters(result, start, end)
+    html = render(
+        "inspector/inspector",
+        name=request.name,
+        index=index,
+        count=len(result),
+        id=id_,
+        piece=result.piece_of(id_),
+        text=readable(data),
+        size=end - start,
+        hex=data.hex(" ").upper(),
+        points=[(f"U+{ord(c):04X}", unicodedata.name(c, "").lower()) for c in whole],
+        kind=kind,
+        inserted=inserted,
+        remark=result.remarks.get(index),
+        story=told,
+        tree=told and merge_tree(told.word),
+        untold=untold,
+    )
+    return {"index": index, "start": start, "end": end, "html": html}
+
+
+def _whole_characters(result: Tokenization, start: int, end: int) -> str:
+    source, end = result.source, min(end, start + MOST_BYTES_SHOWN)
+    while start < end < len(source) and source[end] & 0xC0 == 0x80:
+        end += 1
+    return source[character_start(source, start) : end].decode(errors="ignore")
+
+
+CALLS = [inspect]

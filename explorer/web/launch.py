@@ -1,0 +1,63 @@
+"""Starts the server."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from explorer import policy
+from explorer.errors import ExplorerError
+from explorer.loading import catalogue
+from explorer.loading.build import spec_for
+from explorer.loading.spec import remote
+from explorer.server.jobs import Job
+from explorer.server.visitors import Visitors, description_of
+
+
+def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> str:
+    limits = policy.current()
+    if len(tokenizers) > limits.columns:
+        raise ExplorerError(f"The page has {limits.columns} columns. Give that many or fewer.")
+    if port is not None and not 0 < port < 65536:
+        raise ExplorerError(f"{port} is not a port. Give a number from 1 to 65535.")
+    # With this library's thread pool, one visitor's large text would queue everyone else's.
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    specs = list(map(spec_for, tokenizers))
+    # Two threads that first import one package together can each see it half made.
+    for package in ("huggingface_hub.hf_api", "huggingface_hub.file_download", "requests"):
+        importlib.import_module(package)
+    # The first tokenizers load, or download, while Gradio is imported and the page arrives.
+    for spec in specs or map(remote, catalogue.DEFAULTS):
+        Job(partial(description_of, spec))
+
+    from explorer.web import page
+
+    visitors = Visitors(specs)
+    blocks = page.build(visitors)
+    try:
+        _, address, _ = blocks.launch(
+            **page.options(visitors),
+            # Loopback only, unless Gradio's own GRADIO_SERVER_NAME says otherwise, as on a Space.
+            server_port=port,
+            inbrowser=sys.stdout.isatty() and not limits.public,
+            prevent_thread_lock=True,
+            quiet=True,
+        )
+    except OSError as error:
+        raise ExplorerError("The port is taken. Choose another with --port.") from error
+    print(f"Tokenizer Explorer is at {address}", flush=True)
+    interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
+    if not interactive if block is None else block:
+        if threading.current_thread() is threading.main_thread():
+            # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+        gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
+        blocks.block_thread()
+    return str(address)

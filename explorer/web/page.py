@@ -1,0 +1,92 @@
+"""The page: its tabs, and how Gradio serves it."""
+
+from typing import Any
+
+import gradio as gr
+
+from explorer import policy
+from explorer.server.routes import ROOT, routes
+from explorer.server.visitors import Visitors
+from explorer.web import calls, endpoints, static
+from explorer.web.core.bridge import Bridge, html
+from explorer.web.core.templates import render
+from explorer.web.doctor import tab as doctor
+from explorer.web.explore.view import is_quick
+from explorer.web.files import tab as files
+from explorer.web.learn import lessons
+from explorer.web.train import tab as train
+from explorer.web.vocabulary import tab as vocabulary
+
+FONTS = ("system-ui", "-apple-system", "Segoe UI", "Roboto", "Noto Sans", "sans-serif")
+MONO_FONTS = ("ui-monospace", "SF Mono", "Menlo", "Consolas", "DejaVu Sans Mono", "monospace")
+TABS = {"Files": files, "Doctor": doctor, "Vocabulary": vocabulary, "Train": train}
+
+
+def build(visitors: Visitors) -> gr.Blocks:
+    blocks = gr.Blocks(title="Tokenizer Explorer", analytics_enabled=False, fill_width=True)
+    with blocks:
+        html(render("core/header", limits=policy.current()), elem_id="header")
+        bridge = Bridge(visitors, static.BRIDGE.read_text("utf-8"))
+        with gr.Tabs(elem_id="tabs"):
+            with _tab("Explore"), gr.Row(elem_id="explore"):
+                with gr.Column(elem_id="workspace", min_width=0):
+                    html(render("explore/input"), elem_id="input")
+                    gr.Code(
+                        interactive=True,
+                        show_label=False,
+                        lines=7,
+                        max_lines=7,
+                        buttons=[],
+                        elem_id="editor",
+                    )
+                    html(render("explore/viewer"), elem_id="viewer")
+                html(render("explore/side"), elem_id="side")
+            for label, tab in TABS.items():
+                with _tab(label):
+                    tab.build(bridge)
+            with _tab("Learn"):
+                html(render("learn/learn", lessons=lessons.lessons()))
+        endpoints.add(visitors)
+    blocks.queue(max_size=200)
+    return blocks
+
+
+def _tab(label: str) -> gr.Tab:
+    tab = gr.Tab(label, id=label.lower())
+    tab.select(
+        None, js=f"() => window.explorer?.tabShown('{label.lower()}')", api_visibility="private"
+    )
+    return tab
+
+
+def options(visitors: Visitors) -> dict[str, Any]:
+    own_routes = [*routes(visitors, calls.CALLS, calls.RECEIVERS, is_quick), *static.routes()]
+    theme = gr.themes.Base(
+        primary_hue="indigo", neutral_hue="slate", font=FONTS, font_mono=MONO_FONTS
+    )
+    # JSON spends up to six bytes on one of text.
+    largest_request = 6 * policy.current().text_bytes + policy.MB
+    return {
+        "theme": theme.set(
+            body_text_color_subdued="*neutral_600",
+            body_text_color_subdued_dark="*neutral_300",
+            block_title_text_color="*neutral_700",
+            block_info_text_color="*neutral_600",
+            button_primary_background_fill="*primary_600",
+            input_border_width="1px",
+        ),
+        # Relative, so that it also works under a proxy's prefix.
+        "head": render(
+            "core/head", root=f".{ROOT}", scripts=static.names("js"), styles=static.names("css")
+        ),
+        "app_kwargs": {"routes": own_routes, "max_body_size": largest_request},
+        "favicon_path": static.FOLDER / "core" / "icon.svg",
+        "footer_links": ["api"],
+        # Gradio would otherwise keep the pasted text in the browser's storage.
+        "run_history": False,
+        # Uploads have a route of their own. Gradio's are open to anyone who has the path.
+        "max_file_size": 1,
+        "enable_monitoring": False,
+        "ssr_mode": False,
+        "share": False,
+    }

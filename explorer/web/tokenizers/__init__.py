@@ -1,0 +1,1 @@
+"""Choosing the columns, and adding a tokenizer of one's own."""

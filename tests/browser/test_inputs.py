@@ -1,0 +1,38 @@
+import re
+
+from playwright.sync_api import expect
+
+
+def test_ids_chat_and_fill_in_the_middle_each_keep_their_input(visit):
+    app = visit("cl100k_base", "smollm2")
+    page = app.page
+    app.paste("a return")
+    page.get_by_role("radio", name="Ids").check()
+    page.get_by_label("Token ids").fill("tensor([[9906, -100, 999999]], device='cuda:0')")
+    expect(app.column(0, ".t")).to_have_text(["Hello", "-100", "999999"])
+    expect(app.column(0, "[data-remark]")).to_have_count(2)
+
+    page.get_by_role("radio", name="Chat").check()
+    page.get_by_label("Message", exact=True).last.fill("Hi there")
+    expect(app.head("cl100k_base")).to_contain_text("no chat template")
+    expect(app.head("smollm2")).to_contain_text("The template costs")
+    expect(app.column(1, "[data-kind=special]")).to_have_count(5)
+    page.get_by_label("generation prompt").uncheck()
+    expect(app.column(1, "[data-kind=special]")).to_have_count(4)
+    page.get_by_text("Template", exact=True).click()
+    expect(page.get_by_label("Chat template")).to_have_value(re.compile("im_start"))
+    page.get_by_label("Chat template").fill(
+        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
+    )
+    expect(app.head("smollm2")).to_contain_text("did not finish in 3 seconds")
+    page.get_by_label("Chat template").fill("{{ messages[1].content }}")
+    app.expect_count("smollm2", 2)
+
+    page.get_by_role("radio", name="Fill in the middle").check()
+    page.locator(".cm-content").focus()
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowLeft")
+    expect(app.column(0)).to_have_text(["<|fim_prefix|>a retur<|fim_suffix|>n<|fim_middle|>"])
+    expect(app.head("cl100k_base")).to_contain_text("The cursor splits")
+    page.get_by_role("radio", name="Ids").check()
+    expect(app.column(0, ".t").first).to_have_text("Hello")

@@ -1,0 +1,70 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import explorer
+from tests import references
+from tests.references import DATA
+
+
+def test_show_keeps_every_byte_of_standard_input(cli):
+    text = "\ufeffa\r\n\x1b[31mb"
+    status, out, _ = cli("show", "-t", "gpt2", "-t", "mistral-v3", "--json", stdin=text.encode())
+    assert status == 0
+    assert [r["ids"] for r in json.loads(out)] == [
+        references.ids(n, text) for n in ("gpt2", "mistral-v3")
+    ]
+
+
+def test_one_failing_tokenizer_leaves_the_others(cli):
+    broken = DATA / "cases" / "missing_bytes.tiktoken"
+    status, out, error = cli("show", "-t", broken, "-t", "gpt2", "--text", "ok 🦊")
+    assert (status, error.count("\n")) == (2, 1)
+    assert "ok│ 🦊⟨20 F0 9F│A6│8A⟩" in out
+
+
+def test_list_and_version(cli):
+    assert "mistral-tekken     on disk" in cli("list")[1]
+    assert cli("--version")[1] == f"tokenizer-explorer {explorer.__version__}\n"
+
+
+def test_diff_and_explain(cli):
+    out = cli("diff", "-t", "gpt2", "-t", "gpt2-digits", "--text", "x=1234567", "--json")[1]
+    assert json.loads(out) == [{"start": 5, "end": 9, "a": ["45", "67"], "b": ["456", "7"]}]
+    assert "rank 9016: “ lowest”" in cli("explain", "-t", "gpt2", "--text", " lowest")[1]
+
+
+@pytest.mark.parametrize(
+    ("args", "stdin", "words"),
+    [
+        (["show", "-t", "gtp2", "--text", "a"], b"", "Did you mean gpt2"),
+        (["show", "-t", "\x1b[2J", "--text", "a"], b"", "no tokenizer named"),
+        (["show", "-t", "gpt2"], b"caf\xe9", "not UTF-8"),
+        (["show", "-t", "gpt2"], b"a" * (5 * 2**20 + 1), "over the limit of 5 MB"),
+        (["show", "-t", "gpt2", "absent.txt"], b"", "cannot be read"),
+        (["show"], b"", "required: -t"),
+        (["decode", "-t", "gpt2"], b"", "no ids"),
+        (["decode", "-t", "gpt2", "[1, ..., 2]"], b"", "abbreviated"),
+        (["diff", "-t", "gpt2", "--text", "a"], b"", "Give -t twice"),
+        (["count", "-t", "gpt2", "absent"], b"", "does not exist"),
+        (["count", "-t", "gpt2", "app.py", "--encoding", "rot13"], b"", "not an encoding"),
+        (["count", "-t", "gpt2", "app.py", "--include", "*.rs"], b"", "no file to count"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_one_line_and_status_2(cli, args, stdin, words):
+    status, out, error = cli(*args, stdin=stdin)
+    assert (status, out, error.count("\n")) == (2, "", 1)
+    assert words in error
+    assert "\x1b" not in error
+
+
+def test_show_and_decode_import_nothing_heavy():
+    script = (
+        "import sys; from explorer.cli import main;"
+        "main(['show', '-t', 'smollm2', '--text', 'a']); main(['decode', '-t', 'gpt2', '1']);"
+        "print({'gradio', 'pandas', 'plotly'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")

@@ -1,0 +1,54 @@
+"""The page's calls, made in this process as its JavaScript makes them."""
+
+import html
+import re
+from typing import get_type_hints
+
+from explorer.server.visitors import Visitors
+from explorer.web.calls import CALLS
+
+KEY = "0" * 32
+
+
+class Page:
+    def __init__(self, *tokenizers, visitors=None, key=KEY):
+        self.visitors = visitors or Visitors([])
+        self.visitor, self.tokenizers = self.visitors[key], list(tokenizers)
+        self.revision, self.cells, self.reply = 0, {}, {}
+
+    def call(self, name, /, **body):
+        function = next(call for call in CALLS if call.__name__ == name)
+        usual = {"visitor": KEY, "tokenizers": self.tokenizers, "revision": self.revision}
+        return function(self.visitor, get_type_hints(function)["request"](**usual | body))
+
+    def view(self, **body):
+        have = {key: elements for key, (_, elements) in self.cells.items()}
+        self.reply = self.call("view", have=have, **body)
+        self.cells |= self.reply["cells"]
+        return self
+
+    def show(self, text, overrides=None, **settings):
+        """Replaces the input, and waits until every column is final."""
+        self.revision += 1
+        self.view(edit={"text": text}, settings=settings, overrides=overrides or {})
+        return self.settle()
+
+    def settle(self):
+        while any(head["state"] in ("pending", "loading") for head in self.reply["columns"]):
+            self.call("settle")
+            self.view()
+        return self
+
+    def head(self, column):
+        return self.reply["columns"][column]
+
+    def html(self, column):
+        return "".join(self.cells[row["cells"][column][0]][0] for row in self.reply["rows"])
+
+    def ids(self, column):
+        return list(map(int, re.findall(r'data-id="(-?\d+)"', self.html(column))))
+
+    def texts(self, column, mark=""):
+        """The text of each drawn token whose opening tag holds `mark`."""
+        spans = re.findall(r'<span (class="(?:t|glyph)[^>]*)>(.*?)</span>', self.html(column), re.S)
+        return [html.unescape(re.sub("<[^>]+>", "", text)) for tag, text in spans if mark in tag]
