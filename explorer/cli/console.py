@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from explorer import policy
+from explorer import policy, writing
 from explorer.drawing.invisible import on_one_line
 from explorer.errors import ExplorerError, explained
 
@@ -56,8 +56,7 @@ def read_text(file: str | None, text: str | None = None) -> str:
 
 
 def write_file(path: str, text: str) -> None:
-    with explained(f"{path} cannot be written", "Choose another place."):
-        Path(path).write_text(text, "utf-8")
+    writing.write_file(path, text)
 
 
 def table(rows: Sequence[Sequence[str]], left: int) -> None:

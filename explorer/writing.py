@@ -1,0 +1,101 @@
+"""Writing the user's files: check the place before the work, and never leave half a file."""
+
+import errno
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from explorer.errors import ExplorerError, one_line
+
+Place = str | os.PathLike[str]
+
+
+def require_writable(path: Place) -> None:
+    """Call this before slow work whose result `write_file` is to write. It changes nothing."""
+    with _writing(path):
+        target = Path(path)
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+            raise OSError("it is a folder, and this needs a file's name")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        if not _is_stream(target):
+            _probe(_real(target).parent)
+
+
+def require_writable_folder(folder: Place) -> None:
+    """As `require_writable`, for `write_folder`. The folder need not exist yet."""
+    with _writing(folder):
+        target = _real(Path(folder))
+        _probe(next(above for above in (target, *target.parents) if above.exists()))
+
+
+def write_file(path: Place, content: str | bytes) -> None:
+    """If this fails, as on a full disk, a file that was there is left as it was."""
+    require_writable(path)
+    with _writing(path):
+        if _is_stream(Path(path)):
+            Path(path).write_bytes(_as_bytes(content))
+        else:
+            _replace({_real(Path(path)): content})
+
+
+def write_folder(folder: Place, files: Mapping[str, str | bytes]) -> None:
+    """No file is replaced until all are on the disk. Other files in the folder stay."""
+    with _writing(folder):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        paths = {Path(folder, name): content for name, content in files.items()}
+        for path in paths:
+            require_writable(path)
+        # A link is replaced, not followed: in the Hub's cache it leads to a file that others share.
+        _replace(paths)
+
+
+def _replace(files: Mapping[Path, str | bytes]) -> None:
+    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.part") for path in files}
+    try:
+        for path, draft in drafts.items():
+            with draft.open("xb") as stream:
+                stream.write(_as_bytes(files[path]))
+                stream.flush()
+                os.fsync(stream.fileno())
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _probe(folder: Path) -> None:
+    # A byte is written, because a full disk still has room for an empty file.
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as stream:
+        stream.write(b"\0")
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, such as /dev/stdout, is written to and never replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+@contextmanager
+def _writing(path: Place) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or one_line(error)
+        if isinstance(error, FileNotFoundError):
+            reason = "its folder does not exist"
+        raise ExplorerError(f"{path} cannot be written: {reason}. Choose another place.") from None
