@@ -11,7 +11,7 @@ import regex
 
 from explorer import align
 from explorer.analysis.diff import first_difference
-from explorer.doctor.findings import Finding, NotApplicable, Severity
+from explorer.doctor.findings import Finding, NotApplicable, Severity, by_code
 from explorer.drawing import invisible
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
@@ -239,18 +239,15 @@ def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[
         )
 
 
-CHECKS = {
-    check.__name__.replace("_", "-"): check
-    for check in (
-        round_trip,
-        dropped_text,
-        unknown_token,
-        double_bos,
-        special_lookalike,
-        trailing_space,
-        invisible_character,
-    )
-}
+CHECKS = by_code(
+    round_trip,
+    dropped_text,
+    unknown_token,
+    double_bos,
+    special_lookalike,
+    trailing_space,
+    invisible_character,
+)
 
 
 def text_findings(tokenizer: Tokenizer, result: Tokenization) -> list[Finding]:

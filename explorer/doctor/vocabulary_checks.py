@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.doctor.findings import Finding, NotApplicable, Severity
+from explorer.doctor.findings import Finding, NotApplicable, Severity, by_code
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
@@ -280,18 +280,15 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
         )
 
 
-CHECKS = {
-    check.__name__.replace("_", "-"): check
-    for check in (
-        id_collision,
-        id_gap,
-        missing_bytes,
-        missing_unk,
-        missing_decoder,
-        unreachable_token,
-        stored_truncation,
-        stored_padding,
-        stored_dropout,
-        digit_grouping,
-    )
-}
+CHECKS = by_code(
+    id_collision,
+    id_gap,
+    missing_bytes,
+    missing_unk,
+    missing_decoder,
+    unreachable_token,
+    stored_truncation,
+    stored_padding,
+    stored_dropout,
+    digit_grouping,
+)
