@@ -8,6 +8,7 @@ import { connectPointing } from "../explore/pointing.js";
 import { connectViewer } from "../explore/viewer.js";
 import { connectFiles } from "../files/files.js";
 import { connectChat } from "../inputs/chat.js";
+import { held } from "../saving/work.js";
 import { openLink } from "../share/share.js";
 import { connectOwn } from "../tokenizers/own.js";
 import { connectTokenizers, useDefaults, useLinked } from "../tokenizers/tokenizers.js";
@@ -36,6 +37,7 @@ export async function start(/** @type {import("./tabs.js").Bridge} */ bridge) {
   connectFiles();
   connectTrain();
   update({ messages: state.messages });
+  held.precious = false;
 
   await attempt(openLink);
   addEventListener("hashchange", () => attempt(openLink));

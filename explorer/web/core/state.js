@@ -1,28 +1,11 @@
 // What the user has chosen. The text itself lives in the editor.
 
 import { all } from "./dom.js";
+import { DEFAULTS } from "./settings.js";
 
-/** A share link stores these names, so they must keep their meaning. */
-export const DEFAULTS = {
-  tokenizers: /** @type {string[]} */ ([]),
-  mode: "text",
-  whitespace: true,
-  showIds: false,
-  differences: false,
-  bosEos: false,
-  specials: "",
-  skipSpecial: false,
-  order: "psm",
-  ids: "tensor([[15496, 11, 995, 0, -100, -100]], device='cuda:0')",
-  generate: true,
-  messages: [
-    { role: "system", content: "Answer in one line." },
-    { role: "user", content: "What is a token?" },
-  ],
-  templates: /** @type {Record<string, string>} */ ({}),
-};
+export { DEFAULTS };
 
-/** @typedef {typeof DEFAULTS} State */
+/** @typedef {import("./settings.js").State} State */
 export const state = structuredClone(DEFAULTS);
 
 /** What the server said at the start. */
@@ -49,6 +32,15 @@ export function update(/** @type {Partial<State>} */ changes) {
   Object.assign(state, changes);
   showInControls();
   for (const { keys, listener } of watchers) if (keys.some((key) => key in changes)) listener();
+}
+
+/** As `update`, but those who watch a key hear nothing if its value is the same. */
+export function updateDiffering(/** @type {Partial<State>} */ changes) {
+  const differing = Object.entries(changes).filter(
+    ([key, value]) =>
+      JSON.stringify(value) !== JSON.stringify(state[/** @type {keyof State} */ (key)]),
+  );
+  update(Object.fromEntries(differing));
 }
 
 const controls = () => /** @type {HTMLInputElement[]} */ (all("[data-setting]"));

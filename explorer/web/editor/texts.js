@@ -1,37 +1,36 @@
 // The ways a text gets into the editor besides typing: examples, files and other tabs.
 
-import { $, attempt, button, make, notice, onAction } from "../core/dom.js";
-import { config, state, update } from "../core/state.js";
+import { $, attempt, make, notice, onAction } from "../core/dom.js";
+import { config, state } from "../core/state.js";
 import { showExplore } from "../core/tabs.js";
+import { beginDetour, connectWork, endDetour, isPrecious, replaceWork } from "../saving/work.js";
 import * as editor from "./editor.js";
 
-// Whether the editor holds something that the user would miss.
-let precious = false;
+export { endDetour, replaceWork };
 
-/** Replaces the text, and offers the user's own back. */
-export function openText(/** @type {string} */ text) {
-  if (precious && editor.text()) {
-    const own = editor.text();
-    const action = button("Bring it back", () => {
-      notice("replaced");
-      openText(own);
-      precious = true;
-    });
-    notice("replaced", "Your text was put aside.", { action });
-  }
-  if (state.mode !== "fim") update({ mode: "text" });
-  editor.setText(text);
-  precious = false;
-}
-
-/** Shows a text from another tab as it is, with nothing added. */
-export function explore(/** @type {string} */ text) {
-  update({ mode: "text" });
-  openText(text);
+/**
+ * Shows something in Explore, with the user's own work put aside until `endDetour`.
+ * What is not given stays as it is, except that the mode is text and any lesson closes.
+ * @param {Partial<import("../core/state.js").State> & {text?: string}} shown
+ */
+export function detour({ text, ...settings }) {
+  beginDetour(text, { mode: "text", lesson: 0, ...settings });
   showExplore();
 }
 
-async function openFile(/** @type {File} */ file) {
+/** Shows a text from another tab as it is, with nothing added. */
+export const explore = (/** @type {string} */ text) => detour({ text });
+
+/** The mode in which to show a text that was chosen beside the editor. */
+const modeForText = () => (state.mode === "fim" ? "fim" : "text");
+
+function openExample(/** @type {string} */ text) {
+  // With nothing to come back to, what is typed next is the user's own work.
+  if (isPrecious()) detour({ text, mode: modeForText() });
+  else replaceWork(text, { mode: modeForText() });
+}
+
+export async function openFile(/** @type {File} */ file) {
   const limit = config.limits.text_bytes;
   if (file.size > limit) {
     throw new Error(
@@ -45,7 +44,7 @@ async function openFile(/** @type {File} */ file) {
   } catch {
     throw new Error(`${file.name} is not UTF-8 text. Save it as UTF-8 and open it again.`);
   }
-  openText(text);
+  replaceWork(text, { mode: modeForText() }, { precious: true });
 }
 
 export function connectTexts() {
@@ -54,10 +53,11 @@ export function connectTexts() {
     $("#line-ends", "select"),
     $("#open-file", "input"),
   ];
+  connectWork();
   examples.append(...config.examples.map(({ name }) => make("option", {}, name)));
   examples.onchange = () => {
     const example = config.examples[examples.selectedIndex - 1];
-    if (example) openText(example.text);
+    if (example) openExample(example.text);
   };
   ends.onchange = () => editor.setLineEnds(ends.value);
   picker.onchange = () => {
@@ -68,16 +68,14 @@ export function connectTexts() {
   };
   editor.onChange(({ edited, byUser }) => {
     if (!edited) return;
-    precious ||= byUser;
     ends.value = editor.lineEnds();
     if (byUser) examples.selectedIndex = 0;
   });
   onAction({
     // As JSON, because an HTML attribute loses CR and NUL.
     openText: ({ text = "" }) => explore(JSON.parse(text)),
-    openIds: ({ ids = "" }) => {
-      update({ mode: "ids", ids: `${state.ids}\n[${ids}]` });
-      showExplore();
-    },
+    openIds: ({ ids = "" }) => detour({ mode: "ids", ids: `[${ids}]` }),
+    detour: ({ detour: shown = "{}" }) => detour(JSON.parse(shown)),
+    endDetour,
   });
 }

@@ -2,20 +2,15 @@
 
 import { $, attempt, copy, number, onAction, save } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { DEFAULTS, state, update } from "../core/state.js";
+import { isValid } from "../core/settings.js";
+import { DEFAULTS, state } from "../core/state.js";
 import * as editor from "../editor/editor.js";
-import { openText } from "../editor/texts.js";
+import { replaceWork } from "../editor/texts.js";
 import { ask } from "../explore/viewer.js";
 import { useLinked } from "../tokenizers/tokenizers.js";
 
 const VERSION = 1;
 const LONGEST_LINK = 32_000;
-/** @type {Record<string, string[]>} */
-const CHOICES = {
-  mode: ["text", "ids", "chat", "fim"],
-  specials: ["", "parse", "text"],
-  order: ["psm", "spm"],
-};
 
 /** @param {BlobPart} data @param {CompressionStream | DecompressionStream} through */
 const piped = (data, through) => new Response(new Blob([data]).stream().pipeThrough(through));
@@ -31,17 +26,6 @@ async function encode(/** @type {object} */ shared) {
   }
   const base64 = btoa(String.fromCharCode(...packed));
   return `v${VERSION}.${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
-}
-
-/** Whether a value has the shape of a default. */
-function isValid(/** @type {string} */ key, /** @type {any} */ value) {
-  const isText = (/** @type {unknown} */ item) => typeof item === "string";
-  if (key in CHOICES) return CHOICES[key].includes(value);
-  if (key === "tokenizers") return value.every(isText);
-  if (key === "templates") return Object.values(value).every(isText);
-  if (key === "messages")
-    return value.every((/** @type {any} */ m) => isText(m.role) && isText(m.content));
-  return typeof value === typeof DEFAULTS[/** @type {keyof typeof DEFAULTS} */ (key)];
 }
 
 async function decode(/** @type {string} */ payload) {
@@ -72,8 +56,7 @@ export async function openLink() {
     cursor,
     settings: { tokenizers, ...settings },
   } = await decode(payload);
-  openText(text);
-  update(settings);
+  replaceWork(text, settings);
   editor.select(cursor, cursor);
   await useLinked(tokenizers);
 }

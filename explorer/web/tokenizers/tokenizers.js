@@ -2,7 +2,7 @@
 
 import { $, attempt, button, dot, make, notice, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { config, state, update, watch } from "../core/state.js";
+import { config, state, update, updateDiffering, watch } from "../core/state.js";
 import { outdateTabs } from "../core/tabs.js";
 import { events, inputChanged } from "../explore/viewer.js";
 
@@ -18,16 +18,41 @@ export function useDefaults() {
   update({ tokenizers: config.defaults });
 }
 
-/** With every column taken, the newcomer replaces the last one. */
-export function addColumn(/** @type {string} */ name) {
-  const kept = state.tokenizers.filter((other) => other !== name);
-  if (kept.length >= config.limits.columns) {
-    notice(
-      "columns",
-      `${kept.pop()} made room for ${name}: there are at most ${config.limits.columns} columns.`,
-    );
+/**
+ * With every column taken, the newcomer replaces the last one, other than `after`.
+ * @param {string} name
+ * @param {{after?: string}} [place] or else at the end
+ */
+export function addColumn(name, { after } = {}) {
+  const names = [...state.tokenizers];
+  if (names.includes(name)) return update({ tokenizers: names });
+  if (names.length >= config.limits.columns) {
+    const [gone] = names.splice(names.at(-1) === after ? -2 : -1, 1);
+    const action = button("Undo", () => {
+      notice("columns");
+      replaceColumn(name, gone);
+    });
+    const text = `${gone} made room for ${name}: there are at most ${config.limits.columns} columns.`;
+    notice("columns", text, { action });
   }
-  update({ tokenizers: state.tokenizers.includes(name) ? [...state.tokenizers] : [...kept, name] });
+  const index = after && names.includes(after) ? names.indexOf(after) + 1 : names.length;
+  names.splice(index, 0, name);
+  update({ tokenizers: names });
+}
+
+/** The new one takes the old one's place, and leaves any place that it had. */
+export function replaceColumn(/** @type {string} */ old, /** @type {string} */ fresh) {
+  if (old === fresh || !state.tokenizers.includes(old)) return addColumn(fresh);
+  defaults.delete(old);
+  const others = state.tokenizers.filter((name) => name !== fresh);
+  update({ tokenizers: others.map((name) => (name === old ? fresh : name)) });
+}
+
+export function moveColumn(/** @type {string} */ name, /** @type {number} */ index) {
+  if (!state.tokenizers.includes(name)) return;
+  const names = state.tokenizers.filter((other) => other !== name);
+  names.splice(Math.max(index, 0), 0, name);
+  updateDiffering({ tokenizers: names });
 }
 
 function removeColumn(/** @type {string} */ name) {
@@ -144,6 +169,8 @@ export function connectTokenizers() {
       showChoices();
       $("#picker", "dialog").showModal();
     },
+    replaceColumn: ({ name = "", with: fresh = "" }) => replaceColumn(name, fresh),
+    addColumn: ({ name = "", after }) => addColumn(name, { after }),
     reload: async ({ name }) => {
       await call("reload", { name });
       inputChanged();

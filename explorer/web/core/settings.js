@@ -1,0 +1,84 @@
+// Every key of the state: its first value, and what a link or a saved page may give it.
+// Links and saved pages store these names, so they must keep their meaning.
+
+/** @typedef {(value: any) => boolean} Check */
+
+/** @type {Check} */
+const isText = (value) => typeof value === "string";
+/** @type {Check} */
+const isCount = (value) => Number.isInteger(value) && value >= 0;
+/** @type {Check} */
+const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+/** @type {(...choices: string[]) => Check} */
+const oneOf =
+  (...choices) =>
+  (value) =>
+    choices.includes(value);
+/** @type {(check: Check) => Check} */
+const listOf = (check) => (value) => Array.isArray(value) && value.every(check);
+/** @type {(check: Check) => Check} */
+const mapOf = (check) => (value) => isObject(value) && Object.values(value).every(check);
+/** @type {(fields: Record<string, Check>) => Check} */
+const having = (fields) => (value) =>
+  isObject(value) && Object.entries(fields).every(([name, check]) => check(value[name]));
+
+const isMessage = having({ role: isText, content: isText });
+const isSide = having({ kind: oneOf("text", "chat", "ids"), text: isText });
+
+/**
+ * @template Value
+ * @param {Value} initial
+ * @param {Check} [check] or else anything of the same type
+ */
+const setting = (initial, check = (value) => typeof value === typeof initial) => ({
+  initial,
+  check,
+});
+
+const SETTINGS = {
+  tokenizers: setting(/** @type {string[]} */ ([]), listOf(isText)),
+  mode: setting("text", oneOf("text", "ids", "chat", "fim", "two")),
+  whitespace: setting(true),
+  showIds: setting(false),
+  differences: setting(false),
+  bosEos: setting(false),
+  specials: setting("", oneOf("", "parse", "text")),
+  skipSpecial: setting(false),
+  order: setting("psm", oneOf("psm", "spm")),
+  ids: setting("tensor([[15496, 11, 995, 0, -100, -100]], device='cuda:0')"),
+  generate: setting(true),
+  messages: setting(
+    [
+      { role: "system", content: "Answer in one line." },
+      { role: "user", content: "What is a token?" },
+    ],
+    listOf(isMessage),
+  ),
+  templates: setting(/** @type {Record<string, string>} */ ({}), mapOf(isText)),
+  sides: setting(
+    [
+      { kind: "text", text: "The answer is" },
+      { kind: "text", text: "The answer is " },
+    ],
+    (value) => listOf(isSide)(value) && value.length === 2,
+  ),
+  twoOf: setting(""),
+  lexer: setting(""),
+  lesson: setting(0, isCount),
+  present: setting(false),
+};
+
+/** @typedef {{[Key in keyof typeof SETTINGS]: (typeof SETTINGS)[Key]["initial"]}} State */
+
+export const DEFAULTS = /** @type {State} */ (
+  Object.fromEntries(Object.entries(SETTINGS).map(([key, { initial }]) => [key, initial]))
+);
+
+export const isValid = (/** @type {string} */ key, /** @type {unknown} */ value) =>
+  Object.hasOwn(SETTINGS, key) && SETTINGS[/** @type {keyof State} */ (key)].check(value);
+
+/** The defaults, with whatever of `given` is valid. @returns {State} */
+export function completed(/** @type {object} */ given) {
+  const valid = Object.entries(given).filter(([key, value]) => isValid(key, value));
+  return { ...structuredClone(DEFAULTS), ...Object.fromEntries(valid) };
+}
