@@ -14,6 +14,7 @@ from explorer.tokens import CODE, Ints, Kind
 
 Role = Literal["bos", "eos", "pad", "unk"]
 ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
+Maker = Literal["mistral", "harmony", "llama3", "llama4"]
 # What a special token looks like, for sources that do not say which of their tokens are special.
 CONTROL = re.compile(
     r"<\|[^|]+\|>|</?s>|<(pad|unk|mask|fim_\w+|[A-Z_]{3,})>|\[(PAD|UNK|CLS|SEP|MASK|BOS|EOS)\]"
@@ -38,7 +39,18 @@ class Facts:
     bytes_as: Literal["alphabet", "fallback"] | None = None
     # The id that the model itself gives to text it cannot spell.
     unknown_id: int | None = None
+    # The default chat template, and all of them by name.
     template: str | None = None
+    templates: Mapping[str, str] = field(default_factory=dict)
+    # The tokens that its config names, as {"bos_token": "<s>", "image_token": "<image>"}.
+    named_tokens: Mapping[str, str] = field(default_factory=dict)
+    # The ids at which generation stops, and the file that says so.
+    stop_ids: Sequence[int] = ()
+    stop_source: str | None = None
+    # How many ids the model has embeddings for, by its config.json.
+    model_size: int | None = None
+    # Whose library defines its chat format, where no template does.
+    maker: Maker | None = None
     required: Sequence[str] = ()
     # Settings as the files had them, before loading cleared any.
     stored: Mapping[str, Any] = field(default_factory=dict)
@@ -46,6 +58,26 @@ class Facts:
     assumed: Mapping[str, Any] = field(default_factory=dict)
     # Whether an edit changes only the tokens near it, so a part of a text can be previewed.
     local: bool = True
+
+    @property
+    def template_variables(self) -> dict[str, str]:
+        """The special tokens, under the names that transformers gives a chat template."""
+        roles = {f"{role}_token": name for role, name in self.roles.items()}
+        if self.named_tokens and "unk_token" not in self.named_tokens:
+            roles.pop("unk_token", None)  # The model's own, of which transformers knows nothing.
+        return {**self.named_tokens, **roles}
+
+
+class AddedToken(NamedTuple):
+    """A token that is cut out of the text before the model sees it, as `tokenizer.json` has it."""
+
+    id: int
+    content: str
+    special: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    single_word: bool = False
+    normalized: bool = False
 
 
 class Encoded(NamedTuple):

@@ -9,22 +9,27 @@ from typing import Literal
 
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
+from explorer.loading.address import SITE, Address, without_site
 
-REPO = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(@\w[\w./-]{0,99})?", re.A)
+TRANSFORMERS = "transformers:"
 CODE = re.compile(r"(.+?\.py):(.+)", re.S)
+LIKE_A_PATH = re.compile(r"^[./~\\]|\.(json|toml|model|txt|zip|tiktoken|gguf)$")
 
 
 @dataclass(frozen=True)
 class Spec:
     """Small and picklable. Caches are keyed by it, and never by the display name."""
 
-    source: Literal["catalogue", "hub", "upload", "path", "code", "object"]
+    source: Literal["catalogue", "hub", "upload", "path", "code", "object", "transformers"]
     location: str
     name: str = field(compare=False)
     # Files and code may have been edited, so each mention of them is a new tokenizer.
     edition: str = ""
     # For a recipe from the page: the visitor's own tokenizer that it builds on.
+    # For `transformers:NAME`: what NAME refers to.
     base: "Spec | None" = None
+    # For an upload of several tokenizers: the file or folder in it that is meant.
+    member: str = "."
 
     @property
     def trusted(self) -> bool:
@@ -32,12 +37,25 @@ class Spec:
         return self.source in ("catalogue", "object")
 
 
+def through_transformers(spec: Spec) -> Spec:
+    """What `AutoTokenizer` makes of the same files."""
+    if spec.source == "transformers":
+        return spec
+    if spec.source in ("code", "object"):
+        raise ExplorerError(f"{spec.name} is Python, and transformers needs files. Name a folder.")
+    return Spec("transformers", spec.location, TRANSFORMERS + spec.name, base=spec)
+
+
 def remote(name: str) -> Spec:
     """A catalogue entry or a Hub repo: all that a name from the page may be."""
-    name = name.strip().removeprefix("https://huggingface.co/")
+    name = name.strip()
+    if name.startswith(TRANSFORMERS):
+        return through_transformers(remote(_after_prefix(name)))
+    address = Address.parse(name)
+    name = str(address) if address else without_site(name)
     if listing := catalogue.find(name):
         return Spec("catalogue", listing.name, name)
-    if REPO.fullmatch(name) and ".." not in name:
+    if address:
         return Spec("hub", name, name)
     shown = repr(name if len(name) <= 80 else name[:80] + "…")
     raise ExplorerError(
@@ -49,6 +67,8 @@ def remote(name: str) -> Spec:
 def local(name: str | os.PathLike[str]) -> Spec:
     """As `remote`, or else files or code on this machine."""
     text = os.fspath(name)
+    if isinstance(name, str) and text.startswith(TRANSFORMERS):
+        return through_transformers(local(_after_prefix(text)))
     path = os.path.expanduser(text)  # noqa: PTH111 (Path raises on a name that is no path)
     if isinstance(name, str) and catalogue.find(text) and "/" not in text:
         return remote(text)
@@ -58,8 +78,10 @@ def local(name: str | os.PathLike[str]) -> Spec:
         raise ExplorerError(f"{text} needs the name of its class. Write {text}:YourClass.")
     if text and os.path.exists(path):  # noqa: PTH110 (as above)
         return Spec("path", str(Path(path).absolute()), text, uuid.uuid4().hex)
-    if not isinstance(name, str) or re.search(
-        r"^[./~\\]|\.(json|toml|model|txt|zip|tiktoken)$", text
-    ):
+    if not isinstance(name, str) or (LIKE_A_PATH.search(text) and not SITE.match(text)):
         raise ExplorerError(f"{text[:200]} does not exist. Check the path.")
     return remote(text)
+
+
+def _after_prefix(name: str) -> str:
+    return re.sub(rf"^({TRANSFORMERS}\s*)+", "", name)
