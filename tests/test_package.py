@@ -1,12 +1,17 @@
+import os
 import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import gradio
+import pytest
 import yaml
 
+import explorer
+from explorer import policy
 from explorer.loading import catalogue
 from tests.machine import ROOT
 
@@ -31,6 +36,7 @@ def test_the_spaces_front_matter_matches_the_product():
     hubs = [entry for entry in map(catalogue.find, catalogue.DEFAULTS) if entry.hub]
     assert space["preload_from_hub"] == [f"{entry.hub} {','.join(entry.files)}" for entry in hubs]
     assert space["sdk_version"].split(".")[:2] == gradio.__version__.split(".")[:2]
+    assert space["python_version"] == "3.12.12", "ZeroGPU offers this and 3.10.13."
     assert len(space["short_description"]) <= 60
 
 
@@ -38,3 +44,26 @@ def test_links_in_the_docs_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page, target)
+
+
+@pytest.mark.parametrize("zero_gpu", [True, False])
+def test_zero_gpu_hardware_gets_its_function_before_the_launch(zero_gpu, monkeypatch):
+    registered, at_launch = [], []
+    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=registered.append))
+    monkeypatch.setattr(os, "environ", {**os.environ, "SPACES_ZERO_GPU": "true" * zero_gpu})
+
+    def launch(*_, **__):
+        at_launch.extend(registered)
+        return None, "address", None
+
+    monkeypatch.setattr(gradio.Blocks, "launch", launch)
+    explorer.launch("demo-fim-bpe", block=False)
+    assert len(at_launch) == zero_gpu
+
+
+def test_the_cache_of_an_earlier_release_is_kept_on_any_system(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(policy, "user_cache_path", lambda *_, **__: tmp_path / "Library")
+    assert policy.cache_folder() == tmp_path / "Library"
+    (tmp_path / "tokenizer-explorer").mkdir()
+    assert policy.cache_folder() == tmp_path / "tokenizer-explorer"

@@ -54,7 +54,7 @@ class Visitor:
         self._has_left = False
 
     def spec(self, name: str) -> Spec:
-        return self.own.get(name) or self.launched.get(name) or _remote(name)
+        return _spec(name, self.launched | self.own)
 
     def loading(self, spec: Spec) -> Job[Description]:
         with self.lock:
@@ -133,6 +133,10 @@ class Kept(Generic[Value]):
 _remote = lru_cache(maxsize=256)(remote)
 
 
+def _spec(name: str, known: dict[str, Spec]) -> Spec:
+    return known.get(name) or _remote(name)
+
+
 def description_of(spec: Spec) -> Description:
     return _shared_description(spec) if spec.trusted else worker.run(describe, spec)
 
@@ -166,6 +170,10 @@ class Visitors:
         for other in crowd:
             self.forget(other)
         return visitor
+
+    def spec(self, name: str) -> Spec:
+        """For a caller with no page, and so no tokenizers of its own."""
+        return _spec(name, self.launched)
 
     def forget(self, key: str) -> None:
         with self._lock:

@@ -1,91 +1,90 @@
-"""The public API: four named Gradio endpoints, under the page's limits."""
+"""The HTTP API: four named Gradio endpoints, under the page's limits."""
 
+import inspect
 import json
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
-from io import BytesIO
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import gradio as gr
+from gradio.context import LocalContext
 from gradio.events import api
+from pydantic import TypeAdapter, ValidationError
 
-from explorer import policy, worker
-from explorer.counting import summary, tally
-from explorer.counting.files import File
-from explorer.counting.job import Job, guarded_counter
-from explorer.counting.reading import Reader
-from explorer.counting.run import threads
-from explorer.doctor import examine
-from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError, explained
-from explorer.inputs.ids import decode_rows
-from explorer.loading.spec import Spec, remote
-from explorer.server.visitors import Visitors, description_of
-from explorer.tokens import without_surrogates
-
-
-@contextmanager
-def _reported() -> Iterator[None]:
-    try:
-        with explained("The arguments are not valid", "Compare them with the API's description."):
-            yield
-    except ExplorerError as error:
-        raise gr.Error(str(error), print_exception=False) from None
-
-
-def _deadline(*texts: str) -> float:
-    size = sum(len(without_surrogates(text)[1]) for text in texts)
-    policy.require_size("The text", size, policy.current().text_bytes, "Send it in parts.")
-    return policy.current().deadline(size)
+from explorer.errors import ExplorerError, owning_up
+from explorer.server import answers, endpoints
+from explorer.server.tickets import ticket_for
+from explorer.server.visitors import Visitors
 
 
 def add(visitors: Visitors) -> None:
-    def spec(name: str) -> Spec:
-        return visitors.launched.get(name) or remote(name)
-
     def tokenize(
-        text: str, tokenizer: str = "gpt2", specials: str | None = None, bos_eos: bool = False
-    ) -> dict[str, Any]:
+        text: str,
+        tokenizer: str = "gpt2",
+        specials: str | None = None,
+        bos_eos: bool = False,
+        ids_only: bool = False,
+    ) -> bytes:
         """Cut a text into tokens. Gives count, ids, pieces, starts, ends, kinds, gaps and lossy."""
-        with _reported():
-            how = (text, specials or None, bos_eos)
-            result = worker.run(Tokenizer.tokenize, spec(tokenizer), *how, deadline=_deadline(text))
-            return {"tokenizer": tokenizer, **result.record()}
+        spec = visitors.spec(tokenizer)
+        return endpoints.answer(answers.tokenize, spec, text, specials or None, bos_eos, ids_only)
 
-    def decode(ids: list[int] | str, tokenizer: str = "gpt2", skip_special: bool = False) -> str:
+    def decode(ids: list[int] | str, tokenizer: str = "gpt2", skip_special: bool = False) -> bytes:
         """Turn ids into text. They may be a list, or a string as a log prints them."""
-        with _reported():
-            text = ids if isinstance(ids, str) else json.dumps(ids)
-            rows, absent = worker.run(decode_rows, spec(tokenizer), text, skip_special)
-            if absent:
-                raise ExplorerError(f"{tokenizer} has no token with id {absent[0]}. Check the ids.")
-            return "\n".join(rows)
+        text = ids if isinstance(ids, str) else json.dumps(ids)
+        return endpoints.answer(answers.decode, visitors.spec(tokenizer), text, skip_special)
 
-    def count(texts: dict[str, str], tokenizers: list[str]) -> dict[str, Any]:
+    def count(texts: dict[str, str], tokenizers: list[str]) -> bytes:
         """Count tokens in texts, given by name. Gives rows, as explorer.count does, and skipped."""
-        with _reported(), threads(1) as pool:
-            limits = policy.current()
-            if not 0 < len(tokenizers) <= limits.columns or len(texts) > limits.upload_files:
-                most = f"1 to {limits.columns} tokenizers and at most {limits.upload_files:,} texts"
-                raise ExplorerError(f"That is too few or too many. Give {most}.")
-            _deadline(*texts.values())
-            contents = {name: without_surrogates(text)[1] for name, text in texts.items()}
-            found = [File(name, len(d), partial(BytesIO, d)) for name, d in contents.items()]
-            libraries = {name: description_of(spec(name)).facts.library for name in tokenizers}
-            counters = {n: guarded_counter(spec(n), library) for n, library in libraries.items()}
-            job = Job(found, counters, Reader(field=None))
-            deque(job.steps(*pool), maxlen=0)
-            frame = job.table(tally.columns(spent=True, fast=False))
-            return {"rows": json.loads(summary.as_json(frame)), "skipped": frame.attrs["skipped"]}
+        return endpoints.count(texts, tokenizers, visitors.spec)
 
-    def check(tokenizer: str, text: str | None = None, bos_eos: bool = False) -> dict[str, Any]:
+    def check(tokenizer: str, text: str | None = None, bos_eos: bool = False) -> bytes:
         """Run the doctor. Gives findings, and the checks that passed or were skipped."""
-        with _reported():
-            deadline = 3 * _deadline(text or "")
-            report = worker.run(examine.check, spec(tokenizer), text, bos_eos, deadline=deadline)
-            return {"tokenizer": tokenizer, **report.as_dict()}
+        return endpoints.answer(answers.check, visitors.spec(tokenizer), text, bos_eos)
 
-    for endpoint in (tokenize, decode, count, check):
-        api(endpoint, api_name=endpoint.__name__, concurrency_limit=2, concurrency_id="api")
+    for function in (tokenize, decode, count, check):
+        endpoint = _endpoint(function, gives=str if function is decode else dict[str, Any])
+        api(endpoint, api_name=function.__name__, concurrency_limit=2, concurrency_id="api")
+
+
+def _endpoint(function: Callable[..., bytes], gives: type) -> Callable[..., str]:
+    """`function` gives JSON. Callers get, and the API's description states, what that holds."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def endpoint(*values: object) -> str:
+        _forget_session()
+        try:
+            with owning_up():
+                for parameter, value in zip(signature.parameters.values(), values, strict=False):
+                    _require_type(parameter, value)
+                return ticket_for(function(*values))
+        except ExplorerError as error:
+            raise gr.Error(str(error), print_exception=False) from None
+
+    endpoint.__annotations__ = {**function.__annotations__, "return": gives}
+    return endpoint
+
+
+def _require_type(parameter: inspect.Parameter, value: object) -> None:
+    """Gradio checks nothing, and would pass on the string "false" for a switch."""
+    wanted = parameter.annotation
+    if wanted is bool and value in (None, 0, 1):
+        return
+    if parameter.name == "ids" and isinstance(value, list):
+        return  # Rows of ids are read too, and the reader names what is wrong in them.
+    try:
+        TypeAdapter(wanted).validate_python(value, strict=True)
+    except ValidationError:
+        raise ExplorerError(
+            f"{parameter.name} is not valid: it is {type(value).__name__}. "
+            f"Give {inspect.formatannotation(wanted)}."
+        ) from None
+
+
+def _forget_session() -> None:
+    """Gradio would keep the arguments of the last 10,000 callers."""
+    blocks, request = LocalContext.blocks.get(), LocalContext.request.get()
+    if blocks and request:
+        blocks.state_holder.session_data.pop(request.session_hash, None)
+        blocks.state_holder.time_last_used.pop(request.session_hash, None)

@@ -39,6 +39,8 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
 
     from explorer.web import page
 
+    if os.environ.get("SPACES_ZERO_GPU"):
+        _satisfy_zero_gpu()
     visitors = Visitors(specs)
     blocks = page.build(visitors)
     try:
@@ -61,3 +63,10 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
         gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
         blocks.block_thread()
     return str(address)
+
+
+def _satisfy_zero_gpu() -> None:
+    """ZeroGPU hardware starts only an app that has a GPU function. This one is never called."""
+    import spaces
+
+    spaces.GPU(lambda: None)

@@ -3,9 +3,11 @@
 from typing import Any
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from explorer import policy
 from explorer.server.routes import ROOT, routes
+from explorer.server.tickets import RedeemTickets
 from explorer.server.visitors import Visitors
 from explorer.web import calls, endpoints, static
 from explorer.web.core.bridge import Bridge, html
@@ -79,7 +81,11 @@ def options(visitors: Visitors) -> dict[str, Any]:
         "head": render(
             "core/head", root=f".{ROOT}", scripts=static.names("js"), styles=static.names("css")
         ),
-        "app_kwargs": {"routes": own_routes, "max_body_size": largest_request},
+        "app_kwargs": {
+            "routes": own_routes,
+            "middleware": [Middleware(RedeemTickets)],
+            "max_body_size": largest_request,
+        },
         "favicon_path": static.FOLDER / "core" / "icon.svg",
         "footer_links": ["api"],
         # Gradio would otherwise keep the pasted text in the browser's storage.

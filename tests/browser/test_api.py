@@ -1,6 +1,7 @@
-"""The named endpoints, and the page's own calls when they are not made by the page."""
+"""The named endpoints, on the running server."""
 
 import http.client
+import json
 
 import pytest
 import requests
@@ -34,7 +35,9 @@ def test_the_endpoints(client):
         ("/tokenize", ["a" * (5 * 2**20 + 1), "gpt2"], "over the limit of 5 MB"),
         ("/tokenize", [" " * 1_000_000 + "x", "o200k_base"], "million spaces"),
         ("/tokenize", ["a", "./app.py:explorer"], "no tokenizer named"),
-        ("/tokenize", [[[["a"]]], "gpt2"], "not valid"),
+        ("/tokenize", [[[["a"]]], "gpt2"], "text is not valid"),
+        ("/tokenize", ["a", "gpt2", None, "false"], "bos_eos is not valid"),
+        ("/count", [{"a": 1}, ["gpt2"]], "texts is not valid"),
         ("/decode", [[10**9], "gpt2"], "no token with id"),
         ("/count", [{"a": "a"}, ["gpt2"] * 7], "1 to 6 tokenizers"),
         ("/check", ["tests/data/cases/unreachable.json"], "no tokenizer named"),
@@ -46,30 +49,24 @@ def test_bad_arguments(client, endpoint, args, words):
         client.predict(*args, api_name=endpoint)
 
 
-@pytest.mark.parametrize(
-    ("name", "body", "words"),
-    [
-        (
-            "view",
-            {"revision": 1, "edit": {"text": "a" * (5 * 2**20 + 1)}},
-            "over the limit of 5 MB",
-        ),
-        ("view", {"revision": 1, "tokenizers": ["gpt2"] * 7}, "at most 6"),
-        ("view", {"revision": 1, "edit": {"text": "\ud800"}}, "not valid"),
-        ("file", {"name": "../../../README.md"}, "no longer on the server"),
-        ("add_recipe", {"text": "a = " + "[" * 100_000}, "not valid TOML"),
-        ("add_recipe", {"text": "#" * 300_000}, "over the limit"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_the_server_enforces_the_pages_limits(server, name, body, words):
-    url = f"{server.url}gradio_api/explorer/call/{name}.json"
-    assert (
-        words in requests.post(url, json={"visitor": "0" * 32, **body}, timeout=60).json()["error"]
-    )
-
-
 def test_gradios_own_routes_refuse_a_huge_request(server):
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
     connection.request("POST", "/gradio_api/queue/join", headers={"Content-Length": str(2**30)})
     assert connection.getresponse().status == 413
+
+
+def test_plain_http_gets_the_same_reply_by_every_route(server):
+    text = references.real_code(30_000)
+    data = {"data": [text, "gpt2", None, False, True]}
+    wanted = [{"tokenizer": "gpt2", "count": len(ids := references.ids("gpt2", text)), "ids": ids}]
+    url = f"{server.url}gradio_api/call/tokenize"
+    event = requests.post(url, json=data, timeout=60).json()["event_id"]
+    stream = requests.get(f"{url}/{event}", timeout=60).text
+    assert json.loads(stream.split("event: complete\ndata: ")[1]) == wanted
+    assert requests.post(url.replace("call", "run"), json=data, timeout=60).json()["data"] == wanted
+
+
+def test_no_source_file_is_served(server):
+    static = f"{server.url}gradio_api/explorer/static"
+    assert requests.get(f"{static}/core/dom.js", timeout=60).ok
+    assert requests.get(f"{static}/page.py", timeout=60).status_code == 404

@@ -1,10 +1,12 @@
 import os
+from dataclasses import replace
 
 import pytest
 
 import explorer
-from explorer import worker
+from explorer import policy, worker
 from explorer.loading.spec import local
+from explorer.worker.pool import Pool
 from tests.loading.test_files import RANKS, written
 
 
@@ -37,3 +39,23 @@ def test_a_panic_is_a_message(spec_with):
 def test_an_abort_or_greed_ends_only_the_worker(function, args, words):
     with pytest.raises(explorer.ExplorerError, match=words):
         worker.run_once("It", function, *args, deadline=30)
+
+
+@pytest.mark.parametrize(
+    ("limits", "alive"),
+    [
+        ({}, [True] * 3),
+        ({"workers": 2}, [False, True, True]),
+        ({"all_workers_bytes": 0}, [False, False, True]),
+    ],
+)
+def test_workers_stay_until_their_number_or_memory_is_too_much(limits, alive, monkeypatch):
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, **limits))
+    pool, workers = Pool(), []
+    for owner in range(3):
+        with pool.worker((owner, ""), patience=1) as one:
+            workers.append(one)
+            pool._measured = 0
+    assert [one.alive for one in workers] == alive
+    pool.stop_all()
+    assert not any(one.alive for one in workers)
