@@ -11,6 +11,10 @@ from explorer.errors import ExplorerError
 from explorer.loading.spec import local
 
 NAME_HELP = "a catalogue name, Hub repo, file, folder or ./file.py:Class; repeat for several"
+FIELD_HELP = (
+    "read every file as records, and take this field, such as text or messages.content; repeat "
+    "for several (default: the text of JSON Lines and Parquet)"
+)
 Result = TypeVar("Result")
 
 
@@ -36,12 +40,12 @@ class Commands:
             sub.add_argument("--json", action="store_true", help="print JSON")
         if "paths" in takes:
             sub.add_argument("paths", nargs="+" if name == "count" else "*", metavar="PATH",
-                             help="files, folders, zips, JSON Lines or Parquet")  # fmt: skip
+                             help="files, folders, zips or corpora")  # fmt: skip
             for flag, about in (("--include", "only"), ("--exclude", "none of the")):
                 sub.add_argument(flag, action="append", default=[], metavar="PATTERN",
                                  help=f"{about} files that match, as in .gitignore")  # fmt: skip
             sub.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
-            sub.add_argument("--field", default="text", help="of a corpus's rows (default: text)")
+            sub.add_argument("--field", action="append", metavar="NAME", help=FIELD_HELP)
         return sub
 
 

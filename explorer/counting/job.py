@@ -11,9 +11,10 @@ from explorer import policy, worker
 from explorer.analysis.measure import Measured, Part, measure_all
 from explorer.counting import summary
 from explorer.counting.files import File
-from explorer.counting.reading import Reader, Unreadable
+from explorer.counting.reading import Reader
 from explorer.counting.tally import Sums, Tally
 from explorer.errors import ExplorerError
+from explorer.inputs.rows import Unreadable
 from explorer.loading.spec import Spec
 
 BATCH_CHARACTERS = 256 * 1024

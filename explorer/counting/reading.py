@@ -1,84 +1,143 @@
 """Reads a file as a stream of documents, and cuts a huge document into parts."""
 
 import codecs
-import gzip
 import io
-import json
-import zipfile
-import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, Any
 
 from explorer.analysis.measure import Part
 from explorer.counting.files import File
 from explorer.errors import ExplorerError, one_line
-from explorer.policy import MB
+from explorer.inputs import fields, records
+from explorer.inputs.rows import BadRow, Rows, Unreadable
 from explorer.tokens import without_surrogates
+from explorer.wording import listed
 
 # In characters. `tokenizers` needs about 200 bytes of memory for each byte that it encodes.
 PART = 1_000_000
 CONTEXT = 4096
-LONGEST_ROW = 128 * MB
-JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz", ".json.gz")
+USUAL_FIELD = "text"
+# The keys that tell a record for fine-tuning.
+CHAT_KEYS = {"messages", "conversations", "conversation", "instruction", "completion"}
+OnBadRow = Callable[[int, str], object]
 
 
-class Unreadable(Exception):
-    """The file is skipped. The message is the reason."""
-
-
-@dataclass(frozen=True)
 class Reader:
-    encoding: str = "utf-8"
-    # The field of a corpus that holds the text. None reads a corpus as an ordinary file.
-    field: str | None = "text"
+    """Given a `field`, or several, it reads every file as records.
 
-    def __post_init__(self) -> None:
+    Without, only a file that can be nothing else is a corpus, and with `records=False` none is.
+    """
+
+    def __init__(
+        self,
+        encoding: str = "utf-8",
+        field: str | Sequence[str] | None = None,
+        records: bool = True,
+        on_page: bool = False,
+    ) -> None:
         try:
-            io.TextIOWrapper(io.BytesIO(), codecs.lookup(self.encoding).name)
-        except LookupError:
-            raise ExplorerError(
-                f"{self.encoding} is not an encoding. Try utf-8 or cp1252."
-            ) from None
+            io.TextIOWrapper(io.BytesIO(), codecs.lookup(encoding).name)
+        except (LookupError, TypeError):
+            raise ExplorerError(f"{encoding} is not an encoding. Try utf-8 or cp1252.") from None
+        given = list(field) if isinstance(field, list | tuple) else [field] * (field is not None)
+        if not all(isinstance(name, str) and fields.plain(name) for name in given):
+            raise ExplorerError(f"{field!r} is not a field. Name one, such as text or meta.title.")
+        self.encoding, self._records, self._on_page = encoding, records, on_page
+        self._given = bool(given)
+        self._fields = list(dict.fromkeys(map(fields.plain, map(str, given)))) or [USUAL_FIELD]
 
     def is_corpus(self, file: File) -> bool:
-        return self.field is not None and file.name.lower().endswith((*JSON_LINES, ".parquet"))
+        return self._given or (self._records and records.always_holds_records(file.name))
 
-    def parts(self, file: File, bad_row: Callable[..., object]) -> Iterator[Part]:
-        try:
-            with file.open() as stream:
-                if not self.is_corpus(file):
-                    yield from _cut(self._chunks(stream))
-                    return
-                parquet = file.name.lower().endswith(".parquet")
-                rows = self._parquet(stream) if parquet else self._json_lines(stream)
-                for number, text in rows:
-                    if isinstance(text, str):
-                        text = without_surrogates(text)[0]
-                        yield from _cut(text[at : at + PART] for at in range(0, len(text), PART))
-                    else:
-                        bad_row(number, str(text))
-        except UnicodeError as error:
-            data = getattr(error, "object", b"")
-            if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise Unreadable("binary") from None
-            fix = "save it as UTF-8" + ", or name its encoding with --encoding" * bool(self.field)
-            raise Unreadable(f"not {self.encoding.upper()}: {fix}") from None
-        except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
-            raise Unreadable(
-                f"unreadable: {getattr(error, 'strerror', '') or one_line(error)}"
-            ) from None
+    def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
+        if not self.is_corpus(file):
+            with self._opened(file) as stream:
+                yield from _cut(self._chunks(stream))
+            return
+        for text in self._documents(file, bad_row):
+            text = without_surrogates(text)[0]
+            if len(text) <= PART:
+                yield Part(text)
+            else:
+                yield from _cut(text[at : at + PART] for at in range(0, len(text), PART))
 
     def texts(self, files: Iterable[File], skipped: Callable[[str], object]) -> Iterator[str]:
         """All the text of the files, with no overlap."""
         for file in files:
+
+            def bad_row(row: int, reason: str, name: str = file.name) -> None:
+                skipped(f"{name}: row {row}: {reason}")
+
             try:
-                for part in self.parts(
-                    file, lambda n, why, f=file: skipped(f"{f.name}: row {n}: {why}")
-                ):
+                for part in self.parts(file, bad_row):
                     yield part.own().decode()
             except Unreadable as reason:
                 skipped(f"{file.name}: {reason}")
+
+    def rows(self, file: File) -> Rows:
+        """The file's records, whole."""
+        with self._opened(file) as stream:
+            yield from records.read(stream, file.name, self.encoding)
+
+    def _documents(self, file: File, bad_row: OnBadRow) -> Iterator[str]:
+        unmet, sample = set(self._fields), None
+        with self._opened(file) as stream:
+            for row, record in records.read(stream, file.name, self.encoding, self._columns):
+                found = self._texts_of(record, unmet)
+                if isinstance(found, BadRow):
+                    bad_row(row, found.reason)
+                else:
+                    sample = sample or record
+                    yield from found
+        # A row may lack one field of several, but a field that no row has is a slip.
+        if sample and unmet:
+            raise Unreadable(f"no row has the field {min(unmet)!r}{self._advice(sample)}")
+
+    def _texts_of(self, record: Any, unmet: set[str]) -> list[str] | BadRow:
+        if isinstance(record, BadRow):
+            return record
+        if not isinstance(record, dict):
+            return BadRow("not a JSON object")
+        texts, met = [], []
+        for field in self._fields:
+            try:
+                found = fields.texts(record, field)
+            except (fields.NotText, RecursionError):
+                return BadRow(f"{field!r} is not text{self._advice(record)}")
+            if found is not None:
+                texts += found
+                met.append(field)
+        unmet.difference_update(met)
+        return texts if met else BadRow(f"no text in {self._fields[0]!r}{self._advice(record)}")
+
+    def _columns(self, names: list[str]) -> list[str] | None:
+        keys = [fields.key_among(names, field) for field in self._fields]
+        return list(dict.fromkeys(key[0] for key in keys if key)) if all(keys) else None
+
+    def _advice(self, record: dict[str, Any]) -> str:
+        flag = "under Field" if self._on_page else "with --field"
+        names = [name[:60] for name in fields.choices(record) if name not in self._fields]
+        advice = f": choose one of {listed(names, 12)} {flag}" if names else ""
+        if CHAT_KEYS.intersection(record):
+            command = "choose Audit" if self._on_page else "use `audit`"
+            advice += f"; to count chats as the model is trained on them, {command}"
+        return advice
+
+    @contextmanager
+    def _opened(self, file: File) -> Iterator[IO[bytes]]:
+        try:
+            with file.open() as stream:
+                yield stream
+        except UnicodeError as error:
+            data = getattr(error, "object", b"")
+            if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise Unreadable("binary") from None
+            flag = "" if self._on_page else ", or name its encoding with --encoding"
+            raise Unreadable(f"not {self.encoding.upper()}: save it as UTF-8{flag}") from None
+        except (*records.DAMAGE, RuntimeError) as error:  # The last is a zip's password.
+            reason = getattr(error, "strerror", "") or one_line(error)
+            raise Unreadable(f"unreadable: {reason}") from None
 
     def _chunks(self, stream: IO[bytes]) -> Iterator[str]:
         decode = codecs.getincrementaldecoder(self.encoding)().decode
@@ -90,55 +149,6 @@ class Reader:
             yield chunk
             data = stream.read(PART)
             chunk = decode(data, not data)
-
-    def _json_lines(self, stream: Any) -> Iterator[tuple[int, str | ValueError]]:
-        if stream.peek(2)[:2] == b"\x1f\x8b":
-            stream = gzip.open(stream)  # noqa: SIM115 (the stream beneath it is closed)
-        # A bad byte spoils only its own row.
-        lines = io.TextIOWrapper(stream, self.encoding, "surrogateescape")
-        for number, line in enumerate(iter(lambda: lines.readline(LONGEST_ROW), ""), 1):
-            if len(line) == LONGEST_ROW:
-                raise Unreadable(f"row {number} is over {LONGEST_ROW // MB} MB: split it")
-            if line := line.lstrip("\ufeff").strip():
-                yield number, self._row_text(line)
-
-    def _row_text(self, line: str) -> str | ValueError:
-        try:
-            row = json.loads(line.encode())
-        except UnicodeError:
-            return ValueError(f"not {self.encoding.upper()}")
-        except (ValueError, RecursionError):
-            return ValueError("not valid JSON")
-        if not isinstance(row, dict):
-            return ValueError("not a JSON object")
-        key = self._field_among(row)
-        return self._as_text(row[key]) if key else ValueError(self._no_field(row))
-
-    def _parquet(self, stream: IO[bytes]) -> Iterator[tuple[int, str | ValueError]]:
-        try:
-            import pyarrow.parquet
-        except ImportError:
-            raise Unreadable('Parquet needs an extra: pip install ".[parquet]"') from None
-        try:
-            table = pyarrow.parquet.ParquetFile(stream, buffer_size=MB, pre_buffer=False)
-            if not (key := self._field_among(table.schema_arrow.names)):
-                raise Unreadable(self._no_field(table.schema_arrow.names))
-            batches = table.iter_batches(64, columns=[key], use_threads=False)
-            values = (value for batch in batches for value in batch.column(0).to_pylist())
-            yield from enumerate(map(self._as_text, values), 1)
-        except pyarrow.ArrowException as error:
-            raise Unreadable(f"not valid Parquet: {one_line(error, 80)}") from None
-
-    def _field_among(self, names: Collection[str]) -> str | None:
-        if self.field in names:
-            return self.field
-        return next((name for name in names if name.lower() == str(self.field).lower()), None)
-
-    def _no_field(self, names: Iterable[str]) -> str:
-        return f"no field {self.field!r}: choose one of {', '.join(names)[:200]} with --field"
-
-    def _as_text(self, value: object) -> str | ValueError:
-        return value if isinstance(value, str) else ValueError(f"{self.field!r} is not text")
 
 
 def _cut(chunks: Iterable[str]) -> Iterator[Part]:

@@ -119,5 +119,5 @@ class Tally:
         }
 
 
-def columns(spent: bool, fast: bool) -> list[str]:
+def columns(spent: bool, fast: bool = False) -> list[str]:
     return TOTALS_ONLY if fast else [*COLUMNS, *(SPENT_ON if spent else ())]

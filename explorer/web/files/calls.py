@@ -24,7 +24,7 @@ def file(visitor: Visitor, request: Named) -> dict[str, str]:
     if found is None:
         raise ExplorerError("That file is no longer on the server. Drop the files again.")
     policy.require_size(found.name, found.size, policy.current().text_bytes, "Open a smaller file.")
-    return {"text": "".join(Reader(field=None).texts([found], lambda reason: None))}
+    return {"text": "".join(Reader(records=False).texts([found], lambda reason: None))}
 
 
 def counts(visitor: Visitor, request: Download) -> dict[str, str]:

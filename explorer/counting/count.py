@@ -1,0 +1,56 @@
+"""Counting for Python and the command line: on this machine's cores, or on a Dask cluster."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from explorer.analysis.measure import measure_all
+from explorer.counting import fast as fast_path
+from explorer.counting import files, runner, table, tally
+from explorer.counting.reading import Reader
+from explorer.errors import ExplorerError
+from explorer.loading.build import load, several, tokenizer_for
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def count(
+    paths: Paths,
+    tokenizers: Any,
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+    spent: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fast: bool = False,
+    progress: bool = False,
+    syntax: bool = False,
+) -> pd.DataFrame:
+    if fast and (spent or syntax):
+        raise ExplorerError(
+            "--fast gives totals only. Leave out --fast, or --spent, --syntax and --plot."
+        )
+    reader = Reader(encoding, field)
+    found: Any = several(paths)
+    if not all(isinstance(file, files.File) for file in found):
+        found = files.find(found, several(include), several(exclude))
+    sample = fast_path.sample(found, reader) if fast else []
+    counters: dict[str, table.Counter] = {}
+    for source in several(tokenizers):
+        spec = runner.spec_for_cluster(source) if scheduler else None
+        tokenizer = tokenizer_for(spec) if spec else load(source)
+        library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)
+        measure = fast_path.measure if quick else partial(measure_all, spent=spent)
+        bound = partial(runner.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
+        name = tokenizer.name
+        if name in counters and not isinstance(source, str):
+            name += f" ({len(counters) + 1})"
+        counters[name] = table.Counter(bound, "gigatoken" if quick else library, library)
+    with runner.progress_bar(progress), runner.cores(jobs, scheduler) as cores:
+        return table.count_files(found, counters, reader, cores, tally.columns(spent, fast))

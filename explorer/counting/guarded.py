@@ -1,0 +1,41 @@
+"""Counting for the page and its API, where a tokenizer may hang and others are typing."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import pandas as pd
+
+from explorer import policy, worker
+from explorer.analysis.measure import Part, measure_all
+from explorer.counting import runner, table, tally
+from explorer.counting.files import File
+from explorer.counting.reading import Reader
+from explorer.loading.spec import Spec
+from explorer.policy import MB
+
+# Less than this is over sooner than another worker could start.
+LONG_WORK_BYTES = 1 * MB
+
+
+def count(
+    files: Sequence[File], tokenizers: Mapping[str, tuple[Spec, str]], reader: Reader
+) -> pd.DataFrame:
+    """`tokenizers` gives each name's spec and the name of its library."""
+    long = sum(file.size for file in files) > LONG_WORK_BYTES or any(map(reader.is_corpus, files))
+    counters = {}
+    for name, (spec, library) in tokenizers.items():
+        apart = long and (policy.current().public or not spec.trusted)
+        measure = partial(_measure, spec, worker.BACKGROUND if apart else "")
+        counters[name] = table.Counter(measure, library, library)
+    with runner.cores(jobs()) as cores:
+        return table.count_files(files, counters, reader, cores, tally.columns(spent=True))
+
+
+def jobs() -> int | None:
+    """In public, a core is left for everyone who is typing."""
+    return 1 if policy.current().public else None
+
+
+def _measure(spec: Spec, lane: str, parts: Sequence[Part]) -> table.Results:
+    deadline = policy.current().deadline(sum(len(part.text) for part in parts))
+    return worker.run(measure_all, spec, parts, True, deadline=deadline, lane=lane)

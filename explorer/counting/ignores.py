@@ -1,0 +1,53 @@
+"""Git's rules for ignoring files, for a zip or a folder that git itself cannot be asked about."""
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+
+class Rule(NamedTuple):
+    pattern: re.Pattern[str]
+    ignores: bool
+    folders_only: bool
+
+
+class Ignores:
+    """The .gitignore files met so far. The path of a folder ends in a slash, or is empty."""
+
+    def __init__(self) -> None:
+        self._rules: dict[str, list[Rule]] = {}
+
+    def learn(self, folder: str, gitignore: bytes) -> None:
+        rules = self._rules[folder] = []
+        for line in gitignore.decode("utf-8-sig", "replace").splitlines():
+            with suppress(ValueError):  # git passes over a bad line too.
+                rules += _rules_of(line)
+
+    def ignored(self, path: str) -> bool:
+        """Nothing inside an ignored folder can be let in again."""
+        folders = (path[: cut.end()] for cut in re.finditer("/", path))
+        return bool(self._rules) and any(map(self._names, (*folders, path)))
+
+    def _names(self, path: str) -> bool:
+        """The last rule that matches decides, in the nearest .gitignore that has one."""
+        name, is_folder = path.rstrip("/"), path.endswith("/")
+        for cut in reversed([0, *(slash.end() for slash in re.finditer("/", name))]):
+            for rule in reversed(self._rules.get(name[:cut], [])):
+                if (is_folder or not rule.folders_only) and rule.pattern.fullmatch(name[cut:]):
+                    return rule.ignores
+        return False
+
+
+def _rules_of(line: str) -> list[Rule]:
+    """pathspec lets a rule match all that is inside a folder. For git it names the folder alone."""
+    line = line if line.endswith("\\ ") else line.rstrip(" ")
+    glob = line.removesuffix("/")
+    glob = re.sub(r"(^!?|/)\*\*$", r"\1**/*", glob)
+    glob = re.sub(r"(^!?|/)\*$", r"\1?*", glob)
+    return [
+        Rule(re.compile(pattern.regex.pattern, re.S), pattern.include, line.endswith("/"))
+        for pattern in GitIgnoreSpec.from_lines([glob]).patterns
+        if pattern.regex and pattern.include is not None
+    ]

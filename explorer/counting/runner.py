@@ -1,0 +1,149 @@
+"""Streams work through this machine's cores or a Dask cluster, and says how far it is."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from contextvars import Context, copy_context
+from functools import lru_cache, partial
+from typing import IO, Any, NamedTuple, TypeVar
+
+from tqdm import tqdm
+
+from explorer import progress
+from explorer.counting.files import File
+from explorer.errors import ExplorerError, explained
+from explorer.loading.build import spec_for, tokenizer_for
+from explorer.loading.spec import Spec
+
+Label = TypeVar("Label")
+Result = TypeVar("Result")
+# How soon a cancel is noticed.
+POLL_SECONDS = 0.1
+
+
+class Cores(NamedTuple):
+    executor: futures.Executor
+    width: int
+
+    def in_order(
+        self, tasks: Iterable[tuple[Label, Callable[[], Result]]]
+    ) -> Iterator[tuple[Label, futures.Future[Result]]]:
+        """Each task's label and finished future. Only a few tasks are ever in memory."""
+        waiting: deque[tuple[Label, futures.Future[Result]]] = deque()
+
+        def oldest() -> tuple[Label, futures.Future[Result]]:
+            while not futures.wait([waiting[0][1]], POLL_SECONDS).done:
+                progress.checkpoint()
+            return waiting.popleft()
+
+        try:
+            for label, task in tasks:
+                waiting.append((label, self.executor.submit(task)))
+                if len(waiting) > 4 * self.width:
+                    yield oldest()
+            while waiting:
+                yield oldest()
+        finally:
+            for _, future in waiting:
+                future.cancel()
+
+
+@contextmanager
+def cores(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Cores]:
+    if jobs is not None and jobs < 1:
+        raise ExplorerError(f"jobs is {jobs}. Give 1 or more, or leave it out to use every core.")
+    if jobs and scheduler:
+        raise ExplorerError("A cluster uses all its workers. Leave out --jobs or --scheduler.")
+    with _cluster(scheduler) if scheduler else _threads(jobs) as chosen:
+        yield chosen
+
+
+@contextmanager
+def _threads(jobs: int | None) -> Iterator[Cores]:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    width = jobs or usable or 1
+    executor = futures.ThreadPoolExecutor(width, initializer=partial(_inherit, copy_context()))
+    try:
+        yield Cores(executor, width)
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _inherit(context: Context) -> None:
+    """So that a cancel reaches a thread that waits for a worker."""
+    for variable, value in context.items():
+        variable.set(value)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Cores]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ExplorerError('--scheduler needs an extra. Run: pip install ".[dask]".') from None
+    with explained(f"No Dask scheduler answers at {address}", "Check that it is running."):
+        client = Client(address, timeout=10, set_as_default=False)
+    with client, explained("The cluster failed", "Check that every worker has this package."):
+        client.wait_for_workers(1, timeout=60)
+        yield Cores(client.get_executor(pure=False), sum(client.nthreads().values()) or 1)
+
+
+def spec_for_cluster(source: Any) -> Spec:
+    spec = spec_for(source)
+    if spec.source == "object":
+        raise ExplorerError("A live object cannot go to a cluster. Give its name or path.")
+    return spec
+
+
+# The same object for each batch, so that what is cached for it is found again.
+_kept = lru_cache(maxsize=8)(tokenizer_for)
+
+
+def on_cluster(function: Callable[..., Result], spec: Spec, *args: Any) -> Result:
+    """`function(tokenizer, *args)`, with the tokenizer loaded where this runs."""
+    return function(_kept(spec), *args)
+
+
+class Position:
+    """Goes through files, and knows how much of them has been read, even of a compressed one."""
+
+    def __init__(self, files: Sequence[File]) -> None:
+        self._files, self._total = files, sum(file.size for file in files)
+        self._stream: IO[bytes] | None = None
+        self._before = self.files_begun = 0
+
+    def __iter__(self) -> Iterator[File]:
+        for file in self._files:
+            self.files_begun += 1
+            yield file._replace(open=partial(self._open, file))
+            self._stream, self._before = None, self._before + file.size
+
+    def _open(self, file: File) -> IO[bytes]:
+        self._stream = file.open()
+        return self._stream
+
+    @property
+    def share(self) -> float:
+        within = 0
+        with suppress(ValueError, OSError):  # It has just been closed.
+            within = self._stream.tell() if self._stream else 0
+        return min((self._before + within) / (self._total or 1), 1)
+
+
+@contextmanager
+def progress_bar(wanted: bool) -> Iterator[None]:
+    """Shows what is reported inside it, on a terminal."""
+    if not wanted:
+        yield
+        return
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1, bar_format=layout, delay=1, miniters=0, leave=False, disable=None) as bar:
+
+        def show(message: str, share: float | None) -> None:
+            bar.set_description_str(message, refresh=False)
+            bar.update(0 if share is None else share - bar.n)
+
+        with progress.listening(show):
+            yield

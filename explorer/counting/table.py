@@ -1,0 +1,120 @@
+"""One count: batches of text go out to the tokenizers, and a table comes back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import pandas as pd
+
+from explorer import progress
+from explorer.analysis.measure import Measured, Part
+from explorer.counting import summary
+from explorer.counting.files import File
+from explorer.counting.reading import Reader
+from explorer.counting.runner import Cores, Position
+from explorer.counting.skipped import Skipped
+from explorer.counting.tally import Sums, Tally
+from explorer.errors import ExplorerError
+from explorer.inputs.rows import Unreadable
+
+BATCH_CHARACTERS = 256 * 1024
+BATCH_PARTS = 1000
+MOST_BAD_ROWS = 100
+Batch = list[tuple[Tally, Part]]
+Results = list[Measured | str]
+
+
+class Counter(NamedTuple):
+    """Measures a batch with one tokenizer. It must pickle, to run on a cluster."""
+
+    measure: Callable[[Sequence[Part]], Results]
+    # The name of the encoder for whole documents, and for the parts of a huge one.
+    encoder: str
+    part_encoder: str
+
+
+def count_files(
+    files: Sequence[File],
+    counters: Mapping[str, Counter],
+    reader: Reader,
+    cores: Cores,
+    columns: list[str],
+) -> pd.DataFrame:
+    position, skipped = Position(files), Skipped(MOST_BAD_ROWS)
+    tallies: list[Tally] = []
+    broken: dict[str, str] = {}
+
+    def parts() -> Iterator[tuple[Tally, Part]]:
+        for file in position:
+            tally = Tally(file.name, reader.is_corpus(file), {name: Sums() for name in counters})
+            tallies.append(tally)
+            for part in _parts_of(file, reader, tally, skipped):
+                yield tally, part
+
+    def tasks() -> Iterator[tuple[tuple[str, Batch], Callable[[], Results]]]:
+        for batch in _batches(parts()):
+            doing = f"Counting: {position.files_begun:,} of {len(files):,} files"
+            progress.report(doing, position.share)
+            for name, counter in counters.items():
+                if name in broken:
+                    _record(name, counter, batch, [broken[name]] * len(batch))
+                else:
+                    yield (name, batch), partial(counter.measure, [part for _, part in batch])
+
+    for (name, batch), future in cores.in_order(tasks()):
+        try:
+            results = future.result()
+        except ExplorerError as error:
+            # Its worker hung or crashed. Trying every other batch would take as long each time.
+            broken[name] = str(error)
+            results = [str(error)] * len(batch)
+        _record(name, counters[name], batch, results)
+    return _frame(tallies, skipped, columns)
+
+
+def _parts_of(file: File, reader: Reader, tally: Tally, skipped: Skipped) -> Iterator[Part]:
+    def bad_row(row: int, reason: str) -> None:
+        progress.checkpoint()
+        skipped.row(file.name, row, reason)
+
+    try:
+        for part in reader.parts(file, bad_row):
+            tally.add(part)
+            yield part
+        if not tally.documents and (first := skipped.first_bad_row(file.name)):
+            raise Unreadable(f"no row could be read; {first}")
+    except Unreadable as reason:
+        tally.skipped = True
+        skipped.file(file.name, str(reason))
+
+
+def _batches(parts: Iterator[tuple[Tally, Part]]) -> Iterator[Batch]:
+    batch: Batch = []
+    size = 0
+    for tally, part in parts:
+        batch.append((tally, part))
+        size += len(part.text)
+        if size >= BATCH_CHARACTERS or len(batch) >= BATCH_PARTS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _record(name: str, counter: Counter, batch: Batch, results: Results) -> None:
+    for (tally, part), measured in zip(batch, results, strict=True):
+        cut = part.before or part.after
+        tally.sums[name].add(measured, counter.part_encoder if cut else counter.encoder)
+
+
+def _frame(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> pd.DataFrame:
+    rows, entries = [], skipped.entries()
+    for tally in tallies:
+        for name, sums in () if tally.skipped else tally.sums.items():
+            if sums.failure:
+                entries.append({"file": tally.name, "tokenizer": name, "reason": sums.failure})
+            else:
+                rows.append(tally.row(name))
+    frame = summary.with_ratios(pd.DataFrame(rows, columns=columns))
+    frame.attrs = {"skipped": entries, "bad_rows": skipped.bad_rows}
+    return frame
