@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import regex
 
+from explorer.drawing.invisible import on_one_line
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import ExplorerError, explained
@@ -38,6 +40,9 @@ SCRIPTS = {name.upper(): name for name in ALPHABETS} | {
 OTHER, DIGITS, SYMBOLS, BLANK, BYTES = "Other scripts", "Digits", "Symbols", "Whitespace", "Bytes"
 SCRIPT_NAMES = [*dict.fromkeys(SCRIPTS.values()), OTHER, DIGITS, SYMBOLS, BLANK, BYTES]
 LETTER = re.compile(r"[^\W\d_]")
+# What two vocabularies are compared by: a token's bytes, and how many before it have the same.
+# So `A` and `<0x41>` are two tokens, and at most one is shared with a vocabulary that has one `A`.
+Key = tuple[bytes, int]
 
 
 @dataclass(frozen=True)
@@ -50,19 +55,30 @@ class Query:
     longest: int | None = None
     longest_first: bool = False
     # Keep the tokens that another vocabulary has (`shared`) or lacks.
-    other: frozenset[bytes] | None = None
+    other: frozenset[Key] | None = None
     shared: bool = True
     page: int = 0
+
+
+class Row(NamedTuple):
+    entry: Entry
+    script: str
+    # A text that gives just this token. There is none for `##ing` or half a character.
+    text: str | None
 
 
 class Results(NamedTuple):
     size: int
     matches: int
     page: int
-    rows: list[tuple[Entry, str]]
+    rows: list[Row]
     # Of the matches: how many have each length in bytes, and each script.
     lengths: dict[int, int]
     scripts: dict[str, int]
+
+    @property
+    def pages(self) -> int:
+        return max(-(-self.matches // PAGE), 1)
 
 
 @cache
@@ -79,7 +95,8 @@ def _script(text: str, whole: bool) -> str:
 
 
 class _Table:
-    def __init__(self, vocabulary: Vocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary, model: str | None) -> None:
+        self._implies_spaces = model in ("WordPiece", "WordLevel")
         self.entries = entries = list(vocabulary.entries())
         self.texts = [readable(entry.spelling) for entry in entries]
         whole = [
@@ -94,8 +111,25 @@ class _Table:
         self.scripts = np.array(list(map(_script, self.texts, whole)), object)
 
     @cached_property
-    def spellings(self) -> frozenset[bytes]:
-        return frozenset(entry.spelling for entry in self.entries)
+    def keys(self) -> list[Key]:
+        seen: Counter[bytes] = Counter()
+        keys = {}
+        for at in np.argsort(self.kinds == Kind.BYTE, kind="stable").tolist():
+            _, piece, spelling, kind = self.entries[at]
+            # WordPiece's `ing` starts a word, as another's ` ing` does. Its `##ing` is their `ing`.
+            if self._implies_spaces and kind == Kind.TEXT and piece.encode() == spelling:
+                spelling = b" " + spelling
+            keys[at] = (spelling, seen[spelling])
+            seen[spelling] += 1
+        return [keys[at] for at in range(len(keys))]
+
+    @cached_property
+    def _forms(self) -> list[tuple[str, ...]]:
+        """What a search looks at: a token's text, its piece, and that piece as it is shown."""
+        return [
+            tuple({text, entry.piece, on_one_line(entry.piece)})
+            for text, entry in zip(self.texts, self.entries, strict=True)
+        ]
 
     def matching(self, needle: str, by: str) -> Flags:
         if by == "id":
@@ -106,9 +140,9 @@ class _Table:
         if by == "pattern":
             with explained("That is not a regular expression", "Correct it, or search by text."):
                 find = regex.compile(needle).search
-            return np.array([find(text) is not None for text in self.texts])
-        needle, pairs = needle.lower(), zip(self.texts, self.entries, strict=True)
-        return np.array([needle in text.lower() or needle == e.piece.lower() for text, e in pairs])
+            return np.array([any(map(find, forms)) for forms in self._forms])
+        needle = needle.lower()
+        return np.array([needle in "\0".join(forms).lower() for forms in self._forms])
 
 
 _tables: WeakKeyDictionary[Vocabulary, _Table] = WeakKeyDictionary()
@@ -121,12 +155,23 @@ def _table(tokenizer: Tokenizer) -> _Table:
             f"{tokenizer.name} is a class, with no vocabulary to list. Load its files."
         )
     if vocabulary not in _tables:
-        _tables[vocabulary] = _Table(vocabulary)
+        _tables[vocabulary] = _Table(vocabulary, tokenizer.facts.model)
     return _tables[vocabulary]
 
 
-def spellings(tokenizer: Tokenizer) -> frozenset[bytes]:
-    return _table(tokenizer).spellings
+def keys(tokenizer: Tokenizer) -> frozenset[Key]:
+    """One for each token."""
+    return frozenset(_table(tokenizer).keys)
+
+
+def _text_of(tokenizer: Tokenizer, entry: Entry) -> str | None:
+    spelled = readable(entry.spelling)
+    # Some tokenizers put the space there themselves.
+    for text in (spelled, spelled.removeprefix(" ")):
+        with suppress(ExplorerError):
+            if tokenizer.tokenize(text).ids.tolist() == [entry.id]:
+                return text
+    return None
 
 
 def search(tokenizer: Tokenizer, query: Query) -> Results:
@@ -141,12 +186,15 @@ def search(tokenizer: Tokenizer, query: Query) -> Results:
     if query.needle:
         keep &= table.matching(query.needle, query.by)
     if query.other is not None:
-        keep &= np.array([entry.spelling in query.other for entry in table.entries]) == query.shared
+        keep &= np.array([key in query.other for key in table.keys]) == query.shared
     found = np.flatnonzero(keep)
     if query.longest_first:
         found = found[np.argsort(-table.lengths[found], kind="stable")]
     page = max(min(query.page, (len(found) - 1) // PAGE), 0)
-    rows = [(table.entries[at], table.scripts[at]) for at in found[page * PAGE :][:PAGE]]
+    rows = [
+        Row(table.entries[at], table.scripts[at], _text_of(tokenizer, table.entries[at]))
+        for at in found[page * PAGE :][:PAGE]
+    ]
     lengths = dict(sorted(Counter(table.lengths[found].tolist()).items()))
     scripts = dict(Counter(table.scripts[found].tolist()).most_common())
     return Results(len(table.entries), len(found), page, rows, lengths, scripts)

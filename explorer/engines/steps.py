@@ -31,6 +31,8 @@ class Match(NamedTuple):
 class Split(NamedTuple):
     pieces: list[str]
     score: float
+    # The characters among them that the vocabulary lacks.
+    lacking: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,9 @@ class Unigram:
     def splits(self, word: str, chosen: Sequence[str]) -> list[Split]:
         """The library's split and the best others. Scores often tie, and the library decides."""
         pieces = [p for piece in chosen for p in ([piece] if piece in self._scores else piece)]
-        winner = Split(pieces, sum(self._scores.get(piece, self._unknown) for piece in pieces))
+        score = sum(self._scores.get(piece, self._unknown) for piece in pieces)
+        lacking = [piece for piece in dict.fromkeys(pieces) if piece not in self._scores]
+        winner = Split(pieces, score, lacking)
         others = [split for split in self._best(word) if split.pieces != pieces]
         return [winner, *others[:RUNNERS_UP]]
 

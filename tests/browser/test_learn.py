@@ -1,18 +1,90 @@
+"""A class: the lessons, Present, and the Vocabulary tab."""
+
 from playwright.sync_api import expect
 
 import explorer
 from explorer.web.learn.lessons import lessons
 
+# 1280 by 720, at 150% zoom.
+PROJECTOR = {"width": 853, "height": 480}
+OWN = "the teacher's text"
 
-def test_the_lessons_lead_from_first_to_last(visit):
-    app = visit("gpt2")
-    app.tab("Learn")
-    app.page.get_by_role("button", name="What a token is").click()
+
+def test_a_teacher_runs_a_class(visit):
+    app = visit("gpt2", "bert")
+    app.paste(OWN)
+    the_vocabulary_is_searched_and_opened(app)
+    a_lesson_is_a_detour(app)
+    every_lesson_fits_a_projector(app)
+
+
+def the_vocabulary_is_searched_and_opened(app):
+    page, listing = app.page, app.page.locator("#vocabulary")
+    search = page.get_by_role("textbox", name="Search", exact=True)
+    app.tab("Vocabulary")
+    expect(listing).to_contain_text("of the 50,257 tokens of gpt2")
+    expect(page.locator(".gtitle")).to_have_text(["Tokens by length in bytes", "Tokens by script"])
+    for button, number in (("Next", 2), ("Next", 3), ("Previous", 2)):
+        app.press(button)
+        expect(listing).to_contain_text(f"Page {number} of 503")
+    search.fill("e")
+    expect(listing).to_contain_text("Page 1 of")
+    expect(page.get_by_label("Page", exact=True)).to_have_value("1")
+    page.get_by_label("Compare with").click()
+    page.get_by_role("option", name="bert").click()
+    expect(listing.locator(".verdict")).to_contain_text("only in bert")
+    search.fill("SolidGoldMagikarp")
+    app.press("Open token 43453")
+    app.until(lambda: app.ids(0) == [43453])
+
+    app.tab("Vocabulary")
+    page.get_by_label("Tokenizer", exact=True).filter(visible=True).click()
+    page.get_by_role("option", name="bert").click()
+    search.fill("##ing")
+    app.press("Open token 2075")
+    expect(page.locator("#inspector")).to_contain_text("##ing")
+    assert app.ids(1) == [2075]
+    app.press("Bring it back")
+
+
+def a_lesson_is_a_detour(app):
+    page = app.page
+    for leave in (
+        lambda: app.press("Close the lesson"),
+        lambda: page.locator("#examples").select_option(index=2),
+    ):
+        app.expect_counts(OWN, ["gpt2", "bert"])
+        app.tab("Learn")
+        page.get_by_role("button", name="What a token is").click()
+        app.press("Next lesson")
+        expect(page.locator("#lesson h2")).to_have_text(lessons()[1].question)
+        leave()
+        expect(page.locator("#lesson")).to_be_hidden()
+    app.press("Bring it back")
+
+
+def every_lesson_fits_a_projector(app):
+    page = app.page
+    app.press("Present")
+    page.set_viewport_size(PROJECTOR)
     for lesson in lessons():
-        expect(app.page.locator("#lesson h2")).to_have_text(lesson.question)
-        expect(app.page.locator("#lesson li")).to_have_count(len(lesson.notice))
-        for name in lesson.tokenizers:
-            app.expect_count(name, len(explorer.load(name).tokenize(lesson.text)))
-        expect(app.page.locator("#inspector")).to_be_visible(visible=bool(lesson.inspect))
-        app.page.locator("#lesson .primary").click()
-    expect(app.page.locator("#lesson")).to_be_hidden()
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#lesson h2")).to_have_text(lesson.question)
+        expect(page.locator("#lesson li")).to_have_count(len(lesson.notice))
+        for column, name in enumerate(lesson.tokenizers):
+            if "mode" not in lesson.switches:
+                app.expect_count(name, len(explorer.load(name).tokenize(lesson.text)))
+            expect(page.locator("[data-count]")).to_have_count(len(lesson.tokenizers))
+            tokens = app.column(column, "[data-id]")
+            expect(tokens).to_have_count(int(app.count(name).get_attribute("data-count")))
+            for shown in (page.locator("#lesson h2"), app.count(name), tokens.first, tokens.last):
+                expect(shown).to_be_in_viewport(ratio=0.99)
+        expect(page.locator("#inspector")).to_be_visible(visible=bool(lesson.inspect))
+    expect(page.get_by_role("tab", name="Files")).to_be_hidden()
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#lesson h2")).to_have_text(lessons()[-2].question)
+    page.keyboard.press("Escape")
+    app.press("Next lesson")
+    app.press("Finish")
+    expect(page.locator("#lesson")).to_be_hidden()
+    app.expect_counts(OWN, ["gpt2", "bert"])

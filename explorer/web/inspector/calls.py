@@ -1,10 +1,12 @@
 """The page's call about one token: what it is, and how it was made."""
 
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 from explorer import worker
-from explorer.analysis.explain import story
+from explorer.analysis.heal import heal_tokens
+from explorer.analysis.story import FARTHEST, Excerpt, story
 from explorer.errors import ExplorerError
 from explorer.server.visitors import Name, Visitor
 from explorer.tokens import KINDS, Kind, Tokenization, character_start, readable
@@ -25,8 +27,8 @@ class Inspect(AtRevision):
 
 def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     [column] = settled(visitor, request, [request.name])
-    result = column.tokens
-    if not result:
+    result, spec = column.tokens, column.spec
+    if not result or not spec:
         raise ExplorerError(f"{request.name} has no tokens here.")
     index = request.index
     if index is None:
@@ -35,19 +37,23 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     id_, start, end = (int(values[index]) for values in (result.ids, result.starts, result.ends))
     kind, inserted = KINDS[result.kind_codes[index]], index in result.inserted
 
-    told, untold, settings = None, None, column.document.settings
+    settings = column.document.settings
+    near, told, untold, healing = Excerpt(result, index).within(FARTHEST), None, None, None
     if settings.mode == "ids":
         untold = "This id was pasted, so no text led to it."
     elif inserted and kind == Kind.SPECIAL:
         untold = "It was added around the text, by the post-processor or as the named BOS or EOS."
     else:
         specials = settings.specials if settings.mode == "text" else "parse"
-        low = character_start(result.source, start - 2000)
-        near, span = result.source[low : end + 2000], (start - low, end - low)
         try:
-            told = worker.run(story, visitor.spec(request.name), near, span, id_, specials)
+            told = worker.run(story, spec, near, specials)
         except ExplorerError as error:
             untold = str(error)
+        # In Fill in the middle the model goes on from the cursor, and not from the end.
+        if start < end == len(result.source) and settings.mode != "fim":
+            # A class with no vocabulary cannot be healed, and `untold` says why.
+            with suppress(ExplorerError):
+                healing = worker.run(heal_tokens, spec, near.up_to_token()).summary
 
     data, whole = result.source[start:end][:MOST_BYTES_SHOWN], _whole_characters(result, start, end)
     html = render(
@@ -67,6 +73,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         story=told,
         tree=told and merge_tree(told.word),
         untold=untold,
+        healing=healing,
     )
     return {"index": index, "start": start, "end": end, "html": html}
 

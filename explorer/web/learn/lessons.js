@@ -1,27 +1,52 @@
 // Opens a lesson above the live explorer.
 
-import { $, onAction } from "../core/dom.js";
+import { $, attempt, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { DEFAULTS, update } from "../core/state.js";
-import { explore } from "../editor/texts.js";
+import { DEFAULTS, state, watch } from "../core/state.js";
+import { detour } from "../editor/texts.js";
 import { inspect } from "../explore/pointing.js";
 
-onAction({
-  lesson: async ({ number }, element) => {
-    element.style.cursor = "progress";
-    const lesson = await call("lesson", { number: Number(number) }).finally(() => {
-      element.style.cursor = "";
-    });
-    const { text, ...setup } = lesson.setup;
-    const { whitespace, showIds, differences, bosEos, specials } = DEFAULTS;
-    explore(text);
-    update({ whitespace, showIds, differences, bosEos, specials, ...setup });
-    $("#lesson").innerHTML = lesson.html;
-    $("#lesson").hidden = false;
-    requestAnimationFrame(() => $("#lesson").focus({ preventScroll: true }));
-    if (lesson.inspect !== null) await inspect(setup.tokenizers[0], { offset: lesson.inspect });
-  },
-  closeLesson: () => {
-    $("#lesson").hidden = true;
-  },
-});
+/** @typedef {{number: number, total: number, html: string, setup: any, inspect: number | null}} Lesson */
+
+/** @type {Lesson | null} The last one fetched. */
+let fetched = null;
+// Keys may come faster than lessons, and each must count from the one before it.
+let awaited = 0;
+
+/** Sets the explorer up for a lesson, with the user's own work put aside. */
+export async function openLesson(/** @type {number} */ number) {
+  awaited = number;
+  document.body.style.cursor = "progress";
+  try {
+    const lesson = await call("lesson", { number });
+    if (awaited !== number) return;
+    fetched = lesson;
+  } finally {
+    if (awaited === number) awaited = 0;
+    if (!awaited) document.body.style.cursor = "";
+  }
+  const { number: opened, setup, inspect: offset } = /** @type {Lesson} */ (fetched);
+  // What a lesson says holds for its own switches, and the defaults of all others.
+  detour({ ...structuredClone(DEFAULTS), present: state.present, ...setup, lesson: opened });
+  requestAnimationFrame(() => $("#lesson").focus({ preventScroll: true }));
+  if (offset !== null) await inspect(setup.tokenizers[0], { offset });
+}
+
+/** To the next lesson (1) or the one before (-1), if there is one. */
+export async function stepLesson(/** @type {number} */ step) {
+  const number = (awaited || state.lesson) + step;
+  if (number >= 1 && number <= (fetched?.total ?? Infinity)) await openLesson(number);
+}
+
+async function showPanel() {
+  const number = state.lesson;
+  // After a reload the text and columns are there already, and only the panel is missing.
+  if (number && fetched?.number !== number) fetched = await call("lesson", { number });
+  if (number !== state.lesson) return;
+  $("#lesson").innerHTML = number && fetched ? fetched.html : "";
+  $("#lesson").hidden = !number;
+}
+
+watch(["lesson"], () => attempt(showPanel));
+
+onAction({ lesson: ({ number }) => openLesson(Number(number)) });

@@ -30,7 +30,7 @@ class Lesson(BaseModel):
     switches: dict[str, Any] = {}
     # A part of the text whose token in the first column is opened.
     inspect: str | None = None
-    # Templates and expressions, which whose functions `notices` defines.
+    # Templates and expressions, whose functions `notices` defines.
     notice: list[str]
     claims: list[str] = []
     then: str
@@ -94,6 +94,8 @@ def opened(number: int) -> dict[str, Any]:
     before = lesson.text.partition(lesson.inspect)[0] if lesson.inspect else None
     setup = {"text": lesson.text, "tokenizers": lesson.tokenizers, **lesson.switches}
     return {
+        "number": number,
+        "total": len(every),
         "html": html,
         "setup": setup,
         "inspect": None if before is None else len(before.encode()),

@@ -1,64 +1,67 @@
-"""The Vocabulary tab: search one vocabulary, and compare it with another."""
+"""The Vocabulary tab's controls: search one vocabulary, and compare it with another."""
 
 from typing import Any
 
 import gradio as gr
-import plotly.graph_objects as go
 
-from explorer import worker
-from explorer.analysis import browse
-from explorer.drawing.plots import styled
+from explorer.analysis.browse import SCRIPT_NAMES
 from explorer.errors import ExplorerError
 from explorer.tokens import KINDS
 from explorer.web.core.bridge import Bridge, any_input, colours, html
-from explorer.web.core.templates import message, render
+from explorer.web.core.templates import message
+from explorer.web.vocabulary.search import ANY, ORDERS, PARTS, Form, find
 
-ANY, NOBODY = "any", "(none)"
-PARTS = ["all", "shared", "only in this one", "only in the other"]
-LONGEST_BAR = 24
+NOBODY = "(none)"
 
 
-def _charts(results: browse.Results, colour: str) -> list[go.Figure]:
-    lengths: dict[str, int] = {}
-    for length, count in results.lengths.items():
-        name = str(length) if length < LONGEST_BAR else f"{LONGEST_BAR}+"
-        lengths[name] = lengths.get(name, 0) + count
-    figures = []
-    for counts, title in (
-        (lengths, "Tokens by length in bytes"),
-        (results.scripts, "Tokens by script"),
-    ):
-        bar = go.Bar(x=list(counts), y=list(counts.values()), marker_color=colour)
-        figures.append(
-            styled(go.Figure(bar), title, height=300).update_xaxes(type="category", showgrid=False)
+def _choice(label: str, choices: list[str], **options: Any) -> gr.Dropdown:
+    return gr.Dropdown(choices, label=label, filterable=False, min_width=130, **options)
+
+
+def _fields() -> dict[str, Any]:
+    """By the names of `Form`."""
+    fields: dict[str, Any] = {}
+    with gr.Row(elem_classes="controls"):
+        fields["name"] = gr.Dropdown([], label="Tokenizer", allow_custom_value=True, min_width=150)
+        fields["needle"] = gr.Textbox(
+            label="Search", placeholder="part of a word, or of a piece", scale=2, max_lines=1
         )
-    return figures
+        fields["by"] = _choice("Search by", ["text", "pattern", "id"])
+        fields["other"] = gr.Dropdown(
+            [], label="Compare with", allow_custom_value=True, min_width=150
+        )
+        fields["part"] = _choice("Show", list(PARTS), visible=False)
+    with gr.Row(elem_classes="controls"):
+        fields["kind"] = _choice("Kind", [ANY, *(kind.value for kind in KINDS)])
+        fields["script"] = _choice("Script", [ANY, *SCRIPT_NAMES])
+        fields["shortest"] = gr.Number(
+            None, label="From length (bytes)", precision=0, min_width=130
+        )
+        fields["longest"] = gr.Number(None, label="To length", precision=0, min_width=130)
+        fields["order"] = _choice("Order", list(ORDERS))
+    return fields
+
+
+def _pager() -> tuple[gr.Button, gr.Number, gr.Button]:
+    with gr.Row(elem_id="pager"):
+        previous = gr.Button("Previous", size="md", scale=0, min_width=90, interactive=False)
+        page = gr.Number(1, label="Page", precision=0, scale=0, min_width=120)
+        following = gr.Button("Next", size="md", scale=0, min_width=90, interactive=False)
+    previous.click(None, page, page, js="page => page - 1", api_visibility="private")
+    following.click(None, page, page, js="page => (page || 1) + 1", api_visibility="private")
+    return previous, page, following
 
 
 def build(bridge: Bridge) -> None:
-    def choice(label: str, choices: list[str], **options: Any) -> gr.Dropdown:
-        return gr.Dropdown(choices, label=label, filterable=False, min_width=130, **options)
-
-    with gr.Row(elem_classes="controls"):
-        name = gr.Dropdown([], label="Tokenizer", allow_custom_value=True, min_width=150)
-        needle = gr.Textbox(
-            label="Search", placeholder="a word, or part of one", scale=2, max_lines=1
-        )
-        by = choice("Search by", ["text", "pattern", "id"])
-        other = gr.Dropdown([], label="Compare with", allow_custom_value=True, min_width=150)
-        part = choice("Show", PARTS, visible=False)
-    with gr.Row(elem_classes="controls"):
-        kind = choice("Kind", [ANY, *(kind.value for kind in KINDS)])
-        script = choice("Script", [ANY, *browse.SCRIPT_NAMES])
-        shortest = gr.Number(1, label="From length (bytes)", precision=0, min_width=130)
-        longest = gr.Number(999, label="To length", precision=0, min_width=130)
-        order = choice("Order", ["by id", "longest first"])
-        page = gr.Number(1, label="Page", precision=0, min_width=90)
+    fields = _fields()
     with gr.Row():
         with gr.Column(scale=3, min_width=320):
-            listing = html(message("Reading the vocabulary…"))
+            listing = html(message("Reading the vocabulary…"), elem_id="vocabulary")
+            previous, page, following = _pager()
         with gr.Column(scale=2, min_width=320):
             plots = [gr.Plot(show_label=False, visible=False) for _ in range(2)]
+    fields["page"] = page
+    earlier = gr.State()
 
     def offer(selection: str, first: str | None, second: str | None) -> tuple[Any, ...]:
         names = bridge.read(selection)[1]
@@ -67,55 +70,32 @@ def build(bridge: Bridge) -> None:
             gr.Dropdown([NOBODY, *names], value=second if second in names else NOBODY),
         )
 
-    def search(form: dict[Any, Any]) -> tuple[Any, ...]:
-        visitor, names = bridge.read(form[bridge.component])
-        first, second = form[name] or "", form[other]
-        comparing, overlap, others = second in names, None, None
+    def search(values: dict[Any, Any]) -> dict[Any, Any]:
+        visitor, names = bridge.read(values[bridge.component])
+        given = {name: values[field] for name, field in fields.items()}
+        given["name"], given["needle"] = given["name"] or "", given["needle"] or ""
+        given["other"] = given["other"] if given["other"] in names else None
+        form = Form(**given).after(values[earlier])
+        updates = {earlier: form, fields["part"]: gr.Dropdown(visible=form.other is not None)}
         try:
-            if comparing:
-                a, b = (worker.run(browse.spellings, visitor.spec(n)) for n in (first, second))
-                shared = len(a & b)
-                overlap = {
-                    "a": first,
-                    "b": second,
-                    "shared": shared,
-                    "only": (len(a) - shared, len(b) - shared),
-                }
-                others = None if form[part] == "all" else b
-                if form[part] == "only in the other":
-                    first, others = second, a
-            query = browse.Query(
-                needle=(form[needle] or "")[:1000],
-                by=form[by],
-                kind=None if form[kind] == ANY else form[kind],
-                script=None if form[script] == ANY else form[script],
-                shortest=form[shortest] or 0,
-                longest=form[longest],
-                longest_first=form[order] == "longest first",
-                other=others,
-                shared=form[part] == "shared",
-                page=(form[page] or 1) - 1,
-            )
-            # A visitor's pattern could run for ever.
-            risky = query.by == "pattern" and bool(query.needle)
-            results = worker.run(browse.search, visitor.spec(first), query, lane="search" * risky)
+            found = find(form, visitor.spec)
         except ExplorerError as error:
-            hidden = [gr.Plot(visible=False)] * 2
-            return message(error, error=True), *hidden, gr.Dropdown(visible=comparing)
-        figures = _charts(results, colours(names).get(first, "#5f6672"))
-        return (
-            render(
-                "vocabulary/vocabulary",
-                name=first,
-                results=results,
-                overlap=overlap,
-                per_page=browse.PAGE,
-            ),
-            *(gr.Plot(figure, visible=bool(results.matches)) for figure in figures),
-            gr.Dropdown(visible=comparing),
-        )
+            updates |= {plot: gr.Plot(visible=False) for plot in plots}
+            updates |= {button: gr.Button(interactive=False) for button in (previous, following)}
+            return updates | {listing: message(error, error=True)}
+        number = found.results.page + 1
+        # A field that is being retyped is left alone.
+        if number != (given["page"] or 1):
+            updates[page] = number
+        charts = found.charts(colours(names).get(found.name, "#5f6672"))
+        for plot, chart in zip(plots, charts, strict=True):
+            updates[plot] = gr.Plot(chart, visible=bool(found.results.matches))
+        updates[previous] = gr.Button(interactive=number > 1)
+        updates[following] = gr.Button(interactive=number < found.results.pages)
+        return updates | {listing: found.html()}
 
-    offered = bridge.on(bridge.shown("vocabulary"), offer, [name, other], [name, other])
-    controls = [name, needle, by, other, part, kind, script, shortest, longest, order, page]
-    for event in (offered.then, any_input(controls)):
-        bridge.on(event, search, set(controls), [listing, *plots, part])
+    chosen = [fields["name"], fields["other"]]
+    offered = bridge.on(bridge.shown("vocabulary"), offer, chosen, chosen)
+    outputs = [listing, *plots, fields["part"], previous, page, following, earlier]
+    for event in (offered.then, any_input(list(fields.values()))):
+        bridge.on(event, search, {*fields.values(), earlier}, outputs)

@@ -1,0 +1,106 @@
+"""What the Vocabulary tab shows for its form."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import plotly.graph_objects as go
+
+from explorer import worker
+from explorer.analysis import browse
+from explorer.drawing.plots import styled
+from explorer.loading.spec import Spec
+from explorer.web.core.templates import render
+
+ANY = "any"
+PARTS = ALL, SHARED, ONLY_THIS, ONLY_OTHER = (
+    "all",
+    "shared",
+    "only in this one",
+    "only in the other",
+)
+ORDERS = BY_ID, LONGEST_FIRST = "by id", "longest first"
+LONGEST_NEEDLE = 1000
+LONGEST_BAR = 24
+
+
+@dataclass(frozen=True)
+class Form:
+    """The controls' values. An emptied number is None, and pages count from 1."""
+
+    name: str
+    needle: str = ""
+    by: Literal["text", "pattern", "id"] = "text"
+    other: str | None = None
+    part: str = ALL
+    kind: str = ANY
+    script: str = ANY
+    shortest: int | None = None
+    longest: int | None = None
+    order: str = BY_ID
+    page: int | None = 1
+
+    def after(self, earlier: "Form | None") -> "Form":
+        """A new search starts on page 1."""
+        same_search = earlier is not None and replace(earlier, page=self.page) == self
+        return self if same_search else replace(self, page=1)
+
+
+class Overlap(NamedTuple):
+    shared: int
+    # For each of the two: its name, and how many tokens it alone has.
+    only: list[tuple[str, int]]
+
+
+class Found(NamedTuple):
+    # Whose tokens these are.
+    name: str
+    results: browse.Results
+    overlap: Overlap | None
+
+    def html(self) -> str:
+        return render("vocabulary/vocabulary", **self._asdict())
+
+    def charts(self, colour: str) -> list[go.Figure]:
+        lengths: Counter[str] = Counter()
+        for length, count in self.results.lengths.items():
+            lengths[str(length) if length < LONGEST_BAR else f"{LONGEST_BAR}+"] += count
+        return [
+            _bars(lengths, "Tokens by length in bytes", colour),
+            _bars(self.results.scripts, "Tokens by script", colour),
+        ]
+
+
+def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
+    listed, overlap, others = form.name, None, None
+    if form.other is not None:
+        these = worker.run(browse.keys, spec_of(form.name))
+        those = worker.run(browse.keys, spec_of(form.other))
+        shared = len(these & those)
+        only = [(form.name, len(these) - shared), (form.other, len(those) - shared)]
+        overlap = Overlap(shared, only)
+        if form.part == ONLY_OTHER:
+            listed, others = form.other, these
+        elif form.part != ALL:
+            others = those
+    query = browse.Query(
+        needle=form.needle[:LONGEST_NEEDLE],
+        by=form.by,
+        kind=None if form.kind == ANY else form.kind,
+        script=None if form.script == ANY else form.script,
+        shortest=form.shortest or 0,
+        longest=form.longest,
+        longest_first=form.order == LONGEST_FIRST,
+        other=others,
+        shared=form.part == SHARED,
+        page=(form.page or 1) - 1,
+    )
+    # A visitor's pattern could run for ever.
+    lane = "search" if form.by == "pattern" and form.needle else ""
+    return Found(listed, worker.run(browse.search, spec_of(listed), query, lane=lane), overlap)
+
+
+def _bars(counts: dict[str, int], title: str, colour: str) -> go.Figure:
+    bars = go.Bar(x=list(counts), y=list(counts.values()), marker_color=colour)
+    return styled(go.Figure(bars), title, height=300).update_xaxes(type="category", showgrid=False)

@@ -1,0 +1,84 @@
+"""Searching, paging and comparing vocabularies."""
+
+from dataclasses import replace
+
+import pytest
+
+import explorer
+from explorer.analysis import browse
+from explorer.loading.spec import remote
+from explorer.web.vocabulary.search import ONLY_OTHER, ONLY_THIS, SHARED, Form, find
+
+
+def rows(name, **query):
+    return browse.search(explorer.load(name), browse.Query(**query)).rows
+
+
+def pieces(name="gpt2", **query):
+    return [row.entry.piece for row in rows(name, **query)]
+
+
+def test_searching():
+    assert pieces(needle="goldmagikarp") == ["GoldMagikarp", " SolidGoldMagikarp"]
+    assert pieces(needle="^ hel+o$", by="pattern") == [" hello"]
+    assert pieces(needle="0-1", by="id") == ["!", '"']
+    assert pieces(kind="special") == ["<|endoftext|>"]
+    assert set("аеио") <= set(pieces(script="Cyrillic", shortest=2, longest=2))
+    assert len(pieces(longest_first=True)[0].encode()) == 128
+    with pytest.raises(explorer.ExplorerError, match="not a regular expression"):
+        pieces(needle="(", by="pattern")
+
+
+def test_a_search_finds_the_piece_as_it_is_shown():
+    assert "##s" in pieces("bert", needle="##")
+    assert "▁the" in pieces("mistral-v3", needle="^▁", by="pattern")
+    assert "<0x0A>" in pieces("mistral-v3", needle="<0x")
+    assert "\n\n" in pieces(needle="↵↵")
+
+
+@pytest.mark.parametrize(
+    ("name", "piece", "text"),
+    [
+        ("bert", "##ing", None),
+        ("bert", "ing", "ing"),
+        ("mistral-v3", "▁the", "the"),
+        ("mistral-v3", "ing", None),
+        ("mistral-v3", "<0x41>", None),
+        ("gpt2", " the", " the"),
+        ("gpt2", "\\xf0", None),
+    ],
+)
+def test_a_token_opens_as_text_only_if_that_text_gives_it(name, piece, text):
+    id_ = explorer.load(name).vocabulary.id_of(piece)
+    [row] = rows(name, needle=str(id_), by="id")
+    assert row.text == text
+
+
+def test_a_new_search_starts_on_page_one():
+    third = Form("gpt2", "e", page=3)
+    assert third.after(replace(third, page=2)).page == 3
+    assert third.after(replace(third, needle="")).page == 1
+    assert find(third, remote).results.page == 2
+    assert "Page 503 of 503" in find(Form("gpt2", page=9999), remote).html()
+
+
+@pytest.mark.parametrize("names", [("bert", "gpt2"), ("mistral-v3", "bert")])
+def test_a_comparison_has_one_figure_that_adds_up(names):
+    form = Form(names[0], other=names[1])
+    shared, this, other = (
+        find(replace(form, part=part), remote) for part in (SHARED, ONLY_THIS, ONLY_OTHER)
+    )
+    only = [(found.name, found.results.matches) for found in (this, other)]
+    assert shared.overlap == (shared.results.matches, only)
+    for name, alone in only:
+        assert shared.results.matches + alone == explorer.load(name).vocab_size
+
+
+def test_vocabularies_are_compared_by_bytes():
+    gpt2 = browse.keys(explorer.load("openai-community/gpt2"))
+    assert pieces("p50k_base", other=gpt2, shared=False) == [" " * n for n in range(2, 26)]
+    # gpt2 has ` lowest` and no `lowest`, and has `ically` and no ` ically`.
+    assert pieces("bert", needle="^(lowest|##ically)$", by="pattern", other=gpt2) == [
+        "lowest",
+        "##ically",
+    ]
