@@ -1,6 +1,6 @@
 """See how tokenizers cut code and text. docs/python.md describes these names."""
 
-from explorer.api import check, count, diff, explain, launch
+from explorer.api import check, count, diff, explain, heal, launch
 from explorer.doctor.findings import Finding
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -18,6 +18,7 @@ __all__ = [
     "count",
     "diff",
     "explain",
+    "heal",
     "launch",
     "load",
 ]

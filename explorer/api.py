@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from explorer.analysis import diff as diffs
 from explorer.analysis import explain as explanations
+from explorer.analysis import heal as healing
 from explorer.doctor import examine
 from explorer.loading.build import load, several
 
@@ -23,19 +24,31 @@ def count(
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     encoding: str = "utf-8",
-    field: str = "text",
+    field: str | Sequence[str] | None = None,
     spent: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     fast: bool = False,
     progress: bool = False,
+    syntax: bool = False,
 ) -> "pd.DataFrame":
     """One row for each file and tokenizer. Skipped files are in `frame.attrs["skipped"]`."""
-    from explorer.counting import files, reading, run
+    from explorer.counting.count import count
 
-    reader = reading.Reader(encoding, field)
-    found = files.find(several(paths), several(include), several(exclude))
-    return run.count(found, several(tokenizers), reader, spent, fast, jobs, scheduler, progress)
+    return count(
+        paths,
+        tokenizers,
+        include=include,
+        exclude=exclude,
+        encoding=encoding,
+        field=field,
+        spent=spent,
+        jobs=jobs,
+        scheduler=scheduler,
+        fast=fast,
+        progress=progress,
+        syntax=syntax,
+    )
 
 
 def check(tok: Any, text: str | None = None, bos_eos: bool = False) -> examine.Report:
@@ -51,6 +64,11 @@ def diff(a: Any, b: Any, text: str) -> list[diffs.Region]:
 def explain(tok: Any, text: str) -> explanations.Explanation:
     """The stages and steps from the text to its ids."""
     return explanations.explain(load(tok), text)
+
+
+def heal(tok: Any, prompt: str) -> healing.Healed:
+    """The prompt backed up to where no token could span its end, and the tokens that could."""
+    return healing.heal(load(tok), prompt)
 
 
 def launch(tokenizers: Any = (), *, port: int | None = None, block: bool | None = None) -> str:

@@ -1,18 +1,15 @@
 """What the HTTP API's four endpoints answer, as JSON. See docs/python.md."""
 
 import json
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from io import BytesIO
 from typing import Any
 
 from explorer import policy, worker
-from explorer.counting import summary, tally
+from explorer.counting import guarded, summary
 from explorer.counting.files import File
-from explorer.counting.job import Job, guarded_counter
 from explorer.counting.reading import Reader
-from explorer.counting.run import threads
 from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
 from explorer.server import answers
@@ -46,10 +43,7 @@ def count(texts: dict[str, str], names: list[str], spec_of: Callable[[str], Spec
     contents = {name: without_surrogates(text)[1] for name, text in texts.items()}
     found = [File(name, len(data), partial(BytesIO, data)) for name, data in contents.items()]
     specs = {name: spec_of(name) for name in names}
-    counters = {n: guarded_counter(s, description_of(s).facts.library) for n, s in specs.items()}
-    job = Job(found, counters, Reader(field=None))
-    with threads(1) as pool:
-        deque(job.steps(*pool), maxlen=0)
-    frame = job.table(tally.columns(spent=True, fast=False))
+    chosen = {name: (spec, description_of(spec).facts.library) for name, spec in specs.items()}
+    frame = guarded.count(found, chosen, Reader(records=False))
     rows = json.loads(summary.as_json(frame))
     return answers.as_json({"rows": rows, "skipped": frame.attrs["skipped"]})
