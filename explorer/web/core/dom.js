@@ -132,7 +132,7 @@ export async function appeared(/** @type {string} */ selector) {
   while (!document.querySelector(selector)) await new Promise((go) => setTimeout(go, 10));
 }
 
-export function save(/** @type {string} */ name, /** @type {string} */ text) {
+export function save(/** @type {string} */ name, /** @type {string | Blob} */ text) {
   // Without a BOM, Excel misreads UTF-8.
   const href = URL.createObjectURL(new Blob([name.endsWith(".csv") ? "\ufeff" : "", text]));
   make("a", { href, download: name }).click();

@@ -1,6 +1,8 @@
 // Starts the page, once Gradio has drawn it.
 
 import "../learn/lessons.js";
+import "../learn/present.js";
+import "../vocabulary/vocabulary.js";
 import { connectEditor, setText, text } from "../editor/editor.js";
 import { connectTexts } from "../editor/texts.js";
 import { connectFindings } from "../explore/findings.js";

@@ -44,9 +44,13 @@ const SETTINGS = {
   bosEos: setting(false),
   specials: setting("", oneOf("", "parse", "text")),
   skipSpecial: setting(false),
-  order: setting("psm", oneOf("psm", "spm")),
+  order: setting("psm", oneOf("psm", "megatron", "spm")),
+  markers: setting(""),
   ids: setting("tensor([[15496, 11, 995, 0, -100, -100]], device='cuda:0')"),
   generate: setting(true),
+  chatForm: setting("list", oneOf("list", "json")),
+  request: setting(""),
+  maxLength: setting(""),
   messages: setting(
     [
       { role: "system", content: "Answer in one line." },

@@ -12,7 +12,7 @@ import * as editor from "../editor/editor.js";
 
 const MOST_EARLIER = 5;
 /** @type {(keyof State)[]} What is typed outside the editor. */
-const TYPED = ["ids", "messages", "templates", "sides"];
+const TYPED = ["ids", "messages", "request", "templates", "sides"];
 
 export const held = {
   /** Whether what is on screen is something that the user would miss. */
