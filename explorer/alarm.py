@@ -1,36 +1,33 @@
-"""A short limit on one step of Python code, such as a template, inside a worker's longer one."""
+"""A short limit on one step of Python code, such as a template."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from explorer.errors import ExplorerError
-
-_armed = False
 
 
 class _Rang(BaseException):
     """Not an Exception, so that the code which it interrupts cannot catch it by mistake."""
 
 
-def arm() -> None:
-    """Only a worker calls this: a program that imports the package keeps its own signals."""
-    global _armed
-
-    def ring(*_: object) -> None:
-        raise _Rang
-
-    signal.signal(signal.SIGPROF, ring)
-    _armed = True
+def _ring(*_: object) -> None:
+    raise _Rang
 
 
 @contextmanager
 def time_limit(what: str, seconds: float) -> Iterator[None]:
-    """It counts processor time, so a busy machine does not set it off. Put `explained` outside."""
-    if not _armed:
+    """It counts processor time, so a busy machine does not set it off. Put `explained` outside.
+
+    Signals reach only the main thread, and Windows has no such timer. There, only a worker's
+    deadline holds.
+    """
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGPROF"):
         yield
         return
-    signal.setitimer(signal.ITIMER_PROF, seconds)
+    handler = signal.signal(signal.SIGPROF, _ring)
+    timer = signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
         yield
     except _Rang:
@@ -38,4 +35,5 @@ def time_limit(what: str, seconds: float) -> Iterator[None]:
             f"{what} did not finish in {seconds:g} seconds. Look for a loop that never ends."
         ) from None
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_PROF, *timer)
+        signal.signal(signal.SIGPROF, signal.SIG_DFL if handler is None else handler)

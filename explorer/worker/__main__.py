@@ -9,7 +9,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from explorer import alarm, progress
+from explorer import progress
 from explorer.errors import ExplorerError, log, owning_up
 from explorer.loading.build import tokenizer_for
 
@@ -65,8 +65,6 @@ def serve(memory_cap: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     log.addHandler(ToParent())
     log.propagate = False
-    if UNIX:
-        alarm.arm()
     if UNIX and memory_cap:
         import resource
 
