@@ -70,3 +70,21 @@ def first_difference(a: Sequence[int] | Ints, b: Sequence[int] | Ints) -> int | 
     if len(unequal):
         return int(unequal[0])
     return None if len(a) == len(b) else common
+
+
+def from_first_difference(a: str, b: str, lead: int = 12) -> tuple[str, str]:
+    """Both texts, from a few characters before they part."""
+    first, second = (np.frombuffer(x.encode("utf-32-le", "replace"), np.uint32) for x in (a, b))
+    at = first_difference(first, second) or 0
+    return a[max(at - lead, 0) :], b[max(at - lead, 0) :]
+
+
+def renumbered(a: Tokenization, b: Tokenization) -> tuple[Ints, Ints]:
+    """The indexes, in each, of the tokens that cover the same bytes under different ids."""
+
+    def places(result: Tokenization) -> Ints:
+        return (result.starts.astype(np.int64) << 32) + result.ends
+
+    _, in_a, in_b = np.intersect1d(places(a), places(b), return_indices=True)
+    differs = a.ids[in_a] != b.ids[in_b]
+    return in_a[differs], in_b[differs]

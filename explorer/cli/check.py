@@ -6,6 +6,7 @@ from argparse import Namespace
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import read_text, say
 from explorer.doctor import examine
+from explorer.doctor.findings import Finding
 from explorer.drawing.invisible import quoted
 from explorer.wording import plural
 
@@ -21,14 +22,23 @@ def check(args: Namespace) -> int:
     for name, report in () if args.json else reports.items():
         say(f"{name}: {plural(len(report), 'finding')}")
         for finding in report:
-            say(f"  {finding.severity} {finding.code}: {finding.message}")
-            say(f"    Fix: {finding.fix}")
-            say(f"    Example: {quoted(finding.example, 80)}")
+            say_finding(finding)
         say(f"  passed: {', '.join(report.passed) or 'none'}")
-        for code, reason in report.skipped.items():
-            say(f"  not run, {code}: {reason}")
-    failed = any(finding.severity == "error" for report in reports.values() for finding in report)
-    return status_of(args, reports) or int(failed)
+        say_skipped(report.skipped)
+    return status_of(args, reports) or int(any(report.failed for report in reports.values()))
+
+
+def say_finding(finding: Finding) -> None:
+    switches = " with --bos-eos" * finding.opens.bos_eos
+    say(f"  {finding.severity} {finding.code}: {finding.message}")
+    say(f"    Fix: {finding.fix}")
+    say(f"    Example: {quoted(finding.example, 80)}{switches}")
+
+
+def say_skipped(skipped: dict[str, str]) -> None:
+    for reason in dict.fromkeys(skipped.values()):
+        codes = [code for code in skipped if skipped[code] == reason]
+        say(f"  does not apply, {', '.join(codes)}: {reason}")
 
 
 def add_to(commands: Commands) -> None:

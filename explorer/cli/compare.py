@@ -1,36 +1,63 @@
-"""The commands that say how two tokenizers differ."""
+"""The command that says how two tokenizers differ."""
 
 import json
 from argparse import Namespace
-from dataclasses import asdict
+from collections.abc import Iterable
+from functools import partial
 
-from explorer.analysis.diff import Comparison, regions
-from explorer.cli.command import Commands, each, status_of
-from explorer.cli.console import read_text, say, table
-from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.wording import plural
+from explorer import policy, worker
+from explorer.cli import diff
+from explorer.cli.check import say_finding, say_skipped
+from explorer.cli.command import Commands
+from explorer.cli.console import complain, say
+from explorer.doctor.compare import compare_sides, verdict
+from explorer.doctor.compare.side import Side
+from explorer.loading.spec import local
 
 
-def diff(args: Namespace) -> int:
-    """List where two tokenizers cut a text differently."""
-    if len(args.names) != 2:
-        raise ExplorerError("diff compares two tokenizers. Give -t twice.")
-    results = each(args.names, Tokenizer.tokenize, read_text(args.file, args.text))
-    if status := status_of(args, results):
-        return status
-    a, b = (results[name] for name in args.names)
-    found = regions(a, b)
+def compare(args: Namespace) -> int:
+    """Say how NEW differs from OLD. Exit status 1 if a model would be fed something else."""
+    specs = local(args.old), local(args.new)
+    texts = _texts(args)
+    deadline = 6 * policy.current().deadline()
+    old, new = (Side.through(partial(worker.run, deadline=deadline), spec) for spec in specs)
+    report = compare_sides(old, new, texts)
     if args.json:
-        print(json.dumps(list(map(asdict, found))))
-        return 0
-    agreement = Comparison([a, b]).agreement
-    say(f"{agreement:.0%} of boundaries agree; {plural(len(found), 'difference')}")
-    rows = [(f"{r.start}-{r.end}", "│".join(r.a), "│".join(r.b)) for r in found]
-    if rows:
-        table([("bytes", *args.names), *rows], left=3)
-    return 0
+        print(json.dumps({"old": args.old, "new": args.new, **report.as_dict()}, indent=1))
+        return int(report.failed)
+    say(f"{args.old} → {args.new}: {verdict(report)}")
+    for finding in report:
+        say_finding(finding)
+    for code, sentence in report.passed.items():
+        say(f"  passed, {code}: {sentence}")
+    say_skipped(report.skipped)
+    return int(report.failed)
+
+
+def _texts(args: Namespace) -> Iterable[str]:
+    from explorer.counting.given import texts_in
+
+    if not args.paths:
+        return ()
+    return texts_in(
+        args.paths,
+        lambda why: complain(f"skipped {why}"),
+        args.include,
+        args.exclude,
+        args.encoding,
+        args.field,
+    )
 
 
 def add_to(commands: Commands) -> None:
-    commands.add("diff", diff, "-t gpt2 -t gpt2-digits --text 'x=1234567'", "names text")
+    diff.add_to(commands)
+    flags = commands.add("compare", compare, "./model ./model.gguf src/")
+    flags.add_argument("old", metavar="OLD", help="the tokenizer that the model was trained with")
+    flags.add_argument("new", metavar="NEW", help="the one that is to take its place")
+    flags.add_argument("paths", nargs="*", metavar="PATH", help="files to try as well")
+    for flag, about in (("--include", "only"), ("--exclude", "none of the")):
+        flags.add_argument(flag, action="append", default=[], metavar="PATTERN",
+                           help=f"{about} files that match, as in .gitignore")  # fmt: skip
+    flags.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
+    flags.add_argument("--field", action="append", metavar="NAME", help="of a corpus's rows")
+    flags.add_argument("--json", action="store_true", help="print JSON")

@@ -1,8 +1,10 @@
 """What a check reports."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeVar, get_args
+
+from explorer.errors import ExplorerError
 
 Severity = Literal["error", "warning", "info"]
 
@@ -36,10 +38,42 @@ class Finding:
     # For a failed round trip: the input and the decoded text, around their first difference.
     versus: tuple[str, str] | None = None
     opens: Opening = Opening()
+    # For two tokenizers that encode differently: where they part, if that is known.
+    stage: str | None = None
 
 
 class NotApplicable(Exception):
     """Raised by a check that cannot run on this tokenizer. The message says why."""
+
+
+class Report(list[Finding]):
+    """The findings, worst first. `passed` and `skipped` map the other checks to a sentence."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.passed: dict[str, str] = {}
+        self.skipped: dict[str, str] = {}
+
+    def as_dict(self) -> dict[str, Any]:
+        findings = [asdict(finding) for finding in self]
+        return {"findings": findings, "passed": self.passed, "skipped": self.skipped}
+
+    def run(self, code: str, check: Callable[[], Iterable[Finding]], promise: str | None) -> None:
+        try:
+            findings = list(check())
+        except (NotApplicable, ExplorerError) as reason:
+            self.skipped[code] = str(reason)
+        else:
+            self.extend(findings)
+            if not findings:
+                self.passed[code] = promise or ""
+
+    def worst_first(self) -> None:
+        self.sort(key=lambda finding: get_args(Severity).index(finding.severity))
+
+    @property
+    def failed(self) -> bool:
+        return any(finding.severity == "error" for finding in self)
 
 
 Check = TypeVar("Check", bound=Callable[..., Iterable[Finding]])

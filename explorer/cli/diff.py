@@ -1,0 +1,163 @@
+"""Where two tokenizers cut one text differently, or where two texts' tokens part."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from explorer import policy, worker
+from explorer.analysis.diff import (
+    Comparison,
+    first_difference,
+    from_first_difference,
+    regions,
+    renumbered,
+)
+from explorer.analysis.parting import parting
+from explorer.cli.command import Commands, each, status_of
+from explorer.cli.console import complain, read_text, say, table
+from explorer.drawing.invisible import on_one_line, quoted
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.inputs.document import Document, prompt_of
+from explorer.inputs.settings import Settings
+from explorer.loading.spec import local
+from explorer.tokens import Tokenization, readable
+from explorer.wording import plural
+
+KINDS = ("text", "chat", "ids")
+WIDEST_CELL = 60
+# Tokens shown before and after the place where two texts part.
+CONTEXT = 5
+
+
+def diff(args: Namespace) -> int:
+    """List where two tokenizers cut a text differently, or where two texts' tokens part."""
+    if len(args.names) == 1 and args.second is not None and args.text is None:
+        return _two_texts(args)
+    if len(args.names) != 2 or args.second is not None:
+        raise ExplorerError(
+            "diff compares two tokenizers, or two texts. Give -t twice, or -t once and two files."
+        )
+    if args.kinds or args.bos_eos:
+        raise ExplorerError("--as and --bos-eos are for two texts. Give -t once and two files.")
+    return _two_tokenizers(args)
+
+
+def _encoded_and_decoded(tokenizer: Tokenizer, text: str) -> tuple[Tokenization, str | None]:
+    tokens = tokenizer.tokenize(text)
+    with suppress(ExplorerError):
+        return tokens, tokenizer.decode(tokens.ids.tolist())
+    return tokens, None
+
+
+def _two_tokenizers(args: Namespace) -> int:
+    results = each(args.names, _encoded_and_decoded, read_text(args.file, args.text))
+    if status := status_of(args, results):
+        return status
+    (a, a_decoded), (b, b_decoded) = (results[name] for name in args.names)
+    found = regions(a, b)
+    notes = [
+        *_other_ids(a, b, args.names, bool(found)),
+        *_other_text(a_decoded, b_decoded, args.names),
+    ]
+    if args.json:
+        print(json.dumps(list(map(asdict, found))))
+        for note in notes:
+            complain(note)
+        return 0
+    agreement = Comparison([a, b]).agreement
+    where = " in the cuts" if notes and not found else ""
+    say(f"{agreement:.0%} of boundaries agree; {plural(len(found), 'difference')}{where}")
+    for note in notes:
+        say(note)
+    if found:
+        rows = [(f"{r.start}-{r.end}", _cell(r.a), _cell(r.b)) for r in found]
+        table([("bytes", *args.names), *rows], left=3)
+    else:
+        say("That is for this text alone. `compare` looks for one on which they differ.")
+    return 0
+
+
+def _other_ids(a: Tokenization, b: Tokenization, names: list[str], cuts: bool) -> Iterator[str]:
+    in_a, in_b = renumbered(a, b)
+    if len(in_a):
+        text = quoted(readable(a.source[a.starts[in_a[0]] : a.ends[in_a[0]]]))
+        yield (
+            f"The cuts agree but the ids differ for {plural(len(in_a), 'token')}: {text} is "
+            f"{a.ids[in_a[0]]} in {names[0]}, and {b.ids[in_b[0]]} in {names[1]}."
+        )
+    elif not cuts and (at := first_difference(a.ids, b.ids)) is not None:
+        yield f"The cuts agree but the ids differ, after {plural(at, 'token')}."
+
+
+def _other_text(a: str | None, b: str | None, names: list[str]) -> Iterator[str]:
+    if a is not None and b is not None and a != b:
+        a, b = from_first_difference(a, b)
+        yield (
+            f"The decoded text differs: {quoted(a)} in {names[0]}, and {quoted(b)} in {names[1]}."
+        )
+
+
+def _cell(texts: list[str]) -> str:
+    cell = on_one_line("│".join(texts)[: WIDEST_CELL + 1]).replace(" ", "·")
+    return cell if len(cell) <= WIDEST_CELL else cell[: WIDEST_CELL - 1] + "…"
+
+
+def _two_texts(args: Namespace) -> int:
+    files = [args.file, args.second]
+    if files == ["-", "-"]:
+        raise ExplorerError("Only one of the two texts can be standard input. Give a file.")
+    kinds = (args.kinds or "text").split(",")
+    if len(kinds) > 2 or not set(kinds) <= set(KINDS):
+        raise ExplorerError(f"--as is {args.kinds}. Give text, chat or ids, or two, as chat,ids.")
+    spec, sides = local(args.names[0]), []
+    for file, kind in zip(files, [kinds[0], kinds[-1]], strict=True):
+        settings: dict[str, Any] = {"mode": kind, "bos_eos": args.bos_eos and kind == "text"}
+        document = Document(read_text(file).encode(), Settings(**settings))
+        deadline = 3 * policy.current().deadline(len(document.source))
+        try:
+            prompt = worker.run(prompt_of, spec, document, deadline=deadline, lane=document.lane)
+        except ExplorerError as error:
+            raise ExplorerError(f"{file}: {error}") from None
+        for warning in prompt.warnings:
+            complain(f"{file}: {warning}")
+        sides.append(prompt.tokens)
+    found = parting(*sides)
+    if args.json:
+        print(json.dumps({**asdict(found), "tokens": [len(tokens) for tokens in sides]}))
+        return 0
+    say(found.summary)
+    if found.cause:
+        say(found.cause)
+    if found.a:
+        rows = [_row(file, side, found.shared) for file, side in zip(files, sides, strict=True)]
+        table([("file", "tokens", "shared", "then"), *rows], left=4)
+    return 0
+
+
+def _row(file: str, tokens: Tokenization, shared: int) -> tuple[str, ...]:
+    def texts(low: int, high: int) -> list[str]:
+        return [
+            readable(tokens.source[tokens.starts[at] : tokens.ends[at]])
+            or tokens.piece_of(int(tokens.ids[at]))
+            for at in range(max(low, 0), min(high, len(tokens)))
+        ]
+
+    before, after = texts(shared - CONTEXT, shared), texts(shared, shared + CONTEXT)
+    return file, f"{len(tokens):,}", _cell(before), _cell(after)
+
+
+def add_to(commands: Commands) -> None:
+    example = "-t gpt2 -t gpt2-digits --text 'x=1234567', or diff -t gpt2 train.txt serve.txt"
+    flags = commands.add("diff", diff, example, "names text")
+    flags.add_argument("second", nargs="?", metavar="FILE", help="a second text, with one -t")
+    flags.add_argument(
+        "--as",
+        dest="kinds",
+        metavar="KIND",
+        help="how to read two files: text (the default), chat or ids; or one for each, as chat,ids",
+    )
+    flags.add_argument("--bos-eos", action="store_true", help="add BOS and EOS to two texts")

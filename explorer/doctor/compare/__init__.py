@@ -1,0 +1,50 @@
+"""Is NEW still the tokenizer that OLD was? If not, the smallest text that shows it."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from explorer import progress
+from explorer.doctor.compare import chats, encodings, settings
+from explorer.doctor.compare.pair import Pair
+from explorer.doctor.compare.search import search
+from explorer.doctor.compare.side import Side
+from explorer.doctor.findings import Finding, Report, by_code
+from explorer.engines.tokenizer import Tokenizer
+
+CHECKS = by_code(
+    settings.ids_moved, settings.tokens_removed, settings.tokens_added, settings.roles_differ
+)
+
+
+def compare(old: Tokenizer, new: Tokenizer, texts: Iterable[str] = ()) -> Report:
+    """`texts` are the user's own, and are tried last."""
+    return compare_sides(Side.here(old), Side.here(new), texts)
+
+
+def compare_sides(old: Side, new: Side, texts: Iterable[str] = ()) -> Report:
+    progress.report("Comparing the vocabularies", 0.05)
+    pair, report = Pair(old, new), Report()
+    for code, check in CHECKS.items():
+        report.run(code, partial(check, pair), check.__doc__)
+    rendered = chats.Rendered(pair)
+    report.run("template-differs", rendered.findings, rendered.promise)
+    hunt, tried = search(pair, rendered.texts, texts)
+
+    promise = f"Both gave the same ids for {'; '.join(tried)}."
+    report.run("encodes-differently", partial(encodings.encodes_differently, pair, hunt), promise)
+    decodes = partial(encodings.decodes_differently, pair, hunt)
+    report.run("decodes-differently", decodes, "Both decode the tokens of those texts alike.")
+    for finding in settings.bos_eos_differs(pair):
+        report.append(finding)
+        report.passed.pop(finding.code, None)
+        report.skipped.pop(finding.code, None)
+    report.worst_first()
+    return report
+
+
+def verdict(report: Report) -> str:
+    if report.failed:
+        return "A model trained on the old one would be fed, or give, something else."
+    if report:
+        return "No errors were found, but see the warnings."
+    return "No difference was found in what was tried."

@@ -1,0 +1,102 @@
+"""Findings from the texts on which two tokenizers disagree: one for each stage."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from explorer.doctor.compare.hunt import Hunt, shape
+from explorer.doctor.compare.pair import Pair, Verdict
+from explorer.doctor.compare.side import Cut, Side
+from explorer.doctor.compare.stages import stage_of
+from explorer.doctor.findings import Finding, Severity
+from explorer.drawing.invisible import quoted
+from explorer.tokens import readable
+from explorer.wording import listed
+
+CAUSES = {
+    "normalizer": (
+        "They part at the normalizer, which changes the text before it is split.",
+        "Give both the same normalizer.",
+    ),
+    "split": (
+        "They part at the split into words.",
+        "Give both the same pre-tokenizer: its pattern, digit rule and prefix space.",
+    ),
+    "merges": (
+        "They part at the merges: the words are the same, but are built from other tokens.",
+        "Look for a merge that was lost or moved, and compare ignore_merges and byte_fallback.",
+    ),
+    "model": (
+        "They part at the model: the words are the same, but are cut into other tokens.",
+        "Look for a token that was lost, or whose score changed.",
+    ),
+    "added tokens": (
+        "They part at the added tokens: one finds a token, or strips a space, and the other not.",
+        "Give both the same added tokens, with the same lstrip, rstrip and normalized settings.",
+    ),
+    None: (
+        "The stage is unknown, as they cannot both be traced through this text.",
+        "Open the example in both, and compare how they treat it.",
+    ),
+}
+
+
+def encodes_differently(pair: Pair, hunt: Hunt) -> Iterator[Finding]:
+    by_stage = defaultdict(list)
+    for text in sorted(hunt.found[Verdict.OTHER_TOKENS], key=_plainest):
+        by_stage[stage_of(pair, text)].append(text)
+    for stage, texts in by_stage.items():
+        yield _finding(pair, "error", stage, texts, *CAUSES[stage])
+    if texts := hunt.found[Verdict.RENUMBERED]:
+        cause = "The tokens are the same, but their ids have moved."
+        yield _finding(pair, "error", "ids", texts, cause, "Give each token its old id.")
+    # Between unrelated vocabularies, "added" means little.
+    unrelated = pair.changes and pair.changes.moved and pair.changes.removed
+    if (texts := hunt.found[Verdict.ADDED]) and not unrelated:
+        cause = f"This comes from a token that {pair.new.name} adds."
+        fix = "Train the model on text with the added tokens before it is served with them."
+        yield _finding(pair, "warning", "added tokens", texts, cause, fix)
+
+
+def decodes_differently(pair: Pair, hunt: Hunt) -> Iterator[Finding]:
+    text = hunt.decoded_differently
+    if text is None:
+        return
+    decoded = pair.decodings(pair.old.encode([text])[0])
+    old, new = ("an error" if one is None else quoted(one) for one in decoded)
+    yield Finding(
+        "decodes-differently",
+        "error",
+        f"The tokens of {quoted(text)} are decoded as {old} by {pair.old.name}, but as {new} by "
+        f"{pair.new.name}.",
+        "Give both the same decoder.",
+        text,
+    )
+
+
+def _plainest(text: str) -> tuple[bool, int]:
+    return not (text.isascii() and text.isprintable()), len(text)
+
+
+def _finding(
+    pair: Pair, severity: Severity, stage: str | None, texts: list[str], cause: str, fix: str
+) -> Finding:
+    old, new = pair.encode(texts[0])
+    unlike: dict[object, str] = {}
+    for text in texts:
+        unlike.setdefault(shape(text), text)
+    others = [quoted(text, 20) for text in list(unlike.values())[1:6]]
+    message = f"{quoted(texts[0])} {_shown(pair.old, old)}, but {_shown(pair.new, new)}. {cause}"
+    if others:
+        message += f" Likewise {listed(others, 5)}."
+    return Finding("encodes-differently", severity, message, fix, texts[0], stage=stage)
+
+
+def _shown(side: Side, cut: Cut | None) -> str:
+    if cut is None:
+        return f"is refused by {side.name}"
+    ids = cut.ids.tolist()
+    pieces = ""
+    if side.vocabulary and ids:
+        spelled = [quoted(readable(side.vocabulary.spellings[id_]), 20) for id_ in ids[:8]]
+        pieces = " ".join(spelled) + " …" * (len(ids) > 8) + " "
+    return f"is {pieces}[{listed(ids, 8)}] in {side.name}"

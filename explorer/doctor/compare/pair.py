@@ -1,0 +1,97 @@
+"""Two tokenizers, and what it means for them to disagree about a text."""
+
+from enum import Enum, auto
+
+import numpy as np
+
+from explorer.analysis.changes import Changes, changes
+from explorer.doctor.compare.side import Cut, Side
+from explorer.tokens import Flags, Ints
+
+
+class Verdict(Enum):
+    SAME = auto()
+    # The same tokens, under other ids.
+    RENUMBERED = auto()
+    # NEW uses a token that was added.
+    ADDED = auto()
+    OTHER_TOKENS = auto()
+
+
+class Pair:
+    def __init__(self, old: Side, new: Side) -> None:
+        self.old, self.new = old, new
+        # None if either is a class, which shows no vocabulary.
+        self.changes: Changes | None = None
+        if old.vocabulary and new.vocabulary:
+            self.changes = changes(old.vocabulary, new.vocabulary)
+            self._old_ids = np.full(new.vocabulary.size, -1)
+            self._old_ids[list(self.changes.kept.values())] = list(self.changes.kept)
+            self._added = self._old_ids < 0
+            self._added[self._newly_matched()] = True
+
+    def _newly_matched(self) -> list[int]:
+        """Tokens that OLD has too, but that only NEW looks for in a text before it splits it."""
+        before, now = self.old.marked(), self.new.marked()
+        found = []
+        for (name, id_), cut in zip(now.items(), self.old.encode(list(now)), strict=True):
+            if name not in before or (cut and before[name] not in cut.ids):
+                found.append(id_)
+        return found
+
+    def as_old(self, new_ids: Ints) -> Ints:
+        """OLD's ids for the same tokens, or -1."""
+        return self._old_ids[new_ids] if self.changes else new_ids
+
+    def added(self, new_ids: Ints) -> Flags:
+        return self._added[new_ids] if self.changes else np.zeros(len(new_ids), bool)
+
+    def encode(self, text: str, bos_eos: bool = False) -> tuple[Cut | None, Cut | None]:
+        return self.old.encode([text], bos_eos)[0], self.new.encode([text], bos_eos)[0]
+
+    def verdict_on(self, text: str) -> Verdict:
+        return self.verdict(*self.encode(text))
+
+    def verdict(self, old: Cut | None, new: Cut | None) -> Verdict:
+        if old is None or new is None:
+            return Verdict.SAME if old is new else Verdict.OTHER_TOKENS
+        if np.array_equal(old.ids, new.ids):
+            return Verdict.SAME
+        if np.array_equal(old.ids, self.as_old(new.ids)):
+            return Verdict.RENUMBERED
+        return Verdict.ADDED if self.added(new.ids).any() else Verdict.OTHER_TOKENS
+
+    def decodings(self, old: Cut | None) -> tuple[str | None, str | None]:
+        """What each makes of OLD's tokens, leaving out those that NEW lacks."""
+        if old is None:
+            return None, None
+        old_ids = new_ids = old.ids
+        if self.changes and (self.changes.moved or self.changes.removed):
+            kept = self.changes.kept
+            new_ids = np.array([kept.get(id_, -1) for id_ in old.ids.tolist()], np.int64)
+            old_ids, new_ids = old_ids[new_ids >= 0], new_ids[new_ids >= 0]
+        return self.old.decode(old_ids), self.new.decode(new_ids)
+
+    def differing_spans(self, old: Cut, new: Cut) -> list[tuple[int, int, bool]]:
+        """Each stretch of bytes with other tokens, and whether an added token is among them."""
+        old_keys, new_keys = _keys(old, old.ids), _keys(new, self.as_old(new.ids))
+        only_old, only_new = ~np.isin(old_keys, new_keys), ~np.isin(new_keys, old_keys)
+        starts = np.concatenate([old.starts[only_old], new.starts[only_new]])
+        ends = np.concatenate([old.ends[only_old], new.ends[only_new]])
+        added = np.concatenate([np.zeros(only_old.sum(), bool), self.added(new.ids[only_new])])
+        if not len(starts):
+            return []
+        order = np.argsort(starts, kind="stable")
+        starts, ends, added = starts[order], np.maximum.accumulate(ends[order]), added[order]
+        firsts = np.flatnonzero(np.append(True, starts[1:] > ends[:-1]))
+        found = (
+            starts[firsts],
+            np.maximum.reduceat(ends, firsts),
+            np.add.reduceat(added, firsts) > 0,
+        )
+        return list(zip(*(column.tolist() for column in found), strict=True))
+
+
+def _keys(cut: Cut, ids: Ints) -> Ints:
+    """One number for a token in its place."""
+    return (cut.starts.astype(np.int64) << 33) + ids + 1

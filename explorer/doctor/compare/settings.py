@@ -1,0 +1,157 @@
+"""Differences that need no search: vocabularies, roles, BOS and EOS, and chat templates."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from explorer.analysis.changes import Changes
+from explorer.doctor.compare.pair import Pair
+from explorer.doctor.compare.side import Side
+from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity
+from explorer.drawing.invisible import quoted
+from explorer.engines.engine import ROLES
+from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.vocabulary import Vocabulary
+from explorer.tokens import readable
+from explorer.wording import listed, plural
+
+
+def _vocabularies(pair: Pair) -> tuple[Vocabulary, Vocabulary, Changes]:
+    if not (pair.old.vocabulary and pair.new.vocabulary and pair.changes):
+        raise NotApplicable("A Python class does not show its vocabulary.")
+    return pair.old.vocabulary, pair.new.vocabulary, pair.changes
+
+
+def _text(vocabulary: Vocabulary, id_: int) -> str:
+    return readable(vocabulary.spellings[id_])
+
+
+def _readable_first(vocabulary: Vocabulary, ids: list[int]) -> list[int]:
+    return sorted(ids, key=lambda id_: not vocabulary.spellings[id_].strip().isalpha())
+
+
+def _some(vocabulary: Vocabulary, ids: list[int]) -> str:
+    shown = [f"{quoted(_text(vocabulary, id_))} (id {id_})" for id_ in ids[:4]]
+    return listed(shown + [""] * len(ids[4:]))
+
+
+def ids_moved(pair: Pair) -> Iterator[Finding]:
+    """Every token that both have has the same id in both."""
+    old, _, changes = _vocabularies(pair)
+    if moved := _readable_first(old, changes.moved):
+        shown = [f"{quoted(_text(old, n))} from {n} to {changes.kept[n]}" for n in moved[:3]]
+        shifts = {changes.kept[id_] - id_ for id_ in moved}
+        alike = f" All moved by {shifts.pop():+,}." if len(shifts) == 1 < len(moved) else ""
+        yield Finding(
+            "ids-moved",
+            "error",
+            f"{plural(len(moved), 'token')} moved: {listed(shown + [''] * len(moved[3:]), 3)}."
+            f"{alike} A model trained on {pair.old.name} reads the new ids as other tokens.",
+            "Keep every old id, and put new tokens after them.",
+            _text(old, moved[0]),
+        )
+
+
+def tokens_removed(pair: Pair) -> Iterator[Finding]:
+    """No token is gone."""
+    old, _, changes = _vocabularies(pair)
+    if removed := _readable_first(old, changes.removed):
+        yield Finding(
+            "tokens-removed",
+            "error",
+            f"{pair.new.name} lacks {plural(len(removed), 'token')} of {pair.old.name}: "
+            f"{_some(old, removed)}. The model may still generate their ids.",
+            "Put them back, under their old ids.",
+            _text(old, removed[0]),
+        )
+
+
+def tokens_added(pair: Pair) -> Iterator[Finding]:
+    """No token is new."""
+    _, new, changes = _vocabularies(pair)
+    if added := _readable_first(new, changes.added):
+        yield Finding(
+            "tokens-added",
+            "warning",
+            f"{pair.new.name} adds {plural(len(added), 'token')}: {_some(new, added)}. "
+            f"A model trained on {pair.old.name} has not learned them.",
+            "Resize the model's embeddings if it has no rows for them, and train it on them.",
+            _text(new, added[0]),
+        )
+
+
+def roles_differ(pair: Pair) -> Iterator[Finding]:
+    """They agree about the BOS, EOS, pad and unknown tokens."""
+    old, new = pair.old.facts.roles, pair.new.facts.roles
+    # A rank file has no place for a role, so across formats one that is not named is no change.
+    both = [role for role in ROLES if role in old and role in new]
+    same_format = pair.old.facts.library == pair.new.facts.library
+    roles = [role for role in ROLES if role in old or role in new] if same_format else both
+    if not roles:
+        raise NotApplicable("There is no BOS, EOS, pad or unknown token that both name.")
+    if changed := [role for role in roles if old.get(role) != new.get(role)]:
+        shown = [
+            f"{role} is {old.get(role, 'not set')} in {pair.old.name}, but "
+            f"{new.get(role, 'not set')} in {pair.new.name}"
+            for role in changed
+        ]
+        yield Finding(
+            "roles-differ",
+            "warning",
+            f"The roles differ: {'; '.join(shown)}. Padding, stopping or templates may change.",
+            "Name the same tokens in both configs.",
+            old.get(changed[0]) or new[changed[0]],
+        )
+
+
+def bos_eos_differs(pair: Pair) -> Iterator[Finding]:
+    old: Around = pair.old.run(_around)
+    new: Around = pair.new.run(_around)
+    if old.ids == new.ids or not (old.stated or new.stated):
+        return
+    code = "encodes-differently"
+    severity: Severity = "error"
+    if not (old.stated and new.stated):
+        stated, offered = (old, new) if old.stated else (new, old)
+        if all(ids in ([], other) for ids, other in zip(stated.ids, offered.ids, strict=True)):
+            # Whoever calls the other library may well add just these.
+            code, severity = "roles-differ", "warning"
+    yield Finding(
+        code,
+        severity,
+        f"With BOS/EOS on, {pair.old.name} adds {_added(pair.old, old.ids)}, but {pair.new.name} "
+        f"adds {_added(pair.new, new.ids)}.",
+        "Give both the same post-processor, or the same add_bos_token and add_eos_token.",
+        "a",
+        opens=Opening(bos_eos=True),
+        stage="post-processor",
+    )
+
+
+class Around(NamedTuple):
+    """The ids before and after a text, and whether it is the tokenizer that says so.
+
+    tiktoken and SentencePiece leave that to their caller.
+    """
+
+    ids: list[list[int]]
+    stated: bool
+
+
+def _around(tokenizer: Tokenizer) -> Around:
+    facts = tokenizer.facts
+    if tokenizer.vocabulary is None:
+        plain, wrapped = (tokenizer.tokenize("a", bos_eos=on).ids.tolist() for on in (False, True))
+        at = wrapped.index(plain[0]) if plain and plain[0] in wrapped else 0
+        return Around([wrapped[:at], wrapped[at + len(plain) :]], stated=True)
+    if facts.wrapping is None and facts.library == "tokenizers":
+        return Around([[], []], stated=True)
+    return Around([list(ids) for ids in tokenizer.wrapping()], facts.wrapping is not None)
+
+
+def _added(side: Side, around: Sequence[Sequence[int]]) -> str:
+    def named(id_: int) -> str:
+        return f"{side.vocabulary.piece(id_)} (id {id_})" if side.vocabulary else f"id {id_}"
+
+    places = zip(around, ("before", "after"), strict=True)
+    parts = [f"{' '.join(map(named, ids))} {place} a text" for ids, place in places if ids]
+    return " and ".join(parts) or "nothing"

@@ -1,0 +1,69 @@
+"""The first stage at which two tokenizers treat a text differently."""
+
+from typing import NamedTuple
+
+from explorer.doctor.compare.pair import Pair
+from explorer.engines import byte_alphabet
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+
+
+class Stages(NamedTuple):
+    """A trace, in terms that are the same for every library."""
+
+    added: list[int]
+    normalized: str
+    words: list[bytes]
+
+
+def stage_of(pair: Pair, text: str) -> str | None:
+    """None unless both can be traced."""
+    old: Stages | None = pair.old.run(_stages, text)
+    new: Stages | None = pair.new.run(_stages, text)
+    if old is None or new is None:
+        return None
+    kept = pair.changes.kept if pair.changes else {}
+    if [kept.get(id_) for id_ in old.added] != new.added:
+        return "added tokens"
+    if pair.old.facts.library == pair.new.facts.library:
+        normalized = old.normalized, new.normalized
+    else:  # One library's normalizer adds the space that another's pre-tokenizer does.
+        normalized = old.normalized.removeprefix(" "), new.normalized.removeprefix(" ")
+    if normalized[0] != normalized[1]:
+        return "normalizer"
+    if old.words != new.words:
+        swallows = old.added and b"".join(old.words) != b"".join(new.words)
+        return "added tokens" if swallows and _strips(pair) else "split"
+    return "merges" if "BPE" in (pair.old.facts.model or "") else "model"
+
+
+def _strips(pair: Pair) -> bool:
+    """Whether an added token takes the whitespace beside it in only one of the two."""
+    old, new = (
+        {
+            (token["content"], key)
+            for token in side.facts.stored.get("added_tokens") or ()
+            for key in ("lstrip", "rstrip")
+            if token.get(key)
+        }
+        for side in (pair.old, pair.new)
+    )
+    return old != new
+
+
+def _stages(tokenizer: Tokenizer, text: str) -> Stages | None:
+    try:
+        trace = tokenizer.trace(text)
+    except ExplorerError:
+        return None
+    if trace is None:
+        return None
+    vocabulary = tokenizer.vocabulary
+    in_alphabet = tokenizer.facts.bytes_as == "alphabet" and vocabulary and vocabulary.pieces
+    words = [
+        byte_alphabet.spelling(word.text) if in_alphabet else word.text.replace("▁", " ").encode()
+        for word in trace.words
+        if word.method != "added"
+    ]
+    added = [word.ids[0] for word in trace.words if word.method == "added"]
+    return Stages(added, trace.normalized.replace("▁", " "), words)
