@@ -34,10 +34,8 @@ def _fields() -> dict[str, Any]:
     with gr.Row(elem_classes="controls"):
         fields["kind"] = _choice("Kind", [ANY, *(kind.value for kind in KINDS)])
         fields["script"] = _choice("Script", [ANY, *SCRIPT_NAMES])
-        fields["shortest"] = gr.Number(
-            None, label="From length (bytes)", precision=0, min_width=130
-        )
-        fields["longest"] = gr.Number(None, label="To length", precision=0, min_width=130)
+        fields["shortest"] = gr.Number(1, label="From length (bytes)", precision=0, min_width=130)
+        fields["longest"] = gr.Number(999, label="To length", precision=0, min_width=130)
         fields["order"] = _choice("Order", list(ORDERS))
     return fields
 
@@ -56,8 +54,8 @@ def build(bridge: Bridge) -> None:
     fields = _fields()
     with gr.Row():
         with gr.Column(scale=3, min_width=320):
-            listing = html(message("Reading the vocabulary…"), elem_id="vocabulary")
             previous, page, following = _pager()
+            listing = html(message("Reading the vocabulary…"), elem_id="vocabulary")
         with gr.Column(scale=2, min_width=320):
             plots = [gr.Plot(show_label=False, visible=False) for _ in range(2)]
     fields["page"] = page
