@@ -25,6 +25,11 @@ def end_to_end(lengths: Ints) -> Spans:
     return Spans(bounds[:-1], bounds[1:])
 
 
+def nowhere(count: int) -> Spans:
+    """Hints that say nothing, for `by_search`."""
+    return end_to_end(np.zeros(count, np.int64))
+
+
 def over_kept(lengths: Ints, kept: Ints) -> Spans:
     """Spans of tokens that spell only the bytes at the `kept` offsets."""
     starts, ends = end_to_end(lengths)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from explorer.doctor.findings import Finding, NotApplicable
+from explorer.doctor.findings import Finding, NotApplicable, Opening, by_code
 from explorer.drawing.invisible import quoted
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
@@ -177,7 +177,7 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
         if role in config and config[role] != special_map.get(role, config[role])
     ]  # fmt: skip
     stated = [(token["id"], token["content"]) for token in facts.stored.get("added_tokens") or ()]
-    stated += [(int(n), t.get("content")) for n, t in facts.stored.get("config_tokens", {}).items()]
+    stated += facts.stored.get("config_tokens", {}).items()
     stated += facts.stored.get("post_processor_tokens", ())
     problems += [
         (
@@ -196,16 +196,35 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
             "Correct the config or post-processor, or save all the files again in one step.",
             str(problems[0][0]),
         )
+    yield from _ignored_switches(tokenizer)
+    for message in facts.stored.get("unreadable", {}).values():
+        fix = "Mend it. Until then, the model's size and stop ids cannot be checked."
+        yield Finding("config-mismatch", "warning", message, fix, "")
 
 
-CHECKS = {
-    check.__name__.replace("_", "-"): check
-    for check in (
-        pad_is_eos,
-        special_split,
-        special_never_matched,
-        added_token_corrupt,
-        required_token_missing,
-        config_mismatch,
-    )
-}
+def _ignored_switches(tokenizer: Tokenizer) -> Iterator[Finding]:
+    added = dict(zip(("bos", "eos"), tokenizer.wrapping(), strict=True))
+    for role, stated in tokenizer.facts.stored.get("config_adds", {}).items():
+        id_ = tokenizer.role_id(role)
+        if id_ is not None and stated != (id_ in added[role]):
+            name = tokenizer.facts.roles[role]
+            yield Finding(
+                "config-mismatch",
+                "error",
+                f"tokenizer_config.json says add_{role}_token is {str(stated).lower()}, but the "
+                f"post-processor {'does not add' if stated else 'adds'} {name}, and it decides.",
+                f"In transformers, set tokenizer.add_{role}_token = {stated} and save again, "
+                "which rewrites the post-processor. Or correct the config.",
+                "Hello",
+                opens=Opening(bos_eos=True),
+            )
+
+
+CHECKS = by_code(
+    pad_is_eos,
+    special_split,
+    special_never_matched,
+    added_token_corrupt,
+    required_token_missing,
+    config_mismatch,
+)

@@ -1,14 +1,14 @@
 """What an engine must provide, and the parts that several engines share."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from explorer import align
-from explorer.engines.steps import Trace, Word
+from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 from explorer.tokens import CODE, Ints, Kind
 
@@ -51,6 +51,8 @@ class Facts:
     model_size: int | None = None
     # Whose library defines its chat format, where no template does.
     maker: Maker | None = None
+    # What its configs tell `AutoTokenizer` to build: a class, or else a type of model.
+    transformers_class: str | None = None
     required: Sequence[str] = ()
     # Settings as the files had them, before loading cleared any.
     stored: Mapping[str, Any] = field(default_factory=dict)
@@ -87,6 +89,9 @@ class Encoded(NamedTuple):
     kind_codes: Ints
     rewritten: bool = False
     unaligned_from: int | None = None
+
+    def moved(self, offset: int) -> "Encoded":
+        return self._replace(starts=self.starts + offset, ends=self.ends + offset)
 
 
 class Engine(Protocol):
@@ -127,39 +132,3 @@ def controls(ids: Sequence[int], start: int, end: int) -> Encoded:
 def joined(parts: Sequence[Encoded]) -> Encoded:
     ids, starts, ends, codes = (np.concatenate([part[n] for part in parts]) for n in range(4))
     return Encoded(ids, starts, ends, codes, any(part.rewritten for part in parts))
-
-
-class Specials:
-    """Splits a text at typed special tokens. Of two that start together, the longer wins."""
-
-    def __init__(self, ids: Mapping[str, int]) -> None:
-        self.ids = ids
-        names = "|".join(map(re.escape, sorted(ids, key=len, reverse=True)))
-        self._pattern = re.compile(f"({names})") if ids else None
-
-    def split(self, text: str, parse: bool | None) -> Iterator[tuple[str, int | None]]:
-        """Each stretch of the text, with its id if it is a special."""
-        parts = self._pattern.split(text) if parse and self._pattern else [text]
-        for index, part in enumerate(parts):
-            if part:
-                yield part, self.ids[part] if index % 2 else None
-
-    def encode(self, text: str, parse: bool | None, plain: Callable[[str], Encoded]) -> Encoded:
-        parts, offset = [], 0
-        for part, id_ in self.split(text, parse):
-            if id_ is None and len(part) == len(text):
-                return plain(text)
-            end = offset + len(part.encode())
-            if id_ is None:
-                some = plain(part)
-                parts.append(some._replace(starts=some.starts + offset, ends=some.ends + offset))
-            else:
-                parts.append(controls([id_], offset, end))
-            offset = end
-        return joined(parts) if parts else controls([], 0, 0)
-
-    def trace(self, text: str, parse: bool | None, plain: Callable[[str], Trace]) -> Trace:
-        return Trace.joined(
-            plain(part) if id_ is None else Trace(part, [Word.added(part, id_)])
-            for part, id_ in self.split(text, parse)
-        )

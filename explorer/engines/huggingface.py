@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +11,11 @@ import tokenizers
 
 from explorer import align
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import Encoded, Facts, classified
+from explorer.engines.engine import AddedToken, Encoded, Facts, classified
 from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Entry, Vocabulary
+from explorer.errors import explained
 from explorer.tokens import CODE, Ints, Kind
 
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
@@ -29,17 +30,20 @@ class HuggingFaceEngine:
         """`description` is the parsed `tokenizer.json`."""
         model = description["model"]
         stored = {key: description.get(key) for key in ("truncation", "padding", "added_tokens")}
-        stored |= {stage: description.get(stage) for stage in STAGES}
         stored["dropout"] = model.get("dropout")
-        stored["post_processor_tokens"] = list(_named_ids(description.get("post_processor")))
         cleared = {"truncation": None, "padding": None, "model": {**model, "dropout": None}}
-        self.library = tokenizers.Tokenizer.from_str(json.dumps({**description, **cleared}))
-        wrapping = _wrapping(self.library)
-        self._post_processor = description.get("post_processor")
+        with explained("tokenizers refuses it", "Save or export it again."):
+            self.library = tokenizers.Tokenizer.from_str(json.dumps({**description, **cleared}))
+            wrapping = _wrapping(self.library)
+        # As the library understood them: it forgives a file's stray keys and older spellings.
+        stored |= {stage: _state(getattr(self.library, stage)) for stage in STAGES}
+        model = _settings(self.library.model, model)
+        self._post_processor = _state(self.library.post_processor)
+        stored["post_processor_tokens"] = list(_named_ids(self._post_processor))
         # Some post-processors trim spaces out of the offsets.
         self.library.post_processor = None
 
-        parts = {stage: list(_flatten(description.get(stage))) for stage in STAGES}
+        parts = {stage: list(_flatten(stored[stage])) for stage in STAGES}
         types = {stage: {part.get("type") for part in parts[stage]} for stage in STAGES}
         byte_level = any("ByteLevel" in names for names in types.values())
         unknown = model.get("unk_id")
@@ -89,6 +93,12 @@ class HuggingFaceEngine:
         if unknown is not None:
             kinds[unknown] = Kind.UNKNOWN
         return Vocabulary(spellings, kinds, pieces, shadowed)
+
+    def with_added(self, tokens: Sequence[AddedToken]) -> "HuggingFaceEngine":
+        """The library numbers a new token itself, whatever id it is given."""
+        description = self.description()
+        description["added_tokens"] += [token._asdict() for token in tokens]
+        return HuggingFaceEngine(description)
 
     def description(self) -> dict[str, Any]:
         return {**json.loads(self.library.to_str()), "post_processor": self._post_processor}
@@ -152,6 +162,18 @@ class HuggingFaceEngine:
         return self._tracer.trace(text, self._library_for(parse))
 
 
+def _state(stage: Any) -> Any:
+    return None if stage is None else json.loads(stage.__getstate__())
+
+
+def _settings(model: Any, stated: dict[str, Any]) -> dict[str, Any]:
+    """Only what this kind of model takes from its file."""
+    if isinstance(model, tokenizers.models.Unigram):
+        return {key: stated.get(key) for key in ("vocab", "unk_id", "byte_fallback")}
+    keys = ("unk_token", "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix")
+    return {"vocab": stated["vocab"]} | {key: getattr(model, key, None) for key in keys}
+
+
 def _flatten(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
     if stage:
         yield stage
@@ -174,7 +196,8 @@ def _speller(
     prefix = model.get("continuing_subword_prefix") or ""
     suffix = model.get("end_of_word_suffix") or ""
     markers = [part["replacement"] for part in parts if part.get("type") == "Metaspace"]
-    markers += [part["content"] for part in parts if part.get("pattern") == {"String": " "}]
+    replacing = (part for part in parts if part.get("type") == "Replace")
+    markers += [part["content"] for part in replacing if part["pattern"] == {"String": " "}]
     marker = markers[0] if markers and markers[0] else " "
 
     def spell(piece: str) -> bytes:
@@ -191,4 +214,6 @@ def _wrapping(library: tokenizers.Tokenizer) -> tuple[list[int], list[int]] | No
     mark = 2**32 - 1
     probe = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": mark}, "a")).encode("a")
     ids = library.post_process(probe).ids
+    if ids.count(mark) != 1:
+        raise ValueError("its post-processor does not keep the text exactly once")
     return ids[: ids.index(mark)], ids[ids.index(mark) + 1 :]

@@ -1,7 +1,7 @@
 """Rank-based BPE, run by tiktoken: OpenAI's encodings, Tekken, Llama 3 and their relatives."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,9 @@ import regex
 import tiktoken
 
 from explorer import align
-from explorer.engines.engine import Encoded, Facts, Specials, classified
+from explorer.engines import meta_cuts
+from explorer.engines.engine import AddedToken, Encoded, Facts, classified, joined
+from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Word, merge_by_rank
 from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import ExplorerError, explained
@@ -30,6 +32,8 @@ class RankTable:
     reserved: Mapping[str, int] = field(default_factory=dict)
     # Added to a rank to give its id.
     shift: int = 0
+    # Whether a long text is first cut as Meta's wrapper cuts it.
+    cuts_as_meta: bool = False
 
 
 def check_pattern(pattern: str) -> None:
@@ -41,8 +45,6 @@ class RankEngine:
     def __init__(self, table: RankTable) -> None:
         self.table = table
         named = {**table.reserved, **table.specials}
-        if "" in named:
-            raise ExplorerError("A special token is empty. Give it a name or remove it.")
         self._specials = Specials(table.specials)
         self.vocabulary = _vocabulary(table, named)
         self.facts = Facts(
@@ -52,6 +54,11 @@ class RankEngine:
             named,
             bytes_as="alphabet",
         )
+
+    def with_added(self, tokens: Sequence[AddedToken]) -> "RankEngine":
+        """tiktoken has no added tokens but specials."""
+        specials = {**self.table.specials, **{token.content: token.id for token in tokens}}
+        return RankEngine(replace(self.table, specials=specials))
 
     @cached_property
     def _encoding(self) -> tiktoken.Encoding:
@@ -83,14 +90,20 @@ class RankEngine:
         return self.vocabulary.piece(id_)
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        return self._specials.encode(text, parse, self._encode_plain)
+        parts, offset = [], 0
+        for part in meta_cuts.parts_of(text) if self.table.cuts_as_meta else [text]:
+            encoded = self._specials.encode(part, parse, self._encode_plain)
+            if len(part) == len(text):
+                return encoded
+            parts.append(encoded.moved(offset))
+            offset += len(part.encode())
+        return joined(parts)
 
     def _encode_plain(self, text: str) -> Encoded:
         source = text.encode()
         if self._unspellable and len(source.translate(None, self._unspellable)) < len(source):
-            raise _lacks(
-                set(self._unspellable).intersection(source)
-            )  # Spares the user tiktoken's panic.
+            # Spares the user tiktoken's panic.
+            raise _lacks(set(self._unspellable).intersection(source))
         try:
             ranks = self._encoding.encode_to_numpy(text, disallowed_special=()).astype(np.int64)
         except BaseException as error:
@@ -121,10 +134,8 @@ class RankEngine:
         if len(kept) == lengths.sum():
             return align.over_kept(lengths, kept)
         # Python's regex and Rust's disagree about some character.
-        nowhere = align.end_to_end(np.zeros_like(lengths))
-        return align.by_search(
-            source, nowhere, self._encoding.decode_tokens_bytes(ranks.tolist()), b""
-        )
+        spellings = self._encoding.decode_tokens_bytes(ranks.tolist())
+        return align.by_search(source, align.nowhere(len(ranks)), spellings, b"")
 
     def decode(self, ids: list[int]) -> str:
         return b"".join(map(self.vocabulary.spellings.__getitem__, ids)).decode(errors="replace")
@@ -136,11 +147,19 @@ class RankEngine:
 
         return self._specials.trace(text, parse, plain)
 
+    @cached_property
+    def _merge_ranks(self) -> dict[bytes, int]:
+        """A merge's place in the order of learning. The table also ranks the single bytes."""
+        ranks = self.table.ranks
+        merged = sorted((data for data in ranks if len(data) > 1), key=ranks.__getitem__)
+        return {data: place for place, data in enumerate(merged)}
+
     def _trace_word(self, word: str) -> Word:
         ranks, data = self.table.ranks, word.encode()
 
         def join(left: bytes, right: bytes) -> tuple[int, bytes] | None:
-            return (ranks[left + right], left + right) if left + right in ranks else None
+            rank = self._merge_ranks.get(left + right)
+            return None if rank is None else (rank, left + right)
 
         symbols = [bytes([byte]) for byte in data]
         parts, merges = merge_by_rank(symbols, join, readable)

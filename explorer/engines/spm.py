@@ -1,6 +1,7 @@
 """SentencePiece models, run by `sentencepiece`."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 
@@ -9,9 +10,11 @@ import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from explorer import align
-from explorer.engines.engine import Encoded, Facts, Role, Specials, classified
+from explorer.engines.engine import AddedToken, Encoded, Facts, Role, classified
+from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.engines.vocabulary import Vocabulary
+from explorer.errors import ExplorerError, explained
 from explorer.tokens import Ints, Kind
 
 MARKER = "▁"
@@ -22,10 +25,15 @@ MODELS = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "WordLevel"}
 
 
 class SentencePieceEngine:
-    def __init__(self, data: bytes) -> None:
-        self.library = library = sentencepiece.SentencePieceProcessor(model_proto=data)
-        model = ModelProto.FromString(data)
+    def __init__(self, data: bytes, added: Sequence[AddedToken] = ()) -> None:
+        """`added` are tokens from beside the model's file, which the library knows nothing of."""
+        self.data, self.added = data, added
+        with explained("sentencepiece refuses it", "Save or download it again."):
+            self.library = library = sentencepiece.SentencePieceProcessor(model_proto=data)
+            model = ModelProto.FromString(data)
         pieces = {id_: piece.piece for id_, piece in enumerate(model.pieces)}
+        if not all(isinstance(piece, str) for piece in pieces.values()):
+            raise ExplorerError("A piece is not UTF-8 text. Save or download it again.")
         kinds = {id_: KINDS[p.type] for id_, p in enumerate(model.pieces) if p.type in KINDS}
         spellings = {
             id_: bytes.fromhex(piece[3:5])
@@ -33,9 +41,15 @@ class SentencePieceEngine:
             else piece.replace(MARKER, " ").encode()
             for id_, piece in pieces.items()
         }
+        self._size = len(pieces)
+        for token in added:
+            pieces[token.id] = token.content
+            spellings.setdefault(token.id, token.content.encode())
+            if kinds.get(token.id) != Kind.UNKNOWN:
+                kinds[token.id] = Kind.SPECIAL if token.special else Kind.ADDED
         self.vocabulary = Vocabulary(spellings, kinds, pieces)
         specials = {pieces[id_]: id_ for id_, kind in kinds.items() if kind == Kind.SPECIAL}
-        self._specials = Specials(specials)
+        self._specials = Specials(specials, added)
         roles: dict[Role, int] = {
             "bos": library.bos_id(),
             "eos": library.eos_id(),
@@ -52,13 +66,16 @@ class SentencePieceEngine:
         self.facts = Facts(
             "sentencepiece",
             MODELS[model.trainer_spec.model_type],
-            len(pieces),
+            self.vocabulary.size,
             specials,
-            parses_specials=False,
+            parses_specials=any(token.special for token in added),
             roles={role: pieces[id_] for role, id_ in roles.items() if id_ >= 0},
             bytes_as="fallback" if model.trainer_spec.byte_fallback else None,
             unknown_id=library.unk_id(),
         )
+
+    def with_added(self, tokens: Sequence[AddedToken]) -> "SentencePieceEngine":
+        return SentencePieceEngine(self.data, [*self.added, *tokens])
 
     def piece(self, id_: int) -> str:
         return self.vocabulary.piece(id_)
@@ -92,10 +109,13 @@ class SentencePieceEngine:
         return ids.astype(np.int64)
 
     def decode(self, ids: list[int]) -> str:
-        # The library decodes a control symbol to nothing.
+        def is_apart(id_: int) -> bool:
+            # The library decodes a control symbol to nothing, and knows no added token.
+            return id_ >= self._size or bool(self.library.is_control(id_))
+
         return "".join(
-            "".join(map(self.piece, run)) if control else self.library.decode(list(run))
-            for control, run in groupby(ids, self.library.is_control)
+            "".join(map(self.piece, run)) if apart else self.library.decode(list(run))
+            for apart, run in groupby(ids, is_apart)
         )
 
     def trace(self, text: str, parse: bool | None) -> Trace:
@@ -131,9 +151,10 @@ class SentencePieceEngine:
 
     @cached_property
     def _scores(self) -> dict[str, float]:
-        kinds, pieces = self.vocabulary.kinds, self.vocabulary.pieces
-        usable = (id_ for id_ in pieces if kinds.get(id_, Kind.ADDED) == Kind.ADDED)
-        return {pieces[id_]: self.library.get_score(id_) for id_ in usable}
+        library = self.library
+        barred = (library.is_control, library.is_unknown, library.is_byte, library.is_unused)
+        usable = (id_ for id_ in range(self._size) if not any(test(id_) for test in barred))
+        return {self.piece(id_): library.get_score(id_) for id_ in usable}
 
     @cached_property
     def _scorer(self) -> Unigram:
@@ -147,11 +168,11 @@ class SentencePieceEngine:
 
     @cached_property
     def _user_defined(self) -> Specials:
-        added = (id_ for id_, kind in self.vocabulary.kinds.items() if kind == Kind.ADDED)
-        return Specials({self.piece(id_): id_ for id_ in added})
+        pieces = enumerate(ModelProto.FromString(self.data).pieces)
+        return Specials({p.piece: id_ for id_, p in pieces if KINDS.get(p.type) == Kind.ADDED})
 
     def _merge(self, word: str) -> Word:
-        whole = self._user_defined.ids
+        whole = self._user_defined.tokens
 
         def join(left: str, right: str) -> tuple[int, str] | None:
             if left in whole or right in whole or left + right not in self._ranks:

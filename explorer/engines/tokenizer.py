@@ -57,8 +57,12 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """The text of these ids, as the tokenizer's own decoder gives it."""
-        with explained("These are not ids", "Give a flat list of whole numbers."):
+        try:
             numbers = list(map(operator.index, ids))
+        except TypeError as error:
+            raise ExplorerError(
+                f"These are not ids: {error}. Give a flat list of whole numbers."
+            ) from None
         if self.vocabulary and (absent := [n for n in set(numbers) if not self.has(n)]):
             raise ExplorerError(
                 f"{self.name} has no token with id {min(absent)} (its ids are below "

@@ -3,24 +3,30 @@
 import os
 import posixpath
 import threading
-from collections import OrderedDict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+from cachetools import LRUCache
+
 from explorer import policy, progress
 from explorer.engines.engine import Engine
+from explorer.engines.ranks import RankEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue, formats, hub, live, readers
+from explorer.loading.address import SITE, Address
 from explorer.loading.bundle import Bundle
 from explorer.loading.formats import Format
 from explorer.loading.recipe import Recipe
-from explorer.loading.spec import CODE, Spec, local, remote
+from explorer.loading.spec import CODE, LIKE_A_PATH, TRANSFORMERS, Spec, local, remote
 
-DEEPEST_RECIPE = 8
+MOST_RECIPES = 32
+# The recipes that led here, each by its place.
+Chain = tuple[str, ...]
 
-_engines: OrderedDict[Spec, Engine] = OrderedDict()
+_engines: LRUCache[Spec, Engine] = LRUCache(policy.current().loaded_tokenizers)
 _objects: dict[Spec, Engine] = {}
 _locks: "WeakValueDictionary[Spec, Any]" = WeakValueDictionary()
 _cache_lock = threading.Lock()
@@ -32,7 +38,7 @@ def load(source: Any) -> Tokenizer:
         return source
     if isinstance(source, str | os.PathLike):
         spec = local(source)
-        return tokenizer_for(spec) if spec.trusted else Tokenizer(spec.name, _build(spec, 0))
+        return tokenizer_for(spec) if spec.trusted else Tokenizer(spec.name, _build(spec))
     names = (getattr(source, key, None) for key in ("name", "name_or_path", "__name__"))
     name = next((name for name in names if name and isinstance(name, str)), type(source).__name__)
     return Tokenizer(name, live.adopt(source))
@@ -58,7 +64,7 @@ def is_loaded(spec: Spec) -> bool:
     return spec in _engines or spec in _objects
 
 
-def tokenizer_for(spec: Spec, depth: int = 0) -> Tokenizer:
+def tokenizer_for(spec: Spec) -> Tokenizer:
     if spec in _objects:
         return Tokenizer(spec.name, _objects[spec])
     with _cache_lock:
@@ -66,74 +72,132 @@ def tokenizer_for(spec: Spec, depth: int = 0) -> Tokenizer:
     while not lock.acquire(timeout=0.25):
         progress.report(f"Loading {spec.name}…")
     try:
-        engine = _engines.get(spec) or _build(spec, depth)
+        with _cache_lock:
+            engine = _engines.get(spec)
+        engine = engine or _build(spec)
         with _cache_lock:
             _engines[spec] = engine
-            _engines.move_to_end(spec)
-            while len(_engines) > policy.current().loaded_tokenizers:
-                _engines.popitem(last=False)
     finally:
         lock.release()
     return Tokenizer(spec.name, engine)
 
 
-def _build(spec: Spec, depth: int) -> Engine:
+def _build(spec: Spec, chain: Chain = ()) -> Engine:
     if spec.source == "catalogue":
-        return _listed(catalogue.listings()[spec.location], depth)
-    if spec.source == "hub":
-        try:
-            files = hub.repo_files(spec.location)
-        except ExplorerError as error:
-            raise ExplorerError(
-                f"{error} {catalogue.suggestion(spec.location, 0.85)}".strip()
-            ) from error
-        return _from_bundle(Bundle.of_files(files), depth)
+        return _listed(catalogue.listings()[spec.location])
     if code := spec.source == "code" and CODE.fullmatch(spec.location):
         return live.from_source(Path(code[1]), code[2])
+    if spec.source == "transformers" and spec.base:
+        return readers.read_with_transformers(_bundle(spec.base, every_form=True))
+    return from_bundle(_bundle(spec), chain, spec.base)
+
+
+def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
+    """With `every_form`, a repo's other files for the same vocabulary come too."""
+    if spec.source == "path":
+        return Bundle.at(Path(spec.location))
     if spec.source == "upload":
-        return _from_bundle(Bundle.of_zip(Path(spec.location)), depth, spec.base)
-    return _from_bundle(Bundle.at(Path(spec.location)), depth)
+        whole = Bundle.of_zip(Path(spec.location))
+        return whole.narrowed(spec.member) or whole
+    repo = spec.location
+    if spec.source == "catalogue":
+        listing = catalogue.listings()[spec.location]
+        if not (listing.hub or listing.path or (listing.package and not listing.recipe)):
+            raise ExplorerError(
+                f"{spec.name} has no files for transformers. Write some with "
+                f"`tokenizer-explorer save -t {listing.name} -o FOLDER`, and name that folder."
+            )
+        if not listing.hub or not listing.recipe:
+            return listing.bundle()
+        repo = listing.hub
+    address = Address.parse(repo)
+    assert address
+    try:
+        return hub.repo_bundle(address, every_form)
+    except ExplorerError as error:
+        raise ExplorerError(f"{error} {catalogue.suggestion(repo, 0.85)}".strip()) from error
 
 
-def _listed(listing: catalogue.Listing, depth: int) -> Engine:
-    recipe = Recipe(listing.recipe, listing.name)
+def _listed(listing: catalogue.Listing) -> Engine:
     if "base" in listing.recipe:
-        return recipe.applied_to(tokenizer_for(remote(listing.recipe["base"])).engine)
-    bundle = listing.bundle()
-    if not listing.recipe:
-        return _from_bundle(bundle, depth)
-    found = formats.choose(bundle)
-    as_ranks = found.format == Format.VOCAB_JSON
-    base = readers.ranks_from_vocab_json(found) if as_ranks else readers.read(found, bundle)
-    return recipe.applied_to(base)
+        engine = tokenizer_for(remote(listing.recipe["base"])).engine
+    else:
+        bundle = listing.bundle()
+        try:
+            engine = _listed_files(listing, bundle)
+        except ExplorerError:
+            if not bundle.repo:
+                raise
+            engine = _listed_files(listing, listing.bundle(repair=True))
+    if listing.recipe:
+        engine = Recipe(listing.recipe, listing.name).applied_to(engine)
+    if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
+        engine.table = replace(engine.table, cuts_as_meta=True)
+    engine.facts = replace(engine.facts, maker=listing.maker or engine.facts.maker)
+    return engine
 
 
-def _from_bundle(bundle: Bundle, depth: int, own_base: Spec | None = None) -> Engine:
+def _listed_files(listing: catalogue.Listing, bundle: Bundle) -> Engine:
+    if listing.recipe and (found := formats.choose(bundle)).format == Format.VOCAB_JSON:
+        return readers.ranks_from_vocab_json(found)
+    return from_bundle(bundle)
+
+
+def from_bundle(bundle: Bundle, chain: Chain = (), own_base: Spec | None = None) -> Engine:
     found = formats.choose(bundle)
     if found.format != Format.RECIPE:
         return readers.read(found, bundle)
     recipe = Recipe.parse(found.name, found.content)
-    if depth > DEEPEST_RECIPE:
-        recipe.fail("base", "the recipes lead in a circle. End the chain at a real tokenizer.")
+    # The page's recipes all have one file name, and none can be its own base.
+    place = own_base.location if own_base else _place(bundle, found.name)
+    if place in chain:
+        raise _circle(found.name)
+    if len(chain) >= MOST_RECIPES:
+        raise ExplorerError(f"over {MOST_RECIPES} recipes build on one another. Merge some.")
     try:
-        base = _build(own_base, depth + 1) if own_base else _base(recipe, bundle, depth + 1)
+        longer = (*chain, place)
+        base = _build(own_base, longer) if own_base else _base(recipe, bundle, longer)
     except ExplorerError as error:
-        if depth:
+        if chain:
             raise
         recipe.fail("base", str(error))
-    return recipe.applied_to(base)
+    engine = recipe.applied_to(base)
+    # No other library knows of what the recipe changed.
+    engine.facts = replace(engine.facts, maker=None, transformers_class=None)
+    return engine
 
 
-def _base(recipe: Recipe, bundle: Bundle, depth: int) -> Engine:
+def _base(recipe: Recipe, bundle: Bundle, chain: Chain) -> Engine:
     name: str = recipe.values["base"]
     if CODE.fullmatch(name):
         raise ExplorerError("A recipe cannot load Python code. Pass the class with -t instead.")
-    if "/" in name or not catalogue.find(name):
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(recipe.file), name))
-        if inner := bundle.without(recipe.file).narrowed(beside):
-            return _from_bundle(inner, depth)
-        if bundle.folder and os.path.exists(bundle.folder / beside):  # noqa: PTH110
-            return _from_bundle(Bundle.at(bundle.folder / beside), depth)
-        if name.startswith((".", "/")) or name.endswith((".json", ".txt", ".model", ".tiktoken")):
-            raise ExplorerError(f"{name} is not beside the recipe. Give both together.")
-    return tokenizer_for(remote(name), depth).engine
+    bare = name.removeprefix(TRANSFORMERS)
+    if ("/" in bare or not catalogue.find(bare)) and (
+        files := _beside(recipe, bundle, bare, chain)
+    ):
+        return from_bundle(files, chain) if bare == name else readers.read_with_transformers(files)
+    spec = remote(name)
+    return tokenizer_for(spec).engine if spec.trusted else _build(spec, chain)
+
+
+def _beside(recipe: Recipe, bundle: Bundle, name: str, chain: Chain) -> Bundle | None:
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(recipe.file), name))
+    if _place(bundle, path) in chain:
+        raise _circle(name)
+    if inner := bundle.without(recipe.file).narrowed(path):
+        return inner
+    if bundle.folder and os.path.exists(bundle.folder / path):  # noqa: PTH110
+        return Bundle.at(bundle.folder / path)
+    if LIKE_A_PATH.search(name) and not SITE.match(name):
+        raise ExplorerError(f"{name} is not beside the recipe. Give both together.")
+    return None
+
+
+def _place(bundle: Bundle, name: str) -> str:
+    return os.path.realpath(bundle.folder / name) if bundle.folder else f"{bundle.repo}:{name}"
+
+
+def _circle(name: str) -> ExplorerError:
+    return ExplorerError(
+        f"the recipes lead in a circle, back to {name}. End the chain at a real tokenizer."
+    )

@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
+from explorer.loading import gguf_file, names
 
-# A checkpoint folder holds these beside its tokenizer.
-WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".gguf", ".h5", ".msgpack"}
 MOST_FILES = 1000
 
 
@@ -29,45 +28,53 @@ class Bundle:
     main: str | None = None
     # Where a recipe's base may be looked for on disk. None for anything from the page.
     folder: Path | None = None
+    # The Hub repo that the files are from.
+    repo: str = ""
 
     @classmethod
     def of_files(cls, paths: Iterable[Path]) -> Self:
-        return cls({path.name: _on_disk(path) for path in paths})
+        return cls.of_paths({path.name: path for path in paths})
+
+    @classmethod
+    def of_paths(cls, paths: Mapping[str, Path]) -> Self:
+        return cls({name: _on_disk(path) for name, path in paths.items()})
 
     @classmethod
     def at(cls, path: Path) -> "Bundle":
         with explained(f"{path} cannot be read", "Check the path and its permissions."):
             if path.is_dir():
-                names = _files_in(path)
-                for inner in sorted(os.scandir(path), key=lambda entry: entry.name)[:MOST_FILES]:
-                    if inner.is_dir() and not inner.name.startswith("."):
-                        names += [f"{inner.name}/{name}" for name in _files_in(Path(inner))]
-                return cls({n: _on_disk(path / n) for n in names[:MOST_FILES]}, folder=path)
+                entries = sorted(os.scandir(path), key=lambda entry: entry.name)
+                inner = [entry.name for entry in entries if entry.is_dir()]
+                return cls(_files_in(path, inner[:MOST_FILES]), folder=path)
             if not path.is_file():
                 raise ExplorerError(f"{path} is not a file or folder. Check the path.")
             with path.open("rb") as file:
-                if file.read(4) == b"PK\3\4":
-                    return cls.of_zip(path)
-            names = [*_files_in(path.parent), path.name]
-            return cls({n: _on_disk(path.parent / n) for n in names}, path.name, path.parent)
+                start = file.read(4)
+            if start == b"PK\3\4":
+                return cls.of_zip(path)
+            files = _files_in(path.parent, [names.TEMPLATE_FOLDER])
+            files[path.name] = _on_disk(path, start == gguf_file.MAGIC)
+            return cls(files, path.name, path.parent)
 
     @classmethod
     def of_zip(cls, source: Path | bytes) -> Self:
         with explained("The zip is damaged or cut short", "Pack it again."):
             archive = zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
-        members = [m for m in archive.infolist() if not m.is_dir() and _wanted(m.filename)]
+        listed = (member for member in archive.infolist() if not member.is_dir())
+        members = [
+            member for member in listed if names.is_wanted(member.filename, member.file_size)
+        ]
         if len(members) > MOST_FILES:
             raise ExplorerError(f"The zip has over {MOST_FILES:,} files. Pack only the tokenizer.")
-        total, limit = sum(m.file_size for m in members), policy.current().tokenizer_bytes
+        files = {
+            member.filename.replace("\\", "/"): _file(
+                member.filename, member.file_size, partial(archive.open, member)
+            )
+            for member in members
+        }
+        total, limit = sum(file.size for file in files.values()), policy.current().tokenizer_bytes
         policy.require_size("The zip, unpacked,", total, limit, "Pack only the tokenizer's files.")
-
-        def read(member: zipfile.ZipInfo) -> bytes:
-            with archive.open(member) as file:
-                return file.read(member.file_size)
-
-        names = [member.filename.replace("\\", "/") for member in members]
-        files = (File(member.file_size, partial(read, member)) for member in members)
-        return cls(dict(zip(names, files, strict=True)))
+        return cls(files)
 
     def read(self, name: str) -> bytes:
         file, limit = self.files[name], policy.current().tokenizer_file_bytes
@@ -94,16 +101,31 @@ class Bundle:
         return replace(self, files=files, main=None)
 
 
-def _wanted(name: str) -> bool:
-    path = PurePosixPath(name)
-    return path.suffix not in WEIGHTS and not name.startswith("__MACOSX") and path.name[:1] != "."
+def gguf_header(name: str, stream: IO[bytes]) -> bytes:
+    return gguf_file.header(name, iter(partial(stream.read, 2**18), b""))
 
 
-def _files_in(folder: Path) -> list[str]:
-    return sorted(
-        entry.name for entry in os.scandir(folder) if entry.is_file() and _wanted(entry.name)
-    )
+def _file(name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False) -> File:
+    """A GGUF file stands for its header, which has a limit of its own."""
+    is_gguf = is_gguf or names.is_gguf(name)
+
+    def read() -> bytes:
+        with open_() as stream:
+            return gguf_header(name, stream) if is_gguf else stream.read(size)
+
+    return File(0 if is_gguf else size, read)
 
 
-def _on_disk(path: Path) -> File:
-    return File(path.stat().st_size, path.read_bytes)
+def _on_disk(path: Path, is_gguf: bool = False) -> File:
+    return _file(path.name, path.stat().st_size, partial(open, path, "rb"), is_gguf)
+
+
+def _files_in(folder: Path, inner: Iterable[str]) -> dict[str, File]:
+    """The folder's own files, and those of the `inner` folders."""
+    files: dict[str, File] = {}
+    for prefix in ["", *(f"{name}/" for name in inner)]:
+        if len(files) < MOST_FILES and names.is_wanted(prefix) and (folder / prefix).is_dir():
+            for entry in sorted(os.scandir(folder / prefix), key=lambda entry: entry.name):
+                if entry.is_file() and names.is_wanted(entry.name, entry.stat().st_size):
+                    files[prefix + entry.name] = _on_disk(Path(entry))
+    return files

@@ -10,6 +10,7 @@ from typing import Any
 
 from tiktoken.model import MODEL_TO_ENCODING, encoding_name_for_model
 
+from explorer.engines.engine import Maker
 from explorer.errors import ExplorerError
 from explorer.loading import hub, openai_files
 from explorer.loading.bundle import Bundle
@@ -18,6 +19,7 @@ FOLDER = Path(__file__).parents[1] / "data" / "tokenizers"
 DEFAULTS = ("o200k_base", "gpt2", "mistral-v3", "smollm2")
 # These need no network, and stand in for a default that cannot be downloaded.
 SPARES = ("mistral-tekken", "demo-fim-bpe", "demo-symbol-bpe")
+HUB_FILES = ("tokenizer.json", "tokenizer_config.json", "config.json")
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,16 @@ class Listing:
     url: str = ""
     sha256: str = ""
     hub: str = ""
-    files: list[str] = field(default_factory=lambda: ["tokenizer.json", "tokenizer_config.json"])
+    # The main one first. With all of these in the cache, the Hub is not asked.
+    files: list[str] = field(default_factory=lambda: list(HUB_FILES))
     package: str = ""
     extra: str = ""
     path: str = ""
+    maker: Maker | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
 
-    def bundle(self) -> Bundle:
+    def bundle(self, repair: bool = False) -> Bundle:
+        """With `repair`, cached files are checked against the Hub's."""
         if self.path:
             return Bundle.at(FOLDER / self.path)
         if self.package:
@@ -43,7 +48,7 @@ class Listing:
             return Bundle.of_files([cached])
         if self.hub:
             try:
-                return Bundle.of_files(hub.listed_files(self.hub, self.files))
+                return hub.listed_bundle(self.hub, self.files, repair)
             except ExplorerError:
                 if not self.url:
                     raise
@@ -68,7 +73,7 @@ class Listing:
         if self.package:
             return importlib.util.find_spec(self.package.partition("/")[0]) is not None
         from_openai = self.url and openai_files.cached(self.url, self.sha256)
-        return bool(self.path or from_openai or (self.hub and hub.cached(self.hub, self.files)))
+        return bool(self.path or from_openai or (self.hub and hub.is_cached(self.hub, self.files)))
 
 
 @cache
@@ -103,8 +108,12 @@ def model_names() -> dict[str, str]:
     return {model: name for model, name in MODEL_TO_ENCODING.items() if model not in listings()}
 
 
-def suggestion(name: str, likeness: float = 0.6) -> str:
+def nearest(name: str, likeness: float = 0.6) -> list[str]:
     known = [*listings(), *model_names(), *(entry.hub for entry in listings().values())]
     near = difflib.get_close_matches(name[:100], set(known) - {name}, n=3, cutoff=likeness)
-    near = near or [other for other in listings() if name and name.lower() in other][:3]
+    return near or [other for other in listings() if name and name.lower() in other][:3]
+
+
+def suggestion(name: str, likeness: float = 0.6) -> str:
+    near = nearest(name, likeness)
     return f"Did you mean {' or '.join(near)}? " if near else ""

@@ -4,10 +4,10 @@ import io
 import json
 import re
 from enum import StrEnum
-from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from explorer.errors import ExplorerError, explained
+from explorer.loading import gguf_file, names
 from explorer.loading.bundle import Bundle
 
 
@@ -22,7 +22,10 @@ class Format(StrEnum):
     VOCAB_JSON = "vocab.json"
     RANKS = "tiktoken ranks"
     VOCAB_TXT = "vocab.txt"
+    GGUF = "a GGUF file"
     MERGES = "merges.txt"
+    # Some classes, such as ByT5's, have no vocabulary file, and others one of their own.
+    CLASS = "a config that names a class"
 
 
 class Found(NamedTuple):
@@ -33,11 +36,8 @@ class Found(NamedTuple):
 
 ACCEPTED = (
     "Give tokenizer.json, vocab.json with merges.txt, vocab.txt, a SentencePiece .model, "
-    "tiktoken ranks, tekken.json, bpe_vocab.json or a recipe."
+    "a .gguf, tiktoken ranks, tekken.json, bpe_vocab.json or a recipe."
 )
-# Damage to a file with such a name is reported, and not passed over for another file.
-TELLING_NAME = re.compile(r"(tokenizer|tekken|(bpe_)?vocab)\.(json|txt)|.*\.(model|tiktoken)", re.I)
-NEVER_MAIN = {"added_tokens.json", "tokenizer_config.json", "special_tokens_map.json"}
 RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\s+\d+")
 
 
@@ -59,6 +59,8 @@ def recognise(name: str, data: bytes) -> Found:
         raise ExplorerError(f"{name} is empty. Save or download it again.")
     if data.startswith(b"version https://git-lfs"):
         raise ExplorerError(f"{name} is a Git LFS pointer, not the file. Run: git lfs pull.")
+    if data.startswith(gguf_file.MAGIC) and b"\0" in data[:8]:
+        return Found(Format.GGUF, name, data)
     # A model begins with its first piece: field 1, a length, and field 1 again.
     if re.match(rb"\n.\n.{2,130}?\x15", data, re.S):
         return Found(Format.SENTENCEPIECE, name, data)
@@ -100,9 +102,9 @@ def _text_format(name: str, text: str) -> Format | None:
     return None
 
 
-def survey(bundle: Bundle, names: list[str]) -> tuple[list[Found], dict[str, ExplorerError]]:
+def survey(bundle: Bundle, files: list[str]) -> tuple[list[Found], dict[str, ExplorerError]]:
     found, problems = [], {}
-    for name in names:
+    for name in files:
         try:
             found.append(recognise(name, bundle.read(name)))
         except ExplorerError as error:
@@ -116,24 +118,34 @@ def choose(bundle: Bundle) -> Found:
         if bundle.main.lower().endswith(".toml"):
             return Found(Format.RECIPE, bundle.main, text_of(bundle.main, bundle.read(bundle.main)))
         return recognise(bundle.main, bundle.read(bundle.main))
-    names = [name for name in bundle.files if PurePosixPath(name).name.lower() not in NEVER_MAIN]
+    files = [name for name in bundle.files if not names.is_companion(name)]
     problems: dict[str, ExplorerError] = {}
-    for depth in sorted({name.count("/") for name in names}):
-        found, failed = survey(bundle, [name for name in names if name.count("/") == depth])
+    for depth in sorted({name.count("/") for name in files}):
+        level = [name for name in files if name.count("/") == depth]
+        found, failed = survey(bundle, [name for name in level if not names.is_gguf(name)])
+        if not any(names.TELLING.fullmatch(names.base_name(file.name)) for file in found):
+            ggufs = [name for name in level if names.is_gguf(name) and names.has_vocabulary(name)]
+            more, also_failed = survey(bundle, ggufs[:2])
+            found, failed = found + more, failed | also_failed
         problems |= failed
-        telling = [name for name in failed if TELLING_NAME.fullmatch(PurePosixPath(name).name)]
+        telling = [name for name in failed if names.TELLING.fullmatch(names.base_name(name))]
         best = min((file.format for file in found), key=list(Format).index, default=None)
         if telling and best not in (Format.RECIPE, Format.TOKENIZER_JSON):
             raise failed[telling[0]]
         rivals = [file for file in found if file.format == best]
-        usual = [file for file in rivals if TELLING_NAME.fullmatch(PurePosixPath(file.name).name)]
-        if len(rivals := usual or rivals) > 1:
+        rivals = [f for f in rivals if names.TELLING.fullmatch(names.base_name(f.name))] or rivals
+        # Mistral's folders hold one model twice, as tokenizer.model and tokenizer.model.v3.
+        rivals = [f for f in rivals if names.MISTRAL_MODEL.fullmatch(f.name)] or rivals
+        if len(rivals) > 1:
             raise ExplorerError(
                 f"There is more than one tokenizer here: {rivals[0].name} and {rivals[1].name}. "
                 "Give one at a time."
             )
-        if rivals and (best != Format.MERGES or len(names) == 1):
+        if rivals and (best != Format.MERGES or len(files) == 1):
             return rivals[0]
+    configs = [name for name in bundle.files if names.base_name(name) == "tokenizer_config.json"]
+    if len(configs) == 1 and b'"tokenizer_class"' in bundle.read(configs[0]):
+        return Found(Format.CLASS, configs[0], None)
     if len(problems) == 1:
         raise next(iter(problems.values()))
     raise ExplorerError(f"There is no tokenizer among these files. {ACCEPTED}")

@@ -1,79 +1,111 @@
 """Tokenizer files from the Hugging Face Hub, through its own client and cache."""
 
-import shutil
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from fnmatch import fnmatch
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from explorer import policy
 from explorer.errors import ExplorerError, one_line
+from explorer.loading import gguf_file, hub_cache, names
+from explorer.loading.address import Address
+from explorer.loading.bundle import Bundle, File
 from explorer.loading.waiting import with_timeout
 
-COMPANIONS = ("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
-OLDER_FORMATS = ("tekken.json", "*.model", "*.model.v?", "*.tiktoken", "*vocab.json", "vocab.txt")
-OLDER_COMPANIONS = ("*merges.txt", "added_tokens.json")
+MOST_FILES = 24
 
 
-def cached(repo: str, names: list[str]) -> list[Path] | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    found = [try_to_load_from_cache(repo, name) for name in names]
-    paths = [Path(path) for path in found if isinstance(path, str)]
-    return paths if len(paths) == len(names) else None
-
-
-def listed_files(repo: str, names: list[str]) -> list[Path]:
+def listed_bundle(repo: str, files: Sequence[str], repair: bool = False) -> Bundle:
     """For the catalogue, which knows its files and so can start with no network."""
-    return cached(repo, names) or _download(repo, None, lambda _: names, None)
-
-
-def repo_files(name: str) -> list[Path]:
-    """For any other repo. Its owner may have pushed since, so the Hub is asked first."""
-    repo, _, revision = name.partition("@")
-    if policy.current().public:
-        # Never the owner's cache: it may hold private repos.
-        folder = policy.cache_folder() / "visitors-hub"
-        _trim(folder)
-        return _download(repo, revision or None, _tokenizer_files, folder)
+    address = Address(repo)
+    cached = _in_snapshot(address, files[0])
+    if cached and not repair and set(files) <= set(cached.files):
+        return cached
     try:
-        return _download(repo, revision or None, _tokenizer_files, None)
+        return _download(address, files[0], None)
     except ExplorerError:
-        from huggingface_hub import try_to_load_from_cache
-
-        for file in ("tokenizer.json", "tokenizer_config.json", "vocab.json", "vocab.txt"):
-            if isinstance(
-                path := try_to_load_from_cache(repo, file, revision=revision or None), str
-            ):
-                snapshot = Path(path).parent
-                names = _tokenizer_files(entry.name for entry in snapshot.iterdir())
-                if names:
-                    return [snapshot / name for name in names]
+        if is_cached(repo, files):
+            return _in_snapshot(address, files[0])
         raise
 
 
-def _tokenizer_files(names: Iterable[str]) -> list[str]:
-    top = sorted(name for name in names if "/" not in name)
-
-    def matching(patterns: tuple[str, ...]) -> list[str]:
-        return [name for name in top if any(fnmatch(name, pattern) for pattern in patterns)]
-
-    if "tokenizer.json" in top:
-        return ["tokenizer.json", *matching(COMPANIONS)]
-    older = matching(OLDER_FORMATS)[:4]
-    return older and older + matching(COMPANIONS + OLDER_COMPANIONS)[:6]
+def is_cached(repo: str, files: Sequence[str]) -> bool:
+    """The model's own configs are not needed to encode, and an older cache lacks them."""
+    needed = set(files) - {"config.json", "generation_config.json"}
+    return needed <= set(hub_cache.snapshot(Address(repo)))
 
 
-def _download(
-    repo: str, revision: str | None, choose: Callable[[list[str]], list[str]], folder: Path | None
-) -> list[Path]:
+def repo_bundle(address: Address, every_form: bool = False) -> Bundle:
+    """For any other repo. Its owner may have pushed since, so the Hub is asked first."""
+    if names.is_gguf(address.path):
+        return _gguf(address)
+    main = "*" if every_form else None
+    if policy.current().public:
+        # Never the owner's cache: it may hold private repos.
+        folder = policy.cache_folder() / "visitors-hub"
+        hub_cache.trim(folder)
+        return _download(address, main, folder)
+    try:
+        return _download(address, main, None)
+    except ExplorerError:
+        if (cached := _in_snapshot(address, main)).files:
+            return cached
+        raise
+
+
+def _chosen(address: Address, listed: Iterable[str], form: str | None) -> list[str]:
+    """The tokenizer's files. `form` is its main file, "*" for all, or None for the best."""
+    listed = sorted(listed)
+    folder = posixpath.dirname(address.path) if address.path in listed else address.path
+    prefix = f"{folder}/" if folder else ""
+    here = [name.removeprefix(prefix) for name in listed if name.startswith(prefix)]
+    vocabulary = list(filter(names.VOCABULARY.fullmatch, here))
+    if named := _named_file(address, listed):
+        vocabulary = [names.base_name(named), *(n for n in vocabulary if "merges" in n)]
+    elif form != "*" and (form or "tokenizer.json") in vocabulary:
+        vocabulary = [form or "tokenizer.json"]
+    # Some classes, such as ByT5's, need no vocabulary.
+    if not vocabulary and "tokenizer_config.json" not in here:
+        return []
+    companions = [name for name in here if name in names.COMPANIONS or names.is_template(name)]
+    return [prefix + name for name in dict.fromkeys(vocabulary[:6] + companions)][:MOST_FILES]
+
+
+def _named_file(address: Address, listed: Iterable[str]) -> str | None:
+    """The address of any other file, such as the README, stands for its folder."""
+    name = names.base_name(address.path)
+    is_main = names.TELLING.fullmatch(name) or (name.endswith(".json") and "tokenizer" in name)
+    return (
+        address.path
+        if is_main and not names.is_companion(name) and address.path in listed
+        else None
+    )
+
+
+def _bundle(address: Address, paths: dict[str, Path]) -> Bundle:
+    bundle = Bundle.of_paths(paths)
+    return replace(bundle, main=_named_file(address, paths), repo=address.repo)
+
+
+def _in_snapshot(address: Address, form: str | None) -> Bundle:
+    paths = hub_cache.snapshot(address)
+    chosen = _chosen(address, paths, form)
+    if all(names.is_companion(name) for name in chosen):
+        chosen = []
+    return _bundle(address, {name: paths[name] for name in chosen})
+
+
+def _download(address: Address, form: str | None, folder: Path | None) -> Bundle:
     import huggingface_hub as client
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
+    repo, _, revision = address
     limits = policy.current()
     token = False if limits.public else None
+    get = partial(client.hf_hub_download, repo, revision=revision, token=token, cache_dir=folder)
 
     def fetch(name: str, size: int | None) -> Path:
         if size is None:
@@ -81,50 +113,106 @@ def _download(
             size = client.get_hf_file_metadata(url, token=token).size
         fix = "Choose a repo with a smaller tokenizer."
         policy.require_size(f"{name} in {repo}", size or 0, limits.tokenizer_file_bytes, fix)
-        found = client.hf_hub_download(repo, name, revision=revision, token=token, cache_dir=folder)
-        return Path(found)
+        path = Path(get(name))
+        # The client trusts its cache, where a full disk or a bad copy may have cut a file short.
+        return path if size in (None, path.stat().st_size) else Path(get(name, force_download=True))
 
-    try:
+    with _explaining(address):
         ask = partial(client.model_info, repo, revision=revision, files_metadata=True, token=token)
         info = with_timeout(f"Looking for {repo}", ask, limits.connect_seconds)
-        sizes = {file.rfilename: file.size for file in info.siblings or ()}
-        if not (names := choose(list(sizes))):
-            raise ExplorerError(f"{repo} holds no tokenizer files. Name its base model's repo.")
-        return with_timeout(
+    sizes = {file.rfilename: file.size for file in info.siblings or ()}
+    if not (chosen := _chosen(address, sizes, form)):
+        raise ExplorerError(_nothing_at(address, list(sizes)))
+    with _explaining(address):
+        paths = with_timeout(
             f"Downloading {repo}",
-            lambda: [fetch(name, sizes.get(name)) for name in names],
+            lambda: {name: fetch(name, sizes[name]) for name in chosen},
             limits.download_seconds,
         )
+    return _bundle(address, paths)
+
+
+def _nothing_at(address: Address, listed: list[str]) -> str:
+    repo, path, _ = address
+    if path and not any(f"{name}/".startswith(f"{path}/") for name in listed):
+        return f"{repo} has no file or folder {path}. Check the address."
+    ggufs = [name for name in listed if names.is_gguf(name) and names.has_vocabulary(name)]
+    deeper = [posixpath.dirname(n) for n in listed if names.STANDARD.fullmatch(names.base_name(n))]
+    if places := deeper + ggufs:
+        return (
+            f"{address} has its tokenizer in {places[0]}. Give {address._replace(path=places[0])}."
+        )
+    return f"{address} holds no tokenizer files. Name its base model's repo."
+
+
+def _gguf(address: Address) -> Bundle:
+    """The connection is closed once the header has come, so nothing is cached."""
+    import huggingface_hub as client
+
+    limits, name = policy.current(), names.base_name(address.path)
+    url = client.hf_hub_url(address.repo, address.path, revision=address.revision)
+    headers = client.utils.build_hf_headers(token=False if limits.public else None)
+
+    def fetch() -> bytes:
+        session, seconds = client.get_session(), limits.connect_seconds
+        with session.stream("GET", url, headers=headers, timeout=seconds) as response:
+            client.utils.hf_raise_for_status(response)
+            return gguf_file.header(name, response.iter_bytes())
+
+    with _explaining(address):
+        header = with_timeout(f"Downloading {name}", fetch, limits.download_seconds)
+    return Bundle({name: File(len(header), lambda: header)}, name)
+
+
+@contextmanager
+def _explaining(address: Address) -> Iterator[None]:
+    try:
+        yield
     except ExplorerError:
         raise
     except Exception as error:
-        raise ExplorerError(_why(repo, revision, error)) from error
+        raise ExplorerError(_why(address, error)) from error
 
 
-def _why(repo: str, revision: str | None, error: Exception) -> str:
+def _why(address: Address, error: BaseException) -> str:
     from huggingface_hub import errors
 
-    sign_in = "Accept its terms on huggingface.co and set HF_TOKEN"
-    if policy.current().public:
-        sign_in = "This public page cannot sign in: download its files and drop them here"
-    if isinstance(error, errors.GatedRepoError):
-        return f"{repo} is gated. {sign_in}."
-    if isinstance(error, errors.RevisionNotFoundError):
-        return f"{repo} has no revision {revision}. Check the part after the @."
+    repo, public = address.repo, policy.current().public
+    by_hand = "This public page cannot sign in: download its files and drop them here."
+    # The client reports a refused file as one that its cache lacks.
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
     status = getattr(getattr(error, "response", None), "status_code", None)
+    if isinstance(error, errors.GatedRepoError):
+        fix = by_hand if public else "Accept its terms on huggingface.co and set HF_TOKEN."
+        return f"{repo} is gated. {fix}"
+    if isinstance(error, errors.RevisionNotFoundError):
+        return f"{repo} has no revision {address.revision}. Check the part after the @."
+    if isinstance(error, errors.RemoteEntryNotFoundError):
+        return f"{repo} has no file {address.path}. Check the address."
+    if status == 401 and _is_about_the_token(error) and not public:
+        return (
+            f"The Hub refused your token (HTTP 401), so {repo} cannot be reached. It may have "
+            "expired: set a new HF_TOKEN, or run: hf auth login."
+        )
     if status in (401, 404) or isinstance(error, errors.HFValidationError):
-        return f"{repo} is not on the Hub, or is private. Check the spelling (owner/name)."
+        fix = "" if public else ", or set HF_TOKEN to a token that may read it"
+        return f"{repo} is not on the Hub, or is private. Check the spelling (owner/name){fix}."
     if status == 403:
-        return f"The Hub refused access to {repo}. Check the name, and whether it is gated."
+        fix = by_hand if public else "Give your HF_TOKEN permission to read it, or ask its owner."
+        return f"The Hub refused access to {repo} (HTTP 403). {fix}"
+    if status == 429:
+        fix = "" if public else " Setting HF_TOKEN raises the limit."
+        return (
+            f"The Hub's rate limit stopped {repo}: too many requests (HTTP 429). "
+            f"Wait a few minutes and retry.{fix}"
+        )
     cause = f"HTTP {status}" if status else one_line(error, 60)
     return f"{repo} could not be downloaded from the Hub ({cause}). Check the network and retry."
 
 
-def _trim(folder: Path) -> None:
-    """Delete the oldest repos until the rest fit the limit."""
-    total = 0
-    with suppress(OSError):  # Another worker may be trimming too.
-        for repo in sorted(folder.glob("models--*"), key=lambda path: -path.stat().st_mtime):
-            total += sum(file.lstat().st_size for file in repo.rglob("*"))
-            if total > policy.current().hub_cache_bytes:
-                shutil.rmtree(repo, ignore_errors=True)
+def _is_about_the_token(error: BaseException) -> bool:
+    """The Hub also answers 401 for a repo that does not exist, and then it says so."""
+    response = getattr(error, "response")  # noqa: B009 (only some errors have one)
+    was_sent = "authorization" in response.request.headers
+    return was_sent and response.headers.get("X-Error-Code") != "RepoNotFound"

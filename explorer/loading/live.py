@@ -5,7 +5,6 @@ import importlib
 import inspect
 import json
 import sys
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,13 +13,13 @@ import sentencepiece
 import tiktoken
 import tokenizers
 
+from explorer.engines import transformers
 from explorer.engines.custom import CustomEngine, users_code
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable
 from explorer.engines.spm import SentencePieceEngine
 from explorer.errors import ExplorerError, explained
-from explorer.loading.companions import roles_in, template_in
 
 
 def adopt(target: Any) -> Engine:
@@ -44,17 +43,14 @@ def adopt(target: Any) -> Engine:
     if owner is tokenizers.Tokenizer or owner.__module__.startswith("tokenizers."):
         return _copied(target)
     if owner.__module__.startswith("transformers.") and hasattr(target, "backend_tokenizer"):
-        engine = _copied(target.backend_tokenizer)
-        roles = {**engine.facts.roles, **roles_in(target.special_tokens_map)}
-        template = template_in(target.chat_template)
-        engine.facts = replace(engine.facts, roles=roles, template=template)
-        return engine
+        return transformers.engine_for(target)
     return CustomEngine(target)
 
 
 def _copied(library: Any) -> Engine:
     with explained("This tokenizer cannot be copied", "Wrap it in a class with encode and decode."):
-        return HuggingFaceEngine(json.loads(library.to_str()))
+        text = library.to_str()
+    return HuggingFaceEngine(json.loads(text))
 
 
 def from_source(path: Path, expression: str) -> Engine:

@@ -1,23 +1,35 @@
 """One function for each file format, from its content to an engine."""
 
+import operator
 import re
 from binascii import a2b_base64
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, get_args
 
-from explorer.engines import byte_alphabet
-from explorer.engines.engine import CONTROL, Engine
+from explorer.engines import byte_alphabet, llama_client
+from explorer.engines.engine import CONTROL, AddedToken, Engine
+from explorer.engines.gguf import LlamaCppEngine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable, check_pattern
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
-from explorer.errors import ExplorerError, explained
-from explorer.loading import catalogue
+from explorer.errors import ExplorerError
+from explorer.loading import auto, catalogue, formats, gguf_file, names, vocab_files
 from explorer.loading.bundle import Bundle
 from explorer.loading.companions import Companions
-from explorer.loading.formats import Format, Found, survey
+from explorer.loading.formats import Format, Found
+from explorer.loading.origin import ORIGINS, Origin
+from explorer.loading.shapes import Tekken, checked
 
+# These leave to a class of transformers how the text is prepared, and which tokens are added.
+INCOMPLETE = (Format.SENTENCEPIECE, Format.VOCAB_JSON, Format.VOCAB_TXT, Format.RANKS)
+USUAL_NAMES = {
+    Format.TOKENIZER_JSON: "tokenizer.json",
+    Format.TEKKEN: "tekken.json",
+    Format.SENTENCEPIECE: "tokenizer.model",
+}
 # Older Tekken files leave out their control tokens' names.
 TEKKEN_CONTROLS = (
     "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] "
@@ -27,9 +39,53 @@ TEKKEN_CONTROLS = (
 
 
 def read(found: Found, bundle: Bundle) -> Engine:
+    if found.format == Format.GGUF:
+        return _gguf(found)
     companions = Companions(bundle, found.name)
-    with explained(f"{found.name} is not valid as {found.format}", "Save or export it again."):
-        return companions.applied_to(READERS[found.format](found, companions))
+    if found.format == Format.CLASS:
+        return auto.read(companions)
+    if engine := _as_its_class(found, companions):
+        return engine
+    try:
+        engine = companions.applied_to(READERS[found.format](found, companions))
+    except ExplorerError as error:
+        if re.match(r"\S+\.\w+[ ,]", str(error)) or str(error).startswith(found.name):
+            raise  # It names its file already.
+        raise ExplorerError(f"{found.name} is not valid as {found.format}. {error}") from error
+    ORIGINS[engine] = Origin(bundle, found.name)
+    return engine
+
+
+def _as_its_class(found: Found, companions: Companions) -> Engine | None:
+    """A folder with no tokenizer.json means what transformers makes of it."""
+    is_usual = names.STANDARD.fullmatch(names.base_name(found.name))
+    if companions.bundle.main or found.format not in INCOMPLETE or not is_usual:
+        return None
+    if companions.config.tokenizer_class and "auto_map" not in companions.settings:
+        return auto.read(companions, _usual_name(found))
+    # A class that is the model's own code, or a type of model that transformers does not know.
+    with suppress(ExplorerError):
+        return (
+            auto.read(companions, _usual_name(found)) if companions.transformers_class() else None
+        )
+    return None
+
+
+def read_with_transformers(bundle: Bundle) -> Engine:
+    found = formats.choose(bundle)
+    if found.format in (Format.RECIPE, Format.SYMBOLS, Format.GGUF):
+        raise ExplorerError(
+            f"{found.name} is {found.format}, and transformers: takes a model's folder. "
+            "Name that, or leave out transformers:."
+        )
+    return auto.read(Companions(bundle, found.name), _usual_name(found))
+
+
+def _usual_name(found: Found) -> str | None:
+    """None where the file's own name is one that some class looks for."""
+    name = names.base_name(found.name)
+    is_usual = names.STANDARD.fullmatch(name) and not names.MISTRAL_MODEL.fullmatch(name)
+    return None if is_usual else USUAL_NAMES.get(found.format)
 
 
 def _with_facts(engine: Engine, **facts: Any) -> Engine:
@@ -59,25 +115,75 @@ def _ranks(found: Found, companions: Companions) -> Engine:
     # A rank file has no pattern. That of the OpenAI encoding nearest in size is a fair start.
     name = "gpt2" if len(ranks) < 75_000 else "cl100k" if len(ranks) < 150_000 else "o200k"
     engine = RankEngine(RankTable(ranks, catalogue.patterns()[name]))
+    if added := _addable(engine, companions):
+        engine = engine.with_added(added)
     return _with_facts(engine, assumed={"pattern": name})
 
 
+def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -> list[AddedToken]:
+    """A token keeps any id that it has, and takes no other's. The doctor reports the rest."""
+    vocabulary, tokens = engine.vocabulary, []
+    if not companions.lists_tokens():
+        return []
+    for token in companions.added_tokens(vocabulary.id_of, vocabulary.size):
+        if (known := vocabulary.id_of(token.content)) is not None:
+            tokens.append(token._replace(id=known))
+        elif token.id not in vocabulary.spellings:
+            tokens.append(token)
+    return tokens
+
+
+def _sentencepiece(found: Found, companions: Companions) -> Engine:
+    engine = SentencePieceEngine(found.content)
+    if names.MISTRAL_MODEL.fullmatch(found.name):
+        return _with_facts(engine, maker="mistral")
+    added = _addable(engine, companions)
+    return engine.with_added(added) if added else engine
+
+
+def _tokenizer_json(found: Found, companions: Companions) -> Engine:
+    engine = HuggingFaceEngine(found.content)
+    own = {token.content for token in engine.library.get_added_tokens_decoder().values()}
+    listed = companions.added_tokens(engine.library.token_to_id, engine.vocabulary.size)
+    if not (added := [token._asdict() for token in listed if token.content not in own]):
+        return engine
+    added = [*found.content.get("added_tokens", ()), *added]
+    return HuggingFaceEngine({**found.content, "added_tokens": added})
+
+
+def _gguf(found: Found) -> Engine:
+    settings = gguf_file.settings(found.name, found.content)
+    llama_client.require_library()
+    metadata = {key: setting.value for key, setting in settings.items()}
+    try:
+        return LlamaCppEngine(gguf_file.without_weights(settings), metadata)
+    except ExplorerError as error:
+        raise ExplorerError(f"{found.name} cannot be loaded. {error}") from error
+
+
 def _tekken(found: Found, companions: Companions) -> Engine:
-    config = found.content["config"]
-    shift = config["default_num_special_tokens"]
-    kept = found.content["vocab"][: config["default_vocab_size"] - shift]
-    ranks = {a2b_base64(entry["token_bytes"]): entry["rank"] for entry in kept}
-    listed = {e["rank"]: e["token_str"] for e in found.content.get("special_tokens") or ()}
-    names = listed or dict(enumerate(TEKKEN_CONTROLS.split()))
-    specials = {names.get(id_, f"<SPECIAL_{id_}>"): id_ for id_ in range(shift)}
-    check_pattern(config["pattern"])
-    engine = RankEngine(RankTable(ranks, config["pattern"], specials, shift=shift))
+    tekken = checked(found.name, Tekken, found.content)
+    shift, ranks = tekken.config.default_num_special_tokens, {}
+    kept = found.content["vocab"][: max(tekken.config.default_vocab_size - shift, 0)]
+    for place, entry in enumerate(kept):
+        try:
+            ranks[a2b_base64(entry["token_bytes"])] = operator.index(entry["rank"])
+        except (KeyError, TypeError, ValueError):
+            raise ExplorerError(
+                f"{found.name} has no rank or no base64 token_bytes in entry {place:,} of its "
+                "vocab. Save or download it again."
+            ) from None
+    listed = {special.rank: special.token_str for special in tekken.special_tokens or ()}
+    known = listed or dict(enumerate(TEKKEN_CONTROLS.split()))
+    specials = {known.get(id_, f"<SPECIAL_{id_}>"): id_ for id_ in range(shift)}
+    check_pattern(tekken.config.pattern)
+    engine = RankEngine(RankTable(ranks, tekken.config.pattern, specials, shift=shift))
     roles = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
-    return _with_facts(engine, parses_specials=False, roles=roles)
+    return _with_facts(engine, parses_specials=False, roles=roles, maker="mistral")
 
 
 def _symbols(found: Found, companions: Companions) -> Engine:
-    ids, config = found.content, companions.config
+    ids, config = found.content, companions.settings
     assumed: dict[str, Any] = {}
     if "granularity" not in config:
         words = [piece for piece in ids if re.fullmatch(r"\w+", piece)]
@@ -96,78 +202,6 @@ def _symbols(found: Found, companions: Companions) -> Engine:
     return _with_facts(SymbolEngine(ids, granularity, unk_id), assumed=assumed)  # type: ignore[arg-type]
 
 
-def _assembled(description: dict[str, Any], companions: Companions) -> HuggingFaceEngine:
-    """Older formats keep their added tokens in the companions, or only by convention."""
-    ids = description["model"]["vocab"]
-    usual = [
-        {"content": p, "id": n, "special": True} for p, n in ids.items() if CONTROL.fullmatch(p)
-    ]
-    tokens = {token["content"]: token for token in [*usual, *companions.added_tokens(ids)]}
-    plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
-    added = [{**plain, **token} for token in sorted(tokens.values(), key=lambda t: t["id"])]
-    return HuggingFaceEngine({**description, "added_tokens": added})
-
-
-def _vocab_json(found: Found, companions: Companions) -> Engine:
-    ids, siblings = found.content, companions.bundle.beside(found.name)
-    named = [path for name, path in siblings.items() if "merges" in name or name.endswith(".bpe")]
-    others, problems = survey(companions.bundle, named or list(siblings.values()))
-    candidates = [other for other in others if other.format == Format.MERGES]
-    if not candidates:
-        missing = ExplorerError(f"{found.name} needs its merges.txt. Give both files together.")
-        raise problems.get(named[0], missing) if named else missing
-    lines = (line.strip(" \t") for line in candidates[0].content.split("\n"))
-    merges = [re.split("[ \t]+", line) for line in lines if line and line[:8] != "#version"]
-    model = {"type": "BPE", "vocab": ids, "merges": merges}
-    if "Ġ" not in ids and any(piece.endswith("</w>") for piece in ids):
-        model |= {"end_of_word_suffix": "</w>", "unk_token": "<unk>" if "<unk>" in ids else None}
-        pre_tokenizer: dict[str, Any] = {"type": "BertPreTokenizer"}
-        decoder = {"type": "BPEDecoder", "suffix": "</w>"}
-    else:
-        space = bool(companions.config.get("add_prefix_space"))
-        pre_tokenizer = {"type": "ByteLevel", "add_prefix_space": space, "trim_offsets": False}
-        decoder = pre_tokenizer
-    description = {"model": model, "pre_tokenizer": pre_tokenizer, "decoder": decoder}
-    roles = {role: name for role, name in (("bos", "<s>"), ("eos", "</s>")) if name in ids}
-    return _with_facts(_assembled(description, companions), roles=roles)
-
-
-def _vocab_txt(found: Found, companions: Companions) -> Engine:
-    pieces = [line.rstrip(" \t") for line in found.content.rstrip("\n \t").split("\n")]
-    if "" in pieces:
-        raise ExplorerError(
-            f"{found.name}, line {pieces.index('') + 1}: it is blank, and a token's id is its "
-            "line number. Remove the line, or put the missing token on it."
-        )
-    ids = {piece: id_ for id_, piece in enumerate(pieces)}
-    cased = any(piece != piece.lower() for piece in pieces if not re.match(r"[\[<].+", piece))
-    lowercase = companions.config.get("do_lower_case", not cased)
-    model = {
-        "type": "WordPiece",
-        "vocab": ids,
-        "unk_token": companions.roles().get("unk", "[UNK]"),
-        "continuing_subword_prefix": "##",
-        "max_input_chars_per_word": 100,
-    }
-    description = {
-        "model": model,
-        "normalizer": {
-            "type": "BertNormalizer",
-            "clean_text": True,
-            "handle_chinese_chars": companions.config.get("tokenize_chinese_chars", True),
-            "strip_accents": companions.config.get("strip_accents"),
-            "lowercase": lowercase,
-        },
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
-    }
-    if "[CLS]" in ids and "[SEP]" in ids:
-        marks = {"cls": ["[CLS]", ids["[CLS]"]], "sep": ["[SEP]", ids["[SEP]"]]}
-        description["post_processor"] = {"type": "BertProcessing", **marks}
-    assumed = {} if "do_lower_case" in companions.config else {"lowercase": lowercase}
-    return _with_facts(_assembled(description, companions), assumed=assumed)
-
-
 def _merges_alone(found: Found, companions: Companions) -> Engine:
     raise ExplorerError(
         f"{found.name} looks like merges without a vocabulary. "
@@ -176,12 +210,12 @@ def _merges_alone(found: Found, companions: Companions) -> Engine:
 
 
 READERS: dict[Format, Callable[[Found, Companions], Engine]] = {
-    Format.TOKENIZER_JSON: lambda found, _: HuggingFaceEngine(found.content),
-    Format.SENTENCEPIECE: lambda found, _: SentencePieceEngine(found.content),
+    Format.TOKENIZER_JSON: _tokenizer_json,
+    Format.SENTENCEPIECE: _sentencepiece,
     Format.TEKKEN: _tekken,
     Format.SYMBOLS: _symbols,
     Format.RANKS: _ranks,
-    Format.VOCAB_JSON: _vocab_json,
-    Format.VOCAB_TXT: _vocab_txt,
+    Format.VOCAB_JSON: vocab_files.vocab_json,
+    Format.VOCAB_TXT: vocab_files.vocab_txt,
     Format.MERGES: _merges_alone,
 }

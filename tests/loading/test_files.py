@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.loading.build import _from_bundle
+from explorer.loading.build import from_bundle
 from explorer.loading.bundle import Bundle, File
 from tests import references
 from tests.references import DATA
@@ -198,7 +198,7 @@ def test_a_damaged_file_loads_or_is_explained(name, at, cut, junk):
     contents = {**SEEDS, name: SEEDS[name][:at] + junk + SEEDS[name][at + cut :]}
     bundle = Bundle({n: File(len(d), lambda d=d: d) for n, d in contents.items()}, name)
     try:
-        result = explorer.Tokenizer(name, _from_bundle(bundle, 0)).tokenize("ab a")
+        result = explorer.Tokenizer(name, from_bundle(bundle)).tokenize("ab a")
     except explorer.ExplorerError as error:
         assert "\n" not in str(error)
     else:

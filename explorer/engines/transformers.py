@@ -1,0 +1,70 @@
+"""A tokenizer as transformers built it. Whatever its class does to the files is already done."""
+
+import json
+import threading
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from explorer import align
+from explorer.engines.custom import CustomEngine
+from explorer.engines.engine import ROLES, Encoded, Engine, classified
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.errors import explained
+
+LIBRARY = "transformers"
+# A class with its own version of one of these does more than run its backend.
+ENCODING_METHODS = {"encode", "_encode_plus"}
+BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerBase"}
+
+
+def engine_for(real: Any) -> Engine:
+    """A class that is written in Python alone is asked as a user's own class is."""
+    has_backend = hasattr(real, "backend_tokenizer")
+    engine: Engine = TransformersEngine(real) if has_backend else CustomEngine(real)
+    named = dict(real.special_tokens_map) if hasattr(real, "special_tokens_map") else {}
+    templates = getattr(real, "chat_template", None) or {}
+    templates = {"default": templates} if isinstance(templates, str) else dict(templates)
+    engine.facts = replace(
+        engine.facts,
+        library=LIBRARY,
+        roles={role: named[f"{role}_token"] for role in ROLES if f"{role}_token" in named},
+        named_tokens=named,
+        template=templates.get("default"),
+        templates=templates,
+    )
+    return engine
+
+
+class TransformersEngine(HuggingFaceEngine):
+    def __init__(self, real: Any) -> None:
+        with explained("This tokenizer cannot be copied", "Wrap it in a class of your own."):
+            description = json.loads(real.backend_tokenizer.to_str())
+        super().__init__(description)
+        self._real, self._lock = real, threading.Lock()
+        subclasses = (cls for cls in type(real).__mro__ if cls.__name__ not in BASE_CLASSES)
+        self._does_more = any(ENCODING_METHODS & set(vars(cls)) for cls in subclasses)
+        self.facts = replace(
+            self.facts,
+            parses_specials=not real.split_special_tokens,
+            wrapping=self.facts.wrapping or ((), ()),
+        )
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        encoded = super().encode(text, parse, bos_eos)
+        if not self._does_more:
+            return encoded
+        with self._lock:
+            found = self._real.encode(
+                text, add_special_tokens=False, split_special_tokens=not parse, verbose=False
+            )
+        ids = np.array(found, np.int64)
+        if np.array_equal(ids, encoded.ids):
+            return encoded
+        source = text.encode()
+        spans = align.by_search(source, align.nowhere(len(ids)), self.vocabulary.spell(ids), b"")
+        return classified(self.vocabulary, source, ids, spans, rewritten=True)
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._real.decode(ids, skip_special_tokens=False))

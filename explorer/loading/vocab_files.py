@@ -1,0 +1,114 @@
+"""The formats from before `tokenizer.json`, which hold a vocabulary and none of the stages."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from explorer.engines.engine import CONTROL, AddedToken, Engine, Role
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.errors import ExplorerError
+from explorer.loading.companions import Companions
+from explorer.loading.formats import Format, Found, survey
+
+MARKER = "▁"
+
+
+def vocab_json(found: Found, companions: Companions) -> Engine:
+    ids, assumed = found.content, {}
+    model = {"type": "BPE", "vocab": ids, "merges": _merges(found, companions)}
+    unknown = next((p for p in (companions.roles().get("unk"), "<unk>", "[UNK]") if p in ids), None)
+    space = companions.config.add_prefix_space
+    pre_tokenizer: dict[str, Any]
+    # A vocabulary of either kind may hold the other's mark as an ordinary letter.
+    if sum(piece[:1] == MARKER for piece in ids) > sum(piece[:1] == "Ġ" for piece in ids):
+        model |= {"unk_token": unknown, "byte_fallback": "<0x0A>" in ids}
+        pre_tokenizer = decoder = {
+            "type": "Metaspace",
+            "replacement": MARKER,
+            "prepend_scheme": "never" if space is False else "always",
+            "split": not any(MARKER in piece[1:] for piece in ids),
+        }
+        if model["byte_fallback"]:
+            decoder = {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, decoder]}
+        assumed = {"prefix_space": True} if space is None else {}
+    elif "Ġ" not in ids and any(piece.endswith("</w>") for piece in ids):
+        model |= {"end_of_word_suffix": "</w>", "unk_token": unknown}
+        pre_tokenizer = {"type": "BertPreTokenizer"}
+        decoder = {"type": "BPEDecoder", "suffix": "</w>"}
+    else:
+        pre_tokenizer = {"type": "ByteLevel", "add_prefix_space": bool(space)}
+        pre_tokenizer = decoder = {**pre_tokenizer, "trim_offsets": False}
+    description = {"model": model, "pre_tokenizer": pre_tokenizer, "decoder": decoder}
+    engine = _assembled(description, companions)
+    usual: dict[Role, str] = {"bos": "<s>", "eos": "</s>"}
+    roles = {role: name for role, name in usual.items() if name in ids}
+    engine.facts = replace(engine.facts, roles=roles, assumed=assumed)
+    return engine
+
+
+def _merges(found: Found, companions: Companions) -> list[list[str]]:
+    siblings = companions.names
+    named = [path for name, path in siblings.items() if "merges" in name or name.endswith(".bpe")]
+    others, problems = survey(companions.bundle, named or list(siblings.values()))
+    candidates = [other for other in others if other.format == Format.MERGES]
+    if not candidates:
+        missing = ExplorerError(f"{found.name} needs its merges.txt. Give both files together.")
+        raise problems.get(named[0], missing) if named else missing
+    merges = []
+    for number, line in enumerate(candidates[0].content.split("\n"), 1):
+        if line.strip(" \t") and not line.startswith("#version"):
+            merges.append(re.split("[ \t]+", line.strip(" \t")))
+            if len(merges[-1]) != 2:
+                raise ExplorerError(
+                    f"{candidates[0].name}, line {number}: expected the two pieces of a merge. "
+                    "The file may be cut short: save it again."
+                )
+    return merges
+
+
+def vocab_txt(found: Found, companions: Companions) -> Engine:
+    pieces = [line.rstrip(" \t") for line in found.content.rstrip("\n \t").split("\n")]
+    if "" in pieces:
+        raise ExplorerError(
+            f"{found.name}, line {pieces.index('') + 1}: it is blank, and a token's id is its "
+            "line number. Remove the line, or put the missing token on it."
+        )
+    ids, config = {piece: id_ for id_, piece in enumerate(pieces)}, companions.config
+    cased = any(piece != piece.lower() for piece in pieces if not re.match(r"[\[<].+", piece))
+    lowercase = not cased if config.do_lower_case is None else config.do_lower_case
+    model = {
+        "type": "WordPiece",
+        "vocab": ids,
+        "unk_token": companions.roles().get("unk", "[UNK]"),
+        "continuing_subword_prefix": "##",
+        "max_input_chars_per_word": 100,
+    }
+    description = {
+        "model": model,
+        "normalizer": {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": config.tokenize_chinese_chars,
+            "strip_accents": config.strip_accents,
+            "lowercase": lowercase,
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+    }
+    if "[CLS]" in ids and "[SEP]" in ids:
+        marks = {"cls": ["[CLS]", ids["[CLS]"]], "sep": ["[SEP]", ids["[SEP]"]]}
+        description["post_processor"] = {"type": "BertProcessing", **marks}
+    engine = _assembled(description, companions)
+    if config.do_lower_case is None:
+        engine.facts = replace(engine.facts, assumed={"lowercase": lowercase})
+    return engine
+
+
+def _assembled(description: dict[str, Any], companions: Companions) -> HuggingFaceEngine:
+    """These formats keep their added tokens in the companions, or only by convention."""
+    ids = description["model"]["vocab"]
+    usual = [AddedToken(id_, piece, True) for piece, id_ in ids.items() if CONTROL.fullmatch(piece)]
+    listed = companions.added_tokens(ids.get, max(ids.values()) + 1)
+    tokens = {token.content: token for token in [*usual, *listed]}
+    added = [token._asdict() for token in sorted(tokens.values())]
+    return HuggingFaceEngine({**description, "added_tokens": added})
