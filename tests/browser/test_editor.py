@@ -120,6 +120,11 @@ def no_key_does_more_than_it_says(editor):
     assert editor.press("Backspace") == "a\n    )\nb"
     assert editor.press("Backspace") == "a\n   )\nb"
     assert editor.press("Enter", "Tab") == "a\n   \n\t)\nb"
+    editor.open("a\r\nb\r\nc\r\n")
+    assert editor.press("ArrowDown", "Shift+ArrowDown", "x") == "a\r\nxc\r\n"
+    editor.press("End")
+    editor.page.keyboard.insert_text("1\n2")
+    assert editor.read()[0] == "a\r\nxc1\n2\r\n"
 
 
 def typing_acts_on_the_selection_shown(editor):

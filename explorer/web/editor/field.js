@@ -2,7 +2,7 @@
 
 import { make } from "../core/dom.js";
 import { handlers } from "./clipboard.js";
-import { BINDINGS } from "./keys.js";
+import { BINDINGS, TYPING } from "./keys.js";
 import { keepCrlfWhole } from "./line_ends.js";
 
 // The kind of edit that the page makes itself. Undo never joins it to the typing before it.
@@ -36,7 +36,7 @@ export class Field {
       library.extensions,
       EditorState.lineSeparator.of("\n"),
       EditorState.transactionFilter.of(keepCrlfWhole),
-      EditorView.domEventHandlers(handlers(onFiles)),
+      EditorView.domEventHandlers({ ...TYPING, ...handlers(onFiles) }),
       EditorView.contentAttributes.of({ "aria-label": label, "aria-description": hint }),
       EditorView.updateListener.of((/** @type {any} */ update) => {
         if (update.docChanged) this.#untouched = false;

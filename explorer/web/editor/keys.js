@@ -5,8 +5,8 @@ import { lineEndAt, splitsCrlf } from "./line_ends.js";
 // CodeMirror's own two seconds are too short for someone who is reading the hint.
 const LEAVING_MS = 600_000;
 
-function type(/** @type {any} */ view, /** @type {string} */ text) {
-  view.dispatch(view.state.replaceSelection(text), { userEvent: "input", scrollIntoView: true });
+function type(/** @type {any} */ view, /** @type {string} */ text, userEvent = "input") {
+  view.dispatch(view.state.replaceSelection(text), { userEvent, scrollIntoView: true });
   return true;
 }
 
@@ -60,3 +60,20 @@ export const BINDINGS = [
   // The browser would break the line in its own way, or wrap the selection in a tag.
   ...["Mod-Enter", "Alt-Enter", "Mod-b", "Mod-i", "Mod-u"].map((key) => ({ key, run: () => true })),
 ];
+
+// Left alone, CodeMirror lets the browser edit the page and then reads the text back. When lines
+// are joined or split, that can bring in a line break, or the ␍ that only stood for a CR.
+export const TYPING = {
+  /** @param {InputEvent} event @param {any} view */
+  beforeinput({ inputType, data, cancelable }, view) {
+    if (inputType !== "insertText" || !data || !cancelable) return false;
+    view.observer.flush(); // Takes in a selection that the system has just made, as for an accent.
+    return type(view, data.toWellFormed(), "input.type");
+  },
+  /** @param {CompositionEvent} _ @param {any} view */
+  compositionstart(_, view) {
+    const { doc, selection } = view.state;
+    if (doc.lineAt(selection.main.from).to < selection.main.to) type(view, "");
+    return false;
+  },
+};
