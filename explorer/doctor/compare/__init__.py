@@ -8,7 +8,7 @@ from explorer.doctor.compare import chats, encodings, settings
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.search import search
 from explorer.doctor.compare.side import Side
-from explorer.doctor.findings import Finding, Report, by_code
+from explorer.doctor.findings import Report, by_code
 from explorer.engines.tokenizer import Tokenizer
 
 CHECKS = by_code(

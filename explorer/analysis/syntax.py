@@ -1,0 +1,101 @@
+"""How well tokens fit the syntax of the code that they spell."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from explorer.analysis.lexemes import Lexemes, Sort, lexemes_of, lexer_for
+from explorer.tokens import Flags, Ints, Tokenization
+
+INDENTATION = re.compile(rb"^[ \t]+(?=\S)", re.M)
+
+
+class SyntaxSums(NamedTuple):
+    """Counts, which can be added up over files."""
+
+    lexed_tokens: int
+    identifiers: int
+    # Each identifier counts every token that holds some of it.
+    identifier_tokens: int
+    # A token counts for at most one of these four.
+    comment_tokens: int
+    string_tokens: int
+    name_tokens: int
+    indentation_tokens: int
+    # The places where one lexeme follows another, and those where one token holds some of both.
+    boundaries: int
+    boundaries_inside: int
+
+
+def file_sums(file_name: str, tokens: Tokenization) -> SyntaxSums | None:
+    """None if there is no lexer for such a file."""
+    language = lexer_for(file_name)
+    return sums(lexemes_of(tokens.source, language), tokens) if language else None
+
+
+def sums(
+    lexemes: Lexemes, tokens: Tokenization, low: int = 0, high: int | None = None
+) -> SyntaxSums:
+    """Counts only what starts from byte `low` up to `high`, for the parts of a huge file."""
+
+    def within(starts: Ints) -> Flags:
+        return (starts >= low) & (starts < (len(tokens.source) + 1 if high is None else high))
+
+    names = (lexemes.sorts == Sort.NAME) & within(lexemes.starts)
+    first = tokens.ends.searchsorted(lexemes.starts[names], "right")
+    last = tokens.starts.searchsorted(lexemes.ends[names], "left")
+    own, sorts = within(tokens.starts), _sorts(lexemes, tokens)
+    boundaries = within(lexemes.starts[1:])
+    return SyntaxSums(
+        lexed_tokens=int(own.sum()),
+        identifiers=int(names.sum()),
+        identifier_tokens=int((last - first).sum()),
+        comment_tokens=int((own & (sorts == Sort.COMMENT)).sum()),
+        string_tokens=int((own & (sorts == Sort.STRING)).sum()),
+        name_tokens=int((own & (sorts == Sort.NAME)).sum()),
+        indentation_tokens=int((own & (sorts < 0) & _holds_indentation(tokens)).sum()),
+        boundaries=int(boundaries.sum()),
+        boundaries_inside=int((boundaries & (_bridging(lexemes, tokens) >= 0)).sum()),
+    )
+
+
+def straddling(lexemes: Lexemes, tokens: Tokenization) -> Ints:
+    """The indexes of the tokens that hold parts of two lexemes, as `.append` and `):` do."""
+    bridging = _bridging(lexemes, tokens)
+    return np.unique(bridging[bridging >= 0])
+
+
+def _bridging(lexemes: Lexemes, tokens: Tokenization) -> Ints:
+    """For each lexeme but the first, the token that it shares with the one before it, or -1."""
+    if not len(tokens):
+        return np.full(len(lexemes.starts[1:]), -1)
+    at = tokens.starts.searchsorted(lexemes.ends[:-1], "left") - 1
+    return np.where((at >= 0) & (tokens.ends[at] > lexemes.starts[1:]), at, -1)
+
+
+def _sorts(lexemes: Lexemes, tokens: Tokenization) -> Ints:
+    """For each token, the sort of lexeme that has most of its bytes, or -1 if none has any."""
+    shares = np.array(
+        [
+            _bytes_in(lexemes.starts[lexemes.sorts == s], lexemes.ends[lexemes.sorts == s], tokens)
+            for s in Sort
+        ]
+    )
+    return np.where(shares.any(axis=0), shares.argmax(axis=0), -1)
+
+
+def _holds_indentation(tokens: Tokenization) -> Flags:
+    spans = [match.span() for match in INDENTATION.finditer(tokens.source)]
+    starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+    return _bytes_in(starts, ends, tokens) > 0
+
+
+def _bytes_in(starts: Ints, ends: Ints, tokens: Tokenization) -> Ints:
+    """How many bytes of each token lie in these spans."""
+    steps = np.zeros(len(tokens.source) + 1, np.int8)
+    steps[starts] += 1
+    steps[ends] -= 1
+    before = np.append(0, np.cumsum(np.cumsum(steps, dtype=np.int8), dtype=np.int32))
+    counts: Ints = before[tokens.ends] - before[tokens.starts]
+    return counts

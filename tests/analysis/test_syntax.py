@@ -1,0 +1,66 @@
+import pytest
+
+import explorer
+from explorer.analysis.lexemes import Sort, lexemes_of, lexer_for, lexer_names
+from explorer.analysis.syntax import SyntaxSums, file_sums, straddling, sums
+from explorer.counting.files import SAMPLES
+
+CODE = 'def größe(x):\n\t# très bien\n\treturn x.append("a\\n 猫") == 1\n'
+
+
+def texts(source, starts, ends):
+    return [source[start:end].decode() for start, end in zip(starts, ends, strict=True)]
+
+
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_lexemes_are_exact_in_bytes(bom, line_end):
+    source = (bom + CODE.replace("\n", line_end)).encode()
+    found = lexemes_of(source, "Python")
+    assert texts(source, found.starts, found.ends) == [
+        *("def", "größe", "(", "x", ")", ":", "# très bien"),
+        *("return", "x", ".", "append", "(", '"a\\n 猫"', ")", "==", "1"),
+    ]
+    assert found.sorts.tolist().count(Sort.NAME) == 4
+
+
+def test_the_sums_of_a_few_lines():
+    text = 'if a:\n    items.append("hi") # a note\n    unfoldable_x = 1'
+    tokens = explorer.load("cl100k_base").tokenize(text)
+    pieces = texts(tokens.source, tokens.starts, tokens.ends)
+    assert "|".join(pieces) == (
+        'if| a|:\n|   | items|.append|("|hi|")| #| a| note|\n|   | unfold|able|_x| =| |1'
+    )
+    assert file_sums("src/a.PY", tokens) == SyntaxSums(
+        lexed_tokens=20,
+        identifiers=4,
+        identifier_tokens=6,
+        comment_tokens=3,
+        string_tokens=3,
+        name_tokens=6,
+        indentation_tokens=2,
+        boundaries=12,
+        boundaries_inside=3,
+    )
+    marked = straddling(lexemes_of(tokens.source, "Python"), tokens)
+    assert [pieces[index] for index in marked] == [".append", '("', '")']
+
+
+@pytest.mark.parametrize("path", sorted((SAMPLES / "code").glob("*.*")), ids=lambda path: path.name)
+def test_only_whitespace_lies_between_lexemes_and_parts_add_up(path):
+    tokens = explorer.load("gpt2").tokenize(path.read_text("utf-8"))
+    found = lexemes_of(tokens.source, lexer_for(path.name))
+    between = texts(tokens.source, [0, *found.ends], [*found.starts, len(tokens.source)])
+    assert not "".join(between).strip()
+    halves = zip(sums(found, tokens, 0, 500), sums(found, tokens, 500), strict=True)
+    assert tuple(map(sum, halves)) == sums(found, tokens)
+
+
+def test_no_lexer_gives_no_figure():
+    gpt2 = explorer.load("gpt2")
+    assert file_sums("notes.txt", gpt2.tokenize("a")) is None
+    assert file_sums("a.unheard-of", gpt2.tokenize("a")) is None
+    assert not any(file_sums("a.py", gpt2.tokenize("")))
+    assert {"Python", "C++"} <= set(lexer_names())
+    with pytest.raises(explorer.ExplorerError, match="no lexer"):
+        lexemes_of(b"a", "Klingon")
