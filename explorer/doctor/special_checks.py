@@ -18,7 +18,7 @@ SETTINGS = ("{}", "no {} no", "yes{}", "{}yes", "yes\n{}\n")
 MOST_TRIED = 3000
 
 
-def _marked(tokenizer: Tokenizer) -> dict[str, int]:
+def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
     """The special and added tokens."""
     marked = dict(tokenizer.facts.specials)
     if vocabulary := tokenizer.vocabulary:
@@ -52,13 +52,14 @@ def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
             "masks every end of sequence, so the model never learns to stop.",
             "Give padding a token of its own, or mask by the attention mask and not by id.",
             f"Bye{name}",
+            opens=Opening(specials="parse"),
         )
 
 
 def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
     """A special token that matches in one place matches everywhere."""
     faulty = []
-    for name, id_ in _marked(tokenizer).items():
+    for name, id_ in marked_tokens(tokenizer).items():
         failures = []
         for setting in SETTINGS:
             with suppress(ExplorerError):  # The vocabulary may lack the setting's letters.
@@ -95,7 +96,7 @@ def special_never_matched(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Each special token can be typed in a text."""
     never = [
         name
-        for name, id_ in _marked(tokenizer).items()
+        for name, id_ in marked_tokens(tokenizer).items()
         if not any(_matches(tokenizer, setting.format(name), id_) for setting in SETTINGS[:2])
     ]
     if never:
@@ -115,7 +116,7 @@ def special_never_matched(tokenizer: Tokenizer) -> Iterator[Finding]:
 def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Each added token decodes to its own text."""
     clashing = {entry.id for entry in tokenizer.vocabulary.shadowed} if tokenizer.vocabulary else ()
-    marked = {name: id_ for name, id_ in _marked(tokenizer).items() if id_ not in clashing}
+    marked = {name: id_ for name, id_ in marked_tokens(tokenizer).items() if id_ not in clashing}
     decoded = {name: tokenizer.decode([id_]) for name, id_ in marked.items()}
 
     def plain(text: str) -> str:
@@ -137,6 +138,7 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
             f"{others} {cause}",
             "Spell added tokens in ASCII, or train them into the vocabulary.",
             name,
+            opens=Opening(specials="parse"),
         )
 
 
@@ -195,6 +197,7 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
             "Programs that read different files will use different ids.",
             "Correct the config or post-processor, or save all the files again in one step.",
             str(problems[0][0]),
+            opens=Opening(specials="parse"),
         )
     yield from _ignored_switches(tokenizer)
     for message in facts.stored.get("unreadable", {}).values():

@@ -31,11 +31,11 @@ def offsets(text: str, spellings: Sequence[bytes], unknown: Sequence[bool]) -> a
     position = 0
 
     def settle(end: int) -> None:
-        here = owners[position - 1] + 1 if position else 0
+        here = owners[end] if end < len(plain) else len(text)
         gap = (owners[position], owners[end - 1] + 1) if end > position else (here, here)
         taker = waiting.index(True) if True in waiting else 0
         spans.extend(
-            [(here, here)] * taker + [gap] + [(gap[1], gap[1])] * (len(waiting) - taker - 1)
+            [(gap[0], gap[0])] * taker + [gap] + [(gap[1], gap[1])] * (len(waiting) - taker - 1)
         )
         waiting.clear()
 

@@ -141,6 +141,8 @@ class Companions:
         }
 
     def applied_to(self, engine: Engine) -> Engine:
+        is_whole = names.base_name(self.main) == "tokenizer.json" and self.settings
+        default_class = "TokenizersBackend" if is_whole else None
         templates = self.templates()
         engine.facts = replace(
             engine.facts,
@@ -148,7 +150,7 @@ class Companions:
             named_tokens={key: token.content for key, token in self.named_tokens().items()},
             template=templates.get("default"),
             templates=templates,
-            transformers_class=self.transformers_class(),
+            transformers_class=self.transformers_class() or default_class,
             stored={**engine.facts.stored, **self.stored()},
             **self.model_facts(),
         )

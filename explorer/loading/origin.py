@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from explorer.engines.engine import Engine
@@ -14,17 +13,12 @@ from explorer.loading import names
 from explorer.loading.bundle import Bundle
 
 
-class Origin(NamedTuple):
-    bundle: Bundle
-    # The file that holds the vocabulary.
-    main: str
-
-
+# Each bundle's `main` is the file that holds the vocabulary.
 # A recipe makes a new engine, which rightly has no origin.
-ORIGINS: "WeakKeyDictionary[Engine, Origin]" = WeakKeyDictionary()
+ORIGINS: "WeakKeyDictionary[Engine, Bundle]" = WeakKeyDictionary()
 
 
-def origin_of(tokenizer: Tokenizer) -> Origin:
+def origin_of(tokenizer: Tokenizer) -> Bundle:
     if tokenizer.engine not in ORIGINS:
         raise ExplorerError(f"{tokenizer.name} has no files of its own. Name its base instead.")
     return ORIGINS[tokenizer.engine]
@@ -33,7 +27,8 @@ def origin_of(tokenizer: Tokenizer) -> Origin:
 @contextmanager
 def vocabulary_file(tokenizer: Tokenizer) -> Iterator[Path]:
     """A copy of Mistral's own file, under a name by which mistral-common knows its format."""
-    bundle, main = origin_of(tokenizer)
+    bundle = origin_of(tokenizer)
+    main = str(bundle.main)
     version = names.MISTRAL_MODEL.fullmatch(main)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"tokenizer.model.{version[1]}" if version else "tekken.json")

@@ -20,7 +20,7 @@ from explorer.loading import auto, catalogue, formats, gguf_file, names, vocab_f
 from explorer.loading.bundle import Bundle
 from explorer.loading.companions import Companions
 from explorer.loading.formats import Format, Found
-from explorer.loading.origin import ORIGINS, Origin
+from explorer.loading.origin import ORIGINS
 from explorer.loading.shapes import Tekken, checked
 
 # These leave to a class of transformers how the text is prepared, and which tokens are added.
@@ -52,7 +52,7 @@ def read(found: Found, bundle: Bundle) -> Engine:
         if re.match(r"\S+\.\w+[ ,]", str(error)) or str(error).startswith(found.name):
             raise  # It names its file already.
         raise ExplorerError(f"{found.name} is not valid as {found.format}. {error}") from error
-    ORIGINS[engine] = Origin(bundle, found.name)
+    ORIGINS[engine] = replace(bundle, main=found.name)
     return engine
 
 
