@@ -2,8 +2,11 @@
 
 import io
 import json
-from functools import cache
+import tempfile
+from functools import cache, partial
+from pathlib import Path
 
+import pytest
 import sentencepiece
 import tiktoken
 import tokenizers
@@ -12,6 +15,8 @@ from tokenizers import AddedToken, decoders, models, normalizers, pre_tokenizers
 
 import explorer
 from tests import references
+from tests.engines import ggufs
+from tests.model_cases import model_folder
 from tests.references import DATA
 
 
@@ -109,13 +114,26 @@ LIVE = {
 }
 STOCK = [*references.REPOS, "gpt2", "cl100k_base", "o200k_base", "mistral-v3"]
 SYMBOLS = [f"symbol-bpe-{granularity}" for granularity in ("byte", "char", "word")]
-NAMES = [*STOCK, *LIVE, *SYMBOLS]
+TRACEABLE = [*STOCK, *LIVE, *SYMBOLS, "transformers"]
+GGUFS = [pytest.param(name, marks=ggufs.needs_llama_cpp) for name in ggufs.KINDS]
+NAMES = [*TRACEABLE, *GGUFS]
 LOSSLESS = ["gpt2", "cl100k_base", "o200k_base", *SYMBOLS]
 
 
 @cache
 def subject(name):
     """The explorer's tokenizer, and the reference encoder."""
+    if name in ggufs.KINDS:
+        with tempfile.TemporaryDirectory() as folder:
+            path = ggufs.write(Path(folder, "model.gguf"), name)
+            return explorer.load(path), ggufs.encoder(path)
+    if name == "transformers":
+        from transformers import AutoTokenizer
+
+        with tempfile.TemporaryDirectory() as parent:
+            folder = model_folder("spm-with-added-tokens-json", Path(parent))
+            real = AutoTokenizer.from_pretrained(folder)
+            return explorer.load(folder), partial(real.encode, add_special_tokens=False)
     if name in SYMBOLS:
         folder = DATA / "golden" / name
         return explorer.load(folder), lambda text: references.symbol_ids(folder, text)

@@ -1,15 +1,25 @@
 """What holds for every engine and any text."""
 
+import copy
 import pickle
+import re
+from functools import cache
 
 import numpy as np
 import pytest
 
 import explorer
 from tests import references
-from tests.engines.subjects import LOSSLESS, NAMES, subject
+from tests.engines.subjects import LOSSLESS, NAMES, TRACEABLE, subject
 
 TEXTS = [*references.random_texts(250), references.real_code(3000)]
+BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>|(<b:[0-9A-F]{2}>)+")
+ADDED = {
+    **dict.fromkeys(["byte-level-nfc", "byte-level-prefix-space"], ("[INST]",)),
+    **dict.fromkeys(["byte-level-no-alphabet", "gguf-bpe"], ("[INST]",)),
+    "sentencepiece-bpe-nfkc": ("<mask>",),
+    "transformers": ("<|im_start|>",),
+}
 every_engine = pytest.mark.parametrize("name", NAMES)
 
 
@@ -23,11 +33,15 @@ def assert_tiles(result, text):
     assert position == len(text.encode()), text
 
 
+@cache
+def results(name):
+    return [(text, subject(name)[0].tokenize(text)) for text in TEXTS]
+
+
 @every_engine
 def test_ids_are_the_librarys_and_spans_tile(name):
     tokenizer, encode = subject(name)
-    for text in TEXTS:
-        result = tokenizer.tokenize(text)
+    for text, result in results(name):
         assert result.ids.tolist() == encode(text), text
         assert_tiles(result, text)
         assert_tiles(tokenizer.tokenize(text, "parse", bos_eos=True), text)
@@ -35,35 +49,41 @@ def test_ids_are_the_librarys_and_spans_tile(name):
 
 @every_engine
 def test_a_span_holds_its_tokens_bytes_unless_the_result_says_text_was_lost(name):
-    tokenizer, _ = subject(name)
-    for text in TEXTS:
-        result = tokenizer.tokenize(text)
+    spellings = subject(name)[0].vocabulary.spellings
+    for text, result in results(name):
         if not (result.rewritten or result.kind_counts["unknown"]):
-            for id_, start, end in zip(result.ids, result.starts, result.ends, strict=True):
-                spelling = tokenizer.vocabulary.spellings[id_]
+            for id_, _, start, end, _ in zip(*result.columns().values(), strict=True):
+                spelling = spellings[id_]
                 assert result.source[start:end] in (spelling, spelling.removeprefix(b" ")), text
 
 
 @every_engine
-def test_a_text_token_is_whole_characters_and_a_partial_one_is_not(name):
+def test_each_token_is_of_the_kind_that_its_piece_and_bytes_make_it(name):
     tokenizer, _ = subject(name)
-    for text in TEXTS:
-        result = tokenizer.tokenize(text)
-        for _, _, start, end, kind in zip(*result.columns().values(), strict=True):
+    facts = tokenizer.facts
+    for text, result in results(name):
+        for id_, piece, start, end, kind in zip(*result.columns().values(), strict=True):
             data = result.source[start:end]
-            whole = data.decode(errors="ignore").encode() == data
-            assert kind in list(explorer.Kind)
-            assert whole or kind != "text", text
-            assert not (whole and data) or kind != "partial", text
+            if id_ == facts.unknown_id:
+                assert kind == "unknown" or (kind, data) == ("special", piece.encode()), text
+            elif piece in facts.specials:
+                assert kind == "special", text
+            elif piece in ADDED.get(name, ()):
+                assert kind == "added", text
+            elif BYTE_PIECE.fullmatch(piece):
+                assert kind == "byte", text
+            elif data:
+                whole = data.decode(errors="ignore").encode() == data
+                assert kind == ("text" if whole else "partial"), text
 
 
-@every_engine
+@pytest.mark.parametrize("name", TRACEABLE)
 def test_replaying_the_steps_gives_the_librarys_ids(name):
-    tokenizer, encode = subject(name)
-    for text in TEXTS:
+    tokenizer, _ = subject(name)
+    for text, result in results(name):
         explanation = explorer.explain(tokenizer, text)
         assert explanation.unknowable is None, text
-        assert [id_ for word in explanation.words for id_ in word.ids] == encode(text)
+        assert [id_ for word in explanation.words for id_ in word.ids] == result.ids.tolist()
         for word in explanation.words:
             assert all(split.score <= word.splits[0].score + 1e-3 for split in word.splits), text
 
@@ -71,15 +91,14 @@ def test_replaying_the_steps_gives_the_librarys_ids(name):
 @pytest.mark.parametrize("name", LOSSLESS)
 def test_lossless_tokenizers_decode_to_the_text(name):
     tokenizer, _ = subject(name)
-    for text in TEXTS:
-        result = tokenizer.tokenize(text)
+    for text, result in results(name):
         assert tokenizer.decode(result.ids) == text
         assert not result.lossy
 
 
 @pytest.mark.parametrize("name", references.REPOS)
 def test_switches_and_decoding_match_tokenizers(name):
-    tokenizer, library = explorer.load(name), references.hub_tokenizer(name)
+    tokenizer, library = subject(name)[0], copy.copy(references.library(name))
     for text in TEXTS[:60]:
         ids = library.encode(text).ids
         if library.post_processor:
