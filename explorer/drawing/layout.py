@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.tokens import Flags, Tokenization
+from explorer.drawing.labels import Labelled
+from explorer.tokens import Flags, IdRows, Tokenization
 
 ROW_BYTES = 240
 # A long line is cut before a space if one is near, and never inside a character.
@@ -71,6 +72,8 @@ class Cell:
     alike: Flags | None
     # Its tokens' ids, kinds, lengths and distances from each other.
     packed: bytes
+    # The pieces of its tokens of no width, which are drawn in place of any text.
+    pieces: tuple[str, ...] = ()
 
     def fingerprint(self) -> int:
         """Equal for two cells that are drawn the same, wherever in the text they are."""
@@ -79,6 +82,9 @@ class Cell:
         if self.packed:
             first, last = result.starts.item(self.low), result.ends.item(self.high - 1)
         remarks = map(result.remarks.get, range(self.low, self.high)) if result.remarks else ()
+        labels = (
+            map(result.label, range(self.low, self.high)) if isinstance(result, Labelled) else ()
+        )
         return hash(
             (
                 result.source[start:end],
@@ -87,10 +93,16 @@ class Cell:
                 self._spanning_tint(first) if first < start else -1,
                 self.row % SPANNING_TINTS if last > end else -1,
                 None if self.alike is None else self.alike[start:end].tobytes(),
-                None if result.unaligned_from is None else max(result.unaligned_from - start, -1),
+                None if result.unaligned_from is None else self._unaligned(first),
+                isinstance(result, IdRows),
+                self.pieces,
                 *remarks,
+                *labels,
             )
         )
+
+    def _unaligned(self, first: int) -> int:
+        return max((self.result.unaligned_from or 0) - min(first, self.start), 0)
 
     def _spanning_tint(self, start: int) -> int:
         return PLAIN_TINTS + self.rows.row_at(start) % SPANNING_TINTS
@@ -145,7 +157,7 @@ def cells(
         [result.ids[tokens], result.kind_codes[tokens], ends - starts, to_next], np.int64
     )
     packed, width = table.T.tobytes(), table.itemsize * len(table)
-    return [
+    found = [
         Cell(
             result,
             rows,
@@ -159,6 +171,12 @@ def cells(
         )
         for n, (low, high) in enumerate(zip(lows, highs, strict=False))
     ]
+    if (starts == ends).any():
+        for cell in found:
+            own = slice(cell.low, min(cell.high, cell.low + MOST_IN_ROW))
+            empty = result.ids[own][result.starts[own] == result.ends[own]]
+            cell.pieces = tuple(map(result.piece_of, empty.tolist()))
+    return found
 
 
 def whole_text(cluster: list[Stretch]) -> str | None:

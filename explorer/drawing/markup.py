@@ -7,6 +7,7 @@ from html import escape
 from pathlib import Path
 
 from explorer.drawing import invisible
+from explorer.drawing.labels import Labelled, describe
 from explorer.drawing.layout import MOST_IN_ROW, Cell, Rows, Stretch, cells, shared_text, whole_text
 from explorer.tokens import KINDS, Flags, Kind, Tokenization
 
@@ -86,10 +87,29 @@ def _stretch_html(cell: Cell, stretch: Stretch, look: str, content: str) -> str:
         look, identity = look + " continued", ""
     if index in result.remarks:
         identity += f' data-remark="{result.remarks[index]}"'
+    heading = ""
+    if isinstance(result, Labelled):
+        heading, labels = _labels(result, index, is_first=stretch.start >= cell.start)
+        identity += labels
     return (
-        f'<span class="t c{stretch.tint}{look}" data-kind="{kind}"{identity} '
+        f'{heading}<span class="t c{stretch.tint}{look}" data-kind="{kind}"{identity} '
         f'data-n="{index - cell.low}" {span}>{content}</span>'
     )
+
+
+def _labels(result: Labelled, index: int, is_first: bool) -> tuple[str, str]:
+    """What goes before the token, and its attributes."""
+    label = result.label(index)
+    attributes = f' title="{describe(result, index)}"'
+    if label.role:
+        attributes += f' data-role="{label.role}"'
+    if label.trained is not None:
+        attributes += f' data-trained="{str(label.trained).lower()}"'
+    if label.cut:
+        attributes += " data-cut"
+    if label.heading and is_first:
+        return f'<span class="heading" data-heading="{label.heading}"></span>', attributes
+    return "", attributes
 
 
 def grid_html(results: Mapping[str, Tokenization], limit: int, alike: Flags | None = None) -> str:

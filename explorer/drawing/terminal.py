@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from explorer.drawing.invisible import on_one_line
+from explorer.drawing.labels import Labelled
 from explorer.drawing.layout import Cell, Rows, Stretch, cells, shared_text, whole_text
 from explorer.tokens import KINDS, Kind, Tokenization
 
@@ -32,6 +33,23 @@ def lines(result: Tokenization, colour: bool) -> Iterator[str]:
 
 
 def _drawn(cell: Cell, stretch: Stretch, text: str, colour: bool) -> str:
+    """A role is named where it begins, and a run of trained tokens is put in ⟦ ⟧."""
+    result, index, drawn = cell.result, stretch.token, _token(cell, stretch, text, colour)
+    if index is None or not isinstance(result, Labelled):
+        return drawn
+    label = result.label(index)
+
+    def is_edge(neighbour: int) -> bool:
+        inside = 0 <= neighbour < len(result) and result.label(neighbour).trained
+        return bool(label.trained and not inside)
+
+    if stretch.start >= cell.start:
+        heading = f"⟨{label.heading}⟩" if label.heading else ""
+        drawn = heading + "⟦" * is_edge(index - 1) + drawn
+    return drawn + "⟧" * (stretch.end <= cell.end and is_edge(index + 1))
+
+
+def _token(cell: Cell, stretch: Stretch, text: str, colour: bool) -> str:
     result, index = cell.result, stretch.token
     text = on_one_line(text)
     if index is None:

@@ -1,107 +1,145 @@
-"""Chat prompts, from a tokenizer's own template."""
+"""A chat as the model is trained on it: its tokens, whose each is, and which are trained."""
 
-import json
-import re
-from collections.abc import Mapping, Sequence
-from datetime import datetime
-from functools import lru_cache
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from dataclasses import replace
+from os.path import commonprefix
+from typing import Any
 
-import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-from pydantic import BaseModel, Field, ValidationError
+import numpy as np
 
-from explorer import policy
-from explorer.alarm import time_limit
-from explorer.engines.engine import Role
+from explorer.drawing.labels import ROLES, Labelled
+from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError, explained
-from explorer.inputs.prompt import Prompt, Unsupported
+from explorer.errors import ExplorerError
+from explorer.inputs import chat_notes
+from explorer.inputs.chat_reading import Reading, format_for
+from explorer.inputs.literals import read_literal
+from explorer.inputs.prompt import Prompt, Span, flags_of, role_codes
+from explorer.inputs.request import Request, plain_text_of, reasoning_of, request_of, tools_of
 from explorer.inputs.settings import Settings
-from explorer.wording import plural
-
-Messages = Sequence[Mapping[str, str]]
-# This tag only marks the assistant's part for training.
-GENERATION_TAG = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
+from explorer.tokens import Tokenization
 
 
-class Message(BaseModel):
-    role: str
-    content: str
-
-
-class Conversation(BaseModel):
-    messages: list[Message] = Field(max_length=200)
-    generate: bool
-
-
-def _refuse(message: str) -> NoReturn:
-    raise ExplorerError(f"The template refuses these messages: {str(message)[:300]}")
-
-
-def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
-
-
-@lru_cache(maxsize=16)
-def _compiled(template: str) -> jinja2.Template:
-    # The settings and helpers that templates on the Hub are written for.
-    sandbox = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+def chat(
+    tokenizer: Tokenizer,
+    messages: Any,
+    tools: Any = None,
+    add_generation_prompt: bool = False,
+    template: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+) -> Prompt:
+    """`messages` is a list, a request or a record, or one of those as text."""
+    if not isinstance(template, str | None):
+        raise ExplorerError("template is not text. Give the template itself, or its name.")
+    if not isinstance(variables, Mapping | None):
+        raise ExplorerError('variables is not a dict. Write {"enable_thinking": False}.')
+    value = read_literal(messages) if isinstance(messages, str) else messages
+    if (text := plain_text_of(value)) is not None:
+        return text_record_prompt(tokenizer, text)
+    request = request_of(value)
+    request = replace(
+        request,
+        tools=request.tools if tools is None else tools_of(tools),
+        add_generation_prompt=add_generation_prompt or request.add_generation_prompt,
+        variables={**request.variables, **(variables or {})},
     )
-    sandbox.filters["tojson"] = _to_json
-    sandbox.globals["raise_exception"] = _refuse
-    sandbox.globals["strftime_now"] = lambda form: datetime.now().strftime(form)
-    plain = GENERATION_TAG.sub(lambda m: m[1] + ("endif" if m[2] else "if true") + m[3], template)
-    try:
-        return sandbox.from_string(plain)
-    except jinja2.TemplateSyntaxError as error:
-        raise ExplorerError(f"The template has a mistake on line {error.lineno}: {error}") from None
-
-
-def render(template: str, messages: Messages, roles: Mapping[Role, str], generate: bool) -> str:
-    """The sandbox limits neither time nor memory, so call this in a worker."""
-    names = {f"{role}_token": name for role, name in roles.items()}
-    parts, size, limit = [], 0, policy.current().prompt_bytes
-    with (
-        explained("The template failed", "Correct it, or restore the original."),
-        time_limit("The template", policy.current().template_seconds),
-    ):
-        for part in _compiled(template).generate(
-            messages=messages, add_generation_prompt=generate, tools=None, documents=None, **names
-        ):
-            size += len(part)
-            policy.require_size("The template's output", size, limit, "Look for a runaway loop.")
-            parts.append(part)
-    return "".join(parts)
+    return prompt_for(tokenizer, request, template)
 
 
 def chat_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
-    """`text` is a `Conversation` as JSON."""
-    policy.require_size("The chat", len(text), policy.current().prompt_bytes, "Shorten it.")
+    """Unless told otherwise, a chat that waits for a reply gets the generation prompt."""
+    value = read_literal(text)
+    if (plain := plain_text_of(value)) is not None:
+        return text_record_prompt(tokenizer, plain, settings.bos_eos, settings.max_length)
+    request = request_of(value)
+    waits = request.messages[-1]["role"] != "assistant"
+    choices = (settings.generate, request.add_generation_prompt, waits)
+    generate = next(choice for choice in choices if choice is not None)
+    request = replace(request, add_generation_prompt=generate)
+    return prompt_for(tokenizer, request, settings.template, settings.bos_eos, settings.max_length)
+
+
+def prompt_for(
+    tokenizer: Tokenizer,
+    request: Request,
+    template: str | None = None,
+    bos_eos: bool = False,
+    max_length: int | None = None,
+) -> Prompt:
+    format_ = format_for(tokenizer, template, request.tools is not None)
+    reading = Reading.of(format_, request)
+    own = format_.tokens(reading.rendering)
+    tools, tools_cost = _tools(reading, own)
+    said, trained = _said(reading), reading.trained()
+    replies = [Span(reply.start, reply.end, "assistant") for reply in reading.replies or ()]
+    spans = [*tools, *said, *reading.in_bytes(replies)]
+
+    before, after = tokenizer.wrapping() if bos_eos else ((), ())
+    added = len(before), len(after)
+    roles = np.pad(role_codes(own, spans), added, constant_values=ROLES.index("template"))
+    mask = np.pad(flags_of(own, trained), added) if reading.mask_source else None
+    end = len(own.source)
+    middle = Encoded(own.ids, own.starts, own.ends, own.kind_codes)
+    ids, starts, ends, codes, *_ = joined(
+        [controls(before, 0, 0), middle, controls(after, end, end)]
+    )
+    wrapped = replace(own, ids=ids, starts=starts, ends=ends, kind_codes=codes)
+    tokens = Labelled.of(wrapped, roles, mask, max_length)
+
+    frame = len(tokens) - int(flags_of(own, said).sum())
+    notes = [
+        chat_notes.trained(tokens, reading),
+        chat_notes.costs(reading, len(tokens), frame, tools_cost),
+        *reading.rendering.notes,
+    ]
+    warnings = [
+        *chat_notes.cut(tokens),
+        *chat_notes.doubled_bos(tokenizer, own, bos_eos),
+        *chat_notes.left_out(reading, tools_cost),
+        *chat_notes.garbled(reading),
+    ]
+    return Prompt(tokens, notes, warnings, [*spans, *trained], reading.mask_source)
+
+
+def text_record_prompt(
+    tokenizer: Tokenizer, text: str, bos_eos: bool = False, max_length: int | None = None
+) -> Prompt:
+    """All of a plain text is trained, with whatever the tokenizer's own settings put around it."""
+    plain = tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
+    everything = np.ones(len(plain), bool)
+    tokens = Labelled.of(plain, np.zeros(len(plain), np.uint8), everything, max_length)
+    note = f"{len(plain):,} of {len(plain):,} trained: a plain text has no template and no mask."
+    spans = [Span(0, len(plain.source), "trained")]
+    return Prompt(tokens, [note], list(chat_notes.cut(tokens)), spans, "text")
+
+
+def _said(reading: Reading) -> list[Span]:
+    """What the messages themselves put in the prompt."""
+    messages, spans = reading.request.messages, []
+    for index, place in reading.places.contents.items():
+        role = messages[index]["role"]
+        spans.append(Span(place.start, place.end, "system" if role == "developer" else role))
+    for reply in reading.replies or ():
+        message, place = messages[reply.message], reading.places.contents.get(reply.message)
+        if message.get("tool_calls") or reasoning_of(message) or (place and not place.whole):
+            spans.append(Span(reply.start, reply.closing, "assistant"))
+    return reading.in_bytes(spans)
+
+
+def _tools(reading: Reading, tokens: Tokenization) -> tuple[list[Span], int | None]:
+    """Where the tools are described and what that costs, by rendering the chat without them."""
+    if not reading.request.tools:
+        return [], None
     try:
-        conversation = Conversation.model_validate_json(text)
-    except ValidationError:
-        raise ExplorerError("The chat cannot be read. Use at most 200 messages.") from None
-    template = tokenizer.facts.template if settings.template is None else settings.template
-    if not template:
-        raise Unsupported("It has no chat template. Write one under Template, or try smollm2.")
-    messages, bos_eos = (
-        [message.model_dump() for message in conversation.messages],
-        settings.bos_eos,
-    )
-    prompt = render(template, messages, tokenizer.facts.roles, conversation.generate)
-    result = tokenizer.tokenize(prompt, "parse", bos_eos)
-    own = sum(len(tokenizer.tokenize(message["content"], "parse")) for message in messages)
-    cost = (
-        f"The template costs {plural(len(result) - own, 'token')}; the messages alone are {own:,}."
-    )
-    warnings = []
-    before = list(tokenizer.wrapping()[0])
-    if before and result.ids[len(before) * bos_eos :][:1].tolist() == before[-1:]:
-        warnings.append(
-            "BOS is doubled: the template writes one, and the BOS/EOS switch adds another."
-            if bos_eos
-            else "The template writes BOS itself. Adding BOS when encoding would double it."
-        )
-    return Prompt(result, [cost], warnings)
+        bare = reading.format_.render(replace(reading.request, tools=None))
+    except ExplorerError:
+        return [], None
+    text = reading.rendering.text
+    if text == bare.text:
+        return [], 0
+    start = len(commonprefix([text, bare.text]))
+    end = len(text) - len(commonprefix([text[start:][::-1], bare.text[start:][::-1]]))
+    cost = len(tokens) - len(reading.format_.tokens(bare))
+    # They may displace a longer default system prompt.
+    spans = reading.in_bytes([Span(start, end, "tools")])
+    return spans, cost if cost > 0 else int(flags_of(tokens, spans).sum())

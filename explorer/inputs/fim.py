@@ -1,14 +1,20 @@
 """Fill-in-the-middle prompts, from a tokenizer's own markers."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
+from explorer.analysis.heal import heal
 from explorer.drawing.invisible import quoted
+from explorer.drawing.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.prompt import Prompt, Unsupported
+from explorer.inputs.chat_makers import spelled
+from explorer.inputs.chat_mistral import mistral_fim
+from explorer.inputs.prompt import Prompt, Span, Unsupported, role_codes
 from explorer.inputs.settings import Settings
-from explorer.tokens import Kind, character_start, readable
+from explorer.tokens import Kind, Tokenization, character_start, readable
 
 ROLES = ("prefix", "suffix", "middle")
 SPELLINGS = (
@@ -16,6 +22,20 @@ SPELLINGS = (
     r"fim.?(suffix|hole)|^\[SUFFIX\]$|<SUF>$",
     r"fim.?(middle|end)|^\[MIDDLE\]$|<MID>$",
 )
+# Capitals are markers, and the rest is the text on that side of the cursor.
+ORDERS = {
+    "psm": "PREFIX prefix SUFFIX suffix MIDDLE",
+    # Megatron-LM's SPM, where the model writes straight on from the prefix.
+    "megatron": "PREFIX SUFFIX suffix MIDDLE prefix",
+    "spm": "SUFFIX suffix PREFIX prefix MIDDLE",
+}
+MISTRAL_ORDER = "SUFFIX suffix PREFIX prefix"
+
+
+class Markers(NamedTuple):
+    prefix: str
+    suffix: str
+    middle: str
 
 
 def has_token(tokenizer: Tokenizer, name: str) -> bool:
@@ -26,29 +46,83 @@ def has_token(tokenizer: Tokenizer, name: str) -> bool:
     return False
 
 
-def markers(tokenizer: Tokenizer) -> list[str | None]:
-    """Its prefix, suffix and middle markers."""
+def _candidates(tokenizer: Tokenizer) -> list[list[str]]:
     names = list(tokenizer.facts.specials)
     if vocabulary := tokenizer.vocabulary:
         names += [vocabulary.piece(n) for n, kind in vocabulary.kinds.items() if kind == Kind.ADDED]
     else:
         usual = (form.format(role) for role in ROLES for form in ("<|fim_{}|>", "<fim_{}>"))
         names += [name for name in usual if has_token(tokenizer, name)]
-    return [next((n for n in names if re.search(s, n, re.I)), None) for s in SPELLINGS]
+    return [[n for n in dict.fromkeys(names) if re.search(s, n, re.I)] for s in SPELLINGS]
+
+
+def markers(tokenizer: Tokenizer) -> list[str | None]:
+    """Its first prefix, suffix and middle markers."""
+    return [names[0] if names else None for names in _candidates(tokenizer)]
+
+
+def marker_sets(tokenizer: Tokenizer) -> list[Markers]:
+    """Markers belong together if they are written alike, as `<fim_prefix>` and `<fim_suffix>`."""
+
+    def likest(prefix: str, names: list[str]) -> str:
+        frame = re.sub("[A-Za-z]", "", prefix)
+        return next((name for name in names if re.sub("[A-Za-z]", "", name) == frame), names[0])
+
+    prefixes, suffixes, middles = _candidates(tokenizer)
+    if not (suffixes and middles):
+        return []
+    return [Markers(name, likest(name, suffixes), likest(name, middles)) for name in prefixes]
 
 
 def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
-    prefix, suffix, middle = markers(tokenizer)
-    if not (prefix and suffix and middle):
+    sets = marker_sets(tokenizer)
+    if not sets:
         raise Unsupported("It has no fill-in-the-middle tokens. Try cl100k_base or demo-fim-bpe.")
+    chosen = next((some for some in sets if some.prefix == settings.markers), sets[0])
     whole = tokenizer.tokenize(text)
     cursor = character_start(whole.source, settings.cursor)
-    parts = [prefix + whole.source[:cursor].decode(), suffix + whole.source[cursor:].decode()]
-    prompt = "".join(parts if settings.order == "psm" else parts[::-1]) + middle
+    before, after = whole.source[:cursor].decode(), whole.source[cursor:].decode()
+    parts = {"prefix": before, "suffix": after}
+    parts |= {role.upper(): name for role, name in zip(ROLES, chosen, strict=True)}
+
+    order, notes = ORDERS[settings.order], []
+    if chosen.prefix == "[PREFIX]":
+        parts["BOS"], order = tokenizer.facts.roles.get("bos", ""), f"BOS {MISTRAL_ORDER}"
+        notes.append("Mistral's format has one order, its own BOS and no middle marker.")
+    if tokenizer.facts.maker == "mistral":
+        tokens = _by_mistral(tokenizer, before, after)
+    else:
+        prompt = "".join(parts[name] for name in order.split())
+        tokens = tokenizer.tokenize(prompt, "parse", settings.bos_eos and "BOS" not in parts)
+    spans = list(_spans(order, parts))
+    if tokenizer.vocabulary and (healed := heal(tokenizer, before)).tail:
+        notes.append(f"At the cursor: {healed.summary}")
+    labelled = Labelled.of(tokens, role_codes(tokens, spans), None)
+    return Prompt(labelled, notes, list(_splits(whole, cursor)), spans)
+
+
+def _by_mistral(tokenizer: Tokenizer, before: str, after: str) -> Tokenization:
+    ids = mistral_fim(tokenizer, before, after)
+    tokens = spelled(tokenizer, ids)
+    first = ids.index(tokenizer.facts.specials["[PREFIX]"]) + 1
+    # SentencePiece gives the prefix a word-start mark, as it does any text.
+    has_mark = first < len(ids) and tokens.source[tokens.starts[first] :] != before.encode()
+    return spelled(tokenizer, ids, unspaced=first) if has_mark else tokens
+
+
+def _spans(order: str, parts: dict[str, str]) -> Iterator[Span]:
+    start = 0
+    for name in order.split():
+        end = start + len(parts[name].encode())
+        if name in ROLES:
+            yield Span(start, end, name)
+        start = end
+
+
+def _splits(whole: Tokenization, cursor: int) -> Iterator[str]:
     cut = (whole.starts < cursor) & (cursor < whole.ends)
-    warnings = [
-        f"The cursor splits {quoted(readable(whole.source[start:end]))}, which would be one token. "
-        "Models complete badly from inside a token: move the cursor to its start."
-        for start, end in zip(whole.starts[cut], whole.ends[cut], strict=True)
-    ]
-    return Prompt(tokenizer.tokenize(prompt, "parse", settings.bos_eos), warnings=warnings)
+    for start, end in zip(whole.starts[cut], whole.ends[cut], strict=True):
+        yield (
+            f"The cursor splits {quoted(readable(whole.source[start:end]))}, which would be one "
+            "token. Models complete badly from inside a token: move the cursor to its start."
+        )

@@ -1,18 +1,21 @@
 """Pasted ids, shown as tokens and decoded."""
 
+from collections.abc import Iterator
+from itertools import groupby
+
 import numpy as np
 
 from explorer import align
 from explorer.analysis.diff import first_difference
 from explorer.drawing.invisible import quoted
+from explorer.drawing.labels import ROLES, LabelledIds
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.id_parser import IdRow, parse_ids
-from explorer.inputs.prompt import Prompt
+from explorer.inputs.id_parser import IGNORED, IdRow, parse_ids
+from explorer.inputs.prompt import Prompt, Span
 from explorer.inputs.settings import Settings
-from explorer.tokens import CODE, IdRows, Kind
+from explorer.tokens import CODE, Flags, IdRows, Kind
 
-IGNORED = -100
 MOST_ROWS_CHECKED = 200
 
 
@@ -64,7 +67,7 @@ def ids_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     tokens = {id_: _token(tokenizer, id_) for id_ in {id_ for row in rows for id_ in row.ids}}
     ids: list[int] = []
     warnings: list[str] = []
-    remarks, lines, row_numbers = {}, [], []
+    remarks, lines, row_numbers, trained = {}, [], [], []
     for number, row in enumerate(rows):
         padding, first, real = _padding(tokenizer, row), len(ids), {}
         for index, id_ in enumerate(row.ids):
@@ -76,10 +79,14 @@ def ids_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
                 outside = "ignored label" if id_ == IGNORED else "not in vocabulary"
                 remarks[len(ids)] = "padding" if tokenizer.has(id_) else outside
             ids.append(id_)
+            trained.append(row.labels is not None and row.labels[index] != IGNORED)
         lines.append(b"".join(tokens[id_][0] for id_ in ids[first:]))
         row_numbers += [number] * (len(ids) - first)
         if number < MOST_ROWS_CHECKED and len(warnings) < 3:
-            warnings += _reencoded(tokenizer, real, f" of row {number + 1}" if rows[1:] else "")
+            where = f" of row {number + 1}" if rows[1:] else ""
+            warnings += _labelled_otherwise(row, padding, where)
+            found = (_reencoded(tokenizer, run, where) for run in _runs(real))
+            warnings += next(filter(None, found), [])
     starts, ends = align.end_to_end(np.array([len(tokens[id_][0]) for id_ in ids], np.int64))
     breaks = np.array(row_numbers, np.int64)
     result = IdRows(
@@ -91,7 +98,44 @@ def ids_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
         {n: tokenizer.engine.piece(n) if tokenizer.has(n) else "" for n in tokens}.__getitem__,
         remarks=remarks,
     )
-    return Prompt(result, warnings=warnings)
+    if any(row.is_labels for row in rows):
+        warnings.append("The labels have another shape than the ids, so they are shown after them.")
+    if all(row.labels is None for row in rows):
+        return Prompt(result, warnings=warnings)
+    return _with_labels(result, np.array(trained, bool), warnings)
+
+
+def _with_labels(result: IdRows, trained: Flags, warnings: list[str]) -> Prompt:
+    roles = np.zeros(len(result), np.uint8)
+    padding = [index for index, remark in result.remarks.items() if remark == "padding"]
+    roles[padding] = ROLES.index("padding")
+    spans = [
+        Span(result.starts.item(index), result.ends.item(index), label)
+        for label, indexes in (("padding", padding), ("trained", np.flatnonzero(trained).tolist()))
+        for index in indexes
+    ]
+    note = f"{int(trained.sum()):,} of {len(result):,} trained, by the labels."
+    return Prompt(LabelledIds.of(result, roles, trained), [note], warnings, spans, "labels")
+
+
+def _labelled_otherwise(row: IdRow, padding: set[int], where: str) -> list[str]:
+    trained = [(n, label) for n, label in enumerate(row.labels or ()) if label != IGNORED]
+    warnings = []
+    if other := next(((n, label) for n, label in trained if label != row.ids[n]), None):
+        index, label = other
+        warnings.append(
+            f"At index {index}{where} the label is {label} but the id is {row.ids[index]}. "
+            "transformers shifts labels itself, so it needs them equal."
+        )
+    if index_of_padding := [n for n, _ in trained if n in padding]:
+        warnings.append(f"Padding is trained on, from index {index_of_padding[0]}{where}.")
+    return warnings
+
+
+def _runs(real: dict[int, int]) -> Iterator[dict[int, int]]:
+    """What stood in place of a -100 is unknown, so the ids on its two sides are not joined."""
+    for _, run in groupby(enumerate(real), lambda pair: pair[1] - pair[0]):
+        yield {index: real[index] for _, index in run}
 
 
 def _reencoded(tokenizer: Tokenizer, real: dict[int, int], row: str) -> list[str]:
@@ -102,7 +146,8 @@ def _reencoded(tokenizer: Tokenizer, real: dict[int, int], row: str) -> list[str
     except ExplorerError as error:
         return [str(error)]
     at = first_difference(ids, again)
-    if at is None:
+    # A run that starts inside a text lacks the word-start mark that a whole text may get.
+    if at is None or (at == 0 and 0 not in real and _marks_the_start(tokenizer)):
         return []
 
     def shown(some: list[int]) -> str:
@@ -113,3 +158,8 @@ def _reencoded(tokenizer: Tokenizer, real: dict[int, int], row: str) -> list[str
         f"Encoding the decoded text gives other ids, from index {position}{row}: "
         f"{shown(again) or 'nothing'} in place of {shown(ids) or 'nothing'}."
     ]
+
+
+def _marks_the_start(tokenizer: Tokenizer) -> bool:
+    ids = tokenizer.tokenize("a").ids.tolist()
+    return b"".join(_token(tokenizer, id_)[0] for id_ in ids) != b"a"

@@ -1,10 +1,24 @@
 """What reaches the model, for any kind of input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
+import numpy as np
+
+from explorer.drawing.labels import ROLES, Labelled
 from explorer.errors import ExplorerError
-from explorer.tokens import Tokenization, readable
+from explorer.tokens import Flags, Ints, Tokenization, readable
+
+MaskSource = Literal["template", "inferred", "labels", "text"] | None
+
+
+class Span(NamedTuple):
+    """Bytes `start` to `end` of a prompt. `label` is a role, or "trained"."""
+
+    start: int
+    end: int
+    label: str
 
 
 @dataclass(frozen=True)
@@ -12,11 +26,56 @@ class Prompt:
     tokens: Tokenization
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    spans: Sequence[Span] = ()
+    mask_source: MaskSource = None
 
     @property
     def text(self) -> str:
         return readable(self.tokens.source)
 
+    @property
+    def mask(self) -> list[bool] | None:
+        """For each token: is the model trained on it?"""
+        if isinstance(self.tokens, Labelled) and self.tokens.trained is not None:
+            return list(self.tokens.trained.tolist())
+        return None
+
+    @property
+    def roles(self) -> list[str] | None:
+        """For each token: whose it is."""
+        if isinstance(self.tokens, Labelled):
+            return [ROLES[code] for code in self.tokens.role_codes.tolist()]
+        return None
+
+    def _repr_html_(self) -> str:
+        return self.tokens._repr_html_()
+
 
 class Unsupported(ExplorerError):
     """This tokenizer has no such kind of prompt. That is a fact about it, and not a fault."""
+
+
+def touching(tokens: Tokenization, start: int, end: int) -> slice:
+    """The tokens that share a byte with this span, which is how transformers makes a mask.
+
+    A token of no width, such as a lone word-start mark, goes with the text after it.
+    """
+    if start >= end:
+        return slice(0, 0)
+    first = min(tokens.ends.searchsorted(start, "right"), tokens.starts.searchsorted(start))
+    return slice(int(first), int(tokens.starts.searchsorted(end)))
+
+
+def flags_of(tokens: Tokenization, spans: Iterable[Span]) -> Flags:
+    flags = np.zeros(len(tokens), bool)
+    for start, end, _ in spans:
+        flags[touching(tokens, start, end)] = True
+    return flags
+
+
+def role_codes(tokens: Tokenization, spans: Iterable[Span]) -> Ints:
+    """A later span overrules an earlier one, and what none covers is the template's."""
+    codes = np.full(len(tokens), ROLES.index("template"), np.uint8)
+    for start, end, role in spans:
+        codes[touching(tokens, start, end)] = ROLES.index(role if role in ROLES else "other")
+    return codes

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from explorer.engines.tokenizer import SpecialsMode
 
@@ -16,6 +16,12 @@ class Settings(BaseModel):
     skip_special: bool = False
     # A byte offset.
     cursor: int = 0
-    order: Literal["psm", "spm"] = "psm"
-    # In place of the tokenizer's own chat template.
+    order: Literal["psm", "megatron", "spm"] = "psm"
+    # The prefix marker of the set to fill in the middle with, where a vocabulary has several.
+    markers: str = ""
+    # In place of the tokenizer's default chat template: Jinja, or the name of another of its own.
     template: str | None = None
+    # Whether to add the generation prompt. None leaves it to the request.
+    generate: bool | None = None
+    # Where a trainer would cut the chat.
+    max_length: int | None = Field(default=None, ge=1)

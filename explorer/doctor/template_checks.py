@@ -1,0 +1,262 @@
+"""Checks of a chat template, by a few probing chats. A docstring says what passing means."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from os.path import commonprefix
+
+from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity, by_code
+from explorer.drawing.invisible import quoted
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.inputs.chat_format import Format, Refused
+from explorer.inputs.chat_reading import Reading, format_for
+from explorer.inputs.chat_replies import Reply
+from explorer.inputs.chat_style import style_of
+from explorer.inputs.probes import CALL, PROBES, SYSTEM, WITH_A_CALL
+from explorer.inputs.prompt import Span, flags_of, touching
+from explorer.inputs.request import Request
+from explorer.wording import listed
+
+QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
+THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
+# What can only be meant as one token. [INST] and <think> are plain text in some sound models.
+MARKER = re.compile(r"<[|｜][^<>\s]{1,60}[|｜]>|<(?:start|end)_of_\w+>|</?s>|<[be]os>")
+
+
+def _format(tokenizer: Tokenizer, tools: bool = False) -> Format:
+    facts = tokenizer.facts
+    if not (facts.template or facts.templates):
+        maker = "Its maker's library defines its chat format."
+        raise NotApplicable(maker if facts.maker else "It has no chat template.")
+    return format_for(tokenizer, None if facts.template else next(iter(facts.templates)), tools)
+
+
+def _read(tokenizer: Tokenizer, request: Request) -> Reading:
+    format_ = _format(tokenizer, request.tools is not None)
+    try:
+        return Reading.of(format_, request)
+    except Refused:  # It may insist on a system message.
+        if request.messages[0] == SYSTEM:
+            raise
+        return Reading.of(format_, replace(request, messages=[SYSTEM, *request.messages]))
+
+
+def _readable(tokenizer: Tokenizer, *requests: Request) -> Iterator[Reading]:
+    """A template may fail on some kinds of chat, which `template_error` reports."""
+    _read(tokenizer, QUESTION)
+    for request in requests:
+        with suppress(ExplorerError):
+            yield _read(tokenizer, request)
+
+
+def _replies(reading: Reading) -> list[Reply]:
+    if not reading.replies:
+        raise NotApplicable("The replies cannot be found in what the template writes.")
+    return reading.replies
+
+
+def _finding(code: str, severity: Severity, message: str, fix: str, chat: Request) -> Finding:
+    opens = Opening(messages=chat.messages, generate=bool(chat.add_generation_prompt))
+    return Finding(code, severity, message, fix, chat.as_json(), opens=opens)
+
+
+def _parting(shorter: str, longer: str) -> tuple[str, str]:
+    at = len(commonprefix([shorter, longer]))
+    word = re.search(r"<[^<>\s]*$|\w*$", shorter[max(at - 30, 0) : at])
+    at -= len(word[0]) if word else 0
+    return quoted(shorter[at:]), quoted(longer[at:])
+
+
+def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The template renders ordinary chats."""
+    fix = "Correct the template. Open the chat to try a change."
+    for request in (QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"]):
+        try:
+            _read(tokenizer, request)
+        except ExplorerError as error:
+            if not (isinstance(error, Refused) and request.messages[0] == SYSTEM):
+                yield _finding("template-error", "error", str(error), fix, request)
+                return
+    if "tool_calls" in _format(tokenizer, tools=True).reads:
+        # Some templates take a call's arguments as an object, and others as JSON text.
+        function = {"name": "look_at", "arguments": json.dumps({"thing": "door"})}
+        as_text = [*WITH_A_CALL]
+        as_text[1] = {**as_text[1], "tool_calls": [{**CALL, "function": function}]}
+        request = PROBES["a tool call"]
+        try:
+            _read(tokenizer, request)
+        except ExplorerError as error:
+            other = _readable(tokenizer, replace(request, messages=as_text))
+            if not (isinstance(error, Refused) or any(other)):
+                yield _finding("template-error", "error", str(error), fix, request)
+
+
+def stop_not_trained(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Each reply ends in a marker, and the marker is trained."""
+    reading = _read(tokenizer, TWO_REPLIES)
+    replies, text = _replies(reading), reading.rendering.text
+    tokens = reading.format_.tokens(reading.rendering)
+    mask = flags_of(tokens, reading.trained())
+
+    def is_trained(start: int, end: int) -> bool:
+        span = reading.in_bytes([Span(start, end, "")])[0]
+        return bool(mask[touching(tokens, span.start, span.end)].any())
+
+    # A template may train on the last reply alone.
+    trained = [reply for reply in replies if is_trained(reply.start, reply.closing)]
+    for reply in trained or replies:
+        marker = text[reply.closing : reply.end]
+        if not marker and reply == replies[-1]:
+            message = "Nothing marks the end of a reply, so a tuned model never learns to stop."
+            fix = "Write {{ eos_token }} after each reply, inside any generation tags."
+        elif marker and not is_trained(reply.end - 1, reply.end):
+            message = (
+                f"A reply ends with {quoted(marker)}, but the generation tags leave that out, "
+                "so a tuned model never learns to stop."
+            )
+            fix = f"Move {{% endgeneration %}} to just after {quoted(marker)}."
+        else:
+            continue
+        yield _finding("stop-not-trained", "error", message, fix, reading.request)
+        return
+
+
+def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Generation stops at the marker that ends a reply."""
+    reading, facts = _read(tokenizer, ONE_REPLY), tokenizer.facts
+    reply = _replies(reading)[-1]
+    eos = tokenizer.role_id("eos")
+    stops = list(facts.stop_ids) or ([] if eos is None else [eos])
+    marker = reading.rendering.text[reply.closing : reply.end]
+    if not (stops and marker):
+        raise NotApplicable("No file names a stop token." if marker else "No marker ends a reply.")
+    if MARKER.fullmatch(marker) and _id_of(tokenizer, marker) is None:
+        raise NotApplicable("The marker that ends a reply is not a token.")
+    tokens = reading.format_.tokens(reading.rendering)
+    span = reading.in_bytes([Span(reply.closing, reply.end, "")])[0]
+    ids = tokens.ids[touching(tokens, span.start, span.end)].tolist()
+    if not set(ids) & set(stops):
+        names = [f"{n} {quoted(tokenizer.engine.piece(n))}" for n in stops]
+        source = facts.stop_source if facts.stop_ids else "the tokenizer's config"
+        message = (
+            f"A reply ends with {quoted(marker)}, but by {source} generation stops only at "
+            f"{listed(names)}. A tuned model will run on past its answer."
+        )
+        fix = f"Add {ids[-1]} to eos_token_id in generation_config.json, and make it the eos_token."
+        if not tokenizer.is_special(ids[-1]):
+            fix = "Write {{ eos_token }} after each reply."
+        yield _finding("turn-end-not-eos", "warning", message, fix, reading.request)
+
+
+def _id_of(tokenizer: Tokenizer, marker: str) -> int | None:
+    tokens = tokenizer.tokenize(marker, "parse")
+    ids = tokens.ids[tokens.ends > tokens.starts].tolist()
+    return ids[0] if len(ids) == 1 and marker in tokenizer.engine.piece(ids[0]) else None
+
+
+def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Each marker that the template writes is one token."""
+    for reading in _readable(tokenizer, ONE_REPLY, *PROBES.values()):
+        written = dict.fromkeys(MARKER.findall(reading.rendering.text))
+        if missing := [marker for marker in written if _id_of(tokenizer, marker) is None]:
+            pieces = len(tokenizer.tokenize(missing[0], "parse"))
+            message = (
+                f"The template writes {listed(missing)}, which the vocabulary lacks: {missing[0]} "
+                f"falls into {pieces} pieces, and generation cannot stop at an id for it."
+            )
+            fix = "Add them as special tokens and resize the embeddings, or use the model's own."
+            yield _finding("marker-not-a-token", "warning", message, fix, reading.request)
+            return
+
+
+def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A turn is written the same way once others follow it."""
+    for longer in _readable(tokenizer, TWO_REPLIES, PROBES["a system message"], *THINKING):
+        shorter = _read(tokenizer, replace(longer.request, messages=longer.request.messages[:-2]))
+        # What follows the last reply, such as a closing EOS, is not history.
+        end = shorter.replies[-1].end if shorter.replies else None
+        history = shorter.rendering.text[:end]
+        if not longer.rendering.text.startswith(history):
+            was, now = _parting(history, longer.rendering.text)
+            message = (
+                f"Earlier turns change when another follows: {was} becomes {now}. So earlier "
+                "replies are trained in a form that the model never writes, and tools that find "
+                "replies by rendering each prefix of a chat go wrong."
+            )
+            fix = "Train on the last reply only, with one record for each turn, or keep history as is."
+            yield _finding("history-rewritten", "warning", message, fix, longer.request)
+            return
+
+
+def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A model is prompted with the tokens that come before a reply in training."""
+    asked, answered = _read(tokenizer, QUESTION), _read(tokenizer, ONE_REPLY)
+    prompt, text = asked.rendering.text, answered.rendering.text
+    thinking = (replace(request, messages=request.messages[:2]) for request in THINKING)
+    wholes = [text, *(reading.rendering.text for reading in _readable(tokenizer, *thinking))]
+    whole = next((whole for whole in wholes if whole.startswith(prompt)), None)
+    fix = "Make the add_generation_prompt branch write exactly what comes before a reply."
+    if whole is None:
+        written, trained = _parting(prompt, text)
+        message = f"The generation prompt has {written} where a training chat has {trained}."
+    elif whole == text and (rest := text[len(prompt) : _replies(answered)[0].start].strip()):
+        message = f"The generation prompt lacks {quoted(rest)}, which opens a reply in training."
+    else:
+        ids, all_ids = (tokenizer.tokenize(some, "parse").ids.tolist() for some in (prompt, whole))
+        if ids == all_ids[: len(ids)]:
+            return
+        message = (
+            f"The generation prompt ends in {quoted(prompt[-12:])}, which in training joins the "
+            "reply's first word. So the model is prompted with tokens that it never saw there."
+        )
+        fix = "End the generation prompt on a line break or a special token, and not on a space."
+    yield _finding("generation-prompt-mismatch", "warning", message, fix, asked.request)
+
+
+def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A reply's header has the same ids alone as in a chat."""
+    reading = _read(tokenizer, ONE_REPLY)
+    style, text = style_of(reading.format_, reading.request), reading.rendering.text
+    headers = [h for h in (style.headers if style else ()) if h.strip() and h in text]
+    if not headers:
+        raise NotApplicable("A reply has no header of its own.")
+    ids = reading.format_.tokens(reading.rendering).ids.tolist()
+    alone = [tokenizer.tokenize(h, "parse").ids.tolist() for h in (headers[0].strip(), headers[0])]
+    if not any(ids[at : at + len(some)] == some for some in alone for at in range(len(ids))):
+        message = (
+            f"Alone, {quoted(headers[0].strip())} is {alone[0]}, but in a chat it has other ids. "
+            "A collator that looks for those ids finds no reply, and trains on nothing."
+        )
+        fix = "Mask by generation tags, or give the collator the ids that the header has in a chat."
+        yield _finding("header-depends-on-context", "warning", message, fix, reading.request)
+
+
+def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Every message reaches the prompt, or the template refuses the chat."""
+    system = PROBES["a system message"]
+    requests = [TWO_REPLIES, replace(system, messages=system.messages[:3]), system]
+    if {"tool", "tool_calls"} & _format(tokenizer, tools=True).reads:
+        requests.append(PROBES["a tool call"])
+    for reading in _readable(tokenizer, *requests):
+        messages = reading.request.messages
+        if lost := [messages[index] for index in reading.places.dropped]:
+            role = lost[0]["role"]
+            message = f"The {role} message {quoted(lost[0]['content'])} is silently left out."
+            fix = f"Make the template write every {role} message, or call raise_exception on it."
+            yield _finding("message-dropped", "warning", message, fix, reading.request)
+            return
+
+
+CHECKS = by_code(
+    template_error,
+    stop_not_trained,
+    turn_end_not_eos,
+    marker_not_a_token,
+    history_rewritten,
+    generation_prompt_mismatch,
+    header_depends_on_context,
+    message_dropped,
+)

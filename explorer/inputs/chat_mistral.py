@@ -1,0 +1,62 @@
+"""Mistral's chat and fill-in-the-middle prompts, by mistral-common."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from explorer.engines.engine import Engine
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError, explained
+from explorer.inputs.chat_format import Format, Rendering
+from explorer.inputs.chat_makers import rendering_of
+from explorer.inputs.request import Message, Request
+
+NAME = "mistral-common"
+
+
+def mistral_format(tokenizer: Tokenizer) -> Format:
+    library = _library(tokenizer.engine)
+    from mistral_common.protocol.instruct.request import ChatCompletionRequest
+
+    def render(request: Request) -> Rendering:
+        messages = list(map(_message, request.messages))
+        settings = {k: v for k, v in request.variables.items() if k == "reasoning_effort"}
+        with explained(f"{NAME} refuses this chat", "Change the chat to suit it."):
+            tools = list(request.tools) if request.tools else None
+            asked: Any = ChatCompletionRequest.from_openai(messages, tools, **settings)
+            return rendering_of(tokenizer, library.encode_chat_completion(asked).tokens)
+
+    return Format(tokenizer, NAME, render, frozenset(["reasoning_effort"]), ["</s>"])
+
+
+def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
+    from mistral_common.protocol.fim.request import FIMRequest
+
+    library = _library(tokenizer.engine)
+    with explained(f"{NAME} refuses this text"):
+        return list(library.encode_fim(FIMRequest(prompt=before, suffix=after)).tokens)
+
+
+def _message(message: Message) -> Message:
+    content = message.get("content")
+    if isinstance(content, dict):
+        return {**message, "content": json.dumps(content, ensure_ascii=False)}
+    # The library would fetch an image from whatever address or path a part names.
+    parts = content if isinstance(content, list) else []
+    if any(part.get("type") not in ("text", "thinking") for part in parts):
+        raise ExplorerError("Only text can be counted here. Remove the other content parts.")
+    return message
+
+
+@lru_cache(maxsize=4)
+def _library(engine: Engine) -> Any:
+    from mistral_common.protocol.instruct.validator import ValidationMode
+    from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+
+    from explorer.loading.origin import vocabulary_file
+
+    with (
+        vocabulary_file(Tokenizer("It", engine)) as path,
+        explained(f"{NAME} cannot read this tokenizer"),
+    ):
+        return MistralTokenizer.from_file(path, ValidationMode.agnostic)

@@ -1,0 +1,129 @@
+"""Where each message stands in a rendered chat.
+
+Searching for a message would be fooled by one that says "user", or that is said twice. So the
+chat is rendered once more with a numbered mark after each message. If taking the marks out gives
+the same text again, they show exactly where the messages end.
+"""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from os.path import commonprefix
+from typing import NamedTuple
+
+from explorer.errors import ExplorerError
+from explorer.inputs.chat_format import Format
+from explorer.inputs.request import Message, Request, calls_of, texts_of
+
+# Digits come through a change of case, JSON escapes and a tool's naming rules.
+MARK = "90817263"
+MARKS = re.compile(rf"{MARK}([01])(\d{{4}})")
+CONTENT, CALL = 0, 1
+
+
+class Place(NamedTuple):
+    """Characters `start` to `end`. `whole` is False if the template changed or shortened them."""
+
+    start: int
+    end: int
+    whole: bool
+
+
+class Places(NamedTuple):
+    # By the message's index.
+    contents: dict[int, Place]
+    # The end of the name of a message's last tool call.
+    calls: dict[int, int]
+    # The messages that are known to be left out.
+    dropped: list[int]
+
+
+def places_in(text: str, format_: Format, request: Request) -> Places:
+    messages = request.messages
+    everyone = {message["role"] for message in messages}
+    # A template may look at how a tool's result ends, or read it as JSON.
+    for roles in (everyone, everyone - {"tool"}, {"assistant"}):
+        if (marks := _marks(text, format_, request, roles)) is not None:
+            break
+    else:
+        roles, marks = set(), {}
+    places = Places({}, {}, [])
+    for index, message in enumerate(messages):
+        said = [part for part in texts_of(message) if part.strip()]
+        if (CALL, index) in marks:
+            places.calls[index] = marks[CALL, index]
+        if not said:
+            continue
+        if (CONTENT, index) in marks:
+            places.contents[index] = _ending_at(marks[CONTENT, index], text, said)
+        elif message["role"] in roles:
+            places.dropped.append(index)
+        elif text.count(last := said[-1].strip()) == 1:
+            places.contents[index] = _ending_at(text.index(last) + len(last), text, said)
+    return places
+
+
+def _marks(
+    text: str, format_: Format, request: Request, roles: Collection[str]
+) -> dict[tuple[int, int], int] | None:
+    marked = [
+        _marked(message, index) if message["role"] in roles else message
+        for index, message in enumerate(request.messages)
+    ]
+    try:
+        parts = MARKS.split(format_.render(replace(request, messages=marked)).text)
+    except ExplorerError:
+        return None
+    if "".join(parts[::3]) != text:
+        return None
+    marks: dict[tuple[int, int], int] = {}
+    offset = 0
+    for before, kind, index in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
+        offset += len(before)
+        marks.setdefault((int(kind), int(index)), offset)
+    return marks
+
+
+def _marked(message: Message, index: int) -> Message:
+    def with_mark(said: str, kind: int = CONTENT) -> str:
+        # Before any trailing blanks, which the template may trim.
+        kept = said.rstrip()
+        return f"{kept}{MARK}{kind}{index:04}{said[len(kept) :]}" if kept else said
+
+    marked, content = dict(message), message.get("content")
+    if isinstance(content, str):
+        marked["content"] = with_mark(content)
+    elif isinstance(content, list):
+        marked["content"] = parts = list(content)
+        for at in reversed(range(len(parts))):
+            if isinstance(said := parts[at].get("text"), str) and said.strip():
+                parts[at] = {**parts[at], "text": with_mark(said)}
+                break
+    if message.get("tool_calls") and isinstance(name := calls_of(message)[-1].get("name"), str):
+        *earlier, last = message["tool_calls"]
+        named = {**calls_of(message)[-1], "name": with_mark(name, CALL)}
+        marked["tool_calls"] = [
+            *earlier,
+            {**last, "function": named} if "function" in last else named,
+        ]
+    return marked
+
+
+def _ending_at(end: int, text: str, said: list[str]) -> Place:
+    """As much of the message as stands before `end`, with the blanks that were not trimmed."""
+    last = said[-1].rstrip()
+    blanks = said[-1][len(last) :]
+    if text.endswith(last, 0, end):
+        start, whole = end - len(last), True
+    else:
+        forms = (last, json.dumps(last, ensure_ascii=False)[1:-1], json.dumps(last)[1:-1])
+        shared = [
+            commonprefix([form[::-1], text[max(end - len(form), 0) : end][::-1]]) for form in forms
+        ]
+        kept = max(shared, key=len)[::-1]
+        start, whole = end - len(kept.lstrip()), kept.strip() in [form.strip() for form in forms]
+    for part in reversed(said[:-1]):
+        found = text.rfind(part.strip(), 0, start)
+        start, whole = (found, whole) if found >= 0 else (start, False)
+    return Place(start, end + len(blanks) * text.startswith(blanks, end), whole)
