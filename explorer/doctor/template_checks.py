@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from os.path import commonprefix
 
 from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity, by_code
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format, Refused
+from explorer.inputs.chat_places import shared_start
 from explorer.inputs.chat_reading import Reading, format_for
 from explorer.inputs.chat_replies import Reply
 from explorer.inputs.chat_style import style_of
@@ -64,7 +64,7 @@ def _finding(code: str, severity: Severity, message: str, fix: str, chat: Reques
 
 
 def _parting(shorter: str, longer: str) -> tuple[str, str]:
-    at = len(commonprefix([shorter, longer]))
+    at = len(shared_start(shorter, longer))
     word = re.search(r"<[^<>\s]*$|\w*$", shorter[max(at - 30, 0) : at])
     at -= len(word[0]) if word else 0
     return quoted(shorter[at:]), quoted(longer[at:])
@@ -186,7 +186,7 @@ def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
                 "replies are trained in a form that the model never writes, and tools that find "
                 "replies by rendering each prefix of a chat go wrong."
             )
-            fix = "Train on the last reply only, with one record for each turn, or keep history as is."
+            fix = "Make one record for each turn, and train on its last reply only."
             yield _finding("history-rewritten", "warning", message, fix, longer.request)
             return
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs import chat_notes
+from explorer.inputs.chat_places import shared_start
 from explorer.inputs.chat_reading import Reading, format_for
 from explorer.inputs.literals import read_literal
 from explorer.inputs.prompt import Prompt, Span, flags_of, role_codes
@@ -137,8 +137,8 @@ def _tools(reading: Reading, tokens: Tokenization) -> tuple[list[Span], int | No
     text = reading.rendering.text
     if text == bare.text:
         return [], 0
-    start = len(commonprefix([text, bare.text]))
-    end = len(text) - len(commonprefix([text[start:][::-1], bare.text[start:][::-1]]))
+    start = len(shared_start(text, bare.text))
+    end = len(text) - len(shared_start(text[start:][::-1], bare.text[start:][::-1]))
     cost = len(tokens) - len(reading.format_.tokens(bare))
     # They may displace a longer default system prompt.
     spans = reading.in_bytes([Span(start, end, "tools")])

@@ -10,6 +10,7 @@ from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat_format import Format, Rendering
 from explorer.inputs.chat_makers import rendering_of
 from explorer.inputs.request import Message, Request
+from explorer.loading.origin import vocabulary_file
 
 NAME = "mistral-common"
 
@@ -52,8 +53,6 @@ def _message(message: Message) -> Message:
 def _library(engine: Engine) -> Any:
     from mistral_common.protocol.instruct.validator import ValidationMode
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
-
-    from explorer.loading.origin import vocabulary_file
 
     with (
         vocabulary_file(Tokenizer("It", engine)) as path,

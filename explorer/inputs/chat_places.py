@@ -9,7 +9,6 @@ import json
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from os.path import commonprefix
 from typing import NamedTuple
 
 from explorer.errors import ExplorerError
@@ -118,12 +117,15 @@ def _ending_at(end: int, text: str, said: list[str]) -> Place:
         start, whole = end - len(last), True
     else:
         forms = (last, json.dumps(last, ensure_ascii=False)[1:-1], json.dumps(last)[1:-1])
-        shared = [
-            commonprefix([form[::-1], text[max(end - len(form), 0) : end][::-1]]) for form in forms
-        ]
-        kept = max(shared, key=len)[::-1]
+        before = text[max(end - len(forms[-1]), 0) : end]
+        kept = max((shared_start(form[::-1], before[::-1]) for form in forms), key=len)[::-1]
         start, whole = end - len(kept.lstrip()), kept.strip() in [form.strip() for form in forms]
     for part in reversed(said[:-1]):
         found = text.rfind(part.strip(), 0, start)
         start, whole = (found, whole) if found >= 0 else (start, False)
     return Place(start, end + len(blanks) * text.startswith(blanks, end), whole)
+
+
+def shared_start(a: str, b: str) -> str:
+    differing = (n for n, (one, other) in enumerate(zip(a, b, strict=False)) if one != other)
+    return a[: next(differing, len(b))]

@@ -1,10 +1,53 @@
 """The page's calls about chats and the other inputs."""
 
-from explorer.server.visitors import Named, Visitor
+import ast
+import json
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from pydantic import Field
+
+from explorer import policy, worker
+from explorer.errors import ExplorerError
+from explorer.inputs import fim
+from explorer.server.visitors import Named, Selection, Visitor
+from explorer.tokens import without_surrogates
 
 
-def template(visitor: Visitor, request: Named) -> dict[str, str]:
-    return {"text": visitor.loading(visitor.spec(request.name)).result().facts.template or ""}
+class Escaped(Selection):
+    text: str = Field(max_length=policy.LOCAL.prompt_bytes)
 
 
-CALLS = [template]
+def template(visitor: Visitor, request: Named) -> dict[str, Any]:
+    facts = visitor.loading(visitor.spec(request.name)).result().facts
+    return {"text": facts.template or "", "named": dict(facts.templates)}
+
+
+def markers(visitor: Visitor, request: Selection) -> dict[str, Any]:
+    """The sets of fill-in-the-middle markers of each column that has a choice."""
+    choices: list[fim.Markers] = []
+    for name in request.tokenizers:
+        with suppress(ExplorerError):  # Its column says what is wrong.
+            spec = visitor.spec(name)
+            visitor.loading(spec).result()
+            sets = worker.run(fim.marker_sets, spec)
+            choices += sets if len(sets) > 1 else []
+    return {"sets": list(dict.fromkeys(choices))}
+
+
+def unescaped(visitor: Visitor, request: Escaped) -> dict[str, str]:
+    r"""The text that a string such as "a\nb" stands for, with or without its quotes."""
+    text = request.text.strip("\r\n")
+    is_quoted = len(bare := text.strip()) > 1 and bare[0] == bare[-1] and bare[0] in "\"'"
+    literal = bare if is_quoted else f'"{text}"'
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            with warnings.catch_warnings(action="ignore"):  # Of escapes that Python does not know.
+                value = read(literal)
+            if isinstance(value, str):
+                return {"text": without_surrogates(value)[0]}
+    raise ExplorerError("This is not one string as JSON or Python writes it. Check its quotes.")
+
+
+CALLS = [template, markers, unescaped]

@@ -10,13 +10,27 @@ export const INPUT_KEYS = [
   "bosEos",
   "skipSpecial",
   "order",
+  "markers",
   "ids",
   "messages",
   "generate",
+  "chatForm",
+  "request",
+  "maxLength",
   "templates",
 ];
 
 const encoded = (/** @type {string} */ text) => new TextEncoder().encode(text);
+
+export const listedChat = () => ({
+  messages: state.messages,
+  add_generation_prompt: state.generate,
+});
+
+function maxLength() {
+  const limit = Math.floor(Number(state.maxLength));
+  return limit >= 1 ? Math.min(limit, 1e9) : null;
+}
 
 /** @typedef {{bytes: Uint8Array, settings?: object, own?: [name: string, settings: object][]}} Part */
 /** @type {Record<string, () => Part>} */
@@ -24,10 +38,14 @@ const KINDS = {
   text: () => ({ bytes: editor.bytes(), settings: { specials: state.specials || null } }),
   ids: () => ({ bytes: encoded(state.ids), settings: { skip_special: state.skipSpecial } }),
   chat: () => ({
-    bytes: encoded(toJson({ messages: state.messages, generate: state.generate })),
+    bytes: encoded(state.chatForm === "json" ? state.request : toJson(listedChat())),
+    settings: { max_length: maxLength() },
     own: Object.entries(state.templates).map(([name, template]) => [name, { template }]),
   }),
-  fim: () => ({ bytes: editor.bytes(), settings: { order: state.order, cursor: editor.caret() } }),
+  fim: () => ({
+    bytes: editor.bytes(),
+    settings: { order: state.order, markers: state.markers, cursor: editor.caret() },
+  }),
 };
 
 /** The input's bytes and settings, and in `overrides` those of each column that has its own. */
