@@ -40,14 +40,14 @@ function readAsChat(/** @type {string} */ request) {
 
 async function readEscapes(/** @type {string} */ escaped) {
   const { text } = await call("unescaped", { text: escaped });
-  if (editor.text() === escaped) editor.setText(text, "input");
+  if (editor.text() === escaped) editor.setText(text);
 }
 
 /** @returns {[string, HTMLElement] | undefined} */
 function offer() {
   const inList = state.mode === "chat" && state.chatForm === "list";
   const texts = inList ? state.messages.map(({ content }) => content) : [];
-  if (state.mode === "text") texts.push(editor.text());
+  if (state.mode === "text" && editor.bytes().length <= LONGEST) texts.push(editor.text());
   for (const text of texts.filter(({ length }) => length <= LONGEST)) {
     if (isChat(text.trim()))
       return ["This looks like a whole chat.", button("Read it as a chat", () => readAsChat(text))];
