@@ -1,5 +1,6 @@
 """The inspector's steps are those of the word in the grid."""
 
+import json
 import random
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from huggingface_hub import hf_hub_download
 import explorer
 from explorer.analysis.heal import heal
 from explorer.analysis.story import NEIGHBOURS, Excerpt, story
+from explorer.inputs.chat import chat
 from explorer.web.inspector.merge_tree import merge_tree
 from tests import references
 from tests.engines.subjects import subject
@@ -92,3 +94,11 @@ def test_the_last_token_says_what_healing_would_do(name, bos_eos):
     assert "Healing takes off" in summary
     assert summary.split(", such as")[0] in inspected(name, text, len(text) - 1, bos_eos=bos_eos)
     assert "Healing" not in inspected(name, text, 0, bos_eos=bos_eos)
+
+
+def test_a_token_of_a_chat_says_whose_it_is():
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes"}]
+    offset = chat(subject("smollm2")[0], messages).text.index("Yes")
+    steps = inspected("smollm2", json.dumps({"messages": messages}), offset, mode="chat")
+    assert "assistant, trained" in steps
+    assert "Merge 2 of 2" in steps

@@ -7,6 +7,7 @@ from typing import Any
 from explorer import worker
 from explorer.analysis.heal import heal_tokens
 from explorer.analysis.story import FARTHEST, Excerpt, story
+from explorer.drawing.labels import describe
 from explorer.errors import ExplorerError
 from explorer.server.visitors import Name, Visitor
 from explorer.tokens import KINDS, Kind, Tokenization, character_start, readable
@@ -69,6 +70,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         points=[(f"U+{ord(c):04X}", unicodedata.name(c, "").lower()) for c in whole],
         kind=kind,
         inserted=inserted,
+        label=describe(result, index),
         remark=result.remarks.get(index),
         story=told,
         tree=told and merge_tree(told.word),

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from explorer import worker
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
+from explorer.inputs.chat import chat
 from explorer.loading.spec import remote
 from explorer.tokens import Tokenization, readable
 from explorer.web.core.templates import render
@@ -62,6 +63,9 @@ def notices(lesson: Lesson) -> list[Markup]:
         "dropped": lambda name, text=None: tokenized(name, text).dropped_bytes,
         "pieces": pieces,
         "cut": lambda name, text=None: Markup(render("core/pieces", pieces=pieces(name, text))),
+        "chat": lambda name: worker.run(
+            chat, remote(name), lesson.switches["messages"], lane="chat"
+        ),
         "lines": lesson.text.split("\n"),
     }
     with explained("Its text has a mistake", "Correct the lesson's file."):
