@@ -6,7 +6,7 @@ from argparse import Namespace
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import read_text, say
 from explorer.doctor import examine
-from explorer.doctor.findings import Finding
+from explorer.doctor.findings import Finding, Report
 from explorer.drawing.invisible import quoted
 from explorer.wording import plural
 
@@ -24,7 +24,7 @@ def check(args: Namespace) -> int:
         for finding in report:
             say_finding(finding)
         say(f"  passed: {', '.join(report.passed) or 'none'}")
-        say_skipped(report.skipped)
+        say_skipped(report)
     return status_of(args, reports) or int(any(report.failed for report in reports.values()))
 
 
@@ -35,10 +35,11 @@ def say_finding(finding: Finding) -> None:
     say(f"    Example: {quoted(finding.example, 80)}{switches}")
 
 
-def say_skipped(skipped: dict[str, str]) -> None:
-    for reason in dict.fromkeys(skipped.values()):
-        codes = [code for code in skipped if skipped[code] == reason]
-        say(f"  does not apply, {', '.join(codes)}: {reason}")
+def say_skipped(report: Report) -> None:
+    for reason in dict.fromkeys(report.skipped.values()):
+        codes = [code for code in report.skipped if report.skipped[code] == reason]
+        why = "could not run" if codes[0] in report.broken else "does not apply"
+        say(f"  {why}, {', '.join(codes)}: {reason}")
 
 
 def add_to(commands: Commands) -> None:

@@ -30,7 +30,7 @@ def compare(args: Namespace) -> int:
         say_finding(finding)
     for code, sentence in report.passed.items():
         say(f"  passed, {code}: {sentence}")
-    say_skipped(report.skipped)
+    say_skipped(report)
     return int(report.failed)
 
 

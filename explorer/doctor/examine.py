@@ -1,9 +1,10 @@
 """Runs every check on a tokenizer. To add one, write a function and list it in its module."""
 
+from dataclasses import replace
 from functools import partial
 
 from explorer.doctor import special_checks, text_checks, vocabulary_checks
-from explorer.doctor.findings import Finding, Report
+from explorer.doctor.findings import Finding, Opening, Report
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 
@@ -18,17 +19,23 @@ def check(tokenizer: Tokenizer, text: str | None = None, bos_eos: bool = False) 
     report = Report()
     for code, probe in TOKENIZER_CHECKS.items():
         report.run(code, partial(probe, tokenizer), probe.__doc__)
-    text = SAMPLE if text is None else text
+    _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
+    report.worst_first()
+    return report
+
+
+def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) -> None:
     try:
         result = tokenizer.tokenize(text, bos_eos=bos_eos)
     except ExplorerError as error:
         message = f"The text cannot be encoded at all. {error}"
         fix = "Mend the other errors listed here, then check again."
         report.append(Finding("round-trip", "error", message, fix, text[:200]))
-        report.skipped |= dict.fromkeys(text_checks.CHECKS, "The text cannot be encoded.")
-        del report.skipped["round-trip"]
-    else:
-        for code, look in text_checks.CHECKS.items():
-            report.run(code, partial(look, tokenizer, result), look.__doc__)
-    report.worst_first()
-    return report
+        others = [code for code in text_checks.CHECKS if code != "round-trip"]
+        report.skipped |= dict.fromkeys(others, "The text cannot be encoded.")
+        report.broken.update(others)
+        return
+    first = len(report)
+    for code, look in text_checks.CHECKS.items():
+        report.run(code, partial(look, tokenizer, result), look.__doc__)
+    report[first:] = [replace(found, opens=Opening(bos_eos=bos_eos)) for found in report[first:]]

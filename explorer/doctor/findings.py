@@ -15,10 +15,12 @@ class Opening:
 
     bos_eos: bool = False
     specials: Literal["parse", "text"] | None = None
+    show_ids: bool = False
     # The columns, where "{}" is the tokenizer's name: ("{}", "transformers:{}").
     # If there are none, the user's own stay.
     columns: Sequence[str] = ()
     # A chat to open in place of the text, and whether it ends with the generation prompt.
+    # The example is then the whole request, as JSON.
     messages: Sequence[Mapping[str, Any]] = ()
     generate: bool = False
 
@@ -53,6 +55,8 @@ class Report(list[Finding]):
         super().__init__()
         self.passed: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
+        # Those of the skipped that do apply, but met an error.
+        self.broken: set[str] = set()
 
     def as_dict(self) -> dict[str, Any]:
         findings = [asdict(finding) for finding in self]
@@ -63,6 +67,8 @@ class Report(list[Finding]):
             findings = list(check())
         except (NotApplicable, ExplorerError) as reason:
             self.skipped[code] = str(reason)
+            if isinstance(reason, ExplorerError):
+                self.broken.add(code)
         else:
             self.extend(findings)
             if not findings:

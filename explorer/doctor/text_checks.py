@@ -1,7 +1,6 @@
 """Checks of one tokenized text. A docstring says what passing means."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,7 +10,9 @@ import regex
 
 from explorer import align
 from explorer.analysis.diff import first_difference
+from explorer.analysis.heal import heal_tokens
 from explorer.doctor.findings import Finding, NotApplicable, Severity, by_code
+from explorer.doctor.round_trip import diagnosis
 from explorer.drawing import invisible
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
@@ -28,6 +29,8 @@ MARKER = re.compile(
 SUSPECT = regex.compile(
     rf"(?={invisible.INVISIBLE.pattern})(?!\r\n)(?!(?<=[^\0-\x7f])[\u200c\u200d\ufe0f])(?s:.)"
 )
+# An indent, or a sign after which code goes on.
+OPEN_ENDING = re.compile(r"(?:(?:\A|\n)[ \t]+|[-:(\[{<=_/\\@#$&|+*,]|[=(].*\w\.)\Z")
 BLANK_NAMES = {"\n": "newline", "\t": "tab", " ": "space", "\r": "carriage return"}
 
 
@@ -56,11 +59,6 @@ def _first(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
     return list(zip(starts[:MOST_PLACES].tolist(), ends[:MOST_PLACES].tolist(), strict=True))
 
 
-def _bare(text: str) -> str:
-    """Without case, accents, compatibility forms or whitespace."""
-    return regex.sub(r"[\s\p{M}]+", "", unicodedata.normalize("NFKD", text).casefold())
-
-
 def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     """Decoding the ids gives the text back."""
     inserted = (result.starts == result.ends) & (result.kind_codes == CODE[Kind.SPECIAL])
@@ -69,41 +67,10 @@ def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
         return
     at = first_difference(np.frombuffer(source, np.uint8), np.frombuffer(decoded, np.uint8))
     at = character_start(source, at or 0)
-    severity, cause, fix = _round_trip_cause(tokenizer, result, decoded, at)
+    severity, cause, fix = diagnosis(tokenizer, result, decoded, at)
     versus = (_around(source, at, at), _around(decoded, at, at))
     message = f"Decoding does not give the text back. {cause}"
     yield _finding("round-trip", severity, message, fix, result, [(at, at + 1)], versus)
-
-
-def _round_trip_cause(
-    tokenizer: Tokenizer, result: Tokenization, decoded: bytes, at: int
-) -> tuple[Severity, str, str]:
-    facts, source = tokenizer.facts, result.source
-    if facts.stored.get("decoder", True) is None and facts.model != "WordLevel":
-        return "error", "The decoder is missing.", "Set the decoder that matches the model."
-    if decoded[at : at + 1] == b" " != source[at : at + 1]:
-        for index in np.flatnonzero((result.ends == at) & (result.starts < at)).tolist():
-            if result.kind_codes[index] in (CODE[Kind.SPECIAL], CODE[Kind.ADDED]):
-                name = result.piece_of(int(result.ids[index]))
-                cause = f"A space is inserted after {name}: the text after it starts a new word."
-                return "warning", cause, 'Use prepend_scheme="first", or expect the space.'
-    keep = "Keep the original text, or use a byte-level tokenizer where every character matters."
-    if decoded == b" " + source:
-        return "info", "By design, a space is put before the text.", "Strip it after decoding."
-    normalizes = facts.library == "sentencepiece" or bool(facts.stored.get("normalizer"))
-    lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
-    if normalizes and lowers:
-        return "info", "By design, the normalizer lower-cases it, and may strip accents.", keep
-    if result.dropped_bytes or result.kind_counts[Kind.UNKNOWN]:
-        return "warning", "Part of it was dropped or is unknown.", keep
-    if _bare(source.decode()) == _bare(decoded.decode()):
-        if normalizes:
-            return "info", "By design, the normalizer changes its spacing or Unicode form.", keep
-        return "warning", "Its spacing, case or accents are changed.", keep
-    if normalizes:
-        return "warning", "The normalizer replaces or removes some of its characters.", keep
-    fix = "Look for two tokens on one id, and for a decoder that does not undo the encoder."
-    return "error", "The ids stand for other text.", fix
 
 
 def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
@@ -160,6 +127,8 @@ def double_bos(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     """The text starts with at most one BOS token."""
     ids, end = result.ids[:2].tolist(), int(result.ends[:2].max(initial=0))
     inserted = bool(ids) and result.ends[0] == 0 and result.kind_codes[0] == CODE[Kind.SPECIAL]
+    if inserted and tokenizer.facts.library == "tokenizers" and tokenizer.facts.wrapping is None:
+        return  # Only our switch adds this one. With no post-processor, the library never does.
     if (
         len(ids) == 2
         and ids[0] == ids[1]
@@ -222,6 +191,29 @@ def trailing_space(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Findi
         )
 
 
+def unstable_ending(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
+    """The text does not stop in the middle of a likely token."""
+    if tokenizer.vocabulary is None:
+        raise NotApplicable("A Python class does not show its vocabulary.")
+    healed = heal_tokens(tokenizer, result)
+    ending = result.source[-200:].decode(errors="ignore")
+    # Nearly every text could go on inside its last token. One that ends a word is let be.
+    in_word = ending[-1:].isalnum() and not (
+        len(healed.removed) == 1 and readable(healed.tail).strip().isalnum()
+    )
+    if healed.tail and (in_word or OPEN_ENDING.search(ending)):
+        yield _finding(
+            "unstable-ending",
+            "warning",
+            "The text ends where a longer token could go on, which a model that completes it can "
+            f"no longer write. {healed.summary}",
+            "Heal the prompt: take that ending off, and let the next token only be one that starts "
+            "with it. explorer.heal gives both.",
+            result,
+            [(healed.start, len(result.source))],
+        )
+
+
 def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     """The text holds no invisible characters."""
     found = list(islice(SUSPECT.finditer(result.source.decode()), MOST_PLACES))
@@ -246,6 +238,7 @@ CHECKS = by_code(
     double_bos,
     special_lookalike,
     trailing_space,
+    unstable_ending,
     invisible_character,
 )
 
@@ -253,6 +246,8 @@ CHECKS = by_code(
 def text_findings(tokenizer: Tokenizer, result: Tokenization) -> list[Finding]:
     findings: list[Finding] = []
     for check in CHECKS.values():
+        if check is unstable_ending:
+            continue  # A text that is being typed ends inside a word most of the time.
         try:
             findings += check(tokenizer, result)
         except (NotApplicable, ExplorerError):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.doctor.findings import Finding, NotApplicable, Severity, by_code
+from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity, by_code
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
@@ -52,6 +52,7 @@ def id_collision(tokenizer: Tokenizer) -> Iterator[Finding]:
             "A model cannot tell them apart, and decoding gives only one of them.",
             f"Give one of them an unused id, such as {tokenizer.vocab_size or 'the next one up'}.",
             f"{clashes[0][1]} {clashes[0][2]}",
+            opens=Opening(specials="parse", show_ids=True),
         )
 
 
@@ -80,6 +81,7 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
         "A model can still generate one, and it cannot be decoded.",
         "Fill the hole with a reserved special token, or mask these ids when sampling.",
         readable(vocabulary.spellings[next(later, vocabulary.size - 1)]),
+        opens=Opening(specials="parse", show_ids=True),
     )
 
 
@@ -244,6 +246,9 @@ def stored_dropout(tokenizer: Tokenizer) -> Iterator[Finding]:
 def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Numbers are cut by one rule, whatever comes before them."""
     numbers = [str(n) for n in random.Random(0).sample(range(10**6, 10**7), 40)]
+    # In a small vocabulary, those may all miss its few merges. These put every pair everywhere.
+    pairs = [f"{pair:02}" * 3 for pair in range(100)]
+    numbers += [number for pair in pairs for number in (f"{pair}7", f"7{pair}")]
 
     def cuts(before: str, number: str) -> set[int]:
         result = tokenizer.tokenize(before + number)
@@ -251,23 +256,23 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
             raise NotApplicable("It cannot spell the numbers that this check tries.")
         return {end - len(before) for end in result.ends.tolist()} & set(range(1, len(number)))
 
-    def shown(before: str) -> str:
-        ends = cuts(before, "1234567")
-        return "".join(digit + "|" * (place in ends) for place, digit in enumerate("1234567", 1))
+    def shown(before: str, number: str = "1234567") -> str:
+        ends = cuts(before, number)
+        return "".join(digit + "|" * (place in ends) for place, digit in enumerate(number, 1))
 
     # A cut that every number gets comes from a rule, and not from the merges.
     bare, spaced = (set.intersection(*(cuts(b, n) for n in numbers)) for b in ("x=", "x = "))
-    example = "x=1234567\nx = 1234567"
     if bare != spaced:
+        number = next(n for n in ["1234567", *numbers] if cuts("x=", n) != cuts("x = ", n))
         yield Finding(
             "digit-grouping",
             "warning",
-            f"The digit rule fails after a space: x=1234567 is cut {shown('x=')}, but x = 1234567 "
-            f"is cut {shown('x = ')}. Another part of the pattern takes the space and the "
-            "digits first.",
+            f"The digit rule fails after a space: x={number} is cut {shown('x=', number)}, but "
+            f"x = {number} is cut {shown('x = ', number)}. Another part of the pattern takes the "
+            "space and the digits first.",
             r"Remove the optional space from the pattern's number part (` ?\p{N}+`), or start "
             r"the digit rule with one: ` ?\d{1,3}`.",
-            example,
+            f"x={number}\nx = {number}",
         )
     elif not bare:
         yield Finding(
@@ -276,7 +281,7 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
             f"Numbers follow no rule: they are cut wherever training put the cuts ({shown('x=')}). "
             "That is by design in older tokenizers, and makes arithmetic harder to learn.",
             r"In a new tokenizer, put \p{N} or \p{N}{1,3} in the split pattern.",
-            example,
+            "x=1234567\nx = 1234567",
         )
 
 

@@ -1,15 +1,19 @@
 import json
+import random
+import re
 
 import pytest
-from tokenizers import AddedToken
+from tokenizers import AddedToken, ByteLevelBPETokenizer, Tokenizer, decoders, normalizers
 
 import explorer
+from explorer.doctor import examine, text_checks, vocabulary_checks
 from tests import references
 from tests.cases import CASES, source_of
 from tests.engines.test_custom import Llamaish, Wrapper
 from tests.loading.test_files import FIM, written
 from tests.references import DATA
 
+ALL_CODES = {*examine.TOKENIZER_CHECKS, *text_checks.CHECKS}
 # By case: the findings that it must get, with words that each must say.
 MUST_FIND = {
     3: {"round-trip": "A space is inserted after </s>"},
@@ -60,7 +64,9 @@ def test_the_cases_finer_points():
 def test_no_false_alarms(name):
     report = explorer.check(name)
     assert [finding for finding in report if finding.severity == "error"] == []
-    assert len({finding.code for finding in report} | {*report.passed, *report.skipped}) == 23
+    assert len({finding.code for finding in report} | {*report.passed, *report.skipped}) == len(
+        ALL_CODES
+    )
 
 
 def test_what_is_by_design_says_so():
@@ -130,3 +136,64 @@ def test_a_users_class_is_probed_too():
         assert {"round-trip", "missing-unk"} <= set(report.passed)
         assert "unreachable-token" in report.skipped
         assert all(finding.severity != "error" for finding in report)
+
+
+@pytest.mark.parametrize("decoder", [decoders.Metaspace(), decoders.WordPiece(), decoders.Fuse()])
+def test_a_wrong_decoder_is_not_put_down_to_the_normalizer(decoder):
+    library = Tokenizer.from_str(FIM.decode())
+    library.normalizer = normalizers.NFC()
+    assert found(library, "cafe\u0301 x")["round-trip"].severity == "info"
+    library.decoder = decoder
+    for text in (None, "two words", "cafe\u0301 x"):
+        finding = found(library, text)["round-trip"]
+        assert finding.severity == "error"
+        assert "The decoder" in finding.message
+
+
+def text_codes(name, text, **options):
+    tokenizer = explorer.load(name)
+    tokens = tokenizer.tokenize(text, **options)
+    return {finding.code: finding for finding in text_checks.text_findings(tokenizer, tokens)}
+
+
+def test_what_lossy_leaves_out_the_round_trip_finds():
+    assert not explorer.load("bert").tokenize("it's").lossy
+    finding = text_codes("bert", "it's")["round-trip"]
+    assert (finding.severity, finding.versus[0]) == ("info", "it's")
+
+
+def test_double_bos_needs_a_library_that_adds_one():
+    assert "double-bos" not in text_codes("smollm2", "<|im_start|>user\nHi", bos_eos=True)
+    assert "double-bos" in text_codes("mistral-v3", "<s>Hi", specials="parse", bos_eos=True)
+    assert found("bert", "[CLS] hi", True)["double-bos"].opens.bos_eos
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_few_merges_of_digits_are_no_digit_rule(seed):
+    chance = random.Random(seed)
+    words = [f" {chance.randrange(10 ** chance.randint(1, 3))}" for _ in range(2 + seed)]
+    library = ByteLevelBPETokenizer()
+    library.train_from_iterator(words * 3, vocab_size=300, show_progress=False)
+    for finding in vocabulary_checks.digit_grouping(explorer.load(library)):
+        cuts = re.findall(r"is cut ([\d|]+)", finding.message)
+        assert finding.severity == "info" or cuts[0] != cuts[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "unstable"),
+    [
+        ("x = np.ara", True),
+        ("x = np.", True),
+        ("see http:", True),
+        ("def f():\n  ", True),
+        ("Hello world", False),
+        ("What is a token?", False),
+        ("It was in 2024.", False),
+        ("print(x)\n", False),
+    ],
+)
+def test_an_unstable_ending_is_for_check_alone(text, unstable):
+    tokenizer = explorer.load("cl100k_base")
+    findings = list(text_checks.unstable_ending(tokenizer, tokenizer.tokenize(text)))
+    assert bool(findings) == unstable
+    assert "unstable-ending" not in text_codes("cl100k_base", text)

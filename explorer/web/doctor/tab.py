@@ -1,35 +1,43 @@
 """The Doctor tab: every check, on each chosen tokenizer."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import partial
 
-from explorer import policy, worker
-from explorer.doctor import examine
+from explorer.doctor.findings import Report
 from explorer.errors import ExplorerError
-from explorer.loading.spec import Spec
+from explorer.server.visitors import Visitor
 from explorer.web.core.bridge import Bridge, colours, html
 from explorer.web.core.templates import render
+from explorer.web.doctor.opening import detour_for
+from explorer.web.doctor.running import checked
 
 
-@lru_cache(maxsize=64)
-def _report(spec: Spec) -> examine.Report:
-    return worker.run(examine.check, spec, deadline=3 * policy.current().deadline())
+def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
+    """The tab's HTML, anew as each report comes in."""
+    # Whoever brought a tokenizer of their own has come for that one.
+    order = sorted(names, key=lambda name: name not in {**visitor.own, **visitor.launched})
+    reports: dict[str, Report | str | None] = dict.fromkeys(order)
+    detours = {name: partial(detour_for, name=name, columns=names) for name in names}
+    draw = partial(
+        render, "doctor/doctor", reports=reports, colours=colours(names), detours=detours
+    )
+    for name in order:
+        yield draw()
+        try:
+            reports[name] = checked(visitor.spec(name), name)
+        except ExplorerError as error:
+            reports[name] = str(error)
+    yield draw()
 
 
 def build(bridge: Bridge) -> None:
-    cards = html()
+    html(render("doctor/intro"))
+    shown = html()
 
     def reports_on(selection: str) -> Iterator[str]:
-        visitor, names = bridge.read(selection)
-        # Whoever brought a tokenizer of their own has come for that one.
-        order = sorted(names, key=lambda name: name not in {**visitor.own, **visitor.launched})
-        reports: dict[str, examine.Report | str | None] = dict.fromkeys(order)
-        for name in order:
-            yield render("doctor/doctor", reports=reports, colours=colours(names))
-            try:
-                reports[name] = _report(visitor.spec(name))
-            except ExplorerError as error:
-                reports[name] = str(error)
-        yield render("doctor/doctor", reports=reports, colours=colours(names))
+        yield from cards(*bridge.read(selection))
 
-    bridge.on(bridge.shown("doctor"), reports_on, [], [cards])
+    bridge.on(bridge.shown("doctor"), reports_on, [], [shown])
+    bridge.shown("doctor")(
+        None, js="() => window.explorer.doctorShown?.()", api_visibility="private"
+    )

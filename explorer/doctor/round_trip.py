@@ -1,0 +1,74 @@
+"""Why decoding does not give a text back."""
+
+import unicodedata
+
+import numpy as np
+import regex
+
+from explorer.doctor.findings import Severity
+from explorer.engines.tokenizer import Tokenizer
+from explorer.tokens import CODE, Kind, Tokenization
+
+BROKEN = "\N{REPLACEMENT CHARACTER}"
+KEEP = "Keep the original text, or use a byte-level tokenizer where every character matters."
+MEND_DECODER = "Set the decoder that matches the model and the pre-tokenizer."
+
+
+def diagnosis(
+    tokenizer: Tokenizer, result: Tokenization, decoded: bytes, at: int
+) -> tuple[Severity, str, str]:
+    """The severity, cause and fix. `at` is the first byte where `decoded` differs."""
+    facts, source = tokenizer.facts, result.source
+    if facts.stored.get("decoder", True) is None and facts.model != "WordLevel":
+        return "error", "The decoder is missing.", MEND_DECODER
+    if decoded[at : at + 1] == b" " != source[at : at + 1]:
+        for index in np.flatnonzero((result.ends == at) & (result.starts < at)).tolist():
+            if result.kind_codes[index] in (CODE[Kind.SPECIAL], CODE[Kind.ADDED]):
+                name = result.piece_of(int(result.ids[index]))
+                cause = f"A space is inserted after {name}: the text after it starts a new word."
+                return "warning", cause, 'Use prepend_scheme="first", or expect the space.'
+    if decoded == b" " + source:
+        return "info", "By design, a space is put before the text.", "Strip it after decoding."
+    if _decoder_is_wrong(tokenizer, result):
+        return (
+            "error",
+            "The decoder turns the tokens into other text than they spell.",
+            MEND_DECODER,
+        )
+    normalizes = facts.library == "sentencepiece" or bool(facts.stored.get("normalizer"))
+    lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
+    if normalizes and lowers:
+        return "info", "By design, the normalizer lower-cases it, and may strip accents.", KEEP
+    if result.dropped_bytes or result.kind_counts[Kind.UNKNOWN]:
+        return "warning", "Part of it was dropped or is unknown.", KEEP
+    if _bare(source.decode()) == _bare(decoded.decode()):
+        if facts.model == "WordPiece":
+            return "info", "By design, spaces are not kept, and the decoder guesses them.", KEEP
+        if normalizes:
+            return "info", "By design, the normalizer changes its spacing or Unicode form.", KEEP
+        return "warning", "Its spacing, case or accents are changed.", KEEP
+    if normalizes:
+        return "warning", "The normalizer replaces or removes some of its characters.", KEEP
+    fix = "Look for two tokens on one id, and for a decoder that does not undo the encoder."
+    return "error", "The ids stand for other text.", fix
+
+
+def _decoder_is_wrong(tokenizer: Tokenizer, result: Tokenization) -> bool:
+    """The tokens spell the text as the normalizer left it, so only the decoder can change that."""
+    if tokenizer.vocabulary is None or "decoder" not in tokenizer.facts.stored:
+        return False
+    marked = [CODE[kind] for kind in (Kind.SPECIAL, Kind.ADDED, Kind.UNKNOWN)]
+    ids = result.ids[~np.isin(result.kind_codes, marked)]
+    spelled = b"".join(tokenizer.vocabulary.spell(ids)).decode(errors="replace")
+    decoded = tokenizer.decode(ids.tolist())
+    if BROKEN in spelled:  # Bytes were dropped, and decoders differ about what is left.
+        spelled, decoded = spelled.replace(BROKEN, ""), decoded.replace(BROKEN, "")
+    if tokenizer.facts.bytes_as:
+        return spelled.lstrip(" ") != decoded.lstrip(" ")
+    # Where tokens do not hold the spaces, it is for the decoder to put them in.
+    return "".join(spelled.split()) != "".join(decoded.split())
+
+
+def _bare(text: str) -> str:
+    """Without case, accents, compatibility forms or whitespace."""
+    return regex.sub(r"[\s\p{M}]+", "", unicodedata.normalize("NFKD", text).casefold())

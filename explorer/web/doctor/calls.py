@@ -1,0 +1,63 @@
+"""The page's calls that compare two tokenizers."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from explorer.doctor.compare import verdict
+from explorer.doctor.findings import Finding
+from explorer.errors import ExplorerError
+from explorer.loading.spec import Spec
+from explorer.server.visitors import Selection, Visitor
+from explorer.web.core.templates import message, render
+from explorer.web.doctor.opening import detour_for
+from explorer.web.doctor.running import compared
+
+PURPOSE = "compare"
+
+
+class TwoNames(Selection):
+    old: str
+    new: str
+
+
+def start_comparison(visitor: Visitor, request: TwoNames) -> dict[str, Any]:
+    if request.old == request.new:
+        raise ExplorerError("That is one tokenizer twice. Choose two different ones.")
+    old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
+    visitor.start(PURPOSE, partial(_comparison_html, old, new), "Loading both tokenizers")
+    return {}
+
+
+def comparison(visitor: Visitor, request: Selection) -> dict[str, Any]:
+    """Its progress or its result, after a short wait."""
+    job = visitor.jobs.get(PURPOSE)
+    if job is None:
+        raise ExplorerError("The server no longer holds that comparison. Run it again.")
+    if not job.wait(0.4):
+        return {"done": False, "html": render("core/progress", doing=job.status, share=job.share)}
+    html = message(job.error, error=not job.cancelled) if job.error else job.value
+    return {"done": True, "html": html}
+
+
+def cancel_comparison(visitor: Visitor, request: Selection) -> dict[str, Any]:
+    visitor.cancel(PURPOSE)
+    return {}
+
+
+def _comparison_html(old: Spec, new: Spec) -> str:
+    def side_by_side(finding: Finding) -> dict[str, Any]:
+        return {**detour_for(finding, new.name, [old.name, new.name]), "showIds": True}
+
+    report = compared(old, new)
+    return render(
+        "doctor/comparison",
+        old=old.name,
+        new=new.name,
+        report=report,
+        verdict=verdict(report),
+        detour=side_by_side,
+    )
+
+
+CALLS = [start_comparison, comparison, cancel_comparison]

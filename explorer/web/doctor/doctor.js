@@ -1,0 +1,58 @@
+// The Doctor tab's comparison of two columns.
+
+import { $, appeared, make, onAction } from "../core/dom.js";
+import { call } from "../core/server.js";
+import { state } from "../core/state.js";
+import { hooks } from "../core/tabs.js";
+
+// Counts the comparisons, so that a later one takes over from an earlier.
+let latest = 0;
+
+const form = () => $("#compare", "form");
+const choice = (/** @type {string} */ name) => $(`[name=${name}]`, "select", form());
+
+function offerColumns() {
+  const names = state.tokenizers;
+  /** The earlier choice if it is still a column, or else the first that is free. */
+  const pick = (/** @type {string} */ side, /** @type {string} */ taken) =>
+    [choice(side).value, ...names].find((name) => names.includes(name) && name !== taken);
+  const old = pick("old", "");
+  const chosen = { old, new: pick("new", old ?? "") };
+  for (const [side, value] of Object.entries(chosen)) {
+    choice(side).replaceChildren(...names.map((name) => make("option", { value: name }, name)));
+    choice(side).value = value ?? names[0] ?? "";
+  }
+  $("[type=submit]", "button", form()).disabled = names.length < 2;
+  $("[data-alone]", "span", form()).hidden = names.length > 1;
+}
+
+async function compare() {
+  const own = ++latest;
+  const [outcome, cancel] = [$("#comparison"), $("[data-do=cancelComparison]")];
+  try {
+    await call("start_comparison", { old: choice("old").value, new: choice("new").value });
+    cancel.hidden = false;
+    for (let done = false; !done; ) {
+      const reply = await call("comparison");
+      if (own !== latest) return;
+      outcome.innerHTML = reply.html;
+      done = reply.done;
+    }
+  } catch (error) {
+    const { message } = /** @type {Error} */ (error);
+    outcome.replaceChildren(make("p", { class: "problem" }, message));
+  }
+  cancel.hidden = true;
+}
+
+onAction({ cancelComparison: () => call("cancel_comparison") });
+
+// Gradio draws a tab when it is first shown. This also runs when the columns have changed.
+hooks.doctorShown = async () => {
+  await appeared("#compare");
+  form().onsubmit = (event) => {
+    event.preventDefault();
+    compare();
+  };
+  offerColumns();
+};
