@@ -3,14 +3,25 @@
 from dataclasses import replace
 from functools import partial
 
-from explorer.doctor import special_checks, text_checks, vocabulary_checks
+from explorer.doctor import (
+    model_checks,
+    special_checks,
+    template_checks,
+    text_checks,
+    vocabulary_checks,
+)
 from explorer.doctor.findings import Finding, Opening, Report
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 
 __all__ = ["Report", "check"]
 
-TOKENIZER_CHECKS = {**vocabulary_checks.CHECKS, **special_checks.CHECKS}
+TOKENIZER_CHECKS = {
+    **vocabulary_checks.CHECKS,
+    **special_checks.CHECKS,
+    **model_checks.CHECKS,
+    **template_checks.CHECKS,
+}
 # Stands in when the user gives no text.
 SAMPLE = 'def Greet(name):\n\tif name:\n        return {"Zoë": "你好 🙂"}\n'
 

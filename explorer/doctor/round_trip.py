@@ -39,6 +39,9 @@ def diagnosis(
     lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
     if normalizes and lowers:
         return "info", "By design, the normalizer lower-cases it, and may strip accents.", KEEP
+    # A mark that is composed with its letter lies in no token, but is not lost.
+    if normalizes and unicodedata.normalize("NFC", source.decode()) == decoded.decode():
+        return "info", "By design, the normalizer changes its Unicode form.", KEEP
     if result.dropped_bytes or result.kind_counts[Kind.UNKNOWN]:
         return "warning", "Part of it was dropped or is unknown.", KEEP
     if _bare(source.decode()) == _bare(decoded.decode()):

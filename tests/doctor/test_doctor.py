@@ -1,6 +1,7 @@
 import json
 import random
 import re
+from unittest import mock
 
 import pytest
 from tokenizers import AddedToken, ByteLevelBPETokenizer, Tokenizer, decoders, normalizers
@@ -14,6 +15,7 @@ from tests.loading.test_files import FIM, written
 from tests.references import DATA
 
 ALL_CODES = {*examine.TOKENIZER_CHECKS, *text_checks.CHECKS}
+SLOW = ("unreachable-token", "stack-mismatch")
 # By case: the findings that it must get, with words that each must say.
 MUST_FIND = {
     3: {"round-trip": "A space is inserted after </s>"},
@@ -31,8 +33,11 @@ MUST_FIND = {
 }
 
 
-def found(*args, **options):
-    return {finding.code: finding for finding in explorer.check(*args, **options)}
+def found(*args, also=(), **options):
+    """The findings by code. The slow checks are run only if named in `also`."""
+    wanted = {c: f for c, f in examine.TOKENIZER_CHECKS.items() if c not in SLOW or c in also}
+    with mock.patch.object(examine, "TOKENIZER_CHECKS", wanted):
+        return {finding.code: finding for finding in explorer.check(*args, **options)}
 
 
 @pytest.mark.parametrize("number", range(len(CASES)))
@@ -44,7 +49,7 @@ def test_case(number, tmp_path):
     else:
         with pytest.raises(explorer.ExplorerError, match="byte 0x77"):
             tokenizer.tokenize(case["text"])
-    findings = found(tokenizer, case["text"], case["bos_eos"])
+    findings = found(tokenizer, case["text"], case["bos_eos"], also=MUST_FIND.get(number, ()))
     for code, words in MUST_FIND.get(number, {}).items():
         assert words in findings[code].message
     assert all(finding.fix and finding.example for finding in findings.values())
@@ -53,7 +58,7 @@ def test_case(number, tmp_path):
 def test_the_cases_finer_points():
     assert found("smollm2")["pad-is-eos"].severity == "warning"
     assert "special-lookalike" not in found("smollm2", CASES[7]["text"])
-    assert "unreachable-token" not in found(DATA / "cases" / "ignore_merges.json")
+    assert "unreachable-token" not in found(DATA / "cases" / "ignore_merges.json", also=SLOW)
     assert found(DATA / "cases" / "no_alphabet.json", "red zed")["dropped-text"].spans == [(4, 5)]
     assert found("t5", "left</s>right")["round-trip"].versus == ("left</s>right", "left</s> right")
 

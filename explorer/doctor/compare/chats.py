@@ -1,8 +1,8 @@
 """Renders the same chats with both tokenizers."""
 
-import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from explorer.analysis.diff import from_first_difference
 from explorer.doctor.compare.pair import Pair
@@ -10,23 +10,22 @@ from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.document import Document, prompt_of
-from explorer.inputs.settings import Settings
+from explorer.inputs.chat_reading import format_for
+from explorer.inputs.probes import PROBES
+from explorer.inputs.request import Request
 
-SYSTEM = {"role": "system", "content": "Be brief."}
-USER = {"role": "user", "content": "Hi"}
-ASSISTANT = {"role": "assistant", "content": "Hello."}
+# Some templates trim a message, and others do not.
 SPACED = [{"role": "user", "content": " Hi \n"}, {"role": "assistant", "content": "\n Hello. "}]
-THINKING = {"role": "assistant", "content": "<think>\nEasy.\n</think>\n\nHello."}
-CHATS: list[list[dict[str, Any]]] = [
-    [USER],
-    [USER, ASSISTANT],
-    [SYSTEM, USER],
-    [SYSTEM, USER, ASSISTANT, USER, ASSISTANT],
-    SPACED,
-    [USER, THINKING, USER],
-]
-PROBES = [(messages, generate) for messages in CHATS for generate in (False, True)]
+CHATS = {
+    **PROBES,
+    "spaces around the messages": Request(SPACED),
+    "a second question": replace(
+        PROBES["two replies"],
+        messages=PROBES["two replies"].messages[:3],
+        add_generation_prompt=True,
+    ),
+}
+FIX = "Serve a model with the template and special tokens that it was trained with."
 
 
 class Outcome(NamedTuple):
@@ -35,57 +34,57 @@ class Outcome(NamedTuple):
 
 
 class Rendered:
-    promise = f"Both render {len(CHATS)} chats alike, with and without the generation prompt."
+    promise = f"Both treat {len(CHATS)} chats alike, among them thinking and a tool call."
 
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
-        self._old: list[Outcome] = pair.old.run(_render_all)
-        self._new: list[Outcome] = pair.new.run(_render_all)
-        self.texts = [outcome.text for outcome in self._old if outcome.text]
+        self._old: dict[str, Outcome] = pair.old.run(_render_all)
+        self._new: dict[str, Outcome] = pair.new.run(_render_all)
+        self.texts = [outcome.text for outcome in self._old.values() if outcome.text]
 
     def findings(self) -> Iterator[Finding]:
+        """At most one: the plainest chat among those with the worst difference."""
+        if all(outcome.text is None for outcome in [*self._old.values(), *self._new.values()]):
+            facts = self._pair.old.facts, self._pair.new.facts
+            if any(one.template or one.templates or one.maker for one in facts):
+                raise ExplorerError(f"Neither renders a chat. {self._refusals()}")
+            raise NotApplicable("Neither has a chat template.")
+        differing = [name for name in CHATS if self._old[name].text != self._new[name].text]
+        if differing:
+            yield self._finding(min(differing, key=lambda name: self._old[name].text is None))
+
+    def _refusals(self) -> str:
+        firsts = (next(iter(outcomes.values())) for outcomes in (self._old, self._new))
+        return " ".join(dict.fromkeys(outcome.refusal for outcome in firsts))
+
+    def _finding(self, name: str) -> Finding:
+        old, new, chat = self._old[name], self._new[name], CHATS[name]
         old_name, new_name = self._pair.old.name, self._pair.new.name
-        if all(outcome.text is None for outcome in self._old + self._new):
-            raise NotApplicable(f"Neither renders a chat. {self._old[0].refusal}")
-        for (messages, generate), old, new in zip(PROBES, self._old, self._new, strict=True):
-            if old.text == new.text:
-                continue
-            severity: Severity = "error"
-            if old.text is None:
-                # Nothing that OLD was fed changes, unless another chat differs too.
-                if any(a.text not in (None, b.text) for a, b in zip(self._old, self._new)):  # noqa: B905
-                    continue
+        severity: Severity = "error"
+        if old.text is None:
+            severity = "warning"
+            message = f"Only {new_name} renders a chat with {name}. {old_name}: {old.refusal}"
+        elif new.text is None:
+            # A maker's format is in its library, so no copy of the files could have kept it.
+            if not (self._pair.old.facts.template or self._pair.old.facts.templates):
                 severity = "warning"
-                message = f"Only {new_name} renders this chat. {old_name}: {old.refusal}"
-            elif new.text is None:
-                message = f"Only {old_name} renders this chat. {new_name}: {new.refusal}"
-            else:
-                was, now = from_first_difference(old.text, new.text)
-                roles = ", ".join(message["role"] for message in messages)
-                ending = " and the generation prompt" * generate
-                message = (
-                    f"A chat of {roles}{ending} is rendered differently: {old_name} has "
-                    f"{quoted(was, 60)} where {new_name} has {quoted(now, 60)}."
-                )
-            yield Finding(
-                "template-differs",
-                severity,
-                message,
-                "Serve a model with the template and special tokens that it was trained with.",
-                old.text or new.text or "",
-                opens=Opening(messages=messages, generate=generate),
-            )
-            return
-
-
-def _render_all(tokenizer: Tokenizer) -> list[Outcome]:
-    outcomes = []
-    for messages, generate in PROBES:
-        source = json.dumps({"messages": messages, "generate": generate}).encode()
-        try:
-            prompt = prompt_of(tokenizer, Document(source, Settings(mode="chat")))
-        except ExplorerError as error:
-            outcomes.append(Outcome(None, str(error)))
+            message = f"Only {old_name} renders a chat with {name}. {new_name}: {new.refusal}"
         else:
-            outcomes.append(Outcome(prompt.text))
+            was, now = from_first_difference(old.text, new.text)
+            message = (
+                f"A chat with {name} is rendered differently: {old_name} has {quoted(was, 60)} "
+                f"where {new_name} has {quoted(now, 60)}."
+            )
+        opens = Opening(messages=chat.messages, generate=bool(chat.add_generation_prompt))
+        return Finding("template-differs", severity, message, FIX, chat.as_json(), opens=opens)
+
+
+def _render_all(tokenizer: Tokenizer) -> dict[str, Outcome]:
+    outcomes = {}
+    for name, chat in CHATS.items():
+        try:
+            format_ = format_for(tokenizer, None, bool(chat.tools))
+            outcomes[name] = Outcome(format_.render(chat).text)
+        except ExplorerError as error:
+            outcomes[name] = Outcome(None, str(error))
     return outcomes
