@@ -1,5 +1,6 @@
 """Stores a visitor's files as one zip, so that none of their names ever becomes a path."""
 
+import io
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +9,8 @@ from typing import IO, NamedTuple
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
+from explorer.loading import names
+from explorer.loading.bundle import gguf_header
 from explorer.server.visitors import Visitor
 from explorer.tokens import without_surrogates
 
@@ -17,13 +20,16 @@ class Upload(NamedTuple):
     stream: IO[bytes]
 
 
-def store(visitor: Visitor, uploads: Sequence[Upload], limit: int) -> Path:
-    """A zip that comes alone is unpacked. `limit` is on the unpacked size."""
+def store(visitor: Visitor, uploads: Sequence[Upload], limit: int, for_tokenizer: bool = False) -> Path:
+    """A zip that comes alone is unpacked, for a tokenizer without its weights.
+
+    `limit` is on the unpacked size.
+    """
     path = visitor.new_file()
     try:
         with explained("The upload is damaged or cut short", "Pack and send it again."):
             if len(uploads) == 1 and _is_zip(uploads[0]):
-                _write(path, _members(uploads[0], limit))
+                _write(path, _members(uploads[0], limit, for_tokenizer))
             else:
                 _write(path, uploads)
     except ExplorerError:
@@ -38,25 +44,36 @@ def _is_zip(upload: Upload) -> bool:
     return start == b"PK\3\4"
 
 
-def _members(upload: Upload, limit: int) -> Iterator[Upload]:
+def _members(upload: Upload, limit: int, for_tokenizer: bool) -> Iterator[Upload]:
     archive = zipfile.ZipFile(upload.stream)
     members = [member for member in archive.infolist() if not member.is_dir()]
+    models = []
+    if for_tokenizer:
+        members = [m for m in members if names.is_wanted(m.filename, m.file_size)]
+        models = [member for member in members if names.is_gguf(member.filename)]
+        members = [member for member in members if not names.is_gguf(member.filename)]
     size, most = sum(member.file_size for member in members), policy.current().upload_files
     policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
-    if len(members) > most:
+    if len(members) + len(models) > most:
         raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
     for member in members:
         with archive.open(member) as stream:
             yield Upload(member.filename, stream)
+    for member in models:
+        with archive.open(member) as stream:
+            header = gguf_header(member.filename, stream)
+        size += len(header)
+        policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer models.")
+        yield Upload(member.filename, io.BytesIO(header))
 
 
 def _write(path: Path, uploads: Iterable[Upload]) -> None:
-    names = set()
+    written = set()
     with zipfile.ZipFile(path, "w") as archive:
         for upload in uploads:
             parts = PurePosixPath(without_surrogates(upload.name)[0].replace("\\", "/")).parts
             name = "/".join(part for part in parts if part.strip("./"))[-500:] or "unnamed"
-            if name not in names:
-                names.add(name)
+            if name not in written:
+                written.add(name)
                 with archive.open(name, "w") as file:
                     shutil.copyfileobj(upload.stream, file)

@@ -66,6 +66,11 @@ export function morphChildren(/** @type {Node} */ old, /** @type {Node} */ fresh
 export const dot = (/** @type {string} */ colour) =>
   make("span", { class: "dot", style: `background: ${colour}` });
 
+export const randomKey = () =>
+  [...crypto.getRandomValues(new Uint8Array(16))]
+    .map((byte) => byte.toString(16).padStart(2, "0"))
+    .join("");
+
 export const number = (/** @type {number} */ value) => value.toLocaleString("en");
 
 /**
@@ -100,7 +105,7 @@ export async function attempt(action, status) {
     const { message } = /** @type {Error} */ (error);
     if (status) {
       status.className += " problem";
-      status.textContent = message;
+      status.textContent = message || "That did not reach the server. Try again.";
     } else if (message) notice("failure", message, { problem: true });
   }
 }

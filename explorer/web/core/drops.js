@@ -4,15 +4,24 @@ import { $, attempt, closest, number } from "./dom.js";
 import { config } from "./state.js";
 
 /** @typedef {Map<string, File>} Files by path */
-/** @type {Record<string, (files: Files, zone: HTMLElement) => Promise<unknown>>} */
+/** @type {Record<string, (files: any, zone: HTMLElement) => Promise<unknown>>} */
 const receivers = {};
-// A repository's history and a checkpoint's weights are large, and never wanted.
+/** @type {((purpose: string, files: Files) => void)[]} */
+const deliveredListeners = [];
+// A repository's history is large, and never wanted.
 const UNWANTED = /(^|\/)\.git\//;
-const WEIGHTS = /\.(safetensors|bin|pt|pth|ckpt|onnx|gguf|h5|msgpack)$/;
 
+/** A receiver gets `Files`. That of tokenizers gets every [path, file], and picks for itself. */
 export function onDrop(/** @type {typeof receivers} */ more) {
   Object.assign(receivers, more);
 }
+
+/** Hears of the files that the user gave, once their receiver has taken them. */
+export const onDelivered = (/** @type {(typeof deliveredListeners)[0]} */ listener) =>
+  deliveredListeners.push(listener);
+
+export const deliver = (/** @type {HTMLElement} */ zone, /** @type {Files} */ files) =>
+  receivers[zone.dataset.drop ?? ""](files, zone);
 
 /** @param {FileSystemEntry} entry @returns {Promise<[string, File][]>} */
 async function walk(entry) {
@@ -33,28 +42,26 @@ async function walk(entry) {
   }
 }
 
-/** @param {HTMLElement} zone @param {Promise<[string, File][]>} given */
-function receive(zone, given) {
+/** @param {HTMLElement} zone @param {[string, File][]} given */
+async function take(zone, given) {
   const purpose = zone.dataset.drop ?? "";
-  const forTokenizer = purpose === "tokenizer";
-  attempt(
-    async () => {
-      const wanted = (await given).filter(
-        ([path]) => !UNWANTED.test(path) && !(forTokenizer && WEIGHTS.test(path)),
-      );
-      const limit = config.limits[forTokenizer ? "tokenizer_bytes" : "upload_bytes"];
-      const most = config.limits.upload_files;
-      if (wanted.length > most || wanted.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
-        throw new Error(
-          `That is over the limit of ${number(limit / 2 ** 20)} MB or ${number(most)} files. Give fewer, or use the command line.`,
-        );
-      }
-      if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
-      await receivers[purpose](new Map(wanted), zone);
-    },
-    $(".drop-status", "span", zone),
-  );
+  const wanted = given.filter(([path]) => !UNWANTED.test(path));
+  if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
+  if (purpose === "tokenizer") return receivers.tokenizer(wanted, zone);
+  const { upload_bytes: limit, upload_files: most } = config.limits;
+  if (wanted.length > most || wanted.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
+    throw new Error(
+      `That is over the limit of ${number(limit / 2 ** 20)} MB or ${number(most)} files. Give fewer, or use the command line.`,
+    );
+  }
+  const files = new Map(wanted);
+  await deliver(zone, files);
+  for (const listener of deliveredListeners) listener(purpose, files);
 }
+
+/** @param {HTMLElement} zone @param {Promise<[string, File][]>} given */
+const receive = (zone, given) =>
+  attempt(async () => take(zone, await given), $(".drop-status", "span", zone));
 
 document.addEventListener("change", (event) => {
   const [zone, input] = [closest(event, "[data-drop]"), event.target];

@@ -10,42 +10,69 @@ import { connectPointing } from "../explore/pointing.js";
 import { connectViewer } from "../explore/viewer.js";
 import { connectFiles } from "../files/files.js";
 import { connectChat } from "../inputs/chat.js";
-import { held } from "../saving/work.js";
+import { followAddress, openAddress } from "../saving/address.js";
+import { keepWork } from "../saving/kept_work.js";
+import { changed, restoreSaved, startSaving } from "../saving/saving.js";
+import { connectUploads } from "../saving/uploads.js";
+import { held, replaceWork } from "../saving/work.js";
+import { isLink } from "../share/link.js";
 import { openLink } from "../share/share.js";
+import { connectChips } from "../tokenizers/chips.js";
+import { useFirstColumns } from "../tokenizers/columns.js";
+import { connectMine } from "../tokenizers/mine.js";
 import { connectOwn } from "../tokenizers/own.js";
-import { connectTokenizers, useDefaults, useLinked } from "../tokenizers/tokenizers.js";
+import { connectTokenizers } from "../tokenizers/tokenizers.js";
 import { connectTrain } from "../train/train.js";
 import { connectCorpora } from "./corpora.js";
 import { appeared, attempt } from "./dom.js";
-import { call } from "./server.js";
+import { call, insist } from "./server.js";
 import { bindControls, config, state, update } from "./state.js";
 import { connectTabs } from "./tabs.js";
 
-export async function start(/** @type {import("./tabs.js").Bridge} */ bridge) {
-  connectTabs(bridge);
-  await Promise.all(["#notices", "#examples", "#grid", "#inspector"].map(appeared));
-  Object.assign(config, await call("start"));
-  await connectEditor();
+function connectFeatures() {
   bindControls();
   connectTexts();
-  if (!text()) setText(config.examples[0].text);
   connectViewer();
   connectPointing();
   connectFindings();
   connectChat();
   connectTokenizers();
+  connectChips();
   connectOwn();
   connectCorpora();
   connectFiles();
   connectTrain();
-  update({ messages: state.messages });
+  // They are restored in this order: the columns need the user's own tokenizers.
+  connectMine();
+  connectUploads();
+  keepWork();
+  // So that each feature draws its first state.
+  const { tokenizers: _, ...settings } = state;
+  update(settings);
   held.precious = false;
+}
 
-  await attempt(openLink);
-  addEventListener("hashchange", () => attempt(openLink));
-  if (state.tokenizers.length) return;
-  const named = new URLSearchParams(location.search).getAll("t");
-  if (named.length) await useLinked(named);
-  else if (config.launched.length) update({ tokenizers: config.launched });
-  else useDefaults();
+/** Shows what was saved, and over it what the address asks for. */
+async function openWork() {
+  const asked = new URLSearchParams(location.search);
+  const link = location.hash;
+  const typedEarly = text();
+  if (!typedEarly) setText(config.examples[0].text);
+  const resumed = await restoreSaved();
+  if (typedEarly) replaceWork(typedEarly, { mode: "text" }, { precious: true });
+  if (isLink(link)) await attempt(() => openLink(link));
+  else if (!resumed) await attempt(() => openAddress(asked));
+  if (!state.tokenizers.length) useFirstColumns();
+  await startSaving();
+  followAddress(asked);
+  if (typedEarly) changed();
+}
+
+export async function start(/** @type {import("./tabs.js").Bridge} */ bridge) {
+  connectTabs(bridge);
+  await Promise.all(["#notices", "#examples", "#grid", "#inspector"].map(appeared));
+  Object.assign(config, await insist(() => call("start"), { whateverFails: true }));
+  await connectEditor();
+  connectFeatures();
+  await openWork();
 }

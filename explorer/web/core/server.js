@@ -1,14 +1,13 @@
 // Calls to the server, and what happens when it is gone.
 
-import { notice } from "./dom.js";
+import { notice, randomKey } from "./dom.js";
 import { state } from "./state.js";
 
 const ROOT = new URL("../..", import.meta.url);
 const PING_MS = 10_000;
+const RETRY_MS = 1000;
 
-export const visitor = [...crypto.getRandomValues(new Uint8Array(16))]
-  .map((byte) => byte.toString(16).padStart(2, "0"))
-  .join("");
+export const visitor = randomKey();
 
 /** These two have no message: the page mends them itself. */
 export class Outdated extends Error {}
@@ -16,7 +15,9 @@ export class Offline extends Error {}
 
 /** @type {(() => unknown)[]} */
 const forgottenListeners = [];
-let session = "";
+let [session, boot] = ["", ""];
+/** @type {Promise<unknown> | null} */
+let hold = null;
 
 /** The server was restarted, or dropped this visitor, and has lost their uploads. */
 export function onForgotten(/** @type {() => unknown} */ listener) {
@@ -27,7 +28,11 @@ export function onForgotten(/** @type {() => unknown} */ listener) {
 async function post(/** @type {string} */ path, /** @type {RequestInit} */ request) {
   let reply;
   try {
-    reply = await (await fetch(new URL(path, ROOT), { method: "POST", ...request })).json();
+    const response = await fetch(new URL(path, ROOT), { method: "POST", ...request });
+    // The explorer's own errors come as data, so this is from a proxy in front of it.
+    if (response.status === 413) reply = { error: "That is more than the server takes. Send less." };
+    else if (response.ok) reply = await response.json();
+    else throw new Offline();
   } catch {
     const text = "The server does not answer. Your text is kept, and the page will reconnect.";
     notice("connection", text, { problem: true });
@@ -35,12 +40,10 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
   }
   notice("connection");
   if (reply.session && reply.session !== session) {
-    const known = session;
-    session = reply.session;
-    if (known) {
-      notice("restart", "The server was restarted. Your text was kept.");
-      for (const listener of forgottenListeners) listener();
-    }
+    const [known, restarted] = [session, boot && boot !== reply.boot];
+    ({ session, boot } = reply);
+    if (restarted) notice("restart", "The server was restarted. Your text was kept.");
+    if (known) for (const listener of forgottenListeners) listener();
   }
   if (reply.outdated) throw new Outdated();
   if (reply.error) throw new Error(reply.error);
@@ -51,19 +54,59 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
 export const toJson = (/** @type {object} */ value) =>
   JSON.stringify(value, (_, item) => (typeof item === "string" ? item.toWellFormed() : item));
 
-export function call(/** @type {string} */ name, /** @type {object} */ body = {}) {
+export function callAtOnce(/** @type {string} */ name, /** @type {object} */ body = {}) {
   const request = { visitor, tokenizers: state.tokenizers, ...body };
   return post(`call/${name}.json`, { body: toJson(request) });
 }
 
-/** @param {string} purpose @param {Map<string, File>} files by path */
+/** Calls wait until this is done, since they need what it sends. */
+export function holdCalls(/** @type {Promise<unknown>} */ sending) {
+  hold = sending;
+  sending.finally(() => {
+    if (hold === sending) hold = null;
+  });
+}
+
+export async function whenReady() {
+  while (hold) await hold;
+}
+
+export async function call(/** @type {string} */ name, /** @type {object} */ body = {}) {
+  const { tokenizers } = state;
+  if (hold) await whenReady();
+  return callAtOnce(name, { tokenizers, ...body });
+}
+
+/**
+ * Tries until the server answers.
+ * @template Reply
+ * @param {() => Promise<Reply>} send
+ * @param {{whateverFails?: boolean}} [options] to go on even after an answer that is an error
+ */
+export async function insist(send, { whateverFails = false } = {}) {
+  for (;;) {
+    try {
+      return await send();
+    } catch (error) {
+      if (!(error instanceof Offline || whateverFails)) throw error;
+      const { message } = /** @type {Error} */ (error);
+      if (message) notice("connection", message, { problem: true });
+      await new Promise((go) => setTimeout(go, RETRY_MS));
+    }
+  }
+}
+
+/** @param {string} purpose @param {Iterable<[string, File]>} files by path */
 export function upload(purpose, files) {
   const body = new FormData();
   for (const [path, file] of files) body.append("file", file, path);
   return post(`upload/${purpose}`, { body, headers: { "X-Visitor": visitor } });
 }
 
-setInterval(() => call("ping").catch(() => {}), PING_MS);
+const ping = () => callAtOnce("ping").catch(() => {});
+setInterval(ping, PING_MS);
+// Back may wake this very page, which the server forgot when it was left.
+addEventListener("pageshow", ({ persisted }) => persisted && ping());
 addEventListener("pagehide", () => {
   navigator.sendBeacon(new URL("leave", ROOT), JSON.stringify({ visitor }));
 });

@@ -1,7 +1,7 @@
 // Tells the tabs that Gradio draws when they are out of date.
 
-import { $ } from "./dom.js";
-import { visitor } from "./server.js";
+import { $, all } from "./dom.js";
+import { visitor, whenReady } from "./server.js";
 import { state, watch } from "./state.js";
 
 /** @typedef {{props: {value: string}, trigger: (event: string) => void, tabsWithEvents: string[]}} Bridge */
@@ -12,14 +12,27 @@ const upToDate = new Set();
 /** @type {Record<string, Function>} What Gradio's events call, as `window.explorer`. */
 export const hooks = {};
 
+/** @type {(() => unknown)[]} */
+const shownListeners = [];
+/** @type {(() => Promise<unknown>)[]} */
+const preparations = [whenReady];
+
+export const shownTab = () => shown;
+export const onTabShown = (/** @type {() => unknown} */ listener) => shownListeners.push(listener);
+/** Adds to what is done before a tab is brought up to date. */
+export const beforeTab = (/** @type {() => Promise<unknown>} */ work) => preparations.push(work);
+
 /** A tab is brought up to date only while it is in sight. */
-function updateShown() {
+async function updateShown() {
   if (!state.tokenizers.length) return;
   bridge.props.value = JSON.stringify({ visitor, tokenizers: state.tokenizers });
+  if (shown === "explore") return;
+  // Gradio takes in the new value, and draws a tab that was not opened before.
+  await new Promise((go) => setTimeout(go));
+  for (const prepare of preparations) await prepare();
   if (upToDate.has(shown) || !bridge.tabsWithEvents.includes(shown)) return;
   upToDate.add(shown);
-  // Gradio takes in the new value first.
-  setTimeout(bridge.trigger, 0, shown);
+  bridge.trigger(shown);
 }
 
 /** @param {string} [tab] or else all of them */
@@ -27,6 +40,11 @@ export function outdateTabs(tab) {
   if (tab) upToDate.delete(tab);
   else upToDate.clear();
   updateShown();
+}
+
+export function showTab(/** @type {string} */ tab) {
+  const buttons = all("#tabs > .tab-wrapper button[data-tab-id]");
+  if (tab !== shown) buttons.findLast((button) => button.dataset.tabId === tab)?.click();
 }
 
 export function showExplore() {
@@ -38,6 +56,7 @@ export function connectTabs(/** @type {Bridge} */ given) {
   bridge = given;
   hooks.tabShown = (/** @type {string} */ tab) => {
     shown = tab;
+    for (const listener of shownListeners) listener();
     updateShown();
   };
   Object.assign(window, { explorer: hooks });

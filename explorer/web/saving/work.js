@@ -23,10 +23,15 @@ export const held = {
   earlier: [],
 };
 
+/** @type {(() => void)[]} */
+const listeners = [];
+/** Hears when other work is shown. */
+export const onHeldChange = (/** @type {() => void} */ listener) => listeners.push(listener);
+
 export const isPrecious = () => held.precious || held.aside !== null;
 
 /** @returns {Work} */
-function onScreen() {
+export function onScreen() {
   const { present: _, ...settings } = structuredClone(state);
   return { text: editor.text(), cursor: editor.caret(), settings, precious: held.precious };
 }
@@ -34,12 +39,14 @@ function onScreen() {
 export function show(/** @type {Work} */ { text, cursor, settings, precious }) {
   if (text !== editor.text()) editor.setText(text);
   updateDiffering(settings);
-  if (cursor) editor.select(cursor, cursor);
+  const offset = Math.min(cursor, editor.bytes().length);
+  if (offset) editor.select(offset, offset);
   held.precious = precious;
   $("#detour").hidden = !held.aside;
+  for (const listener of listeners) listener();
 }
 
-function retire(/** @type {Work} */ work, /** @type {string} */ label = "Bring it back") {
+export function retire(/** @type {Work} */ work, /** @type {string} */ label = "Bring it back") {
   if (!work.precious) return;
   held.earlier = [...held.earlier, work].slice(-MOST_EARLIER);
   offerEarlier(label);

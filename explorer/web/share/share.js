@@ -1,96 +1,77 @@
-// Share links and exports. A link is `#v1.` and then the state: JSON, gzipped, in base64url.
+// The Share dialog, and opening a link that was made there.
 
-import { $, attempt, copy, number, onAction, save } from "../core/dom.js";
-import { call } from "../core/server.js";
-import { isValid } from "../core/settings.js";
-import { DEFAULTS, state } from "../core/state.js";
+import { $, attempt, copy, onAction, save } from "../core/dom.js";
+import { call, insist, Offline } from "../core/server.js";
+import { state } from "../core/state.js";
 import * as editor from "../editor/editor.js";
-import { replaceWork } from "../editor/texts.js";
 import { ask } from "../explore/viewer.js";
-import { useLinked } from "../tokenizers/tokenizers.js";
+import { bareAddress } from "../saving/address.js";
+import { replaceWork } from "../saving/work.js";
+import { useLinked } from "../tokenizers/columns.js";
+import { adoptRecipes } from "../tokenizers/mine.js";
+import { decode, encode } from "./link.js";
 
-const VERSION = 1;
-const LONGEST_LINK = 32_000;
-
-/** @param {BlobPart} data @param {CompressionStream | DecompressionStream} through */
-const piped = (data, through) => new Response(new Blob([data]).stream().pipeThrough(through));
-
-async function encode(/** @type {object} */ shared) {
-  const packed = new Uint8Array(
-    await piped(JSON.stringify(shared), new CompressionStream("gzip")).arrayBuffer(),
-  );
-  if ((packed.length * 4) / 3 > LONGEST_LINK) {
-    throw new Error(
-      `This text is too long for a link, which holds ${number(LONGEST_LINK)} characters once compressed. Share a part of it, or save the view below.`,
-    );
-  }
-  const base64 = btoa(String.fromCharCode(...packed));
-  return `v${VERSION}.${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
-}
-
-async function decode(/** @type {string} */ payload) {
-  try {
-    const base64 = payload
-      .slice(0, 2 * LONGEST_LINK)
-      .replaceAll("-", "+")
-      .replaceAll("_", "/");
-    const packed = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
-    const { text, cursor, ...rest } = await piped(packed, new DecompressionStream("gzip")).json();
-    const settings = { ...DEFAULTS, ...rest };
-    if (typeof text === "string" && Object.entries(settings).every(([key, v]) => isValid(key, v))) {
-      return { text, cursor: Number(cursor) || 0, settings };
-    }
-  } catch {
-    // gzip's checksum catches any damage, and the message below covers it.
-  }
-  throw new Error("This link is damaged, or was cut short when it was copied. Ask for it again.");
-}
-
-export async function openLink() {
-  const [, version, payload] = /^#v(\d+)\.?(.*)/s.exec(location.hash) ?? [];
-  if (!version) return;
-  if (Number(version) > VERSION)
-    throw new Error("This link is from a newer release. Update the explorer.");
-  const {
-    text,
-    cursor,
-    settings: { tokenizers, ...settings },
-  } = await decode(payload);
-  replaceWork(text, settings);
-  editor.select(cursor, cursor);
-  await useLinked(tokenizers);
+export async function openLink(/** @type {string} */ hash) {
+  const { text, cursor, settings, recipes } = await decode(hash);
+  /** @type {Map<string, string>} A recipe gets another name if the user has one of its own. */
+  let given = new Map();
+  await attempt(async () => {
+    given = await insist(() => adoptRecipes(recipes));
+  });
+  const renamed = (/** @type {string} */ name) => given.get(name) ?? name;
+  const { tokenizers, twoOf, templates, ...rest } = settings;
+  const ownTemplates = Object.entries(templates).map(([name, source]) => [renamed(name), source]);
+  const shown = { ...rest, twoOf: "", templates: Object.fromEntries(ownTemplates), present: false };
+  replaceWork(text, shown, { cursor });
+  await useLinked(tokenizers.map(renamed), renamed(twoOf));
 }
 
 async function share() {
-  const { sources } = await call("sources");
+  const { sources, recipes } = await call("sources");
   const staying = state.tokenizers.filter((_, index) => sources[index] === "upload");
   const tokenizers = state.tokenizers.filter((name) => !staying.includes(name));
-  const url = new URL(location.href);
-  url.searchParams.delete("t");
+  const url = bareAddress();
   // A private Space signs its frame's address, and the signature is not for passing on.
   url.searchParams.delete("__sign");
-  url.hash = await encode({ ...state, tokenizers, text: editor.text(), cursor: editor.caret() });
+  const settings = { ...state, tokenizers, present: false };
+  url.hash = await encode({ text: editor.text(), cursor: editor.caret(), settings, recipes });
   if (staying.length) {
     $("#share-warning").textContent =
-      `${staying.join(", ")} cannot travel in a link, because it was uploaded or made here. Send its files too.`;
+      `${staying.join(", ")} cannot travel in a link, because it comes from files that were uploaded or trained here. Send those too.`;
   }
   const field = $("#share-link", "input");
-  [field.value, field.hidden] = [url.href, false];
+  field.value = url.href;
+  field.hidden = false;
   field.select();
   const how = (await copy(url.href)) ? "The link is copied." : "Copy this link.";
   $("#share-status").textContent = `${how} The text travels inside it; the server stores nothing.`;
 }
+
+/** @param {string} what @param {() => Promise<unknown>} action */
+const sayingWhy = (what, action) =>
+  attempt(async () => {
+    try {
+      await action();
+    } catch (error) {
+      if (/** @type {Error} */ (error).message) throw error;
+      const why =
+        error instanceof Offline
+          ? "the server does not answer. Try again when it is back"
+          : "the text is still being counted, or is over the limit. Try again when the counts show";
+      throw new Error(`${what} cannot be made: ${why}.`);
+    }
+  }, $("#share-status"));
 
 onAction({
   share: () => {
     $("#share-warning").textContent = "";
     $("#share-link").hidden = true;
     $("#share", "dialog").showModal();
-    return attempt(share, $("#share-status"));
+    return sayingWhy("A link", share);
   },
   export: ({ format }) =>
-    attempt(async () => {
+    sayingWhy("The file", async () => {
       const { text } = await ask("export", { format, classes: $("#grid").className });
       save(`tokens.${format}`, text);
-    }, $("#share-status")),
+    }),
 });

@@ -3,34 +3,65 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import Field, TypeAdapter
+
 from explorer import policy
 from explorer.errors import ExplorerError
+from explorer.loading import catalogue
 from explorer.server.routes import Receiver
 from explorer.server.uploads import Upload
-from explorer.server.visitors import Named, Selection, Visitor
-from explorer.web.tokenizers import own
+from explorer.server.visitors import Name, Named, Selection, Visitor
+from explorer.web.tokenizers import own, recipes
+
+MEMBERS = TypeAdapter(dict[Name, Name])
 
 
 class Written(Selection):
     text: str
+    # For a recipe that states none.
+    name: Name = recipes.UNNAMED
+
+
+class Recipes(Selection):
+    recipes: list[tuple[Name, str]] = Field(max_length=policy.current().visitor_tokenizers)
 
 
 def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
-    """Where each name would come from, so that a link loads nothing unasked."""
-
-    def source(name: str) -> str:
+    """Where each name comes from: what can travel in a link, and what a link may load unasked."""
+    kinds, repos, travelling = [], {}, {}
+    for name in request.tokenizers:
         try:
-            return "launched" if name in visitor.launched else visitor.spec(name).source
+            root, chain = recipes.origin(visitor, name)
         except ExplorerError:
-            return "unknown"
+            kinds.append("unknown")
+            continue
+        kinds.append("launched" if root in visitor.launched.values() else root.source)
+        if root.source == "hub":
+            repos[name] = root.name
+        if root.source != "upload":
+            travelling |= {link: visitor.recipes[link] for link in chain}
+    return {"sources": kinds, "repos": repos, "recipes": list(travelling.items())}
 
-    return {"sources": [source(name) for name in request.tokenizers]}
+
+def resolve(visitor: Visitor, request: Named) -> dict[str, Any]:
+    """The column's name for what was typed, or what may have been meant. Nothing is loaded."""
+    try:
+        return {"name": _column_name(visitor, request.name)}
+    except ExplorerError as error:
+        problem = str(error).replace(catalogue.suggestion(request.name), "")
+        return {"problem": problem, "meant": catalogue.nearest(request.name)}
+
+
+def _column_name(visitor: Visitor, typed: str) -> str:
+    name = typed.strip()
+    return name if name in visitor.launched else visitor.spec(name).name
 
 
 def load(visitor: Visitor, request: Named) -> dict[str, str]:
-    own.reload(visitor, request.name)
-    visitor.loading(visitor.spec(request.name)).result()
-    return {"name": request.name.strip()}
+    name = _column_name(visitor, request.name)
+    own.reload(visitor, name)
+    visitor.loading(visitor.spec(name)).result()
+    return {"name": name}
 
 
 def reload(visitor: Visitor, request: Named) -> dict[str, str]:
@@ -38,17 +69,60 @@ def reload(visitor: Visitor, request: Named) -> dict[str, str]:
     return {}
 
 
+def delete_tokenizer(visitor: Visitor, request: Named) -> dict[str, str]:
+    own.delete(visitor, [request.name])
+    return {}
+
+
+def delete_tokenizers(visitor: Visitor, request: Selection) -> dict[str, str]:
+    own.delete(visitor, list(visitor.own))
+    return {}
+
+
 def add_recipe(visitor: Visitor, request: Written) -> dict[str, str]:
-    return {"name": own.add_recipe(visitor, request.text)}
+    return {"name": recipes.add(visitor, request.text, request.name)}
+
+
+def restore_recipes(visitor: Visitor, request: Recipes) -> dict[str, str]:
+    recipes.restore(visitor, dict(request.recipes))
+    return {}
+
+
+def adopt_recipes(visitor: Visitor, request: Recipes) -> dict[str, Any]:
+    return {"adopted": recipes.adopt(visitor, request.recipes)}
 
 
 def recipe(visitor: Visitor, request: Named) -> dict[str, str]:
-    return {"text": own.recipe_for(visitor, request.name)}
+    return {"text": recipes.to_edit(visitor, request.name)}
 
 
-def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
-    return {"name": own.add_files(visitor, uploads)}
+def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
+    added, problems = own.add_each(visitor, uploads)
+    if not added:
+        raise ExplorerError(" ".join(problems))
+    return {"members": [(spec.name, spec.member) for spec in added], "problems": problems}
 
 
-CALLS = [sources, load, reload, add_recipe, recipe]
-RECEIVERS = {"tokenizer": Receiver(receive, lambda: policy.current().tokenizer_bytes)}
+def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
+    """The first file is the page's list of each tokenizer's name and member."""
+    members = MEMBERS.validate_json(uploads[0].stream.read(policy.MB) if uploads else b"")
+    own.restore_files(visitor, uploads[1:], members)
+    return {}
+
+
+CALLS = [
+    sources,
+    resolve,
+    load,
+    reload,
+    delete_tokenizer,
+    delete_tokenizers,
+    add_recipe,
+    restore_recipes,
+    adopt_recipes,
+    recipe,
+]
+RECEIVERS = {
+    "tokenizer": Receiver(receive, lambda: policy.current().tokenizer_bytes),
+    "kept_tokenizer": Receiver(receive_kept, lambda: policy.current().tokenizer_bytes + policy.MB),
+}

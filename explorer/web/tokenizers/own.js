@@ -1,27 +1,52 @@
 // The "+ your own" dialog.
 
-import { $, attempt, onAction } from "../core/dom.js";
+import { $, attempt, notice, onAction } from "../core/dom.js";
 import { onDrop } from "../core/drops.js";
-import { call, onForgotten, upload } from "../core/server.js";
+import { call, Offline } from "../core/server.js";
 import { config } from "../core/state.js";
-import { outdateTabs } from "../core/tabs.js";
-import { inputChanged } from "../explore/viewer.js";
-import { addColumn } from "./tokenizers.js";
+import { changed, keep } from "../saving/saving.js";
+import { addColumns } from "./columns.js";
+import { addFiles, addRecipe, keepFiles, tokenizersChanged } from "./mine.js";
+import { packsOf } from "./packs.js";
 
-/** @type {(() => Promise<{name: string}>)[]} To be sent again, in order, if the server forgets. */
-const sent = [];
+export { keepFiles };
 
-export const sendAgainIfLost = (/** @type {() => Promise<{name: string}>} */ send) =>
-  sent.push(send);
+/** Keeps a tokenizer that the server has just made, from the text of its tokenizer.json. */
+export const keepTrained = (/** @type {string} */ name, /** @type {string} */ text) =>
+  keepFiles(name, new Map([["tokenizer.json", new File([text], "tokenizer.json")]]));
 
-async function add(/** @type {() => Promise<{name: string}>} */ send) {
-  const { name } = await send();
-  sendAgainIfLost(send);
-  addColumn(name);
-  // An edited recipe keeps its name.
-  inputChanged();
-  outdateTabs();
+function show(/** @type {string[]} */ names) {
+  addColumns(names);
   $("#own", "dialog").close();
+}
+
+/** @returns {Promise<{names: string[], problems: string[]}>} */
+async function addPack(/** @type {import("./packs.js").Pack} */ pack) {
+  const files = await pack.read();
+  const [[path, file]] = files;
+  if (files.size > 1 || !path.endsWith(".toml")) return addFiles(files);
+  // As text, a recipe can be edited and can travel in a link.
+  return { names: [await addRecipe(await file.text(), file.name)], problems: [] };
+}
+
+/** Each tokenizer among the files becomes a column, even if another fails. */
+async function addDropped(/** @type {[string, File][]} */ dropped) {
+  const { packs, problems } = await packsOf(dropped, config.limits);
+  const names = [];
+  for (const pack of packs) {
+    try {
+      const added = await addPack(pack);
+      names.push(...added.names);
+      problems.push(...added.problems);
+    } catch (error) {
+      if (error instanceof Offline) throw error;
+      const { message } = /** @type {Error} */ (error);
+      problems.push(packs.length > 1 && pack.label ? `${pack.label}: ${message}` : message);
+    }
+  }
+  if (!names.length) throw new Error(problems.join(" "));
+  notice("dropped", problems.join(" "), { problem: true });
+  show(names);
 }
 
 /** @param {string} form @param {() => Promise<unknown>} action */
@@ -41,16 +66,25 @@ function selectLine(/** @type {HTMLTextAreaElement} */ area, /** @type {number} 
 
 export function connectOwn() {
   const recipe = $("#recipe", "textarea");
-  recipe.value = config.recipe;
-  onDrop({ tokenizer: (files) => add(() => upload("tokenizer", files)) });
-  onSubmit("hub", () => {
-    const name = $("#hub-name", "input").value;
-    return add(() => call("load", { name }));
+  const showRecipe = (text = config.recipe) => {
+    recipe.value = text;
+  };
+  showRecipe();
+  recipe.oninput = () => changed();
+  keep({
+    read: () => ({ draft: recipe.value }),
+    restore: ({ draft }) => showRecipe(draft),
+    clear: () => showRecipe(),
+  });
+  onDrop({ tokenizer: addDropped });
+  onSubmit("hub", async () => {
+    const { name } = await call("load", { name: $("#hub-name", "input").value });
+    tokenizersChanged();
+    show([name]);
   });
   onSubmit("recipe", async () => {
-    const text = recipe.value;
     try {
-      await add(() => call("add_recipe", { text }));
+      show([await addRecipe(recipe.value)]);
     } catch (error) {
       const line = /\bline (\d+)/.exec(String(error));
       if (line) selectLine(recipe, Number(line[1]));
@@ -60,14 +94,9 @@ export function connectOwn() {
   onAction({
     own: () => $("#own", "dialog").showModal(),
     editRecipe: async ({ name }) => {
-      recipe.value = (await call("recipe", { name })).text;
+      showRecipe((await call("recipe", { name })).text);
       $("#own", "dialog").showModal();
       recipe.focus();
     },
-  });
-  onForgotten(async () => {
-    for (const send of sent) await attempt(send);
-    inputChanged();
-    outdateTabs();
   });
 }

@@ -1,180 +1,125 @@
-// Which tokenizers are the columns: the chips, the list to pick from, and stand-ins for defaults.
+// The list of tokenizers, from which a column is added or swapped.
 
-import { $, attempt, button, dot, make, notice, onAction } from "../core/dom.js";
+import { $, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { config, state, update, updateDiffering, watch } from "../core/state.js";
-import { outdateTabs } from "../core/tabs.js";
-import { events, inputChanged } from "../explore/viewer.js";
+import { config, state, watch } from "../core/state.js";
+import { events } from "../explore/viewer.js";
+import { addColumn, moveColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
+import { forget, ownNames, tokenizersChanged } from "./mine.js";
+
+export { addColumn, moveColumn, replaceColumn };
 
 /** Names outside the catalogue that were used here, so that they can be picked again. */
 const others = new Set();
-/** Columns that the page chose, and may therefore replace. */
-let defaults = new Set();
-/** @type {string[]} */
-const standIns = [];
+/** The column that the list was opened to swap, if any. */
+let swapping = "";
 
-export function useDefaults() {
-  defaults = new Set(config.defaults);
-  update({ tokenizers: config.defaults });
+function choose(/** @type {string} */ name) {
+  if (swapping) {
+    replaceColumn(swapping, name);
+    $("#picker", "dialog").close();
+    $("#chips").children[state.tokenizers.indexOf(name)]?.querySelector("span")?.focus();
+  } else if (state.tokenizers.includes(name) || state.tokenizers.length < config.limits.columns) {
+    addColumn(name);
+  } else throw new Error(`There are at most ${config.limits.columns} columns. Untick one first.`);
 }
 
-/**
- * With every column taken, the newcomer replaces the last one, other than `after`.
- * @param {string} name
- * @param {{after?: string}} [place] or else at the end
- */
-export function addColumn(name, { after } = {}) {
-  const names = [...state.tokenizers];
-  if (names.includes(name)) return update({ tokenizers: names });
-  if (names.length >= config.limits.columns) {
-    const [gone] = names.splice(names.at(-1) === after ? -2 : -1, 1);
-    const action = button("Undo", () => {
-      notice("columns");
-      replaceColumn(name, gone);
-    });
-    const text = `${gone} made room for ${name}: there are at most ${config.limits.columns} columns.`;
-    notice("columns", text, { action });
-  }
-  const index = after && names.includes(after) ? names.indexOf(after) + 1 : names.length;
-  names.splice(index, 0, name);
-  update({ tokenizers: names });
-}
-
-/** The new one takes the old one's place, and leaves any place that it had. */
-export function replaceColumn(/** @type {string} */ old, /** @type {string} */ fresh) {
-  if (old === fresh || !state.tokenizers.includes(old)) return addColumn(fresh);
-  defaults.delete(old);
-  const others = state.tokenizers.filter((name) => name !== fresh);
-  update({ tokenizers: others.map((name) => (name === old ? fresh : name)) });
-}
-
-export function moveColumn(/** @type {string} */ name, /** @type {number} */ index) {
-  if (!state.tokenizers.includes(name)) return;
-  const names = state.tokenizers.filter((other) => other !== name);
-  names.splice(Math.max(index, 0), 0, name);
-  updateDiffering({ tokenizers: names });
-}
-
-function removeColumn(/** @type {string} */ name) {
-  if (state.tokenizers.length === 1) throw new Error("One column must stay. Add another first.");
-  defaults.delete(name);
-  update({ tokenizers: state.tokenizers.filter((other) => other !== name) });
-}
-
-/** For names from a link. A Hub repo outside the catalogue loads only after a click. */
-export async function useLinked(/** @type {string[]} */ names) {
-  const tokenizers = [...new Set(names)]
-    .slice(0, config.limits.columns)
-    .map((name) => name.slice(0, 200));
-  const { sources } = await call("sources", { tokenizers });
-  const repos = tokenizers.filter((_, index) => sources[index] === "hub");
-  const safe = tokenizers.filter((name) => !repos.includes(name));
-  if (safe.length) update({ tokenizers: safe });
-  else useDefaults();
-  if (!repos.length) return;
-  const action = button("Load from the Hub", () => {
-    notice("repos");
-    update({ tokenizers });
-  });
-  notice("repos", `This link also asks for ${repos.join(", ")}.`, { action });
-}
-
-function replaceFailedDefault(/** @type {import("../explore/heads.js").Head[]} */ heads) {
-  const failed = heads.find(({ name, state }) => state === "unloaded" && defaults.has(name));
-  if (!failed) return;
-  defaults.delete(failed.name);
-  const spare = config.spares.find((name) => !state.tokenizers.includes(name));
-  if (!spare) return;
-  standIns.push(`${spare} stands in for ${failed.name}`);
-  notice("defaults", `${standIns.join(", and ")}, which could not be downloaded.`);
-  update({ tokenizers: state.tokenizers.map((name) => (name === failed.name ? spare : name)) });
-}
-
-function showChips() {
-  const chips = state.tokenizers.map((name, column) => {
-    if (!(name in config.catalogue)) others.add(name);
-    const remove = () => {
-      removeColumn(name);
-      $("[data-do=pick]").focus();
-    };
-    const cross = button("×", remove, { class: "bare", "aria-label": `Remove ${name}` });
-    return make(
-      "li",
-      { title: config.catalogue[name] ?? "" },
-      dot(config.palette[column]),
-      name,
-      cross,
-    );
-  });
-  $("#chips").replaceChildren(...chips);
+function choice(/** @type {string} */ name, /** @type {string} */ about) {
+  const box = /** @type {HTMLInputElement} */ (make("input", { type: "checkbox", value: name }));
+  box.checked = state.tokenizers.includes(name);
+  box.disabled = box.checked && Boolean(swapping);
+  box.onchange = async () => {
+    await attempt(() => (box.checked ? choose(name) : removeColumn(name)), $("#picker-status"));
+    box.checked = state.tokenizers.includes(name);
+  };
+  const label = make("label", {}, box, make("b", {}, name), make("span", { class: "quiet" }, about));
+  if (!ownNames().includes(name)) return make("li", {}, label);
+  const erase = async () => {
+    await forget(name);
+    others.delete(name);
+    showChoices();
+  };
+  const action = () => attempt(erase, $("#picker-status"));
+  return make("li", {}, label, button("Delete", action, { class: "link", "aria-label": `Delete ${name}` }));
 }
 
 function showChoices() {
   const search = $("#picker-search", "input").value.trim().toLowerCase();
-  const models = Object.entries(config.models).map(([model, name]) => [
-    model,
-    `An OpenAI model. It uses ${name}.`,
-  ]);
-  const own = [...others].map((name) => [name, config.models[name] ?? "Added in this page."]);
-  const every = new Map(
-    /** @type {[string, string][]} */ ([
-      ...own,
-      ...Object.entries(config.catalogue),
-      ...(search ? models : []),
-    ]),
-  );
+  /** @type {Map<string, string>} */
+  const every = new Map();
+  for (const name of ownNames()) every.set(name, "Yours, kept in this browser.");
+  for (const name of [...config.launched, ...others]) {
+    if (!every.has(name)) every.set(name, config.models[name] ?? "Added in this page.");
+  }
+  for (const [name, about] of Object.entries(config.catalogue)) every.set(name, about);
+  for (const [model, name] of search ? Object.entries(config.models) : []) {
+    every.set(model, `An OpenAI model. It uses ${name}.`);
+  }
   const items = [...every]
     .filter((words) => words.join(" ").toLowerCase().includes(search))
-    .map(([name, about]) => {
-      const box = /** @type {HTMLInputElement} */ (
-        make("input", { type: "checkbox", value: name })
-      );
-      box.checked = state.tokenizers.includes(name);
-      box.onchange = async () => {
-        await attempt(() => {
-          if (!box.checked) return removeColumn(name);
-          if (state.tokenizers.length < config.limits.columns) return addColumn(name);
-          throw new Error(`There are at most ${config.limits.columns} columns. Untick one first.`);
-        }, $("#picker-status"));
-        box.checked = state.tokenizers.includes(name);
-      };
-      return make(
-        "li",
-        {},
-        make("label", {}, box, make("b", {}, name), make("span", { class: "quiet" }, about)),
-      );
-    });
+    .map(([name, about]) => choice(name, about));
   const hint = make("li", { class: "quiet" }, "Press Enter to load it by this name.");
   $("#picker-list").replaceChildren(...(items.length ? items : [hint]));
 }
 
+/** A name that means nothing is refused here, where it costs no column. */
+async function chooseTyped() {
+  const typed = $("#picker-search", "input").value.trim();
+  const matches = [...$("#picker-list").querySelectorAll("input")].map((box) => box.value);
+  if (!typed) return;
+  const isListed = matches.length === 1 && !typed.includes("/");
+  const { name, problem, meant } = await call("resolve", { name: isListed ? matches[0] : typed });
+  if (!problem) {
+    choose(name);
+    return $("#picker", "dialog").close();
+  }
+  const offers = meant.map((/** @type {string} */ other) => {
+    const accept = () => {
+      $("#picker-search", "input").value = other;
+      showChoices();
+      $("#picker-form", "form").requestSubmit();
+    };
+    return button(other, accept);
+  });
+  const question = offers.flatMap((/** @type {Node} */ offer, /** @type {number} */ index) => [
+    index ? " or " : " Did you mean ",
+    offer,
+  ]);
+  $("#picker-status").replaceChildren(problem, ...question, offers.length ? "?" : "");
+}
+
+function openPicker(replaced = "") {
+  swapping = replaced;
+  $("#picker-title").textContent = replaced
+    ? `Swap ${replaced} for another`
+    : `Choose up to ${config.limits.columns} tokenizers`;
+  $("#picker-search", "input").value = "";
+  $("#picker-status").textContent = "";
+  showChoices();
+  $("#picker", "dialog").showModal();
+}
+
 export function connectTokenizers() {
-  watch(["tokenizers"], showChips);
+  watch(["tokenizers"], () => {
+    const isKnown = (/** @type {string} */ name) => name in config.catalogue || ownNames().includes(name);
+    for (const name of state.tokenizers) if (!isKnown(name)) others.add(name);
+  });
   events.addEventListener("drawn", (event) =>
     replaceFailedDefault(/** @type {CustomEvent} */ (event).detail),
   );
   $("#picker-search").oninput = showChoices;
   $("#picker-form").onsubmit = (event) => {
     event.preventDefault();
-    const typed = $("#picker-search", "input").value.trim();
-    const matches = $("#picker-list").querySelectorAll("input");
-    if (!typed) return;
-    addColumn(matches.length === 1 ? matches[0].value : typed);
-    $("#picker", "dialog").close();
+    attempt(chooseTyped, $("#picker-status"));
   };
   onAction({
-    pick: () => {
-      $("#picker-search", "input").value = "";
-      $("#picker-status").textContent = "";
-      showChoices();
-      $("#picker", "dialog").showModal();
-    },
+    pick: () => openPicker(),
+    swap: ({ name }) => openPicker(name),
     replaceColumn: ({ name = "", with: fresh = "" }) => replaceColumn(name, fresh),
     addColumn: ({ name = "", after }) => addColumn(name, { after }),
     reload: async ({ name }) => {
       await call("reload", { name });
-      inputChanged();
-      outdateTabs();
+      tokenizersChanged();
     },
   });
 }

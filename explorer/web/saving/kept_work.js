@@ -1,0 +1,73 @@
+// Saves the text, the state, and the work that was put aside.
+
+import { DEFAULTS, completed } from "../core/settings.js";
+import { config, state, watch } from "../core/state.js";
+import * as editor from "../editor/editor.js";
+import { useFirstColumns } from "../tokenizers/columns.js";
+import { changed, keep } from "./saving.js";
+import { held, offerEarlier, onHeldChange, onScreen, retire, show } from "./work.js";
+
+/** @typedef {import("./work.js").Work} Work */
+
+const LARGE_EDIT = 100_000;
+/** @type {WeakMap<object, string>} */
+const written = new WeakMap();
+
+/** Work that was put aside never changes, and may be megabytes. */
+function asJson(/** @type {object | null} */ value) {
+  if (value && !written.has(value)) written.set(value, JSON.stringify(value));
+  return (value && written.get(value)) ?? "null";
+}
+
+function read() {
+  const view = { cursor: editor.caret(), precious: held.precious, launched: config.launched };
+  return {
+    text: editor.text(),
+    settings: JSON.stringify(state),
+    view: JSON.stringify(view),
+    aside: asJson(held.aside),
+    earlier: asJson(held.earlier),
+  };
+}
+
+function restore(/** @type {Record<string, string>} */ parts) {
+  const { cursor, precious, launched } = JSON.parse(parts.view);
+  /** @type {(work: Work) => Work} */
+  const checked = (work) => {
+    const settings = completed(work.settings);
+    // A server that was started with other tokenizers shows those.
+    if (String(launched) !== String(config.launched)) {
+      const others = settings.tokenizers.filter((name) => !launched.includes(name));
+      settings.tokenizers = [config.launched, others, config.defaults].find((n) => n.length) ?? [];
+    }
+    return { ...work, settings };
+  };
+  const typedMeanwhile = held.aside ?? onScreen();
+  const aside = JSON.parse(parts.aside);
+  held.aside = aside && checked(aside);
+  held.earlier = JSON.parse(parts.earlier).map(checked);
+  show(checked({ text: parts.text, cursor, precious, settings: JSON.parse(parts.settings) }));
+  retire(typedMeanwhile);
+  offerEarlier();
+}
+
+function clear() {
+  held.aside = null;
+  held.earlier = [];
+  const settings = { ...structuredClone(DEFAULTS), tokenizers: state.tokenizers };
+  show({ text: config.examples[0].text, cursor: 0, settings, precious: false });
+  useFirstColumns();
+}
+
+export function keepWork() {
+  keep({ read, restore, clear });
+  watch(/** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)), changed);
+  onHeldChange(() => changed({ large: true }));
+  let size = 0;
+  editor.onChange(({ edited }) => {
+    if (!edited) return;
+    const before = size;
+    size = editor.bytes().length;
+    changed({ large: size - before > LARGE_EDIT });
+  });
+}

@@ -1,0 +1,195 @@
+// Keeps the page across a reload: which saved page is this tab's, and when it is written.
+
+import { $, attempt, button, notice, onAction, randomKey } from "../core/dom.js";
+import * as storage from "./storage.js";
+
+const PAUSE_MS = 500;
+// The page that was changed last: in sessionStorage by this tab, and in localStorage by any.
+const LAST = storage.keyFor("last");
+// Set while a page is open in this tab. A duplicated tab finds it set.
+const OPEN = storage.keyFor("open");
+
+/**
+ * Something that is saved. Its feature calls `changed` when it changes.
+ * @typedef {object} Keeper
+ * @property {() => storage.Parts} read
+ * @property {(parts: storage.Parts) => unknown} restore is given the parts of all keepers
+ * @property {() => unknown} clear
+ * @property {() => string[]} [uploads] the keys, from `holdUpload`, that it needs
+ */
+/** @type {Keeper[]} */
+const keepers = [];
+/** @type {Map<string, storage.Files>} */
+const uploads = new Map();
+/** Uploads that need no further attempt at storing. */
+const handled = new Set();
+
+let id = randomKey();
+let [available, started, timer] = [false, false, 0];
+/** @type {storage.Parts[]} What IndexedDB holds, and then what is on its way there. */
+let versions = [{}];
+let writing = Promise.resolve();
+
+export const keep = (/** @type {Keeper} */ keeper) => keepers.push(keeper);
+
+/** @returns {storage.Parts} */
+const snapshot = () => Object.assign({}, ...keepers.map((keeper) => keeper.read()));
+
+/** @returns {string} the key by which it is found again, after a reload too */
+export function holdUpload(/** @type {storage.Files} */ files) {
+  const key = randomKey();
+  uploads.set(key, files);
+  return key;
+}
+
+export async function heldUpload(/** @type {string} */ key) {
+  const files = uploads.get(key) ?? (available ? await storage.readUpload(key) : undefined);
+  if (!files) throw new Error("This browser did not keep its files. Drop them again.");
+  uploads.set(key, files);
+  return files;
+}
+
+/** @param {unknown} error @param {string} what */
+function reportUnsaved(error, what = "work") {
+  const { name } = /** @type {Error} */ (error ?? {});
+  const why =
+    {
+      QuotaExceededError: "This browser's storage is full",
+      VersionError: "This browser's storage belongs to a newer release of the explorer",
+    }[name] ?? "This browser refuses to store anything for this page";
+  const text = `${why}, so a reload will lose your ${what}. The page itself works as usual.`;
+  notice(`unsaved-${what}`, text, { problem: true });
+}
+
+function save() {
+  clearTimeout(timer);
+  timer = 0;
+  writing = writing.then(write).catch(reportUnsaved);
+  return writing;
+}
+
+async function write() {
+  const page = snapshot();
+  const needed = keepers.flatMap((keeper) => keeper.uploads?.() ?? []);
+  const [before] = versions;
+  versions = [before, page];
+  try {
+    await storage.writePage(id, page, before, needed);
+    versions = [page];
+  } catch (error) {
+    versions = [before];
+    throw error;
+  }
+  notice("unsaved-work");
+  if (storage.hasJournal(id)) writeJournal();
+  // Each apart from the text, which is then saved even if there is no room for them.
+  for (const key of needed) {
+    const files = uploads.get(key);
+    if (!files || handled.has(key)) continue;
+    handled.add(key);
+    storage.writeUpload(key, files).catch((error) => reportUnsaved(error, "upload"));
+  }
+}
+
+/** @returns {boolean} whether it fitted */
+function writeJournal() {
+  try {
+    storage.writeJournal(id, snapshot(), versions);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** @param {{large?: boolean}} [change] one too large for the journal is written at once */
+export function changed({ large = false } = {}) {
+  if (!started) return;
+  if (large) save();
+  else timer ||= setTimeout(save, PAUSE_MS);
+  try {
+    for (const store of [sessionStorage, localStorage]) {
+      if (store.getItem(LAST) !== id) store.setItem(LAST, id);
+    }
+  } catch (error) {
+    reportUnsaved(error);
+  }
+}
+
+async function restore(/** @type {storage.Parts} */ page) {
+  for (const keeper of keepers) await attempt(() => keeper.restore(page));
+}
+
+/** @returns {Promise<boolean>} whether this entry of the browser's history had a page of its own */
+export async function restoreSaved() {
+  try {
+    await storage.openStorage();
+    const own = history.state?.saved;
+    for (const source of [own, sessionStorage.getItem(LAST), localStorage.getItem(LAST)]) {
+      const page = source && (await storage.readPage(source));
+      if (!page) continue;
+      // Any other is copied, so that no two tabs write to one page.
+      if (source === own && !sessionStorage.getItem(OPEN)) id = own;
+      available = true;
+      await restore(page);
+      return source === own;
+    }
+    sessionStorage.setItem(OPEN, "yes");
+    available = true;
+  } catch (error) {
+    reportUnsaved(error);
+  }
+  return false;
+}
+
+export const savedId = () => id;
+
+/** Until this is called, nothing counts as the user's change. */
+export async function startSaving() {
+  if (!available) return;
+  await save();
+  history.replaceState({ ...history.state, saved: id }, "");
+  started = true;
+  const markOpen = () => attempt(() => sessionStorage.setItem(OPEN, "yes"));
+  markOpen();
+  addEventListener("pageshow", markOpen);
+  addEventListener("pagehide", () => {
+    sessionStorage.removeItem(OPEN);
+    writeJournal();
+  });
+  addEventListener("beforeunload", (event) => {
+    if (writeJournal()) return;
+    save();
+    event.preventDefault();
+  });
+  document.addEventListener("visibilitychange", () => document.hidden && writeJournal());
+  // Another tab may have deleted this page meanwhile.
+  addEventListener("focus", writeAgain);
+  addEventListener("storage", ({ key, newValue }) => key === LAST && !newValue && writeAgain());
+}
+
+function writeAgain() {
+  handled.clear();
+  return save();
+}
+
+/** What it erases stays in memory until the page closes, for the sake of Undo. */
+async function startAfresh() {
+  const erased = snapshot();
+  const needed = keepers.flatMap((keeper) => keeper.uploads?.() ?? []);
+  await Promise.allSettled(needed.map(heldUpload));
+  $("#notices").replaceChildren();
+  for (const keeper of keepers) await attempt(keeper.clear);
+  if (available) {
+    await writing;
+    await storage.eraseAll();
+    await writeAgain();
+  }
+  const action = button("Undo", async () => {
+    notice("afresh");
+    await restore(erased);
+    changed({ large: true });
+  });
+  notice("afresh", "Your work and uploads were erased from this browser.", { action });
+}
+
+onAction({ startAfresh });

@@ -1,0 +1,110 @@
+// Which tokenizers are the columns, and in what order.
+
+import { button, notice } from "../core/dom.js";
+import { call, insist } from "../core/server.js";
+import { config, state, update, updateDiffering } from "../core/state.js";
+
+/** Columns that the page chose, and may therefore replace. */
+let defaults = new Set();
+/** @type {string[]} */
+const standIns = [];
+
+function useDefaults() {
+  defaults = new Set(config.defaults);
+  update({ tokenizers: config.defaults });
+}
+
+/** Those of a first visit. */
+export function useFirstColumns() {
+  if (config.launched.length) update({ tokenizers: config.launched });
+  else useDefaults();
+}
+
+export function replaceFailedDefault(/** @type {{name: string, state: string}[]} */ heads) {
+  const failed = heads.find(({ name, state }) => state === "unloaded" && defaults.has(name));
+  if (!failed) return;
+  defaults.delete(failed.name);
+  const spare = config.spares.find((name) => !state.tokenizers.includes(name));
+  if (!spare) return;
+  standIns.push(`${spare} stands in for ${failed.name}`);
+  notice("defaults", `${standIns.join(", and ")}, which could not be downloaded.`);
+  replaceColumn(failed.name, spare);
+}
+
+/**
+ * With every column taken, newcomers replace the last ones, other than `after`.
+ * @param {string[]} names
+ * @param {{after?: string}} [place] or else at the end
+ */
+export function addColumns(names, { after = "" } = {}) {
+  const [before, most] = [state.tokenizers, config.limits.columns];
+  const fresh = [...new Set(names)].filter((name) => !before.includes(name)).slice(0, most);
+  const spare = before.filter((name) => name !== after && !names.includes(name));
+  const surplus = before.length + fresh.length - most;
+  const gone = surplus > 0 ? spare.slice(-surplus) : [];
+  const kept = before.filter((name) => !gone.includes(name));
+  kept.splice(kept.includes(after) ? kept.indexOf(after) + 1 : kept.length, 0, ...fresh);
+  update({ tokenizers: kept.slice(0, most) });
+  if (!gone.length) return;
+  const action = button("Undo", () => {
+    notice("columns");
+    update({ tokenizers: before });
+  });
+  const text = `${gone.join(", ")} made room for ${fresh.join(", ")}: there are at most ${most} columns.`;
+  notice("columns", text, { action });
+}
+
+/** @param {string} name @param {{after?: string}} [place] */
+export const addColumn = (name, place) => addColumns([name], place);
+
+/** The new one takes the old one's place, and leaves any place that it had. */
+export function replaceColumn(/** @type {string} */ old, /** @type {string} */ fresh) {
+  if (old === fresh || !state.tokenizers.includes(old)) return addColumn(fresh);
+  defaults.delete(old);
+  const others = state.tokenizers.filter((name) => name !== fresh);
+  update({ tokenizers: others.map((name) => (name === old ? fresh : name)) });
+}
+
+export function moveColumn(/** @type {string} */ name, /** @type {number} */ index) {
+  if (!state.tokenizers.includes(name)) return;
+  const names = state.tokenizers.filter((other) => other !== name);
+  names.splice(Math.max(index, 0), 0, name);
+  updateDiffering({ tokenizers: names });
+}
+
+export function removeColumn(/** @type {string} */ name) {
+  if (state.tokenizers.length === 1) throw new Error("One column must stay. Add another first.");
+  defaults.delete(name);
+  update({ tokenizers: state.tokenizers.filter((other) => other !== name) });
+}
+
+/**
+ * For names from a link. What needs a Hub repo outside the catalogue loads only after a click.
+ * @param {string[]} names
+ * @param {string} [twoOf] the one that is to read two texts
+ */
+export async function useLinked(names, twoOf) {
+  const asked = [...new Set(names.map((name) => name.trim().slice(0, 300)).filter(Boolean))];
+  const tokenizers = asked.slice(0, config.limits.columns);
+  if (asked.length > tokenizers.length) {
+    notice("columns", `This link names more than ${tokenizers.length} tokenizers. The rest are left out.`);
+  }
+  const { sources, repos } = await insist(() => call("sources", { tokenizers }));
+  const waiting = tokenizers.filter(
+    (name, index) => sources[index] === "hub" && !state.tokenizers.includes(name),
+  );
+  const safe = tokenizers.filter((name) => !waiting.includes(name));
+  if (safe.length) updateDiffering({ tokenizers: safe });
+  else useDefaults();
+  if (twoOf && safe.includes(twoOf)) update({ twoOf });
+  if (!waiting.length) return;
+  const untouched = state.tokenizers;
+  const action = button("Load from the Hub", () => {
+    notice("repos");
+    if (state.tokenizers === untouched) update({ tokenizers });
+    else addColumns(waiting);
+    if (twoOf && waiting.includes(twoOf)) update({ twoOf });
+  });
+  const wanted = new Set(waiting.map((name) => repos[name]));
+  notice("repos", `This link also asks for ${[...wanted].join(", ")}.`, { action });
+}
