@@ -48,7 +48,8 @@ function targetOf(/** @type {Event} */ event) {
   return element && name && state.tokenizers.includes(name) ? { element, name } : null;
 }
 
-function markTarget(/** @type {HTMLElement=} */ element) {
+/** @param {HTMLElement} [element] */
+function markTarget(element) {
   for (const other of all(".drop-target")) other.classList.remove("drop-target");
   element?.classList.add("drop-target");
 }

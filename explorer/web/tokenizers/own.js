@@ -2,7 +2,7 @@
 
 import { $, attempt, notice, onAction } from "../core/dom.js";
 import { onDrop } from "../core/drops.js";
-import { call, Offline } from "../core/server.js";
+import { call, Offline, onForgotten } from "../core/server.js";
 import { config } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumns } from "./columns.js";
@@ -11,9 +11,7 @@ import { packsOf } from "./packs.js";
 
 export { keepFiles };
 
-/** Keeps a tokenizer that the server has just made, from the text of its tokenizer.json. */
-export const keepTrained = (/** @type {string} */ name, /** @type {string} */ text) =>
-  keepFiles(name, new Map([["tokenizer.json", new File([text], "tokenizer.json")]]));
+export const sendAgainIfLost = onForgotten;
 
 function show(/** @type {string[]} */ names) {
   addColumns(names);

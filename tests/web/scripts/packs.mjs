@@ -1,0 +1,33 @@
+// Prints what the page would send of the files and folders that are named.
+
+import { createHash } from "node:crypto";
+import { openAsBlob, readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { packsOf } from "../../../explorer/web/tokenizers/packs.js";
+
+async function dropped(path, name = basename(path)) {
+  if (statSync(path).isFile()) return [[name, new File([await openAsBlob(path)], basename(path))]];
+  const inner = readdirSync(path).map((entry) => dropped(join(path, entry), `${name}/${entry}`));
+  return (await Promise.all(inner)).flat();
+}
+
+async function sent(paths) {
+  const files = (await Promise.all(paths.map((path) => dropped(path)))).flat();
+  const { packs, problems } = await packsOf(files, limits);
+  const uploads = [];
+  for (const pack of packs) {
+    try {
+      const upload = {};
+      for (const [path, file] of await pack.read()) {
+        upload[path] = createHash("sha1").update(new Uint8Array(await file.arrayBuffer())).digest("hex");
+      }
+      uploads.push(upload);
+    } catch (error) {
+      problems.push(error.message);
+    }
+  }
+  return { uploads, problems };
+}
+
+const [limits, drops] = JSON.parse(process.argv[2]);
+console.log(JSON.stringify(await Promise.all(drops.map(sent))));

@@ -1,0 +1,142 @@
+"""The page's parsers, run by the Node.js that comes with Playwright."""
+
+import hashlib
+import json
+import shutil
+import struct
+import subprocess
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+
+import gguf
+from playwright._impl._driver import compute_driver_executable
+
+from explorer import policy
+
+SCRIPTS = Path(__file__).parent / "scripts"
+HUGE = 200 * policy.MB
+
+
+def node(script, *arguments):
+    command = [compute_driver_executable()[0], SCRIPTS / script, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def sent(*drops, **limits):
+    asked = [asdict(policy.LOCAL) | limits, [list(map(str, drop)) for drop in drops]]
+    return json.loads(node("packs.mjs", json.dumps(asked)))
+
+
+def paths(result):
+    return [sorted(upload) for upload in result["uploads"]]
+
+
+def folder(path, *names):
+    """Each file holds its own name."""
+    for name in names:
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_text(name)
+    return path
+
+
+def lengthen(path):
+    with path.open("ab") as file:
+        file.truncate(HUGE)
+
+
+def zipped(path, files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path
+
+
+def sha1(data):
+    return hashlib.sha1(data).hexdigest()
+
+
+def test_links_and_the_journal():
+    assert "pass 5" in node("link.mjs")
+
+
+def test_only_a_checkpoints_tokenizer_is_sent(tmp_path):
+    wanted = ["additional_chat_templates/tools.jinja", "config.json", "tokenizer.json"]
+    rest = ["README.md", "trainer_state.json", "original/tokenizer.model", ".cache/vocab.txt"]
+    model = folder(tmp_path / "model", *wanted, *rest)
+    lengthen(model / "model.safetensors")
+    lengthen(model / "optimizer.distcp")
+    run = folder(tmp_path / "run", "step-10/tokenizer.json", "step-9/vocab.txt", "log.txt")
+    twins = folder(tmp_path / "twins", "a/tok/vocab.txt", "b/tok/vocab.txt")
+    recipe = folder(tmp_path / "recipe", "parts/ranks")
+    (recipe / "mine.toml").write_text('base = "parts/ranks"')
+    one, several, alike, loose, selected, built, weights = sent(
+        [model],
+        [run, folder(tmp_path / "odd", "ranks")],
+        [twins],
+        [model / "tokenizer.json", run / "step-10/tokenizer.json"],
+        [path for path in model.iterdir() if path.is_file()],
+        [recipe],
+        [model / "model.safetensors"],
+    )
+    assert paths(one) == [[f"model/{name}" for name in wanted]]
+    assert paths(several) == [["odd/ranks"], ["step-9/vocab.txt"], ["step-10/tokenizer.json"]]
+    assert paths(alike) == [["a tok/vocab.txt"], ["b tok/vocab.txt"]]
+    assert paths(loose) == [["tokenizer.json"], ["tokenizer.json"]]
+    assert paths(selected) == [["config.json", "tokenizer.json"]]
+    assert paths(built) == [["recipe/mine.toml", "recipe/parts/ranks"]]
+    assert "only weights" in weights["problems"][0]
+
+
+def test_a_zip_is_read_from_its_directory(tmp_path, monkeypatch):
+    content = bytes(range(256)) * 1000
+    files = {"ckpt/vocab.txt": content, "ckpt/model.bin": bytes(2 * policy.MB)}
+    deflated = zipped(tmp_path / "a.zip", files)
+    stored = zipped(tmp_path / "b.zip", {"vocab.txt": content}, zipfile.ZIP_STORED)
+    unusual = zipped(tmp_path / "c.zip", files, zipfile.ZIP_LZMA)
+    large = zipped(tmp_path / "d.zip", {"vocab.txt": bytes(2 * policy.MB)})
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 10)
+    wide = zipped(tmp_path / "e.zip", {"README": "first"} | files)
+    cut, altered = tmp_path / "cut.zip", tmp_path / "altered.zip"
+    cut.write_bytes(deflated.read_bytes()[:-30])
+    altered.write_bytes(stored.read_bytes().replace(b"ABC", b"abc", 1))
+    both, zip64, *refused = sent(
+        [deflated, stored], [wide], [cut], [altered], [unusual], [large], tokenizer_bytes=policy.MB
+    )
+    assert both["uploads"] == [{"ckpt/vocab.txt": sha1(content)}, {"b.zip/vocab.txt": sha1(content)}]
+    assert zip64["uploads"] == both["uploads"][:1]
+    causes = ["cut short", "damaged", "unusual compression", "over the limit of 1 MB"]
+    for result, cause in zip(refused, causes, strict=True):
+        assert result["uploads"] == []
+        assert cause in result["problems"][0]
+
+
+def test_only_a_models_header_is_sent(tmp_path):
+    model = tmp_path / "model.gguf"
+    writer = gguf.GGUFWriter(model, "llama")
+    writer.add_token_list([f"token {number}" for number in range(20_000)])
+    writer.add_token_scores([0.5] * 20_000)
+    writer.add_array("nested", [[1, 2], [3]])
+    writer.add_bool("flag", True)
+    writer.add_uint64("wide", 1)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    header = model.read_bytes()
+    packed = zipped(tmp_path / "m.zip", {"model.gguf": header + bytes(policy.MB)})
+    cut, endless = tmp_path / "cut.gguf", tmp_path / "endless.gguf"
+    cut.write_bytes(header[:1000])
+    endless.write_bytes(header[:24] + struct.pack("<Q", 2**62))
+    lengthen(model)
+    lengthen(endless)
+    shard = shutil.copy(cut, tmp_path / "model-00002-of-00002.gguf")
+    whole, inside, short, damaged = sent(
+        [model, shard], [packed], [cut], [endless], tokenizer_file_bytes=policy.MB
+    )
+    assert whole["uploads"] == [{"model.gguf": sha1(header)}]
+    assert inside["uploads"] == [{"m.zip/model.gguf": sha1(header)}]
+    assert short["uploads"] == [{"cut.gguf": sha1(header[:1000])}]
+    with endless.open("rb") as file:
+        assert damaged["uploads"] == [{"endless.gguf": sha1(file.read(2**16))}]
