@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import shutil
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -19,7 +20,7 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     app.paste("ab")
 
     faulty = {
-        "faulty/tokenizer.json": source_of(5, tmp_path).read_bytes(),
+        "faulty/tokenizer.json": Path(source_of(5, tmp_path)).read_bytes(),
         "faulty/w.bin": "weights",
     }
     zips = [
