@@ -3,7 +3,7 @@
 import { $, attempt, make, notice, onAction } from "../core/dom.js";
 import { config, state } from "../core/state.js";
 import { showExplore } from "../core/tabs.js";
-import { beginDetour, connectWork, endDetour, isPrecious, replaceWork } from "../saving/work.js";
+import { beginDetour, connectWork, endDetour, held, replaceWork } from "../saving/work.js";
 import * as editor from "./editor.js";
 
 export { endDetour, replaceWork };
@@ -25,9 +25,11 @@ export const explore = (/** @type {string} */ text) => detour({ text });
 const modeForText = () => (state.mode === "fim" ? "fim" : "text");
 
 function openExample(/** @type {string} */ text) {
+  const shown = editor.text();
+  const isExample = config.examples.some((example) => example.text === shown);
   // With nothing to come back to, what is typed next is the user's own work.
-  if (isPrecious()) detour({ text, mode: modeForText() });
-  else replaceWork(text, { mode: modeForText() });
+  if (isExample && !held.precious && !held.aside) replaceWork(text, { mode: modeForText() });
+  else detour({ text, mode: modeForText() });
 }
 
 export async function openFile(/** @type {File} */ file) {

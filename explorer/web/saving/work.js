@@ -28,8 +28,6 @@ const listeners = [];
 /** Hears when other work is shown. */
 export const onHeldChange = (/** @type {() => void} */ listener) => listeners.push(listener);
 
-export const isPrecious = () => held.precious || held.aside !== null;
-
 /** @returns {Work} */
 export function onScreen() {
   const { present: _, ...settings } = structuredClone(state);
