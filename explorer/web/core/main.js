@@ -1,5 +1,6 @@
 // Starts the page, once Gradio has drawn it.
 
+import "../doctor/doctor.js";
 import "../learn/lessons.js";
 import "../learn/present.js";
 import "../vocabulary/vocabulary.js";
