@@ -1,176 +1,106 @@
-"""Recipes: a few lines of TOML that derive a tokenizer from a base. See docs/your-own.md."""
+"""Recipes: a few lines of TOML that derive a tokenizer from a base. See docs/recipes.md."""
 
 import copy
-import difflib
 import json
-import re
-import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self, get_args
+from dataclasses import replace
+from typing import Any, get_args
 
-from explorer import policy
-from explorer.engines.engine import ROLES, Engine
-from explorer.engines.huggingface import HuggingFaceEngine
-from explorer.engines.ranks import RankEngine, check_pattern
+from explorer.engines.engine import ROLES, Engine, Facts, Role
+from explorer.engines.huggingface import STAGES, HuggingFaceEngine
+from explorer.engines.ranks import RankEngine
+from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
-from explorer.errors import ExplorerError, explained
-from explorer.loading import catalogue
+from explorer.loading import recipe_engines
+from explorer.loading.recipe_text import VERSION, RecipeText
 
-VERSION = 1
-RANK_KEYS: dict[str, type] = {
-    "pattern": str,
-    "pattern_prefix": str,
-    "specials": dict,
-    "replace_specials": bool,
-    "match_specials": bool,
-    "shift": int,
-    "reserved": dict,
-    "pad_to_multiple": int,
-}
-SYMBOL_KEYS: dict[str, type] = {"granularity": str, "unk_id": int}
-KEYS: dict[str, type] = {
-    "version": int,
-    "base": str,
-    "name": str,
-    "required": list,
-    "lowercase": bool,
-    **{str(role): str for role in ROLES},
-    **RANK_KEYS,
-    **SYMBOL_KEYS,
-}
-EXPECTED = {
-    str: "text in quotes",
-    int: "a whole number, 0 or more",
-    bool: "true or false",
-    list: 'a list such as ["<s>"]',
-    dict: 'a table of lines such as "<s>" = 1',
-}
-RANGE = re.compile(r"\{(\d{1,7})\.\.(\d{1,7})\}")
-MOST_SPECIALS = 20_000
+RANKS = "a rank-based base, such as gpt2 or a .tiktoken file"
+# The keys that only some engines can obey.
+NEEDS: list[tuple[str, Any, str]] = [
+    ("pattern pattern_prefix replace_specials shift reserved", RankEngine, RANKS),
+    ("granularity unk_id", SymbolEngine, "a symbol BPE as its base"),
+    ("lowercase", HuggingFaceEngine, "a WordPiece base, such as a vocab.txt"),
+    ("prefix_space", HuggingFaceEngine, 'a vocab.json or tokenizer.json in "▁" style as its base'),
+    ("indentation", RankEngine | HuggingFaceEngine, f"a tokenizer.json, or {RANKS}"),
+    (
+        "specials added digits match_specials pad_to_multiple",
+        RankEngine | HuggingFaceEngine | SentencePieceEngine,
+        f"a tokenizer.json, a SentencePiece model, or {RANKS}",
+    ),
+]
 
 
-@dataclass(frozen=True)
-class Recipe:
-    values: Mapping[str, Any]
-    file: str = "recipe"
-    text: str = ""
-
-    @classmethod
-    def parse(cls, file: str, text: str) -> Self:
-        policy.require_size(file, len(text), policy.current().recipe_bytes, "Use ranges in it.")
-        with explained(f"{file} is not valid TOML", "Correct it; patterns go in single quotes."):
-            recipe = cls(tomllib.loads(text), file, text)
-        for key, value in recipe.values.items():
-            if key not in KEYS:
-                near = difflib.get_close_matches(key.lower(), KEYS, n=1)
-                fix = f"Did you mean {near[0]}?" if near else f"Use: {', '.join(KEYS)}."
-                recipe.fail(key, f"{key} is not a recipe key. {fix}")
-            if type(value) is not KEYS[key] or (isinstance(value, int) and value < 0):
-                recipe.fail(key, f"{key} must be {EXPECTED[KEYS[key]]}.")
-        if recipe.values.get("version") != VERSION:
-            recipe.fail("version", f"a recipe for this release must say version = {VERSION}.")
-        if "base" not in recipe.values:
-            recipe.fail("base", 'there is no base. Add one, such as base = "gpt2".')
-        return recipe
-
-    def fail(self, key: str, message: str) -> NoReturn:
-        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}[\"' \t]*[=\]]", self.text, re.M)
-        line = self.text.count("\n", 0, found.start()) + 1 if found else 1
-        raise ExplorerError(f"{self.file}, line {line}: {message}")
-
+class Recipe(RecipeText):
     def applied_to(self, base: Engine) -> Engine:
-        values = self.values
-        for keys, needed, kind in (
-            (RANK_KEYS, RankEngine, "a rank-based base, such as gpt2 or a .tiktoken file"),
-            (SYMBOL_KEYS, SymbolEngine, "a symbol BPE as its base"),
-        ):
-            for key in keys:
-                if key in values and not isinstance(base, needed):
-                    self.fail(key, f"{key} needs {kind}. Remove it, or change the base.")
-        if "lowercase" in values:
-            engine = self._recased(base)
-        elif isinstance(base, RankEngine):
-            engine = self._reranked(base)
-        elif isinstance(base, SymbolEngine):
-            granularity = values.get("granularity", base.granularity).lower()
+        for keys, engines, needed in NEEDS:
+            for key in keys.split():
+                if key in self.values and not isinstance(base, engines):
+                    self.fail(key, f"{key} needs {needed}. Remove it, or change the base.")
+        engine = copy.copy(self._changed(base))
+        engine.facts = self._facts(base.facts, engine)
+        return engine
+
+    def _changed(self, base: Engine) -> Engine:
+        if isinstance(base, RankEngine):
+            return recipe_engines.ranks(self, base)
+        if isinstance(base, HuggingFaceEngine):
+            return recipe_engines.tokenizer_json(self, base)
+        if isinstance(base, SentencePieceEngine):
+            return recipe_engines.sentencepiece(self, base)
+        if isinstance(base, SymbolEngine):
+            granularity = self.values.get("granularity", base.granularity).lower()
             if granularity not in get_args(Granularity):
                 self.fail("granularity", 'granularity must be "byte", "char" or "word".')
-            engine = SymbolEngine(base.ids, granularity, values.get("unk_id", base.unk_id))
-        else:
-            engine = copy.copy(base)
+            self.require_id(self.values.get("unk_id", 0), "unk_id", "unk_id is")
+            return SymbolEngine(base.ids, granularity, self.values.get("unk_id", base.unk_id))
+        return base
 
-        before, after = base.facts, engine.facts
-        inherited = {} if values.get("replace_specials") else before.roles
-        named = {role: values[role] for role in ROLES if role in values}
+    def _facts(self, before: Facts, engine: Engine) -> Facts:
+        """What the base's files said still holds, unless the recipe says otherwise."""
+        values, after = self.values, engine.facts
+        keeps_specials = not values.get("replace_specials")
+        keeps_ids = keeps_specials and not values.get("shift")
+        rebuilt = {
+            key: after.stored[key] for key in (*STAGES, "added_tokens") if key in after.stored
+        }
+        # SentencePiece itself matches none, but whoever adds one means to type it.
+        adds_controls = isinstance(engine, SentencePieceEngine) and "specials" in values
+        return replace(
+            after,
+            size=after.size and self._padded(after.size),
+            parses_specials=values.get("match_specials", adds_controls or before.parses_specials),
+            roles={
+                **after.roles,
+                **(before.roles if keeps_specials else {}),
+                **self._roles(engine),
+            },
+            wrapping=before.wrapping if keeps_ids else after.wrapping,
+            template=values.get("chat_template", before.template),
+            templates={} if "chat_template" in values else before.templates,
+            named_tokens=before.named_tokens if keeps_specials else {},
+            stop_ids=before.stop_ids if keeps_ids else (),
+            stop_source=before.stop_source if keeps_ids else None,
+            model_size=before.model_size if keeps_ids else None,
+            required=[*before.required, *map(str, values.get("required", ()))],
+            stored={**before.stored, **rebuilt},
+            assumed={key: value for key, value in before.assumed.items() if key not in values},
+        )
+
+    def _roles(self, engine: Engine) -> dict[Role, str]:
+        named = {role: self.values[role] for role in ROLES if role in self.values}
+        vocabulary = engine.vocabulary
         for role, name in named.items():
-            if (
-                engine.vocabulary
-                and name not in after.specials
-                and engine.vocabulary.id_of(name) is None
-            ):
+            if vocabulary and name not in engine.facts.specials and vocabulary.id_of(name) is None:
                 self.fail(
                     role, f"{name!r} is not in the vocabulary. Check it, or add it as a special."
                 )
-        multiple = values.get("pad_to_multiple") or 1
-        engine.facts = replace(
-            after,
-            size=after.size and -(-after.size // multiple) * multiple,
-            parses_specials=values.get("match_specials", before.parses_specials),
-            roles={**after.roles, **inherited, **named},
-            template=before.template,
-            required=[*before.required, *map(str, values.get("required", ()))],
-            stored=before.stored,
-            assumed={key: value for key, value in before.assumed.items() if key not in values},
-        )
-        return engine
+        return named
 
-    def _recased(self, base: Engine) -> Engine:
-        if isinstance(base, HuggingFaceEngine):
-            description = base.description()
-            if (description["normalizer"] or {}).get("type") == "BertNormalizer":
-                description["normalizer"]["lowercase"] = self.values["lowercase"]
-                return HuggingFaceEngine(description)
-        self.fail("lowercase", "lowercase needs a WordPiece base, such as a vocab.txt. Remove it.")
-
-    def _reranked(self, base: RankEngine) -> Engine:
-        values, table = self.values, base.table
-        pattern = values.get("pattern", table.pattern)
-        pattern = catalogue.patterns().get(pattern, pattern)
-        if prefix := values.get("pattern_prefix"):
-            pattern = prefix + ("" if prefix.endswith("|") else "|") + pattern
-        try:
-            check_pattern(pattern)
-        except ExplorerError as error:
-            self.fail("pattern_prefix" if prefix else "pattern", str(error))
-        shift = values.get("shift", 0)
-        specials = {**({} if values.get("replace_specials") else table.specials)}
-        specials |= self._tokens("specials")
-        reserved = {name: id_ + shift for name, id_ in table.reserved.items()}
-        return RankEngine(
-            replace(
-                table,
-                pattern=pattern,
-                specials={name: id_ + shift for name, id_ in specials.items()},
-                reserved=reserved | self._tokens("reserved"),
-                shift=table.shift + shift,
-            )
-        )
-
-    def _tokens(self, key: str) -> dict[str, int]:
-        """A table of names and ids. `"<x{0..2}>" = 7` is short for three lines."""
-        tokens: dict[str, int] = {}
-        for name, id_ in self.values.get(key, {}).items():
-            if name in KEYS:
-                self.fail(name, f"{name} is inside the [{key}] table. Move it above that line.")
-            if not name or type(id_) is not int or not 0 <= id_ <= policy.current().highest_id:
-                self.fail(name, 'each token needs a name and an id, as in "<s>" = 1.')
-            found = RANGE.search(name)
-            numbers = range(int(found[1]), int(found[2]) + 1) if found else range(1)
-            if not numbers or len(tokens) + len(numbers) > MOST_SPECIALS:
-                self.fail(name, f"a range must count up, to {MOST_SPECIALS:,} tokens in all.")
-            tokens |= {RANGE.sub(str(n), name, 1): id_ + at for at, n in enumerate(numbers)}
-        return tokens
+    def _padded(self, size: int) -> int:
+        multiple = self.values.get("pad_to_multiple") or 1
+        padded: int = -(-size // multiple) * multiple
+        self.require_id(padded - 1, "pad_to_multiple", "padding makes the last id")
+        return padded
 
 
 def restating(base: str, assumed: Mapping[str, Any]) -> str:

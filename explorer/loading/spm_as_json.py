@@ -1,0 +1,89 @@
+"""A SentencePiece model as a `tokenizer.json`.
+
+transformers' own conversions differ from `sentencepiece` around spaces and user-defined pieces.
+"""
+
+import re
+from base64 import b64encode
+from typing import Any
+
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+from explorer.engines.engine import AddedToken
+from explorer.engines.spm import MARKER, SentencePieceEngine
+from explorer.errors import ExplorerError
+from explorer.loading.merges import last_merges
+from explorer.loading.splitting import split_by
+
+PIECE = ModelProto.SentencePiece
+# Unigram in `tokenizers` may choose any piece. It never gains by one with this score.
+NEVER = -1e6
+
+
+def description_of(engine: SentencePieceEngine) -> dict[str, Any]:
+    proto, kind = ModelProto.FromString(engine.data), engine.facts.model
+    if kind not in ("BPE", "Unigram") or proto.trainer_spec.treat_whitespace_as_suffix:
+        raise ExplorerError(
+            "Of SentencePiece's models, a tokenizer.json can hold only BPE and Unigram with the "
+            "space before the word. Use the .model file with sentencepiece itself."
+        )
+    model = (_bpe if kind == "BPE" else _unigram)(proto, engine.library.unk_id())
+    controls = {
+        id_: AddedToken(id_, piece.piece, special=True)
+        for id_, piece in enumerate(proto.pieces)
+        if piece.type == PIECE.CONTROL
+    }
+    added = controls | {token.id: token for token in engine.added}
+    # An added token would start a new text, with a prefix space. A user-defined piece does not.
+    whole = [piece.piece for piece in proto.pieces if piece.type == PIECE.USER_DEFINED]
+    names = "|".join(map(re.escape, sorted(whole, key=len, reverse=True)))
+    decoders = [_replace({"String": MARKER}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    if proto.normalizer_spec.add_dummy_prefix:
+        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    return {
+        "version": "1.0",
+        "added_tokens": [added[id_]._asdict() for id_ in sorted(added)],
+        "normalizer": {"type": "Sequence", "normalizers": _normalizers(proto.normalizer_spec)},
+        "pre_tokenizer": split_by(names) if whole else None,
+        "post_processor": None,
+        "decoder": {"type": "Sequence", "decoders": decoders},
+        "model": {**model, "byte_fallback": proto.trainer_spec.byte_fallback},
+    }
+
+
+def _bpe(proto: Any, unknown: int) -> dict[str, Any]:
+    ranks = {piece.piece: -piece.score for piece in proto.pieces if piece.type == PIECE.NORMAL}
+    halves = last_merges(ranks)
+    # Runs of spaces share one score, and the leftmost wins: the one that has begun to grow.
+    order = sorted(halves, key=lambda piece: (ranks[piece], -len(piece)))
+    return {
+        "type": "BPE",
+        "vocab": {piece.piece: id_ for id_, piece in enumerate(proto.pieces)},
+        "merges": [list(halves[piece]) for piece in order],
+        "unk_token": proto.pieces[unknown].piece,
+        "fuse_unk": True,
+        "ignore_merges": any(piece.type == PIECE.USER_DEFINED for piece in proto.pieces),
+    }
+
+
+def _unigram(proto: Any, unknown: int) -> dict[str, Any]:
+    usable = (PIECE.NORMAL, PIECE.USER_DEFINED)
+    vocab = [[p.piece, p.score if p.type in usable else NEVER] for p in proto.pieces]
+    return {"type": "Unigram", "vocab": vocab, "unk_id": unknown}
+
+
+def _normalizers(spec: Any) -> list[dict[str, Any]]:
+    stages: list[dict[str, Any]] = []
+    if spec.precompiled_charsmap:
+        charsmap = b64encode(spec.precompiled_charsmap).decode()
+        stages.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
+    if spec.remove_extra_whitespaces:
+        stages.append(_replace({"Regex": " {2,}"}, " "))
+        stages.append(_replace({"Regex": r"\A | \z"}, ""))
+    if spec.add_dummy_prefix:
+        stages.append({"type": "Prepend", "prepend": MARKER})
+    return [*stages, _replace({"String": " "}, MARKER)]
+
+
+def _replace(pattern: dict[str, str], content: str) -> dict[str, Any]:
+    return {"type": "Replace", "pattern": pattern, "content": content}
