@@ -1,42 +1,130 @@
 """The commands that make a tokenizer."""
 
-from argparse import Namespace
-from pathlib import Path
+import json
+import os
+from argparse import ArgumentParser, Namespace
 
-from explorer import policy, worker
+from explorer import policy, worker, writing
 from explorer.cli.command import Commands
-from explorer.cli.console import complain, say, table, write_file
+from explorer.cli.console import complain, say, table
+from explorer.counting import files
+from explorer.counting.reading import Reader
 from explorer.drawing.invisible import quoted
 from explorer.errors import ExplorerError
+from explorer.loading import splitting
+from explorer.loading.spec import Spec, local
+from explorer.training import corpus, portable
+from explorer.training import extend as extending
+from explorer.training import save as saving
 from explorer.training import train as training
+from explorer.wording import plural
+
+TOKENS_SHOWN = 20
+NO_MORE = " (no other pair occurs twice)"
 
 
 def train(args: Namespace) -> None:
     """Train a byte-level BPE, on the samples if no PATH is given."""
-    from explorer.counting import files, reading
-
-    if Path(args.output).exists() and not args.force:
+    chosen = training.settings(
+        args.size, args.pattern, args.specials, args.digits, args.indentation
+    )
+    if os.path.isfile(args.output) and not args.force:  # noqa: PTH113 (Path raises on a long name)
         raise ExplorerError(f"{args.output} exists. Choose another with -o, or add --force.")
-    found = files.find(args.paths, args.include, args.exclude) if args.paths else files.samples()
-    texts = reading.Reader(args.encoding, args.field).texts(
-        found, lambda why: complain(f"skipped {why}")
-    )
-    specials = args.specials or training.SPECIALS
-    trained = worker.run_once(
-        "Training",
-        training.train,
-        training.blocks_of(texts),
-        args.size,
-        args.pattern,
-        specials,
-        deadline=policy.current().train_seconds,
-    )
-    write_file(args.output, trained.json)
-    short = " (no other pair occurs twice)" * (trained.size < args.size)
-    say(f"Wrote {args.output}: {trained.size:,} tokens{short}.")
-    say(f"First merges: {', '.join(quoted(left + right) for left, right in trained.merges[:12])}")
+    writing.require_writable(args.output)
+    text = _corpus(args)
+    trained = training.in_worker(text, chosen)
+    writing.write_file(args.output, trained.json)
+    say(f"Wrote {args.output}: {trained.size:,} tokens{NO_MORE * (trained.size < args.size)}.")
+    say(f"Special tokens: {', '.join(map(quoted, trained.specials))}")
+    first = [quoted(left + right) for left, right in trained.merges[:12]]
+    say(f"First merges: {', '.join(first) or 'none'}")
     curve = [(f"{size:,}", f"{ratio:.2f}") for size, ratio in trained.curve.items()]
-    table([("vocabulary", "bytes/token, held out"), *curve], left=0)
+    measured = "held out" if text.held_out else "on the training text"
+    table([("vocabulary", f"bytes/token, {measured}"), *curve], left=0)
+
+
+def extend(args: Namespace) -> None:
+    """Go on with a byte-level BPE's training, on the samples if no PATH is given."""
+    extending.require_count(args.add)
+    saving.require_room(args.output, args.force, extending.EXPORT_FILE)
+    deadline = policy.current().train_seconds
+    base = worker.run(extending.base_of, _the_one(args), deadline=deadline)
+    done = extending.in_worker(base, _corpus(args), args.add)
+    checked = saving.checked(portable.loaded(done.name, done.files))
+    saving.write(args.output, {**checked.files, extending.EXPORT_FILE: done.export()}, args.force)
+    notes = list(dict.fromkeys([*base.portable.notes, *checked.notes]))
+    if args.json:
+        report = {key: getattr(done, key) for key in ("base", "held_out", "curve", "samples")}
+        tokens = [token._asdict() for token in done.tokens]
+        print(json.dumps({"folder": args.output, **report, "tokens": tokens, "notes": notes}))
+        return
+    added = plural(len(done.tokens), "token") + NO_MORE * (len(done.tokens) < args.add)
+    say(f"Wrote {args.output}: {done.base} and {added}. transformers gives the same ids.")
+    say(f"{extending.EXPORT_FILE} has the old ids that spelled each new token.")
+    for note in notes:
+        say(note)
+    _report(done)
+
+
+def _report(done: extending.Extension) -> None:
+    last = len(done.curve) - 1
+    points = sorted({round(last * share) for share in (0, 0.01, 0.03, 0.1, 0.25, 0.5, 1)})
+    curve = [
+        (f"{n:,}", f"{done.curve[n]:,}", f"{done.curve[n] / done.curve[0]:.2f}") for n in points
+    ]
+    measured = "held-out text" if done.held_out else "training text"
+    say()
+    table([("added", f"tokens of {measured}", "share"), *curve], left=0)
+    best = [
+        (quoted(token.text), str(token.id), str(len(token.old_ids)), f"{token.saves:,}")
+        for token in done.tokens[:TOKENS_SHOWN]
+    ]
+    say()
+    table([("new token", "id", "old tokens", "saves"), *best], left=1)
+    samples = [
+        (name, f"{before:,}", f"{after:,}", f"{after / before:.2f}")
+        for name, (before, after) in done.samples.items()
+    ]
+    say()
+    table([("sample", "before", "after", "share"), *samples], left=1)
+
+
+def save(args: Namespace) -> None:
+    """Write a folder that transformers' AutoTokenizer loads with the same ids."""
+    saving.require_room(args.output, args.force)
+    checked = worker.run(saving.checked, _the_one(args), deadline=policy.current().train_seconds)
+    saving.write(args.output, checked.files, args.force)
+    if args.json:
+        print(
+            json.dumps({"folder": args.output, "files": [*checked.files], "notes": checked.notes})
+        )
+        return
+    say(f"Wrote {args.output}: {' and '.join(checked.files)}. transformers gives the same ids.")
+    for note in checked.notes:
+        say(note)
+
+
+def _the_one(args: Namespace) -> Spec:
+    if len(args.names) > 1:
+        raise ExplorerError("This command takes one tokenizer. Give -t once.")
+    return local(args.names[0])
+
+
+def _corpus(args: Namespace) -> corpus.Corpus:
+    if not args.paths and (args.include or args.exclude or args.field):
+        raise ExplorerError("--include, --exclude and --field choose from a PATH. Give one.")
+    found = files.find(args.paths, args.include, args.exclude) if args.paths else files.samples()
+    skipped: list[str] = []
+    text = corpus.of_files(found, Reader(args.encoding, args.field), skipped)
+    for why in skipped:
+        complain(f"skipped {why}")
+    return text
+
+
+def _add_folder(flags: ArgumentParser) -> None:
+    flags.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where to write it")
+    flags.add_argument("--force", action="store_true", help="replace a tokenizer that is there")
+    flags.add_argument("--json", action="store_true", help="print JSON")
 
 
 def add_to(commands: Commands) -> None:
@@ -45,7 +133,16 @@ def add_to(commands: Commands) -> None:
     flags.add_argument(
         "--pattern", default="cl100k", help=f"{', '.join(training.PATTERNS)} or a regex"
     )
+    for key, kind in splitting.KINDS.items():
+        about = "; ".join(f"{name}: {rule.about}" for name, rule in kind.rules.items())
+        flags.add_argument(f"--{key}", help=f"{about} (default: as the pattern has it)")
     flags.add_argument("--special", action="append", dest="specials", metavar="TOKEN",
                        help="repeat for several (default: end-of-text, FIM and pad)")  # fmt: skip
     flags.add_argument("-o", "--output", default="tokenizer.json", help="default: tokenizer.json")
     flags.add_argument("--force", action="store_true", help="overwrite the output")
+
+    flags = commands.add("extend", extend, "-t gpt2 src/ --add 1000 -o gpt2-code", "names paths")
+    flags.add_argument("--add", type=int, default=1000, metavar="N", help="tokens (default: 1000)")
+    _add_folder(flags)
+
+    _add_folder(commands.add("save", save, "-t cl100k_base -o cl100k", "names"))

@@ -1,0 +1,213 @@
+"""Goes on with a byte-level BPE's own training: new merges over the tokens that it has.
+
+Each old token is written as one character, so to the trainer ` self` `.` `name` is a word of three
+letters. Its merges then come after all of the base's, and only ever join what those leave.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+import tokenizers
+from tokenizers import models, pre_tokenizers, trainers
+
+from explorer import policy, progress, worker
+from explorer.counting import files
+from explorer.counting.reading import Reader
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError, explained
+from explorer.loading.as_json import with_ids_pinned
+from explorer.training.corpus import Corpus
+from explorer.training.portable import Portable, portable
+from explorer.training.train import shown
+
+# From here to the end of Unicode there is no space and no surrogate.
+FIRST_LETTER = 0x10000
+LETTERS = 0x110000 - FIRST_LETTER
+BLOCKS_AT_ONCE = 2000
+EXPORT_FILE = "new_tokens.json"
+
+
+class Base(NamedTuple):
+    name: str
+    # The first new token gets this id.
+    size: int
+    portable: Portable
+
+
+class NewToken(NamedTuple):
+    id: int
+    # As the vocabulary writes it, and as text.
+    piece: str
+    text: str
+    # The base's tokens that it takes the place of.
+    old_ids: list[int]
+    old_texts: list[str]
+    # How many tokens fewer the measured text is, by the places where this one stands.
+    saves: int
+
+
+class Extension(NamedTuple):
+    base: str
+    files: dict[str, str]
+    # The one that saves most first.
+    tokens: list[NewToken]
+    # The length of the measured text in tokens, with 0, 1, 2… tokens added.
+    curve: list[int]
+    # Whether that text was held out. A small one is not.
+    held_out: bool
+    # Tokens before and after, for each sample file.
+    samples: dict[str, tuple[int, int]]
+
+    @property
+    def name(self) -> str:
+        return f"{PurePath(self.base).name}+{len(self.tokens)}"
+
+    def export(self) -> str:
+        """What it takes to initialise the new tokens' embeddings from the old ones."""
+        tokens = [token._asdict() for token in sorted(self.tokens)]
+        return json.dumps({"version": 1, "base": self.base, "tokens": tokens}, ensure_ascii=False)
+
+
+def require_count(add: int) -> None:
+    most = policy.current().train_vocabulary
+    if isinstance(add, bool) or not isinstance(add, int | np.integer) or not 0 < add <= most:
+        raise ExplorerError(f"From 1 to {most:,} tokens can be added. Choose a whole number there.")
+
+
+def base_of(tokenizer: Tokenizer) -> Base:
+    facts, fix = tokenizer.facts, "Start from one such as gpt2 or cl100k_base, or train afresh."
+    refusal = f"{tokenizer.name} cannot be extended: only a byte-level BPE can, and"
+    if facts.model != "BPE" or not facts.size:
+        raise ExplorerError(f"{refusal} it is a {facts.model or 'Python class'}. {fix}")
+    if facts.bytes_as != "alphabet":
+        raise ExplorerError(f"{refusal} its merges are of characters, not of bytes. {fix}")
+    if facts.size > LETTERS:
+        raise ExplorerError(f"{refusal} only with ids below {LETTERS:,}. {fix}")
+    saved = portable(tokenizer)
+    model = saved.description["model"]
+    if model.get("end_of_word_suffix") or model.get("continuing_subword_prefix"):
+        raise ExplorerError(f"{refusal} it adds marks of its own to the bytes of a word. {fix}")
+    return Base(tokenizer.name, facts.size, saved)
+
+
+def in_worker(base: Base, corpus: Corpus, add: int) -> Extension:
+    deadline = policy.current().train_seconds
+    return worker.run_once("Extending", extend, base, corpus, int(add), deadline=deadline)
+
+
+def extend(base: Base, corpus: Corpus, add: int) -> Extension:
+    description = with_ids_pinned(base.portable.description)
+    model = description["model"]
+    old = _library(description, base.portable.config)
+    with explained(f"{base.name} could not encode the text", "The doctor may say why."):
+        words = list(_words(old, corpus.seen))
+    merges = _new_merges(words, model["vocab"], add)
+    if not merges:
+        raise ExplorerError(
+            f"There is nothing to add: no pair of {base.name}'s tokens occurs twice within a word "
+            "of this text. Give more text."
+        )
+    ids = model["vocab"] | {a + b: base.size + n for n, (a, b) in enumerate(merges)}
+    description["model"] = {**model, "vocab": ids, "merges": [*model["merges"], *merges]}
+    new = _library(description, base.portable.config)
+
+    progress.report("Measuring the result")
+    uses = _uses(new, corpus.measured)
+    halves = {ids[a + b]: (ids[a], ids[b]) for a, b in merges}
+    pieces = {id_: piece for piece, id_ in ids.items()}
+    tokens: dict[int, NewToken] = {}
+    for (id_, pair), merge in zip(halves.items(), merges, strict=True):
+        old_ids = [n for half in pair for n in (tokens[half].old_ids if half in tokens else [half])]
+        piece = "".join(merge)
+        saves = uses[id_] * (len(old_ids) - 1)
+        texts = [shown(pieces[old_id]) for old_id in old_ids]
+        tokens[id_] = NewToken(id_, piece, shown(piece), old_ids, texts, saves)
+    samples = {}
+    for file in files.samples():
+        texts = list(Reader().texts([file], progress.report))
+        samples[file.name] = _uses(old, texts).total(), _uses(new, texts).total()
+    return Extension(
+        base.name,
+        base.portable._replace(description=description).files(),
+        sorted(tokens.values(), key=lambda token: -token.saves),
+        _curve(uses, halves),
+        bool(corpus.held_out),
+        samples,
+    )
+
+
+def _library(description: dict[str, Any], config: dict[str, Any]) -> tokenizers.Tokenizer:
+    library = tokenizers.Tokenizer.from_str(json.dumps(description))
+    library.encode_special_tokens = bool(config.get("split_special_tokens"))
+    return library
+
+
+def _batches(blocks: list[str]) -> Iterator[list[str]]:
+    return (blocks[at : at + BLOCKS_AT_ONCE] for at in range(0, len(blocks), BLOCKS_AT_ONCE))
+
+
+def _words(base: tokenizers.Tokenizer, blocks: list[str]) -> Iterator[str]:
+    """The words that the base cuts in two or more, a letter a token, with spaces between."""
+    unknown = base.token_to_id(base.model.unk_token) if base.model.unk_token else -1
+    for number, batch in enumerate(_batches(blocks)):
+        progress.report("Cutting the text with the base", number * BLOCKS_AT_ONCE / len(blocks))
+        encodings = base.encode_batch(batch, add_special_tokens=False)
+        # -1 keeps two blocks apart.
+        ids = np.fromiter(chain.from_iterable([*e.ids, -1] for e in encodings), np.int32)
+        word = np.fromiter(chain.from_iterable([*e.word_ids, -1] for e in encodings), np.int32)
+        word[ids == unknown] = -1
+        joins_next = (word == np.roll(word, -1)) & (word >= 0)
+        kept = joins_next | np.roll(joins_next, 1)
+        ends = np.flatnonzero(~joins_next[kept]) + 1
+        letters = np.insert(ids[kept] + FIRST_LETTER, ends, ord(" "))
+        yield letters.astype("<u4").tobytes().decode("utf-32-le")
+
+
+def _new_merges(words: list[str], ids: Mapping[str, int], add: int) -> list[list[str]]:
+    progress.report("Counting pairs and learning merges")
+    old = {chr(FIRST_LETTER + id_): piece for piece, id_ in ids.items()}
+    alphabet = len(set().union(*words) - {" "})
+    wanted = add + 64
+    while True:
+        learned = _learn(words, alphabet + wanted)
+        pieces, merges = dict(old), []
+        for left, right in learned:
+            # A merge may spell a token that the base has, but reaches only as a whole word.
+            if left in pieces and right in pieces and pieces[left] + pieces[right] not in ids:
+                pieces[left + right] = pieces[left] + pieces[right]
+                merges.append([pieces[left], pieces[right]])
+        if len(merges) >= add or len(learned) < wanted:
+            return merges[:add]
+        wanted *= 2
+
+
+def _learn(words: list[str], size: int) -> list[list[str]]:
+    learner = tokenizers.Tokenizer(models.BPE())
+    learner.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    trainer = trainers.BpeTrainer(vocab_size=size, min_frequency=2, show_progress=False)
+    learner.train_from_iterator(words, trainer)
+    merges: list[list[str]] = json.loads(learner.to_str())["model"]["merges"]
+    return merges
+
+
+def _uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
+    uses: Counter[int] = Counter()
+    for batch in _batches(texts):
+        for encoding in library.encode_batch_fast(batch, add_special_tokens=False):
+            uses.update(encoding.ids)
+    return uses
+
+
+def _curve(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> list[int]:
+    """Takes the merges back from the last. Without one, each use of its token is two tokens."""
+    uses, curve = uses.copy(), [uses.total()]
+    for id_, (left, right) in reversed(list(halves.items())):
+        uses[left] += uses[id_]
+        uses[right] += uses[id_]
+        curve.append(curve[-1] + uses[id_])
+    return curve[::-1]

@@ -1,0 +1,66 @@
+"""`explorer.train` and `explorer.extend`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from explorer.counting import files
+from explorer.counting.reading import Reader
+from explorer.engines.tokenizer import Tokenizer
+from explorer.loading.build import load, several
+from explorer.training import corpus, portable
+from explorer.training import extend as extending
+from explorer.training import train as training
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Report = TypeVar("Report")
+
+
+class Made(Tokenizer, Generic[Report]):
+    """A tokenizer, with the report of its training and the files that were skipped."""
+
+    def __init__(
+        self, name: str, saved: dict[str, str], report: Report, skipped: list[str]
+    ) -> None:
+        super().__init__(name, portable.loaded(name, saved).engine)
+        self.report, self.skipped = report, skipped
+
+
+def train(
+    paths: Paths,
+    size: int = 1000,
+    pattern: str = "cl100k",
+    specials: str | Iterable[str] | None = None,
+    digits: str | None = None,
+    *,
+    indentation: str | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+) -> Made[training.Trained]:
+    """Train a byte-level BPE of `size` tokens on files, folders or corpora."""
+    chosen = training.settings(size, pattern, specials, digits, indentation)
+    found = files.find(several(paths), several(include), several(exclude))
+    skipped: list[str] = []
+    trained = training.in_worker(corpus.of_files(found, Reader(encoding, field), skipped), chosen)
+    return Made(f"trained-{trained.size}", {"tokenizer.json": trained.json}, trained, skipped)
+
+
+def extend(
+    base: Any,
+    paths: Paths,
+    add: int = 1000,
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+) -> Made[extending.Extension]:
+    """Go on with a byte-level BPE's training, for `add` more tokens. Its ids keep their meaning."""
+    extending.require_count(add)
+    found = files.find(several(paths), several(include), several(exclude))
+    start = extending.base_of(load(base))
+    skipped: list[str] = []
+    done = extending.in_worker(start, corpus.of_files(found, Reader(encoding, field), skipped), add)
+    return Made(done.name, done.files, done, skipped)

@@ -1,0 +1,134 @@
+"""Writes a tokenizer for transformers, after checking that `AutoTokenizer` gives the same ids."""
+
+import io
+import os
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+from explorer import progress, writing
+from explorer.counting import files
+from explorer.counting.reading import Reader
+from explorer.doctor.compare import compare
+from explorer.drawing.invisible import quoted
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.loading.build import load
+from explorer.training.portable import portable
+from explorer.wording import listed
+
+WRITTEN = ("tokenizer.json", "tokenizer_config.json")
+# Left over from another tokenizer, these would change what transformers makes of ours.
+READ_TOO = ("added_tokens.json", "special_tokens_map.json", "chat_template.jinja")
+# Where two libraries' patterns and habits tend to part.
+EDGES = (
+    "",
+    " ",
+    " leading and trailing  ",
+    "x = 1234567 + a12345 - 0.00001",
+    "if a:  \r\n\t\tb\n\n\n" + " " * 37 + "c \n ",
+    "IT'S it's they'LL camelCaseHTTP snake_case",
+    "é e\u0301 ½ ² ſ İ ﬁ 你好 🙂👍🏽 \u00a0\u2028\x0b\x85 \ufeff \x00",
+)
+
+
+class Checked(NamedTuple):
+    files: dict[str, str]
+    notes: list[str]
+
+
+def save(tokenizer: Tokenizer, folder: writing.Place, force: bool = False) -> list[str]:
+    require_room(folder, force)
+    done = checked(tokenizer)
+    write(folder, done.files, force)
+    return done.notes
+
+
+def require_room(folder: writing.Place, force: bool, *more: str) -> None:
+    """Call this before the work. `more` are other files that are to be written."""
+    if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
+        raise ExplorerError(f"{folder!r} is not a folder's path. Give one, such as ./my-tokenizer.")
+    writing.require_writable_folder(folder)
+
+    def present(*names: str) -> list[str]:
+        return [name for name in names if os.path.lexists(Path(folder, name))]
+
+    if stale := present(*READ_TOO):
+        raise ExplorerError(
+            f"{folder} holds {listed(stale)} of another tokenizer, which transformers would apply "
+            "to this one. Choose another folder."
+        )
+    if not force and (taken := present(*WRITTEN, *more)):
+        raise ExplorerError(
+            f"{Path(folder, taken[0])} exists. Choose another folder, or replace it with --force "
+            "(in Python, force=True)."
+        )
+
+
+def write(folder: writing.Place, saved: Mapping[str, str], force: bool) -> None:
+    # The work may have taken minutes.
+    require_room(folder, force, *saved)
+    writing.write_folder(folder, saved)
+
+
+def checked(tokenizer: Tokenizer) -> Checked:
+    """The folder's files, or else the reason why they would not be the same tokenizer."""
+    converted = portable(tokenizer)
+    saved, notes = converted.files(), list(converted.notes)
+    progress.report(f"Checking {tokenizer.name} with transformers")
+    with tempfile.TemporaryDirectory() as folder:
+        writing.write_folder(folder, saved)
+        auto = Tokenizer("the saved one", load(f"transformers:{folder}").engine)
+    for text in _probes(tokenizer):
+        _require_same_ids(tokenizer, auto, text)
+    for finding in compare(tokenizer, auto):
+        if finding.severity == "error":
+            raise ExplorerError(f"{tokenizer.name} cannot be carried over. {finding.message}")
+    assert auto.vocabulary
+    if (count := len(auto.vocabulary.spellings)) < (tokenizer.vocab_size or 0):
+        notes.append(
+            f"Some ids are unused, so len(tokenizer) is {count:,}. "
+            f"A model needs {tokenizer.vocab_size:,} embeddings."
+        )
+    return Checked(saved, notes)
+
+
+def zipped(tokenizer: Tokenizer, folder: str) -> tuple[bytes, list[str]]:
+    """The checked folder as a zip, and the notes."""
+    done, packed = checked(tokenizer), io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in done.files.items():
+            archive.writestr(f"{folder}/{name}", text)
+    return packed.getvalue(), done.notes
+
+
+def _require_same_ids(tokenizer: Tokenizer, auto: Tokenizer, text: str) -> None:
+    try:
+        own = tokenizer.tokenize(text)
+    except ExplorerError as error:
+        raise ExplorerError(f"{tokenizer.name} fails on the text that checks it. {error}") from None
+    ids = auto.tokenize(text).ids.tolist()
+    if ids != own.ids.tolist():
+        pairs = enumerate(zip_longest(ids, own.ids.tolist()))
+        same = next(at for at, (theirs, ours) in pairs if theirs != ours)
+        near = own.source[own.starts[same] :] if same < len(own) else own.source
+        raise ExplorerError(
+            f"{tokenizer.name} cannot be carried over. transformers gives other ids at "
+            f"{quoted(near.decode(errors='replace'))}: its pattern, normalizer or added tokens "
+            "mean something else in a tokenizer.json. Simplify them."
+        )
+
+
+def _probes(tokenizer: Tokenizer) -> list[str]:
+    """Real code and prose, the hard cases, and tokens from all over the vocabulary, typed."""
+    probes = [*Reader().texts(files.samples(), progress.report), *EDGES]
+    assert tokenizer.vocabulary
+    spellings, kinds = tokenizer.vocabulary.spellings, tokenizer.vocabulary.kinds
+    ordinary = list(spellings)[:: len(spellings) // 10_000 + 1]
+    for ids in (kinds, ordinary):
+        texts = [spellings[id_].decode(errors="ignore") for id_ in ids]
+        probes += ["".join(texts), "a " + " b\n".join(texts)]
+    return probes

@@ -1,0 +1,44 @@
+"""Training on a small text, one merge at a time. The merges are those that the trainer chose."""
+
+import json
+from collections import Counter
+from itertools import pairwise
+from typing import NamedTuple
+
+from tokenizers import models
+
+from explorer.training.train import Trained, shown
+
+
+class Step(NamedTuple):
+    # How many merges have been made.
+    number: int
+    # The text's words, each as the tokens that it is now cut into.
+    words: list[list[str]]
+    # The token that the last merge made.
+    newest: str | None
+    # How often each pair of neighbours occurs within a word, the commonest first.
+    pairs: list[tuple[tuple[str, str], int]]
+    # The pair that is merged next, if training goes on. It is first in `pairs`.
+    winner: tuple[str, str] | None
+
+
+def step(trained: Trained, number: int) -> Step:
+    number = min(max(number, 0), len(trained.merges))
+    saved = json.loads(trained.json)["model"]
+    merges = [(left, right) for left, right in saved["merges"]]
+    model = models.BPE(saved["vocab"], merges[:number])
+    words = [
+        [word] if word in trained.specials else [token.value for token in model.tokenize(word)]
+        for word in trained.words
+    ]
+    counts = Counter(pair for word in words for pair in pairwise(word))
+    winner = merges[number] if number < len(merges) else None
+    ranked = sorted(counts, key=lambda pair: (-counts[pair], pair != winner))
+    return Step(
+        number,
+        [list(map(shown, word)) for word in words],
+        shown("".join(merges[number - 1])) if number else None,
+        [((shown(left), shown(right)), counts[left, right]) for left, right in ranked],
+        trained.merges[number] if winner else None,
+    )
