@@ -4,14 +4,18 @@ Gradio, pandas and Plotly are slow to import, so they come in only with the call
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis import diff as diffs
 from explorer.analysis import explain as explanations
 from explorer.analysis import heal as healing
+from explorer.doctor import compare as comparing
 from explorer.doctor import examine
+from explorer.inputs import chat as chats
+from explorer.inputs.prompt import Prompt
 from explorer.loading.build import load, several
+from explorer.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,6 +68,30 @@ def diff(a: Any, b: Any, text: str) -> list[diffs.Region]:
 def explain(tok: Any, text: str) -> explanations.Explanation:
     """The stages and steps from the text to its ids."""
     return explanations.explain(load(tok), text)
+
+
+def chat(
+    tok: Any,
+    messages: Any,
+    tools: Any = None,
+    add_generation_prompt: bool = False,
+    template: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+) -> Prompt:
+    """A chat, request or record as the model sees it: `text`, `tokens`, `mask`, `mask_source`."""
+    return chats.chat(load(tok), messages, tools, add_generation_prompt, template, variables)
+
+
+def compare(old: Any, new: Any, paths: Any = None) -> examine.Report:
+    """Findings about how `new` differs from `old`. The files in `paths` are tried too."""
+    from explorer.counting.given import texts_in
+
+    skipped: list[str] = []
+    texts = texts_in(several(paths), skipped.append) if paths else ()
+    report = comparing.compare(load(old), load(new), texts)
+    if skipped:
+        report.skipped["files"] = listed(skipped)
+    return report
 
 
 def heal(tok: Any, prompt: str) -> healing.Healed:

@@ -77,7 +77,7 @@ class Tokenization:
 
     @property
     def lossy(self) -> bool:
-        """Whether the text cannot be had back from the tokens."""
+        """Whether any text is dropped, unknown or spelled otherwise. No decoder runs."""
         return bool(self.rewritten or self.dropped_bytes or self.kind_counts[Kind.UNKNOWN])
 
     @cached_property

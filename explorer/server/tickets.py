@@ -20,7 +20,9 @@ REPLY_ROUTES = re.compile(r"/gradio_api/(call/|run/|api/|queue/data)")
 EXPIRED = b'{"error": "This reply was not fetched in time. Make the call again."}'
 SECONDS = 600
 
-_replies = TTLCache[bytes, bytes](policy.current().held_bytes // 2, SECONDS, getsizeof=len)
+_replies: TTLCache[bytes, bytes] = TTLCache(
+    policy.current().held_bytes // 2, SECONDS, getsizeof=len
+)
 _lock = threading.Lock()
 
 

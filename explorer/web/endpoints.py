@@ -85,6 +85,6 @@ def _require_type(parameter: inspect.Parameter, value: object) -> None:
 def _forget_session() -> None:
     """Gradio would keep the arguments of the last 10,000 callers."""
     blocks, request = LocalContext.blocks.get(), LocalContext.request.get()
-    if blocks and request:
+    if blocks and request and request.session_hash:
         blocks.state_holder.session_data.pop(request.session_hash, None)
         blocks.state_holder.time_last_used.pop(request.session_hash, None)

@@ -29,7 +29,7 @@ def test_a_hang_is_stopped_and_the_next_call_works(spec_with):
 
 def test_a_panic_is_a_message(spec_with):
     with pytest.raises(explorer.ExplorerError, match="could not encode"):
-        worker.run(explorer.Tokenizer.tokenize, spec_with("x*"), "ab")
+        worker.run(explorer.Tokenizer.tokenize, spec_with(r"(?=z)|[\s\S]"), "z")
 
 
 @pytest.mark.parametrize(
