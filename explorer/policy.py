@@ -22,6 +22,7 @@ class Policy:
     text_bytes: int = 5 * MB
     ids_bytes: int = 2 * MB
     prompt_bytes: int = 1 * MB
+    lexed_bytes: int = 1 * MB
     explain_bytes: int = 10_000
     export_tokens: int = 100_000
     recipe_bytes: int = 256 * 1024

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from explorer.analysis.diff import Comparison
 from explorer.drawing.layout import Rows
+from explorer.drawing.level import level
 from explorer.inputs.document import Document
-from explorer.inputs.settings import Settings
 from explorer.server.encodings import Encodings
 from explorer.server.previews import Change, Previews
 from explorer.tokens import Tokenization
@@ -20,17 +20,24 @@ class Revision:
         self,
         number: int,
         document: Document,
-        overrides: Mapping[str, Settings],
+        own: Mapping[str, Document],
         earlier: "Revision | None" = None,
         change: Change | None = None,
+        sole_tokenizer: str | None = None,
     ) -> None:
-        """`overrides` holds the settings of each column that has its own, by the column's name."""
-        self.number, self.document = number, document
-        self._documents = {name: Document(document.source, own) for name, own in overrides.items()}
+        """`own` holds the document of each column that has its own, by the column's name.
+
+        A column is named after its tokenizer, unless all have the `sole_tokenizer`.
+        """
+        self.number, self.document, self.sole_tokenizer = number, document, sole_tokenizer
+        self._documents = own
+        # The text that every column shows, if they all show the same.
+        self.shared_text = document.source if document.is_plain_text and not own else None
         self.encodings: Encodings = Encodings(earlier.encodings if earlier else None)
         alike = earlier if earlier and earlier.document.settings == document.settings else None
         self.previews: Previews = Previews(document, alike.previews if alike else None, change)
         self._rows: dict[bytes, Rows] = {}
+        self._level: tuple[tuple[bytes, bytes], list[Rows]] | None = None
         self._comparison: tuple[list[Tokenization], Comparison] | None = None
 
     def document_for(self, name: str) -> Document:
@@ -40,6 +47,11 @@ class Revision:
         if source not in self._rows:
             self._rows[source] = Rows(source)
         return self._rows[source]
+
+    def level_rows(self, first: bytes, second: bytes) -> list[Rows]:
+        if self._level is None or self._level[0] != (first, second):
+            self._level = (first, second), level(first, second)
+        return self._level[1]
 
     def comparison(self, results: list[Tokenization]) -> Comparison:
         if self._comparison is None or self._comparison[0] != results:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from explorer import policy, worker
 from explorer.analysis.description import Description, describe
 from explorer.errors import ExplorerError
-from explorer.loading.spec import Spec, remote
+from explorer.loading.spec import TRANSFORMERS, Spec, remote, through_transformers
 from explorer.server.jobs import Job
 from explorer.server.revisions import Outdated, Revision
 
@@ -134,6 +134,8 @@ _remote = lru_cache(maxsize=256)(remote)
 
 
 def _spec(name: str, known: dict[str, Spec]) -> Spec:
+    if name not in known and (base := known.get(name.removeprefix(TRANSFORMERS))):
+        return through_transformers(base)
     return known.get(name) or _remote(name)
 
 

@@ -3,7 +3,8 @@
 from explorer.server.routes import Call
 from explorer.web.core import calls as core
 from explorer.web.core import corpora
-from explorer.web.explore import details, view
+from explorer.web.doctor import calls as doctor
+from explorer.web.explore import details, syntax, view
 from explorer.web.files import calls as files
 from explorer.web.inputs import calls as inputs
 from explorer.web.inspector import calls as inspector
@@ -11,6 +12,19 @@ from explorer.web.learn import calls as learn
 from explorer.web.tokenizers import calls as tokenizers
 from explorer.web.train import calls as train
 
-FEATURES = (core, corpora, tokenizers, view, details, inputs, inspector, learn, files, train)
+FEATURES = (
+    core,
+    corpora,
+    tokenizers,
+    view,
+    details,
+    syntax,
+    doctor,
+    inputs,
+    inspector,
+    learn,
+    files,
+    train,
+)
 CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]
 RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS

@@ -30,18 +30,21 @@ def build(visitors: Visitors) -> gr.Blocks:
         html(render("core/header", limits=policy.current()), elem_id="header")
         bridge = Bridge(visitors, static.BRIDGE.read_text("utf-8"))
         with gr.Tabs(elem_id="tabs"):
-            with _tab("Explore"), gr.Row(elem_id="explore"):
-                with gr.Column(elem_id="workspace", min_width=0):
-                    html(render("explore/input"), elem_id="input")
-                    gr.Code(
-                        interactive=True,
-                        show_label=False,
-                        lines=7,
-                        max_lines=7,
-                        buttons=[],
-                        elem_id="editor",
-                    )
-                    html(render("explore/viewer"), elem_id="viewer")
+            with (
+                _tab("Explore"),
+                gr.Row(elem_id="explore"),
+                gr.Column(elem_id="workspace", min_width=0),
+            ):
+                html(render("explore/input"), elem_id="input")
+                gr.Code(
+                    interactive=True,
+                    show_label=False,
+                    lines=7,
+                    max_lines=7,
+                    buttons=[],
+                    elem_id="editor",
+                )
+                html(render("explore/viewer"), elem_id="viewer")
                 html(render("explore/side"), elem_id="side")
             for label, tab in TABS.items():
                 with _tab(label):

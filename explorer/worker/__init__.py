@@ -11,7 +11,7 @@ from typing import Any, Concatenate, TypeVar
 from explorer import policy
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import tokenizer_for
-from explorer.loading.spec import Spec
+from explorer.loading.spec import Spec, through_transformers
 from explorer.worker.pool import Pool
 
 Result = TypeVar("Result")
@@ -44,6 +44,15 @@ def run(
     return result
 
 
+def run_in_lane(
+    lane: str, what: str, function: Callable[..., Result], *args: Any, deadline: float
+) -> Result:
+    """`function(*args)`, which needs no tokenizer, in the worker that everyone shares for this."""
+    with _pool.worker((None, lane), deadline) as worker:
+        result: Result = worker.call(what, function, None, args, deadline)
+    return result
+
+
 def run_once(what: str, function: Callable[..., Result], *args: Any, deadline: float) -> Result:
     """`function(*args)`, in a new worker that ends with the call."""
     owner = object()
@@ -59,3 +68,5 @@ def run_once(what: str, function: Callable[..., Result], *args: Any, deadline: f
 def stop(spec: Spec) -> None:
     """End this tokenizer's workers, and any call that they are in the middle of."""
     _pool.stop(spec)
+    if spec.source not in ("code", "object"):
+        _pool.stop(through_transformers(spec))

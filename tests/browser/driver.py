@@ -45,7 +45,7 @@ class Explorer:
                 const clipboardData = new DataTransfer();
                 clipboardData.setData("text/plain", text);
                 const options = {clipboardData, bubbles: true, cancelable: true};
-                const editor = document.querySelector(".cm-content");
+                const editor = document.querySelector("#editor .cm-content");
                 editor.dispatchEvent(new ClipboardEvent("paste", options));
             }""",
             text,

@@ -10,7 +10,7 @@ from tests import machine
 from tests.browser.driver import Explorer
 from tests.serving import Server
 
-expect.set_options(timeout=45_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

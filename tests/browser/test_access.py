@@ -1,31 +1,60 @@
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 
-def serious(app):
+def serious(app, **options):
     context = {"include": [[".tx"], ["#editor"], [".js-plotly-plot"], ["#tabs > .tab-wrapper"]]}
     violations = (
-        Axe().run(app.page, context, {"resultTypes": ["violations"]}).response["violations"]
+        Axe()
+        .run(app.page, context, {"resultTypes": ["violations"], **options})
+        .response["violations"]
     )
     grave = [v for v in violations if v["impact"] in ("serious", "critical")]
     return [(v["id"], n["html"][:200], n["failureSummary"]) for v in grave for n in v["nodes"][:3]]
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_axe_finds_nothing_serious(visit, scheme):
-    app = visit("gpt2", "t5", color_scheme=scheme)
+def serious_in_light_and_dark(app):
+    found = serious(app)
+    app.page.evaluate("document.body.classList.add('dark')")
+    # The second time, only colours differ.
+    found += serious(app, runOnly=["color-contrast", "link-in-text-block"])
+    app.page.evaluate("document.body.classList.remove('dark')")
+    return found
+
+
+def test_the_page_serves_a_keyboard_a_screen_reader_and_a_phone(visit):
+    app = visit("gpt2", "t5")
+    app.page.add_style_tag(content="* { transition: none !important }")
+    the_keyboard_reaches_a_token_and_is_never_trapped(app)
+    axe_finds_nothing_serious(app)
+    a_phone_scrolls_only_the_grid_sideways(app)
+
+
+def the_keyboard_reaches_a_token_and_is_never_trapped(app):
+    reached = []
+    while "grid" not in reached and len(reached) < 50:
+        # In the editor, Tab types a tab unless Escape came before it.
+        app.page.keyboard.press("Escape")
+        app.page.keyboard.press("Tab")
+        reached.append(app.page.evaluate("document.activeElement.id"))
+    assert "grid" in reached
+    for key in ("ArrowRight", "ArrowDown"):
+        app.page.keyboard.press(key)
+    expect(app.page.locator("#rows > :nth-child(2) .chosen")).to_be_visible()
+
+
+def axe_finds_nothing_serious(app):
     app.column(0, "[data-id='12589']").click()
     expect(app.page.locator("#findings details").first).to_be_visible()
     expect(app.page.locator(".tree")).to_be_visible()
-    assert serious(app) == []
+    assert serious_in_light_and_dark(app) == []
     app.page.get_by_label("differences only").check()
-    for mode in ("Text", "Ids", "Chat"):
+    for mode in ("Ids", "Chat", "Two texts", "Text"):
         app.page.get_by_role("radio", name=mode).check()
-        assert serious(app) == []
+        assert serious_in_light_and_dark(app) == []
     for dialog in ("+ tokenizer", "+ your own", "Share"):
         app.press(dialog)
-        assert serious(app) == []
+        assert serious_in_light_and_dark(app) == []
         app.page.keyboard.press("Escape")
     ready = {
         "Files": ".totals",
@@ -38,20 +67,13 @@ def test_axe_finds_nothing_serious(visit, scheme):
         expect(app.page.locator(selector).first).to_be_visible()
         # A table's rows are all alike, and axe is slow on hundreds of them.
         app.page.evaluate("document.querySelectorAll('tr:nth-child(n+7)').forEach(r => r.remove())")
-        assert serious(app) == []
+        assert serious_in_light_and_dark(app) == []
 
 
-def test_the_keyboard_reaches_a_token_and_is_never_trapped(visit):
-    app, reached = visit("gpt2"), []
-    while "grid" not in reached and len(reached) < 40:
-        app.page.keyboard.press("Tab")
-        reached.append(app.page.evaluate("document.activeElement.id"))
-    assert "grid" in reached
-    for key in ("ArrowRight", "ArrowDown"):
-        app.page.keyboard.press(key)
-    expect(app.page.locator("#rows > :nth-child(2) .chosen")).to_be_visible()
-
-
-def test_a_phone_needs_no_sideways_scrolling_of_the_page(visit):
-    app = visit(viewport={"width": 390, "height": 800})
-    assert app.page.evaluate("document.documentElement.scrollWidth") == 390
+def a_phone_scrolls_only_the_grid_sideways(app):
+    app.tab("Explore")
+    app.page.set_viewport_size({"width": 340, "height": 800})
+    app.until(lambda: app.page.evaluate("document.documentElement.scrollWidth") == 340)
+    assert app.page.evaluate("grid.scrollLeft = 1000, grid.scrollLeft") > 0
+    line, grid = (app.page.locator(name).first.bounding_box() for name in ("#rows .line", "#grid"))
+    assert line["x"] >= grid["x"]

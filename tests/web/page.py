@@ -10,6 +10,10 @@ from explorer.web.calls import CALLS
 KEY = "0" * 32
 
 
+def plain(markup):
+    return html.unescape(re.sub("<[^>]+>", "", markup))
+
+
 class Page:
     def __init__(self, *tokenizers, visitors=None, key=KEY):
         self.visitors = visitors or Visitors([])
@@ -51,4 +55,4 @@ class Page:
     def texts(self, column, mark=""):
         """The text of each drawn token whose opening tag holds `mark`."""
         spans = re.findall(r'<span (class="(?:t|glyph)[^>]*)>(.*?)</span>', self.html(column), re.S)
-        return [html.unescape(re.sub("<[^>]+>", "", text)) for tag, text in spans if mark in tag]
+        return [plain(text) for tag, text in spans if mark in tag]

@@ -28,6 +28,9 @@ class AtRevision(Selection):
 class ColumnResult:
     name: str
     document: Document
+    shows_shared_text: bool
+    # It is one of two texts under one tokenizer.
+    is_a_side: bool
     spec: Spec | None = None
     description: Description | None = None
     prompt: Prompt | None = None
@@ -45,7 +48,7 @@ class ColumnResult:
 
     @property
     def can_preview(self) -> bool:
-        if not (self.spec and self.description and self.document.is_plain_text):
+        if not (self.spec and self.description and self.shows_shared_text):
             return False
         in_process = self.spec.trusted and is_loaded(self.spec) and self.description.facts.local
         short = SHORT_IN_A_CROWD if crowd.is_crowded() else SHORT
@@ -82,9 +85,14 @@ def settled(visitor: Visitor, request: AtRevision, names: Sequence[str]) -> list
 
 
 def _look(visitor: Visitor, revision: Revision, name: str, settle: bool) -> ColumnResult:
-    found = ColumnResult(name, revision.document_for(name))
+    found = ColumnResult(
+        name,
+        revision.document_for(name),
+        revision.shared_text is not None,
+        bool(revision.sole_tokenizer),
+    )
     try:
-        found.spec = visitor.spec(name)
+        found.spec = visitor.spec(revision.sole_tokenizer or name)
     except ExplorerError as unknown:
         found.error = unknown
         return found

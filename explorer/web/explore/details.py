@@ -43,7 +43,7 @@ def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
     names = request.tokenizers if request.look == "difference" else [request.name]
     results = _tokens_by_name(settled(visitor, request, names))
     revision = visitor.revision_at(request.revision)
-    if not results or (request.look == "difference" and not revision.document.is_plain_text):
+    if not results or (request.look == "difference" and revision.shared_text is None):
         return {}
     result, ends = next(iter(results.values())), None
     if request.look == "difference":
@@ -57,9 +57,10 @@ def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
         return {}
     before = np.searchsorted(places, request.after, "left" if request.backward else "right")
     at = int(before - request.backward) % len(places)
+    place = {"number": at + 1, "of": len(places)}
     if ends is None:
-        return {"index": int(places[at])}
-    return {"start": int(places[at]), "end": int(ends[at]), "number": at + 1}
+        return place | {"index": int(places[at])}
+    return place | {"start": int(places[at]), "end": int(ends[at])}
 
 
 def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
@@ -67,7 +68,7 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
     revision = visitor.revision_at(request.revision)
     grouped: dict[tuple[object, ...], Any] = {}
     marks: dict[str, list[tuple[int, int, str]]] = {}
-    names = request.tokenizers if revision.document.is_plain_text else []
+    names = [] if revision.shared_text is None else request.tokenizers
     for column in columns_of(visitor, revision, names, 0):
         name, spec, result = column.name, column.spec, column.tokens
         if revision.encodings.outdated or spec is None or result is None:
@@ -102,7 +103,7 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
         records = [{"tokenizer": name, **result.record()} for name, result in results.items()]
         return {"text": json.dumps(records)}
     if request.format == "csv":
-        frames = {name: result.to_frame() for name, result in results.items()}
+        frames = {name: _with_bytes(result) for name, result in results.items()}
         return {"text": as_csv(pd.concat(frames, names=["tokenizer", "index"]).reset_index())}
     faded = "differences" in request.classes and len({r.source for r in results.values()}) == 1
     alike = Comparison(list(results.values())).alike if faded and len(results) > 1 else None
@@ -112,6 +113,12 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
             "explore/export", grid=grid, css=markup.stylesheet(), classes=request.classes
         )
     }
+
+
+def _with_bytes(result: Tokenization) -> pd.DataFrame:
+    """A CSV guards a piece such as `=` with an apostrophe, so the exact bytes go beside it."""
+    spans = zip(result.starts.tolist(), result.ends.tolist(), strict=True)
+    return result.to_frame().assign(bytes_hex=[result.source[a:b].hex() for a, b in spans])
 
 
 CALLS = [seek, findings, export]

@@ -4,6 +4,7 @@ import { $, attempt } from "../core/dom.js";
 import { state, watch } from "../core/state.js";
 import { highlight } from "./grid.js";
 import { overlap } from "./pointing.js";
+import { connectSyntax } from "./syntax.js";
 import { ask, events } from "./viewer.js";
 
 // They wait for a pause in the typing.
@@ -34,7 +35,11 @@ function clear() {
 
 async function fetchFindings() {
   const asked = timer;
-  const reply = await ask("findings");
+  const reply = await ask("findings").catch((error) => {
+    // So that the next time the columns settle, they are asked for again.
+    if (timer === asked) timer = 0;
+    throw error;
+  });
   if (timer !== asked) return;
   marks = reply.marks;
   $("#findings").innerHTML = reply.html;
@@ -42,6 +47,7 @@ async function fetchFindings() {
 }
 
 export function connectFindings() {
+  connectSyntax();
   events.addEventListener("input", clear);
   watch(["tokenizers"], clear);
   events.addEventListener("drawn", paint);

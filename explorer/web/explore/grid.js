@@ -23,6 +23,7 @@ let cache = new Map();
 /** @type {Map<number, HTMLElement>} */
 let drawn = new Map();
 let [first, total, unit] = [0, 0, ROW_PX];
+let measuredAt = 0;
 let place = { row: 0, shift: 0 };
 
 /** From the top of the first spacer, which is where `scrollTop` counts from. */
@@ -33,6 +34,7 @@ const sightHeight = () => $("#grid").clientHeight - $("#heads").offsetHeight;
 function measure() {
   const { scrollTop, scrollHeight, clientHeight } = $("#grid");
   if (!clientHeight) return place;
+  measuredAt = scrollTop;
   const after = first + drawn.size;
   const beyond = scrollTop - topOf($("#below"));
   let row = Math.floor(scrollTop / unit);
@@ -84,11 +86,19 @@ export function hasLeft(/** @type {number} */ asked) {
 export const isBare = () =>
   first + drawn.size < total && topOf($("#below")) < $("#grid").scrollTop + sightHeight();
 
-/** @param {Window} window @param {number} asked the top row when it was requested */
-export function draw(window, asked) {
+/** The cells that `wanted` says the page has. Another reply may replace them before this one. */
+export const known = () => cache;
+
+/**
+ * @param {Window} window
+ * @param {number} asked the top row when it was requested
+ * @param {typeof cache} had what was `known` then
+ */
+export function draw(window, asked, had) {
+  // The user may have scrolled since the last scroll event.
+  if ($("#grid").scrollTop !== measuredAt) measure();
   const jumped = window.revealed !== null && window.anchor !== asked;
   const { row, shift } = jumped ? { row: window.anchor, shift: 0 } : place;
-  const known = new Map([...cache, ...Object.entries(window.cells)]);
   const before = drawn;
   [cache, drawn] = [new Map(), new Map()];
   for (const { row: index, line, cells } of window.rows) {
@@ -100,7 +110,7 @@ export function draw(window, asked) {
     const [label, ...boxes] = /** @type {HTMLElement[]} */ ([...element.children]);
     if (label.textContent !== String(line ?? "")) label.textContent = String(line ?? "");
     cells.forEach(([key, start, low], column) => {
-      const cell = known.get(key) ?? ["", 0];
+      const cell = window.cells[key] ?? had.get(key) ?? ["", 0];
       cache.set(key, cell);
       if (keys.get(boxes[column]) !== key) boxes[column].innerHTML = cell[0];
       keys.set(boxes[column], key);

@@ -19,6 +19,9 @@ const GRACE_MS = 100;
  * @property {string[]} warnings
  * @property {string} [assumed]
  * @property {boolean} [reloadable]
+ * @property {string[]} [suggestions] names that the message offers in place of a mistyped one
+ * @property {boolean} [savable]
+ * @property {string} [twin] the same model's column as transformers loads it
  * @property {{other: string, index: number | null, line?: number} | null} [versus]
  */
 
@@ -33,9 +36,10 @@ export function markPending() {
   for (const count of all("[data-count]")) delete count.dataset.count;
   grace ||= setTimeout(() => {
     drawHeads(
-      latest.map(({ name, state, message, reloadable }) => {
+      latest.map((head) => {
+        const { state, count, versus, ...lasting } = head;
         const waiting = state === "done" || state === "error" ? "pending" : state;
-        return { name, state: waiting, message, reloadable, notes: [], warnings: [] };
+        return { ...lasting, state: waiting, notes: [], warnings: [] };
       }),
     );
   }, GRACE_MS);
@@ -48,74 +52,109 @@ export function drawHeads(/** @type {Head[]} */ heads) {
   $("#grid").style.setProperty("--columns", String(heads.length || 1));
   // The headers keep their height while they wait, so the rows under them do not jump.
   const waiting = heads.some((head) => head.state === "pending");
-  parent.style.minHeight = waiting ? `${parent.offsetHeight}px` : "";
+  if (!waiting) parent.style.minHeight = "";
+  else parent.style.minHeight ||= `${parent.offsetHeight}px`;
   const fresh = make("div", {}, make("div"), ...heads.map((head, n) => header(head, n, heads)));
   morphChildren(parent, fresh);
 }
 
+/** @param {string} label @param {string} does @param {string} name @param {object} [more] */
+const action = (label, does, name, more = {}) =>
+  make(
+    "button",
+    { type: "button", class: "link", "data-do": does, "data-name": name, ...more },
+    label,
+  );
+
 /** @param {Head} head @param {number} column @param {Head[]} heads */
 function header(head, column, heads) {
-  const { name, count } = head;
+  const { name } = head;
   const colour = config.palette[column];
-  const action = (/** @type {string} */ label, /** @type {string} */ act, more = {}) =>
-    make(
-      "button",
-      { type: "button", class: "link", "data-do": act, "data-name": name, ...more },
-      label,
-    );
-  const title = make("h2", { title: config.catalogue[name] ?? name }, dot(colour), name);
-  const element = make("div", { class: "head" }, title);
+  const dragging = state.mode === "two" ? undefined : { draggable: "true", "data-column": name };
+  const about = config.catalogue[name] ?? name;
+  const title = make("h2", { title: about, ...dragging }, dot(colour), name);
+  const parts = [title, ...totals(head, heads, colour), ...remarks(head), offers(head)];
+  return make("div", { class: "head" }, ...parts);
+}
 
+/** @param {Head} head @param {Head[]} heads @param {string} colour */
+function totals(head, heads, colour) {
+  const { name, count } = head;
   const total = make("b", { "data-testid": "token-count", "data-tokenizer": name });
   const line = make("div", { class: "total" }, total);
-  element.append(line);
-  if (count !== undefined) {
-    total.dataset.count = String(count);
-    total.append(number(count));
-    const perToken = count ? `${((head.bytes ?? 0) / count).toFixed(2)} bytes/token` : "";
-    line.append(count === 1 ? "token" : "tokens", standing(head, heads));
-    const most = Math.max(...heads.map((other) => other.count ?? 0), 1);
-    const style = `width: ${(100 * count) / most}%; background: ${colour}`;
-    const jumps = Object.entries(head.unusual ?? {}).map(([look, n]) =>
-      action(`${number(n)} ${LOOK_NAMES[look] ?? look}`, "seek", {
-        "data-look": look,
-        title: "Go to the next one",
-      }),
-    );
-    if (state.showIds) jumps.push(action("copy ids", "copyIds"));
-    element.append(
-      make("div", { class: "bar", style }),
-      make("div", { class: "unusual" }, make("span", { class: "quiet" }, perToken), ...jumps),
-    );
-  } else if (head.state === "pending" || head.state === "loading") {
+  if (head.state === "pending" || head.state === "loading") {
     total.append("…");
-    line.append(
-      make(
-        "span",
-        { class: "quiet" },
-        head.state === "loading" ? (head.message ?? "") : "counting",
-      ),
-    );
-  } else if (head.message) element.append(make("p", { class: "problem" }, head.message));
+    const doing = head.state === "loading" ? (head.message ?? "") : "counting";
+    line.append(make("span", { class: "quiet" }, doing));
+  }
+  if (count === undefined) return [line];
+  total.dataset.count = String(count);
+  total.append(number(count));
+  line.append(count === 1 ? "token" : "tokens", standing(head, heads));
+  const most = Math.max(...heads.map((other) => other.count ?? 0), 1);
+  const style = `width: ${(100 * count) / most}%; background: ${colour}`;
+  const perToken = count ? `${((head.bytes ?? 0) / count).toFixed(2)} bytes/token` : "";
+  const jumps = Object.entries(head.unusual ?? {}).map(([look, n]) =>
+    action(`${number(n)} ${LOOK_NAMES[look] ?? look}`, "seek", name, {
+      "data-look": look,
+      title: "Go to the next one",
+    }),
+  );
+  return [
+    line,
+    make("div", { class: "bar", style }),
+    make("div", { class: "unusual" }, make("span", { class: "quiet" }, perToken), ...jumps),
+  ];
+}
 
-  for (const note of head.notes) element.append(make("p", { class: "quiet" }, note));
-  for (const warning of head.warnings) element.append(make("p", { class: "warning" }, warning));
-  if (head.assumed) {
-    element.append(
-      make("p", { class: "quiet" }, `Assumed: ${head.assumed}. `, action("Change", "editRecipe")),
+function remarks(/** @type {Head} */ head) {
+  const { name, assumed, versus } = head;
+  const lines = [
+    ...head.notes.map((note) => make("p", { class: "quiet" }, note)),
+    ...head.warnings.map((warning) => make("p", { class: "warning" }, warning)),
+  ];
+  if (head.state === "error" || head.state === "unloaded") lines.unshift(problem(head));
+  if (assumed) {
+    const change = action("Change", "editRecipe", name);
+    lines.push(make("p", { class: "quiet" }, `Assumed: ${assumed}. `, change));
+  }
+  if (versus) {
+    const { other, index, line } = versus;
+    const where = `Ids first differ from ${other} at token ${number((index ?? 0) + 1)}, line ${line}`;
+    const jump = action(where, "inspect", name, { "data-index": index });
+    lines.push(make("p", {}, index === null ? `Same ids as ${other}` : jump));
+  }
+  return lines;
+}
+
+/** The message, in which each name that it suggests can be clicked. */
+function problem(/** @type {Head} */ { name, message = "", suggestions = [] }) {
+  const words = message
+    .split(/([ ?])/)
+    .map((word) =>
+      suggestions.includes(word)
+        ? action(word, "replaceColumn", name, { "data-with": word })
+        : word,
     );
+  return make("p", { class: "problem" }, ...words);
+}
+
+function offers(/** @type {Head} */ head) {
+  const { name, twin } = head;
+  const links = [];
+  if (head.state !== "loading" && head.state !== "unloaded")
+    links.push(action("Copy ids", "copyIds", name));
+  if (head.savable) {
+    const title = "Save it as a folder that transformers loads";
+    links.push(action("Download", "saveTokenizer", name, { title }));
   }
-  if (head.versus) {
-    const { other, index, line: at } = head.versus;
-    const where = `Ids first differ from ${other} at token ${number((index ?? 0) + 1)}, line ${at}`;
-    const said =
-      index === null ? `Same ids as ${other}` : action(where, "inspect", { "data-index": index });
-    element.append(make("p", {}, said));
+  if (twin && !state.tokenizers.includes(twin)) {
+    const title = "Add a column with what transformers makes of this model";
+    links.push(action("+ transformers", "addColumn", twin, { "data-after": name, title }));
   }
-  if (head.reloadable && head.state !== "loading") {
-    element.append(action(head.state === "unloaded" ? "Try again" : "Reload", "reload"));
-  }
-  return element;
+  if (head.reloadable && head.state !== "loading")
+    links.push(action(head.state === "unloaded" ? "Try again" : "Reload", "reload", name));
+  return make("div", { class: "offers" }, ...links);
 }
 
 /** A tokenizer that lost text has an unfair count, so it is left out of the comparison. */
@@ -125,7 +164,7 @@ function standing(/** @type {Head} */ head, /** @type {Head[]} */ heads) {
     .filter((other) => other.count && !other.lossy)
     .map((other) => other.count ?? 0);
   const waiting = heads.some((other) => other.state === "pending");
-  if (!head.count || fair.length < 2 || waiting || state.mode === "ids") return "";
+  if (!head.count || fair.length < 2 || waiting || ["ids", "two"].includes(state.mode)) return "";
   const extra = (100 * head.count) / Math.min(...fair) - 100;
   if (!extra) return make("strong", { class: "good" }, "lowest");
   return make("strong", {}, `+${extra < 1 ? extra.toPrecision(1) : Math.round(extra)}%`);

@@ -4,8 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from explorer.analysis.description import Description
 from explorer.analysis.diff import first_difference
+from explorer.analysis.parting import parting
 from explorer.inputs.prompt import Unsupported
+from explorer.loading import auto, catalogue
+from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.tokens import Kind, Tokenization
 from explorer.web.explore.columns import ColumnResult
 
@@ -13,12 +17,15 @@ from explorer.web.explore.columns import ColumnResult
 def header(column: ColumnResult) -> dict[str, Any]:
     spec, description, prompt = column.spec, column.description, column.prompt
     head: dict[str, Any] = {"name": column.name, "state": "pending", "notes": [], "warnings": []}
-    head["reloadable"] = bool(spec and (spec.source in ("code", "path") or not description))
+    # One of two texts is not named after its tokenizer, and offers nothing about it.
+    if spec and not column.is_a_side:
+        head |= _offers(column.name, spec, description)
     if isinstance(column.error, Unsupported):
         return head | {"state": "done", "notes": [str(column.error)]}
     if column.error:
         state = "error" if description else "unloaded"
-        return head | {"state": state, "message": str(column.error)}
+        suggestions = [] if description else catalogue.nearest(column.name)
+        return head | {"state": state, "message": str(column.error), "suggestions": suggestions}
     if not description:
         return head | {"state": "loading", "message": column.job.status if column.job else ""}
     assumed = description.facts.assumed
@@ -40,6 +47,27 @@ def header(column: ColumnResult) -> dict[str, Any]:
         "lossy": tokens.lossy,
         "unusual": {look: count for look, count in unusual.items() if count},
     }
+
+
+def _offers(name: str, spec: Spec, description: Description | None) -> dict[str, Any]:
+    if description is None:
+        return {"reloadable": True}
+    return {
+        "reloadable": (spec.base or spec).source in ("code", "path"),
+        # Only a user's own class has no model.
+        "savable": description.facts.model is not None,
+        "twin": TRANSFORMERS + name if auto.is_on_offer(spec, description.facts) else None,
+    }
+
+
+def where_they_part(columns: Sequence[ColumnResult]) -> dict[str, Any]:
+    """For two texts: what is said of them, and the first token that differs, if one does."""
+    found = parting(*(column.prompt.tokens for column in columns if column.prompt))
+    said = {"summary": found.summary, "cause": found.cause}
+    for column, place in zip(columns, (found.a, found.b), strict=False):
+        if place and place.id is not None:
+            return said | {"name": column.name, "index": found.shared}
+    return said
 
 
 def id_differences(columns: Sequence[ColumnResult]) -> dict[str, dict[str, Any]]:

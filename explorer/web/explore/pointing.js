@@ -1,10 +1,12 @@
 // Pointing at tokens: hover, click, arrow keys and jumps, and the panel that explains one.
 
-import { $, all, attempt, closest, copy, notice, onAction, save } from "../core/dom.js";
+import { $, all, attempt, closest, copy, notice, number, onAction, save } from "../core/dom.js";
 import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { showMerges } from "../inspector/merges.js";
 import { highlight, locate } from "./grid.js";
+import { placePanel } from "./panel.js";
+import { columnNames } from "./two.js";
 import { ask, events, refresh } from "./viewer.js";
 
 /** @type {{name: string, index: number, start: number, end: number} | null} */
@@ -20,22 +22,29 @@ export const overlap = (/** @type {Span} */ a, /** @type {Span} */ b) =>
   a.start < b.end && b.start < a.end;
 
 function paint() {
-  const column = state.tokenizers.indexOf(chosen?.name ?? "");
+  const column = columnNames().indexOf(chosen?.name ?? "");
   const [token, span] = [chosen, range ?? (state.mode === "text" ? chosen : null)];
   highlight("chosen", token && ((where) => where.column === column && where.index === token.index));
   highlight("lit", span && ((where) => overlap(where, span)));
 }
 
-/** @param {string} name @param {{index: number} | {offset: number}} which */
-export async function inspect(name, which) {
+/**
+ * @param {string} name
+ * @param {{index: number} | {offset: number}} which
+ * @param {{inSight?: boolean}} [options] a token that is in sight stays where it is
+ */
+export async function inspect(name, which, { inSight = false } = {}) {
   const { index, start, end, html } = await ask("inspect", { name, ...which });
-  [chosen, range, scrollToChosen] = [{ name, index, start, end }, null, true];
+  [chosen, range, scrollToChosen] = [{ name, index, start, end }, null, !inSight];
   $("#inspector").innerHTML = html;
   $("#inspector").hidden = false;
+  $("#place").textContent = "";
   showMerges();
-  if (state.mode === "text") editor.select(start, end);
+  // If the user has gone back to typing, their next key must not replace the token.
+  if (state.mode === "text" && !$("#editor").matches(":focus-within")) editor.select(start, end);
   paint();
-  await refresh(start, name);
+  if (!inSight) await refresh(start, name);
+  placePanel(document.querySelector("#rows .chosen"));
 }
 
 function showRange(/** @type {number} */ start, /** @type {number} */ end) {
@@ -45,8 +54,10 @@ function showRange(/** @type {number} */ start, /** @type {number} */ end) {
 }
 
 function close() {
+  if (!chosen && !range) return;
   [chosen, range] = [null, null];
   $("#inspector").hidden = true;
+  $("#place").textContent = "";
   paint();
 }
 
@@ -69,12 +80,12 @@ async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
   if (!chosen) {
     const top = $("#heads").getBoundingClientRect().bottom;
     const start = tokens.find(({ token }) => token.getBoundingClientRect().top >= top);
-    return start && inspect(state.tokenizers[start.column], { index: start.index ?? 0 });
+    return start && inspect(columnNames()[start.column], { index: start.index ?? 0 });
   }
   const { name, index, start } = chosen;
-  const column = state.tokenizers.indexOf(name);
+  const column = columnNames().indexOf(name);
   if (key === "ArrowLeft" || key === "ArrowRight") {
-    if (shiftKey) return inspect(state.tokenizers[column + step] ?? name, { offset: start });
+    if (shiftKey) return inspect(columnNames()[column + step] ?? name, { offset: start });
     return inspect(name, { index: index + step });
   }
   const from = document.querySelector("#rows .chosen")?.getBoundingClientRect();
@@ -99,6 +110,7 @@ async function seek(name, look, backward) {
   const found = await ask("seek", { name, look, backward, after: after ?? -1 });
   if ("index" in found) await inspect(name, { index: found.index });
   else if ("start" in found) showRange(found.start, found.end);
+  if ("number" in found) $("#place").textContent = `${number(found.number)} of ${number(found.of)}`;
 }
 
 export function connectPointing() {
@@ -112,15 +124,12 @@ export function connectPointing() {
     if (!token) return;
     const { column, index, start, end } = locate(/** @type {HTMLElement} */ (token));
     if (index === null) return showRange(start, end);
-    const name = state.tokenizers[column];
+    const name = columnNames()[column];
     // A preview does not know its tokens' indexes.
     const exact = all("[data-testid=token-count]")[column].dataset.count;
-    inTurn(async () => {
-      await inspect(name, exact ? { index } : { offset: start });
-      if (matchMedia("(max-width: 1000px)").matches)
-        $("#inspector h2").scrollIntoView({ block: "center" });
-    });
+    inTurn(() => inspect(name, exact ? { index } : { offset: start }, { inSight: true }));
   });
+  $("#inspector").addEventListener("keydown", ({ key }) => key === "Escape" && close());
   $("#grid").addEventListener("keydown", (event) => {
     if (event.key === "Escape") close();
     if (!event.key.startsWith("Arrow") || event.target !== $("#grid")) return;

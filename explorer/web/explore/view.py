@@ -12,10 +12,10 @@ from explorer.loading.build import is_loaded
 from explorer.server import crowd
 from explorer.server.encodings import LARGE
 from explorer.server.previews import Change
-from explorer.server.revisions import Revision
+from explorer.server.revisions import Outdated, Revision
 from explorer.server.visitors import Name, Selection, Visitor
 from explorer.web.explore.columns import AtRevision, columns_of
-from explorer.web.explore.heads import header, id_differences
+from explorer.web.explore.heads import header, id_differences, where_they_part
 from explorer.web.explore.window import Wanted, window
 
 # Seconds that a keystroke waits for a column with no preview, and that `settle` waits for news.
@@ -31,11 +31,21 @@ class Edit(BaseModel):
     text: str = ""
 
 
+class Side(BaseModel):
+    """One of two texts, which come end to end."""
+
+    name: Name
+    tokenizer: Name
+    size: int = Field(ge=0)
+    settings: Settings
+
+
 class View(AtRevision, Wanted):
     edit: Edit | None = None
     settings: Settings = Settings()
     # The whole settings of each column that has its own, such as an edited template.
     overrides: dict[Name, Settings] = Field(default_factory=dict, max_length=100)
+    sides: tuple[Side, Side] | None = None
 
 
 def view(visitor: Visitor, request: View) -> dict[str, Any]:
@@ -47,8 +57,11 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
     heads = [header(column) for column in columns]
     reply = {"columns": heads, "pause": _pause(revision), **window(revision, columns, request)}
     results = [column.tokens for column in columns if column.tokens is not None]
-    comparable = revision.document.is_plain_text and len(results) > 1
-    if request.differences and comparable and all(column.is_final for column in columns):
+    if len(results) < 2 or not all(column.is_final for column in columns):
+        return reply
+    if revision.sole_tokenizer and len(results) == 2:
+        reply["parting"] = where_they_part(columns)
+    elif request.differences and revision.shared_text is not None:
         comparison = revision.comparison(results)
         reply["agreement"], reply["differences"] = comparison.agreement, len(comparison.starts)
         versions = id_differences(columns)
@@ -69,7 +82,9 @@ def is_quick(visitor: Visitor, request: Selection) -> bool:
     if not isinstance(request, View) or revision is None:
         return False
     size = len(revision.document.source) + len(request.edit.text if request.edit else "")
-    plain = revision.document.is_plain_text and request.settings.mode == "text"
+    plain = (
+        revision.shared_text is not None and request.settings.mode == "text" and not request.sides
+    )
     return size < LARGE and plain and all(_is_at_hand(visitor, n) for n in request.tokenizers)
 
 
@@ -85,6 +100,9 @@ def _is_at_hand(visitor: Visitor, name: str) -> bool:
 
 
 def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
+    earlier = visitor.revision
+    if earlier and earlier.number > request.revision:
+        raise Outdated  # A later edit overtook this one.
     base = b"" if edit.base is None else visitor.revision_at(edit.base).document.source
     added = edit.text.encode()
     source = base[: edit.start] + added + base[edit.end :]
@@ -93,7 +111,15 @@ def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
     crowd.note_edit()
     change = None if edit.base is None else Change(edit.start, edit.end, len(added))
     document = Document(source, request.settings)
-    return Revision(request.revision, document, request.overrides, visitor.revision, change)
+    if request.sides is None:
+        own = {name: Document(source, settings) for name, settings in request.overrides.items()}
+        return Revision(request.revision, document, own, earlier, change)
+    first, second = request.sides
+    own = {
+        first.name: Document(source[: first.size], first.settings),
+        second.name: Document(source[first.size :], second.settings),
+    }
+    return Revision(request.revision, document, own, earlier, change, first.tokenizer)
 
 
 def _pause(revision: Revision) -> float:

@@ -1,7 +1,7 @@
 // Keeps the grid in step with the input.
 //
-// Only one `view` call is ever under way, and it carries whatever is newest. So edits reach the
-// server in order, and a late reply cannot overwrite a newer one.
+// An edit goes to the server at once, even while earlier ones are on their way, so a key costs one
+// round trip however fast the typing is. A reply is drawn only if no later one has been.
 
 import { $, attempt, notice, number } from "../core/dom.js";
 import { call, Offline, Outdated } from "../core/server.js";
@@ -10,13 +10,22 @@ import * as editor from "../editor/editor.js";
 import { currentInput, INPUT_KEYS } from "../inputs/inputs.js";
 import * as grid from "./grid.js";
 import { drawHeads, markPending } from "./heads.js";
+import { drawSummary } from "./summary.js";
+import { columnNames, connectTwo, TWO_KEYS, twoTexts } from "./two.js";
 
 const RETRY_MS = 1000;
+// A browser has six connections to a server, and Gradio and `settle` need theirs.
+const MOST_UNDER_WAY = 3;
 
-/** @type {{revision: number, bytes: Uint8Array} | null} What the server holds. */
+/** @type {{revision: number, bytes: Uint8Array} | null} What the server was last sent. */
 let held = null;
-let [revision, askedRow, typedAt, settleTimer, settling] = [0, 0, 0, 0, 0];
-let [changed, due, busy] = [true, false, false];
+// The server refuses a revision older than the one it has, also from before a reload.
+let revision = Date.now();
+let [askedRow, typedAt, settleTimer, settling] = [0, 0, 0, 0];
+let [lastAsked, lastDrawn] = [0, 0];
+let [changed, due] = [true, false];
+/** @type {Set<Promise<unknown>>} */
+const underWay = new Set();
 /** @type {{reveal: number, reveal_in?: string} | null} */
 let reveal = null;
 
@@ -29,30 +38,40 @@ const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { deta
 export async function refresh(offset, name) {
   if (offset !== undefined) reveal = { reveal: offset, reveal_in: name };
   due = true;
-  if (busy) return;
-  busy = true;
-  while (due) {
-    due = false;
-    await attempt(exchange);
-  }
-  busy = false;
+  sendIfDue();
+  await idle();
+}
+
+function sendIfDue() {
+  if (!due || underWay.size >= (changed && held ? MOST_UNDER_WAY : 1)) return;
+  due = false;
+  const exchanging = attempt(exchange).then(() => {
+    underWay.delete(exchanging);
+    sendIfDue();
+  });
+  underWay.add(exchanging);
+}
+
+async function idle() {
+  while (underWay.size) await Promise.all(underWay);
 }
 
 /** @param {number} [offset] */
 export function inputChanged(offset) {
   changed = true;
   clearTimeout(settleTimer);
+  refresh(offset);
   markPending();
   emit("input");
-  refresh(offset);
 }
 
 /** A call about the input as it is now. */
 export async function ask(/** @type {string} */ name, /** @type {object} */ body = {}) {
-  while (busy) await new Promise((go) => setTimeout(go, 5));
+  await idle();
   if (changed || !held) throw new Outdated();
   const asked = held.revision;
-  const reply = await call(name, { revision: asked, ...body }).catch((error) => {
+  const request = { revision: asked, tokenizers: columnNames(), ...body };
+  const reply = await call(name, request).catch((error) => {
     if (error instanceof Outdated) refresh();
     throw error;
   });
@@ -75,34 +94,42 @@ function editTo(/** @type {Uint8Array} */ bytes) {
   return { base: held.revision, start, end: old.length - tail, text };
 }
 
+/** What the server must be told of the input. Null if the input is too large to send. */
+function news() {
+  if (held && !changed) return {};
+  const { bytes, ...reading } = state.mode === "two" ? twoTexts() : currentInput();
+  if (refuses(bytes)) return null;
+  const edit = editTo(bytes);
+  const typing = edit.text.length < 1000 && bytes !== held?.bytes;
+  typedAt = typing ? performance.now() : -Infinity;
+  held = { revision: ++revision, bytes };
+  changed = false;
+  return { edit, ...reading };
+}
+
 async function exchange() {
-  if (!state.tokenizers.length) return;
-  let sending = {};
-  if (changed || !held) {
-    const { bytes, ...reading } = currentInput();
-    if (refuses(bytes)) return;
-    const edit = editTo(bytes);
-    const typing = edit.text.length < 1000 && bytes !== held?.bytes;
-    typedAt = typing ? performance.now() : -Infinity;
-    held = { revision: ++revision, bytes };
-    [sending, changed] = [{ edit, ...reading }, false];
-  }
-  const [wanted, revealing, names] = [grid.wanted(), reveal, state.tokenizers];
+  const sending = state.tokenizers.length && news();
+  if (!sending) return;
+  const [wanted, known, revealing] = [grid.wanted(), grid.known(), reveal];
+  const [turn, asked, tokenizers] = [++lastAsked, revision, columnNames()];
   reveal = null;
   let reply;
   try {
-    const { differences } = state;
-    reply = await call("view", { revision, differences, ...sending, ...wanted, ...revealing });
+    const request = { revision, tokenizers, differences: state.differences };
+    reply = await call("view", { ...request, ...sending, ...wanted, ...revealing });
   } catch (error) {
+    if (turn < lastDrawn) return;
     held = null;
     reveal ??= revealing;
     if (error instanceof Outdated) due = true;
     if (error instanceof Offline) setTimeout(refresh, RETRY_MS);
     throw error;
   }
-  const current = !changed && names === state.tokenizers;
+  if (turn < lastDrawn) return;
+  lastDrawn = turn;
+  const current = !changed && asked === revision && tokenizers === columnNames();
   if (current) drawHeads(reply.columns);
-  grid.draw(reply, wanted.row);
+  grid.draw(reply, wanted.row, known);
   askedRow = reply.anchor;
   if (grid.wanted().rows > wanted.rows && grid.isBare()) due = true;
   if (current) follow(reply);
@@ -117,14 +144,10 @@ function refuses(/** @type {Uint8Array} */ bytes) {
   return over;
 }
 
-/** @param {{columns: import("./heads.js").Head[], pause: number, agreement?: number, differences?: number}} reply */
-function follow({ columns, pause, agreement, differences = 0 }) {
-  $("#stepper").hidden = agreement === undefined;
-  if (agreement !== undefined) {
-    const share = Math.floor(100 * agreement);
-    $("#agreement").textContent =
-      `${share}% of boundaries agree; they differ in ${number(differences)} ${differences === 1 ? "place" : "places"}`;
-  }
+/** @param {{columns: import("./heads.js").Head[], pause: number} & import("./summary.js").Summary} reply */
+function follow(reply) {
+  const { columns, pause } = reply;
+  drawSummary(reply);
   emit("drawn", columns);
   if (!columns.some(({ state }) => state === "pending" || state === "loading")) emit("settled");
   else if (settling !== revision) {
@@ -137,18 +160,21 @@ function follow({ columns, pause, agreement, differences = 0 }) {
 async function settle() {
   const asked = revision;
   settling = asked;
-  await call("settle", { revision }).catch(() => {}); // The next `view` meets the same failure.
+  // The next `view` meets the same failure.
+  await call("settle", { revision, tokenizers: columnNames() }).catch(() => {});
   if (settling === asked) settling = 0;
   if (asked === revision) refresh();
 }
 
 export function connectViewer() {
+  connectTwo();
   editor.onChange(({ edited, byUser }) => {
     if (edited || state.mode === "fim") inputChanged(editor.caret());
     else if (byUser) refresh(editor.caret());
   });
   watch(["mode"], () => inputChanged(0));
-  watch(INPUT_KEYS, inputChanged);
+  watch([...INPUT_KEYS, ...TWO_KEYS], inputChanged);
+  watch(["tokenizers"], () => state.mode === "two" && inputChanged());
   watch(["whitespace", "showIds", "differences", "tokenizers"], () => {
     $("#grid").classList.toggle("show-blanks", state.whitespace);
     $("#grid").classList.toggle("show-ids", state.showIds);

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from explorer.analysis.diff import Comparison
 from explorer.drawing import markup
 from explorer.drawing.layout import Cell, Rows, cells
+from explorer.drawing.level import is_filler
 from explorer.errors import ExplorerError
 from explorer.server.revisions import Revision
 from explorer.tokens import Flags, Tokenization
@@ -35,10 +36,8 @@ class Wanted(BaseModel):
 
 
 def window(revision: Revision, columns: list[ColumnResult], request: Wanted) -> dict[str, Any]:
-    shared = revision.document.source if revision.document.is_plain_text else b""
-    # In the other modes each column has a text of its own.
-    sources = [shared or (c.tokens.source if c.tokens is not None else b"") for c in columns]
-    layouts = [revision.rows(source) for source in sources] or [revision.rows(shared)]
+    shared = revision.shared_text or b""
+    layouts = _layouts(revision, columns)
     longest = max(layouts, key=len)
     anchor, wanted = min(request.row, len(longest) - 1), None
     if request.reveal is not None:
@@ -61,13 +60,17 @@ def window(revision: Revision, columns: list[ColumnResult], request: Wanted) -> 
     def paint(row: int) -> dict[str, Any]:
         at, entries = row - first, []
         for column, found in zip(columns, by_column, strict=True):
-            if at < len(found):
+            if at < len(found) and not is_filler(found[at].rows, row):
                 entries.append(painter.tokens(found[at]))
             else:  # Until a column has tokens, it shows the bare text.
                 entries.append(
                     painter.plain(b"" if column.error else shared[bounds[at] : bounds[at + 1]])
                 )
-        return {"row": row, "line": numbers[at], "cells": entries}
+        return {
+            "row": row,
+            "line": None if is_filler(longest, row) else numbers[at],
+            "cells": entries,
+        }
 
     # From the anchor down, then up, for as long as the budget of elements lasts.
     below = takewhile(lambda _: painter.elements <= 0.8 * request.elements, range(anchor, stop))
@@ -77,6 +80,15 @@ def window(revision: Revision, columns: list[ColumnResult], request: Wanted) -> 
     painted = sorted(map(paint, chain(below, above)), key=lambda row: row["row"])
     place = {"total": len(longest), "anchor": anchor, "revealed": wanted}
     return {**place, "rows": painted, "cells": painter.fresh}
+
+
+def _layouts(revision: Revision, columns: list[ColumnResult]) -> list[Rows]:
+    if revision.shared_text is not None or not columns:
+        return [revision.rows(revision.shared_text or b"")] * max(len(columns), 1)
+    sources = [b"" if column.tokens is None else column.tokens.source for column in columns]
+    if revision.sole_tokenizer and len(sources) == 2:
+        return revision.level_rows(*sources)
+    return list(map(revision.rows, sources))
 
 
 class Painter:

@@ -1,0 +1,44 @@
+"""The switch that marks the tokens which straddle two of a language's lexemes."""
+
+from typing import Any
+
+from explorer import policy, worker
+from explorer.analysis import lexemes, syntax
+from explorer.server.visitors import Name, Selection, Visitor
+from explorer.web.explore.columns import AtRevision, settled
+
+
+class InLanguage(AtRevision):
+    lexer: Name
+
+
+def lexers(visitor: Visitor, request: Selection) -> dict[str, list[str]]:
+    return {"names": lexemes.lexer_names()}
+
+
+def straddling(visitor: Visitor, request: InLanguage) -> dict[str, Any]:
+    """For each column, the indexes of those tokens."""
+    source, limits = visitor.revision_at(request.revision).shared_text, policy.current()
+    if source is None:
+        return {"indexes": {}}
+    fix = "Measure it in the Files tab."
+    policy.require_size("The text to mark", len(source), limits.lexed_bytes, fix)
+    # A lexer is regular expressions, and some take for ever on some texts.
+    found = worker.run_in_lane(
+        "lexer",
+        "The lexer",
+        lexemes.lexemes_of,
+        source,
+        request.lexer,
+        deadline=limits.deadline(4 * len(source)),
+    )
+    return {
+        "indexes": {
+            column.name: syntax.straddling(found, column.prompt.tokens).tolist()
+            for column in settled(visitor, request, request.tokenizers)
+            if column.prompt
+        }
+    }
+
+
+CALLS = [lexers, straddling]

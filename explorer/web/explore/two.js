@@ -1,0 +1,55 @@
+// The input "Two texts": one tokenizer, and a column for each text.
+
+import { $, all, make } from "../core/dom.js";
+import { state, update, watch } from "../core/state.js";
+import { smallEditor } from "../editor/editor.js";
+
+const NAMES = ["First text", "Second text"];
+/** @type {(keyof typeof state)[]} */
+export const TWO_KEYS = ["sides", "twoOf"];
+
+/** What the grid's columns are called. Every call about them uses these names. */
+export const columnNames = () => (state.mode === "two" ? NAMES : state.tokenizers);
+
+const tokenizer = () =>
+  state.tokenizers.includes(state.twoOf) ? state.twoOf : state.tokenizers[0];
+
+/** The texts travel end to end as one, so that a keystroke is still a small edit. */
+export function twoTexts() {
+  const parts = state.sides.map(({ text }) => new TextEncoder().encode(text));
+  const bytes = new Uint8Array(parts[0].length + parts[1].length);
+  bytes.set(parts[0]);
+  bytes.set(parts[1], parts[0].length);
+  const sides = state.sides.map(({ kind }, n) => ({
+    name: NAMES[n],
+    tokenizer: tokenizer(),
+    size: parts[n].length,
+    settings: { mode: kind, bos_eos: state.bosEos, specials: state.specials || null },
+  }));
+  return { bytes, sides };
+}
+
+/** @param {HTMLElement} box @param {number} side */
+function connectSide(box, side) {
+  const kind = $("select", "select", box);
+  const read = () =>
+    update({ sides: state.sides.with(side, { kind: kind.value, text: field.text() }) });
+  const field = smallEditor($(".field", "div", box), NAMES[side], read);
+  kind.onchange = read;
+  const show = () => {
+    kind.value = state.sides[side].kind;
+    if (field.text() !== state.sides[side].text) field.setText(state.sides[side].text);
+  };
+  watch(["sides"], show);
+  show();
+}
+
+export function connectTwo() {
+  all("#two .side").forEach(connectSide);
+  const choice = $("#two-of", "select");
+  choice.onchange = () => update({ twoOf: choice.value });
+  watch(["tokenizers", "twoOf"], () => {
+    choice.replaceChildren(...state.tokenizers.map((value) => make("option", { value }, value)));
+    choice.value = tokenizer();
+  });
+}

@@ -1,0 +1,159 @@
+"""The grid, its headers and what is asked about them, without a browser."""
+
+import csv
+import random
+from itertools import pairwise
+
+import pytest
+
+import explorer
+from explorer.drawing.level import level
+from explorer.server.revisions import Outdated
+from tests import references
+from tests.cases import CASES
+from tests.web.page import Page, plain
+
+
+@pytest.mark.parametrize("number", [0, 1, 2, 3, 4, 6, 7, 8, 10, 11])
+def test_a_case_is_drawn_as_it_must_be(number):
+    case = CASES[number]
+    page = Page(case["tokenizer"]).show(case["text"], bos_eos=case["bos_eos"])
+    assert (page.head(0)["count"], page.ids(0)) == (len(case["ids"]), case["ids"])
+    assert "\ufffd" not in page.html(0)
+    findings = page.call("findings")
+    if number == 0:
+        assert page.texts(0, "glyph") == [" 🦊"]
+        assert page.texts(0, '"partial"') == ["20 F0 9F", "A6", "8A"]
+    elif number == 1:
+        whole = [text for text in page.texts(0) if text not in page.texts(0, " hex")]
+        assert "".join(whole) == case["text"]
+    elif number == 2:
+        assert (page.texts(0, "inserted"), page.texts(0)[1]) == (["▁"], "猫")
+    elif number == 3:
+        assert "A space is inserted after </s>" in plain(findings["html"])
+        assert "left</s> right" in plain(findings["html"])
+    elif number == 4:
+        assert "two BOS tokens" in findings["html"]
+    elif number == 6:
+        page.show(case["text"], specials="text")
+        assert page.ids(0) == [9684, 83739, 8862, 728, 428, 91, 29, 733]
+    elif number == 7:
+        marks = findings["marks"][case["tokenizer"]]
+        assert sum(any(a <= at < b for a, b, _ in marks) for at in starts_of(case)) == 12
+    elif number == 8:
+        assert page.texts(0, '"special"') == ["<|im_end|>"]
+    elif number == 10:
+        assert page.texts(0, "dropped") == ["", "\t", " "]
+        assert page.head(0)["lossy"]
+    else:
+        assert page.texts(0, '"unknown"') == ["{", "}"]
+
+
+def starts_of(case):
+    return explorer.load(case["tokenizer"]).tokenize(case["text"]).starts
+
+
+def test_a_bad_name_fails_in_its_own_column():
+    page = Page("gpt2", "cl100k_bsae").show("a b", bos_eos=True)
+    assert "Did you mean cl100k_base" in page.head(1)["message"]
+    assert "cl100k_base" in page.head(1)["suggestions"]
+    assert page.head(0)["notes"] == ["It has no BOS or EOS to add."]
+
+
+def test_differences_only():
+    page = Page("gpt2", "gpt2-digits").show("a b\nx=1234567\ny=7654321").view(differences=True)
+    assert page.head(1)["versus"] == {"other": "gpt2", "index": 6, "line": 2}
+    assert page.reply["differences"] == 2
+    assert [text for text in page.texts(0) if text not in page.texts(0, "alike")][:2] == [
+        "45",
+        "67",
+    ]
+    found = page.call("seek", name="", look="difference", after=-1)
+    assert found == {"number": 1, "of": 2, "start": 9, "end": 13}
+    assert page.call("seek", name="", look="difference", after=9, backward=True)["number"] == 2
+
+
+def test_two_names_for_one_tokenizer_each_have_their_own_template():
+    chat = '{"messages": [{"role": "user", "content": "Hi"}]}'
+    templates = {"gpt-4o": "{{ 'one' }}", "o200k_base": "{{ 'one two' }}"}
+    overrides = {name: {"mode": "chat", "template": text} for name, text in templates.items()}
+    page = Page(*templates, "gpt-4o-mini").show(chat, overrides, mode="chat")
+    assert [page.head(column).get("count") for column in range(3)] == [1, 2, None]
+
+
+def test_an_edit_that_was_overtaken_is_refused():
+    page = Page("gpt2").show("one").show("one two")
+    with pytest.raises(Outdated):
+        page.call("view", revision=1, edit={"text": "one"})
+    assert page.view().head(0)["count"] == 2
+
+
+def test_a_long_text_is_previewed_and_counted_only_when_it_settles():
+    text = references.real_code(30_000)
+    page = Page("gpt2").show("")
+    page.revision += 1
+    page.view(edit={"text": text})
+    assert "count" not in page.head(0)
+    assert page.ids(0)[:50] == references.ids("gpt2", text)[:50]
+    assert page.settle().head(0)["count"] == len(references.ids("gpt2", text))
+
+
+def test_the_csv_has_the_exact_bytes_beside_a_guarded_piece():
+    text = "a=-1\r\n@🦊"
+    exported = Page("gpt2").show(text).call("export", format="csv")["text"]
+    rows = list(csv.DictReader(exported.splitlines(keepends=True)))
+    assert rows[1]["piece"] == "'=-"
+    assert bytes.fromhex("".join(row["bytes_hex"] for row in rows)) == text.encode()
+
+
+def two(tokenizer, *texts):
+    names = ["First", "Second"]
+    sides = [
+        {
+            "name": name,
+            "tokenizer": tokenizer,
+            "size": len(text.encode()),
+            "settings": {"mode": mode},
+        }
+        for name, (mode, text) in zip(names, texts, strict=True)
+    ]
+    page = Page(*names)
+    return page.view(edit={"text": texts[0][1] + texts[1][1]}, sides=sides).settle()
+
+
+def test_two_texts_say_where_they_part():
+    page = two("gpt2", ("text", "é b\nc"), ("text", "é b\r\nc"))
+    assert [page.ids(0), page.ids(1)] == [references.ids("gpt2", t) for t in ("é b\nc", "é b\r\nc")]
+    assert "Shared prefix: 2 tokens" in page.reply["parting"]["summary"]
+    assert "CRLF" in page.reply["parting"]["cause"]
+    assert page.call("inspect", name="Second", index=page.reply["parting"]["index"])["start"] == 4
+
+
+def test_either_of_two_texts_may_be_ids_or_a_chat():
+    chat = '{"messages": [{"role": "system", "content": "Hi"}], "add_generation_prompt": false}'
+    ids = references.ids("smollm2", "<|im_start|>system\nHi<|im_end|>\n")
+    page = two("smollm2", ("ids", str(ids)), ("chat", chat))
+    assert page.reply["parting"]["summary"] == f"Both give the same {len(ids)} tokens."
+
+
+def test_two_texts_are_level_wherever_their_lines_are_equal():
+    chance = random.Random(0)
+    lines = [f"line {number}\n".encode() for number in range(30)]
+    for _ in range(200):
+        sources = [b"".join(line for line in lines if chance.random() < 0.8) for _ in range(2)]
+        shown = [
+            [source[a:b] for a, b in pairwise(rows.bounds)]
+            for source, rows in zip(sources, level(*sources), strict=True)
+        ]
+        assert list(map(b"".join, shown)) == sources
+        for line in set(shown[0]) & set(shown[1]) - {b""}:
+            assert shown[0].index(line) == shown[1].index(line)
+
+
+def test_the_tokens_that_straddle_two_lexemes():
+    text = "print(x);print([])"
+    page = Page("gpt2").show(text)
+    indexes = page.call("straddling", lexer="Python")["indexes"]["gpt2"]
+    assert [page.texts(0)[index] for index in indexes] == [");", "([", "])"]
+    with pytest.raises(explorer.ExplorerError, match="Klingon"):
+        page.call("straddling", lexer="Klingon")
