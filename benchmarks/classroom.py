@@ -2,19 +2,19 @@
 
 import argparse
 import base64
-import http.client
-import json
 import random
 import time
-import uuid
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from typing import Any
 
-import psutil
 import requests
 
+import explorer
 from benchmarks.report import p95, spread, target
+from benchmarks.visitor import Visitor, megabytes
+from explorer.counting.files import SAMPLES
 from explorer.policy import MB
 from tests import machine, references
 from tests.serving import Server
@@ -25,41 +25,11 @@ RANKS = b"".join(base64.b64encode(bytes([n])) + b" %d\n" % n for n in range(256)
 HANGS = {"hangs.toml": b"version = 1\nbase = 'r'\npattern = 'a*b|a'", "r": RANKS}
 
 
-class Visitor:
-    """Makes the calls that the page makes."""
-
-    def __init__(self, server: Server, tokenizers: list[str]) -> None:
-        self.key, self._tokenizers = uuid.uuid4().hex, tokenizers
-        self._connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=120)
-        self._revision, self._have = 0, dict[str, int]()
-
-    def _call(self, name: str, **body: object) -> Any:
-        body |= {"visitor": self.key, "tokenizers": self._tokenizers, "revision": self._revision}
-        self._connection.request("POST", f"/gradio_api/explorer/call/{name}.json", json.dumps(body))
-        return json.load(self._connection.getresponse())
-
-    def _view(self, **body: object) -> Any:
-        reply = self._call("view", rows=22, in_sight=17, have=self._have, **body)
-        sizes = self._have | {key: size for key, (_, size) in reply["cells"].items()}
-        self._have = {cell[0]: sizes[cell[0]] for row in reply["rows"] for cell in row["cells"]}
-        return reply
-
-    def insert(self, text: str, at: int) -> Any:
-        """The reply that the page would paint."""
-        edit = {"base": self._revision or None, "start": at, "end": at, "text": text}
-        self._revision += 1
-        return self._view(edit=edit, reveal=at)
-
-    def settled(self, reply: Any) -> list[Any]:
-        while any(column["state"] in ("pending", "loading") for column in reply["columns"]):
-            self._call("settle")
-            reply = self._view()
-        return list(reply["columns"])
-
-
-def type_for(server: Server, seconds: float, seed: int) -> tuple[list[float], str, list[Any]]:
+def type_for(
+    server: Server, seconds: float, seed: int, visitor: Visitor | None = None
+) -> tuple[list[float], str, list[Any]]:
     """Each key's time, and the last text with its columns. Each visitor's text is their own."""
-    chance, visitor = random.Random(seed), Visitor(server, references.DEFAULTS)
+    chance, visitor = random.Random(seed), visitor or Visitor(server, references.DEFAULTS)
     text = references.real_code(5000 * (seed + 1))[-5000:].encode("ascii", "ignore").decode()
     time.sleep(2 * chance.random())
     visitor.settled(reply := visitor.insert(text, 0))
@@ -98,41 +68,118 @@ def paste_five_megabytes(server: Server, after: float) -> bool:
 
 def upload_one_that_hangs(server: Server, after: float) -> bool:
     time.sleep(after)
-    visitor, url = (
-        Visitor(server, ["hangs.toml"]),
-        f"{server.url}gradio_api/explorer/upload/tokenizer",
-    )
-    files = [("file", item) for item in HANGS.items()]
-    requests.post(url, files=files, headers={"X-Visitor": visitor.key}, timeout=60)
+    visitor = Visitor(server, [])
+    visitor.upload(HANGS)
     return "did not finish" in visitor.settled(visitor.insert("a" * 400_000, 0))[0]["message"]
 
 
-def main(seconds: float) -> None:
-    machine.fetch_vocabularies()
-    references.real_code(1)
-    with Server(env={"EXPLORER_PUBLIC": "1"}) as server, ThreadPoolExecutor(VISITORS + 2) as pool:
+def stock_tokenizers(server: Server, seconds: float) -> None:
+    print("A class on the four defaults, while one pastes 5 MB and another's tokenizer hangs")
+    with ThreadPoolExecutor(VISITORS + 2) as pool:
         lone = spread("a lone visitor's keystroke", type_for(server, 15, 0)[0])
         typists = [pool.submit(type_for, server, seconds, seed) for seed in range(VISITORS)]
         others = [
             pool.submit(paste_five_megabytes, server, seconds / 6),
             pool.submit(upload_one_that_hangs, server, seconds / 6),
         ]
-        memory, process = [], psutil.Process(server.process.pid)
-        for _ in range(6):
-            time.sleep(seconds / 6)
-            memory.append(process.memory_info().rss // MB)
-        results = [typist.result() for typist in typists]
-        wrong = sum(not other.result() for other in others) + ("Traceback" in server.log())
+        memory = memory_over(seconds, lambda: megabytes(server))
+    results = [typist.result() for typist in typists]
+    wrong = sum(not other.result() for other in others)
     for _, text, columns in results:
         wrong += any(c["count"] != len(references.ids(c["name"], text)) for c in columns)
-    times = [took for some, _, _ in results for took in some]
-    spread(f"{len(times):,} keystrokes of {VISITORS} visitors", times)
     print(f"the server's memory in MB, six times over the run: {memory}")
+    judge([times for times, _, _ in results], lone, wrong)
+
+
+def own_tokenizers(server: Server, seconds: float) -> None:
+    print("A class in which each has trained a tokenizer, and has it beside gpt2")
+    trained = [explorer.train([SAMPLES], size=600 + 20 * seed) for seed in range(VISITORS)]
+    libraries = [tokenizer.engine.library for tokenizer in trained]  # type: ignore[attr-defined]
+    visitors = [Visitor(server, ["gpt2"]) for _ in range(VISITORS + 1)]
+    for visitor, library in zip(visitors, [*libraries, libraries[0]], strict=True):
+        visitor.upload({"tokenizer.json": library.to_str().encode()})
+    lone = spread("a lone visitor's keystroke", type_for(server, 15, 0, visitors.pop())[0])
+    with ThreadPoolExecutor(VISITORS) as pool:
+        typists = [pool.submit(type_for, server, seconds, *each) for each in enumerate(visitors)]
+        memory = memory_over(seconds, lambda: megabytes(server, with_workers=True))
+    results = [typist.result() for typist in typists]
+    wrong = sum(
+        columns[1]["count"] != len(library.encode(text))
+        for library, (_, text, columns) in zip(libraries, results, strict=True)
+    )
+    judge([times for times, _, _ in results], lone, wrong)
+    target("memory of the server and its workers, MB", max(memory), most=4096)
+
+
+def memory_over(seconds: float, measure: Callable[[], int]) -> list[int]:
+    memory = []
+    for _ in range(6):
+        time.sleep(seconds / 6)
+        memory.append(measure())
+    return memory
+
+
+def judge(by_visitor: list[list[float]], lone: float, wrong: int) -> None:
+    times = [took for some in by_visitor for took in some]
+    spread(f"{len(times):,} keystrokes of {VISITORS} visitors", times)
     target("errors and wrong results", wrong, most=0)
     target("95th percentile / a lone visitor's median", p95(times) / lone, most=5)
 
 
+def one_heavy_caller(server: Server, seconds: float) -> None:
+    print("One visitor types, while another asks as much as is allowed")
+    megabyte, five = references.real_code(MB), references.real_code(5 * MB)
+    memory = []
+
+    def twelve_calls() -> None:
+        for _ in range(12):
+            tokenize_by_http(server, megabyte)
+            memory.append(megabytes(server))
+
+    heavy: dict[str, Callable[[], object]] = {
+        "a 5 MB /tokenize": lambda: tokenize_by_http(server, five),
+        "twelve 1 MB calls": twelve_calls,
+        "5 MB in one line, in the page": lambda: draw_differences(server, five.replace("\n", " ")),
+    }
+    for label, work in heavy.items():
+        with ThreadPoolExecutor(1) as pool:
+            working, times = pool.submit(work), list[float]()
+            visitor = Visitor(server, references.DEFAULTS)
+            while not working.done():
+                start = time.perf_counter()
+                visitor.insert("a ", 0)
+                times.append(time.perf_counter() - start)
+                time.sleep(0.05)
+            working.result()
+        target(f"longest wait beside {label}, s", max(times), most=0.5)
+    print(f"the server's memory in MB after each of the twelve: {memory}")
+    target("memory after the twelfth / after the fourth", memory[-1] / memory[3], most=1.1)
+
+
+def tokenize_by_http(server: Server, text: str) -> None:
+    url = f"{server.url}gradio_api/call/tokenize"
+    event = requests.post(url, json={"data": [text, "gpt2"]}, timeout=120).json()["event_id"]
+    if b'"count":' not in requests.get(f"{url}/{event}", timeout=120).content:
+        raise SystemExit("/tokenize failed.")
+
+
+def draw_differences(server: Server, text: str) -> None:
+    visitor = Visitor(server, references.DEFAULTS)
+    visitor.settled(visitor.insert(text, 0, differences=True))
+    visitor.insert("", 0, differences=True)
+
+
+SCENES = {"stock": stock_tokenizers, "own": own_tokenizers, "heavy": one_heavy_caller}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=120)
-    main(min(parser.parse_args().seconds, 600))
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--only", choices=SCENES)
+    args = parser.parse_args()
+    machine.fetch_vocabularies()
+    references.real_code(1)
+    for name in [args.only] if args.only else SCENES:
+        with Server(env={"EXPLORER_PUBLIC": "1"}) as running:
+            type_for(running, 1, 0)  # Until the defaults have loaded.
+            SCENES[name](running, min(args.seconds, 600))
+            target("tracebacks in the server's log", running.log().count("Traceback"), most=0)

@@ -16,6 +16,8 @@ from tests import machine, references
 from tests.serving import Server
 
 KB, MB = 1024, 1024 * 1024
+BURST = "countedletters"
+LATENCY_MS = 100
 SLOW_MS = 600_000
 ALL_COUNTED = ".head:nth-child(2):has([data-count])" + " + .head:has([data-count])" * 3
 
@@ -28,7 +30,7 @@ class Subject(NamedTuple):
     present: str = ""
 
 
-OURS = Subject(".cm-content", "#rows .cell", 4, "#rows .cell:last-child [data-id]")
+OURS = Subject("#editor .cm-content", "#rows .cell", 4, "#rows .cell:last-child [data-id]")
 PEER = Subject("main textarea", "main pre:nth-of-type(1)", 1)
 HIGHLIGHTED = Subject(".cm-content", ".textfield", 4)
 BARE_EDITOR = Subject(".cm-content", ".cm-content", 1)
@@ -89,10 +91,30 @@ def typing(page: Page, label: str, subject: Subject, sizes: dict[int, int]) -> d
 
 
 def typing_in_the_middle(page: Page, label: str, subject: Subject) -> float:
-    page.locator(".cm-scroller").evaluate("s => { s.scrollTop = s.scrollHeight / 2 }")
+    page.locator(".cm-scroller").first.evaluate("s => { s.scrollTop = s.scrollHeight / 2 }")
     page.wait_for_timeout(500)
-    page.locator(".cm-scroller").click()
+    page.locator(".cm-scroller").first.click()
     return spread(f"{label}: keystroke, middle of 1024 KB", keystrokes(page, subject, 30))
+
+
+def bursts(page: Page, latency: int) -> float:
+    """Keys come every 70 ms, sooner than a distant reply. Each is timed until it is painted."""
+    paste(page, OURS, references.real_code(2 * KB))
+    page.keyboard.press("ControlOrMeta+Home")
+    network = page.context.new_cdp_session(page)
+    network.send("Network.enable")
+    unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+    network.send("Network.emulateNetworkConditions", {**unlimited, "latency": latency})
+    times = []
+    for _ in range(5):
+        page.keyboard.press("Enter")
+        page.keyboard.press("ControlOrMeta+Home")
+        page.wait_for_timeout(1500)
+        page.evaluate("letters => armBurst(letters)", BURST)
+        page.keyboard.type(BURST, delay=70)
+        times += page.evaluate("elapsed")
+    network.detach()
+    return spread(f"ours: a key in a burst, {latency} ms from the server", times)
 
 
 def jumps(page: Page, label: str, text: str) -> tuple[float, int]:
@@ -127,6 +149,7 @@ def compare(browser: Browser, peer: str | None) -> None:
     with Server() as server, opened(browser, server.url, ALL_COUNTED) as page:
         ours = typing(page, "ours", OURS, {2 * KB: 60, 10 * KB: 40, 100 * KB: 40, MB: 30})
         middle = typing_in_the_middle(page, "ours", OURS)
+        burst, far_burst = (bursts(page, latency) for latency in (0, LATENCY_MS))
         texts = [references.real_code(MB) + str(n) for n in range(3)]
         pastes = []
         for text in texts:
@@ -144,7 +167,7 @@ def compare(browser: Browser, peer: str | None) -> None:
         with opened(browser, f"{peer}/?model=o200k_base", PEER.editor) as page:
             page.wait_for_timeout(3000)
             theirs = typing(page, "tiktokenizer", PEER, {2 * KB: 60, 10 * KB: 40, 100 * KB: 8})
-        for size, least in ((2 * KB, 1), (10 * KB, 3), (100 * KB, 45)):
+        for size, least in ((2 * KB, 1.1), (10 * KB, 3), (100 * KB, 45)):
             target(
                 f"times as fast as tiktokenizer, {size // KB} KB",
                 theirs[size] / ours[size],
@@ -152,6 +175,11 @@ def compare(browser: Browser, peer: str | None) -> None:
             )
     else:
         print("tiktokenizer was not measured: give --peer.")
+    target(
+        "a key in a burst, 100 ms away: round trips more",
+        (far_burst - burst) / LATENCY_MS,
+        most=1.15,
+    )
     target("top of 1 MB / (2 KB + bare gr.Code)", ours[MB] / (ours[2 * KB] + bare), most=1)
     target("middle of 1 MB / (2 KB + bare gr.Code)", middle / (ours[2 * KB] + bare_middle), most=1)
     libraries = medians(
@@ -167,7 +195,7 @@ def compare(browser: Browser, peer: str | None) -> None:
         for _ in range(3)
     ]
     our_start, our_size, empty_start, empty_size = map(statistics.median, zip(*runs, strict=True))
-    target(f"start ({our_start:.1f} s) / an empty Gradio app's", our_start / empty_start, most=1.5)
+    target(f"start ({our_start:.1f} s) / an empty Gradio app's", our_start / empty_start, most=1.25)
     target("first load beyond an empty Gradio page, KB", our_size - empty_size, most=600)
 
 

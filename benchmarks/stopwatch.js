@@ -16,10 +16,7 @@ function arm(trigger, watched, changes, present) {
     const started = (/** @type {Event} */ event) => {
       const frame = () => {
         if (!done()) return void requestAnimationFrame(frame);
-        // A message that is posted during a frame arrives after that frame is painted.
-        const channel = new MessageChannel();
-        channel.port1.onmessage = () => resolve(performance.now() - event.timeStamp);
-        channel.port2.postMessage(null);
+        afterPaint(() => resolve(performance.now() - event.timeStamp));
       };
       requestAnimationFrame(frame);
     };
@@ -28,4 +25,34 @@ function arm(trigger, watched, changes, present) {
   Object.assign(window, { elapsed });
 }
 
-Object.assign(window, { arm });
+/** Times each of these letters, typed on an empty first line, until the last column shows it. */
+function armBurst(/** @type {string} */ letters) {
+  /** @type {number[]} */
+  const pressed = [];
+  /** @type {number[]} */
+  const times = [];
+  const note = (/** @type {Event} */ event) => pressed.push(event.timeStamp);
+  addEventListener("keydown", note, true);
+  const elapsed = new Promise((resolve) => {
+    const frame = () => {
+      const shown = document.querySelector("#rows .cell:last-child")?.textContent?.length ?? 0;
+      afterPaint(() => {
+        while (times.length < shown) times.push(performance.now() - pressed[times.length]);
+        if (shown === letters.length) resolve(times);
+      });
+      if (shown < letters.length) requestAnimationFrame(frame);
+      else removeEventListener("keydown", note, true);
+    };
+    requestAnimationFrame(frame);
+  });
+  Object.assign(window, { elapsed });
+}
+
+/** A message that is posted during a frame arrives after that frame is painted. */
+function afterPaint(/** @type {() => void} */ action) {
+  const channel = new MessageChannel();
+  channel.port1.onmessage = action;
+  channel.port2.postMessage(null);
+}
+
+Object.assign(window, { arm, armBurst });
