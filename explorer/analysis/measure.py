@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import cached
 
 from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
-from explorer.tokens import CODE, KINDS, Ints, Kind
+from explorer.tokens import CODE, KINDS, Flags, Ints, Kind
 
 SPENT_ON = ("indentation", "spacing", "names", "numbers", "punctuation", "non_ascii", "control")
 FIGURES = (
@@ -76,7 +79,7 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
     result = tokenizer.tokenize(part.text)
     source, end = result.source, len(result.source) - part.after
     own = slice(
-        result.starts.searchsorted(part.before),
+        result.starts.searchsorted(part.before) if part.before else None,
         result.starts.searchsorted(end) if part.after else None,
     )
     starts, ends, codes = result.starts[own], result.ends[own], result.kind_codes[own]
@@ -84,17 +87,21 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
     if dropped and (part.before or part.after):
         gap_starts, gap_ends = (edge.clip(part.before, end) for edge in result.gap_spans())
         dropped = int((gap_ends - gap_starts).sum())
-
-    classes = _token_classes(
-        source, starts, ends, bool(result.dropped_bytes) or part.after > 0, spent
-    )
-    kinds = np.bincount(codes, minlength=len(KINDS)).tolist()
-    categories = [0] * len(SPENT_ON)
-    if spent:
-        classes[codes == CODE[Kind.SPECIAL]] = 0
-        categories = np.bincount(CATEGORY[classes], minlength=len(SPENT_ON)).tolist()
-    whitespace = int(np.count_nonzero(classes | INDENT == BLANK | INDENT))
+    kinds = list(map(codes.astype(np.uint8, copy=False).tobytes().count, range(len(KINDS))))
     lossy = bool(result.rewritten or dropped or kinds[CODE[Kind.UNKNOWN]])
+
+    categories = [0] * len(SPENT_ON)
+    if tokenizer.vocabulary and tokenizer.facts.bytes_as and not (lossy or spent):
+        # These tokens spell the text that they cover, and an id is quicker to look at than bytes.
+        blank = _blank_ids(tokenizer.vocabulary).take(result.ids[own]) & (starts < ends)
+    else:
+        gaps = bool(result.dropped_bytes) or part.after > 0
+        classes = _token_classes(source, starts, ends, gaps, spent)
+        classes[codes == CODE[Kind.SPECIAL]] = 0
+        blank = classes | INDENT == BLANK | INDENT
+        if spent:
+            categories = np.bincount(CATEGORY[classes], minlength=len(SPENT_ON)).tolist()
+    whitespace = int(np.count_nonzero(blank))
 
     def seam(at: int) -> bytes:
         near = slice(*result.starts.searchsorted([at - SEAM, at + SEAM]))
@@ -106,6 +113,13 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
     return Measured(
         figures, seam(part.before) if part.before else b"", seam(end) if part.after else b""
     )
+
+
+@cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)
+def _blank_ids(vocabulary: Vocabulary) -> Flags:
+    blank = np.zeros(vocabulary.size, bool)
+    blank[[id_ for id_, spelling in vocabulary.spellings.items() if spelling.isspace()]] = True
+    return blank & (vocabulary.kind_codes != CODE[Kind.SPECIAL])
 
 
 def _token_classes(source: bytes, starts: Ints, ends: Ints, gaps: bool, indents: bool) -> Ints:

@@ -1,9 +1,10 @@
 """Totals from gigatoken, for tokenizers on which it agrees with their own library."""
 
 import base64
+import os
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -47,13 +48,26 @@ def agrees(tokenizer: Tokenizer, texts: list[str]) -> bool:
     # The specials are added, as a text that holds one may not be in the sample.
     texts = [*texts, *(f"a {name} b" for name in list(tokenizer.facts.specials)[:20])]
     shift = tokenizer.engine.table.shift if isinstance(tokenizer.engine, RankEngine) else 0
-    with suppress(ExplorerError), explained("gigatoken refuses this tokenizer"):
+    with suppress(ExplorerError), _quietly(), explained("gigatoken refuses this tokenizer"):
         encoder = _encoder(tokenizer)
         return encoder is not None and all(
             (encoder.encode(text) + shift).tolist() == tokenizer.tokenize(text).ids.tolist()
             for text in texts
         )
     return False
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """gigatoken refuses some vocabularies by a panic, which Rust itself prints."""
+    with Path(os.devnull).open("wb") as nowhere:
+        errors = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(errors, 2)
+            os.close(errors)
 
 
 def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]:
