@@ -25,7 +25,10 @@ class Commands:
     def add(
         self, name: str, run: Callable[[Namespace], int | None], example: str, takes: str = ""
     ) -> argparse.ArgumentParser:
-        """`run`'s docstring is the help. `takes` lists groups of flags: names, text and paths."""
+        """`run`'s docstring is the help.
+
+        `takes` lists groups of flags: names, text, paths, records (paths, read whole) and cores.
+        """
         epilog = f"Example: tokenizer-explorer {name} {example}"
         sub = self._subparsers.add_parser(
             name, help=run.__doc__, description=run.__doc__, epilog=epilog
@@ -38,14 +41,19 @@ class Commands:
             sub.add_argument("file", nargs="?", metavar="FILE", help="a UTF-8 file, or - for stdin")
             sub.add_argument("--text", help="the text itself, in place of FILE")
             sub.add_argument("--json", action="store_true", help="print JSON")
-        if "paths" in takes:
-            sub.add_argument("paths", nargs="+" if name == "count" else "*", metavar="PATH",
-                             help="files, folders, zips or corpora")  # fmt: skip
+        if "paths" in takes or "records" in takes:
+            required = name in ("count", "audit")
+            sub.add_argument("paths", nargs="+" if required else "*", metavar="PATH",
+                             help="files, folders, zips or data sets")  # fmt: skip
             for flag, about in (("--include", "only"), ("--exclude", "none of the")):
                 sub.add_argument(flag, action="append", default=[], metavar="PATTERN",
                                  help=f"{about} files that match, as in .gitignore")  # fmt: skip
             sub.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
+        if "paths" in takes:
             sub.add_argument("--field", action="append", metavar="NAME", help=FIELD_HELP)
+        if "cores" in takes:
+            sub.add_argument("--jobs", type=int, help="cores to use (default: all)")
+            sub.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
         return sub
 
 

@@ -1,14 +1,16 @@
 """The command that counts files."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from math import isnan
 from typing import TYPE_CHECKING
 
-from explorer import api
+from explorer import api, writing
 from explorer.analysis.measure import SPENT_ON
 from explorer.cli.command import Commands
-from explorer.cli.console import complain, say, table, write_file
+from explorer.cli.console import complain, say, table
+from explorer.drawing.invisible import on_one_line
 from explorer.errors import ExplorerError
 
 if TYPE_CHECKING:
@@ -29,6 +31,10 @@ def count(args: Namespace) -> None:
     """Count tokens in files, folders and corpora."""
     from explorer.counting import summary
 
+    if args.plot:
+        writing.require_writable(args.plot)
+    if args.window < 1:
+        raise ExplorerError(f"--window is {args.window}. Give 1 or more tokens.")
     options = ("include", "exclude", "encoding", "field", "jobs", "scheduler", "fast")
     frame = api.count(
         args.paths,
@@ -40,18 +46,15 @@ def count(args: Namespace) -> None:
     skipped = frame.attrs.pop("skipped")
     reasons = [f"{entry['file']}: {entry['reason']}" for entry in skipped]
     if frame.empty:
-        why = f"({reasons[0]})" if skipped else "(check --include, --exclude and .gitignore)"
+        why = f"({reasons[0]})" if reasons else "(check --include, --exclude and .gitignore)"
         raise ExplorerError(f"There is no file to count {why}.")
     for reason in reasons:
         complain(f"skipped {reason}")
-    if args.plot:
-        from explorer.counting import charts
-
-        write_file(args.plot, charts.page(frame, args.window))
     totals = summary.grouped(frame)
     rows = {"file": frame, "language": summary.grouped(frame, "language"), "total": totals}[args.by]
     if args.format == "csv":
-        print(summary.as_csv(rows), end="")
+        # A file's name must not steer the terminal. In a file or a pipe it stays exact.
+        print(summary.as_csv(rows.map(_harmless) if sys.stdout.isatty() else rows), end="")
     elif args.format == "json":
         print(summary.as_json(rows))
     else:
@@ -60,7 +63,16 @@ def count(args: Namespace) -> None:
         body = [] if args.by == "total" else list(_lines(rows, args.by, shown, args.fast))
         table([head, *body, *_lines(totals, "total", shown, args.fast)], left=2)
         say()
-        say(summary.verdict(frame))
+        say(summary.verdict(frame, frame.attrs["bad_rows"]))
+    # Last, so that the counts are not lost if the disk has filled up meanwhile.
+    if args.plot:
+        from explorer.counting import charts
+
+        writing.write_file(args.plot, charts.page(frame, args.window))
+
+
+def _harmless(cell: object) -> object:
+    return on_one_line(cell) if isinstance(cell, str) else cell
 
 
 def _lines(frame: "pd.DataFrame", by: str, shown: list[str], fast: bool) -> Iterator[list[str]]:
@@ -76,7 +88,7 @@ def _lines(frame: "pd.DataFrame", by: str, shown: list[str], fast: bool) -> Iter
 
 
 def add_to(commands: Commands) -> None:
-    flags = commands.add("count", count, "-t gpt2 -t o200k_base src/", "names paths")
+    flags = commands.add("count", count, "-t gpt2 -t o200k_base src/", "names paths cores")
     flags.add_argument("--format", choices=["table", "csv", "json"], default="table")
     flags.add_argument(
         "--by", choices=["file", "language", "total"], default="file", help="the rows"
@@ -84,8 +96,6 @@ def add_to(commands: Commands) -> None:
     flags.add_argument("--spent", action="store_true", help="add what the tokens are spent on")
     flags.add_argument("--plot", metavar="FILE.html", help="write the charts to one offline file")
     flags.add_argument("--window", type=int, default=8192, help="context window, for --plot")
-    flags.add_argument("--jobs", type=int, help="cores to use (default: all)")
-    flags.add_argument("--scheduler", metavar="ADDRESS", help="count on this Dask cluster")
     flags.add_argument(
         "--fast", action="store_true", help="totals only, by gigatoken where it agrees"
     )

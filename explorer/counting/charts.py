@@ -179,10 +179,15 @@ def page(frame: pd.DataFrame, window: int) -> str:
         context_window(frame, colours, window),
         spent_on(frame),
     ]
+    return offline_page("Token counts", summary.verdict(frame, frame.attrs["bad_rows"]), figures)
+
+
+def offline_page(title: str, verdict: str, figures: list[go.Figure], below: str = "") -> str:
     config = {"displaylogo": False}
     charts = "".join(
         figure.to_html(full_html=False, include_plotlyjs=place == 0, config=config)
         for place, figure in enumerate(figures)
     )
-    head = '<!doctype html><html lang="en"><meta charset="utf-8"><title>Token counts</title>'
-    return f"{head}<h2>{escape(summary.verdict(frame))}</h2>{charts}</html>"
+    head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
+    body = f"<h2>{escape(verdict)}</h2>{charts}{below}"
+    return f'{head}<body style="font-family: system-ui, sans-serif">{body}</html>'

@@ -37,9 +37,7 @@ def count(
             "--fast gives totals only. Leave out --fast, or --spent, --syntax and --plot."
         )
     reader = Reader(encoding, field)
-    found: Any = several(paths)
-    if not all(isinstance(file, files.File) for file in found):
-        found = files.find(found, several(include), several(exclude))
+    found = files.find(several(paths), several(include), several(exclude))
     sample = fast_path.sample(found, reader) if fast else []
     counters: dict[str, table.Counter] = {}
     for source in several(tokenizers):

@@ -18,7 +18,10 @@ LONG_WORK_BYTES = 1 * MB
 
 
 def count(
-    files: Sequence[File], tokenizers: Mapping[str, tuple[Spec, str]], reader: Reader
+    files: Sequence[File],
+    tokenizers: Mapping[str, tuple[Spec, str]],
+    reader: Reader,
+    syntax: bool = False,
 ) -> pd.DataFrame:
     """`tokenizers` gives each name's spec and the name of its library."""
     long = sum(file.size for file in files) > LONG_WORK_BYTES or any(map(reader.is_corpus, files))

@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from explorer.analysis.measure import Part
 from explorer.counting.files import File
+from explorer.engines import meta_cuts
 from explorer.errors import ExplorerError, one_line
 from explorer.inputs import fields, records
 from explorer.inputs.rows import BadRow, Rows, Unreadable
@@ -15,7 +16,8 @@ from explorer.tokens import without_surrogates
 from explorer.wording import listed
 
 # In characters. `tokenizers` needs about 200 bytes of memory for each byte that it encodes.
-PART = 1_000_000
+# Llama starts afresh at each cut anyway, so its parts need no context.
+PART = 2 * meta_cuts.LONGEST_PART
 CONTEXT = 4096
 USUAL_FIELD = "text"
 # The keys that tell a record for fine-tuning.
@@ -157,10 +159,9 @@ def _cut(chunks: Iterable[str]) -> Iterator[Part]:
     for chunk in chunks:
         text += chunk
         while len(text) > PART + 2 * CONTEXT:
-            # Each part starts at the start of a line, where tokenizers seldom carry anything over.
-            cut = text.rfind("\n", PART // 2, PART) + 1 or PART
-            after = text[cut : cut + CONTEXT]
-            yield Part(before + text[:cut] + after, len(before.encode()), len(after.encode()))
-            lead = text.rfind("\n", cut - 2 * CONTEXT, cut - CONTEXT) + 1 or cut - CONTEXT
-            before, text = text[lead:cut], text[cut:]
+            after = text[PART : PART + CONTEXT]
+            yield Part(before + text[:PART] + after, len(before.encode()), len(after.encode()))
+            # The context starts with a line, where tokenizers seldom carry anything over.
+            lead = text.rfind("\n", PART - 2 * CONTEXT, PART - CONTEXT) + 1 or PART - CONTEXT
+            before, text = text[lead:PART], text[PART:]
     yield Part(before + text, len(before.encode()))

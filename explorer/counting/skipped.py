@@ -1,8 +1,10 @@
 """The list of what was left out, and why."""
 
+import math
 from collections import Counter
+from typing import Any
 
-Entry = dict[str, object]
+Entry = dict[str, Any]
 
 
 class Skipped:
@@ -37,7 +39,7 @@ class Skipped:
     def entries(self) -> list[Entry]:
         listed = []
         for file, entries in self._entries.items():
-            listed += entries
+            listed += sorted(entries, key=lambda entry: entry.get("row", math.inf))
             if (more := self._bad_rows[file] - self._most_rows) > 0:
                 listed.append({"file": file, "reason": f"{more:,} more bad rows"})
         return listed

@@ -40,9 +40,14 @@ def contenders(frame: pd.DataFrame) -> pd.DataFrame:
     return totals[fair].sort_values("tokens", kind="stable")
 
 
-def verdict(frame: pd.DataFrame) -> str:
+def verdict(frame: pd.DataFrame, bad_rows: int = 0) -> str:
     if frame.empty:
         return "No file could be counted."
+    caveat = f" That leaves out {plural(bad_rows, 'bad row')}." if bad_rows else ""
+    return _ranking(frame) + caveat
+
+
+def _ranking(frame: pd.DataFrame) -> str:
     fair, files = contenders(frame), plural(frame["file"].nunique(), "file")
     others = [name for name in frame["tokenizer"].unique() if name not in set(fair["tokenizer"])]
     aside = f"; not ranked, for losing text: {listed(others, 6)}" if others else ""

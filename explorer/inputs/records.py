@@ -10,6 +10,8 @@ import gzip
 import io
 import lzma
 import re
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections import Counter
@@ -137,6 +139,12 @@ def _parquet(stream: IO[bytes], columns: Callable[[list[str]], list[str] | None]
         import pyarrow.parquet
     except ImportError:
         raise Unreadable('Parquet needs an extra: pip install ".[parquet]"') from None
+    if isinstance(stream, zipfile.ZipExtFile):
+        # Parquet is read back and forth, and each step back in a zip starts again from the top.
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(stream, copy)
+            yield from _parquet(copy, columns)
+        return
     try:
         table = pyarrow.parquet.ParquetFile(stream, buffer_size=MB, pre_buffer=False)
         chosen = columns(table.schema_arrow.names) if columns else None

@@ -1,8 +1,8 @@
 // The files that the Files and Train tabs work on.
 
-import { $, all, number, onAction } from "./dom.js";
+import { $, notice, number, onAction } from "./dom.js";
 import { onDrop } from "./drops.js";
-import { call, onForgotten, upload } from "./server.js";
+import { call, upload } from "./server.js";
 import { outdateTabs } from "./tabs.js";
 
 /** @param {HTMLElement} zone @param {string} [source] or else the samples */
@@ -10,6 +10,7 @@ function showSource(zone, source) {
   $(":scope > span", "span", zone).textContent =
     `Using ${source ?? "the sample files"}. Drop your own files, folder or zip here.`;
   $("[data-do=useSamples]", "button", zone).hidden = !source;
+  notice("failure");
   outdateTabs(zone.dataset.drop);
 }
 
@@ -21,13 +22,11 @@ async function useFiles(files, zone) {
 
 export function connectCorpora() {
   onDrop({ files: useFiles, train: useFiles });
-  onForgotten(() => {
-    for (const zone of all("[data-drop=files], [data-drop=train]")) showSource(zone);
-  });
   onAction({
     useSamples: async (_, element) => {
       const zone = element.parentElement ?? element;
       await call("forget_files", { name: zone.dataset.drop });
+      $(".drop-status", "span", zone).textContent = "";
       showSource(zone);
     },
   });

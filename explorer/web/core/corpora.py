@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from explorer import policy
-from explorer.counting import files
+from explorer.counting import files, uploaded
 from explorer.server.routes import Receiver
 from explorer.server.uploads import Upload, store
 from explorer.server.visitors import Named, Visitor
@@ -12,8 +12,7 @@ from explorer.server.visitors import Named, Visitor
 
 def corpus(visitor: Visitor, purpose: str) -> list[files.File]:
     """The files that the visitor gave for this purpose, or else the samples."""
-    path = visitor.corpora.get(purpose)
-    return list(files.in_zip(path, files.Filter())) if path else files.samples()
+    return uploaded.files_in(visitor.corpora.get(purpose))
 
 
 def receive(purpose: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:

@@ -1,35 +1,50 @@
-"""The page's calls about the last count."""
+"""The page's calls about the last count or audit."""
 
-from typing import Literal
+from typing import Any, Literal
 
-import pandas as pd
-
-from explorer import policy
-from explorer.counting import summary
-from explorer.counting.reading import Reader
-from explorer.errors import ExplorerError
-from explorer.server.visitors import Kept, Named, Selection, Visitor
-from explorer.web.core.corpora import corpus
-
-COUNTS = Kept[pd.DataFrame](lambda frame: 400 * len(frame))
+from explorer.counting import summary, uploaded
+from explorer.server.visitors import Named, Selection, Visitor
+from explorer.web.files import views
+from explorer.web.files.results import RESULT, reading
 
 
 class Download(Selection):
-    what: Literal["counts.csv", "counts.json"]
+    what: Literal["csv", "json"]
 
 
-def file(visitor: Visitor, request: Named) -> dict[str, str]:
-    """A file of the last count. Its name is looked up in that list, and is never a path."""
-    found = next((file for file in corpus(visitor, "files") if file.name == request.name), None)
-    if found is None:
-        raise ExplorerError("That file is no longer on the server. Drop the files again.")
-    policy.require_size(found.name, found.size, policy.current().text_bytes, "Open a smaller file.")
-    return {"text": "".join(Reader(records=False).texts([found], lambda reason: None))}
+class Row(Named):
+    row: int
+
+
+class Listing(Selection):
+    view: views.View
+
+
+def file(visitor: Visitor, request: Named) -> dict[str, Any]:
+    result = RESULT.require(visitor)
+    corpus = result.reader.is_corpus(uploaded.named(result.source, request.name))
+    text = reading(corpus, uploaded.text_of, result.source, request.name, result.reader)
+    return {"text": text, "corpus": corpus}
+
+
+def record(visitor: Visitor, request: Row) -> dict[str, Any]:
+    result = RESULT.require(visitor)
+    text = uploaded.apart(uploaded.record_of, result.source, request.name, request.row)
+    return {"text": text, "limit": (result.summary or {}).get("max_length")}
+
+
+def listing(visitor: Visitor, request: Listing) -> dict[str, str]:
+    return {"html": views.table(RESULT.require(visitor), request.view)}
 
 
 def counts(visitor: Visitor, request: Download) -> dict[str, str]:
-    write = summary.as_csv if request.what == "counts.csv" else summary.as_json
-    return {"text": write(COUNTS.require(visitor))}
+    result = RESULT.require(visitor)
+    frame, name = result.frame, f"{'audit' if result.summary else 'counts'}.{request.what}"
+    if request.what == "json":
+        return {"name": name, "text": summary.as_json(frame)}
+    if result.summary:
+        frame = frame.assign(problems=frame["problems"].map(" ".join))
+    return {"name": name, "text": summary.as_csv(frame)}
 
 
-CALLS = [file, counts]
+CALLS = [file, record, listing, counts]

@@ -1,22 +1,43 @@
-// The Files tab: its downloads, and the ways from a file into Explore.
+// The Files tab: its table, its downloads, and the ways from a file or a record into Explore.
 
-import { attempt, closest, onAction, save } from "../core/dom.js";
+import { $, attempt, closest, make, morphChildren, notice, onAction, save } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { outdateTabs } from "../core/tabs.js";
 import { explore } from "../editor/texts.js";
+import { openRecord } from "../inputs/chat.js";
 
-const openFile = async (/** @type {string=} */ name) =>
-  explore((await call("file", { name })).text);
+async function openFile(/** @type {string} */ name) {
+  const { text, corpus } = await call("file", { name });
+  explore(text);
+  // On the topic that the next click clears.
+  if (corpus) notice("failure", `This is the first document of ${name}.`);
+}
+
+async function openRow(/** @type {string} */ name, /** @type {number} */ row) {
+  const { text, limit } = await call("record", { name, row });
+  openRecord(text, limit);
+}
+
+/** @param {string} view as JSON @param {HTMLElement} button */
+async function relist(view, button) {
+  const fresh = make("div");
+  fresh.innerHTML = (await call("listing", { view: JSON.parse(view) })).html;
+  const listing = $("#files-table .listing");
+  const fromAbove = !listing.contains(button);
+  morphChildren(listing, $(".listing", "div", fresh));
+  if (fromAbove) listing.scrollIntoView({ behavior: "smooth" });
+}
 
 /** Gradio's plot has no click event, and makes its element anew for each figure. */
 function listenToChart(/** @type {Event} */ event) {
   const chart = /** @type {any} */ (closest(event, "#files-chart .js-plotly-plot"));
   if (!chart?.on) return;
   for (const type of ["plotly_click", "plotly_treemapclick"]) chart.removeAllListeners(type);
-  const clicked = (/** @type {any} */ { points: [point] }) => {
-    if (point.customdata) attempt(() => openFile(point.customdata));
+  const clicked = (/** @type {any} */ { points: [{ customdata: place }] }) => {
+    if (Array.isArray(place)) attempt(() => openRow(place[0], place[1]));
+    else if (place) attempt(() => openFile(place));
     // For a folder, the treemap zooms in as usual.
-    return !point.customdata;
+    return !place;
   };
   chart.on(chart.data[0].type === "treemap" ? "plotly_treemapclick" : "plotly_click", clicked);
 }
@@ -26,7 +47,13 @@ export function connectFiles() {
     document.addEventListener(type, listenToChart, true);
   onAction({
     recount: () => outdateTabs("files"),
-    openFile: ({ file }) => openFile(file),
-    download: async ({ what = "" }) => save(what, (await call("counts", { what })).text),
+    relist: ({ view = "" }, button) => relist(view, button),
+    // A name is JSON, because an HTML attribute loses CR.
+    openFile: ({ file = "" }) => openFile(JSON.parse(file)),
+    openRow: ({ file = "", row }) => openRow(JSON.parse(file), Number(row)),
+    download: async ({ what }) => {
+      const { name, text } = await call("counts", { what });
+      save(name, text);
+    },
   });
 }

@@ -1,129 +1,145 @@
-"""The Files tab: counts across many files."""
+"""The Files tab: counts across many files, or the audit of a data set."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 import gradio as gr
-import pandas as pd
+import plotly.graph_objects as go
 
-from explorer import policy, progress
-from explorer.counting import charts, summary, tally
-from explorer.counting.job import Job, guarded_counter
-from explorer.counting.reading import Reader
-from explorer.counting.run import threads
+from explorer.counting import audit_chart, charts, uploaded
 from explorer.errors import ExplorerError
-from explorer.server.visitors import Visitor
-from explorer.web.core.bridge import Bridge, any_input, colours, following, html
-from explorer.web.core.corpora import corpus
+from explorer.web.core.bridge import Bridge, any_input, following, html
 from explorer.web.core.templates import message, render
-from explorer.web.files.calls import COUNTS
+from explorer.web.files import results, views
+from explorer.web.files.results import RESULT, Result
 
+COUNT, AUDIT = "Count tokens", "Audit for fine-tuning"
 CHARTS = ["Counts", "Against a baseline", "Treemap", "Context window", "Spent on"]
-MOST_TABLE_FILES = 100
+SYNTAX = "Against syntax"
+Values = dict[Any, Any]
 
 
-def _count(visitor: Visitor, names: list[str]) -> pd.DataFrame:
-    found, counters, problems = corpus(visitor, "files"), {}, []
-    for name in names:
-        try:
-            progress.report(f"Loading {name}…")
-            spec = visitor.spec(name)
-            counters[name] = guarded_counter(spec, visitor.loading(spec).result().facts.library)
-        except ExplorerError as error:
-            problems.append({"file": "every file", "tokenizer": name, "reason": str(error)})
-    job, total = Job(found, counters, Reader(field=None)), sum(file.size for file in found)
-    # In public, one core is left for everyone who is typing.
-    with (
-        threads(1 if policy.current().public else None) as pool,
-        closing(job.steps(*pool)) as steps,
-    ):
-        for step in steps:
-            doing = f"Counting: {step.files:,} of {len(found):,} files"
-            progress.report(doing, step.bytes / (total or 1))
-    frame = job.table(tally.columns(spent=True, fast=False))
-    frame.attrs["skipped"][:0] = problems
-    return frame
+def chart_of(result: Result, kind: str, by: str, tokenizer: str, window: int) -> go.Figure:
+    frame, colours = result.frame, views.colours_of(result)
+    if result.summary:
+        return audit_chart.histogram(frame, result.summary)
+    if kind == "Against a baseline":
+        return charts.heat_map(frame, tokenizer, by)
+    if kind == "Treemap":
+        return charts.treemap(frame, colours, tokenizer)
+    if kind == "Context window":
+        return charts.context_window(frame, colours, window)
+    if kind == "Spent on":
+        return charts.spent_on(frame)
+    return charts.bars(frame, colours, by)
 
 
 def build(bridge: Bridge) -> None:
     html(render("core/files_source", purpose="files"))
+    with gr.Row(elem_classes="controls", visible=False) as for_records:
+        task = gr.Radio([COUNT, AUDIT], value=COUNT, label="With these records", min_width=330)
+        field = gr.Textbox(label="Field", placeholder="text, or messages.content", max_lines=1)
+        model = gr.Dropdown([], label="Model", visible=False, allow_custom_value=True)
+        limit = gr.Textbox(label="Limit, in tokens", placeholder="none", visible=False, max_lines=1)
     with gr.Row(equal_height=True):
-        status = html(message("Counting…"), scale=10)
+        status = html(message("Counting…"), scale=10, elem_id="files-status")
         cancel = gr.Button("Cancel", size="sm", visible=False, scale=0)
-    with gr.Row(elem_classes="controls"):
-        chart = gr.Radio(CHARTS, value=CHARTS[0], label="Chart", scale=4, min_width=300)
-        by = gr.Radio(["file", "language"], value="file", label="Rows", min_width=220)
-        chosen = gr.Dropdown([], label="Tokenizer", visible=False, allow_custom_value=True)
-        window = gr.Number(8192, label="Window, in tokens", precision=0, visible=False)
-    plot = gr.Plot(show_label=False, elem_id="files-chart", visible=False)
-    table = html()
+    with gr.Column(elem_id="files-result"):
+        answer = html()
+        with gr.Row(elem_classes="controls", visible=False) as for_counts:
+            chart = gr.Radio(CHARTS, value=CHARTS[0], label="Chart", scale=4, min_width=300)
+            by = gr.Radio(["file", "language"], value="file", label="Rows", min_width=220)
+            chosen = gr.Dropdown([], label="Tokenizer", visible=False, allow_custom_value=True)
+            window = gr.Number(8192, label="Window, in tokens", precision=0, visible=False)
+        plot = gr.Plot(show_label=False, elem_id="files-chart", visible=False)
+        table = html(elem_id="files-table")
+    # The upload and the columns for which the task's controls were last set.
+    seen = gr.State(("", []))
 
-    def cancelled() -> tuple[Any, ...]:
-        return render("files/cancelled"), gr.Button(visible=False)
+    def look(values: Values) -> Values:
+        """New files get the task that suits them, and a new column may be the model."""
+        visitor, names = bridge.read(values[bridge.component])
+        source = results.source_of(visitor)
+        earlier_source, earlier_names = values[seen]
+        changes: Values = {seen: (str(source), names)}
+        if str(source) != earlier_source:
+            visitor.cancel("count")
+            records = results.has_records(source)
+            try:
+                chats = records and uploaded.apart(uploaded.holds_chats, source)
+            except ExplorerError:
+                chats = False  # Counting will say why they cannot be read.
+            changes[for_records] = gr.Row(visible=records)
+            changes |= {task: AUDIT if chats else COUNT, field: ""}
+        stays = values[model] in names and set(names) <= set(earlier_names)
+        return changes | {model: gr.Dropdown(names, value=values[model] if stays else None)}
 
-    def count(selection: str) -> Iterator[tuple[Any, ...]]:
-        visitor, names = bridge.read(selection)
-        job = visitor.start("count", lambda: _count(visitor, names), "Counting…")
-        yield from ((doing, gr.Button(visible=True)) for doing in following(job))
-        if job.cancelled:
-            # Gradio sends the last value again at the end, so it must not be progress.
-            yield cancelled() if visitor.jobs.get("count") is job else (gr.skip(), gr.skip())
-            return
-        if (frame := job.value) is None:
-            yield message(job.error, error=True), gr.Button(visible=False)
-            return
-        COUNTS.set(visitor, frame)
-        skipped = frame.attrs.pop("skipped", [])
-        different = summary.most_different(frame)[:1] if len(frame) else []
-        verdict = render(
-            "files/verdict", verdict=summary.verdict(frame), skipped=skipped, different=different
-        )
-        yield verdict, gr.Button(visible=False)
+    def run(values: Values) -> Iterator[Values]:
+        visitor, names = bridge.read(values[bridge.component])
+        auditing = values[task] == AUDIT
 
-    def stop(selection: str) -> tuple[Any, ...]:
-        bridge.read(selection)[0].cancel("count")
-        return cancelled()
+        def work() -> Result:
+            if not auditing:
+                return results.count(visitor, names, values[field] or "")
+            name = values[model] or results.likeliest_model(visitor, names)
+            return results.audit(visitor, name, results.limit_of(values[limit] or ""))
 
-    def draw(
-        selection: str, kind: str, rows: str, name: str | None, size: int | None
-    ) -> tuple[Any, ...]:
-        visitor, selected = bridge.read(selection)
-        frame = COUNTS.get(visitor)
-        if frame is None or frame.empty or not set(frame["tokenizer"]) <= set(selected):
-            return gr.Plot(visible=False), "", gr.skip(), gr.skip()
-        names, palette = list(frame["tokenizer"].unique()), colours(selected)
-        name = str(name if name in names else names[0])
-        figures = {
-            "Counts": lambda: charts.bars(frame, palette, rows),
-            "Against a baseline": lambda: charts.heat_map(frame, name, rows),
-            "Treemap": lambda: charts.treemap(frame, palette, name),
-            "Context window": lambda: charts.context_window(frame, palette, max(size or 8192, 1)),
-            "Spent on": lambda: charts.spent_on(frame),
+        def showing(text: str, running: bool = False) -> Values:
+            old = render("files/outdated") if RESULT.get(visitor) else ""
+            return {status: text + old, cancel: gr.Button(visible=running)}
+
+        job = visitor.start("count", work, "Auditing…" if auditing else "Counting…")
+        yield {
+            field: gr.Textbox(visible=not auditing),
+            model: gr.Dropdown(visible=auditing),
+            limit: gr.Textbox(visible=auditing),
+            **showing(render("core/progress", doing=job.status, share=None), running=True),
         }
-        order = summary.most_different(frame)
-        if rows == "file":
-            shown = frame.set_index("file").loc[order[:MOST_TABLE_FILES]].reset_index()
+        yield from (showing(doing, running=True) for doing in following(job))
+        # Gradio sends the last value again at the end, so it must not be progress.
+        if visitor.jobs.get("count", job) is not job:
+            yield {status: gr.skip()}
+        elif job.cancelled:
+            yield showing(render("files/cancelled"))
+        elif job.value is None:
+            yield showing(message(job.error, error=True))
         else:
-            shown = summary.grouped(frame, "language")
-        listing = render(
-            "files/counts",
-            by=rows,
-            rows=shown.to_dict("records"),
-            totals=summary.grouped(frame).to_dict("records"),
-            more=max(len(order) - MOST_TABLE_FILES, 0) * (rows == "file"),
-            colours=palette,
-        )
-        label = "Baseline" if kind == "Against a baseline" else "Tokenizer"
-        return (
-            gr.Plot(figures[kind](), visible=True),
-            listing,
-            gr.Dropdown(names, value=name, label=label, visible=kind in CHARTS[1:3]),
-            gr.Number(visible=kind == "Context window"),
-        )
+            RESULT.set(visitor, job.value)
+            done = {status: "", cancel: gr.Button(visible=False), answer: views.answer(job.value)}
+            if auditing:
+                done[model] = gr.Dropdown(value=job.value.tokenizers[0])
+            yield done | drawn(job.value, values)
 
-    controls = [chart, by, chosen, window]
-    counted = bridge.on(bridge.shown("files"), count, [], [status, cancel], trigger_mode="multiple")
-    for event in (counted.then, any_input(controls)):
-        bridge.on(event, draw, controls, [plot, table, chosen, window])
-    bridge.on(cancel.click, stop, [], [status, cancel])
+    def stop(selection: str) -> None:
+        bridge.read(selection)[0].cancel("count")
+
+    def drawn(result: Result, values: Values) -> Values:
+        if result.frame.empty:
+            return {for_counts: gr.Row(visible=False), plot: gr.Plot(visible=False), table: ""}
+        kind = values[chart]
+        names = result.tokenizers if result.summary else list(result.frame["tokenizer"].unique())
+        name = values[chosen] if values[chosen] in names else names[0]
+        figure = chart_of(result, kind, values[by], name, max(values[window] or 8192, 1))
+        label = "Baseline" if kind == "Against a baseline" else "Tokenizer"
+        return {
+            for_counts: gr.Row(visible=not result.summary),
+            plot: gr.Plot(figure, visible=True),
+            table: views.table(result, views.View(by=values[by])),
+            chosen: gr.Dropdown(names, value=name, label=label, visible=kind in CHARTS[1:3]),
+            window: gr.Number(visible=kind == "Context window"),
+        }
+
+    def draw(values: Values) -> Iterator[Values]:
+        if result := RESULT.get(bridge.read(values[bridge.component])[0]):
+            yield drawn(result, values)
+        else:  # The server needed the room.
+            yield from run(values)
+
+    looks = [chart, by, chosen, window]
+    inputs = {seen, task, field, model, limit, *looks}
+    outputs = [*inputs, for_records, status, cancel, answer, for_counts, plot, table]
+    looked = bridge.on(bridge.shown("files"), look, inputs, outputs, trigger_mode="multiple")
+    for event in (looked.then, any_input([task, field, model, limit])):
+        bridge.on(event, run, inputs, outputs, trigger_mode="multiple")
+    bridge.on(any_input(looks), draw, inputs, outputs)
+    bridge.on(cancel.click, stop)

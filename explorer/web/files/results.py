@@ -1,0 +1,103 @@
+"""What the Files tab works out: a count of the visitor's files, or an audit of them."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from explorer import progress
+from explorer.counting import uploaded
+from explorer.counting.reading import Reader
+from explorer.counting.skipped import Entry
+from explorer.counting.uploaded import Source
+from explorer.errors import ExplorerError
+from explorer.inputs import records
+from explorer.server.visitors import Kept, Visitor
+
+
+@dataclass(frozen=True)
+class Result:
+    source: Source
+    frame: pd.DataFrame
+    # What was in `frame.attrs`, which pandas would copy at each step.
+    skipped: list[Entry]
+    summary: dict[str, Any] | None
+    bad_rows: int
+    ignored: list[str]
+    tokenizers: list[str]
+    reader: Reader
+
+
+RESULT = Kept[Result](lambda result: (120 if result.summary else 400) * len(result.frame))
+
+
+def source_of(visitor: Visitor) -> Source:
+    return visitor.corpora.get("files")
+
+
+def has_records(source: Source) -> bool:
+    return bool(source) and any(records.may_hold_records(f.name) for f in uploaded.files_in(source))
+
+
+def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> Result:
+    """`field` may list several, with commas."""
+    source, chosen, failures = source_of(visitor), {}, []
+    reader = Reader(field=[f.strip() for f in field.split(",") if f.strip()], on_page=True)
+    for name in names:
+        try:
+            progress.report(f"Loading {name}…")
+            spec = visitor.spec(name)
+            chosen[name] = spec, visitor.loading(spec).result().facts.library
+        except ExplorerError as error:
+            failures.append({"file": "every file", "tokenizer": name, "reason": str(error)})
+    corpora = any(map(reader.is_corpus, uploaded.files_in(source)))
+    frame = reading(corpora, uploaded.count, source, chosen, reader, syntax)
+    frame.attrs["skipped"][:0] = failures
+    return _result(source, frame, names, reader)
+
+
+def audit(visitor: Visitor, name: str, max_length: int | None = None) -> Result:
+    source = source_of(visitor)
+    frame = uploaded.apart(uploaded.audit, source, visitor.spec(name), max_length)
+    return _result(source, frame, [name], Reader(on_page=True))
+
+
+def limit_of(typed: str) -> int | None:
+    digits = re.sub(r"[,_\s]", "", typed)
+    if digits and not (digits.isdecimal() and len(digits) < 10):
+        raise ExplorerError("The limit is not a whole number. Type one such as 2048, or clear it.")
+    return int(digits) if digits else None
+
+
+def reading(corpus: bool, function: Callable[..., Any], *args: Any) -> Any:
+    return uploaded.apart(function, *args) if corpus else function(*args)
+
+
+def likeliest_model(visitor: Visitor, names: list[str]) -> str:
+    """The visitor's latest own tokenizer with a chat template, or else the first that has one."""
+    own = [name for name in reversed(names) if name in visitor.own or name in visitor.launched]
+    for name in (*own, *names):
+        try:
+            if visitor.loading(visitor.spec(name)).result().facts.template:
+                return name
+        except ExplorerError:
+            continue  # Its column says why it does not load.
+    return names[0]
+
+
+def _result(source: Source, frame: pd.DataFrame, names: list[str], reader: Reader) -> Result:
+    ignored: list[str] = []
+    uploaded.files_in(source, ignored.append)
+    attrs, frame.attrs = frame.attrs, {}
+    return Result(
+        source=source,
+        frame=frame,
+        skipped=attrs["skipped"],
+        summary=attrs.get("summary"),
+        bad_rows=attrs.get("bad_rows", 0),
+        ignored=ignored,
+        tokenizers=names,
+        reader=reader,
+    )

@@ -1,0 +1,105 @@
+"""A result of the Files tab as HTML: its answer, and its table."""
+
+from typing import Literal
+
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from explorer.counting import audit_summary, summary
+from explorer.drawing.plots import PALETTE
+from explorer.web.core.templates import render
+from explorer.web.files.results import Result
+
+FIRST_ROWS = 20
+MOST_ROWS = 2000
+
+
+class View(BaseModel):
+    """How the table is shown. Each of its buttons carries the view that it leads to."""
+
+    by: Literal["file", "language"] = "file"
+    # A column's key. With none, what matters most is first.
+    sort: str = Field("", max_length=20)
+    ascending: bool = False
+    rows: int = Field(FIRST_ROWS, ge=1, le=MOST_ROWS)
+    # In an audit: the problem whose records are listed.
+    only: str = Field("", max_length=100)
+
+    def but(self, **changes: object) -> str:
+        return self.model_copy(update=changes).model_dump_json()
+
+    def longer(self) -> str | None:
+        return self.but(rows=min(5 * self.rows, MOST_ROWS)) if self.rows < MOST_ROWS else None
+
+
+def colours_of(result: Result) -> dict[str, str]:
+    return dict(zip(result.tokenizers, PALETTE, strict=False))
+
+
+def answer(result: Result) -> str:
+    if result.summary:
+        verdict = audit_summary.verdict(result.summary)
+        sentences, different = audit_summary.sentences(result.summary), []
+    else:
+        verdict = summary.verdict(result.frame, result.bad_rows)
+        several = result.frame["tokenizer"].nunique() > 1 and result.frame["file"].nunique() > 1
+        sentences, different = [], summary.most_different(result.frame)[:1] if several else []
+    return render(
+        "files/verdict", result=result, verdict=verdict, sentences=sentences, different=different
+    )
+
+
+def table(result: Result, view: View) -> str:
+    if result.frame.empty:
+        return ""
+    return _records(result, view) if result.summary else _counts(result, view)
+
+
+def _counts(result: Result, view: View) -> str:
+    frame = result.frame
+    tokens = summary.by_file(frame, view.by)
+    names = list(tokens.columns)
+    # A tokenizer's key is its place, since its name could be that of another column.
+    rows = tokens.set_axis([str(place) for place in range(len(names))], axis=1).astype("Int64")
+    rows["name"] = rows.index
+    rows["bytes"] = frame.drop_duplicates("file").groupby(view.by)["bytes"].sum()
+    rows["spread"] = (tokens.max(axis=1) - tokens.min(axis=1)).astype(int)
+    if view.sort not in rows:
+        view = view.model_copy(update={"sort": "spread" if len(names) > 1 else "0"})
+    shown = rows.sort_values(view.sort, ascending=view.ascending, kind="stable")[: view.rows]
+    inexact = frame[~frame["exact"]]
+    return render(
+        "files/counts",
+        view=view,
+        rows=shown.to_dict("records"),
+        all_rows=len(rows),
+        all_bytes=int(rows["bytes"].sum()),
+        totals=summary.grouped(frame).set_index("tokenizer").loc[names].to_dict("index"),
+        inexact=set(zip(inexact[view.by], inexact["tokenizer"], strict=True)),
+        colours=colours_of(result),
+    )
+
+
+def _records(result: Result, view: View) -> str:
+    frame = result.frame
+    if view.only:
+        frame = frame[[view.only in codes for codes in frame["problems"].tolist()]]
+    if view.sort not in ("row", "tokens", "trained"):
+        view = view.model_copy(update={"sort": "problems"})
+    if view.sort == "problems":
+        gravity = list(map(_gravity, frame["problems"].tolist()))
+        keys = pd.DataFrame({"gravity": gravity, "tokens": frame["tokens"]}, index=frame.index)
+    else:
+        keys = frame.index.to_frame(name="place") if view.sort == "row" else frame[[view.sort]]
+    order = keys.sort_values(list(keys.columns), ascending=view.ascending, kind="stable").index
+    return render(
+        "files/records",
+        view=view,
+        rows=frame.loc[order[: view.rows]].to_dict("records"),
+        all_rows=len(frame),
+        is_error=audit_summary.is_error,
+    )
+
+
+def _gravity(codes: list[str]) -> int:
+    return 1 + any(map(audit_summary.is_error, codes)) if codes else 0
