@@ -1,16 +1,20 @@
 """The figures of one text, or of one part of a huge one."""
 
+import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from cachetools import cached
+from cachetools import LRUCache, cached
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
-from explorer.tokens import CODE, KINDS, Flags, Ints, Kind
+from explorer.tokens import CODE, KINDS, Flags, Ints, Kind, Tokenization
+
+if TYPE_CHECKING:
+    from explorer.analysis.lexemes import Lexemes
 
 SPENT_ON = ("indentation", "spacing", "names", "numbers", "punctuation", "non_ascii", "control")
 FIGURES = (
@@ -23,6 +27,7 @@ FIGURES = (
 )
 # Two parts must agree on the tokens this near to the cut between them, in bytes.
 SEAM = 512
+LEXED_BYTES = 4_000_000
 
 # A byte's class is a bit. A token is filed under the highest bit among its bytes.
 BLANK, INDENT, MARK, DIGIT, LETTER, NON_ASCII = (1 << bit for bit in range(6))
@@ -52,6 +57,8 @@ class Part(NamedTuple):
     text: str
     before: int = 0
     after: int = 0
+    # A file's name, if it is to be measured against its syntax too.
+    lexed_as: str = ""
 
     def own(self) -> bytes:
         return self.text.encode()[self.before : -self.after or None]
@@ -62,6 +69,7 @@ class Measured(NamedTuple):
     # The tokens around the cut at each end, if there is one.
     left_seam: bytes = b""
     right_seam: bytes = b""
+    syntax: Sequence[int] | None = None
 
 
 def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> list[Measured | str]:
@@ -112,9 +120,26 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
         return result.ids[near].tobytes() + (result.starts[near] - at).tobytes() + unsure
 
     figures = [len(starts), whitespace, dropped, lossy, *kinds, *categories]
-    return Measured(
-        figures, seam(part.before) if part.before else b"", seam(end) if part.after else b""
-    )
+    if part.before or part.after:
+        left, right = seam(part.before) if part.before else b"", seam(end) if part.after else b""
+        return Measured(figures, left, right)
+    return Measured(figures, syntax=_syntax(part.lexed_as, result) if part.lexed_as else None)
+
+
+def _syntax(file_name: str, result: Tokenization) -> Sequence[int] | None:
+    # Plain counting does not load Pygments.
+    from explorer.analysis import lexemes, syntax
+
+    language = lexemes.lexer_for(file_name)
+    return syntax.sums(_lexed(result.source, language)[0], result) if language else None
+
+
+# Lexing is slower than encoding, so the tokenizers that count a file share it.
+@cached(LRUCache(LEXED_BYTES, lambda found: found[1]), condition=threading.Condition())
+def _lexed(source: bytes, language: str) -> tuple["Lexemes", int]:
+    from explorer.analysis.lexemes import lexemes_of
+
+    return lexemes_of(source, language), len(source) + 100
 
 
 @cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)

@@ -46,9 +46,9 @@ def audit(args: Namespace) -> int:
     else:
         _print_report(frame)
     if args.plot:
-        from explorer.counting import audit_chart
+        from explorer.counting import plot_files
 
-        writing.write_file(args.plot, audit_chart.page(frame))
+        writing.write_file(args.plot, plot_files.of_audit(frame))
     summary = frame.attrs["summary"]
     return 2 if summary["damaged_files"] else int(summary["records_with_errors"] > 0)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from explorer import api, writing
 from explorer.analysis.measure import SPENT_ON
+from explorer.cli import audit
 from explorer.cli.command import Commands
 from explorer.cli.console import complain, say, table
 from explorer.drawing.invisible import on_one_line
@@ -24,6 +25,12 @@ SHOWN = {
     "tokens_per_line": ("tokens/line", ".1f"),
     "whitespace_share": ("whitespace", ".0%"),
     **{name: (name, ",") for name in ("special", "byte", "partial", "unknown", *SPENT_ON)},
+    "tokens_per_identifier": ("tokens/identifier", ".2f"),
+    "comment_share": ("in comments", ".0%"),
+    "string_share": ("in strings", ".0%"),
+    "name_share": ("in names", ".0%"),
+    "indentation_share": ("in indentation", ".0%"),
+    "inside_share": ("boundaries inside", ".0%"),
 }
 
 
@@ -35,7 +42,7 @@ def count(args: Namespace) -> None:
         writing.require_writable(args.plot)
     if args.window < 1:
         raise ExplorerError(f"--window is {args.window}. Give 1 or more tokens.")
-    options = ("include", "exclude", "encoding", "field", "jobs", "scheduler", "fast")
+    options = ("include", "exclude", "encoding", "field", "jobs", "scheduler", "fast", "syntax")
     frame = api.count(
         args.paths,
         args.names,
@@ -54,7 +61,7 @@ def count(args: Namespace) -> None:
     rows = {"file": frame, "language": summary.grouped(frame, "language"), "total": totals}[args.by]
     if args.format == "csv":
         # A file's name must not steer the terminal. In a file or a pipe it stays exact.
-        print(summary.as_csv(rows.map(_harmless) if sys.stdout.isatty() else rows), end="")
+        print(summary.as_csv(rows, on_one_line if sys.stdout.isatty() else str), end="")
     elif args.format == "json":
         print(summary.as_json(rows))
     else:
@@ -66,13 +73,9 @@ def count(args: Namespace) -> None:
         say(summary.verdict(frame, frame.attrs["bad_rows"]))
     # Last, so that the counts are not lost if the disk has filled up meanwhile.
     if args.plot:
-        from explorer.counting import charts
+        from explorer.counting import plot_files
 
-        writing.write_file(args.plot, charts.page(frame, args.window))
-
-
-def _harmless(cell: object) -> object:
-    return on_one_line(cell) if isinstance(cell, str) else cell
+        writing.write_file(args.plot, plot_files.of_count(frame, args.window))
 
 
 def _lines(frame: "pd.DataFrame", by: str, shown: list[str], fast: bool) -> Iterator[list[str]]:
@@ -94,8 +97,12 @@ def add_to(commands: Commands) -> None:
         "--by", choices=["file", "language", "total"], default="file", help="the rows"
     )
     flags.add_argument("--spent", action="store_true", help="add what the tokens are spent on")
+    flags.add_argument(
+        "--syntax", action="store_true", help="add how tokens fit the code's lexemes (slower)"
+    )
     flags.add_argument("--plot", metavar="FILE.html", help="write the charts to one offline file")
     flags.add_argument("--window", type=int, default=8192, help="context window, for --plot")
     flags.add_argument(
         "--fast", action="store_true", help="totals only, by gigatoken where it agrees"
     )
+    audit.add_to(commands)

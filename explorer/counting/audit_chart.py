@@ -1,13 +1,10 @@
 """The chart of an audit. Each bar has one of its records as `customdata`: [file, row]."""
 
-from html import escape
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from explorer.counting import audit_summary
-from explorer.counting.charts import offline_page
 from explorer.drawing.plots import PALETTE, styled
 from explorer.tokens import Ints
 
@@ -69,16 +66,3 @@ def _edges(shortest: int, longest: int, limit: int | None, stretched: bool) -> I
     step = (longest - shortest) // BINS + 1
     first = shortest - 1 - (shortest - 1 - (limit or 0)) % step
     return np.arange(first, longest + step, step)
-
-
-def page(frame: pd.DataFrame) -> str:
-    summary = frame.attrs["summary"]
-    problems = [
-        f"{problem['severity']} {problem['code']}, in {problem['records']:,}: "
-        f"{problem['meaning']} {problem['fix']}"
-        for problem in summary["problems"]
-    ]
-    lines = "".join(
-        f"<p>{escape(line)}</p>" for line in [*audit_summary.sentences(summary), *problems]
-    )
-    return offline_page("Audit", audit_summary.verdict(summary), [histogram(frame, summary)], lines)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from html import escape
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -11,7 +10,7 @@ import plotly.graph_objects as go
 
 from explorer.analysis.measure import SPENT_ON
 from explorer.counting import summary
-from explorer.drawing.plots import PALETTE, label, styled
+from explorer.drawing.plots import label, styled
 
 Colours = Mapping[str, str]
 MOST_BARS = 25
@@ -23,7 +22,7 @@ def _short(name: str) -> str:
     return label(name if len(name) <= 30 else "…" + name[-29:])
 
 
-def _legend_names(frame: pd.DataFrame) -> dict[str, str]:
+def legend_names(frame: pd.DataFrame) -> dict[str, str]:
     lossy = set(frame.loc[frame["lossy"], "tokenizer"])
     return {n: _short(n) + " (loses text)" * (n in lossy) for n in frame["tokenizer"].unique()}
 
@@ -48,7 +47,7 @@ def _ticks(names: pd.Index) -> dict[str, object]:
 def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
     table, which = _rows(frame, by)
     figure = go.Figure()
-    for name, shown in _legend_names(frame).items():
+    for name, shown in legend_names(frame).items():
         figure.add_bar(
             x=list(range(len(table))),
             y=table[name].tolist(),
@@ -66,7 +65,7 @@ def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:
     table, which = _rows(frame, by)
     extra = table.div(table[baseline].where(table[baseline] > 0), axis=0) - 1
     reach = float(np.nanmax(extra.abs().to_numpy(), initial=0.05))
-    names = _legend_names(frame)
+    names = legend_names(frame)
     figure = go.Figure(
         go.Heatmap(
             z=extra.to_numpy().tolist(),
@@ -123,7 +122,7 @@ def context_window(frame: pd.DataFrame, colours: Colours, window: int) -> go.Fig
     table = summary.by_file(frame)
     table = table.loc[table.mean(axis=1).sort_values(ascending=False).index]
     figure = go.Figure()
-    for name, shown in _legend_names(frame).items():
+    for name, shown in legend_names(frame).items():
         over = table[name] > window
         figure.add_scatter(
             x=list(range(1, len(table) + 1)),
@@ -149,7 +148,7 @@ def context_window(frame: pd.DataFrame, colours: Colours, window: int) -> go.Fig
 
 
 def spent_on(frame: pd.DataFrame) -> go.Figure:
-    totals, names = summary.grouped(frame), _legend_names(frame)
+    totals, names = summary.grouped(frame), legend_names(frame)
     figure = go.Figure()
     for category, colour in zip(SPENT_ON, SPENT_COLOURS, strict=True):
         figure.add_bar(
@@ -165,29 +164,3 @@ def spent_on(frame: pd.DataFrame) -> go.Figure:
     figure.update_layout(barmode="stack", legend_traceorder="normal")
     figure.update_yaxes(autorange="reversed")
     return styled(figure, "What the tokens are spent on", x="tokens", height=220 + 45 * len(totals))
-
-
-def page(frame: pd.DataFrame, window: int) -> str:
-    """Every chart in one HTML file that needs no network."""
-    names = list(frame["tokenizer"].unique())
-    colours = {name: PALETTE[place % len(PALETTE)] for place, name in enumerate(names)}
-    figures = [
-        bars(frame, colours),
-        bars(frame, colours, "language"),
-        heat_map(frame, names[0]),
-        treemap(frame, colours, names[0]),
-        context_window(frame, colours, window),
-        spent_on(frame),
-    ]
-    return offline_page("Token counts", summary.verdict(frame, frame.attrs["bad_rows"]), figures)
-
-
-def offline_page(title: str, verdict: str, figures: list[go.Figure], below: str = "") -> str:
-    config = {"displaylogo": False}
-    charts = "".join(
-        figure.to_html(full_html=False, include_plotlyjs=place == 0, config=config)
-        for place, figure in enumerate(figures)
-    )
-    head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
-    body = f"<h2>{escape(verdict)}</h2>{charts}{below}"
-    return f'{head}<body style="font-family: system-ui, sans-serif">{body}</html>'

@@ -51,4 +51,5 @@ def count(
             name += f" ({len(counters) + 1})"
         counters[name] = table.Counter(bound, "gigatoken" if quick else library, library)
     with runner.progress_bar(progress), runner.cores(jobs, scheduler) as cores:
-        return table.count_files(found, counters, reader, cores, tally.columns(spent, fast))
+        columns = tally.columns(spent, syntax, fast)
+        return table.count_files(found, counters, reader, cores, columns)

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -90,8 +91,8 @@ def in_zip(
 
 def _in_folder(top: Path, rules: Filter) -> list[str]:
     listed = _listed_by_git(top)
-    names = _walked(top, rules) if listed is None else listed
-    return sorted({name for name in names if not rules.unwanted(name)}, key=_in_reading_order)
+    names = _walked(top, rules) if listed is None else filterfalse(rules.unwanted, listed)
+    return sorted(set(names), key=_in_reading_order)
 
 
 def _in_reading_order(name: str) -> tuple[list[str], str]:

@@ -15,6 +15,7 @@ from explorer.policy import MB
 
 # Less than this is over sooner than another worker could start.
 LONG_WORK_BYTES = 1 * MB
+LEXING_COST = 10
 
 
 def count(
@@ -27,11 +28,13 @@ def count(
     long = sum(file.size for file in files) > LONG_WORK_BYTES or any(map(reader.is_corpus, files))
     counters = {}
     for name, (spec, library) in tokenizers.items():
-        apart = long and (policy.current().public or not spec.trusted)
+        # A lexer can hang on a text, as a tokenizer can.
+        apart = syntax or (long and (policy.current().public or not spec.trusted))
         measure = partial(_measure, spec, worker.BACKGROUND if apart else "")
         counters[name] = table.Counter(measure, library, library)
     with runner.cores(jobs()) as cores:
-        return table.count_files(files, counters, reader, cores, tally.columns(spent=True))
+        columns = tally.columns(spent=True, syntax=syntax)
+        return table.count_files(files, counters, reader, cores, columns)
 
 
 def jobs() -> int | None:
@@ -40,5 +43,6 @@ def jobs() -> int | None:
 
 
 def _measure(spec: Spec, lane: str, parts: Sequence[Part]) -> table.Results:
-    deadline = policy.current().deadline(sum(len(part.text) for part in parts))
+    size = sum(len(part.text) * (LEXING_COST if part.lexed_as else 1) for part in parts)
+    deadline = policy.current().deadline(size)
     return worker.run(measure_all, spec, parts, True, deadline=deadline, lane=lane)

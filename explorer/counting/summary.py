@@ -1,6 +1,7 @@
 """Totals, the verdict, and the table as CSV or JSON."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,19 @@ RATIOS = {
     "bytes_per_token": ("bytes", "tokens"),
     "tokens_per_line": ("tokens", "lines"),
     "whitespace_share": ("whitespace", "tokens"),
+    "tokens_per_identifier": ("identifier_tokens", "identifiers"),
+    "comment_share": ("comment_tokens", "lexed_tokens"),
+    "string_share": ("string_tokens", "lexed_tokens"),
+    "name_share": ("name_tokens", "lexed_tokens"),
+    "indentation_share": ("indentation_tokens", "lexed_tokens"),
+    "inside_share": ("boundaries_inside", "boundaries"),
 }
+# The fields of `SyntaxSums`, which cannot be imported without Pygments.
+SYNTAX_SUMS = (
+    *("lexed_tokens", "identifiers", "identifier_tokens"),
+    *("comment_tokens", "string_tokens", "name_tokens", "indentation_tokens"),
+    *("boundaries", "boundaries_inside"),
+)
 
 
 def with_ratios(frame: pd.DataFrame) -> pd.DataFrame:
@@ -27,6 +40,8 @@ def grouped(frame: pd.DataFrame, *by: str) -> pd.DataFrame:
     """Sums for each tokenizer, within each value of the columns `by`."""
     how: dict[str, Any] = {"file": "count", "lossy": "any", "exact": "all"}
     how["encoder"] = lambda names: "+".join(sorted({n for name in names for n in name.split("+")}))
+    # Files with no lexer add up to no figure, and not to zero.
+    how |= dict.fromkeys(SYNTAX_SUMS, lambda sums: sums.sum(min_count=1))
     keys = [*by, "tokenizer"]
     summed = [column for column in frame if column not in (*keys, "language")]
     sums = frame.groupby(keys, sort=False).agg({c: how.get(str(c), "sum") for c in summed})
@@ -79,13 +94,17 @@ def most_different(frame: pd.DataFrame) -> list[str]:
     return list(gap.sort_values(ascending=False, kind="stable").index)
 
 
-def as_csv(frame: pd.DataFrame) -> str:
+def as_csv(frame: pd.DataFrame, shown: Callable[[str], str] = str) -> str:
     def inert(value: object) -> object:
+        if not isinstance(value, str):
+            return value
         # A spreadsheet runs a cell that starts like a formula.
-        risky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
-        return f"'{value}" if risky else value
+        return "'" * value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) + shown(value)
 
-    return frame.map(inert).to_csv(index=False, lineterminator="\r\n")
+    texts = frame.select_dtypes(exclude=["number", "bool"])
+    return frame.assign(**{str(name): texts[name].map(inert) for name in texts}).to_csv(
+        index=False, lineterminator="\r\n"
+    )
 
 
 def as_json(frame: pd.DataFrame) -> str:

@@ -40,6 +40,7 @@ def count_files(
     cores: Cores,
     columns: list[str],
 ) -> pd.DataFrame:
+    syntax = summary.SYNTAX_SUMS[0] in columns
     position, skipped = Position(files), Skipped(MOST_BAD_ROWS)
     tallies: list[Tally] = []
     broken: dict[str, str] = {}
@@ -48,8 +49,9 @@ def count_files(
         for file in position:
             tally = Tally(file.name, reader.is_corpus(file), {name: Sums() for name in counters})
             tallies.append(tally)
+            lexed = syntax and not tally.corpus
             for part in _parts_of(file, reader, tally, skipped):
-                yield tally, part
+                yield tally, part._replace(lexed_as=file.name) if lexed else part
 
     def tasks() -> Iterator[tuple[tuple[str, Batch], Callable[[], Results]]]:
         for batch in _batches(parts()):
@@ -115,6 +117,7 @@ def _frame(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> pd.Dat
                 entries.append({"file": tally.name, "tokenizer": name, "reason": sums.failure})
             else:
                 rows.append(tally.row(name))
-    frame = summary.with_ratios(pd.DataFrame(rows, columns=columns))
+    optional = {name: "Int64" for name in summary.SYNTAX_SUMS if name in columns}
+    frame = summary.with_ratios(pd.DataFrame(rows, columns=columns).astype(optional))
     frame.attrs = {"skipped": entries, "bad_rows": skipped.bad_rows}
     return frame

@@ -1,12 +1,13 @@
 """Adds up a file's parts into its rows of the table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from explorer.analysis.measure import FIGURES, SPENT_ON, Measured, Part
+from explorer.counting import summary
 from explorer.tokens import Ints
 
 LANGUAGES = {
@@ -71,6 +72,7 @@ class Sums:
     seam: bytes = b""
     exact: bool = True
     failure: str | None = None
+    syntax: Sequence[int] | None = None
 
     def add(self, measured: Measured | str, encoder: str) -> None:
         if isinstance(measured, str):
@@ -78,6 +80,7 @@ class Sums:
             return
         self.figures[: len(measured.figures)] += measured.figures
         self.encoders.add(encoder)
+        self.syntax = measured.syntax
         self.exact &= measured.left_seam == self.seam
         self.seam = measured.right_seam
 
@@ -92,24 +95,25 @@ class Tally:
     documents: int = 0
     skipped: bool = False
 
-    def add(self, part: Part) -> int:
-        """Returns the part's own size in bytes."""
+    def add(self, part: Part) -> None:
         own = part.own()
         self.size += len(own)
         self.lines += own.count(b"\n")
         if not part.after:
             self.documents += 1
             self.lines += bool(own) and not own.endswith(b"\n")
-        return len(own)
 
     def row(self, tokenizer: str) -> dict[str, Any]:
-        sums, suffix = self.sums[tokenizer], PurePosixPath(self.name).suffix[1:].lower()
+        sums = self.sums[tokenizer]
+        _, dot, suffix = self.name.lower().rpartition(".")
+        language = LANGUAGES.get(suffix, "Other") if dot else "Other"
         figures = dict(zip(FIGURES, sums.figures.tolist(), strict=True))
         return {
             **figures,
+            **dict(zip(summary.SYNTAX_SUMS, sums.syntax or (), strict=False)),
             "file": self.name,
             "tokenizer": tokenizer,
-            "language": "Corpus" if self.corpus else LANGUAGES.get(suffix, "Other"),
+            "language": "Corpus" if self.corpus else language,
             "bytes": self.size,
             "lines": self.lines,
             "documents": self.documents,
@@ -119,5 +123,7 @@ class Tally:
         }
 
 
-def columns(spent: bool, fast: bool = False) -> list[str]:
-    return TOTALS_ONLY if fast else [*COLUMNS, *(SPENT_ON if spent else ())]
+def columns(spent: bool, syntax: bool, fast: bool = False) -> list[str]:
+    if fast:
+        return TOTALS_ONLY
+    return [*COLUMNS, *(SPENT_ON if spent else ()), *(summary.SYNTAX_SUMS if syntax else ())]

@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 import plotly.graph_objects as go
 
-from explorer.counting import audit_chart, charts, uploaded
+from explorer.counting import audit_chart, charts, reading, syntax_chart, uploaded
 from explorer.errors import ExplorerError
 from explorer.web.core.bridge import Bridge, any_input, following, html
 from explorer.web.core.templates import message, render
@@ -14,8 +14,8 @@ from explorer.web.files import results, views
 from explorer.web.files.results import RESULT, Result
 
 COUNT, AUDIT = "Count tokens", "Audit for fine-tuning"
-CHARTS = ["Counts", "Against a baseline", "Treemap", "Context window", "Spent on"]
 SYNTAX = "Against syntax"
+CHARTS = ["Counts", "Against a baseline", "Treemap", "Context window", "Spent on", SYNTAX]
 Values = dict[Any, Any]
 
 
@@ -31,6 +31,8 @@ def chart_of(result: Result, kind: str, by: str, tokenizer: str, window: int) ->
         return charts.context_window(frame, colours, window)
     if kind == "Spent on":
         return charts.spent_on(frame)
+    if kind == SYNTAX:
+        return syntax_chart.chart(frame, colours)
     return charts.bars(frame, colours, by)
 
 
@@ -80,7 +82,7 @@ def build(bridge: Bridge) -> None:
 
         def work() -> Result:
             if not auditing:
-                return results.count(visitor, names, values[field] or "")
+                return results.count(visitor, names, values[field] or "", values[chart] == SYNTAX)
             name = values[model] or results.likeliest_model(visitor, names)
             return results.audit(visitor, name, results.limit_of(values[limit] or ""))
 
@@ -121,18 +123,22 @@ def build(bridge: Bridge) -> None:
         name = values[chosen] if values[chosen] in names else names[0]
         figure = chart_of(result, kind, values[by], name, max(values[window] or 8192, 1))
         label = "Baseline" if kind == "Against a baseline" else "Tokenizer"
+        method = (
+            render("files/syntax", longest=reading.PART) if "lexed_tokens" in result.frame else ""
+        )
         return {
             for_counts: gr.Row(visible=not result.summary),
             plot: gr.Plot(figure, visible=True),
-            table: views.table(result, views.View(by=values[by])),
+            table: method * (kind == SYNTAX) + views.table(result, views.View(by=values[by])),
             chosen: gr.Dropdown(names, value=name, label=label, visible=kind in CHARTS[1:3]),
             window: gr.Number(visible=kind == "Context window"),
         }
 
     def draw(values: Values) -> Iterator[Values]:
-        if result := RESULT.get(bridge.read(values[bridge.component])[0]):
+        result = RESULT.get(bridge.read(values[bridge.component])[0])
+        if result and (values[chart] != SYNTAX or "lexed_tokens" in result.frame):
             yield drawn(result, values)
-        else:  # The server needed the room.
+        else:  # Lexing is slow, so it waits until it is asked for.
             yield from run(values)
 
     looks = [chart, by, chosen, window]
