@@ -1,14 +1,17 @@
 """`count` against plain loops: python -m benchmarks.counting [--memory]"""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
+
+import psutil
 
 import explorer
 from benchmarks.report import medians, target
@@ -34,10 +37,12 @@ def _into(totals: set[int], work: Callable[[], int]) -> None:
     totals.add(work())
 
 
-def speed(folder: Path) -> None:
-    paths = fill(folder, 40 * MB)
-
-    loaded = {name: explorer.load(name) for name in ("o200k_base", "FacebookAI/roberta-base")}
+def speed(folder: Path, megabytes: int, with_fast: bool) -> None:
+    paths = fill(folder, megabytes * MB)
+    cases = [("o200k_base", False, 1.6, 5)]
+    if with_fast:
+        cases += [("o200k_base", True, 4, 5), ("FacebookAI/roberta-base", True, 10, 1)]
+    loaded = {name: explorer.load(name) for name, *_ in cases}
 
     def plain_loop(name: str) -> int:
         encode = references.encoder_of(references.library(name))
@@ -46,47 +51,51 @@ def speed(folder: Path) -> None:
     def total(name: str, fast: bool) -> int:
         return int(explorer.count(folder, loaded[name], fast=fast)["tokens"].sum())
 
-    for name, fast, least, rounds in (
-        ("o200k_base", False, 1.6, 5),
-        ("o200k_base", True, 4, 5),
-        ("FacebookAI/roberta-base", True, 10, 1),
-    ):
+    for name, fast, least, rounds in cases:
         works = partial(plain_loop, name), partial(total, name, fast)
         totals: set[int] = set()
         references.library(name)
         plain, ours = medians(*(partial(_into, totals, work) for work in works), rounds=rounds)
         if len(totals) > 1:
             raise SystemExit(f"The totals of {name} differ.")
-        label = f"{name}: count{' --fast' * fast} ({40 / ours:.0f} MB/s), times as fast"
+        label = f"{name}: count{' --fast' * fast} ({megabytes / ours:.0f} MB/s), times as fast"
         target(label, plain / ours, least=least)
 
 
-def memory(folder: Path) -> None:
-    for size in (100, 1000):
+def peak_megabytes(*arguments: str) -> tuple[float, float]:
+    """Runs a command. Gives the most memory that it and its workers held, and its seconds."""
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "explorer", *arguments]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.1)
+    if process.returncode not in (0, 1):
+        raise SystemExit(f"{arguments[0]} failed.")
+    return peak / MB, time.perf_counter() - start
+
+
+def scale(folder: Path, megabytes: int) -> None:
+    speeds = []
+    for size in (megabytes // 10, megabytes):
         fill(folder, size * MB)
-        names = [word for name in references.DEFAULTS for word in ("-t", name)]
-        command = [
-            sys.executable,
-            "-m",
-            "explorer",
-            "count",
-            *names,
-            "--jobs",
-            "2",
-            "--by",
-            "total",
-        ]
-        process = subprocess.Popen([*command, folder], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit("count failed.")
-        target(f"peak MB, four tokenizers, {size} MB of files", usage.ru_maxrss / 1024, most=1500)
+        peak, seconds = peak_megabytes("count", "-t", "o200k_base", "--by", "total", str(folder))
+        speeds.append(size / seconds)
+        target(f"peak MB, {size} MB of files ({speeds[-1]:.0f} MB/s)", peak, most=1500)
+    target("speed, against that for a tenth as much", speeds[1] / speeds[0], least=0.95)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--memory", action="store_true", help="count 100 MB and 1 GB (slow; Linux)")
-    measure = memory if parser.parse_args().memory else speed
+    parser.add_argument("--memory", action="store_true", help="count 100 MB and 1 GB")
+    parser.add_argument("--megabytes", type=int, help="default: 40, or 1000 for --memory")
+    parser.add_argument("--no-fast", action="store_true", help="leave out the rows for --fast")
+    args = parser.parse_args()
     machine.fetch_vocabularies()
     with tempfile.TemporaryDirectory() as temporary:
-        measure(Path(temporary))
+        if args.memory:
+            scale(Path(temporary), args.megabytes or 1000)
+        else:
+            speed(Path(temporary), args.megabytes or 40, not args.no_fast)

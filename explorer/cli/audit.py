@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from explorer import writing
 from explorer.cli.command import Commands
-from explorer.cli.console import complain, read_text, say
+from explorer.cli.console import complain, say
+from explorer.cli.inputs import template_from
 from explorer.errors import ExplorerError
 from explorer.wording import plural
 
@@ -29,7 +30,7 @@ def audit(args: Namespace) -> int:
     frame = auditing.audit(
         args.paths,
         args.names[0],
-        template=read_text(args.template) if args.template else None,
+        template=template_from(args.template),
         progress=True,
         **{option: getattr(args, option) for option in options},
     )
@@ -83,6 +84,6 @@ def add_to(commands: Commands) -> None:
     example = "-t ./model train.jsonl --max-length 2048"
     flags = commands.add("audit", audit, example, "names records cores")
     flags.add_argument("--max-length", type=int, metavar="N", help="where the trainer cuts")
-    flags.add_argument("--template", metavar="FILE", help="a chat template, in place of its own")
+    flags.add_argument("--template", help="a chat template's file or name, in place of its own")
     flags.add_argument("--plot", metavar="FILE.html", help="write the histogram to an offline file")
     flags.add_argument("--json", action="store_true", help="print JSON, with every record")
