@@ -76,14 +76,15 @@ def reading(corpus: bool, function: Callable[..., Any], *args: Any) -> Any:
 
 
 def likeliest_model(visitor: Visitor, names: list[str]) -> str:
-    """The visitor's latest own tokenizer with a chat template, or else the first that has one."""
+    """The visitor's latest own tokenizer with a chat format, or else the first that has one."""
     own = [name for name in reversed(names) if name in visitor.own or name in visitor.launched]
     for name in (*own, *names):
         try:
-            if visitor.loading(visitor.spec(name)).result().facts.template:
-                return name
+            facts = visitor.loading(visitor.spec(name)).result().facts
         except ExplorerError:
             continue  # Its column says why it does not load.
+        if facts.template or facts.maker:
+            return name
     return names[0]
 
 
