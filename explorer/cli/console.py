@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from explorer import policy, writing
+from explorer import policy
 from explorer.drawing.invisible import on_one_line
 from explorer.errors import ExplorerError, explained
 
@@ -53,10 +53,6 @@ def read_text(file: str | None, text: str | None = None) -> str:
         raise ExplorerError(
             f"{name} is not UTF-8 (byte {error.start:,}). Save it as UTF-8."
         ) from None
-
-
-def write_file(path: str, text: str) -> None:
-    writing.write_file(path, text)
 
 
 def table(rows: Sequence[Sequence[str]], left: int) -> None:
