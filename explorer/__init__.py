@@ -1,6 +1,6 @@
 """See how tokenizers cut code and text. docs/python.md describes these names."""
 
-from explorer.api import chat, check, compare, count, diff, explain, heal, launch
+from explorer.api import audit, chat, check, compare, count, diff, explain, heal, launch
 from explorer.doctor.findings import Finding
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -17,6 +17,7 @@ __all__ = [
     "Prompt",
     "Tokenization",
     "Tokenizer",
+    "audit",
     "chat",
     "check",
     "compare",

@@ -20,9 +20,11 @@ from explorer.wording import listed
 if TYPE_CHECKING:
     import pandas as pd
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 
 def count(
-    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    paths: Paths,
     tokenizers: Any,
     *,
     include: str | Sequence[str] = (),
@@ -52,6 +54,36 @@ def count(
         fast=fast,
         progress=progress,
         syntax=syntax,
+    )
+
+
+def audit(
+    paths: Paths,
+    tok: Any,
+    max_length: int | None = None,
+    template: str | None = None,
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> "pd.DataFrame":
+    """One row for each record. `frame.attrs` has the "summary", and the rows "skipped"."""
+    from explorer.counting.audit import audit
+
+    return audit(
+        paths,
+        tok,
+        max_length,
+        template,
+        include=include,
+        exclude=exclude,
+        encoding=encoding,
+        jobs=jobs,
+        scheduler=scheduler,
+        progress=progress,
     )
 
 

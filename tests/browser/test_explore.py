@@ -171,7 +171,7 @@ def jumping_and_copying_ids(app):
     app.paste(text)
     for number in (1, 2):
         app.press("2 special")
-        expect(app.page.locator("#place")).to_have_text(f"{number} of 2")
+        expect(app.head("gpt2").locator(".place")).to_have_text(f"{number} of 2")
         expect(app.column(0, "[data-kind=special].chosen")).to_be_in_viewport()
     app.press("Copy ids")
     expect(app.page.locator("#notices")).to_contain_text("clipboard")
@@ -182,6 +182,7 @@ def jumping_and_copying_ids(app):
     expect(app.page.locator("#agreement")).to_contain_text("of boundaries agree; they differ in")
     app.press("Next difference")
     expect(app.column(1, ".lit")).to_have_text(["1", "2", "3"])
+    expect(app.page.locator("#difference-place")).to_contain_text("1 of ")
     app.page.get_by_label("differences only").uncheck()
 
 

@@ -31,6 +31,18 @@ const LOOK_NAMES = { byte: "byte-fallback", dropped: "bytes dropped" };
 let latest = [];
 let grace = 0;
 
+/** @type {{name: string, look: string, words: string} | null} Where a jump led, as "3 of 17". */
+let place = null;
+
+export function showPlace(/** @type {typeof place} */ reached) {
+  const inHeader = reached?.look !== "difference";
+  $("#difference-place").textContent = inHeader ? "" : (reached?.words ?? "");
+  if (!place && !reached) return;
+  place = inHeader ? reached : null;
+  // While totals are pending, the next reply redraws the headers.
+  if (!grace) drawHeads(latest);
+}
+
 /** The input has changed, so no total is known. */
 export function markPending() {
   for (const count of all("[data-count]")) delete count.dataset.count;
@@ -94,12 +106,12 @@ function totals(head, heads, colour) {
   const most = Math.max(...heads.map((other) => other.count ?? 0), 1);
   const style = `width: ${(100 * count) / most}%; background: ${colour}`;
   const perToken = count ? `${((head.bytes ?? 0) / count).toFixed(2)} bytes/token` : "";
-  const jumps = Object.entries(head.unusual ?? {}).map(([look, n]) =>
-    action(`${number(n)} ${LOOK_NAMES[look] ?? look}`, "seek", name, {
-      "data-look": look,
-      title: "Go to the next one",
-    }),
-  );
+  const jumps = Object.entries(head.unusual ?? {}).flatMap(([look, n]) => {
+    const more = { "data-look": look, title: "Go to the next one" };
+    const jump = action(`${number(n)} ${LOOK_NAMES[look] ?? look}`, "seek", name, more);
+    if (place?.name !== name || place.look !== look) return [jump];
+    return [jump, make("b", { class: "place", role: "status" }, place.words)];
+  });
   return [
     line,
     make("div", { class: "bar", style }),

@@ -5,6 +5,7 @@ import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { showMerges } from "../inspector/merges.js";
 import { highlight, locate } from "./grid.js";
+import { showPlace } from "./heads.js";
 import { placePanel } from "./panel.js";
 import { columnNames } from "./two.js";
 import { ask, events, refresh } from "./viewer.js";
@@ -38,7 +39,7 @@ export async function inspect(name, which, { inSight = false } = {}) {
   [chosen, range, scrollToChosen] = [{ name, index, start, end }, null, !inSight];
   $("#inspector").innerHTML = html;
   $("#inspector").hidden = false;
-  $("#place").textContent = "";
+  showPlace(null);
   showMerges();
   // If the user has gone back to typing, their next key must not replace the token.
   if (state.mode === "text" && !$("#editor").matches(":focus-within")) editor.select(start, end);
@@ -57,7 +58,7 @@ function close() {
   if (!chosen && !range) return;
   [chosen, range] = [null, null];
   $("#inspector").hidden = true;
-  $("#place").textContent = "";
+  showPlace(null);
   paint();
 }
 
@@ -110,7 +111,8 @@ async function seek(name, look, backward) {
   const found = await ask("seek", { name, look, backward, after: after ?? -1 });
   if ("index" in found) await inspect(name, { index: found.index });
   else if ("start" in found) showRange(found.start, found.end);
-  if ("number" in found) $("#place").textContent = `${number(found.number)} of ${number(found.of)}`;
+  if ("number" in found)
+    showPlace({ name, look, words: `${number(found.number)} of ${number(found.of)}` });
 }
 
 export function connectPointing() {

@@ -45,7 +45,10 @@ function connectSide(box, side) {
 }
 
 export function connectTwo() {
-  all("#two .side").forEach(connectSide);
+  // Most visitors never open this input, so its editors are made when it is first shown.
+  watch(["mode"], () => {
+    if (state.mode === "two" && !$("#two .cm-editor")) all("#two .side").forEach(connectSide);
+  });
   const choice = $("#two-of", "select");
   choice.onchange = () => update({ twoOf: choice.value });
   watch(["tokenizers", "twoOf"], () => {
