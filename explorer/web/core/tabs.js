@@ -43,8 +43,10 @@ export function outdateTabs(tab) {
 }
 
 export function showTab(/** @type {string} */ tab) {
-  const buttons = all("#tabs > .tab-wrapper button[data-tab-id]");
-  if (tab !== shown) buttons.findLast((button) => button.dataset.tabId === tab)?.click();
+  // On a phone, Gradio moves some tabs into a menu, where only the label tells them apart.
+  const buttons = all("#tabs > .tab-wrapper :is([role=tab], .overflow-dropdown button)");
+  const isIt = (/** @type {Node} */ button) => button.textContent?.trim().toLowerCase() === tab;
+  if (tab !== shown) buttons.find(isIt)?.click();
 }
 
 export function showExplore() {

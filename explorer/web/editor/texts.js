@@ -59,7 +59,9 @@ export function connectTexts() {
   examples.append(...config.examples.map(({ name }) => make("option", {}, name)));
   examples.onchange = () => {
     const example = config.examples[examples.selectedIndex - 1];
-    if (example) openExample(example.text);
+    if (!example) return;
+    openExample(example.text);
+    examples.selectedIndex = config.examples.indexOf(example) + 1;
   };
   ends.onchange = () => editor.setLineEnds(ends.value);
   picker.onchange = () => {
@@ -68,10 +70,10 @@ export function connectTexts() {
     notice("failure");
     if (file) attempt(() => openFile(file));
   };
-  editor.onChange(({ edited, byUser }) => {
+  editor.onChange(({ edited }) => {
     if (!edited) return;
     ends.value = editor.lineEnds();
-    if (byUser) examples.selectedIndex = 0;
+    examples.selectedIndex = 0;
   });
   onAction({
     // As JSON, because an HTML attribute loses CR and NUL.

@@ -3,7 +3,9 @@
 import { $, attempt, button, notice, onAction, randomKey } from "../core/dom.js";
 import * as storage from "./storage.js";
 
-const PAUSE_MS = 500;
+// Megabytes take a moment to write, so that waits for a pause in the typing, but not for ever.
+const PAUSE_MS = 1000;
+const LONGEST_WAIT_MS = 20_000;
 // The page that was changed last: in sessionStorage by this tab, and in localStorage by any.
 const LAST = storage.keyFor("last");
 // Set while a page is open in this tab. A duplicated tab finds it set.
@@ -25,7 +27,7 @@ const uploads = new Map();
 const handled = new Set();
 
 let id = randomKey();
-let [available, started, timer] = [false, false, 0];
+let [available, started, timer, unsavedSince] = [false, false, 0, 0];
 /** @type {storage.Parts[]} What IndexedDB holds, and then what is on its way there. */
 let versions = [{}];
 let writing = Promise.resolve();
@@ -63,7 +65,7 @@ function reportUnsaved(error, what = "work") {
 
 function save() {
   clearTimeout(timer);
-  timer = 0;
+  unsavedSince = 0;
   writing = writing.then(write).catch(reportUnsaved);
   return writing;
 }
@@ -104,8 +106,10 @@ function writeJournal() {
 /** @param {{large?: boolean}} [change] one too large for the journal is written at once */
 export function changed({ large = false } = {}) {
   if (!started) return;
-  if (large) save();
-  else timer ||= setTimeout(save, PAUSE_MS);
+  unsavedSince ||= Date.now();
+  clearTimeout(timer);
+  if (large || Date.now() - unsavedSince > LONGEST_WAIT_MS) save();
+  else timer = setTimeout(save, PAUSE_MS);
   try {
     for (const store of [sessionStorage, localStorage]) {
       if (store.getItem(LAST) !== id) store.setItem(LAST, id);

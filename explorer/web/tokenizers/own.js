@@ -2,7 +2,7 @@
 
 import { $, attempt, notice, onAction } from "../core/dom.js";
 import { onDrop } from "../core/drops.js";
-import { call, Offline, onForgotten } from "../core/server.js";
+import { call, Offline } from "../core/server.js";
 import { config } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumns } from "./columns.js";
@@ -10,8 +10,6 @@ import { addFiles, addRecipe, keepFiles, tokenizersChanged } from "./mine.js";
 import { packsOf } from "./packs.js";
 
 export { keepFiles };
-
-export const sendAgainIfLost = onForgotten;
 
 function show(/** @type {string[]} */ names) {
   addColumns(names);
