@@ -7,6 +7,8 @@ run: .venv/runtime.ok
 	$(BIN)/python app.py
 
 test: .venv/dev.ok
+	@# Many tests start a process, and each would compile the package if Python may not cache it.
+	@$(BIN)/python -m compileall -q explorer
 	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 # Needs Node.js, for the JavaScript and CSS.
@@ -29,6 +31,12 @@ $(BIN)/python:
 .venv/dev.ok: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e '.[dev]'
 	touch $@ .venv/runtime.ok
+
+# This compiles llama.cpp, which takes minutes. Only its tokenizer is used, so the parts for
+# images are left out.
+.venv/gguf.ok: .venv/dev.ok
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF -DGGML_NATIVE=OFF" $(BIN)/python -m pip install --quiet -e '.[gguf]'
+	touch $@
 
 .ci/node_modules: .ci/package.json
 	npm install --prefix .ci --no-package-lock --no-audit --no-fund

@@ -1,6 +1,7 @@
 """Keystroke to painted tokens in Chromium: python -m benchmarks.page [--peer ADDRESS]"""
 
 import argparse
+import compileall
 import statistics
 import sys
 import time
@@ -204,6 +205,7 @@ if __name__ == "__main__":
     parser.add_argument("--peer", metavar="ADDRESS", help="a running copy of tiktokenizer")
     address = parser.parse_args().peer
     machine.fetch_vocabularies()
+    compileall.compile_dir(machine.ROOT / "explorer", quiet=1)  # As pip did for Gradio.
     with sync_playwright() as playwright:
         compare(
             playwright.chromium.launch(

@@ -6,17 +6,21 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from explorer import policy
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.loading.build import spec_for
-from explorer.loading.spec import remote
+from explorer.loading.spec import Spec, remote
 from explorer.server.jobs import Job
 from explorer.server.visitors import Visitors, description_of
+
+if TYPE_CHECKING:
+    import gradio as gr
 
 
 def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> str:
@@ -30,39 +34,63 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     specs = list(map(spec_for, tokenizers))
+    first = specs or list(map(remote, catalogue.DEFAULTS))
+    # Workers load while Gradio is imported. Here they would compete with it for the GIL, so this
+    # process loads its own while the browser is busy with the page.
+    _preload(spec for spec in first if not spec.trusted)
+    with _no_collections():
+        blocks, address = _launch(Visitors(specs), port)
+        interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
+        if blocking := not interactive if block is None else block:
+            gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
+    _preload(spec for spec in first if spec.trusted)
+    print(f"Tokenizer Explorer is at {address}", flush=True)
+    if blocking:
+        if threading.current_thread() is threading.main_thread():
+            # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+        blocks.block_thread()
+    return address
+
+
+def _preload(specs: Iterable[Spec]) -> None:
+    for spec in specs:
+        Job(partial(description_of, spec))
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """Importing Gradio makes a million objects that stay, and the collector would scan them all."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _launch(visitors: Visitors, port: int | None) -> tuple["gr.Blocks", str]:
+    from explorer.web import page
+
     # Two threads that first import one package together can each see it half made.
     for package in ("huggingface_hub.hf_api", "huggingface_hub.file_download", "requests"):
         importlib.import_module(package)
-    # The first tokenizers load, or download, while Gradio is imported and the page arrives.
-    for spec in specs or map(remote, catalogue.DEFAULTS):
-        Job(partial(description_of, spec))
-
-    from explorer.web import page
-
     if os.environ.get("SPACES_ZERO_GPU"):
         _satisfy_zero_gpu()
-    visitors = Visitors(specs)
     blocks = page.build(visitors)
     try:
         _, address, _ = blocks.launch(
             **page.options(visitors),
             # Loopback only, unless Gradio's own GRADIO_SERVER_NAME says otherwise, as on a Space.
             server_port=port,
-            inbrowser=sys.stdout.isatty() and not limits.public,
+            inbrowser=sys.stdout.isatty() and not policy.current().public,
             prevent_thread_lock=True,
             quiet=True,
         )
     except OSError as error:
         raise ExplorerError("The port is taken. Choose another with --port.") from error
-    print(f"Tokenizer Explorer is at {address}", flush=True)
-    interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
-    if not interactive if block is None else block:
-        if threading.current_thread() is threading.main_thread():
-            # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-        gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
-        blocks.block_thread()
-    return str(address)
+    return blocks, str(address)
 
 
 def _satisfy_zero_gpu() -> None:
