@@ -60,6 +60,8 @@ class Facts:
     assumed: Mapping[str, Any] = field(default_factory=dict)
     # Whether an edit changes only the tokens near it, so a part of a text can be previewed.
     local: bool = True
+    # It encodes each stretch of this many characters alone.
+    restarts_every: int | None = None
 
     @property
     def template_variables(self) -> dict[str, str]:

@@ -53,6 +53,7 @@ class RankEngine:
             self.vocabulary.size,
             named,
             bytes_as="alphabet",
+            restarts_every=meta_cuts.LONGEST_PART if table.cuts_as_meta else None,
         )
 
     def with_added(self, tokens: Sequence[AddedToken]) -> "RankEngine":

@@ -129,10 +129,10 @@ def _listed(listing: catalogue.Listing) -> Engine:
             if not bundle.repo:
                 raise
             engine = _listed_files(listing, listing.bundle(repair=True))
+    if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
+        engine = RankEngine(replace(engine.table, cuts_as_meta=True))
     if listing.recipe:
         engine = Recipe(listing.recipe, listing.name).applied_to(engine)
-    if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
-        engine.table = replace(engine.table, cuts_as_meta=True)
     engine.facts = replace(engine.facts, maker=listing.maker or engine.facts.maker)
     return engine
 

@@ -108,9 +108,10 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
     get = partial(client.hf_hub_download, repo, revision=revision, token=token, cache_dir=folder)
 
     def fetch(name: str, size: int | None) -> Path:
-        if size is None:
+        # A download that is refused is retried for minutes, and this question is not.
+        if size is None or name == chosen[0]:
             url = client.hf_hub_url(repo, name, revision=revision)
-            size = client.get_hf_file_metadata(url, token=token).size
+            size = client.get_hf_file_metadata(url, token=token).size or size
         fix = "Choose a repo with a smaller tokenizer."
         policy.require_size(f"{name} in {repo}", size or 0, limits.tokenizer_file_bytes, fix)
         path = Path(get(name))
@@ -118,7 +119,9 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
         return path if size in (None, path.stat().st_size) else Path(get(name, force_download=True))
 
     with _explaining(address):
-        ask = partial(client.model_info, repo, revision=revision, files_metadata=True, token=token)
+        ask = partial(
+            client.HfApi().model_info, repo, revision=revision, files_metadata=True, token=token
+        )
         info = with_timeout(f"Looking for {repo}", ask, limits.connect_seconds)
     sizes = {file.rfilename: file.size for file in info.siblings or ()}
     if not (chosen := _chosen(address, sizes, form)):

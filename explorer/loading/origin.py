@@ -12,7 +12,6 @@ from explorer.errors import ExplorerError
 from explorer.loading import names
 from explorer.loading.bundle import Bundle
 
-
 # Each bundle's `main` is the file that holds the vocabulary.
 # A recipe makes a new engine, which rightly has no origin.
 ORIGINS: "WeakKeyDictionary[Engine, Bundle]" = WeakKeyDictionary()
