@@ -1,5 +1,6 @@
 """A Hub on loopback, with the few routes that its client uses."""
 
+import base64
 import hashlib
 import json
 import threading
@@ -9,11 +10,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.references import DATA
 
 FIM = (DATA / "golden" / "fim-bpe" / "tokenizer.json").read_bytes()
+SPM = base64.b64decode(
+    (DATA / "cases/models/spm-with-added-tokens-json/tokenizer.model.base64").read_bytes()
+)
 REPOS = {
     "team/plain": {"tokenizer.json": FIM},
     "team/private": {"tokenizer.json": FIM},
     "team/gated": {"tokenizer.json": FIM},
     "team/older": {"vocab.txt": b"[UNK]\nhi\n##s\n", "model.safetensors": b""},
+    "team/nested": {"README.md": b"# Hi", "text/tokenizer.json": FIM},
+    "team/chat": {
+        "tokenizer.json": FIM,
+        "tokenizer_config.json": b'{"tokenizer_class": "PreTrainedTokenizerFast"}',
+        "config.json": b'{"vocab_size": 1024}',
+        "generation_config.json": b'{"eos_token_id": [0, 4]}',
+        "chat_template.jinja": b"plain",
+        "additional_chat_templates/tool_use.jinja": b"tools",
+    },
+    "team/spm": {"tokenizer.model": SPM},
+    "team/busy-files": {"tokenizer.json": FIM},
     "team/weights": {"model.safetensors": b""},
 }
 
@@ -23,7 +38,7 @@ def serving(handler):
     server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     server.closing, server.tokens = threading.Event(), []
     server.url = f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     try:
         yield server
     finally:
@@ -40,6 +55,14 @@ class Hub(BaseHTTPRequestHandler):
         self.server.tokens.append(token)
         if repo == "team/silent":
             self.server.closing.wait()
+        elif token == "Bearer expired":
+            self.reply(
+                401, b"{}", {"X-Error-Message": "Invalid credentials in Authorization header"}
+            )
+        elif repo == "team/forbidden":
+            self.reply(403, b"{}", {})
+        elif repo == "team/busy" or (repo == "team/busy-files" and "resolve" in parts):
+            self.reply(429, b"{}", {})
         elif repo not in REPOS or (repo == "team/private" and not token):
             self.reply(401, b"{}", {"X-Error-Code": "RepoNotFound"})
         elif path.startswith("api/"):
@@ -47,8 +70,10 @@ class Hub(BaseHTTPRequestHandler):
             self.reply(200, json.dumps({"id": repo, "siblings": files}).encode(), {})
         elif repo == "team/gated":
             self.reply(403, b"{}", {"X-Error-Code": "GatedRepo"})
+        elif (name := "/".join(parts[4:])) not in REPOS[repo]:
+            self.reply(404, b"{}", {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": "a" * 40})
         else:
-            data = REPOS[repo][parts[-1]]
+            data = REPOS[repo][name]
             self.reply(
                 200, data, {"ETag": hashlib.sha1(data).hexdigest(), "X-Repo-Commit": "a" * 40}
             )

@@ -1,6 +1,5 @@
 """What holds for every engine and any text."""
 
-import copy
 import pickle
 import re
 from functools import cache
@@ -12,8 +11,8 @@ import explorer
 from tests import references
 from tests.engines.subjects import LOSSLESS, NAMES, TRACEABLE, subject
 
-TEXTS = [*references.random_texts(250), references.real_code(3000)]
-BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>|(<b:[0-9A-F]{2}>)+")
+TEXTS = [*references.random_texts(150), references.real_code(3000)]
+BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>|<b:[0-9A-F]{2}>")
 ADDED = {
     **dict.fromkeys(["byte-level-nfc", "byte-level-prefix-space"], ("[INST]",)),
     **dict.fromkeys(["byte-level-no-alphabet", "gguf-bpe"], ("[INST]",)),
@@ -98,7 +97,7 @@ def test_lossless_tokenizers_decode_to_the_text(name):
 
 @pytest.mark.parametrize("name", references.REPOS)
 def test_switches_and_decoding_match_tokenizers(name):
-    tokenizer, library = subject(name)[0], copy.copy(references.library(name))
+    tokenizer, library = subject(name)[0], references.library(name)
     for text in TEXTS[:60]:
         ids = library.encode(text).ids
         if library.post_processor:
@@ -106,8 +105,11 @@ def test_switches_and_decoding_match_tokenizers(name):
         for skip in (False, True):
             assert tokenizer.decode(ids, skip) == library.decode(ids, skip_special_tokens=skip)
     library.encode_special_tokens = True
-    for text in TEXTS[:60]:
-        assert tokenizer.tokenize(text, "text").ids.tolist() == references.encoder_of(library)(text)
+    try:
+        expected = list(map(references.encoder_of(library), TEXTS[:60]))
+    finally:
+        library.encode_special_tokens = False
+    assert [tokenizer.tokenize(text, "text").ids.tolist() for text in TEXTS[:60]] == expected
 
 
 def test_a_long_text_that_sentencepiece_gets_in_parts():

@@ -137,11 +137,10 @@ def test_a_text_that_aborts_llama_cpp_fails_alone(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_without_the_extra_one_line_says_what_to_install(model, cli, monkeypatch):
+def test_without_the_extra_one_line_says_what_to_install(model, monkeypatch):
     find = importlib.util.find_spec
     monkeypatch.setattr(
         importlib.util, "find_spec", lambda name: None if name == "llama_cpp" else find(name)
     )
-    status, _, error = cli("show", "-t", model, "--text", "a")
-    assert (status, error.count("\n")) == (2, 1)
-    assert 'pip install ".[gguf]"' in error
+    with pytest.raises(explorer.ExplorerError, match=r'^[^\n]*pip install "\.\[gguf\]"[^\n]*$'):
+        explorer.load(model)

@@ -62,7 +62,8 @@ def test_llama_equals_metas_own(name):
     module = __import__(f"llama_models.{name}.tokenizer", fromlist=["Tokenizer"])
     real, tokenizer = module.Tokenizer.get_instance(), explorer.load(name)
     assert tokenizer.facts.specials == real.special_tokens
-    for text in TEXTS:
+    long = ["1" * 25_002, "a" + " " * 50_003 + "é" * 25_000, "é1234567 " * 44_445]
+    for text in TEXTS + long:
         ids = real.encode(text, bos=True, eos=True)
         assert tokenizer.tokenize(text, bos_eos=True).ids.tolist() == ids
 

@@ -3,87 +3,209 @@ import os
 from dataclasses import replace
 
 import pytest
+from huggingface_hub import constants
 
 import explorer
 from explorer import policy, progress
-from explorer.loading import hub as hub_module
-from explorer.loading import openai_files
+from explorer.loading import build, catalogue, hub_cache, openai_files
+from explorer.loading.spec import local, remote
+from tests import mock_hub
+from tests.engines import ggufs
 from tests.mock_hub import FIM, Hub, serving
 from tests.serving import no_network
 
 
+def point_at(monkeypatch, url):
+    """The client reads its environment only once, so its settings are changed instead."""
+    monkeypatch.setattr(constants, "ENDPOINT", url)
+    template = url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+
+
 @pytest.fixture
-def hub():
+def hub(monkeypatch, tmp_path):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "token"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("HF_TOKEN", raising=False)
     with serving(Hub) as server:
+        point_at(monkeypatch, server.url)
         yield server
 
 
 @pytest.fixture
-def show(process, hub, tmp_path):
-    def run(name, **env):
-        own = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
-        return process("show", "-t", name, "--text", "his", env={**own, **env})
+def go_offline(monkeypatch):
+    return lambda: point_at(monkeypatch, no_network()["HF_ENDPOINT"])
 
-    return run
+
+def ids(source):
+    return explorer.load(source).tokenize("his").ids.tolist()
 
 
 @pytest.mark.parametrize(
-    ("repo", "words"),
+    ("name", "words"),
     [
         ("team/gated", "is gated"),
         ("team/absent", "is not on the Hub"),
         ("team/weights", "holds no tokenizer files"),
-        ("team/silent", "no answer in 5 seconds"),
+        ("team/silent", "no answer in 0.5 seconds"),
+        ("team/forbidden", r"refused access to team/forbidden \(HTTP 403\)"),
+        ("team/busy", "rate limit"),
+        ("team/busy-files", "rate limit"),
+        ("team/nested", "Give team/nested/text"),
+        ("team/nested/code", "has no file or folder code"),
+        ("hf.co/team/plain/blob/main/gone.gguf", "has no file gone.gguf"),
     ],
 )
-def test_a_failed_download_is_one_line(show, repo, words):
-    status, out, error = show(repo)
+def test_a_failed_download_is_one_line(hub, name, words, monkeypatch):
+    if name == "team/silent":
+        monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, connect_seconds=0.5))
+    with pytest.raises(explorer.ExplorerError, match=words) as caught:
+        explorer.load(name)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_bad_token_is_told_from_a_missing_repo(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "expired")
+    with pytest.raises(explorer.ExplorerError, match=r"refused your token \(HTTP 401\)"):
+        explorer.load("team/plain")
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    with pytest.raises(explorer.ExplorerError, match="is not on the Hub"):
+        explorer.load("team/absent")
+
+
+def test_the_command_prints_that_line_and_no_more(hub, process, tmp_path):
+    env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path)}
+    status, out, error = process("show", "-t", "team/busy-files", "--text", "a", env=env)
     assert (status, out, error.count("\n")) == (2, "", 1)
-    assert words in error
 
 
-def test_an_older_repo_loads_and_then_needs_no_network(show, tmp_path):
-    assert "hi│s" in show("team/older")[1]
-    assert (tmp_path / "hub" / "models--team--older").exists()
-    assert "hi│s" in show("team/older", **no_network())[1]
-    assert "Check the network" in show("team/plain", **no_network())[2]
+@pytest.mark.parametrize(
+    "address",
+    [
+        "team/plain/",
+        "https://huggingface.co/team/plain/tree/main",
+        " huggingface.co/team/plain?library=transformers#top ",
+        "https://hf.co/team/plain/blob/main/tokenizer.json",
+        "https://huggingface.co/team/plain/resolve/v2/tokenizer.json?download=true",
+        "https://huggingface.co/team/chat/blob/main/tokenizer_config.json",
+        "team/plain@refs/pr/1",
+        "team/nested/text",
+        "https://huggingface.co/team/nested/tree/refs%2Fpr%2F1/text/",
+    ],
+)
+def test_an_address_loads_as_people_copy_it(hub, address):
+    assert ids(address) == ids("demo-fim-bpe")
+    assert local(address) == remote(address)
 
 
-def test_visitors_get_neither_the_owners_token_nor_their_cache(show, hub):
-    assert show("team/private", HF_TOKEN="secret")[0] == 0
+def test_an_address_keeps_its_revision_and_finds_the_catalogue():
+    assert remote("https://huggingface.co/a/b/tree/refs%2Fpr%2F1/c").location == "a/b/c@refs/pr/1"
+    assert remote("hf.co/HuggingFaceTB/SmolLM2-135M-Instruct/tree/main") == remote("smollm2")
+
+
+@pytest.mark.parametrize("prefix", ["", "transformers:"])
+def test_a_repo_brings_its_templates_and_configs(hub, prefix):
+    facts = explorer.load(f"{prefix}team/chat").facts
+    assert facts.templates == {"default": "plain", "tool_use": "tools"}
+    assert (facts.stop_ids, facts.model_size) == ([0, 4], 1024)
+
+
+@ggufs.needs_llama_cpp
+def test_a_gguf_on_the_hub_loads_by_its_address(hub, monkeypatch, tmp_path):
+    path = ggufs.write(tmp_path / "m.gguf")
+    monkeypatch.setitem(mock_hub.REPOS, "team/gguf", {"m.gguf": path.read_bytes()})
+    assert ids("hf.co/team/gguf/blob/main/m.gguf") == ggufs.encoder(path)("his")
+
+
+def test_a_cached_repo_needs_no_network(hub, go_offline):
+    names = ["team/older", "team/spm", "team/nested/text", "team/plain@v2"]
+    online = list(map(ids, names))
+    assert online[0] == [1, 2]
+    go_offline()
+    assert list(map(ids, names)) == online
+    with pytest.raises(explorer.ExplorerError, match="Check the network"):
+        explorer.load("team/chat")
+
+
+def listed(repo):
+    files = ["tokenizer.json", "tokenizer_config.json", "config.json", "generation_config.json"]
+    return build._listed(catalogue.Listing("entry", "", hub=repo, files=files))
+
+
+@pytest.mark.parametrize("load", [listed, lambda repo: explorer.load(repo).engine])
+def test_a_cut_off_file_in_the_cache_is_fetched_again(hub, load, tmp_path):
+    load("team/chat")
+    cached = next(tmp_path.glob("hub/*/snapshots/*/tokenizer.json"))
+    cached.write_bytes(FIM[:999])
+    assert load("team/chat").facts.size == 900
+    assert cached.read_bytes() == FIM
+
+
+def test_an_entry_starts_from_an_older_cache_and_completes_it(
+    hub, go_offline, monkeypatch, tmp_path
+):
+    listed("team/chat")
+    for name in ("config.json", "generation_config.json"):
+        next(tmp_path.glob(f"hub/*/snapshots/*/{name}")).unlink()
+    go_offline()
+    assert listed("team/chat").facts.stop_ids == []
+    point_at(monkeypatch, hub.url)
+    assert listed("team/chat").facts.stop_ids == [0, 4]
     hub.tokens.clear()
-    assert show("team/private", HF_TOKEN="secret", SPACE_ID="a/b")[0] == 2
-    assert show("team/plain", HF_TOKEN="secret", SPACE_ID="a/b")[0] == 0
+    listed("team/chat")
+    assert hub.tokens == []
+
+
+def test_visitors_get_neither_the_owners_token_nor_their_cache(hub, go_offline, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    expected = ids("team/private")
+    hub.tokens.clear()
+    monkeypatch.setenv("SPACE_ID", "a/b")
+    for name in ("team/private", "transformers:team/private", "team/private/m.gguf"):
+        with pytest.raises(explorer.ExplorerError, match="is private"):
+            build.tokenizer_for(remote(name))
+    assert ids("team/plain") == expected
     assert set(hub.tokens) == {None}
-    assert show("team/private", HF_TOKEN="secret", SPACE_ID="a/b", **no_network())[0] == 2
+    go_offline()
+    with pytest.raises(explorer.ExplorerError, match="Check the network"):
+        explorer.load("team/private")
 
 
-def test_the_visitors_cache_drops_its_oldest_repos(tmp_path, monkeypatch):
-    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, hub_cache_bytes=250))
+@pytest.mark.parametrize("through_xet", [False, True])
+def test_the_visitors_cache_drops_its_oldest_repos(through_xet, tmp_path, monkeypatch):
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, hub_cache_bytes=2500))
     for age in range(4):
-        (tmp_path / f"models--a--{age}").mkdir()
-        (tmp_path / f"models--a--{age}" / "blob").write_bytes(bytes(100))
-        os.utime(tmp_path / f"models--a--{age}", (0, 1000 - age))
-    hub_module._trim(tmp_path)
-    assert sorted(path.name[-1] for path in tmp_path.iterdir()) == ["0", "1"]
+        own = tmp_path / f"models--a--{age}" / "blobs" / "etag"
+        blob = tmp_path / "blobs" / f"{age}{age}" / (str(age) * 64) if through_xet else own
+        for path in (own, blob):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        blob.write_bytes(bytes(1000))
+        if through_xet:
+            own.symlink_to(blob)
+        os.utime(own.parents[1], (0, 1000 - age))
+    hub_cache.trim(tmp_path)
+    assert sorted(path.name[-1] for path in tmp_path.glob("models*")) == ["0", "1"]
+    assert len(list(tmp_path.glob("blobs/*/*"))) == 2 * through_xet
 
 
-def test_gpt2_comes_from_the_hub_when_tiktokens_cache_lacks_it(process, tmp_path):
-    status, out, _ = process(
-        "decode", "-t", "gpt2", "15496", env={"TIKTOKEN_CACHE_DIR": str(tmp_path)}
-    )
-    assert (status, out) == (0, "Hello\n")
+def test_gpt2_comes_from_the_hub_when_tiktokens_cache_lacks_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    assert build._listed(catalogue.find("gpt2")).decode([15496]) == "Hello"
 
 
 def test_an_openai_file_is_checked_cached_and_given_up_on(hub, tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, connect_seconds=1))
-    url, digest = f"{hub.url}/team/plain/tokenizer.json", hashlib.sha256(FIM).hexdigest()
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, connect_seconds=0.5))
+    url, digest = f"{hub.url}/team/plain/resolve/main/tokenizer.json", hashlib.sha256(FIM).hexdigest()
     with pytest.raises(explorer.ExplorerError, match="damaged"):
         openai_files.download("x", url, "0" * 64)
     assert openai_files.cached(url, digest) is None
     assert openai_files.download("x", url, digest) == openai_files.cached(url, digest)
     said = []
-    with progress.listening(said.append), pytest.raises(explorer.ExplorerError, match="network"):
+    with (
+        progress.listening(lambda status, _: said.append(status)),
+        pytest.raises(explorer.ExplorerError, match="network"),
+    ):
         openai_files.download("x", f"{hub.url}/team/silent", digest)
     assert said[0].startswith("Downloading x")

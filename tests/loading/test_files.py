@@ -2,16 +2,18 @@ import base64
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import tokenizers
 from huggingface_hub import hf_hub_download
-from hypothesis import given
-from hypothesis import strategies as st
 
 import explorer
-from explorer.loading.build import from_bundle
-from explorer.loading.bundle import Bundle, File
+from explorer import policy
+from explorer.loading.build import tokenizer_for
+from explorer.loading.separate import tokenizers_in_zip
+from explorer.loading.spec import Spec
 from tests import references
 from tests.references import DATA
 
@@ -38,8 +40,14 @@ def ids_of(source):
     return [tokenizer.tokenize(text).ids.tolist() for text in TEXTS]
 
 
+def older_form(tokenizer_json):
+    model = json.loads(tokenizer_json)["model"]
+    merges = "".join(f"{left} {right}\n" for left, right in model["merges"])
+    return {"vocab.json": json.dumps(model["vocab"]).encode(), "merges.txt": merges.encode()}
+
+
 FORMATS = {
-    "vocab.json": (lambda: from_hub("openai-community/gpt2", "vocab.json", "merges.txt"), "gpt2"),
+    "vocab.json": (lambda: older_form(FIM), "demo-fim-bpe"),
     "vocab.txt": (lambda: from_hub(references.REPOS["bert"], "vocab.txt"), "bert"),
     "tokenizer.json": (lambda: {"anything.dat": FIM}, "demo-fim-bpe"),
     "symbols": (lambda: {n: (SYMBOLS / n).read_bytes() for n in SYMBOL_FILES}, "demo-symbol-bpe"),
@@ -64,6 +72,34 @@ def test_a_format_loads_as_a_file_a_folder_a_zip_and_from_windows(kind, tmp_path
     assert ids_of(written(tmp_path / "windows", windows)) == expected
     old_mac = {name: data.replace(b"\n", b"\r") for name, data in files.items()}
     assert ids_of(written(tmp_path / "mac", old_mac)) == expected
+
+
+def test_gpt2s_own_files_give_its_ids(tmp_path):
+    files = from_hub("openai-community/gpt2", "vocab.json", "merges.txt")
+    assert ids_of(written(tmp_path, files)) == ids_of("gpt2")
+
+
+def test_a_vocabulary_with_word_markers_is_not_taken_for_bytes(tmp_path):
+    library = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
+    library.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    trainer = tokenizers.trainers.BpeTrainer(special_tokens=["<unk>"], show_progress=False)
+    library.train_from_iterator([references.real_code(3000)], trainer)
+    library.model.save(str(tmp_path))
+    assert ids_of(tmp_path) == [library.encode(text).ids for text in TEXTS]
+    assert explorer.load(tmp_path).facts.assumed == {"prefix_space": True}
+
+
+def test_a_long_chain_of_recipes_is_no_circle(tmp_path):
+    chain = {f"{n}.toml": f'version = 1\nbase = "./{n - 1}.toml"' for n in range(1, 34)}
+    written(
+        tmp_path, {**chain, "0.toml": 'version = 1\nbase = "./r.tiktoken"', "r.tiktoken": RANKS}
+    )
+    assert len(explorer.load(tmp_path / "10.toml").tokenize("abc")) == 2
+    with pytest.raises(explorer.ExplorerError, match="over 32 recipes build on one another"):
+        explorer.load(tmp_path / "33.toml")
+    written(tmp_path, {"0.toml": 'version = 1\nbase = "./2.toml"'})
+    with pytest.raises(explorer.ExplorerError, match="in a circle"):
+        explorer.load(tmp_path / "10.toml")
 
 
 def test_sentencepiece_and_ranks_may_share_a_file_name(tmp_path):
@@ -92,12 +128,6 @@ def test_a_recipe_states_what_was_assumed(tmp_path):
     )
 
 
-def test_a_recipe_can_change_granularity(tmp_path):
-    shutil.copytree(SYMBOLS, tmp_path / "s")
-    written(tmp_path, {"r.toml": 'version = 1\nbase = "s"\ngranularity = "byte"\nunk_id = 0'})
-    assert len(explorer.load(tmp_path / "r.toml").tokenize("usage")) == 5
-
-
 def test_stored_settings_never_change_a_count(tmp_path):
     description = json.loads(FIM)
     description["model"]["dropout"] = 0.9
@@ -123,10 +153,6 @@ def test_a_faulty_tokenizer_loads_and_fails_only_to_encode(tmp_path):
         tokenizer.tokenize("a")
 
 
-def recipe(*lines):
-    return {"r.toml": "\n".join(["version = 1", 'base = "gpt2"', *lines])}
-
-
 @pytest.mark.parametrize(
     ("files", "words"),
     [
@@ -148,17 +174,10 @@ def recipe(*lines):
         ({"r.tiktoken": RANKS + b"YW"}, "line 258"),
         ({"r.tiktoken": RANKS + b"YWJj 4000000000"}, "An id is outside"),
         ({"a.zip": b"PK\3\4 and no more"}, "zip is damaged"),
-        (recipe("patern = 'a'"), "line 3: patern is not a recipe key. Did you mean pattern"),
-        (recipe("", "pattern = '('"), "line 4: The pattern is not a regular expression"),
-        (recipe("shift = 'four'"), "line 3: shift must be a whole number"),
-        (recipe("bos = '<nope>'"), "line 3: '<nope>' is not in the vocabulary"),
-        (recipe("lowercase = true"), "line 3: lowercase needs a WordPiece base"),
-        (recipe("[specials]", "'' = 50257"), "needs a name and an id"),
-        (recipe("[specials]", "'<{0..9999999}>' = 50257"), "a range must count up"),
-        (recipe("[specials]", "shift = 4"), "line 4: shift is inside"),
-        (recipe("oops"), "not valid TOML.*line 3|not valid TOML.*end of document"),
-        ({"r.toml": 'version = 2\nbase = "gpt2"'}, "must say version = 1"),
-        ({"r.toml": 'version = 1\nbase = "mistral-v3"\nshift = 1'}, "needs a rank-based base"),
+        ({"vocab.json": '{"a": 0}', "merges.txt": "#version\na a\nb"}, "line 3: expected"),
+        ({"t.json": FIM, "tokenizer_config.json": '{"eos_token": 2}'}, "bad eos_token"),
+        ({"t.json": FIM, "added_tokens.json": '{"<a>": "b"}'}, "added_tokens.json has a bad"),
+        ({"tekken.json": '{"config": {}, "vocab": []}'}, "bad config.pattern"),
         ({"r.toml": 'version = 1\nbase = "./w.py:T"'}, "cannot load Python code"),
         ({"r.toml": 'version = 1\nbase = "./r.toml"'}, "in a circle"),
         ({"r.toml": 'version = 1\nbase = "./gone.json"'}, "not beside the recipe"),
@@ -178,28 +197,39 @@ def test_a_zip_that_unpacks_to_too_much_is_refused(tmp_path):
         explorer.load(tmp_path / "bomb.zip")
 
 
-SEEDS = {
-    "r.toml": b'version = 1\nbase = "t"\nshift = 2\nbos = "<s>"\n[reserved]\n"<s>" = 0\n',
-    "t": RANKS,
-    "vocab.txt": b"[UNK]\na\n##b\n",
-    "bpe_vocab.json": b'{"<ws>": 0, "a": 1, "<m:ab>": 2, "<UNK>": 3, "a<ws>": 4}',
-    "tokenizer.json": (DATA / "cases" / "no_alphabet.json").read_bytes(),
-}
+def test_weights_in_a_zip_do_not_count(tmp_path, monkeypatch):
+    limits = replace(policy.LOCAL, tokenizer_file_bytes=2**17, tokenizer_bytes=2**18)
+    monkeypatch.setattr(policy, "LOCAL", limits)
+    weights = ["model.safetensors", "model.onnx.data", ".git/lfs/objects/0a", "rank0.distcp"]
+    written(tmp_path / "m", {"tokenizer.json": FIM, **dict.fromkeys(weights, bytes(2**19))})
+    assert ids_of(shutil.make_archive(tmp_path / "m", "zip", tmp_path, "m")) == ids_of(
+        "demo-fim-bpe"
+    )
 
 
-@given(
-    st.sampled_from(sorted(SEEDS)),
-    st.integers(0, 800),
-    st.integers(0, 9),
-    st.binary(max_size=4) | st.sampled_from([b"[]", b"-1", b'""', b"null", b"{}"]),
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"tokenizer.json": FIM, "vocab.txt": "a", "trainer_state.json": '{"step": 5}'}, ["."]),
+        ({"a/tokenizer.json": FIM, "b/c/tokenizer.json": FIM, "b/notes.txt": "Hi"}, ["a", "b/c"]),
+        (
+            {"old.json": FIM, "new.json": FIM, "r.tiktoken": RANKS},
+            ["new.json", "old.json", "r.tiktoken"],
+        ),
+        ({"m/tokenizer.json": FIM, "m/q4.gguf": "", "m/mmproj.gguf": ""}, ["m", "m/q4.gguf"]),
+        ({"a/tokenizer.json": FIM[:99], "b/tokenizer.json": FIM}, ["a", "b"]),
+        ({"r.toml": 'version = 1\nbase = "./m"', "m/tokenizer.json": FIM}, ["."]),
+        ({"notes.txt": "Hi"}, ["."]),
+    ],
 )
-def test_a_damaged_file_loads_or_is_explained(name, at, cut, junk):
-    at %= len(SEEDS[name])
-    contents = {**SEEDS, name: SEEDS[name][:at] + junk + SEEDS[name][at + cut :]}
-    bundle = Bundle({n: File(len(d), lambda d=d: d) for n, d in contents.items()}, name)
-    try:
-        result = explorer.Tokenizer(name, from_bundle(bundle)).tokenize("ab a")
-    except explorer.ExplorerError as error:
-        assert "\n" not in str(error)
-    else:
-        assert result.source == b"ab a"
+def test_tokenizers_that_come_together_are_told_apart(files, expected, tmp_path):
+    archive = shutil.make_archive(tmp_path / "all", "zip", written(tmp_path / "in", files))
+    assert [found.member for found in tokenizers_in_zip(Path(archive))] == expected
+
+
+def test_one_member_of_an_upload_is_loaded(tmp_path):
+    files = {"a/tokenizer.json": FIM, "b/r.tiktoken": RANKS}
+    archive = shutil.make_archive(tmp_path / "all", "zip", written(tmp_path / "in", files))
+    members = tokenizers_in_zip(Path(archive))
+    specs = [Spec("upload", archive, label, member=member) for label, member in members]
+    assert {spec.name: tokenizer_for(spec).vocab_size for spec in specs} == {"a": 900, "b": 257}

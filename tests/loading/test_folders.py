@@ -1,0 +1,227 @@
+"""A model's folder, against transformers."""
+
+import json
+import shutil
+
+import pytest
+import tokenizers
+from transformers import AutoTokenizer
+
+import explorer
+from explorer.loading import auto
+from explorer.loading.origin import vocabulary_file
+from explorer.loading.spec import local, remote, through_transformers
+from tests import references
+from tests.engines.test_contract import assert_tiles
+from tests.loading.test_files import FIM, RANKS, older_form, written
+from tests.mock_hub import SPM
+from tests.model_cases import MODEL_CASES, model_folder
+
+TEXTS = [*references.random_texts(25), "Hi <extra_id_1> 123<a>b <b>\nc<FILL_ME> d"]
+WORDS = "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nhi\nHi\n##s\n1\n##2\n##3\n"
+
+
+def folder(parent, files, **config):
+    texts = {name: json.dumps(v) if isinstance(v, dict) else v for name, v in files.items()}
+    return written(parent, {**texts, "tokenizer_config.json": json.dumps(config)})
+
+
+def assert_as_transformers(tokenizer, path, switch=True):
+    real = AutoTokenizer.from_pretrained(path)
+    for text in TEXTS:
+        for bos_eos in (False, switch):
+            result = tokenizer.tokenize(text, bos_eos=bos_eos)
+            assert result.ids.tolist() == real.encode(text, add_special_tokens=bos_eos), text
+            assert_tiles(result, text)
+    assert tokenizer.facts.template_variables == real.special_tokens_map
+    return real
+
+
+@pytest.mark.parametrize("name", [name for name, case in MODEL_CASES.items() if "text" in case])
+def test_a_reported_folder_gives_transformers_ids(name, tmp_path):
+    case, path = MODEL_CASES[name], model_folder(name, tmp_path)
+    tokenizer = explorer.load(f"transformers:{path}")
+    assert tokenizer.tokenize(case["text"]).ids.tolist() == case["ids"]
+    assert tokenizer.tokenize(case["text"], bos_eos=True).ids.tolist() == case["ids_with_specials"]
+    own = case["evidence"].get("tokenizer_json_ids", case["ids"])
+    assert explorer.load(path).tokenize(case["text"]).ids.tolist() == own
+
+
+@pytest.mark.parametrize(
+    ("files", "config"),
+    [
+        ({"tokenizer.model": SPM}, {"tokenizer_class": "LlamaTokenizer", "legacy": True}),
+        (
+            {"tokenizer.model": SPM},
+            {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False},
+        ),
+        ({"tokenizer.model": SPM}, {"tokenizer_class": "CodeLlamaTokenizer"}),
+        ({"spiece.model": SPM}, {"tokenizer_class": "T5Tokenizer", "extra_ids": 3}),
+        ({"vocab.txt": WORDS}, {"tokenizer_class": "BertTokenizer"}),
+        ({"vocab.txt": WORDS}, {"tokenizer_class": "BertTokenizer", "do_lower_case": False}),
+        ({"vocab.txt": WORDS, "config.json": {"model_type": "bert"}}, {}),
+        (older_form(FIM), {"tokenizer_class": "Qwen2Tokenizer"}),
+        (older_form(FIM), {"tokenizer_class": "GPT2Tokenizer", "split_special_tokens": True}),
+        ({}, {"tokenizer_class": "ByT5Tokenizer", "extra_ids": 3}),
+    ],
+    ids=lambda value: value.get("tokenizer_class", ""),
+)
+def test_a_folder_with_no_tokenizer_json_is_what_its_class_makes(files, config, tmp_path):
+    tokenizer = explorer.load(folder(tmp_path, files, **config))
+    real = assert_as_transformers(tokenizer, tmp_path)
+    ids = real.encode("Hi his .")
+    assert (tokenizer.decode(ids), tokenizer.role_id("pad")) == (
+        real.decode(ids),
+        real.pad_token_id,
+    )
+
+
+def test_the_prefix_takes_an_entry_a_zip_or_a_file(tmp_path):
+    assert len(explorer.load("smollm2").tokenize("x =  1\n    2")) == 6
+    assert len(explorer.load("transformers:smollm2").tokenize("x =  1\n    2")) == 8
+    case = MODEL_CASES[name := "class-overrides-tokenizer-json"]
+    path = model_folder(name, tmp_path)
+    for source in (
+        shutil.make_archive(tmp_path / "z", "zip", tmp_path, name),
+        path / "tokenizer.json",
+    ):
+        assert (
+            explorer.load(f"transformers:{source}").tokenize(case["text"]).ids.tolist()
+            == case["ids"]
+        )
+
+
+def test_it_is_offered_where_it_can_load_and_is_never_trusted(tmp_path):
+    path = model_folder("sound-chat", tmp_path)
+    names = {"gpt2": True, str(path): True, f"transformers:{path}": False, "cl100k_base": False}
+    assert {n: auto.is_on_offer(local(n), explorer.load(n).facts) for n in names} == names
+    assert through_transformers(remote("gpt2")) == remote("transformers:gpt2")
+    assert not remote("transformers:gpt2").trusted
+    with pytest.raises(explorer.ExplorerError, match="no tokenizer named"):
+        remote(f"transformers:{path}")
+
+
+LISTED = {"900": {"content": "<a>", "special": True}, "901": {"content": "<b>", "rstrip": True}}
+
+
+@pytest.mark.parametrize(
+    ("files", "config"),
+    [
+        ({}, {"added_tokens_decoder": LISTED}),
+        ({"added_tokens.json": {"<b>": 901, "<a>": 900}}, {"eos_token": "<a>"}),
+        ({}, {"additional_special_tokens": ["<b>", "<a>"], "image_token": "<|fim_prefix|>"}),
+        ({}, {"additional_special_tokens": None, "bos_token": None, "extra_special_tokens": {}}),
+        ({"special_tokens_map.json": {"eos_token": "<|pad|>"}}, {"eos_token": "<|endoftext|>"}),
+        (
+            {"special_tokens_map.json": {"eos_token": "<|pad|>", "sep_token": "<|pad|>"}},
+            {"eos_token": "<|endoftext|>", "added_tokens_decoder": {}},
+        ),
+    ],
+)
+def test_tokenizer_json_gains_what_its_companions_list(files, config, tmp_path):
+    stated = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<|pad|>", **config}
+    tokenizer = explorer.load(folder(tmp_path, {"tokenizer.json": FIM, **files}, **stated))
+    assert tokenizer.facts.library == "tokenizers"
+    assert_as_transformers(tokenizer, tmp_path, switch=False)
+
+
+def test_a_bare_file_gains_them_too_and_keeps_its_library(tmp_path):
+    listed = {"380": LISTED["900"], "381": LISTED["901"]}
+    files = {"tokenizer.model": SPM, "r.tiktoken": RANKS}
+    folder(tmp_path, files, tokenizer_class="LlamaTokenizer", added_tokens_decoder=listed)
+    tokenizer = explorer.load(tmp_path / "tokenizer.model")
+    tea = tokenizer.engine.library.encode("tea")
+    result = tokenizer.tokenize("<a>tea<b>\n tea")
+    assert (result.ids.tolist(), result.gaps) == ([380, *tea, 381, *tea], [(9, 11)])
+    assert tokenizer.decode(result.ids) == "<a>tea<b>tea"
+    assert tokenizer.tokenize("<a><b>", "text").to_frame()["kind"].tolist()[-2:] == [
+        "byte",
+        "added",
+    ]
+    assert [n for word in explorer.explain(tokenizer, "<a>tea").words for n in word.ids] == [
+        380,
+        *tea,
+    ]
+    assert explorer.load(tmp_path / "r.tiktoken").tokenize("ab<a>").ids.tolist() == [256, 380]
+
+
+@pytest.mark.parametrize(
+    ("stated", "before", "after"),
+    [
+        ({}, [4], [0]),
+        ({"add_bos_token": True}, [4], []),
+        ({"add_bos_token": False, "add_eos_token": True}, [], [0]),
+        ({"add_bos_token": False, "add_eos_token": False}, [], []),
+    ],
+)
+def test_the_switch_obeys_the_config_where_there_is_no_post_processor(
+    stated, before, after, tmp_path
+):
+    files = {"tokenizer.json": {**json.loads(FIM), "post_processor": None}}
+    folder(tmp_path, files, bos_token="<|pad|>", eos_token="<|endoftext|>", **stated)
+    ids = tokenizers.Tokenizer.from_str(FIM.decode()).token_to_id("a")
+    assert explorer.load(tmp_path).tokenize("a", bos_eos=True).ids.tolist() == [
+        *before,
+        ids,
+        *after,
+    ]
+
+
+NAMED = [{"name": "default", "template": "config"}, {"name": "rag", "template": "documents"}]
+
+
+@pytest.mark.parametrize("prefix", ["", "transformers:"])
+@pytest.mark.parametrize(
+    ("files", "stored", "expected"),
+    [
+        ({"chat_template.json": {"chat_template": "processor"}}, None, {"default": "processor"}),
+        ({}, NAMED, {"default": "config", "rag": "documents"}),
+        ({"additional_chat_templates/rag.jinja": "file"}, NAMED, {"rag": "file"}),
+    ],
+)
+def test_templates_are_found_by_name(prefix, files, stored, expected, tmp_path):
+    folder(tmp_path, {"tokenizer.json": FIM, **files}, chat_template=stored)
+    facts = explorer.load(f"{prefix}{tmp_path}").facts
+    assert (facts.templates, facts.template) == (expected, expected.get("default"))
+
+
+def test_a_models_own_code_is_never_run(tmp_path):
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')\nclass OwnTokenizer: pass"
+    auto_map = {"AutoTokenizer": ["own.OwnTokenizer", None]}
+    files = {"tokenizer.model": SPM, "own.py": code}
+    folder(tmp_path, files, tokenizer_class="OwnTokenizer", auto_map=auto_map)
+    with pytest.raises(explorer.ExplorerError, match="own code"):
+        explorer.load(f"transformers:{tmp_path}")
+    assert explorer.load(tmp_path).facts.library == "sentencepiece"
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_config_cannot_send_transformers_to_another_file(tmp_path):
+    elsewhere = written(tmp_path / "elsewhere", {"words.txt": WORDS + "other\n"}) / "words.txt"
+    files = {"vocab.txt": WORDS, "special_tokens_map.json": {"vocab": str(elsewhere)}}
+    path = folder(tmp_path / "m", files, tokenizer_class="BertTokenizer", vocab=str(elsewhere))
+    assert AutoTokenizer.from_pretrained(path).vocab_size == 12
+    assert explorer.load(path).vocab_size == 11
+
+
+@pytest.mark.parametrize(
+    ("files", "named", "words"),
+    [
+        ({}, "LlamaTokenizer", "finds no vocabulary for LlamaTokenizer"),
+        ({"vocab.txt": WORDS}, "AutoModel", "which is not a tokenizer"),
+        ({"tokenizer.model": SPM[:999]}, "LlamaTokenizer", "transformers cannot load it"),
+        ({"tokenizer.json": FIM[:999]}, "GPT2Tokenizer", "cut short"),
+    ],
+)
+def test_what_transformers_cannot_load_is_explained(files, named, words, tmp_path):
+    with pytest.raises(explorer.ExplorerError, match=words):
+        explorer.load(f"transformers:{folder(tmp_path, files, tokenizer_class=named)}")
+
+
+def test_mistrals_own_file_can_be_had_until_a_recipe_changes_it(tmp_path):
+    with vocabulary_file(explorer.load("mistral-v3")) as path:
+        assert path.name == "tokenizer.model.v3"
+        assert path.read_bytes() == references.mistral_model().read_bytes()
+    written(tmp_path, {"r.toml": 'version = 1\nbase = "mistral-v3"'})
+    assert explorer.load(tmp_path).facts.maker is None
+    assert explorer.load("mistral-v3").facts.maker == "mistral"
