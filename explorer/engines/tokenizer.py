@@ -1,6 +1,7 @@
 """The one face that every engine shows to the rest of the program."""
 
 import operator
+import os
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -101,6 +102,12 @@ class Tokenizer:
     def trace(self, text: str, specials: SpecialsMode = None) -> Trace | None:
         with explained(f"{self.name} could not be followed through this text"):
             return self.engine.trace(without_surrogates(text)[0], self._parses(specials))
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[str]:
+        """Write a folder that `AutoTokenizer` loads with the same ids. Returns notes on its use."""
+        from explorer.training.save import save
+
+        return save(self, folder, force)
 
     def _parses(self, specials: SpecialsMode) -> bool | None:
         if specials not in (None, "parse", "text"):
