@@ -6,18 +6,19 @@ from typing import Literal, NamedTuple
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.chat_format import Format
+from explorer.inputs.chat import text_record_tokens
 from explorer.inputs.chat_reading import Reading, format_for
 from explorer.inputs.prompt import flags_of
 from explorer.inputs.request import (
     Message,
-    Request,
     plain_text_of,
     reasoning_of,
     request_of,
     texts_of,
 )
 from explorer.tokens import CODE, Kind, Tokenization
+
+AT_A_TIME = 128
 
 
 class Problem(NamedTuple):
@@ -78,6 +79,13 @@ class Audited(NamedTuple):
     detail: str = ""
 
 
+class Draft(NamedTuple):
+    """A record on its way: a plain text or a rendered chat, and then its tokens."""
+
+    source: str | Reading
+    tokens: Tokenization | None = None
+
+
 def audit_records(
     tokenizer: Tokenizer,
     records: Sequence[object],
@@ -86,7 +94,13 @@ def audit_records(
 ) -> list[Audited | str]:
     """One result for each record, or the reason that it cannot be read."""
     auditor = Auditor(tokenizer, max_length, template)
-    return [auditor.record(record) for record in records]
+    results: list[Audited | str] = []
+    # A step runs faster over many records at a time, while its code and tables stay in cache.
+    for start in range(0, len(records), AT_A_TIME):
+        rendered = [auditor.rendered(record) for record in records[start : start + AT_A_TIME]]
+        encoded = [auditor.encoded(item) for item in rendered]
+        results += map(auditor.judged, encoded)
+    return results
 
 
 class Auditor:
@@ -96,23 +110,41 @@ class Auditor:
         names = [name for name in tokenizer.facts.specials if name.strip()]
         self.special = re.compile("|".join(map(re.escape, names)) or "(?!)")
 
-    def record(self, record: object) -> Audited | str:
+    def rendered(self, record: object) -> Draft | Audited | str:
         try:
             if (text := plain_text_of(record)) is not None:
-                return self._text(text)
+                return Draft(text)
             request = request_of(record)
         except ExplorerError as error:
             return str(error)
         # With no format at all, the fault is not this record's.
         format_ = format_for(self.tokenizer, self.template, request.tools is not None)
         try:
-            return self._chat(format_, request)
+            return Draft(Reading.of(format_, request))
         except ExplorerError as error:
             return Audited(0, 0, 0, ("template-error",), str(error))
 
-    def _text(self, text: str) -> Audited:
+    def encoded(self, draft: Draft | Audited | str) -> Draft | Audited | str:
+        if not isinstance(draft, Draft):
+            return draft
+        source = draft.source
+        try:
+            if isinstance(source, str):
+                return Draft(source, text_record_tokens(self.tokenizer, source))
+            return Draft(source, source.format_.tokens(source.rendering))
+        except ExplorerError as error:
+            return str(error)
+
+    def judged(self, draft: Draft | Audited | str) -> Audited | str:
+        if not isinstance(draft, Draft):
+            return draft
+        assert draft.tokens is not None
+        if isinstance(draft.source, str):
+            return self._text(draft.source, draft.tokens)
+        return self._chat(draft.source, draft.tokens)
+
+    def _text(self, text: str, tokens: Tokenization) -> Audited:
         facts = self.tokenizer.facts
-        tokens = self.tokenizer.tokenize(text, "parse", facts.wrapping is not None)
         cut = max(len(tokens) - self.limit, 0) if self.limit else 0
         inside = text.removeprefix(facts.roles.get("bos", ""))
         inside = inside.removesuffix(facts.roles.get("eos", ""))
@@ -124,10 +156,8 @@ class Auditor:
         }
         return Audited(len(tokens), len(tokens), cut, self._problems(tokens, found))
 
-    def _chat(self, format_: Format, request: Request) -> Audited:
-        reading = Reading.of(format_, request)
-        tokens = format_.tokens(reading.rendering)
-        trained, cut = None, 0
+    def _chat(self, reading: Reading, tokens: Tokenization) -> Audited:
+        request, trained, cut = reading.request, None, 0
         if reading.mask_source:
             mask = flags_of(tokens, reading.trained())
             trained = int(mask.sum())

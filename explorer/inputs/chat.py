@@ -101,11 +101,15 @@ def prompt_for(
     return Prompt(tokens, notes, warnings, [*spans, *trained], reading.mask_source)
 
 
+def text_record_tokens(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> Tokenization:
+    """With whatever its post-processor puts around a text, as `tokenizer(text)` does."""
+    return tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
+
+
 def text_record_prompt(
     tokenizer: Tokenizer, text: str, bos_eos: bool = False, max_length: int | None = None
 ) -> Prompt:
-    """All of a plain text is trained, with whatever the tokenizer's own settings put around it."""
-    plain = tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
+    plain = text_record_tokens(tokenizer, text, bos_eos)
     everything = np.ones(len(plain), bool)
     tokens = Labelled.of(plain, np.zeros(len(plain), np.uint8), everything, max_length)
     note = f"{len(plain):,} of {len(plain):,} trained: a plain text has no template and no mask."

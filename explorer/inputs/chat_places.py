@@ -1,13 +1,13 @@
 """Where each message stands in a rendered chat.
 
-Searching for a message would be fooled by one that says "user", or that is said twice. So the
-chat is rendered once more with a numbered mark after each message. If taking the marks out gives
-the same text again, they show exactly where the messages end.
+Mostly each is there once, and is simply found. But a search is fooled by a message that says
+"user", is said twice or is rewritten. Then the chat is rendered again with a numbered mark after
+each message. If taking the marks out gives the same text, they show where the messages end.
 """
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from explorer.inputs.request import Message, Request, calls_of, texts_of
 MARK = "90817263"
 MARKS = re.compile(rf"{MARK}([01])(\d{{4}})")
 CONTENT, CALL = 0, 1
+# Each search reads the whole text, and a short message could be a word of the template's own.
+MOST_SEARCHED, SHORTEST = 50, 10
 
 
 class Place(NamedTuple):
@@ -40,6 +42,8 @@ class Places(NamedTuple):
 
 def places_in(text: str, format_: Format, request: Request) -> Places:
     messages = request.messages
+    if plain := _found_plainly(text, messages):
+        return plain
     everyone = {message["role"] for message in messages}
     # A template may look at how a tool's result ends, or read it as JSON.
     for roles in (everyone, everyone - {"tool"}, {"assistant"}):
@@ -61,6 +65,22 @@ def places_in(text: str, format_: Format, request: Request) -> Places:
         elif text.count(last := said[-1].strip()) == 1:
             places.contents[index] = _ending_at(text.index(last) + len(last), text, said)
     return places
+
+
+def _found_plainly(text: str, messages: Sequence[Message]) -> Places | None:
+    if len(messages) > MOST_SEARCHED:
+        return None
+    contents, end = {}, 0
+    for index, message in enumerate(messages):
+        said = message.get("content")
+        if not isinstance(said, str) or "tool_calls" in message or len(said.strip()) < SHORTEST:
+            return None
+        start = text.find(said)
+        if start < end or text.find(said, start + 1) >= 0:
+            return None
+        end = start + len(said)
+        contents[index] = Place(start, end, True)
+    return Places(contents, {}, [])
 
 
 def _marks(
