@@ -1,14 +1,21 @@
 import html
+import json
 import random
 import re
+from contextlib import suppress
+from itertools import chain
 
 import pytest
 
 import explorer
 from explorer.drawing import invisible, markup, terminal
 from explorer.drawing.layout import ROW_BYTES, Rows, cells
+from explorer.inputs.document import Document, prompt_of
+from explorer.inputs.prompt import Unsupported
+from explorer.inputs.settings import Settings
 from explorer.server import previews
 from tests import references
+from tests.web.page import Page
 
 TEXTS = [*references.random_texts(120), "猫🦊 " * 300, "x" * 240 + "\ny", "\n\n\n"]
 
@@ -29,15 +36,67 @@ def test_the_text_and_each_token_are_drawn_exactly_once(name):
         assert shown == invisible.INVISIBLE.sub(lambda match: invisible.label(match[0]), text)
 
 
-def test_equal_fingerprints_mean_equal_cells():
-    seen = {}
-    for name in ("smollm2", "t5"):
-        for text in [*TEXTS, references.real_code(20_000)]:
-            result = explorer.load(name).tokenize(text)
-            rows = Rows(result.source)
-            for cell in cells(result, rows, 0, len(rows)):
-                picture = markup.cell_html(cell)
-                assert seen.setdefault(cell.fingerprint(), picture) == picture
+def random_prompts(count):
+    """Few fragments, so that different prompts often have rows that are nearly alike."""
+    chance, parts = random.Random(0), ["x = 1", "\n", "\n", " ", "é", "🦊", "\x04", "a" * 130]
+    for _ in range(count):
+        text = "".join(chance.choices(parts, k=chance.randrange(5)))
+        ids = chance.choices([2, 13, 198, 0, -100], k=3)
+        labels = [chance.choice([n, -100]) for n in ids]
+        messages = [{"role": chance.choice(["user", "assistant"]), "content": text} for _ in "ab"]
+        mode, source = chance.choice(
+            [
+                *[("text", text)] * 2,
+                ("fim", text),
+                ("ids", str([ids, ids[:1]])),
+                ("ids", str({"input_ids": ids, "labels": labels})),
+                ("chat", json.dumps(messages)),
+            ]
+        )
+        settings = Settings(
+            mode=mode,
+            bos_eos=chance.random() < 0.5,
+            cursor=chance.randrange(6),
+            max_length=chance.choice([None, 2, 5]),
+            template="{% for m in messages %}{{ m.content }}\n{% endfor %}",
+        )
+        for name in ("mistral-v3", "smollm2", "t5", "demo-fim-bpe"):
+            with suppress(Unsupported):
+                yield prompt_of(explorer.load(name), Document(source.encode(), settings)).tokens
+
+
+def test_cached_drawing_equals_fresh_drawing():
+    texts = [*TEXTS, references.real_code(10_000)]
+    plain = (explorer.load(name).tokenize(text) for name in ("smollm2", "t5") for text in texts)
+    seen, cached = {}, 0
+    for result in chain(plain, random_prompts(250)):
+        rows = Rows(result.source)
+        for cell in cells(result, rows, 0, len(rows)):
+            picture = markup.cell_html(cell)
+            cached += cell.fingerprint() in seen
+            assert seen.setdefault(cell.fingerprint(), picture) == picture
+    assert cached > 500
+
+
+def test_each_column_draws_its_own_eos():
+    page = Page("mistral-v3", "smollm2").show("x = 1\n", bos_eos=True)
+    assert page.texts(0, "inserted")[-1] == "</s>"
+    assert page.texts(1, "inserted")[-1] == "<|im_end|>"
+
+
+def test_roles_masks_and_the_cut_are_drawn():
+    record = json.dumps({"prompt": "Hi", "completion": "Hello"})
+    result = prompt_of(
+        explorer.load("mistral-v3"), Document(record.encode(), Settings(mode="chat", max_length=5))
+    ).tokens
+    (row,) = drawn(result)
+    assert re.findall(r'data-heading="(\w+)', row) == ["user", "assistant", "cut"]
+    assert re.findall(r'title="([^"]+)', row)[2:] == [
+        "user, not trained",
+        "template, not trained",
+        "assistant, trained",
+        "assistant, trained, cut off",
+    ]
 
 
 def test_long_lines_are_cut_between_characters():

@@ -119,15 +119,15 @@ def text_record_prompt(
 
 def _said(reading: Reading) -> list[Span]:
     """What the messages themselves put in the prompt."""
-    messages, spans = reading.request.messages, []
+    messages, spans = reading.request.messages, {}
     for index, place in reading.places.contents.items():
         role = messages[index]["role"]
-        spans.append(Span(place.start, place.end, "system" if role == "developer" else role))
-    for reply in reading.replies or ():
-        message, place = messages[reply.message], reading.places.contents.get(reply.message)
-        if message.get("tool_calls") or reasoning_of(message) or (place and not place.whole):
-            spans.append(Span(reply.start, reply.closing, "assistant"))
-    return reading.in_bytes(spans)
+        spans[index] = Span(place.start, place.end, "system" if role == "developer" else role)
+    for index, start, closing, _ in reading.replies or ():
+        message, own = messages[index], reading.places.contents.get(index)
+        if message.get("tool_calls") or reasoning_of(message) or (own and not own.whole):
+            spans[index] = Span(start, closing, "assistant")
+    return reading.in_bytes(spans.values())
 
 
 def _tools(reading: Reading, tokens: Tokenization) -> tuple[list[Span], int | None]:

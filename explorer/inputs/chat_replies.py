@@ -70,7 +70,9 @@ class Search:
         later = (contents.get(n) for n in range(index + 1, len(self.request.messages)))
         floor = max(known, low)
         high = next((p.start for p in later if p and p.start >= floor), len(self.text))
-        first = min(own.start if own else high, call or high)
+        # Where a rewritten message starts is uncertain.
+        latest = (own.start if own.whole else own.end) if own else high
+        first = min(latest, call or high)
         before = contents.get(index - 1)
         if before and low <= before.end <= first:
             low = before.end

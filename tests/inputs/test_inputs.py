@@ -1,22 +1,16 @@
-"""Ids, chat and fill in the middle."""
-
-import json
+"""Ids, and fill in the middle."""
 
 import pytest
-import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.inputs import chat
-from explorer.inputs.fim import fim_prompt
+from explorer.inputs.fim import fim_prompt, marker_sets
 from explorer.inputs.id_parser import parse_ids
 from explorer.inputs.ids import ids_prompt
 from explorer.inputs.prompt import Unsupported
 from explorer.inputs.settings import Settings
 from tests import references
-
-MESSAGES = [{"role": "user", "content": "Hi <b>"}, {"role": "assistant", "content": "Hello"}]
 
 
 @pytest.mark.parametrize(
@@ -40,10 +34,23 @@ MESSAGES = [{"role": "user", "content": "Hi <b>"}, {"role": "assistant", "conten
                 "{'input_ids': tensor([[15, 2, -100]]), 'attention_mask': tensor([[1, 1, 1]])}",
                 '{"attention_mask": [1, 1, 0], "Input_Ids": [15, 2, -100]}',
                 "ids = [15, 2, -100]",
+                "[rank0]: tensor([[15, 2,\n[rank0]:    -100]])",
+                "2026-03-01 12:00:05,123 - INFO - __main__ - input_ids: [15, 2, -100] (3 tokens)",
+                "[2026-03-01T12:00:05Z] [rank1]: [15, 2, -100]",
+                "[INFO|trainer.py:42] 2026-03-01 12:00:05,123 >> 15 2 -100",
+                "INFO:root:[15, 2, -100]",
+                "12:00:05 15 2 -100",
+                "torch.Size([1, 3]) tensor([[15, 2, -100]])",
+                "input_ids torch.Size([1, 3]) tensor([[15, 2, -100]])",
+                "input_ids shape: torch.Size([1, 3])\ninput_ids: tensor([[15, 2, -100]])",
+                "shape: torch.Size([1, 3])\ntensor([[15, 2, -100]])",
             )
         ),
         ("[[1, 2], [3]]", [[1, 2], [3]]),
         ("1 2\n3 4", [[1, 2], [3, 4]]),
+        ("1,2,\r\n3,4,\r\n", [[1, 2], [3, 4]]),
+        ("[1, 2,],\n[3, 4,],", [[1, 2], [3, 4]]),
+        ("[rank0]: ids: [1, 2]\n[rank1]: ids: [3]", [[1, 2], [3]]),
         ("[]", []),
         ("[" * 100_000 + "7", [[7]]),
     ],
@@ -61,6 +68,7 @@ def test_ids_as_logs_print_them(text, rows):
         ("[1.5]", "“1.5” is not an id"),
         ("9" * 5000, "is not an id"),
         ("{'a': [1], 'b': [2]}", "no input_ids"),
+        ("torch.Size([2, 2])", "a tensor's shape"),
     ],
     ids=lambda value: value[:30],
 )
@@ -106,47 +114,38 @@ def test_ids_that_encoding_would_not_give():
     )
 
 
-@pytest.mark.parametrize("generate", [False, True])
 @pytest.mark.parametrize(
-    "template",
+    "pasted",
     [
-        None,
-        "{{ bos_token }}\n  {% for m in messages %}\n{% generation %}{{ m | tojson }}"
-        "{% endgeneration %}{% break %}\n  {% endfor %}\n{{ add_generation_prompt }}\n",
+        "{'input_ids': [[15496, 995, 0]], 'labels': tensor([[-100, 995, 0]])}",
+        "input_ids:\n[15496, 995, 0]\ninputs:\nHello world!\n"
+        "label_ids:\n[-100, 995, 0]\nlabels:\n world!",
     ],
 )
-def test_a_template_renders_as_in_transformers(template, generate):
-    real = transformers.AutoTokenizer.from_pretrained(references.REPOS["smollm2"])
-    facts = explorer.load("smollm2").facts
-    expected = real.apply_chat_template(
-        MESSAGES, chat_template=template, add_generation_prompt=generate, tokenize=False
-    )
-    assert chat.render(template or facts.template, MESSAGES, facts.roles, generate) == expected
+def test_labels_beside_ids(pasted):
+    prompt = ids_prompt(explorer.load("gpt2"), pasted, Settings())
+    assert (prompt.text, prompt.mask) == ("Hello world!", [False, True, True])
+    assert (prompt.notes, prompt.warnings) == (["2 of 3 trained, by the labels."], [])
 
 
 @pytest.mark.parametrize(
-    ("template", "words"),
+    ("rest", "words"),
     [
-        ("\n{% if %}", "mistake on line 2"),
-        ("{{ messages.__class__.__mro__ }}", "unsafe"),
-        ("{% for n in range(9999) %}{{ 'x' * 9999 }}{% endfor %}", "over the limit of 1 MB"),
-        ("{{ raise_exception('Roles must alternate') }}", "Roles must alternate"),
+        ("labels: [995, 0]", "At index 0 the label is 995 but the id is 15496"),
+        ("labels: [0]", "another shape"),
+        ("labels: [15496, 995] attention_mask: [1, 0]", "Padding is trained on, from index 1"),
     ],
 )
-def test_a_bad_template(template, words):
-    with pytest.raises(explorer.ExplorerError, match=words):
-        chat.render(template, MESSAGES, {}, True)
+def test_labels_that_do_not_fit(rest, words):
+    prompt = ids_prompt(explorer.load("gpt2"), f"input_ids: [15496, 995] {rest}", Settings())
+    assert words in prompt.warnings[0]
 
 
-def test_a_templates_cost_and_a_doubled_bos():
-    prompt, messages = "<|im_start|>Hello<|im_end|>", MESSAGES[1:]
-    made = chat.chat_prompt(
-        explorer.load("smollm2"),
-        json.dumps({"messages": messages, "generate": False}),
-        Settings(template=prompt, bos_eos=True),
-    )
-    assert "costs 4 tokens" in made.notes[0]
-    assert "BOS is doubled" in made.warnings[0]
+@pytest.mark.parametrize("name", ["gpt2", "mistral-v3"])
+def test_ids_are_not_joined_across_ignored_labels(name):
+    tok = explorer.load(name)
+    ids = [*tok.tokenize("a lo").ids.tolist(), -100, -100, *tok.tokenize("x\nok").ids.tolist()[2:]]
+    assert ids_prompt(tok, str(ids), Settings()).warnings == []
 
 
 def test_fill_in_the_middle():
@@ -154,9 +153,38 @@ def test_fill_in_the_middle():
     made = fim_prompt(tokenizer, "a return", Settings(cursor=4, order="psm"))
     prompt = "<|fim_prefix|>a re<|fim_suffix|>turn<|fim_middle|>"
     assert made.tokens.ids.tolist() == references.ids("cl100k_base", prompt)
+    assert made.roles == ["template", "prefix", "prefix", "template", "suffix", "template"]
     assert "splits “ return”" in made.warnings[0]
+    assert "Healing takes off “ re”" in made.notes[0]
     made = fim_prompt(tokenizer, "a return", Settings(cursor=1, order="spm"))
-    assert made.tokens.source == b"<|fim_suffix|> return<|fim_prefix|>a<|fim_middle|>"
+    assert made.text == "<|fim_suffix|> return<|fim_prefix|>a<|fim_middle|>"
     assert made.warnings == []
+    made = fim_prompt(tokenizer, "a return", Settings(cursor=1, order="megatron"))
+    assert made.text == "<|fim_prefix|><|fim_suffix|> return<|fim_middle|>a"
     with pytest.raises(Unsupported):
         fim_prompt(explorer.load("gpt2"), "a", Settings())
+
+
+def test_either_set_of_markers():
+    tokenizer = explorer.load("cl100k-starcoder")
+    sets = marker_sets(tokenizer)
+    assert sorted(some.prefix for some in sets) == ["<fim_prefix>", "<|fim_prefix|>"]
+    for some in sets:
+        made = fim_prompt(tokenizer, "ab", Settings(cursor=1, markers=some.prefix))
+        assert made.text == some.prefix + "a{}b{}".format(
+            *(some.prefix.replace("prefix", role) for role in ("suffix", "middle"))
+        )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("def f(", "):\n"), ("  x", " y"), ("", "é"), ("🦊", "")]
+)
+def test_mistral_fills_in_the_middle_as_its_library_does(before, after):
+    from mistral_common.protocol.fim.request import FIMRequest
+    from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+
+    settings = Settings(cursor=len(before.encode()))
+    made = fim_prompt(explorer.load("mistral-v3"), before + after, settings)
+    expected = MistralTokenizer.v3().encode_fim(FIMRequest(prompt=before, suffix=after))
+    assert made.tokens.ids.tolist() == expected.tokens
+    assert made.text == f"<s>[SUFFIX]{after}[PREFIX]{before}"

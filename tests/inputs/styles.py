@@ -1,0 +1,116 @@
+"""Chat templates in many styles. « and » stand where generation tags belong."""
+
+from functools import cache
+
+import tokenizers
+
+import explorer
+from tests.model_cases import FOLDER
+
+MARKERS = ["<s>", "</s>", "<|end|>", "<|user|>", "<|bot|>", "<|tool|>", "<|more|>", "<|said|>"]
+
+
+def each(body, prompt="", before="", after=""):
+    loop = "{% for m in messages %}" + body + "{% endfor %}"
+    return before + loop + "{% if add_generation_prompt %}" + prompt + "{% endif %}" + after
+
+
+def turns(reply, other, *rest, **more):
+    body = "{% if m.role == 'assistant' %}" + reply + "{% else %}" + other + "{% endif %}"
+    return each(body, *rest, **more)
+
+
+CHATML_OTHER = "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n"
+CHATML_PROMPT = "<|im_start|>assistant\n"
+CALLS = "{% for c in m.tool_calls or [] %}<call>{{ c.function | tojson }}</call>{% endfor %}"
+
+
+def chatml(reply, prompt=CHATML_PROMPT, **more):
+    return turns(CHATML_PROMPT + reply + "{{ '\\n' }}", CHATML_OTHER, prompt, **more)
+
+
+STYLES = {
+    "chatml": chatml("«{{ m.content }}<|im_end|>»"),
+    "trimmed": turns(
+        "<|bot|>\n\n«{{ m.content | trim }}</s>»",
+        "<|user|>{{ m.role }}\n\n{{ m.content | trim }}</s>",
+        "<|bot|>\n\n",
+        before="<s>",
+    ),
+    "instruction brackets": turns(
+        "« {{ m.content | trim }} </s>»", "<s>[INST] {{ m.content | trim }} [/INST]"
+    ),
+    "plain headings": turns(
+        "### Response:\n«{{ m.content }}</s>»{{ '\\n\\n' }}",
+        "### Instruction:\n{{ m.content }}\n\n",
+        "### Response:\n",
+        before="Below is a task.\n\n",
+    ),
+    "names and colons": turns("Bot:« {{ m.content }}</s>»", "User: {{ m.content }}\n", "Bot:"),
+    "numbered rounds": turns(
+        "[Round {{ loop.index }}] Bot:\n«{{ m.content }}</s>»",
+        "User: {{ m.content }}\n",
+        "[Round {{ messages | length + 1 }}] Bot:\n",
+    ),
+    "a closing EOS": turns(
+        "<|bot|>\n«{{ m.content }}<|end|>»{{ '\\n' }}",
+        "<|user|>\n{{ m.content }}<|end|>\n",
+        "<|bot|>\n",
+        after="{% if not add_generation_prompt %}</s>{% endif %}",
+    ),
+    "two end markers": turns(
+        "<|bot|>«{{ m.content }}<|said|><|end|>»", "<|user|>{{ m.content }}<|end|>", "<|bot|>"
+    ),
+    "a last end of its own": turns(
+        "<|bot|>«<|said|>{{ m.content }}{{ '</s>' if loop.last else '<|end|>' }}»",
+        "<|user|>{{ m.content }}<|end|>",
+        "<|bot|>",
+    ),
+    "thinking dropped from history": chatml(
+        "«{{ m.content if loop.last else m.content.split('</think>')[-1].lstrip() }}<|im_end|>»"
+    ),
+    "thinking written for the last": chatml(
+        "«{% set parts = m.content.split('</think>') %}{% if loop.last %}<think>\n"
+        "{{ m.reasoning_content or (parts[0].split('<think>')[-1].strip() if parts[1:] else '') }}"
+        "\n</think>\n\n{% endif %}{{ parts[-1].lstrip() }}<|im_end|>»"
+    ),
+    "thinking begun by the prompt": turns(
+        "<|bot|>«{{ m.content.split('</think>')[-1] }}</s>»",
+        "<|user|>{{ m.content }}",
+        "<|bot|><think>\n",
+    ),
+    "shouting": chatml("«{{ m.content | upper }}<|im_end|>»"),
+    "as JSON": turns(
+        '{"bot": «{{ m.content | tojson }}}</s>»',
+        '{"user": {{ m.content | tojson }}}\n',
+        '{"bot": ',
+    ),
+    "tools": chatml(
+        "«{{ m.content }}" + CALLS + "<|im_end|>»",
+        before="{% if tools %}<|im_start|>system\n{{ tools | tojson }}<|im_end|>\n{% endif %}",
+    ),
+    "a call with an end of its own": turns(
+        "<|bot|>«{{ m.content }}" + CALLS + "{{ '<|more|>' if m.tool_calls else '<|end|>' }}»",
+        "{{ '<|tool|>' if m.role == 'tool' else '<|user|>' }}{{ m.content }}<|end|>",
+        "<|bot|>",
+    ),
+}
+
+
+def tagged(style):
+    return style.replace("«", "{%+ generation +%}").replace("»", "{%+ endgeneration +%}")
+
+
+def untagged(style):
+    return style.replace("«", "{{ '' }}").replace("»", "{{ '' }}")
+
+
+@cache
+def small():
+    """A tiny tokenizer that has every style's markers: transformers' object, and ours of it."""
+    from transformers import PreTrainedTokenizerFast
+
+    library = tokenizers.Tokenizer.from_file(str(FOLDER / "sound-chat" / "tokenizer.json"))
+    library.add_special_tokens(MARKERS)
+    real = PreTrainedTokenizerFast(tokenizer_object=library, bos_token="<s>", eos_token="</s>")
+    return real, explorer.load(real)
