@@ -25,6 +25,8 @@ LETTERS = {byte_alphabet.spelling(c)[0]: c for c in pre_tokenizers.ByteLevel.alp
 # One step of a pattern, and a possessive count after it.
 ATOM = re.compile(r"(\\[pPx]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]])*\]|.)(?:(\{[\d,]+\})\+)?", re.S)
 ANCHORS = {"^": r"\A", "$": r"\z"}
+WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}"
+ESCAPES = {r"\w": f"[{WORD}]", r"\W": f"[^{WORD}]"}
 CANNOT = {
     "symbol BPE": "A symbol BPE merges in sweeps, which no tokenizer.json can do. "
     "Train a byte-level BPE on the same text instead.",
@@ -101,7 +103,7 @@ def _from_ranks(engine: RankEngine) -> dict[str, Any]:
 
 
 def _for_oniguruma(pattern: str) -> str:
-    """To `tokenizers`, `$` is the end of any line, and `x{1,3}+` is `x{1,3}` repeated."""
+    r"""To `tokenizers`, `$` ends any line, `x{1,3}+` is `x{1,3}` repeated, and `\w` takes `½`."""
 
     def rewritten(match: re.Match[str]) -> str:
         atom, count = match.groups()
@@ -109,4 +111,4 @@ def _for_oniguruma(pattern: str) -> str:
             return f"(?>{atom}{count})"
         return ANCHORS.get(match[0], match[0])
 
-    return ATOM.sub(rewritten, pattern)
+    return re.sub(r"\\.", lambda m: ESCAPES.get(m[0], m[0]), ATOM.sub(rewritten, pattern))

@@ -38,7 +38,9 @@ def description_of(engine: SentencePieceEngine) -> dict[str, Any]:
     whole = [piece.piece for piece in proto.pieces if piece.type == PIECE.USER_DEFINED]
     names = "|".join(map(re.escape, sorted(whole, key=len, reverse=True)))
     decoders = [_replace({"String": MARKER}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-    if proto.normalizer_spec.add_dummy_prefix:
+    if proto.normalizer_spec.remove_extra_whitespaces:
+        decoders.append(_replace({"Regex": r"\A +"}, ""))
+    elif proto.normalizer_spec.add_dummy_prefix:
         decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {
         "version": "1.0",
@@ -79,10 +81,14 @@ def _normalizers(spec: Any) -> list[dict[str, Any]]:
         stages.append({"type": "Precompiled", "precompiled_charsmap": charsmap})
     if spec.remove_extra_whitespaces:
         stages.append(_replace({"Regex": " {2,}"}, " "))
-        stages.append(_replace({"Regex": r"\A | \z"}, ""))
+        stages.append(_replace({"Regex": r"\A "}, ""))
     if spec.add_dummy_prefix:
         stages.append({"type": "Prepend", "prepend": MARKER})
-    return [*stages, _replace({"String": " "}, MARKER)]
+    stages.append(_replace({"String": " "}, MARKER))
+    if spec.remove_extra_whitespaces:
+        # A marker typed at the end goes too.
+        stages.append(_replace({"Regex": rf"(?<!{MARKER}){MARKER}+\z"}, ""))
+    return stages
 
 
 def _replace(pattern: dict[str, str], content: str) -> dict[str, Any]:

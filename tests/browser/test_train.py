@@ -3,19 +3,33 @@ from playwright.sync_api import expect
 import explorer
 
 
-def test_a_trained_tokenizer_is_a_column_a_download_and_healthy(visit):
-    app = visit("gpt2")
+def test_from_the_textbook_to_an_extended_tokenizer(visit):
+    app = visit("demo-fim-bpe")
+    page = app.page
+    app.paste("low lower newest widest")
     app.tab("Train")
-    app.page.get_by_label("Vocabulary size").fill("10")
+    app.press("Train on what I typed")
+    expect(page.locator("#train-step")).to_contain_text("after 0 of 4 merges")
+    app.press("Next merge")
+    expect(page.locator("#train-step .chosen")).to_have_text(["es", "es"])
+
+    page.get_by_label("Vocabulary size").fill("500")
     app.press("Train")
-    expect(app.page.get_by_role("alert").filter(has_text="The size must be")).to_be_visible()
-    app.page.get_by_label("Vocabulary size").fill("500")
+    expect(page.locator(".learned li")).to_have_count(500 - 261)
+    page.get_by_label("Vocabulary size").fill("10")
     app.press("Train")
-    expect(app.page.locator(".learned li")).to_have_count(500 - 261)
-    expect(app.page.locator("#chips")).to_contain_text("trained-500")
+    expect(page.get_by_role("alert").filter(has_text="The size must be")).to_be_visible()
     saved = explorer.load(app.download("Download tokenizer.json"))
-    app.tab("Doctor")
-    expect(app.page.locator("[data-report=trained-500]")).to_contain_text("No errors, 0 warnings")
+    assert saved.vocab_size == 500
+
+    page.get_by_label("Start from").select_option("trained-500")
+    page.get_by_label("Tokens to add").fill("20")
+    app.press("Train")
+    expect(page.locator("#new-tokens tr")).to_have_count(21)
+    expect(page.locator(".js-plotly-plot").filter(visible=True)).to_contain_text("tokens added")
+    extended = explorer.load(app.download("Download for transformers"))
+
+    page.reload()
     app.tab("Explore")
-    app.paste("return the value")
-    app.expect_count("trained-500", len(saved.tokenize("return the value")))
+    app.expect_count("trained-500", len(saved.tokenize("low lower newest widest")))
+    app.expect_count("trained-500+20", len(extended.tokenize("low lower newest widest")))

@@ -15,15 +15,10 @@ import explorer
 from explorer.loading import catalogue, splitting
 from explorer.loading.recipe import Recipe
 from tests.machine import ROOT
+from tests.training.bases import cooked, encoding
 
 GOLDEN = ROOT / "tests" / "data" / "golden"
 TEXT = "def f(x):\n    return <A> self.name<B1>  # 1234567\n"
-
-
-def cooked(base, *lines):
-    text = "\n".join(["version = 1", 'base = "any"', *lines])
-    engine = Recipe.parse("r.toml", text).applied_to(explorer.load(base).engine)
-    return explorer.Tokenizer("recipe", engine)
 
 
 def ids(tokenizer, text=TEXT, **options):
@@ -58,8 +53,9 @@ def test_stated_ids_are_kept_and_the_others_follow_them():
 
 
 def test_free_ids_of_a_rank_base_allow_for_the_shift():
-    made = cooked("gpt2", "shift = 2", 'specials = ["<|endoftext|>", "<A>"]', 'added = ["self."]')
-    assert ids(made, "<|endoftext|><A>self.!") == [50258, 50259, 50260, 2]
+    lines = ["shift = 2", 'specials = ["<|endoftext|>", "<A>"]', 'added = ["self."]']
+    made = cooked(encoding(), *lines)
+    assert ids(made, "<|endoftext|><A>self.!") == [2012, 2013, 2014, 2]
     assert made.tokenize("self.", specials="text").kind_counts["added"] == 1
 
 
@@ -113,9 +109,9 @@ def test_threes_from_the_right_are_those_of_a_written_number(text, name):
     assert "".join(words) == text
 
 
-@pytest.mark.parametrize("base", ["cl100k_base", "smollm2"])
-def test_indentation_rules(base):
-    text = "if a: \n        b"
+@pytest.mark.parametrize("pattern", ["gpt2", "cl100k", "o200k"])
+def test_indentation_rules(pattern):
+    base, text = encoding(pattern), "if a: \n        b"
     assert cut(cooked(base, 'indentation = "whole"'), text)[-2:] == [" " * 8, "b"]
     assert cut(cooked(base, 'indentation = "fours"'), text)[-3:] == [" " * 4, " " * 4, "b"]
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from io import BytesIO
 from typing import NamedTuple
 
+from pydantic import Field
+
 from explorer import policy, progress, worker
 from explorer.counting.reading import Reader
 from explorer.errors import ExplorerError
@@ -19,7 +21,7 @@ from explorer.web.core.corpora import corpus
 from explorer.web.tokenizers import own
 
 # In a list of specials: a name in quotes, one in brackets, or a plain word.
-SPECIAL = re.compile(r""""([^"]+)"|'([^']+)'|(<[^<>\s]*>(?=<)|\[\w+\]|[^\s,;"']+)""")
+SPECIAL = re.compile(r""""([^"]+)"|'([^']+)'|(<+[^<>\s]+>+|\[[^][\s]+\]|[^\s,;]+)""")
 # Each may need a worker's whole memory.
 _turns = threading.BoundedSemaphore(2)
 
@@ -30,9 +32,9 @@ class Order(Selection):
     # The editor's text, in place of the files.
     text: str | None = None
     # The size of the vocabulary, or with a base the number of tokens to add.
-    size: float | None = 1000
-    pattern: str = "cl100k"
-    specials: str = " ".join(training.SPECIALS)
+    size: float | None = 1000.0
+    pattern: Name = "cl100k"
+    specials: str = Field(" ".join(training.SPECIALS), max_length=50_000)
     digits: Name = ""
     indentation: Name = ""
 
@@ -80,7 +82,7 @@ def run(visitor: Visitor, order: Order) -> None:
 
 def specials_in(typed: str) -> list[str]:
     """`<s>,</s>`, `<s> </s>`, `<s></s>` and `["<s>", "</s>"]` are all two tokens."""
-    listed = re.fullmatch(r"""\s*\[(\s*["'<\[].*)\]\s*""", typed, re.S)
+    listed = re.fullmatch(r"""\s*\[(\s*["'<].*)\]\s*""", typed, re.S)
     return ["".join(parts) for parts in SPECIAL.findall(listed[1] if listed else typed)]
 
 

@@ -1,0 +1,109 @@
+"""A saved folder, as transformers itself loads it."""
+
+import json
+
+import pytest
+from transformers import AutoTokenizer
+
+import explorer
+from explorer.training import save
+from tests import references
+from tests.training.bases import cooked, encoding, pieces
+
+TEXTS = [references.real_code(20_000), "<s>a<|endoftext|> <A><ref>b", *references.random_texts(200)]
+
+
+def reloaded(tokenizer, folder):
+    tokenizer.save(folder)
+    return AutoTokenizer.from_pretrained(folder)
+
+
+def assert_same_ids(auto, encode):
+    for text in TEXTS:
+        assert auto.encode(text, add_special_tokens=False) == encode(text)
+
+
+@pytest.mark.parametrize("pattern", ["gpt2", "cl100k", "o200k", r"^\s|\w{1,2}+|[$^]| $"])
+def test_ranks_give_tiktokens_ids(pattern, tmp_path):
+    # No merge leads to this token: tiktoken finds it only as a whole word.
+    library = encoding(pattern, more=[b" abstractmethod"])
+    auto = reloaded(explorer.load(library), tmp_path)
+    assert_same_ids(auto, lambda text: library.encode(text, allowed_special="all"))
+    assert sorted(path.name for path in tmp_path.iterdir()) == list(save.WRITTEN)
+
+
+def test_a_recipe_keeps_its_gaps_roles_and_habits(tmp_path):
+    original = explorer.load("gpt2-digits")
+    auto = reloaded(original, tmp_path)
+    assert_same_ids(auto, lambda text: original.tokenize(text).ids.tolist())
+    assert (auto.pad_token_id, auto.bos_token_id, auto.eos_token_id) == (50257, 50258, 50259)
+    assert auto.encode("<|eos|>") == original.tokenize("<|eos|>", bos_eos=True).ids.tolist()
+    assert auto.decode(auto.encode(TEXTS[0]), skip_special_tokens=True) == TEXTS[0]
+
+
+def test_a_reserved_token_is_never_matched_and_the_notes_say_what_that_costs(tmp_path):
+    lines = ["shift = 1", 'bos = "<s>"', 'digits = "right"', "pad_to_multiple = 64"]
+    original = cooked(encoding(), *lines, 'specials = ["<A>"]', "[reserved]", '"<s>" = 0')
+    notes = " ".join(original.save(tmp_path))
+    auto = AutoTokenizer.from_pretrained(tmp_path)
+    assert_same_ids(auto, lambda text: original.tokenize(text).ids.tolist())
+    assert auto.encode("!") == [0, 1]
+    assert "bos_token is left unset" in notes
+    assert f"len(tokenizer) is {len(auto):,}. A model needs 2,048" in notes
+
+
+@pytest.mark.parametrize("model_type", ["bpe", "unigram"])
+def test_sentencepiece_gives_its_own_ids(model_type, tmp_path):
+    library = pieces(model_type)
+    assert_same_ids(reloaded(explorer.load(library), tmp_path), library.encode)
+
+
+def test_a_template_goes_along_and_no_post_processor_is_made_up(tmp_path):
+    template = "{{ messages[0].content }}{{ eos_token }}"
+    original = cooked("demo-fim-bpe", f'chat_template = "{template}"', 'eos = "<|endoftext|>"')
+    auto = reloaded(original, tmp_path)
+    chat = auto.apply_chat_template([{"role": "user", "content": "Hi"}], tokenize=False)
+    assert chat == "Hi<|endoftext|>"
+    assert auto.encode(TEXTS[0]) == original.tokenize(TEXTS[0]).ids.tolist()
+
+
+class Bytes:
+    def encode(self, text):
+        return list(text.encode())
+
+    def decode(self, ids):
+        return bytes(ids).decode(errors="replace")
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: "cl100k-starcoder", r"<\|endofprompt\|> and <jupyter_code> share id 100280"),
+        (lambda: Bytes(), "A Python class"),
+        (lambda: "demo-symbol-bpe", "merges in sweeps"),
+        (lambda: cooked(encoding(), 'specials = ["the"]'), "the has the ids"),
+        # To tokenizers, (?m) lets the dot match a newline.
+        (lambda: encoding(r"(?m).{1,9}|\n"), "transformers gives other ids at"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_carried_over_is_refused_and_leaves_nothing(make, words, tmp_path):
+    with pytest.raises(explorer.ExplorerError, match=words):
+        explorer.load(make()).save(tmp_path / "out")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_nothing_is_overwritten_unasked(tmp_path):
+    tokenizer = explorer.load("demo-fim-bpe")
+    (tmp_path / "tokenizer_config.json").write_text("mine")
+    (tmp_path / "model.safetensors").write_text("weights")
+    with pytest.raises(explorer.ExplorerError, match=r"tokenizer_config\.json exists"):
+        tokenizer.save(tmp_path)
+    assert (tmp_path / "tokenizer_config.json").read_text() == "mine"
+    assert not (tmp_path / "tokenizer.json").exists()
+    tokenizer.save(tmp_path, force=True)
+    assert "tokenizer_class" in json.loads((tmp_path / "tokenizer_config.json").read_text())
+    assert (tmp_path / "model.safetensors").read_text() == "weights"
+    (tmp_path / "added_tokens.json").write_text("{}")
+    with pytest.raises(explorer.ExplorerError, match="of another tokenizer"):
+        tokenizer.save(tmp_path, force=True)

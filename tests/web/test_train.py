@@ -1,0 +1,144 @@
+"""The Train tab's calls, in this process."""
+
+import base64
+import html
+import io
+import json
+import re
+import threading
+import zipfile
+
+import pytest
+
+import explorer
+from explorer.web.train import reports, runs
+from explorer.worker import process
+from tests.web.page import KEY, Page
+
+TEXTBOOK = "low lower newest widest"
+# On this text, this pattern keeps the trainer busy for hours.
+ENDLESS = {"text": "a" * 24 + "! ", "pattern": r"(?:a|aa)+b|."}
+ENDLESS["text"] *= 150_000
+
+
+@pytest.fixture
+def page():
+    page = Page("demo-fim-bpe")
+    yield page
+    page.visitors.forget(KEY)
+
+
+def outcome(page):
+    while not (reply := page.call("training"))["done"]:
+        pass
+    return reply
+
+
+def trained(page, **order):
+    page.call("start_training", **order)
+    return outcome(page)
+
+
+def words_in(markup):
+    return " ".join(html.unescape(re.sub("<[^>]+>", "", markup)).split())
+
+
+def test_a_typed_text_is_followed_step_by_step_and_a_refusal_keeps_it(page):
+    reply = trained(page, text=TEXTBOOK, specials="<s>,</s>,<pad>")
+    assert reply["name"] == "trained-263"
+    assert "3 special tokens" in words_in(reply["report"])
+    assert "es wins" in words_in(reply["report"])
+    assert "No pair occurs twice" in page.call("training_step", number=99)["html"]
+    assert reports.chart(runs.LAST.get(page.visitor)) is None
+    files = page.call("trained")["files"]
+
+    for order, words in [
+        ({"size": 10}, "The size must be"),
+        ({"size": None}, "The size must be"),
+        ({"text": ""}, "The editor is empty"),
+        ({"base": "nonesuch"}, "There is no tokenizer named"),
+    ]:
+        refused = trained(page, **order)
+        assert (words in refused["status"], "report" in refused) == (True, False)
+    assert page.call("trained")["files"] == files
+
+
+def test_a_column_is_extended_and_downloaded(page, tmp_path):
+    reply = trained(page, base="demo-fim-bpe", size=25)
+    assert reply["name"] == "demo-fim-bpe+25"
+    assert "prose/hindi.txt" in reply["report"]
+    curve = reports.chart(runs.LAST.get(page.visitor)).data[0]
+    assert f"{curve.y[-1]:,} in place of {curve.y[0]:,}" in reply["report"]
+    assert len(json.loads(page.call("trained")["export"])["tokens"]) == 25
+
+    saved = page.call("save_tokenizer", name=reply["name"])
+    zipfile.ZipFile(io.BytesIO(base64.b64decode(saved["zip"]))).extractall(tmp_path)
+    assert explorer.load(tmp_path / "demo-fim-bpe+25").vocab_size == 925
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["<s>,</s>,[PAD]", "<s> </s>; [PAD],", "<s></s>[PAD]", """["<s>", '</s>', "[PAD]"]"""],
+)
+def test_specials_as_people_type_them(typed):
+    assert runs.specials_in(typed) == ["<s>", "</s>", "[PAD]"]
+
+
+def test_specials_in_square_brackets_are_no_list():
+    assert runs.specials_in("[CLS] [SEP]") == ["[CLS]", "[SEP]"]
+    assert runs.specials_in("[INST],[/INST]") == ["[INST]", "[/INST]"]
+    assert runs.specials_in("<|a,b|> EOS") == ["<|a,b|>", "EOS"]
+
+
+@pytest.fixture
+def watched(monkeypatch):
+    """The workers that a run calls, and events for the first such call and for the run's end."""
+    workers, called, ended = [], threading.Event(), threading.Event()
+    call, run = process.Worker.call, runs.run
+
+    def noting_call(worker, *args):
+        workers.append(worker)
+        called.set()
+        return call(worker, *args)
+
+    def noting_run(*args):
+        try:
+            run(*args)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(process.Worker, "call", noting_call)
+    monkeypatch.setattr(runs, "run", noting_run)
+    return workers, called, ended
+
+
+def test_a_cancel_is_obeyed_before_the_work_has_its_turn(page, watched):
+    workers, _, ended = watched
+    with runs._turns, runs._turns:
+        page.call("start_training", text=TEXTBOOK)
+        while "Waiting for" not in (reply := page.call("training"))["status"]:
+            assert not reply["done"]
+        page.call("cancel_training")
+        assert "Cancelled." in outcome(page)["status"]
+    assert ended.wait(60)
+    assert (workers, page.visitor.own) == ([], {})
+
+
+def test_a_cancel_straight_after_the_start_is_obeyed(page):
+    page.call("start_training", **ENDLESS)
+    page.call("cancel_training")
+    assert "Cancelled." in page.call("training")["status"]
+
+
+@pytest.mark.parametrize("how", ["cancel", "close"])
+def test_the_worker_ends_on_cancel_and_when_the_page_closes(how, page, watched):
+    workers, called, ended = watched
+    page.call("start_training", **ENDLESS)
+    assert called.wait(60)
+    if how == "cancel":
+        page.call("cancel_training")
+    else:
+        page.visitors.forget(KEY)
+    assert ended.wait(60)
+    assert [worker.alive for worker in workers] == [False]
+    assert page.visitor.own == {}
