@@ -65,4 +65,4 @@ def _edges(shortest: int, longest: int, limit: int | None, stretched: bool) -> I
         return np.unique([shortest - 1, *edges[1:], min(limit or longest, longest)]).astype(int)
     step = (longest - shortest) // BINS + 1
     first = shortest - 1 - (shortest - 1 - (limit or 0)) % step
-    return np.arange(first, longest + step, step)
+    return np.arange(first, longest + step, step).clip(0)

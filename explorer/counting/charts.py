@@ -57,8 +57,10 @@ def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
             hovertext=[label(row) for row in table.index],
             hovertemplate="%{hovertext}<br>%{y:,} tokens",
         )
-    figure.update_xaxes(autotickangles=[0, 40, 90], showgrid=False, **_ticks(table.index))
-    return styled(figure, f"Tokens by {by}{which}", y="tokens")
+    # Plotly would hide a name that leans over the edge.
+    leaning = {"autotickangles": [0, -50, -90], "ticklabeloverflow": "allow"}
+    figure.update_xaxes(showgrid=False, zeroline=False, **leaning, **_ticks(table.index))
+    return styled(figure, f"Tokens by {by}{which}", y="tokens", height=420)
 
 
 def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:

@@ -21,6 +21,7 @@ BATCH_CHARACTERS = 256 * 1024
 BATCH_PARTS = 1000
 MOST_BAD_ROWS = 100
 Batch = list[tuple[Tally, Part]]
+Step = tuple[str, float]
 Results = list[Measured | str]
 
 
@@ -47,23 +48,27 @@ def count_files(
 
     def parts() -> Iterator[tuple[Tally, Part]]:
         for file in position:
+            progress.checkpoint()
             tally = Tally(file.name, reader.is_corpus(file), {name: Sums() for name in counters})
             tallies.append(tally)
             lexed = syntax and not tally.corpus
             for part in _parts_of(file, reader, tally, skipped):
                 yield tally, part._replace(lexed_as=file.name) if lexed else part
 
-    def tasks() -> Iterator[tuple[tuple[str, Batch], Callable[[], Results]]]:
+    def tasks() -> Iterator[tuple[tuple[str, Batch, Step], Callable[[], Results]]]:
         for batch in _batches(parts()):
-            doing = f"Counting: {position.files_begun:,} of {len(files):,} files"
-            progress.report(doing, position.share)
+            step = f"Counting: {position.files_begun:,} of {len(files):,} files", position.share
             for name, counter in counters.items():
+                progress.checkpoint()
                 if name in broken:
                     _record(name, counter, batch, [broken[name]] * len(batch))
                 else:
-                    yield (name, batch), partial(counter.measure, [part for _, part in batch])
+                    own = [part for _, part in batch]
+                    yield (name, batch, step), partial(counter.measure, own)
 
-    for (name, batch), future in cores.in_order(tasks()):
+    progress.report("Counting…", 0)
+    for (name, batch, step), future in cores.in_order(tasks()):
+        progress.report(*step)
         try:
             results = future.result()
         except ExplorerError as error:

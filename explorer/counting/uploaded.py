@@ -66,7 +66,7 @@ def audit(source: Source, spec: Spec, max_length: int | None) -> pd.DataFrame:
 
 def named(source: Source, name: str) -> File:
     """The name is looked up among the files, and is never a path."""
-    for file in files_in(source):
+    for file in files_in(source) if source is None or source.exists() else ():
         if file.name == name:
             return file
     raise ExplorerError("That file is no longer on the server. Drop the files again.")

@@ -1,11 +1,13 @@
 """The Files tab: counts across many files, or the audit of a data set."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
 import plotly.graph_objects as go
 
+from explorer import progress
 from explorer.counting import audit_chart, charts, reading, syntax_chart, uploaded
 from explorer.errors import ExplorerError
 from explorer.web.core.bridge import Bridge, any_input, following, html
@@ -16,6 +18,7 @@ from explorer.web.files.results import RESULT, Result
 COUNT, AUDIT = "Count tokens", "Audit for fine-tuning"
 SYNTAX = "Against syntax"
 CHARTS = ["Counts", "Against a baseline", "Treemap", "Context window", "Spent on", SYNTAX]
+TYPING_SECONDS = 0.5
 Values = dict[Any, Any]
 
 
@@ -63,7 +66,8 @@ def build(bridge: Bridge) -> None:
         visitor, names = bridge.read(values[bridge.component])
         source = results.source_of(visitor)
         earlier_source, earlier_names = values[seen]
-        changes: Values = {seen: (str(source), names)}
+        changes: TYPING_SECONDS = 0.5
+Values = {seen: (str(source), names)}
         if str(source) != earlier_source:
             visitor.cancel("count")
             records = results.has_records(source)
@@ -81,6 +85,9 @@ def build(bridge: Bridge) -> None:
         auditing = values[task] == AUDIT
 
         def work() -> Result:
+            if values[limit if auditing else field]:
+                time.sleep(TYPING_SECONDS)  # The next key would cancel it, and end its workers.
+                progress.checkpoint()
             if not auditing:
                 return results.count(visitor, names, values[field] or "", values[chart] == SYNTAX)
             name = values[model] or results.likeliest_model(visitor, names)
