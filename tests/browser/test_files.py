@@ -6,29 +6,40 @@ from playwright.sync_api import expect
 
 from explorer.counting.files import SAMPLES
 from tests import references
+from tests.counting.test_audit import chat, lines
 from tests.loading.test_files import written
+
+NAMES = ("gpt2", "smollm2")
 
 
 def click_middle(app, locator):
     locator.scroll_into_view_if_needed()
     box = locator.bounding_box()
     app.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
-    app.page.wait_for_timeout(200)
+    app.until(app.page.locator("#files-chart .hovertext").count)
     app.page.mouse.down()
     app.page.mouse.up()
 
 
-def test_files_opens_on_a_bar_chart_and_a_click_leads_to_the_tokens(visit):
-    app = visit()
+def give(app, path):
+    app.page.locator("[data-drop=files] input[multiple]").set_input_files(path)
+
+
+def test_from_the_samples_to_a_zip_and_its_export(visit, cli, tmp_path):
+    app = visit(*NAMES, viewport={"width": 1280, "height": 720})
     app.tab("Files")
-    bars = app.page.locator("#files-chart svg .bars .point")
-    expect(bars).to_have_count(22 * 4)
-    expect(app.page.locator(".verdict")).to_contain_text("o200k_base is the cheapest on 22 files")
-    click_middle(app, bars.nth(22))
-    app.expect_counts((SAMPLES / "prose" / "hindi.txt").read_text("utf-8"))
+    bars, verdict = app.page.locator("#files-chart .bars .point"), app.page.locator(".verdict")
+    expect(bars).to_have_count(22 * 2)
+    expect(app.page.locator("#files-chart .xtick text:visible")).to_have_count(22)
+    expect(verdict).to_contain_text("smollm2 is the cheapest on 22 files")
+    click_middle(app, bars.first)
+    first = app.page.locator("#files-table tbody button").first
+    app.expect_counts((SAMPLES / first.text_content()).read_text("utf-8"), NAMES)
     app.tab("Files")
+    app.press("file")
+    expect(first).to_have_text("code/RateLimiter.java")
     for chart, title in {
-        "Against a baseline": "compared with o200k_base",
+        "Against a baseline": "compared with gpt2",
         "Context window": "against the context window",
         "Spent on": "spent on",
         "Treemap": "Where the tokens",
@@ -36,45 +47,58 @@ def test_files_opens_on_a_bar_chart_and_a_click_leads_to_the_tokens(visit):
         app.page.get_by_label(chart).check()
         expect(app.page.locator("#files-chart .gtitle")).to_contain_text(title)
     click_middle(app, app.page.locator("#files-chart .slice", has_text="weather.json"))
-    app.expect_counts((SAMPLES / "data" / "weather.json").read_text("utf-8"))
+    app.expect_counts((SAMPLES / "data" / "weather.json").read_text("utf-8"), NAMES)
 
-
-def test_a_zip_is_counted_and_exported(visit, tmp_path):
-    files = {"=<b>{{7*7}}${1}.py": "\ufeffa = 1\r\n", "logo.png": b"\x89PNG\0", "src/b.py": "b"}
-    app = visit("gpt2", "bert")
+    name, text = "=<b>{{7*7}}${1}.py", "\ufeffa = 1\r\n"
+    files = written(tmp_path / "in", {name: text, "logo.png": b"\x89PNG\0", "src/b.py": "b"})
     app.tab("Files")
-    packed = shutil.make_archive(tmp_path / "repo", "zip", written(tmp_path / "in", files))
-    app.page.locator("[data-drop=files] input[multiple]").set_input_files(packed)
-    expect(app.page.locator(".verdict")).to_contain_text(
-        "for 2 files; not ranked, for losing text: bert"
-    )
+    app.page.get_by_label("Counts", exact=True).check()
+    give(app, shutil.make_archive(tmp_path / "repo", "zip", files))
+    expect(verdict).to_contain_text("2 files")
     expect(app.page.locator(".skipped")).to_have_text("logo.png: binary")
-    expect(app.page.locator("#files-chart .xtick").first).to_have_text("=<b>{{7*7}}${1}.py")
+    expect(app.page.locator("#files-chart .xtick", has_text=name)).to_be_visible()
     rows = list(csv.DictReader(app.download("Export CSV").read_text("utf-8-sig").splitlines()))
-    assert rows[0]["file"] == "'=<b>{{7*7}}${1}.py"
-    assert int(rows[0]["tokens"]) == len(references.ids("gpt2", "\ufeffa = 1\r\n"))
+    assert (rows[0]["file"], int(rows[0]["tokens"])) == (
+        f"'{name}",
+        len(references.ids("gpt2", text)),
+    )
     assert len(json.loads(app.download("Export JSON").read_text())) == 4
-    app.press("=<b>{{7*7}}${1}.py")
-    app.expect_counts("\ufeffa = 1\r\n", ["gpt2"])
+    app.press(name)
+    app.expect_counts(text, ["gpt2"])
+
+    assert cli("count", "-t", "gpt2", files, "--syntax", "--plot", tmp_path / "p.html")[0] == 0
+    app.page.context.set_offline(True)
+    app.page.goto((tmp_path / "p.html").as_uri())
+    expect(app.page.locator(".gtitle")).to_have_count(7)
 
 
-def test_a_long_count_shows_progress_and_can_be_cancelled(visit, tmp_path):
-    written(tmp_path, {f"{n}.py": references.real_code(900_000) for n in range(60)})
+def test_a_count_is_cancelled_and_a_data_set_audited(visit, tmp_path):
     app = visit("smollm2")
     app.tab("Files")
-    app.page.locator("[data-drop=files] input[webkitdirectory]").set_input_files(tmp_path)
-    expect(app.page.locator(".progress")).to_contain_text("of 60 files")
+    verdict = app.page.locator(".verdict")
+    expect(verdict).to_contain_text("22 files")
+    written(tmp_path / "long", {f"{n}.py": references.real_code(700_000) for n in range(40)})
+    app.page.locator("[data-drop=files] input[webkitdirectory]").set_input_files(tmp_path / "long")
+    expect(app.page.locator(".progress")).to_contain_text("of 40 files")
+    expect(app.page.locator(".outdated")).to_be_visible()
     app.tab("Explore")
     app.paste("still typing")
     app.expect_count("smollm2", 2)
     app.tab("Files")
     app.press("Cancel")
     expect(app.page.get_by_text("Cancelled.")).to_be_visible()
+
+    give(app, written(tmp_path, {"a.jsonl": lines([chat("Yes."), chat("no " * 50)])}) / "a.jsonl")
+    expect(verdict).to_have_text("No problem in 2 records.")
+    expect(app.page.locator(".outdated")).to_have_count(0)
+    app.page.get_by_label("Limit, in tokens").fill("60")
+    expect(verdict).to_have_text("1 of 2 records has an error.")
+    app.press("1 record")
+    expect(app.page.locator("#files-table tbody tr")).to_have_count(1)
+    tokens = app.page.locator("#files-table tbody td").nth(1).text_content()
+    click_middle(app, app.page.locator("#files-chart .bars .point").last)
+    app.expect_count("smollm2", tokens)
+    expect(app.page.get_by_label("max length")).to_have_value("60")
+    app.tab("Files")
     app.press("Back to the samples")
-    expect(app.page.locator(".verdict")).to_contain_text("22 files")
-
-
-def test_the_plot_file_works_offline(visit, cli, tmp_path):
-    assert cli("count", "-t", "gpt2", "-t", "bert", SAMPLES, "--plot", tmp_path / "p.html")[0] == 0
-    app = visit(url=(tmp_path / "p.html").as_uri(), ready=".main-svg")
-    expect(app.page.locator(".gtitle")).to_have_count(6)
+    expect(verdict).to_contain_text("22 files")

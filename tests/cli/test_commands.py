@@ -1,10 +1,16 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+from contextlib import redirect_stdout
+from pathlib import Path
 
+import psutil
 import pytest
 
 import explorer
+from explorer.cli import main
 from tests import references
 from tests.references import DATA
 
@@ -68,3 +74,30 @@ def test_show_and_decode_import_nothing_heavy():
         "print({'gradio', 'pandas', 'plotly'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+
+
+def test_a_closed_pipe_keeps_the_status_and_a_full_disk_is_one_line(capsys):
+    broken = ["check", "-t", str(DATA / "cases" / "no_alphabet.json"), "--text", "ok 🦊"]
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w", buffering=1) as pipe, redirect_stdout(pipe):
+        assert main(broken) == 1
+    for arguments in (["list"], ["--help"]):
+        with Path("/dev/full").open("w") as full, redirect_stdout(full):
+            assert main(arguments) == 2
+        assert capsys.readouterr().err.startswith("The output cannot be written: No space left")
+
+
+def test_sigterm_ends_a_worker_that_is_busy(tmp_path):
+    os.mkfifo(tmp_path / "started")
+    # The pattern holds the GIL for ever, so the worker cannot notice that its parent has gone.
+    (tmp_path / "slow.py").write_text(
+        "import os, pathlib, re\n"
+        f"pathlib.Path({str(tmp_path / 'started')!r}).write_text(str(os.getpid()))\n"
+        "re.match('(a+)+b', 'a' * 99)"
+    )
+    arguments = ["show", "-t", f"{tmp_path / 'slow.py'}:Slow", "--text", "a"]
+    with subprocess.Popen([sys.executable, "-m", "explorer", *arguments]) as command:
+        worker = int((tmp_path / "started").read_text())
+        command.terminate()
+    assert (command.returncode, psutil.pid_exists(worker)) == (-signal.SIGTERM, False)

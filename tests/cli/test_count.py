@@ -1,8 +1,15 @@
 import csv
 import json
+import lzma
+
+import pandas as pd
 
 import explorer
+from explorer.analysis.syntax import file_sums
+from explorer.cli.output import Output
 from explorer.counting.files import SAMPLES
+from tests import references
+from tests.loading.test_files import written
 
 
 def test_count(cli, tmp_path):
@@ -12,3 +19,55 @@ def test_count(cli, tmp_path):
     rows = csv.DictReader(cli(*command, "--format", "csv", "--jobs", "1")[1].splitlines())
     assert [int(row["tokens"]) for row in rows] == expected
     assert cli(*command)[1].endswith("not ranked, for losing text: bert.\n")
+
+
+def test_a_field_is_read_from_every_format_or_refused(cli, tmp_path):
+    rows = [{"id": n, "body": "one two, three"} for n in range(3)]
+    forms = {
+        "lines.json": "\n".join(map(json.dumps, rows)),
+        "array.json": json.dumps(rows),
+        "a.csv": pd.DataFrame(rows).to_csv(),
+        "a.tsv.xz": lzma.compress(pd.DataFrame(rows).to_csv(sep="\t").encode()),
+        "notes.txt": "one two",
+        "chat.jsonl": json.dumps({"messages": [{"content": "one"}, {"content": "two"}]}),
+    }
+    written(tmp_path, forms)
+
+    def run(*arguments):
+        status, out, error = cli(
+            "count", "-t", "gpt2", "--format", "json", *arguments, cwd=tmp_path
+        )
+        return status, {row["file"]: row["tokens"] for row in json.loads(out or "[]")}, error
+
+    _, counts, error = run(".", "--field", "body")
+    assert counts == dict.fromkeys(list(forms)[:4], 12)
+    assert "skipped notes.txt" in error
+    assert run("notes.txt", "--field", "text")[0] == 2
+    assert run("array.json")[1] == {"array.json": len(references.ids("gpt2", forms["array.json"]))}
+    assert run("chat.jsonl", "--field", "messages.content")[1] == {"chat.jsonl": 2}
+    assert "use `audit`" in run("chat.jsonl")[2]
+    assert "no row has the field 'bdy'" in run("a.csv", "--field", "body", "--field", "bdy")[2]
+
+
+def test_a_plot_that_cannot_be_written_is_refused_before_the_work(cli, tmp_path):
+    status, _, error = cli("count", "-t", "gpt2", "absent", "--plot", tmp_path)
+    assert (status, "cannot be written" in error) == (2, True)
+
+
+def test_csv_does_not_steer_a_terminal(cli, tmp_path, monkeypatch):
+    command = ("count", "-t", "gpt2", "--format", "csv", written(tmp_path, {"a\x1b[2J": "x"}))
+    assert "a\x1b[2J," in cli(*command)[1]
+    monkeypatch.setattr(Output, "isatty", lambda _: True, raising=False)
+    assert "a⟨ESC⟩[2J," in cli(*command)[1]
+
+
+def test_syntax_has_no_figure_without_a_lexer(cli, tmp_path):
+    written(tmp_path, {"a.py": "total_x = 1  # one\n", "b.unknown": "total_x"})
+    frame = explorer.count(tmp_path, "gpt2", syntax=True)
+    expected = file_sums("a.py", explorer.load("gpt2").tokenize("total_x = 1  # one\n"))
+    assert frame.iloc[0][list(expected._fields)].tolist() == list(expected)
+    assert frame["tokens_per_identifier"].fillna(-1).tolist() == [3, -1]
+    command = ("count", "-t", "gpt2", tmp_path, "--syntax", "--by", "language")
+    rows = json.loads(cli(*command, "--format", "json")[1])
+    assert [row["identifiers"] for row in rows] == [1, None]
+    assert "3.00" in cli(*command)[1]

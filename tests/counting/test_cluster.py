@@ -7,13 +7,15 @@ from distributed import Client, LocalCluster
 
 import explorer
 from tests import references
+from tests.counting.test_audit import MODEL, RECORDS, lines
 from tests.loading.test_files import written
 
 
 def test_a_cluster_gives_the_same_totals_when_a_worker_is_killed(tmp_path):
-    code = references.real_code(4_000_000)
-    written(tmp_path, {f"{at}.py": code[at : at + 100_000] for at in range(0, len(code), 100_000)})
-    names, killed = ["gpt2", "mistral-v3"], []
+    code = references.real_code(1_500_000)
+    files = {f"{at}.py": code[at : at + 100_000] for at in range(0, len(code), 100_000)}
+    folder = written(tmp_path / "code", files)
+    names, killed = ["gpt2", "demo-fim-bpe"], []
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -35,7 +37,10 @@ def test_a_cluster_gives_the_same_totals_when_a_worker_is_killed(tmp_path):
 
         killer = threading.Thread(target=kill_a_busy_worker)
         killer.start()
-        frame = explorer.count(tmp_path, names, scheduler=cluster.scheduler_address)
+        frame = explorer.count(folder, names, scheduler=cluster.scheduler_address)
         killer.join()
+        data = written(tmp_path / "data", {"a.jsonl": lines(RECORDS)})
+        audited = explorer.audit(data, MODEL, 50, scheduler=cluster.scheduler_address)
     assert killed
-    assert frame.equals(explorer.count(tmp_path, names))
+    assert frame.equals(explorer.count(folder, names))
+    assert audited.equals(explorer.audit(data, explorer.load(MODEL), 50))

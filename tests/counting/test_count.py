@@ -34,6 +34,10 @@ def test_counts_are_the_librarys_on_exact_bytes(tmp_path):
             len(data),
         )
     assert frame[list(SPENT_ON)].sum(axis=1).equals(frame["tokens"])
+    # Without `spent`, whitespace is found from the ids and not from the bytes.
+    assert explorer.count([tmp_path], [*DEFAULTS, "bert"]).equals(
+        frame.drop(columns=list(SPENT_ON))
+    )
 
 
 def test_what_the_tokens_are_spent_on(tmp_path):
@@ -108,12 +112,19 @@ def test_bad_rows_spoil_only_themselves(tmp_path):
 
 @pytest.mark.parametrize("name", [*DEFAULTS, "bert", "t5"])
 def test_a_document_that_is_cut_is_still_exact(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "PART", 20_000)
-    text = references.real_code(150_000) + "é 猫🦊, " * 6000
+    monkeypatch.setattr(reading, "PART", 9000)
+    text = references.real_code(50_000) + "é 猫🦊, " * 4000
     row = explorer.count(written(tmp_path, {"big": text}), name).iloc[0]
     whole = explorer.load(name).tokenize(text)
     assert (row["tokens"], row["exact"]) == (len(references.ids(name, text)), True)
     assert (row["bytes"], row["dropped_bytes"]) == (len(whole.source), whole.dropped_bytes)
+
+
+def test_llama_is_cut_where_it_cuts_itself(tmp_path, capfd):
+    text = "one, two " * 150_000
+    frame = explorer.count(written(tmp_path, {"big": text}), "llama3", fast=True)
+    assert frame["tokens"].tolist() == [len(explorer.load("llama3").tokenize(text))]
+    assert (frame["exact"].item(), capfd.readouterr().err) == (True, "")
 
 
 def test_a_cut_that_cannot_be_checked_says_so(tmp_path, monkeypatch):

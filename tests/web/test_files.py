@@ -1,0 +1,85 @@
+"""The Files tab's logic, in this process."""
+
+import gzip
+import io
+import json
+import re
+
+import pandas as pd
+import pytest
+
+from explorer import ExplorerError
+from explorer.counting import uploaded
+from explorer.counting.files import SAMPLES
+from explorer.server.uploads import Upload
+from explorer.web.core import corpora
+from explorer.web.files import results, views
+from explorer.web.files.results import RESULT
+from tests import references
+from tests.counting.test_audit import chat, lines
+from tests.web.page import Page
+
+
+def counted(page, files=None, **options):
+    if files:
+        uploads = [Upload(name, io.BytesIO(data)) for name, data in files.items()]
+        corpora.receive("files", page.visitor, uploads)
+    RESULT.set(page.visitor, results.count(page.visitor, page.tokenizers, **options))
+    return RESULT.get(page.visitor)
+
+
+def cells(page, **view):
+    html = page.call("listing", view=view)["html"].split("<tbody>")[1].split("</tbody>")[0]
+    rows = [re.findall("<td.*?>(.*?)</td>", row) for row in html.split("<tr>")[1:]]
+    return [[re.sub("<[^>]+>", "", cell) for cell in row] for row in rows]
+
+
+def test_the_table_has_a_row_for_each_file_and_sorts_them_all():
+    page = Page("gpt2", "mistral-v3")
+    counted(page)
+    assert (len(cells(page)), len(cells(page, rows=100))) == (20, 22)
+    name, size, *counts, spread = cells(page, sort="1", ascending=True)[0]
+    text = (SAMPLES / name).read_text("utf-8")
+    expected = [len(references.ids(tokenizer, text)) for tokenizer in page.tokenizers]
+    assert (name, int(size)) == ("prose/english.txt", len(text.encode()))
+    assert (list(map(int, counts)), int(spread)) == (expected, max(expected) - min(expected))
+    assert cells(page, by="language", sort="name", ascending=True)[0][0] == "C"
+
+
+def test_corpora_are_read_and_what_is_left_out_is_said():
+    page = Page("gpt2", "gtp2")
+    rows = [{"text": "one two", "title": "a"}, {"text": "three", "title": "b c d"}]
+    files = {
+        "a.jsonl.gz": gzip.compress(lines(rows).encode()),
+        "b.parquet": pd.DataFrame(rows).to_parquet(),
+        "c.log": b"x",
+        ".gitignore": b"*.log\n.gitignore",
+    }
+    result = counted(page, files)
+    assert result.frame["tokens"].tolist() == [3, 3]
+    assert "2 files left out by .gitignore" in views.answer(result)
+    assert "Did you mean gpt2" in views.answer(result)
+    assert counted(page, field="title, text").frame["tokens"].tolist() == [7, 7]
+    assert page.call("file", name="b.parquet") == {"text": "a", "corpus": True}
+    assert "choose one of text, title under Field" in views.answer(counted(page, field="body"))
+    with pytest.raises(ExplorerError, match="no longer on the server"):
+        page.call("file", name="../app.py")
+
+
+def test_a_data_set_of_chats_is_told_from_a_repository():
+    page, chats = Page("gpt2"), lines([chat("a")]).encode()
+    code = {f"{n}.py": b"x = 1\n" * 99 for n in range(3)}
+    for files, expected in [
+        ({"a.jsonl": b"oops\n" + chats, "README.md": b"x" * 999}, True),
+        ({"a.json": json.dumps([{"instruction": "a", "output": "b"}]).encode()}, True),
+        ({"a.jsonl": b'{"text": "a"}'}, False),
+        ({**code, "tests/a.jsonl": chats}, False),
+    ]:
+        assert uploaded.holds_chats(counted(page, files).source) == expected
+
+
+def test_in_public_a_data_set_is_read_in_a_worker(monkeypatch):
+    monkeypatch.setenv("EXPLORER_PUBLIC", "1")
+    monkeypatch.setattr(uploaded.guarded, "count", None)
+    result = counted(Page("demo-fim-bpe"), {"a.jsonl": b'{"text": "a"}\noops'})
+    assert (result.frame["documents"].tolist(), result.bad_rows) == ([1], 1)
