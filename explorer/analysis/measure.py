@@ -84,7 +84,7 @@ def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> lis
 
 
 def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
-    if getattr(tokenizer.facts, "restarts_every", None) and (part.before or part.after):
+    if tokenizer.facts.restarts_every and (part.before or part.after):
         part = Part(part.own().decode())
     result = tokenizer.tokenize(part.text)
     source, end = result.source, len(result.source) - part.after

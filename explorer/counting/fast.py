@@ -91,7 +91,7 @@ def _encoder(tokenizer: Tokenizer) -> Any:
         return gigatoken.Tokenizer.from_json(engine.library.to_str())
     if isinstance(engine, SentencePieceEngine):
         return gigatoken.Tokenizer.from_sentencepiece(engine.library.serialized_model_proto())
-    if not isinstance(engine, RankEngine) or getattr(engine.facts, "restarts_every", None):
+    if not isinstance(engine, RankEngine) or engine.facts.restarts_every:
         return None
     table = engine.table
     scheme = next((SCHEMES[n] for n, p in catalogue.patterns().items() if p == table.pattern), None)

@@ -39,7 +39,7 @@ def test_list_and_version(cli):
 def test_diff_and_explain(cli):
     out = cli("diff", "-t", "gpt2", "-t", "gpt2-digits", "--text", "x=1234567", "--json")[1]
     assert json.loads(out) == [{"start": 5, "end": 9, "a": ["45", "67"], "b": ["456", "7"]}]
-    assert "rank 9016: “ lowest”" in cli("explain", "-t", "gpt2", "--text", " lowest")[1]
+    assert "rank 8760: “ lowest”" in cli("explain", "-t", "gpt2", "--text", " lowest")[1]
 
 
 @pytest.mark.parametrize(

@@ -66,8 +66,7 @@ def build(bridge: Bridge) -> None:
         visitor, names = bridge.read(values[bridge.component])
         source = results.source_of(visitor)
         earlier_source, earlier_names = values[seen]
-        changes: TYPING_SECONDS = 0.5
-Values = {seen: (str(source), names)}
+        changes: Values = {seen: (str(source), names)}
         if str(source) != earlier_source:
             visitor.cancel("count")
             records = results.has_records(source)
