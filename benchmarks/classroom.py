@@ -10,11 +10,13 @@ from itertools import accumulate
 from typing import Any
 
 import requests
+import tokenizers
 
 import explorer
 from benchmarks.report import p95, spread, target
 from benchmarks.visitor import Visitor, megabytes
 from explorer.counting.files import SAMPLES
+from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.policy import MB
 from tests import machine, references
 from tests.serving import Server
@@ -93,8 +95,7 @@ def stock_tokenizers(server: Server, seconds: float) -> None:
 
 def own_tokenizers(server: Server, seconds: float) -> None:
     print("A class in which each has trained a tokenizer, and has it beside gpt2")
-    trained = [explorer.train([SAMPLES], size=600 + 20 * seed) for seed in range(VISITORS)]
-    libraries = [tokenizer.engine.library for tokenizer in trained]  # type: ignore[attr-defined]
+    libraries = [trained(seed) for seed in range(VISITORS)]
     visitors = [Visitor(server, ["gpt2"]) for _ in range(VISITORS + 1)]
     for visitor, library in zip(visitors, [*libraries, libraries[0]], strict=True):
         visitor.upload({"tokenizer.json": library.to_str().encode()})
@@ -109,6 +110,12 @@ def own_tokenizers(server: Server, seconds: float) -> None:
     )
     judge([times for times, _, _ in results], lone, wrong)
     target("memory of the server and its workers, MB", max(memory), most=4096)
+
+
+def trained(seed: int) -> tokenizers.Tokenizer:
+    engine = explorer.train([SAMPLES], size=600 + 20 * seed).engine
+    assert isinstance(engine, HuggingFaceEngine)
+    return engine.library
 
 
 def memory_over(seconds: float, measure: Callable[[], int]) -> list[int]:

@@ -38,7 +38,7 @@ class Visitor:
         url = f"{self._server.url}gradio_api/explorer/upload/tokenizer"
         parts = [("file", item) for item in files.items()]
         reply = requests.post(url, files=parts, headers={"X-Visitor": self.key}, timeout=120).json()
-        self._tokenizers += reply["names"]
+        self._tokenizers += [name for name, _ in reply["members"]]
 
     def insert(self, text: str, at: int, **switches: bool) -> Any:
         """The reply that the page would paint."""
