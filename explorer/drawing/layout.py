@@ -130,7 +130,9 @@ class Cell:
         """The stretches, with those that share a character kept together."""
         cluster: list[Stretch] = []
         for stretch in self.stretches():
-            if cluster and not (stretch.data and stretch.data[0] & 0xC0 == 0x80):
+            continues = stretch.data and stretch.data[0] & 0xC0 == 0x80
+            # Among pasted ids, a stray byte may follow a whole character.
+            if cluster and (not continues or whole_text(cluster)):
                 yield cluster
                 cluster = []
             cluster.append(stretch)

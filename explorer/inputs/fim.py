@@ -88,7 +88,7 @@ def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     order, notes = ORDERS[settings.order], []
     if chosen.prefix == "[PREFIX]":
         parts["BOS"], order = tokenizer.facts.roles.get("bos", ""), f"BOS {MISTRAL_ORDER}"
-        notes.append("Mistral's format has one order, its own BOS and no middle marker.")
+        notes.append("Mistral's format has its own order and BOS.")
     if tokenizer.facts.maker == "mistral":
         tokens = _by_mistral(tokenizer, before, after)
     else:
@@ -96,7 +96,7 @@ def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
         tokens = tokenizer.tokenize(prompt, "parse", settings.bos_eos and "BOS" not in parts)
     spans = list(_spans(order, parts))
     if tokenizer.vocabulary and (healed := heal(tokenizer, before)).tail:
-        notes.append(f"At the cursor: {healed.summary}")
+        notes.append(healed.summary)
     labelled = Labelled.of(tokens, role_codes(tokens, spans), None)
     return Prompt(labelled, notes, list(_splits(whole, cursor)), spans)
 

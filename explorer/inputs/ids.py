@@ -1,7 +1,7 @@
 """Pasted ids, shown as tokens and decoded."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from explorer.inputs.prompt import Prompt, Span
 from explorer.inputs.settings import Settings
 from explorer.tokens import CODE, Flags, IdRows, Kind
 
-MOST_ROWS_CHECKED = 200
+MOST_ROWS_CHECKED, MOST_RUNS_CHECKED = 200, 50
 
 
 def decode_rows(tokenizer: Tokenizer, text: str, skip_special: bool) -> tuple[list[str], list[int]]:
@@ -85,7 +85,8 @@ def ids_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
         if number < MOST_ROWS_CHECKED and len(warnings) < 3:
             where = f" of row {number + 1}" if rows[1:] else ""
             warnings += _labelled_otherwise(row, padding, where)
-            found = (_reencoded(tokenizer, run, where) for run in _runs(real))
+            runs = islice(_runs(real), MOST_RUNS_CHECKED)
+            found = (_reencoded(tokenizer, run, where) for run in runs)
             warnings += next(filter(None, found), [])
     starts, ends = align.end_to_end(np.array([len(tokens[id_][0]) for id_ in ids], np.int64))
     breaks = np.array(row_numbers, np.int64)
@@ -109,13 +110,15 @@ def _with_labels(result: IdRows, trained: Flags, warnings: list[str]) -> Prompt:
     roles = np.zeros(len(result), np.uint8)
     padding = [index for index, remark in result.remarks.items() if remark == "padding"]
     roles[padding] = ROLES.index("padding")
-    spans = [
-        Span(result.starts.item(index), result.ends.item(index), label)
-        for label, indexes in (("padding", padding), ("trained", np.flatnonzero(trained).tolist()))
-        for index in indexes
-    ]
+    spans = [*_spans(result, roles > 0, "padding"), *_spans(result, trained, "trained")]
     note = f"{int(trained.sum()):,} of {len(result):,} trained, by the labels."
     return Prompt(LabelledIds.of(result, roles, trained), [note], warnings, spans, "labels")
+
+
+def _spans(result: IdRows, flags: Flags, label: str) -> Iterator[Span]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    for first, stop in zip(edges[::2], edges[1::2], strict=True):
+        yield Span(result.starts.item(first), result.ends.item(stop - 1), label)
 
 
 def _labelled_otherwise(row: IdRow, padding: set[int], where: str) -> list[str]:
