@@ -64,6 +64,8 @@ def extend(args: Namespace) -> None:
     for note in notes:
         say(note)
     _report(done)
+    if not args.paths:
+        say("The samples were the training text too.")
 
 
 def _report(done: extending.Extension) -> None:

@@ -42,8 +42,7 @@ def description_of(engine: Engine) -> dict[str, Any]:
     if isinstance(engine, RankEngine):
         return _from_ranks(engine)
     if isinstance(engine, SentencePieceEngine):
-        description = spm_as_json.description_of(engine)
-        return with_ids_pinned(description) if engine.facts.model == "BPE" else description
+        return with_ids_pinned(spm_as_json.description_of(engine))
     other = (
         f"{engine.facts.library} does not give out the rules that a tokenizer.json needs. "
         "Start from the model's original tokenizer files."

@@ -1,4 +1,4 @@
-"""A SentencePiece model as a `tokenizer.json`.
+"""A SentencePiece BPE as a `tokenizer.json`.
 
 transformers' own conversions differ from `sentencepiece` around spaces and user-defined pieces.
 """
@@ -16,18 +16,20 @@ from explorer.loading.merges import last_merges
 from explorer.loading.splitting import split_by
 
 PIECE = ModelProto.SentencePiece
-# Unigram in `tokenizers` may choose any piece. It never gains by one with this score.
-NEVER = -1e6
 
 
 def description_of(engine: SentencePieceEngine) -> dict[str, Any]:
-    proto, kind = ModelProto.FromString(engine.data), engine.facts.model
-    if kind not in ("BPE", "Unigram") or proto.trainer_spec.treat_whitespace_as_suffix:
+    proto = ModelProto.FromString(engine.data)
+    if engine.facts.model == "Unigram":
         raise ExplorerError(
-            "Of SentencePiece's models, a tokenizer.json can hold only BPE and Unigram with the "
-            "space before the word. Use the .model file with sentencepiece itself."
+            "In a Unigram, sentencepiece and tokenizers choose differently between equally likely "
+            "cuts. If transformers' ids will do, start from transformers:NAME."
         )
-    model = (_bpe if kind == "BPE" else _unigram)(proto, engine.library.unk_id())
+    if engine.facts.model != "BPE" or proto.trainer_spec.treat_whitespace_as_suffix:
+        raise ExplorerError(
+            "Of SentencePiece's models, only a BPE with the space before the word is the same as "
+            "a tokenizer.json. Use the .model file with sentencepiece itself."
+        )
     controls = {
         id_: AddedToken(id_, piece.piece, special=True)
         for id_, piece in enumerate(proto.pieces)
@@ -49,7 +51,7 @@ def description_of(engine: SentencePieceEngine) -> dict[str, Any]:
         "pre_tokenizer": split_by(names) if whole else None,
         "post_processor": None,
         "decoder": {"type": "Sequence", "decoders": decoders},
-        "model": {**model, "byte_fallback": proto.trainer_spec.byte_fallback},
+        "model": _bpe(proto, engine.library.unk_id()),
     }
 
 
@@ -64,14 +66,9 @@ def _bpe(proto: Any, unknown: int) -> dict[str, Any]:
         "merges": [list(halves[piece]) for piece in order],
         "unk_token": proto.pieces[unknown].piece,
         "fuse_unk": True,
+        "byte_fallback": proto.trainer_spec.byte_fallback,
         "ignore_merges": any(piece.type == PIECE.USER_DEFINED for piece in proto.pieces),
     }
-
-
-def _unigram(proto: Any, unknown: int) -> dict[str, Any]:
-    usable = (PIECE.NORMAL, PIECE.USER_DEFINED)
-    vocab = [[p.piece, p.score if p.type in usable else NEVER] for p in proto.pieces]
-    return {"type": "Unigram", "vocab": vocab, "unk_id": unknown}
 
 
 def _normalizers(spec: Any) -> list[dict[str, Any]]:

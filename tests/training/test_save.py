@@ -52,9 +52,8 @@ def test_a_reserved_token_is_never_matched_and_the_notes_say_what_that_costs(tmp
     assert f"len(tokenizer) is {len(auto):,}. A model needs 2,048" in notes
 
 
-@pytest.mark.parametrize("model_type", ["bpe", "unigram"])
-def test_sentencepiece_gives_its_own_ids(model_type, tmp_path):
-    library = pieces(model_type)
+def test_sentencepiece_gives_its_own_ids(tmp_path):
+    library = pieces("bpe")
     assert_same_ids(reloaded(explorer.load(library), tmp_path), library.encode)
 
 
@@ -80,6 +79,7 @@ class Bytes:
     [
         (lambda: "cl100k-starcoder", r"<\|endofprompt\|> and <jupyter_code> share id 100280"),
         (lambda: Bytes(), "A Python class"),
+        (lambda: pieces("unigram"), "equally likely cuts"),
         (lambda: "demo-symbol-bpe", "merges in sweeps"),
         (lambda: cooked(encoding(), 'specials = ["the"]'), "the has the ids"),
         # To tokenizers, (?m) lets the dot match a newline.

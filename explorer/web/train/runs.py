@@ -45,6 +45,7 @@ class Run(NamedTuple):
     result: training.Trained | extending.Extension
     wanted: int
     skipped: list[str]
+    on_samples: bool
 
 
 LAST = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
@@ -58,6 +59,7 @@ def run(visitor: Visitor, order: Order) -> None:
         extending.require_count(wanted)
         spec, deadline = visitor.spec(order.base), policy.current().train_seconds
         with _turn():
+            progress.report(f"Loading {order.base}")
             base = worker.run(extending.base_of, spec, deadline=deadline, lane="save")
             base = base._replace(name=order.base)
             result = extending.in_worker(base, _corpus(visitor, order, skipped), wanted)
@@ -77,7 +79,8 @@ def run(visitor: Visitor, order: Order) -> None:
     uploads = [Upload(file, BytesIO(text.encode())) for file, text in files.items()]
     name = own.add_files(visitor, uploads, name)
     progress.checkpoint()
-    LAST.set(visitor, Run(name, files, result, wanted, skipped))
+    on_samples = order.text is None and "train" not in visitor.corpora
+    LAST.set(visitor, Run(name, files, result, wanted, skipped, on_samples))
 
 
 def specials_in(typed: str) -> list[str]:

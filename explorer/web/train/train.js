@@ -1,12 +1,14 @@
 // The Train tab: its form starts a job on the server, whose result becomes a column.
 
 import { $, all, attempt, make, notice, onAction, save } from "../core/dom.js";
-import { call } from "../core/server.js";
+import { call, Offline } from "../core/server.js";
 import { state, watch } from "../core/state.js";
 import { hooks, outdateTabs, showExplore } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { keepFiles } from "../tokenizers/own.js";
 import { addColumn } from "../tokenizers/tokenizers.js";
+
+const RETRY_MS = 2000;
 
 /** The last report's files. They are here, so its downloads outlast the server's memory. */
 let last = { files: /** @type {Record<string, string>} */ ({}), export: "" };
@@ -38,6 +40,12 @@ function showRunning(/** @type {boolean} */ running) {
   $("#train-report").classList.toggle("earlier", running);
 }
 
+/** The job goes on without the page, so a lost connection need not lose its result. */
+async function waitIfOffline(/** @type {Error} */ error) {
+  if (!(error instanceof Offline)) throw error;
+  await new Promise((go) => setTimeout(go, RETRY_MS));
+}
+
 async function train(/** @type {boolean} */ typed) {
   const { add, size, ...choices } = Object.fromEntries(new FormData(form()));
   const count = String(choices.base ? add : size).replace(/[\s,_]/g, "");
@@ -46,9 +54,9 @@ async function train(/** @type {boolean} */ typed) {
   await started;
   let reply;
   do {
-    reply = await call("training");
-    $("#train-status").innerHTML = reply.status;
-  } while (!reply.done);
+    reply = await call("training").catch(waitIfOffline);
+    if (reply) $("#train-status").innerHTML = reply.status;
+  } while (!reply?.done);
   if (!reply.report) return;
   last = await call("trained");
   const files = Object.entries(last.files);
