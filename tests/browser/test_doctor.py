@@ -1,0 +1,18 @@
+from playwright.sync_api import expect
+
+
+def test_comparing_two_columns(visit):
+    app = visit("demo-fim-bpe", "demo-symbol-bpe")
+    app.paste("my own text")
+    app.tab("Doctor")
+    outcome = app.page.locator("#comparison")
+    app.press("Compare")
+    app.press("Cancel")
+    expect(outcome).to_contain_text("Cancelled")
+
+    app.press("Compare")
+    outcome.locator("[data-code=encodes-differently] button").first.click()
+    app.until(lambda: app.ids(0) != app.ids(1))
+    expect(app.page.get_by_test_id("editor")).not_to_contain_text("my own text")
+    app.press("Bring it back")
+    expect(app.page.get_by_test_id("editor")).to_contain_text("my own text")

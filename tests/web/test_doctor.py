@@ -1,0 +1,45 @@
+import html
+import json
+import re
+
+import pytest
+
+import explorer
+from explorer.doctor.findings import Finding, Opening
+from explorer.loading.build import spec_for
+from explorer.server.visitors import Visitors
+from explorer.web.doctor.opening import detour_for
+from explorer.web.doctor.tab import cards
+from tests.engines.test_custom import Wrapper
+from tests.web.page import Page
+
+
+def test_a_live_object_is_compared_with_a_column_in_a_worker():
+    page = Page(visitors=Visitors([spec_for(Wrapper)]))
+    with pytest.raises(explorer.ExplorerError, match="two different"):
+        page.call("start_comparison", old="gpt2", new="gpt2")
+    page.call("start_comparison", old="Wrapper", new="demo-symbol-bpe")
+    while not (reply := page.call("comparison"))["done"]:
+        assert "progress" in reply["html"]
+    shown = json.loads(html.unescape(re.search('data-detour="(.*?)"', reply["html"])[1]))
+    assert shown["tokenizers"] == ["Wrapper", "demo-symbol-bpe"]
+
+
+def test_checks_that_do_not_apply_are_no_failures():
+    page = Page(visitors=Visitors([spec_for(Wrapper)]))
+    *_, last = cards(page.visitor, ["Wrapper"])
+    assert "checks do not apply" in last
+    assert "could not run" not in last
+
+
+def test_an_example_opens_with_its_switches_columns_or_chat():
+    def opened(example="a", **opens):
+        finding = Finding("code", "info", "", "", example, opens=Opening(**opens))
+        return detour_for(finding, "mine", ["gpt2", "mine"])
+
+    assert (opened()["bosEos"], opened(bos_eos=True)["bosEos"]) == (False, True)
+    assert opened(columns=("{}", "transformers:{}"))["tokenizers"] == ["mine", "transformers:mine"]
+    messages = [{"role": "user", "content": "Hi"}]
+    assert opened(messages=messages)["messages"] == messages
+    request = json.dumps({"messages": messages, "tools": []})
+    assert opened(request, messages=messages)["request"] == request
