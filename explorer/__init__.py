@@ -9,7 +9,7 @@ from explorer.loading.build import load
 from explorer.tokens import Kind, Tokenization
 from explorer.training.functions import extend, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ExplorerError",
     "Finding",
