@@ -146,7 +146,8 @@ def _lexed(source: bytes, language: str) -> tuple["Lexemes", int]:
 def _blank_ids(vocabulary: Vocabulary) -> Flags:
     blank = np.zeros(vocabulary.size, bool)
     blank[[id_ for id_, spelling in vocabulary.spellings.items() if spelling.isspace()]] = True
-    return blank & (vocabulary.kind_codes != CODE[Kind.SPECIAL])
+    blank[vocabulary.kind_codes == CODE[Kind.SPECIAL]] = False
+    return blank
 
 
 def _token_classes(source: bytes, starts: Ints, ends: Ints, gaps: bool, indents: bool) -> Ints:

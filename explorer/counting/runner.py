@@ -21,11 +21,14 @@ Label = TypeVar("Label")
 Result = TypeVar("Result")
 # How soon a cancel is noticed.
 POLL_SECONDS = 0.1
+TASKS_A_CORE = 4
 
 
 class Cores(NamedTuple):
     executor: futures.Executor
     width: int
+    # How many tasks are handed out at once.
+    ahead: int
 
     def in_order(
         self, tasks: Iterable[tuple[Label, Callable[[], Result]]]
@@ -41,7 +44,7 @@ class Cores(NamedTuple):
         try:
             for label, task in tasks:
                 waiting.append((label, self.executor.submit(task)))
-                if len(waiting) > 4 * self.width:
+                if len(waiting) >= self.ahead:
                     yield oldest()
             while waiting:
                 yield oldest()
@@ -54,9 +57,7 @@ class Cores(NamedTuple):
 def cores(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Cores]:
     if jobs is not None and jobs < 1:
         raise ExplorerError(f"jobs is {jobs}. Give 1 or more, or leave it out to use every core.")
-    if jobs and scheduler:
-        raise ExplorerError("A cluster uses all its workers. Leave out --jobs or --scheduler.")
-    with _cluster(scheduler) if scheduler else _threads(jobs) as chosen:
+    with _cluster(scheduler, jobs) if scheduler else _threads(jobs) as chosen:
         yield chosen
 
 
@@ -66,7 +67,7 @@ def _threads(jobs: int | None) -> Iterator[Cores]:
     width = jobs or usable or 1
     executor = futures.ThreadPoolExecutor(width, initializer=partial(_inherit, copy_context()))
     try:
-        yield Cores(executor, width)
+        yield Cores(executor, width, TASKS_A_CORE * width)
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
 
@@ -78,7 +79,7 @@ def _inherit(context: Context) -> None:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Cores]:
+def _cluster(address: str, jobs: int | None) -> Iterator[Cores]:
     try:
         from distributed import Client
     except ImportError:
@@ -87,7 +88,8 @@ def _cluster(address: str) -> Iterator[Cores]:
         client = Client(address, timeout=10, set_as_default=False)
     with client, explained("The cluster failed", "Check that every worker has this package."):
         client.wait_for_workers(1, timeout=60)
-        yield Cores(client.get_executor(pure=False), sum(client.nthreads().values()) or 1)
+        width = sum(client.nthreads().values()) or 1
+        yield Cores(client.get_executor(pure=False), width, jobs or TASKS_A_CORE * width)
 
 
 def spec_for_cluster(source: Any) -> Spec:

@@ -88,8 +88,9 @@ def _parts_of(file: File, reader: Reader, tally: Tally, skipped: Skipped) -> Ite
         for part in reader.parts(file, bad_row):
             tally.add(part)
             yield part
-        if not tally.documents and (first := skipped.first_bad_row(file.name)):
-            raise Unreadable(f"no row could be read; {first}")
+        if not tally.documents:
+            first = skipped.first_bad_row(file.name)
+            raise Unreadable(f"no row could be read; {first}" if first else "it holds no record")
     except Unreadable as reason:
         tally.skipped = True
         skipped.file(file.name, str(reason))

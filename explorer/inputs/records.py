@@ -24,6 +24,7 @@ from explorer.errors import one_line
 from explorer.inputs import json_rows
 from explorer.inputs.rows import LONGEST_ROW, BadRow, Rows, Unreadable, badly_encoded, lines_of
 from explorer.policy import MB
+from explorer.wording import plural
 
 NAME = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet)(\.gz|\.bz2|\.xz)?$", re.I)
 UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -100,7 +101,10 @@ def _table(lines: Iterator[str], usual: str, encoding: str) -> Rows:
     else:
         separator = max(usual + SEPARATORS, key=re.sub(r'"[^"]*"', "", first).count)
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
-    rows = _cells(csv.reader(chain([first], lines), delimiter=separator, strict=True), before)
+    # A space that follows each separator of the header is no part of the cells either.
+    spaced = 0 < first.count(separator) == first.count(f"{separator} ")
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": spaced, "strict": True}
+    rows = _cells(csv.reader(chain([first], lines), **dialect), before)
     _, header = next(rows, (0, []))
     if isinstance(header, BadRow):
         raise Unreadable(f"its header is {header.reason}")
@@ -113,7 +117,7 @@ def _table(lines: Iterator[str], usual: str, encoding: str) -> Rows:
         elif badly_encoded("".join(cells)):
             yield row, BadRow(f"not {encoding.upper()}")
         elif len(cells) < len(names) or any(cells[len(names) :]):
-            shape = f"the header has {len(names)} cells and this row {len(cells)}"
+            shape = f"the first row names {plural(len(names), 'column')}, and this has {len(cells)}"
             yield row, BadRow(f"{shape}: quote text that holds {separator!r} or a line break")
         elif len(names) == 1 or cells != header:  # Files that were joined repeat it.
             yield row, {name: cell for name, cell in zip(names, cells, strict=False) if name}

@@ -42,6 +42,7 @@ def test_a_field_is_read_from_every_format_or_refused(cli, tmp_path):
     _, counts, error = run(".", "--field", "body")
     assert counts == dict.fromkeys(list(forms)[:4], 12)
     assert "skipped notes.txt" in error
+    assert "holds no record" in run(written(tmp_path / "e", {"empty.jsonl": "\n"}))[2]
     assert run("notes.txt", "--field", "text")[0] == 2
     assert run("array.json")[1] == {"array.json": len(references.ids("gpt2", forms["array.json"]))}
     assert run("chat.jsonl", "--field", "messages.content")[1] == {"chat.jsonl": 2}

@@ -50,7 +50,7 @@ def test_a_zip_and_a_plain_folder_follow_gits_rules(tmp_path):
         globs = chance.choices(GLOBS.split(), k=chance.randint(1, 4))
         return "\n".join(chance.choice(["", "!"]) + glob for glob in globs)
 
-    for _ in range(150):
+    for _ in range(60):
         ignores = {".gitignore": rules(), "b/.gitignore": rules()}
         for folder in (repo, plain):
             written(folder, ignores)

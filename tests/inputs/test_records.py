@@ -92,6 +92,7 @@ def test_rows_are_numbered_by_line_or_by_position():
         {"a": "1", "b": "x\ny"},
         {"a": "4", "b": "5"},
     ]
+    assert read("a.csv", 'a, b\n1, "x, y"') == [(2, {"a": "1", "b": "x, y"})]
     chat = [{"messages": [{"role": "user", "content": "hi"}]}]
     assert read("a.parquet", pd.DataFrame(chat).to_parquet()) == [(1, chat[0])]
 

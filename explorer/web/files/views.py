@@ -19,11 +19,11 @@ class View(BaseModel):
 
     by: Literal["file", "language"] = "file"
     # A column's key. With none, what matters most is first.
-    sort: str = Field("", max_length=20)
+    sort: str = Field(default="", max_length=20)
     ascending: bool = False
-    rows: int = Field(FIRST_ROWS, ge=1, le=MOST_ROWS)
+    rows: int = Field(default=FIRST_ROWS, ge=1, le=MOST_ROWS)
     # In an audit: the problem whose records are listed.
-    only: str = Field("", max_length=100)
+    only: str = Field(default="", max_length=100)
 
     def but(self, **changes: object) -> str:
         return self.model_copy(update=changes).model_dump_json()
