@@ -4,6 +4,7 @@ import inspect
 import json
 
 import pytest
+import requests
 from playwright.sync_api import expect
 
 import explorer
@@ -116,6 +117,14 @@ def test_the_endpoints(client):
     assert {"rows", "skipped"} <= set(client.predict({"a": "a"}, ["gpt2"], api_name="/count"))
     report = client.predict("demo-fim-bpe", "a", False, api_name="/check")
     assert {"findings", "passed", "skipped"} <= set(report)
+
+
+def test_an_endpoint_over_plain_http(server):
+    url = f"{server.url}gradio_api/call/tokenize"
+    event = requests.post(url, json={"data": ["Hello", "gpt2", None, False]}, timeout=60).json()
+    stream = requests.get(f"{url}/{event['event_id']}", timeout=60).text
+    [reply] = json.loads(stream.split("event: complete\ndata: ")[1])
+    assert (reply["ids"], reply["pieces"]) == ([15496], ["Hello"])
 
 
 def test_a_recipe_of_version_1():

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any
 
 import gradio as gr
+from gradio.block_function import BlockFunction
 from gradio.context import LocalContext
 from gradio.events import api
 from pydantic import TypeAdapter, ValidationError
@@ -17,7 +18,7 @@ from explorer.server.tickets import ticket_for
 from explorer.server.visitors import Visitors
 
 
-def add(visitors: Visitors) -> None:
+def add(blocks: gr.Blocks, visitors: Visitors) -> None:
     def tokenize(
         text: str,
         tokenizer: str = "gpt2",
@@ -45,6 +46,20 @@ def add(visitors: Visitors) -> None:
     for function in (tokenize, decode, count, check):
         endpoint = _endpoint(function, gives=str if function is decode else dict[str, Any])
         api(endpoint, api_name=function.__name__, concurrency_limit=2, concurrency_id="api")
+    _fill_in_defaults(blocks)
+
+
+def _fill_in_defaults(blocks: gr.Blocks) -> None:
+    """Over plain HTTP Gradio wants every argument, so a new one would break earlier callers."""
+    validate = blocks.validate_inputs
+
+    def fill_and_validate(block_fn: BlockFunction, inputs: list[Any]) -> None:
+        if block_fn.fn and block_fn.api_visibility == "public":
+            left_out = list(inspect.signature(block_fn.fn).parameters.values())[len(inputs) :]
+            inputs += [None if one.default is one.empty else one.default for one in left_out]
+        validate(block_fn, inputs)
+
+    blocks.validate_inputs = fill_and_validate  # type: ignore[method-assign]
 
 
 def _endpoint(function: Callable[..., bytes], gives: type) -> Callable[..., str]:

@@ -51,7 +51,7 @@ def build(visitors: Visitors) -> gr.Blocks:
                     tab.build(bridge)
             with _tab("Learn"):
                 html(render("learn/learn", lessons=lessons.lessons()))
-        endpoints.add(visitors)
+        endpoints.add(blocks, visitors)
     blocks.queue(max_size=200)
     return blocks
 
