@@ -44,7 +44,7 @@ def compare_sides(old: Side, new: Side, texts: Iterable[str] = ()) -> Report:
 
 def verdict(report: Report) -> str:
     if report.failed:
-        return "A model trained on the old one would be fed, or give, something else."
+        return "They differ: a model trained on the old one would get other ids or give other text."
     if report:
         return "No errors were found, but see the warnings."
     return "No difference was found in what was tried."

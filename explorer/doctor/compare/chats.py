@@ -12,6 +12,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_reading import format_for
 from explorer.inputs.probes import PROBES
+from explorer.inputs.prompt import Unsupported
 from explorer.inputs.request import Request
 
 # Some templates trim a message, and others do not.
@@ -85,6 +86,8 @@ def _render_all(tokenizer: Tokenizer) -> dict[str, Outcome]:
         try:
             format_ = format_for(tokenizer, None, bool(chat.tools))
             outcomes[name] = Outcome(format_.render(chat).text)
+        except Unsupported:
+            outcomes[name] = Outcome(None, "It has no template for that.")
         except ExplorerError as error:
             outcomes[name] = Outcome(None, str(error))
     return outcomes

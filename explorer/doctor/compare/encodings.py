@@ -49,9 +49,7 @@ def encodes_differently(pair: Pair, hunt: Hunt) -> Iterator[Finding]:
     if texts := hunt.found[Verdict.RENUMBERED]:
         cause = "The tokens are the same, but their ids have moved."
         yield _finding(pair, "error", "ids", texts, cause, "Give each token its old id.")
-    # Between unrelated vocabularies, "added" means little.
-    unrelated = pair.changes and pair.changes.moved and pair.changes.removed
-    if (texts := hunt.found[Verdict.ADDED]) and not unrelated:
+    if (texts := hunt.found[Verdict.ADDED]) and not pair.unrelated:
         cause = f"This comes from a token that {pair.new.name} adds."
         fix = "Train the model on text with the added tokens before it is served with them."
         yield _finding(pair, "warning", "added tokens", texts, cause, fix)

@@ -39,6 +39,11 @@ class Pair:
                 found.append(id_)
         return found
 
+    @property
+    def unrelated(self) -> bool:
+        """Whether these are two vocabularies, and not two versions of one."""
+        return bool(self.changes and self.changes.moved and self.changes.removed)
+
     def as_old(self, new_ids: Ints) -> Ints:
         """OLD's ids for the same tokens, or -1."""
         return self._old_ids[new_ids] if self.changes else new_ids

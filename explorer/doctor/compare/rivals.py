@@ -12,12 +12,16 @@ from explorer.doctor.compare import probes
 from explorer.doctor.compare.pair import Pair
 
 MOST_TEXTS = 150_000
+# The earliest are taken, as they are the commonest.
+MOST_CHANGED = 200
 # Scores are stored with 32 bits in one format, and printed in another.
 SCORE_TOLERANCE = 1e-4
 
 
 def contests(pair: Pair) -> list[str]:
     if not (pair.changes and pair.old.vocabulary) or pair.old.facts.model != pair.new.facts.model:
+        return []
+    if pair.unrelated:
         return []
     kept, old, theirs = pair.changes.kept, pair.old.preferences(), pair.new.preferences()
     new = {id_: theirs[kept[id_]] for id_ in old if kept.get(id_) in theirs}
@@ -36,7 +40,7 @@ def contests(pair: Pair) -> list[str]:
         return by_score or (old[a] > old[b]) != (new[a] > new[b]) or old[a] == old[b]
 
     def overlapping() -> Iterator[bytes]:
-        for id_ in changed:
+        for id_ in changed[:MOST_CHANGED]:
             yield from (text for other, text in overlaps.of(spellings[id_]) if compete(id_, other))
 
     def neighbouring() -> Iterator[bytes]:
