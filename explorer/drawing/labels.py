@@ -6,8 +6,19 @@ from typing import NamedTuple, Self
 from explorer.tokens import Flags, IdRows, Ints, Tokenization
 
 # "template" is whatever no message says: markers, headers and a default system prompt.
-ROLES = ("", "template", "system", "user", "assistant", "tool", "tools", "other")
-ROLES += ("prefix", "suffix", "padding")
+ROLES = (
+    "",
+    "template",
+    "system",
+    "user",
+    "assistant",
+    "tool",
+    "tools",
+    "other",
+    "prefix",
+    "suffix",
+    "padding",
+)
 
 
 class Label(NamedTuple):

@@ -1,7 +1,7 @@
 """What a trainer would make of each record of a data set."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from explorer.engines.tokenizer import Tokenizer
@@ -171,7 +171,8 @@ class Auditor:
         }
         return Audited(len(tokens), trained, cut, self._problems(tokens, found))
 
-    def _problems(self, tokens: Tokenization, found: dict[str, object]) -> tuple[str, ...]:
+    def _problems(self, tokens: Tokenization, own: Mapping[str, object]) -> tuple[str, ...]:
+        found = dict(own)
         found["double-bos"] = tokens.ids[:2].tolist() == [self.bos, self.bos]
         found["too-long"] = self.limit and len(tokens) > self.limit
         found["unknown-token"] = CODE[Kind.UNKNOWN] in tokens.kind_codes or _drops_text(tokens)

@@ -1,10 +1,11 @@
 """Mistral's chat and fill-in-the-middle prompts, by mistral-common."""
 
 import json
-from functools import lru_cache
+import threading
 from typing import Any
 
-from explorer.engines.engine import Engine
+from cachetools import LRUCache, cached
+
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat_format import Format, Rendering
@@ -16,7 +17,7 @@ NAME = "mistral-common"
 
 
 def mistral_format(tokenizer: Tokenizer) -> Format:
-    library = _library(tokenizer.engine)
+    library = _library(tokenizer)
     from mistral_common.protocol.instruct.request import ChatCompletionRequest
 
     def render(request: Request) -> Rendering:
@@ -33,7 +34,7 @@ def mistral_format(tokenizer: Tokenizer) -> Format:
 def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
     from mistral_common.protocol.fim.request import FIMRequest
 
-    library = _library(tokenizer.engine)
+    library = _library(tokenizer)
     with explained(f"{NAME} refuses this text"):
         return list(library.encode_fim(FIMRequest(prompt=before, suffix=after)).tokens)
 
@@ -49,13 +50,13 @@ def _message(message: Message) -> Message:
     return message
 
 
-@lru_cache(maxsize=4)
-def _library(engine: Engine) -> Any:
+@cached(LRUCache(4), key=lambda tokenizer: tokenizer.engine, lock=threading.Lock())
+def _library(tokenizer: Tokenizer) -> Any:
     from mistral_common.protocol.instruct.validator import ValidationMode
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
     with (
-        vocabulary_file(Tokenizer("It", engine)) as path,
+        vocabulary_file(tokenizer) as path,
         explained(f"{NAME} cannot read this tokenizer"),
     ):
         return MistralTokenizer.from_file(path, ValidationMode.agnostic)

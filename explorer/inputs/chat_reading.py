@@ -1,11 +1,13 @@
 """A tokenizer's chat format, and one request rendered and taken apart by it."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
+
+from cachetools import LRUCache, cached
 
 from explorer.drawing.invisible import quoted
-from explorer.engines.engine import Engine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format, Rendering, template_format
@@ -40,12 +42,12 @@ def format_for(tokenizer: Tokenizer, template: str | None = None, tools: bool = 
         raise ExplorerError(
             f"It has no template named {quoted(template)}. Give {choices}a template's own text."
         )
-    return _format(tokenizer.engine, tokenizer.name, template or None)
+    return _format(tokenizer, template or None)
 
 
-@lru_cache(maxsize=8)
-def _format(engine: Engine, name: str, template: str | None) -> Format:
-    tokenizer = Tokenizer(name, engine)
+# Each `load` gives a new Tokenizer around the same engine.
+@cached(LRUCache(8), key=lambda tok, template: (tok.engine, template), lock=threading.Lock())
+def _format(tokenizer: Tokenizer, template: str | None) -> Format:
     if template:
         return template_format(tokenizer, template)
     if tokenizer.facts.maker:

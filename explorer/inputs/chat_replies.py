@@ -86,11 +86,12 @@ class Search:
 
     def _start(self, index: int, low: int, high: int) -> int | None:
         for header in self.style.headers:
-            # Blanks at its edges may have been taken for the messages' own.
-            found = self.text.find(header.strip() or header, low, high)
-            if found >= 0:
-                end = found + len(header.strip() or header)
-                blanks = header[len(header.rstrip()) :] if header.strip() else ""
+            if (found := self.text.find(header, low, high)) >= 0:
+                return found + len(header)
+        # Blanks at a header's edges may have been taken for the messages' own.
+        for header in filter(str.strip, self.style.headers):
+            if (found := self.text.find(header.strip(), low, high)) >= 0:
+                end, blanks = found + len(header.strip()), header[len(header.rstrip()) :]
                 return end + len(blanks) * self.text.startswith(blanks, end)
         # It follows something else than a user's turn, or its header changes from turn to turn.
         prompt = self._rendered(index, generate=True)

@@ -3,18 +3,20 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format
-from explorer.inputs.request import Request
+from explorer.inputs.request import Message, Request
 
 # A marker, a word or one character: two texts are never parted inside one of these.
 ATOM = re.compile(r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,30}\]|\w+|.", re.S)
 MARKER = re.compile(r"\s*(<[^<>\s]{1,60}>|\[/?[A-Z_]{2,30}\])")
 SAID = ("70011", "70022", "70033", "70044")
+SYSTEM = {"role": "system", "content": "Be brief."}
 TURNS = [
     {"role": ("user", "assistant")[number % 2], "content": said} for number, said in enumerate(SAID)
 ]
@@ -39,19 +41,22 @@ def style_of(format_: Format, request: Request) -> Style | None:
 
 @lru_cache(maxsize=64)
 def _learned(format_: Format, variables: str) -> Style | None:
-    for system in ([], [{"role": "system", "content": "Be brief."}]):
-        request = Request(system, variables=json.loads(variables))
-        try:
-            return _style(format_, request)
-        except ExplorerError:  # It may insist on a system message.
-            continue
+    # It may insist on a system message, or on content in parts.
+    for turns in (TURNS, [SYSTEM, *TURNS], list(map(_in_parts, TURNS))):
+        with suppress(ExplorerError):
+            if style := _style(format_, Request(turns, variables=json.loads(variables))):
+                return style
     return None
+
+
+def _in_parts(message: Message) -> Message:
+    return {**message, "content": [{"type": "text", "text": message["content"]}]}
 
 
 def _style(format_: Format, request: Request) -> Style | None:
     def gaps(turns: int, generate: bool = False) -> list[str]:
         """What stands after each of the messages."""
-        messages = [*request.messages, *TURNS[:turns]]
+        messages = request.messages[: len(request.messages) - len(TURNS) + turns]
         text = format_.render(replace(request, messages=messages, add_generation_prompt=generate))
         return re.split("|".join(SAID), text.text)[1:]
 

@@ -90,6 +90,14 @@ def test_an_empty_reply_trains_its_marker_and_a_prompted_thought_is_not_trained(
     assert trained_text(prompt) == ["Hello<|im_end|>"]
 
 
+def test_a_template_that_reads_only_content_parts():
+    parts = "{% for part in m.content %}{{ part.text }}{% endfor %}"
+    messages = [{**m, "content": [{"type": "text", "text": m["content"]}]} for m in HI]
+    messages[0]["content"].append({"type": "image"})
+    prompt = chat(messages, CHATML.replace("{{ m.content }}", parts))
+    assert trained_text(prompt) == ["Hello<|im_end|>"]
+
+
 def test_a_real_models_template_gets_what_transformers_gives_it():
     from transformers import AutoTokenizer
 
