@@ -1,7 +1,6 @@
 """The chat format of gpt-oss, by openai-harmony."""
 
 import base64
-import json
 import os
 import tempfile
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat_format import Format, Rendering
-from explorer.inputs.chat_makers import rendering_of, text_of
+from explorer.inputs.chat_makers import as_text, rendering_of, text_of
 from explorer.inputs.request import Request, calls_of, reasoning_of
 
 NAME = "openai-harmony"
@@ -77,8 +76,7 @@ def _turns(request: Request) -> Iterator[Any]:
             name = message.get("name") or names.get(str(message.get("tool_call_id")), names.get(""))
             if not name:
                 raise ExplorerError(f"Message {index + 1} answers no tool call. Give it a name.")
-            content = message.get("content")
-            result = _json(content) if isinstance(content, dict) else text_of(message)
+            result = text_of(message)
             answer = Message.from_author_and_content(
                 Author.new(Role.TOOL, f"functions.{name}"), result
             )
@@ -91,15 +89,11 @@ def _turns(request: Request) -> Iterator[Any]:
                 yield said(Role.ASSISTANT, text_of(message)).with_channel(channel)
             for call, function in zip(message.get("tool_calls", ()), calls, strict=True):
                 names[str(call.get("id"))] = names[""] = function.get("name")
-                made = said(Role.ASSISTANT, _json(function.get("arguments", {})))
+                made = said(Role.ASSISTANT, as_text(function.get("arguments", {})))
                 made.with_channel("commentary").with_recipient(f"functions.{names['']}")
                 yield made.with_content_type("<|constrain|>json")
         else:
             raise ExplorerError(f"Harmony has no role {role[:40]!r}. Use user, assistant or tool.")
-
-
-def _json(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 @lru_cache(maxsize=2)

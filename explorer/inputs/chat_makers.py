@@ -1,5 +1,6 @@
 """Chat formats that a model's maker defines in a library, and not in a template."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Rendering, with_parts_joined
 from explorer.inputs.request import Message
-from explorer.tokens import Tokenization
+from explorer.tokens import Tokenization, without_surrogates
 
 
 def spelled(tokenizer: Tokenizer, ids: Sequence[int], unspaced: int | None = None) -> Tokenization:
@@ -35,7 +36,13 @@ def rendering_of(tokenizer: Tokenizer, ids: Sequence[int]) -> Rendering:
 
 
 def text_of(message: Message) -> str:
+    """A tool's result may be any value, which is written as JSON."""
     content = with_parts_joined(message).get("content", "")
-    if not isinstance(content, str):
+    if isinstance(content, list):
         raise ExplorerError("Only text can be counted here. Remove the other content parts.")
-    return content
+    return as_text(content)
+
+
+def as_text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return without_surrogates(text)[0]

@@ -1,6 +1,5 @@
 """Mistral's chat and fill-in-the-middle prompts, by mistral-common."""
 
-import json
 import threading
 from typing import Any
 
@@ -9,7 +8,7 @@ from cachetools import LRUCache, cached
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat_format import Format, Rendering
-from explorer.inputs.chat_makers import rendering_of
+from explorer.inputs.chat_makers import as_text, rendering_of
 from explorer.inputs.request import Message, Request
 from explorer.loading.origin import vocabulary_file
 
@@ -40,11 +39,10 @@ def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
 
 
 def _message(message: Message) -> Message:
-    content = message.get("content")
-    if isinstance(content, dict):
-        return {**message, "content": json.dumps(content, ensure_ascii=False)}
+    parts = message.get("content", "")
+    if not isinstance(parts, list):
+        return {**message, "content": as_text(parts)}
     # The library would fetch an image from whatever address or path a part names.
-    parts = content if isinstance(content, list) else []
     if any(part.get("type") not in ("text", "thinking") for part in parts):
         raise ExplorerError("Only text can be counted here. Remove the other content parts.")
     return message

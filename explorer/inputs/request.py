@@ -1,12 +1,12 @@
 """A chat, from any shape that requests and data sets give it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.drawing.invisible import quoted
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, explained
 from explorer.inputs.literals import read_literal
 from explorer.wording import listed
 
@@ -89,11 +89,18 @@ def tools_of(tools: Any) -> list[Any] | None:
         tools = read_literal(tools) if tools.strip() else None
     if tools is None:
         return None
-    if not isinstance(tools, list | tuple) or not all(
-        isinstance(tool, dict) or callable(tool) for tool in tools
-    ):
+    if isinstance(tools, list | tuple):
+        tools = [_schema_of(tool) if callable(tool) else tool for tool in tools]
+    if not (_are_objects(tools) and _are_objects([tool.get("function", {}) for tool in tools])):
         raise ExplorerError("tools is not a list of objects. Give each tool as a JSON schema.")
     return list(tools)
+
+
+def _schema_of(function: Callable[..., Any]) -> dict[str, Any]:
+    from transformers.utils.chat_template_utils import get_json_schema
+
+    with explained("A tool cannot be described", "Give it type hints and a docstring."):
+        return get_json_schema(function)
 
 
 def texts_of(message: Message) -> list[str]:

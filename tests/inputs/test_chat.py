@@ -273,6 +273,19 @@ def test_the_pages_switches():
     assert "BOS is doubled" in wrapped.warnings[0]
 
 
+def test_a_function_is_a_tool():
+    def double(number: int):
+        """Doubles it.
+
+        Args:
+            number: Any.
+        """
+
+    template = "{{ tools | tojson }}"
+    real = small()[0].apply_chat_template(HI, [double], chat_template=template, tokenize=False)
+    assert chat(HI, template, tools=[double]).text == real
+
+
 def test_an_unpublished_format_is_not_guessed():
     with pytest.raises(Unsupported, match="not published is not guessed"):
         explorer.chat("gpt-4o", HI)
@@ -288,7 +301,8 @@ def test_mistral(name):
     for messages, tools in ((typed, None), ([*WITH_A_CALL, *HI[:1]], [TOOL])):
         expected = real.encode_chat_completion(ChatCompletionRequest.from_openai(messages, tools))
         assert explorer.chat(name, messages, tools).tokens.ids.tolist() == expected.tokens
-    call, answer = trained_text(explorer.chat(name, WITH_A_CALL, [TOOL]))
+    silent = [{**m, "content": m["content"] or None} for m in WITH_A_CALL]
+    call, answer = trained_text(explorer.chat(name, silent, [TOOL]))
     assert call.startswith("[TOOL_CALLS]") and call.endswith("}]</s>")
     assert answer.strip() == "Yes, the door is shut.</s>"
     image = [{"type": "image_url", "image_url": {"url": "picture.png"}}]
