@@ -65,7 +65,7 @@ def _finding(code: str, severity: Severity, message: str, fix: str, chat: Reques
 
 def _parting(shorter: str, longer: str) -> tuple[str, str]:
     at = len(shared_start(shorter, longer))
-    word = re.search(r"<[^<>\s]*$|\w*$", shorter[max(at - 30, 0) : at])
+    word = re.search(r"(<[^<>\s]*|\w*)\Z", shorter[max(at - 30, 0) : at])
     at -= len(word[0]) if word else 0
     return quoted(shorter[at:]), quoted(longer[at:])
 

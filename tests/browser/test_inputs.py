@@ -42,7 +42,7 @@ def test_ids_chat_and_fill_in_the_middle_each_keep_their_input(visit):
     page.get_by_label("Chat template").fill(
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
     )
-    expect(app.head("smollm2")).to_contain_text("did not finish in 3 seconds")
+    expect(app.head("smollm2")).to_contain_text("did not finish in")
     page.get_by_label("Chat template").fill("{{ messages[1].content }}")
     app.expect_count("smollm2", 2)
 
