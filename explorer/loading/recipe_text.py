@@ -91,7 +91,9 @@ class RecipeText:
     def stated(self, key: str) -> dict[str, tuple[int | None, str]]:
         """Each token's id, if any, and its entry. `"<x{0..2}>" = 7` is short for three."""
         given = self.values.get(key, {})
-        entries = given.items() if isinstance(given, dict) else [(name, NEXT) for name in given]
+        entries: list[tuple[Any, Any]] = (
+            list(given.items()) if isinstance(given, dict) else [(name, NEXT) for name in given]
+        )
         tokens: dict[str, tuple[int | None, str]] = {}
         for entry, id_ in entries:
             if not isinstance(entry, str):

@@ -23,6 +23,7 @@ from explorer.errors import ExplorerError, explained
 from explorer.loading.as_json import with_ids_pinned
 from explorer.training.corpus import Corpus
 from explorer.training.portable import Portable, portable
+from explorer.training.probes import require_same_ids
 from explorer.training.train import shown
 
 # From here to the end of Unicode there is no space and no surrogate.
@@ -92,6 +93,8 @@ def base_of(tokenizer: Tokenizer) -> Base:
     model = saved.description["model"]
     if model.get("end_of_word_suffix") or model.get("continuing_subword_prefix"):
         raise ExplorerError(f"{refusal} it adds marks of its own to the bytes of a word. {fix}")
+    library = _library(with_ids_pinned(saved.description), saved.config)
+    require_same_ids(tokenizer, lambda text: library.encode(text, add_special_tokens=False).ids)
     return Base(tokenizer.name, facts.size, saved)
 
 

@@ -5,34 +5,21 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Mapping
-from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from explorer import progress, writing
-from explorer.counting import files
-from explorer.counting.reading import Reader
 from explorer.doctor.compare import compare
-from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.build import load
 from explorer.training.portable import portable
+from explorer.training.probes import require_same_ids
 from explorer.wording import listed
 
 WRITTEN = ("tokenizer.json", "tokenizer_config.json")
 # Left over from another tokenizer, these would change what transformers makes of ours.
 READ_TOO = ("added_tokens.json", "special_tokens_map.json", "chat_template.jinja")
-# Where two libraries' patterns and habits tend to part.
-EDGES = (
-    "",
-    " ",
-    " leading and trailing  ",
-    "x = 1234567 + a12345 - 0.00001",
-    "if a:  \r\n\t\tb\n\n\n" + " " * 37 + "c \n ",
-    "IT'S it's they'LL camelCaseHTTP snake_case",
-    "é e\u0301 ½ ² ſ İ ﬁ 你好 🙂👍🏽 \u00a0\u2028\x0b\x85 \ufeff \x00",
-)
 
 
 class Checked(NamedTuple):
@@ -82,8 +69,7 @@ def checked(tokenizer: Tokenizer) -> Checked:
     with tempfile.TemporaryDirectory() as folder:
         writing.write_folder(folder, saved)
         auto = Tokenizer("the saved one", load(f"transformers:{folder}").engine)
-    for text in _probes(tokenizer):
-        _require_same_ids(tokenizer, auto, text)
+    require_same_ids(tokenizer, lambda text: auto.tokenize(text).ids.tolist())
     for finding in compare(tokenizer, auto):
         if finding.severity == "error":
             raise ExplorerError(f"{tokenizer.name} cannot be carried over. {finding.message}")
@@ -103,32 +89,3 @@ def zipped(tokenizer: Tokenizer, folder: str) -> tuple[bytes, list[str]]:
         for name, text in done.files.items():
             archive.writestr(f"{folder}/{name}", text)
     return packed.getvalue(), done.notes
-
-
-def _require_same_ids(tokenizer: Tokenizer, auto: Tokenizer, text: str) -> None:
-    try:
-        own = tokenizer.tokenize(text)
-    except ExplorerError as error:
-        raise ExplorerError(f"{tokenizer.name} fails on the text that checks it. {error}") from None
-    ids = auto.tokenize(text).ids.tolist()
-    if ids != own.ids.tolist():
-        pairs = enumerate(zip_longest(ids, own.ids.tolist()))
-        same = next(at for at, (theirs, ours) in pairs if theirs != ours)
-        near = own.source[own.starts[same] :] if same < len(own) else own.source
-        raise ExplorerError(
-            f"{tokenizer.name} cannot be carried over. transformers gives other ids at "
-            f"{quoted(near.decode(errors='replace'))}: its pattern, normalizer or added tokens "
-            "mean something else in a tokenizer.json. Simplify them."
-        )
-
-
-def _probes(tokenizer: Tokenizer) -> list[str]:
-    """Real code and prose, the hard cases, and tokens from all over the vocabulary, typed."""
-    probes = [*Reader().texts(files.samples(), progress.report), *EDGES]
-    assert tokenizer.vocabulary
-    spellings, kinds = tokenizer.vocabulary.spellings, tokenizer.vocabulary.kinds
-    ordinary = list(spellings)[:: len(spellings) // 10_000 + 1]
-    for ids in (kinds, ordinary):
-        texts = [spellings[id_].decode(errors="ignore") for id_ in ids]
-        probes += ["".join(texts), "a " + " b\n".join(texts)]
-    return probes

@@ -68,6 +68,11 @@ def test_a_token_that_the_base_has_only_as_a_whole_word_is_not_made_again():
     assert not done.held_out
 
 
+def test_a_base_whose_pattern_would_change_its_meaning_is_refused():
+    with pytest.raises(explorer.ExplorerError, match="gives other ids at"):
+        extended(encoding(r"(?m).{1,9}|\n"))
+
+
 def test_a_thousand_tokens_on_gpt2_cut_unseen_code_to_under_two_thirds():
     paths = sorted(references.STDLIB.glob("[a-z]*.py"))
     new = explorer.extend("gpt2", paths[::3], add=1000)

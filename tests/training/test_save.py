@@ -83,7 +83,7 @@ class Bytes:
         (lambda: "demo-symbol-bpe", "merges in sweeps"),
         (lambda: cooked(encoding(), 'specials = ["the"]'), "the has the ids"),
         # To tokenizers, (?m) lets the dot match a newline.
-        (lambda: encoding(r"(?m).{1,9}|\n"), "transformers gives other ids at"),
+        (lambda: encoding(r"(?m).{1,9}|\n"), "it gives other ids at"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,6 +1,7 @@
 """The page's calls for training, extending and saving a tokenizer."""
 
 import re
+import uuid
 from base64 import b64encode
 from typing import Any
 
@@ -59,12 +60,17 @@ def training_step(visitor: Visitor, request: AtStep) -> dict[str, str]:
 def save_tokenizer(visitor: Visitor, request: Named) -> dict[str, Any]:
     folder = re.sub(r"[^\w.+-]+", "-", request.name).strip(".-") or "tokenizer"
     spec, deadline = visitor.spec(request.name), policy.current().train_seconds
-    job = visitor.start(
-        f"save {request.name}",
-        lambda: worker.run(saving.zipped, spec, folder, deadline=deadline, lane="save"),
-    )
-    packed, notes = job.result()
-    visitor.jobs.pop(f"save {request.name}", None)
+
+    def zipped() -> tuple[bytes, list[str]]:
+        with runs.turn():
+            return worker.run(saving.zipped, spec, folder, deadline=deadline, lane="save")
+
+    # As a job, it stops when the page closes.
+    purpose = f"save {uuid.uuid4()}"
+    try:
+        packed, notes = visitor.start(purpose, zipped).result()
+    finally:
+        visitor.jobs.pop(purpose, None)
     return {"file": f"{folder}.zip", "zip": b64encode(packed).decode(), "notes": notes}
 
 

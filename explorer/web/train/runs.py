@@ -58,7 +58,7 @@ def run(visitor: Visitor, order: Order) -> None:
     if order.base:
         extending.require_count(wanted)
         spec, deadline = visitor.spec(order.base), policy.current().train_seconds
-        with _turn():
+        with turn():
             progress.report(f"Loading {order.base}")
             base = worker.run(extending.base_of, spec, deadline=deadline, lane="save")
             base = base._replace(name=order.base)
@@ -72,7 +72,7 @@ def run(visitor: Visitor, order: Order) -> None:
             order.digits or None,
             order.indentation or None,
         )
-        with _turn():
+        with turn():
             result = training.in_worker(_corpus(visitor, order, skipped), chosen)
         name, files = f"trained-{result.size}", {"tokenizer.json": result.json}
     progress.report("Adding it as a column")
@@ -99,9 +99,9 @@ def _corpus(visitor: Visitor, order: Order, skipped: list[str]) -> corpora.Corpu
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
+def turn() -> Iterator[None]:
     while not _turns.acquire(timeout=0.1):
-        progress.report("Waiting for other people's training to finish")
+        progress.report("Waiting for other training to finish")
     try:
         yield
     finally:

@@ -15,6 +15,9 @@ let last = { files: /** @type {Record<string, string>} */ ({}), export: "" };
 /** A Cancel waits for this, so that it cannot overtake the start. */
 let started = Promise.resolve();
 
+/** The names whose download is being made. */
+const saving = new Set();
+
 const form = () => $("#train-form", "form");
 const field = (/** @type {string} */ name) => $(`[name=${name}]`, "input", form());
 
@@ -90,6 +93,8 @@ async function showStep(by = 0) {
 
 /** Downloads a column as a folder for transformers, which the server checks first. */
 async function saveTokenizer(/** @type {DOMStringMap} */ { name }) {
+  if (saving.has(name)) return;
+  saving.add(name);
   notice("saving", `Checking ${name} with transformers…`);
   try {
     const { file, zip, notes } = await call("save_tokenizer", { name });
@@ -99,6 +104,8 @@ async function saveTokenizer(/** @type {DOMStringMap} */ { name }) {
   } catch (error) {
     notice("saving");
     throw error;
+  } finally {
+    saving.delete(name);
   }
 }
 
