@@ -45,6 +45,7 @@ class LlamaCppEngine:
         self.vocabulary = Vocabulary(spellings, kinds, pieces)
         self._type = found["type"]
 
+        ids: dict[str, Any]
         ids = {ours: metadata.get(f"tokenizer.ggml.{its}_token_id") for its, ours in NAMED.items()}
         named = {
             name: pieces[id_] for name, id_ in ids.items() if type(id_) is int and id_ in pieces

@@ -15,7 +15,7 @@ from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading import catalogue, formats, hub, live, readers
+from explorer.loading import catalogue, formats, hub, live, own_library, readers
 from explorer.loading.address import SITE, Address
 from explorer.loading.bundle import Bundle
 from explorer.loading.formats import Format
@@ -139,7 +139,7 @@ def _listed(listing: catalogue.Listing) -> Engine:
 
 def _listed_files(listing: catalogue.Listing, bundle: Bundle) -> Engine:
     if listing.recipe and (found := formats.choose(bundle)).format == Format.VOCAB_JSON:
-        return readers.ranks_from_vocab_json(found)
+        return own_library.ranks_from_vocab_json(found)
     return from_bundle(bundle)
 
 

@@ -117,7 +117,7 @@ def _file(name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = 
 
 
 def _on_disk(path: Path, is_gguf: bool = False) -> File:
-    return _file(path.name, path.stat().st_size, partial(open, path, "rb"), is_gguf)
+    return _file(path.name, path.stat().st_size, lambda: path.open("rb"), is_gguf)
 
 
 def _files_in(folder: Path, inner: Iterable[str]) -> dict[str, File]:

@@ -1,17 +1,17 @@
 """Tokenizer files from the Hugging Face Hub, through its own client and cache."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from explorer import policy
-from explorer.errors import ExplorerError, one_line
+from explorer.errors import ExplorerError
 from explorer.loading import gguf_file, hub_cache, names
 from explorer.loading.address import Address
 from explorer.loading.bundle import Bundle, File
+from explorer.loading.hub_errors import explaining
 from explorer.loading.waiting import with_timeout
 
 MOST_FILES = 24
@@ -118,7 +118,7 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
         # The client trusts its cache, where a full disk or a bad copy may have cut a file short.
         return path if size in (None, path.stat().st_size) else Path(get(name, force_download=True))
 
-    with _explaining(address):
+    with explaining(address):
         ask = partial(
             client.HfApi().model_info, repo, revision=revision, files_metadata=True, token=token
         )
@@ -126,7 +126,7 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
     sizes = {file.rfilename: file.size for file in info.siblings or ()}
     if not (chosen := _chosen(address, sizes, form)):
         raise ExplorerError(_nothing_at(address, list(sizes)))
-    with _explaining(address):
+    with explaining(address):
         paths = with_timeout(
             f"Downloading {repo}",
             lambda: {name: fetch(name, sizes[name]) for name in chosen},
@@ -154,68 +154,15 @@ def _gguf(address: Address) -> Bundle:
 
     limits, name = policy.current(), names.base_name(address.path)
     url = client.hf_hub_url(address.repo, address.path, revision=address.revision)
-    headers = client.utils.build_hf_headers(token=False if limits.public else None)
+    token = None if limits.public else client.get_token()
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def fetch() -> bytes:
         session, seconds = client.get_session(), limits.connect_seconds
         with session.stream("GET", url, headers=headers, timeout=seconds) as response:
-            client.utils.hf_raise_for_status(response)
+            client.hf_raise_for_status(response)
             return gguf_file.header(name, response.iter_bytes())
 
-    with _explaining(address):
+    with explaining(address):
         header = with_timeout(f"Downloading {name}", fetch, limits.download_seconds)
     return Bundle({name: File(len(header), lambda: header)}, name)
-
-
-@contextmanager
-def _explaining(address: Address) -> Iterator[None]:
-    try:
-        yield
-    except ExplorerError:
-        raise
-    except Exception as error:
-        raise ExplorerError(_why(address, error)) from error
-
-
-def _why(address: Address, error: BaseException) -> str:
-    from huggingface_hub import errors
-
-    repo, public = address.repo, policy.current().public
-    by_hand = "This public page cannot sign in: download its files and drop them here."
-    # The client reports a refused file as one that its cache lacks.
-    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
-        error = error.__cause__
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    if isinstance(error, errors.GatedRepoError):
-        fix = by_hand if public else "Accept its terms on huggingface.co and set HF_TOKEN."
-        return f"{repo} is gated. {fix}"
-    if isinstance(error, errors.RevisionNotFoundError):
-        return f"{repo} has no revision {address.revision}. Check the part after the @."
-    if isinstance(error, errors.RemoteEntryNotFoundError):
-        return f"{repo} has no file {address.path}. Check the address."
-    if status == 401 and _is_about_the_token(error) and not public:
-        return (
-            f"The Hub refused your token (HTTP 401), so {repo} cannot be reached. It may have "
-            "expired: set a new HF_TOKEN, or run: hf auth login."
-        )
-    if status in (401, 404) or isinstance(error, errors.HFValidationError):
-        fix = "" if public else ", or set HF_TOKEN to a token that may read it"
-        return f"{repo} is not on the Hub, or is private. Check the spelling (owner/name){fix}."
-    if status == 403:
-        fix = by_hand if public else "Give your HF_TOKEN permission to read it, or ask its owner."
-        return f"The Hub refused access to {repo} (HTTP 403). {fix}"
-    if status == 429:
-        fix = "" if public else " Setting HF_TOKEN raises the limit."
-        return (
-            f"The Hub's rate limit stopped {repo}: too many requests (HTTP 429). "
-            f"Wait a few minutes and retry.{fix}"
-        )
-    cause = f"HTTP {status}" if status else one_line(error, 60)
-    return f"{repo} could not be downloaded from the Hub ({cause}). Check the network and retry."
-
-
-def _is_about_the_token(error: BaseException) -> bool:
-    """The Hub also answers 401 for a repo that does not exist, and then it says so."""
-    response = getattr(error, "response")  # noqa: B009 (only some errors have one)
-    was_sent = "authorization" in response.request.headers
-    return was_sent and response.headers.get("X-Error-Code") != "RepoNotFound"

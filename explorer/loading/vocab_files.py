@@ -19,6 +19,7 @@ def vocab_json(found: Found, companions: Companions) -> Engine:
     unknown = next((p for p in (companions.roles().get("unk"), "<unk>", "[UNK]") if p in ids), None)
     space = companions.config.add_prefix_space
     pre_tokenizer: dict[str, Any]
+    decoder: dict[str, Any]
     # A vocabulary of either kind may hold the other's mark as an ordinary letter.
     if sum(piece[:1] == MARKER for piece in ids) > sum(piece[:1] == "Ġ" for piece in ids):
         model |= {"unk_token": unknown, "byte_fallback": "<0x0A>" in ids}

@@ -69,7 +69,7 @@ def test_each_token_is_of_the_kind_that_its_piece_and_bytes_make_it(name):
                 assert kind == "special", text
             elif piece in ADDED.get(name, ()):
                 assert kind == "added", text
-            elif BYTE_PIECE.fullmatch(piece):
+            elif facts.bytes_as != "alphabet" and BYTE_PIECE.fullmatch(piece):
                 assert kind == "byte", text
             elif data:
                 whole = data.decode(errors="ignore").encode() == data

@@ -83,7 +83,7 @@ def test_a_vocabulary_with_word_markers_is_not_taken_for_bytes(tmp_path):
     library = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
     library.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     trainer = tokenizers.trainers.BpeTrainer(special_tokens=["<unk>"], show_progress=False)
-    library.train_from_iterator([references.real_code(3000)], trainer)
+    library.train_from_iterator(references.real_code(3000).splitlines(), trainer)
     library.model.save(str(tmp_path))
     assert ids_of(tmp_path) == [library.encode(text).ids for text in TEXTS]
     assert explorer.load(tmp_path).facts.assumed == {"prefix_space": True}

@@ -76,6 +76,13 @@ def test_a_folder_with_no_tokenizer_json_is_what_its_class_makes(files, config, 
     )
 
 
+def test_a_folder_saved_on_windows_means_the_same(tmp_path):
+    clean = folder(tmp_path / "clean", older_form(FIM), tokenizer_class="Qwen2Tokenizer")
+    saved = {path.name: path.read_bytes().replace(b"\n", b"\r\n") for path in clean.iterdir()}
+    written(tmp_path / "saved", {n: b"\xef\xbb\xbf" + d + b"\r\n" for n, d in saved.items()})
+    assert_as_transformers(explorer.load(tmp_path / "saved"), clean)
+
+
 def test_the_prefix_takes_an_entry_a_zip_or_a_file(tmp_path):
     assert len(explorer.load("smollm2").tokenize("x =  1\n    2")) == 6
     assert len(explorer.load("transformers:smollm2").tokenize("x =  1\n    2")) == 8
@@ -216,6 +223,12 @@ def test_a_config_cannot_send_transformers_to_another_file(tmp_path):
 def test_what_transformers_cannot_load_is_explained(files, named, words, tmp_path):
     with pytest.raises(explorer.ExplorerError, match=words):
         explorer.load(f"transformers:{folder(tmp_path, files, tokenizer_class=named)}")
+
+
+def test_a_token_added_beside_mistrals_own_file_is_found(tmp_path):
+    model = references.mistral_model().read_bytes()
+    written(tmp_path, {"tokenizer.model.v3": model, "added_tokens.json": '{"<a>": 32768}'})
+    assert explorer.load(tmp_path).tokenize("<a>").ids.tolist() == [32768]
 
 
 def test_mistrals_own_file_can_be_had_until_a_recipe_changes_it(tmp_path):
