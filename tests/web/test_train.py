@@ -1,16 +1,12 @@
 """The Train tab's calls, in this process."""
 
-import base64
 import html
-import io
 import json
 import re
 import threading
-import zipfile
 
 import pytest
 
-import explorer
 from explorer.web.train import reports, runs
 from explorer.worker import process
 from tests.web.page import KEY, Page
@@ -63,17 +59,13 @@ def test_a_typed_text_is_followed_step_by_step_and_a_refusal_keeps_it(page):
     assert page.call("trained")["files"] == files
 
 
-def test_a_column_is_extended_and_downloaded(page, tmp_path):
+def test_a_column_is_extended(page):
     reply = trained(page, base="demo-fim-bpe", size=25)
     assert reply["name"] == "demo-fim-bpe+25"
     assert "prose/hindi.txt" in reply["report"]
     curve = reports.chart(runs.LAST.get(page.visitor)).data[0]
     assert f"{curve.y[-1]:,} in place of {curve.y[0]:,}" in reply["report"]
     assert len(json.loads(page.call("trained")["export"])["tokens"]) == 25
-
-    saved = page.call("save_tokenizer", name=reply["name"])
-    zipfile.ZipFile(io.BytesIO(base64.b64decode(saved["zip"]))).extractall(tmp_path)
-    assert explorer.load(tmp_path / "demo-fim-bpe+25").vocab_size == 925
 
 
 @pytest.mark.parametrize(

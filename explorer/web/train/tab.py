@@ -23,7 +23,7 @@ def build(bridge: Bridge) -> None:
     )
     html(form)
     with gr.Row():
-        html('<div id="train-report"></div>', min_width=320, scale=1)
+        html('<div id="train-report"></div>', elem_id="train-outcome")
         plot = gr.Plot(show_label=False, visible=False, scale=1, min_width=320)
 
     def draw_curve(selection: str) -> gr.Plot:
