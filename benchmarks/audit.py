@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.counting import peak_megabytes
 from benchmarks.report import medians, target
-from explorer.counting.audit import audit
+from explorer import audit
 from tests import references
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

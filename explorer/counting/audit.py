@@ -73,7 +73,10 @@ def audit(
 
 
 def examine(tokenizer: Tokenizer, packed: list[bytes], *options: Any) -> Results:
-    return audit_records(tokenizer, list(map(pickle.loads, packed)), *options)
+    try:
+        return audit_records(tokenizer, list(map(pickle.loads, packed)), *options)
+    except ExplorerError as error:
+        raise ExplorerError(f"{tokenizer.name}: {error}") from None
 
 
 def in_workers(spec: Spec, width: int) -> Examiner:

@@ -89,6 +89,8 @@ def verdict(summary: Summary) -> str:
         found = f"No error in {records}, but {plural(len(summary['problems']), 'kind')} of warning."
     else:
         found = f"No problem in {records}."
+    if unknown := summary["records_without_mask"]:
+        found += f" The replies of {plural(unknown, 'record')} could not be found, nor checked."
     if summary["bad_rows"]:
         found += f" {plural(summary['bad_rows'], 'row')} could not be read."
     if summary["damaged_files"]:
@@ -101,8 +103,8 @@ def sentences(summary: Summary) -> list[str]:
         return []
     trained = _percent(summary["trained"] / summary["tokens"])
     said = [f"{summary['trained']:,} of {summary['tokens']:,} tokens are trained ({trained})."]
-    if unknown := summary["records_without_mask"]:
-        said.append(f"That leaves out {plural(unknown, 'record')} whose mask could not be found.")
+    if summary["records_without_mask"]:
+        said.append("That leaves out the replies that could not be found.")
     if summary["max_length"] and summary["records_cut"]:
         said.append(
             f"A limit of {summary['max_length']:,} cuts {plural(summary['records_cut'], 'record')} "

@@ -15,11 +15,12 @@ from explorer.drawing.plots import label, styled
 Colours = Mapping[str, str]
 MOST_BARS = 25
 MOST_TILES = 600
+LONGEST_NAME = 30
 SPENT_COLOURS = ("#5b6b8c", "#a9b4c9", "#3f8f7f", "#d9a441", "#b8664a", "#8e6bb0", "#555555")
 
 
 def _short(name: str) -> str:
-    return label(name if len(name) <= 30 else "…" + name[-29:])
+    return label(name if len(name) <= LONGEST_NAME else "…" + name[1 - LONGEST_NAME :])
 
 
 def legend_names(frame: pd.DataFrame) -> dict[str, str]:
@@ -60,7 +61,8 @@ def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
     # Plotly would hide a name that leans over the edge.
     leaning = {"autotickangles": [0, -50, -90], "ticklabeloverflow": "allow"}
     figure.update_xaxes(showgrid=False, zeroline=False, **leaning, **_ticks(table.index))
-    return styled(figure, f"Tokens by {by}{which}", y="tokens", height=420)
+    longest = min(max(map(len, table.index)), LONGEST_NAME)
+    return styled(figure, f"Tokens by {by}{which}", y="tokens", height=310 + 6 * longest)
 
 
 def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:

@@ -1,14 +1,16 @@
 import gzip
 import json
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import explorer
+from explorer import audit, progress
 from explorer.counting import audit as auditing
 from explorer.counting import audit_chart
-from explorer.counting.audit import audit
+from explorer.errors import Cancelled
 from tests.loading.test_files import written
 from tests.references import DATA
 
@@ -72,6 +74,20 @@ def test_every_form_gives_the_same_and_bad_rows_are_listed(model, tmp_path, monk
     assert [entry.get("row") for entry in skipped] == [1, 2, None]
     assert "who" in skipped[0]["reason"]
     assert frame.attrs["summary"]["damaged_files"] == [str(tmp_path / "f.json")]
+
+
+def test_it_reports_progress_and_stops_when_cancelled(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(auditing, "BATCH_RECORDS", 5)
+    cancel, said = threading.Event(), []
+
+    def listen(message, share):
+        said.append(message)
+        if share:
+            cancel.set()
+
+    with progress.listening(listen, cancel), pytest.raises(Cancelled):
+        audit(written(tmp_path, {"a.jsonl": lines(RECORDS * 50)}), model)
+    assert said == ["Auditing…", "Auditing: 5 records"]
 
 
 @pytest.mark.parametrize("limit", [None, 1, 77, 100_000])

@@ -38,7 +38,7 @@ def test_the_table_has_a_row_for_each_file_and_sorts_them_all():
     page = Page("gpt2", "mistral-v3")
     counted(page)
     assert (len(cells(page)), len(cells(page, rows=100))) == (20, 22)
-    name, size, *counts, spread = cells(page, sort="1", ascending=True)[0]
+    name, *counts, spread, size = cells(page, sort="1", ascending=True)[0]
     text = (SAMPLES / name).read_text("utf-8")
     expected = [len(references.ids(tokenizer, text)) for tokenizer in page.tokenizers]
     assert (name, int(size)) == ("prose/english.txt", len(text.encode()))
@@ -75,7 +75,7 @@ def test_a_data_set_of_chats_is_told_from_a_repository():
         ({"a.jsonl": b'{"text": "a"}'}, False),
         ({**code, "tests/a.jsonl": chats}, False),
     ]:
-        assert uploaded.holds_chats(counted(page, files).source) == expected
+        assert (results.records_in(counted(page, files).source) == "chats") == expected
 
 
 def test_in_public_a_data_set_is_read_in_a_worker(monkeypatch):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -37,8 +37,10 @@ def source_of(visitor: Visitor) -> Source:
     return visitor.corpora.get("files")
 
 
-def has_records(source: Source) -> bool:
-    return bool(source) and any(records.may_hold_records(f.name) for f in uploaded.files_in(source))
+def records_in(source: Source) -> Literal["chats", "other"] | None:
+    if not (source and any(records.may_hold_records(f.name) for f in uploaded.files_in(source))):
+        return None
+    return "chats" if uploaded.apart(uploaded.holds_chats, source) else "other"
 
 
 def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> Result:

@@ -8,8 +8,8 @@ import gradio as gr
 import plotly.graph_objects as go
 
 from explorer import progress
-from explorer.counting import audit_chart, charts, reading, syntax_chart, uploaded
-from explorer.errors import ExplorerError
+from explorer.counting import audit_chart, charts, reading, syntax_chart
+from explorer.server.visitors import Visitor
 from explorer.web.core.bridge import Bridge, any_input, following, html
 from explorer.web.core.templates import message, render
 from explorer.web.files import results, views
@@ -61,23 +61,24 @@ def build(bridge: Bridge) -> None:
     # The upload and the columns for which the task's controls were last set.
     seen = gr.State(("", []))
 
-    def look(values: Values) -> Values:
+    def showing(visitor: Visitor, text: str, running: bool = False) -> Values:
+        old = render("files/outdated") if RESULT.get(visitor) else ""
+        return {status: text + old, cancel: gr.Button(visible=running)}
+
+    def look(values: Values) -> Iterator[Values]:
         """New files get the task that suits them, and a new column may be the model."""
         visitor, names = bridge.read(values[bridge.component])
         source = results.source_of(visitor)
         earlier_source, earlier_names = values[seen]
         changes: Values = {seen: (str(source), names)}
         if str(source) != earlier_source:
-            visitor.cancel("count")
-            records = results.has_records(source)
-            try:
-                chats = records and uploaded.apart(uploaded.holds_chats, source)
-            except ExplorerError:
-                chats = False  # Counting will say why they cannot be read.
-            changes[for_records] = gr.Row(visible=records)
-            changes |= {task: AUDIT if chats else COUNT, field: ""}
+            job = visitor.start("count", lambda: results.records_in(source), "Reading the files…")
+            yield from (showing(visitor, doing) for doing in following(job))
+            # If they cannot be read, counting will say why.
+            changes[for_records] = gr.Row(visible=bool(job.value or job.error))
+            changes |= {task: AUDIT if job.value == "chats" else COUNT, field: ""}
         stays = values[model] in names and set(names) <= set(earlier_names)
-        return changes | {model: gr.Dropdown(names, value=values[model] if stays else None)}
+        yield changes | {model: gr.Dropdown(names, value=values[model] if stays else None)}
 
     def run(values: Values) -> Iterator[Values]:
         visitor, names = bridge.read(values[bridge.component])
@@ -92,25 +93,21 @@ def build(bridge: Bridge) -> None:
             name = values[model] or results.likeliest_model(visitor, names)
             return results.audit(visitor, name, results.limit_of(values[limit] or ""))
 
-        def showing(text: str, running: bool = False) -> Values:
-            old = render("files/outdated") if RESULT.get(visitor) else ""
-            return {status: text + old, cancel: gr.Button(visible=running)}
-
         job = visitor.start("count", work, "Auditing…" if auditing else "Counting…")
         yield {
             field: gr.Textbox(visible=not auditing),
             model: gr.Dropdown(visible=auditing),
             limit: gr.Textbox(visible=auditing),
-            **showing(render("core/progress", doing=job.status, share=None), running=True),
+            **showing(visitor, render("core/progress", doing=job.status, share=None), running=True),
         }
-        yield from (showing(doing, running=True) for doing in following(job))
+        yield from (showing(visitor, doing, running=True) for doing in following(job))
         # Gradio sends the last value again at the end, so it must not be progress.
         if visitor.jobs.get("count", job) is not job:
             yield {status: gr.skip()}
         elif job.cancelled:
-            yield showing(render("files/cancelled"))
+            yield showing(visitor, render("files/cancelled"))
         elif job.value is None:
-            yield showing(message(job.error, error=True))
+            yield showing(visitor, message(job.error, error=True))
         else:
             RESULT.set(visitor, job.value)
             done = {status: "", cancel: gr.Button(visible=False), answer: views.answer(job.value)}
