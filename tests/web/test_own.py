@@ -15,6 +15,7 @@ from explorer.server.visitors import Visitors
 from explorer.web.tokenizers import calls
 from tests.loading.test_catalogue import GOLDEN
 from tests.loading.test_files import FIM, RANKS, written
+from tests.loading.test_live import BYTES
 from tests.references import DATA
 from tests.web.page import Page
 
@@ -156,6 +157,17 @@ def test_reload_reaches_what_builds_on_the_file(tmp_path):
     source.write_bytes(RANKS.replace(b"YWI= 256\n", b""))
     page.call("reload", name=str(source))
     assert (ids(page, str(source)), ids(page, "mine")) == ([A, B], [A + 1, B + 1])
+    page.visitor.leave()
+
+
+def test_reload_picks_up_an_edit_to_a_class(tmp_path):
+    written(tmp_path, {"w.py": "from offset import OFFSET" + BYTES, "offset.py": "OFFSET = 0"})
+    name = f"{tmp_path}/w.py:Tok"
+    page = Page(visitors=Visitors([local(name)]))
+    assert ids(page, name) == [A, B]
+    written(tmp_path, {"offset.py": "OFFSET = 10"})
+    page.call("reload", name=name)
+    assert ids(page, name) == [A + 10, B + 10]
     page.visitor.leave()
 
 

@@ -76,9 +76,7 @@ export function connectTexts() {
     examples.selectedIndex = 0;
   });
   onAction({
-    // As JSON, because an HTML attribute loses CR and NUL.
-    openText: ({ text = "" }) => explore(JSON.parse(text)),
-    openIds: ({ ids = "" }) => detour({ mode: "ids", ids: `[${ids}]` }),
+    // As JSON, which also keeps the CR and NUL that an HTML attribute would lose.
     detour: ({ detour: shown = "{}" }) => detour(JSON.parse(shown)),
     endDetour,
   });

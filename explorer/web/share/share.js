@@ -37,7 +37,7 @@ async function share() {
   url.hash = await encode({ text: editor.text(), cursor: editor.caret(), settings, recipes });
   if (staying.length) {
     $("#share-warning").textContent =
-      `${staying.join(", ")} cannot travel in a link, because it comes from files that were uploaded or trained here. Send those too.`;
+      `${staying.join(", ")} cannot travel in a link: uploaded and trained files stay here. Send them too.`;
   }
   const field = $("#share-link", "input");
   field.value = url.href;
