@@ -62,7 +62,9 @@ async function openWork() {
   const resumed = await restoreSaved();
   if (typedEarly) replaceWork(typedEarly, { mode: "text" }, { precious: true });
   if (isLink(link)) await attempt(() => openLink(link));
-  else if (!resumed) await attempt(() => openAddress(asked));
+  // After a damaged link, a first visit still has no columns.
+  const isNamed = resumed || (isLink(link) && state.tokenizers.length > 0);
+  if (!isNamed) await attempt(() => openAddress(asked));
   if (!state.tokenizers.length) useFirstColumns();
   await startSaving();
   followAddress(asked);
