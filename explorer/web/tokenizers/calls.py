@@ -28,7 +28,8 @@ class Recipes(Selection):
 
 def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
     """Where each name comes from: what can travel in a link, and what a link may load unasked."""
-    kinds, repos, travelling = [], {}, {}
+    kinds, repos = [], {}
+    travelling: dict[str, str] = {}
     for name in request.tokenizers:
         try:
             root, chain = recipes.origin(visitor, name)
