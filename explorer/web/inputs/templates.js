@@ -34,7 +34,9 @@ export function connectTemplates() {
     const before = whose().value;
     const options = state.tokenizers.map((name) => make("option", { value: name }, name));
     whose().replaceChildren(...options);
-    whose().value = state.tokenizers.includes(before) ? before : (state.tokenizers.at(-1) ?? "");
+    // The one being worked on stays. Otherwise the newest column is the likeliest to be wanted.
+    const stays = $("#template-editor", "details").open && state.tokenizers.includes(before);
+    whose().value = stays ? before : (state.tokenizers.at(-1) ?? "");
     attempt(showTemplate);
   });
   watch(
