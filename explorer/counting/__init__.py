@@ -1,1 +1,1 @@
-"""Token counts across files: finding them, counting on many cores, and summing up."""
+"""Work across files: finding them, counting or auditing them on many cores, and summing up."""

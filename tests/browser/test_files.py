@@ -38,14 +38,8 @@ def test_from_the_samples_to_a_zip_and_its_export(visit, cli, tmp_path):
     app.tab("Files")
     app.press("file")
     expect(first).to_have_text("code/RateLimiter.java")
-    for chart, title in {
-        "Against a baseline": "compared with gpt2",
-        "Context window": "against the context window",
-        "Spent on": "spent on",
-        "Treemap": "Where the tokens",
-    }.items():
-        app.page.get_by_label(chart).check()
-        expect(app.page.locator("#files-chart .gtitle")).to_contain_text(title)
+    app.page.get_by_label("Treemap").check()
+    expect(app.page.locator("#files-chart .gtitle")).to_contain_text("Where the tokens")
     click_middle(app, app.page.locator("#files-chart .slice", has_text="weather.json"))
     app.expect_counts((SAMPLES / "data" / "weather.json").read_text("utf-8"), NAMES)
 

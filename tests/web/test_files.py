@@ -13,7 +13,7 @@ from explorer.counting import uploaded
 from explorer.counting.files import SAMPLES
 from explorer.server.uploads import Upload
 from explorer.web.core import corpora
-from explorer.web.files import results, views
+from explorer.web.files import results, tab, views
 from explorer.web.files.results import RESULT
 from tests import references
 from tests.counting.test_audit import chat, lines
@@ -44,6 +44,16 @@ def test_the_table_has_a_row_for_each_file_and_sorts_them_all():
     assert (name, int(size)) == ("prose/english.txt", len(text.encode()))
     assert (list(map(int, counts)), int(spread)) == (expected, max(expected) - min(expected))
     assert cells(page, by="language", sort="name", ascending=True)[0][0] == "C"
+
+
+def test_each_chart():
+    result = counted(Page("gpt2", "mistral-v3"))
+    for kind, title in {
+        "Against a baseline": "compared with gpt2",
+        "Context window": "against the context window",
+        "Spent on": "spent on",
+    }.items():
+        assert title in tab.chart_of(result, kind, "file", "gpt2", 500).layout.title.text
 
 
 def test_corpora_are_read_and_what_is_left_out_is_said():
