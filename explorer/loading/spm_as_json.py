@@ -13,7 +13,7 @@ from explorer.engines.engine import AddedToken
 from explorer.engines.spm import MARKER, SentencePieceEngine
 from explorer.errors import ExplorerError
 from explorer.loading.merges import last_merges
-from explorer.loading.splitting import split_by
+from explorer.loading.splitting import DIGIT, has_digit, split_by
 
 PIECE = ModelProto.SentencePiece
 
@@ -36,21 +36,14 @@ def description_of(engine: SentencePieceEngine) -> dict[str, Any]:
         if piece.type == PIECE.CONTROL
     }
     added = controls | {token.id: token for token in engine.added}
-    # An added token would start a new text, with a prefix space. A user-defined piece does not.
-    whole = [piece.piece for piece in proto.pieces if piece.type == PIECE.USER_DEFINED]
-    names = "|".join(map(re.escape, sorted(whole, key=len, reverse=True)))
-    decoders = [_replace({"String": MARKER}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
-    if proto.normalizer_spec.remove_extra_whitespaces:
-        decoders.append(_replace({"Regex": r"\A +"}, ""))
-    elif proto.normalizer_spec.add_dummy_prefix:
-        decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    matched = [t.content for t in added.values() if engine.facts.parses_specials or not t.special]
     return {
         "version": "1.0",
         "added_tokens": [added[id_]._asdict() for id_ in sorted(added)],
         "normalizer": {"type": "Sequence", "normalizers": _normalizers(proto.normalizer_spec)},
-        "pre_tokenizer": split_by(names) if whole else None,
+        "pre_tokenizer": _pre_tokenizer(proto),
         "post_processor": None,
-        "decoder": {"type": "Sequence", "decoders": decoders},
+        "decoder": {"type": "Sequence", "decoders": _decoders(proto.normalizer_spec, matched)},
         "model": _bpe(proto, engine.library.unk_id()),
     }
 
@@ -71,6 +64,17 @@ def _bpe(proto: Any, unknown: int) -> dict[str, Any]:
     }
 
 
+def _pre_tokenizer(proto: Any) -> dict[str, Any] | None:
+    """Makes a word of each user-defined piece. An added token would bring a prefix space."""
+    whole = [piece.piece for piece in proto.pieces if piece.type == PIECE.USER_DEFINED]
+    if not whole:
+        return None
+    # Words are then looked up whole, which must not find a number that is out of use.
+    numbers = {p.type for p in proto.pieces if p.piece[1:] and has_digit(p.piece)}
+    single_digits = PIECE.UNUSED in numbers and PIECE.NORMAL not in numbers
+    return split_by(_any_of(whole) + f"|{DIGIT}" * single_digits)
+
+
 def _normalizers(spec: Any) -> list[dict[str, Any]]:
     stages: list[dict[str, Any]] = []
     if spec.precompiled_charsmap:
@@ -86,6 +90,21 @@ def _normalizers(spec: Any) -> list[dict[str, Any]]:
         # A marker typed at the end goes too.
         stages.append(_replace({"Regex": rf"(?<!{MARKER}){MARKER}+\z"}, ""))
     return stages
+
+
+def _decoders(spec: Any, matched: list[str]) -> list[dict[str, Any]]:
+    """The prefix space comes off the start, and off each stretch that follows an added token."""
+    stages = [_replace({"String": MARKER}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    start = rf"(?:\A|(?<={_any_of(matched)}))" if matched else r"\A"
+    if spec.remove_extra_whitespaces:
+        stages.append(_replace({"Regex": f"{start} +"}, ""))
+    elif spec.add_dummy_prefix:
+        stages.append(_replace({"Regex": f"{start} "}, ""))
+    return stages
+
+
+def _any_of(names: list[str]) -> str:
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
 
 
 def _replace(pattern: dict[str, str], content: str) -> dict[str, Any]:

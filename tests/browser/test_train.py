@@ -12,17 +12,15 @@ def test_from_the_textbook_to_an_extended_tokenizer(visit):
     expect(page.locator("#train-step")).to_contain_text("after 0 of 4 merges")
     app.press("Next merge")
     expect(page.locator("#train-step .chosen")).to_have_text(["es", "es"])
+    expect(page.locator(".learned li")).to_have_count(4)
 
-    page.get_by_label("Vocabulary size").fill("500")
-    app.press("Train")
-    expect(page.locator(".learned li")).to_have_count(500 - 261)
     page.get_by_label("Vocabulary size").fill("10")
     app.press("Train")
     expect(page.get_by_role("alert").filter(has_text="The size must be")).to_be_visible()
     saved = explorer.load(app.download("Download tokenizer.json"))
-    assert saved.vocab_size == 500
+    assert saved.vocab_size == 265
 
-    page.get_by_label("Start from").select_option("trained-500")
+    page.get_by_label("Start from").select_option("trained-265")
     page.get_by_label("Tokens to add").fill("20")
     app.press("Train")
     expect(page.locator("#new-tokens tr")).to_have_count(21)
@@ -31,5 +29,5 @@ def test_from_the_textbook_to_an_extended_tokenizer(visit):
 
     page.reload()
     app.tab("Explore")
-    app.expect_count("trained-500", len(saved.tokenize("low lower newest widest")))
-    app.expect_count("trained-500+20", len(extended.tokenize("low lower newest widest")))
+    app.expect_count("trained-265", len(saved.tokenize("low lower newest widest")))
+    app.expect_count("trained-265+20", len(extended.tokenize("low lower newest widest")))

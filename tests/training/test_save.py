@@ -57,6 +57,13 @@ def test_sentencepiece_gives_its_own_ids(tmp_path):
     assert_same_ids(reloaded(explorer.load(library), tmp_path), library.encode)
 
 
+def test_a_recipe_on_sentencepiece_keeps_its_added_tokens(tmp_path):
+    original = cooked(pieces("bpe"), 'specials = ["<A>"]', 'added = ["self."]', 'digits = "single"')
+    auto = reloaded(original, tmp_path)
+    assert_same_ids(auto, lambda text: original.tokenize(text).ids.tolist())
+    assert auto.decode(auto.encode("a<A>self.b", add_special_tokens=False)) == "a<A>self.b"
+
+
 def test_a_template_goes_along_and_no_post_processor_is_made_up(tmp_path):
     template = "{{ messages[0].content }}{{ eos_token }}"
     original = cooked("demo-fim-bpe", f'chat_template = "{template}"', 'eos = "<|endoftext|>"')
