@@ -32,7 +32,7 @@ def test_one_failing_tokenizer_leaves_the_others(cli):
 
 
 def test_list_and_version(cli):
-    assert "mistral-tekken     on disk" in cli("list")[1]
+    assert "mistral-tekken on disk" in " ".join(cli("list")[1].split())
     assert cli("--version")[1] == f"tokenizer-explorer {explorer.__version__}\n"
 
 
