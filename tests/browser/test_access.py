@@ -50,7 +50,7 @@ def axe_finds_nothing_serious(app):
     assert serious_in_light_and_dark(app) == []
     app.page.get_by_label("differences only").check()
     for mode in ("Ids", "Chat", "Two texts", "Text"):
-        app.page.get_by_role("radio", name=mode).check()
+        app.page.get_by_role("radio", name=mode, exact=True).check()
         assert serious_in_light_and_dark(app) == []
     for dialog in ("+ tokenizer", "+ your own", "Share"):
         app.press(dialog)

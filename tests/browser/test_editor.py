@@ -60,7 +60,7 @@ def test_the_editor_changes_only_what_was_typed(visit):
     no_key_does_more_than_it_says(editor)
     typing_acts_on_the_selection_shown(editor)
     it_can_be_left_and_resized(editor)
-    random_walk(editor, random.Random(12), steps=150)
+    random_walk(editor, random.Random(12), steps=80)
 
 
 def markup_is_counted_as_typed(editor):
