@@ -90,14 +90,14 @@ def _cause(a: Tokenization, b: Tokenization, shared: int) -> str:
     rests = [t.source[int(t.ends[shared - 1]) if shared else 0 :] for t in (a, b)]
     first, second = (rest[: _reach(t, shared)] for rest, t in zip(rests, (a, b), strict=True))
     same_text = rests[0].startswith(second) and rests[1].startswith(first)
-    if not same_text and (cause := _hidden_cause(*rests, at_start=shared == 0)):
+    if not same_text and (cause := _hidden_cause(rests[0], rests[1], at_start=shared == 0)):
         return cause
     if len(special) == 1:
         name, piece = special[0]
         return f"Only {name} has the special token {piece} there."
     if rests[0] == rests[1] or same_text:
         return "The characters there are the same, but they are encoded as other tokens."
-    for name, short, long in ((SIDES[0], *rests), (SIDES[1], *rests[::-1])):
+    for name, short, long in zip(SIDES, rests, reversed(rests), strict=True):
         if short and long.startswith(short):
             return f"The end of {name} falls inside a token of the other, so it is cut differently."
     return ""

@@ -11,7 +11,7 @@ from explorer.cli.check import say_finding, say_skipped
 from explorer.cli.command import Commands
 from explorer.cli.console import complain, say
 from explorer.doctor.compare import compare_sides, verdict
-from explorer.doctor.compare.side import Side
+from explorer.doctor.compare.side import Side, on_both
 from explorer.loading.spec import local
 
 
@@ -20,7 +20,7 @@ def compare(args: Namespace) -> int:
     specs = local(args.old), local(args.new)
     texts = _texts(args)
     deadline = 6 * policy.current().deadline()
-    old, new = (Side.through(partial(worker.run, deadline=deadline), spec) for spec in specs)
+    old, new = on_both(partial(Side.through, partial(worker.run, deadline=deadline)), *specs)
     report = compare_sides(old, new, texts)
     if args.json:
         print(json.dumps({"old": args.old, "new": args.new, **report.as_dict()}, indent=1))

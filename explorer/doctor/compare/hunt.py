@@ -67,7 +67,7 @@ class Hunt:
                 self._judge(text, old, new)
                 self.tried += old is not None or new is not None
 
-    def joined(self, texts: Sequence[str]) -> None:
+    def joined(self, texts: Sequence[str], decode: bool = True) -> None:
         for at in range(0, len(texts), BATCH):
             if self._room <= 0:
                 return
@@ -78,13 +78,13 @@ class Hunt:
             if old is None and new is None:
                 self.each(batch)
             else:
-                self._judge(text, old, new)
+                self._judge(text, old, new, decode)
                 self.tried += len(batch)
 
-    def _judge(self, text: str, old: Cut | None, new: Cut | None) -> None:
+    def _judge(self, text: str, old: Cut | None, new: Cut | None, decode: bool = True) -> None:
         for seen, cut in zip(self.seen, (old, new), strict=True):
             seen.update(cut.ids.tolist() if cut else ())
-        if self.decoded_differently is None and self._decodes_differently(old):
+        if decode and self.decoded_differently is None and self._decodes_differently(old):
             self.decoded_differently = shrunk(
                 text, lambda part: self._decodes_differently(self._pair.old.encode([part])[0])
             )

@@ -1,12 +1,16 @@
 """Two tokenizers, and what it means for them to disagree about a text."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 
 import numpy as np
 
 from explorer.analysis.changes import Changes, changes
-from explorer.doctor.compare.side import Cut, Side
+from explorer.doctor.compare.side import Cut, Result, Side, on_both
 from explorer.tokens import Flags, Ints
+
+# From this many characters, a text is worth a second thread.
+LONG_TEXT = 5000
 
 
 class Verdict(Enum):
@@ -51,8 +55,14 @@ class Pair:
     def added(self, new_ids: Ints) -> Flags:
         return self._added[new_ids] if self.changes else np.zeros(len(new_ids), bool)
 
-    def encode(self, text: str, bos_eos: bool = False) -> tuple[Cut | None, Cut | None]:
-        return self.old.encode([text], bos_eos)[0], self.new.encode([text], bos_eos)[0]
+    def encode(self, text: str) -> tuple[Cut | None, Cut | None]:
+        return self.each(lambda side: side.encode([text])[0], len(text) >= LONG_TEXT)
+
+    def each(self, work: Callable[[Side], Result], slow: bool = True) -> tuple[Result, Result]:
+        # A user's class may not be safe in threads.
+        if slow and self.changes:
+            return on_both(work, self.old, self.new)
+        return work(self.old), work(self.new)
 
     def verdict_on(self, text: str) -> Verdict:
         return self.verdict(*self.encode(text))
@@ -75,7 +85,8 @@ class Pair:
             kept = self.changes.kept
             new_ids = np.array([kept.get(id_, -1) for id_ in old.ids.tolist()], np.int64)
             old_ids, new_ids = old_ids[new_ids >= 0], new_ids[new_ids >= 0]
-        return self.old.decode(old_ids), self.new.decode(new_ids)
+        ids = {self.old: old_ids, self.new: new_ids}
+        return self.each(lambda side: side.decode(ids[side]), len(old_ids) >= LONG_TEXT // 2)
 
     def differing_spans(self, old: Cut, new: Cut) -> list[tuple[int, int, bool]]:
         """Each stretch of bytes with other tokens, and whether an added token is among them."""

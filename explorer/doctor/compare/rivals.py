@@ -10,6 +10,7 @@ from itertools import chain, islice
 
 from explorer.doctor.compare import probes
 from explorer.doctor.compare.pair import Pair
+from explorer.doctor.compare.side import Side
 
 MOST_TEXTS = 150_000
 # The earliest are taken, as they are the commonest.
@@ -23,7 +24,8 @@ def contests(pair: Pair) -> list[str]:
         return []
     if pair.unrelated:
         return []
-    kept, old, theirs = pair.changes.kept, pair.old.preferences(), pair.new.preferences()
+    kept = pair.changes.kept
+    old, theirs = pair.each(Side.preferences)
     new = {id_: theirs[kept[id_]] for id_ in old if kept.get(id_) in theirs}
     order = sorted(new, key=lambda id_: (-old[id_], -new[id_]))
     by_score = pair.old.facts.model == "Unigram"

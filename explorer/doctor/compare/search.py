@@ -39,7 +39,7 @@ def search(pair: Pair, chats: list[str], texts: Iterable[str]) -> tuple[Hunt, li
     with family("made from each token's own text", 0.25):
         _try_every_token(pair, hunt)
     with family("where tokens whose order or score changed compete", 0.85):
-        hunt.joined(rivals.contests(pair))
+        hunt.joined(rivals.contests(pair), decode=False)
     with family("from your files", 0.95):
         for text in texts:
             hunt.each([text])
@@ -54,12 +54,12 @@ def _try_every_token(pair: Pair, hunt: Hunt) -> None:
     texts = list(dict.fromkeys(text for whole, _ in owned for text in whole.values()))
     hunt.joined(texts)
     progress.report("Trying each token inside a longer word", 0.5)
-    hunt.joined(list(map(probes.lengthened, texts)))
+    hunt.joined(list(map(probes.lengthened, texts)), decode=False)
     broken = dict.fromkeys(data for _, parts in owned for data in parts if len(data) > 1)
     hunt.joined(list(dict.fromkeys(text for data in broken for text in probes.completed(data))))
 
     def unseen() -> list[str]:
-        found = {}
+        found: dict[str, None] = {}
         for (whole, _), seen in zip(owned, hunt.seen, strict=True):
             found |= dict.fromkeys(text for id_, text in whole.items() if id_ not in seen)
         return list(found)

@@ -1,7 +1,9 @@
 """One of the two tokenizers, which may live here or in a worker."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, NamedTuple, Self, TypeVar
 
 from explorer.analysis.description import Description, describe
 from explorer.engines.preferences import preferences
@@ -9,6 +11,19 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
 from explorer.tokens import Ints, Kind
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def on_both(work: Callable[[Item], Result], old: Item, new: Item) -> tuple[Result, Result]:
+    """At the same time, which halves the wait where the work is a worker's or a library's."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        later = pool.submit(copy_context().run, work, new)
+        return work(old), later.result()
+    finally:
+        pool.shutdown(wait=False)
 
 
 class Cut(NamedTuple):
@@ -35,9 +50,9 @@ class Side:
         """`run` is `worker.run`, or works like it."""
         return cls(spec.name, lambda function, *args: run(function, spec, *args))
 
-    def encode(self, texts: Sequence[str], bos_eos: bool = False) -> list[Cut | None]:
+    def encode(self, texts: Sequence[str]) -> list[Cut | None]:
         """None for a text that it refuses."""
-        cuts: list[Cut | None] = self.run(_encode, texts, bos_eos)
+        cuts: list[Cut | None] = self.run(_encode, texts)
         return cuts
 
     def decode(self, ids: Ints) -> str | None:
@@ -57,11 +72,11 @@ class Side:
         return marked
 
 
-def _encode(tokenizer: Tokenizer, texts: Sequence[str], bos_eos: bool) -> list[Cut | None]:
+def _encode(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Cut | None]:
     cuts: list[Cut | None] = []
     for text in texts:
         try:
-            tokens = tokenizer.tokenize(text, bos_eos=bos_eos)
+            tokens = tokenizer.tokenize(text)
         except ExplorerError:
             cuts.append(None)
         else:

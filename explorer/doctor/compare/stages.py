@@ -18,8 +18,7 @@ class Stages(NamedTuple):
 
 def stage_of(pair: Pair, text: str) -> str | None:
     """None unless both can be traced."""
-    old: Stages | None = pair.old.run(_stages, text)
-    new: Stages | None = pair.new.run(_stages, text)
+    old, new = pair.each(lambda side: side.run(_stages, text))
     if old is None or new is None:
         return None
     kept = pair.changes.kept if pair.changes else {}
