@@ -129,7 +129,11 @@ document.addEventListener("click", (event) => {
   const element = closest(event, "[data-do]");
   if (!element) return;
   notice("failure");
-  attempt(() => actions[element.dataset.do ?? ""](element.dataset, element));
+  attempt(() => {
+    const action = actions[element.dataset.do ?? ""];
+    if (!action) throw new Error("The page is still starting. Try again in a moment.");
+    return action(element.dataset, element);
+  });
 });
 
 /** Gradio draws its components one by one. */
