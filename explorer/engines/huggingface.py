@@ -121,10 +121,17 @@ class HuggingFaceEngine:
         return self.vocabulary.piece(id_)
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        return self.encode_many([text], parse)[0]
+
+    def encode_many(self, texts: list[str], parse: bool | None) -> list[Encoded]:
         # The batch calls release the GIL, and the fast one spares the offsets.
-        library, source = self._library_for(parse), text.encode()
+        library = self._library_for(parse)
         encode = library.encode_batch_fast if self._faithful else library.encode_batch
-        encoding = encode([text], add_special_tokens=False)[0]
+        pairs = zip(texts, encode(texts, add_special_tokens=False), strict=True)
+        return [self._aligned(text, encoding, parse) for text, encoding in pairs]
+
+    def _aligned(self, text: str, encoding: tokenizers.Encoding, parse: bool | None) -> Encoded:
+        library, source = self._library_for(parse), text.encode()
         ids = np.array(encoding.ids, np.int64)
         spellings = self.vocabulary.spell(ids)
         spelled = b"".join(spellings)

@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from explorer.engines.engine import CONTROL, Engine, Facts, Role, controls, joined
+from explorer.engines.engine import CONTROL, Encoded, Engine, Facts, Role, controls, joined
+from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
@@ -51,6 +52,20 @@ class Tokenizer:
         if before or after:
             end = len(source)
             encoded = joined([controls(before, 0, 0), encoded, controls(after, end, end)])
+        return self._over(source, encoded)
+
+    def tokenize_many(
+        self, texts: Sequence[str], specials: SpecialsMode = None
+    ) -> list[Tokenization]:
+        """As `tokenize` on each, in one call where the library is faster that way."""
+        if not isinstance(self.engine, HuggingFaceEngine):
+            return [self.tokenize(text, specials) for text in texts]
+        cleaned = list(map(without_surrogates, texts))
+        with explained(f"{self.name} could not encode these texts", "The doctor may say why."):
+            found = self.engine.encode_many([text for text, _ in cleaned], self._parses(specials))
+        return [self._over(source, one) for (_, source), one in zip(cleaned, found, strict=True)]
+
+    def _over(self, source: bytes, encoded: Encoded) -> Tokenization:
         ids, starts, ends, codes, rewritten, unaligned_from = encoded
         ids = ids.astype("int64", copy=False)
         piece = self.engine.piece

@@ -51,8 +51,8 @@ class TransformersEngine(HuggingFaceEngine):
             wrapping=self.facts.wrapping or ((), ()),
         )
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        encoded = super().encode(text, parse, bos_eos)
+    def _aligned(self, text: str, encoding: Any, parse: bool | None) -> Encoded:
+        encoded = super()._aligned(text, encoding, parse)
         if not self._does_more:
             return encoded
         with self._lock:
