@@ -32,10 +32,11 @@ def fill(path: Path, records: int, longest: int) -> None:
 
 
 def speed(path: Path, records: int, rounds: int) -> None:
-    from transformers import AutoTokenizer
+    from transformers import PreTrainedTokenizerFast
 
     fill(path, records, longest=500)
-    library: Any = AutoTokenizer.from_pretrained(MODEL)
+    # AutoTokenizer would rebuild the pipeline, and give other ids than the file's own.
+    library: Any = PreTrainedTokenizerFast.from_pretrained(MODEL)
     template, totals = TEMPLATE.read_text(), set()
 
     def plain_loop() -> None:
@@ -53,7 +54,7 @@ def speed(path: Path, records: int, rounds: int) -> None:
         totals.add((tokens, trained))
 
     def ours() -> None:
-        frame = audit(path, f"transformers:{MODEL}", 1024, template)
+        frame = audit(path, MODEL, 1024, template)
         totals.add((int(frame["tokens"].sum()), int(frame["trained"].sum())))
 
     plain, audited = medians(plain_loop, ours, rounds=rounds)
