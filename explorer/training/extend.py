@@ -1,19 +1,13 @@
-"""Goes on with a byte-level BPE's own training: new merges over the tokens that it has.
-
-Each old token is written as one character, so to the trainer ` self` `.` `name` is a word of three
-letters. Its merges then come after all of the base's, and only ever join what those leave.
-"""
+"""Goes on with a byte-level BPE's own training, and reports what the new tokens save."""
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from itertools import chain
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 import tokenizers
-from tokenizers import models, pre_tokenizers, trainers
 
 from explorer import policy, progress, worker
 from explorer.counting import files
@@ -22,13 +16,11 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.loading.as_json import with_ids_pinned
 from explorer.training.corpus import Corpus
+from explorer.training.learning import LETTERS, lettered_words, new_merges
 from explorer.training.portable import Portable, portable
 from explorer.training.probes import require_same_ids
 from explorer.training.train import shown
 
-# From here to the end of Unicode there is no space and no surrogate.
-FIRST_LETTER = 0x10000
-LETTERS = 0x110000 - FIRST_LETTER
 BLOCKS_AT_ONCE = 2000
 EXPORT_FILE = "new_tokens.json"
 
@@ -108,8 +100,8 @@ def extend(base: Base, corpus: Corpus, add: int) -> Extension:
     model = description["model"]
     old = _library(description, base.portable.config)
     with explained(f"{base.name} could not encode the text", "The doctor may say why."):
-        words = list(_words(old, corpus.seen))
-    merges = _new_merges(words, model["vocab"], add)
+        words = lettered_words(old, corpus.seen)
+    merges = new_merges(words, model["vocab"], add)
     if not merges:
         raise ExplorerError(
             f"There is nothing to add: no pair of {base.name}'s tokens occurs twice within a word "
@@ -150,57 +142,10 @@ def _library(description: dict[str, Any], config: dict[str, Any]) -> tokenizers.
     return library
 
 
-def _batches(blocks: list[str]) -> Iterator[list[str]]:
-    return (blocks[at : at + BLOCKS_AT_ONCE] for at in range(0, len(blocks), BLOCKS_AT_ONCE))
-
-
-def _words(base: tokenizers.Tokenizer, blocks: list[str]) -> Iterator[str]:
-    """The words that the base cuts in two or more, a letter a token, with spaces between."""
-    unknown = base.token_to_id(base.model.unk_token) if base.model.unk_token else -1
-    for number, batch in enumerate(_batches(blocks)):
-        progress.report("Cutting the text with the base", number * BLOCKS_AT_ONCE / len(blocks))
-        encodings = base.encode_batch(batch, add_special_tokens=False)
-        # -1 keeps two blocks apart.
-        ids = np.fromiter(chain.from_iterable([*e.ids, -1] for e in encodings), np.int32)
-        word = np.fromiter(chain.from_iterable([*e.word_ids, -1] for e in encodings), np.int32)
-        word[ids == unknown] = -1
-        joins_next = (word == np.roll(word, -1)) & (word >= 0)
-        kept = joins_next | np.roll(joins_next, 1)
-        ends = np.flatnonzero(~joins_next[kept]) + 1
-        letters = np.insert(ids[kept] + FIRST_LETTER, ends, ord(" "))
-        yield letters.astype("<u4").tobytes().decode("utf-32-le")
-
-
-def _new_merges(words: list[str], ids: Mapping[str, int], add: int) -> list[list[str]]:
-    progress.report("Counting pairs and learning merges")
-    old = {chr(FIRST_LETTER + id_): piece for piece, id_ in ids.items()}
-    alphabet = len(set().union(*words) - {" "})
-    wanted = add + 64
-    while True:
-        learned = _learn(words, alphabet + wanted)
-        pieces, merges = dict(old), []
-        for left, right in learned:
-            # A merge may spell a token that the base has, but reaches only as a whole word.
-            if left in pieces and right in pieces and pieces[left] + pieces[right] not in ids:
-                pieces[left + right] = pieces[left] + pieces[right]
-                merges.append([pieces[left], pieces[right]])
-        if len(merges) >= add or len(learned) < wanted:
-            return merges[:add]
-        wanted *= 2
-
-
-def _learn(words: list[str], size: int) -> list[list[str]]:
-    learner = tokenizers.Tokenizer(models.BPE())
-    learner.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    trainer = trainers.BpeTrainer(vocab_size=size, min_frequency=2, show_progress=False)
-    learner.train_from_iterator(words, trainer)
-    merges: list[list[str]] = json.loads(learner.to_str())["model"]["merges"]
-    return merges
-
-
 def _uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
     uses: Counter[int] = Counter()
-    for batch in _batches(texts):
+    for at in range(0, len(texts), BLOCKS_AT_ONCE):
+        batch = texts[at : at + BLOCKS_AT_ONCE]
         for encoding in library.encode_batch_fast(batch, add_special_tokens=False):
             uses.update(encoding.ids)
     return uses

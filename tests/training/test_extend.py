@@ -1,11 +1,14 @@
 import json
+from collections import Counter
+from itertools import groupby
+from operator import itemgetter
 
 import pytest
 import tokenizers
 
 import explorer
 from explorer.counting import files
-from explorer.training import corpus, extend
+from explorer.training import corpus, extend, learning
 from explorer.training.portable import loaded
 from tests import references
 from tests.training.bases import cooked, encoding
@@ -58,6 +61,17 @@ def test_the_report_is_what_the_tokenizers_really_give():
     assert sum(saves) == done.curve[0] - done.curve[-1] > 0
     sample = (files.SAMPLES / "code" / "lexer.rs").read_bytes().decode()
     assert done.samples["code/lexer.rs"] == (len(base.tokenize(sample)), len(new.tokenize(sample)))
+
+
+def test_words_are_counted_as_the_base_really_cuts_them():
+    lines = ['added = ["self.", "  x"]', 'digits = "right"']
+    library = cooked("demo-fim-bpe", *lines).engine.library
+    texts = [CODE[:20_000], "a<|pad|>bcd  xyz self.names", *references.random_texts(50)]
+    expected = Counter()
+    for encoded in library.encode_batch(texts):
+        for _, word in groupby(zip(encoded.word_ids, encoded.ids, strict=True), itemgetter(0)):
+            expected["".join(chr(learning.FIRST_LETTER + id_) for _, id_ in word)] += 1
+    assert learning.lettered_words(library, texts) == {w: n for w, n in expected.items() if w[1:]}
 
 
 def test_a_token_that_the_base_has_only_as_a_whole_word_is_not_made_again():

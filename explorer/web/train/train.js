@@ -95,7 +95,7 @@ async function showStep(by = 0) {
 async function saveTokenizer(/** @type {DOMStringMap} */ { name }) {
   if (saving.has(name)) return;
   saving.add(name);
-  notice("saving", `Checking ${name} with transformers…`);
+  notice("saving", `Checking ${name} with transformers. A large vocabulary takes half a minute…`);
   try {
     const { file, zip, notes } = await call("save_tokenizer", { name });
     save(file, new Blob([Uint8Array.from(atob(zip), (letter) => letter.charCodeAt(0))]));
