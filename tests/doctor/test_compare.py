@@ -5,6 +5,7 @@ import re
 
 import pytest
 import tokenizers
+from gguf import TokenType
 from tokenizers import (
     AddedToken,
     decoders,
@@ -18,8 +19,9 @@ from tokenizers import (
 import explorer
 from explorer.counting.files import SAMPLES
 from explorer.doctor.compare import compare, probes
-from explorer.doctor.compare.hunt import shrunk
+from explorer.doctor.compare.shrink import shrunk
 from tests import references
+from tests.engines import ggufs
 from tests.engines.test_custom import Wrapper
 
 TEXTS = [path.read_text("utf-8") for path in sorted(SAMPLES.glob("*/*.*"))]
@@ -228,3 +230,25 @@ def test_classes_are_compared_without_their_vocabularies():
 
 def test_shrinking():
     assert shrunk("one Two three", lambda text: "w" in text and "r" in text) == "wr"
+
+
+@ggufs.needs_llama_cpp
+def test_a_file_against_its_gguf(bpe, tmp_path):
+    def converted(split):
+        def fill(writer):
+            vocab = bpe["model"]["vocab"]
+            writer.add_tokenizer_model("gpt2")
+            writer.add_tokenizer_pre(split)
+            writer.add_token_list(sorted(vocab, key=vocab.get))
+            writer.add_token_types([TokenType.CONTROL] + [TokenType.NORMAL] * (len(vocab) - 1))
+            writer.add_token_merges([" ".join(merge) for merge in bpe["model"]["merges"]])
+            writer.add_bos_token_id(0)
+            writer.add_eos_token_id(0)
+            writer.add_add_bos_token(False)
+
+        return explorer.compare(library_of(bpe), ggufs.write(tmp_path / f"{split}.gguf", fill))
+
+    assert [(f.code, f.severity) for f in converted("gpt-2")] == [
+        ("decodes-differently", "warning")
+    ]
+    assert ("encodes-differently", None) in errors(converted("llama-bpe"))

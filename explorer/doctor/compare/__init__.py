@@ -32,8 +32,8 @@ def compare_sides(old: Side, new: Side, texts: Iterable[str] = ()) -> Report:
 
     promise = f"Both gave the same ids for {'; '.join(tried)}."
     report.run("encodes-differently", partial(encodings.encodes_differently, pair, hunt), promise)
-    decodes = partial(encodings.decodes_differently, pair, hunt)
-    report.run("decodes-differently", decodes, "Both decoded the same tokens as the same text.")
+    promise = "Both decoded the same tokens as the same text."
+    report.run("decodes-differently", hunt.decodings.findings, promise)
     for finding in settings.bos_eos_differs(pair):
         report.append(finding)
         report.passed.pop(finding.code, None)

@@ -55,22 +55,6 @@ def encodes_differently(pair: Pair, hunt: Hunt) -> Iterator[Finding]:
         yield _finding(pair, "warning", "added tokens", texts, cause, fix)
 
 
-def decodes_differently(pair: Pair, hunt: Hunt) -> Iterator[Finding]:
-    text = hunt.decoded_differently
-    if text is None:
-        return
-    decoded = pair.decodings(pair.old.encode([text])[0])
-    old, new = ("an error" if one is None else quoted(one) for one in decoded)
-    yield Finding(
-        "decodes-differently",
-        "error",
-        f"The tokens of {quoted(text)} are decoded as {old} by {pair.old.name}, but as {new} by "
-        f"{pair.new.name}.",
-        "Give both the same decoder.",
-        text,
-    )
-
-
 def _plainest(text: str) -> tuple[bool, int]:
     return not (text.isascii() and text.isprintable()), len(text)
 

@@ -1,11 +1,13 @@
 """Tries texts on two tokenizers, and shrinks each on which they disagree."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from explorer import progress
+from explorer.doctor.compare.decoding import Decodings
 from explorer.doctor.compare.pair import Pair, Verdict
+from explorer.doctor.compare.shrink import shrunk as shrunk
 from explorer.doctor.compare.side import Cut
 from explorer.tokens import character_start
 
@@ -15,23 +17,6 @@ BATCH = 2000
 MOST_EXAMPLES = 8
 # Bytes kept on each side of a differing stretch, until it differs on its own.
 MARGINS = (0, 1, 4, 16, 128)
-
-
-def shrunk(text: str, still: Callable[[str], bool]) -> str:
-    """Cut out ever smaller parts, until no single character can go: "a Cat sat" -> "C"."""
-    size = max(len(text) // 2, 1)
-    while True:
-        before, at = text, 0
-        while at < len(text):
-            progress.checkpoint()
-            shorter = text[:at] + text[at + size :]
-            if shorter and still(shorter):
-                text = shorter
-            else:
-                at += size
-        if size == 1 and text == before:
-            return text
-        size = max(min(size, len(text)) // 2, 1)
 
 
 def shape(text: str) -> tuple[str, ...]:
@@ -45,7 +30,7 @@ class Hunt:
         self._pair = pair
         # The shrunk texts, by what is wrong with them.
         self.found: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
-        self.decoded_differently: str | None = None
+        self.decodings = Decodings(pair)
         # The ids that have come out of OLD or NEW.
         self.seen: tuple[set[int], set[int]] = (set(), set())
         self.tried = 0
@@ -84,10 +69,8 @@ class Hunt:
     def _judge(self, text: str, old: Cut | None, new: Cut | None, decode: bool = True) -> None:
         for seen, cut in zip(self.seen, (old, new), strict=True):
             seen.update(cut.ids.tolist() if cut else ())
-        if decode and self.decoded_differently is None and self._decodes_differently(old):
-            self.decoded_differently = shrunk(
-                text, lambda part: self._decodes_differently(self._pair.old.encode([part])[0])
-            )
+        if decode:
+            self.decodings.look_at(text, old)
         verdict = self._pair.verdict(old, new)
         if verdict == Verdict.SAME:
             return
@@ -96,10 +79,6 @@ class Hunt:
             if explained and verdict == Verdict.OTHER_TOKENS and self.found[verdict]:
                 return
         self._keep(text, verdict)
-
-    def _decodes_differently(self, old: Cut | None) -> bool:
-        first, second = self._pair.decodings(old)
-        return first != second
 
     def _look_closer(self, source: bytes, old: Cut, new: Cut) -> bool:
         """Each differing stretch alone, so that an added token cannot hide a fault beside it."""

@@ -8,7 +8,7 @@ import { hooks } from "../core/tabs.js";
 // Counts the comparisons, so that a later one takes over from an earlier.
 let latest = 0;
 
-const form = () => $("#compare", "form");
+const form = () => $("#compare");
 const choice = (/** @type {string} */ name) => $(`[name=${name}]`, "select", form());
 
 function offerColumns() {
@@ -22,7 +22,7 @@ function offerColumns() {
     choice(side).replaceChildren(...names.map((name) => make("option", { value: name }, name)));
     choice(side).value = value ?? names[0] ?? "";
   }
-  $("[type=submit]", "button", form()).disabled = names.length < 2;
+  $("[data-do=compare]", "button", form()).disabled = names.length < 2;
   $("[data-alone]", "span", form()).hidden = names.length > 1;
 }
 
@@ -45,14 +45,10 @@ async function compare() {
   cancel.hidden = true;
 }
 
-onAction({ cancelComparison: () => call("cancel_comparison") });
+onAction({ compare, cancelComparison: () => call("cancel_comparison") });
 
 // Gradio draws a tab when it is first shown. This also runs when the columns have changed.
 hooks.doctorShown = async () => {
   await appeared("#compare");
-  form().onsubmit = (event) => {
-    event.preventDefault();
-    compare();
-  };
   offerColumns();
 };

@@ -1,0 +1,22 @@
+"""Makes a text as short as it can be while it still shows something."""
+
+from collections.abc import Callable
+
+from explorer import progress
+
+
+def shrunk(text: str, still: Callable[[str], bool]) -> str:
+    """Cut out ever smaller parts, until no single character can go: "a Cat sat" -> "C"."""
+    size = max(len(text) // 2, 1)
+    while True:
+        before, at = text, 0
+        while at < len(text):
+            progress.checkpoint()
+            shorter = text[:at] + text[at + size :]
+            if shorter and still(shorter):
+                text = shorter
+            else:
+                at += size
+        if size == 1 and text == before:
+            return text
+        size = max(min(size, len(text)) // 2, 1)
