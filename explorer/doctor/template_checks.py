@@ -34,6 +34,10 @@ def _format(tokenizer: Tokenizer, tools: bool = False) -> Format:
     return format_for(tokenizer, None if facts.template else next(iter(facts.templates)), tools)
 
 
+def _knows_tools(tokenizer: Tokenizer) -> bool:
+    return bool({"tool", "tool_calls"} & _format(tokenizer, tools=True).reads)
+
+
 def _read(tokenizer: Tokenizer, request: Request) -> Reading:
     format_ = _format(tokenizer, request.tools is not None)
     try:
@@ -159,7 +163,9 @@ def _id_of(tokenizer: Tokenizer, marker: str) -> int | None:
 
 def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Each marker that the template writes is one token."""
-    for reading in _readable(tokenizer, ONE_REPLY, *PROBES.values()):
+    # A template that knows no tools may still make up a marker from the role's name.
+    probes = [probe for probe in PROBES.values() if not probe.tools or _knows_tools(tokenizer)]
+    for reading in _readable(tokenizer, ONE_REPLY, *probes):
         written = dict.fromkeys(MARKER.findall(reading.rendering.text))
         if missing := [marker for marker in written if _id_of(tokenizer, marker) is None]:
             pieces = len(tokenizer.tokenize(missing[0], "parse"))
@@ -238,7 +244,7 @@ def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Every message reaches the prompt, or the template refuses the chat."""
     system = PROBES["a system message"]
     requests = [TWO_REPLIES, replace(system, messages=system.messages[:3]), system]
-    if {"tool", "tool_calls"} & _format(tokenizer, tools=True).reads:
+    if _knows_tools(tokenizer):
         requests.append(PROBES["a tool call"])
     for reading in _readable(tokenizer, *requests):
         messages = reading.request.messages

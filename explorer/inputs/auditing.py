@@ -10,7 +10,7 @@ from explorer.inputs.chat import text_record_tokens
 from explorer.inputs.chat_reading import Reading, format_for
 from explorer.inputs.prompt import flags_of
 from explorer.inputs.request import (
-    Message,
+    is_blank,
     plain_text_of,
     reasoning_of,
     request_of,
@@ -167,7 +167,7 @@ class Auditor:
             "nothing-trained": trained == cut,
             "end-cut-off": cut > 0,
             "special-in-content": self.special.search("\n".join(said)),
-            "empty-message": any(map(_is_empty, request.messages)),
+            "empty-message": any(map(is_blank, request.messages)),
         }
         return Audited(len(tokens), trained, cut, self._problems(tokens, found))
 
@@ -177,15 +177,6 @@ class Auditor:
         found["too-long"] = self.limit and len(tokens) > self.limit
         found["unknown-token"] = CODE[Kind.UNKNOWN] in tokens.kind_codes or _drops_text(tokens)
         return tuple(code for code in PROBLEMS if found.get(code))
-
-
-def _is_empty(message: Message) -> bool:
-    content = message.get("content", "")
-    if message.get("tool_calls") or isinstance(content, dict):
-        return False
-    texts = texts_of(message)
-    has_other_parts = isinstance(content, list) and len(content) > len(texts)
-    return not (has_other_parts or any(text.strip() for text in texts))
 
 
 def _drops_text(tokens: Tokenization) -> bool:

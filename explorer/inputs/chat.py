@@ -90,6 +90,7 @@ def prompt_for(
     notes = [
         chat_notes.trained(tokens, reading),
         chat_notes.costs(reading, len(tokens), frame, tools_cost),
+        *chat_notes.untrained(reading),
         *reading.rendering.notes,
     ]
     warnings = [

@@ -102,7 +102,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> Format:
         note = "The template fails on content parts, so their texts were joined by line breaks."
         return as_given(replace(request, messages=joined))._replace(notes=[note])
 
-    return Format(tokenizer, "the template", render, words)
+    return Format(tokenizer, "the template", render, words | {"continue_final_message"})
 
 
 def with_parts_joined(message: Message) -> Message:

@@ -1,5 +1,6 @@
 """Mistral's chat and fill-in-the-middle prompts, by mistral-common."""
 
+import re
 import threading
 from typing import Any
 
@@ -13,6 +14,7 @@ from explorer.inputs.request import Message, Request
 from explorer.loading.origin import vocabulary_file
 
 NAME = "mistral-common"
+CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 
 
 def mistral_format(tokenizer: Tokenizer) -> Format:
@@ -22,7 +24,7 @@ def mistral_format(tokenizer: Tokenizer) -> Format:
     def render(request: Request) -> Rendering:
         messages = list(map(_message, request.messages))
         settings = {k: v for k, v in request.variables.items() if k == "reasoning_effort"}
-        with explained(f"{NAME} refuses this chat", "Change the chat to suit it."):
+        with explained(f"{NAME} refuses this chat", _fix(request)):
             tools = list(request.tools) if request.tools else None
             asked: Any = ChatCompletionRequest.from_openai(messages, tools, **settings)
             return rendering_of(tokenizer, library.encode_chat_completion(asked).tokens)
@@ -36,6 +38,18 @@ def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
     library = _library(tokenizer)
     with explained(f"{NAME} refuses this text"):
         return list(library.encode_fim(FIMRequest(prompt=before, suffix=after)).tokens)
+
+
+def _fix(request: Request) -> str:
+    """The library says which rule is broken. OpenAI's ids, as call_…, always break one."""
+    ids = [call.get("id") for message in request.messages for call in message.get("tool_calls", ())]
+    ids += [message.get("tool_call_id") for message in request.messages if message["role"] == "tool"]
+    if all(CALL_ID.fullmatch(str(id_)) for id_ in ids):
+        return "Change the chat to suit it."
+    return (
+        'Give each tool call an id of 9 letters or digits, such as "call00001", '
+        "and its result the same tool_call_id."
+    )
 
 
 def _message(message: Message) -> Message:

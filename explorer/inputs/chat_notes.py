@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain
 
 from explorer.drawing.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
@@ -9,6 +10,9 @@ from explorer.inputs.chat_reading import Reading
 from explorer.inputs.request import calls_of, reasoning_of
 from explorer.tokens import Tokenization
 from explorer.wording import listed, plural
+
+# Keys that some servers turn into a part of the prompt, and transformers does not.
+UNAPPLIED = {"chat_template", "functions", "function_call"}
 
 
 def trained(tokens: Labelled, reading: Reading) -> str:
@@ -23,6 +27,17 @@ def trained(tokens: Labelled, reading: Reading) -> str:
     if reading.mask_source == "template":
         return f"{share}, by the template's generation tags."
     return f"{share} (inferred)."
+
+
+def untrained(reading: Reading) -> Iterator[str]:
+    indices = reading.request.untrained()
+    if not (indices and reading.mask_source):
+        return
+    which = f"{listed([f'message {n + 1}' for n in indices])} (a weight of 0, or in the prompt)"
+    if reading.replies is None:
+        yield f"Still in the mask, as the replies were not found: {which}."
+    else:
+        yield f"Not trained: {which}. Check that your trainer obeys that."
 
 
 def costs(reading: Reading, total: int, frame: int, tools: int | None) -> str:
@@ -72,8 +87,8 @@ def left_out(reading: Reading, tools_cost: int | None) -> Iterator[str]:
         missing.append("the tools")
     if missing:
         yield f"Left out by {reading.format_.name}: {listed(missing)}."
-    unread = set(request.variables) - reading.format_.reads - {"continue_final_message"}
-    if unread:
+    given = {*request.variables, *UNAPPLIED.intersection(chain(request.others, *request.messages))}
+    if unread := given - reading.format_.reads:
         yield f"Not read by {reading.format_.name}: {listed(sorted(map(str, unread)))}."
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format
-from explorer.inputs.request import Message, Request, calls_of, texts_of
+from explorer.inputs.request import Message, Request, calls_of, is_blank, texts_of
 
 # Digits come through a change of case, JSON escapes and a tool's naming rules.
 MARK = "90817263"
@@ -45,9 +45,11 @@ def places_in(text: str, format_: Format, request: Request) -> Places:
     if plain := _found_plainly(text, messages):
         return plain
     everyone = {message["role"] for message in messages}
-    # A template may look at how a tool's result ends, or read it as JSON.
-    for roles in (everyone, everyone - {"tool"}, {"assistant"}):
-        if (marks := _marks(text, format_, request, roles)) is not None:
+    # A template may skip what is blank, look at how a tool's result ends, or read it as JSON.
+    tries = [(everyone, True)] if any(map(is_blank, messages)) else []
+    tries += [(roles, False) for roles in (everyone, everyone - {"tool"}, {"assistant"})]
+    for roles, blanks in tries:
+        if (marks := _marks(text, format_, request, roles, blanks)) is not None:
             break
     else:
         roles, marks = set(), {}
@@ -56,10 +58,11 @@ def places_in(text: str, format_: Format, request: Request) -> Places:
         said = [part for part in texts_of(message) if part.strip()]
         if (CALL, index) in marks:
             places.calls[index] = marks[CALL, index]
-        if not said:
-            continue
         if (CONTENT, index) in marks:
+            said = said or texts_of(message)
             places.contents[index] = _ending_at(marks[CONTENT, index], text, said)
+        elif not said:
+            continue
         elif message["role"] in roles:
             places.dropped.append(index)
         elif text.count(last := said[-1].strip()) == 1:
@@ -84,10 +87,12 @@ def _found_plainly(text: str, messages: Sequence[Message]) -> Places | None:
 
 
 def _marks(
-    text: str, format_: Format, request: Request, roles: Collection[str]
+    text: str, format_: Format, request: Request, roles: Collection[str], blanks: bool
 ) -> dict[tuple[int, int], int] | None:
     marked = [
-        _marked(message, index) if message["role"] in roles else message
+        _marked(message, index)
+        if message["role"] in roles and (blanks or not is_blank(message))
+        else message
         for index, message in enumerate(request.messages)
     ]
     try:
@@ -108,10 +113,10 @@ def _marked(message: Message, index: int) -> Message:
     def with_mark(said: str, kind: int = CONTENT) -> str:
         # Before any trailing blanks, which the template may trim.
         kept = said.rstrip()
-        return f"{kept}{MARK}{kind}{index:04}{said[len(kept) :]}" if kept else said
+        return f"{kept}{MARK}{kind}{index:04}{said[len(kept) :]}"
 
     marked, content = dict(message), message.get("content")
-    if isinstance(content, str):
+    if isinstance(content, str) and (content.strip() or is_blank(message)):
         marked["content"] = with_mark(content)
     elif isinstance(content, list):
         marked["content"] = parts = list(content)

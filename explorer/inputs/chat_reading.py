@@ -84,10 +84,17 @@ class Reading:
             return "template"
         return None if self.replies is None else "inferred"
 
+    def untrained(self) -> list[Reply]:
+        """The replies that the record keeps out of training, as far as they were found."""
+        wanted = set(self.request.untrained())
+        return [reply for reply in self.replies or () if reply.message in wanted] if wanted else []
+
     def trained(self) -> list[Span]:
         ranges = self.rendering.tagged
         if ranges is None:
             ranges = [(reply.start, reply.end) for reply in self.replies or ()]
+        for reply in self.untrained():
+            ranges = [(a, b) for a, b in ranges if b <= reply.start or a >= reply.end]
         return self.in_bytes(Span(start, end, "trained") for start, end in ranges)
 
     def in_bytes(self, spans: Iterable[Span]) -> list[Span]:

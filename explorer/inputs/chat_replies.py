@@ -9,13 +9,14 @@ It is found in the one full rendering, since reasoning models' templates rewrite
 """
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format
 from explorer.inputs.chat_places import Places
 from explorer.inputs.chat_style import ATOM, MARKER, Style, style_of
-from explorer.inputs.request import Request, calls_of, texts_of
+from explorer.inputs.request import Message, Request, calls_of, texts_of
 
 
 class Reply(NamedTuple):
@@ -43,9 +44,13 @@ def replies_in(text: str, format_: Format, request: Request, places: Places) -> 
         reply = search.reply(index, replies[-1].end if replies else 0)
         if reply:
             replies.append(reply)
-        elif not search.is_empty(index):
+        elif calls_of(request.messages[index]) or _has_words(request.messages[index]):
             return None
     return replies or None
+
+
+def _has_words(message: Message) -> bool:
+    return any(map(str.strip, texts_of(message)))
 
 
 @dataclass
@@ -56,15 +61,11 @@ class Search:
     places: Places
     style: Style
 
-    def is_empty(self, index: int) -> bool:
-        message = self.request.messages[index]
-        return not ("".join(texts_of(message)).strip() or message.get("tool_calls"))
-
     def reply(self, index: int, low: int) -> Reply | None:
         """It lies between `low` and the next message that has been placed."""
         contents, message = self.places.contents, self.request.messages[index]
         own, call = contents.get(index), self.places.calls.get(index)
-        if not (own or message.get("tool_calls") or self.is_empty(index)):
+        if _has_words(message) and not (own or calls_of(message)):
             return None
         known = max(own.end if own else 0, call or 0)
         later = (contents.get(n) for n in range(index + 1, len(self.request.messages)))
@@ -104,17 +105,18 @@ class Search:
         return own.start if own and own.whole and own.start == high >= low else None
 
     def _ended(self, index: int, start: int, known: int, high: int) -> Reply | None:
-        marker = self.style.ending.search(self.text, known, high)
-        if not self.request.messages[index].get("tool_calls"):
+        calls, ending = calls_of(self.request.messages[index]), self.style.ending
+        # The last call's arguments come after `known`, and may spell a marker.
+        spelled = len(ending.findall(str(calls[-1].get("arguments")))) if calls else 0
+        marker = next(islice(ending.finditer(self.text, known, high), spelled, None), None)
+        if not calls:
             return Reply(index, start, *(marker.span() if marker else (known, known)))
         is_bounded = index + 1 in self.places.contents or index + 1 == len(self.request.messages)
         if not (marker and is_bounded):
             # A call may end in a marker of its own, which a chat that stops there shows.
             shorter = self._rendered(index + 1, generate=False).rstrip()
-            end = len(shorter)
-            if known < end <= (marker.start() if marker else high) and self.text.startswith(
-                shorter
-            ):
+            end, latest = len(shorter), marker.start() if marker else high
+            if known < end <= latest and self.text.startswith(shorter):
                 return Reply(index, start, end, end)
         return Reply(index, start, *marker.span()) if marker else None
 

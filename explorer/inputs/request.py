@@ -15,8 +15,9 @@ Message = dict[str, Any]
 MOST_MESSAGES = 2000
 LIST_KEYS = ("messages", "conversations", "conversation")
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-VARIABLE_KEYS = ("enable_thinking", "reasoning_effort", "documents")
-SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant", "observation": "tool"}
+VARIABLE_KEYS = ("enable_thinking", "reasoning_effort", "documents", "continue_final_message")
+SHAREGPT_ROLES = {"human": "user", "observation": "tool"}
+SHAREGPT_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bot", "model"], "assistant")
 SHAPES = "messages, conversations, instruction and output, prompt and completion, or text"
 
 
@@ -31,6 +32,17 @@ class Request:
     variables: Mapping[str, Any] = field(default_factory=dict)
     # The record's other keys. A template gets those that it names.
     others: Mapping[str, Any] = field(default_factory=dict)
+    # The messages before this index came from a record's `prompt`.
+    completion_from: int = 0
+
+    def untrained(self) -> list[int]:
+        """The replies that are there only as context."""
+        return [
+            index
+            for index, message in enumerate(self.messages)
+            if message["role"] == "assistant"
+            and (index < self.completion_from or message.get("weight") == 0)
+        ]
 
     def as_json(self) -> str:
         said = {
@@ -69,7 +81,8 @@ def request_of(value: Any) -> Request:
     record = {key: item for key, item in value.items() if item is not None}
     if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
         return request_of(record["body"])
-    messages = _messages(_take_messages(record))
+    context, rest = _take_messages(record)
+    messages = _messages(context + rest if context else rest)
     if isinstance(system := record.pop("system", ""), str | list) and system:
         messages[:0] = _messages([{"role": "system", "content": system}])
     tools = tools_of(record.pop("tools", None))
@@ -80,7 +93,7 @@ def request_of(value: Any) -> Request:
     variables = {key: record.pop(key) for key in VARIABLE_KEYS if key in record}
     for key in ("chat_template_kwargs", "variables"):
         variables |= _object(record.pop(key, {}), key)
-    return Request(messages, tools, generate, variables, record)
+    return Request(messages, tools, generate, variables, record, len(messages) - len(rest))
 
 
 def tools_of(tools: Any) -> list[Any] | None:
@@ -112,6 +125,16 @@ def texts_of(message: Message) -> list[str]:
     return [part["text"] for part in parts if isinstance(part.get("text"), str)]
 
 
+def is_blank(message: Message) -> bool:
+    """Whether it has no words, no call and no other part, such as an image."""
+    content = message.get("content", "")
+    if message.get("tool_calls") or isinstance(content, dict):
+        return False
+    texts = texts_of(message)
+    has_other_parts = isinstance(content, list) and len(content) > len(texts)
+    return not (has_other_parts or "".join(texts).strip())
+
+
 def reasoning_of(message: Message) -> str:
     return next((message[key] for key in REASONING_KEYS if isinstance(message.get(key), str)), "")
 
@@ -121,13 +144,14 @@ def calls_of(message: Message) -> list[dict[str, Any]]:
     return [call.get("function") or call for call in message.get("tool_calls", ())]
 
 
-def _take_messages(record: dict[str, Any]) -> Any:
+def _take_messages(record: dict[str, Any]) -> tuple[list[Any], Any]:
+    """Those of its `prompt`, and the others."""
     for key in LIST_KEYS:
         if key in record:
             messages = record.pop(key)
-            return read_literal(messages) if isinstance(messages, str) else messages
+            return [], read_literal(messages) if isinstance(messages, str) else messages
     if "role" in record:
-        return [dict(record)]
+        return [], [dict(record)]
     if "instruction" in record:
         asked = [_string(record, key) for key in ("instruction", "input", "context")]
         history = record.pop("history", [])
@@ -136,10 +160,10 @@ def _take_messages(record: dict[str, Any]) -> Any:
         earlier = [m for q, a in history for m in (*_turn("user", q), *_turn("assistant", a))]
         answer = record.pop("output", record.pop("response", []))
         question = "\n\n".join(filter(None, asked))
-        return [*earlier, *_turn("user", question), *_turn("assistant", answer)]
+        return [], [*earlier, *_turn("user", question), *_turn("assistant", answer)]
     if "prompt" in record and not {"chosen", "rejected"} & set(record):
         answer = record.pop("completion", record.pop("response", []))
-        return [*_turn("user", record.pop("prompt")), *_turn("assistant", answer)]
+        return _turn("user", record.pop("prompt")), _turn("assistant", answer)
     found = f"Its keys are {listed([quoted(str(key)) for key in record], 12)}"
     raise ExplorerError(
         f"This record's shape is unknown. {found if record else 'It is empty'}. Give it {SHAPES}."
@@ -184,7 +208,7 @@ def _message(given: Any, number: int) -> Message:
 
 
 def _from_sharegpt(message: Message) -> Message:
-    speaker, said = message.pop("from"), message.pop("value", "")
+    speaker, said = message.pop("from").lower(), message.pop("value", "")
     if speaker == "function_call" and isinstance(said, str):
         calls = read_literal(said)
         calls = calls if isinstance(calls, list) else [calls]
