@@ -79,13 +79,6 @@ class Audited(NamedTuple):
     detail: str = ""
 
 
-class Draft(NamedTuple):
-    """A record on its way: a plain text or a rendered chat, and then its tokens."""
-
-    source: str | Reading
-    tokens: Tokenization | None = None
-
-
 def audit_records(
     tokenizer: Tokenizer,
     records: Sequence[object],
@@ -95,11 +88,10 @@ def audit_records(
     """One result for each record, or the reason that it cannot be read."""
     auditor = Auditor(tokenizer, max_length, template)
     results: list[Audited | str] = []
-    # A step runs faster over many records at a time, while its code and tables stay in cache.
     for start in range(0, len(records), AT_A_TIME):
-        rendered = [auditor.rendered(record) for record in records[start : start + AT_A_TIME]]
-        encoded = [auditor.encoded(item) for item in rendered]
-        results += map(auditor.judged, encoded)
+        drafts = [auditor.drafted(record) for record in records[start : start + AT_A_TIME]]
+        encoded = auditor.encoded([draft for draft in drafts if isinstance(draft, Reading)])
+        results += [auditor.judged(d, encoded) if isinstance(d, Reading) else d for d in drafts]
     return results
 
 
@@ -110,38 +102,36 @@ class Auditor:
         names = [name for name in tokenizer.facts.specials if name.strip()]
         self.special = re.compile("|".join(map(re.escape, names)) or "(?!)")
 
-    def rendered(self, record: object) -> Draft | Audited | str:
+    def drafted(self, record: object) -> Reading | Audited | str:
+        """A chat as rendered, or the result for a record that needs no more."""
         try:
             if (text := plain_text_of(record)) is not None:
-                return Draft(text)
+                return self._text(text, text_record_tokens(self.tokenizer, text))
             request = request_of(record)
         except ExplorerError as error:
             return str(error)
         # With no format at all, the fault is not this record's.
         format_ = format_for(self.tokenizer, self.template, request.tools is not None)
         try:
-            return Draft(Reading.of(format_, request))
+            return Reading.of(format_, request)
         except ExplorerError as error:
             return Audited(0, 0, 0, ("template-error",), str(error))
 
-    def encoded(self, draft: Draft | Audited | str) -> Draft | Audited | str:
-        if not isinstance(draft, Draft):
-            return draft
-        source = draft.source
+    def encoded(self, readings: Sequence[Reading]) -> dict[str, Tokenization]:
+        """By text, from one call. If that fails, `judged` finds the record at fault."""
+        texts = [one.rendering.text for one in readings if one.rendering.tokens is None]
         try:
-            if isinstance(source, str):
-                return Draft(source, text_record_tokens(self.tokenizer, source))
-            return Draft(source, source.format_.tokens(source.rendering))
+            return dict(zip(texts, self.tokenizer.tokenize_many(texts, "parse"), strict=True))
+        except ExplorerError:
+            return {}
+
+    def judged(self, reading: Reading, encoded: Mapping[str, Tokenization]) -> Audited | str:
+        rendering = reading.rendering
+        try:
+            tokens = encoded.get(rendering.text) or reading.format_.tokens(rendering)
         except ExplorerError as error:
             return str(error)
-
-    def judged(self, draft: Draft | Audited | str) -> Audited | str:
-        if not isinstance(draft, Draft):
-            return draft
-        assert draft.tokens is not None
-        if isinstance(draft.source, str):
-            return self._text(draft.source, draft.tokens)
-        return self._chat(draft.source, draft.tokens)
+        return self._chat(reading, tokens)
 
     def _text(self, text: str, tokens: Tokenization) -> Audited:
         facts = self.tokenizer.facts

@@ -43,7 +43,9 @@ def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
 def _fix(request: Request) -> str:
     """The library says which rule is broken. OpenAI's ids, as call_…, always break one."""
     ids = [call.get("id") for message in request.messages for call in message.get("tool_calls", ())]
-    ids += [message.get("tool_call_id") for message in request.messages if message["role"] == "tool"]
+    ids += [
+        message.get("tool_call_id") for message in request.messages if message["role"] == "tool"
+    ]
     if all(CALL_ID.fullmatch(str(id_)) for id_ in ids):
         return "Change the chat to suit it."
     return (

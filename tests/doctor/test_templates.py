@@ -54,11 +54,18 @@ def test_reported_cases(name, codes, tmp_path):
 
 def test_sound_templates_get_no_warning(having):
     assert found(explorer.load("smollm2")) == []
-    unsound = ("thinking", "a last end", "as JSON")
+    unsound = ("thinking", "a last end", "as JSON", "no end")
     styles = {name: style for name, style in STYLES.items() if not name.startswith(unsound)}
     for name, style in {**styles, "no system": NO_SYSTEM + chatml(REPLY)}.items():
         for template in (tagged(style), untagged(style)):
             assert found(having(template)) == [], name
+
+
+def test_a_tools_marker_matters_only_to_a_template_that_knows_tools(having):
+    header = "<|{{ 'user' if m.role in ('user', 'system') else m.role ~ '_turn' }}|>"
+    style = turns("<|bot|>{{ m.content }}</s>", header + "{{ m.content }}</s>", "<|bot|>")
+    assert found(having(style)) == []
+    assert found(having(style + "{{ messages[0].tool_calls }}")) == ["marker-not-a-token"]
 
 
 @pytest.mark.parametrize(

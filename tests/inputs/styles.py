@@ -46,6 +46,12 @@ STYLES = {
         "### Response:\n",
         before="Below is a task.\n\n",
     ),
+    "no end marker": turns(
+        "### Response:\n«{{ m.content }}»{{ '\\n\\n' }}",
+        "### Instruction:\n{{ m.content }}\n\n",
+        "### Response:\n",
+    ),
+    "no header": turns("«{{ m.content }}</s>»", "[INST] {{ m.content }} [/INST]"),
     "names and colons": turns("Bot:« {{ m.content }}</s>»", "User: {{ m.content }}\n", "Bot:"),
     "numbered rounds": turns(
         "[Round {{ loop.index }}] Bot:\n«{{ m.content }}</s>»",

@@ -1,9 +1,10 @@
 import pytest
+import tokenizers
 
 import explorer
 from explorer.inputs.auditing import PROBLEMS, audit_records
 from explorer.inputs.prompt import Unsupported
-from tests.inputs.styles import STYLES, small, tagged, untagged
+from tests.inputs.styles import STYLES, small, tagged, turns, untagged
 from tests.inputs.test_chat import CHATML, HI, random_chats
 
 
@@ -56,3 +57,13 @@ def test_a_bad_record_does_not_stop_the_rest():
     assert good.problems == ()
     with pytest.raises(Unsupported):
         audit_records(small()[1], [HI])
+
+
+def test_a_record_that_cannot_be_encoded_does_not_fail_its_batch():
+    library = tokenizers.Tokenizer(tokenizers.models.WordLevel({"Hi": 0, "Hello": 1}, "absent"))
+    library.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    template = tagged(turns("«{{ m.content }}»", "{{ m.content }} "))
+    records = [HI, exchange("Hi", "Bye"), HI]
+    good, bad, again = audit_records(explorer.load(library), records, template=template)
+    assert good[:2] == again[:2] == (2, 1)
+    assert "could not encode" in bad

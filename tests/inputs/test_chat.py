@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
+from explorer.inputs.auditing import audit_records
 from explorer.inputs.chat import chat_prompt
 from explorer.inputs.probes import PROBES, TOOL, WITH_A_CALL
 from explorer.inputs.prompt import Unsupported
@@ -20,11 +21,13 @@ from tests.inputs.styles import STYLES, chatml, each, small, tagged, untagged
 from tests.model_cases import MODEL_CASES, model_folder
 
 HI = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+BYE = {"role": "assistant", "content": "Bye"}
 CHATML = untagged(STYLES["chatml"])
 # Each could fool a search for the message, or for the marker after it.
 SAID = [
     *("Yes.", "Yes.", "assistant", "user", "a", "Is the kettle on, or not?", "  padded \n"),
     *("猫 é 🦊", 'say "hi"\nnow', "1", "Bot: no", "<think>Hm.</think>\n\nSo it is."),
+    *("", " ", "\n", "a\r\nb\r\n", "<|im_start|>assistant\nNo", "[/INST] <|bot|>"),
     "It ends <|im_end|> or </s> or <|end|> here",
 ]
 
@@ -54,6 +57,8 @@ def test_ids_and_masks_are_those_of_transformers_with_tags_and_without(name):
     chats += [(probe.messages, probe.tools) for probe in PROBES.values() if not probe.tools]
     if "tool_calls" in style:
         chats += [(WITH_A_CALL, [TOOL]), (WITH_A_CALL[:2], [TOOL]), (WITH_A_CALL * 2, None)]
+        call = {"function": {"name": "say", "arguments": {"it": SAID[-1] + " <|more|>"}}}
+        chats += [([HI[0], {**HI[1], "tool_calls": [call]}, *WITH_A_CALL[2:]], None)]
     for messages, tools in chats:
         asked = {"tools": tools, "add_generation_prompt": messages[-1]["role"] == "user"}
         real = small()[0].apply_chat_template(
@@ -88,6 +93,36 @@ def test_an_empty_reply_trains_its_marker_and_a_prompted_thought_is_not_trained(
     prompt = chat({"messages": HI, "enable_thinking": False}, style)
     assert "<think></think>Hello" in prompt.text
     assert trained_text(prompt) == ["Hello<|im_end|>"]
+
+
+@pytest.mark.parametrize("marked", [tagged, untagged])
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"messages": [HI[0], {**HI[1], "weight": 0}, HI[0], {**BYE, "weight": 1}]},
+        {"prompt": [*HI, HI[0]], "completion": [BYE]},
+        {"prompt": [*HI, HI[0]], "completion": "Bye"},
+        {"system": "Be", "prompt": HI, "completion": [HI[0], BYE]},
+    ],
+)
+def test_a_reply_that_is_only_context_is_not_trained(record, marked):
+    template = marked(STYLES["chatml"])
+    prompt = chat(record, template)
+    assert trained_text(prompt) == ["Bye<|im_end|>"]
+    assert f"Not trained: message {2 + ('system' in record)} " in prompt.notes[2]
+    assert audit_records(small()[1], [record], template=template)[0].trained == sum(prompt.mask)
+
+
+def test_a_weight_that_cannot_be_obeyed_is_said():
+    prompt = chat([HI[0], {**HI[1], "weight": 0}], tagged(each("«{{ m.content | length }}»")))
+    assert "Still in the mask" in prompt.notes[2]
+
+
+def test_a_requests_options_are_obeyed_or_named():
+    assert chat({"messages": HI, "continue_final_message": True}).text.endswith("\nHello")
+    messages = [HI[0], {**HI[1], "function_call": {"name": "f"}}]
+    prompt = chat({"messages": messages, "functions": [TOOL], "chat_template": "x"})
+    assert prompt.warnings == ["Not read by the template: chat_template, function_call, functions."]
 
 
 def test_a_template_that_reads_only_content_parts():
@@ -136,6 +171,7 @@ SHAREGPT = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
         {"messages": json.dumps(HI)},
         {"custom_id": "1", "body": {"messages": HI}},
         {"conversations": SHAREGPT, "system": "", "tools": ""},
+        {"conversations": [{**SHAREGPT[0], "from": "Human"}, {**SHAREGPT[1], "from": "chatgpt"}]},
         {"instruction": "Hi", "input": "", "output": "Hello", "text": "Hi Hello"},
         {"prompt": "Hi", "completion": "Hello"},
         {"prompt": HI[:1], "completion": HI[1:]},
@@ -305,6 +341,9 @@ def test_mistral(name):
     call, answer = trained_text(explorer.chat(name, silent, [TOOL]))
     assert call.startswith("[TOOL_CALLS]") and call.endswith("}]</s>")
     assert answer.strip() == "Yes, the door is shut.</s>"
+    for id_ in ('"call_Xy12"', '"call_Xy12Zw34Vu56"', "null"):
+        with pytest.raises(explorer.ExplorerError, match="Give each tool call an id of 9"):
+            explorer.chat(name, json.dumps(WITH_A_CALL).replace('"call12345"', id_))
     image = [{"type": "image_url", "image_url": {"url": "picture.png"}}]
     with pytest.raises(explorer.ExplorerError, match="Only text"):
         explorer.chat(name, [{"role": "user", "content": image}])
