@@ -35,7 +35,7 @@ PROBLEMS = {
     ),
     "nothing-trained": Problem(
         "error",
-        "No token is trained: there is no reply, or the limit cuts all of it off.",
+        "No token is trained: there is no reply to train on, or the limit cuts all of it off.",
         "Drop the record, give it a reply, or raise the limit.",
     ),
     "end-cut-off": Problem(
