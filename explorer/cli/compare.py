@@ -54,7 +54,9 @@ def add_to(commands: Commands) -> None:
     flags = commands.add("compare", compare, "./model ./model.gguf src/")
     flags.add_argument("old", metavar="OLD", help="the tokenizer that the model was trained with")
     flags.add_argument("new", metavar="NEW", help="the one that is to take its place")
-    flags.add_argument("paths", nargs="*", metavar="PATH", help="files to try as well")
+    # With "*", argparse would take no paths at once, and refuse those that follow a flag.
+    paths = flags.add_argument("paths", nargs="+", metavar="PATH", help="optional files to try too")
+    paths.required = False
     for flag, about in (("--include", "only"), ("--exclude", "none of the")):
         flags.add_argument(flag, action="append", default=[], metavar="PATTERN",
                            help=f"{about} files that match, as in .gitignore")  # fmt: skip

@@ -23,7 +23,9 @@ def folder(tmp_path):
 def test_compare_is_a_gate(cli, folder):
     status, out, _ = cli("compare", "demo-fim-bpe", "./swapped.json", "--json", cwd=folder)
     assert (status, json.loads(out)["findings"][0]["code"]) == (1, "ids-moved")
-    status, out, _ = cli("compare", "demo-fim-bpe", "demo-fim-bpe", "a.txt", "b.txt", cwd=folder)
+    status, out, _ = cli(
+        "compare", "demo-fim-bpe", "demo-fim-bpe", "--exclude", "x", "a.txt", "b.txt", cwd=folder
+    )
     assert status == 0
     assert "2 texts from your files" in out
     assert "identical" not in out
