@@ -8,14 +8,9 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat import text_record_tokens
 from explorer.inputs.chat_reading import Reading, format_for
+from explorer.inputs.messages import is_blank, reasoning_of, texts_of
 from explorer.inputs.prompt import flags_of
-from explorer.inputs.request import (
-    is_blank,
-    plain_text_of,
-    reasoning_of,
-    request_of,
-    texts_of,
-)
+from explorer.inputs.request import plain_text_of, request_of
 from explorer.tokens import CODE, Kind, Tokenization
 
 AT_A_TIME = 128

@@ -14,8 +14,9 @@ from explorer.inputs import chat_notes
 from explorer.inputs.chat_places import shared_start
 from explorer.inputs.chat_reading import Reading, format_for
 from explorer.inputs.literals import read_literal
+from explorer.inputs.messages import reasoning_of
 from explorer.inputs.prompt import Prompt, Span, flags_of, role_codes
-from explorer.inputs.request import Request, plain_text_of, reasoning_of, request_of, tools_of
+from explorer.inputs.request import Request, plain_text_of, request_of, tools_of
 from explorer.inputs.settings import Settings
 from explorer.tokens import Tokenization
 

@@ -13,7 +13,8 @@ from explorer import policy
 from explorer.alarm import time_limit
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
-from explorer.inputs.request import Message, Request, texts_of
+from explorer.inputs.messages import Message, texts_of
+from explorer.inputs.request import Request
 from explorer.tokens import Tokenization, without_surrogates
 
 GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")

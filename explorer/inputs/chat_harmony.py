@@ -13,7 +13,8 @@ from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat_format import Format, Rendering
 from explorer.inputs.chat_makers import as_text, rendering_of, text_of
-from explorer.inputs.request import Request, calls_of, reasoning_of
+from explorer.inputs.messages import calls_of, reasoning_of
+from explorer.inputs.request import Request
 
 NAME = "openai-harmony"
 RANKS = 199_998

@@ -8,8 +8,9 @@ from explorer.errors import explained
 from explorer.inputs.chat_format import Format, Rendering
 from explorer.inputs.chat_makers import rendering_of, text_of
 from explorer.inputs.literals import read_literal
+from explorer.inputs.messages import Message, calls_of
 from explorer.inputs.prompt import Unsupported
-from explorer.inputs.request import Message, Request, calls_of
+from explorer.inputs.request import Request
 
 NAME = "llama-models"
 LLAMA_3 = ("<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>", "<|eom_id|>", "<|python_tag|>")

@@ -10,7 +10,7 @@ from explorer.engines.engine import classified
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Rendering, with_parts_joined
-from explorer.inputs.request import Message
+from explorer.inputs.messages import Message
 from explorer.tokens import Tokenization, without_surrogates
 
 

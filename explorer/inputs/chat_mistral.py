@@ -10,7 +10,8 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat_format import Format, Rendering
 from explorer.inputs.chat_makers import as_text, rendering_of
-from explorer.inputs.request import Message, Request
+from explorer.inputs.messages import Message
+from explorer.inputs.request import Request
 from explorer.loading.origin import vocabulary_file
 
 NAME = "mistral-common"

@@ -7,7 +7,7 @@ from itertools import chain
 from explorer.drawing.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
 from explorer.inputs.chat_reading import Reading
-from explorer.inputs.request import calls_of, reasoning_of
+from explorer.inputs.messages import calls_of, reasoning_of
 from explorer.tokens import Tokenization
 from explorer.wording import listed, plural
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format
-from explorer.inputs.request import Message, Request, calls_of, is_blank, texts_of
+from explorer.inputs.messages import Message, calls_of, is_blank, texts_of
+from explorer.inputs.request import Request
 
 # Digits come through a change of case, JSON escapes and a tool's naming rules.
 MARK = "90817263"

@@ -16,7 +16,8 @@ from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format
 from explorer.inputs.chat_places import Places
 from explorer.inputs.chat_style import ATOM, MARKER, Style, style_of
-from explorer.inputs.request import Message, Request, calls_of, texts_of
+from explorer.inputs.messages import Message, calls_of, texts_of
+from explorer.inputs.request import Request
 
 
 class Reply(NamedTuple):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from explorer.errors import ExplorerError
 from explorer.inputs.chat_format import Format
-from explorer.inputs.request import Message, Request
+from explorer.inputs.messages import Message
+from explorer.inputs.request import Request
 
 # A marker, a word or one character: two texts are never parted inside one of these.
 ATOM = re.compile(r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,30}\]|\w+|.", re.S)

@@ -1,6 +1,7 @@
 """A few chats that show how a template behaves."""
 
-from explorer.inputs.request import Message, Request
+from explorer.inputs.messages import Message
+from explorer.inputs.request import Request
 
 
 def _chat(*said: str) -> list[Message]:

@@ -8,16 +8,11 @@ from typing import Any
 from explorer.drawing.invisible import quoted
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.literals import read_literal
+from explorer.inputs.messages import Message, are_objects, kind_of, messages_of
 from explorer.wording import listed
 
-Message = dict[str, Any]
-
-MOST_MESSAGES = 2000
 LIST_KEYS = ("messages", "conversations", "conversation")
-REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 VARIABLE_KEYS = ("enable_thinking", "reasoning_effort", "documents", "continue_final_message")
-SHAREGPT_ROLES = {"human": "user", "observation": "tool"}
-SHAREGPT_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bot", "model"], "assistant")
 SHAPES = "messages, conversations, instruction and output, prompt and completion, or text"
 
 
@@ -75,20 +70,20 @@ def plain_text_of(value: object) -> str | None:
 
 def request_of(value: Any) -> Request:
     if isinstance(value, list | tuple):
-        return Request(_messages(value))
+        return Request(messages_of(value))
     if not isinstance(value, Mapping):
-        raise ExplorerError(f"This is {_kind(value)}, and no chat. Give an object with {SHAPES}.")
+        raise ExplorerError(f"This is {kind_of(value)}, and no chat. Give an object with {SHAPES}.")
     record = {key: item for key, item in value.items() if item is not None}
     if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
         return request_of(record["body"])
     context, rest = _take_messages(record)
-    messages = _messages(context + rest if context else rest)
+    messages = messages_of(context + rest if context else rest)
     if isinstance(system := record.pop("system", ""), str | list) and system:
-        messages[:0] = _messages([{"role": "system", "content": system}])
+        messages[:0] = messages_of([{"role": "system", "content": system}])
     tools = tools_of(record.pop("tools", None))
     generate = record.pop("add_generation_prompt", None)
     if not isinstance(generate, bool | None):
-        raise ExplorerError(f"add_generation_prompt is {_kind(generate)}. Use true or false.")
+        raise ExplorerError(f"add_generation_prompt is {kind_of(generate)}. Use true or false.")
     record |= _object(record.pop("extra_body", {}), "extra_body")
     variables = {key: record.pop(key) for key in VARIABLE_KEYS if key in record}
     for key in ("chat_template_kwargs", "variables"):
@@ -104,7 +99,7 @@ def tools_of(tools: Any) -> list[Any] | None:
         return None
     if isinstance(tools, list | tuple):
         tools = [_schema_of(tool) if callable(tool) else tool for tool in tools]
-    if not (_are_objects(tools) and _are_objects([tool.get("function", {}) for tool in tools])):
+    if not (are_objects(tools) and are_objects([tool.get("function", {}) for tool in tools])):
         raise ExplorerError("tools is not a list of objects. Give each tool as a JSON schema.")
     return list(tools)
 
@@ -114,34 +109,6 @@ def _schema_of(function: Callable[..., Any]) -> dict[str, Any]:
 
     with explained("A tool cannot be described", "Give it type hints and a docstring."):
         return get_json_schema(function)
-
-
-def texts_of(message: Message) -> list[str]:
-    """What it says: its content, or the text of each of its parts."""
-    content = message.get("content", "")
-    if isinstance(content, str):
-        return [content]
-    parts = content if isinstance(content, list) else []
-    return [part["text"] for part in parts if isinstance(part.get("text"), str)]
-
-
-def is_blank(message: Message) -> bool:
-    """Whether it has no words, no call and no other part, such as an image."""
-    content = message.get("content", "")
-    if message.get("tool_calls") or isinstance(content, dict):
-        return False
-    texts = texts_of(message)
-    has_other_parts = isinstance(content, list) and len(content) > len(texts)
-    return not (has_other_parts or "".join(texts).strip())
-
-
-def reasoning_of(message: Message) -> str:
-    return next((message[key] for key in REASONING_KEYS if isinstance(message.get(key), str)), "")
-
-
-def calls_of(message: Message) -> list[dict[str, Any]]:
-    """Each tool call's name and arguments."""
-    return [call.get("function") or call for call in message.get("tool_calls", ())]
 
 
 def _take_messages(record: dict[str, Any]) -> tuple[list[Any], Any]:
@@ -174,70 +141,18 @@ def _turn(role: str, said: Any) -> list[Any]:
     return said if isinstance(said, list) else [{"role": role, "content": said}]
 
 
-def _messages(given: Any) -> list[Message]:
-    if not isinstance(given, list | tuple):
-        raise ExplorerError(f"The messages are {_kind(given)}. Give a list of them.")
-    if not given:
-        raise ExplorerError("There are no messages. Add one.")
-    if len(given) > MOST_MESSAGES:
-        raise ExplorerError(f"There are over {MOST_MESSAGES:,} messages. Shorten the chat.")
-    return [_message(message, number) for number, message in enumerate(given, 1)]
-
-
-def _message(given: Any, number: int) -> Message:
-    if not isinstance(given, dict):
-        if not hasattr(given, "model_dump"):
-            raise ExplorerError(f"Message {number} is {_kind(given)}. Give it a role and content.")
-        given = given.model_dump()  # As OpenAI's client returns a reply.
-    message = {key: value for key, value in given.items() if value is not None}
-    if "role" not in message and isinstance(message.get("from"), str):
-        message = _from_sharegpt(message)
-    content, calls = message.get("content", ""), message.get("tool_calls", [])
-    if not isinstance(message.get("role"), str):
-        keys = listed([quoted(str(key)) for key in message], 8) or "none"
-        raise ExplorerError(f"Message {number} has no role (its keys: {keys}). Give it one.")
-    if not (isinstance(content, str) or message["role"] == "tool" or _are_objects(content)):
-        raise ExplorerError(
-            f"The content of message {number} is {_kind(content)}. Give text, or a list of parts."
-        )
-    if isinstance(content, list) and not _are_objects(content):
-        message["content"] = json.dumps(content, ensure_ascii=False, default=str)
-    if calls != [] and not (_are_objects(calls) and _are_objects(calls_of(message))):
-        raise ExplorerError(f"The tool_calls of message {number} are not a list of objects.")
-    return message
-
-
-def _from_sharegpt(message: Message) -> Message:
-    speaker, said = message.pop("from").lower(), message.pop("value", "")
-    if speaker == "function_call" and isinstance(said, str):
-        calls = read_literal(said)
-        calls = calls if isinstance(calls, list) else [calls]
-        wrapped = [{"type": "function", "function": call} for call in calls]
-        return {"role": "assistant", "content": "", "tool_calls": wrapped}
-    return {"role": SHAREGPT_ROLES.get(speaker, speaker), "content": said, **message}
-
-
 def _string(record: dict[str, Any], key: str) -> str:
     value = record.pop(key, "")
     if not isinstance(value, str):
-        raise ExplorerError(f"{key} is {_kind(value)}. Give it as text.")
+        raise ExplorerError(f"{key} is {kind_of(value)}. Give it as text.")
     return value
 
 
 def _object(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, Mapping):
-        raise ExplorerError(f"{name} is {_kind(value)}. Give an object of names and values.")
+        raise ExplorerError(f"{name} is {kind_of(value)}. Give an object of names and values.")
     return {str(key): item for key, item in value.items() if item is not None}
 
 
 def _is_pair(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2
-
-
-def _are_objects(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
-
-
-def _kind(value: Any) -> str:
-    names = {str: "text", list: "a list", dict: "an object", int: "a number", float: "a number"}
-    return names.get(type(value), repr(value)[:40])
