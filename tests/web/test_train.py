@@ -12,7 +12,7 @@ from explorer.worker import process
 from tests.web.page import KEY, Page
 
 TEXTBOOK = "low lower newest widest"
-# On this text, this pattern keeps the trainer busy for hours.
+# On this text, this pattern keeps the trainer busy for many minutes.
 ENDLESS = {"text": "a" * 24 + "! ", "pattern": r"(?:a|aa)+b|."}
 ENDLESS["text"] *= 150_000
 
@@ -117,9 +117,11 @@ def test_a_cancel_is_obeyed_before_the_work_has_its_turn(page, watched):
 
 
 def test_a_cancel_straight_after_the_start_is_obeyed(page):
-    page.call("start_training", **ENDLESS)
-    page.call("cancel_training")
-    assert "Cancelled." in page.call("training")["status"]
+    # With no turn free, the job cannot finish first, nor leave a worker to the next test.
+    with runs._turns, runs._turns:
+        page.call("start_training", text=TEXTBOOK)
+        page.call("cancel_training")
+        assert "Cancelled." in page.call("training")["status"]
 
 
 @pytest.mark.parametrize("how", ["cancel", "close"])
