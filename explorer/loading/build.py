@@ -108,7 +108,9 @@ def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
                 f"`tokenizer-explorer save -t {listing.name} -o FOLDER`, and name that folder."
             )
         if not listing.hub or not listing.recipe:
-            return listing.bundle()
+            bundle = listing.bundle()
+            # A cache may lack the model's config, by which transformers chooses a class.
+            return bundle if "config.json" in bundle.files else listing.bundle(repair=True)
         repo = listing.hub
     address = Address.parse(repo)
     assert address

@@ -30,7 +30,7 @@ class Listing:
     url: str = ""
     sha256: str = ""
     hub: str = ""
-    # The main one first. With all of these in the cache, the Hub is not asked.
+    # The main one first. With the tokenizer's own in the cache, the Hub is not asked.
     files: list[str] = field(default_factory=lambda: list(HUB_FILES))
     package: str = ""
     extra: str = ""

@@ -19,16 +19,14 @@ MOST_FILES = 24
 
 def listed_bundle(repo: str, files: Sequence[str], repair: bool = False) -> Bundle:
     """For the catalogue, which knows its files and so can start with no network."""
-    address = Address(repo)
-    cached = _in_snapshot(address, files[0])
-    if cached and not repair and set(files) <= set(cached.files):
-        return cached
-    try:
-        return _download(address, files[0], None)
-    except ExplorerError:
-        if is_cached(repo, files):
-            return _in_snapshot(address, files[0])
-        raise
+    address, on_disk = Address(repo), is_cached(repo, files)
+    if repair or not on_disk:
+        try:
+            return _download(address, files[0], None)
+        except ExplorerError:
+            if not on_disk:
+                raise
+    return _in_snapshot(address, files[0])
 
 
 def is_cached(repo: str, files: Sequence[str]) -> bool:

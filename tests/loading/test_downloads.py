@@ -142,19 +142,22 @@ def test_a_cut_off_file_in_the_cache_is_fetched_again(hub, load, tmp_path):
     assert cached.read_bytes() == FIM
 
 
-def test_an_entry_starts_from_an_older_cache_and_completes_it(
+def test_only_transformers_asks_the_hub_for_what_an_entrys_cache_lacks(
     hub, go_offline, monkeypatch, tmp_path
 ):
-    listed("team/chat")
+    assert listed("team/chat").facts.stop_ids == [0, 4]
     for name in ("config.json", "generation_config.json"):
         next(tmp_path.glob(f"hub/*/snapshots/*/{name}")).unlink()
-    go_offline()
-    assert listed("team/chat").facts.stop_ids == []
-    point_at(monkeypatch, hub.url)
-    assert listed("team/chat").facts.stop_ids == [0, 4]
     hub.tokens.clear()
-    listed("team/chat")
+    assert listed("team/chat").facts.stop_ids == []
     assert hub.tokens == []
+    monkeypatch.setitem(
+        catalogue.listings(), "entry", catalogue.Listing("entry", "", hub="team/chat")
+    )
+    go_offline()
+    assert explorer.load("transformers:entry").facts.stop_ids == []
+    point_at(monkeypatch, hub.url)
+    assert explorer.load("transformers:entry").facts.stop_ids == [0, 4]
 
 
 def test_visitors_get_neither_the_owners_token_nor_their_cache(hub, go_offline, monkeypatch):
@@ -197,7 +200,10 @@ def test_gpt2_comes_from_the_hub_when_tiktokens_cache_lacks_it(tmp_path, monkeyp
 def test_an_openai_file_is_checked_cached_and_given_up_on(hub, tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, connect_seconds=0.5))
-    url, digest = f"{hub.url}/team/plain/resolve/main/tokenizer.json", hashlib.sha256(FIM).hexdigest()
+    url, digest = (
+        f"{hub.url}/team/plain/resolve/main/tokenizer.json",
+        hashlib.sha256(FIM).hexdigest(),
+    )
     with pytest.raises(explorer.ExplorerError, match="damaged"):
         openai_files.download("x", url, "0" * 64)
     assert openai_files.cached(url, digest) is None
