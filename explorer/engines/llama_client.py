@@ -13,20 +13,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from explorer.engines.llama_process import NOT_IMPORTED
 from explorer.errors import ExplorerError
 
 PROGRAM = Path(__file__).with_name("llama_process.py")
+INSTALL = 'Run: pip install ".[gguf]" in the project\'s folder.'
 COMPLAINT = re.compile(
     r"(?:error loading model: |what\(\): +|GGML_ASSERT|gguf_init\w*: |Error: )(.*)"
 )
 
 
 def require_library() -> None:
-    if importlib.util.find_spec("llama_cpp") is None:
-        raise ExplorerError(
-            "A GGUF file needs llama-cpp-python. "
-            'Run: pip install ".[gguf]" in the project\'s folder.'
-        )
+    with suppress(ImportError):
+        if importlib.util.find_spec("llama_cpp"):
+            return
+    raise ExplorerError(f"A GGUF file needs llama-cpp-python. {INSTALL}")
 
 
 class LlamaClient:
@@ -75,8 +76,12 @@ class _Child:
             self._process.stdin.flush()
             return pickle.load(self._process.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
-            complaint = self._complaint()
+            said = self._said()
             self._stop()
+            if NOT_IMPORTED in said:
+                why = said.partition(NOT_IMPORTED)[2]
+                raise ExplorerError(f"{NOT_IMPORTED}: {_short(why)}. {INSTALL}") from None
+            complaint = f": {_short(found[1])}" if (found := COMPLAINT.search(said)) else ""
             raise ExplorerError(
                 f"llama.cpp gave up on this {'vocabulary' if method == 'describe' else 'text'}"
                 f"{complaint}. Convert the model again, or update llama-cpp-python."
@@ -85,10 +90,13 @@ class _Child:
             self._stop()
             raise
 
-    def _complaint(self) -> str:
+    def _said(self) -> str:
         self._log.seek(0)
-        found = COMPLAINT.search(self._log.read().decode(errors="replace"))
-        return f": {' '.join(found[1].split())[:160].rstrip('.')}" if found else ""
+        return self._log.read().decode(errors="replace")
+
+
+def _short(text: str) -> str:
+    return " ".join(text.split())[:160].rstrip(".")
 
 
 def _stop(process: subprocess.Popen[bytes], log: Any, parent: int) -> None:

@@ -13,11 +13,16 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+NOT_IMPORTED = "llama-cpp-python cannot be imported"
+
 
 class Library:
     def __init__(self, path: str) -> None:
-        import llama_cpp
-
+        try:
+            import llama_cpp
+        except Exception as error:  # A compiled library that will not load is a RuntimeError.
+            print(NOT_IMPORTED, error, file=sys.stderr, flush=True)
+            sys.exit(1)
         self.api: Any = llama_cpp
         options = self.api.llama_model_default_params()
         options.vocab_only, options.n_gpu_layers = True, 0

@@ -1,6 +1,6 @@
 """Small GGUF files, written by llama.cpp's own `gguf` package."""
 
-import importlib.util
+import importlib
 import json
 from functools import cache
 
@@ -13,9 +13,17 @@ from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
 from tests import references
 from tests.model_cases import FOLDER
 
+
+def _is_importable(name):
+    try:
+        return bool(importlib.import_module(name))
+    except (ImportError, RuntimeError):
+        return False
+
+
 needs_llama_cpp = pytest.mark.skipif(
-    importlib.util.find_spec("llama_cpp") is None,
-    reason='llama-cpp-python is not installed. For these tests, run: pip install ".[gguf]"',
+    not _is_importable("llama_cpp"),
+    reason='llama-cpp-python cannot be imported. For these tests, run: pip install ".[gguf]"',
 )
 
 
