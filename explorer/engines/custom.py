@@ -78,13 +78,15 @@ class CustomEngine:
         text = self._decoded(id_)
         return text if text and BROKEN not in text else f"<id {id_}>"
 
-    def _ids(self, text: str, parse: bool | None, bos_eos: bool) -> list[int]:
+    def _options(self, parse: bool | None, bos_eos: bool) -> dict[str, object]:
         options: dict[str, object] = dict.fromkeys(WRAP_SWITCHES, bos_eos)
         if parse is not None:
             options |= {"allowed_special": "all" if parse else set(), "disallowed_special": ()}
-        accepted = {name: value for name, value in options.items() if name in self._encode_options}
+        return {name: value for name, value in options.items() if name in self._encode_options}
+
+    def _ids(self, text: str, parse: bool | None, bos_eos: bool) -> list[int]:
         with self._lock, users_code("encode() failed"):
-            found = self._target.encode(text, **accepted)
+            found = self._target.encode(text, **self._options(parse, bos_eos))
         found = found.get("input_ids", 0) if isinstance(found, Mapping) else found
         found = getattr(found, "ids", found)
         try:

@@ -20,10 +20,14 @@ BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerBase"}
 
 
 def engine_for(real: Any) -> Engine:
-    """A class that is written in Python alone is asked as a user's own class is."""
-    has_backend = hasattr(real, "backend_tokenizer")
-    engine: Engine = TransformersEngine(real) if has_backend else CustomEngine(real)
-    named = dict(real.special_tokens_map) if hasattr(real, "special_tokens_map") else {}
+    engine: Engine
+    if hasattr(real, "backend_tokenizer"):
+        engine = TransformersEngine(real)
+    elif any(cls.__name__ == "PythonBackend" for cls in type(real).__mro__):
+        engine = PythonEngine(real)
+    else:  # Such as the one that hands over to Mistral's library.
+        engine = CustomEngine(real)
+    named = dict(getattr(real, "special_tokens_map", {}))
     templates = getattr(real, "chat_template", None) or {}
     templates = {"default": templates} if isinstance(templates, str) else dict(templates)
     engine.facts = replace(
@@ -35,6 +39,31 @@ def engine_for(real: Any) -> Engine:
         templates=templates,
     )
     return engine
+
+
+class PythonEngine(CustomEngine):
+    """A class that is written in Python alone has no offsets, so it is asked as a user's own is."""
+
+    def __init__(self, real: Any) -> None:
+        self._added = {id_: str(token) for id_, token in real.added_tokens_decoder.items()}
+        super().__init__(real)
+        self.facts = replace(
+            self.facts,
+            # Its `vocab_size` leaves out the added tokens.
+            size=max(len(real), max(self._added, default=-1) + 1),
+            specials=dict(zip(real.all_special_tokens, real.all_special_ids, strict=True)),
+            parses_specials=not real.split_special_tokens,
+        )
+
+    def _options(self, parse: bool | None, bos_eos: bool) -> dict[str, object]:
+        return {
+            "add_special_tokens": bos_eos,
+            "split_special_tokens": parse is False,
+            "verbose": False,
+        }
+
+    def piece(self, id_: int) -> str:
+        return self._added.get(id_) or super().piece(id_)
 
 
 class TransformersEngine(HuggingFaceEngine):

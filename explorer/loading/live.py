@@ -42,7 +42,7 @@ def adopt(target: Any) -> Engine:
         return SentencePieceEngine(target.serialized_model_proto())
     if owner is tokenizers.Tokenizer or owner.__module__.startswith("tokenizers."):
         return _copied(target)
-    if owner.__module__.startswith("transformers.") and hasattr(target, "backend_tokenizer"):
+    if owner.__module__.startswith("transformers."):
         return transformers.engine_for(target)
     return CustomEngine(target)
 

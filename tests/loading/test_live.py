@@ -73,3 +73,17 @@ def test_a_transformers_tokenizer_brings_its_template():
     tokenizer = explorer.load(real)
     assert tokenizer.tokenize("x = 123<|im_end|>").ids.tolist() == real.encode("x = 123<|im_end|>")
     assert (tokenizer.facts.template, tokenizer.role_id("eos")) == (real.chat_template, 2)
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_transformers_class_in_python_alone_has_its_added_tokens(is_live, tmp_path):
+    real = transformers.ByT5Tokenizer(extra_ids=3, chat_template="{{ eos_token }}")
+    real.save_pretrained(tmp_path)
+    tokenizer, text = explorer.load(real if is_live else tmp_path), "é<extra_id_2>"
+    assert (tokenizer.vocab_size, tokenizer.facts.template) == (len(real), real.chat_template)
+    ids = tokenizer.tokenize(text, bos_eos=True).ids.tolist()
+    assert ids == real.encode(text)
+    assert all(map(tokenizer.has, ids))
+    assert tokenizer.decode(ids, skip_special=True) == "é"
+    as_text = tokenizer.tokenize(text, "text", bos_eos=True).ids.tolist()
+    assert as_text == real.encode(text, split_special_tokens=True) != ids
