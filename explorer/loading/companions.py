@@ -75,9 +75,7 @@ class Companions:
 
     def added_tokens(self, id_of: Callable[[str], int | None], size: int) -> list[AddedToken]:
         """Those that the files list, in order of id. `size` is that of the vocabulary alone."""
-        extra = [*(self._specials.additional_special_tokens or ())]
-        if isinstance(self._specials.extra_special_tokens, list):
-            extra += self._specials.extra_special_tokens
+        extra = self._extra_tokens()
         specials = {token.content: token for token in [*self.named_tokens().values(), *extra]}
         tokens = {}
         for id_, token in sorted(self._numbered().items()):
@@ -93,6 +91,11 @@ class Companions:
                 free += 1
         return sorted(token for token in tokens.values() if token.content)
 
+    def _extra_tokens(self) -> list[Token]:
+        extra = self._specials.extra_special_tokens or []
+        listed = extra.values() if isinstance(extra, dict) else extra
+        return [*(self._specials.additional_special_tokens or ()), *listed]
+
     def _numbered(self) -> dict[int, Token]:
         older = checked(
             "added_tokens.json", AddedTokens, {"tokens": self.json("added_tokens.json")}
@@ -101,7 +104,7 @@ class Companions:
         return tokens | (self.config.added_tokens_decoder or {})
 
     def lists_tokens(self) -> bool:
-        return bool(self._numbered() or self._specials.additional_special_tokens)
+        return bool(self._numbered() or self._extra_tokens())
 
     def template_files(self) -> Iterator[tuple[str, str]]:
         """Each template that has a file of its own: its name, and its text."""

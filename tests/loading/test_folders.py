@@ -117,6 +117,8 @@ LISTED = {"900": {"content": "<a>", "special": True}, "901": {"content": "<b>", 
         ({}, {"added_tokens_decoder": LISTED}),
         ({"added_tokens.json": {"<b>": 901, "<a>": 900}}, {"eos_token": "<a>"}),
         ({}, {"additional_special_tokens": ["<b>", "<a>"], "image_token": "<|fim_prefix|>"}),
+        ({}, {"extra_special_tokens": ["<b>", "<a>"]}),
+        ({}, {"extra_special_tokens": {"video_token": "<b>", "audio_token": "<a>"}}),
         ({}, {"additional_special_tokens": None, "bos_token": None, "extra_special_tokens": {}}),
         ({"special_tokens_map.json": {"eos_token": "<|pad|>"}}, {"eos_token": "<|endoftext|>"}),
         (
