@@ -11,7 +11,7 @@ import explorer
 from tests import references
 from tests.engines.subjects import LOSSLESS, NAMES, TRACEABLE, subject
 
-TEXTS = [*references.random_texts(150), references.real_code(3000)]
+TEXTS = [*references.random_texts(250), references.real_code(3000)]
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>|<b:[0-9A-F]{2}>")
 ADDED = {
     **dict.fromkeys(["byte-level-nfc", "byte-level-prefix-space"], ("[INST]",)),
