@@ -115,6 +115,10 @@ def survey(bundle: Bundle, files: list[str]) -> tuple[list[Found], dict[str, Exp
 def choose(bundle: Bundle) -> Found:
     """The file that defines the bundle's tokenizer."""
     if bundle.main is not None:
+        if names.is_companion(bundle.main):
+            raise ExplorerError(
+                f"{bundle.main} holds no vocabulary. Give the folder that it is in."
+            )
         if bundle.main.lower().endswith(".toml"):
             return Found(Format.RECIPE, bundle.main, text_of(bundle.main, bundle.read(bundle.main)))
         return recognise(bundle.main, bundle.read(bundle.main))

@@ -134,6 +134,16 @@ def test_tokenizer_json_gains_what_its_companions_list(files, config, tmp_path):
     assert_as_transformers(tokenizer, tmp_path, switch=False)
 
 
+@pytest.mark.parametrize("name", ["config.json", "added_tokens.json", "tokenizer_config.json"])
+def test_naming_a_companion_points_to_its_folder(name, tmp_path):
+    files = {"config.json": {"vocab_size": 901}, "added_tokens.json": {"<a>": 900}}
+    folder(tmp_path, {"tokenizer.json": FIM, **files}, eos_token="<a>")
+    with pytest.raises(
+        explorer.ExplorerError, match=f"{name} holds no vocabulary. Give the folder"
+    ):
+        explorer.load(tmp_path / name)
+
+
 def test_a_bare_file_gains_them_too_and_keeps_its_library(tmp_path):
     listed = {"380": LISTED["900"], "381": LISTED["901"]}
     files = {"tokenizer.model": SPM, "r.tiktoken": RANKS}
