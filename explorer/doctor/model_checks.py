@@ -6,8 +6,8 @@ from itertools import islice, product
 
 import regex
 
-from explorer.doctor.compare.hunt import shrunk
 from explorer.doctor.compare.probes import ATOMS, PHRASES, RARER_ATOMS
+from explorer.doctor.compare.shrink import shrunk
 from explorer.doctor.findings import Finding, NotApplicable, Opening, by_code
 from explorer.doctor.special_checks import marked_tokens
 from explorer.drawing.invisible import quoted

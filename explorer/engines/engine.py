@@ -124,6 +124,18 @@ def classified(
     return Encoded(ids, *spans, codes, rewritten)
 
 
+def spare_typed_unknowns(encoded: Encoded, source: bytes, spellings: Sequence[bytes]) -> None:
+    """The unknown token typed out in full loses nothing, so it counts as special."""
+    for at in np.flatnonzero(encoded.kind_codes == CODE[Kind.UNKNOWN]).tolist():
+        if source[encoded.starts[at] : encoded.ends[at]] == spellings[at]:
+            encoded.kind_codes[at] = CODE[Kind.SPECIAL]
+
+
+def is_rewritten(source: bytes, spelled: bytes) -> bool:
+    """Whether the tokens spell another text. Spaces that were added or lost do not count."""
+    return spelled != source and spelled.replace(b" ", b"") != source.replace(b" ", b"")
+
+
 def controls(ids: Sequence[int], start: int, end: int) -> Encoded:
     """One typed special token, or any number of inserted ones."""
     starts, ends = np.full(len(ids), start), np.full(len(ids), end)

@@ -7,7 +7,14 @@ import numpy as np
 
 from explorer import align
 from explorer.engines import folding
-from explorer.engines.engine import Encoded, Facts, Role, classified
+from explorer.engines.engine import (
+    Encoded,
+    Facts,
+    Role,
+    classified,
+    is_rewritten,
+    spare_typed_unknowns,
+)
 from explorer.engines.llama_client import LlamaClient
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
@@ -43,7 +50,7 @@ class LlamaCppEngine:
         # An unused token decodes to nothing.
         spellings = {id_: data or listed[id_] for id_, data in enumerate(found["spellings"])}
         self.vocabulary = Vocabulary(spellings, kinds, pieces)
-        self._type = found["type"]
+        self._type, self._printed = found["type"], found["spellings"]
 
         ids: dict[str, Any]
         ids = {ours: metadata.get(f"tokenizer.ggml.{its}_token_id") for its, ours in NAMED.items()}
@@ -101,12 +108,8 @@ class LlamaCppEngine:
         spelled = b"".join(spellings)
         spans = align.by_spelling(source, spelled, self.vocabulary.lengths[ids])
         spans = spans or self._spans(text, ids, spellings)
-        rewritten = spelled.replace(b" ", b"") != source.replace(b" ", b"")
-        encoded = classified(self.vocabulary, source, ids, spans, rewritten)
-        # The unknown token typed out in full loses nothing.
-        for at in np.flatnonzero(encoded.kind_codes == CODE[Kind.UNKNOWN]).tolist():
-            if source[spans.starts[at] : spans.ends[at]] == spellings[at]:
-                encoded.kind_codes[at] = CODE[Kind.SPECIAL]
+        encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
+        spare_typed_unknowns(encoded, source, spellings)
         return encoded
 
     def _spans(self, text: str, ids: Ints, spellings: list[bytes]) -> align.Spans:
@@ -126,6 +129,9 @@ class LlamaCppEngine:
         return align.Spans(places[spans.starts], places[spans.ends])
 
     def decode(self, ids: list[int]) -> str:
+        if self._type == BPE:
+            # As its server prints them. `llama_detokenize` would also turn " ." into ".".
+            return b"".join(self._printed[id_] for id_ in ids).decode(errors="replace")
         return bytes(self._library.call("decode", ids)).decode(errors="replace")
 
     def trace(self, text: str, parse: bool | None) -> None:

@@ -11,12 +11,19 @@ import tokenizers
 
 from explorer import align
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import AddedToken, Encoded, Facts, classified
+from explorer.engines.engine import (
+    AddedToken,
+    Encoded,
+    Facts,
+    classified,
+    is_rewritten,
+    spare_typed_unknowns,
+)
 from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import explained
-from explorer.tokens import CODE, Ints, Kind
+from explorer.tokens import Ints, Kind
 
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
 STAGES = ("normalizer", "pre_tokenizer", "decoder")
@@ -75,10 +82,11 @@ class HuggingFaceEngine:
         self, spell: Callable[[str], bytes], model: dict[str, Any], unknown: int | None
     ) -> Vocabulary:
         listed = model["vocab"]
-        ids = listed if isinstance(listed, dict) else {p: n for n, (p, _) in enumerate(listed)}
-        pieces = {id_: piece for piece, id_ in ids.items()}
-        if isinstance(listed, list):
+        if isinstance(listed, dict):
+            ids, pieces = listed, {id_: piece for piece, id_ in listed.items()}
+        else:
             pieces = {id_: piece for id_, (piece, _) in enumerate(listed)}
+            ids = {piece: id_ for id_, piece in pieces.items()}
         for id_, token in self._added.items():
             pieces[id_] = token.content
         shadowed = [Entry(n, p, spell(p), Kind.TEXT) for p, n in ids.items() if pieces[n] != p]
@@ -141,13 +149,9 @@ class HuggingFaceEngine:
                 encoding = library.encode_batch([text], add_special_tokens=False)[0]
             hints = align.in_bytes(source, align.as_columns(encoding.offsets))
             spans = self._spans_from(hints, source, ids, spellings)
-        rewritten = spelled != source and spelled.replace(b" ", b"") != source.replace(b" ", b"")
-        encoded = classified(self.vocabulary, source, ids, spans, rewritten)
+        encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
         if self.facts.unknown_id in self._added:
-            # The unknown token typed out in full loses nothing.
-            for at in np.flatnonzero(ids == self.facts.unknown_id).tolist():
-                if source[spans.starts[at] : spans.ends[at]] == spellings[at]:
-                    encoded.kind_codes[at] = CODE[Kind.SPECIAL]
+            spare_typed_unknowns(encoded, source, spellings)
         return encoded
 
     def _spans_from(

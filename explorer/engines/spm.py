@@ -10,7 +10,7 @@ import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from explorer import align
-from explorer.engines.engine import AddedToken, Encoded, Facts, Role, classified
+from explorer.engines.engine import AddedToken, Encoded, Facts, Role, classified, is_rewritten
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.engines.vocabulary import Vocabulary
@@ -96,7 +96,7 @@ class SentencePieceEngine:
         spellings = vocabulary.spell(ids)
         hints = align.as_columns(found["offsets"])
         spans = align.by_offsets(source, hints, spellings, vocabulary.heads[ids])
-        rewritten = b"".join(spellings).replace(b" ", b"") != source.replace(b" ", b"")
+        rewritten = is_rewritten(source, b"".join(spellings))
         return classified(vocabulary, source, ids, spans, rewritten)
 
     def _ids(self, text: str) -> Ints:

@@ -60,9 +60,8 @@ def _as_its_class(found: Found, companions: Companions) -> Engine | None:
         return auto.read(companions, _usual_name(found))
     # A class that is the model's own code, or a type of model that transformers does not know.
     with suppress(ExplorerError):
-        return (
-            auto.read(companions, _usual_name(found)) if companions.transformers_class() else None
-        )
+        if companions.transformers_class():
+            return auto.read(companions, _usual_name(found))
     return None
 
 

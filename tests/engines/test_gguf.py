@@ -12,7 +12,7 @@ from tests.engines import ggufs
 from tests.engines.ggufs import needs_llama_cpp
 from tests.engines.subjects import subject
 
-TEXTS = references.random_texts(30)
+TEXTS = [*references.random_texts(30), "from . import a , b ! it 's ?"]
 
 
 @pytest.fixture
