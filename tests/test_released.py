@@ -92,6 +92,10 @@ def test_what_the_functions_give(tmp_path):
     assert set(COLUMNS.split()) <= set(frame)
     assert (frame["tokens"].tolist(), frame.attrs["skipped"]) == ([2], [])
 
+    (tmp_path / "b.py").write_text("x")
+    assert explorer.count(tmp_path, "gpt2", field="text")["tokens"].tolist() == [2, 1]
+    assert explorer.count(tmp_path / "b.py", "gpt2", field="text")["tokens"].tolist() == [1]
+
     report = explorer.check("demo-fim-bpe", "the end ")
     assert isinstance(report, list) and has(report, "passed skipped")
     assert "trailing-space" in [finding.code for finding in report]

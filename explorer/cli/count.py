@@ -13,6 +13,7 @@ from explorer.cli.command import Commands
 from explorer.cli.console import complain, say, table
 from explorer.drawing.invisible import on_one_line
 from explorer.errors import ExplorerError
+from explorer.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +58,8 @@ def count(args: Namespace) -> None:
         raise ExplorerError(f"There is no file to count {why}.")
     for reason in reasons:
         complain(f"skipped {reason}")
+    if whole := frame.attrs.pop("counted_whole"):
+        complain(f"counted whole, as there are no records for --field in them: {listed(whole)}")
     totals = summary.grouped(frame)
     rows = {"file": frame, "language": summary.grouped(frame, "language"), "total": totals}[args.by]
     if args.format == "csv":

@@ -10,9 +10,10 @@ import pandas as pd
 from explorer.analysis.measure import measure_all
 from explorer.counting import fast as fast_path
 from explorer.counting import files, runner, table, tally
-from explorer.counting.reading import Reader
+from explorer.counting.reading import USUAL_FIELD, Reader
 from explorer.errors import ExplorerError
 from explorer.loading.build import load, several, tokenizer_for
+from explorer.wording import listed
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -38,6 +39,13 @@ def count(
         )
     reader = Reader(encoding, field)
     found = files.find(several(paths), several(include), several(exclude))
+    whole = [file.name for file in found if not reader.is_corpus(file)] if field else []
+    # "text" was the default in 0.1, so a program may give it and mean nothing by it.
+    if whole and len(whole) == len(found) and field != USUAL_FIELD:
+        raise ExplorerError(
+            f"A field was given, but there are no records in {listed(whole)}. Leave it out, or "
+            "give JSON, JSON Lines, Parquet, or a file named .csv or .tsv."
+        )
     sample = fast_path.sample(found, reader) if fast else []
     counters: dict[str, table.Counter] = {}
     for source in several(tokenizers):
@@ -52,4 +60,7 @@ def count(
         counters[name] = table.Counter(bound, "gigatoken" if quick else library, library)
     with runner.progress_bar(progress), runner.cores(jobs, scheduler) as cores:
         columns = tally.columns(spent, syntax, fast)
-        return table.count_files(found, counters, reader, cores, columns)
+        frame = table.count_files(found, counters, reader, cores, columns)
+
+    frame.attrs["counted_whole"] = whole
+    return frame

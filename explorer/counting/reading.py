@@ -26,7 +26,7 @@ OnBadRow = Callable[[int, str], object]
 
 
 class Reader:
-    """Given a `field`, or several, it reads every file as records.
+    """Given a `field`, it reads as records every file that is named or starts like them.
 
     Without, only a file that can be nothing else is a corpus, and with `records=False` none is.
     """
@@ -50,7 +50,9 @@ class Reader:
         self._fields = list(dict.fromkeys(map(fields.plain, map(str, given)))) or [USUAL_FIELD]
 
     def is_corpus(self, file: File) -> bool:
-        return self._given or (self._records and records.always_holds_records(file.name))
+        if self._given:
+            return self._on_page or records.may_hold_records(file.name) or _starts_as_records(file)
+        return self._records and records.always_holds_records(file.name)
 
     def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
         if not self.is_corpus(file):
@@ -151,6 +153,14 @@ class Reader:
             yield chunk
             data = stream.read(PART)
             chunk = decode(data, not data)
+
+
+def _starts_as_records(file: File) -> bool:
+    try:
+        with file.open() as stream:
+            return records.starts_as_records(stream.read(1024))
+    except (*records.DAMAGE, RuntimeError):
+        return False  # Reading it says why.
 
 
 def _cut(chunks: Iterable[str]) -> Iterator[Part]:

@@ -32,12 +32,17 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
+JSON_RECORD = rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"'
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 SEPARATORS = ",;\t|"
 
 
 def may_hold_records(name: str) -> bool:
     return bool(NAME.search(name))
+
+
+def starts_as_records(start: bytes) -> bool:
+    return any(re.match(sign, start) for sign in (*UNPACKERS, b"PAR1", JSON_RECORD))
 
 
 def always_holds_records(name: str) -> bool:

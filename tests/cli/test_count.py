@@ -29,6 +29,7 @@ def test_a_field_is_read_from_every_format_or_refused(cli, tmp_path):
         "a.csv": pd.DataFrame(rows).to_csv(),
         "a.tsv.xz": lzma.compress(pd.DataFrame(rows).to_csv(sep="\t").encode()),
         "notes.txt": "one two",
+        "rows.txt": "\n".join(map(json.dumps, rows)),
         "chat.jsonl": json.dumps({"messages": [{"content": "one"}, {"content": "two"}]}),
     }
     written(tmp_path, forms)
@@ -40,8 +41,8 @@ def test_a_field_is_read_from_every_format_or_refused(cli, tmp_path):
         return status, {row["file"]: row["tokens"] for row in json.loads(out or "[]")}, error
 
     _, counts, error = run(".", "--field", "body")
-    assert counts == dict.fromkeys(list(forms)[:4], 12)
-    assert "skipped notes.txt" in error
+    assert counts == dict.fromkeys(list(forms)[:4], 12) | {"notes.txt": 2, "rows.txt": 12}
+    assert "no records for --field in them: notes.txt" in error
     assert "holds no record" in run(written(tmp_path / "e", {"empty.jsonl": "\n"}))[2]
     assert run("notes.txt", "--field", "text")[0] == 2
     assert run("array.json")[1] == {"array.json": len(references.ids("gpt2", forms["array.json"]))}
