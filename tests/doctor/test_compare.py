@@ -248,7 +248,5 @@ def test_a_file_against_its_gguf(bpe, tmp_path):
 
         return explorer.compare(library_of(bpe), ggufs.write(tmp_path / f"{split}.gguf", fill))
 
-    assert [(f.code, f.severity) for f in converted("gpt-2")] == [
-        ("decodes-differently", "warning")
-    ]
+    assert converted("gpt-2") == []
     assert ("encodes-differently", None) in errors(converted("llama-bpe"))

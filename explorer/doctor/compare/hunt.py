@@ -7,7 +7,7 @@ from itertools import groupby
 from explorer import progress
 from explorer.doctor.compare.decoding import Decodings
 from explorer.doctor.compare.pair import Pair, Verdict
-from explorer.doctor.compare.shrink import shrunk as shrunk
+from explorer.doctor.compare.shrink import shrunk
 from explorer.doctor.compare.side import Cut
 from explorer.tokens import character_start
 
