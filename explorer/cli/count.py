@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from explorer import api, writing
 from explorer.analysis.measure import SPENT_ON
-from explorer.cli import audit
 from explorer.cli.command import Commands
 from explorer.cli.console import complain, say, table
 from explorer.drawing.invisible import on_one_line
@@ -108,4 +107,3 @@ def add_to(commands: Commands) -> None:
     flags.add_argument(
         "--fast", action="store_true", help="totals only, by gigatoken where it agrees"
     )
-    audit.add_to(commands)
