@@ -46,7 +46,7 @@ def type_for(
         reply, text = visitor.insert(key, at), text[:at] + key + text[at:]
         times.append(1000 * (time.perf_counter() - start))
         if not _shows(reply, text):
-            raise SystemExit("A visitor got an error, or another's result.")
+            raise SystemExit(f"A visitor got an error, or another's result: {reply['columns']}")
     return times, text, visitor.settled(reply)
 
 

@@ -101,15 +101,14 @@ def typing_in_the_middle(page: Page, label: str, subject: Subject) -> float:
 def bursts(page: Page, latency: int) -> float:
     """Keys come every 70 ms, sooner than a distant reply. Each is timed until it is painted."""
     paste(page, OURS, references.real_code(2 * KB))
-    page.keyboard.press("ControlOrMeta+Home")
     network = page.context.new_cdp_session(page)
     network.send("Network.enable")
     unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
     network.send("Network.emulateNetworkConditions", {**unlimited, "latency": latency})
     times = []
     for _ in range(5):
-        page.keyboard.press("Enter")
-        page.keyboard.press("ControlOrMeta+Home")
+        for key in ("ControlOrMeta+Home", "Enter", "ControlOrMeta+Home"):
+            page.keyboard.press(key)
         page.wait_for_timeout(1500)
         page.evaluate("letters => armBurst(letters)", BURST)
         page.keyboard.type(BURST, delay=70)

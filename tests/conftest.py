@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import subprocess
@@ -39,6 +40,8 @@ def failed_if_skipped(report, config):
 
 def pytest_sessionstart():
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    # Vocabularies are millions of objects that stay, and the collector would scan them often.
+    gc.set_threshold(100_000, 50, 100)
     machine.fetch_vocabularies()
 
 

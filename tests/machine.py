@@ -13,7 +13,17 @@ ROOT = Path(__file__).parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 TIKTOKEN_CACHE = CACHE / "tokenizer-explorer-tests" / "tiktoken"
 GPT2 = "https://openaipublic.blob.core.windows.net/gpt-2/encodings/main/"
-BROWSER_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+BROWSER_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    # Chromium's own toolbar is web pages, which take a second to draw for each unseen window.
+    # The rest are Playwright's own choices, which this flag would otherwise replace.
+    "--disable-features=InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxPopup,"
+    "WebUIReloadButton,AimEnabled,AvoidUnnecessaryBeforeUnloadCheckSync,HttpsUpgrades,MediaRouter,"
+    "DestroyProfileOnBrowserClose,LensOverlay,NetworkTimeServiceQuerying,OptimizationHints,"
+    "PaintHolding,PreconnectToSearch,ThirdPartyStoragePartitioning",
+]
 
 
 def fetch_vocabularies() -> None:

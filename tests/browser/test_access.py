@@ -1,14 +1,14 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+PARTS = {"include": [[".tx"], ["#editor"], [".js-plotly-plot"], ["#tabs > .tab-wrapper"]]}
+# Only the violations come back: the rest of axe's report is large.
+RUN = "async ([parts, options]) => (await axe.run(parts, options)).violations"
+
 
 def serious(app, **options):
-    context = {"include": [[".tx"], ["#editor"], [".js-plotly-plot"], ["#tabs > .tab-wrapper"]]}
-    violations = (
-        Axe()
-        .run(app.page, context, {"resultTypes": ["violations"], **options})
-        .response["violations"]
-    )
+    options |= {"resultTypes": ["violations"], "preload": False}
+    violations = app.page.evaluate(RUN, [PARTS, options])
     grave = [v for v in violations if v["impact"] in ("serious", "critical")]
     return [(v["id"], n["html"][:200], n["failureSummary"]) for v in grave for n in v["nodes"][:3]]
 
@@ -44,6 +44,7 @@ def the_keyboard_reaches_a_token_and_is_never_trapped(app):
 
 
 def axe_finds_nothing_serious(app):
+    app.page.evaluate(Axe().axe_script)
     app.column(0, "[data-id='12589']").click()
     expect(app.page.locator("#findings details").first).to_be_visible()
     expect(app.page.locator(".tree")).to_be_visible()

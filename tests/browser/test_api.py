@@ -40,7 +40,7 @@ def test_the_endpoints(client):
         ("/count", [{"a": 1}, ["gpt2"]], "texts is not valid"),
         ("/decode", [[10**9], "gpt2"], "no token with id"),
         ("/count", [{"a": "a"}, ["gpt2"] * 7], "1 to 6 tokenizers"),
-        ("/check", ["tests/data/cases/unreachable.json"], "no tokenizer named"),
+        ("/check", ["./tests/data/cases/unreachable.json"], "no tokenizer named"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

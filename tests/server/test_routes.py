@@ -35,7 +35,7 @@ def post():
         ("view", {"revision": 1, "edit": {"text": TOO_LONG}}, "over the limit of 5 MB"),
         ("view", {"revision": 1, "tokenizers": ["gpt2"] * 7}, "at most 6"),
         ("view", {"revision": 1, "edit": {"text": "\ud800"}}, "not valid"),
-        ("file", {"name": "../../../README.md"}, "no longer on the server"),
+        ("file", {"name": "../../../README.md"}, "no longer holds"),
         ("add_recipe", {"text": "a = " + "[" * 100_000}, "not valid TOML"),
         ("add_recipe", {"text": "#" * 300_000}, "over the limit"),
         ("nothing", {}, "refused"),

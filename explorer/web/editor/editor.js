@@ -29,7 +29,7 @@ export const setText = (/** @type {string} */ value) => field.setText(value);
 
 export const bytes = () => encoded.bytes;
 
-export const caret = () => encoded.offsetOf(field.view.state.selection.main.head);
+export const caret = () => encoded.offsetOf(field.state.selection.main.head);
 
 /** Selects these bytes, widened to whole characters and whole CRLFs. */
 export function select(/** @type {number} */ start, /** @type {number} */ end) {
@@ -49,7 +49,7 @@ export function lineEnds() {
 export function setLineEnds(/** @type {string} */ ends) {
   const converted = (/** @type {string} */ some) =>
     some.replace(/\r?\n/g, ends === "crlf" ? "\r\n" : "\n");
-  const before = encoded.doc.sliceString(0, field.view.state.selection.main.head);
+  const before = encoded.doc.sliceString(0, field.state.selection.main.head);
   field.setText(converted(text()), converted(before).length, "convert");
 }
 
@@ -63,13 +63,13 @@ export function setLineEnds(/** @type {string} */ ends) {
 export function smallEditor(parent, label, onEdit, onFiles = () => {}) {
   parent.classList.add("small-editor");
   /** @type {import("./field.js").Options["onUpdate"]} */
-  const onUpdate = (update, byUser) => update.docChanged && byUser && onEdit();
+  const onUpdate = (transaction, byUser) => transaction.docChanged && byUser && onEdit();
   return new Field(library, parent, { label, onUpdate, onFiles });
 }
 
-function announce(/** @type {any} */ update, /** @type {boolean} */ byUser) {
-  const edited = update.docChanged;
-  if (edited) encoded.follow(update.changes, update.state.doc);
+function announce(/** @type {any} */ transaction, /** @type {boolean} */ byUser) {
+  const edited = transaction.docChanged;
+  if (edited) encoded.follow(transaction.changes, transaction.state.doc);
   for (const listener of listeners) listener({ edited, byUser });
 }
 
@@ -88,7 +88,7 @@ export async function connectEditor() {
     onUpdate: announce,
     onFiles: openAsChosen,
   });
-  encoded = new Encoded(field.view.state.doc);
+  encoded = new Encoded(field.state.doc);
   if (taken.typed) field.setText(taken.typed, taken.typed.length);
   if (taken.hasFocus) field.view.focus();
   $("#editor").dataset.testid = "editor";

@@ -11,7 +11,7 @@ const BY_PAGE = "page";
 /**
  * @typedef {object} Options
  * @property {string} label
- * @property {(update: any, byUser: boolean) => void} onUpdate after an edit or a move of the caret
+ * @property {(transaction: any, byUser: boolean) => void} onUpdate at an edit or a move of the caret
  * @property {(files: FileList) => void} onFiles after a drop
  */
 
@@ -38,15 +38,25 @@ export class Field {
       EditorState.transactionFilter.of(keepCrlfWhole),
       EditorView.domEventHandlers({ ...TYPING, ...handlers(onFiles) }),
       EditorView.contentAttributes.of({ "aria-label": label, "aria-description": hint }),
-      EditorView.updateListener.of((/** @type {any} */ update) => {
-        if (update.docChanged) this.#untouched = false;
-        if (update.docChanged || update.selectionSet) {
-          onUpdate(update, update.transactions.some(isByUser));
-        }
-      }),
     ];
+    // The page hears of an edit before the editor draws it, so the server works meanwhile.
+    const dispatchTransactions = (/** @type {any[]} */ transactions) => {
+      try {
+        for (const transaction of transactions) {
+          this.state = transaction.state;
+          if (transaction.docChanged) this.#untouched = false;
+          if (transaction.docChanged || transaction.selection) {
+            onUpdate(transaction, isByUser(transaction));
+          }
+        }
+      } finally {
+        this.view.update(transactions);
+      }
+    };
     /** @type {any} CodeMirror's EditorView */
-    this.view = new EditorView({ parent, extensions });
+    this.view = new EditorView({ parent, extensions, dispatchTransactions });
+    /** @type {any} CodeMirror's newest EditorState, which the view is about to show */
+    this.state = this.view.state;
     this.view.dom.append(make("span", { class: "tab-hint" }, hint));
     this.view.contentDOM.addEventListener("focus", () => {
       this.view.setTabFocusMode(false);
@@ -58,7 +68,7 @@ export class Field {
 
   /** @returns {string} */
   text() {
-    return this.view.state.doc.toString();
+    return this.state.doc.toString();
   }
 
   /** One step for undo. @param {string} value @param {number} caret a position in it */

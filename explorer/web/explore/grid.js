@@ -5,7 +5,8 @@ import { $, all, make } from "../core/dom.js";
 const ROW_PX = 22;
 // Browsers cannot scroll an element much taller than this.
 const TALLEST_PX = 8_000_000;
-const SPARE_ROWS = 5;
+// Rows are drawn this far below the screen, so that a small scroll finds them.
+const SPARE_PX = 5 * ROW_PX;
 
 /** @typedef {[key: string, start: number, low: number]} Entry */
 /** @typedef {{row: number, line: number | null, cells: Entry[]}} Row */
@@ -65,10 +66,13 @@ function survey() {
   const bottom = $("#grid").scrollTop + height;
   const inSight = [...drawn].filter(([n, e]) => n >= row && topOf(e) + e.offsetHeight <= bottom);
   const spare = Math.max(Math.floor((bottom - topOf($("#below"))) / ROW_PX), 0);
+  const usualRow = Math.max($("#rows").offsetHeight / (drawn.size || 1), ROW_PX);
+  // Rows may wrap, so those that are drawn now are a better guess than as many as would fit.
+  const expected = inSight.length ? inSight.length + spare : Math.floor(height / usualRow);
+  const beyond = Math.max(Math.round(SPARE_PX / usualRow), 1);
   return {
     row,
-    // Rows may wrap, so as many as are in sight now is a better guess than as many as would fit.
-    rows: Math.min(Math.min(inSight.length + spare, Math.ceil(height / ROW_PX)) + SPARE_ROWS, 120),
+    rows: Math.min(Math.min(expected, Math.ceil(height / ROW_PX)) + beyond, 120),
     in_sight: Math.max(inSight.length + (first + drawn.size >= total ? spare : 0), 1),
     elements: Math.round(Math.min(Math.max(($("#grid").clientWidth * height) / 350, 1800), 3400)),
     have: Object.fromEntries([...cache].map(([key, [, elements]]) => [key, elements])),
@@ -86,6 +90,11 @@ export function hasLeft(/** @type {number} */ asked) {
 export const isBare = () =>
   first + drawn.size < total && topOf($("#below")) < $("#grid").scrollTop + sightHeight();
 
+/** The user may have scrolled since the last scroll event. Call it before anything is redrawn. */
+export function notePlace() {
+  if ($("#grid").scrollTop !== measuredAt) measure();
+}
+
 /** The cells that `wanted` says the page has. Another reply may replace them before this one. */
 export const known = () => cache;
 
@@ -95,8 +104,6 @@ export const known = () => cache;
  * @param {typeof cache} had what was `known` then
  */
 export function draw(window, asked, had) {
-  // The user may have scrolled since the last scroll event.
-  if ($("#grid").scrollTop !== measuredAt) measure();
   const jumped = window.revealed !== null && window.anchor !== asked;
   const { row, shift } = jumped ? { row: window.anchor, shift: 0 } : place;
   const before = drawn;

@@ -47,6 +47,7 @@ export function showPlace(/** @type {typeof place} */ reached) {
 export function markPending() {
   for (const count of all("[data-count]")) delete count.dataset.count;
   grace ||= setTimeout(() => {
+    grace = 0;
     drawHeads(
       latest.map((head) => {
         const { state, count, versus, ...lasting } = head;
@@ -58,6 +59,9 @@ export function markPending() {
 }
 
 export function drawHeads(/** @type {Head[]} */ heads) {
+  const isAwaited = (/** @type {Head} */ { name, state }, /** @type {number} */ column) =>
+    state === "pending" && latest[column]?.name === name && latest[column].state !== "loading";
+  if (grace && heads.length === latest.length && heads.every(isAwaited)) return;
   clearTimeout(grace);
   [latest, grace] = [heads, 0];
   const parent = $("#heads");

@@ -128,6 +128,7 @@ async function exchange() {
   if (turn < lastDrawn) return;
   lastDrawn = turn;
   const current = !changed && asked === revision && tokenizers === columnNames();
+  grid.notePlace();
   if (current) drawHeads(reply.columns);
   grid.draw(reply, wanted.row, known);
   askedRow = reply.anchor;

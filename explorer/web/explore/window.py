@@ -16,7 +16,7 @@ from explorer.server.revisions import Revision
 from explorer.tokens import Flags, Tokenization
 from explorer.web.explore.columns import ColumnResult
 
-ROWS_ABOVE = 4
+ROWS_ABOVE, BYTES_ABOVE = 4, 200
 ROWS_BEFORE_CARET = 3
 MOST_BYTES = 6000
 
@@ -122,7 +122,7 @@ def _extent(rows: Rows, anchor: int, wanted: int) -> tuple[int, int]:
     at_end = stop == len(rows)
     above = max(ROWS_ABOVE, (wanted - (stop - anchor)) * at_end)
     return max(
-        anchor - above, rows.row_at(max(start - MOST_BYTES // (1 if at_end else 6), 0))
+        anchor - above, rows.row_at(max(start - (MOST_BYTES if at_end else BYTES_ABOVE), 0))
     ), stop
 
 
