@@ -44,21 +44,24 @@ def type_for(
         time.sleep(max(due - time.perf_counter(), 0))
         key, start = chance.choice("etaoin shr\n"), time.perf_counter()
         reply, text = visitor.insert(key, at), text[:at] + key + text[at:]
+        while not _shows(reply, text):  # A column with no tokens yet: the key is not painted.
+            if any("message" in column for column in reply["columns"]):
+                raise SystemExit(f"A visitor got an error: {reply['columns']}")
+            if all(column["state"] == "done" for column in reply["columns"]):
+                raise SystemExit("A visitor got another's result.")
+            reply = visitor.again()
         times.append(1000 * (time.perf_counter() - start))
-        if not _shows(reply, text):
-            raise SystemExit(f"A visitor got an error, or another's result: {reply['columns']}")
     return times, text, visitor.settled(reply)
 
 
 def _shows(reply: Any, text: str) -> bool:
-    """Whether each row starts where this text's does, and no column has failed."""
+    """Whether each row starts where this text's does."""
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     cells = [
         (row["line"], cell[1]) for row in reply["rows"] if row["line"] for cell in row["cells"]
     ]
-    failed = any("message" in column for column in reply["columns"])
-    return not failed and all(starts[line - 1] == start for line, start in cells)
+    return all(starts[line - 1] == start for line, start in cells)
 
 
 def paste_five_megabytes(server: Server, after: float) -> bool:

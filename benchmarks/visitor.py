@@ -46,10 +46,13 @@ class Visitor:
         self._revision += 1
         return self._view(edit=edit, reveal=at, **switches)
 
+    def again(self) -> Any:
+        self._call("settle")
+        return self._view()
+
     def settled(self, reply: Any) -> list[Any]:
         while any(column["state"] in ("pending", "loading") for column in reply["columns"]):
-            self._call("settle")
-            reply = self._view()
+            reply = self.again()
         return list(reply["columns"])
 
 

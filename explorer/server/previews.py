@@ -7,14 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from explorer import worker
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
 from explorer.inputs.document import Document
-from explorer.loading.build import tokenizer_for
 from explorer.loading.spec import Spec
 from explorer.tokens import Tokenization, character_start
 
 # Bytes of context on each side of the rows, and on each side of an edit.
 CONTEXT = 256
 NEAR = 48
+SECONDS = 1
 
 Tokenize = Callable[[str], Tokenization]
 
@@ -42,20 +45,37 @@ class Previews:
         self._document, self._change = document, change
         self._current: dict[Spec, Preview] = {}
         self._earlier: dict[Spec, Preview] = dict(earlier._current) if earlier else {}
+        # A result from a worker knows only its own pieces, and a patch joins several results.
+        self._pieces: dict[Spec, dict[int, str]] = earlier._pieces if earlier else {}
+        # A tokenizer that hangs must cost its deadline once, and not at each key.
+        self._failed: set[Spec] = earlier._failed if earlier else set()
 
-    def of(self, spec: Spec, start: int, end: int) -> Tokenization:
-        """Tokens that are good for bytes `start` to `end`."""
-        source, settings = self._document.source, self._document.settings
-        tokenize = partial(
-            tokenizer_for(spec).tokenize, specials=settings.specials, bos_eos=settings.bos_eos
-        )
+    def of(self, spec: Spec, start: int, end: int) -> Tokenization | None:
+        """Tokens that are good for bytes `start` to `end`. The full encoding explains a failure."""
+        if spec in self._failed:
+            return None
+        source, tokenize = self._document.source, partial(self._tokenize, spec)
         found = self._current.get(spec)
-        if (old := self._earlier.pop(spec, None)) and self._change:
-            found = patched(tokenize, old, source, self._change)
-        if found is None or not found.start <= start <= end <= found.end:
-            found = fresh(tokenize, source, start, end)
+        try:
+            if (old := self._earlier.pop(spec, None)) and self._change:
+                found = patched(tokenize, old, source, self._change)
+            if found is None or not found.start <= start <= end <= found.end:
+                found = fresh(tokenize, source, start, end)
+        except ExplorerError:
+            if not spec.trusted:
+                self._failed.add(spec)
+            return None
         self._current[spec] = found
         return found.result
+
+    def _tokenize(self, spec: Spec, text: str) -> Tokenization:
+        specials, bos_eos = self._document.settings.specials, self._document.settings.bos_eos
+        tokens = worker.run(Tokenizer.tokenize, spec, text, specials, bos_eos, deadline=SECONDS)
+        if spec.trusted:
+            return tokens
+        pieces = self._pieces.setdefault(spec, {})
+        pieces.update((id_, tokens.piece_of(id_)) for id_ in tokens.ids.tolist())
+        return replace(tokens, piece_of=pieces.__getitem__)
 
 
 def _encoded(tokenize: Tokenize, source: bytes, start: int, end: int) -> Tokenization:

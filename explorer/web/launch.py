@@ -43,6 +43,8 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
         interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
         if blocking := not interactive if block is None else block:
             gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
+            # A worker's reply passes through three threads, and each waits this long for the GIL.
+            sys.setswitchinterval(0.001)
     _preload(spec for spec in first if spec.trusted)
     print(f"Tokenizer Explorer is at {address}", flush=True)
     if blocking:

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, TypeVar
 
 from explorer import policy
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.build import tokenizer_for
+from explorer.loading.build import is_loaded, tokenizer_for
 from explorer.loading.spec import Spec, through_transformers
 from explorer.worker.pool import Pool
 
@@ -63,6 +63,11 @@ def run_once(what: str, function: Callable[..., Result], *args: Any, deadline: f
     finally:
         _pool.stop(owner)
     return result
+
+
+def is_ready(spec: Spec) -> bool:
+    """Whether `run` would start at once, with the tokenizer loaded."""
+    return is_loaded(spec) if spec.trusted else _pool.is_idle((spec, ""))
 
 
 def stop(spec: Spec) -> None:

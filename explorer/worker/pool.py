@@ -49,6 +49,10 @@ class Pool:
                 self._busy.discard(key)
                 self._changed.notify_all()
 
+    def is_idle(self, key: Key) -> bool:
+        worker = self._workers.get(key)
+        return worker is not None and key not in self._busy and worker.alive
+
     def _make_room(self) -> None:
         """By memory more than by number: a class's thirty small tokenizers must all stay."""
         limits, surplus = policy.current(), []

@@ -98,6 +98,20 @@ def test_a_long_text_is_previewed_and_counted_only_when_it_settles():
     assert page.settle().head(0)["count"] == len(references.ids("gpt2", text))
 
 
+def test_a_tokenizer_in_a_worker_is_previewed_too():
+    text = references.real_code(30_000)
+    page = Page(references.REPOS["FacebookAI/roberta-base"]).show(text, bos_eos=True)
+    for at in (900, 901, 902):
+        edit = {"base": page.revision, "start": at, "end": at, "text": "x"}
+        page.revision += 1
+        text = f"{text[:at]}x{text[at:]}"
+        page.cells.clear()
+        page.view(edit=edit, settings={"bos_eos": True})
+        assert "count" not in page.head(0)
+        assert page.texts(0, "inserted") == ["<s>"]
+        assert str(page.ids(0)[1:])[:-1] in str(references.ids(page.tokenizers[0], text))
+
+
 def test_the_csv_has_the_exact_bytes_beside_a_guarded_piece():
     text = "a=-1\r\n@🦊"
     exported = Page("gpt2").show(text).call("export", format="csv")["text"]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from explorer import worker
 from explorer.analysis.description import Description
 from explorer.errors import ExplorerError
 from explorer.inputs.document import Document
 from explorer.inputs.prompt import Prompt
-from explorer.loading.build import is_loaded
 from explorer.loading.spec import Spec
 from explorer.server import crowd
 from explorer.server.encodings import SHORT, Column
@@ -50,9 +50,9 @@ class ColumnResult:
     def can_preview(self) -> bool:
         if not (self.spec and self.description and self.shows_shared_text):
             return False
-        in_process = self.spec.trusted and is_loaded(self.spec) and self.description.facts.local
+        at_hand = worker.is_ready(self.spec) and self.description.facts.local
         short = SHORT_IN_A_CROWD if crowd.is_crowded() else SHORT
-        return in_process and len(self.document.source) > short
+        return at_hand and len(self.document.source) > short
 
 
 def columns_of(

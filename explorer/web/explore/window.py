@@ -1,7 +1,6 @@
 """The rows on screen, as HTML. Cells that the page has already are left out."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import chain, takewhile
 from typing import Any
 
@@ -11,7 +10,6 @@ from explorer.analysis.diff import Comparison
 from explorer.drawing import markup
 from explorer.drawing.layout import Cell, Rows, cells
 from explorer.drawing.level import is_filler
-from explorer.errors import ExplorerError
 from explorer.server.revisions import Revision
 from explorer.tokens import Flags, Tokenization
 from explorer.web.explore.columns import ColumnResult
@@ -130,10 +128,7 @@ def _drawable(
     column: ColumnResult, revision: Revision, rows: Rows, first: int, stop: int
 ) -> Tokenization | None:
     if column.spec and not column.is_final and column.can_preview:
-        with suppress(ExplorerError):  # The full encoding will say what is wrong.
-            return revision.previews.of(
-                column.spec, int(rows.bounds[first]), int(rows.bounds[stop])
-            )
+        return revision.previews.of(column.spec, int(rows.bounds[first]), int(rows.bounds[stop]))
     return column.tokens
 
 
