@@ -26,7 +26,16 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     files = {
         p.relative_to(source).as_posix() for p in (source / "explorer").rglob("*") if p.is_file()
     }
-    build = ["pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, source]
+    build = [
+        "pip",
+        "wheel",
+        "--quiet",
+        "--no-deps",
+        "--no-build-isolation",
+        "--wheel-dir",
+        tmp_path,
+        source,
+    ]
     subprocess.run([sys.executable, "-m", *build], check=True)
     assert files <= set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
 

@@ -57,6 +57,7 @@ def axe_finds_nothing_serious(app):
         app.press(dialog)
         assert serious_in_light_and_dark(app) == []
         app.page.keyboard.press("Escape")
+    app.press("Remove gpt2")
     ready = {
         "Files": ".totals",
         "Doctor": "[data-report=t5] .note",

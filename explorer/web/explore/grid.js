@@ -69,7 +69,8 @@ function survey() {
   const usualRow = Math.max($("#rows").offsetHeight / (drawn.size || 1), ROW_PX);
   // Rows may wrap, so those that are drawn now are a better guess than as many as would fit.
   const expected = inSight.length ? inSight.length + spare : Math.floor(height / usualRow);
-  const beyond = Math.max(Math.round(SPARE_PX / usualRow), 1);
+  // After a jump, every row is new and slow to draw.
+  const beyond = Math.max(Math.round(SPARE_PX / usualRow), inSight.length ? 3 : 1);
   return {
     row,
     rows: Math.min(Math.min(expected, Math.ceil(height / ROW_PX)) + beyond, 120),
