@@ -17,6 +17,7 @@ import psutil
 import explorer
 from benchmarks.report import seconds, spread, target
 from explorer.policy import MB
+from tests import machine
 
 PROMPTS = [
     "x = np.ara",
@@ -47,6 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--base", default="o200k_base", help="a smaller one is gpt2")
     base = parser.parse_args().base
+    machine.fetch_vocabularies()
     tokenizer = explorer.load(base)
     explorer.heal(tokenizer, "a")
     times = [1000 * seconds(lambda p=p: explorer.heal(tokenizer, p)) for p in PROMPTS * 20]  # type: ignore[misc]

@@ -7,10 +7,12 @@ from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from logging.handlers import BufferingHandler
 
 import pytest
+from cachetools import LRUCache
 from hypothesis import settings
 
 from explorer.cli import main
 from explorer.errors import log
+from explorer.loading import build
 from tests import machine
 
 pytest_plugins = ["tests.browser.fixtures"]
@@ -42,6 +44,8 @@ def pytest_sessionstart():
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     # Vocabularies are millions of objects that stay, and the collector would scan them often.
     gc.set_threshold(100_000, 50, 100)
+    # The tests use the whole catalogue, whose entries would otherwise evict each other.
+    build._engines = LRUCache(100)
     machine.fetch_vocabularies()
 
 
