@@ -7,8 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.counting import peak_megabytes
-from benchmarks.report import medians, target
+from benchmarks.report import medians, peak_megabytes, target
 from explorer import audit
 from tests import references
 

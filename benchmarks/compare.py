@@ -5,18 +5,11 @@ python -m benchmarks.compare [--base o200k_base]
 
 import argparse
 import json
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 import explorer
-from benchmarks.report import seconds, spread, target
-from explorer.policy import MB
+from benchmarks.report import peak_megabytes, seconds, spread, target
 from tests import machine
 
 PROMPTS = [
@@ -30,18 +23,9 @@ PROMPTS = [
 
 def compared(label: str, old: object, new: object, status: int) -> None:
     """The whole command, with its start and its workers."""
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "explorer", "compare", str(old), str(new)]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.05)
-    if process.returncode != status:
-        sys.exit(f"{label}: exit status {process.returncode}, where {status} is right.")
-    target(f"compare, {label}: seconds", time.perf_counter() - start, most=20)
-    target(f"compare, {label}: MB", peak / MB, most=1500)
+    peak, took = peak_megabytes("compare", str(old), str(new), statuses=[status])
+    target(f"compare, {label}: seconds", took, most=20)
+    target(f"compare, {label}: MB", peak, most=1500)
 
 
 def main() -> None:

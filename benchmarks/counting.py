@@ -1,20 +1,14 @@
 """`count` against plain loops: python -m benchmarks.counting [--memory]"""
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
 
-import psutil
-
 import explorer
-from benchmarks.report import medians, target
+from benchmarks.report import medians, peak_megabytes, target
 from explorer.policy import MB
 from tests import machine, references
 
@@ -60,21 +54,6 @@ def speed(folder: Path, megabytes: int, with_fast: bool) -> None:
             raise SystemExit(f"The totals of {name} differ.")
         label = f"{name}: count{' --fast' * fast} ({megabytes / ours:.0f} MB/s), times as fast"
         target(label, plain / ours, least=least)
-
-
-def peak_megabytes(*arguments: str) -> tuple[float, float]:
-    """Runs a command. Gives the most memory that it and its workers held, and its seconds."""
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "explorer", *arguments]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.1)
-    if process.returncode not in (0, 1):
-        raise SystemExit(f"{arguments[0]} failed.")
-    return peak / MB, time.perf_counter() - start
 
 
 def scale(folder: Path, megabytes: int) -> None:
