@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import islice
 from weakref import WeakKeyDictionary
 
 from explorer.drawing.invisible import quoted
@@ -104,12 +105,12 @@ def heal_tokens(tokenizer: Tokenizer, tokens: Tokenization) -> Healed:
         if any(len(spellings[n]) > len(spelled) for n in found):
             kept, tail, candidates = at, spelled, found
 
-    longer = [spellings[id_] for id_ in candidates if spellings[id_] != tail]
+    longer = (spellings[id_] for id_ in candidates if spellings[id_] != tail)
     return Healed(
         ids=tokens.ids[:kept].tolist(),
         tail=tail,
         candidates=candidates,
         removed=tokens.ids[kept:].tolist(),
         start=int(tokens.starts[kept]) if tail else len(tokens.source),
-        examples=[readable(spelling) for spelling in longer[:MOST_EXAMPLES]],
+        examples=[readable(spelling) for spelling in islice(longer, MOST_EXAMPLES)],
     )
