@@ -6,6 +6,7 @@ def test_comparing_two_columns(visit):
     app.paste("my own text")
     app.tab("Doctor")
     outcome = app.page.locator("#comparison")
+    expect(app.page.locator("#compare [name=new]")).to_have_value("demo-symbol-bpe")
     app.press("Compare")
     app.press("Cancel")
     expect(outcome).to_contain_text("Cancelled")

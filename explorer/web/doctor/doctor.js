@@ -2,8 +2,8 @@
 
 import { $, appeared, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { state } from "../core/state.js";
-import { hooks } from "../core/tabs.js";
+import { state, watch } from "../core/state.js";
+import { onTabShown, shownTab } from "../core/tabs.js";
 
 // Counts the comparisons, so that a later one takes over from an earlier.
 let latest = 0;
@@ -47,8 +47,11 @@ async function compare() {
 
 onAction({ compare, cancelComparison: () => call("cancel_comparison") });
 
-// Gradio draws a tab when it is first shown. This also runs when the columns have changed.
-hooks.doctorShown = async () => {
-  await appeared("#compare");
+async function offerIfShown() {
+  if (shownTab() !== "doctor") return;
+  await appeared("#compare"); // Gradio draws a tab when it is first shown.
   offerColumns();
-};
+}
+
+onTabShown(offerIfShown);
+watch(["tokenizers"], offerIfShown);

@@ -38,6 +38,3 @@ def build(bridge: Bridge) -> None:
         yield from cards(*bridge.read(selection))
 
     bridge.on(bridge.shown("doctor"), reports_on, [], [shown])
-    bridge.shown("doctor")(
-        None, js="() => window.explorer.doctorShown?.()", api_visibility="private"
-    )

@@ -46,7 +46,7 @@ def build(bridge: Bridge) -> None:
         field = gr.Textbox(label="Field", placeholder="text, or messages.content", max_lines=1)
         model = gr.Dropdown([], label="Model", visible=False, allow_custom_value=True)
         limit = gr.Textbox(label="Limit, in tokens", placeholder="none", visible=False, max_lines=1)
-    with gr.Row(equal_height=True):
+    with gr.Row():
         status = html(message("Counting…"), scale=10, elem_id="files-status")
         cancel = gr.Button("Cancel", size="sm", visible=False, scale=0)
     with gr.Column(elem_id="files-result"):
