@@ -20,7 +20,9 @@ class Upload(NamedTuple):
     stream: IO[bytes]
 
 
-def store(visitor: Visitor, uploads: Sequence[Upload], limit: int, for_tokenizer: bool = False) -> Path:
+def store(
+    visitor: Visitor, uploads: Sequence[Upload], limit: int, for_tokenizer: bool = False
+) -> Path:
     """A zip that comes alone is unpacked, for a tokenizer without its weights.
 
     `limit` is on the unpacked size.

@@ -105,7 +105,10 @@ def test_a_zip_is_read_from_its_directory(tmp_path, monkeypatch):
     both, zip64, *refused = sent(
         [deflated, stored], [wide], [cut], [altered], [unusual], [large], tokenizer_bytes=policy.MB
     )
-    assert both["uploads"] == [{"ckpt/vocab.txt": sha1(content)}, {"b.zip/vocab.txt": sha1(content)}]
+    assert both["uploads"] == [
+        {"ckpt/vocab.txt": sha1(content)},
+        {"b.zip/vocab.txt": sha1(content)},
+    ]
     assert zip64["uploads"] == both["uploads"][:1]
     causes = ["cut short", "damaged", "unusual compression", "over the limit of 1 MB"]
     for result, cause in zip(refused, causes, strict=True):

@@ -30,7 +30,8 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
   try {
     const response = await fetch(new URL(path, ROOT), { method: "POST", ...request });
     // The explorer's own errors come as data, so this is from a proxy in front of it.
-    if (response.status === 413) reply = { error: "That is more than the server takes. Send less." };
+    if (response.status === 413)
+      reply = { error: "That is more than the server takes. Send less." };
     else if (response.ok) reply = await response.json();
     else throw new Offline();
   } catch {

@@ -1,7 +1,7 @@
 // The address names the open tab, lesson and columns: `?t=gpt2&t=t5&tab=files&lesson=3`.
 
 import { state, update, watch } from "../core/state.js";
-import { onTabShown, showTab, shownTab } from "../core/tabs.js";
+import { onTabShown, shownTab, showTab } from "../core/tabs.js";
 import { openLesson } from "../learn/lessons.js";
 import { isLink } from "../share/link.js";
 import { useLinked } from "../tokenizers/columns.js";

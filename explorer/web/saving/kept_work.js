@@ -1,6 +1,6 @@
 // Saves the text, the state, and the work that was put aside.
 
-import { DEFAULTS, completed } from "../core/settings.js";
+import { completed, DEFAULTS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { useFirstColumns } from "../tokenizers/columns.js";

@@ -42,7 +42,10 @@ export async function decode(/** @type {string} */ hash) {
     throw new Error("This link is from a newer release. Update the explorer.");
   }
   try {
-    const base64 = payload.slice(0, 2 * LONGEST).replaceAll("-", "+").replaceAll("_", "/");
+    const base64 = payload
+      .slice(0, 2 * LONGEST)
+      .replaceAll("-", "+")
+      .replaceAll("_", "/");
     const packed = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
     const json = await piped(packed, new DecompressionStream("gzip")).json();
     const { text, cursor, recipes = [], ...given } = json;

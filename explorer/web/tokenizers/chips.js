@@ -18,7 +18,13 @@ function chip(/** @type {string} */ name, /** @type {number} */ column) {
   // Not a <button>, which Firefox cannot drag.
   const label = make(
     "span",
-    { role: "button", tabindex: "0", "data-do": "swap", "data-name": name, "aria-description": HOW },
+    {
+      role: "button",
+      tabindex: "0",
+      "data-do": "swap",
+      "data-name": name,
+      "aria-description": HOW,
+    },
     dot(config.palette[column]),
     name,
   );

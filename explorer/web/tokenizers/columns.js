@@ -87,7 +87,10 @@ export async function useLinked(names, twoOf) {
   const asked = [...new Set(names.map((name) => name.trim().slice(0, 300)).filter(Boolean))];
   const tokenizers = asked.slice(0, config.limits.columns);
   if (asked.length > tokenizers.length) {
-    notice("columns", `This link names more than ${tokenizers.length} tokenizers. The rest are left out.`);
+    notice(
+      "columns",
+      `This link names more than ${tokenizers.length} tokenizers. The rest are left out.`,
+    );
   }
   const { sources, repos } = await insist(() => call("sources", { tokenizers }));
   const waiting = tokenizers.filter(

@@ -90,9 +90,14 @@ async function sendUploads(/** @type {string[]} */ names) {
   const wanted = [...uploaded].filter(([name]) => names.includes(name));
   for (const key of new Set(wanted.map(([, where]) => where.upload))) {
     const members = wanted.filter(([, where]) => where.upload === key);
-    const list = JSON.stringify(Object.fromEntries(members.map(([name, where]) => [name, where.member])));
+    const list = JSON.stringify(
+      Object.fromEntries(members.map(([name, where]) => [name, where.member])),
+    );
     await sendOrSay(members.map(([name]) => name).join(", "), async () =>
-      upload("kept_tokenizer", [["names.json", new File([list], "names.json")], ...(await heldUpload(key))]),
+      upload("kept_tokenizer", [
+        ["names.json", new File([list], "names.json")],
+        ...(await heldUpload(key)),
+      ]),
     );
   }
 }
@@ -100,7 +105,11 @@ async function sendUploads(/** @type {string[]} */ names) {
 /** Calls wait only for the tokenizers that these columns may need. */
 function sendAgain(/** @type {string[]} */ columns) {
   if (!ownNames().length) return;
-  const mentions = [...columns, ...recipes.values(), ...new URLSearchParams(location.search).values()];
+  const mentions = [
+    ...columns,
+    ...recipes.values(),
+    ...new URLSearchParams(location.search).values(),
+  ];
   const names = [...uploaded.keys()];
   const urgent = names.filter((name) => mentions.some((text) => text.includes(name)));
   const later = names.filter((name) => !urgent.includes(name));
@@ -112,7 +121,8 @@ function sendAgain(/** @type {string[]} */ columns) {
   holdCalls(first);
   sending = first.then(async () => {
     await sendUploads(later);
-    const isShown = (/** @type {string} */ name) => state.tokenizers.some((column) => column.endsWith(name));
+    const isShown = (/** @type {string} */ name) =>
+      state.tokenizers.some((column) => column.endsWith(name));
     if (later.some(isShown)) tokenizersChanged();
   });
 }
@@ -123,7 +133,10 @@ export function connectMine() {
     tokenizersChanged();
   });
   keep({
-    read: () => ({ uploaded: JSON.stringify([...uploaded]), recipes: JSON.stringify([...recipes]) }),
+    read: () => ({
+      uploaded: JSON.stringify([...uploaded]),
+      recipes: JSON.stringify([...recipes]),
+    }),
     uploads: () => [...uploaded.values()].map((where) => where.upload),
     restore: (parts) => {
       uploaded = new Map([...JSON.parse(parts.uploaded), ...uploaded]);

@@ -11,14 +11,16 @@ const WEIGHTS = /\.(safetensors|bin|pt|pth|ckpt|onnx|onnx_data|h5|msgpack|ot|npy
 const GGUF = /\.gguf$/i;
 // Only the first file of a split model has the tokenizer.
 const LATER_SHARD = /-(?!00001)\d{5}-of-\d{5}\.gguf$/i;
-const VOCABULARY = /^(tokenizer|tekken[^/]*|[^/]*vocab[^/]*)\.json$|vocab[^/]*\.txt$|\.(model(\.v\w+)?|spm|tiktoken|gguf)$/i;
+const VOCABULARY =
+  /^(tokenizer|tekken[^/]*|[^/]*vocab[^/]*)\.json$|vocab[^/]*\.txt$|\.(model(\.v\w+)?|spm|tiktoken|gguf)$/i;
 const COMPANION =
   /^((generation_)?config|special_tokens_map|added_tokens|chat_template|encoder|[^/]*tokenizer[^/]*)\.json$|merges[^/]*\.txt$|^dict\.txt$|\.(bpe|codes|jinja)$/i;
 const TEMPLATES = /\/(additional_)?chat_templates$/;
 
 const nameOf = (/** @type {string} */ path) => path.slice(path.lastIndexOf("/") + 1);
 const folderOf = (/** @type {string} */ path) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
-const isUnder = (/** @type {string} */ path, /** @type {string} */ folder) => path.startsWith(`${folder}/`);
+const isUnder = (/** @type {string} */ path, /** @type {string} */ folder) =>
+  path.startsWith(`${folder}/`);
 
 async function isRecipe(/** @type {Entry} */ { path, size, stream }) {
   if (!path.endsWith(".toml") || size > 2 ** 20) return false;
@@ -30,8 +32,13 @@ function pack(label, folder, entries, limits) {
   const read = async () => {
     const limit = limits.tokenizer_bytes;
     const whole = entries.filter(({ path }) => !GGUF.test(path));
-    if (whole.reduce((sum, { size }) => sum + size, 0) > limit || entries.length > limits.upload_files) {
-      throw new Error(`That is over the limit of ${limit / 2 ** 20} MB. Give only the tokenizer's files.`);
+    if (
+      whole.reduce((sum, { size }) => sum + size, 0) > limit ||
+      entries.length > limits.upload_files
+    ) {
+      throw new Error(
+        `That is over the limit of ${limit / 2 ** 20} MB. Give only the tokenizer's files.`,
+      );
     }
     const files = new Map();
     for (const { path, stream } of entries) {
@@ -62,17 +69,25 @@ async function tokenizerFolders(/** @type {Entry[]} */ entries) {
   for (const entry of entries) {
     const folder = folderOf(entry.path);
     // A recipe's base may have any name, and be in a folder beside it.
-    if (await isRecipe(entry)) folders.set(folder, entries.filter(({ path }) => isUnder(path, folder)));
+    if (await isRecipe(entry))
+      folders.set(
+        folder,
+        entries.filter(({ path }) => isUnder(path, folder)),
+      );
     else if (VOCABULARY.test(nameOf(entry.path)) && !folders.has(folder)) {
       const beside = entries.filter(({ path }) => folderOf(path).replace(TEMPLATES, "") === folder);
-      const isNamed = (/** @type {Entry} */ { path }) => VOCABULARY.test(nameOf(path)) || COMPANION.test(nameOf(path));
+      const isNamed = (/** @type {Entry} */ { path }) =>
+        VOCABULARY.test(nameOf(path)) || COMPANION.test(nameOf(path));
       folders.set(folder, beside.filter(isNamed));
     }
   }
   // With no telling name, the server goes by content.
   for (const top of new Set(entries.map(({ path }) => path.split("/")[0]))) {
     if (![...folders.keys()].some((folder) => folder === top || isUnder(folder, top))) {
-      folders.set(top, entries.filter(({ path }) => isUnder(path, top)));
+      folders.set(
+        top,
+        entries.filter(({ path }) => isUnder(path, top)),
+      );
     }
   }
   return folders;
@@ -100,7 +115,8 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
       const name = zips.has(path) ? `${path} (${zips.size + 1})` : path;
       zips.add(name);
       try {
-        for (const member of await entriesOfZip(file)) inFolders.push({ ...member, path: `${name}/${member.path}` });
+        for (const member of await entriesOfZip(file))
+          inFolders.push({ ...member, path: `${name}/${member.path}` });
       } catch (error) {
         problems.push(/** @type {Error} */ (error).message);
       }
@@ -121,21 +137,33 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
 export async function packsOf(dropped, limits) {
   const { inFolders, loose, problems } = await entriesOf(dropped);
   const isWanted = (/** @type {Entry} */ { path }) =>
-    !HIDDEN.test(path.slice(path.indexOf("/") + 1)) && !WEIGHTS.test(path) && !LATER_SHARD.test(path);
+    !HIDDEN.test(path.slice(path.indexOf("/") + 1)) &&
+    !WEIGHTS.test(path) &&
+    !LATER_SHARD.test(path);
   const found = await tokenizerFolders(inFolders.filter(isWanted));
   const all = [...found.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
   // As on the command line, a folder means its own tokenizer, and not the copies below it.
   const folders = all.filter((folder) => !all.some((other) => isUnder(folder, other)));
-  const packs = folders.map((folder) => pack(labelOf(folder, folders), folder, found.get(folder) ?? [], limits));
+  const packs = folders.map((folder) =>
+    pack(labelOf(folder, folders), folder, found.get(folder) ?? [], limits),
+  );
   for (const group of loose.map((files) => files.filter(isWanted))) {
     // All of a checkpoint's files may have been selected.
     const isCheckpoint = group.some(({ path }) => /^(tokenizer_)?config\.json$/.test(path));
-    const named = group.filter(({ path }) => VOCABULARY.test(path) || COMPANION.test(path) || path.endsWith(".toml"));
+    const named = group.filter(
+      ({ path }) => VOCABULARY.test(path) || COMPANION.test(path) || path.endsWith(".toml"),
+    );
     const files = isCheckpoint && named.some(({ path }) => VOCABULARY.test(path)) ? named : group;
     if (files.length) packs.push(pack("", "", files, limits));
   }
   const surplus = packs.splice(limits.columns).map(({ label }) => label || "a file");
-  if (surplus.length) problems.push(`There are at most ${limits.columns} columns, so these were left out: ${surplus.join(", ")}.`);
-  if (!packs.length && !problems.length) problems.push("There is no tokenizer in that, only weights or hidden files. Choose the tokenizer's files.");
+  if (surplus.length)
+    problems.push(
+      `There are at most ${limits.columns} columns, so these were left out: ${surplus.join(", ")}.`,
+    );
+  if (!packs.length && !problems.length)
+    problems.push(
+      "There is no tokenizer in that, only weights or hidden files. Choose the tokenizer's files.",
+    );
   return { packs, problems };
 }

@@ -4,7 +4,13 @@ import { $, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state, watch } from "../core/state.js";
 import { events } from "../explore/viewer.js";
-import { addColumn, moveColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
+import {
+  addColumn,
+  moveColumn,
+  removeColumn,
+  replaceColumn,
+  replaceFailedDefault,
+} from "./columns.js";
 import { forget, ownNames, tokenizersChanged } from "./mine.js";
 
 export { addColumn, moveColumn, replaceColumn };
@@ -32,7 +38,13 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
     await attempt(() => (box.checked ? choose(name) : removeColumn(name)), $("#picker-status"));
     box.checked = state.tokenizers.includes(name);
   };
-  const label = make("label", {}, box, make("b", {}, name), make("span", { class: "quiet" }, about));
+  const label = make(
+    "label",
+    {},
+    box,
+    make("b", {}, name),
+    make("span", { class: "quiet" }, about),
+  );
   if (!ownNames().includes(name)) return make("li", {}, label);
   const erase = async () => {
     await forget(name);
@@ -40,7 +52,12 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
     showChoices();
   };
   const action = () => attempt(erase, $("#picker-status"));
-  return make("li", {}, label, button("Delete", action, { class: "link", "aria-label": `Delete ${name}` }));
+  return make(
+    "li",
+    {},
+    label,
+    button("Delete", action, { class: "link", "aria-label": `Delete ${name}` }),
+  );
 }
 
 function showChoices() {
@@ -101,7 +118,8 @@ function openPicker(replaced = "") {
 
 export function connectTokenizers() {
   watch(["tokenizers"], () => {
-    const isKnown = (/** @type {string} */ name) => name in config.catalogue || ownNames().includes(name);
+    const isKnown = (/** @type {string} */ name) =>
+      name in config.catalogue || ownNames().includes(name);
     for (const name of state.tokenizers) if (!isKnown(name)) others.add(name);
   });
   events.addEventListener("drawn", (event) =>

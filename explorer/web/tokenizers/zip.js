@@ -15,7 +15,11 @@ const CRC_TABLE = Int32Array.from({ length: 256 }, (_, byte) => {
 });
 
 /** Little-endian numbers from a part of the file. */
-async function fieldsAt(/** @type {Blob} */ file, /** @type {number} */ start, /** @type {number} */ size) {
+async function fieldsAt(
+  /** @type {Blob} */ file,
+  /** @type {number} */ start,
+  /** @type {number} */ size,
+) {
   const view = new DataView(await file.slice(start, start + size).arrayBuffer());
   return {
     size: view.byteLength,
@@ -74,7 +78,9 @@ async function membersOf(/** @type {File} */ zip) {
 /** Its content, which must have the stated size and checksum. */
 function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
   if (member.locked || ![STORED, DEFLATED].includes(member.method)) {
-    throw new Error(`${zip.name} has a password or an unusual compression. Unpack it, and drop the folder.`);
+    throw new Error(
+      `${zip.name} has a password or an unusual compression. Unpack it, and drop the folder.`,
+    );
   }
   /** @type {ReadableStreamDefaultReader<Uint8Array>} */
   let reader;
@@ -86,7 +92,9 @@ function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
       const start = member.start + 30 + header.u16(26) + header.u16(28);
       const packed = zip.slice(start, start + member.packed).stream();
       const isStored = member.method === STORED;
-      reader = (isStored ? packed : packed.pipeThrough(new DecompressionStream("deflate-raw"))).getReader();
+      reader = (
+        isStored ? packed : packed.pipeThrough(new DecompressionStream("deflate-raw"))
+      ).getReader();
     },
     async pull(controller) {
       const { value } = await reader.read().catch(() => Promise.reject(damaged(zip)));
@@ -96,7 +104,8 @@ function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
       }
       size += value.length;
       if (size > member.size) throw damaged(zip);
-      for (let at = 0; at < value.length; at++) crc = CRC_TABLE[(crc ^ value[at]) & 0xff] ^ (crc >>> 8);
+      for (let at = 0; at < value.length; at++)
+        crc = CRC_TABLE[(crc ^ value[at]) & 0xff] ^ (crc >>> 8);
       controller.enqueue(value);
     },
     cancel: () => reader?.cancel(),
