@@ -6,18 +6,18 @@ PARTS = {"include": [[".tx"], ["#editor"], [".js-plotly-plot"], ["#tabs > .tab-w
 RUN = "async ([parts, options]) => (await axe.run(parts, options)).violations"
 
 
-def serious(app, **options):
+def serious(app, parts, **options):
     options |= {"resultTypes": ["violations"], "preload": False}
-    violations = app.page.evaluate(RUN, [PARTS, options])
+    violations = app.page.evaluate(RUN, [parts, options])
     grave = [v for v in violations if v["impact"] in ("serious", "critical")]
     return [(v["id"], n["html"][:200], n["failureSummary"]) for v in grave for n in v["nodes"][:3]]
 
 
-def serious_in_light_and_dark(app):
-    found = serious(app)
+def serious_in_light_and_dark(app, parts=PARTS):
+    found = serious(app, parts)
     app.page.evaluate("document.body.classList.add('dark')")
     # The second time, only colours differ.
-    found += serious(app, runOnly=["color-contrast", "link-in-text-block"])
+    found += serious(app, parts, runOnly=["color-contrast", "link-in-text-block"])
     app.page.evaluate("document.body.classList.remove('dark')")
     return found
 
@@ -26,8 +26,8 @@ def test_the_page_serves_a_keyboard_a_screen_reader_and_a_phone(visit):
     app = visit("gpt2", "t5")
     app.page.add_style_tag(content="* { transition: none !important }")
     the_keyboard_reaches_a_token_and_is_never_trapped(app)
-    axe_finds_nothing_serious(app)
     a_phone_scrolls_only_the_grid_sideways(app)
+    axe_finds_nothing_serious(app)
 
 
 def the_keyboard_reaches_a_token_and_is_never_trapped(app):
@@ -50,12 +50,14 @@ def axe_finds_nothing_serious(app):
     expect(app.page.locator(".tree")).to_be_visible()
     assert serious_in_light_and_dark(app) == []
     app.page.get_by_label("differences only").check()
+    # axe is slow on many tokens, and it has seen every look of them.
+    app.paste("x=1234567 {é}")
     for mode in ("Ids", "Chat", "Two texts", "Text"):
         app.page.get_by_role("radio", name=mode, exact=True).check()
-        assert serious_in_light_and_dark(app) == []
+        assert serious_in_light_and_dark(app, "#workspace") == []
     for dialog in ("+ tokenizer", "+ your own", "Share"):
         app.press(dialog)
-        assert serious_in_light_and_dark(app) == []
+        assert serious_in_light_and_dark(app, "dialog[open]") == []
         app.page.keyboard.press("Escape")
     app.press("Remove gpt2")
     ready = {
@@ -73,9 +75,11 @@ def axe_finds_nothing_serious(app):
 
 
 def a_phone_scrolls_only_the_grid_sideways(app):
-    app.tab("Explore")
+    app.page.keyboard.press("Escape")
+    usual = app.page.viewport_size
     app.page.set_viewport_size({"width": 340, "height": 800})
     app.until(lambda: app.page.evaluate("document.documentElement.scrollWidth") == 340)
     assert app.page.evaluate("grid.scrollLeft = 1000, grid.scrollLeft") > 0
     line, grid = (app.page.locator(name).first.bounding_box() for name in ("#rows .line", "#grid"))
     assert line["x"] >= grid["x"]
+    app.page.set_viewport_size(usual)
