@@ -24,7 +24,7 @@ let cache = new Map();
 /** @type {Map<number, HTMLElement>} */
 let drawn = new Map();
 let [first, total, unit] = [0, 0, ROW_PX];
-let measuredAt = 0;
+let [measuredAt, atEnd] = [0, false];
 let place = { row: 0, shift: 0 };
 
 /** From the top of the first spacer, which is where `scrollTop` counts from. */
@@ -36,11 +36,12 @@ function measure() {
   const { scrollTop, scrollHeight, clientHeight } = $("#grid");
   if (!clientHeight) return place;
   measuredAt = scrollTop;
+  atEnd = scrollTop > 0 && scrollTop + clientHeight >= scrollHeight - 2;
   const after = first + drawn.size;
   const beyond = scrollTop - topOf($("#below"));
   let row = Math.floor(scrollTop / unit);
   let shift = 0;
-  if (scrollTop && after < total && scrollTop + clientHeight >= scrollHeight - 2) row = total - 1;
+  if (atEnd && after < total) row = total - 1;
   else if (beyond >= 0) row = after + Math.floor(beyond / unit);
   else {
     for (const [index, element] of drawn) {
@@ -153,6 +154,8 @@ function scrollTo(row, shift, revealed) {
   const estimate =
     row < first ? row * unit : topOf($("#below")) + (row - first - drawn.size) * unit;
   let top = element ? topOf(element) + shift : estimate;
+  // Drawn rows are taller than the spacer that they replace, which must not push the end away.
+  if (atEnd && revealed === null) top = grid.scrollHeight;
   const target = drawn.get(revealed ?? -1);
   if (target) {
     top = Math.min(
