@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.report import medians, peak_megabytes, target
+from benchmarks.report import medians, peak_of_command, target
 from explorer import audit
 from tests import references
 
@@ -64,7 +64,7 @@ def speed(path: Path, records: int, rounds: int) -> None:
 
 def memory(path: Path, records: int) -> None:
     fill(path, records, longest=60)
-    peak, _ = peak_megabytes("audit", "-t", MODEL, "--jobs", "2", "--max-length", "128", str(path))
+    peak, _ = peak_of_command("audit", "-t", MODEL, "--jobs", "2", "--max-length", "128", str(path))
     target(f"peak MB with its workers, {records:,} records", peak, most=1000)
 
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import explorer
-from benchmarks.report import peak_megabytes, seconds, spread, target
+from benchmarks.report import peak_of_command, seconds, spread, target
 from tests import machine
 
 PROMPTS = [
@@ -23,7 +23,7 @@ PROMPTS = [
 
 def compared(label: str, old: object, new: object, status: int) -> None:
     """The whole command, with its start and its workers."""
-    peak, took = peak_megabytes("compare", str(old), str(new), statuses=[status])
+    peak, took = peak_of_command("compare", str(old), str(new), statuses=[status])
     target(f"compare, {label}: seconds", took, most=20)
     target(f"compare, {label}: MB", peak, most=1500)
 

@@ -8,7 +8,7 @@ from itertools import cycle
 from pathlib import Path
 
 import explorer
-from benchmarks.report import medians, peak_megabytes, target
+from benchmarks.report import medians, peak_of_command, target
 from explorer.policy import MB
 from tests import machine, references
 
@@ -60,7 +60,7 @@ def scale(folder: Path, megabytes: int) -> None:
     speeds = []
     for size in (megabytes // 10, megabytes):
         fill(folder, size * MB)
-        peak, seconds = peak_megabytes("count", "-t", "o200k_base", "--by", "total", str(folder))
+        peak, seconds = peak_of_command("count", "-t", "o200k_base", "--by", "total", str(folder))
         speeds.append(size / seconds)
         target(f"peak MB, {size} MB of files ({speeds[-1]:.0f} MB/s)", peak, most=1500)
     target("speed, against that for a tenth as much", speeds[1] / speeds[0], least=0.95)

@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -24,19 +25,30 @@ def medians(*works: Callable[[], object], rounds: int = 5) -> list[float]:
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
-def peak_megabytes(*arguments: str, statuses: Sequence[int] = (0, 1)) -> tuple[float, float]:
-    """Runs a command. Gives the most memory that it and its workers held, and its seconds."""
-    start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "explorer", *arguments]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
+def peak_megabytes(work: Callable[[], object], itself: bool = True) -> tuple[float, float]:
+    """The most memory that this process and all below it held at once, and the work's seconds."""
+    done, peak, me = threading.Event(), 0, psutil.Process()
+
+    def watch() -> None:
+        nonlocal peak
+        while not done.wait(0.1):
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                family = [me] * itself + me.children(recursive=True)
                 peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.1)
-    if process.returncode not in statuses:
-        raise SystemExit(f"{arguments[0]} ended with status {process.returncode}.")
-    return peak / MB, time.perf_counter() - start
+
+    threading.Thread(target=watch, daemon=True).start()
+    took = seconds(work)
+    done.set()
+    return peak / MB, took
+
+
+def peak_of_command(*arguments: str, statuses: Sequence[int] = (0, 1)) -> tuple[float, float]:
+    def run() -> None:
+        command = [sys.executable, "-m", "explorer", *arguments]
+        if (status := subprocess.call(command, stdout=subprocess.DEVNULL)) not in statuses:
+            raise SystemExit(f"{arguments[0]} ended with status {status}.")
+
+    return peak_megabytes(run, itself=False)
 
 
 def p95(times: Sequence[float]) -> float:

@@ -2,15 +2,11 @@
 
 import argparse
 import sysconfig
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
 import explorer
-from benchmarks.report import seconds, target
+from benchmarks.report import peak_megabytes, seconds, target
 from explorer.policy import MB
 
 ADDED = 1000
@@ -27,32 +23,15 @@ def python_files(size: int) -> Iterator[Path]:
                 yield path
 
 
-def seconds_and_memory(work: Callable[[], object]) -> tuple[float, int]:
-    """The memory is the most that this process and its workers held together."""
-    done, most = threading.Event(), 0
-
-    def watch() -> None:
-        nonlocal most
-        me = psutil.Process()
-        while not done.wait(0.1):
-            with suppress(psutil.Error):
-                most = max(most, sum(p.memory_info().rss for p in [me, *me.children()]))
-
-    threading.Thread(target=watch, daemon=True).start()
-    took = seconds(work)
-    done.set()
-    return took, most
-
-
 def speed(megabytes: float, base: str) -> None:
     paths = list(python_files(int(megabytes * MB)))
     print(f"{sum(path.stat().st_size for path in paths) / MB:.1f} MB of Python, on {base}")
     explorer.load(base)
     afresh = seconds(lambda: explorer.train(paths, size=256 + ADDED, specials=[]))
-    extending, memory = seconds_and_memory(lambda: explorer.extend(base, paths, add=ADDED))
+    memory, extending = peak_megabytes(lambda: explorer.extend(base, paths, add=ADDED))
     print(f"{ADDED:,} merges: afresh {afresh:.1f} s, extending {extending:.1f} s")
     target("Extending, in times as long as training afresh", extending / afresh, most=3)
-    target("Memory while extending, GB", memory / 1024 / MB, most=2)
+    target("Memory while extending, GB", memory / 1024, most=2)
 
 
 def saving() -> None:

@@ -25,6 +25,8 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
+# SentencePiece writes this for a space, and a decoder this for half a character.
+SPACE_MARK, BROKEN = "▁", "\N{REPLACEMENT CHARACTER}"
 KINDS = tuple(Kind)
 CODE = {kind: code for code, kind in enumerate(KINDS)}
 
@@ -156,3 +158,16 @@ def character_start(source: bytes, offset: int) -> int:
     while 0 < offset < len(source) and source[offset] & 0xC0 == 0x80:
         offset -= 1
     return offset
+
+
+def whole_characters(source: bytes, start: int, end: int) -> str:
+    """The text of these bytes, and of the rest of any character that they cut."""
+    while start < end < len(source) and source[end] & 0xC0 == 0x80:
+        end += 1
+    return source[character_start(source, start) : end].decode(errors="ignore")
+
+
+def text_at(tokens: Tokenization, index: int) -> str:
+    """The text that a token covers, or its piece if it covers none."""
+    covered = tokens.source[tokens.starts[index] : tokens.ends[index]]
+    return readable(covered) or tokens.piece_of(int(tokens.ids[index]))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from weakref import WeakKeyDictionary
 
+from cachetools import cached
+
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
@@ -69,7 +71,9 @@ class PrefixIndex:
         return sorted(self._ids[low:high])
 
 
-_indexes: WeakKeyDictionary[Vocabulary, PrefixIndex] = WeakKeyDictionary()
+@cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)
+def _index_of(vocabulary: Vocabulary) -> PrefixIndex:
+    return PrefixIndex(vocabulary)
 
 
 def heal(tokenizer: Tokenizer, prompt: str) -> Healed:
@@ -84,10 +88,7 @@ def heal_tokens(tokenizer: Tokenizer, tokens: Tokenization) -> Healed:
             f"Healing needs the vocabulary, which {tokenizer.name} does not show. "
             "Load it from its vocabulary files."
         )
-    if vocabulary not in _indexes:
-        _indexes[vocabulary] = PrefixIndex(vocabulary)
-    index, spellings = _indexes[vocabulary], vocabulary.spellings
-
+    index, spellings = _index_of(vocabulary), vocabulary.spellings
     kept, tail, candidates = len(tokens), b"", []
     spelled, position = b"", len(tokens.source)
     for at in reversed(range(len(tokens))):

@@ -8,7 +8,7 @@ import regex
 
 from explorer.analysis.diff import first_difference
 from explorer.drawing.invisible import INVISIBLE, label, quoted
-from explorer.tokens import KINDS, Kind, Tokenization, character_start, readable
+from explorer.tokens import KINDS, Kind, Tokenization, character_start, readable, text_at
 from explorer.wording import plural
 
 SIDES = ("the first text", "the second text")
@@ -75,8 +75,7 @@ def _place(tokens: Tokenization, index: int) -> Place:
         end = len(tokens.source)
         return Place(None, "", end, end, tokens.source.count(b"\n") + 1)
     id_, start, end = int(tokens.ids[index]), int(tokens.starts[index]), int(tokens.ends[index])
-    piece = readable(tokens.source[start:end]) or tokens.piece_of(id_)
-    return Place(id_, piece, start, end, tokens.source.count(b"\n", 0, start) + 1)
+    return Place(id_, text_at(tokens, index), start, end, tokens.source.count(b"\n", 0, start) + 1)
 
 
 def _cause(a: Tokenization, b: Tokenization, shared: int) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.analysis.lexemes import Lexemes, Sort, lexemes_of, lexer_for
+from explorer.analysis.lexemes import Lexemes, Sort
 from explorer.tokens import Flags, Ints, Tokenization
 
 INDENTATION = re.compile(rb"^[ \t]+(?=\S)", re.M)
@@ -28,35 +28,21 @@ class SyntaxSums(NamedTuple):
     boundaries_inside: int
 
 
-def file_sums(file_name: str, tokens: Tokenization) -> SyntaxSums | None:
-    """None if there is no lexer for such a file."""
-    language = lexer_for(file_name)
-    return sums(lexemes_of(tokens.source, language), tokens) if language else None
-
-
-def sums(
-    lexemes: Lexemes, tokens: Tokenization, low: int = 0, high: int | None = None
-) -> SyntaxSums:
-    """Counts only what starts from byte `low` up to `high`, for the parts of a huge file."""
-
-    def within(starts: Ints) -> Flags:
-        return (starts >= low) & (starts < (len(tokens.source) + 1 if high is None else high))
-
-    names = (lexemes.sorts == Sort.NAME) & within(lexemes.starts)
+def sums(lexemes: Lexemes, tokens: Tokenization) -> SyntaxSums:
+    names = lexemes.sorts == Sort.NAME
     first = tokens.ends.searchsorted(lexemes.starts[names], "right")
     last = tokens.starts.searchsorted(lexemes.ends[names], "left")
-    own, sorts = within(tokens.starts), _sorts(lexemes, tokens)
-    boundaries = within(lexemes.starts[1:])
+    sorts, bridging = _sorts(lexemes, tokens), _bridging(lexemes, tokens)
     return SyntaxSums(
-        lexed_tokens=int(own.sum()),
+        lexed_tokens=len(tokens),
         identifiers=int(names.sum()),
         identifier_tokens=int((last - first).sum()),
-        comment_tokens=int((own & (sorts == Sort.COMMENT)).sum()),
-        string_tokens=int((own & (sorts == Sort.STRING)).sum()),
-        name_tokens=int((own & (sorts == Sort.NAME)).sum()),
-        indentation_tokens=int((own & (sorts < 0) & _holds_indentation(tokens)).sum()),
-        boundaries=int(boundaries.sum()),
-        boundaries_inside=int((boundaries & (_bridging(lexemes, tokens) >= 0)).sum()),
+        comment_tokens=int((sorts == Sort.COMMENT).sum()),
+        string_tokens=int((sorts == Sort.STRING).sum()),
+        name_tokens=int((sorts == Sort.NAME).sum()),
+        indentation_tokens=int(((sorts < 0) & _holds_indentation(tokens)).sum()),
+        boundaries=len(bridging),
+        boundaries_inside=int((bridging >= 0).sum()),
     )
 
 

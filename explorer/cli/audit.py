@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from explorer import writing
 from explorer.cli.command import Commands
-from explorer.cli.console import complain, say
+from explorer.cli.console import complain, report_skipped, say
 from explorer.cli.inputs import template_from
+from explorer.counting import audit as auditing
+from explorer.counting import audit_summary
 from explorer.errors import ExplorerError
 from explorer.wording import plural
 
@@ -20,8 +22,6 @@ JSON_RECORDS_AT_ONCE = 10_000
 
 def audit(args: Namespace) -> int:
     """Check a data set before fine-tuning: lengths, trained tokens and problems."""
-    from explorer.counting import audit as auditing
-
     if len(args.names) > 1:
         raise ExplorerError("audit takes one tokenizer: that of the model. Give -t once.")
     if args.plot:
@@ -39,7 +39,7 @@ def audit(args: Namespace) -> int:
         why = reasons[0].rstrip(".") if reasons else "the files are empty, or were all left out"
         raise ExplorerError(f"There is no record to audit ({why}).")
     for reason in reasons[:MOST_SKIPPED_SHOWN]:
-        complain(f"skipped {reason}")
+        report_skipped(reason)
     if len(reasons) > MOST_SKIPPED_SHOWN:
         complain("More were skipped: --json lists them.")
     if args.json:
@@ -55,8 +55,6 @@ def audit(args: Namespace) -> int:
 
 
 def _print_report(frame: "pd.DataFrame") -> None:
-    from explorer.counting import audit_summary
-
     summary = frame.attrs["summary"]
     for line in (audit_summary.verdict(summary), *audit_summary.sentences(summary)):
         say(line)

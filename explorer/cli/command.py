@@ -45,16 +45,20 @@ class Commands:
             required = name in ("count", "audit")
             sub.add_argument("paths", nargs="+" if required else "*", metavar="PATH",
                              help="files, folders, zips or data sets")  # fmt: skip
-            for flag, about in (("--include", "only"), ("--exclude", "none of the")):
-                sub.add_argument(flag, action="append", default=[], metavar="PATTERN",
-                                 help=f"{about} files that match, as in .gitignore")  # fmt: skip
-            sub.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
-        if "paths" in takes:
-            sub.add_argument("--field", action="append", metavar="NAME", help=FIELD_HELP)
+            add_file_flags(sub, fields="paths" in takes)
         if "cores" in takes:
             sub.add_argument("--jobs", type=int, help="cores to use (default: all)")
             sub.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
         return sub
+
+
+def add_file_flags(flags: argparse.ArgumentParser, fields: bool) -> None:
+    for flag, about in (("--include", "only"), ("--exclude", "none of the")):
+        flags.add_argument(flag, action="append", default=[], metavar="PATTERN",
+                           help=f"{about} files that match, as in .gitignore")  # fmt: skip
+    flags.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
+    if fields:
+        flags.add_argument("--field", action="append", metavar="NAME", help=FIELD_HELP)
 
 
 def each(

@@ -2,14 +2,13 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterable
 from functools import partial
 
 from explorer import policy, worker
-from explorer.cli import diff
 from explorer.cli.check import say_finding, say_skipped
-from explorer.cli.command import Commands
-from explorer.cli.console import complain, say
+from explorer.cli.command import Commands, add_file_flags
+from explorer.cli.console import report_skipped, say
+from explorer.counting.given import texts_in
 from explorer.doctor.compare import compare_sides, verdict
 from explorer.doctor.compare.side import Side, on_both
 from explorer.loading.spec import local
@@ -18,7 +17,8 @@ from explorer.loading.spec import local
 def compare(args: Namespace) -> int:
     """Say how NEW differs from OLD. Exit status 1 if a model would be fed something else."""
     specs = local(args.old), local(args.new)
-    texts = _texts(args)
+    choice = args.include, args.exclude, args.encoding, args.field
+    texts = texts_in(args.paths, report_skipped, *choice) if args.paths else ()
     deadline = 6 * policy.current().deadline()
     old, new = on_both(partial(Side.through, partial(worker.run, deadline=deadline)), *specs)
     report = compare_sides(old, new, texts)
@@ -34,32 +34,12 @@ def compare(args: Namespace) -> int:
     return int(report.failed)
 
 
-def _texts(args: Namespace) -> Iterable[str]:
-    from explorer.counting.given import texts_in
-
-    if not args.paths:
-        return ()
-    return texts_in(
-        args.paths,
-        lambda why: complain(f"skipped {why}"),
-        args.include,
-        args.exclude,
-        args.encoding,
-        args.field,
-    )
-
-
 def add_to(commands: Commands) -> None:
-    diff.add_to(commands)
     flags = commands.add("compare", compare, "./model ./model.gguf src/")
     flags.add_argument("old", metavar="OLD", help="the tokenizer that the model was trained with")
     flags.add_argument("new", metavar="NEW", help="the one that is to take its place")
     # With "*", argparse would take no paths at once, and refuse those that follow a flag.
     paths = flags.add_argument("paths", nargs="+", metavar="PATH", help="optional files to try too")
     paths.required = False
-    for flag, about in (("--include", "only"), ("--exclude", "none of the")):
-        flags.add_argument(flag, action="append", default=[], metavar="PATTERN",
-                           help=f"{about} files that match, as in .gitignore")  # fmt: skip
-    flags.add_argument("--encoding", default="utf-8", help="of the files (default: utf-8)")
-    flags.add_argument("--field", action="append", metavar="NAME", help="of a corpus's rows")
+    add_file_flags(flags, fields=True)
     flags.add_argument("--json", action="store_true", help="print JSON")

@@ -21,6 +21,10 @@ def complain(message: str) -> None:
     print(CLEAR_LINE * sys.stderr.isatty() + on_one_line(message), file=sys.stderr)
 
 
+def report_skipped(why: str) -> None:
+    complain(f"skipped {why}")
+
+
 def show_progress(message: str, share: float | None) -> None:
     if sys.stderr.isatty():
         print(f"{CLEAR_LINE}{on_one_line(message)}\r", end="", file=sys.stderr, flush=True)

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from math import isnan
 from typing import TYPE_CHECKING
 
-from explorer import api, writing
+from explorer import writing
 from explorer.analysis.measure import SPENT_ON
 from explorer.cli.command import Commands
-from explorer.cli.console import complain, say, table
+from explorer.cli.console import complain, report_skipped, say, table
+from explorer.counting import count as counting
+from explorer.counting import summary
 from explorer.drawing.invisible import on_one_line
 from explorer.errors import ExplorerError
 from explorer.wording import listed
@@ -36,14 +38,12 @@ SHOWN = {
 
 def count(args: Namespace) -> None:
     """Count tokens in files, folders and corpora."""
-    from explorer.counting import summary
-
     if args.plot:
         writing.require_writable(args.plot)
     if args.window < 1:
         raise ExplorerError(f"--window is {args.window}. Give 1 or more tokens.")
     options = ("include", "exclude", "encoding", "field", "jobs", "scheduler", "fast", "syntax")
-    frame = api.count(
+    frame = counting.count(
         args.paths,
         args.names,
         spent=args.spent or bool(args.plot),
@@ -56,7 +56,7 @@ def count(args: Namespace) -> None:
         why = f"({reasons[0]})" if reasons else "(check --include, --exclude and .gitignore)"
         raise ExplorerError(f"There is no file to count {why}.")
     for reason in reasons:
-        complain(f"skipped {reason}")
+        report_skipped(reason)
     if whole := frame.attrs.pop("counted_whole"):
         complain(f"counted whole, as there are no records for --field in them: {listed(whole)}")
     totals = summary.grouped(frame)

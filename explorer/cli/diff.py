@@ -24,7 +24,7 @@ from explorer.errors import ExplorerError
 from explorer.inputs.document import Document, prompt_of
 from explorer.inputs.settings import Settings
 from explorer.loading.spec import local
-from explorer.tokens import Tokenization, readable
+from explorer.tokens import Tokenization, text_at
 from explorer.wording import plural
 
 KINDS = ("text", "chat", "ids")
@@ -84,7 +84,7 @@ def _two_tokenizers(args: Namespace) -> int:
 def _other_ids(a: Tokenization, b: Tokenization, names: list[str], cuts: bool) -> Iterator[str]:
     in_a, in_b = renumbered(a, b)
     if len(in_a):
-        text = quoted(readable(a.source[a.starts[in_a[0]] : a.ends[in_a[0]]]))
+        text = quoted(text_at(a, in_a[0]))
         yield (
             f"The cuts agree but the ids differ for {plural(len(in_a), 'token')}: {text} is "
             f"{a.ids[in_a[0]]} in {names[0]}, and {b.ids[in_b[0]]} in {names[1]}."
@@ -140,11 +140,7 @@ def _two_texts(args: Namespace) -> int:
 
 def _row(file: str, tokens: Tokenization, shared: int) -> tuple[str, ...]:
     def texts(low: int, high: int) -> list[str]:
-        return [
-            readable(tokens.source[tokens.starts[at] : tokens.ends[at]])
-            or tokens.piece_of(int(tokens.ids[at]))
-            for at in range(max(low, 0), min(high, len(tokens)))
-        ]
+        return [text_at(tokens, at) for at in range(max(low, 0), min(high, len(tokens)))]
 
     before, after = texts(shared - CONTEXT, shared), texts(shared, shared + CONTEXT)
     return file, f"{len(tokens):,}", _cell(before), _cell(after)

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from explorer import policy, worker, writing
 from explorer.cli.command import Commands
-from explorer.cli.console import complain, say, table
+from explorer.cli.console import report_skipped, say, table
 from explorer.counting import files
 from explorer.counting.reading import Reader
 from explorer.drawing.invisible import quoted
@@ -119,7 +119,7 @@ def _corpus(args: Namespace) -> corpus.Corpus:
     skipped: list[str] = []
     text = corpus.of_files(found, Reader(args.encoding, args.field), skipped)
     for why in skipped:
-        complain(f"skipped {why}")
+        report_skipped(why)
     return text
 
 

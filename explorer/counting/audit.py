@@ -1,5 +1,7 @@
 """Audits a data set for fine-tuning: each record's length, trained tokens and problems."""
 
+from __future__ import annotations
+
 import pickle
 import queue
 import uuid
@@ -9,15 +11,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from explorer import policy, progress, worker
 from explorer.counting import audit_summary, files, runner
-from explorer.counting.count import Paths
-from explorer.counting.files import File
+from explorer.counting.files import File, Paths
 from explorer.counting.reading import Reader
 from explorer.counting.skipped import Skipped
 from explorer.engines.tokenizer import Tokenizer
@@ -25,8 +25,11 @@ from explorer.errors import ExplorerError
 from explorer.inputs import records
 from explorer.inputs.auditing import Audited, audit_records
 from explorer.inputs.rows import BadRow, Unreadable
-from explorer.loading.build import several, spec_for
+from explorer.loading.build import spec_for
 from explorer.loading.spec import Spec
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BATCH_BYTES = 256 * 1024
 BATCH_RECORDS = 500
@@ -56,8 +59,9 @@ def audit(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
+    """One row for each record. `frame.attrs` has the "summary", and the rows "skipped"."""
     reader = Reader(encoding)
-    found = files.find(several(paths), several(include), several(exclude))
+    found = files.find(paths, include, exclude)
     with ExitStack() as stack:
         stack.enter_context(runner.progress_bar(progress))
         cores = stack.enter_context(runner.cores(jobs, scheduler))
@@ -197,6 +201,8 @@ class Table:
             self.details.setdefault("template-error", record.detail)
 
     def frame(self) -> pd.DataFrame:
+        import pandas as pd  # It is slow to import, and `import explorer` comes through here.
+
         rows, tokens, trained = np.array(self._numbers, np.int64).reshape(-1, 3).T
         unknown = trained < 0
         return pd.DataFrame(

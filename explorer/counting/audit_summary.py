@@ -1,16 +1,20 @@
 """What an audit found, in all: as plain data, and in sentences."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from explorer.inputs.auditing import PROBLEMS
 from explorer.tokens import Ints
 from explorer.wording import plural
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Summary = dict[str, Any]
 EXAMPLES = 5

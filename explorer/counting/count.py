@@ -1,21 +1,22 @@
 """Counting for Python and the command line: on this machine's cores, or on a Dask cluster."""
 
-import os
-from collections.abc import Iterable, Sequence
-from functools import partial
-from typing import Any
+from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.measure import measure_all
 from explorer.counting import fast as fast_path
 from explorer.counting import files, runner, table, tally
+from explorer.counting.files import Paths
 from explorer.counting.reading import USUAL_FIELD, Reader
 from explorer.errors import ExplorerError
 from explorer.loading.build import load, several, tokenizer_for
 from explorer.wording import listed
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def count(
@@ -33,12 +34,13 @@ def count(
     progress: bool = False,
     syntax: bool = False,
 ) -> pd.DataFrame:
+    """One row for each file and tokenizer. Skipped files are in `frame.attrs["skipped"]`."""
     if fast and (spent or syntax):
         raise ExplorerError(
             "--fast gives totals only. Leave out --fast, or --spent, --syntax and --plot."
         )
     reader = Reader(encoding, field)
-    found = files.find(several(paths), several(include), several(exclude))
+    found = files.find(paths, include, exclude)
     whole = [file.name for file in found if not reader.is_corpus(file)] if field else []
     # "text" was the default in 0.1, so a program may give it and mean nothing by it.
     if whole and len(whole) == len(found) and field != USUAL_FIELD:

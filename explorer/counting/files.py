@@ -15,10 +15,12 @@ from pathspec import GitIgnoreSpec
 
 from explorer.counting.ignores import Ignores
 from explorer.errors import ExplorerError, explained
+from explorer.loading.build import several
 from explorer.tokens import without_surrogates
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 GIT_SECONDS = 120
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class File(NamedTuple):
@@ -42,13 +44,11 @@ class Filter:
 
 
 def find(
-    paths: Iterable[str | os.PathLike[str]],
-    include: Sequence[str] = (),
-    exclude: Sequence[str] = (),
+    paths: Paths, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()
 ) -> list[File]:
     files: dict[str, File] = {}
-    rules = Filter(include, exclude)
-    for given in paths:
+    rules = Filter(several(include), several(exclude))
+    for given in several(paths):
         path = Path(given)
         if not os.path.lexists(path):
             raise ExplorerError(f"{path} does not exist. Check the path.")

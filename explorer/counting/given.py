@@ -1,7 +1,6 @@
 """The texts in the paths that a user names, for work that must not pass on none of them."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from explorer.counting import files
 from explorer.counting.reading import Reader
@@ -9,7 +8,7 @@ from explorer.errors import ExplorerError
 
 
 def texts_in(
-    paths: Iterable[str | os.PathLike[str]],
+    paths: files.Paths,
     skipped: Callable[[str], object],
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),

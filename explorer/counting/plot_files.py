@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from html import escape
-from itertools import cycle
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from explorer.counting import audit_chart, audit_summary, charts, summary, syntax_chart
-from explorer.drawing.plots import PALETTE
+from explorer.drawing import plots
 
 
 def of_count(frame: pd.DataFrame, window: int) -> str:
     names = list(frame["tokenizer"].unique())
-    colours = dict(zip(names, cycle(PALETTE), strict=False))
+    colours = plots.colours(names)
     figures = [
         charts.bars(frame, colours),
         charts.bars(frame, colours, "language"),

@@ -11,6 +11,7 @@ from explorer.counting.files import File
 from explorer.engines import meta_cuts
 from explorer.errors import ExplorerError, one_line
 from explorer.inputs import fields, records
+from explorer.inputs.request import is_chat_record
 from explorer.inputs.rows import BadRow, Rows, Unreadable
 from explorer.tokens import without_surrogates
 from explorer.wording import listed
@@ -20,8 +21,6 @@ from explorer.wording import listed
 PART = 2 * meta_cuts.LONGEST_PART
 CONTEXT = 4096
 USUAL_FIELD = "text"
-# The keys that tell a record for fine-tuning.
-CHAT_KEYS = {"messages", "conversations", "conversation", "instruction", "completion"}
 OnBadRow = Callable[[int, str], object]
 
 
@@ -123,7 +122,7 @@ class Reader:
         flag = "under Field" if self._on_page else "with --field"
         names = [name[:60] for name in fields.choices(record) if name not in self._fields]
         advice = f": choose one of {listed(names, 12)} {flag}" if names else ""
-        if CHAT_KEYS.intersection(record):
+        if is_chat_record(record):
             command = "choose Audit" if self._on_page else "use `audit`"
             advice += f"; to count chats as the model is trained on them, {command}"
         return advice

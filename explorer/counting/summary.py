@@ -1,12 +1,15 @@
 """Totals, the verdict, and the table as CSV or JSON."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from explorer.wording import listed, plural
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 RATIOS = {
     "bytes_per_token": ("bytes", "tokens"),

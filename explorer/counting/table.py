@@ -1,10 +1,10 @@
 """One count: batches of text go out to the tokenizers, and a table comes back."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, NamedTuple
 
 from explorer import progress
 from explorer.analysis.measure import Measured, Part
@@ -16,6 +16,9 @@ from explorer.counting.skipped import Skipped
 from explorer.counting.tally import Sums, Tally
 from explorer.errors import ExplorerError
 from explorer.inputs.rows import Unreadable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BATCH_CHARACTERS = 256 * 1024
 BATCH_PARTS = 1000
@@ -116,6 +119,8 @@ def _record(name: str, counter: Counter, batch: Batch, results: Results) -> None
 
 
 def _frame(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> pd.DataFrame:
+    import pandas as pd  # It is slow to import, and `import explorer` comes through here.
+
     rows, entries = [], skipped.entries()
     for tally in tallies:
         for name, sums in () if tally.skipped else tally.sums.items():

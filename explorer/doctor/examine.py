@@ -14,8 +14,6 @@ from explorer.doctor.findings import Finding, Opening, Report
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 
-__all__ = ["Report", "check"]
-
 TOKENIZER_CHECKS = {
     **vocabulary_checks.CHECKS,
     **special_checks.CHECKS,

@@ -10,6 +10,7 @@ from explorer.doctor.compare.probes import ATOMS, PHRASES, RARER_ATOMS
 from explorer.doctor.compare.shrink import shrunk
 from explorer.doctor.findings import Finding, NotApplicable, Opening, by_code
 from explorer.doctor.special_checks import marked_tokens
+from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -96,9 +97,7 @@ def _probes(tokenizer: Tokenizer) -> Iterator[str]:
     yield from (CODE, *PHRASES)
     yield from map("".join, product(ATOMS, repeat=2))
     if vocabulary := tokenizer.vocabulary:
-        ordinary = [
-            data for id_, data in vocabulary.spellings.items() if id_ not in vocabulary.kinds
-        ]
+        ordinary = list(vocabulary.ordinary().values())
         spread = ordinary[:: len(ordinary) // 2000 + 1]
         for start in range(0, len(spread), 20):
             yield b"".join(spread[start : start + 20]).decode(errors="ignore")
@@ -111,11 +110,8 @@ def _probes(tokenizer: Tokenizer) -> Iterator[str]:
 
 def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
     """No added token is found inside the vocabulary's words."""
-    vocabulary, marked = tokenizer.vocabulary, marked_tokens(tokenizer)
-    if vocabulary is None:
-        raise NotApplicable("It does not show its vocabulary.")
-    ordinary = (data for id_, data in vocabulary.spellings.items() if id_ not in vocabulary.kinds)
-    words = b"\0".join(ordinary).decode(errors="replace")
+    marked, ordinary = marked_tokens(tokenizer), vocabulary_of(tokenizer).ordinary()
+    words = b"\0".join(ordinary.values()).decode(errors="replace")
     wordlike = (name for name in marked if regex.fullmatch(r" ?\p{L}[\w ]*", name))
     faults = {}
     for name in islice(wordlike, MOST_TRIED):

@@ -7,9 +7,8 @@ import regex
 
 from explorer.doctor.findings import Severity
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tokens import CODE, Kind, Tokenization
+from explorer.tokens import BROKEN, CODE, Kind, Tokenization
 
-BROKEN = "\N{REPLACEMENT CHARACTER}"
 KEEP = "Keep the original text, or use a byte-level tokenizer where every character matters."
 MEND_DECODER = "Set the decoder that matches the model and the pre-tokenizer."
 

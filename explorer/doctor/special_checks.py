@@ -10,7 +10,7 @@ from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs import fim
-from explorer.tokens import Kind
+from explorer.tokens import BROKEN
 from explorer.wording import listed, plural
 
 # A special token is tried in each of these. Alone, a faulty one often works.
@@ -20,10 +20,8 @@ MOST_TRIED = 3000
 
 def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
     """The special and added tokens."""
-    marked = dict(tokenizer.facts.specials)
-    if vocabulary := tokenizer.vocabulary:
-        added = (id_ for id_, kind in vocabulary.kinds.items() if kind == Kind.ADDED)
-        marked |= {vocabulary.spellings[id_].decode(): id_ for id_ in added}
+    added = tokenizer.vocabulary.added() if tokenizer.vocabulary else {}
+    marked = {**tokenizer.facts.specials, **added}
     if not marked:
         raise NotApplicable("It has no special or added tokens to try.")
     return dict(list(marked.items())[:MOST_TRIED])
@@ -129,7 +127,7 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
         cause = "The decoder changes it."
         if tokenizer.facts.bytes_as == "alphabet":
             cause = "The byte-level decoder reads its letters as stand-ins for bytes."
-        shown = decoded[name].replace("\N{REPLACEMENT CHARACTER}", "⟨broken byte⟩")
+        shown = decoded[name].replace(BROKEN, "⟨broken byte⟩")
         others = f" So are {listed(wrong[1:])}." if wrong[1:] else ""
         yield Finding(
             "added-token-corrupt",

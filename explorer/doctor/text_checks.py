@@ -13,6 +13,7 @@ from explorer.analysis.diff import first_difference
 from explorer.analysis.heal import heal_tokens
 from explorer.doctor.findings import Finding, NotApplicable, Severity, by_code
 from explorer.doctor.round_trip import diagnosis
+from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.drawing import invisible
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
@@ -193,8 +194,7 @@ def trailing_space(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Findi
 
 def unstable_ending(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     """The text does not stop in the middle of a likely token."""
-    if tokenizer.vocabulary is None:
-        raise NotApplicable("A Python class does not show its vocabulary.")
+    vocabulary_of(tokenizer)
     healed = heal_tokens(tokenizer, result)
     ending = result.source[-200:].decode(errors="ignore")
     # Nearly every text could go on inside its last token. One that ends a word is let be.

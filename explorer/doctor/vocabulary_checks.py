@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from explorer.doctor.compare.probes import own_texts
 from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity, by_code
 from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
@@ -66,7 +67,7 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
         return
     runs = np.split(holes, np.flatnonzero(np.diff(holes) > 1) + 1)
     names = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    ordinary = [id_ for id_ in vocabulary.spellings if id_ not in vocabulary.kinds] or [0]
+    ordinary = list(vocabulary.ordinary()) or [0]
     among = ((holes > min(ordinary)) & (holes < max(ordinary))).any()
     why = (
         "They lie among ordinary tokens."
@@ -171,11 +172,7 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
     vocabulary = vocabulary_of(tokenizer)
     if "BPE" not in (tokenizer.facts.model or ""):
         raise NotApplicable("This applies to BPE, where merges must lead to each token.")
-    waiting = {}
-    for id_, spelling in vocabulary.spellings.items():
-        if id_ not in vocabulary.kinds:
-            with suppress(UnicodeDecodeError):
-                waiting[id_] = spelling.decode()
+    waiting, _ = own_texts(vocabulary)
     total = len(waiting)
 
     def cross_off(text: str) -> None:

@@ -1,6 +1,8 @@
 """The look that all charts share."""
 
+from collections.abc import Iterable
 from html import escape
+from itertools import cycle
 
 import plotly.graph_objects as go
 
@@ -9,6 +11,10 @@ from explorer.drawing.invisible import on_one_line
 # One for each tokenizer. Each carries white text, and shows on a light or a dark page.
 PALETTE = ("#3b73d9", "#c85a12", "#18866a", "#a352c7", "#c9406f", "#857419")
 GRID = "rgba(128, 128, 128, 0.22)"
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(names, cycle(PALETTE), strict=False))
 
 
 def label(text: str) -> str:

@@ -15,13 +15,12 @@ import numpy as np
 from explorer import align
 from explorer.engines.engine import CONTROL, ROLES, Encoded, Facts
 from explorer.errors import ExplorerError, one_line
-from explorer.tokens import CODE, Kind
+from explorer.tokens import BROKEN, CODE, Kind
 
 WRAP_SWITCHES = ("bos", "eos", "add_bos", "add_eos", "add_special_tokens")
 SKIP_SWITCHES = ("skip_special_tokens", "skip_special", "skip_specials")
 SIZES = ("vocab_size", "n_vocab", "n_words", "get_vocab_size", "__len__")
 LONGEST_GROUP = 64
-BROKEN = "\N{REPLACEMENT CHARACTER}"
 # What a failed decoding counts as. No text holds a lone surrogate, so it never matches.
 REFUSED = BROKEN + "\ud800"
 
@@ -114,9 +113,6 @@ class CustomEngine:
         sample = self._target.encode("a", **switches)
         return sample.new_tensor(ids) if hasattr(sample, "new_tensor") else np.array(ids, np.int64)
 
-    def _try_decode(self, ids: list[int]) -> str:
-        return self._decoded(*ids)
-
     def _decode_or_refuse(self, *ids: int) -> str:
         try:
             return self.decode(list(ids)) if ids else ""
@@ -154,15 +150,15 @@ class CustomEngine:
         if alone.strip() and BROKEN not in alone and text.startswith(alone, position):
             return 1, alone
         # Decoders strip a leading space or add one between words, so they get what came before.
-        before = self._try_decode(ids[context:index])
+        before = self._decoded(*ids[context:index])
         for end in range(index + 1, min(index + LONGEST_GROUP, len(ids)) + 1):
-            added = self._try_decode(ids[context:end]).removeprefix(before)
+            added = self._decoded(*ids[context:end]).removeprefix(before)
             if added and text.startswith(added, position) and self._is_whole(added, ids, end):
                 # A first token that adds nothing to the rest was inserted.
                 if (
                     end > index + 1
                     and not alone.strip()
-                    and self._try_decode(ids[index + 1 : end]) == added
+                    and self._decoded(*ids[index + 1 : end]) == added
                 ):
                     return 1, ""
                 return end - index, added
@@ -175,8 +171,8 @@ class CustomEngine:
         if not added.endswith(BROKEN):
             return True
         left, right = ids[max(end - 3, 0) : end], ids[end : end + 3]
-        apart = self._try_decode(left) + self._try_decode(right)
-        together = self._try_decode(left + right)
+        apart = self._decoded(*left) + self._decoded(*right)
+        together = self._decoded(*left, *right)
         return REFUSED in apart + together or together.count(BROKEN) == apart.count(BROKEN)
 
     def trace(self, text: str, parse: bool | None) -> None:

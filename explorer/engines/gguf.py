@@ -18,7 +18,7 @@ from explorer.engines.engine import (
 from explorer.engines.llama_client import LlamaClient
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
-from explorer.tokens import CODE, Ints, Kind, readable
+from explorer.tokens import CODE, SPACE_MARK, Ints, Kind, readable
 
 LIBRARY = "llama.cpp"
 # The numbers are llama.cpp's: its types of vocabulary, and the bits of a token's attributes.
@@ -29,7 +29,7 @@ KINDS = {1: Kind.UNKNOWN, 8: Kind.SPECIAL, 16: Kind.ADDED, 32: Kind.BYTE}
 NAMED = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 NAMED |= {"seperator": "sep", "cls": "cls", "mask": "mask"}
 TEMPLATE = "tokenizer.chat_template"
-MARKER = "▁".encode()
+MARKER = SPACE_MARK.encode()
 
 
 class LlamaCppEngine:

@@ -12,8 +12,7 @@ def preferences(engine: Engine) -> dict[int, float]:
         table = engine.table
         return {rank + table.shift: -rank for data, rank in table.ranks.items() if len(data) > 1}
     if isinstance(engine, SentencePieceEngine):
-        ordinary = engine.vocabulary.spellings.keys() - engine.vocabulary.kinds.keys()
-        return {id_: engine.library.get_score(id_) for id_ in ordinary}
+        return {id_: engine.library.get_score(id_) for id_ in engine.vocabulary.ordinary()}
     if not isinstance(engine, HuggingFaceEngine):
         return {}
     model = engine.description()["model"]

@@ -15,9 +15,8 @@ from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
-from explorer.tokens import Ints, Kind
+from explorer.tokens import SPACE_MARK, Ints, Kind
 
-MARKER = "▁"
 PART = re.compile(r"(?s:.{1,8000})[^\n]*")
 # The numbers are those of the model file's format.
 KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED, 6: Kind.BYTE}
@@ -38,7 +37,7 @@ class SentencePieceEngine:
         spellings = {
             id_: bytes.fromhex(piece[3:5])
             if kinds.get(id_) == Kind.BYTE
-            else piece.replace(MARKER, " ").encode()
+            else piece.replace(SPACE_MARK, " ").encode()
             for id_, piece in pieces.items()
         }
         self._size = len(pieces)
@@ -124,7 +123,7 @@ class SentencePieceEngine:
     def _trace_plain(self, text: str) -> Trace:
         """There is no pre-tokenizer, but no piece crosses a place where a token starts a word."""
         ids, pieces = self.library.encode(text), self.library.encode(text, return_type=str)
-        starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith(MARKER)]
+        starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith(SPACE_MARK)]
         words = []
         for start, end in zip(starts, [*starts[1:], len(ids)], strict=False):
             chosen = self._unspelled(ids[start:end], pieces[start:end])

@@ -51,6 +51,15 @@ class Vocabulary:
             yield Entry(id_, self.piece(id_), self.spellings[id_], self.kinds.get(id_, Kind.TEXT))
         yield from self.shadowed
 
+    def ordinary(self) -> dict[int, bytes]:
+        """The spellings of the tokens that are plain text."""
+        return {id_: data for id_, data in self.spellings.items() if id_ not in self.kinds}
+
+    def added(self) -> dict[str, int]:
+        """The tokens that are matched whole, but are not special."""
+        ids = (id_ for id_, kind in self.kinds.items() if kind == Kind.ADDED)
+        return {self.spellings[id_].decode(errors="replace"): id_ for id_ in ids}
+
     def id_of(self, piece: str) -> int | None:
         return self._ids.get(piece)
 

@@ -18,18 +18,20 @@ from explorer.inputs.messages import reasoning_of
 from explorer.inputs.prompt import Prompt, Span, flags_of, role_codes
 from explorer.inputs.request import Request, plain_text_of, request_of, tools_of
 from explorer.inputs.settings import Settings
+from explorer.loading.build import load
 from explorer.tokens import Tokenization
 
 
 def chat(
-    tokenizer: Tokenizer,
+    tok: Any,
     messages: Any,
     tools: Any = None,
     add_generation_prompt: bool = False,
     template: str | None = None,
     variables: Mapping[str, Any] | None = None,
 ) -> Prompt:
-    """`messages` is a list, a request or a record, or one of those as text."""
+    """A chat, request or record as the model sees it: `text`, `tokens`, `mask`, `mask_source`."""
+    tokenizer = load(tok)
     if not isinstance(template, str | None):
         raise ExplorerError("template is not text. Give the template itself, or its name.")
     if not isinstance(variables, Mapping | None):

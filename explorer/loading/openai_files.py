@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-import uuid
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
 from explorer.loading.waiting import with_timeout
+from explorer.writing import write_file
 
 
 def _path(url: str) -> Path:
@@ -44,6 +44,5 @@ def download(name: str, url: str, sha256: str) -> Path:
     path = _path(url)
     with explained(f"{name} could not be saved", "Set TIKTOKEN_CACHE_DIR to a writable folder."):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{uuid.uuid4().hex}")
-        draft.write_bytes(data)
-        return draft.replace(path)
+        write_file(path, data)
+    return path

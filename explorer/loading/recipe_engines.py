@@ -9,11 +9,12 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, check_pattern
-from explorer.engines.spm import MARKER, SentencePieceEngine
+from explorer.engines.spm import SentencePieceEngine
 from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue, splitting
 from explorer.loading.as_json import description_of, with_ids_pinned
 from explorer.loading.recipe_text import RecipeText
+from explorer.tokens import SPACE_MARK
 
 PIECE = ModelProto.SentencePiece
 
@@ -81,7 +82,7 @@ def tokenizer_json(recipe: RecipeText, base: HuggingFaceEngine) -> Engine:
         )
         normalizer["lowercase"] = values["lowercase"]
     if "prefix_space" in values:
-        needed = f'a base in "{MARKER}" style, with a Metaspace pre-tokenizer'
+        needed = f'a base in "{SPACE_MARK}" style, with a Metaspace pre-tokenizer'
         _stage(recipe, "prefix_space", description["pre_tokenizer"], "Metaspace", needed)
         for stage in (description["pre_tokenizer"], description["decoder"]):
             if stage and stage["type"] == "Metaspace":
@@ -138,7 +139,7 @@ def sentencepiece(recipe: RecipeText, base: SentencePieceEngine) -> Engine:
 
 
 def _as_piece(name: str, special: bool) -> str:
-    return name if special else name.replace(" ", MARKER)
+    return name if special else name.replace(" ", SPACE_MARK)
 
 
 def _without_numbers(recipe: RecipeText, proto: Any) -> None:

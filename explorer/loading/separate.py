@@ -20,12 +20,8 @@ class Member(NamedTuple):
 
 
 def tokenizers_in_zip(path: Path) -> list[Member]:
-    return tokenizers_in(Bundle.of_zip(path))
-
-
-def tokenizers_in(bundle: Bundle) -> list[Member]:
     """Never none: where there is no tokenizer, loading the whole says so."""
-    folders = defaultdict(list)
+    bundle, folders = Bundle.of_zip(path), defaultdict(list)
     for name in sorted(bundle.files):
         folders[PurePosixPath(name).parent].append(name)
     members: list[str] = []

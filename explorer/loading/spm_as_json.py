@@ -10,10 +10,11 @@ from typing import Any
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from explorer.engines.engine import AddedToken
-from explorer.engines.spm import MARKER, SentencePieceEngine
+from explorer.engines.spm import SentencePieceEngine
 from explorer.errors import ExplorerError
 from explorer.loading.merges import last_merges
 from explorer.loading.splitting import DIGIT, has_digit, split_by
+from explorer.tokens import SPACE_MARK
 
 PIECE = ModelProto.SentencePiece
 
@@ -84,17 +85,17 @@ def _normalizers(spec: Any) -> list[dict[str, Any]]:
         stages.append(_replace({"Regex": " {2,}"}, " "))
         stages.append(_replace({"Regex": r"\A "}, ""))
     if spec.add_dummy_prefix:
-        stages.append({"type": "Prepend", "prepend": MARKER})
-    stages.append(_replace({"String": " "}, MARKER))
+        stages.append({"type": "Prepend", "prepend": SPACE_MARK})
+    stages.append(_replace({"String": " "}, SPACE_MARK))
     if spec.remove_extra_whitespaces:
         # A marker typed at the end goes too.
-        stages.append(_replace({"Regex": rf"(?<!{MARKER}){MARKER}+\z"}, ""))
+        stages.append(_replace({"Regex": rf"(?<!{SPACE_MARK}){SPACE_MARK}+\z"}, ""))
     return stages
 
 
 def _decoders(spec: Any, matched: list[str]) -> list[dict[str, Any]]:
     """The prefix space comes off the start, and off each stretch that follows an added token."""
-    stages = [_replace({"String": MARKER}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    stages = [_replace({"String": SPACE_MARK}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
     start = rf"(?:\A|(?<={_any_of(matched)}))" if matched else r"\A"
     if spec.remove_extra_whitespaces:
         stages.append(_replace({"Regex": f"{start} +"}, ""))

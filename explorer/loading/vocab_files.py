@@ -9,8 +9,7 @@ from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.errors import ExplorerError
 from explorer.loading.companions import Companions
 from explorer.loading.formats import Format, Found, survey
-
-MARKER = "▁"
+from explorer.tokens import SPACE_MARK
 
 
 def vocab_json(found: Found, companions: Companions) -> Engine:
@@ -21,13 +20,13 @@ def vocab_json(found: Found, companions: Companions) -> Engine:
     pre_tokenizer: dict[str, Any]
     decoder: dict[str, Any]
     # A vocabulary of either kind may hold the other's mark as an ordinary letter.
-    if sum(piece[:1] == MARKER for piece in ids) > sum(piece[:1] == "Ġ" for piece in ids):
+    if sum(piece[:1] == SPACE_MARK for piece in ids) > sum(piece[:1] == "Ġ" for piece in ids):
         model |= {"unk_token": unknown, "byte_fallback": "<0x0A>" in ids}
         pre_tokenizer = decoder = {
             "type": "Metaspace",
-            "replacement": MARKER,
+            "replacement": SPACE_MARK,
             "prepend_scheme": "never" if space is False else "always",
-            "split": not any(MARKER in piece[1:] for piece in ids),
+            "split": not any(SPACE_MARK in piece[1:] for piece in ids),
         }
         if model["byte_fallback"]:
             decoder = {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, decoder]}

@@ -1,18 +1,17 @@
 """`explorer.train` and `explorer.extend`."""
 
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from explorer.counting import files
+from explorer.counting.files import Paths
 from explorer.counting.reading import Reader
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.build import load, several
+from explorer.loading.build import load
 from explorer.training import corpus, portable
 from explorer.training import extend as extending
 from explorer.training import train as training
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Report = TypeVar("Report")
 
 
@@ -41,7 +40,7 @@ def train(
 ) -> Made[training.Trained]:
     """Train a byte-level BPE of `size` tokens on files, folders or corpora."""
     chosen = training.settings(size, pattern, specials, digits, indentation)
-    found = files.find(several(paths), several(include), several(exclude))
+    found = files.find(paths, include, exclude)
     skipped: list[str] = []
     trained = training.in_worker(corpus.of_files(found, Reader(encoding, field), skipped), chosen)
     return Made(f"trained-{trained.size}", {"tokenizer.json": trained.json}, trained, skipped)
@@ -59,7 +58,7 @@ def extend(
 ) -> Made[extending.Extension]:
     """Go on with a byte-level BPE's training, for `add` more tokens. Its ids keep their meaning."""
     extending.require_count(add)
-    found = files.find(several(paths), several(include), several(exclude))
+    found = files.find(paths, include, exclude)
     start = extending.base_of(load(base))
     skipped: list[str] = []
     done = extending.in_worker(start, corpus.of_files(found, Reader(encoding, field), skipped), add)

@@ -2,7 +2,7 @@
 
 from explorer.server.routes import Call
 from explorer.web.core import calls as core
-from explorer.web.core import corpora
+from explorer.web.core import corpora, jobs
 from explorer.web.doctor import calls as doctor
 from explorer.web.explore import details, syntax, view
 from explorer.web.files import calls as files
@@ -15,6 +15,7 @@ from explorer.web.train import calls as train
 FEATURES = (
     core,
     corpora,
+    jobs,
     tokenizers,
     view,
     details,

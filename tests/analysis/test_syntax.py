@@ -2,7 +2,7 @@ import pytest
 
 import explorer
 from explorer.analysis.lexemes import Sort, lexemes_of, lexer_for, lexer_names
-from explorer.analysis.syntax import SyntaxSums, file_sums, straddling, sums
+from explorer.analysis.syntax import SyntaxSums, straddling, sums
 from explorer.counting.files import SAMPLES
 
 CODE = 'def größe(x):\n\t# très bien\n\treturn x.append("a\\n 猫") == 1\n'
@@ -31,7 +31,7 @@ def test_the_sums_of_a_few_lines():
     assert "|".join(pieces) == (
         'if| a|:\n|   | items|.append|("|hi|")| #| a| note|\n|   | unfold|able|_x| =| |1'
     )
-    assert file_sums("src/a.PY", tokens) == SyntaxSums(
+    assert sums(lexemes_of(tokens.source, lexer_for("src/a.PY")), tokens) == SyntaxSums(
         lexed_tokens=20,
         identifiers=4,
         identifier_tokens=6,
@@ -47,20 +47,16 @@ def test_the_sums_of_a_few_lines():
 
 
 @pytest.mark.parametrize("path", sorted((SAMPLES / "code").glob("*.*")), ids=lambda path: path.name)
-def test_only_whitespace_lies_between_lexemes_and_parts_add_up(path):
+def test_only_whitespace_lies_between_lexemes(path):
     tokens = explorer.load("gpt2").tokenize(path.read_text("utf-8"))
     found = lexemes_of(tokens.source, lexer_for(path.name))
     between = texts(tokens.source, [0, *found.ends], [*found.starts, len(tokens.source)])
     assert not "".join(between).strip()
-    halves = zip(sums(found, tokens, 0, 500), sums(found, tokens, 500), strict=True)
-    assert tuple(map(sum, halves)) == sums(found, tokens)
 
 
 def test_no_lexer_gives_no_figure():
-    gpt2 = explorer.load("gpt2")
-    assert file_sums("notes.txt", gpt2.tokenize("a")) is None
-    assert file_sums("a.unheard-of", gpt2.tokenize("a")) is None
-    assert not any(file_sums("a.py", gpt2.tokenize("")))
+    assert lexer_for("notes.txt") is lexer_for("a.unheard-of") is None
+    assert not any(sums(lexemes_of(b"", "Python"), explorer.load("gpt2").tokenize("")))
     assert {"Python", "C++"} <= set(lexer_names())
     with pytest.raises(explorer.ExplorerError, match="no lexer"):
         lexemes_of(b"a", "Klingon")

@@ -28,6 +28,8 @@ def test_from_the_textbook_to_an_extended_tokenizer(visit):
     extended = explorer.load(app.download("Download for transformers"))
 
     page.reload()
+    expect(page.get_by_label("Tokens to add")).to_have_value("20")
+    expect(page.get_by_label("Start from")).to_have_value("trained-265")
     app.tab("Explore")
     app.expect_count("trained-265", len(saved.tokenize("low lower newest widest")))
     app.expect_count("trained-265+20", len(extended.tokenize("low lower newest widest")))

@@ -5,7 +5,8 @@ import lzma
 import pandas as pd
 
 import explorer
-from explorer.analysis.syntax import file_sums
+from explorer.analysis.lexemes import lexemes_of
+from explorer.analysis.syntax import sums
 from explorer.cli.output import Output
 from explorer.counting.files import SAMPLES
 from tests import references
@@ -66,7 +67,8 @@ def test_csv_does_not_steer_a_terminal(cli, tmp_path, monkeypatch):
 def test_syntax_has_no_figure_without_a_lexer(cli, tmp_path):
     written(tmp_path, {"a.py": "total_x = 1  # one\n", "b.unknown": "total_x"})
     frame = explorer.count(tmp_path, "gpt2", syntax=True)
-    expected = file_sums("a.py", explorer.load("gpt2").tokenize("total_x = 1  # one\n"))
+    tokens = explorer.load("gpt2").tokenize("total_x = 1  # one\n")
+    expected = sums(lexemes_of(tokens.source, "Python"), tokens)
     assert frame.iloc[0][list(expected._fields)].tolist() == list(expected)
     assert frame["tokens_per_identifier"].fillna(-1).tolist() == [3, -1]
     command = ("count", "-t", "gpt2", tmp_path, "--syntax", "--by", "language")

@@ -11,7 +11,7 @@ from explorer.server.visitors import Visitors
 from explorer.web.doctor.opening import detour_for
 from explorer.web.doctor.tab import cards
 from tests.engines.test_custom import Wrapper
-from tests.web.page import Page
+from tests.web.page import KEY, Page
 
 
 def test_a_live_object_is_compared_with_a_column_in_a_worker():
@@ -19,9 +19,9 @@ def test_a_live_object_is_compared_with_a_column_in_a_worker():
     with pytest.raises(explorer.ExplorerError, match="two different"):
         page.call("start_comparison", old="gpt2", new="gpt2")
     page.call("start_comparison", old="Wrapper", new="demo-symbol-bpe")
-    while not (reply := page.call("comparison"))["done"]:
-        assert "progress" in reply["html"]
-    shown = json.loads(html.unescape(re.search('data-detour="(.*?)"', reply["html"])[1]))
+    while not (reply := page.call("job", purpose="compare"))["done"]:
+        assert "progress" in reply["status"]
+    shown = json.loads(html.unescape(re.search('data-detour="(.*?)"', reply["result"])[1]))
     assert shown["tokenizers"] == ["Wrapper", "demo-symbol-bpe"]
 
 
@@ -30,6 +30,13 @@ def test_checks_that_do_not_apply_are_no_failures():
     *_, last = cards(page.visitor, ["Wrapper"])
     assert "checks do not apply" in last
     assert "could not run" not in last
+
+
+def test_closing_the_page_stops_its_reports():
+    page = Page()
+    page.visitors.forget(KEY)
+    *_, last = cards(page.visitor, ["demo-fim-bpe"])
+    assert "Cancelled." in last
 
 
 def test_an_example_opens_with_its_switches_columns_or_chat():

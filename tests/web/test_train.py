@@ -25,7 +25,7 @@ def page():
 
 
 def outcome(page):
-    while not (reply := page.call("training"))["done"]:
+    while not (reply := page.call("job", purpose="train"))["done"]:
         pass
     return reply
 
@@ -40,13 +40,12 @@ def words_in(markup):
 
 
 def test_a_typed_text_is_followed_step_by_step_and_a_refusal_keeps_it(page):
-    reply = trained(page, text=TEXTBOOK, specials="<s>,</s>,<pad>")
+    reply = trained(page, text=TEXTBOOK, specials="<s>,</s>,<pad>")["result"]
     assert reply["name"] == "trained-263"
     assert "3 special tokens" in words_in(reply["report"])
     assert "es wins" in words_in(reply["report"])
     assert "No pair occurs twice" in page.call("training_step", number=99)["html"]
     assert reports.chart(runs.LAST.get(page.visitor)) is None
-    files = page.call("trained")["files"]
 
     for order, words in [
         ({"size": 10}, "The size must be"),
@@ -55,17 +54,17 @@ def test_a_typed_text_is_followed_step_by_step_and_a_refusal_keeps_it(page):
         ({"base": "nonesuch"}, "There is no tokenizer named"),
     ]:
         refused = trained(page, **order)
-        assert (words in refused["status"], "report" in refused) == (True, False)
-    assert page.call("trained")["files"] == files
+        assert (words in refused["status"], "result" in refused) == (True, False)
+    assert runs.LAST.get(page.visitor).files == reply["files"]
 
 
 def test_a_column_is_extended(page):
-    reply = trained(page, base="demo-fim-bpe", size=25)
+    reply = trained(page, base="demo-fim-bpe", size=25)["result"]
     assert reply["name"] == "demo-fim-bpe+25"
     assert "prose/hindi.txt" in reply["report"]
     curve = reports.chart(runs.LAST.get(page.visitor)).data[0]
     assert f"{curve.y[-1]:,} in place of {curve.y[0]:,}" in reply["report"]
-    assert len(json.loads(page.call("trained")["export"])["tokens"]) == 25
+    assert len(json.loads(reply["export"])["tokens"]) == 25
 
 
 @pytest.mark.parametrize(
@@ -95,7 +94,7 @@ def watched(monkeypatch):
 
     def noting_run(*args):
         try:
-            run(*args)
+            return run(*args)
         finally:
             ended.set()
 
@@ -108,9 +107,9 @@ def test_a_cancel_is_obeyed_before_the_work_has_its_turn(page, watched):
     workers, _, ended = watched
     with runs._turns, runs._turns:
         page.call("start_training", text=TEXTBOOK)
-        while "Waiting for" not in (reply := page.call("training"))["status"]:
+        while "Waiting for" not in (reply := page.call("job", purpose="train"))["status"]:
             assert not reply["done"]
-        page.call("cancel_training")
+        page.call("cancel", purpose="train")
         assert "Cancelled." in outcome(page)["status"]
     assert ended.wait(60)
     assert (workers, page.visitor.own) == ([], {})
@@ -120,8 +119,8 @@ def test_a_cancel_straight_after_the_start_is_obeyed(page):
     # With no turn free, the job cannot finish first, nor leave a worker to the next test.
     with runs._turns, runs._turns:
         page.call("start_training", text=TEXTBOOK)
-        page.call("cancel_training")
-        assert "Cancelled." in page.call("training")["status"]
+        page.call("cancel", purpose="train")
+        assert "Cancelled." in page.call("job", purpose="train")["status"]
 
 
 @pytest.mark.parametrize("how", ["cancel", "close"])
@@ -130,7 +129,7 @@ def test_the_worker_ends_on_cancel_and_when_the_page_closes(how, page, watched):
     page.call("start_training", **ENDLESS)
     assert called.wait(60)
     if how == "cancel":
-        page.call("cancel_training")
+        page.call("cancel", purpose="train")
     else:
         page.visitors.forget(KEY)
     assert ended.wait(60)

@@ -9,7 +9,7 @@ from explorer.doctor.compare.decoding import Decodings
 from explorer.doctor.compare.pair import Pair, Verdict
 from explorer.doctor.compare.shrink import shrunk
 from explorer.doctor.compare.side import Cut
-from explorer.tokens import character_start
+from explorer.tokens import whole_characters
 
 # Short texts are joined in batches, since a call costs more than a word does.
 BATCH = 2000
@@ -88,7 +88,7 @@ class Hunt:
                 break
             if added:
                 continue
-            windows = [_window(source, start - margin, end + margin) for margin in MARGINS]
+            windows = [whole_characters(source, start - margin, end + margin) for margin in MARGINS]
             if shape(windows[0]) in self._shapes or windows[1] in self._cleared:
                 continue
             progress.checkpoint()
@@ -114,9 +114,3 @@ class Hunt:
         example = shrunk(text, lambda part: self._pair.verdict_on(part) == verdict)
         if example not in found:
             found.append(example)
-
-
-def _window(source: bytes, start: int, end: int) -> str:
-    while end < len(source) and character_start(source, end) != end:
-        end += 1
-    return source[character_start(source, start) : end].decode()

@@ -79,12 +79,11 @@ def surrounded(names: Iterable[str]) -> list[str]:
 def own_texts(vocabulary: Vocabulary) -> tuple[dict[int, str], list[bytes]]:
     """The text of each ordinary token, and the bytes of those that hold part of a character."""
     whole, broken = {}, []
-    for id_, spelling in vocabulary.spellings.items():
-        if id_ not in vocabulary.kinds:
-            try:
-                whole[id_] = spelling.decode()
-            except UnicodeDecodeError:
-                broken.append(spelling)
+    for id_, spelling in vocabulary.ordinary().items():
+        try:
+            whole[id_] = spelling.decode()
+        except UnicodeDecodeError:
+            broken.append(spelling)
     return whole, broken
 
 

@@ -10,7 +10,7 @@ from explorer.engines.preferences import preferences
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
-from explorer.tokens import Ints, Kind
+from explorer.tokens import Ints
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -65,11 +65,7 @@ class Side:
 
     def marked(self) -> dict[str, int]:
         """Its special and added tokens."""
-        marked = dict(self.facts.specials)
-        if vocabulary := self.vocabulary:
-            added = (id_ for id_, kind in vocabulary.kinds.items() if kind == Kind.ADDED)
-            marked |= {vocabulary.spellings[id_].decode(errors="replace"): id_ for id_ in added}
-        return marked
+        return {**self.facts.specials, **(self.vocabulary.added() if self.vocabulary else {})}
 
 
 def _encode(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Cut | None]:

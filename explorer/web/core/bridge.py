@@ -7,10 +7,9 @@ from typing import Any
 import gradio as gr
 from pydantic import ValidationError
 
-from explorer.drawing.plots import PALETTE
 from explorer.server.jobs import Job
 from explorer.server.visitors import Selection, Visitor, Visitors
-from explorer.web.core.templates import render
+from explorer.web.core.jobs import progress_html
 
 
 def html(content: str = "", **options: Any) -> gr.HTML:
@@ -62,11 +61,7 @@ def any_input(controls: Sequence[Any]) -> Callable[..., Any]:
     return partial(gr.on, [c.change if isinstance(c, typed) else c.input for c in controls])
 
 
-def colours(names: Sequence[str]) -> dict[str, str]:
-    return dict(zip(names, PALETTE, strict=False))
-
-
 def following(job: Job[Any]) -> Iterator[str]:
     """Its progress as HTML, a few times a second, until it is done."""
     while not job.wait(0.3):
-        yield render("core/progress", doing=job.status, share=job.share)
+        yield progress_html(job)

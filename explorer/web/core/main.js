@@ -1,9 +1,9 @@
 // Starts the page, once Gradio has drawn it.
 
-import "../doctor/doctor.js";
 import "../learn/lessons.js";
 import "../learn/present.js";
 import "../vocabulary/vocabulary.js";
+import { connectDoctor } from "../doctor/doctor.js";
 import { connectEditor, setText, text } from "../editor/editor.js";
 import { connectTexts } from "../editor/texts.js";
 import { connectFindings } from "../explore/findings.js";
@@ -42,6 +42,7 @@ function connectFeatures() {
   connectOwn();
   connectCorpora();
   connectFiles();
+  connectDoctor();
   connectTrain();
   // They are restored in this order: the columns need the user's own tokenizers.
   connectMine();

@@ -3,8 +3,6 @@
 import { all } from "./dom.js";
 import { DEFAULTS } from "./settings.js";
 
-export { DEFAULTS };
-
 /** @typedef {import("./settings.js").State} State */
 export const state = structuredClone(DEFAULTS);
 

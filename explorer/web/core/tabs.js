@@ -1,6 +1,6 @@
 // Tells the tabs that Gradio draws when they are out of date.
 
-import { $, all } from "./dom.js";
+import { $, all, appeared } from "./dom.js";
 import { visitor, whenReady } from "./server.js";
 import { state, watch } from "./state.js";
 
@@ -9,9 +9,6 @@ import { state, watch } from "./state.js";
 let bridge;
 let shown = "explore";
 const upToDate = new Set();
-/** @type {Record<string, Function>} What Gradio's events call, as `window.explorer`. */
-export const hooks = {};
-
 /** @type {(() => unknown)[]} */
 const shownListeners = [];
 /** @type {(() => Promise<unknown>)[]} */
@@ -19,8 +16,23 @@ const preparations = [whenReady];
 
 export const shownTab = () => shown;
 export const onTabShown = (/** @type {() => unknown} */ listener) => shownListeners.push(listener);
+/** Gradio draws a tab when it is first shown, so this waits for an element of it. */
+export function onTabDrawn(
+  /** @type {string} */ tab,
+  /** @type {string} */ selector,
+  /** @type {() => unknown} */ listener,
+) {
+  const ifShown = () => shown === tab && appeared(selector).then(listener);
+  onTabShown(ifShown);
+  ifShown();
+}
+
 /** Adds to what is done before a tab is brought up to date. */
 export const beforeTab = (/** @type {() => Promise<unknown>} */ work) => preparations.push(work);
+
+export async function prepared() {
+  for (const prepare of preparations) await prepare();
+}
 
 /** A tab is brought up to date only while it is in sight. */
 async function updateShown() {
@@ -29,7 +41,7 @@ async function updateShown() {
   if (shown === "explore") return;
   // Gradio takes in the new value, and draws a tab that was not opened before.
   await new Promise((go) => setTimeout(go));
-  for (const prepare of preparations) await prepare();
+  await prepared();
   if (upToDate.has(shown) || !bridge.tabsWithEvents.includes(shown)) return;
   upToDate.add(shown);
   bridge.trigger(shown);
@@ -56,12 +68,12 @@ export function showExplore() {
 
 export function connectTabs(/** @type {Bridge} */ given) {
   bridge = given;
-  hooks.tabShown = (/** @type {string} */ tab) => {
+  const tabShown = (/** @type {string} */ tab) => {
     shown = tab;
     for (const listener of shownListeners) listener();
     updateShown();
   };
-  Object.assign(window, { explorer: hooks });
+  Object.assign(window, { explorer: { tabShown } }); // For Gradio's events to call.
   // The user may have been quicker than this script.
   shown = $("[role=tab][aria-selected=true]")?.dataset.tabId ?? shown;
   watch(["tokenizers"], outdateTabs);

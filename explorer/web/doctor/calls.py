@@ -1,4 +1,4 @@
-"""The page's calls that compare two tokenizers."""
+"""The page's call that compares two tokenizers."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,11 +9,9 @@ from explorer.doctor.findings import Finding
 from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
 from explorer.server.visitors import Selection, Visitor
-from explorer.web.core.templates import message, render
+from explorer.web.core.templates import render
 from explorer.web.doctor.opening import detour_for
 from explorer.web.doctor.running import compared
-
-PURPOSE = "compare"
 
 
 class TwoNames(Selection):
@@ -25,23 +23,7 @@ def start_comparison(visitor: Visitor, request: TwoNames) -> dict[str, Any]:
     if request.old == request.new:
         raise ExplorerError("That is one tokenizer twice. Choose two different ones.")
     old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
-    visitor.start(PURPOSE, partial(_comparison_html, old, new), "Loading both tokenizers")
-    return {}
-
-
-def comparison(visitor: Visitor, request: Selection) -> dict[str, Any]:
-    """Its progress or its result, after a short wait."""
-    job = visitor.jobs.get(PURPOSE)
-    if job is None:
-        raise ExplorerError("The server no longer holds that comparison. Run it again.")
-    if not job.wait(0.4):
-        return {"done": False, "html": render("core/progress", doing=job.status, share=job.share)}
-    html = message(job.error, error=not job.cancelled) if job.error else job.value
-    return {"done": True, "html": html}
-
-
-def cancel_comparison(visitor: Visitor, request: Selection) -> dict[str, Any]:
-    visitor.cancel(PURPOSE)
+    visitor.start("compare", partial(_comparison_html, old, new), "Loading both tokenizers")
     return {}
 
 
@@ -60,4 +42,4 @@ def _comparison_html(old: Spec, new: Spec) -> str:
     )
 
 
-CALLS = [start_comparison, comparison, cancel_comparison]
+CALLS = [start_comparison]

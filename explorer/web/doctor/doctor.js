@@ -1,12 +1,10 @@
 // The Doctor tab's comparison of two columns.
 
-import { $, appeared, make, onAction } from "../core/dom.js";
+import { $, make, onAction } from "../core/dom.js";
+import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { state, watch } from "../core/state.js";
-import { onTabShown, shownTab } from "../core/tabs.js";
-
-// Counts the comparisons, so that a later one takes over from an earlier.
-let latest = 0;
+import { onTabDrawn } from "../core/tabs.js";
 
 const form = () => $("#compare");
 const choice = (/** @type {string} */ name) => $(`[name=${name}]`, "select", form());
@@ -27,31 +25,13 @@ function offerColumns() {
 }
 
 async function compare() {
-  const own = ++latest;
-  const [outcome, cancel] = [$("#comparison"), $("[data-do=cancelComparison]")];
-  try {
-    await call("start_comparison", { old: choice("old").value, new: choice("new").value });
-    cancel.hidden = false;
-    for (let done = false; !done; ) {
-      const reply = await call("comparison");
-      if (own !== latest) return;
-      outcome.innerHTML = reply.html;
-      done = reply.done;
-    }
-  } catch (error) {
-    const { message } = /** @type {Error} */ (error);
-    outcome.replaceChildren(make("p", { class: "problem" }, message));
-  }
-  cancel.hidden = true;
+  const names = { old: choice("old").value, new: choice("new").value };
+  const html = await runJob("compare", () => call("start_comparison", names), $("#comparison"));
+  if (html) $("#comparison").innerHTML = html;
 }
 
-onAction({ compare, cancelComparison: () => call("cancel_comparison") });
-
-async function offerIfShown() {
-  if (shownTab() !== "doctor") return;
-  await appeared("#compare"); // Gradio draws a tab when it is first shown.
-  offerColumns();
+export function connectDoctor() {
+  onAction({ compare });
+  onTabDrawn("doctor", "#compare", offerColumns);
+  watch(["tokenizers"], () => form() && offerColumns());
 }
-
-onTabShown(offerIfShown);
-watch(["tokenizers"], offerIfShown);

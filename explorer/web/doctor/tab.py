@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from explorer.doctor.findings import Report
+from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
 from explorer.server.visitors import Visitor
-from explorer.web.core.bridge import Bridge, colours, html
+from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.doctor.opening import detour_for
 from explorer.web.doctor.running import checked
@@ -24,7 +25,8 @@ def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
     for name in order:
         yield draw()
         try:
-            reports[name] = checked(visitor.spec(name), name)
+            job = visitor.start("doctor", partial(checked, visitor.spec(name), name))
+            reports[name] = job.result()
         except ExplorerError as error:
             reports[name] = str(error)
     yield draw()

@@ -6,8 +6,6 @@ import { showExplore } from "../core/tabs.js";
 import { beginDetour, connectWork, endDetour, held, replaceWork } from "../saving/work.js";
 import * as editor from "./editor.js";
 
-export { endDetour, replaceWork };
-
 /**
  * Shows something in Explore, with the user's own work put aside until `endDetour`.
  * What is not given stays as it is, except that the mode is text and any lesson closes.
@@ -17,9 +15,6 @@ export function detour({ text, ...settings }) {
   beginDetour(text, { mode: "text", lesson: 0, ...settings });
   showExplore();
 }
-
-/** Shows a text from another tab as it is, with nothing added. */
-export const explore = (/** @type {string} */ text) => detour({ text });
 
 /** The mode in which to show a text that was chosen beside the editor. */
 const modeForText = () => (state.mode === "fim" ? "fim" : "text");

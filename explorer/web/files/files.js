@@ -3,12 +3,12 @@
 import { $, attempt, closest, make, morphChildren, notice, onAction, save } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { outdateTabs } from "../core/tabs.js";
-import { explore } from "../editor/texts.js";
+import { detour } from "../editor/texts.js";
 import { openRecord } from "../inputs/chat.js";
 
 async function openFile(/** @type {string} */ name) {
   const { text, corpus } = await call("file", { name });
-  explore(text);
+  detour({ text });
   // On the topic that the next click clears.
   if (corpus) notice("failure", `This is the first document of ${name}.`);
 }

@@ -9,8 +9,10 @@ import plotly.graph_objects as go
 
 from explorer import progress
 from explorer.counting import audit_chart, charts, reading, syntax_chart
+from explorer.drawing import plots
 from explorer.server.visitors import Visitor
 from explorer.web.core.bridge import Bridge, any_input, following, html
+from explorer.web.core.jobs import progress_html
 from explorer.web.core.templates import message, render
 from explorer.web.files import results, views
 from explorer.web.files.results import RESULT, Result
@@ -23,7 +25,7 @@ Values = dict[Any, Any]
 
 
 def chart_of(result: Result, kind: str, by: str, tokenizer: str, window: int) -> go.Figure:
-    frame, colours = result.frame, views.colours_of(result)
+    frame, colours = result.frame, plots.colours(result.tokenizers)
     if result.summary:
         return audit_chart.histogram(frame, result.summary)
     if kind == "Against a baseline":
@@ -98,7 +100,7 @@ def build(bridge: Bridge) -> None:
             field: gr.Textbox(visible=not auditing),
             model: gr.Dropdown(visible=auditing),
             limit: gr.Textbox(visible=auditing),
-            **showing(visitor, render("core/progress", doing=job.status, share=None), running=True),
+            **showing(visitor, progress_html(job), running=True),
         }
         yield from (showing(visitor, doing, running=True) for doing in following(job))
         # Gradio sends the last value again at the end, so it must not be progress.

@@ -6,7 +6,7 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from explorer.counting import audit_summary, summary
-from explorer.drawing.plots import PALETTE
+from explorer.drawing.plots import colours
 from explorer.web.core.templates import render
 from explorer.web.files.results import Result
 
@@ -30,10 +30,6 @@ class View(BaseModel):
 
     def longer(self) -> str | None:
         return self.but(rows=min(5 * self.rows, MOST_ROWS)) if self.rows < MOST_ROWS else None
-
-
-def colours_of(result: Result) -> dict[str, str]:
-    return dict(zip(result.tokenizers, PALETTE, strict=False))
 
 
 def answer(result: Result) -> str:
@@ -76,7 +72,7 @@ def _counts(result: Result, view: View) -> str:
         all_bytes=int(rows["bytes"].sum()),
         totals=summary.grouped(frame).set_index("tokenizer").loc[names].to_dict("index"),
         inexact=set(zip(inexact[view.by], inexact["tokenizer"], strict=True)),
-        colours=colours_of(result),
+        colours=colours(result.tokenizers),
     )
 
 

@@ -76,6 +76,5 @@ export function connectChat() {
       update({ chatForm: "list" });
       $("[data-do=chatAsJson]").focus();
     },
-    openChat: ({ request = "" }) => openRecord(request),
   });
 }

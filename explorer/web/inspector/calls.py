@@ -10,7 +10,7 @@ from explorer.analysis.story import FARTHEST, Excerpt, story
 from explorer.drawing.labels import describe
 from explorer.errors import ExplorerError
 from explorer.server.visitors import Name, Visitor
-from explorer.tokens import KINDS, Kind, Tokenization, character_start, readable
+from explorer.tokens import KINDS, Kind, readable, whole_characters
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.web.inspector.merge_tree import merge_tree
@@ -56,7 +56,8 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
             with suppress(ExplorerError):
                 healing = worker.run(heal_tokens, spec, near.up_to_token()).summary
 
-    data, whole = result.source[start:end][:MOST_BYTES_SHOWN], _whole_characters(result, start, end)
+    data = result.source[start:end][:MOST_BYTES_SHOWN]
+    whole = whole_characters(result.source, start, start + len(data))
     html = render(
         "inspector/inspector",
         name=request.name,
@@ -78,13 +79,6 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         healing=healing,
     )
     return {"index": index, "start": start, "end": end, "html": html}
-
-
-def _whole_characters(result: Tokenization, start: int, end: int) -> str:
-    source, end = result.source, min(end, start + MOST_BYTES_SHOWN)
-    while start < end < len(source) and source[end] & 0xC0 == 0x80:
-        end += 1
-    return source[character_start(source, start) : end].decode(errors="ignore")
 
 
 CALLS = [inspect]

@@ -2,7 +2,8 @@
 
 import { $, attempt, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { DEFAULTS, state, watch } from "../core/state.js";
+import { DEFAULTS } from "../core/settings.js";
+import { state, watch } from "../core/state.js";
 import { detour } from "../editor/texts.js";
 import { inspect } from "../explore/pointing.js";
 

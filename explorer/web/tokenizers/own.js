@@ -6,10 +6,8 @@ import { call, Offline } from "../core/server.js";
 import { config } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumns } from "./columns.js";
-import { addFiles, addRecipe, keepFiles, tokenizersChanged } from "./mine.js";
+import { addFiles, addRecipe, tokenizersChanged } from "./mine.js";
 import { packsOf } from "./packs.js";
-
-export { keepFiles };
 
 function show(/** @type {string[]} */ names) {
   addColumns(names);

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -23,12 +23,7 @@ def add(visitor: Visitor, text: str, unnamed: str = UNNAMED) -> str:
     recipe = _parsed(text)
     stated = recipe.values.get("name", unnamed)
     name = _earlier_one(visitor, stated) or own.free_name(visitor, stated)
-    spec = _spec(visitor, name, text)
-    try:
-        own.add(visitor, spec)
-    finally:
-        own.delete_if_unused(visitor, spec.location)
-    visitor.recipes[name] = text
+    _define(visitor, name, text, own.add)
     return name
 
 
@@ -96,10 +91,12 @@ def _stating(text: str, key: str, value: str) -> str:
     return restated
 
 
-def _define(visitor: Visitor, name: str, text: str) -> None:
+def _define(
+    visitor: Visitor, name: str, text: str, define: Callable[[Visitor, Spec], object] = own.define
+) -> None:
     spec = _spec(visitor, name, text)
     try:
-        own.define(visitor, spec)
+        define(visitor, spec)
     finally:
         own.delete_if_unused(visitor, spec.location)
     visitor.recipes[name] = text

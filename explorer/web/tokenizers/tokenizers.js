@@ -4,16 +4,8 @@ import { $, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state, watch } from "../core/state.js";
 import { events } from "../explore/viewer.js";
-import {
-  addColumn,
-  moveColumn,
-  removeColumn,
-  replaceColumn,
-  replaceFailedDefault,
-} from "./columns.js";
+import { addColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
 import { forget, ownNames, tokenizersChanged } from "./mine.js";
-
-export { addColumn, moveColumn, replaceColumn };
 
 /** Names outside the catalogue that were used here, so that they can be picked again. */
 const others = new Set();

@@ -51,7 +51,7 @@ class Run(NamedTuple):
 LAST = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
 
 
-def run(visitor: Visitor, order: Order) -> None:
+def run(visitor: Visitor, order: Order) -> Run:
     wanted = int(order.size) if order.size and order.size.is_integer() else 0
     skipped: list[str] = []
     result: training.Trained | extending.Extension
@@ -80,7 +80,9 @@ def run(visitor: Visitor, order: Order) -> None:
     name = own.add_files(visitor, uploads, name)
     progress.checkpoint()
     on_samples = order.text is None and "train" not in visitor.corpora
-    LAST.set(visitor, Run(name, files, result, wanted, skipped, on_samples))
+    done = Run(name, files, result, wanted, skipped, on_samples)
+    LAST.set(visitor, done)
+    return done
 
 
 def specials_in(typed: str) -> list[str]:

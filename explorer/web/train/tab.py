@@ -32,4 +32,3 @@ def build(bridge: Bridge) -> None:
         return gr.Plot(figure, visible=figure is not None)
 
     bridge.on(bridge.shown("train"), draw_curve, outputs=[plot])
-    bridge.shown("train")(None, js="() => explorer.trainShown()", api_visibility="private")

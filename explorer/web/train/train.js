@@ -1,86 +1,40 @@
 // The Train tab: its form starts a job on the server, whose result becomes a column.
 
-import { $, all, attempt, make, notice, onAction, save } from "../core/dom.js";
-import { call, Offline } from "../core/server.js";
-import { state, watch } from "../core/state.js";
-import { hooks, outdateTabs, showExplore } from "../core/tabs.js";
+import { $, all, attempt, closest, notice, onAction, save } from "../core/dom.js";
+import { runJob } from "../core/jobs.js";
+import { call } from "../core/server.js";
+import { outdateTabs, prepared, showExplore } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
-import { keepFiles } from "../tokenizers/own.js";
-import { addColumn } from "../tokenizers/tokenizers.js";
-
-const RETRY_MS = 2000;
+import { addColumn } from "../tokenizers/columns.js";
+import { keepFiles } from "../tokenizers/mine.js";
+import { connectForm, readOrder } from "./form.js";
 
 /** The last report's files. They are here, so its downloads outlast the server's memory. */
 let last = { files: /** @type {Record<string, string>} */ ({}), export: "" };
-/** A Cancel waits for this, so that it cannot overtake the start. */
-let started = Promise.resolve();
-
 /** The names whose download is being made. */
 const saving = new Set();
 
-const form = () => $("#train-form", "form");
-const field = (/** @type {string} */ name) => $(`[name=${name}]`, "input", form());
-
-function offerColumns() {
-  const select = $("#train-form [name=base]", "select");
-  if (!select) return;
-  const chosen = select.value;
-  const names = new Set([...state.tokenizers, chosen].filter(Boolean));
-  const options = [...names].map((name) => make("option", { value: name }, name));
-  select.replaceChildren(select.options[0], ...options);
-  select.value = chosen;
-}
-
-function showFields() {
-  const extending = Boolean(field("base").value);
-  for (const element of all(".afresh", form())) element.hidden = extending;
-  for (const element of all(".onward", form())) element.hidden = !extending;
-}
-
 function showRunning(/** @type {boolean} */ running) {
-  for (const start of all("button[value]", form())) start.toggleAttribute("disabled", running);
-  $("[data-do=cancelTraining]").hidden = !running;
+  for (const start of all("#train-form button[value]")) start.toggleAttribute("disabled", running);
   $("#train-report").classList.toggle("earlier", running);
 }
 
-/** The job goes on without the page, so a lost connection need not lose its result. */
-async function waitIfOffline(/** @type {Error} */ error) {
-  if (!(error instanceof Offline)) throw error;
-  await new Promise((go) => setTimeout(go, RETRY_MS));
-}
-
-async function train(/** @type {boolean} */ typed) {
-  const { add, size, ...choices } = Object.fromEntries(new FormData(form()));
-  const count = String(choices.base ? add : size).replace(/[\s,_]/g, "");
-  const text = typed ? editor.text() : null;
-  started = call("start_training", { ...choices, size: Number(count), text });
-  await started;
-  let reply;
-  do {
-    reply = await call("training").catch(waitIfOffline);
-    if (reply) $("#train-status").innerHTML = reply.status;
-  } while (!reply?.done);
-  if (!reply.report) return;
-  last = await call("trained");
-  const files = Object.entries(last.files);
-  keepFiles(reply.name, new Map(files.map(([path, text]) => [path, new File([text], path)])));
-  $("#train-report").innerHTML = reply.report;
-  addColumn(reply.name);
-  outdateTabs("train");
-}
-
-async function submit(/** @type {SubmitEvent} */ event) {
+async function train(/** @type {SubmitEvent} */ event) {
   event.preventDefault();
-  const status = $("#train-status");
-  status.replaceChildren(make("p", { class: "quiet", role: "status" }, "Starting"));
+  const text = event.submitter?.getAttribute("value") === "typed" ? editor.text() : null;
+  const order = { ...readOrder(), text };
+  // After a reload, the user's files may still be on their way to the server.
+  const start = () => prepared().then(() => call("start_training", order));
   showRunning(true);
-  try {
-    await train(event.submitter?.getAttribute("value") === "typed");
-  } catch (error) {
-    const text = /** @type {Error} */ (error).message || "The server did not answer. Try again.";
-    status.replaceChildren(make("p", { class: "problem", role: "alert" }, text));
-  }
+  const trained = await runJob("train", start, $("#train-status"));
   showRunning(false);
+  if (!trained) return;
+  last = trained;
+  const files = Object.entries(last.files);
+  keepFiles(trained.name, new Map(files.map(([path, text]) => [path, new File([text], path)])));
+  $("#train-report").innerHTML = trained.report;
+  addColumn(trained.name);
+  outdateTabs("train");
 }
 
 async function showStep(by = 0) {
@@ -110,19 +64,15 @@ async function saveTokenizer(/** @type {DOMStringMap} */ { name }) {
 }
 
 export function connectTrain() {
+  connectForm();
   // Gradio draws a tab only when it is first opened.
-  const inTab = (/** @type {Event} */ event, /** @type {string} */ selector) =>
-    event.target instanceof Element && event.target.matches(selector);
-  document.addEventListener("submit", (event) => inTab(event, "#train-form") && submit(event));
-  document.addEventListener("input", (event) => {
-    if (inTab(event, "#train-form [name=base]")) showFields();
-    if (inTab(event, "#train-steps input")) attempt(showStep);
-  });
-  watch(["tokenizers"], offerColumns);
-  hooks.trainShown = offerColumns;
+  document.addEventListener("submit", (event) => closest(event, "#train-form") && train(event));
+  document.addEventListener(
+    "input",
+    (event) => closest(event, "#train-steps") && attempt(showStep),
+  );
   onAction({
     saveTokenizer,
-    cancelTraining: () => started.then(() => call("cancel_training")),
     stepTraining: ({ by }) => showStep(Number(by)),
     downloadTrained: () => save("tokenizer.json", last.files["tokenizer.json"]),
     downloadExport: () => save("new_tokens.json", last.export),

@@ -5,9 +5,10 @@ from typing import Any
 import gradio as gr
 
 from explorer.analysis.browse import SCRIPT_NAMES
+from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
 from explorer.tokens import KINDS
-from explorer.web.core.bridge import Bridge, any_input, colours, html
+from explorer.web.core.bridge import Bridge, any_input, html
 from explorer.web.core.templates import message
 from explorer.web.vocabulary.search import ANY, ORDERS, PARTS, Form, find
 
