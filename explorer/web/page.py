@@ -53,6 +53,8 @@ def build(visitors: Visitors) -> gr.Blocks:
                 html(render("learn/learn", lessons=lessons.lessons()))
         endpoints.add(blocks, visitors)
     blocks.queue(max_size=200)
+    # Gradio would look at its queue a thousand times a second: a tenth of a core, for ever.
+    blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = 0.025
     return blocks
 
 

@@ -28,8 +28,12 @@ def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], l
     path, limits = _stored(visitor, uploads), policy.current()
     added, problems = [], []
     try:
-        members = worker.run_once(
-            "Reading the files", separate.tokenizers_in_zip, path, deadline=limits.load_seconds
+        members = worker.run_in_lane(
+            "uploads",
+            "Reading the files",
+            separate.tokenizers_in_zip,
+            path,
+            deadline=limits.load_seconds,
         )
         for label, member in members[: limits.columns]:
             name = free_name(visitor, label or _label(uploads, [other for _, other in members]))
