@@ -28,6 +28,7 @@ FIGURES = (
 # Two parts must agree on the tokens this near to the cut between them, in bytes.
 SEAM = 512
 LEXED_BYTES = 4_000_000
+TEXT_CODE = bytes([CODE[Kind.TEXT]])
 
 # A byte's class is a bit. A token is filed under the highest bit among its bytes.
 BLANK, INDENT, MARK, DIGIT, LETTER, NON_ASCII = (1 << bit for bit in range(6))
@@ -97,7 +98,10 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
     if dropped and (part.before or part.after):
         gap_starts, gap_ends = (edge.clip(part.before, end) for edge in result.gap_spans())
         dropped = int((gap_ends - gap_starts).sum())
-    kinds = list(map(codes.astype(np.uint8, copy=False).tobytes().count, range(len(KINDS))))
+    # Nearly all are text, and to drop those first is much quicker than to count each kind.
+    unusual = codes.astype(np.uint8, copy=False).tobytes().translate(None, TEXT_CODE)
+    kinds = list(map(unusual.count, range(len(KINDS))))
+    kinds[CODE[Kind.TEXT]] = len(codes) - len(unusual)
     lossy = bool(result.rewritten or dropped or kinds[CODE[Kind.UNKNOWN]])
 
     categories = [0] * len(SPENT_ON)

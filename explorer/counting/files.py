@@ -53,11 +53,15 @@ def find(
         if not os.path.lexists(path):
             raise ExplorerError(f"{path} does not exist. Check the path.")
         if path.is_dir():
-            found = [_on_disk(path / name) for name in _in_folder(path, rules)]
+            # Joined as text: with thousands of files, `Path` takes as long as reading them.
+            prefix = str(path / "_")[:-1]
+            found = [
+                _on_disk(prefix + name.replace("/", os.sep)) for name in _in_folder(path, rules)
+            ]
         elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
             found = [file._replace(name=f"{path}/{file.name}") for file in in_zip(path, rules)]
         else:
-            found = [] if rules.unwanted(path.name) else [_on_disk(path)]
+            found = [] if rules.unwanted(path.name) else [_on_disk(str(path))]
         files |= {file.name: file for file in found}
     return list(files.values())
 
@@ -65,7 +69,7 @@ def find(
 def samples() -> list[File]:
     # An installer compiles the sample that is written in Python.
     names = sorted(_walked(SAMPLES, Filter(exclude=["__pycache__/"])), key=_in_reading_order)
-    return [_on_disk(SAMPLES / name)._replace(name=name) for name in names]
+    return [_on_disk(str(SAMPLES / name))._replace(name=name) for name in names]
 
 
 def in_zip(
@@ -173,15 +177,15 @@ def _learn_from_parents(top: Path, ignores: Ignores) -> str:
     return prefix
 
 
-def _on_disk(path: Path) -> File:
+def _on_disk(path: str) -> File:
     size, ordinary = 0, True
     with suppress(OSError):
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116
         size, ordinary = status.st_size, stat.S_ISREG(status.st_mode)
 
     def opened() -> IO[bytes]:
         if not ordinary:  # Opening a pipe would wait for ever.
             raise OSError("it is not an ordinary file")
-        return path.open("rb")
+        return open(path, "rb")  # noqa: PTH123
 
-    return File(without_surrogates(str(path))[0], size, opened)
+    return File(without_surrogates(path)[0], size, opened)
