@@ -8,8 +8,7 @@ run: .venv/runtime.ok
 
 test: .venv/dev.ok
 	@# Many tests start a process, and each would compile the package if Python may not cache it.
-	@$(BIN)/python -m compileall -q explorer
-	$(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 # Needs Node.js, for the JavaScript and CSS.
 lint: .venv/dev.ok .ci/node_modules

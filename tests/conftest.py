@@ -57,6 +57,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("page"))
 
 
+def pytest_runtest_setup(item):
+    """The page's tests are the longest group, so the others give way to them."""
+    if hasattr(item.config, "workerinput") and not item.get_closest_marker("xdist_group"):
+        os.nice(max(5 - os.nice(0), 0))
+
+
 @pytest.fixture(autouse=True)
 def faults():
     """The faults of our own that are logged during a test. It fails unless it clears them."""

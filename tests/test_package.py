@@ -4,9 +4,9 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import version
 from types import SimpleNamespace
 
-import gradio
 import pytest
 import yaml
 
@@ -44,7 +44,7 @@ def test_the_spaces_front_matter_matches_the_product():
     space = yaml.safe_load((ROOT / "README.md").read_text("utf-8").split("---")[1])
     hubs = [entry for entry in map(catalogue.find, catalogue.DEFAULTS) if entry.hub]
     assert space["preload_from_hub"] == [f"{entry.hub} {','.join(entry.files)}" for entry in hubs]
-    assert space["sdk_version"].split(".")[:2] == gradio.__version__.split(".")[:2]
+    assert space["sdk_version"].split(".")[:2] == version("gradio").split(".")[:2]
     assert space["python_version"] == "3.12.12", "ZeroGPU offers this and 3.10.13."
     assert len(space["short_description"]) <= 60
 
@@ -65,7 +65,7 @@ def test_zero_gpu_hardware_gets_its_function_before_the_launch(zero_gpu, monkeyp
         at_launch.extend(registered)
         return None, "address", None
 
-    monkeypatch.setattr(gradio.Blocks, "launch", launch)
+    monkeypatch.setattr("gradio.Blocks.launch", launch)
     explorer.launch("demo-fim-bpe", block=False)
     assert len(at_launch) == zero_gpu
 

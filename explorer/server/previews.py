@@ -1,5 +1,6 @@
 """Provisional tokens for the rows on screen. They are only ever drawn, and never counted."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -18,6 +19,8 @@ from explorer.tokens import Tokenization, character_start
 CONTEXT = 256
 NEAR = 48
 SECONDS = 1
+# A tokenizer that hangs must not cost its deadline at each key. It may only have been busy, though.
+RETRY_SECONDS = 20
 
 Tokenize = Callable[[str], Tokenization]
 
@@ -47,12 +50,11 @@ class Previews:
         self._earlier: dict[Spec, Preview] = dict(earlier._current) if earlier else {}
         # A result from a worker knows only its own pieces, and a patch joins several results.
         self._pieces: dict[Spec, dict[int, str]] = earlier._pieces if earlier else {}
-        # A tokenizer that hangs must cost its deadline once, and not at each key.
-        self._failed: set[Spec] = earlier._failed if earlier else set()
+        self._retry_at: dict[Spec, float] = earlier._retry_at if earlier else {}
 
     def of(self, spec: Spec, start: int, end: int) -> Tokenization | None:
         """Tokens that are good for bytes `start` to `end`. The full encoding explains a failure."""
-        if spec in self._failed:
+        if time.monotonic() < self._retry_at.get(spec, 0):
             return None
         source, tokenize = self._document.source, partial(self._tokenize, spec)
         found = self._current.get(spec)
@@ -63,7 +65,7 @@ class Previews:
                 found = fresh(tokenize, source, start, end)
         except ExplorerError:
             if not spec.trusted:
-                self._failed.add(spec)
+                self._retry_at[spec] = time.monotonic() + RETRY_SECONDS
             return None
         self._current[spec] = found
         return found.result

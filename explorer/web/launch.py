@@ -6,8 +6,9 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -48,11 +49,19 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     _preload(spec for spec in first if spec.trusted)
     print(f"Tokenizer Explorer is at {address}", flush=True)
     if blocking:
-        if threading.current_thread() is threading.main_thread():
-            # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
-        blocks.block_thread()
+        _wait_for_the_end(blocks)
     return address
+
+
+def _wait_for_the_end(blocks: "gr.Blocks") -> None:
+    """Gradio's own `block_thread` would then wait five seconds for open pages to hang up."""
+    if threading.current_thread() is threading.main_thread():
+        # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while blocks.is_running:
+            time.sleep(0.1)
+    blocks.server.should_exit = True
 
 
 def _preload(specs: Iterable[Spec]) -> None:

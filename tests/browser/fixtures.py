@@ -32,27 +32,34 @@ def client(server):
     return Client(server.url, verbose=False, analytics_enabled=False)
 
 
+@pytest.fixture(scope="session")
+def profile(browser):
+    """Its cache of scripts halves the time that a page takes to open."""
+    return browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+
+
 @pytest.fixture
-def visit(browser, server):
+def visit(profile, server):
     """Opens the page as a new visitor. A script error or a call to another host fails the test."""
-    contexts, faults = [], []
+    faults = []
 
     def check(request):
         if urlsplit(request.url).hostname not in ("127.0.0.1", "localhost", None):
             faults.append(request.url)
 
-    def open_page(*names, url=None, ready="[data-count]", **options):
-        usual = {"viewport": {"width": 1440, "height": 900}}
-        contexts.append(browser.new_context(**usual | options))
-        page = contexts[-1].new_page()
+    def open_page(*names, url=None, size=(1440, 900)):
+        page = profile.new_page()
+        stored = {"origin": server.url.rstrip("/"), "storageTypes": "indexeddb,local_storage"}
+        profile.new_cdp_session(page).send("Storage.clearDataForOrigin", stored)
+        page.set_viewport_size({"width": size[0], "height": size[1]})
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", check)
         page.goto((url or server.url) + ("?" + urlencode({"t": names}, True)) * bool(names))
-        if ready:
-            page.locator(ready).first.wait_for(timeout=60_000)
+        page.locator("[data-count]").first.wait_for(timeout=60_000)
         return Explorer(page)
 
     yield open_page
-    for context in contexts:
-        context.close()
+    for page in profile.pages:
+        page.close()
+    profile.set_offline(False)
     assert faults == []

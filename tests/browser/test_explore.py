@@ -125,7 +125,7 @@ def never_lets_a_late_reply_win(app):
 
 
 def test_pointing_at_tokens_and_comparing_them(visit):
-    app = visit("gpt2", "smollm2", permissions=["clipboard-read", "clipboard-write"])
+    app = visit("gpt2", "smollm2")
     hover_click_and_arrow_keys(app)
     jumping_and_copying_ids(app)
     findings_are_underlined_even_after_a_failed_call(app)

@@ -26,7 +26,7 @@ def give(app, path):
 
 
 def test_from_the_samples_to_a_zip_and_its_export(visit, cli, tmp_path):
-    app = visit(*NAMES, viewport={"width": 1280, "height": 720})
+    app = visit(*NAMES, size=(1280, 720))
     app.tab("Files")
     bars, verdict = app.page.locator("#files-chart .bars .point"), app.page.locator(".verdict")
     expect(bars).to_have_count(22 * 2)

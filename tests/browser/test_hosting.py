@@ -17,7 +17,9 @@ def test_it_listens_on_loopback_only(server):
     assert {c.laddr.ip for c in connections if c.status == "LISTEN"} == {"127.0.0.1"}
 
 
-def proxy_to(port):
+def proxy_to(ports):
+    """It passes each request to the last of them."""
+
     class Proxy(BaseHTTPRequestHandler):
         def do_GET(self):
             if self.path == "/frame":
@@ -29,10 +31,10 @@ def proxy_to(port):
                     f'<iframe src="{inner}" width="1400" height="860"></iframe>'.encode()
                 )
                 return
-            upstream = http.client.HTTPConnection("127.0.0.1", port)
+            upstream = http.client.HTTPConnection("127.0.0.1", ports[-1])
             headers = {
                 **self.headers,
-                "Host": f"127.0.0.1:{port}",
+                "Host": f"127.0.0.1:{ports[-1]}",
                 "X-Forwarded-Host": self.headers["Host"],
             }
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
@@ -79,12 +81,12 @@ def use_the_frame(frame, proxy):
     frame.get_by_role("tab", name="Explore").click()
 
 
-def test_as_a_space(browser, tmp_path):
+def test_as_a_space(browser, server, tmp_path):
     space = {"SPACE_ID": "someone/tokenizer-explorer", "SYSTEM": "spaces"}
     empty = dict.fromkeys(("HF_HOME", "TIKTOKEN_CACHE_DIR", "XDG_CACHE_HOME"), str(tmp_path))
     with (
         Server(env=space | no_network() | empty) as own,
-        serving(proxy_to(own.port)) as proxy,
+        serving(proxy_to(ports := [own.port])) as proxy,
         browser.new_context() as context,
     ):
         # On a Space, Gradio itself asks huggingface.co for the Space's header.
@@ -102,10 +104,12 @@ def test_as_a_space(browser, tmp_path):
         expect(frame.locator("#notices")).to_contain_text("does not answer")
         frame.get_by_role("button", name="Share").click()
         expect(frame.locator("#share-status")).to_contain_text("server does not answer")
-        own.start()
+        # To the page, another server at the same address is a restart.
+        others = set(server.temporary.rglob("*.zip"))
+        ports.append(server.port)
         expect(frame.locator("[data-count]")).to_have_count(1)
         expect(frame.locator("#notices")).to_contain_text("restarted")
-        assert len(list(own.temporary.rglob("*.zip"))) == 1
+        [sent_again] = set(server.temporary.rglob("*.zip")) - others
         frame.goto("about:blank")
-        Explorer(page).until(lambda: not list(own.temporary.rglob("*.zip")))
-        assert "secret" not in own.log()
+        Explorer(page).until(lambda: not sent_again.exists())
+        assert "secret" not in own.log() + server.log()

@@ -39,10 +39,8 @@ def test_ids_chat_and_fill_in_the_middle_each_keep_their_input(visit):
     expect(app.column(1, "[data-kind=special]")).to_have_count(4)
     page.get_by_text("Template", exact=True).click()
     expect(page.get_by_label("Chat template")).to_have_value(re.compile("im_start"))
-    page.get_by_label("Chat template").fill(
-        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
-    )
-    expect(app.head("smollm2")).to_contain_text("did not finish in")
+    page.get_by_label("Chat template").fill("{% for %}")
+    expect(app.head("smollm2")).to_contain_text("a mistake on line 1")
     page.get_by_label("Chat template").fill("{{ messages[1].content }}")
     app.expect_count("smollm2", 2)
 

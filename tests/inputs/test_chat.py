@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from dataclasses import replace
 from unittest.mock import MagicMock
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
+from explorer import policy
 from explorer.inputs.auditing import audit_records
 from explorer.inputs.chat import chat_prompt
 from explorer.inputs.probes import PROBES, TOOL, WITH_A_CALL
@@ -381,3 +383,10 @@ def test_llama(name, monkeypatch):
     prompt = explorer.chat(name, WITH_A_CALL, add_generation_prompt=True)
     assert prompt.tokens.ids.tolist() == expected.tokens
     assert trained_text(prompt)[1].startswith("Yes, the door is shut.<|eot")
+
+
+def test_a_template_that_never_ends_is_stopped(monkeypatch):
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, template_seconds=0.5))
+    endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
+    with pytest.raises(explorer.ExplorerError, match=r"did not finish in 0\.5 seconds"):
+        explorer.chat("demo-fim-bpe", [{"role": "user", "content": "Hi"}], template=endless)

@@ -2,12 +2,16 @@
 
 import csv
 import random
+import time
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 import explorer
+from explorer import worker
 from explorer.drawing.level import level
+from explorer.server import previews
 from explorer.server.revisions import Outdated
 from tests import references
 from tests.cases import CASES
@@ -110,6 +114,18 @@ def test_a_tokenizer_in_a_worker_is_previewed_too():
         assert "count" not in page.head(0)
         assert page.texts(0, "inserted") == ["<s>"]
         assert str(page.ids(0)[1:])[:-1] in str(references.ids(page.tokenizers[0], text))
+
+
+def test_a_preview_that_failed_is_tried_again_later(monkeypatch):
+    page = Page("FacebookAI/roberta-base").show(references.real_code(30_000))
+    spec = page.visitor.spec(page.tokenizers[0])
+    shown = previews.Previews(page.visitor.revision.document, None, None)
+    with worker._pool.worker((spec, ""), patience=1):
+        assert shown.of(spec, 0, 100) is None
+    assert shown.of(spec, 0, 100) is None
+    later = time.monotonic() + previews.RETRY_SECONDS
+    monkeypatch.setattr(previews, "time", SimpleNamespace(monotonic=lambda: later))
+    assert len(shown.of(spec, 0, 100))
 
 
 def test_the_csv_has_the_exact_bytes_beside_a_guarded_piece():

@@ -1,0 +1,31 @@
+"""A card for each tokenizer, with every check of it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from explorer.doctor.findings import Report
+from explorer.drawing.plots import colours
+from explorer.errors import ExplorerError
+from explorer.server.visitors import Visitor
+from explorer.web.core.templates import render
+from explorer.web.doctor.opening import detour_for
+from explorer.web.doctor.running import checked
+
+
+def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
+    """The tab's HTML, anew as each report comes in."""
+    # Whoever brought a tokenizer of their own has come for that one.
+    order = sorted(names, key=lambda name: name not in {**visitor.own, **visitor.launched})
+    reports: dict[str, Report | str | None] = dict.fromkeys(order)
+    detours = {name: partial(detour_for, name=name, columns=names) for name in names}
+    draw = partial(
+        render, "doctor/doctor", reports=reports, colours=colours(names), detours=detours
+    )
+    for name in order:
+        yield draw()
+        try:
+            job = visitor.start("doctor", partial(checked, visitor.spec(name), name))
+            reports[name] = job.result()
+        except ExplorerError as error:
+            reports[name] = str(error)
+    yield draw()
