@@ -25,7 +25,7 @@ def key_among(keys: Collection[str], field: str) -> tuple[str, str] | None:
     if first in keys:
         return first, rest
     for key in keys:
-        name = str(key).lower()
+        name = str(key).strip(" \ufeff").lower()
         if f"{field.lower()}.".startswith(f"{name}."):
             return key, field[len(name) + 1 :]
     return None

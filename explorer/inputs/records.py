@@ -17,7 +17,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 
 from explorer.errors import one_line
@@ -116,7 +116,13 @@ def _table(lines: Iterator[str], usual: str, encoding: str) -> Rows:
     names = [name.strip() for name in header]
     if twice := [name for name, times in Counter(names).items() if name and times > 1]:
         raise Unreadable(f"two columns are named {twice[0][:80]!r}: rename one")
-    for row, cells in rows:
+    second = list(islice(rows, 1))
+    if any(_is_a_title(names, cells) for _, cells in second):
+        raise Unreadable(
+            f"its first row names only the column {names[0][:80]!r}: "
+            "remove any title above the columns' names"
+        )
+    for row, cells in chain(second, rows):
         if isinstance(cells, BadRow):
             yield row, cells
         elif badly_encoded("".join(cells)):
@@ -126,6 +132,12 @@ def _table(lines: Iterator[str], usual: str, encoding: str) -> Rows:
             yield row, BadRow(f"{shape}: quote text that holds {separator!r} or a line break")
         elif len(names) == 1 or cells != header:  # Files that were joined repeat it.
             yield row, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+
+
+def _is_a_title(names: list[str], below: list[str] | BadRow) -> bool:
+    """A spreadsheet pads a title with empty cells, to the width of the table below it."""
+    is_padded = len(names) > 1 and not any(names[1:])
+    return is_padded and not isinstance(below, BadRow) and all(below)
 
 
 def _cells(reader: Any, lines_before: int) -> Iterator[tuple[int, list[str] | BadRow]]:

@@ -13,6 +13,9 @@ from explorer.wording import listed
 
 LIST_KEYS = ("messages", "conversations", "conversation")
 VARIABLE_KEYS = ("enable_thinking", "reasoning_effort", "documents", "continue_final_message")
+# A spreadsheet's columns may have these names in any letter case.
+COLUMNS = {*LIST_KEYS, "instruction", "input", "context", "output", "response", "history"}
+COLUMNS |= {"system", "tools", "prompt", "completion", "text"}
 SHAPES = "messages, conversations, instruction and output, prompt and completion, or text"
 
 
@@ -57,14 +60,14 @@ def is_chat_record(value: object) -> bool:
         )
     if not isinstance(value, Mapping):
         return False
-    keys = {key for key, item in value.items() if item is not None}
+    keys = _stated(value).keys()
     pairs = ({"instruction", "output"}, {"instruction", "response"}, {"prompt", "completion"})
     return any(key in keys for key in LIST_KEYS) or any(pair <= keys for pair in pairs)
 
 
 def plain_text_of(value: object) -> str | None:
     """The text of a record that is no chat."""
-    text = value.get("text") if isinstance(value, dict) else None
+    text = _stated(value).get("text") if isinstance(value, dict) else None
     return text if isinstance(text, str) and not is_chat_record(value) else None
 
 
@@ -73,7 +76,7 @@ def request_of(value: Any) -> Request:
         return Request(messages_of(value))
     if not isinstance(value, Mapping):
         raise ExplorerError(f"This is {kind_of(value)}, and no chat. Give an object with {SHAPES}.")
-    record = {key: item for key, item in value.items() if item is not None}
+    record = _stated(value)
     if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
         return request_of(record["body"])
     context, rest = _take_messages(record)
@@ -89,6 +92,14 @@ def request_of(value: Any) -> Request:
     for key in ("chat_template_kwargs", "variables"):
         variables |= _object(record.pop(key, {}), key)
     return Request(messages, tools, generate, variables, record, len(messages) - len(rest))
+
+
+def _stated(record: Mapping[Any, Any]) -> dict[str, Any]:
+    stated = {key: item for key, item in record.items() if item is not None}
+    for key in stated.keys() - COLUMNS:
+        if (usual := str(key).lower()) in COLUMNS and usual not in stated:
+            stated[usual] = stated.pop(key)
+    return stated
 
 
 def tools_of(tools: Any) -> list[Any] | None:

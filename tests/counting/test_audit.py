@@ -35,6 +35,13 @@ def model():
     return explorer.load(MODEL)
 
 
+@pytest.mark.parametrize("header", ["INSTRUCTION,INPUT,OUTPUT", "instruction,Input,output"])
+def test_a_spreadsheets_columns_may_be_in_any_case(header, model, tmp_path):
+    frame = audit(written(tmp_path, {"a.csv": f"{header}\nAdd,12 and 30,42\n"}), model)
+    record = {"instruction": "Add", "input": "12 and 30", "output": "42"}
+    assert frame["tokens"].tolist() == [len(explorer.chat(model, record).tokens)]
+
+
 def test_each_record_is_as_chat_gives_it(model, tmp_path):
     frame = audit(written(tmp_path, {"a.jsonl": lines(RECORDS)}), model, max_length=50)
     prompts = [explorer.chat(model, record["messages"]) for record in RECORDS[:4]]

@@ -59,6 +59,16 @@ def test_every_form_gives_the_rows_that_were_saved(rows, form, packing, bom):
         assert [value for _, value in read(name + packing, data)] == rows
 
 
+def test_a_title_above_a_table_is_named_as_the_cause():
+    with pytest.raises(Unreadable, match="names only the column 'Report': remove any title"):
+        read("a.csv", "Report,\n,\nid,text\n1,a\n")
+    assert read("a.csv", "text,\na,\n") == [(2, {"text": "a"})]
+
+
+def test_a_field_is_found_in_spite_of_a_bom_or_spaces_in_its_key():
+    assert fields.texts({"\ufeffText ": "a"}, "text") == ["a"]
+
+
 @settings(max_examples=200)
 @given(ROWS, st.sampled_from(FORMS), st.sampled_from(list(PACKERS)), st.data())
 def test_damage_is_a_bad_row_or_a_refusal(rows, form, packing, data):
