@@ -128,6 +128,12 @@ def test_a_preview_that_failed_is_tried_again_later(monkeypatch):
     assert len(shown.of(spec, 0, 100))
 
 
+def test_findings_wait_for_a_column_that_has_just_been_added():
+    page = Page("gpt2").show("the end ")
+    page.tokenizers.append("FacebookAI/roberta-base")
+    assert list(page.call("findings")["marks"]) == page.tokenizers
+
+
 def test_the_csv_has_the_exact_bytes_beside_a_guarded_piece():
     text = "a=-1\r\n@🦊"
     exported = Page("gpt2").show(text).call("export", format="csv")["text"]

@@ -15,7 +15,7 @@ from explorer.errors import ExplorerError
 from explorer.server.visitors import Name, Visitor
 from explorer.tokens import Kind, Tokenization
 from explorer.web.core.templates import render
-from explorer.web.explore.columns import AtRevision, ColumnResult, columns_of, settled
+from explorer.web.explore.columns import AtRevision, ColumnResult, settled
 
 # These need no underline, as their tokens stand out already.
 HAVE_A_LOOK = ("dropped-text", "unknown-token")
@@ -69,7 +69,7 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
     grouped: dict[tuple[object, ...], Any] = {}
     marks: dict[str, list[tuple[int, int, str]]] = {}
     names = [] if revision.shared_text is None else request.tokenizers
-    for column in columns_of(visitor, revision, names, 0):
+    for column in settled(visitor, request, names):
         name, spec, result = column.name, column.spec, column.tokens
         if revision.encodings.outdated or spec is None or result is None:
             continue
