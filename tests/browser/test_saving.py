@@ -98,6 +98,7 @@ def test_nothing_is_lost(visit, server):
     expect_mine(app, "later <CODE_START>")
 
     # A link in a new tab: its own state, with the saved one on offer.
+    page.evaluate("dispatchEvent(new Event('blur'))")  # Playwright keeps every page in focus.
     other = Explorer(page.context.new_page())
     other.page.goto(link)
     expect_mine(other, MINE)

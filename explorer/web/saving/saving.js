@@ -166,6 +166,8 @@ export async function startSaving() {
     event.preventDefault();
   });
   document.addEventListener("visibilitychange", () => document.hidden && writeJournal());
+  // A window opened beside this one hides nothing, and must start from the latest edit too.
+  addEventListener("blur", writeJournal);
   // Another tab may have deleted this page meanwhile.
   addEventListener("focus", writeAgain);
   addEventListener("storage", ({ key, newValue }) => key === LAST && !newValue && writeAgain());
