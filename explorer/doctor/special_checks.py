@@ -10,7 +10,7 @@ from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs import fim
-from explorer.tokens import BROKEN
+from explorer.tokens import BROKEN, SPACE_MARK
 from explorer.wording import listed, plural
 
 # A special token is tried in each of these. Alone, a faulty one often works.
@@ -118,7 +118,7 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
     decoded = {name: tokenizer.decode([id_]) for name, id_ in marked.items()}
 
     def plain(text: str) -> str:
-        return text.replace("▁", " ").strip().casefold()
+        return text.replace(SPACE_MARK, " ").strip().casefold()
 
     # A class may decode its own specials to nothing.
     wrong = [name for name, text in decoded.items() if text and plain(text) != plain(name)]

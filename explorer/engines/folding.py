@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from explorer import align
+from explorer.tokens import SPACE_MARK
 
 # How far to look for the next token, past what an unknown one stands for.
 REACH = 512
@@ -16,7 +17,7 @@ DROPPED = ("Mn", "Cc", "Cf", "Zs", "Zl", "Zp")
 
 @lru_cache(maxsize=50_000)
 def folded(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text).casefold().replace("▁", "")
+    plain = unicodedata.normalize("NFKD", text).casefold().replace(SPACE_MARK, "")
     return "".join(c for c in plain if unicodedata.category(c) not in DROPPED)
 
 

@@ -6,6 +6,7 @@ from explorer.doctor.compare.pair import Pair
 from explorer.engines import byte_alphabet
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
+from explorer.tokens import SPACE_MARK
 
 
 class Stages(NamedTuple):
@@ -60,9 +61,11 @@ def _stages(tokenizer: Tokenizer, text: str) -> Stages | None:
     vocabulary = tokenizer.vocabulary
     in_alphabet = tokenizer.facts.bytes_as == "alphabet" and vocabulary and vocabulary.pieces
     words = [
-        byte_alphabet.spelling(word.text) if in_alphabet else word.text.replace("▁", " ").encode()
+        byte_alphabet.spelling(word.text)
+        if in_alphabet
+        else word.text.replace(SPACE_MARK, " ").encode()
         for word in trace.words
         if word.method != "added"
     ]
     added = [word.ids[0] for word in trace.words if word.method == "added"]
-    return Stages(added, trace.normalized.replace("▁", " "), words)
+    return Stages(added, trace.normalized.replace(SPACE_MARK, " "), words)
