@@ -15,7 +15,7 @@ import tokenizers
 import explorer
 from benchmarks.report import p95, spread, target
 from benchmarks.visitor import Visitor, megabytes
-from explorer.counting.files import SAMPLES
+from explorer.corpus.files import SAMPLES
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.policy import MB
 from tests import machine, references

@@ -5,11 +5,11 @@ from typing import Any
 from explorer.analysis import diff as diffs
 from explorer.analysis import explain as explanations
 from explorer.analysis import heal as healing
-from explorer.counting.given import texts_in
+from explorer.corpus.path_texts import texts_in
 from explorer.doctor import compare as comparing
 from explorer.doctor import examine
-from explorer.doctor.findings import Report
-from explorer.loading.build import load, several
+from explorer.findings import Report
+from explorer.loading.build import as_list, load
 from explorer.wording import listed
 
 
@@ -47,4 +47,4 @@ def launch(tokenizers: Any = (), *, port: int | None = None, block: bool | None 
     """Open the page, and return its address. It blocks in a script, and not in a notebook."""
     from explorer.web.launch import serve  # Few programs need the server, and it is slow to import.
 
-    return serve(several(tokenizers), port, block)
+    return serve(as_list(tokenizers), port, block)

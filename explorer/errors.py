@@ -9,7 +9,14 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 # Raised by a line of this package, these mean that the line is wrong.
-SLIPS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError)
+BUG_EXCEPTIONS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    NameError,
+    TypeError,
+)
 log = logging.getLogger("explorer")
 
 
@@ -25,7 +32,7 @@ class Cancelled(BaseException):
     """Unwinds work that nobody wants any more. Like Ctrl-C, it is not an error."""
 
 
-STOPS = (Cancelled, CancelledError, KeyboardInterrupt, GeneratorExit)
+INTERRUPTIONS = (Cancelled, CancelledError, KeyboardInterrupt, GeneratorExit)
 
 
 def one_line(error: BaseException, limit: int = 240) -> str:
@@ -38,22 +45,24 @@ def explained(what: str, fix: str = "") -> Iterator[None]:
     """Around a call to a library: report its refusal of the input as an ExplorerError."""
     try:
         yield
-    except (ExplorerError, *STOPS):
+    except (ExplorerError, *INTERRUPTIONS):
         raise
     except MemoryError as error:
         raise ExplorerError(f"{what}: it needs too much memory. Try a smaller input.") from error
     except BaseException as error:  # A Rust panic is not an Exception.
-        if isinstance(error, SLIPS) and _is_ours(traceback.extract_tb(error.__traceback__)[-1]):
+        if isinstance(error, BUG_EXCEPTIONS) and _is_ours(
+            traceback.extract_tb(error.__traceback__)[-1]
+        ):
             raise
         raise ExplorerError(f"{what}: {one_line(error).rstrip('.')}. {fix}".strip()) from error
 
 
 @contextmanager
-def owning_up() -> Iterator[None]:
+def reporting_bugs() -> Iterator[None]:
     """Around a whole request, job or command: whatever nobody explained is this program's fault."""
     try:
         yield
-    except (ExplorerError, BrokenPipeError, SystemExit, *STOPS):
+    except (ExplorerError, BrokenPipeError, SystemExit, *INTERRUPTIONS):
         raise
     except MemoryError as error:
         raise ExplorerError("This needs too much memory. Try a smaller input.") from error

@@ -8,7 +8,8 @@ from itertools import chain
 import pytest
 
 import explorer
-from explorer.drawing import invisible, markup, terminal
+from explorer import invisible
+from explorer.drawing import markup, terminal
 from explorer.drawing.layout import ROW_BYTES, Rows, cells
 from explorer.inputs.document import Document, prompt_of
 from explorer.inputs.prompt import Unsupported

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 
 from cachetools import cached
 
-from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
+from explorer.invisible import quoted
 from explorer.tokens import KINDS, Kind, Tokenization, readable
 from explorer.wording import listed, plural
 

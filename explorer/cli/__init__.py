@@ -11,7 +11,7 @@ from explorer import progress
 from explorer.cli.console import complain, show_progress
 from explorer.cli.output import Output
 from explorer.cli.parser import build_parser
-from explorer.errors import ExplorerError, owning_up
+from explorer.errors import ExplorerError, reporting_bugs
 
 
 class Terminated(KeyboardInterrupt):
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str] | None) -> int:
     try:
         args = build_parser().parse_args(argv)
-        with progress.listening(show_progress), owning_up():
+        with progress.listening(show_progress), reporting_bugs():
             return int(args.command(args) or 0)
     finally:
         sys.stdout.flush()

@@ -5,11 +5,11 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from explorer import writing
+from explorer.cli.chat import template_from
 from explorer.cli.command import Commands
 from explorer.cli.console import complain, report_skipped, say
-from explorer.cli.inputs import template_from
-from explorer.counting import audit as auditing
-from explorer.counting import audit_summary
+from explorer.counting.audit import audit_summary
+from explorer.counting.audit import data_set as auditing
 from explorer.errors import ExplorerError
 from explorer.wording import plural
 
@@ -47,7 +47,7 @@ def audit(args: Namespace) -> int:
     else:
         _print_report(frame)
     if args.plot:
-        from explorer.counting import plot_files
+        from explorer.counting.charts import plot_files
 
         writing.write_file(args.plot, plot_files.of_audit(frame))
     summary = frame.attrs["summary"]

@@ -6,8 +6,8 @@ from argparse import Namespace
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import read_text, say
 from explorer.doctor import examine
-from explorer.doctor.findings import Finding, Report
-from explorer.drawing.invisible import quoted
+from explorer.findings import Finding, Report
+from explorer.invisible import quoted
 from explorer.wording import plural
 
 

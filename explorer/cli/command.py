@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from explorer import policy, worker
 from explorer.cli.console import complain
 from explorer.errors import ExplorerError
-from explorer.loading.spec import local
+from explorer.loading.spec import local_spec
 
 NAME_HELP = "a catalogue name, Hub repo, file, folder or ./file.py:Class; repeat for several"
 FIELD_HELP = (
@@ -68,7 +68,7 @@ def each(
     results, deadline = {}, 3 * policy.current().deadline(len(text or ""))
     for name in dict.fromkeys(names):
         try:
-            results[name] = worker.run(function, local(name), text, *args, deadline=deadline)
+            results[name] = worker.run(function, local_spec(name), text, *args, deadline=deadline)
         except ExplorerError as error:
             complain(str(error))
     return results

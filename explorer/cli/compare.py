@@ -8,15 +8,15 @@ from explorer import policy, worker
 from explorer.cli.check import say_finding, say_skipped
 from explorer.cli.command import Commands, add_file_flags
 from explorer.cli.console import report_skipped, say
-from explorer.counting.given import texts_in
+from explorer.corpus.path_texts import texts_in
 from explorer.doctor.compare import compare_sides, verdict
 from explorer.doctor.compare.side import Side, on_both
-from explorer.loading.spec import local
+from explorer.loading.spec import local_spec
 
 
 def compare(args: Namespace) -> int:
     """Say how NEW differs from OLD. Exit status 1 if a model would be fed something else."""
-    specs = local(args.old), local(args.new)
+    specs = local_spec(args.old), local_spec(args.new)
     choice = args.include, args.exclude, args.encoding, args.field
     texts = texts_in(args.paths, report_skipped, *choice) if args.paths else ()
     deadline = 6 * policy.current().deadline()

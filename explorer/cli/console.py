@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from explorer import policy
-from explorer.drawing.invisible import on_one_line
 from explorer.errors import ExplorerError, explained
+from explorer.invisible import on_one_line
 
 CLEAR_LINE = "\r\x1b[K"
 

@@ -12,8 +12,8 @@ from explorer.cli.command import Commands
 from explorer.cli.console import complain, report_skipped, say, table
 from explorer.counting import count as counting
 from explorer.counting import summary
-from explorer.drawing.invisible import on_one_line
 from explorer.errors import ExplorerError
+from explorer.invisible import on_one_line
 from explorer.wording import listed
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def count(args: Namespace) -> None:
         say(summary.verdict(frame, frame.attrs["bad_rows"]))
     # Last, so that the counts are not lost if the disk has filled up meanwhile.
     if args.plot:
-        from explorer.counting import plot_files
+        from explorer.counting.charts import plot_files
 
         writing.write_file(args.plot, plot_files.of_count(frame, args.window))
 

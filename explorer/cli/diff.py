@@ -15,15 +15,15 @@ from explorer.analysis.diff import (
     regions,
     renumbered,
 )
-from explorer.analysis.parting import parting
+from explorer.analysis.divergence import find_divergence
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import complain, read_text, say, table
-from explorer.drawing.invisible import on_one_line, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.document import Document, prompt_of
 from explorer.inputs.settings import Settings
-from explorer.loading.spec import local
+from explorer.invisible import on_one_line, quoted
+from explorer.loading.spec import local_spec
 from explorer.tokens import Tokenization, text_at
 from explorer.wording import plural
 
@@ -113,7 +113,7 @@ def _two_texts(args: Namespace) -> int:
     kinds = (args.kinds or "text").split(",")
     if len(kinds) > 2 or not set(kinds) <= set(KINDS):
         raise ExplorerError(f"--as is {args.kinds}. Give text, chat or ids, or two, as chat,ids.")
-    spec, sides = local(args.names[0]), []
+    spec, sides = local_spec(args.names[0]), []
     for file, kind in zip(files, [kinds[0], kinds[-1]], strict=True):
         settings: dict[str, Any] = {"mode": kind, "bos_eos": args.bos_eos and kind == "text"}
         document = Document(read_text(file).encode(), Settings(**settings))
@@ -125,7 +125,7 @@ def _two_texts(args: Namespace) -> int:
         for warning in prompt.warnings:
             complain(f"{file}: {warning}")
         sides.append(prompt.tokens)
-    found = parting(*sides)
+    found = find_divergence(*sides)
     if args.json:
         print(json.dumps({**asdict(found), "tokens": [len(tokens) for tokens in sides]}))
         return 0

@@ -11,8 +11,8 @@ from explorer.analysis.explain import explain as explain_text
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import in_colour, read_text, say, table
 from explorer.drawing import terminal
-from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
+from explorer.invisible import quoted
 from explorer.loading import catalogue
 from explorer.tokens import Kind
 from explorer.wording import plural

@@ -4,7 +4,7 @@ import argparse
 from typing import NoReturn
 
 import explorer
-from explorer.cli import audit, check, compare, count, diff, explore, inputs, train
+from explorer.cli import audit, chat, check, compare, count, decode, diff, explore, train
 from explorer.cli.command import Commands
 from explorer.errors import ExplorerError
 
@@ -18,6 +18,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser = Parser(prog="tokenizer-explorer", description="See how tokenizers cut code and text.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {explorer.__version__}")
     commands = Commands(parser)
-    for family in (explore, inputs, count, audit, check, diff, compare, train):
+    for family in (explore, decode, chat, count, audit, check, diff, compare, train):
         family.add_to(commands)
     return parser

@@ -7,14 +7,14 @@ from argparse import ArgumentParser, Namespace
 from explorer import policy, worker, writing
 from explorer.cli.command import Commands
 from explorer.cli.console import report_skipped, say, table
-from explorer.counting import files
-from explorer.counting.reading import Reader
-from explorer.drawing.invisible import quoted
+from explorer.corpus import files
+from explorer.corpus.reader import Reader
 from explorer.errors import ExplorerError
-from explorer.loading import splitting
-from explorer.loading.spec import Spec, local
-from explorer.training import corpus, portable
+from explorer.invisible import quoted
+from explorer.loading.recipes import split_rules
+from explorer.loading.spec import Spec, local_spec
 from explorer.training import extend as extending
+from explorer.training import portable, training_text
 from explorer.training import save as saving
 from explorer.training import train as training
 from explorer.wording import plural
@@ -109,15 +109,15 @@ def save(args: Namespace) -> None:
 def _the_one(args: Namespace) -> Spec:
     if len(args.names) > 1:
         raise ExplorerError("This command takes one tokenizer. Give -t once.")
-    return local(args.names[0])
+    return local_spec(args.names[0])
 
 
-def _corpus(args: Namespace) -> corpus.Corpus:
+def _corpus(args: Namespace) -> training_text.Corpus:
     if not args.paths and (args.include or args.exclude or args.field):
         raise ExplorerError("--include, --exclude and --field choose from a PATH. Give one.")
     found = files.find(args.paths, args.include, args.exclude) if args.paths else files.samples()
     skipped: list[str] = []
-    text = corpus.of_files(found, Reader(args.encoding, args.field), skipped)
+    text = training_text.of_files(found, Reader(args.encoding, args.field), skipped)
     for why in skipped:
         report_skipped(why)
     return text
@@ -135,7 +135,7 @@ def add_to(commands: Commands) -> None:
     flags.add_argument(
         "--pattern", default="cl100k", help=f"{', '.join(training.PATTERNS)} or a regex"
     )
-    for key, kind in splitting.KINDS.items():
+    for key, kind in split_rules.KINDS.items():
         about = "; ".join(f"{name}: {rule.about}" for name, rule in kind.rules.items())
         flags.add_argument(f"--{key}", help=f"{about} (default: as the pattern has it)")
     flags.add_argument("--special", action="append", dest="specials", metavar="TOKEN",

@@ -7,12 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from explorer.analysis.measure import measure_all
+from explorer.corpus import files
+from explorer.corpus.files import Paths
+from explorer.corpus.reader import USUAL_FIELD, Reader
 from explorer.counting import fast as fast_path
-from explorer.counting import files, runner, table, tally
-from explorer.counting.files import Paths
-from explorer.counting.reading import USUAL_FIELD, Reader
+from explorer.counting import runner, table, tally
 from explorer.errors import ExplorerError
-from explorer.loading.build import load, several, tokenizer_for
+from explorer.loading.build import as_list, load, tokenizer_for
 from explorer.wording import listed
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def count(
         )
     sample = fast_path.sample(found, reader) if fast else []
     counters: dict[str, table.Counter] = {}
-    for source in several(tokenizers):
+    for source in as_list(tokenizers):
         spec = runner.spec_for_cluster(source) if scheduler else None
         tokenizer = tokenizer_for(spec) if spec else load(source)
         library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from explorer.analysis.measure import Measured, Part, measure_all
-from explorer.counting.files import File
-from explorer.counting.reading import Reader
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
+from explorer.corpus.rows import Unreadable
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
-from explorer.inputs.rows import Unreadable
 from explorer.loading import catalogue
 
 # gigatoken has fixed split patterns, which it knows by these names.

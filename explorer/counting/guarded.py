@@ -7,9 +7,9 @@ import pandas as pd
 
 from explorer import policy, worker
 from explorer.analysis.measure import Part, measure_all
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
 from explorer.counting import runner, table, tally
-from explorer.counting.files import File
-from explorer.counting.reading import Reader
 from explorer.loading.spec import Spec
 from explorer.policy import MB
 

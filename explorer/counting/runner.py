@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 from tqdm import tqdm
 
 from explorer import progress
-from explorer.counting.files import File
+from explorer.corpus.files import File
 from explorer.errors import ExplorerError, explained
 from explorer.loading.build import spec_for, tokenizer_for
 from explorer.loading.spec import Spec

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from explorer import progress
 from explorer.analysis.measure import Measured, Part
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
+from explorer.corpus.rows import Unreadable
+from explorer.corpus.skipped import Skipped
 from explorer.counting import summary
-from explorer.counting.files import File
-from explorer.counting.reading import Reader
 from explorer.counting.runner import Cores, Position
-from explorer.counting.skipped import Skipped
 from explorer.counting.tally import Sums, Tally
 from explorer.errors import ExplorerError
-from explorer.inputs.rows import Unreadable
 
 if TYPE_CHECKING:
     import pandas as pd

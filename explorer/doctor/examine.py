@@ -10,9 +10,9 @@ from explorer.doctor import (
     text_checks,
     vocabulary_checks,
 )
-from explorer.doctor.findings import Finding, Opening, Report
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
+from explorer.findings import ExploreSettings, Finding, Report
 
 TOKENIZER_CHECKS = {
     **vocabulary_checks.CHECKS,
@@ -47,4 +47,6 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
     first = len(report)
     for code, look in text_checks.CHECKS.items():
         report.run(code, partial(look, tokenizer, result), look.__doc__)
-    report[first:] = [replace(found, opens=Opening(bos_eos=bos_eos)) for found in report[first:]]
+    report[first:] = [
+        replace(found, opens=ExploreSettings(bos_eos=bos_eos)) for found in report[first:]
+    ]

@@ -6,16 +6,16 @@ from itertools import islice, product
 
 import regex
 
-from explorer.doctor.compare.probes import ATOMS, PHRASES, RARER_ATOMS
+from explorer.doctor.compare.probe_texts import ATOMS, PHRASES, RARER_ATOMS
 from explorer.doctor.compare.shrink import shrunk
-from explorer.doctor.findings import Finding, NotApplicable, Opening, by_code
 from explorer.doctor.special_checks import marked_tokens
 from explorer.doctor.vocabulary_checks import vocabulary_of
-from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
+from explorer.findings import ExploreSettings, Finding, NotApplicable, by_code
+from explorer.invisible import quoted
 from explorer.loading import readers
-from explorer.loading.origin import origin_of
+from explorer.loading.source_files import origin_of
 from explorer.loading.spec import TRANSFORMERS
 from explorer.wording import listed, plural
 
@@ -53,7 +53,7 @@ def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
             f"Call model.resize_token_embeddings({vocabulary.size}) and save the model again, "
             "or use tokens that it already has.",
             vocabulary.spellings[beyond[0]].decode(errors="replace"),
-            opens=Opening(specials="parse"),
+            opens=ExploreSettings(specials="parse"),
         )
 
 
@@ -88,7 +88,7 @@ def stack_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
         "Use one stack for both. To make transformers follow tokenizer.json, set tokenizer_class "
         "to PreTrainedTokenizerFast, or load it with that class.",
         example,
-        opens=Opening(bos_eos=bos_eos, columns=BOTH_STACKS),
+        opens=ExploreSettings(bos_eos=bos_eos, columns=BOTH_STACKS),
     )
 
 

@@ -2,7 +2,7 @@
 
 from explorer.doctor import examine
 from explorer.doctor.compare import compare
-from explorer.doctor.findings import Report
+from explorer.findings import Report
 from explorer.loading.build import tokenizer_for
 from explorer.loading.spec import Spec
 

@@ -5,8 +5,8 @@ import unicodedata
 import numpy as np
 import regex
 
-from explorer.doctor.findings import Severity
 from explorer.engines.tokenizer import Tokenizer
+from explorer.findings import Severity
 from explorer.tokens import BROKEN, CODE, Kind, Tokenization
 
 KEEP = "Keep the original text, or use a byte-level tokenizer where every character matters."

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from explorer.doctor.findings import Finding, NotApplicable, Opening, by_code
-from explorer.drawing.invisible import quoted
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
+from explorer.findings import ExploreSettings, Finding, NotApplicable, by_code
 from explorer.inputs import fim
+from explorer.invisible import quoted
 from explorer.tokens import BROKEN, SPACE_MARK
 from explorer.wording import listed, plural
 
@@ -50,7 +50,7 @@ def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
             "masks every end of sequence, so the model never learns to stop.",
             "Give padding a token of its own, or mask by the attention mask and not by id.",
             f"Bye{name}",
-            opens=Opening(specials="parse"),
+            opens=ExploreSettings(specials="parse"),
         )
 
 
@@ -136,7 +136,7 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
             f"{others} {cause}",
             "Spell added tokens in ASCII, or train them into the vocabulary.",
             name,
-            opens=Opening(specials="parse"),
+            opens=ExploreSettings(specials="parse"),
         )
 
 
@@ -195,7 +195,7 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
             "Programs that read different files will use different ids.",
             "Correct the config or post-processor, or save all the files again in one step.",
             str(problems[0][0]),
-            opens=Opening(specials="parse"),
+            opens=ExploreSettings(specials="parse"),
         )
     yield from _ignored_switches(tokenizer)
     for message in facts.stored.get("unreadable", {}).values():
@@ -217,7 +217,7 @@ def _ignored_switches(tokenizer: Tokenizer) -> Iterator[Finding]:
                 f"In transformers, set tokenizer.add_{role}_token = {stated} and save again, "
                 "which rewrites the post-processor. Or correct the config.",
                 "Hello",
-                opens=Opening(bos_eos=True),
+                opens=ExploreSettings(bos_eos=True),
             )
 
 

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity, by_code
-from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.chat_format import Format, Refused
-from explorer.inputs.chat_places import shared_start
-from explorer.inputs.chat_reading import Reading, format_for
-from explorer.inputs.chat_replies import Reply
-from explorer.inputs.chat_style import style_of
-from explorer.inputs.probes import CALL, PROBES, SYSTEM, WITH_A_CALL
+from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
+from explorer.inputs.chat.format import ChatFormat, Refused
+from explorer.inputs.chat.places import shared_start
+from explorer.inputs.chat.probe_chats import CALL, PROBES, SYSTEM, WITH_A_CALL
+from explorer.inputs.chat.rendered_chat import RenderedChat, format_for
+from explorer.inputs.chat.replies import Reply
+from explorer.inputs.chat.request import Request
+from explorer.inputs.chat.style import style_of
 from explorer.inputs.prompt import Span, flags_of, touching
-from explorer.inputs.request import Request
+from explorer.invisible import quoted
 from explorer.wording import listed
 
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
@@ -26,7 +26,7 @@ THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
 MARKER = re.compile(r"<[|｜][^<>\s]{1,60}[|｜]>|<(?:start|end)_of_\w+>|</?s>|<[be]os>")
 
 
-def _format(tokenizer: Tokenizer, tools: bool = False) -> Format:
+def _format(tokenizer: Tokenizer, tools: bool = False) -> ChatFormat:
     facts = tokenizer.facts
     if not (facts.template or facts.templates):
         maker = "Its maker's library defines its chat format."
@@ -38,17 +38,17 @@ def _knows_tools(tokenizer: Tokenizer) -> bool:
     return bool({"tool", "tool_calls"} & _format(tokenizer, tools=True).reads)
 
 
-def _read(tokenizer: Tokenizer, request: Request) -> Reading:
+def _read(tokenizer: Tokenizer, request: Request) -> RenderedChat:
     format_ = _format(tokenizer, request.tools is not None)
     try:
-        return Reading.of(format_, request)
+        return RenderedChat.of(format_, request)
     except Refused:  # It may insist on a system message.
         if request.messages[0] == SYSTEM:
             raise
-        return Reading.of(format_, replace(request, messages=[SYSTEM, *request.messages]))
+        return RenderedChat.of(format_, replace(request, messages=[SYSTEM, *request.messages]))
 
 
-def _readable(tokenizer: Tokenizer, *requests: Request) -> Iterator[Reading]:
+def _readable(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedChat]:
     """A template may fail on some kinds of chat, which `template_error` reports."""
     _read(tokenizer, QUESTION)
     for request in requests:
@@ -56,14 +56,14 @@ def _readable(tokenizer: Tokenizer, *requests: Request) -> Iterator[Reading]:
             yield _read(tokenizer, request)
 
 
-def _replies(reading: Reading) -> list[Reply]:
+def _replies(reading: RenderedChat) -> list[Reply]:
     if not reading.replies:
         raise NotApplicable("The replies cannot be found in what the template writes.")
     return reading.replies
 
 
 def _finding(code: str, severity: Severity, message: str, fix: str, chat: Request) -> Finding:
-    opens = Opening(messages=chat.messages, generate=bool(chat.add_generation_prompt))
+    opens = ExploreSettings(messages=chat.messages, generate=bool(chat.add_generation_prompt))
     return Finding(code, severity, message, fix, chat.as_json(), opens=opens)
 
 

@@ -8,16 +8,15 @@ from itertools import islice
 import numpy as np
 import regex
 
-from explorer import align
+from explorer import align, invisible
 from explorer.analysis.diff import first_difference
 from explorer.analysis.heal import heal_tokens
-from explorer.doctor.findings import Finding, NotApplicable, Severity, by_code
 from explorer.doctor.round_trip import diagnosis
 from explorer.doctor.vocabulary_checks import vocabulary_of
-from explorer.drawing import invisible
-from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
+from explorer.findings import Finding, NotApplicable, Severity, by_code
+from explorer.invisible import quoted
 from explorer.tokens import CODE, Ints, Kind, Tokenization, character_start, readable
 from explorer.wording import listed, plural
 

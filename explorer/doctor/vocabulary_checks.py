@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from explorer.doctor.compare.probes import own_texts
-from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity, by_code
-from explorer.drawing.invisible import quoted
+from explorer.doctor.compare.probe_texts import own_texts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
+from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
+from explorer.invisible import quoted
 from explorer.tokens import Kind, readable
 from explorer.wording import listed, plural
 
@@ -53,7 +53,7 @@ def id_collision(tokenizer: Tokenizer) -> Iterator[Finding]:
             "A model cannot tell them apart, and decoding gives only one of them.",
             f"Give one of them an unused id, such as {tokenizer.vocab_size or 'the next one up'}.",
             f"{clashes[0][1]} {clashes[0][2]}",
-            opens=Opening(specials="parse", show_ids=True),
+            opens=ExploreSettings(specials="parse", show_ids=True),
         )
 
 
@@ -82,7 +82,7 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
         "A model can still generate one, and it cannot be decoded.",
         "Fill the hole with a reserved special token, or mask these ids when sampling.",
         readable(vocabulary.spellings[next(later, vocabulary.size - 1)]),
-        opens=Opening(specials="parse", show_ids=True),
+        opens=ExploreSettings(specials="parse", show_ids=True),
     )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.drawing.labels import Labelled
+from explorer.labels import Labelled
 from explorer.tokens import Flags, IdRows, Tokenization
 
 ROW_BYTES = 240

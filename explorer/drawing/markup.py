@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 from html import escape
 from pathlib import Path
 
-from explorer.drawing import invisible
-from explorer.drawing.labels import Labelled, describe
+from explorer import invisible
 from explorer.drawing.layout import MOST_IN_ROW, Cell, Rows, Stretch, cells, shared_text, whole_text
+from explorer.labels import Labelled, describe
 from explorer.tokens import KINDS, Flags, Kind, Tokenization
 
 STYLESHEET = Path(__file__).with_name("tokens.css")

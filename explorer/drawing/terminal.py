@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from explorer.drawing.invisible import on_one_line
-from explorer.drawing.labels import Labelled
 from explorer.drawing.layout import Cell, Rows, Stretch, cells, shared_text, whole_text
+from explorer.invisible import on_one_line
+from explorer.labels import Labelled
 from explorer.tokens import KINDS, Kind, Tokenization
 
 TINTS = (153, 194, 230, 225, 252, 189, 195)

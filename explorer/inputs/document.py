@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.chat import chat_prompt
+from explorer.inputs.chat.chat_prompt import chat_prompt
 from explorer.inputs.fim import fim_prompt
 from explorer.inputs.ids import ids_prompt
 from explorer.inputs.prompt import Prompt

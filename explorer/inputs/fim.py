@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from explorer.analysis.heal import heal
-from explorer.drawing.invisible import quoted
-from explorer.drawing.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.chat_makers import spelled
-from explorer.inputs.chat_mistral import mistral_fim
+from explorer.inputs.chat.makers.mistral import mistral_fim
+from explorer.inputs.chat.makers.rendering import spelled
 from explorer.inputs.prompt import Prompt, Span, Unsupported, role_codes
 from explorer.inputs.settings import Settings
+from explorer.invisible import quoted
+from explorer.labels import Labelled
 from explorer.tokens import Kind, Tokenization, character_start, readable
 
 ROLES = ("prefix", "suffix", "middle")

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from explorer import policy
-from explorer.drawing.invisible import quoted
 from explorer.errors import ExplorerError
+from explorer.invisible import quoted
 
 IGNORED = -100
 ID_KEYS = ("input_ids", "ids", "token_ids", "tokens")

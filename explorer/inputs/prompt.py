@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from explorer.drawing.labels import ROLES, Labelled
 from explorer.errors import ExplorerError
+from explorer.labels import ROLES, Labelled
 from explorer.tokens import Flags, Ints, Tokenization, readable
 
 MaskSource = Literal["template", "inferred", "labels", "text"] | None

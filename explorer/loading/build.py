@@ -15,12 +15,13 @@ from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading import catalogue, formats, hub, live, own_library, readers
-from explorer.loading.address import SITE, Address
+from explorer.loading import catalogue, formats, native_readers, python_objects, readers
 from explorer.loading.bundle import Bundle
-from explorer.loading.formats import Format
-from explorer.loading.recipe import Recipe
-from explorer.loading.spec import CODE, LIKE_A_PATH, TRANSFORMERS, Spec, local, remote
+from explorer.loading.formats import FileFormat
+from explorer.loading.hub import download
+from explorer.loading.hub.address import SITE, Address
+from explorer.loading.recipes.recipe import Recipe
+from explorer.loading.spec import CODE, LIKE_A_PATH, TRANSFORMERS, Spec, local_spec, remote_spec
 
 MOST_RECIPES = 32
 # The recipes that led here, each by its place.
@@ -37,14 +38,14 @@ def load(source: Any) -> Tokenizer:
     if isinstance(source, Tokenizer):
         return source
     if isinstance(source, str | os.PathLike):
-        spec = local(source)
+        spec = local_spec(source)
         return tokenizer_for(spec) if spec.trusted else Tokenizer(spec.name, _build(spec))
     names = (getattr(source, key, None) for key in ("name", "name_or_path", "__name__"))
     name = next((name for name in names if name and isinstance(name, str)), type(source).__name__)
-    return Tokenizer(name, live.adopt(source))
+    return Tokenizer(name, python_objects.adopt(source))
 
 
-def several(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     """A list, from a list of names, paths or tokenizers or from just one."""
     alone = isinstance(given, str | os.PathLike) or hasattr(given, "decode") or callable(given)
     return [given] if alone else list(given or ())
@@ -53,7 +54,7 @@ def several(given: Any) -> list[Any]:
 def spec_for(source: Any) -> Spec:
     """A spec for anything that `load` takes. An object is kept for the life of the process."""
     if isinstance(source, str | os.PathLike):
-        return local(source)
+        return local_spec(source)
     tokenizer = load(source)
     spec = Spec("object", str(id(tokenizer.engine)), tokenizer.name)
     _objects[spec] = tokenizer.engine
@@ -86,7 +87,7 @@ def _build(spec: Spec, chain: Chain = ()) -> Engine:
     if spec.source == "catalogue":
         return _listed(catalogue.listings()[spec.location])
     if code := spec.source == "code" and CODE.fullmatch(spec.location):
-        return live.from_source(Path(code[1]), code[2])
+        return python_objects.from_source(Path(code[1]), code[2])
     if spec.source == "transformers" and spec.base:
         return readers.read_with_transformers(_bundle(spec.base, every_form=True))
     return from_bundle(_bundle(spec), chain, spec.base)
@@ -115,14 +116,14 @@ def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
     address = Address.parse(repo)
     assert address
     try:
-        return hub.repo_bundle(address, every_form)
+        return download.repo_bundle(address, every_form)
     except ExplorerError as error:
         raise ExplorerError(f"{error} {catalogue.suggestion(repo, 0.85)}".strip()) from error
 
 
 def _listed(listing: catalogue.Listing) -> Engine:
     if "base" in listing.recipe:
-        engine = tokenizer_for(remote(listing.recipe["base"])).engine
+        engine = tokenizer_for(remote_spec(listing.recipe["base"])).engine
     else:
         bundle = listing.bundle()
         try:
@@ -140,14 +141,14 @@ def _listed(listing: catalogue.Listing) -> Engine:
 
 
 def _listed_files(listing: catalogue.Listing, bundle: Bundle) -> Engine:
-    if listing.recipe and (found := formats.choose(bundle)).format == Format.VOCAB_JSON:
-        return own_library.ranks_from_vocab_json(found)
+    if listing.recipe and (found := formats.choose(bundle)).format == FileFormat.VOCAB_JSON:
+        return native_readers.ranks_from_vocab_json(found)
     return from_bundle(bundle)
 
 
 def from_bundle(bundle: Bundle, chain: Chain = (), own_base: Spec | None = None) -> Engine:
     found = formats.choose(bundle)
-    if found.format != Format.RECIPE:
+    if found.format != FileFormat.RECIPE:
         return readers.read(found, bundle)
     recipe = Recipe.parse(found.name, found.content)
     # The page's recipes all have one file name, and none can be its own base.
@@ -178,7 +179,7 @@ def _base(recipe: Recipe, bundle: Bundle, chain: Chain) -> Engine:
         files := _beside(recipe, bundle, bare, chain)
     ):
         return from_bundle(files, chain) if bare == name else readers.read_with_transformers(files)
-    spec = remote(name)
+    spec = remote_spec(name)
     return tokenizer_for(spec).engine if spec.trusted else _build(spec, chain)
 
 

@@ -11,19 +11,19 @@ from typing import IO, NamedTuple, Self
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
-from explorer.loading import gguf_file, names
+from explorer.loading import file_names, gguf_file
 
 MOST_FILES = 1000
 
 
-class File(NamedTuple):
+class BundleFile(NamedTuple):
     size: int
     read: Callable[[], bytes]
 
 
 @dataclass(frozen=True)
 class Bundle:
-    files: Mapping[str, File]
+    files: Mapping[str, BundleFile]
     # The file that the user named. The others are then only its companions.
     main: str | None = None
     # Where a recipe's base may be looked for on disk. None for anything from the page.
@@ -52,7 +52,7 @@ class Bundle:
                 start = file.read(4)
             if start == b"PK\3\4":
                 return cls.of_zip(path)
-            files = _files_in(path.parent, [names.TEMPLATE_FOLDER])
+            files = _files_in(path.parent, [file_names.TEMPLATE_FOLDER])
             files[path.name] = _on_disk(path, start == gguf_file.MAGIC)
             return cls(files, path.name, path.parent)
 
@@ -62,7 +62,7 @@ class Bundle:
             archive = zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
         listed = (member for member in archive.infolist() if not member.is_dir())
         members = [
-            member for member in listed if names.is_wanted(member.filename, member.file_size)
+            member for member in listed if file_names.is_wanted(member.filename, member.file_size)
         ]
         if len(members) > MOST_FILES:
             raise ExplorerError(f"The zip has over {MOST_FILES:,} files. Pack only the tokenizer.")
@@ -105,27 +105,29 @@ def gguf_header(name: str, stream: IO[bytes]) -> bytes:
     return gguf_file.header(name, iter(partial(stream.read, 2**18), b""))
 
 
-def _file(name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False) -> File:
+def _file(
+    name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False
+) -> BundleFile:
     """A GGUF file stands for its header, which has a limit of its own."""
-    is_gguf = is_gguf or names.is_gguf(name)
+    is_gguf = is_gguf or file_names.is_gguf(name)
 
     def read() -> bytes:
         with open_() as stream:
             return gguf_header(name, stream) if is_gguf else stream.read(size)
 
-    return File(0 if is_gguf else size, read)
+    return BundleFile(0 if is_gguf else size, read)
 
 
-def _on_disk(path: Path, is_gguf: bool = False) -> File:
+def _on_disk(path: Path, is_gguf: bool = False) -> BundleFile:
     return _file(path.name, path.stat().st_size, lambda: path.open("rb"), is_gguf)
 
 
-def _files_in(folder: Path, inner: Iterable[str]) -> dict[str, File]:
+def _files_in(folder: Path, inner: Iterable[str]) -> dict[str, BundleFile]:
     """The folder's own files, and those of the `inner` folders."""
-    files: dict[str, File] = {}
+    files: dict[str, BundleFile] = {}
     for prefix in ["", *(f"{name}/" for name in inner)]:
-        if len(files) < MOST_FILES and names.is_wanted(prefix) and (folder / prefix).is_dir():
+        if len(files) < MOST_FILES and file_names.is_wanted(prefix) and (folder / prefix).is_dir():
             for entry in sorted(os.scandir(folder / prefix), key=lambda entry: entry.name):
-                if entry.is_file() and names.is_wanted(entry.name, entry.stat().st_size):
+                if entry.is_file() and file_names.is_wanted(entry.name, entry.stat().st_size):
                     files[prefix + entry.name] = _on_disk(Path(entry))
     return files

@@ -12,8 +12,9 @@ from tiktoken.model import MODEL_TO_ENCODING, encoding_name_for_model
 
 from explorer.engines.engine import Maker
 from explorer.errors import ExplorerError
-from explorer.loading import hub, openai_files
+from explorer.loading import openai_files
 from explorer.loading.bundle import Bundle
+from explorer.loading.hub import download
 
 FOLDER = Path(__file__).parents[1] / "data" / "tokenizers"
 DEFAULTS = ("o200k_base", "gpt2", "mistral-v3", "smollm2")
@@ -48,7 +49,7 @@ class Listing:
             return Bundle.of_files([cached])
         if self.hub:
             try:
-                return hub.listed_bundle(self.hub, self.files, repair)
+                return download.listed_bundle(self.hub, self.files, repair)
             except ExplorerError:
                 if not self.url:
                     raise
@@ -73,7 +74,9 @@ class Listing:
         if self.package:
             return importlib.util.find_spec(self.package.partition("/")[0]) is not None
         from_openai = self.url and openai_files.cached(self.url, self.sha256)
-        return bool(self.path or from_openai or (self.hub and hub.is_cached(self.hub, self.files)))
+        return bool(
+            self.path or from_openai or (self.hub and download.is_cached(self.hub, self.files))
+        )
 
 
 @cache

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
-from explorer.loading.waiting import with_timeout
+from explorer.loading.timeout import with_timeout
 from explorer.writing import write_file
 
 

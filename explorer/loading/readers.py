@@ -8,34 +8,34 @@ from explorer.engines import llama_client
 from explorer.engines.engine import Engine
 from explorer.engines.gguf import LlamaCppEngine
 from explorer.errors import ExplorerError
-from explorer.loading import auto, formats, gguf_file, names
+from explorer.loading import auto_tokenizer, file_names, formats, gguf_file
 from explorer.loading.bundle import Bundle
-from explorer.loading.companions import Companions
-from explorer.loading.formats import Format, Found
-from explorer.loading.origin import ORIGINS
-from explorer.loading.own_library import READERS
+from explorer.loading.config_files import Companions
+from explorer.loading.formats import FileFormat, Found
+from explorer.loading.native_readers import READERS
+from explorer.loading.source_files import ORIGINS
 
 # These leave to a class of transformers how the text is prepared, and which tokens are added.
 INCOMPLETE = (
-    Format.SENTENCEPIECE,
-    Format.VOCAB_JSON,
-    Format.VOCAB_TXT,
-    Format.RANKS,
-    Format.TEKKEN,
+    FileFormat.SENTENCEPIECE,
+    FileFormat.VOCAB_JSON,
+    FileFormat.VOCAB_TXT,
+    FileFormat.RANKS,
+    FileFormat.TEKKEN,
 )
 USUAL_NAMES = {
-    Format.TOKENIZER_JSON: "tokenizer.json",
-    Format.TEKKEN: "tekken.json",
-    Format.SENTENCEPIECE: "tokenizer.model",
+    FileFormat.TOKENIZER_JSON: "tokenizer.json",
+    FileFormat.TEKKEN: "tekken.json",
+    FileFormat.SENTENCEPIECE: "tokenizer.model",
 }
 
 
 def read(found: Found, bundle: Bundle) -> Engine:
-    if found.format == Format.GGUF:
+    if found.format == FileFormat.GGUF:
         return _gguf(found)
     companions = Companions(bundle, found.name)
-    if found.format == Format.CLASS:
-        return auto.read(companions)
+    if found.format == FileFormat.CLASS:
+        return auto_tokenizer.read(companions)
     if engine := _as_its_class(found, companions):
         return engine
     try:
@@ -50,35 +50,35 @@ def read(found: Found, bundle: Bundle) -> Engine:
 
 def _as_its_class(found: Found, companions: Companions) -> Engine | None:
     """A folder with no tokenizer.json means what transformers makes of it."""
-    is_usual = names.STANDARD.fullmatch(names.base_name(found.name))
+    is_usual = file_names.STANDARD.fullmatch(file_names.base_name(found.name))
     if companions.bundle.main or found.format not in INCOMPLETE or not is_usual:
         return None
     # By the type of model alone, transformers hands tekken.json to Mistral's own library.
-    if found.format == Format.TEKKEN and not companions.config.tokenizer_class:
+    if found.format == FileFormat.TEKKEN and not companions.config.tokenizer_class:
         return None
     if companions.config.tokenizer_class and "auto_map" not in companions.settings:
-        return auto.read(companions, _usual_name(found))
+        return auto_tokenizer.read(companions, _usual_name(found))
     # A class that is the model's own code, or a type of model that transformers does not know.
     with suppress(ExplorerError):
         if companions.transformers_class():
-            return auto.read(companions, _usual_name(found))
+            return auto_tokenizer.read(companions, _usual_name(found))
     return None
 
 
 def read_with_transformers(bundle: Bundle) -> Engine:
     found = formats.choose(bundle)
-    if found.format in (Format.RECIPE, Format.SYMBOLS, Format.GGUF):
+    if found.format in (FileFormat.RECIPE, FileFormat.SYMBOLS, FileFormat.GGUF):
         raise ExplorerError(
             f"{found.name} is {found.format}, and transformers: takes a model's folder. "
             "Name that, or leave out transformers:."
         )
-    return auto.read(Companions(bundle, found.name), _usual_name(found))
+    return auto_tokenizer.read(Companions(bundle, found.name), _usual_name(found))
 
 
 def _usual_name(found: Found) -> str | None:
     """None where the file's own name is one that some class looks for."""
-    name = names.base_name(found.name)
-    is_usual = names.STANDARD.fullmatch(name) and not names.MISTRAL_MODEL.fullmatch(name)
+    name = file_names.base_name(found.name)
+    is_usual = file_names.STANDARD.fullmatch(name) and not file_names.MISTRAL_MODEL.fullmatch(name)
     return None if is_usual else USUAL_NAMES.get(found.format)
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
-from explorer.loading.address import SITE, Address, without_site
+from explorer.loading.hub.address import SITE, Address, without_site
 
 TRANSFORMERS = "transformers:"
 CODE = re.compile(r"(.+?\.py):(.+)", re.S)
@@ -46,11 +46,11 @@ def through_transformers(spec: Spec) -> Spec:
     return Spec("transformers", spec.location, TRANSFORMERS + spec.name, base=spec)
 
 
-def remote(name: str) -> Spec:
+def remote_spec(name: str) -> Spec:
     """A catalogue entry or a Hub repo: all that a name from the page may be."""
     name = name.strip()
     if name.startswith(TRANSFORMERS):
-        return through_transformers(remote(_after_prefix(name)))
+        return through_transformers(remote_spec(_after_prefix(name)))
     address = Address.parse(name)
     name = str(address) if address else without_site(name)
     if listing := catalogue.find(name):
@@ -64,14 +64,14 @@ def remote(name: str) -> Spec:
     )
 
 
-def local(name: str | os.PathLike[str]) -> Spec:
-    """As `remote`, or else files or code on this machine."""
+def local_spec(name: str | os.PathLike[str]) -> Spec:
+    """As `remote_spec`, or else files or code on this machine."""
     text = os.fspath(name)
     if isinstance(name, str) and text.startswith(TRANSFORMERS):
-        return through_transformers(local(_after_prefix(text)))
+        return through_transformers(local_spec(_after_prefix(text)))
     path = os.path.expanduser(text)  # noqa: PTH111 (Path raises on a name that is no path)
     if isinstance(name, str) and catalogue.find(text) and "/" not in text:
-        return remote(text)
+        return remote_spec(text)
     if code := CODE.fullmatch(path):
         return Spec("code", f"{Path(code[1]).absolute()}:{code[2]}", text, uuid.uuid4().hex)
     if path.endswith(".py"):
@@ -80,7 +80,7 @@ def local(name: str | os.PathLike[str]) -> Spec:
         return Spec("path", str(Path(path).absolute()), text, uuid.uuid4().hex)
     if not isinstance(name, str) or (LIKE_A_PATH.search(text) and not SITE.match(text)):
         raise ExplorerError(f"{text[:200]} does not exist. Check the path.")
-    return remote(text)
+    return remote_spec(text)
 
 
 def _after_prefix(name: str) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 from explorer.engines.engine import CONTROL, AddedToken, Engine, Role
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.errors import ExplorerError
-from explorer.loading.companions import Companions
-from explorer.loading.formats import Format, Found, survey
+from explorer.loading.config_files import Companions
+from explorer.loading.formats import FileFormat, Found, survey
 from explorer.tokens import SPACE_MARK
 
 
@@ -50,7 +50,7 @@ def _merges(found: Found, companions: Companions) -> list[list[str]]:
     siblings = companions.names
     named = [path for name, path in siblings.items() if "merges" in name or name.endswith(".bpe")]
     others, problems = survey(companions.bundle, named or list(siblings.values()))
-    candidates = [other for other in others if other.format == Format.MERGES]
+    candidates = [other for other in others if other.format == FileFormat.MERGES]
     if not candidates:
         missing = ExplorerError(f"{found.name} needs its merges.txt. Give both files together.")
         raise problems.get(named[0], missing) if named else missing

@@ -7,9 +7,9 @@ from io import BytesIO
 from typing import Any
 
 from explorer import policy, worker
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
 from explorer.counting import guarded, summary
-from explorer.counting.files import File
-from explorer.counting.reading import Reader
 from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
 from explorer.server import answers

@@ -7,7 +7,7 @@ from concurrent import futures
 from typing import Any, Generic, TypeVar
 
 from explorer import progress
-from explorer.errors import Cancelled, ExplorerError, owning_up
+from explorer.errors import Cancelled, ExplorerError, reporting_bugs
 
 Result = TypeVar("Result")
 MOST_AT_ONCE = 200
@@ -67,7 +67,7 @@ class Job(Generic[Result]):
 
     def _run(self, work: Callable[[], Result]) -> None:
         try:
-            with progress.listening(self._note, self._cancel), owning_up():
+            with progress.listening(self._note, self._cancel), reporting_bugs():
                 progress.checkpoint()
                 self._end(work())
         except ExplorerError as error:

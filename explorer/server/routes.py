@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from explorer import policy
-from explorer.errors import ExplorerError, owning_up
+from explorer.errors import ExplorerError, reporting_bugs
 from explorer.server.revisions import Outdated
 from explorer.server.uploads import Upload
 from explorer.server.visitors import Selection, Visitor, Visitors
@@ -109,7 +109,7 @@ def _answering(
 
     async def endpoint(request: Request) -> Response:
         try:
-            with owning_up():
+            with reporting_bugs():
                 body = json.dumps(await reply_to(request), separators=(",", ":"))
         except ExplorerError as error:
             body = json.dumps({"error": str(error)})

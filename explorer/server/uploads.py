@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
-from explorer.loading import names
+from explorer.loading import file_names
 from explorer.loading.bundle import gguf_header
 from explorer.server.visitors import Visitor
 from explorer.tokens import without_surrogates
@@ -51,9 +51,9 @@ def _members(upload: Upload, limit: int, for_tokenizer: bool) -> Iterator[Upload
     members = [member for member in archive.infolist() if not member.is_dir()]
     models = []
     if for_tokenizer:
-        members = [m for m in members if names.is_wanted(m.filename, m.file_size)]
-        models = [member for member in members if names.is_gguf(member.filename)]
-        members = [member for member in members if not names.is_gguf(member.filename)]
+        members = [m for m in members if file_names.is_wanted(m.filename, m.file_size)]
+        models = [member for member in members if file_names.is_gguf(member.filename)]
+        members = [member for member in members if not file_names.is_gguf(member.filename)]
     size, most = sum(member.file_size for member in members), policy.current().upload_files
     policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
     if len(members) + len(models) > most:

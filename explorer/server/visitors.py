@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field
 from explorer import policy, worker
 from explorer.analysis.description import Description, describe
 from explorer.errors import ExplorerError
-from explorer.loading.spec import TRANSFORMERS, Spec, remote, through_transformers
+from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec, through_transformers
 from explorer.server.jobs import Job
 from explorer.server.revisions import Outdated, Revision
 
@@ -130,7 +130,7 @@ class Kept(Generic[Value]):
         visitor.kept[self] = value
 
 
-_remote = lru_cache(maxsize=256)(remote)
+_remote = lru_cache(maxsize=256)(remote_spec)
 
 
 def _spec(name: str, known: dict[str, Spec]) -> Spec:

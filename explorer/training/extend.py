@@ -10,16 +10,16 @@ import numpy as np
 import tokenizers
 
 from explorer import policy, progress, worker
-from explorer.counting import files
-from explorer.counting.reading import Reader
+from explorer.corpus import files
+from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
-from explorer.loading.as_json import with_ids_pinned
-from explorer.training.corpus import Corpus
+from explorer.loading.convert.to_tokenizer_json import with_ids_pinned
 from explorer.training.learning import LETTERS, lettered_words, new_merges
 from explorer.training.portable import Portable, portable
-from explorer.training.probes import require_same_ids
+from explorer.training.same_ids import require_same_ids
 from explorer.training.train import shown
+from explorer.training.training_text import Corpus
 
 BLOCKS_AT_ONCE = 2000
 EXPORT_FILE = "new_tokens.json"

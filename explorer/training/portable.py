@@ -9,8 +9,9 @@ from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading import as_json, formats, readers
-from explorer.loading.bundle import Bundle, File
+from explorer.loading import formats, readers
+from explorer.loading.bundle import Bundle, BundleFile
+from explorer.loading.convert import to_tokenizer_json
 
 PLAIN_CONFIG = {
     # A model's own class would rebuild the pipeline. This one takes the file as it is.
@@ -34,14 +35,14 @@ class Portable(NamedTuple):
 
 
 def loaded(name: str, files: dict[str, str]) -> Tokenizer:
-    bundle = Bundle({file: File(len(text), text.encode) for file, text in files.items()})
+    bundle = Bundle({file: BundleFile(len(text), text.encode) for file, text in files.items()})
     return Tokenizer(name, readers.read(formats.choose(bundle), bundle))
 
 
 def portable(tokenizer: Tokenizer) -> Portable:
     progress.report(f"Writing {tokenizer.name} as a tokenizer.json")
     try:
-        description = as_json.description_of(tokenizer.engine)
+        description = to_tokenizer_json.description_of(tokenizer.engine)
     except ExplorerError as error:
         raise ExplorerError(f"{tokenizer.name} cannot be carried over. {error}") from None
     facts, config, notes = tokenizer.facts, dict[str, Any](PLAIN_CONFIG), []

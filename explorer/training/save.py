@@ -14,7 +14,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.build import load
 from explorer.training.portable import portable
-from explorer.training.probes import require_same_ids
+from explorer.training.same_ids import require_same_ids
 from explorer.wording import listed
 
 WRITTEN = ("tokenizer.json", "tokenizer_config.json")

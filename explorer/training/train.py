@@ -12,9 +12,10 @@ from tokenizers import decoders, models, pre_tokenizers, trainers
 from explorer import policy, progress, worker
 from explorer.engines import byte_alphabet
 from explorer.errors import ExplorerError, explained
-from explorer.loading import catalogue, splitting
+from explorer.loading import catalogue
+from explorer.loading.recipes import split_rules
 from explorer.tokens import readable
-from explorer.training.corpus import Corpus
+from explorer.training.training_text import Corpus
 
 SPECIALS = ("<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|pad|>")
 # tiktoken's own gpt2 and cl100k patterns use syntax that this library reads differently.
@@ -29,7 +30,7 @@ HELD_OUT_BLOCKS = 400
 CURVE_POINTS = 10
 
 
-class Settings(NamedTuple):
+class TrainingOptions(NamedTuple):
     size: int
     pattern: str
     specials: list[str]
@@ -55,7 +56,7 @@ def settings(
     specials: str | Iterable[str] | None = None,
     digits: str | None = None,
     indentation: str | None = None,
-) -> Settings:
+) -> TrainingOptions:
     """Refuses bad ones, so call it before reading the text."""
     names = _special_names(SPECIALS if specials is None else specials)
     floor, ceiling = 256 + len(names), policy.current().train_vocabulary
@@ -67,7 +68,7 @@ def settings(
     chosen = {"digits": digits, "indentation": indentation}
     rules = {key: choice for key, choice in chosen.items() if choice is not None}
     for key, choice in rules.items():
-        splitting.rule_for(key, choice)
+        split_rules.rule_for(key, choice)
     # As a regular expression, a mistyped name would match nothing and so split nothing.
     name = pattern.strip().lower().removesuffix("_base") if isinstance(pattern, str) else ""
     if name not in PATTERNS and re.fullmatch(r"[\w-]*", name):
@@ -75,7 +76,7 @@ def settings(
             f"There is no split pattern named {pattern!r}. "
             f"Use {', '.join(PATTERNS)} or a regular expression."
         )
-    return Settings(int(size), PATTERNS.get(name, pattern), names, rules)
+    return TrainingOptions(int(size), PATTERNS.get(name, pattern), names, rules)
 
 
 def _special_names(given: str | Iterable[str]) -> list[str]:
@@ -89,12 +90,12 @@ def _special_names(given: str | Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def in_worker(corpus: Corpus, chosen: Settings) -> Trained:
+def in_worker(corpus: Corpus, chosen: TrainingOptions) -> Trained:
     deadline = policy.current().train_seconds
     return worker.run_once("Training", train, corpus, chosen, deadline=deadline)
 
 
-def train(corpus: Corpus, chosen: Settings) -> Trained:
+def train(corpus: Corpus, chosen: TrainingOptions) -> Trained:
     tokenizer = _untrained(chosen)
     trainer = trainers.BpeTrainer(
         vocab_size=chosen.size,
@@ -128,7 +129,7 @@ def shown(piece: str) -> str:
     return readable(byte_alphabet.spelling(piece))
 
 
-def _untrained(chosen: Settings) -> tokenizers.Tokenizer:
+def _untrained(chosen: TrainingOptions) -> tokenizers.Tokenizer:
     tokenizer = tokenizers.Tokenizer(models.BPE())
     with explained(
         "The split pattern is not a regular expression", "Correct it, or choose a named one."
@@ -139,7 +140,7 @@ def _untrained(chosen: Settings) -> tokenizers.Tokenizer:
     tokenizer.decoder = decoders.ByteLevel()
     description = json.loads(tokenizer.to_str())
     for key, choice in chosen.rules.items():
-        description = splitting.in_pipeline(description, key, choice)
+        description = split_rules.in_pipeline(description, key, choice)
     return tokenizers.Tokenizer.from_str(json.dumps(description))
 
 

@@ -12,7 +12,7 @@ from gradio.context import LocalContext
 from gradio.events import api
 from pydantic import TypeAdapter, ValidationError
 
-from explorer.errors import ExplorerError, owning_up
+from explorer.errors import ExplorerError, reporting_bugs
 from explorer.server import answers, endpoints
 from explorer.server.tickets import ticket_for
 from explorer.server.visitors import Visitors
@@ -70,7 +70,7 @@ def _endpoint(function: Callable[..., bytes], gives: type) -> Callable[..., str]
     def endpoint(*values: object) -> str:
         _forget_session()
         try:
-            with owning_up():
+            with reporting_bugs():
                 for parameter, value in zip(signature.parameters.values(), values, strict=False):
                     _require_type(parameter, value)
                 return ticket_for(function(*values))

@@ -16,7 +16,7 @@ from explorer import policy
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.loading.build import spec_for
-from explorer.loading.spec import Spec, remote
+from explorer.loading.spec import Spec, remote_spec
 from explorer.server.jobs import Job
 from explorer.server.visitors import Visitors, description_of
 
@@ -35,7 +35,7 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     specs = list(map(spec_for, tokenizers))
-    first = specs or list(map(remote, catalogue.DEFAULTS))
+    first = specs or list(map(remote_spec, catalogue.DEFAULTS))
     # Workers load while Gradio is imported. Here they would compete with it for the GIL, so this
     # process loads its own while the browser is busy with the page.
     _preload(spec for spec in first if not spec.trusted)

@@ -10,7 +10,7 @@ import threading
 from contextlib import suppress
 
 from explorer import progress
-from explorer.errors import ExplorerError, log, owning_up
+from explorer.errors import ExplorerError, log, reporting_bugs
 from explorer.loading.build import tokenizer_for
 
 UNIX = os.name == "posix"
@@ -74,7 +74,7 @@ def serve(memory_cap: int) -> None:
     threading.Thread(target=read_calls, args=[calls], daemon=True).start()
     while True:
         try:
-            with owning_up():
+            with reporting_bugs():
                 answer(calls.get())
         except ExplorerError as error:
             send("error", error)

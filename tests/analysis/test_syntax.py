@@ -3,7 +3,7 @@ import pytest
 import explorer
 from explorer.analysis.lexemes import Sort, lexemes_of, lexer_for, lexer_names
 from explorer.analysis.syntax import SyntaxSums, straddling, sums
-from explorer.counting.files import SAMPLES
+from explorer.corpus.files import SAMPLES
 
 CODE = 'def größe(x):\n\t# très bien\n\treturn x.append("a\\n 猫") == 1\n'
 

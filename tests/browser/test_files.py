@@ -4,7 +4,7 @@ import shutil
 
 from playwright.sync_api import expect
 
-from explorer.counting.files import SAMPLES
+from explorer.corpus.files import SAMPLES
 from tests import references
 from tests.counting.test_audit import chat, lines
 from tests.loading.test_files import written

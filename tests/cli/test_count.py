@@ -8,7 +8,7 @@ import explorer
 from explorer.analysis.lexemes import lexemes_of
 from explorer.analysis.syntax import sums
 from explorer.cli.output import Output
-from explorer.counting.files import SAMPLES
+from explorer.corpus.files import SAMPLES
 from tests import references
 from tests.loading.test_files import written
 

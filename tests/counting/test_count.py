@@ -8,8 +8,10 @@ import pytest
 
 import explorer
 from explorer.analysis.measure import SPENT_ON
-from explorer.counting import charts, reading, summary
-from explorer.counting.files import SAMPLES
+from explorer.corpus import reader
+from explorer.corpus.files import SAMPLES
+from explorer.counting import summary
+from explorer.counting.charts import count_charts
 from tests import references
 from tests.engines.test_custom import Wrapper
 from tests.loading.test_files import written
@@ -61,7 +63,7 @@ def test_gitignore_and_patterns(tmp_path):
 
 
 def test_what_cannot_be_read_is_listed(tmp_path):
-    late = b"a " * reading.PART + b"\xff"
+    late = b"a " * reader.PART + b"\xff"
     written(tmp_path, {"ok": "é", "image": b"\x89PNG\0", "latin": b"caf\xe9", "late": late})
     (tmp_path / "link").symlink_to("nowhere")
     os.mkfifo(tmp_path / "pipe")
@@ -112,7 +114,7 @@ def test_bad_rows_spoil_only_themselves(tmp_path):
 
 @pytest.mark.parametrize("name", [*DEFAULTS, "bert", "t5"])
 def test_a_document_that_is_cut_is_still_exact(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "PART", 9000)
+    monkeypatch.setattr(reader, "PART", 9000)
     text = references.real_code(50_000) + "é 猫🦊, " * 4000
     row = explorer.count(written(tmp_path, {"big": text}), name).iloc[0]
     whole = explorer.load(name).tokenize(text)
@@ -128,7 +130,7 @@ def test_llama_is_cut_where_it_cuts_itself(tmp_path, capfd):
 
 
 def test_a_cut_that_cannot_be_checked_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "PART", 20_000)
+    monkeypatch.setattr(reader, "PART", 20_000)
     written(tmp_path, {"digits": "1234567890" * 5000})
     assert explorer.count(tmp_path, ["o200k_base", Wrapper])["exact"].tolist() == [False, False]
 
@@ -165,4 +167,6 @@ def test_a_file_name_stays_text(tmp_path, monkeypatch):
     monkeypatch.chdir(written(tmp_path, {"=SUM(1)<b>.txt": "a"}))
     frame = explorer.count(".", "gpt2", spent=True)
     assert summary.as_csv(frame).splitlines()[1].startswith("'=SUM(1)<b>.txt,")
-    assert charts.bars(frame, {"gpt2": "red"}).layout.xaxis.ticktext == ("=SUM(1)&lt;b&gt;.txt",)
+    assert count_charts.bars(frame, {"gpt2": "red"}).layout.xaxis.ticktext == (
+        "=SUM(1)&lt;b&gt;.txt",
+    )

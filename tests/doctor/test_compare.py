@@ -17,8 +17,8 @@ from tokenizers import (
 )
 
 import explorer
-from explorer.counting.files import SAMPLES
-from explorer.doctor.compare import compare, probes
+from explorer.corpus.files import SAMPLES
+from explorer.doctor.compare import compare, probe_texts
 from explorer.doctor.compare.shrink import shrunk
 from tests import references
 from tests.engines import ggufs
@@ -26,8 +26,8 @@ from tests.engines.test_custom import Wrapper
 
 TEXTS = [path.read_text("utf-8") for path in sorted(SAMPLES.glob("*/*.*"))]
 
-CHARACTERS = [c for c in probes.characters() if "\u2000" <= c < "\u2100"]
-GENERATED = probes.generated()[::23]
+CHARACTERS = [c for c in probe_texts.characters() if "\u2000" <= c < "\u2100"]
+GENERATED = probe_texts.generated()[::23]
 
 
 def trained(model, trainer, pre_tokenizer, decoder):
@@ -40,8 +40,8 @@ def trained(model, trainer, pre_tokenizer, decoder):
 @pytest.fixture(autouse=True)
 def fewer_probes(monkeypatch):
     """The sweeps take most of the time, so a part of each stands in."""
-    monkeypatch.setattr(probes, "characters", lambda: CHARACTERS)
-    monkeypatch.setattr(probes, "generated", lambda: GENERATED)
+    monkeypatch.setattr(probe_texts, "characters", lambda: CHARACTERS)
+    monkeypatch.setattr(probe_texts, "generated", lambda: GENERATED)
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 import explorer
-from explorer.doctor.findings import NotApplicable
 from explorer.doctor.template_checks import CHECKS
+from explorer.findings import NotApplicable
 from tests.inputs.styles import STYLES, chatml, small, tagged, turns, untagged
 from tests.model_cases import model_folder
 

@@ -9,7 +9,7 @@ import pytest
 
 import explorer
 from explorer.loading.build import from_bundle
-from explorer.loading.bundle import Bundle, File
+from explorer.loading.bundle import Bundle, BundleFile
 from tests.loading.test_files import RANKS
 from tests.mock_hub import SPM
 
@@ -88,7 +88,7 @@ def damaged(name):
 
 def outcome(main, name, data):
     contents = {**SEEDS, name: data}
-    files = {n: File(len(d), lambda d=d: d) for n, d in contents.items()}
+    files = {n: BundleFile(len(d), lambda d=d: d) for n, d in contents.items()}
     try:
         tokenizer = explorer.Tokenizer(main, from_bundle(Bundle(files, main)))
     except explorer.ExplorerError as error:

@@ -7,8 +7,9 @@ from huggingface_hub import constants
 
 import explorer
 from explorer import policy, progress
-from explorer.loading import build, catalogue, hub_cache, openai_files
-from explorer.loading.spec import local, remote
+from explorer.loading import build, catalogue, openai_files
+from explorer.loading.hub import hub_cache
+from explorer.loading.spec import local_spec, remote_spec
 from tests import mock_hub
 from tests.engines import ggufs
 from tests.mock_hub import FIM, Hub, serving
@@ -96,12 +97,16 @@ def test_the_command_prints_that_line_and_no_more(hub, process, tmp_path):
 )
 def test_an_address_loads_as_people_copy_it(hub, address):
     assert ids(address) == ids("demo-fim-bpe")
-    assert local(address) == remote(address)
+    assert local_spec(address) == remote_spec(address)
 
 
 def test_an_address_keeps_its_revision_and_finds_the_catalogue():
-    assert remote("https://huggingface.co/a/b/tree/refs%2Fpr%2F1/c").location == "a/b/c@refs/pr/1"
-    assert remote("hf.co/HuggingFaceTB/SmolLM2-135M-Instruct/tree/main") == remote("smollm2")
+    assert (
+        remote_spec("https://huggingface.co/a/b/tree/refs%2Fpr%2F1/c").location == "a/b/c@refs/pr/1"
+    )
+    assert remote_spec("hf.co/HuggingFaceTB/SmolLM2-135M-Instruct/tree/main") == remote_spec(
+        "smollm2"
+    )
 
 
 @pytest.mark.parametrize("prefix", ["", "transformers:"])
@@ -167,7 +172,7 @@ def test_visitors_get_neither_the_owners_token_nor_their_cache(hub, go_offline, 
     monkeypatch.setenv("SPACE_ID", "a/b")
     for name in ("team/private", "transformers:team/private", "team/private/m.gguf"):
         with pytest.raises(explorer.ExplorerError, match="is private"):
-            build.tokenizer_for(remote(name))
+            build.tokenizer_for(remote_spec(name))
     assert ids("team/plain") == expected
     assert set(hub.tokens) == {None}
     go_offline()

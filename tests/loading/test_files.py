@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 import explorer
 from explorer import policy
 from explorer.loading.build import tokenizer_for
-from explorer.loading.separate import tokenizers_in_zip
+from explorer.loading.find_tokenizers import tokenizers_in_zip
 from explorer.loading.spec import Spec
 from tests import references
 from tests.references import DATA

@@ -8,9 +8,9 @@ import tokenizers
 from transformers import AutoTokenizer
 
 import explorer
-from explorer.loading import auto
-from explorer.loading.origin import vocabulary_file
-from explorer.loading.spec import local, remote, through_transformers
+from explorer.loading import auto_tokenizer
+from explorer.loading.source_files import vocabulary_file
+from explorer.loading.spec import local_spec, remote_spec, through_transformers
 from tests import references
 from tests.engines.test_contract import assert_tiles
 from tests.loading.test_files import FIM, RANKS, older_form, written
@@ -101,11 +101,13 @@ def test_the_prefix_takes_an_entry_a_zip_or_a_file(tmp_path):
 def test_it_is_offered_where_it_can_load_and_is_never_trusted(tmp_path):
     path = model_folder("sound-chat", tmp_path)
     names = {"gpt2": True, str(path): True, f"transformers:{path}": False, "cl100k_base": False}
-    assert {n: auto.is_on_offer(local(n), explorer.load(n).facts) for n in names} == names
-    assert through_transformers(remote("gpt2")) == remote("transformers:gpt2")
-    assert not remote("transformers:gpt2").trusted
+    assert {
+        n: auto_tokenizer.is_on_offer(local_spec(n), explorer.load(n).facts) for n in names
+    } == names
+    assert through_transformers(remote_spec("gpt2")) == remote_spec("transformers:gpt2")
+    assert not remote_spec("transformers:gpt2").trusted
     with pytest.raises(explorer.ExplorerError, match="no tokenizer named"):
-        remote(f"transformers:{path}")
+        remote_spec(f"transformers:{path}")
 
 
 LISTED = {"900": {"content": "<a>", "special": True}, "901": {"content": "<b>", "rstrip": True}}

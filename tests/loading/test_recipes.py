@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.loading import catalogue, splitting
-from explorer.loading.recipe import Recipe
+from explorer.loading import catalogue
+from explorer.loading.recipes import split_rules
+from explorer.loading.recipes.recipe import Recipe
 from tests.machine import ROOT
 from tests.training.bases import cooked, encoding
 
@@ -101,11 +102,11 @@ def test_a_digit_rule_adds_no_prefix_space():
 @given(st.text("12 a\n\t.²", max_size=30), st.sampled_from(["gpt2", "cl100k", "o200k"]))
 def test_threes_from_the_right_are_those_of_a_written_number(text, name):
 
-    pattern = splitting.in_pattern(catalogue.patterns()[name], "digits", "right")
+    pattern = split_rules.in_pattern(catalogue.patterns()[name], "digits", "right")
     words = regex.findall(pattern, text)
     runs = regex.findall(r"\p{N}+", text)
     groups = [g[::-1] for run in runs for g in reversed(re.findall(".{1,3}", run[::-1]))]
-    assert list(filter(splitting.has_digit, words)) == groups
+    assert list(filter(split_rules.has_digit, words)) == groups
     assert "".join(words) == text
 
 

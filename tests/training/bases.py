@@ -8,7 +8,7 @@ import tiktoken
 
 import explorer
 from explorer.loading import catalogue
-from explorer.loading.recipe import Recipe
+from explorer.loading.recipes.recipe import Recipe
 from tests import references
 
 

@@ -7,8 +7,8 @@ import pytest
 import tokenizers
 
 import explorer
-from explorer.counting import files
-from explorer.training import corpus, extend, learning
+from explorer.corpus import files
+from explorer.training import extend, learning, training_text
 from explorer.training.portable import loaded
 from tests import references
 from tests.training.bases import cooked, encoding
@@ -17,7 +17,7 @@ CODE = references.real_code(120_000)
 
 
 def extended(base, text=CODE, add=200):
-    done = extend.extend(extend.base_of(explorer.load(base)), corpus.of_texts([text]), add)
+    done = extend.extend(extend.base_of(explorer.load(base)), training_text.of_texts([text]), add)
     return done, loaded("extended", done.files)
 
 
@@ -53,7 +53,7 @@ def test_the_report_is_what_the_tokenizers_really_give():
     base = explorer.load("demo-fim-bpe")
     done, new = extended(base)
     fewer = extended(base, add=40)[1]
-    held_out = corpus.of_texts([CODE]).held_out
+    held_out = training_text.of_texts([CODE]).held_out
     for added, tokenizer in ((0, base), (40, fewer), (200, new)):
         assert done.curve[added] == sum(len(tokenizer.tokenize(block)) for block in held_out)
     saves = [token.saves for token in done.tokens]

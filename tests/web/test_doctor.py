@@ -5,7 +5,7 @@ import re
 import pytest
 
 import explorer
-from explorer.doctor.findings import Finding, Opening
+from explorer.findings import ExploreSettings, Finding
 from explorer.loading.build import spec_for
 from explorer.server.visitors import Visitors
 from explorer.web.doctor.cards import cards
@@ -41,7 +41,7 @@ def test_closing_the_page_stops_its_reports():
 
 def test_an_example_opens_with_its_switches_columns_or_chat():
     def opened(example="a", **opens):
-        finding = Finding("code", "info", "", "", example, opens=Opening(**opens))
+        finding = Finding("code", "info", "", "", example, opens=ExploreSettings(**opens))
         return detour_for(finding, "mine", ["gpt2", "mine"])
 
     assert (opened()["bosEos"], opened(bos_eos=True)["bosEos"]) == (False, True)

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from explorer import ExplorerError
-from explorer.counting import uploaded
-from explorer.counting.files import SAMPLES
+from explorer.corpus.files import SAMPLES
+from explorer.server import uploaded_files
 from explorer.server.uploads import Upload
 from explorer.web.core import corpora
 from explorer.web.files import results, tab, views
@@ -90,6 +90,6 @@ def test_a_data_set_of_chats_is_told_from_a_repository():
 
 def test_in_public_a_data_set_is_read_in_a_worker(monkeypatch):
     monkeypatch.setenv("EXPLORER_PUBLIC", "1")
-    monkeypatch.setattr(uploaded.guarded, "count", None)
+    monkeypatch.setattr(uploaded_files.guarded, "count", None)
     result = counted(Page("demo-fim-bpe"), {"a.jsonl": b'{"text": "a"}\noops'})
     assert (result.frame["documents"].tolist(), result.bad_rows) == ([1], 1)

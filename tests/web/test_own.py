@@ -9,7 +9,7 @@ import pytest
 
 from explorer import policy
 from explorer.errors import ExplorerError
-from explorer.loading.spec import local
+from explorer.loading.spec import local_spec
 from explorer.server.uploads import Upload
 from explorer.server.visitors import Visitors
 from explorer.web.tokenizers import calls
@@ -151,7 +151,7 @@ def test_nothing_from_the_page_reaches_a_path(page):
 
 def test_reload_reaches_what_builds_on_the_file(tmp_path):
     source = written(tmp_path, {"r.tiktoken": RANKS}) / "r.tiktoken"
-    page = Page(visitors=Visitors([local(source)]))
+    page = Page(visitors=Visitors([local_spec(source)]))
     add(page, "mine", str(source), "shift = 1")
     assert ids(page, "mine") == [AB + 1]
     source.write_bytes(RANKS.replace(b"YWI= 256\n", b""))
@@ -163,7 +163,7 @@ def test_reload_reaches_what_builds_on_the_file(tmp_path):
 def test_reload_picks_up_an_edit_to_a_class(tmp_path):
     written(tmp_path, {"w.py": "from offset import OFFSET" + BYTES, "offset.py": "OFFSET = 0"})
     name = f"{tmp_path}/w.py:Tok"
-    page = Page(visitors=Visitors([local(name)]))
+    page = Page(visitors=Visitors([local_spec(name)]))
     assert ids(page, name) == [A, B]
     written(tmp_path, {"offset.py": "OFFSET = 10"})
     page.call("reload", name=name)

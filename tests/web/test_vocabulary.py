@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 import explorer
-from explorer.analysis import browse
-from explorer.loading.spec import remote
+from explorer.analysis import vocabulary_search
+from explorer.loading.spec import remote_spec
 from explorer.web.vocabulary.search import ONLY_OTHER, ONLY_THIS, SHARED, Form, find
 
 
 def rows(name, **query):
-    return browse.search(explorer.load(name), browse.Query(**query)).rows
+    return vocabulary_search.search(explorer.load(name), vocabulary_search.Query(**query)).rows
 
 
 def pieces(name="gpt2", **query):
@@ -58,15 +58,15 @@ def test_a_new_search_starts_on_page_one():
     third = Form("gpt2", "e", page=3)
     assert third.after(replace(third, page=2)).page == 3
     assert third.after(replace(third, needle="")).page == 1
-    assert find(third, remote).results.page == 2
-    assert "Page 503 of 503" in find(Form("gpt2", page=9999), remote).html()
+    assert find(third, remote_spec).results.page == 2
+    assert "Page 503 of 503" in find(Form("gpt2", page=9999), remote_spec).html()
 
 
 @pytest.mark.parametrize("names", [("bert", "gpt2"), ("mistral-v3", "bert")])
 def test_a_comparison_has_one_figure_that_adds_up(names):
     form = Form(names[0], other=names[1])
     shared, this, other = (
-        find(replace(form, part=part), remote) for part in (SHARED, ONLY_THIS, ONLY_OTHER)
+        find(replace(form, part=part), remote_spec) for part in (SHARED, ONLY_THIS, ONLY_OTHER)
     )
     only = [(found.name, found.results.matches) for found in (this, other)]
     assert shared.overlap == (shared.results.matches, only)
@@ -75,7 +75,7 @@ def test_a_comparison_has_one_figure_that_adds_up(names):
 
 
 def test_vocabularies_are_compared_by_bytes():
-    gpt2 = browse.keys(explorer.load("openai-community/gpt2"))
+    gpt2 = vocabulary_search.keys(explorer.load("openai-community/gpt2"))
     assert pieces("p50k_base", other=gpt2, shared=False) == [" " * n for n in range(2, 26)]
     # gpt2 has ` lowest` and no `lowest`, and has `ically` and no ` ically`.
     assert pieces("bert", needle="^(lowest|##ically)$", by="pattern", other=gpt2) == [

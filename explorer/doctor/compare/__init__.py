@@ -8,8 +8,8 @@ from explorer.doctor.compare import chats, encodings, settings
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.search import search
 from explorer.doctor.compare.side import Side
-from explorer.doctor.findings import Report, by_code
 from explorer.engines.tokenizer import Tokenizer
+from explorer.findings import Report, by_code
 
 CHECKS = by_code(
     settings.ids_moved, settings.tokens_removed, settings.tokens_added, settings.roles_differ

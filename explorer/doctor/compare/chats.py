@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from explorer.analysis.diff import from_first_difference
 from explorer.doctor.compare.pair import Pair
-from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity
-from explorer.drawing.invisible import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.inputs.chat_reading import format_for
-from explorer.inputs.probes import PROBES
+from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity
+from explorer.inputs.chat.probe_chats import PROBES
+from explorer.inputs.chat.rendered_chat import format_for
+from explorer.inputs.chat.request import Request
 from explorer.inputs.prompt import Unsupported
-from explorer.inputs.request import Request
+from explorer.invisible import quoted
 
 # Some templates trim a message, and others do not.
 SPACED = [{"role": "user", "content": " Hi \n"}, {"role": "assistant", "content": "\n Hello. "}]
@@ -76,7 +76,7 @@ class Rendered:
                 f"A chat with {name} is rendered differently: {old_name} has {quoted(was, 60)} "
                 f"where {new_name} has {quoted(now, 60)}."
             )
-        opens = Opening(messages=chat.messages, generate=bool(chat.add_generation_prompt))
+        opens = ExploreSettings(messages=chat.messages, generate=bool(chat.add_generation_prompt))
         return Finding("template-differs", severity, message, FIX, chat.as_json(), opens=opens)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.shrink import shrunk
 from explorer.doctor.compare.side import Cut
-from explorer.doctor.findings import Finding, Severity
-from explorer.drawing.invisible import quoted
+from explorer.findings import Finding, Severity
+from explorer.invisible import quoted
 
 # llama.cpp and transformers take these spaces out when they decode for some models.
 TIDIED_SPACES = re.compile(r" +(?=[.,?!']|n't)|(?<=') +")

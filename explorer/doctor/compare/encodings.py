@@ -7,8 +7,8 @@ from explorer.doctor.compare.hunt import Hunt, shape
 from explorer.doctor.compare.pair import Pair, Verdict
 from explorer.doctor.compare.side import Cut, Side
 from explorer.doctor.compare.stages import stage_of
-from explorer.doctor.findings import Finding, Severity
-from explorer.drawing.invisible import quoted
+from explorer.findings import Finding, Severity
+from explorer.invisible import quoted
 from explorer.tokens import readable
 from explorer.wording import listed
 

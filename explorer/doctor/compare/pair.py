@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from explorer.analysis.changes import Changes, changes
+from explorer.analysis.vocabulary_changes import Changes, changes
 from explorer.doctor.compare.side import Cut, Result, Side, on_both
 from explorer.tokens import Flags, Ints
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from explorer import progress
-from explorer.doctor.compare import probes, rivals
+from explorer.doctor.compare import merge_order, probe_texts
 from explorer.doctor.compare.hunt import Hunt
 from explorer.doctor.compare.pair import Pair
 from explorer.wording import plural
@@ -28,18 +28,18 @@ def search(pair: Pair, chats: list[str], texts: Iterable[str]) -> tuple[Hunt, li
             tried.append(f"{plural(hunt.tried, 'text')} {about}")
 
     with family("of whitespace, digits, case, line ends, Unicode forms and scripts", 0.1):
-        hunt.each(probes.short_texts())
-        hunt.joined(probes.generated())
+        hunt.each(probe_texts.short_texts())
+        hunt.joined(probe_texts.generated())
     with family("of one character", 0.15):
-        hunt.joined(probes.characters())
+        hunt.joined(probe_texts.characters())
     with family("with special and added tokens in several surroundings", 0.2):
         names = list({**pair.old.marked(), **pair.new.marked()})
         hunt.each([*names, *(f"{name}a" for name in names[:MOST_ALONE]), *chats])
-        hunt.joined(probes.surrounded(names))
+        hunt.joined(probe_texts.surrounded(names))
     with family("made from each token's own text", 0.25):
         _try_every_token(pair, hunt)
     with family("where tokens whose order or score changed compete", 0.85):
-        hunt.joined(rivals.contests(pair), decode=False)
+        hunt.joined(merge_order.contests(pair), decode=False)
     with family("from your files", 0.95):
         for text in texts:
             hunt.each([text])
@@ -48,15 +48,17 @@ def search(pair: Pair, chats: list[str], texts: Iterable[str]) -> tuple[Hunt, li
 
 def _try_every_token(pair: Pair, hunt: Hunt) -> None:
     owned = [
-        probes.own_texts(side.vocabulary) if side.vocabulary else ({}, [])
+        probe_texts.own_texts(side.vocabulary) if side.vocabulary else ({}, [])
         for side in (pair.old, pair.new)
     ]
     texts = list(dict.fromkeys(text for whole, _ in owned for text in whole.values()))
     hunt.joined(texts)
     progress.report("Trying each token inside a longer word", 0.5)
-    hunt.joined(list(map(probes.lengthened, texts)), decode=False)
+    hunt.joined(list(map(probe_texts.lengthened, texts)), decode=False)
     broken = dict.fromkeys(data for _, parts in owned for data in parts if len(data) > 1)
-    hunt.joined(list(dict.fromkeys(text for data in broken for text in probes.completed(data))))
+    hunt.joined(
+        list(dict.fromkeys(text for data in broken for text in probe_texts.completed(data)))
+    )
 
     def unseen() -> list[str]:
         found: dict[str, None] = {}

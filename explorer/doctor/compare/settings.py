@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from explorer.analysis.changes import Changes
+from explorer.analysis.vocabulary_changes import Changes
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.side import Side
-from explorer.doctor.findings import Finding, NotApplicable, Opening, Severity
-from explorer.drawing.invisible import quoted
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
+from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity
+from explorer.invisible import quoted
 from explorer.tokens import readable
 from explorer.wording import listed, plural
 
@@ -122,7 +122,7 @@ def bos_eos_differs(pair: Pair) -> Iterator[Finding]:
         f"adds {_added(pair.new, new.ids)}.",
         "Give both the same post-processor, or the same add_bos_token and add_eos_token.",
         "a",
-        opens=Opening(bos_eos=True),
+        opens=ExploreSettings(bos_eos=True),
         stage="post-processor",
     )
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from explorer import policy
-from explorer.counting import files, uploaded
+from explorer.corpus import files
+from explorer.server import uploaded_files
 from explorer.server.routes import Receiver
 from explorer.server.uploads import Upload, store
 from explorer.server.visitors import Named, Visitor
@@ -12,7 +13,7 @@ from explorer.server.visitors import Named, Visitor
 
 def corpus(visitor: Visitor, purpose: str) -> list[files.File]:
     """The files that the visitor gave for this purpose, or else the samples."""
-    return uploaded.files_in(visitor.corpora.get(purpose))
+    return uploaded_files.files_in(visitor.corpora.get(purpose))
 
 
 def receive(purpose: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:

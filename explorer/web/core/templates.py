@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from explorer.drawing import markup
-from explorer.drawing.invisible import on_one_line
+from explorer.invisible import on_one_line
 from explorer.policy import describe_size
 from explorer.wording import plural
 

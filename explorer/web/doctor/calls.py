@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from explorer.doctor.compare import verdict
-from explorer.doctor.findings import Finding
 from explorer.errors import ExplorerError
+from explorer.findings import Finding
 from explorer.loading.spec import Spec
 from explorer.server.visitors import Selection, Visitor
 from explorer.web.core.templates import render

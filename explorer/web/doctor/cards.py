@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from explorer.doctor.findings import Report
 from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
+from explorer.findings import Report
 from explorer.server.visitors import Visitor
 from explorer.web.core.templates import render
 from explorer.web.doctor.opening import detour_for

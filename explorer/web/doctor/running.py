@@ -6,8 +6,8 @@ from explorer import policy, worker
 from explorer.doctor import examine
 from explorer.doctor.compare import compare_sides
 from explorer.doctor.compare.side import Side
-from explorer.doctor.findings import Report
 from explorer.doctor.of_specs import load_and_check, load_and_compare
+from explorer.findings import Report
 from explorer.loading.spec import Spec
 
 # A live object cannot leave the server, and a user's class needs a worker with no memory cap.

@@ -6,9 +6,9 @@ from typing import Any
 
 from explorer.analysis.description import Description
 from explorer.analysis.diff import first_difference
-from explorer.analysis.parting import parting
+from explorer.analysis.divergence import find_divergence
 from explorer.inputs.prompt import Unsupported
-from explorer.loading import auto, catalogue
+from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.tokens import Kind, Tokenization
 from explorer.web.explore.columns import ColumnResult
@@ -56,13 +56,15 @@ def _offers(name: str, spec: Spec, description: Description | None) -> dict[str,
         "reloadable": (spec.base or spec).source in ("code", "path"),
         # Only a user's own class has no model.
         "savable": description.facts.model is not None,
-        "twin": TRANSFORMERS + name if auto.is_on_offer(spec, description.facts) else None,
+        "twin": TRANSFORMERS + name
+        if auto_tokenizer.is_on_offer(spec, description.facts)
+        else None,
     }
 
 
 def where_they_part(columns: Sequence[ColumnResult]) -> dict[str, Any]:
     """For two texts: what is said of them, and the first token that differs, if one does."""
-    found = parting(*(column.prompt.tokens for column in columns if column.prompt))
+    found = find_divergence(*(column.prompt.tokens for column in columns if column.prompt))
     said = {"summary": found.summary, "cause": found.cause}
     for column, place in zip(columns, (found.a, found.b), strict=False):
         if place and place.id is not None:

@@ -31,7 +31,7 @@ class Edit(BaseModel):
     text: str = ""
 
 
-class Side(BaseModel):
+class TextSide(BaseModel):
     """One of two texts, which come end to end."""
 
     name: Name
@@ -45,7 +45,7 @@ class View(AtRevision, Wanted):
     settings: Settings = Settings()
     # The whole settings of each column that has its own, such as an edited template.
     overrides: dict[Name, Settings] = Field(default_factory=dict, max_length=100)
-    sides: tuple[Side, Side] | None = None
+    sides: tuple[TextSide, TextSide] | None = None
 
 
 def view(visitor: Visitor, request: View) -> dict[str, Any]:

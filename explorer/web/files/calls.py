@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from explorer.counting import summary, uploaded
+from explorer.counting import summary
+from explorer.server import uploaded_files
 from explorer.server.visitors import Named, Selection, Visitor
 from explorer.web.files import views
 from explorer.web.files.results import RESULT, reading
@@ -22,14 +23,14 @@ class Listing(Selection):
 
 def file(visitor: Visitor, request: Named) -> dict[str, Any]:
     result = RESULT.require(visitor)
-    corpus = result.reader.is_corpus(uploaded.named(result.source, request.name))
-    text = reading(corpus, uploaded.text_of, result.source, request.name, result.reader)
+    corpus = result.reader.is_corpus(uploaded_files.named(result.source, request.name))
+    text = reading(corpus, uploaded_files.text_of, result.source, request.name, result.reader)
     return {"text": text, "corpus": corpus}
 
 
 def record(visitor: Visitor, request: Row) -> dict[str, Any]:
     result = RESULT.require(visitor)
-    text = uploaded.apart(uploaded.record_of, result.source, request.name, request.row)
+    text = uploaded_files.apart(uploaded_files.record_of, result.source, request.name, request.row)
     return {"text": text, "limit": (result.summary or {}).get("max_length")}
 
 

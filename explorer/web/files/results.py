@@ -8,12 +8,12 @@ from typing import Any, Literal
 import pandas as pd
 
 from explorer import progress
-from explorer.counting import uploaded
-from explorer.counting.reading import Reader
-from explorer.counting.skipped import Entry
-from explorer.counting.uploaded import Source
+from explorer.corpus import records
+from explorer.corpus.reader import Reader
+from explorer.corpus.skipped import SkippedEntry
 from explorer.errors import ExplorerError
-from explorer.inputs import records
+from explorer.server import uploaded_files
+from explorer.server.uploaded_files import Source
 from explorer.server.visitors import Kept, Visitor
 
 
@@ -22,7 +22,7 @@ class Result:
     source: Source
     frame: pd.DataFrame
     # What was in `frame.attrs`, which pandas would copy at each step.
-    skipped: list[Entry]
+    skipped: list[SkippedEntry]
     summary: dict[str, Any] | None
     bad_rows: int
     ignored: list[str]
@@ -38,9 +38,11 @@ def source_of(visitor: Visitor) -> Source:
 
 
 def records_in(source: Source) -> Literal["chats", "other"] | None:
-    if not (source and any(records.may_hold_records(f.name) for f in uploaded.files_in(source))):
+    if not (
+        source and any(records.may_hold_records(f.name) for f in uploaded_files.files_in(source))
+    ):
         return None
-    return "chats" if uploaded.apart(uploaded.holds_chats, source) else "other"
+    return "chats" if uploaded_files.apart(uploaded_files.holds_chats, source) else "other"
 
 
 def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> Result:
@@ -54,15 +56,15 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
             chosen[name] = spec, visitor.loading(spec).result().facts.library
         except ExplorerError as error:
             failures.append({"file": "every file", "tokenizer": name, "reason": str(error)})
-    corpora = any(map(reader.is_corpus, uploaded.files_in(source)))
-    frame = reading(corpora, uploaded.count, source, chosen, reader, syntax)
+    corpora = any(map(reader.is_corpus, uploaded_files.files_in(source)))
+    frame = reading(corpora, uploaded_files.count, source, chosen, reader, syntax)
     frame.attrs["skipped"][:0] = failures
     return _result(source, frame, names, reader)
 
 
 def audit(visitor: Visitor, name: str, max_length: int | None = None) -> Result:
     source = source_of(visitor)
-    frame = uploaded.apart(uploaded.audit, source, visitor.spec(name), max_length)
+    frame = uploaded_files.apart(uploaded_files.audit, source, visitor.spec(name), max_length)
     return _result(source, frame, [name], Reader(on_page=True))
 
 
@@ -74,7 +76,7 @@ def limit_of(typed: str) -> int | None:
 
 
 def reading(corpus: bool, function: Callable[..., Any], *args: Any) -> Any:
-    return uploaded.apart(function, *args) if corpus else function(*args)
+    return uploaded_files.apart(function, *args) if corpus else function(*args)
 
 
 def likeliest_model(visitor: Visitor, names: list[str]) -> str:
@@ -92,7 +94,7 @@ def likeliest_model(visitor: Visitor, names: list[str]) -> str:
 
 def _result(source: Source, frame: pd.DataFrame, names: list[str], reader: Reader) -> Result:
     ignored: list[str] = []
-    uploaded.files_in(source, ignored.append)
+    uploaded_files.files_in(source, ignored.append)
     attrs, frame.attrs = frame.attrs, {}
     return Result(
         source=source,

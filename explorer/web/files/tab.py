@@ -8,7 +8,8 @@ import gradio as gr
 import plotly.graph_objects as go
 
 from explorer import progress
-from explorer.counting import audit_chart, charts, reading, syntax_chart
+from explorer.corpus import reader
+from explorer.counting.charts import audit_chart, count_charts, syntax_chart
 from explorer.drawing import plots
 from explorer.server.visitors import Visitor
 from explorer.web.core.bridge import Bridge, any_input, following, html
@@ -29,16 +30,16 @@ def chart_of(result: Result, kind: str, by: str, tokenizer: str, window: int) ->
     if result.summary:
         return audit_chart.histogram(frame, result.summary)
     if kind == "Against a baseline":
-        return charts.heat_map(frame, tokenizer, by)
+        return count_charts.heat_map(frame, tokenizer, by)
     if kind == "Treemap":
-        return charts.treemap(frame, colours, tokenizer)
+        return count_charts.treemap(frame, colours, tokenizer)
     if kind == "Context window":
-        return charts.context_window(frame, colours, window)
+        return count_charts.context_window(frame, colours, window)
     if kind == "Spent on":
-        return charts.spent_on(frame)
+        return count_charts.spent_on(frame)
     if kind == SYNTAX:
         return syntax_chart.chart(frame, colours)
-    return charts.bars(frame, colours, by)
+    return count_charts.bars(frame, colours, by)
 
 
 def build(bridge: Bridge) -> None:
@@ -129,7 +130,7 @@ def build(bridge: Bridge) -> None:
         figure = chart_of(result, kind, values[by], name, max(values[window] or 8192, 1))
         label = "Baseline" if kind == "Against a baseline" else "Tokenizer"
         method = (
-            render("files/syntax", longest=reading.PART) if "lexed_tokens" in result.frame else ""
+            render("files/syntax", longest=reader.PART) if "lexed_tokens" in result.frame else ""
         )
         return {
             for_counts: gr.Row(visible=not result.summary),

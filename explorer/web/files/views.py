@@ -5,7 +5,8 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from explorer.counting import audit_summary, summary
+from explorer.counting import summary
+from explorer.counting.audit import audit_summary
 from explorer.drawing.plots import colours
 from explorer.web.core.templates import render
 from explorer.web.files.results import Result

@@ -6,9 +6,9 @@ from typing import Any
 
 from explorer import worker
 from explorer.analysis.heal import heal_tokens
-from explorer.analysis.story import FARTHEST, Excerpt, story
-from explorer.drawing.labels import describe
+from explorer.analysis.token_steps import FARTHEST, Excerpt, steps_of_token
 from explorer.errors import ExplorerError
+from explorer.labels import describe
 from explorer.server.visitors import Name, Visitor
 from explorer.tokens import KINDS, Kind, readable, whole_characters
 from explorer.web.core.templates import render
@@ -47,7 +47,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     else:
         specials = settings.specials if settings.mode == "text" else "parse"
         try:
-            told = worker.run(story, spec, near, specials)
+            told = worker.run(steps_of_token, spec, near, specials)
         except ExplorerError as error:
             untold = str(error)
         # In Fill in the middle the model goes on from the cursor, and not from the end.

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 from explorer import worker
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
-from explorer.inputs.chat import chat
-from explorer.loading.spec import remote
+from explorer.inputs.chat.chat_prompt import chat
+from explorer.loading.spec import remote_spec
 from explorer.tokens import Tokenization, readable
 from explorer.web.core.templates import render
 
@@ -48,7 +48,9 @@ def lessons() -> list[Lesson]:
 
 def notices(lesson: Lesson) -> list[Markup]:
     def tokenized(name: str, text: str | None) -> Tokenization:
-        return worker.run(Tokenizer.tokenize, remote(name), lesson.text if text is None else text)
+        return worker.run(
+            Tokenizer.tokenize, remote_spec(name), lesson.text if text is None else text
+        )
 
     def pieces(name: str, text: str | None = None) -> list[str]:
         result = tokenized(name, text)
@@ -64,7 +66,7 @@ def notices(lesson: Lesson) -> list[Markup]:
         "pieces": pieces,
         "cut": lambda name, text=None: Markup(render("core/pieces", pieces=pieces(name, text))),
         "chat": lambda name: worker.run(
-            chat, remote(name), lesson.switches["messages"], lane="chat"
+            chat, remote_spec(name), lesson.switches["messages"], lane="chat"
         ),
         "lines": lesson.text.split("\n"),
     }

@@ -8,10 +8,10 @@ from pydantic import Field, TypeAdapter
 from explorer import policy
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
+from explorer.server import user_recipes, user_tokenizers
 from explorer.server.routes import Receiver
 from explorer.server.uploads import Upload
 from explorer.server.visitors import Name, Named, Selection, Visitor
-from explorer.web.tokenizers import own, recipes
 
 MEMBERS = TypeAdapter(dict[Name, Name])
 
@@ -19,7 +19,7 @@ MEMBERS = TypeAdapter(dict[Name, Name])
 class Written(Selection):
     text: str
     # For a recipe that states none.
-    name: Name = recipes.UNNAMED
+    name: Name = user_recipes.UNNAMED
 
 
 class Recipes(Selection):
@@ -32,7 +32,7 @@ def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
     travelling: dict[str, str] = {}
     for name in request.tokenizers:
         try:
-            root, chain = recipes.origin(visitor, name)
+            root, chain = user_recipes.origin(visitor, name)
         except ExplorerError:
             kinds.append("unknown")
             continue
@@ -60,45 +60,45 @@ def _column_name(visitor: Visitor, typed: str) -> str:
 
 def load(visitor: Visitor, request: Named) -> dict[str, str]:
     name = _column_name(visitor, request.name)
-    own.reload(visitor, name)
+    user_tokenizers.reload(visitor, name)
     visitor.loading(visitor.spec(name)).result()
     return {"name": name}
 
 
 def reload(visitor: Visitor, request: Named) -> dict[str, str]:
-    own.reload(visitor, request.name)
+    user_tokenizers.reload(visitor, request.name)
     return {}
 
 
 def delete_tokenizer(visitor: Visitor, request: Named) -> dict[str, str]:
-    own.delete(visitor, [request.name])
+    user_tokenizers.delete(visitor, [request.name])
     return {}
 
 
 def delete_tokenizers(visitor: Visitor, request: Selection) -> dict[str, str]:
-    own.delete(visitor, list(visitor.own))
+    user_tokenizers.delete(visitor, list(visitor.own))
     return {}
 
 
 def add_recipe(visitor: Visitor, request: Written) -> dict[str, str]:
-    return {"name": recipes.add(visitor, request.text, request.name)}
+    return {"name": user_recipes.add(visitor, request.text, request.name)}
 
 
 def restore_recipes(visitor: Visitor, request: Recipes) -> dict[str, str]:
-    recipes.restore(visitor, dict(request.recipes))
+    user_recipes.restore(visitor, dict(request.recipes))
     return {}
 
 
 def adopt_recipes(visitor: Visitor, request: Recipes) -> dict[str, Any]:
-    return {"adopted": recipes.adopt(visitor, request.recipes)}
+    return {"adopted": user_recipes.adopt(visitor, request.recipes)}
 
 
 def recipe(visitor: Visitor, request: Named) -> dict[str, str]:
-    return {"text": recipes.to_edit(visitor, request.name)}
+    return {"text": user_recipes.to_edit(visitor, request.name)}
 
 
 def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
-    added, problems = own.add_each(visitor, uploads)
+    added, problems = user_tokenizers.add_each(visitor, uploads)
     if not added:
         raise ExplorerError(" ".join(problems))
     return {"members": [(spec.name, spec.member) for spec in added], "problems": problems}
@@ -107,7 +107,7 @@ def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
 def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     """The first file is the page's list of each tokenizer's name and member."""
     members = MEMBERS.validate_json(uploads[0].stream.read(policy.MB) if uploads else b"")
-    own.restore_files(visitor, uploads[1:], members)
+    user_tokenizers.restore_files(visitor, uploads[1:], members)
     return {}
 
 

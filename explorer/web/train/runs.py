@@ -10,15 +10,15 @@ from typing import NamedTuple
 from pydantic import Field
 
 from explorer import policy, progress, worker
-from explorer.counting.reading import Reader
+from explorer.corpus.reader import Reader
 from explorer.errors import ExplorerError
+from explorer.server import user_tokenizers
 from explorer.server.uploads import Upload
 from explorer.server.visitors import Kept, Name, Selection, Visitor
-from explorer.training import corpus as corpora
 from explorer.training import extend as extending
 from explorer.training import train as training
+from explorer.training import training_text as corpora
 from explorer.web.core.corpora import corpus
-from explorer.web.tokenizers import own
 
 # In a list of specials: a name in quotes, one in brackets, or a plain word.
 SPECIAL = re.compile(r""""([^"]+)"|'([^']+)'|(<+[^<>\s]+>+|\[[^][\s]+\]|[^\s,;]+)""")
@@ -77,7 +77,7 @@ def run(visitor: Visitor, order: Order) -> Run:
         name, files = f"trained-{result.size}", {"tokenizer.json": result.json}
     progress.report("Adding it as a column")
     uploads = [Upload(file, BytesIO(text.encode())) for file, text in files.items()]
-    name = own.add_files(visitor, uploads, name)
+    name = user_tokenizers.add_files(visitor, uploads, name)
     progress.checkpoint()
     on_samples = order.text is None and "train" not in visitor.corpora
     done = Run(name, files, result, wanted, skipped, on_samples)

@@ -3,9 +3,9 @@
 import gradio as gr
 
 from explorer import policy
-from explorer.loading.splitting import KINDS
-from explorer.training.corpus import SMALL
+from explorer.loading.recipes.split_rules import KINDS
 from explorer.training.train import PATTERNS, SPECIALS
+from explorer.training.training_text import SMALL
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.train import reports

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import plotly.graph_objects as go
 
 from explorer import worker
-from explorer.analysis import browse
+from explorer.analysis import vocabulary_search
 from explorer.drawing.plots import styled
 from explorer.loading.spec import Spec
 from explorer.web.core.templates import render
@@ -56,7 +56,7 @@ class Overlap(NamedTuple):
 class Found(NamedTuple):
     # Whose tokens these are.
     name: str
-    results: browse.Results
+    results: vocabulary_search.Results
     overlap: Overlap | None
 
     def html(self) -> str:
@@ -75,8 +75,8 @@ class Found(NamedTuple):
 def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
     listed, overlap, others = form.name, None, None
     if form.other is not None:
-        these = worker.run(browse.keys, spec_of(form.name))
-        those = worker.run(browse.keys, spec_of(form.other))
+        these = worker.run(vocabulary_search.keys, spec_of(form.name))
+        those = worker.run(vocabulary_search.keys, spec_of(form.other))
         shared = len(these & those)
         only = [(form.name, len(these) - shared), (form.other, len(those) - shared)]
         overlap = Overlap(shared, only)
@@ -84,7 +84,7 @@ def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
             listed, others = form.other, these
         elif form.part != ALL:
             others = those
-    query = browse.Query(
+    query = vocabulary_search.Query(
         needle=form.needle[:LONGEST_NEEDLE],
         by=form.by,
         kind=None if form.kind == ANY else form.kind,
@@ -98,7 +98,9 @@ def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
     )
     # A visitor's pattern could run for ever.
     lane = "search" if form.by == "pattern" and form.needle else ""
-    return Found(listed, worker.run(browse.search, spec_of(listed), query, lane=lane), overlap)
+    return Found(
+        listed, worker.run(vocabulary_search.search, spec_of(listed), query, lane=lane), overlap
+    )
 
 
 def _bars(counts: dict[str, int], title: str, colour: str) -> go.Figure:

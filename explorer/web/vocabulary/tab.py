@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from explorer.analysis.browse import SCRIPT_NAMES
+from explorer.analysis.vocabulary_search import SCRIPT_NAMES
 from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
 from explorer.tokens import KINDS

@@ -1,0 +1,200 @@
+"""Searching and summing up a vocabulary."""
+
+import re
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import regex
+
+from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.vocabulary import Entry, Vocabulary
+from explorer.errors import ExplorerError, explained
+from explorer.invisible import on_one_line
+from explorer.tokens import Flags, Kind, readable
+
+PAGE = 100
+# The first word of a letter's Unicode name, and what people call that script.
+ALPHABETS = (
+    "Latin",
+    "Cyrillic",
+    "Greek",
+    "Arabic",
+    "Hebrew",
+    "Devanagari",
+    "Bengali",
+    "Tamil",
+    "Thai",
+    "Hangul",
+)
+SCRIPTS = {name.upper(): name for name in ALPHABETS} | {
+    "CJK": "Han",
+    "HIRAGANA": "Kana",
+    "KATAKANA": "Kana",
+}
+OTHER, DIGITS, SYMBOLS, BLANK, BYTES = "Other scripts", "Digits", "Symbols", "Whitespace", "Bytes"
+SCRIPT_NAMES = [*dict.fromkeys(SCRIPTS.values()), OTHER, DIGITS, SYMBOLS, BLANK, BYTES]
+LETTER = re.compile(r"[^\W\d_]")
+# What two vocabularies are compared by: a token's bytes, and how many before it have the same.
+# So `A` and `<0x41>` are two tokens, and at most one is shared with a vocabulary that has one `A`.
+Key = tuple[bytes, int]
+
+
+@dataclass(frozen=True)
+class Query:
+    needle: str = ""
+    by: Literal["text", "pattern", "id"] = "text"
+    kind: str | None = None
+    script: str | None = None
+    shortest: int = 0
+    longest: int | None = None
+    longest_first: bool = False
+    # Keep the tokens that another vocabulary has (`shared`) or lacks.
+    other: frozenset[Key] | None = None
+    shared: bool = True
+    page: int = 0
+
+
+class Row(NamedTuple):
+    entry: Entry
+    script: str
+    # A text that gives just this token. There is none for `##ing` or half a character.
+    text: str | None
+
+
+class Results(NamedTuple):
+    size: int
+    matches: int
+    page: int
+    rows: list[Row]
+    # Of the matches: how many have each length in bytes, and each script.
+    lengths: dict[int, int]
+    scripts: dict[str, int]
+
+    @property
+    def pages(self) -> int:
+        return max(-(-self.matches // PAGE), 1)
+
+
+@cache
+def _script_of_letter(letter: str) -> str:
+    return SCRIPTS.get(unicodedata.name(letter, "?").split()[0], OTHER)
+
+
+def _script(text: str, whole: bool) -> str:
+    if not whole:
+        return BYTES
+    if letter := LETTER.search(text):
+        return _script_of_letter(letter[0])
+    return BLANK if text.isspace() else DIGITS if text.strip().isdigit() else SYMBOLS
+
+
+class _Table:
+    def __init__(self, vocabulary: Vocabulary, model: str | None) -> None:
+        self._implies_spaces = model in ("WordPiece", "WordLevel")
+        self.entries = entries = list(vocabulary.entries())
+        self.texts = [readable(entry.spelling) for entry in entries]
+        whole = [
+            len(t.encode()) == len(e.spelling) for t, e in zip(self.texts, entries, strict=True)
+        ]
+        for at in np.flatnonzero(np.logical_not(whole)).tolist():
+            if entries[at].kind == Kind.TEXT:
+                entries[at] = entries[at]._replace(kind=Kind.PARTIAL)
+        self.ids = np.array([entry.id for entry in entries])
+        self.kinds = np.array([entry.kind for entry in entries], object)
+        self.lengths = np.array([len(entry.spelling) for entry in entries])
+        self.scripts = np.array(list(map(_script, self.texts, whole)), object)
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        seen: Counter[bytes] = Counter()
+        keys = {}
+        for at in np.argsort(self.kinds == Kind.BYTE, kind="stable").tolist():
+            _, piece, spelling, kind = self.entries[at]
+            # WordPiece's `ing` starts a word, as another's ` ing` does. Its `##ing` is their `ing`.
+            if self._implies_spaces and kind == Kind.TEXT and piece.encode() == spelling:
+                spelling = b" " + spelling
+            keys[at] = (spelling, seen[spelling])
+            seen[spelling] += 1
+        return [keys[at] for at in range(len(keys))]
+
+    @cached_property
+    def _forms(self) -> list[tuple[str, ...]]:
+        """What a search looks at: a token's text, its piece, and that piece as it is shown."""
+        return [
+            tuple({text, entry.piece, on_one_line(entry.piece)})
+            for text, entry in zip(self.texts, self.entries, strict=True)
+        ]
+
+    def matching(self, needle: str, by: str) -> Flags:
+        if by == "id":
+            found = re.fullmatch(r"\s*(\d{1,12})(?:\s*(?:-|to|\.\.)\s*(\d{1,12}))?\s*", needle)
+            if not found:
+                raise ExplorerError("That is not an id. Type a number, or a range such as 100-200.")
+            return (self.ids >= int(found[1])) & (self.ids <= int(found[2] or found[1]))
+        if by == "pattern":
+            with explained("That is not a regular expression", "Correct it, or search by text."):
+                find = regex.compile(needle).search
+            return np.array([any(map(find, forms)) for forms in self._forms])
+        needle = needle.lower()
+        return np.array([needle in "\0".join(forms).lower() for forms in self._forms])
+
+
+_tables: WeakKeyDictionary[Vocabulary, _Table] = WeakKeyDictionary()
+
+
+def _table(tokenizer: Tokenizer) -> _Table:
+    vocabulary = tokenizer.vocabulary
+    if vocabulary is None:
+        raise ExplorerError(
+            f"{tokenizer.name} is a class, with no vocabulary to list. Load its files."
+        )
+    if vocabulary not in _tables:
+        _tables[vocabulary] = _Table(vocabulary, tokenizer.facts.model)
+    return _tables[vocabulary]
+
+
+def keys(tokenizer: Tokenizer) -> frozenset[Key]:
+    """One for each token."""
+    return frozenset(_table(tokenizer).keys)
+
+
+def _text_of(tokenizer: Tokenizer, entry: Entry) -> str | None:
+    spelled = readable(entry.spelling)
+    # Some tokenizers put the space there themselves.
+    for text in (spelled, spelled.removeprefix(" ")):
+        with suppress(ExplorerError):
+            if tokenizer.tokenize(text).ids.tolist() == [entry.id]:
+                return text
+    return None
+
+
+def search(tokenizer: Tokenizer, query: Query) -> Results:
+    table = _table(tokenizer)
+    keep = table.lengths >= query.shortest
+    if query.longest:
+        keep &= table.lengths <= query.longest
+    if query.kind:
+        keep &= table.kinds == query.kind
+    if query.script:
+        keep &= table.scripts == query.script
+    if query.needle:
+        keep &= table.matching(query.needle, query.by)
+    if query.other is not None:
+        keep &= np.array([key in query.other for key in table.keys]) == query.shared
+    found = np.flatnonzero(keep)
+    if query.longest_first:
+        found = found[np.argsort(-table.lengths[found], kind="stable")]
+    page = max(min(query.page, (len(found) - 1) // PAGE), 0)
+    rows = [
+        Row(table.entries[at], table.scripts[at], _text_of(tokenizer, table.entries[at]))
+        for at in found[page * PAGE :][:PAGE]
+    ]
+    lengths = dict(sorted(Counter(table.lengths[found].tolist()).items()))
+    scripts = dict(Counter(table.scripts[found].tolist()).most_common())
+    return Results(len(table.entries), len(found), page, rows, lengths, scripts)

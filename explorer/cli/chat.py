@@ -1,0 +1,74 @@
+"""The `chat` command: one request or record, as the model sees it."""
+
+import json
+import os
+from argparse import BooleanOptionalAction, Namespace
+from typing import Any
+
+from explorer.cli.command import Commands, each, status_of
+from explorer.cli.console import in_colour, read_text, say
+from explorer.drawing import terminal
+from explorer.errors import ExplorerError
+from explorer.inputs.chat.chat_prompt import chat_prompt
+from explorer.inputs.literals import read_literal
+from explorer.inputs.prompt import Prompt
+from explorer.inputs.settings import Settings
+from explorer.wording import plural
+
+
+def chat(args: Namespace) -> int:
+    """Show a request or record as the model sees it, and what is trained."""
+    text = read_text(args.file, args.text)
+    read_literal(text)  # A mistake in it is said once, and not for each tokenizer.
+    if args.max_length is not None and args.max_length < 1:
+        raise ExplorerError("--max-length is below 1. Give the trainer's limit, in tokens.")
+    settings = Settings(
+        mode="chat",
+        template=template_from(args.template),
+        generate=args.generation_prompt,
+        max_length=args.max_length,
+    )
+    prompts = each(args.names, chat_prompt, text, settings)
+    if args.json:
+        print(json.dumps({name: _record(prompt) for name, prompt in prompts.items()}))
+        return status_of(args, prompts)
+    for name, prompt in prompts.items():
+        say(f"{name}: {plural(len(prompt.tokens), 'token')}")
+        for line in terminal.lines(prompt.tokens, in_colour()):
+            print(line)
+        for sentence in (*prompt.notes, *(f"Warning: {warning}" for warning in prompt.warnings)):
+            say(sentence)
+        print()
+    if any(any(prompt.mask or ()) for prompt in prompts.values()):
+        say("Trained tokens are in ⟦ ⟧.")
+    return status_of(args, prompts)
+
+
+def template_from(given: str | None) -> str | None:
+    """`--template` is a file, or else a template's name or text."""
+    if given and (os.path.isfile(given) or given.endswith((".jinja", ".j2"))):  # noqa: PTH113
+        return read_text(given).removeprefix("\ufeff")
+    return given
+
+
+def _record(prompt: Prompt) -> dict[str, Any]:
+    return {
+        "text": prompt.text,
+        **prompt.tokens.record(),
+        "roles": prompt.roles,
+        "mask": prompt.mask,
+        "mask_source": prompt.mask_source,
+        "notes": list(prompt.notes),
+        "warnings": list(prompt.warnings),
+    }
+
+
+def add_to(commands: Commands) -> None:
+    flags = commands.add("chat", chat, "-t smollm2 request.json", "names text")
+    flags.add_argument("--template", help="a Jinja file, or the name of one of the tokenizer's own")
+    flags.add_argument("--max-length", type=int, metavar="N", help="show where this limit cuts")
+    flags.add_argument(
+        "--generation-prompt",
+        action=BooleanOptionalAction,
+        help="end on the start of a reply (default: unless the last message is a reply)",
+    )

@@ -1,0 +1,191 @@
+"""Finds the files to count, in folders and zips, as git would see them."""
+
+import os
+import stat
+import subprocess
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import filterfalse
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from explorer.corpus.gitignore import Ignores
+from explorer.errors import ExplorerError, explained
+from explorer.loading.build import as_list
+from explorer.tokens import without_surrogates
+
+SAMPLES = Path(__file__).parents[1] / "data" / "samples"
+GIT_SECONDS = 120
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+class File(NamedTuple):
+    name: str
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
+class Filter:
+    """The user's patterns, in git's syntax."""
+
+    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        with explained("A pattern is not valid", "Write it as in .gitignore, such as *.py."):
+            self._include = GitIgnoreSpec.from_lines(include) if include else None
+            self._exclude = GitIgnoreSpec.from_lines([".git", "__MACOSX/", *exclude])
+
+    def unwanted(self, name: str) -> bool:
+        if self._include and not name.endswith("/") and not self._include.match_file(name):
+            return True
+        return self._exclude.match_file(name)
+
+
+def find(
+    paths: Paths, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()
+) -> list[File]:
+    files: dict[str, File] = {}
+    rules = Filter(as_list(include), as_list(exclude))
+    for given in as_list(paths):
+        path = Path(given)
+        if not os.path.lexists(path):
+            raise ExplorerError(f"{path} does not exist. Check the path.")
+        if path.is_dir():
+            # Joined as text: with thousands of files, `Path` takes as long as reading them.
+            prefix = str(path / "_")[:-1]
+            found = [
+                _on_disk(prefix + name.replace("/", os.sep)) for name in _in_folder(path, rules)
+            ]
+        elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
+            found = [file._replace(name=f"{path}/{file.name}") for file in in_zip(path, rules)]
+        else:
+            found = [] if rules.unwanted(path.name) else [_on_disk(str(path))]
+        files |= {file.name: file for file in found}
+    return list(files.values())
+
+
+def samples() -> list[File]:
+    # An installer compiles the sample that is written in Python.
+    names = sorted(_walked(SAMPLES, Filter(exclude=["__pycache__/"])), key=_in_reading_order)
+    return [_on_disk(str(SAMPLES / name))._replace(name=name) for name in names]
+
+
+def in_zip(
+    path: Path, rules: Filter, left_out: Callable[[str], object] = lambda name: None
+) -> Iterator[File]:
+    """`left_out` is told each name that a .gitignore in the zip excludes."""
+    ignores = Ignores()
+    with explained(f"{path.name} is damaged", "Pack it again."):
+        archive = zipfile.ZipFile(path)
+        members = {m.filename: m for m in archive.infolist() if not m.is_dir()}
+        for name, member in members.items():
+            if f"/{name}".endswith("/.gitignore"):
+                with archive.open(member) as file:
+                    ignores.learn(name.removesuffix(".gitignore"), file.read(100_000))
+    for name in sorted(members):
+        if rules.unwanted(name):
+            continue
+        if ignores.ignored(name):
+            left_out(name)
+        else:
+            yield File(name, members[name].file_size, partial(archive.open, members[name]))
+
+
+def _in_folder(top: Path, rules: Filter) -> list[str]:
+    listed = _listed_by_git(top)
+    names = _walked(top, rules) if listed is None else filterfalse(rules.unwanted, listed)
+    return sorted(set(names), key=_in_reading_order)
+
+
+def _in_reading_order(name: str) -> tuple[list[str], str]:
+    *folders, last = name.split("/")
+    return folders, last
+
+
+def _listed_by_git(top: Path) -> list[str] | None:
+    """None outside a repository, and for an ignored folder that the user asked for by name."""
+    listed = _git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if listed is None or (not listed and _git(top, "check-ignore", "-q", ".") is not None):
+        return None
+    names = []
+    for name in map(os.fsdecode, filter(None, listed.split(b"\0"))):
+        try:
+            mode = (top / name).lstat().st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            continue  # It is tracked, but has been deleted.
+        except OSError:
+            mode = stat.S_IFREG  # Reading it will say what is wrong.
+        if not stat.S_ISDIR(mode):
+            names.append(name)
+        elif (top / name / ".git").exists():  # A submodule, or a repository inside this one.
+            names += [f"{name.rstrip('/')}/{inner}" for inner in _in_folder(top / name, Filter())]
+    return names
+
+
+def _git(folder: Path, *arguments: str) -> bytes | None:
+    """Its output, if it succeeds."""
+    # In a hook, these name the hook's own repository, whichever folder is asked about.
+    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(
+            # A repository's own settings could name a program to run as its fsmonitor.
+            ["git", "-C", os.fspath(folder), "-c", "core.fsmonitor=", *arguments],
+            env={name: value for name, value in os.environ.items() if name not in elsewhere},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=GIT_SECONDS,
+            check=True,
+        ).stdout
+    return None
+
+
+def _walked(top: Path, rules: Filter) -> Iterator[str]:
+    ignores = Ignores()
+    prefix = _learn_from_parents(top.resolve(), ignores)
+    refused: list[OSError] = []
+    for folder, folders, names in os.walk(top, onerror=refused.append):
+        here = "".join(f"{part}/" for part in Path(folder).relative_to(top).parts)
+        if Path(folder, ".gitignore").is_file():
+            with suppress(OSError):
+                ignores.learn(prefix + here, Path(folder, ".gitignore").read_bytes())
+
+        def wanted(name: str, here: str = here) -> bool:
+            return not (ignores.ignored(prefix + here + name) or rules.unwanted(here + name))
+
+        folders[:] = [name for name in folders if wanted(name + "/")]
+        # A link to a folder is not followed. It is listed, so that counting says it was skipped.
+        links = [name for name in folders if Path(folder, name).is_symlink()]
+        yield from (here + name for name in names + links if wanted(name))
+    yield from (Path(error.filename).relative_to(top).as_posix() for error in refused)
+
+
+def _learn_from_parents(top: Path, ignores: Ignores) -> str:
+    """Read the .gitignore files above a folder in its repository. Returns its path in there."""
+    root = next((folder for folder in (top, *top.parents) if (folder / ".git").exists()), top)
+    above, prefix, learned = Ignores(), "", []
+    for part in top.relative_to(root).parts:
+        with suppress(OSError):
+            learned.append((prefix, (root / prefix / ".gitignore").read_bytes()))
+            above.learn(*learned[-1])
+        prefix += part + "/"
+    if above.ignored(prefix):
+        return ""  # The user asked for an ignored folder by name.
+    for folder, gitignore in learned:
+        ignores.learn(folder, gitignore)
+    return prefix
+
+
+def _on_disk(path: str) -> File:
+    size, ordinary = 0, True
+    with suppress(OSError):
+        status = os.stat(path)  # noqa: PTH116
+        size, ordinary = status.st_size, stat.S_ISREG(status.st_mode)
+
+    def opened() -> IO[bytes]:
+        if not ordinary:  # Opening a pipe would wait for ever.
+            raise OSError("it is not an ordinary file")
+        return open(path, "rb")  # noqa: PTH123
+
+    return File(without_surrogates(path)[0], size, opened)

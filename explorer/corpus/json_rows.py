@@ -1,0 +1,120 @@
+"""The values of a JSON file, one at a time: a value a line, an array's items, or whole documents.
+
+People save each of these under either extension, so the start of the file says which it is.
+"""
+
+import json
+import re
+from itertools import count
+from typing import IO, Any
+
+from explorer.corpus.rows import (
+    LONGEST_ROW,
+    BadRow,
+    NumberedRows,
+    Unreadable,
+    badly_encoded,
+    lines_of,
+    require_text,
+)
+from explorer.policy import MB
+
+CHUNK = 1 * MB
+NOT_BLANK = re.compile(r"[^\s\ufeff]")
+# An object that goes on, indented or with a key, on the next line.
+SPREAD_OBJECT = re.compile(r'\{[^\n]*(?<![}\s])[ \t]*\n\s*["}]')
+_decoder = json.JSONDecoder()
+
+
+def read(text: IO[str], encoding: str, named_json: bool) -> NumberedRows:
+    start = text.read(CHUNK)
+    require_text(start)
+    head = start.lstrip("\ufeff \t\n")
+    if not named_json and not head.startswith(("{", "[")):
+        raise Unreadable("not JSON Lines, JSON or Parquet, nor named .csv or .tsv")
+    first, _, rest = head.partition("\n")
+    lists_on_lines = first.rstrip().endswith("]") and rest.lstrip().startswith(("[", "{"))
+    if head.startswith("[") and not lists_on_lines:
+        return _items(Values(text, start, encoding))
+    if SPREAD_OBJECT.match(head):
+        return _documents(Values(text, start, encoding))
+    return _lines(text, start, encoding)
+
+
+def _lines(text: IO[str], start: str, encoding: str) -> NumberedRows:
+    for row, line in enumerate(lines_of(text, start), 1):
+        line = line.lstrip("\ufeff").strip()
+        if badly_encoded(line):
+            yield row, BadRow(f"not {encoding.upper()}")
+        elif line:
+            try:
+                value = json.loads(line)
+            except (ValueError, RecursionError):
+                value = BadRow("not valid JSON")
+            yield row, value
+
+
+def _items(values: "Values") -> NumberedRows:
+    row = 0
+    while values.take("["):
+        while not values.take("]"):
+            row += 1
+            yield row, values.next(row)
+            if not values.take(",") and values.peek() != "]":
+                raise Unreadable(f"not valid JSON after item {row:,}: a comma or ] is missing")
+    if values.peek():
+        raise Unreadable("not valid JSON: something follows the closing ]")
+
+
+def _documents(values: "Values") -> NumberedRows:
+    for row in count(1):
+        if not values.peek():
+            return
+        yield row, values.next(row)
+
+
+class Values:
+    """Parses from a text of any length, and holds little more than one value of it."""
+
+    def __init__(self, text: IO[str], start: str, encoding: str) -> None:
+        self._text, self._held, self._at, self._encoding = text, start, 0, encoding
+
+    def peek(self) -> str:
+        """The next character that is not blank, or nothing at the end."""
+        while not (found := NOT_BLANK.search(self._held, self._at)):
+            self._at = len(self._held)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def take(self, mark: str) -> bool:
+        there = self.peek() == mark
+        self._at += there
+        return there
+
+    def next(self, row: int) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _decoder.raw_decode(self._held, self._at)
+            except (ValueError, RecursionError) as error:
+                if len(self._held) - self._at > LONGEST_ROW:
+                    size = f"{LONGEST_ROW // MB} MB"
+                    raise Unreadable(f"item {row:,} is not valid JSON, or over {size}") from None
+                if not self._read_more():
+                    why = getattr(error, "msg", "it is too deep or too long")
+                    raise Unreadable(f"not valid JSON at item {row:,}: {why}") from None
+                continue
+            # A number may go on in what has not been read yet.
+            if end + 2 < len(self._held) or not self._read_more():
+                break
+        source, self._at = self._held[self._at : end], end
+        return BadRow(f"not {self._encoding.upper()}") if badly_encoded(source) else value
+
+    def _read_more(self) -> bool:
+        # Doubling keeps the time linear, though a long value is parsed anew each time.
+        more = self._text.read(max(CHUNK, len(self._held) - self._at))
+        if more:
+            self._held, self._at = self._held[self._at :] + more, 0
+        return bool(more)

@@ -1,0 +1,176 @@
+"""Reads a file as a stream of documents, and cuts a huge document into parts."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+from explorer.analysis.measure import Part
+from explorer.corpus import fields, records
+from explorer.corpus.files import File
+from explorer.corpus.rows import BadRow, NumberedRows, Unreadable
+from explorer.engines import meta_cuts
+from explorer.errors import ExplorerError, one_line
+from explorer.inputs.chat.request import is_chat_record
+from explorer.tokens import without_surrogates
+from explorer.wording import listed
+
+# In characters. `tokenizers` needs about 200 bytes of memory for each byte that it encodes.
+# Llama starts afresh at each cut anyway, so its parts need no context.
+PART = 2 * meta_cuts.LONGEST_PART
+CONTEXT = 4096
+USUAL_FIELD = "text"
+OnBadRow = Callable[[int, str], object]
+
+
+class Reader:
+    """Given a `field`, it reads as records every file that is named or starts like them.
+
+    Without, only a file that can be nothing else is a corpus, and with `records=False` none is.
+    """
+
+    def __init__(
+        self,
+        encoding: str = "utf-8",
+        field: str | Sequence[str] | None = None,
+        records: bool = True,
+        on_page: bool = False,
+    ) -> None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), codecs.lookup(encoding).name)
+        except (LookupError, TypeError):
+            raise ExplorerError(f"{encoding} is not an encoding. Try utf-8 or cp1252.") from None
+        given = list(field) if isinstance(field, list | tuple) else [field] * (field is not None)
+        if not all(isinstance(name, str) and fields.plain(name) for name in given):
+            raise ExplorerError(f"{field!r} is not a field. Name one, such as text or meta.title.")
+        self.encoding, self._records, self._on_page = encoding, records, on_page
+        self._given = bool(given)
+        self._fields = list(dict.fromkeys(map(fields.plain, map(str, given)))) or [USUAL_FIELD]
+
+    def is_corpus(self, file: File) -> bool:
+        if self._given:
+            return self._on_page or records.may_hold_records(file.name) or _starts_as_records(file)
+        return self._records and records.always_holds_records(file.name)
+
+    def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
+        if not self.is_corpus(file):
+            with self._opened(file) as stream:
+                yield from _cut(self._chunks(stream))
+            return
+        for text in self._documents(file, bad_row):
+            text = without_surrogates(text)[0]
+            if len(text) <= PART:
+                yield Part(text)
+            else:
+                yield from _cut(text[at : at + PART] for at in range(0, len(text), PART))
+
+    def texts(self, files: Iterable[File], skipped: Callable[[str], object]) -> Iterator[str]:
+        """All the text of the files, with no overlap."""
+        for file in files:
+
+            def bad_row(row: int, reason: str, name: str = file.name) -> None:
+                skipped(f"{name}: row {row}: {reason}")
+
+            try:
+                for part in self.parts(file, bad_row):
+                    yield part.own().decode()
+            except Unreadable as reason:
+                skipped(f"{file.name}: {reason}")
+
+    def rows(self, file: File) -> NumberedRows:
+        """The file's records, whole."""
+        with self._opened(file) as stream:
+            yield from records.read(stream, file.name, self.encoding)
+
+    def _documents(self, file: File, bad_row: OnBadRow) -> Iterator[str]:
+        unmet, sample = set(self._fields), None
+        with self._opened(file) as stream:
+            for row, record in records.read(stream, file.name, self.encoding, self._columns):
+                found = self._texts_of(record, unmet)
+                if isinstance(found, BadRow):
+                    bad_row(row, found.reason)
+                else:
+                    sample = sample or record
+                    yield from found
+        # A row may lack one field of several, but a field that no row has is a slip.
+        if sample and unmet:
+            raise Unreadable(f"no row has the field {min(unmet)!r}{self._advice(sample)}")
+
+    def _texts_of(self, record: Any, unmet: set[str]) -> list[str] | BadRow:
+        if isinstance(record, BadRow):
+            return record
+        if not isinstance(record, dict):
+            return BadRow("not a JSON object")
+        texts, met = [], []
+        for field in self._fields:
+            try:
+                found = fields.texts(record, field)
+            except (fields.NotText, RecursionError):
+                return BadRow(f"{field!r} is not text{self._advice(record)}")
+            if found is not None:
+                texts += found
+                met.append(field)
+        unmet.difference_update(met)
+        return texts if met else BadRow(f"no text in {self._fields[0]!r}{self._advice(record)}")
+
+    def _columns(self, names: list[str]) -> list[str] | None:
+        keys = [fields.key_among(names, field) for field in self._fields]
+        return list(dict.fromkeys(key[0] for key in keys if key)) if all(keys) else None
+
+    def _advice(self, record: dict[str, Any]) -> str:
+        flag = "under Field" if self._on_page else "with --field"
+        names = [name[:60] for name in fields.choices(record) if name not in self._fields]
+        advice = f": choose one of {listed(names, 12)} {flag}" if names else ""
+        if is_chat_record(record):
+            command = "choose Audit" if self._on_page else "use `audit`"
+            advice += f"; to count chats as the model is trained on them, {command}"
+        return advice
+
+    @contextmanager
+    def _opened(self, file: File) -> Iterator[IO[bytes]]:
+        try:
+            with file.open() as stream:
+                yield stream
+        except UnicodeError as error:
+            data = getattr(error, "object", b"")
+            if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise Unreadable("binary") from None
+            flag = "" if self._on_page else ", or name its encoding with --encoding"
+            raise Unreadable(f"not {self.encoding.upper()}: save it as UTF-8{flag}") from None
+        except (*records.DAMAGE, RuntimeError) as error:  # The last is a zip's password.
+            reason = getattr(error, "strerror", "") or one_line(error)
+            raise Unreadable(f"unreadable: {reason}") from None
+
+    def _chunks(self, stream: IO[bytes]) -> Iterator[str]:
+        decode = codecs.getincrementaldecoder(self.encoding)().decode
+        data = stream.read(PART)
+        chunk = decode(data)
+        if "\0" in chunk[:8192]:
+            raise Unreadable("binary")
+        while data:
+            yield chunk
+            data = stream.read(PART)
+            chunk = decode(data, not data)
+
+
+def _starts_as_records(file: File) -> bool:
+    try:
+        with file.open() as stream:
+            return records.starts_as_records(stream.read(1024))
+    except (*records.DAMAGE, RuntimeError):
+        return False  # Reading it says why.
+
+
+def _cut(chunks: Iterable[str]) -> Iterator[Part]:
+    """One part for most documents. The parts of a huge one overlap, so the cuts can be checked."""
+    before = text = ""
+    for chunk in chunks:
+        text += chunk
+        while len(text) > PART + 2 * CONTEXT:
+            after = text[PART : PART + CONTEXT]
+            yield Part(before + text[:PART] + after, len(before.encode()), len(after.encode()))
+            # The context starts with a line, where tokenizers seldom carry anything over.
+            lead = text.rfind("\n", PART - 2 * CONTEXT, PART - CONTEXT) + 1 or PART - CONTEXT
+            before, text = text[lead:PART], text[PART:]
+    yield Part(before + text, len(before.encode()))

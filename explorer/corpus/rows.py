@@ -1,0 +1,46 @@
+"""What the readers of records share."""
+
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from explorer.policy import MB
+
+LONGEST_ROW = 128 * MB
+NumberedRows = Iterator[tuple[int, Any]]
+
+
+class Unreadable(Exception):
+    """The file, or the rest of it, cannot be read. The message is the reason."""
+
+
+class BadRow(NamedTuple):
+    reason: str
+
+
+def lines_of(text: IO[str], start: str = "") -> Iterator[str]:
+    """`start` is what was already read of the text."""
+    *whole, line = start.split("\n")
+    yield from (each + "\n" for each in whole)
+    first = not whole
+    while line := line + text.readline(LONGEST_ROW):
+        if len(line) >= LONGEST_ROW:
+            raise Unreadable(f"a line is over {LONGEST_ROW // MB} MB: split it")
+        if first:
+            require_text(line)
+        yield line
+        line, first = "", False
+
+
+def require_text(start: str) -> None:
+    if start.startswith(("\udcff\udcfe", "\udcfe\udcff")):
+        raise Unreadable("UTF-16: save it as UTF-8")
+    if "\0" in start[:16]:
+        raise Unreadable("binary")
+
+
+def badly_encoded(text: str) -> bool:
+    """The bytes that could not be decoded were kept as lone surrogates."""
+    try:
+        return not (text.isascii() or text.encode())
+    except UnicodeEncodeError:
+        return True

@@ -1,0 +1,45 @@
+"""The list of what was left out, and why."""
+
+import math
+from collections import Counter
+from typing import Any
+
+SkippedEntry = dict[str, Any]
+
+
+class Skipped:
+    """Only a file's first bad rows are listed. The rest are counted."""
+
+    def __init__(self, most_rows: int) -> None:
+        self._most_rows = most_rows
+        self._entries: dict[str, list[SkippedEntry]] = {}
+        self._bad_rows: Counter[str] = Counter()
+
+    def row(self, file: str, row: int, reason: str) -> None:
+        self._bad_rows[file] += 1
+        if self._bad_rows[file] <= self._most_rows:
+            entry: SkippedEntry = {"file": file, "row": row, "reason": f"row {row}: {reason}"}
+            self._entries.setdefault(file, []).append(entry)
+
+    def file(self, file: str, reason: str) -> None:
+        """This takes the place of the file's bad rows."""
+        del self._bad_rows[file]
+        self._entries[file] = [{"file": file, "reason": reason}]
+
+    def rest_of(self, file: str, reason: str) -> None:
+        self._entries.setdefault(file, []).append({"file": file, "reason": reason})
+
+    def first_bad_row(self, file: str) -> str | None:
+        return str(self._entries[file][0]["reason"]) if self._bad_rows[file] else None
+
+    @property
+    def bad_rows(self) -> int:
+        return self._bad_rows.total()
+
+    def entries(self) -> list[SkippedEntry]:
+        listed = []
+        for file, entries in self._entries.items():
+            listed += sorted(entries, key=lambda entry: entry.get("row", math.inf))
+            if (more := self._bad_rows[file] - self._most_rows) > 0:
+                listed.append({"file": file, "reason": f"{more:,} more bad rows"})
+        return listed

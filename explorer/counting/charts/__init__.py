@@ -1,0 +1,1 @@
+"""The Plotly charts of a count or an audit."""

@@ -1,0 +1,51 @@
+"""What `--plot` writes: one HTML file that needs no network."""
+
+from collections.abc import Sequence
+from html import escape
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from explorer.counting import summary
+from explorer.counting.audit import audit_summary
+from explorer.counting.charts import audit_chart, count_charts, syntax_chart
+from explorer.drawing import plots
+
+
+def of_count(frame: pd.DataFrame, window: int) -> str:
+    names = list(frame["tokenizer"].unique())
+    colours = plots.colours(names)
+    figures = [
+        count_charts.bars(frame, colours),
+        count_charts.bars(frame, colours, "language"),
+        count_charts.heat_map(frame, names[0]),
+        count_charts.treemap(frame, colours, names[0]),
+        count_charts.context_window(frame, colours, window),
+        count_charts.spent_on(frame),
+    ]
+    if "lexed_tokens" in frame:
+        figures.append(syntax_chart.chart(frame, colours))
+    return _page("Token counts", summary.verdict(frame, frame.attrs["bad_rows"]), figures)
+
+
+def of_audit(frame: pd.DataFrame) -> str:
+    found = frame.attrs["summary"]
+    problems = [
+        f"{problem['severity']} {problem['code']}, in {problem['records']:,}: "
+        f"{problem['meaning']} {problem['fix']}"
+        for problem in found["problems"]
+    ]
+    lines = [*audit_summary.sentences(found), *problems]
+    return _page(
+        "Audit", audit_summary.verdict(found), [audit_chart.histogram(frame, found)], lines
+    )
+
+
+def _page(title: str, verdict: str, figures: list[go.Figure], lines: Sequence[str] = ()) -> str:
+    head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
+    words = f"<h2>{escape(verdict)}</h2>" + "".join(f"<p>{escape(line)}</p>" for line in lines)
+    drawn = "".join(
+        figure.to_html(full_html=False, include_plotlyjs=place == 0, config={"displaylogo": False})
+        for place, figure in enumerate(figures)
+    )
+    return f'{head}<body style="font-family: system-ui, sans-serif">{words}{drawn}</html>'

@@ -1,0 +1,138 @@
+"""What turns a request into a prompt: a Jinja template, or a maker's own library."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import jinja2
+
+from explorer import policy
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError, explained
+from explorer.inputs.chat.messages import Message, texts_of
+from explorer.inputs.chat.request import Request
+from explorer.time_limit import time_limit
+from explorer.tokens import Tokenization, without_surrogates
+
+GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
+# The arguments of transformers' function, which a variable cannot replace.
+RESERVED = {"messages", "conversations", "tools", "chat_template", "add_generation_prompt"}
+RESERVED |= {"return_assistant_tokens_mask"}
+
+
+class Rendering(NamedTuple):
+    text: str
+    # The characters inside generation tags. None for a format that has no tags.
+    tagged: Sequence[tuple[int, int]] | None = None
+    # A maker's library gives the tokens itself. A template's text has yet to be encoded.
+    tokens: Tokenization | None = None
+    notes: Sequence[str] = ()
+
+
+class Refused(ExplorerError):
+    """The template turned a chat down on purpose, with `raise_exception`."""
+
+
+@dataclass(frozen=True, eq=False)
+class ChatFormat:
+    """Equal only to itself, so that what is learned about one can be cached by it."""
+
+    tokenizer: Tokenizer
+    # As a sentence has it: "the template", or a library's name.
+    name: str
+    render: Callable[[Request], Rendering]
+    # The variables that it may read.
+    reads: frozenset[str] = frozenset()
+    # The tokens that end a turn, where the format itself says.
+    ends: Sequence[str] = ()
+
+    @cached_property
+    def stops(self) -> list[str]:
+        """The tokens that are known to end a reply."""
+        tokenizer = self.tokenizer
+        listed = [tokenizer.engine.piece(n) for n in tokenizer.facts.stop_ids if tokenizer.has(n)]
+        return list(filter(None, [*self.ends, *listed, tokenizer.facts.roles.get("eos")]))
+
+    def tokens(self, rendering: Rendering) -> Tokenization:
+        if rendering.tokens is not None:
+            return rendering.tokens
+        return self.tokenizer.tokenize(rendering.text, "parse")
+
+
+def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
+    tokens = tokenizer.facts.template_variables
+    words = frozenset(re.findall(r"\w+", template)) - RESERVED
+    has_tags = bool(GENERATION_TAG.search(template))
+    limits = policy.current()
+
+    def as_given(request: Request) -> Rendering:
+        function = _transformers_function()
+        others = {key: value for key, value in request.others.items() if key in words}
+        variables = {**others, **tokens, **request.variables}
+        if taken := RESERVED.intersection(request.variables):
+            raise ExplorerError(f"{min(taken)} cannot be a variable. Give it beside the messages.")
+        with explained("The template failed", "Correct it, or the message that it trips on."):
+            try:
+                # The sandbox limits neither time nor memory: a worker does.
+                with time_limit("The template", limits.template_seconds):
+                    texts, tagged = function(
+                        [request.messages],
+                        tools=request.tools,
+                        chat_template=template,
+                        return_assistant_tokens_mask=has_tags,
+                        add_generation_prompt=bool(request.add_generation_prompt),
+                        **variables,
+                    )
+            except jinja2.TemplateError as error:
+                _explain(error)
+                raise
+        fix = "Shorten the chat, or look for a runaway loop."
+        policy.require_size("The template's output", len(texts[0]), limits.text_bytes, fix)
+        return Rendering(without_surrogates(texts[0])[0], tagged[0] if tagged else None)
+
+    def render(request: Request) -> Rendering:
+        try:
+            return as_given(request)
+        except ExplorerError:
+            if not any(map(_has_text_parts, request.messages)):
+                raise
+        joined = [with_parts_joined(message) for message in request.messages]
+        note = "The template fails on content parts, so their texts were joined by line breaks."
+        return as_given(replace(request, messages=joined))._replace(notes=[note])
+
+    return ChatFormat(tokenizer, "the template", render, words | {"continue_final_message"})
+
+
+def with_parts_joined(message: Message) -> Message:
+    if not _has_text_parts(message):
+        return message
+    return {**message, "content": "\n".join(texts_of(message))}
+
+
+def _has_text_parts(message: Message) -> bool:
+    content = message.get("content")
+    return isinstance(content, list) and len(content) == len(texts_of(message))
+
+
+def _explain(error: jinja2.TemplateError) -> None:
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        raise ExplorerError(f"The template has a mistake on line {error.lineno}: {error}") from None
+    if type(error) is jinja2.TemplateError:
+        raise Refused(f"The template refuses these messages: {str(error)[:300]}") from None
+    if str(error) == "'dict object' has no attribute 'content'":
+        raise ExplorerError(
+            'The template fails on a message with no content. Give it "content": "", or use a '
+            "template that knows tool calls."
+        ) from None
+
+
+@cache
+def _transformers_function() -> Callable[..., Any]:
+    # Without this, importing it complains that PyTorch is missing.
+    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+    from transformers.utils.chat_template_utils import render_jinja_template
+
+    return render_jinja_template

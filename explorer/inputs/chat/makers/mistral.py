@@ -1,0 +1,77 @@
+"""Mistral's chat and fill-in-the-middle prompts, by mistral-common."""
+
+import re
+import threading
+from typing import Any
+
+from cachetools import LRUCache, cached
+
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError, explained
+from explorer.inputs.chat.format import ChatFormat, Rendering
+from explorer.inputs.chat.makers.rendering import as_text, rendering_of
+from explorer.inputs.chat.messages import Message
+from explorer.inputs.chat.request import Request
+from explorer.loading.source_files import vocabulary_file
+
+NAME = "mistral-common"
+CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
+
+
+def mistral_format(tokenizer: Tokenizer) -> ChatFormat:
+    library = _library(tokenizer)
+    from mistral_common.protocol.instruct.request import ChatCompletionRequest
+
+    def render(request: Request) -> Rendering:
+        messages = list(map(_message, request.messages))
+        settings = {k: v for k, v in request.variables.items() if k == "reasoning_effort"}
+        with explained(f"{NAME} refuses this chat", _fix(request)):
+            tools = list(request.tools) if request.tools else None
+            asked: Any = ChatCompletionRequest.from_openai(messages, tools, **settings)
+            return rendering_of(tokenizer, library.encode_chat_completion(asked).tokens)
+
+    return ChatFormat(tokenizer, NAME, render, frozenset(["reasoning_effort"]), ["</s>"])
+
+
+def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
+    from mistral_common.protocol.fim.request import FIMRequest
+
+    library = _library(tokenizer)
+    with explained(f"{NAME} refuses this text"):
+        return list(library.encode_fim(FIMRequest(prompt=before, suffix=after)).tokens)
+
+
+def _fix(request: Request) -> str:
+    """The library says which rule is broken. OpenAI's ids, as call_…, always break one."""
+    ids = [call.get("id") for message in request.messages for call in message.get("tool_calls", ())]
+    ids += [
+        message.get("tool_call_id") for message in request.messages if message["role"] == "tool"
+    ]
+    if all(CALL_ID.fullmatch(str(id_)) for id_ in ids):
+        return "Change the chat to suit it."
+    return (
+        'Give each tool call an id of 9 letters or digits, such as "call00001", '
+        "and its result the same tool_call_id."
+    )
+
+
+def _message(message: Message) -> Message:
+    parts = message.get("content", "")
+    if not isinstance(parts, list):
+        return {**message, "content": as_text(parts)}
+    # The library would fetch an image from whatever address or path a part names.
+    if any(part.get("type") not in ("text", "thinking") for part in parts):
+        raise ExplorerError("Only text can be counted here. Remove the other content parts.")
+    return message
+
+
+@cached(LRUCache(4), key=lambda tokenizer: tokenizer.engine, lock=threading.Lock())
+def _library(tokenizer: Tokenizer) -> Any:
+    from mistral_common.protocol.instruct.validator import ValidationMode
+    from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+
+    with (
+        vocabulary_file(tokenizer) as path,
+        explained(f"{NAME} cannot read this tokenizer"),
+    ):
+        return MistralTokenizer.from_file(path, ValidationMode.agnostic)

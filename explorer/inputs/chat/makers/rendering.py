@@ -1,0 +1,48 @@
+"""Chat formats that a model's maker defines in a library, and not in a template."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from explorer import align
+from explorer.engines.engine import classified
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.inputs.chat.format import Rendering, with_parts_joined
+from explorer.inputs.chat.messages import Message
+from explorer.tokens import Tokenization, without_surrogates
+
+
+def spelled(tokenizer: Tokenizer, ids: Sequence[int], unspaced: int | None = None) -> Tokenization:
+    """A library's ids, over the text that they spell.
+
+    The token at index `unspaced` starts with a word-start mark that is no space of the text.
+    """
+    vocabulary, numbers = tokenizer.vocabulary, np.array(ids, np.int64)
+    assert vocabulary
+    spellings = vocabulary.spell(numbers)
+    if unspaced is not None:
+        spellings[unspaced] = spellings[unspaced].removeprefix(b" ")
+    source = b"".join(spellings)
+    spans = align.end_to_end(np.fromiter(map(len, spellings), np.int64, len(spellings)))
+    encoded = classified(vocabulary, source, numbers, spans)
+    return Tokenization(source, numbers, *spans, encoded.kind_codes, tokenizer.engine.piece)
+
+
+def rendering_of(tokenizer: Tokenizer, ids: Sequence[int]) -> Rendering:
+    tokens = spelled(tokenizer, ids)
+    return Rendering(tokens.source.decode(), tokens=tokens)
+
+
+def text_of(message: Message) -> str:
+    """A tool's result may be any value, which is written as JSON."""
+    content = with_parts_joined(message).get("content", "")
+    if isinstance(content, list):
+        raise ExplorerError("Only text can be counted here. Remove the other content parts.")
+    return as_text(content)
+
+
+def as_text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return without_surrogates(text)[0]

@@ -1,0 +1,98 @@
+"""A chat's messages: checked as they come in, and what each one says."""
+
+import json
+from typing import Any
+
+from explorer.errors import ExplorerError
+from explorer.inputs.literals import read_literal
+from explorer.invisible import quoted
+from explorer.wording import listed
+
+Message = dict[str, Any]
+
+MOST_MESSAGES = 2000
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+SHAREGPT_ROLES = {"human": "user", "observation": "tool"}
+SHAREGPT_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bot", "model"], "assistant")
+
+
+def texts_of(message: Message) -> list[str]:
+    """What it says: its content, or the text of each of its parts."""
+    content = message.get("content", "")
+    if isinstance(content, str):
+        return [content]
+    parts = content if isinstance(content, list) else []
+    return [part["text"] for part in parts if isinstance(part.get("text"), str)]
+
+
+def is_blank(message: Message) -> bool:
+    """Whether it has no words, no call and no other part, such as an image."""
+    content = message.get("content", "")
+    if message.get("tool_calls") or isinstance(content, dict):
+        return False
+    texts = texts_of(message)
+    has_other_parts = isinstance(content, list) and len(content) > len(texts)
+    return not (has_other_parts or "".join(texts).strip())
+
+
+def reasoning_of(message: Message) -> str:
+    return next((message[key] for key in REASONING_KEYS if isinstance(message.get(key), str)), "")
+
+
+def calls_of(message: Message) -> list[dict[str, Any]]:
+    """Each tool call's name and arguments."""
+    return [call.get("function") or call for call in message.get("tool_calls", ())]
+
+
+def messages_of(given: Any) -> list[Message]:
+    if not isinstance(given, list | tuple):
+        raise ExplorerError(f"The messages are {kind_of(given)}. Give a list of them.")
+    if not given:
+        raise ExplorerError("There are no messages. Add one.")
+    if len(given) > MOST_MESSAGES:
+        raise ExplorerError(f"There are over {MOST_MESSAGES:,} messages. Shorten the chat.")
+    return [_message(message, number) for number, message in enumerate(given, 1)]
+
+
+def _message(given: Any, number: int) -> Message:
+    if not isinstance(given, dict):
+        if not hasattr(given, "model_dump"):
+            raise ExplorerError(
+                f"Message {number} is {kind_of(given)}. Give it a role and content."
+            )
+        given = given.model_dump()  # As OpenAI's client returns a reply.
+    message = {key: value for key, value in given.items() if value is not None}
+    if "role" not in message and isinstance(message.get("from"), str):
+        message = _from_sharegpt(message)
+    content, calls = message.get("content", ""), message.get("tool_calls", [])
+    if not isinstance(message.get("role"), str):
+        keys = listed([quoted(str(key)) for key in message], 8) or "none"
+        raise ExplorerError(f"Message {number} has no role (its keys: {keys}). Give it one.")
+    if not (isinstance(content, str) or message["role"] == "tool" or are_objects(content)):
+        raise ExplorerError(
+            f"The content of message {number} is {kind_of(content)}. Give text, or a list of parts."
+        )
+    if isinstance(content, list) and not are_objects(content):
+        message["content"] = json.dumps(content, ensure_ascii=False, default=str)
+    if calls != [] and not (are_objects(calls) and are_objects(calls_of(message))):
+        raise ExplorerError(f"The tool_calls of message {number} are not a list of objects.")
+    return message
+
+
+def _from_sharegpt(message: Message) -> Message:
+    speaker, said = message.pop("from").lower(), message.pop("value", "")
+    if speaker == "function_call" and isinstance(said, str):
+        calls = read_literal(said)
+        calls = calls if isinstance(calls, list) else [calls]
+        wrapped = [{"type": "function", "function": call} for call in calls]
+        return {"role": "assistant", "content": "", "tool_calls": wrapped}
+    return {"role": SHAREGPT_ROLES.get(speaker, speaker), "content": said, **message}
+
+
+def are_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def kind_of(value: Any) -> str:
+    names = {str: "text", list: "a list", dict: "an object", int: "a number", float: "a number"}
+    return names.get(type(value), repr(value)[:40])

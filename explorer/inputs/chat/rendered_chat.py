@@ -1,0 +1,111 @@
+"""A tokenizer's chat format, and one request rendered and taken apart by it."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from cachetools import LRUCache, cached
+
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.inputs.chat.format import ChatFormat, Rendering, template_format
+from explorer.inputs.chat.makers.harmony import harmony_format
+from explorer.inputs.chat.makers.llama import llama_format
+from explorer.inputs.chat.makers.mistral import mistral_format
+from explorer.inputs.chat.places import Places, places_in
+from explorer.inputs.chat.replies import Reply, replies_in
+from explorer.inputs.chat.request import Request
+from explorer.inputs.prompt import MaskSource, Span, Unsupported
+from explorer.invisible import quoted
+from explorer.wording import listed
+
+MAKERS = {
+    "mistral": mistral_format,
+    "harmony": harmony_format,
+    "llama3": llama_format,
+    "llama4": llama_format,
+}
+
+
+def format_for(
+    tokenizer: Tokenizer, template: str | None = None, tools: bool = False
+) -> ChatFormat:
+    """`template` is Jinja, or the name of one of its own. The choice is as in transformers."""
+    named = tokenizer.facts.templates
+    if template is None:
+        template = named["tool_use"] if tools and "tool_use" in named else tokenizer.facts.template
+        if named and not template:
+            raise Unsupported(f"It has no default template. Choose one of {listed([*named], 9)}.")
+    elif template in named:
+        template = named[template]
+    elif template and "{" not in template and len(template.split()) == 1 and "<" not in template:
+        choices = f"one of {listed([*named], 9)}, or " if named else ""
+        raise ExplorerError(
+            f"It has no template named {quoted(template)}. Give {choices}a template's own text."
+        )
+    return _format(tokenizer, template or None)
+
+
+# Each `load` gives a new Tokenizer around the same engine.
+@cached(LRUCache(8), key=lambda tok, template: (tok.engine, template), lock=threading.Lock())
+def _format(tokenizer: Tokenizer, template: str | None) -> ChatFormat:
+    if template:
+        return template_format(tokenizer, template)
+    if tokenizer.facts.maker:
+        return MAKERS[tokenizer.facts.maker](tokenizer)
+    raise Unsupported(
+        "It has no chat template, and a format that its maker has not published is not guessed. "
+        "Give it a template, or try smollm2."
+    )
+
+
+@dataclass
+class RenderedChat:
+    """Each part is worked out when it is first asked for, so an audit pays for little."""
+
+    format_: ChatFormat
+    request: Request
+    rendering: Rendering
+
+    @classmethod
+    def of(cls, format_: ChatFormat, request: Request) -> "RenderedChat":
+        return cls(format_, request, format_.render(request))
+
+    @cached_property
+    def places(self) -> Places:
+        return places_in(self.rendering.text, self.format_, self.request)
+
+    @cached_property
+    def replies(self) -> list[Reply] | None:
+        return replies_in(self.rendering.text, self.format_, self.request, self.places)
+
+    @property
+    def mask_source(self) -> MaskSource:
+        if self.rendering.tagged is not None:
+            return "template"
+        return None if self.replies is None else "inferred"
+
+    def untrained(self) -> list[Reply]:
+        """The replies that the record keeps out of training, as far as they were found."""
+        wanted = set(self.request.untrained())
+        return [reply for reply in self.replies or () if reply.message in wanted] if wanted else []
+
+    def trained(self) -> list[Span]:
+        ranges = self.rendering.tagged
+        if ranges is None:
+            ranges = [(reply.start, reply.end) for reply in self.replies or ()]
+        for reply in self.untrained():
+            ranges = [(a, b) for a, b in ranges if b <= reply.start or a >= reply.end]
+        return self.in_bytes(Span(start, end, "trained") for start, end in ranges)
+
+    def in_bytes(self, spans: Iterable[Span]) -> list[Span]:
+        """From spans that count characters."""
+        text, spans = self.rendering.text, list(spans)
+        if text.isascii():
+            return spans
+        offsets, last = {0: 0}, 0
+        for edge in sorted({edge for span in spans for edge in span[:2]}):
+            offsets[edge] = offsets[last] + len(text[last:edge].encode())
+            last = edge
+        return [Span(offsets[start], offsets[end], label) for start, end, label in spans]

@@ -1,0 +1,132 @@
+"""Finds the replies in a rendered chat, for any format and with no table of models.
+
+A reply runs from where the generation prompt ends through its end-of-turn marker:
+
+    <|im_start|>assistant⏎Yes.<|im_end|>⏎
+                          ^^^^^^^^^^^^^^
+
+It is found in the one full rendering, since reasoning models' templates rewrite earlier turns.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from explorer.errors import ExplorerError
+from explorer.inputs.chat.format import ChatFormat
+from explorer.inputs.chat.messages import Message, calls_of, texts_of
+from explorer.inputs.chat.places import Places
+from explorer.inputs.chat.request import Request
+from explorer.inputs.chat.style import ATOM, MARKER, Style, style_of
+
+
+class Reply(NamedTuple):
+    """In characters. Its end-of-turn marker is `closing` to `end`."""
+
+    message: int
+    start: int
+    closing: int
+    end: int
+
+
+def replies_in(
+    text: str, format_: ChatFormat, request: Request, places: Places
+) -> list[Reply] | None:
+    """None if they cannot all be told from the rest."""
+    wanted = [n for n, message in enumerate(request.messages) if message["role"] == "assistant"]
+    if not wanted:
+        return []
+    style = style_of(format_, request)
+    if style is None:
+        return None
+    search = Search(text, format_, request, places, style)
+    replies: list[Reply] = []
+    for index in wanted:
+        if index in places.dropped and index not in places.calls:
+            continue
+        reply = search.reply(index, replies[-1].end if replies else 0)
+        if reply:
+            replies.append(reply)
+        elif calls_of(request.messages[index]) or _has_words(request.messages[index]):
+            return None
+    return replies or None
+
+
+def _has_words(message: Message) -> bool:
+    return any(map(str.strip, texts_of(message)))
+
+
+@dataclass
+class Search:
+    text: str
+    format_: ChatFormat
+    request: Request
+    places: Places
+    style: Style
+
+    def reply(self, index: int, low: int) -> Reply | None:
+        """It lies between `low` and the next message that has been placed."""
+        contents, message = self.places.contents, self.request.messages[index]
+        own, call = contents.get(index), self.places.calls.get(index)
+        if _has_words(message) and not (own or calls_of(message)):
+            return None
+        known = max(own.end if own else 0, call or 0)
+        later = (contents.get(n) for n in range(index + 1, len(self.request.messages)))
+        floor = max(known, low)
+        high = next((p.start for p in later if p and p.start >= floor), len(self.text))
+        # Where a rewritten message starts is uncertain.
+        latest = (own.start if own.whole else own.end) if own else high
+        first = min(latest, call or high)
+        before = contents.get(index - 1)
+        if before and low <= before.end <= first:
+            low = before.end
+        start = self._start(index, low, first)
+        if start is None:
+            return None
+        if calls_of(message) and call is None:
+            name = str(calls_of(message)[-1].get("name"))
+            known = max(known, self.text.find(name, start, high))
+        return self._ended(index, start, max(known, start), high)
+
+    def _start(self, index: int, low: int, high: int) -> int | None:
+        for header in self.style.headers:
+            if (found := self.text.find(header, low, high)) >= 0:
+                return found + len(header)
+        # Blanks at a header's edges may have been taken for the messages' own.
+        for header in filter(str.strip, self.style.headers):
+            if (found := self.text.find(header.strip(), low, high)) >= 0:
+                end, blanks = found + len(header.strip()), header[len(header.rstrip()) :]
+                return end + len(blanks) * self.text.startswith(blanks, end)
+        # It follows something else than a user's turn, or its header changes from turn to turn.
+        prompt = self._rendered(index, generate=True)
+        if prompt and self.text.startswith(prompt) and low <= len(prompt) <= high:
+            return len(prompt)
+        last = "".join(ATOM.findall(prompt.rstrip()[-100:])[-1:])
+        if MARKER.fullmatch(last) and (found := self.text.find(last, low, high)) >= 0:
+            return found + len(last)
+        own = self.places.contents.get(index)
+        return own.start if own and own.whole and own.start == high >= low else None
+
+    def _ended(self, index: int, start: int, known: int, high: int) -> Reply | None:
+        calls, ending = calls_of(self.request.messages[index]), self.style.ending
+        # The last call's arguments come after `known`, and may spell a marker.
+        spelled = len(ending.findall(str(calls[-1].get("arguments")))) if calls else 0
+        marker = next(islice(ending.finditer(self.text, known, high), spelled, None), None)
+        if not calls:
+            return Reply(index, start, *(marker.span() if marker else (known, known)))
+        is_bounded = index + 1 in self.places.contents or index + 1 == len(self.request.messages)
+        if not (marker and is_bounded):
+            # A call may end in a marker of its own, which a chat that stops there shows.
+            shorter = self._rendered(index + 1, generate=False).rstrip()
+            end, latest = len(shorter), marker.start() if marker else high
+            if known < end <= latest and self.text.startswith(shorter):
+                return Reply(index, start, end, end)
+        return Reply(index, start, *marker.span()) if marker else None
+
+    def _rendered(self, count: int, generate: bool) -> str:
+        messages = self.request.messages[:count]
+        shorter = replace(self.request, messages=messages, add_generation_prompt=generate)
+        try:
+            return self.format_.render(shorter).text
+        except ExplorerError:
+            return ""

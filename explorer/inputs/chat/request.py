@@ -1,0 +1,169 @@
+"""A chat, from any shape that requests and data sets give it."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.errors import ExplorerError, explained
+from explorer.inputs.chat.messages import Message, are_objects, kind_of, messages_of
+from explorer.inputs.literals import read_literal
+from explorer.invisible import quoted
+from explorer.wording import listed
+
+LIST_KEYS = ("messages", "conversations", "conversation")
+VARIABLE_KEYS = ("enable_thinking", "reasoning_effort", "documents", "continue_final_message")
+# A spreadsheet's columns may have these names in any letter case.
+COLUMNS = {*LIST_KEYS, "instruction", "input", "context", "output", "response", "history"}
+COLUMNS |= {"system", "tools", "prompt", "completion", "text"}
+SHAPES = "messages, conversations, instruction and output, prompt and completion, or text"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Messages are as transformers takes them, with no key whose value is None."""
+
+    messages: Sequence[Message]
+    tools: Sequence[Any] | None = None
+    # None where the request does not say.
+    add_generation_prompt: bool | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    # The record's other keys. A template gets those that it names.
+    others: Mapping[str, Any] = field(default_factory=dict)
+    # The messages before this index came from a record's `prompt`.
+    completion_from: int = 0
+
+    def untrained(self) -> list[int]:
+        """The replies that are there only as context."""
+        return [
+            index
+            for index, message in enumerate(self.messages)
+            if message["role"] == "assistant"
+            and (index < self.completion_from or message.get("weight") == 0)
+        ]
+
+    def as_json(self) -> str:
+        said = {
+            "messages": self.messages,
+            "tools": self.tools,
+            "add_generation_prompt": self.add_generation_prompt,
+            "chat_template_kwargs": self.variables or None,
+        }
+        given = {key: value for key, value in said.items() if value is not None}
+        return json.dumps(given, ensure_ascii=False)
+
+
+def is_chat_record(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return (
+            bool(value) and isinstance(value[0], Mapping) and bool({"role", "from"} & {*value[0]})
+        )
+    if not isinstance(value, Mapping):
+        return False
+    keys = _stated(value).keys()
+    pairs = ({"instruction", "output"}, {"instruction", "response"}, {"prompt", "completion"})
+    return any(key in keys for key in LIST_KEYS) or any(pair <= keys for pair in pairs)
+
+
+def plain_text_of(value: object) -> str | None:
+    """The text of a record that is no chat."""
+    text = _stated(value).get("text") if isinstance(value, dict) else None
+    return text if isinstance(text, str) and not is_chat_record(value) else None
+
+
+def request_of(value: Any) -> Request:
+    if isinstance(value, list | tuple):
+        return Request(messages_of(value))
+    if not isinstance(value, Mapping):
+        raise ExplorerError(f"This is {kind_of(value)}, and no chat. Give an object with {SHAPES}.")
+    record = _stated(value)
+    if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
+        return request_of(record["body"])
+    context, rest = _take_messages(record)
+    messages = messages_of(context + rest if context else rest)
+    if isinstance(system := record.pop("system", ""), str | list) and system:
+        messages[:0] = messages_of([{"role": "system", "content": system}])
+    tools = tools_of(record.pop("tools", None))
+    generate = record.pop("add_generation_prompt", None)
+    if not isinstance(generate, bool | None):
+        raise ExplorerError(f"add_generation_prompt is {kind_of(generate)}. Use true or false.")
+    record |= _object(record.pop("extra_body", {}), "extra_body")
+    variables = {key: record.pop(key) for key in VARIABLE_KEYS if key in record}
+    for key in ("chat_template_kwargs", "variables"):
+        variables |= _object(record.pop(key, {}), key)
+    return Request(messages, tools, generate, variables, record, len(messages) - len(rest))
+
+
+def _stated(record: Mapping[Any, Any]) -> dict[str, Any]:
+    stated = {key: item for key, item in record.items() if item is not None}
+    for key in stated.keys() - COLUMNS:
+        if (usual := str(key).lower()) in COLUMNS and usual not in stated:
+            stated[usual] = stated.pop(key)
+    return stated
+
+
+def tools_of(tools: Any) -> list[Any] | None:
+    """Data sets often keep their tools as one JSON string."""
+    if isinstance(tools, str):
+        tools = read_literal(tools) if tools.strip() else None
+    if tools is None:
+        return None
+    if isinstance(tools, list | tuple):
+        tools = [_schema_of(tool) if callable(tool) else tool for tool in tools]
+    if not (are_objects(tools) and are_objects([tool.get("function", {}) for tool in tools])):
+        raise ExplorerError("tools is not a list of objects. Give each tool as a JSON schema.")
+    return list(tools)
+
+
+def _schema_of(function: Callable[..., Any]) -> dict[str, Any]:
+    from transformers.utils.chat_template_utils import get_json_schema
+
+    with explained("A tool cannot be described", "Give it type hints and a docstring."):
+        return get_json_schema(function)
+
+
+def _take_messages(record: dict[str, Any]) -> tuple[list[Any], Any]:
+    """Those of its `prompt`, and the others."""
+    for key in LIST_KEYS:
+        if key in record:
+            messages = record.pop(key)
+            return [], read_literal(messages) if isinstance(messages, str) else messages
+    if "role" in record:
+        return [], [dict(record)]
+    if "instruction" in record:
+        asked = [_string(record, key) for key in ("instruction", "input", "context")]
+        history = record.pop("history", [])
+        if not isinstance(history, list) or not all(_is_pair(pair) for pair in history):
+            raise ExplorerError("history is not a list of pairs. Give [question, answer] for each.")
+        earlier = [m for q, a in history for m in (*_turn("user", q), *_turn("assistant", a))]
+        answer = record.pop("output", record.pop("response", []))
+        question = "\n\n".join(filter(None, asked))
+        return [], [*earlier, *_turn("user", question), *_turn("assistant", answer)]
+    if "prompt" in record and not {"chosen", "rejected"} & set(record):
+        answer = record.pop("completion", record.pop("response", []))
+        return _turn("user", record.pop("prompt")), _turn("assistant", answer)
+    found = f"Its keys are {listed([quoted(str(key)) for key in record], 12)}"
+    raise ExplorerError(
+        f"This record's shape is unknown. {found if record else 'It is empty'}. Give it {SHAPES}."
+    )
+
+
+def _turn(role: str, said: Any) -> list[Any]:
+    return said if isinstance(said, list) else [{"role": role, "content": said}]
+
+
+def _string(record: dict[str, Any], key: str) -> str:
+    value = record.pop(key, "")
+    if not isinstance(value, str):
+        raise ExplorerError(f"{key} is {kind_of(value)}. Give it as text.")
+    return value
+
+
+def _object(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ExplorerError(f"{name} is {kind_of(value)}. Give an object of names and values.")
+    return {str(key): item for key, item in value.items() if item is not None}
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2

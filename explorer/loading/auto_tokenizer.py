@@ -1,0 +1,154 @@
+"""What transformers' `AutoTokenizer` makes of a tokenizer's files.
+
+It reads a copy of them. A config can name any path, address or class for it to open, so the copy
+is without those settings.
+"""
+
+import json
+import logging
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from explorer.engines.engine import Engine, Facts
+from explorer.engines.transformers import LIBRARY, engine_for
+from explorer.errors import ExplorerError, explained
+from explorer.loading import catalogue, file_names
+from explorer.loading.config_files import CONFIG, SPECIAL_MAP, Companions
+from explorer.loading.formats import json_of, text_of
+from explorer.loading.spec import Spec
+
+REACHES_OUT = re.compile(r".*(_files?|_path|_dir|_spm|_kwargs|_object)|vocab|merges|init_inputs")
+CLASS_NAME = re.compile(r"(?!Auto)\w*(Tokenizer|Backend)\w*", re.A)
+# All that `AutoTokenizer` asks of a model's config.
+MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "transformers_version")
+
+
+def is_on_offer(spec: Spec, facts: Facts) -> bool:
+    """Whether `transformers:` before this tokenizer's name is worth a column."""
+    if spec.source == "catalogue" and catalogue.listings()[spec.location].hub:
+        return True
+    return facts.library != LIBRARY and facts.transformers_class is not None
+
+
+def read(companions: Companions, usual_name: str | None = None) -> Engine:
+    """`usual_name` is what to call the main file, for transformers to find it."""
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        for name, data in _files(companions, usual_name).items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_bytes(data)
+        try:
+            engine = engine_for(_from_pretrained(folder, companions.bundle.repo))
+        except ExplorerError as error:
+            raise ExplorerError(str(error).replace(folder, "the folder")) from error
+        # A warning that is given only once is spent here.
+        with explained("transformers cannot decode with it"):
+            engine.decode([])
+    # Given no vocabulary, a class quietly makes one of its special tokens alone.
+    if engine.vocabulary and len(engine.vocabulary.spellings) <= len(engine.vocabulary.kinds) + 1:
+        raise ExplorerError(
+            f"transformers finds no vocabulary for {companions.transformers_class()} among these "
+            "files. Add the class's own files under their usual names, or name one file alone."
+        )
+    templates = engine.facts.templates or companions.templates()
+    engine.facts = replace(
+        engine.facts,
+        template=templates.get("default"),
+        templates=templates,
+        stored={**engine.facts.stored, **companions.stored()},
+        **companions.model_facts(),
+    )
+    return engine
+
+
+def _from_pretrained(folder: str, repo: str) -> Any:
+    from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
+
+    options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+    fix = "To use the file's own library, name the vocabulary's file alone."
+    try:
+        with explained("transformers cannot load it", fix):
+            if repo:
+                # It treats some repos apart, and knows them by this name in the model's config.
+                try:
+                    config = AutoConfig.from_pretrained(folder, **options)
+                except (ValueError, OSError):
+                    config = PreTrainedConfig.from_pretrained(folder, local_files_only=True)
+                config.name_or_path = repo
+                options["config"] = config
+            return AutoTokenizer.from_pretrained(folder, **options)
+    except ExplorerError as error:
+        if "trust_remote_code" not in str(error.__cause__):
+            raise
+        raise ExplorerError(
+            "transformers would have to run this model's own code, which is never done here. "
+            "Load it yourself in Python and pass the object, or name the vocabulary's file alone."
+        ) from error
+
+
+def _files(companions: Companions, usual_name: str | None) -> dict[str, bytes]:
+    bundle = companions.bundle
+    sources = {
+        n: path for n, path in companions.names.items() if file_names.VOCABULARY.fullmatch(n)
+    }
+    # transformers takes tokenizer.model.v3 for a file "tokenizer.model.", and finds none.
+    sources = {n: path for n, path in sources.items() if not file_names.MISTRAL_MODEL.fullmatch(n)}
+    if usual_name:
+        sources[usual_name] = companions.main
+    files = {name: _tidied(name, bundle.read(path)) for name, path in sources.items()}
+    configs = {"config.json": _model_config(companions.model)}
+    configs["added_tokens.json"] = companions.json("added_tokens.json")
+    for name in (CONFIG, SPECIAL_MAP):
+        settings = companions.json(name).items()
+        configs[name] = {key: value for key, value in settings if not REACHES_OUT.fullmatch(key)}
+    for name, content in configs.items():
+        _require_tokenizer_class(name, content)
+        if content:
+            files[name] = json.dumps(content).encode()
+    for name, text in companions.template_files():
+        place = "chat_template" if name == "default" else f"{file_names.TEMPLATE_FOLDER}/{name}"
+        files[f"{place}.jinja"] = text.encode()
+    return files
+
+
+def _tidied(name: str, data: bytes) -> bytes:
+    """Text as transformers would have saved it, so that an editor's BOM or CRLF is no token."""
+    if name.endswith(".json"):
+        json_of(name, data)
+    if name.endswith((".json", ".txt")):
+        return text_of(name, data).rstrip("\n").encode() + b"\n"
+    return data
+
+
+def _model_config(config: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: config[key] for key in MODEL_KEYS if key in config}
+    for part in ("encoder", "decoder"):
+        if isinstance(config.get(part), dict):
+            kept[part] = {key: config[part][key] for key in MODEL_KEYS if key in config[part]}
+    return kept
+
+
+def _require_tokenizer_class(name: str, config: dict[str, Any]) -> None:
+    stated = config.get("tokenizer_class")
+    if stated and not CLASS_NAME.fullmatch(str(stated)):
+        raise ExplorerError(
+            f"{name} names {str(stated)[:80]!r} as its tokenizer_class, which is not a tokenizer. "
+            "Name one, such as PreTrainedTokenizerFast."
+        )
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers advises on PyTorch and on deprecations, which is noise on a command line."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

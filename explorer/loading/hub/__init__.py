@@ -1,0 +1,1 @@
+"""Downloads tokenizer files from the Hugging Face Hub."""

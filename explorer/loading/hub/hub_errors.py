@@ -1,0 +1,62 @@
+"""Why the Hub did not give a repo's files, and what to do about it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from explorer import policy
+from explorer.errors import ExplorerError, one_line
+from explorer.loading.hub.address import Address
+
+
+@contextmanager
+def explaining(address: Address) -> Iterator[None]:
+    try:
+        yield
+    except ExplorerError:
+        raise
+    except Exception as error:
+        raise ExplorerError(_why(address, error)) from error
+
+
+def _why(address: Address, error: BaseException) -> str:
+    from huggingface_hub import errors
+
+    repo, public = address.repo, policy.current().public
+    by_hand = "This public page cannot sign in: download its files and drop them here."
+    # The client reports a refused file as one that its cache lacks.
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if isinstance(error, errors.GatedRepoError):
+        fix = by_hand if public else "Accept its terms on huggingface.co and set HF_TOKEN."
+        return f"{repo} is gated. {fix}"
+    if isinstance(error, errors.RevisionNotFoundError):
+        return f"{repo} has no revision {address.revision}. Check the part after the @."
+    if isinstance(error, errors.RemoteEntryNotFoundError):
+        return f"{repo} has no file {address.path}. Check the address."
+    if status == 401 and _is_about_the_token(error) and not public:
+        return (
+            f"The Hub refused your token (HTTP 401), so {repo} cannot be reached. It may have "
+            "expired: set a new HF_TOKEN, or run: hf auth login."
+        )
+    if status in (401, 404) or isinstance(error, errors.HFValidationError):
+        fix = "" if public else ", or set HF_TOKEN to a token that may read it"
+        return f"{repo} is not on the Hub, or is private. Check the spelling (owner/name){fix}."
+    if status == 403:
+        fix = by_hand if public else "Give your HF_TOKEN permission to read it, or ask its owner."
+        return f"The Hub refused access to {repo} (HTTP 403). {fix}"
+    if status == 429:
+        fix = "" if public else " Setting HF_TOKEN raises the limit."
+        return (
+            f"The Hub's rate limit stopped {repo}: too many requests (HTTP 429). "
+            f"Wait a few minutes and retry.{fix}"
+        )
+    cause = f"HTTP {status}" if status else one_line(error, 60)
+    return f"{repo} could not be downloaded from the Hub ({cause}). Check the network and retry."
+
+
+def _is_about_the_token(error: BaseException) -> bool:
+    """The Hub also answers 401 for a repo that does not exist, and then it says so."""
+    response = getattr(error, "response")  # noqa: B009 (only some errors have one)
+    was_sent = "authorization" in response.request.headers
+    return was_sent and response.headers.get("X-Error-Code") != "RepoNotFound"

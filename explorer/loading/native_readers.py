@@ -1,0 +1,158 @@
+"""One function for each file format, from its content to an engine of the format's own library."""
+
+import operator
+import re
+from binascii import a2b_base64
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, get_args
+
+from explorer.engines import byte_alphabet
+from explorer.engines.engine import CONTROL, AddedToken, Engine
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.ranks import RankEngine, RankTable, check_pattern
+from explorer.engines.spm import SentencePieceEngine
+from explorer.engines.symbols import Granularity, SymbolEngine
+from explorer.errors import ExplorerError
+from explorer.loading import catalogue, file_names, vocab_files
+from explorer.loading.config_files import Companions
+from explorer.loading.formats import FileFormat, Found
+from explorer.loading.schemas import Tekken, checked
+
+# Older Tekken files leave out their control tokens' names.
+TEKKEN_CONTROLS = (
+    "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] "
+    "[/TOOL_RESULTS] [TOOL_CALLS] [IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] "
+    "[SYSTEM_PROMPT] [/SYSTEM_PROMPT] [TOOL_CONTENT]"
+)
+
+
+def _with_facts(engine: Engine, **facts: Any) -> Engine:
+    engine.facts = replace(engine.facts, **facts)
+    return engine
+
+
+def ranks_from_vocab_json(found: Found) -> Engine:
+    """GPT-2's `vocab.json` numbers its tokens in the order of their merges: they are ranks."""
+    ordinary = (item for item in found.content.items() if not CONTROL.fullmatch(item[0]))
+    ranks = {byte_alphabet.spelling(piece): id_ for piece, id_ in ordinary}
+    return RankEngine(RankTable(ranks, catalogue.patterns()["gpt2"]))
+
+
+def _ranks(found: Found, companions: Companions) -> Engine:
+    ranks = {}
+    for number, line in enumerate(found.content.split("\n"), 1):
+        if line.strip():
+            try:
+                token, rank = line.split()
+                ranks[a2b_base64(token, strict_mode=True)] = int(rank)
+            except ValueError:
+                raise ExplorerError(
+                    f"{found.name}, line {number}: expected a base64 token and its rank. "
+                    "The file may be cut short: save it again."
+                ) from None
+    # A rank file has no pattern. That of the OpenAI encoding nearest in size is a fair start.
+    name = "gpt2" if len(ranks) < 75_000 else "cl100k" if len(ranks) < 150_000 else "o200k"
+    engine = RankEngine(RankTable(ranks, catalogue.patterns()[name]))
+    if added := _addable(engine, companions):
+        engine = engine.with_added(added)
+    return _with_facts(engine, assumed={"pattern": name})
+
+
+def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -> list[AddedToken]:
+    """A token keeps any id that it has, and takes no other's. The doctor reports the rest."""
+    vocabulary, tokens = engine.vocabulary, []
+    if not companions.lists_tokens():
+        return []
+    for token in companions.added_tokens(vocabulary.id_of, vocabulary.size):
+        if (known := vocabulary.id_of(token.content)) is not None:
+            tokens.append(token._replace(id=known))
+        elif token.id not in vocabulary.spellings:
+            tokens.append(token)
+    return tokens
+
+
+def _sentencepiece(found: Found, companions: Companions) -> Engine:
+    engine = SentencePieceEngine(found.content)
+    if file_names.MISTRAL_MODEL.fullmatch(found.name):
+        return _mistrals_own(engine, companions)
+    added = _addable(engine, companions)
+    return engine.with_added(added) if added else engine
+
+
+def _mistrals_own(engine: RankEngine | SentencePieceEngine, companions: Companions) -> Engine:
+    """Mistral's library never matches a typed control token, unless the user added some."""
+    added = _addable(engine, companions)
+    if all(token.id in engine.vocabulary.spellings for token in added):
+        return _with_facts(engine, parses_specials=False, maker="mistral")
+    return engine.with_added(added)
+
+
+def _tokenizer_json(found: Found, companions: Companions) -> Engine:
+    engine = HuggingFaceEngine(found.content)
+    own = {token.content for token in engine.library.get_added_tokens_decoder().values()}
+    listed = companions.added_tokens(engine.library.token_to_id, engine.vocabulary.size)
+    if not (added := [token._asdict() for token in listed if token.content not in own]):
+        return engine
+    added = [*found.content.get("added_tokens", ()), *added]
+    return HuggingFaceEngine({**found.content, "added_tokens": added})
+
+
+def _tekken(found: Found, companions: Companions) -> Engine:
+    tekken = checked(found.name, Tekken, found.content)
+    shift, ranks = tekken.config.default_num_special_tokens, {}
+    kept = found.content["vocab"][: max(tekken.config.default_vocab_size - shift, 0)]
+    for place, entry in enumerate(kept):
+        try:
+            ranks[a2b_base64(entry["token_bytes"])] = operator.index(entry["rank"])
+        except (KeyError, TypeError, ValueError):
+            raise ExplorerError(
+                f"{found.name} has no rank or no base64 token_bytes in entry {place:,} of its "
+                "vocab. Save or download it again."
+            ) from None
+    listed = {special.rank: special.token_str for special in tekken.special_tokens or ()}
+    known = listed or dict(enumerate(TEKKEN_CONTROLS.split()))
+    specials = {known.get(id_, f"<SPECIAL_{id_}>"): id_ for id_ in range(shift)}
+    check_pattern(tekken.config.pattern)
+    engine = RankEngine(RankTable(ranks, tekken.config.pattern, specials, shift=shift))
+    roles = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
+    return _with_facts(_mistrals_own(engine, companions), roles=roles)
+
+
+def _symbols(found: Found, companions: Companions) -> Engine:
+    ids, config = found.content, companions.settings
+    assumed: dict[str, Any] = {}
+    if "granularity" not in config:
+        words = [piece for piece in ids if re.fullmatch(r"\w+", piece)]
+        built = (any(w[:n] in ids and w[n:] in ids for n in range(len(w))) for w in words if w[1:])
+        assumed["granularity"] = "byte" if not words else "char" if all(built) else "word"
+    unknown = ids.get("<UNK>", ids.get("<unk>"))
+    if "unk_id" not in config and unknown is not None:
+        assumed["unk_id"] = unknown
+    stated = {**config, **assumed}
+    granularity, unk_id = str(stated["granularity"]).strip().lower(), stated.get("unk_id")
+    if granularity not in get_args(Granularity) or not isinstance(unk_id, int | None):
+        raise ExplorerError(
+            "tokenizer_config.json has a bad granularity or unk_id. "
+            'Use "byte", "char" or "word", and a whole number.'
+        )
+    return _with_facts(SymbolEngine(ids, granularity, unk_id), assumed=assumed)  # type: ignore[arg-type]
+
+
+def _merges_alone(found: Found, companions: Companions) -> Engine:
+    raise ExplorerError(
+        f"{found.name} looks like merges without a vocabulary. "
+        "Give the folder, with vocab.json or bpe_vocab.json in it."
+    )
+
+
+READERS: dict[FileFormat, Callable[[Found, Companions], Engine]] = {
+    FileFormat.TOKENIZER_JSON: _tokenizer_json,
+    FileFormat.SENTENCEPIECE: _sentencepiece,
+    FileFormat.TEKKEN: _tekken,
+    FileFormat.SYMBOLS: _symbols,
+    FileFormat.RANKS: _ranks,
+    FileFormat.VOCAB_JSON: vocab_files.vocab_json,
+    FileFormat.VOCAB_TXT: vocab_files.vocab_txt,
+    FileFormat.MERGES: _merges_alone,
+}

@@ -1,0 +1,1 @@
+"""Recipes: a few lines of TOML that derive a tokenizer from a base."""

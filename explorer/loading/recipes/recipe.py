@@ -1,0 +1,109 @@
+"""Recipes: a few lines of TOML that derive a tokenizer from a base. See docs/recipes.md."""
+
+import copy
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, get_args
+
+from explorer.engines.engine import ROLES, Engine, Facts, Role
+from explorer.engines.huggingface import STAGES, HuggingFaceEngine
+from explorer.engines.ranks import RankEngine
+from explorer.engines.spm import SentencePieceEngine
+from explorer.engines.symbols import Granularity, SymbolEngine
+from explorer.loading.recipes import recipe_engines
+from explorer.loading.recipes.recipe_text import VERSION, RecipeText
+
+RANKS = "a rank-based base, such as gpt2 or a .tiktoken file"
+# The keys that only some engines can obey.
+NEEDS: list[tuple[str, Any, str]] = [
+    ("pattern pattern_prefix replace_specials shift reserved", RankEngine, RANKS),
+    ("granularity unk_id", SymbolEngine, "a symbol BPE as its base"),
+    ("lowercase", HuggingFaceEngine, "a WordPiece base, such as a vocab.txt"),
+    ("prefix_space", HuggingFaceEngine, 'a vocab.json or tokenizer.json in "▁" style as its base'),
+    ("indentation", RankEngine | HuggingFaceEngine, f"a tokenizer.json, or {RANKS}"),
+    (
+        "specials added digits match_specials pad_to_multiple",
+        RankEngine | HuggingFaceEngine | SentencePieceEngine,
+        f"a tokenizer.json, a SentencePiece model, or {RANKS}",
+    ),
+]
+
+
+class Recipe(RecipeText):
+    def applied_to(self, base: Engine) -> Engine:
+        for keys, engines, needed in NEEDS:
+            for key in keys.split():
+                if key in self.values and not isinstance(base, engines):
+                    self.fail(key, f"{key} needs {needed}. Remove it, or change the base.")
+        engine = copy.copy(self._changed(base))
+        engine.facts = self._facts(base.facts, engine)
+        return engine
+
+    def _changed(self, base: Engine) -> Engine:
+        if isinstance(base, RankEngine):
+            return recipe_engines.ranks(self, base)
+        if isinstance(base, HuggingFaceEngine):
+            return recipe_engines.tokenizer_json(self, base)
+        if isinstance(base, SentencePieceEngine):
+            return recipe_engines.sentencepiece(self, base)
+        if isinstance(base, SymbolEngine):
+            granularity = self.values.get("granularity", base.granularity).lower()
+            if granularity not in get_args(Granularity):
+                self.fail("granularity", 'granularity must be "byte", "char" or "word".')
+            self.require_id(self.values.get("unk_id", 0), "unk_id", "unk_id is")
+            return SymbolEngine(base.ids, granularity, self.values.get("unk_id", base.unk_id))
+        return base
+
+    def _facts(self, before: Facts, engine: Engine) -> Facts:
+        """What the base's files said still holds, unless the recipe says otherwise."""
+        values, after = self.values, engine.facts
+        keeps_specials = not values.get("replace_specials")
+        keeps_ids = keeps_specials and not values.get("shift")
+        rebuilt = {
+            key: after.stored[key] for key in (*STAGES, "added_tokens") if key in after.stored
+        }
+        # SentencePiece itself matches none, but whoever adds one means to type it.
+        adds_controls = isinstance(engine, SentencePieceEngine) and "specials" in values
+        return replace(
+            after,
+            size=after.size and self._padded(after.size),
+            parses_specials=values.get("match_specials", adds_controls or before.parses_specials),
+            roles={
+                **after.roles,
+                **(before.roles if keeps_specials else {}),
+                **self._roles(engine),
+            },
+            wrapping=before.wrapping if keeps_ids else after.wrapping,
+            template=values.get("chat_template", before.template),
+            templates={} if "chat_template" in values else before.templates,
+            named_tokens=before.named_tokens if keeps_specials else {},
+            stop_ids=before.stop_ids if keeps_ids else (),
+            stop_source=before.stop_source if keeps_ids else None,
+            model_size=before.model_size if keeps_ids else None,
+            required=[*before.required, *map(str, values.get("required", ()))],
+            stored={**before.stored, **rebuilt},
+            assumed={key: value for key, value in before.assumed.items() if key not in values},
+        )
+
+    def _roles(self, engine: Engine) -> dict[Role, str]:
+        named = {role: self.values[role] for role in ROLES if role in self.values}
+        vocabulary = engine.vocabulary
+        for role, name in named.items():
+            if vocabulary and name not in engine.facts.specials and vocabulary.id_of(name) is None:
+                self.fail(
+                    role, f"{name!r} is not in the vocabulary. Check it, or add it as a special."
+                )
+        return named
+
+    def _padded(self, size: int) -> int:
+        multiple = self.values.get("pad_to_multiple") or 1
+        padded: int = -(-size // multiple) * multiple
+        self.require_id(padded - 1, "pad_to_multiple", "padding makes the last id")
+        return padded
+
+
+def restating(base: str, assumed: Mapping[str, Any]) -> str:
+    """A recipe that says aloud what loading assumed, for the user to change."""
+    values = {"version": VERSION, "base": base, **assumed}
+    return "".join(f"{key} = {json.dumps(v, ensure_ascii=False)}\n" for key, v in values.items())

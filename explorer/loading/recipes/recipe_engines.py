@@ -1,0 +1,185 @@
+"""What a recipe does to a base of each library, in that library's own way."""
+
+from dataclasses import replace
+from typing import Any
+
+import tiktoken
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+from explorer.engines.engine import AddedToken, Engine
+from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.ranks import RankEngine, check_pattern
+from explorer.engines.spm import SentencePieceEngine
+from explorer.errors import ExplorerError, explained
+from explorer.loading import catalogue
+from explorer.loading.convert.to_tokenizer_json import description_of, with_ids_pinned
+from explorer.loading.recipes import split_rules
+from explorer.loading.recipes.recipe_text import RecipeText
+from explorer.tokens import SPACE_MARK
+
+PIECE = ModelProto.SentencePiece
+
+
+def ranks(recipe: RecipeText, base: RankEngine) -> Engine:
+    table, shift = base.table, recipe.values.get("shift", 0)
+    inherited = {} if recipe.values.get("replace_specials") else table.specials
+
+    def known(key: str, name: str) -> int | None:
+        return (table.specials if key == "specials" else table.reserved).get(name)
+
+    ids = recipe.numbered(("specials", "reserved"), base.vocabulary.size, known)
+    changed = replace(
+        table,
+        pattern=_pattern(recipe, table.pattern),
+        specials={name: id_ + shift for name, id_ in inherited.items()} | ids["specials"],
+        reserved={name: id_ + shift for name, id_ in table.reserved.items()} | ids["reserved"],
+        shift=table.shift + shift,
+    )
+    if "added" not in recipe.values:
+        return RankEngine(changed)
+    # tiktoken has no added tokens but specials.
+    with recipe.blaming("added"):
+        converted = HuggingFaceEngine(description_of(RankEngine(changed)))
+    return tokenizer_json(replace(recipe, values={"added": recipe.values["added"]}), converted)
+
+
+def _pattern(recipe: RecipeText, pattern: str) -> str:
+    values = recipe.values
+    if "pattern" in values:
+        pattern = catalogue.patterns().get(values["pattern"], values["pattern"])
+        with recipe.blaming("pattern"):
+            _require_usable(pattern)
+    if prefix := values.get("pattern_prefix"):
+        pattern = prefix + ("" if prefix.endswith("|") else "|") + pattern
+        with recipe.blaming("pattern_prefix"):
+            _require_usable(pattern)
+    for key in split_rules.KINDS:
+        if key in values:
+            with recipe.blaming(key):
+                pattern = split_rules.in_pattern(pattern, key, values[key])
+                check_pattern(pattern)
+    return pattern
+
+
+def _require_usable(pattern: str) -> None:
+    check_pattern(pattern)
+    # tiktoken panics at an empty match, unless it has a token for one.
+    table = {bytes([byte]): byte for byte in range(256)} | {b"": 256}
+    probe = tiktoken.Encoding("probe", pat_str=pattern, mergeable_ranks=table, special_tokens={})
+    with explained("The pattern cannot split a short text", "Simplify it."):
+        if 256 in probe.encode("if a == 12:\n    B"):
+            raise ExplorerError("The pattern matches an empty text. Use + in place of * or ?.")
+
+
+def tokenizer_json(recipe: RecipeText, base: HuggingFaceEngine) -> Engine:
+    values = recipe.values
+    if not values.keys() & {"lowercase", "prefix_space", "specials", "added", *split_rules.KINDS}:
+        return base
+    description = base.description()
+    if "lowercase" in values:
+        needed = "a WordPiece base, such as a vocab.txt"
+        normalizer = _stage(
+            recipe, "lowercase", description["normalizer"], "BertNormalizer", needed
+        )
+        normalizer["lowercase"] = values["lowercase"]
+    if "prefix_space" in values:
+        needed = f'a base in "{SPACE_MARK}" style, with a Metaspace pre-tokenizer'
+        _stage(recipe, "prefix_space", description["pre_tokenizer"], "Metaspace", needed)
+        for stage in (description["pre_tokenizer"], description["decoder"]):
+            if stage and stage["type"] == "Metaspace":
+                stage["prepend_scheme"] = "always" if values["prefix_space"] else "never"
+    for key in split_rules.KINDS:
+        if key in values:
+            with recipe.blaming(key):
+                description = split_rules.in_pipeline(description, key, values[key])
+
+    tokens = _added_tokens(recipe, base)
+    listed = {token["content"]: token for token in description["added_tokens"]}
+    for token in tokens:
+        listed[token.content] = listed.get(token.content, token._asdict()) | {
+            "special": token.special
+        }
+    description["added_tokens"] = sorted(listed.values(), key=lambda token: token["id"])
+    engine = HuggingFaceEngine(description)
+    if all(engine.library.token_to_id(name) == token["id"] for name, token in listed.items()):
+        return engine
+    if isinstance(description["model"]["vocab"], list):
+        key = "specials" if "specials" in values else "added"
+        recipe.fail(
+            key, "a Unigram's ids can have no gap. Leave the ids out, or count on from its last."
+        )
+    return HuggingFaceEngine(with_ids_pinned(description))
+
+
+def _stage(recipe: RecipeText, key: str, stage: Any, kind: str, needed: str) -> Any:
+    if not stage or stage["type"] != kind:
+        recipe.fail(key, f"{key} needs {needed}. Remove it, or change the base.")
+    return stage
+
+
+def sentencepiece(recipe: RecipeText, base: SentencePieceEngine) -> Engine:
+    if not recipe.values.keys() & {"specials", "added", "digits"}:
+        return base
+    proto = ModelProto.FromString(base.data)
+    if "digits" in recipe.values:
+        _without_numbers(recipe, proto)
+    outside = list(base.added)
+    for token in _added_tokens(recipe, base):
+        kind = PIECE.CONTROL if token.special else PIECE.USER_DEFINED
+        if token.id < len(proto.pieces) and proto.pieces[token.id].type == kind:
+            continue
+        if token.id < len(proto.pieces) and proto.pieces[token.id].type == PIECE.NORMAL:
+            proto.pieces[token.id].type = kind
+        elif token.id == len(proto.pieces) and not base.added:
+            proto.pieces.add(piece=_as_piece(token.content, token.special), type=kind)
+        else:
+            # The model's own ids can have no gap.
+            outside.append(token._replace(normalized=False))
+    with recipe.blaming("specials" if "specials" in recipe.values else "added"):
+        return SentencePieceEngine(proto.SerializeToString(), outside)
+
+
+def _as_piece(name: str, special: bool) -> str:
+    return name if special else name.replace(" ", SPACE_MARK)
+
+
+def _without_numbers(recipe: RecipeText, proto: Any) -> None:
+    with recipe.blaming("digits"):
+        if split_rules.rule_for("digits", recipe.values["digits"]).pattern != split_rules.DIGIT:
+            raise ExplorerError(
+                'SentencePiece has no split pattern, so digits can only be "single". '
+                "For another rule, save it as a tokenizer.json, and build on that."
+            )
+    for piece in proto.pieces:
+        if piece.type == PIECE.NORMAL and piece.piece[1:] and split_rules.has_digit(piece.piece):
+            piece.type = PIECE.UNUSED
+
+
+def _added_tokens(
+    recipe: RecipeText, base: HuggingFaceEngine | SentencePieceEngine
+) -> list[AddedToken]:
+    """These libraries have one id for each token, and one token for each id."""
+    vocabulary = base.vocabulary
+
+    def known(key: str, name: str) -> int | None:
+        if isinstance(base, SentencePieceEngine):
+            name = _as_piece(name, key == "specials")
+        return vocabulary.id_of(name)
+
+    tokens: dict[int, AddedToken] = {}
+    for key, ids in recipe.numbered(("specials", "added"), vocabulary.size, known).items():
+        entries = recipe.stated(key)
+        for name, id_ in ids.items():
+            own, clash = known(key, name), None
+            if own is not None and own != id_:
+                clash = f"{name} has id {own} already"
+            elif id_ in tokens or (own is None and id_ in vocabulary.spellings):
+                holder = tokens[id_].content if id_ in tokens else vocabulary.piece(id_)
+                clash = f"id {id_} is taken by {holder}"
+            if clash:
+                fix = f'Write "next" in place of the id, or use one from {vocabulary.size} up.'
+                recipe.fail(key, f"{clash}. {fix}", entries[name][1])
+            is_special = key == "specials"
+            # As `add_tokens` and `add_special_tokens` have it.
+            tokens[id_] = AddedToken(id_, name, is_special, normalized=not is_special)
+    return sorted(tokens.values())

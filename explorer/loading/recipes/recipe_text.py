@@ -1,0 +1,143 @@
+"""What a recipe says, and on which line. docs/recipes.md explains the keys."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NoReturn, Self
+
+from explorer import policy
+from explorer.engines.engine import ROLES
+from explorer.errors import ExplorerError, one_line
+from explorer.loading.recipes import recipe_lines
+
+VERSION = 1
+TOKENS = (dict, list)
+KEYS: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("version", "shift", "pad_to_multiple", "unk_id"), (int,)),
+    **dict.fromkeys(("base", "name", *ROLES, "chat_template", "granularity"), (str,)),
+    **dict.fromkeys(("pattern", "pattern_prefix", "digits", "indentation"), (str,)),
+    **dict.fromkeys(("replace_specials", "match_specials", "lowercase", "prefix_space"), (bool,)),
+    **dict.fromkeys(("specials", "added", "reserved"), TOKENS),
+    "required": (list,),
+}
+EXPECTED = {
+    str: "text in quotes",
+    int: "a whole number, 0 or more",
+    bool: "true or false",
+    list: 'a list such as ["<s>"]',
+    dict: 'a table of lines such as "<s>" = 1',
+}
+RANGE = re.compile(r"\{(\d{1,7})\.\.(\d{1,7})\}")
+MOST_TOKENS = 20_000
+NEXT = "next"
+
+
+@dataclass(frozen=True)
+class RecipeText:
+    values: Mapping[str, Any]
+    file: str = "recipe"
+    text: str = ""
+
+    @classmethod
+    def parse(cls, file: str, text: str) -> Self:
+        policy.require_size(file, len(text), policy.current().recipe_bytes, "Use ranges in it.")
+        try:
+            recipe = cls(tomllib.loads(text), file, text)
+        except (ValueError, RecursionError) as error:
+            line = recipe_lines.line_of_mistake(text, str(error))
+            reason = one_line(error).rpartition(" (at ")[0] or one_line(error)
+            raise ExplorerError(
+                f"{file}, line {line}: this is not valid TOML: {reason}. "
+                "Correct it; text goes in quotes, and patterns in single quotes."
+            ) from None
+        for key, value in recipe.values.items():
+            if key not in KEYS:
+                near = difflib.get_close_matches(key.lower(), KEYS, n=1)
+                fix = f"Did you mean {near[0]}?" if near else f"Use: {', '.join(KEYS)}."
+                recipe.fail(key, f"{key} is not a recipe key. {fix}")
+            if type(value) not in KEYS[key] or (isinstance(value, int) and value < 0):
+                recipe.fail(
+                    key, f"{key} must be {' or '.join(map(EXPECTED.__getitem__, KEYS[key]))}."
+                )
+        specials, added, _ = map(recipe.stated, ("specials", "added", "reserved"))
+        for name in sorted(added.keys() & specials.keys()):
+            recipe.fail("added", f"{name} is in specials too. Keep only one.", added[name][1])
+        if recipe.values.get("version") != VERSION:
+            recipe.fail("version", f"a recipe for this release must say version = {VERSION}.")
+        if "base" not in recipe.values:
+            recipe.fail("base", 'there is no base. Add one, such as base = "gpt2".')
+        return recipe
+
+    def fail(self, key: str, message: str, name: str | None = None) -> NoReturn:
+        """`name` is a token of that key. What is missing is missing on the first line."""
+        line = recipe_lines.line_of(self.text, key, name) or 1
+        raise ExplorerError(f"{self.file}, line {line}: {message}")
+
+    @contextmanager
+    def blaming(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except ExplorerError as error:
+            self.fail(key, str(error))
+
+    def require_id(self, id_: int, key: str, what: str, name: str | None = None) -> None:
+        if id_ >= (limit := policy.current().highest_id):
+            message = f"{what} {id_:,}, and ids must be below {limit:,}. Use a smaller number."
+            self.fail(key, message, name)
+
+    def stated(self, key: str) -> dict[str, tuple[int | None, str]]:
+        """Each token's id, if any, and its entry. `"<x{0..2}>" = 7` is short for three."""
+        given = self.values.get(key, {})
+        entries: list[tuple[Any, Any]] = (
+            list(given.items()) if isinstance(given, dict) else [(name, NEXT) for name in given]
+        )
+        tokens: dict[str, tuple[int | None, str]] = {}
+        for entry, id_ in entries:
+            if not isinstance(entry, str):
+                self.fail(key, f'each token is text in quotes, as in {key} = ["<s>"].', str(entry))
+            is_id = type(id_) is int and id_ >= 0
+            if entry in KEYS and id_ != NEXT and (not is_id or KEYS[entry] == (int,)):
+                self.fail(key, f"{entry} is inside the [{key}] table. Move it above that.", entry)
+            if not entry or not (is_id or id_ == NEXT):
+                self.fail(key, 'each token needs a name and an id: "<s>" = 1, or = "next".', entry)
+            found = RANGE.search(entry)
+            numbers = range(int(found[1]), int(found[2]) + 1) if found else range(1)
+            if not numbers or len(tokens) + len(numbers) > MOST_TOKENS:
+                self.fail(key, f"a range must count up, to {MOST_TOKENS:,} tokens in all.", entry)
+            if is_id:
+                self.require_id(id_ + len(numbers) - 1, key, f"{entry} reaches id", entry)
+            for at, number in enumerate(numbers):
+                tokens[RANGE.sub(str(number), entry, 1)] = id_ + at if is_id else None, entry
+        return tokens
+
+    def numbered(
+        self, keys: tuple[str, ...], size: int, known: Callable[[str, str], int | None]
+    ) -> dict[str, dict[str, int]]:
+        """The final ids of the tokens under these keys, over a base of `size`.
+
+        One with no id keeps the base's, which `known(key, name)` gives, or else follows all others.
+        """
+        shift = self.values.get("shift", 0)
+        shifts = {key: 0 if key == "reserved" else shift for key in keys}
+        stated = {key: self.stated(key) for key in self.values if key in shifts}
+        taken = [
+            n + shifts[key] for key in stated for n, _ in stated[key].values() if n is not None
+        ]
+        free = max([size + shift - 1, *taken]) + 1
+        if shift:
+            self.require_id(free - 1, "shift", "the shift raises the last id to")
+        ids: dict[str, dict[str, int]] = {key: {} for key in shifts}
+        for key, tokens in stated.items():
+            for name, (id_, entry) in tokens.items():
+                if id_ is not None:
+                    ids[key][name] = id_ + shifts[key]
+                elif (own := known(key, name)) is not None:
+                    ids[key][name] = own + shift
+                else:
+                    self.require_id(free, key, f"{name} would get id", entry)
+                    ids[key][name] = free
+                    free += 1
+        return ids

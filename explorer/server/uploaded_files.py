@@ -1,0 +1,101 @@
+"""Work on the files that a visitor gave the page: one zip, or None for the samples."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from explorer import policy, worker
+from explorer.corpus import files, records
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
+from explorer.corpus.rows import Unreadable
+from explorer.counting import guarded, runner
+from explorer.counting.audit import data_set as auditing
+from explorer.errors import ExplorerError
+from explorer.inputs.chat.request import is_chat_record
+from explorer.loading.spec import Spec
+
+Source = Path | None
+Result = TypeVar("Result")
+# Enough to tell what an upload is.
+FILES_LOOKED_AT, ROWS_LOOKED_AT = 20, 10
+
+
+def files_in(source: Source, left_out: Callable[[str], object] = lambda name: None) -> list[File]:
+    return list(files.in_zip(source, files.Filter(), left_out)) if source else files.samples()
+
+
+def apart(function: Callable[..., Result], *args: Any) -> Result:
+    """A stranger's data set may unpack to any size, so it is read under a worker's limits."""
+    limits = policy.current()
+    if not limits.public:
+        return function(*args)
+    deadline = 2 * limits.deadline(limits.upload_bytes)
+    return worker.run_once("Reading the data set", function, *args, deadline=deadline)
+
+
+def holds_chats(source: Source) -> bool:
+    """Whether it is mostly a data set of chats, and not a repository with one among its files."""
+    found, chat_bytes = files_in(source), 0
+    candidates = [file for file in found if records.may_hold_records(file.name)]
+    largest = sorted(candidates, key=lambda file: -file.size)[:FILES_LOOKED_AT]
+    for file in largest:
+        with suppress(Unreadable):
+            rows = islice(Reader().rows(file), ROWS_LOOKED_AT)
+            chat_bytes += file.size * any(is_chat_record(record) for _, record in rows)
+    others = sum(file.size for file in found) - sum(file.size for file in candidates)
+    return chat_bytes > 0 and (2 * len(candidates) >= len(found) or chat_bytes > others)
+
+
+def count(
+    source: Source, tokenizers: Mapping[str, tuple[Spec, str]], reader: Reader, syntax: bool
+) -> pd.DataFrame:
+    return guarded.count(files_in(source), tokenizers, reader, syntax)
+
+
+def audit(source: Source, spec: Spec, max_length: int | None) -> pd.DataFrame:
+    with runner.cores(guarded.jobs()) as cores:
+        examiner = auditing.in_workers(spec, cores.width)
+        return auditing.audit_files(files_in(source), examiner, Reader(), cores, max_length)
+
+
+def named(source: Source, name: str) -> File:
+    """The name is looked up among the files, and is never a path."""
+    for file in files_in(source) if source is None or source.exists() else ():
+        if file.name == name:
+            return file
+    raise ExplorerError("That file is no longer on the server. Drop the files again.")
+
+
+def text_of(source: Source, name: str, reader: Reader) -> str:
+    """A file's text, or a corpus's first document."""
+    file, limit = named(source, name), policy.current().text_bytes
+    if not reader.is_corpus(file):
+        policy.require_size(name, file.size, limit, "Open a smaller file.")
+    data = b""
+    try:
+        for part in reader.parts(file, lambda row, reason: None):
+            data += part.own()
+            policy.require_size(f"The text of {name}", len(data), limit, "Open a smaller one.")
+            if data and not part.after:
+                break
+    except Unreadable as reason:
+        raise ExplorerError(f"{name} cannot be opened ({reason}).") from None
+    return data.decode()
+
+
+def record_of(source: Source, name: str, row: int) -> str:
+    """As JSON."""
+    with suppress(Unreadable):
+        for number, record in Reader().rows(named(source, name)):
+            if number == row:
+                text = json.dumps(record, ensure_ascii=False, indent=1, default=str)
+                limit = policy.current().prompt_bytes
+                policy.require_size(f"Row {row:,}", len(text), limit, "Open a shorter record.")
+                return text
+    raise ExplorerError(f"{name} has no row {row:,} any more. Drop the files again.")

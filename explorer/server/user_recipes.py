@@ -1,0 +1,145 @@
+"""A visitor's recipes: written in the page, sent again by it, or brought by a link."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from explorer.errors import ExplorerError
+from explorer.loading.recipes.recipe import Recipe, restating
+from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec
+from explorer.server import user_tokenizers
+from explorer.server.uploads import Upload, store
+from explorer.server.visitors import Visitor
+
+RECIPE_FILE = "recipe.toml"
+UNNAMED = "my-recipe"
+
+
+def add(visitor: Visitor, text: str, unnamed: str = UNNAMED) -> str:
+    """A recipe takes the place of the visitor's earlier one that states the same name."""
+    recipe = _parsed(text)
+    stated = recipe.values.get("name", unnamed)
+    name = _earlier_one(visitor, stated) or user_tokenizers.free_name(visitor, stated)
+    _define(visitor, name, text, user_tokenizers.add)
+    return name
+
+
+def _earlier_one(visitor: Visitor, stated: str) -> str | None:
+    if stated in visitor.recipes:
+        return stated
+    stem = user_tokenizers.plain_name(stated[:60])
+    for name, text in visitor.recipes.items():
+        # It was given a number if an upload had its name.
+        if name == stem or _parsed(text).values.get("name") == stated:
+            return name
+    return None
+
+
+def restore(visitor: Visitor, recipes: Mapping[str, str]) -> None:
+    """Recipes that loaded before, in any order. Each loads again only when it is a column."""
+    waiting = dict(recipes)
+
+    def restore_one(name: str) -> None:
+        text = waiting.pop(name)
+        base = _base_of(text).removeprefix(TRANSFORMERS)
+        if base in waiting:
+            restore_one(base)
+        user_tokenizers.require_plain(name)
+        _define(visitor, name, text)
+
+    while waiting:
+        restore_one(next(iter(waiting)))
+
+
+def adopt(visitor: Visitor, linked: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A link's recipes, as named and written here. They load nothing, and replace nothing."""
+    given: dict[str, str] = {}
+    adopted = []
+    for wanted, text in linked:
+        base = _base_of(text)
+        if given.get(base, base) != base:
+            text = _stating(text, "base", given[base])
+        # The same link may have been opened before.
+        known = (
+            name for name, own_text in visitor.recipes.items() if own_text == _named(text, name)
+        )
+        name = next(known, None) or user_tokenizers.free_name(visitor, wanted)
+        if name not in visitor.recipes:
+            _define(visitor, name, _named(text, name))
+        given[wanted] = name
+        adopted.append((name, visitor.recipes[name]))
+    return adopted
+
+
+def _named(text: str, name: str) -> str:
+    """Stating this name, so that an edit to it replaces this very recipe."""
+    stated = _parsed(text).values.get("name", UNNAMED)
+    return text if user_tokenizers.plain_name(stated) == name else _stating(text, "name", name)
+
+
+def _stating(text: str, key: str, value: str) -> str:
+    line = f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    if key not in _parsed(text).values:
+        return f"{line}\n" + text.removeprefix("\ufeff")
+    stated = rf"""^[\ufeff \t]*["']?{key}["']?[ \t]*=[^\r\n]*"""
+    restated = re.sub(stated, lambda _: line, text, count=1, flags=re.M)
+    if _parsed(restated).values[key] != value:
+        raise ExplorerError(f"The link's recipe must state its {key} on one plain line.")
+    return restated
+
+
+def _define(
+    visitor: Visitor,
+    name: str,
+    text: str,
+    define: Callable[[Visitor, Spec], object] = user_tokenizers.define,
+) -> None:
+    spec = _spec(visitor, name, text)
+    try:
+        define(visitor, spec)
+    finally:
+        user_tokenizers.delete_if_unused(visitor, spec.location)
+    visitor.recipes[name] = text
+
+
+def _spec(visitor: Visitor, name: str, text: str) -> Spec:
+    recipe = _parsed(text)
+    bases = []
+    # Loading says what is wrong with the base, and on which line.
+    with suppress(ExplorerError):
+        bases = list(user_tokenizers.chain(visitor.spec(recipe.values["base"])))
+    if any(base.source == "upload" and base.name == name for base in bases):
+        recipe.fail("base", f"{name} would build on itself. Give this recipe another name.")
+    is_own = bool(bases) and bases[-1].source in ("upload", "path")
+    path = store(visitor, [Upload(RECIPE_FILE, io.BytesIO(text.encode()))], len(text))
+    return Spec("upload", str(path), name, base=bases[0] if is_own else None)
+
+
+def _parsed(text: str) -> Recipe:
+    return Recipe.parse(RECIPE_FILE, text.removeprefix("\ufeff"))
+
+
+def _base_of(text: str) -> str:
+    return str(_parsed(text).values["base"])
+
+
+def origin(visitor: Visitor, name: str) -> tuple[Spec, list[str]]:
+    """What a tokenizer comes from in the end, and the recipes from there to it."""
+    chain = list(user_tokenizers.chain(visitor.spec(name)))
+    uploads = [spec.name for spec in reversed(chain) if spec.source == "upload"]
+    recipes = [other for other in uploads if other in visitor.recipes]
+    root = chain[-1]
+    if root.source == "upload" and root.name in visitor.recipes:
+        *_, root = user_tokenizers.chain(remote_spec(_base_of(visitor.recipes[root.name])))
+    return root, recipes
+
+
+def to_edit(visitor: Visitor, name: str) -> str:
+    """The recipe that it was made from, or one that states what was assumed."""
+    if name in visitor.recipes:
+        return _named(visitor.recipes[name], name)
+    assumed = visitor.loading(visitor.spec(name)).result().facts.assumed
+    return restating(name, {"name": f"{PurePosixPath(name).name}, edited", **assumed})

@@ -1,0 +1,19 @@
+import json
+
+
+def test_chat(cli, tmp_path):
+    record = b"\xef\xbb\xbf{'prompt': 'Hi', 'completion': 'Hello'}\r\n"
+    status, out, _ = cli("chat", "-t", "mistral-v3", "--max-length", "5", stdin=record)
+    assert status == 0
+    assert "⟨user⟩ Hi│[/INST]│⟨assistant⟩⟦ Hello│⟨cut⟩</s>⟧" in out
+    assert "2 of 6 trained (inferred)" in out and "cuts off 1 token, 1 trained" in out
+
+    (tmp_path / "own.jinja").write_text(
+        "{{ messages[0].content }}{{ '?' * add_generation_prompt }}"
+    )
+    flags = ("--template", tmp_path / "own.jinja", "--generation-prompt", "--json")
+    shown = json.loads(cli("chat", "-t", "gpt2", *flags, stdin=record)[1])["gpt2"]
+    assert (shown["text"], shown["ids"], shown["mask"]) == ("Hi?", [17250, 30], None)
+
+    status, out, error = cli("chat", "-t", "gpt2", "-t", "mistral-v3", stdin=record)
+    assert (status, "[INST]" in out, "no chat template" in error) == (2, True, True)

@@ -1,0 +1,61 @@
+"""Which files are counted. git itself is the reference."""
+
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+from explorer.corpus import files
+from tests.loading.test_files import written
+
+NAMES = ["a.py", "a.log", "b/a.py", "b/a.log", "b/c/a.py", "b/c/d.log", "c/b/a.py", "c/é x", "d"]
+GLOBS = "* ** */ *.log *.py a.* b b/ /b c/ /c b/* b/** b/**/ **/c b/**/a.py b/c /*/ d/ ?.py [bc]"
+
+
+def git(folder, *arguments):
+    return subprocess.check_output(["git", "-C", folder, *arguments]).decode()
+
+
+def listed(repo):
+    names = git(repo, "ls-files", "-zco", "--exclude-standard").split("\0")
+    return sorted(filter(None, names))
+
+
+def found(path, **patterns):
+    return sorted(os.path.relpath(file.name, path) for file in files.find([path], **patterns))
+
+
+def test_a_repository_gives_what_git_lists(tmp_path):
+    repo = written(tmp_path, dict.fromkeys([*NAMES, "gone", "build/x"], "x"))
+    git(repo, "init", "-q")
+    git(repo, "add", "a.log", "gone")
+    (repo / "gone").unlink()
+    written(repo, {".gitignore": "*.log\n!b/\nbuild/", ".git/info/exclude": "d"})
+    expected = [".gitignore", "a.log", "a.py", "b/a.py", "b/c/a.py", "c/b/a.py", "c/é x"]
+    assert found(repo) == expected == [name for name in listed(repo) if name != "gone"]
+    assert found(repo / "b") == ["a.py", "c/a.py"]
+    assert found(repo, include=["*.py"], exclude=["c/"]) == ["a.py", "b/a.py"]
+    assert found(repo / "build") == ["x"]
+    git(repo / "c", "init", "-q")
+    assert found(repo) == expected
+
+
+def test_a_zip_and_a_plain_folder_follow_gits_rules(tmp_path):
+    repo, plain = (written(tmp_path / name, dict.fromkeys(NAMES, "x")) for name in "rp")
+    git(repo, "init", "-q")
+    chance = random.Random(0)
+
+    def rules():
+        globs = chance.choices(GLOBS.split(), k=chance.randint(1, 4))
+        return "\n".join(chance.choice(["", "!"]) + glob for glob in globs)
+
+    for _ in range(60):
+        ignores = {".gitignore": rules(), "b/.gitignore": rules()}
+        for folder in (repo, plain):
+            written(folder, ignores)
+        packed = shutil.make_archive(tmp_path / "packed", "zip", plain)
+        left_out = []
+        kept = [file.name for file in files.in_zip(Path(packed), files.Filter(), left_out.append)]
+        assert found(plain) == kept == listed(repo), ignores
+        assert sorted(kept + left_out) == sorted([*NAMES, *ignores])

@@ -1,0 +1,51 @@
+"""Ids, and fill in the middle."""
+
+import pytest
+
+import explorer
+from explorer.inputs.fim import fim_prompt, marker_sets
+from explorer.inputs.prompt import Unsupported
+from explorer.inputs.settings import Settings
+from tests import references
+
+
+def test_fill_in_the_middle():
+    tokenizer = explorer.load("cl100k_base")
+    made = fim_prompt(tokenizer, "a return", Settings(cursor=4, order="psm"))
+    prompt = "<|fim_prefix|>a re<|fim_suffix|>turn<|fim_middle|>"
+    assert made.tokens.ids.tolist() == references.ids("cl100k_base", prompt)
+    assert made.roles == ["template", "prefix", "prefix", "template", "suffix", "template"]
+    assert "splits “ return”" in made.warnings[0]
+    assert "Healing takes off “ re”" in made.notes[0]
+    made = fim_prompt(tokenizer, "a return", Settings(cursor=1, order="spm"))
+    assert made.text == "<|fim_suffix|> return<|fim_prefix|>a<|fim_middle|>"
+    assert made.warnings == []
+    made = fim_prompt(tokenizer, "a return", Settings(cursor=1, order="megatron"))
+    assert made.text == "<|fim_prefix|><|fim_suffix|> return<|fim_middle|>a"
+    with pytest.raises(Unsupported):
+        fim_prompt(explorer.load("gpt2"), "a", Settings())
+
+
+def test_either_set_of_markers():
+    tokenizer = explorer.load("cl100k-starcoder")
+    sets = marker_sets(tokenizer)
+    assert sorted(some.prefix for some in sets) == ["<fim_prefix>", "<|fim_prefix|>"]
+    for some in sets:
+        made = fim_prompt(tokenizer, "ab", Settings(cursor=1, markers=some.prefix))
+        assert made.text == some.prefix + "a{}b{}".format(
+            *(some.prefix.replace("prefix", role) for role in ("suffix", "middle"))
+        )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("def f(", "):\n"), ("  x", " y"), ("", "é"), ("🦊", "")]
+)
+def test_mistral_fills_in_the_middle_as_its_library_does(before, after):
+    from mistral_common.protocol.fim.request import FIMRequest
+    from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
+
+    settings = Settings(cursor=len(before.encode()))
+    made = fim_prompt(explorer.load("mistral-v3"), before + after, settings)
+    expected = MistralTokenizer.v3().encode_fim(FIMRequest(prompt=before, suffix=after))
+    assert made.tokens.ids.tolist() == expected.tokens
+    assert made.text == f"<s>[SUFFIX]{after}[PREFIX]{before}"

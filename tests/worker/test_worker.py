@@ -1,0 +1,61 @@
+import os
+from dataclasses import replace
+
+import pytest
+
+import explorer
+from explorer import policy, worker
+from explorer.loading.spec import local_spec
+from explorer.worker.pool import Pool
+from tests.loading.test_files import RANKS, written
+
+
+@pytest.fixture
+def spec_with(tmp_path):
+    def make(pattern):
+        recipe = f"version = 1\nbase = 'r.tiktoken'\npattern = '{pattern}'"
+        return local_spec(written(tmp_path, {"r.tiktoken": RANKS, "r.toml": recipe}) / "r.toml")
+
+    return make
+
+
+def test_a_hang_is_stopped_and_the_next_call_works(spec_with):
+    spec = spec_with("a*b|a")
+    assert len(worker.run(explorer.Tokenizer.tokenize, spec, "ab")) == 1
+    with pytest.raises(explorer.ExplorerError, match="did not finish in 1 seconds"):
+        worker.run(explorer.Tokenizer.tokenize, spec, "a" * 400_000, deadline=1)
+    assert len(worker.run(explorer.Tokenizer.tokenize, spec, "ab")) == 1
+
+
+def test_a_panic_is_a_message(spec_with):
+    with pytest.raises(explorer.ExplorerError, match="could not encode"):
+        worker.run(explorer.Tokenizer.tokenize, spec_with(r"(?=z)|[\s\S]"), "z")
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "words"),
+    [(os.abort, (), "crashed"), (bytearray, (3 << 30,), "too much memory")],
+)
+def test_an_abort_or_greed_ends_only_the_worker(function, args, words):
+    with pytest.raises(explorer.ExplorerError, match=words):
+        worker.run_once("It", function, *args, deadline=30)
+
+
+@pytest.mark.parametrize(
+    ("limits", "alive"),
+    [
+        ({}, [True] * 3),
+        ({"workers": 2}, [False, True, True]),
+        ({"all_workers_bytes": 0}, [False, False, True]),
+    ],
+)
+def test_workers_stay_until_their_number_or_memory_is_too_much(limits, alive, monkeypatch):
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, **limits))
+    pool, workers = Pool(), []
+    for owner in range(3):
+        with pool.worker((owner, ""), patience=1) as one:
+            workers.append(one)
+            pool._measured = 0
+    assert [one.alive for one in workers] == alive
+    pool.stop_all()
+    assert not any(one.alive for one in workers)
