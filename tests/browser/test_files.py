@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from explorer.corpus.files import SAMPLES
 from tests import references
-from tests.counting.test_audit import chat, lines
+from tests.counting.audit.test_data_set import chat, lines
 from tests.loading.test_files import written
 
 NAMES = ("gpt2", "smollm2")

@@ -7,7 +7,7 @@ from distributed import Client, LocalCluster
 
 import explorer
 from tests import references
-from tests.counting.test_audit import MODEL, RECORDS, lines
+from tests.counting.audit.test_data_set import MODEL, RECORDS, lines
 from tests.loading.test_files import written
 
 

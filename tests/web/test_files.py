@@ -16,7 +16,7 @@ from explorer.web.core import corpora
 from explorer.web.files import results, tab, views
 from explorer.web.files.results import RESULT
 from tests import references
-from tests.counting.test_audit import chat, lines
+from tests.counting.audit.test_data_set import chat, lines
 from tests.web.page import Page
 
 

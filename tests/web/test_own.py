@@ -15,7 +15,7 @@ from explorer.server.visitors import Visitors
 from explorer.web.tokenizers import calls
 from tests.loading.test_catalogue import GOLDEN
 from tests.loading.test_files import FIM, RANKS, written
-from tests.loading.test_live import BYTES
+from tests.loading.test_python_objects import BYTES
 from tests.references import DATA
 from tests.web.page import Page
 

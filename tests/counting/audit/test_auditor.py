@@ -4,8 +4,8 @@ import tokenizers
 import explorer
 from explorer.counting.audit.auditor import PROBLEMS, audit_records
 from explorer.inputs.prompt import Unsupported
+from tests.inputs.chat.test_chat import CHATML, HI, random_chats
 from tests.inputs.styles import STYLES, small, tagged, turns, untagged
-from tests.inputs.test_chat import CHATML, HI, random_chats
 
 
 def exchange(asked, answered):
