@@ -1,4 +1,4 @@
-"""From tokens' bytes, or a library's offsets, to spans that tile the text."""
+"""Computes byte spans that tile a text, from its tokens' bytes or a library's offsets."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -26,7 +26,7 @@ def end_to_end(lengths: Ints) -> Spans:
 
 
 def nowhere(count: int) -> Spans:
-    """Hints that say nothing, for `by_search`."""
+    """Empty spans at offset 0, for calling `by_search` when the library gives no offsets."""
     return end_to_end(np.zeros(count, np.int64))
 
 

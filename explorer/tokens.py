@@ -1,4 +1,4 @@
-"""The value that every tokenizer yields, whatever library made it."""
+"""`Tokenization`: the ids, spans and kinds that every tokenizer yields for a text."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +17,8 @@ Flags = NDArray[np.bool_]
 
 
 class Kind(StrEnum):
+    """What a token is. PARTIAL starts or ends inside a character; BYTE is a byte fallback."""
+
     TEXT = "text"
     SPECIAL = "special"
     ADDED = "added"
@@ -104,12 +106,12 @@ class Tokenization:
         }
 
     def record(self) -> dict[str, Any]:
-        """For JSON: count, lossy, gaps, ids, pieces, starts, ends and kinds."""
+        """A dictionary for JSON: count, lossy, gaps, ids, pieces, starts, ends and kinds."""
         lists = {f"{name}s": values for name, values in self.columns().items()}
         return {"count": len(self), "lossy": self.lossy, "gaps": self.gaps, **lists}
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row a token: id, piece, start, end, kind."""
+        """A DataFrame with a row for each token: id, piece, start, end, kind."""
         import pandas as pd
 
         types = {"id": int, "piece": str, "start": int, "end": int, "kind": str}

@@ -1,4 +1,4 @@
-"""An account of a tokenizer that can leave the process where the tokenizer lives."""
+"""A picklable summary of a tokenizer, which a worker can send to the server."""
 
 import hashlib
 from itertools import islice

@@ -1,4 +1,4 @@
-"""Token healing: take a prompt back to where no longer token could have been cut short."""
+"""Token healing: remove a prompt's last tokens where a longer token could span its end."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -21,8 +21,9 @@ MOST_EXAMPLES = 12
 
 @dataclass(frozen=True)
 class Healed:
-    """`x = np.ara` keeps the ids of `x = np`, has the tail `.ara`, and offers `.arange`.
+    """The result of token healing.
 
+    `x = np.ara` keeps the ids of `x = np`, has the tail `.ara`, and offers `.arange`.
     If no token could run past the end, every id is kept and the rest is empty.
     """
 

@@ -1,11 +1,12 @@
 """The steps that made one token of a long text.
 
 Only the text near the token is replayed. Cutting a text can change the word at the cut, so a word
-is told only if it lies clear of the cuts and gives the very tokens that the whole text has there.
+is shown only if it lies clear of the cuts and gives the very tokens that the whole text has there.
 """
 
 from dataclasses import replace
 from itertools import accumulate, pairwise, takewhile
+from os.path import commonprefix
 from typing import NamedTuple
 
 from explorer.analysis.explain import Explanation, explain
@@ -16,7 +17,7 @@ from explorer.tokens import Tokenization, character_start
 
 # Bytes on each side of a token: first what is quick, then what should be enough.
 NEAREST, FARTHEST = 100, 1000
-# Of a word with more symbols or tokens than this, only the token's own part is told.
+# Of a word with more symbols or tokens than this, only the token's own part is shown.
 LONG_WORD = 48
 NEIGHBOURS = 4
 LONGEST_SHOWN = 120
@@ -32,7 +33,7 @@ class Excerpt(NamedTuple):
     goes_on: bool = False
 
     def within(self, reach: int) -> "Excerpt":
-        """Cut between tokens, so that what is left is most likely to be encoded as before."""
+        """The tokens within `reach` bytes. A cut between tokens is least likely to change any."""
         tokens, source = self.tokens, self.tokens.source
         low = int(tokens.starts[self.token]) - reach
         high = int(tokens.ends[self.token]) + reach
@@ -50,6 +51,8 @@ class Excerpt(NamedTuple):
 
 
 class TokenSteps(NamedTuple):
+    """What each stage of the tokenizer did to make one token."""
+
     # What the normalizer made of the text near the token. None if it changed nothing.
     normalized: str | None
     # The token's word among its neighbours.
@@ -70,12 +73,14 @@ class TokenSteps(NamedTuple):
 def steps_of_token(tokenizer: Tokenizer, excerpt: Excerpt, specials: SpecialsMode) -> TokenSteps:
     for reach in (NEAREST, FARTHEST):
         replay = _Replay(tokenizer, excerpt.within(reach), specials)
-        if told := replay.story():
-            return told
-    raise ExplorerError("The text near this token gives others, so its steps cannot be shown.")
+        if steps := replay.steps():
+            return steps
+    raise ExplorerError("This token depends on distant text, so its steps cannot be shown.")
 
 
 class _Replay:
+    """An excerpt, tokenized again on its own with every step recorded."""
+
     def __init__(self, tokenizer: Tokenizer, excerpt: Excerpt, specials: SpecialsMode) -> None:
         self.tokenizer, self.excerpt, self.specials = tokenizer, excerpt, specials
         text = excerpt.tokens.source.decode(errors="ignore")
@@ -90,13 +95,13 @@ class _Replay:
         self.ranges = [range(start, end) for start, end in pairwise(bounds)]
 
     def is_true(self, at: int) -> bool:
-        """Whether the whole text has this same word."""
+        """Whether the whole text has the same tokens for word number `at`."""
         cut_before = at == 0 and self.excerpt.offset > 0
         cut_after = at == len(self.words) - 1 and self.excerpt.goes_on
         same = all(self.replayed[index] in self.true for index in self.ranges[at])
         return same and not cut_before and not cut_after
 
-    def story(self) -> TokenSteps | None:
+    def steps(self) -> TokenSteps | None:
         wanted = self.true[self.excerpt.token]
         if wanted not in self.replayed:
             return None
@@ -135,15 +140,15 @@ class _Replay:
         whole = self.ranges[at]
         low, high = max(index - NEIGHBOURS, whole.start), min(index + NEIGHBOURS + 1, whole.stop)
         pieces = (self.tokenizer.engine.piece(id_) for id_, _, _ in self.replayed[low:high])
-        return "…" * (low > whole.start) + "".join(pieces) + "…" * (high < whole.stop)
+        before, after = "…" if low > whole.start else "", "…" if high < whole.stop else ""
+        return before + "".join(pieces) + after
 
     def _normalized(self, near: range) -> str | None:
-        """What these tokens' text adds to the text before it: a cut may get a prefix of its own."""
+        """These tokens' normalized text. It is taken in context, as a cut could add a prefix."""
         source, spans = self.excerpt.tokens.source, self.replayed[near.start : near.stop]
         start, end = character_start(source, spans[0][1]), character_start(source, spans[-1][2])
         before, both = (self._explain(source[:stop]).normalized or "" for stop in (start, end))
-        alike = takewhile(lambda pair: pair[0] == pair[1], zip(before, both, strict=False))
-        normalized = both[len(list(alike)) :]
+        normalized = both[len(commonprefix([before, both])) :]  # noqa: RUF071
         return None if normalized == source[start:end].decode(errors="ignore") else normalized
 
     def _explain(self, source: bytes) -> Explanation:
@@ -166,11 +171,11 @@ def _spans(tokens: Tokenization) -> list[tuple[int, int, int]]:
 
 
 def _shortened(word: str) -> str:
-    return word[:LONGEST_SHOWN] + "…" * (len(word) > LONGEST_SHOWN)
+    return word if len(word) <= LONGEST_SHOWN else word[:LONGEST_SHOWN] + "…"
 
 
 def _narrowed(word: Word, place: int) -> tuple[Word, int]:
-    """Only the steps of one token: no merge crosses a token's edge."""
+    """The word narrowed to the steps of one token. No merge crosses a token's edge."""
     joined = {merge.middle for merge in word.merges}
     edges = [edge for edge in range(len(word.symbols) + 1) if edge not in joined]
     # SentencePiece spells a symbol in bytes after merging, so that part is several tokens.

@@ -1,11 +1,11 @@
-"""Totals from gigatoken, for tokenizers on which it agrees with their own library."""
+"""`count --fast`: totals from gigatoken, where it agrees with the tokenizer's own library."""
 
 import base64
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, singledispatch
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from explorer.analysis.measure import Measured, Part, measure_all
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Unreadable
+from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.spm import SentencePieceEngine
@@ -41,25 +42,25 @@ def sample(files: Sequence[File], reader: Reader) -> list[str]:
 
 
 def agrees(tokenizer: Tokenizer, texts: list[str]) -> bool:
+    """Whether gigatoken takes this tokenizer, and gives its ids for these texts."""
     try:
         import gigatoken  # noqa: F401
     except ImportError:
         raise ExplorerError('--fast needs an extra. Run: pip install ".[fast]".') from None
     # The specials are added, as a text that holds one may not be in the sample.
     texts = [*texts, *(f"a {name} b" for name in list(tokenizer.facts.specials)[:20])]
-    shift = tokenizer.engine.table.shift if isinstance(tokenizer.engine, RankEngine) else 0
     with suppress(ExplorerError), _quietly(), explained("gigatoken refuses this tokenizer"):
-        encoder = _encoder(tokenizer)
-        return encoder is not None and all(
-            (encoder.encode(text) + shift).tolist() == tokenizer.tokenize(text).ids.tolist()
-            for text in texts
+        encoder, shift = _encoder(tokenizer.engine)
+        return all(
+            (encoder.encode(t) + shift).tolist() == tokenizer.tokenize(t).ids.tolist()
+            for t in texts
         )
     return False
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """gigatoken refuses some vocabularies by a panic, which Rust itself prints."""
+    """Silence standard error, where Rust prints the panic by which gigatoken refuses."""
     with Path(os.devnull).open("wb") as nowhere:
         errors = os.dup(2)
         os.dup2(nowhere.fileno(), 2)
@@ -71,8 +72,8 @@ def _quietly() -> Iterator[None]:
 
 
 def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]:
-    """The parts of a huge document need spans to check their cuts, so the library does those."""
-    encode = _encoder(tokenizer).encode
+    """Count each part. One that was cut from a huge document needs spans, and so the library."""
+    encode = _encoder(tokenizer.engine)[0].encode
     with explained("gigatoken failed", "Count without --fast."):
         return [
             measure_all(tokenizer, [part], spent=False)[0]
@@ -83,24 +84,38 @@ def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]
 
 
 @lru_cache(maxsize=8)
-def _encoder(tokenizer: Tokenizer) -> Any:
+def _encoder(engine: Engine) -> tuple[Any, int]:
     import gigatoken
 
-    engine = tokenizer.engine
-    if isinstance(engine, HuggingFaceEngine):
-        return gigatoken.Tokenizer.from_json(engine.library.to_str())
-    if isinstance(engine, SentencePieceEngine):
-        return gigatoken.Tokenizer.from_sentencepiece(engine.library.serialized_model_proto())
-    if not isinstance(engine, RankEngine) or engine.facts.restarts_every:
-        return None
+    return _converted(engine, gigatoken.Tokenizer)
+
+
+@singledispatch
+def _converted(engine: Engine, gigatoken: Any) -> tuple[Any, int]:
+    """gigatoken's encoder for an engine, and the number to add to its ids."""
+    raise ExplorerError(f"gigatoken cannot stand in for {engine.facts.library}.")
+
+
+@_converted.register
+def _from_json(engine: HuggingFaceEngine, gigatoken: Any) -> tuple[Any, int]:
+    return gigatoken.from_json(engine.library.to_str()), 0
+
+
+@_converted.register
+def _from_sentencepiece(engine: SentencePieceEngine, gigatoken: Any) -> tuple[Any, int]:
+    return gigatoken.from_sentencepiece(engine.library.serialized_model_proto()), 0
+
+
+@_converted.register
+def _from_ranks(engine: RankEngine, gigatoken: Any) -> tuple[Any, int]:
     table = engine.table
     scheme = next((SCHEMES[n] for n, p in catalogue.patterns().items() if p == table.pattern), None)
-    if scheme is None:
-        return None
+    if scheme is None or table.cuts_as_meta:
+        raise ExplorerError("gigatoken cannot split a text as this tokenizer does.")
     matched = table.specials if engine.facts.parses_specials else {}
     specials = {name: id_ - table.shift for name, id_ in matched.items()}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ranks.tiktoken")
         lines = (b"%s %d\n" % (base64.b64encode(data), rank) for data, rank in table.ranks.items())
         path.write_bytes(b"".join(lines))
-        return gigatoken.Tokenizer.from_tiktoken(path, scheme, specials)
+        return gigatoken.from_tiktoken(path, scheme, specials), table.shift

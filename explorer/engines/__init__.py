@@ -1,1 +1,1 @@
-"""The engines, one a file, and the `Tokenizer` that hides which one is at work. No I/O."""
+"""The engines, one for each library, and the `Tokenizer` that hides which one is at work."""

@@ -1,4 +1,4 @@
-"""A user's own object with `encode` and `decode`. Spans come from decoding."""
+"""The engine for a user's own object with `encode` and `decode`. Spans come from decoding."""
 
 import inspect
 import operator
@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from explorer import align
-from explorer.engines.engine import CONTROL, ROLES, Encoded, Facts
+from explorer.engines.engine import ROLES, Encoded, Engine, Facts
+from explorer.engines.special_names import looks_special
 from explorer.errors import ExplorerError, one_line
 from explorer.tokens import BROKEN, CODE, Kind
 
@@ -40,9 +41,7 @@ def users_code(what: str) -> Iterator[None]:
         raise ExplorerError(f"{what}: {type(error).__name__}: {one_line(error)}{place}") from error
 
 
-class CustomEngine:
-    vocabulary = None
-
+class CustomEngine(Engine):
     def __init__(self, target: Any) -> None:
         self._target = target
         # Nothing says that the user's class may be called from two threads.
@@ -69,7 +68,7 @@ class CustomEngine:
             specials,
             parses_specials=None,
             roles=roles,
-            wrapping=((), ()),  # Its own `encode` follows the switch.
+            wrapping=((), ()),  # The object's own `encode` adds BOS and EOS.
             local=False,
         )
 
@@ -103,12 +102,12 @@ class CustomEngine:
                 text = self._target.decode(ids, **self._keep)
             except (AttributeError, TypeError):
                 # Some decoders take only what their own encoder returns.
-                text = self._target.decode(self._like_its_own(ids), **self._keep)
+                text = self._target.decode(self._as_array(ids), **self._keep)
         if not isinstance(text, str | bytes):
             raise ExplorerError(f"decode() returned {type(text).__name__}. Return a str.")
         return text.decode(errors="replace") if isinstance(text, bytes) else text
 
-    def _like_its_own(self, ids: list[int]) -> Any:
+    def _as_array(self, ids: list[int]) -> Any:
         switches = {name: False for name in WRAP_SWITCHES if name in self._encode_options}
         sample = self._target.encode("a", **switches)
         return sample.new_tensor(ids) if hasattr(sample, "new_tensor") else np.array(ids, np.int64)
@@ -132,7 +131,7 @@ class CustomEngine:
             lengths[index] = len(spelled.encode())
             if count > 1:
                 codes[index : index + count] = CODE[Kind.PARTIAL]
-            elif ids[index] in specials or CONTROL.fullmatch(spelled):
+            elif ids[index] in specials or looks_special(spelled):
                 codes[index] = CODE[Kind.SPECIAL]
             context, index, position = index, index + count, position + len(spelled)
         unaligned_from = None
@@ -167,16 +166,13 @@ class CustomEngine:
         return (1, "") if not added else None
 
     def _is_whole(self, added: str, ids: list[int], end: int) -> bool:
-        """Tells half a character from a U+FFFD that the text really holds."""
+        """Whether decoded text ends in a whole character, which may be a typed U+FFFD."""
         if not added.endswith(BROKEN):
             return True
         left, right = ids[max(end - 3, 0) : end], ids[end : end + 3]
-        apart = self._decoded(*left) + self._decoded(*right)
+        separate = self._decoded(*left) + self._decoded(*right)
         together = self._decoded(*left, *right)
-        return REFUSED in apart + together or together.count(BROKEN) == apart.count(BROKEN)
-
-    def trace(self, text: str, parse: bool | None) -> None:
-        return None
+        return REFUSED in separate + together or together.count(BROKEN) == separate.count(BROKEN)
 
 
 def _parameters(function: Callable[..., object]) -> set[str]:

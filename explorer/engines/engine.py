@@ -1,13 +1,15 @@
-"""What an engine must provide, and the parts that several engines share."""
+"""`Engine`, the base class of every adapter to a tokenizing library, and its helpers."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
 from explorer import align
+from explorer.engines.special_names import LIKELY
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 from explorer.tokens import CODE, Ints, Kind
@@ -15,26 +17,50 @@ from explorer.tokens import CODE, Ints, Kind
 Role = Literal["bos", "eos", "pad", "unk"]
 ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
 Maker = Literal["mistral", "harmony", "llama3", "llama4"]
-# What a special token looks like, for sources that do not say which of their tokens are special.
-CONTROL = re.compile(
-    r"<\|[^|]+\|>|</?s>|<(pad|unk|mask|fim_\w+|[A-Z_]{3,})>|\[(PAD|UNK|CLS|SEP|MASK|BOS|EOS)\]"
-)
+CONTROL = re.compile(LIKELY.pattern + r"|<[A-Z_]{3,}>|<\|[^|]+\|>")
+
+
+class Stored(TypedDict, total=False):
+    """Settings as the tokenizer's files had them. A key is absent if no file has room for it."""
+
+    # From tokenizer.json, as parsed JSON. Loading clears the first three.
+    truncation: dict[str, Any] | None
+    padding: dict[str, Any] | None
+    dropout: float | None
+    added_tokens: list[dict[str, Any]] | None
+    normalizer: dict[str, Any] | None
+    pre_tokenizer: dict[str, Any] | None
+    decoder: dict[str, Any] | None
+    post_processor_tokens: list[tuple[int, str]]
+    # From tokenizer_config.json: bos_token and the like, added tokens, and add_bos_token.
+    config_roles: dict[Role, str]
+    config_tokens: dict[int, str]
+    config_adds: dict[Role, bool]
+    # From special_tokens_map.json.
+    map_roles: dict[Role, str]
+    # The model's config files that could not be parsed, each with its error message.
+    unreadable: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Facts:
     """What is known about a tokenizer besides its vocabulary."""
 
+    # The library's name, for display.
     library: str
     # BPE, WordPiece, Unigram, WordLevel or symbol BPE. None for a user's own class.
     model: str | None
     size: int | None
-    # Control tokens by name, and whether typing one gives that token by default.
+    # Special tokens by name, and whether typing one gives that token by default.
     specials: Mapping[str, int] = field(default_factory=dict)
     parses_specials: bool | None = True
     roles: Mapping[Role, str] = field(default_factory=dict)
     # The ids that the post-processor puts before and after a text, if there is one.
     wrapping: tuple[Sequence[int], Sequence[int]] | None = None
+    # Where `wrapping` is None: whether callers of this library add BOS and EOS themselves.
+    roles_imply_wrapping: bool = True
+    # Whether a normalizer may change the text before it is split.
+    normalizes: bool = False
     # "alphabet": every token is made of bytes. "fallback": bytes stand in for rare characters.
     bytes_as: Literal["alphabet", "fallback"] | None = None
     # The id that the model itself gives to text it cannot spell.
@@ -51,17 +77,23 @@ class Facts:
     model_size: int | None = None
     # Whose library defines its chat format, where no template does.
     maker: Maker | None = None
-    # What its configs tell `AutoTokenizer` to build: a class, or else a type of model.
+    # What the configs tell `AutoTokenizer` to build: a class, or else a type of model.
     transformers_class: str | None = None
+    by_transformers: bool = False
+    # The strings that a recipe requires to be single tokens.
     required: Sequence[str] = ()
-    # Settings as the files had them, before loading cleared any.
-    stored: Mapping[str, Any] = field(default_factory=dict)
+    stored: Stored = field(default_factory=Stored)
     # Recipe keys that the files left open, with the values assumed.
     assumed: Mapping[str, Any] = field(default_factory=dict)
     # Whether an edit changes only the tokens near it, so a part of a text can be previewed.
     local: bool = True
-    # It encodes each stretch of this many characters alone.
+    # The library encodes each stretch of this many characters separately.
     restarts_every: int | None = None
+
+    @property
+    def stated_wrapping(self) -> tuple[Sequence[int], Sequence[int]] | None:
+        """The ids that the library itself adds around a text. None where callers choose."""
+        return self.wrapping or (None if self.roles_imply_wrapping else ((), ()))
 
     @property
     def template_variables(self) -> dict[str, str]:
@@ -85,6 +117,8 @@ class AddedToken(NamedTuple):
 
 
 class Encoded(NamedTuple):
+    """An engine's result: the columns of a `Tokenization`, without the text."""
+
     ids: Ints
     starts: Ints
     ends: Ints
@@ -96,26 +130,44 @@ class Encoded(NamedTuple):
         return self._replace(starts=self.starts + offset, ends=self.ends + offset)
 
 
-class Engine(Protocol):
+class Engine(ABC):
+    """An adapter to one library. A subclass sets `facts` and `vocabulary`, and writes `encode`.
+
+    `parse` says whether a special token that is typed in the text becomes that token.
+    """
+
     facts: Facts
+    # None for an engine that cannot list its tokens, which must override `piece` and `decode`.
+    vocabulary: Vocabulary | None = None
 
-    @property
-    def vocabulary(self) -> Vocabulary | None: ...
-
-    def piece(self, id_: int) -> str: ...
-
+    @abstractmethod
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        """`bos_eos` is for an engine with no vocabulary; `Tokenizer` wraps the others."""
+        """Ids and spans. Ignore `bos_eos`, unless `facts.wrapping` cannot say what it adds."""
 
-    def decode(self, ids: list[int]) -> str: ...
+    def encode_many(self, texts: list[str], parse: bool | None) -> list[Encoded]:
+        return [self.encode(text, parse, False) for text in texts]
+
+    def piece(self, id_: int) -> str:
+        assert self.vocabulary
+        return self.vocabulary.piece(id_)
+
+    def decode(self, ids: list[int]) -> str:
+        assert self.vocabulary
+        return b"".join(map(self.vocabulary.spellings.__getitem__, ids)).decode(errors="replace")
 
     def trace(self, text: str, parse: bool | None) -> Trace | None:
-        """The steps from text to ids, or None where they are unknowable."""
+        """The steps from text to ids, or None if the library hides them."""
+        return None
+
+    def priorities(self) -> dict[int, float]:
+        """By id, higher first: a Unigram score, or how early a BPE merges. Empty if unknown."""
+        return {}
 
 
 def classified(
     vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.Spans, rewritten: bool = False
 ) -> Encoded:
+    """Ids and spans with each token's kind: the vocabulary's, or PARTIAL if it cuts a character."""
     codes = vocabulary.kind_codes.take(ids)
     if not source.isascii():
         inside = align.inside_character(source)
@@ -124,8 +176,8 @@ def classified(
     return Encoded(ids, *spans, codes, rewritten)
 
 
-def spare_typed_unknowns(encoded: Encoded, source: bytes, spellings: Sequence[bytes]) -> None:
-    """The unknown token typed out in full loses nothing, so it counts as special."""
+def mark_typed_unknowns(encoded: Encoded, source: bytes, spellings: Sequence[bytes]) -> None:
+    """Mark as special an unknown token that was typed out in full, since no text is lost."""
     for at in np.flatnonzero(encoded.kind_codes == CODE[Kind.UNKNOWN]).tolist():
         if source[encoded.starts[at] : encoded.ends[at]] == spellings[at]:
             encoded.kind_codes[at] = CODE[Kind.SPECIAL]
@@ -137,7 +189,7 @@ def is_rewritten(source: bytes, spelled: bytes) -> bool:
 
 
 def controls(ids: Sequence[int], start: int, end: int) -> Encoded:
-    """One typed special token, or any number of inserted ones."""
+    """Special tokens that share a span: one that was typed, or any number of inserted ones."""
     starts, ends = np.full(len(ids), start), np.full(len(ids), end)
     codes = np.full(len(ids), CODE[Kind.SPECIAL], np.uint8)
     return Encoded(np.array(ids, np.int64), starts, ends, codes)

@@ -22,7 +22,7 @@ def folded(text: str) -> str:
 
 
 def offsets(text: str, spellings: Sequence[bytes], unknown: Sequence[bool]) -> align.Spans:
-    """In characters. They are hints, as a library's own offsets are."""
+    """Each token's approximate span in characters, as hints for `align.by_offsets`."""
     parts = list(map(folded, text))
     plain = "".join(parts)
     owners = [index for index, part in enumerate(parts) for _ in part]

@@ -1,4 +1,4 @@
-"""A GGUF file's vocabulary, run by llama.cpp."""
+"""The engine for a GGUF file's vocabulary, run by llama.cpp."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,18 +9,18 @@ from explorer import align
 from explorer.engines import folding
 from explorer.engines.engine import (
     Encoded,
+    Engine,
     Facts,
     Role,
     classified,
     is_rewritten,
-    spare_typed_unknowns,
+    mark_typed_unknowns,
 )
 from explorer.engines.llama_client import LlamaClient
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
 from explorer.tokens import CODE, SPACE_MARK, Ints, Kind, readable
 
-LIBRARY = "llama.cpp"
 # The numbers are llama.cpp's: its types of vocabulary, and the bits of a token's attributes.
 SPM, BPE, WORDPIECE, UNIGRAM = 1, 2, 3, 4
 MODELS = {SPM: "BPE", BPE: "BPE", WORDPIECE: "WordPiece", UNIGRAM: "Unigram"}
@@ -29,10 +29,12 @@ KINDS = {1: Kind.UNKNOWN, 8: Kind.SPECIAL, 16: Kind.ADDED, 32: Kind.BYTE}
 NAMED = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 NAMED |= {"seperator": "sep", "cls": "cls", "mask": "mask"}
 TEMPLATE = "tokenizer.chat_template"
-MARKER = SPACE_MARK.encode()
+SPACE_BYTES = SPACE_MARK.encode()
 
 
-class LlamaCppEngine:
+class LlamaCppEngine(Engine):
+    vocabulary: Vocabulary
+
     def __init__(self, data: bytes, metadata: Mapping[str, Any]) -> None:
         """`data` is a GGUF file with no weights, and `metadata` its settings."""
         listed = metadata.get("tokenizer.ggml.tokens")
@@ -67,7 +69,7 @@ class LlamaCppEngine:
         }
         fallback = "fallback" if Kind.BYTE in kinds.values() else None
         self.facts = Facts(
-            LIBRARY,
+            "llama.cpp",
             MODELS.get(self._type, "WordLevel"),
             len(pieces),
             {pieces[n]: n for n, kind in kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN)},
@@ -96,9 +98,6 @@ class LlamaCppEngine:
         before = next(fits, len(added))
         return added[:before], added[before:]
 
-    def piece(self, id_: int) -> str:
-        return self.vocabulary.piece(id_)
-
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         source = text.encode()
         ids = self._ids(source, False, bool(parse))
@@ -109,22 +108,22 @@ class LlamaCppEngine:
         spans = align.by_spelling(source, spelled, self.vocabulary.lengths[ids])
         spans = spans or self._spans(text, ids, spellings)
         encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
-        spare_typed_unknowns(encoded, source, spellings)
+        mark_typed_unknowns(encoded, source, spellings)
         return encoded
 
     def _spans(self, text: str, ids: Ints, spellings: list[bytes]) -> align.Spans:
-        """llama.cpp gives no offsets, so the tokens are looked for in the text."""
+        """Spans found by searching the text for the tokens, since llama.cpp gives no offsets."""
         source = text.encode()
         if self._type in (WORDPIECE, UNIGRAM):
             unknown = self.vocabulary.kind_codes[ids] == CODE[Kind.UNKNOWN]
             hints = align.in_bytes(source, folding.offsets(text, spellings, unknown.tolist()))
             return align.by_offsets(source, hints, spellings, self.vocabulary.heads[ids])
         # A marker that was typed comes back as a space.
-        spaced = source.replace(MARKER, b" ") if self._type == SPM else source
+        spaced = source.replace(SPACE_BYTES, b" ") if self._type == SPM else source
         spans = align.by_search(spaced, align.nowhere(len(ids)), spellings, b"")
         if len(spaced) == len(source):
             return spans
-        data = np.frombuffer(source.replace(MARKER, b" \xff\xff"), np.uint8)
+        data = np.frombuffer(source.replace(SPACE_BYTES, b" \xff\xff"), np.uint8)
         places = np.append(np.flatnonzero(data != 0xFF), len(source))
         return align.Spans(places[spans.starts], places[spans.ends])
 
@@ -133,6 +132,3 @@ class LlamaCppEngine:
             # As its server prints them. `llama_detokenize` would also turn " ." into ".".
             return b"".join(self._printed[id_] for id_ in ids).decode(errors="replace")
         return bytes(self._library.call("decode", ids)).decode(errors="replace")
-
-    def trace(self, text: str, parse: bool | None) -> None:
-        return None

@@ -1,10 +1,10 @@
-"""Anything that a `tokenizer.json` describes, run by Hugging Face's `tokenizers`."""
+"""The engine for a `tokenizer.json`, run by Hugging Face's `tokenizers`."""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import tokenizers
@@ -14,10 +14,12 @@ from explorer.engines import byte_alphabet
 from explorer.engines.engine import (
     AddedToken,
     Encoded,
+    Engine,
     Facts,
+    Stored,
     classified,
     is_rewritten,
-    spare_typed_unknowns,
+    mark_typed_unknowns,
 )
 from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.steps import Trace
@@ -26,27 +28,34 @@ from explorer.errors import explained
 from explorer.tokens import Ints, Kind
 
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
-STAGES = ("normalizer", "pre_tokenizer", "decoder")
+STAGES: Final = ("normalizer", "pre_tokenizer", "decoder")
 # Stages that leave ordinary text as it is, so that the tokens' bytes alone give their spans.
 FAITHFUL = {"Sequence", "ByteLevel", "Split", "Digits", "Punctuation", "Metaspace", "NFC"}
 FAITHFUL |= {"Prepend", "Replace"}
 
 
-class HuggingFaceEngine:
+class HuggingFaceEngine(Engine):
+    vocabulary: Vocabulary
+
     def __init__(self, description: dict[str, Any]) -> None:
         """`description` is the parsed `tokenizer.json`."""
         model = description["model"]
-        stored = {key: description.get(key) for key in ("truncation", "padding", "added_tokens")}
-        stored["dropout"] = model.get("dropout")
         cleared = {"truncation": None, "padding": None, "model": {**model, "dropout": None}}
         with explained("tokenizers refuses it", "Save or export it again."):
             self.library = tokenizers.Tokenizer.from_str(json.dumps({**description, **cleared}))
             wrapping = _wrapping(self.library)
-        # As the library understood them: it forgives a file's stray keys and older spellings.
-        stored |= {stage: _state(getattr(self.library, stage)) for stage in STAGES}
-        model = _settings(self.library.model, model)
         self._post_processor = _state(self.library.post_processor)
-        stored["post_processor_tokens"] = list(_named_ids(self._post_processor))
+        stored = Stored(
+            truncation=description.get("truncation"),
+            padding=description.get("padding"),
+            dropout=model.get("dropout"),
+            added_tokens=description.get("added_tokens"),
+            post_processor_tokens=list(_named_ids(self._post_processor)),
+        )
+        # As the library understood them: it forgives a file's stray keys and older spellings.
+        for stage in STAGES:
+            stored[stage] = _state(getattr(self.library, stage))
+        model = _settings(self.library.model, model)
         # Some post-processors trim spaces out of the offsets.
         self.library.post_processor = None
 
@@ -69,6 +78,8 @@ class HuggingFaceEngine:
             {token.content: id_ for id_, token in self._added.items() if token.special},
             roles={} if unknown is None else {"unk": self.piece(unknown)},
             wrapping=wrapping,
+            roles_imply_wrapping=False,
+            normalizes=bool(stored["normalizer"]),
             bytes_as="alphabet" if byte_level else fallback,  # type: ignore[arg-type]
             unknown_id=unknown,
             stored=stored,
@@ -103,7 +114,7 @@ class HuggingFaceEngine:
         return Vocabulary(spellings, kinds, pieces, shadowed)
 
     def with_added(self, tokens: Sequence[AddedToken]) -> "HuggingFaceEngine":
-        """The library numbers a new token itself, whatever id it is given."""
+        """A copy with more tokens. The library numbers each itself, whatever id it is given."""
         description = self.description()
         description["added_tokens"] += [token._asdict() for token in tokens]
         return HuggingFaceEngine(description)
@@ -124,9 +135,6 @@ class HuggingFaceEngine:
 
     def _library_for(self, parse: bool | None) -> tokenizers.Tokenizer:
         return self.library if parse else self._literal_library
-
-    def piece(self, id_: int) -> str:
-        return self.vocabulary.piece(id_)
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         return self.encode_many([text], parse)[0]
@@ -151,7 +159,7 @@ class HuggingFaceEngine:
             spans = self._spans_from(hints, source, ids, spellings)
         encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
         if self.facts.unknown_id in self._added:
-            spare_typed_unknowns(encoded, source, spellings)
+            mark_typed_unknowns(encoded, source, spellings)
         return encoded
 
     def _spans_from(
@@ -172,13 +180,23 @@ class HuggingFaceEngine:
     def trace(self, text: str, parse: bool | None) -> Trace:
         return self._tracer.trace(text, self._library_for(parse))
 
+    def priorities(self) -> dict[int, float]:
+        model = self.description()["model"]
+        if model["type"] == "Unigram":
+            return {id_: score for id_, (_, score) in enumerate(model["vocab"])}
+        cut = len(model.get("continuing_subword_prefix") or "")
+        found: dict[int, float] = {}
+        for rank, (left, right) in enumerate(model.get("merges", ())):
+            found.setdefault(model["vocab"][left + right[cut:]], -rank)
+        return found
+
 
 def _state(stage: Any) -> Any:
     return None if stage is None else json.loads(stage.__getstate__())
 
 
 def _settings(model: Any, stated: dict[str, Any]) -> dict[str, Any]:
-    """Only what this kind of model takes from its file."""
+    """The settings that this kind of model takes from its file."""
     if isinstance(model, tokenizers.models.Unigram):
         return {key: stated.get(key) for key in ("vocab", "unk_id", "byte_fallback")}
     keys = ("unk_token", "byte_fallback", "continuing_subword_prefix", "end_of_word_suffix")
@@ -194,7 +212,7 @@ def _flatten(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
 
 
 def _named_ids(post_processor: dict[str, Any] | None) -> Iterator[tuple[int, str]]:
-    """A post-processor keeps its own copy of each id that it inserts."""
+    """The ids that a post-processor inserts, of which it keeps its own copy, with their names."""
     for part in _flatten(post_processor):
         yield from ((part[key][1], part[key][0]) for key in ("cls", "sep") if key in part)
         for token in part.get("special_tokens", {}).values():

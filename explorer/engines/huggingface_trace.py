@@ -1,4 +1,4 @@
-"""Follows a text through the stages of a `tokenizer.json`."""
+"""Traces a text through the stages of a `tokenizer.json`, for explanations."""
 
 import json
 from collections.abc import Iterator
@@ -87,8 +87,9 @@ class Tracer:
         model, fallbacks = self._model, {}
         symbols: list[str] = []
         for place, character in enumerate(word):
-            symbol = (model["continuing_subword_prefix"] or "") * (place > 0) + character
-            symbol += (model["end_of_word_suffix"] or "") * (place == len(word) - 1)
+            prefix = model["continuing_subword_prefix"] if place > 0 else None
+            suffix = model["end_of_word_suffix"] if place == len(word) - 1 else None
+            symbol = (prefix or "") + character + (suffix or "")
             if symbol in self._ids:
                 symbols.append(symbol)
                 continue

@@ -1,4 +1,4 @@
-"""Meta's own wrapper for Llama cuts a long text before tiktoken sees it, which changes ids."""
+"""The cuts that Meta's Llama wrapper makes in a long text before tiktoken, which change ids."""
 
 import re
 from collections.abc import Iterator

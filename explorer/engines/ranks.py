@@ -10,7 +10,7 @@ import tiktoken
 
 from explorer import align
 from explorer.engines import meta_cuts
-from explorer.engines.engine import AddedToken, Encoded, Facts, classified, joined
+from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, classified, joined
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Word, merge_by_rank
 from explorer.engines.vocabulary import Entry, Vocabulary
@@ -25,6 +25,8 @@ UNUSED_SPECIAL = {"\0unused\0": 2**31}
 
 @dataclass(frozen=True)
 class RankTable:
+    """All that defines a tiktoken encoding: merge ranks, a split pattern and special tokens."""
+
     ranks: Mapping[bytes, int]
     pattern: str
     # These two hold final ids. A reserved token is never matched in text.
@@ -35,13 +37,20 @@ class RankTable:
     # Whether a long text is first cut as Meta's wrapper cuts it.
     cuts_as_meta: bool = False
 
+    @classmethod
+    def of(cls, encoding: tiktoken.Encoding) -> "RankTable":
+        """The table of a live encoding. This is the only use of tiktoken's private parts."""
+        return cls(encoding._mergeable_ranks, encoding._pat_str, encoding._special_tokens)
+
 
 def check_pattern(pattern: str) -> None:
     with explained("The pattern is not a regular expression", "Correct it, in single quotes."):
         tiktoken.Encoding("check", pat_str=pattern, mergeable_ranks={b"a": 0}, special_tokens={})
 
 
-class RankEngine:
+class RankEngine(Engine):
+    vocabulary: Vocabulary
+
     def __init__(self, table: RankTable) -> None:
         self.table = table
         named = {**table.reserved, **table.specials}
@@ -57,7 +66,7 @@ class RankEngine:
         )
 
     def with_added(self, tokens: Sequence[AddedToken]) -> "RankEngine":
-        """tiktoken has no added tokens but specials."""
+        """A copy with more tokens, all special: tiktoken has no other kind of added token."""
         specials = {**self.table.specials, **{token.content: token.id for token in tokens}}
         return RankEngine(replace(self.table, specials=specials))
 
@@ -75,7 +84,7 @@ class RankEngine:
 
     @cached_property
     def _lengths(self) -> Ints:
-        """By rank, since a special may have taken a rank's id."""
+        """Each token's length in bytes. By rank, since a special may have taken a rank's id."""
         ranks = self.table.ranks
         lengths = np.zeros(self.vocabulary.size, np.int64)
         lengths[np.fromiter(ranks.values(), np.int64)] = np.fromiter(map(len, ranks), np.int64)
@@ -86,9 +95,6 @@ class RankEngine:
         """The bytes that no token holds."""
         missing = self.vocabulary.missing_bytes
         return missing and bytes(set(missing).difference(*self.table.ranks))
-
-    def piece(self, id_: int) -> str:
-        return self.vocabulary.piece(id_)
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         parts, offset = [], 0
@@ -104,7 +110,7 @@ class RankEngine:
         source = text.encode()
         if self._unspellable and len(source.translate(None, self._unspellable)) < len(source):
             # Spares the user tiktoken's panic.
-            raise _lacks(set(self._unspellable).intersection(source))
+            raise _missing_byte(set(self._unspellable).intersection(source))
         try:
             ranks = self._encoding.encode_to_numpy(text, disallowed_special=()).astype(np.int64)
         except BaseException as error:
@@ -118,7 +124,7 @@ class RankEngine:
 
     def _diagnosis(self, source: bytes) -> ExplorerError | None:
         if absent := set(self.vocabulary.missing_bytes).intersection(source):
-            return _lacks(absent)
+            return _missing_byte(absent)
         if any(len(run) > 900_000 for run in regex.findall(rb"\s{1000,}", source)):
             return ExplorerError("tiktoken cannot split a million spaces in a row. Shorten them.")
         return None
@@ -126,7 +132,7 @@ class RankEngine:
     def _spans_around_skipped(
         self, text: str, source: bytes, ranks: Ints, lengths: Ints
     ) -> align.Spans:
-        """tiktoken silently skips text that its pattern does not match."""
+        """Spans for a text of which tiktoken skipped the parts that its pattern does not match."""
         matches = [match.span() for match in regex.finditer(self.table.pattern, text)]
         starts, ends = align.in_bytes(source, align.as_columns(matches))
         size = len(source) + 1
@@ -138,8 +144,9 @@ class RankEngine:
         spellings = self._encoding.decode_tokens_bytes(ranks.tolist())
         return align.by_search(source, align.nowhere(len(ranks)), spellings, b"")
 
-    def decode(self, ids: list[int]) -> str:
-        return b"".join(map(self.vocabulary.spellings.__getitem__, ids)).decode(errors="replace")
+    def priorities(self) -> dict[int, float]:
+        table = self.table
+        return {rank + table.shift: -rank for data, rank in table.ranks.items() if len(data) > 1}
 
     def trace(self, text: str, parse: bool | None) -> Trace:
         def plain(part: str) -> Trace:
@@ -150,7 +157,7 @@ class RankEngine:
 
     @cached_property
     def _merge_ranks(self) -> dict[bytes, int]:
-        """A merge's place in the order of learning. The table also ranks the single bytes."""
+        """Each merge's place in the order of learning: its rank, not counting single bytes."""
         ranks = self.table.ranks
         merged = sorted((data for data in ranks if len(data) > 1), key=ranks.__getitem__)
         return {data: place for place, data in enumerate(merged)}
@@ -170,7 +177,7 @@ class RankEngine:
         return Word(word, "merges", ids, list(map(readable, symbols)), merges)
 
 
-def _lacks(absent: set[int]) -> ExplorerError:
+def _missing_byte(absent: set[int]) -> ExplorerError:
     return ExplorerError(
         f"The rank table has no token for byte 0x{min(absent):02X}, which this text needs. "
         "Add all 256 single bytes to it."

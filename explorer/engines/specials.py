@@ -13,7 +13,7 @@ SWALLOWED = -1
 
 
 class Specials:
-    """Of two tokens that start together, the longer wins. One that is not special always does."""
+    """A matcher of added tokens, longest first. Special ones match only with `parse`."""
 
     def __init__(self, ids: Mapping[str, int], added: Iterable[AddedToken] = ()) -> None:
         self.tokens = {name: AddedToken(id_, name, special=True) for name, id_ in ids.items()}

@@ -1,4 +1,4 @@
-"""SentencePiece models, run by `sentencepiece`."""
+"""The engine for a SentencePiece model, run by `sentencepiece`."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,15 @@ import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from explorer import align
-from explorer.engines.engine import AddedToken, Encoded, Facts, Role, classified, is_rewritten
+from explorer.engines.engine import (
+    AddedToken,
+    Encoded,
+    Engine,
+    Facts,
+    Role,
+    classified,
+    is_rewritten,
+)
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.engines.vocabulary import Vocabulary
@@ -23,7 +31,9 @@ KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED, 6: Kind.BYTE}
 MODELS = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "WordLevel"}
 
 
-class SentencePieceEngine:
+class SentencePieceEngine(Engine):
+    vocabulary: Vocabulary
+
     def __init__(self, data: bytes, added: Sequence[AddedToken] = ()) -> None:
         """`added` are tokens from beside the model's file, which the library knows nothing of."""
         self.data, self.added = data, added
@@ -69,6 +79,7 @@ class SentencePieceEngine:
             specials,
             parses_specials=any(token.special for token in added),
             roles={role: pieces[id_] for role, id_ in roles.items() if id_ >= 0},
+            normalizes=True,
             bytes_as="fallback" if model.trainer_spec.byte_fallback else None,
             unknown_id=library.unk_id(),
         )
@@ -76,8 +87,8 @@ class SentencePieceEngine:
     def with_added(self, tokens: Sequence[AddedToken]) -> "SentencePieceEngine":
         return SentencePieceEngine(self.data, [*self.added, *tokens])
 
-    def piece(self, id_: int) -> str:
-        return self.vocabulary.piece(id_)
+    def priorities(self) -> dict[int, float]:
+        return {id_: self.library.get_score(id_) for id_ in self.vocabulary.ordinary()}
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         return self._specials.encode(text, parse, self._encode_plain)
@@ -99,7 +110,7 @@ class SentencePieceEngine:
         return classified(vocabulary, source, ids, spans, rewritten)
 
     def _ids(self, text: str) -> Ints:
-        """The library's BPE slows down on a long text, so it gets one in parts where it can."""
+        """The ids, encoded in parts where that changes none: the library slows on a long text."""
         parts = PART.findall(text) if self._newline_stands_alone else [text]
         found = [self.library.encode(part, return_type="numpy") for part in parts or [""]]
         # Every part but the first starts with a newline, and gets a prefix that it should not.
@@ -108,25 +119,25 @@ class SentencePieceEngine:
         return ids.astype(np.int64)
 
     def decode(self, ids: list[int]) -> str:
-        def is_apart(id_: int) -> bool:
+        def is_literal(id_: int) -> bool:
             # The library decodes a control symbol to nothing, and knows no added token.
             return id_ >= self._size or bool(self.library.is_control(id_))
 
         return "".join(
-            "".join(map(self.piece, run)) if apart else self.library.decode(list(run))
-            for apart, run in groupby(ids, is_apart)
+            "".join(map(self.piece, run)) if literal else self.library.decode(list(run))
+            for literal, run in groupby(ids, is_literal)
         )
 
     def trace(self, text: str, parse: bool | None) -> Trace:
         return self._specials.trace(text, parse, self._trace_plain)
 
     def _trace_plain(self, text: str) -> Trace:
-        """There is no pre-tokenizer, but no piece crosses a place where a token starts a word."""
+        """The steps, by word. There is no pre-tokenizer, but no merge crosses a word's start."""
         ids, pieces = self.library.encode(text), self.library.encode(text, return_type=str)
         starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith(SPACE_MARK)]
         words = []
         for start, end in zip(starts, [*starts[1:], len(ids)], strict=False):
-            chosen = self._unspelled(ids[start:end], pieces[start:end])
+            chosen = self._whole_characters(ids[start:end], pieces[start:end])
             word = "".join(chosen)
             if self.facts.model == "BPE":
                 words.append(self._merge(word))
@@ -137,7 +148,7 @@ class SentencePieceEngine:
                 words.append(Word(word, "lookup", ids[start:end]))
         return Trace(self.library.normalize(text), words)
 
-    def _unspelled(self, ids: list[int], pieces: list[str]) -> list[str]:
+    def _whole_characters(self, ids: list[int], pieces: list[str]) -> list[str]:
         """The pieces, with byte tokens put back together into characters."""
         whole: list[str] = []
         pairs = zip(ids, pieces, strict=True)
@@ -161,7 +172,7 @@ class SentencePieceEngine:
 
     @cached_property
     def _ranks(self) -> dict[str, int]:
-        """The best score merges first."""
+        """Each piece's merge rank. The best score merges first."""
         places = {s: n for n, s in enumerate(sorted(set(self._scores.values()), reverse=True))}
         return {piece: places[score] for piece, score in self._scores.items()}
 

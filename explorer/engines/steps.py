@@ -1,4 +1,4 @@
-"""The tokenizing algorithms, written slowly enough to watch. They explain; they never count."""
+"""Step-by-step BPE, WordPiece and Unigram, used only for explanations and never for ids."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +29,8 @@ class Match(NamedTuple):
 
 
 class Split(NamedTuple):
+    """One way in which Unigram could split a word."""
+
     pieces: list[str]
     score: float
     # The characters among them that the vocabulary lacks.
@@ -56,6 +58,8 @@ class Word:
 
 
 class Trace(NamedTuple):
+    """The normalized text, and the steps for each of its words."""
+
     normalized: str
     words: list[Word]
 

@@ -11,7 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 from explorer import align
-from explorer.engines.engine import Encoded, Facts, classified
+from explorer.engines.engine import Encoded, Engine, Facts, classified
+from explorer.engines.special_names import POSSIBLE
 from explorer.engines.steps import Merge, Trace, Word
 from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import ExplorerError
@@ -20,10 +21,11 @@ from explorer.tokens import Ints, Kind
 Granularity = Literal["byte", "char", "word"]
 BLANKS = {" ": "<ws>", "\n": "<nl>"}
 BYTES = [f"<b:{byte:02X}>" for byte in range(256)]
-CONTROL = re.compile(r"<[^<>\s]+>")
 
 
-class SymbolEngine:
+class SymbolEngine(Engine):
+    vocabulary: Vocabulary
+
     def __init__(self, ids: Mapping[str, int], granularity: Granularity, unk_id: int | None):
         self.ids, self.granularity, self.unk_id = ids, granularity, unk_id
         macros = _macros(ids)
@@ -45,11 +47,11 @@ class SymbolEngine:
         joins = np.array([*sorted(self._joins()), (len(self._pieces) ** 2, 0)])
         self._pairs, self._joined = joins[:, 0].copy(), joins[:, 1].copy()
 
-        built = {self._pieces[place] for place in self._joined[:-1].tolist()}
+        ordinary = {*self._symbols, *(self._pieces[n] for n in self._joined[:-1].tolist())}
         specials = {
             piece: id_
             for piece, id_ in ids.items()
-            if CONTROL.fullmatch(piece) and piece not in self._symbols and piece not in built
+            if piece.startswith("<") and POSSIBLE.fullmatch(piece) and piece not in ordinary
         }
         self.vocabulary = self._vocabulary(spellings, specials)
         self.facts = Facts(
@@ -92,9 +94,6 @@ class SymbolEngine:
             if pieces[id_] != piece
         ]
         return Vocabulary(by_id, kinds, pieces, shadowed)
-
-    def piece(self, id_: int) -> str:
-        return self.vocabulary.piece(id_)
 
     def _fall_back(self, part: str) -> list[str]:
         if part in self._whole:
@@ -139,9 +138,6 @@ class SymbolEngine:
             )
         spans = align.Spans(bounds[:-1], bounds[1:])
         return classified(self.vocabulary, text.encode(), ids, spans)
-
-    def decode(self, ids: list[int]) -> str:
-        return b"".join(map(self.vocabulary.spellings.__getitem__, ids)).decode(errors="replace")
 
     def trace(self, text: str, parse: bool | None) -> Trace:
         parts = self._split.findall(text)

@@ -1,12 +1,12 @@
-"""The one face that every engine shows to the rest of the program."""
+"""`Tokenizer`: the interface through which the rest of the program uses any engine."""
 
 import operator
 import os
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from explorer.engines.engine import CONTROL, Encoded, Engine, Facts, Role, controls, joined
-from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.engine import Encoded, Engine, Facts, Role, controls, joined
+from explorer.engines.special_names import looks_special
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
@@ -41,7 +41,7 @@ class Tokenizer:
         """Cut a text into tokens.
 
         `specials` says how to read a special token typed in the text: "parse", "text", or None
-        for this tokenizer's habit. `bos_eos` adds what the tokenizer puts around a text.
+        for this tokenizer's default. `bos_eos` adds what the tokenizer puts around a text.
         """
         if not isinstance(text, str):
             raise ExplorerError(f"The text is {type(text).__name__}. Decode it to a str first.")
@@ -52,20 +52,18 @@ class Tokenizer:
         if before or after:
             end = len(source)
             encoded = joined([controls(before, 0, 0), encoded, controls(after, end, end)])
-        return self._over(source, encoded)
+        return self._result(source, encoded)
 
     def tokenize_many(
         self, texts: Sequence[str], specials: SpecialsMode = None
     ) -> list[Tokenization]:
-        """As `tokenize` on each, in one call where the library is faster that way."""
-        if not isinstance(self.engine, HuggingFaceEngine):
-            return [self.tokenize(text, specials) for text in texts]
+        """Tokenize several texts, in one batch where the library is faster that way."""
         cleaned = list(map(without_surrogates, texts))
-        with explained(f"{self.name} could not encode these texts", "The doctor may say why."):
+        with explained(f"{self.name} could not encode this text", "The doctor may say why."):
             found = self.engine.encode_many([text for text, _ in cleaned], self._parses(specials))
-        return [self._over(source, one) for (_, source), one in zip(cleaned, found, strict=True)]
+        return [self._result(data, one) for (_, data), one in zip(cleaned, found, strict=True)]
 
-    def _over(self, source: bytes, encoded: Encoded) -> Tokenization:
+    def _result(self, source: bytes, encoded: Encoded) -> Tokenization:
         ids, starts, ends, codes, rewritten, unaligned_from = encoded
         ids = ids.astype("int64", copy=False)
         piece = self.engine.piece
@@ -97,9 +95,7 @@ class Tokenizer:
 
     def is_special(self, id_: int) -> bool:
         piece = self.engine.piece(id_)
-        return piece in self.facts.specials or bool(
-            not self.vocabulary and CONTROL.fullmatch(piece)
-        )
+        return piece in self.facts.specials or (not self.vocabulary and looks_special(piece))
 
     def role_id(self, role: Role) -> int | None:
         name = self.facts.roles.get(role)
@@ -115,7 +111,7 @@ class Tokenizer:
         return [] if bos is None else [bos], [] if eos is None else [eos]
 
     def trace(self, text: str, specials: SpecialsMode = None) -> Trace | None:
-        with explained(f"{self.name} could not be followed through this text"):
+        with explained(f"{self.name} could not trace this text"):
             return self.engine.trace(without_surrogates(text)[0], self._parses(specials))
 
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[str]:

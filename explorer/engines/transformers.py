@@ -1,4 +1,4 @@
-"""A tokenizer as transformers built it. Whatever its class does to the files is already done."""
+"""The engines for a tokenizer object that transformers has built."""
 
 import json
 import threading
@@ -11,19 +11,17 @@ from explorer import align
 from explorer.engines.custom import CustomEngine
 from explorer.engines.engine import ROLES, Encoded, Engine, classified
 from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.transformers_internals import is_pure_python, overrides_encoding
 from explorer.errors import explained
 
 LIBRARY = "transformers"
-# A class with its own version of one of these does more than run its backend.
-ENCODING_METHODS = {"encode", "_encode_plus"}
-BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerBase"}
 
 
 def engine_for(real: Any) -> Engine:
     engine: Engine
     if hasattr(real, "backend_tokenizer"):
         engine = TransformersEngine(real)
-    elif any(cls.__name__ == "PythonBackend" for cls in type(real).__mro__):
+    elif is_pure_python(real):
         engine = PythonEngine(real)
     else:  # Such as the one that hands over to Mistral's library.
         engine = CustomEngine(real)
@@ -33,6 +31,7 @@ def engine_for(real: Any) -> Engine:
     engine.facts = replace(
         engine.facts,
         library=LIBRARY,
+        by_transformers=True,
         roles={role: named[f"{role}_token"] for role in ROLES if f"{role}_token" in named},
         named_tokens=named,
         template=templates.get("default"),
@@ -42,7 +41,7 @@ def engine_for(real: Any) -> Engine:
 
 
 class PythonEngine(CustomEngine):
-    """A class that is written in Python alone has no offsets, so it is asked as a user's own is."""
+    """A pure Python class of transformers. It has no offsets, so spans come from decoding."""
 
     def __init__(self, real: Any) -> None:
         self._added = {id_: str(token) for id_, token in real.added_tokens_decoder.items()}
@@ -67,13 +66,14 @@ class PythonEngine(CustomEngine):
 
 
 class TransformersEngine(HuggingFaceEngine):
+    """A class of transformers that has a `tokenizers` backend, which gives the offsets."""
+
     def __init__(self, real: Any) -> None:
         with explained("This tokenizer cannot be copied", "Wrap it in a class of your own."):
             description = json.loads(real.backend_tokenizer.to_str())
         super().__init__(description)
         self._real, self._lock = real, threading.Lock()
-        subclasses = (cls for cls in type(real).__mro__ if cls.__name__ not in BASE_CLASSES)
-        self._does_more = any(ENCODING_METHODS & set(vars(cls)) for cls in subclasses)
+        self._overrides_encoding = overrides_encoding(real)
         self.facts = replace(
             self.facts,
             parses_specials=not real.split_special_tokens,
@@ -82,7 +82,7 @@ class TransformersEngine(HuggingFaceEngine):
 
     def _aligned(self, text: str, encoding: Any, parse: bool | None) -> Encoded:
         encoded = super()._aligned(text, encoding, parse)
-        if not self._does_more:
+        if not self._overrides_encoding:
             return encoded
         with self._lock:
             found = self._real.encode(

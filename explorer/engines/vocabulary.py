@@ -1,4 +1,4 @@
-"""What each id of a tokenizer stands for."""
+"""`Vocabulary`: the bytes, piece and kind of each of a tokenizer's ids."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ from explorer.tokens import CODE, Ints, Kind, readable
 
 
 class Entry(NamedTuple):
+    """One token of a vocabulary."""
+
     id: int
     piece: str
     spelling: bytes
@@ -22,7 +24,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """A piece is a token as its file writes it (`Ġthe`); a spelling is its bytes (` the`)."""
+    """All tokens by id. A piece is as the file writes it (`Ġthe`); a spelling is bytes (` the`)."""
 
     spellings: Mapping[int, bytes]
     # Only the ids that are not plain text.

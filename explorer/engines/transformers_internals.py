@@ -1,0 +1,52 @@
+"""Imports transformers quietly, and holds every use of its private parts."""
+
+import logging
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+# A class that overrides one of these methods does more than run its `tokenizers` backend.
+ENCODING_METHODS = {"encode", "_encode_plus"}
+BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerBase"}
+# `catch_warnings` restores the wrong filters if two threads interleave.
+_lock = threading.RLock()
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Import transformers, and hide its advice to this thread on PyTorch and deprecations."""
+    thread, logger = threading.get_ident(), logging.getLogger("transformers")
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        return record.thread != thread or record.levelno > logging.WARNING
+
+    with _lock, warnings.catch_warnings(action="ignore"), ExitStack() as undo:
+        logger.addFilter(is_shown)
+        undo.callback(logger.removeFilter, is_shown)
+        import transformers  # noqa: F401 (this adds the handler that its other loggers use)
+
+        for handler in [*logger.handlers, *logging.root.handlers]:
+            handler.addFilter(is_shown)
+            undo.callback(handler.removeFilter, is_shown)
+        yield
+
+
+@cache
+def chat_template_utils() -> Any:
+    """The module with `render_jinja_template` and `get_json_schema`, which need no tokenizer."""
+    with quiet():
+        from transformers.utils import chat_template_utils
+
+    return chat_template_utils
+
+
+def overrides_encoding(tokenizer: object) -> bool:
+    subclasses = (cls for cls in type(tokenizer).__mro__ if cls.__name__ not in BASE_CLASSES)
+    return any(ENCODING_METHODS & set(vars(cls)) for cls in subclasses)
+
+
+def is_pure_python(tokenizer: object) -> bool:
+    return any(cls.__name__ == "PythonBackend" for cls in type(tokenizer).__mro__)
