@@ -1,1 +1,1 @@
-"""From a `Tokenization` to what is seen: in the page, a notebook, a file or a terminal."""
+"""Renders a `Tokenization` for the page, a notebook, a file or a terminal."""

@@ -1,4 +1,4 @@
-"""Cuts a text into rows, and a row into the stretches to draw."""
+"""Splits a text into rows, and each row into the segments to draw."""
 
 import re
 from bisect import bisect_right
@@ -14,13 +14,13 @@ from explorer.tokens import Flags, IdRows, Tokenization
 ROW_BYTES = 240
 # A long line is cut before a space if one is near, and never inside a character.
 LONG_ROW = re.compile(rb".{1,240}\Z|.{180,240}(?= )|.{1,240}(?![\x80-\xbf\n])|.{1,240}", re.S)
-# Only tokens of zero width can pile up beyond this.
-MOST_IN_ROW = 320
+# Only zero-width tokens can exceed this.
+MAX_ROW_TOKENS = 320
 PLAIN_TINTS, SPANNING_TINTS = 4, 3
 
 
 class Rows:
-    """A row is a line, or a part of a long one. Row n is the bytes bounds[n] to bounds[n + 1]."""
+    """A text's rows: its lines, with long ones split. Row n is bytes bounds[n] to bounds[n + 1]."""
 
     def __init__(self, source: bytes) -> None:
         self.line_starts = np.append(0, np.flatnonzero(np.frombuffer(source, np.uint8) == 10) + 1)
@@ -36,18 +36,18 @@ class Rows:
         return len(self.bounds) - 1
 
     def row_at(self, offset: int) -> int:
-        # numpy's own search lets go of the GIL, which costs more than it saves for one offset.
+        # numpy's searchsorted releases the GIL, which costs more than it saves for one offset.
         return min(bisect_right(self.bounds, offset), len(self)) - 1
 
     def line_numbers(self, first: int, stop: int) -> list[int | None]:
-        """None for a row that continues a line."""
+        """Each row's line number, or None for a row that continues a line."""
         starts = self.bounds[first : min(stop, len(self))]
         lines = self.line_starts.searchsorted(starts, "right")
         opens = self.line_starts[lines - 1] == starts
         return [n if new else None for n, new in zip(lines.tolist(), opens.tolist(), strict=True)]
 
 
-class Stretch(NamedTuple):
+class Segment(NamedTuple):
     """A token, or the part of it that lies in one row. A gap has no `token`."""
 
     token: int | None
@@ -68,15 +68,15 @@ class Cell:
     end: int
     low: int
     high: int
-    # By byte: whether every column cuts there alike. Only when differences are shown.
+    # For each byte, whether all columns tokenize it alike. None unless differences are shown.
     alike: Flags | None
-    # Its tokens' ids, kinds, lengths and distances from each other.
+    # The tokens' ids, kinds, lengths and the gaps between them, for `fingerprint`.
     packed: bytes
-    # The pieces of its tokens of no width, which are drawn in place of any text.
+    # The pieces of zero-width tokens, such as BOS, which have no source text to draw.
     pieces: tuple[str, ...] = ()
 
     def fingerprint(self) -> int:
-        """Equal for two cells that are drawn the same, wherever in the text they are."""
+        """A hash of the cell's appearance, which does not depend on its place in the text."""
         result, start, end = self.result, self.start, self.end
         first, last = start, end
         if self.packed:
@@ -107,35 +107,35 @@ class Cell:
     def _spanning_tint(self, start: int) -> int:
         return PLAIN_TINTS + self.rows.row_at(start) % SPANNING_TINTS
 
-    def stretches(self) -> Iterator[Stretch]:
+    def segments(self) -> Iterator[Segment]:
         # Tints restart in each row, so an edit repaints one row. A token that spans rows takes
         # a tint that the others never get, from the row where it starts.
         source, position = self.result.source, self.start
-        tokens = slice(self.low, min(self.high, self.low + MOST_IN_ROW))
+        tokens = slice(self.low, min(self.high, self.low + MAX_ROW_TOKENS))
         spans = zip(
             self.result.starts[tokens].tolist(), self.result.ends[tokens].tolist(), strict=True
         )
         for place, (start, end) in enumerate(spans):
             if start > position:
-                yield Stretch(None, position, start, 0, source[position:start])
+                yield Segment(None, position, start, 0, source[position:start])
             spanning = start < self.start or end > self.end
             tint = self._spanning_tint(start) if spanning else place % PLAIN_TINTS
             position = min(end, self.end)
             data = source[max(start, self.start) : position]
-            yield Stretch(self.low + place, start, end, tint, data)
+            yield Segment(self.low + place, start, end, tint, data)
         if position < self.end and tokens.stop == self.high:
-            yield Stretch(None, position, self.end, 0, source[position : self.end])
+            yield Segment(None, position, self.end, 0, source[position : self.end])
 
-    def clusters(self) -> Iterator[list[Stretch]]:
-        """The stretches, with those that share a character kept together."""
-        cluster: list[Stretch] = []
-        for stretch in self.stretches():
-            continues = stretch.data and stretch.data[0] & 0xC0 == 0x80
+    def clusters(self) -> Iterator[list[Segment]]:
+        """The segments, grouped so that those which share a character stay together."""
+        cluster: list[Segment] = []
+        for segment in self.segments():
+            continues = segment.data and segment.data[0] & 0xC0 == 0x80
             # Among pasted ids, a stray byte may follow a whole character.
             if cluster and (not continues or whole_text(cluster)):
                 yield cluster
                 cluster = []
-            cluster.append(stretch)
+            cluster.append(segment)
         if cluster:
             yield cluster
 
@@ -175,20 +175,20 @@ def cells(
     ]
     if (starts == ends).any():
         for cell in found:
-            own = slice(cell.low, min(cell.high, cell.low + MOST_IN_ROW))
+            own = slice(cell.low, min(cell.high, cell.low + MAX_ROW_TOKENS))
             empty = result.ids[own][result.starts[own] == result.ends[own]]
             cell.pieces = tuple(map(result.piece_of, empty.tolist()))
     return found
 
 
-def whole_text(cluster: list[Stretch]) -> str | None:
-    """The cluster's text if it is one stretch of whole characters."""
+def whole_text(cluster: list[Segment]) -> str | None:
+    """The cluster's text if it is one segment of whole characters."""
     try:
         return cluster[0].data.decode() if len(cluster) == 1 else None
     except UnicodeDecodeError:
         return None
 
 
-def shared_text(cluster: list[Stretch]) -> str:
-    """The characters that the stretches make together. Pasted ids may leave stray bytes."""
-    return b"".join(stretch.data for stretch in cluster).decode(errors="ignore")
+def shared_text(cluster: list[Segment]) -> str:
+    """The characters that the segments make together. Pasted ids may leave stray bytes."""
+    return b"".join(segment.data for segment in cluster).decode(errors="ignore")

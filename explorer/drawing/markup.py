@@ -1,4 +1,4 @@
-"""Cells as HTML. tokens.css gives them their look."""
+"""Renders cells of tokens as HTML, which tokens.css styles."""
 
 import re
 from collections.abc import Mapping
@@ -7,13 +7,21 @@ from html import escape
 from pathlib import Path
 
 from explorer import invisible
-from explorer.drawing.layout import MOST_IN_ROW, Cell, Rows, Stretch, cells, shared_text, whole_text
+from explorer.drawing.layout import (
+    MAX_ROW_TOKENS,
+    Cell,
+    Rows,
+    Segment,
+    cells,
+    shared_text,
+    whole_text,
+)
 from explorer.labels import Labelled, describe
 from explorer.tokens import KINDS, Flags, Kind, Tokenization
 
 STYLESHEET = Path(__file__).with_name("tokens.css")
 NOTEBOOK_TOKENS = 5000
-# The legend: each look's name in the page, and its meaning.
+# The legend: each token style's name in the page, and its meaning.
 LOOKS = {
     "special": ("special", "A control token, such as the end of a text. It is not ordinary text."),
     "added": ("added", "Added to the vocabulary by hand, and always matched whole."),
@@ -42,7 +50,7 @@ def visible(text: str) -> str:
 
 
 @lru_cache(maxsize=20_000)
-def _face(text: str) -> tuple[str, str]:
+def _class_and_content(text: str) -> tuple[str, str]:
     """A token's extra class and its content. One leading space needs no element."""
     if text[:1] == " " and text[1:].isprintable() and " " not in text[1:]:
         return " lead", " " + visible(text[1:])
@@ -54,51 +62,54 @@ def cell_html(cell: Cell) -> str:
     for cluster in cell.clusters():
         text = whole_text(cluster)
         if text is not None:
-            parts.append(_stretch_html(cell, cluster[0], *_face(text)))
+            parts.append(_segment_html(cell, cluster[0], *_class_and_content(text)))
         else:
-            chips = (_stretch_html(cell, s, " hex", s.data.hex(" ").upper()) for s in cluster)
+            chips = (_segment_html(cell, s, " hex", s.data.hex(" ").upper()) for s in cluster)
             glyph = f'<span class="glyph">{visible(shared_text(cluster))}</span>'
             parts.append(f'<span class="cluster">{glyph}{"".join(chips)}</span>')
-    if (hidden := cell.high - cell.low - MOST_IN_ROW) > 0:
+    if (hidden := cell.high - cell.low - MAX_ROW_TOKENS) > 0:
         parts.append(f'<span class="more">and {hidden:,} more</span>')
     return "".join(parts)
 
 
-def _stretch_html(cell: Cell, stretch: Stretch, look: str, content: str) -> str:
-    result, index = cell.result, stretch.token
-    span = f'data-s="{stretch.start - cell.start}" data-e="{stretch.end - cell.start}"'
+def _segment_html(cell: Cell, segment: Segment, classes: str, content: str) -> str:
+    result, index = cell.result, segment.token
+    span = f'data-s="{segment.start - cell.start}" data-e="{segment.end - cell.start}"'
     if index is None:
         if not result.dropped_bytes:
             return ""
-        return f'<span class="t dropped{look}" {span} title="dropped">{content}</span>'
+        return f'<span class="t dropped{classes}" {span} title="dropped">{content}</span>'
     id_, kind = result.ids.item(index), KINDS[result.kind_codes.item(index)]
-    unaligned = result.unaligned_from is not None and stretch.start >= result.unaligned_from
-    if stretch.start == stretch.end:
-        look = " hex" if unaligned or kind == Kind.PARTIAL else " inserted"
+    unaligned = result.unaligned_from is not None and segment.start >= result.unaligned_from
+    if segment.start == segment.end:
+        classes = " hex" if unaligned or kind == Kind.PARTIAL else " inserted"
         content = visible(result.piece_of(id_)[:80])
-    elif kind == Kind.TEXT and len(stretch.data) == stretch.end - stretch.start <= 16:
-        look += " plain" * stretch.data.isascii()
-    look += " unaligned" * unaligned + " goes-on" * (stretch.end > cell.end)
-    if cell.alike is not None and cell.alike[stretch.start]:
-        look += " alike"
+    elif kind == Kind.TEXT and len(segment.data) == segment.end - segment.start <= 16:
+        classes += " plain" if segment.data.isascii() else ""
+    if unaligned:
+        classes += " unaligned"
+    if segment.end > cell.end:
+        classes += " goes-on"
+    if cell.alike is not None and cell.alike[segment.start]:
+        classes += " alike"
     # Only a token's first row carries its id.
     identity = f' data-id="{id_}"'
-    if stretch.start < cell.start:
-        look, identity = look + " continued", ""
+    if segment.start < cell.start:
+        classes, identity = classes + " continued", ""
     if index in result.remarks:
         identity += f' data-remark="{result.remarks[index]}"'
     heading = ""
     if isinstance(result, Labelled):
-        heading, labels = _labels(result, index, is_first=stretch.start >= cell.start)
+        heading, labels = _labels(result, index, is_first=segment.start >= cell.start)
         identity += labels
     return (
-        f'{heading}<span class="t c{stretch.tint}{look}" data-kind="{kind}"{identity} '
+        f'{heading}<span class="t c{segment.tint}{classes}" data-kind="{kind}"{identity} '
         f'data-n="{index - cell.low}" {span}>{content}</span>'
     )
 
 
 def _labels(result: Labelled, index: int, is_first: bool) -> tuple[str, str]:
-    """What goes before the token, and its attributes."""
+    """A chat token's role heading, if it has one, and its HTML attributes."""
     label = result.label(index)
     attributes = f' title="{describe(result, index)}"'
     if label.role:
@@ -113,10 +124,11 @@ def _labels(result: Labelled, index: int, is_first: bool) -> tuple[str, str]:
 
 
 def grid_html(results: Mapping[str, Tokenization], limit: int, alike: Flags | None = None) -> str:
-    """A finished table of tokenizations side by side, with at most about `limit` tokens."""
+    """A static HTML table of tokenizations side by side, with at most about `limit` tokens."""
     columns = [(result, Rows(result.source)) for result in results.values()]
     heads = "".join(
-        f"<th>{escape(name)} <b>{len(result):,}</b> tokens{' (loses text)' * result.lossy}</th>"
+        f"<th>{escape(name)} <b>{len(result):,}</b> tokens"
+        f"{' (loses text)' if result.lossy else ''}</th>"
         for name, result in results.items()
     )
     lines, drawn, longest = [], 0, max(len(rows) for _, rows in columns)

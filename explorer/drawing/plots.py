@@ -1,4 +1,4 @@
-"""The look that all charts share."""
+"""The colours and layout that all charts share."""
 
 from collections.abc import Iterable
 from html import escape
@@ -18,12 +18,12 @@ def colours(names: Iterable[str]) -> dict[str, str]:
 
 
 def label(text: str) -> str:
-    """Plotly reads `<b>` and its kin in a label, and knows only some entities."""
+    """Text escaped for a Plotly label, which interprets tags and knows only some entities."""
     return escape(on_one_line(text), quote=False)
 
 
 def styled(figure: go.Figure, title: str, x: str = "", y: str = "", height: int = 460) -> go.Figure:
-    """The background is clear, and the page's stylesheet recolours the text in the dark."""
+    """The figure in the shared layout: transparent, so the page can recolour it in dark mode."""
     axis = {"gridcolor": GRID, "zerolinecolor": GRID, "automargin": True}
     return figure.update_layout(
         template="none",

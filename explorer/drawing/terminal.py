@@ -1,8 +1,8 @@
-"""Cells for a terminal: coloured where it can be, and with bars between tokens where not."""
+"""Renders tokens for a terminal: in colour, or else with bars between them."""
 
 from collections.abc import Iterator
 
-from explorer.drawing.layout import Cell, Rows, Stretch, cells, shared_text, whole_text
+from explorer.drawing.layout import Cell, Rows, Segment, cells, shared_text, whole_text
 from explorer.invisible import on_one_line
 from explorer.labels import Labelled
 from explorer.tokens import KINDS, Kind, Tokenization
@@ -24,17 +24,17 @@ def lines(result: Tokenization, colour: bool) -> Iterator[str]:
         for cluster in cell.clusters():
             text = whole_text(cluster)
             if text is not None:
-                parts.append(_drawn(cell, cluster[0], text, colour))
+                parts.append(_labelled_token(cell, cluster[0], text, colour))
             else:
-                chips = (_drawn(cell, s, s.data.hex(" ").upper(), colour) for s in cluster)
+                chips = (_labelled_token(cell, s, s.data.hex(" ").upper(), colour) for s in cluster)
                 parts.append(f"{on_one_line(shared_text(cluster))}⟨{'│'.join(chips)}⟩")
         if parts:
             yield ("" if colour else "│").join(parts)
 
 
-def _drawn(cell: Cell, stretch: Stretch, text: str, colour: bool) -> str:
-    """A role is named where it begins, and a run of trained tokens is put in ⟦ ⟧."""
-    result, index, drawn = cell.result, stretch.token, _token(cell, stretch, text, colour)
+def _labelled_token(cell: Cell, segment: Segment, text: str, colour: bool) -> str:
+    """A token with its chat labels: a role's name where it begins, ⟦ ⟧ around a trained run."""
+    result, index, drawn = cell.result, segment.token, _token(cell, segment, text, colour)
     if index is None or not isinstance(result, Labelled):
         return drawn
     label = result.label(index)
@@ -43,20 +43,20 @@ def _drawn(cell: Cell, stretch: Stretch, text: str, colour: bool) -> str:
         inside = 0 <= neighbour < len(result) and result.label(neighbour).trained
         return bool(label.trained and not inside)
 
-    if stretch.start >= cell.start:
+    if segment.start >= cell.start:
         heading = f"⟨{label.heading}⟩" if label.heading else ""
-        drawn = heading + "⟦" * is_edge(index - 1) + drawn
-    return drawn + "⟧" * (stretch.end <= cell.end and is_edge(index + 1))
+        drawn = f"{heading}⟦{drawn}" if is_edge(index - 1) else heading + drawn
+    return f"{drawn}⟧" if segment.end <= cell.end and is_edge(index + 1) else drawn
 
 
-def _token(cell: Cell, stretch: Stretch, text: str, colour: bool) -> str:
-    result, index = cell.result, stretch.token
+def _token(cell: Cell, segment: Segment, text: str, colour: bool) -> str:
+    result, index = cell.result, segment.token
     text = on_one_line(text)
     if index is None:
         return f"\x1b[9;31m{text.replace(' ', '·')}\x1b[0m" if colour else f"⟨dropped {text}⟩"
     kind = KINDS[result.kind_codes[index]]
-    if stretch.start == stretch.end:
+    if segment.start == segment.end:
         text = f"⟨+{on_one_line(result.piece_of(int(result.ids[index])))}⟩"
     if not colour:
         return f"⟨unknown {text}⟩" if kind == Kind.UNKNOWN else text
-    return f"\x1b[{STYLES.get(kind, f'30;48;5;{TINTS[stretch.tint]}')}m{text}\x1b[0m"
+    return f"\x1b[{STYLES.get(kind, f'30;48;5;{TINTS[segment.tint]}')}m{text}\x1b[0m"

@@ -1,10 +1,10 @@
-"""One state of a visitor's input, with what has been computed from it."""
+"""One version of a visitor's input, with what has been computed from it."""
 
 from collections.abc import Mapping
 
 from explorer.analysis.diff import Comparison
 from explorer.drawing.layout import Rows
-from explorer.drawing.level import level
+from explorer.drawing.side_by_side import paired_rows
 from explorer.inputs.document import Document
 from explorer.server.encodings import Encodings
 from explorer.server.previews import Change, Previews
@@ -12,7 +12,7 @@ from explorer.tokens import Tokenization
 
 
 class Outdated(Exception):
-    """The server does not hold the revision that the page is talking about."""
+    """The page asked about a revision that the server does not hold."""
 
 
 class Revision:
@@ -20,38 +20,38 @@ class Revision:
         self,
         number: int,
         document: Document,
-        own: Mapping[str, Document],
+        overrides: Mapping[str, Document],
         earlier: "Revision | None" = None,
         change: Change | None = None,
         sole_tokenizer: str | None = None,
     ) -> None:
-        """`own` holds the document of each column that has its own, by the column's name.
+        """`overrides` maps a column's name to the document that it shows in place of `document`.
 
         A column is named after its tokenizer, unless all have the `sole_tokenizer`.
         """
         self.number, self.document, self.sole_tokenizer = number, document, sole_tokenizer
-        self._documents = own
+        self._overrides = overrides
         # The text that every column shows, if they all show the same.
-        self.shared_text = document.source if document.is_plain_text and not own else None
+        self.shared_text = document.source if document.is_plain_text and not overrides else None
         self.encodings: Encodings = Encodings(earlier.encodings if earlier else None)
-        alike = earlier if earlier and earlier.document.settings == document.settings else None
-        self.previews: Previews = Previews(document, alike.previews if alike else None, change)
+        same = earlier if earlier and earlier.document.settings == document.settings else None
+        self.previews: Previews = Previews(document, same.previews if same else None, change)
         self._rows: dict[bytes, Rows] = {}
-        self._level: tuple[tuple[bytes, bytes], list[Rows]] | None = None
+        self._paired: tuple[tuple[bytes, bytes], list[Rows]] | None = None
         self._comparison: tuple[list[Tokenization], Comparison] | None = None
 
     def document_for(self, name: str) -> Document:
-        return self._documents.get(name, self.document)
+        return self._overrides.get(name, self.document)
 
     def rows(self, source: bytes) -> Rows:
         if source not in self._rows:
             self._rows[source] = Rows(source)
         return self._rows[source]
 
-    def level_rows(self, first: bytes, second: bytes) -> list[Rows]:
-        if self._level is None or self._level[0] != (first, second):
-            self._level = (first, second), level(first, second)
-        return self._level[1]
+    def paired_rows(self, first: bytes, second: bytes) -> list[Rows]:
+        if self._paired is None or self._paired[0] != (first, second):
+            self._paired = (first, second), paired_rows(first, second)
+        return self._paired[1]
 
     def comparison(self, results: list[Tokenization]) -> Comparison:
         if self._comparison is None or self._comparison[0] != results:

@@ -197,8 +197,8 @@ def findings_are_underlined_even_after_a_failed_call(app):
 
 def two_texts(app):
     app.page.get_by_role("radio", name="Two texts").check()
-    expect(app.page.locator("#parting")).to_contain_text("Shared prefix: 3 tokens")
-    expect(app.page.locator("#parting")).to_contain_text("trailing space")
+    expect(app.page.locator("#divergence")).to_contain_text("Shared prefix: 3 tokens")
+    expect(app.page.locator("#divergence")).to_contain_text("trailing space")
     app.page.get_by_role("textbox", name="First text").click()
     app.page.keyboard.press("End")
     app.page.keyboard.type(" 42")

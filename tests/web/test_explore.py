@@ -10,7 +10,7 @@ import pytest
 
 import explorer
 from explorer import worker
-from explorer.drawing.level import level
+from explorer.drawing.side_by_side import paired_rows
 from explorer.server import previews
 from explorer.server.revisions import Outdated
 from tests import references
@@ -157,29 +157,31 @@ def two(tokenizer, *texts):
     return page.view(edit={"text": texts[0][1] + texts[1][1]}, sides=sides).settle()
 
 
-def test_two_texts_say_where_they_part():
+def test_two_texts_say_where_they_diverge():
     page = two("gpt2", ("text", "é b\nc"), ("text", "é b\r\nc"))
     assert [page.ids(0), page.ids(1)] == [references.ids("gpt2", t) for t in ("é b\nc", "é b\r\nc")]
-    assert "Shared prefix: 2 tokens" in page.reply["parting"]["summary"]
-    assert "CRLF" in page.reply["parting"]["cause"]
-    assert page.call("inspect", name="Second", index=page.reply["parting"]["index"])["start"] == 4
+    assert "Shared prefix: 2 tokens" in page.reply["divergence"]["summary"]
+    assert "CRLF" in page.reply["divergence"]["cause"]
+    assert (
+        page.call("inspect", name="Second", index=page.reply["divergence"]["index"])["start"] == 4
+    )
 
 
 def test_either_of_two_texts_may_be_ids_or_a_chat():
     chat = '{"messages": [{"role": "system", "content": "Hi"}], "add_generation_prompt": false}'
     ids = references.ids("smollm2", "<|im_start|>system\nHi<|im_end|>\n")
     page = two("smollm2", ("ids", str(ids)), ("chat", chat))
-    assert page.reply["parting"]["summary"] == f"Both give the same {len(ids)} tokens."
+    assert page.reply["divergence"]["summary"] == f"Both give the same {len(ids)} tokens."
 
 
-def test_two_texts_are_level_wherever_their_lines_are_equal():
+def test_two_texts_line_up_wherever_their_lines_are_equal():
     chance = random.Random(0)
     lines = [f"line {number}\n".encode() for number in range(30)]
     for _ in range(200):
         sources = [b"".join(line for line in lines if chance.random() < 0.8) for _ in range(2)]
         shown = [
             [source[a:b] for a, b in pairwise(rows.bounds)]
-            for source, rows in zip(sources, level(*sources), strict=True)
+            for source, rows in zip(sources, paired_rows(*sources), strict=True)
         ]
         assert list(map(b"".join, shown)) == sources
         for line in set(shown[0]) & set(shown[1]) - {b""}:

@@ -13,31 +13,31 @@ from explorer.counting import summary
 from explorer.drawing.plots import label, styled
 
 Colours = Mapping[str, str]
-MOST_BARS = 25
-MOST_TILES = 600
-LONGEST_NAME = 30
+MAX_BARS = 25
+MAX_TILES = 600
+MAX_NAME_LENGTH = 30
+SPENT_NAMES = {"non_ascii": "non-ASCII", "control": "special or inserted"}
 SPENT_COLOURS = ("#5b6b8c", "#a9b4c9", "#3f8f7f", "#d9a441", "#b8664a", "#8e6bb0", "#555555")
 
 
 def _short(name: str) -> str:
-    return label(name if len(name) <= LONGEST_NAME else "…" + name[1 - LONGEST_NAME :])
+    return label(name if len(name) <= MAX_NAME_LENGTH else "…" + name[1 - MAX_NAME_LENGTH :])
 
 
 def legend_names(frame: pd.DataFrame) -> dict[str, str]:
-    lossy = set(frame.loc[frame["lossy"], "tokenizer"])
-    return {n: _short(n) + " (loses text)" * (n in lossy) for n in frame["tokenizer"].unique()}
+    names, lossy = frame["tokenizer"].unique(), set(frame.loc[frame["lossy"], "tokenizer"])
+    return {n: f"{_short(n)} (loses text)" if n in lossy else _short(n) for n in names}
 
 
 def _rows(frame: pd.DataFrame, by: str) -> tuple[pd.DataFrame, str]:
-    """The rows that fit a chart, and words for which they are."""
+    """The rows that fit in a chart, and a suffix for its title that says which those are."""
     table = summary.by_file(frame, by)
-    order = (
-        summary.most_different(frame)
-        if by == "file"
-        else table.sum(axis=1).nlargest(len(table)).index
-    )
-    which = f"the {MOST_BARS} of {len(table):,} that differ most" if by == "file" else "the largest"
-    return table.loc[order[:MOST_BARS]], f" ({which})" * (len(table) > MOST_BARS)
+    if by == "file":
+        order = summary.most_different(frame)[:MAX_BARS]
+        which = f" (the {MAX_BARS} of {len(table):,} that differ most)"
+    else:
+        order, which = list(table.sum(axis=1).nlargest(MAX_BARS).index), " (the largest)"
+    return table.loc[order], which if len(table) > MAX_BARS else ""
 
 
 def _ticks(names: pd.Index) -> dict[str, object]:
@@ -53,7 +53,7 @@ def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
             x=list(range(len(table))),
             y=table[name].tolist(),
             name=shown,
-            marker={"color": colours[name], "pattern_shape": "/" * (shown != _short(name))},
+            marker={"color": colours[name], "pattern_shape": "" if shown == _short(name) else "/"},
             customdata=list(table.index) if by == "file" else None,
             hovertext=[label(row) for row in table.index],
             hovertemplate="%{hovertext}<br>%{y:,} tokens",
@@ -61,21 +61,21 @@ def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
     # Plotly would hide a name that leans over the edge.
     leaning = {"autotickangles": [0, -50, -90], "ticklabeloverflow": "allow"}
     figure.update_xaxes(showgrid=False, zeroline=False, **leaning, **_ticks(table.index))
-    longest = min(max(map(len, table.index)), LONGEST_NAME)
+    longest = min(max(map(len, table.index)), MAX_NAME_LENGTH)
     return styled(figure, f"Tokens by {by}{which}", y="tokens", height=310 + 6 * longest)
 
 
 def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:
     table, which = _rows(frame, by)
     extra = table.div(table[baseline].where(table[baseline] > 0), axis=0) - 1
-    reach = float(np.nanmax(extra.abs().to_numpy(), initial=0.05))
+    extreme = float(np.nanmax(extra.abs().to_numpy(), initial=0.05))
     names = legend_names(frame)
     figure = go.Figure(
         go.Heatmap(
             z=extra.to_numpy().tolist(),
             x=[f"\u200b{names[name]}" for name in table.columns],
-            zmin=-min(reach, 1.5),
-            zmax=min(reach, 1.5),
+            zmin=-min(extreme, 1.5),
+            zmax=min(extreme, 1.5),
             colorscale=[[0, "#4393c3"], [0.5, "#f3f1ec"], [1, "#e0794f"]],
             colorbar={"tickformat": "+.0%", "thickness": 12},
             texttemplate="%{z:+.0%}",
@@ -94,13 +94,13 @@ def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:
 
 
 def treemap(frame: pd.DataFrame, colours: Colours, tokenizer: str) -> go.Figure:
-    """The largest files are tiles. The rest count toward their folders."""
+    """A treemap of the largest files. The others count toward their folders."""
     tokens = frame[frame["tokenizer"] == tokenizer].set_index("file")["tokens"]
     sizes: Counter[PurePosixPath] = Counter()
     for name, size in tokens.items():
         for path in (PurePosixPath(str(name)), *PurePosixPath(str(name)).parents):
             sizes[path] += size
-    files = {PurePosixPath(name): name for name in tokens.nlargest(MOST_TILES).index}
+    files = {PurePosixPath(name): name for name in tokens.nlargest(MAX_TILES).index}
     tiles = sorted({folder for path in files for folder in (path, *path.parents)})
     figure = go.Figure(
         go.Treemap(
@@ -159,9 +159,7 @@ def spent_on(frame: pd.DataFrame) -> go.Figure:
             x=totals[category].tolist(),
             y=[f"\u200b{names[name]}" for name in totals["tokenizer"]],
             orientation="h",
-            name={"non_ascii": "non-ASCII", "control": "special or inserted"}.get(
-                category, category
-            ),
+            name=SPENT_NAMES.get(category, category),
             marker_color=colour,
             hovertemplate="%{x:,} tokens",
         )

@@ -1,4 +1,4 @@
-"""What `--plot` writes: one HTML file that needs no network."""
+"""The self-contained HTML file of charts that `--plot` writes."""
 
 from collections.abc import Sequence
 from html import escape

@@ -1,4 +1,4 @@
-"""The chart of a count against the code's syntax."""
+"""The chart of how well tokens line up with the code's syntax."""
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -24,18 +24,12 @@ SPENT_ON = {
 
 def chart(frame: pd.DataFrame, colours: Colours) -> go.Figure:
     lexed = frame[frame["lexed_tokens"].notna()]
-    title = (
-        f"How well do tokens fit the syntax? ({plural(lexed['file'].nunique(), 'file')} of code)"
-    )
+    files = plural(lexed["file"].nunique(), "file")
+    title = f"How well do tokens fit the syntax? ({files} of code)"
     if lexed.empty:
-        figure = go.Figure().add_annotation(
-            text="Pygments has no lexer for these.", showarrow=False
-        )
-        return (
-            styled(figure, title, height=160)
-            .update_xaxes(visible=False)
-            .update_yaxes(visible=False)
-        )
+        figure = styled(go.Figure(), title, height=160)
+        figure.add_annotation(text="Pygments has no lexer for these files.", showarrow=False)
+        return figure.update_xaxes(visible=False).update_yaxes(visible=False)
     totals, names = summary.grouped(lexed), legend_names(lexed)
     # A name that looks like a number must stay a name.
     rows = [f"\u200b{names[name]}" for name in totals["tokenizer"]]

@@ -1,1 +1,1 @@
-"""The grid of tokens, kept in step with the input."""
+"""The Explore tab: the grid of tokens, updated as the input changes."""

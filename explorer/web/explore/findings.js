@@ -7,7 +7,7 @@ import { overlap } from "./pointing.js";
 import { connectSyntax } from "./syntax.js";
 import { ask, events } from "./viewer.js";
 
-// They wait for a pause in the typing.
+// Findings are fetched only after typing has paused this long.
 const PAUSE_MS = 500;
 
 /** @type {Record<string, [start: number, end: number, message: string][]> | null} */
@@ -36,7 +36,7 @@ function clear() {
 async function fetchFindings() {
   const asked = timer;
   const reply = await ask("findings").catch((error) => {
-    // So that the next time the columns settle, they are asked for again.
+    // So that the findings are fetched again the next time the columns settle.
     if (timer === asked) timer = 0;
     throw error;
   });

@@ -4,7 +4,7 @@ import { $, all, make } from "../core/dom.js";
 
 const ROW_PX = 22;
 // Browsers cannot scroll an element much taller than this.
-const TALLEST_PX = 8_000_000;
+const MAX_HEIGHT_PX = 8_000_000;
 // Rows are drawn this far below the screen, so that a small scroll finds them.
 const SPARE_PX = 5 * ROW_PX;
 
@@ -27,11 +27,11 @@ let [first, total, unit] = [0, 0, ROW_PX];
 let [measuredAt, atEnd] = [0, false];
 let place = { row: 0, shift: 0 };
 
-/** From the top of the first spacer, which is where `scrollTop` counts from. */
+/** An element's offset from the first spacer, which is where `scrollTop` counts from. */
 const topOf = (/** @type {HTMLElement} */ element) => element.offsetTop - $("#above").offsetTop;
-const sightHeight = () => $("#grid").clientHeight - $("#heads").offsetHeight;
+const visibleHeight = () => $("#grid").clientHeight - $("#heads").offsetHeight;
 
-/** The top row in sight, and how far it is scrolled out. A hidden grid keeps its last place. */
+/** The top visible row, and how far it is scrolled out. A hidden grid keeps its last place. */
 function measure() {
   const { scrollTop, scrollHeight, clientHeight } = $("#grid");
   if (!clientHeight) return place;
@@ -52,58 +52,58 @@ function measure() {
   return place;
 }
 
-/** @type {ReturnType<typeof survey> | null} Measuring forces a layout, which a keystroke can skip. */
-let surveyed = null;
+/** @type {ReturnType<typeof measureViewport> | null} Measuring forces a layout. */
+let cachedViewport = null;
 
-/** What to ask the server for. */
-export function wanted() {
-  surveyed ??= survey();
-  return surveyed;
+/** The rows to ask the server for, and the cells that it need not send. */
+export function viewport() {
+  cachedViewport ??= measureViewport();
+  return cachedViewport;
 }
 
-function survey() {
+function measureViewport() {
   const { row } = measure();
-  const height = Math.max(sightHeight(), 300);
+  const height = Math.max(visibleHeight(), 300);
   const bottom = $("#grid").scrollTop + height;
-  const inSight = [...drawn].filter(([n, e]) => n >= row && topOf(e) + e.offsetHeight <= bottom);
+  const visible = [...drawn].filter(([n, e]) => n >= row && topOf(e) + e.offsetHeight <= bottom);
   const spare = Math.max(Math.floor((bottom - topOf($("#below"))) / ROW_PX), 0);
   const usualRow = Math.max($("#rows").offsetHeight / (drawn.size || 1), ROW_PX);
   // Rows may wrap, so those that are drawn now are a better guess than as many as would fit.
-  const expected = inSight.length ? inSight.length + spare : Math.floor(height / usualRow);
+  const expected = visible.length ? visible.length + spare : Math.floor(height / usualRow);
   // After a jump, every row is new and slow to draw.
-  const beyond = Math.max(Math.round(SPARE_PX / usualRow), inSight.length ? 3 : 1);
+  const beyond = Math.max(Math.round(SPARE_PX / usualRow), visible.length ? 3 : 1);
   return {
     row,
     rows: Math.min(Math.min(expected, Math.ceil(height / ROW_PX)) + beyond, 120),
-    in_sight: Math.max(inSight.length + (first + drawn.size >= total ? spare : 0), 1),
+    in_sight: Math.max(visible.length + (first + drawn.size >= total ? spare : 0), 1),
     elements: Math.round(Math.min(Math.max(($("#grid").clientWidth * height) / 350, 1800), 3400)),
     have: Object.fromEntries([...cache].map(([key, [, elements]]) => [key, elements])),
   };
 }
 
 /** Whether the user has scrolled far enough from this row to need others. */
-export function hasLeft(/** @type {number} */ asked) {
-  surveyed = null;
+export function hasScrolledFrom(/** @type {number} */ asked) {
+  cachedViewport = null;
   const { row } = measure();
-  return Math.abs(row - asked) > 2 || (row !== asked && (isBare() || row < first));
+  return Math.abs(row - asked) > 2 || (row !== asked && (needsMoreRows() || row < first));
 }
 
 /** Whether the drawn rows end before the screen does. */
-export const isBare = () =>
-  first + drawn.size < total && topOf($("#below")) < $("#grid").scrollTop + sightHeight();
+export const needsMoreRows = () =>
+  first + drawn.size < total && topOf($("#below")) < $("#grid").scrollTop + visibleHeight();
 
-/** The user may have scrolled since the last scroll event. Call it before anything is redrawn. */
+/** Records a scroll that no event has reported yet. Call it before anything is redrawn. */
 export function notePlace() {
   if ($("#grid").scrollTop !== measuredAt) measure();
 }
 
-/** The cells that `wanted` says the page has. Another reply may replace them before this one. */
-export const known = () => cache;
+/** The cells that `viewport` says the page has. Another reply may replace them before this one. */
+export const cachedCells = () => cache;
 
 /**
  * @param {Window} window
  * @param {number} asked the top row when it was requested
- * @param {typeof cache} had what was `known` then
+ * @param {typeof cache} had the `cachedCells` at that time
  */
 export function draw(window, asked, had) {
   const jumped = window.revealed !== null && window.anchor !== asked;
@@ -130,14 +130,14 @@ export function draw(window, asked, had) {
   arrange([...drawn.values()]);
 
   [first, total] = [window.rows[0].row, window.total];
-  unit = Math.min(ROW_PX, TALLEST_PX / total);
+  unit = Math.min(ROW_PX, MAX_HEIGHT_PX / total);
   $("#above").style.height = `${first * unit}px`;
   $("#below").style.height = `${(total - first - drawn.size) * unit}px`;
   scrollTo(Math.min(row, total - 1), shift, window.revealed);
-  surveyed = survey();
+  cachedViewport = measureViewport();
 }
 
-/** Rows that stay are not moved, so the browser need not lay them out again. */
+/** Puts the rows in the DOM. Those already there are not moved, which spares their layout. */
 function arrange(/** @type {HTMLElement[]} */ rows) {
   const parent = $("#rows");
   for (const old of all(":scope > *", parent)) if (!rows.includes(old)) old.remove();
@@ -159,16 +159,16 @@ function scrollTo(row, shift, revealed) {
   const target = drawn.get(revealed ?? -1);
   if (target) {
     top = Math.min(
-      Math.max(top, topOf(target) + target.offsetHeight - sightHeight()),
+      Math.max(top, topOf(target) + target.offsetHeight - visibleHeight()),
       topOf(target),
     );
   }
   if (Math.abs(grid.scrollTop - top) >= 1) grid.scrollTop = top;
 }
 
-/** Hiding the tab resets the grid's scroll position. */
+/** Restores the scroll position, which the browser resets when the tab is hidden. */
 export function restorePlace() {
-  surveyed = null;
+  cachedViewport = null;
   scrollTo(place.row, place.shift, null);
 }
 
@@ -196,7 +196,7 @@ export function locate(/** @type {HTMLElement} */ token) {
 }
 
 /**
- * Gives a class to just the tokens that pass a test.
+ * Gives a CSS class to exactly the tokens that pass a test.
  * @param {string} name
  * @param {((where: ReturnType<typeof locate>, token: HTMLElement) => unknown) | null} test
  */

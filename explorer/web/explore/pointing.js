@@ -1,13 +1,13 @@
-// Pointing at tokens: hover, click, arrow keys and jumps, and the panel that explains one.
+// Choosing tokens by hover, click, arrow keys and jumps, and opening the inspector on one.
 
 import { $, all, attempt, closest, copy, notice, number, onAction, save } from "../core/dom.js";
 import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { showMerges } from "../inspector/merges.js";
 import { highlight, locate } from "./grid.js";
-import { showPlace } from "./heads.js";
-import { placePanel } from "./panel.js";
-import { columnNames } from "./two.js";
+import { showPlace } from "./headers.js";
+import { positionInspector } from "./inspector_position.js";
+import { columnNames } from "./two_texts.js";
 import { ask, events, refresh } from "./viewer.js";
 
 /** @type {{name: string, index: number, start: number, end: number} | null} */
@@ -32,11 +32,11 @@ function paint() {
 /**
  * @param {string} name
  * @param {{index: number} | {offset: number}} which
- * @param {{inSight?: boolean}} [options] a token that is in sight stays where it is
+ * @param {{isVisible?: boolean}} [options] do not scroll to a token that is visible
  */
-export async function inspect(name, which, { inSight = false } = {}) {
+export async function inspect(name, which, { isVisible = false } = {}) {
   const { index, start, end, html } = await ask("inspect", { name, ...which });
-  [chosen, range, scrollToChosen] = [{ name, index, start, end }, null, !inSight];
+  [chosen, range, scrollToChosen] = [{ name, index, start, end }, null, !isVisible];
   $("#inspector").innerHTML = html;
   $("#inspector").hidden = false;
   showPlace(null);
@@ -44,8 +44,8 @@ export async function inspect(name, which, { inSight = false } = {}) {
   // If the user has gone back to typing, their next key must not replace the token.
   if (state.mode === "text" && !$("#editor").matches(":focus-within")) editor.select(start, end);
   paint();
-  if (!inSight) await refresh(start, name);
-  placePanel(document.querySelector("#rows .chosen"));
+  if (!isVisible) await refresh(start, name);
+  positionInspector(document.querySelector("#rows .chosen"));
 }
 
 function showRange(/** @type {number} */ start, /** @type {number} */ end) {
@@ -116,7 +116,7 @@ async function seek(name, look, backward) {
 }
 
 export function connectPointing() {
-  const inTurn = (/** @type {() => unknown} */ action) => {
+  const enqueue = (/** @type {() => unknown} */ action) => {
     queue = queue.then(() => attempt(action));
   };
   $("#rows").addEventListener("mouseover", hover);
@@ -129,14 +129,14 @@ export function connectPointing() {
     const name = columnNames()[column];
     // A preview does not know its tokens' indexes.
     const exact = all("[data-testid=token-count]")[column].dataset.count;
-    inTurn(() => inspect(name, exact ? { index } : { offset: start }, { inSight: true }));
+    enqueue(() => inspect(name, exact ? { index } : { offset: start }, { isVisible: true }));
   });
   $("#inspector").addEventListener("keydown", ({ key }) => key === "Escape" && close());
   $("#grid").addEventListener("keydown", (event) => {
     if (event.key === "Escape") close();
     if (!event.key.startsWith("Arrow") || event.target !== $("#grid")) return;
     event.preventDefault();
-    inTurn(() => move(event));
+    enqueue(() => move(event));
   });
   events.addEventListener("input", close);
   events.addEventListener("drawn", () => {
@@ -152,8 +152,8 @@ export function connectPointing() {
   watch(["tokenizers"], close);
   onAction({
     inspect: ({ name = "", index }) => inspect(name, { index: Number(index) }),
-    seek: ({ name = "", look = "" }) => inTurn(() => seek(name, look, false)),
-    difference: (data) => inTurn(() => seek("", "difference", "backward" in data)),
+    seek: ({ name = "", look = "" }) => enqueue(() => seek(name, look, false)),
+    difference: (data) => enqueue(() => seek("", "difference", "backward" in data)),
     showSpan: ({ start, end }) => showRange(Number(start), Number(end)),
     closeInspector: () => {
       close();

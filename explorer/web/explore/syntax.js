@@ -30,7 +30,7 @@ async function mark() {
   const asked = ask("straddling", { lexer: state.lexer });
   asking = asked;
   const { indexes } = await asked.catch((error) => {
-    // An error with no message is mended by the page, and then worth another try.
+    // The page recovers by itself from an error with no message, so that one is retried.
     if (asking === asked && !error.message) asking = null;
     throw error;
   });

@@ -15,11 +15,11 @@ from explorer.server.previews import Change
 from explorer.server.revisions import Outdated, Revision
 from explorer.server.visitors import Name, Selection, Visitor
 from explorer.web.explore.columns import AtRevision, columns_of
-from explorer.web.explore.heads import header, id_differences, where_they_part
-from explorer.web.explore.window import Wanted, window
+from explorer.web.explore.headers import divergence_of, header, id_differences
+from explorer.web.explore.window import Viewport, window
 
-# Seconds that a keystroke waits for a column with no preview, and that `settle` waits for news.
-BRIEF, LONG = 0.15, 0.5
+# How long `view` waits for a column that has no preview, and `settle` for any column to finish.
+VIEW_WAIT_SECONDS, SETTLE_WAIT_SECONDS = 0.15, 0.5
 
 
 class Edit(BaseModel):
@@ -32,7 +32,7 @@ class Edit(BaseModel):
 
 
 class TextSide(BaseModel):
-    """One of two texts, which come end to end."""
+    """One side of Two texts. Both are sent concatenated, and `size` is this one's bytes."""
 
     name: Name
     tokenizer: Name
@@ -40,10 +40,10 @@ class TextSide(BaseModel):
     settings: Settings
 
 
-class View(AtRevision, Wanted):
+class View(AtRevision, Viewport):
     edit: Edit | None = None
     settings: Settings = Settings()
-    # The whole settings of each column that has its own, such as an edited template.
+    # Settings that replace `settings` for a column, such as an edited template.
     overrides: dict[Name, Settings] = Field(default_factory=dict, max_length=100)
     sides: tuple[TextSide, TextSide] | None = None
 
@@ -53,14 +53,14 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
         if request.edit:
             visitor.revision = _edited(visitor, request, request.edit)
         revision = visitor.revision_at(request.revision)
-    columns = columns_of(visitor, revision, request.tokenizers, BRIEF)
+    columns = columns_of(visitor, revision, request.tokenizers, VIEW_WAIT_SECONDS)
     heads = [header(column) for column in columns]
     reply = {"columns": heads, "pause": _pause(revision), **window(revision, columns, request)}
     results = [column.tokens for column in columns if column.tokens is not None]
     if len(results) < 2 or not all(column.is_final for column in columns):
         return reply
     if revision.sole_tokenizer and len(results) == 2:
-        reply["parting"] = where_they_part(columns)
+        reply["divergence"] = divergence_of(columns)
     elif request.differences and revision.shared_text is not None:
         comparison = revision.comparison(results)
         reply["agreement"], reply["differences"] = comparison.agreement, len(comparison.starts)
@@ -71,8 +71,9 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
 
 
 def settle(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
-    """Encodes the whole text. It returns when a column has news, and the page then calls `view`."""
-    columns_of(visitor, visitor.revision_at(request.revision), request.tokenizers, LONG, True)
+    """Encodes the whole text. Returns when any column finishes; the page then calls `view`."""
+    revision = visitor.revision_at(request.revision)
+    columns_of(visitor, revision, request.tokenizers, SETTLE_WAIT_SECONDS, settle=True)
     return {}
 
 
@@ -85,10 +86,10 @@ def is_quick(visitor: Visitor, request: Selection) -> bool:
     plain = (
         revision.shared_text is not None and request.settings.mode == "text" and not request.sides
     )
-    return size < LARGE and plain and all(_is_at_hand(visitor, n) for n in request.tokenizers)
+    return size < LARGE and plain and all(_is_loaded_here(visitor, n) for n in request.tokenizers)
 
 
-def _is_at_hand(visitor: Visitor, name: str) -> bool:
+def _is_loaded_here(visitor: Visitor, name: str) -> bool:
     try:
         spec = visitor.spec(name)
     except ExplorerError:
@@ -112,14 +113,14 @@ def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
     change = None if edit.base is None else Change(edit.start, edit.end, len(added))
     document = Document(source, request.settings)
     if request.sides is None:
-        own = {name: Document(source, settings) for name, settings in request.overrides.items()}
-        return Revision(request.revision, document, own, earlier, change)
+        documents = {name: Document(source, own) for name, own in request.overrides.items()}
+        return Revision(request.revision, document, documents, earlier, change)
     first, second = request.sides
-    own = {
+    documents = {
         first.name: Document(source[: first.size], first.settings),
         second.name: Document(source[first.size :], second.settings),
     }
-    return Revision(request.revision, document, own, earlier, change, first.tokenizer)
+    return Revision(request.revision, document, documents, earlier, change, first.tokenizer)
 
 
 def _pause(revision: Revision) -> float:

@@ -1,4 +1,4 @@
-// Keeps the grid in step with the input.
+// Updates the grid as the input changes.
 //
 // An edit goes to the server at once, even while earlier ones are on their way, so a key costs one
 // round trip however fast the typing is. A reply is drawn only if no later one has been.
@@ -9,23 +9,23 @@ import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { currentInput, INPUT_KEYS } from "../inputs/inputs.js";
 import * as grid from "./grid.js";
-import { drawHeads, markPending } from "./heads.js";
+import { drawHeaders, markPending } from "./headers.js";
 import { drawSummary } from "./summary.js";
-import { columnNames, connectTwo, TWO_KEYS, twoTexts } from "./two.js";
+import { columnNames, connectTwo, TWO_KEYS, twoTexts } from "./two_texts.js";
 
 const RETRY_MS = 1000;
 // A browser has six connections to a server, and Gradio and `settle` need theirs.
-const MOST_UNDER_WAY = 3;
+const MAX_IN_FLIGHT = 3;
 
 /** @type {{revision: number, bytes: Uint8Array} | null} What the server was last sent. */
-let held = null;
+let sent = null;
 // The server refuses a revision older than the one it has, also from before a reload.
 let revision = Date.now();
 let [askedRow, typedAt, settleTimer, settling] = [0, 0, 0, 0];
 let [lastAsked, lastDrawn] = [0, 0];
 let [changed, due] = [true, false];
 /** @type {Set<Promise<unknown>>} */
-const underWay = new Set();
+const inFlight = new Set();
 /** @type {{reveal: number, reveal_in?: string} | null} */
 let reveal = null;
 
@@ -34,7 +34,7 @@ export const events = new EventTarget();
 /** @param {string} name @param {unknown} [detail] */
 const emit = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
 
-/** @param {number} [offset] a byte to bring into sight @param {string} [name] in whose text */
+/** @param {number} [offset] a byte to scroll into view @param {string} [name] its column */
 export async function refresh(offset, name) {
   if (offset !== undefined) reveal = { reveal: offset, reveal_in: name };
   due = true;
@@ -43,17 +43,17 @@ export async function refresh(offset, name) {
 }
 
 function sendIfDue() {
-  if (!due || underWay.size >= (changed && held ? MOST_UNDER_WAY : 1)) return;
+  if (!due || inFlight.size >= (changed && sent ? MAX_IN_FLIGHT : 1)) return;
   due = false;
   const exchanging = attempt(exchange).then(() => {
-    underWay.delete(exchanging);
+    inFlight.delete(exchanging);
     sendIfDue();
   });
-  underWay.add(exchanging);
+  inFlight.add(exchanging);
 }
 
 async function idle() {
-  while (underWay.size) await Promise.all(underWay);
+  while (inFlight.size) await Promise.all(inFlight);
 }
 
 /** @param {number} [offset] */
@@ -65,24 +65,24 @@ export function inputChanged(offset) {
   emit("input");
 }
 
-/** A call about the input as it is now. */
+/** Calls the server about the current input. Throws `Outdated` if that changes meanwhile. */
 export async function ask(/** @type {string} */ name, /** @type {object} */ body = {}) {
   await idle();
-  if (changed || !held) throw new Outdated();
-  const asked = held.revision;
+  if (changed || !sent) throw new Outdated();
+  const asked = sent.revision;
   const request = { revision: asked, tokenizers: columnNames(), ...body };
   const reply = await call(name, request).catch((error) => {
     if (error instanceof Outdated) refresh();
     throw error;
   });
-  if (changed || held?.revision !== asked) throw new Outdated();
+  if (changed || sent?.revision !== asked) throw new Outdated();
   return reply;
 }
 
 /** The one replacement that turns the server's text into this one. */
 function editTo(/** @type {Uint8Array} */ bytes) {
-  if (!held) return { text: editor.decode(bytes) };
-  const old = held.bytes;
+  if (!sent) return { text: editor.decode(bytes) };
+  const old = sent.bytes;
   const shorter = Math.min(old.length, bytes.length);
   let [start, tail] = [0, 0];
   while (start < shorter && old[start] === bytes[start]) start++;
@@ -91,26 +91,26 @@ function editTo(/** @type {Uint8Array} */ bytes) {
     tail++;
   while (editor.isInsideCharacter(bytes, bytes.length - tail)) tail--;
   const text = editor.decode(bytes.subarray(start, bytes.length - tail));
-  return { base: held.revision, start, end: old.length - tail, text };
+  return { base: sent.revision, start, end: old.length - tail, text };
 }
 
-/** What the server must be told of the input. Null if the input is too large to send. */
-function news() {
-  if (held && !changed) return {};
+/** The edit and settings that the server lacks. Null if the input is too large to send. */
+function pendingEdit() {
+  if (sent && !changed) return {};
   const { bytes, ...reading } = state.mode === "two" ? twoTexts() : currentInput();
-  if (refuses(bytes)) return null;
+  if (isTooLarge(bytes)) return null;
   const edit = editTo(bytes);
-  const typing = edit.text.length < 1000 && bytes !== held?.bytes;
+  const typing = edit.text.length < 1000 && bytes !== sent?.bytes;
   typedAt = typing ? performance.now() : -Infinity;
-  held = { revision: ++revision, bytes };
+  sent = { revision: ++revision, bytes };
   changed = false;
   return { edit, ...reading };
 }
 
 async function exchange() {
-  const sending = state.tokenizers.length && news();
+  const sending = state.tokenizers.length && pendingEdit();
   if (!sending) return;
-  const [wanted, known, revealing] = [grid.wanted(), grid.known(), reveal];
+  const [wanted, known, revealing] = [grid.viewport(), grid.cachedCells(), reveal];
   const [turn, asked, tokenizers] = [++lastAsked, revision, columnNames()];
   reveal = null;
   let reply;
@@ -119,7 +119,7 @@ async function exchange() {
     reply = await call("view", { ...request, ...sending, ...wanted, ...revealing });
   } catch (error) {
     if (turn < lastDrawn) return;
-    held = null;
+    sent = null;
     reveal ??= revealing;
     if (error instanceof Outdated) due = true;
     if (error instanceof Offline) setTimeout(refresh, RETRY_MS);
@@ -129,14 +129,14 @@ async function exchange() {
   lastDrawn = turn;
   const current = !changed && asked === revision && tokenizers === columnNames();
   grid.notePlace();
-  if (current) drawHeads(reply.columns);
+  if (current) drawHeaders(reply.columns);
   grid.draw(reply, wanted.row, known);
   askedRow = reply.anchor;
-  if (grid.wanted().rows > wanted.rows && grid.isBare()) due = true;
-  if (current) follow(reply);
+  if (grid.viewport().rows > wanted.rows && grid.needsMoreRows()) due = true;
+  if (current) afterDraw(reply);
 }
 
-function refuses(/** @type {Uint8Array} */ bytes) {
+function isTooLarge(/** @type {Uint8Array} */ bytes) {
   const limit = config.limits.text_bytes;
   const over = bytes.length > limit;
   const text = `This text is ${number(bytes.length)} bytes, over the limit of ${limit / 2 ** 20} MB, so it is not tokenized. It is kept in the editor: shorten it, or count it in the Files tab.`;
@@ -145,8 +145,8 @@ function refuses(/** @type {Uint8Array} */ bytes) {
   return over;
 }
 
-/** @param {{columns: import("./heads.js").Head[], pause: number} & import("./summary.js").Summary} reply */
-function follow(reply) {
+/** @param {{columns: import("./headers.js").Header[], pause: number} & import("./summary.js").Summary} reply */
+function afterDraw(reply) {
   const { columns, pause } = reply;
   drawSummary(reply);
   emit("drawn", columns);
@@ -182,9 +182,9 @@ export function connectViewer() {
     $("#grid").classList.toggle("differences", state.differences);
     refresh();
   });
-  $("#grid").addEventListener("scroll", () => grid.hasLeft(askedRow) && refresh());
+  $("#grid").addEventListener("scroll", () => grid.hasScrolledFrom(askedRow) && refresh());
   new ResizeObserver(([{ contentRect }]) => {
-    if (!contentRect.height || !held) return;
+    if (!contentRect.height || !sent) return;
     grid.restorePlace();
     refresh();
   }).observe($("#grid"));

@@ -1,4 +1,4 @@
-"""The rows on screen, as HTML. Cells that the page has already are left out."""
+"""Renders the rows on screen as HTML, leaving out the cells that the page has cached."""
 
 from collections.abc import Callable
 from itertools import chain, takewhile
@@ -9,31 +9,31 @@ from pydantic import BaseModel, Field
 from explorer.analysis.diff import Comparison
 from explorer.drawing import markup
 from explorer.drawing.layout import Cell, Rows, cells
-from explorer.drawing.level import is_filler
+from explorer.drawing.side_by_side import is_filler
 from explorer.server.revisions import Revision
 from explorer.tokens import Flags, Tokenization
 from explorer.web.explore.columns import ColumnResult
 
 ROWS_ABOVE, BYTES_ABOVE = 4, 200
 ROWS_BEFORE_CARET = 3
-MOST_BYTES = 6000
+MAX_BYTES = 6000
 
 
-class Wanted(BaseModel):
+class Viewport(BaseModel):
     differences: bool = False
-    # The top row on screen, how many rows are wanted from it, and how many are fully in sight.
+    # The top row on screen, how many rows are wanted from it, and how many are fully visible.
     row: int = Field(default=0, ge=0)
     rows: int = Field(default=40, ge=1, le=120)
     in_sight: int = 1
-    # A byte offset to bring into sight, and in whose text.
+    # A byte offset to scroll into view, and the column whose text it is in.
     reveal: int | None = None
     reveal_in: str | None = None
-    # The cells that the page has already, each with its number of elements, and its budget.
+    # The page's cached cells, each with its number of DOM elements, and the most elements to draw.
     have: dict[str, int] = Field(default_factory=dict)
     elements: int = Field(default=2000, ge=0, le=3600)
 
 
-def window(revision: Revision, columns: list[ColumnResult], request: Wanted) -> dict[str, Any]:
+def window(revision: Revision, columns: list[ColumnResult], request: Viewport) -> dict[str, Any]:
     shared = revision.shared_text or b""
     layouts = _layouts(revision, columns)
     longest = max(layouts, key=len)
@@ -47,22 +47,22 @@ def window(revision: Revision, columns: list[ColumnResult], request: Wanted) -> 
     first, stop = _extent(longest, anchor, request.rows)
 
     results = [_drawable(column, revision, longest, first, stop) for column in columns]
-    alike = _alike(revision, columns, results) if request.differences and shared else None
+    alike = _alike_bytes(revision, columns, results) if request.differences and shared else None
     by_column = [
         cells(result, rows, first, stop, alike) if result is not None else []
         for result, rows in zip(results, layouts, strict=False)
     ]
-    painter = Painter(request.have)
+    renderer = CellRenderer(request.have)
     numbers, bounds = longest.line_numbers(first, stop), longest.bounds[first : stop + 1].tolist()
 
     def paint(row: int) -> dict[str, Any]:
         at, entries = row - first, []
         for column, found in zip(columns, by_column, strict=True):
             if at < len(found) and not is_filler(found[at].rows, row):
-                entries.append(painter.tokens(found[at]))
+                entries.append(renderer.tokens(found[at]))
             else:  # Until a column has tokens, it shows the bare text.
                 entries.append(
-                    painter.plain(b"" if column.error else shared[bounds[at] : bounds[at + 1]])
+                    renderer.plain(b"" if column.error else shared[bounds[at] : bounds[at + 1]])
                 )
         return {
             "row": row,
@@ -71,13 +71,13 @@ def window(revision: Revision, columns: list[ColumnResult], request: Wanted) -> 
         }
 
     # From the anchor down, then up, for as long as the budget of elements lasts.
-    below = takewhile(lambda _: painter.elements <= 0.8 * request.elements, range(anchor, stop))
+    below = takewhile(lambda _: renderer.elements <= 0.8 * request.elements, range(anchor, stop))
     above = takewhile(
-        lambda _: painter.elements <= request.elements, range(anchor - 1, first - 1, -1)
+        lambda _: renderer.elements <= request.elements, range(anchor - 1, first - 1, -1)
     )
     painted = sorted(map(paint, chain(below, above)), key=lambda row: row["row"])
     place = {"total": len(longest), "anchor": anchor, "revealed": wanted}
-    return {**place, "rows": painted, "cells": painter.fresh}
+    return {**place, "rows": painted, "cells": renderer.fresh}
 
 
 def _layouts(revision: Revision, columns: list[ColumnResult]) -> list[Rows]:
@@ -85,12 +85,12 @@ def _layouts(revision: Revision, columns: list[ColumnResult]) -> list[Rows]:
         return [revision.rows(revision.shared_text or b"")] * max(len(columns), 1)
     sources = [b"" if column.tokens is None else column.tokens.source for column in columns]
     if revision.sole_tokenizer and len(sources) == 2:
-        return revision.level_rows(*sources)
+        return revision.paired_rows(*sources)
     return list(map(revision.rows, sources))
 
 
-class Painter:
-    """Draws only the cells that the page lacks. An entry is (key, first byte, first token)."""
+class CellRenderer:
+    """Renders only the cells that the page lacks. An entry is (key, first byte, first token)."""
 
     def __init__(self, have: dict[str, int]) -> None:
         self._sizes = dict(have)
@@ -116,11 +116,11 @@ class Painter:
 def _extent(rows: Rows, anchor: int, wanted: int) -> tuple[int, int]:
     """The rows to consider. Near the end of the text, more are needed above the anchor."""
     start = int(rows.bounds[anchor])
-    stop = min(anchor + wanted, rows.row_at(start + MOST_BYTES) + 1)
+    stop = min(anchor + wanted, rows.row_at(start + MAX_BYTES) + 1)
     at_end = stop == len(rows)
     above = max(ROWS_ABOVE, (wanted - (stop - anchor)) * at_end)
     return max(
-        anchor - above, rows.row_at(max(start - (MOST_BYTES if at_end else BYTES_ABOVE), 0))
+        anchor - above, rows.row_at(max(start - (MAX_BYTES if at_end else BYTES_ABOVE), 0))
     ), stop
 
 
@@ -132,7 +132,7 @@ def _drawable(
     return column.tokens
 
 
-def _alike(
+def _alike_bytes(
     revision: Revision, columns: list[ColumnResult], results: list[Tokenization | None]
 ) -> Flags | None:
     present = [result for result in results if result is not None]

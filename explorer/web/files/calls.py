@@ -18,7 +18,7 @@ class Row(Named):
 
 
 class Listing(Selection):
-    view: views.View
+    view: views.TableView
 
 
 def file(visitor: Visitor, request: Named) -> dict[str, Any]:

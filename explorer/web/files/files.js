@@ -9,7 +9,7 @@ import { openRecord } from "../inputs/chat.js";
 async function openFile(/** @type {string} */ name) {
   const { text, corpus } = await call("file", { name });
   detour({ text });
-  // On the topic that the next click clears.
+  // The topic "failure" is cleared by the next click.
   if (corpus) notice("failure", `This is the first document of ${name}.`);
 }
 
@@ -28,7 +28,7 @@ async function relist(view, button) {
   if (fromAbove) listing.scrollIntoView({ behavior: "smooth" });
 }
 
-/** Gradio's plot has no click event, and makes its element anew for each figure. */
+/** Attaches the click handler. Gradio's plot has none, and is rebuilt for each figure. */
 function listenToChart(/** @type {Event} */ event) {
   const chart = /** @type {any} */ (closest(event, "#files-chart .js-plotly-plot"));
   if (!chart?.on) return;

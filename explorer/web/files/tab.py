@@ -64,19 +64,19 @@ def build(bridge: Bridge) -> None:
     # The upload and the columns for which the task's controls were last set.
     seen = gr.State(("", []))
 
-    def showing(visitor: Visitor, text: str, running: bool = False) -> Values:
+    def status_line(visitor: Visitor, text: str, running: bool = False) -> Values:
         old = render("files/outdated") if RESULT.get(visitor) else ""
         return {status: text + old, cancel: gr.Button(visible=running)}
 
-    def look(values: Values) -> Iterator[Values]:
-        """New files get the task that suits them, and a new column may be the model."""
+    def read_inputs(values: Values) -> Iterator[Values]:
+        """Chooses the task for newly given files, and lists the columns as models to audit."""
         visitor, names = bridge.read(values[bridge.component])
         source = results.source_of(visitor)
         earlier_source, earlier_names = values[seen]
         changes: Values = {seen: (str(source), names)}
         if str(source) != earlier_source:
             job = visitor.start("count", lambda: results.records_in(source), "Reading the files…")
-            yield from (showing(visitor, doing) for doing in following(job))
+            yield from (status_line(visitor, update) for update in following(job))
             # If they cannot be read, counting will say why.
             changes[for_records] = gr.Row(visible=bool(job.value or job.error))
             changes |= {task: AUDIT if job.value == "chats" else COUNT, field: ""}
@@ -101,27 +101,27 @@ def build(bridge: Bridge) -> None:
             field: gr.Textbox(visible=not auditing),
             model: gr.Dropdown(visible=auditing),
             limit: gr.Textbox(visible=auditing),
-            **showing(visitor, progress_html(job), running=True),
+            **status_line(visitor, progress_html(job), running=True),
         }
-        yield from (showing(visitor, doing, running=True) for doing in following(job))
+        yield from (status_line(visitor, update, running=True) for update in following(job))
         # Gradio sends the last value again at the end, so it must not be progress.
         if visitor.jobs.get("count", job) is not job:
             yield {status: gr.skip()}
         elif job.cancelled:
-            yield showing(visitor, render("files/cancelled"))
+            yield status_line(visitor, render("files/cancelled"))
         elif job.value is None:
-            yield showing(visitor, message(job.error, error=True))
+            yield status_line(visitor, message(job.error, error=True))
         else:
             RESULT.set(visitor, job.value)
             done = {status: "", cancel: gr.Button(visible=False), answer: views.answer(job.value)}
             if auditing:
                 done[model] = gr.Dropdown(value=job.value.tokenizers[0])
-            yield done | drawn(job.value, values)
+            yield done | chart_and_table(job.value, values)
 
     def stop(selection: str) -> None:
         bridge.read(selection)[0].cancel("count")
 
-    def drawn(result: Result, values: Values) -> Values:
+    def chart_and_table(result: Result, values: Values) -> Values:
         if result.frame.empty:
             return {for_counts: gr.Row(visible=False), plot: gr.Plot(visible=False), table: ""}
         kind = values[chart]
@@ -129,13 +129,12 @@ def build(bridge: Bridge) -> None:
         name = values[chosen] if values[chosen] in names else names[0]
         figure = chart_of(result, kind, values[by], name, max(values[window] or 8192, 1))
         label = "Baseline" if kind == "Against a baseline" else "Tokenizer"
-        method = (
-            render("files/syntax", longest=reader.PART) if "lexed_tokens" in result.frame else ""
-        )
+        lexed = kind == SYNTAX and "lexed_tokens" in result.frame
+        method = render("files/syntax", longest=reader.PART) if lexed else ""
         return {
             for_counts: gr.Row(visible=not result.summary),
             plot: gr.Plot(figure, visible=True),
-            table: method * (kind == SYNTAX) + views.table(result, views.View(by=values[by])),
+            table: method + views.table(result, views.TableView(by=values[by])),
             chosen: gr.Dropdown(names, value=name, label=label, visible=kind in CHARTS[1:3]),
             window: gr.Number(visible=kind == "Context window"),
         }
@@ -143,15 +142,15 @@ def build(bridge: Bridge) -> None:
     def draw(values: Values) -> Iterator[Values]:
         result = RESULT.get(bridge.read(values[bridge.component])[0])
         if result and (values[chart] != SYNTAX or "lexed_tokens" in result.frame):
-            yield drawn(result, values)
+            yield chart_and_table(result, values)
         else:  # Lexing is slow, so it waits until it is asked for.
             yield from run(values)
 
-    looks = [chart, by, chosen, window]
-    inputs = {seen, task, field, model, limit, *looks}
+    chart_controls = [chart, by, chosen, window]
+    inputs = {seen, task, field, model, limit, *chart_controls}
     outputs = [*inputs, for_records, status, cancel, answer, for_counts, plot, table]
-    looked = bridge.on(bridge.shown("files"), look, inputs, outputs, trigger_mode="multiple")
-    for event in (looked.then, any_input([task, field, model, limit])):
+    read = bridge.on(bridge.shown("files"), read_inputs, inputs, outputs, trigger_mode="multiple")
+    for event in (read.then, any_input([task, field, model, limit])):
         bridge.on(event, run, inputs, outputs, trigger_mode="multiple")
-    bridge.on(any_input(looks), draw, inputs, outputs)
+    bridge.on(any_input(chart_controls), draw, inputs, outputs)
     bridge.on(cancel.click, stop)

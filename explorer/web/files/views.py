@@ -1,4 +1,4 @@
-"""A result of the Files tab as HTML: its answer, and its table."""
+"""Renders a count or an audit as HTML: the summary at the top, and the table."""
 
 from typing import Literal
 
@@ -12,17 +12,17 @@ from explorer.web.core.templates import render
 from explorer.web.files.results import Result
 
 FIRST_ROWS = 20
-MOST_ROWS = 2000
+MAX_ROWS = 2000
 
 
-class View(BaseModel):
-    """How the table is shown. Each of its buttons carries the view that it leads to."""
+class TableView(BaseModel):
+    """The table's grouping, sorting and filter. Each button carries the view that it opens."""
 
     by: Literal["file", "language"] = "file"
-    # A column's key. With none, what matters most is first.
+    # A column's key. If empty, the largest differences or gravest problems come first.
     sort: str = Field(default="", max_length=20)
     ascending: bool = False
-    rows: int = Field(default=FIRST_ROWS, ge=1, le=MOST_ROWS)
+    rows: int = Field(default=FIRST_ROWS, ge=1, le=MAX_ROWS)
     # In an audit: the problem whose records are listed.
     only: str = Field(default="", max_length=100)
 
@@ -30,7 +30,7 @@ class View(BaseModel):
         return self.model_copy(update=changes).model_dump_json()
 
     def longer(self) -> str | None:
-        return self.but(rows=min(5 * self.rows, MOST_ROWS)) if self.rows < MOST_ROWS else None
+        return self.but(rows=min(5 * self.rows, MAX_ROWS)) if self.rows < MAX_ROWS else None
 
 
 def answer(result: Result) -> str:
@@ -46,17 +46,17 @@ def answer(result: Result) -> str:
     )
 
 
-def table(result: Result, view: View) -> str:
+def table(result: Result, view: TableView) -> str:
     if result.frame.empty:
         return ""
     return _records(result, view) if result.summary else _counts(result, view)
 
 
-def _counts(result: Result, view: View) -> str:
+def _counts(result: Result, view: TableView) -> str:
     frame = result.frame
     tokens = summary.by_file(frame, view.by)
     names = list(tokens.columns)
-    # A tokenizer's key is its place, since its name could be that of another column.
+    # A tokenizer's key is its index, since its name could be that of another column.
     rows = tokens.set_axis([str(place) for place in range(len(names))], axis=1).astype("Int64")
     rows["name"] = rows.index
     rows["bytes"] = frame.drop_duplicates("file").groupby(view.by)["bytes"].sum()
@@ -77,15 +77,15 @@ def _counts(result: Result, view: View) -> str:
     )
 
 
-def _records(result: Result, view: View) -> str:
+def _records(result: Result, view: TableView) -> str:
     frame = result.frame
     if view.only:
         frame = frame[[view.only in codes for codes in frame["problems"].tolist()]]
     if view.sort not in ("row", "tokens", "trained"):
         view = view.model_copy(update={"sort": "problems"})
     if view.sort == "problems":
-        gravity = list(map(_gravity, frame["problems"].tolist()))
-        keys = pd.DataFrame({"gravity": gravity, "tokens": frame["tokens"]}, index=frame.index)
+        severity = list(map(_severity, frame["problems"].tolist()))
+        keys = pd.DataFrame({"severity": severity, "tokens": frame["tokens"]}, index=frame.index)
     else:
         keys = frame.index.to_frame(name="place") if view.sort == "row" else frame[[view.sort]]
     order = keys.sort_values(list(keys.columns), ascending=view.ascending, kind="stable").index
@@ -98,5 +98,5 @@ def _records(result: Result, view: View) -> str:
     )
 
 
-def _gravity(codes: list[str]) -> int:
+def _severity(codes: list[str]) -> int:
     return 1 + any(map(audit_summary.is_error, codes)) if codes else 0

@@ -27,13 +27,13 @@ export async function openLesson(/** @type {number} */ number) {
     if (!awaited) document.body.style.cursor = "";
   }
   const { number: opened, setup, inspect: offset } = /** @type {Lesson} */ (fetched);
-  // What a lesson says holds for its own switches, and the defaults of all others.
+  // A lesson's claims assume the default of every switch that it does not set.
   detour({ ...structuredClone(DEFAULTS), present: state.present, ...setup, lesson: opened });
   requestAnimationFrame(() => $("#lesson").focus({ preventScroll: true }));
   if (offset !== null) await inspect(setup.tokenizers[0], { offset });
 }
 
-/** To the next lesson (1) or the one before (-1), if there is one. */
+/** Opens the next lesson (1) or the previous one (-1), if there is one. */
 export async function stepLesson(/** @type {number} */ step) {
   const number = (awaited || state.lesson) + step;
   if (number >= 1 && number <= (fetched?.total ?? Infinity)) await openLesson(number);

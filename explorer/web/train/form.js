@@ -11,14 +11,14 @@ let typed = {};
 const form = () => $("#train-form", "form");
 const values = () => /** @type {typeof typed} */ (Object.fromEntries(new FormData(form())));
 
-export function readOrder() {
+export function readForm() {
   const { add, size, ...choices } = values();
   return { ...choices, size: Number((choices.base ? add : size).replace(/[\s,_]/g, "")) };
 }
 
 function showFields() {
-  for (const element of all(".afresh", form())) element.hidden = Boolean(typed.base);
-  for (const element of all(".onward", form())) element.hidden = !typed.base;
+  for (const element of all(".from-bytes", form())) element.hidden = Boolean(typed.base);
+  for (const element of all(".from-base", form())) element.hidden = !typed.base;
 }
 
 function showForm() {

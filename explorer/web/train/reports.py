@@ -1,4 +1,4 @@
-"""What the Train tab shows of a run."""
+"""Renders a training run: its report, its steps and its chart."""
 
 import plotly.graph_objects as go
 
@@ -10,27 +10,27 @@ from explorer.training.train import Trained
 from explorer.web.core.templates import render
 from explorer.web.train.runs import Run
 
-MOST_LISTED = 500
+MAX_LISTED = 500
 PAIRS_SHOWN = 8
 CURVE_POINTS = 200
 
 
 def report(run: Run) -> str:
     if isinstance(run.result, Extension):
-        return render("train/extended", run=run, done=run.result, most=MOST_LISTED)
+        return render("train/extended", run=run, done=run.result, most=MAX_LISTED)
     first = step(run, 0) if run.result.words else None
-    return render("train/trained", run=run, trained=run.result, most=MOST_LISTED, step=first)
+    return render("train/trained", run=run, trained=run.result, most=MAX_LISTED, step=first)
 
 
 def step(run: Run, number: int) -> str:
     if not isinstance(run.result, Trained) or not run.result.words:
-        raise ExplorerError("Only training on a short text can be followed. Train on one.")
+        raise ExplorerError("Only training on a short text can be shown step by step.")
     shown = steps.step(run.result, number)
     return render("train/step", step=shown, last=len(run.result.merges), most=PAIRS_SHOWN)
 
 
 def chart(run: Run) -> go.Figure | None:
-    """A text that is too small to hold any out has no fair curve."""
+    """The compression curve on held-out text, or None if the text was too short to hold any out."""
     result = run.result
     if isinstance(result, Extension) and result.held_out:
         last = len(result.curve) - 1
@@ -41,7 +41,7 @@ def chart(run: Run) -> go.Figure | None:
             mode="lines",
             hovertemplate="%{x:,} added: %{y:,} tokens<extra></extra>",
         )
-        words = "Length of held-out text", "tokens added", "tokens"
+        titles = "Length of held-out text", "tokens added", "tokens"
     elif isinstance(result, Trained) and not result.words:
         curve = go.Scatter(
             x=list(result.curve),
@@ -49,8 +49,8 @@ def chart(run: Run) -> go.Figure | None:
             mode="lines+markers",
             hovertemplate="%{x:,} tokens: %{y:.2f} bytes per token<extra></extra>",
         )
-        words = "Compression of held-out text", "vocabulary size", "bytes per token"
+        titles = "Compression of held-out text", "vocabulary size", "bytes per token"
     else:
         return None
-    figure = styled(go.Figure(curve.update(line_color=PALETTE[0])), *words, height=380)
+    figure = styled(go.Figure(curve.update(line_color=PALETTE[0])), *titles, height=380)
     return figure.update_yaxes(rangemode="tozero")

@@ -7,11 +7,11 @@ import { outdateTabs, prepared, showExplore } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { addColumn } from "../tokenizers/columns.js";
 import { keepFiles } from "../tokenizers/mine.js";
-import { connectForm, readOrder } from "./form.js";
+import { connectForm, readForm } from "./form.js";
 
-/** The last report's files. They are here, so its downloads outlast the server's memory. */
+/** The last run's files. The page holds them, so they can be downloaded after a restart. */
 let last = { files: /** @type {Record<string, string>} */ ({}), export: "" };
-/** The names whose download is being made. */
+/** The tokenizers whose download is being prepared. */
 const saving = new Set();
 
 function showRunning(/** @type {boolean} */ running) {
@@ -22,9 +22,9 @@ function showRunning(/** @type {boolean} */ running) {
 async function train(/** @type {SubmitEvent} */ event) {
   event.preventDefault();
   const text = event.submitter?.getAttribute("value") === "typed" ? editor.text() : null;
-  const order = { ...readOrder(), text };
+  const request = { ...readForm(), text };
   // After a reload, the user's files may still be on their way to the server.
-  const start = () => prepared().then(() => call("start_training", order));
+  const start = () => prepared().then(() => call("start_training", request));
   showRunning(true);
   const trained = await runJob("train", start, $("#train-status"));
   showRunning(false);

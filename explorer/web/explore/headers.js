@@ -7,7 +7,7 @@ import { config, state } from "../core/state.js";
 const GRACE_MS = 100;
 
 /**
- * @typedef {object} Head
+ * @typedef {object} Header
  * @property {string} name
  * @property {"loading" | "unloaded" | "pending" | "error" | "done"} state
  * @property {string} [message]
@@ -19,19 +19,19 @@ const GRACE_MS = 100;
  * @property {string[]} warnings
  * @property {string} [assumed]
  * @property {boolean} [reloadable]
- * @property {string[]} [suggestions] names that the message offers in place of a mistyped one
+ * @property {string[]} [suggestions] names that the message actions in place of a mistyped one
  * @property {boolean} [savable]
- * @property {string} [twin] the same model's column as transformers loads it
+ * @property {string} [transformers] the same model's column as transformers loads it
  * @property {{other: string, index: number | null, line?: number} | null} [versus]
  */
 
 /** @type {Record<string, string>} */
-const LOOK_NAMES = { byte: "byte-fallback", dropped: "bytes dropped" };
-/** @type {Head[]} */
+const UNUSUAL_NAMES = { byte: "byte-fallback", dropped: "bytes dropped" };
+/** @type {Header[]} */
 let latest = [];
 let grace = 0;
 
-/** @type {{name: string, look: string, words: string} | null} Where a jump led, as "3 of 17". */
+/** @type {{name: string, look: string, words: string} | null} The last jump, as "3 of 17". */
 let place = null;
 
 export function showPlace(/** @type {typeof place} */ reached) {
@@ -40,15 +40,15 @@ export function showPlace(/** @type {typeof place} */ reached) {
   if (!place && !reached) return;
   place = inHeader ? reached : null;
   // While totals are pending, the next reply redraws the headers.
-  if (!grace) drawHeads(latest);
+  if (!grace) drawHeaders(latest);
 }
 
-/** The input has changed, so no total is known. */
+/** Marks every count as unknown, because the input has changed. */
 export function markPending() {
   for (const count of all("[data-count]")) delete count.dataset.count;
   grace ||= setTimeout(() => {
     grace = 0;
-    drawHeads(
+    drawHeaders(
       latest.map((head) => {
         const { state, count, versus, ...lasting } = head;
         const waiting = state === "done" || state === "error" ? "pending" : state;
@@ -58,8 +58,8 @@ export function markPending() {
   }, GRACE_MS);
 }
 
-export function drawHeads(/** @type {Head[]} */ heads) {
-  const isAwaited = (/** @type {Head} */ { name, state }, /** @type {number} */ column) =>
+export function drawHeaders(/** @type {Header[]} */ heads) {
+  const isAwaited = (/** @type {Header} */ { name, state }, /** @type {number} */ column) =>
     state === "pending" && latest[column]?.name === name && latest[column].state !== "loading";
   if (grace && heads.length === latest.length && heads.every(isAwaited)) return;
   clearTimeout(grace);
@@ -82,18 +82,18 @@ const action = (label, does, name, more = {}) =>
     label,
   );
 
-/** @param {Head} head @param {number} column @param {Head[]} heads */
+/** @param {Header} head @param {number} column @param {Header[]} heads */
 function header(head, column, heads) {
   const { name } = head;
   const colour = config.palette[column];
   const dragging = state.mode === "two" ? undefined : { draggable: "true", "data-column": name };
   const about = config.catalogue[name] ?? name;
   const title = make("h2", { title: about, ...dragging }, dot(colour), name);
-  const parts = [title, ...totals(head, heads, colour), ...remarks(head), offers(head)];
+  const parts = [title, ...totals(head, heads, colour), ...remarks(head), actions(head)];
   return make("div", { class: "head" }, ...parts);
 }
 
-/** @param {Head} head @param {Head[]} heads @param {string} colour */
+/** @param {Header} head @param {Header[]} heads @param {string} colour */
 function totals(head, heads, colour) {
   const { name, count } = head;
   const total = make("b", { "data-testid": "token-count", "data-tokenizer": name });
@@ -106,13 +106,13 @@ function totals(head, heads, colour) {
   if (count === undefined) return [line];
   total.dataset.count = String(count);
   total.append(number(count));
-  line.append(count === 1 ? "token" : "tokens", standing(head, heads));
+  line.append(count === 1 ? "token" : "tokens", comparedCount(head, heads));
   const most = Math.max(...heads.map((other) => other.count ?? 0), 1);
   const style = `width: ${(100 * count) / most}%; background: ${colour}`;
   const perToken = count ? `${((head.bytes ?? 0) / count).toFixed(2)} bytes/token` : "";
   const jumps = Object.entries(head.unusual ?? {}).flatMap(([look, n]) => {
     const more = { "data-look": look, title: "Go to the next one" };
-    const jump = action(`${number(n)} ${LOOK_NAMES[look] ?? look}`, "seek", name, more);
+    const jump = action(`${number(n)} ${UNUSUAL_NAMES[look] ?? look}`, "seek", name, more);
     if (place?.name !== name || place.look !== look) return [jump];
     return [jump, make("b", { class: "place", role: "status" }, place.words)];
   });
@@ -123,7 +123,7 @@ function totals(head, heads, colour) {
   ];
 }
 
-function remarks(/** @type {Head} */ head) {
+function remarks(/** @type {Header} */ head) {
   const { name, assumed, versus } = head;
   const lines = [
     ...head.notes.map((note) => make("p", { class: "quiet" }, note)),
@@ -143,8 +143,8 @@ function remarks(/** @type {Head} */ head) {
   return lines;
 }
 
-/** The message, in which each name that it suggests can be clicked. */
-function problem(/** @type {Head} */ { name, message = "", suggestions = [] }) {
+/** A column's error message, with each suggested name as a button. */
+function problem(/** @type {Header} */ { name, message = "", suggestions = [] }) {
   const words = message
     .split(/([ ?])/)
     .map((word) =>
@@ -155,8 +155,8 @@ function problem(/** @type {Head} */ { name, message = "", suggestions = [] }) {
   return make("p", { class: "problem" }, ...words);
 }
 
-function offers(/** @type {Head} */ head) {
-  const { name, twin } = head;
+function actions(/** @type {Header} */ head) {
+  const { name, transformers } = head;
   const links = [];
   if (head.state !== "loading" && head.state !== "unloaded")
     links.push(action("Copy ids", "copyIds", name));
@@ -164,17 +164,17 @@ function offers(/** @type {Head} */ head) {
     const title = "Save it as a folder that transformers loads";
     links.push(action("Download", "saveTokenizer", name, { title }));
   }
-  if (twin && !state.tokenizers.includes(twin)) {
+  if (transformers && !state.tokenizers.includes(transformers)) {
     const title = "Add a column with what transformers makes of this model";
-    links.push(action("+ transformers", "addColumn", twin, { "data-after": name, title }));
+    links.push(action("+ transformers", "addColumn", transformers, { "data-after": name, title }));
   }
   if (head.reloadable && head.state !== "loading")
     links.push(action(head.state === "unloaded" ? "Try again" : "Reload", "reload", name));
   return make("div", { class: "offers" }, ...links);
 }
 
-/** A tokenizer that lost text has an unfair count, so it is left out of the comparison. */
-function standing(/** @type {Head} */ head, /** @type {Head[]} */ heads) {
+/** "lowest" or "+12%". A tokenizer that lost text has an unfair count, so it is not compared. */
+function comparedCount(/** @type {Header} */ head, /** @type {Header[]} */ heads) {
   if (head.lossy) return make("span", { class: "flag" }, "loses text");
   const fair = heads
     .filter((other) => other.count && !other.lossy)

@@ -1,18 +1,19 @@
 """Lays two texts out so that their equal rows are side by side."""
 
 from difflib import SequenceMatcher
-from itertools import pairwise, takewhile
+from itertools import pairwise
+from os.path import commonprefix
 
 import numpy as np
 
 from explorer.drawing.layout import Rows
 
-# Matching takes quadratic time. Beyond this, only the common start and end are kept level.
-MOST_ROWS_MATCHED = 1500
+# Matching takes quadratic time. Beyond this, only the common prefix and suffix are lined up.
+MAX_ROWS_MATCHED = 1500
 
 
-def level(first: bytes, second: bytes) -> list[Rows]:
-    """The rows of each, with empty ones put in across from those that only the other has.
+def paired_rows(first: bytes, second: bytes) -> list[Rows]:
+    """The rows of both texts, with an empty filler across from each row that only one has.
 
     For "a", "b", "c" beside "a", "c", the second becomes "a", "", "c".
     """
@@ -34,21 +35,21 @@ def level(first: bytes, second: bytes) -> list[Rows]:
 
 
 def is_filler(rows: Rows, row: int) -> bool:
-    """Only a text's last row can be empty of itself."""
+    """Whether `paired_rows` inserted this row. A text's only real empty row is its last."""
     return row < len(rows) - 1 and rows.bounds.item(row) == rows.bounds.item(row + 1)
 
 
 def _matches(a: list[bytes], b: list[bytes]) -> list[tuple[int, int]]:
     """Where each run of equal rows starts, after the run that both texts start with."""
-    head = _common(a, b)
-    tail = _common(a[head:][::-1], b[head:][::-1])
+    head = _common_length(a, b)
+    tail = _common_length(a[head:][::-1], b[head:][::-1])
     middles = a[head : len(a) - tail], b[head : len(b) - tail]
     found = []
-    if max(map(len, middles)) <= MOST_ROWS_MATCHED:
+    if max(map(len, middles)) <= MAX_ROWS_MATCHED:
         blocks = SequenceMatcher(None, *middles).get_matching_blocks()
         found = [(head + block.a, head + block.b) for block in blocks if block.size]
     return [*found, (len(a) - tail, len(b) - tail)] if tail else found
 
 
-def _common(a: list[bytes], b: list[bytes]) -> int:
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(a, b, strict=False)))
+def _common_length(a: list[bytes], b: list[bytes]) -> int:
+    return len(commonprefix([a, b]))  # noqa: RUF071

@@ -1,4 +1,4 @@
-"""What each column's header says. heads.js draws it."""
+"""The data for each column's header, which headers.js draws."""
 
 import json
 from collections.abc import Sequence
@@ -17,9 +17,9 @@ from explorer.web.explore.columns import ColumnResult
 def header(column: ColumnResult) -> dict[str, Any]:
     spec, description, prompt = column.spec, column.description, column.prompt
     head: dict[str, Any] = {"name": column.name, "state": "pending", "notes": [], "warnings": []}
-    # One of two texts is not named after its tokenizer, and offers nothing about it.
+    # In Two texts a column is named after its text, so it has no actions on the tokenizer.
     if spec and not column.is_a_side:
-        head |= _offers(column.name, spec, description)
+        head |= _actions(column.name, spec, description)
     if isinstance(column.error, Unsupported):
         return head | {"state": "done", "notes": [str(column.error)]}
     if column.error:
@@ -49,31 +49,31 @@ def header(column: ColumnResult) -> dict[str, Any]:
     }
 
 
-def _offers(name: str, spec: Spec, description: Description | None) -> dict[str, Any]:
+def _actions(name: str, spec: Spec, description: Description | None) -> dict[str, Any]:
     if description is None:
         return {"reloadable": True}
     return {
         "reloadable": (spec.base or spec).source in ("code", "path"),
         # Only a user's own class has no model.
         "savable": description.facts.model is not None,
-        "twin": TRANSFORMERS + name
+        "transformers": TRANSFORMERS + name
         if auto_tokenizer.is_on_offer(spec, description.facts)
         else None,
     }
 
 
-def where_they_part(columns: Sequence[ColumnResult]) -> dict[str, Any]:
-    """For two texts: what is said of them, and the first token that differs, if one does."""
+def divergence_of(columns: Sequence[ColumnResult]) -> dict[str, Any]:
+    """For Two texts: a summary of how they diverge, and the first token that differs, if any."""
     found = find_divergence(*(column.prompt.tokens for column in columns if column.prompt))
-    said = {"summary": found.summary, "cause": found.cause}
+    described = {"summary": found.summary, "cause": found.cause}
     for column, place in zip(columns, (found.a, found.b), strict=False):
         if place and place.id is not None:
-            return said | {"name": column.name, "index": found.shared}
-    return said
+            return described | {"name": column.name, "index": found.shared}
+    return described
 
 
 def id_differences(columns: Sequence[ColumnResult]) -> dict[str, dict[str, Any]]:
-    """For a second version of an earlier column's vocabulary: where its ids first differ."""
+    """Where each column's ids first differ from an earlier column with the same vocabulary."""
     firsts: dict[str, tuple[str, Tokenization]] = {}
     found = {}
     for column in columns:

@@ -1,10 +1,10 @@
-// Keeps the inspector off the chosen token. panel.css has the places.
+// Positions the inspector so that it does not cover the chosen token.
 
 import { $ } from "../core/dom.js";
 
 const MARGIN_PX = 12;
 
-export function placePanel(/** @type {Element | null} */ token) {
+export function positionInspector(/** @type {Element | null} */ token) {
   const panel = $("#inspector");
   const frame = $("#workspace").getBoundingClientRect();
   const box = token?.getBoundingClientRect() ?? new DOMRect();

@@ -14,7 +14,7 @@ export const columnNames = () => (state.mode === "two" ? NAMES : state.tokenizer
 const tokenizer = () =>
   state.tokenizers.includes(state.twoOf) ? state.twoOf : state.tokenizers[0];
 
-/** The texts travel end to end as one, so that a keystroke is still a small edit. */
+/** The two texts concatenated, so that a keystroke is still one small edit. */
 export function twoTexts() {
   const parts = state.sides.map(({ text }) => new TextEncoder().encode(text));
   const bytes = new Uint8Array(parts[0].length + parts[1].length);
