@@ -18,15 +18,15 @@ from explorer.tokens import Tokenization, character_start
 # Bytes of context on each side of the rows, and on each side of an edit.
 CONTEXT = 256
 NEAR = 48
-SECONDS = 1
-# A tokenizer that hangs must not cost its deadline at each key. It may only have been busy, though.
+TIMEOUT_SECONDS = 1
+# After a timeout a tokenizer gets no previews for this long, so a hang does not slow every key.
 RETRY_SECONDS = 20
 
 Tokenize = Callable[[str], Tokenization]
 
 
 class Change(NamedTuple):
-    """Bytes `start` to `end` became `size` others."""
+    """An edit: bytes `start` to `end` were replaced by `size` new bytes."""
 
     start: int
     end: int
@@ -34,7 +34,7 @@ class Change(NamedTuple):
 
 
 class Preview(NamedTuple):
-    """`result` is good for bytes `start` to `end` of its source."""
+    """Provisional tokens, valid only for bytes `start` to `end` of their source."""
 
     result: Tokenization
     start: int
@@ -42,7 +42,7 @@ class Preview(NamedTuple):
 
 
 class Previews:
-    """Each tokenizer's preview of one revision. It starts from the revision before, if it can."""
+    """Each tokenizer's preview of one revision, patched from the last revision if possible."""
 
     def __init__(self, document: Document, earlier: "Previews | None", change: Change | None):
         self._document, self._change = document, change
@@ -53,7 +53,7 @@ class Previews:
         self._retry_at: dict[Spec, float] = earlier._retry_at if earlier else {}
 
     def of(self, spec: Spec, start: int, end: int) -> Tokenization | None:
-        """Tokens that are good for bytes `start` to `end`. The full encoding explains a failure."""
+        """A preview of bytes `start` to `end`, or None on an error, which the encoding reports."""
         if time.monotonic() < self._retry_at.get(spec, 0):
             return None
         source, tokenize = self._document.source, partial(self._tokenize, spec)
@@ -72,7 +72,9 @@ class Previews:
 
     def _tokenize(self, spec: Spec, text: str) -> Tokenization:
         specials, bos_eos = self._document.settings.specials, self._document.settings.bos_eos
-        tokens = worker.run(Tokenizer.tokenize, spec, text, specials, bos_eos, deadline=SECONDS)
+        tokens = worker.run(
+            Tokenizer.tokenize, spec, text, specials, bos_eos, deadline=TIMEOUT_SECONDS
+        )
         if spec.trusted:
             return tokens
         pieces = self._pieces.setdefault(spec, {})

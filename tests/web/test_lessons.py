@@ -1,4 +1,4 @@
-"""What the lessons say is so."""
+"""The lessons' claims are true."""
 
 import pytest
 
@@ -14,7 +14,7 @@ def test_a_lessons_claims_hold(lesson):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"claims": ["count('gpt2') == 0"]}, "not so"), ({"tokenizers": ["gone"]}, "gone")],
+    [({"claims": ["count('gpt2') == 0"]}, "is false"), ({"tokenizers": ["gone"]}, "gone")],
 )
 def test_a_lesson_that_cannot_run_says_so(change, words):
     with pytest.raises(explorer.ExplorerError, match=words):

@@ -30,8 +30,8 @@ def outcome(page):
     return reply
 
 
-def trained(page, **order):
-    page.call("start_training", **order)
+def trained(page, **form):
+    page.call("start_training", **form)
     return outcome(page)
 
 
@@ -45,24 +45,24 @@ def test_a_typed_text_is_followed_step_by_step_and_a_refusal_keeps_it(page):
     assert "3 special tokens" in words_in(reply["report"])
     assert "es wins" in words_in(reply["report"])
     assert "No pair occurs twice" in page.call("training_step", number=99)["html"]
-    assert reports.chart(runs.LAST.get(page.visitor)) is None
+    assert reports.chart(runs.LAST_RUN.get(page.visitor)) is None
 
-    for order, words in [
+    for form, words in [
         ({"size": 10}, "The size must be"),
         ({"size": None}, "The size must be"),
         ({"text": ""}, "The editor is empty"),
         ({"base": "nonesuch"}, "There is no tokenizer named"),
     ]:
-        refused = trained(page, **order)
+        refused = trained(page, **form)
         assert (words in refused["status"], "result" in refused) == (True, False)
-    assert runs.LAST.get(page.visitor).files == reply["files"]
+    assert runs.LAST_RUN.get(page.visitor).files == reply["files"]
 
 
 def test_a_column_is_extended(page):
     reply = trained(page, base="demo-fim-bpe", size=25)["result"]
     assert reply["name"] == "demo-fim-bpe+25"
     assert "prose/hindi.txt" in reply["report"]
-    curve = reports.chart(runs.LAST.get(page.visitor)).data[0]
+    curve = reports.chart(runs.LAST_RUN.get(page.visitor)).data[0]
     assert f"{curve.y[-1]:,} in place of {curve.y[0]:,}" in reply["report"]
     assert len(json.loads(reply["export"])["tokens"]) == 25
 
@@ -105,7 +105,7 @@ def watched(monkeypatch):
 
 def test_a_cancel_is_obeyed_before_the_work_has_its_turn(page, watched):
     workers, _, ended = watched
-    with runs._turns, runs._turns:
+    with runs._slots, runs._slots:
         page.call("start_training", text=TEXTBOOK)
         while "Waiting for" not in (reply := page.call("job", purpose="train"))["status"]:
             assert not reply["done"]
@@ -117,7 +117,7 @@ def test_a_cancel_is_obeyed_before_the_work_has_its_turn(page, watched):
 
 def test_a_cancel_straight_after_the_start_is_obeyed(page):
     # With no turn free, the job cannot finish first, nor leave a worker to the next test.
-    with runs._turns, runs._turns:
+    with runs._slots, runs._slots:
         page.call("start_training", text=TEXTBOOK)
         page.call("cancel", purpose="train")
         assert "Cancelled." in page.call("job", purpose="train")["status"]

@@ -1,4 +1,4 @@
-"""How far each column has come: its tokenizer loading, its input encoding, or done."""
+"""The progress of each column: loading its tokenizer, encoding its input, or done."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from explorer.errors import ExplorerError
 from explorer.inputs.document import Document
 from explorer.inputs.prompt import Prompt
 from explorer.loading.spec import Spec
-from explorer.server import crowd
+from explorer.server import traffic
 from explorer.server.encodings import SHORT, Column
 from explorer.server.jobs import Job, wait_for_all, wait_for_any
 from explorer.server.revisions import Revision
 from explorer.server.visitors import Selection, Visitor
 from explorer.tokens import Tokenization
 
-SHORT_IN_A_CROWD = 1000
+SHORT_IN_HEAVY_TRAFFIC = 1000
 
 
 class AtRevision(Selection):
@@ -29,13 +29,12 @@ class ColumnResult:
     name: str
     document: Document
     shows_shared_text: bool
-    # It is one of two texts under one tokenizer.
-    is_a_side: bool
+    is_one_of_two_texts: bool
     spec: Spec | None = None
     description: Description | None = None
     prompt: Prompt | None = None
     error: ExplorerError | None = None
-    # What it is waiting for: its tokenizer, or its tokens.
+    # The job that the column is waiting for: the tokenizer's load, or the encoding.
     job: Job[Any] | None = None
 
     @property
@@ -50,30 +49,30 @@ class ColumnResult:
     def can_preview(self) -> bool:
         if not (self.spec and self.description and self.shows_shared_text):
             return False
-        at_hand = worker.is_ready(self.spec) and self.description.facts.local
-        short = SHORT_IN_A_CROWD if crowd.is_crowded() else SHORT
-        return at_hand and len(self.document.source) > short
+        ready = worker.is_ready(self.spec) and self.description.facts.local
+        short = SHORT_IN_HEAVY_TRAFFIC if traffic.is_heavy() else SHORT
+        return ready and len(self.document.source) > short
 
 
 def columns_of(
     visitor: Visitor,
     revision: Revision,
     names: Sequence[str],
-    patience: float,
+    timeout: float,
     settle: bool = False,
 ) -> list[ColumnResult]:
-    """Starts what is needed and waits a little. A text that can be previewed waits for `settle`."""
-    columns = [_look(visitor, revision, name, settle) for name in names]
+    """Each column's progress after at most `timeout`. Long texts are encoded only on `settle`."""
+    columns = [_progress_of(visitor, revision, name, settle) for name in names]
     waiting = [(column, column.job) for column in columns if column.job]
     if not waiting:
         return columns
     if settle:
-        wait_for_any((job for _, job in waiting), patience)
+        wait_for_any((job for _, job in waiting), timeout)
     else:
-        # Only for a column that has nothing else to show, and has not been slow already.
-        bare = (job for column, job in waiting if job.age < 0.05 and not column.can_preview)
-        wait_for_all(bare, patience)
-    return [_look(visitor, revision, name, settle) for name in names]
+        # Wait only for columns that have no preview to show, and have not been slow already.
+        blank = (job for column, job in waiting if job.age < 0.05 and not column.can_preview)
+        wait_for_all(blank, timeout)
+    return [_progress_of(visitor, revision, name, settle) for name in names]
 
 
 def settled(visitor: Visitor, request: AtRevision, names: Sequence[str]) -> list[ColumnResult]:
@@ -84,7 +83,7 @@ def settled(visitor: Visitor, request: AtRevision, names: Sequence[str]) -> list
             return columns
 
 
-def _look(visitor: Visitor, revision: Revision, name: str, settle: bool) -> ColumnResult:
+def _progress_of(visitor: Visitor, revision: Revision, name: str, settle: bool) -> ColumnResult:
     found = ColumnResult(
         name,
         revision.document_for(name),

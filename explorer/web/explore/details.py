@@ -1,4 +1,4 @@
-"""What the page asks about a settled text: the next of a kind, findings, exports."""
+"""The page's calls about a fully encoded text: jump to a token, list findings, export."""
 
 import json
 from typing import Any, Literal
@@ -17,8 +17,8 @@ from explorer.tokens import Kind, Tokenization
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, ColumnResult, settled
 
-# These need no underline, as their tokens stand out already.
-HAVE_A_LOOK = ("dropped-text", "unknown-token")
+# Findings that need no underline, as their tokens stand out already.
+NOT_UNDERLINED = ("dropped-text", "unknown-token")
 
 
 class Seek(AtRevision):
@@ -39,7 +39,7 @@ def _tokens_by_name(columns: list[ColumnResult]) -> dict[str, Tokenization]:
 
 
 def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
-    """The next such place, going round at the end: a token's index, or a range of bytes."""
+    """The next token of a kind (its index), or gap or difference (its bytes), wrapping around."""
     names = request.tokenizers if request.look == "difference" else [request.name]
     results = _tokens_by_name(settled(visitor, request, names))
     revision = visitor.revision_at(request.revision)
@@ -79,7 +79,7 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
         except ExplorerError:
             continue  # Its column says what is wrong.
         for finding in found:
-            if finding.code not in HAVE_A_LOOK:
+            if finding.code not in NOT_UNDERLINED:
                 marks.setdefault(name, []).extend((*s, finding.message) for s in finding.spans)
             line = result.source.count(b"\n", 0, finding.spans[0][0]) + 1
             key = (finding.message, finding.fix, finding.versus)
@@ -96,9 +96,9 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
         raise ExplorerError("There are no tokens to export. Choose a tokenizer that works.")
     if request.format == "ids":
         return {"text": "\n".join(str(result.ids.tolist()) for result in results.values())}
-    most = policy.current().export_tokens * (1 if request.format == "html" else 20)
-    if sum(map(len, results.values())) > most:
-        raise ExplorerError(f"This export holds at most {most:,} tokens. Use a part of the text.")
+    limit = policy.current().export_tokens * (1 if request.format == "html" else 20)
+    if sum(map(len, results.values())) > limit:
+        raise ExplorerError(f"This export holds at most {limit:,} tokens. Use a part of the text.")
     if request.format == "json":
         records = [{"tokenizer": name, **result.record()} for name, result in results.items()]
         return {"text": json.dumps(records)}
@@ -107,7 +107,7 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
         return {"text": as_csv(pd.concat(frames, names=["tokenizer", "index"]).reset_index())}
     faded = "differences" in request.classes and len({r.source for r in results.values()}) == 1
     alike = Comparison(list(results.values())).alike if faded and len(results) > 1 else None
-    grid = markup.grid_html(results, 2 * most, alike)
+    grid = markup.grid_html(results, 2 * limit, alike)
     return {
         "text": render(
             "explore/export", grid=grid, css=markup.stylesheet(), classes=request.classes
@@ -116,7 +116,7 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
 
 
 def _with_bytes(result: Tokenization) -> pd.DataFrame:
-    """A CSV guards a piece such as `=` with an apostrophe, so the exact bytes go beside it."""
+    """The tokens with their bytes in hex, since a CSV escapes a piece such as `=`."""
     spans = zip(result.starts.tolist(), result.ends.tolist(), strict=True)
     return result.to_frame().assign(bytes_hex=[result.source[a:b].hex() for a, b in spans])
 

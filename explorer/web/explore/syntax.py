@@ -1,4 +1,4 @@
-"""The switch that marks the tokens which straddle two of a language's lexemes."""
+"""The page's calls that find the tokens which straddle two lexemes of source code."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def lexers(visitor: Visitor, request: Selection) -> dict[str, list[str]]:
 
 
 def straddling(visitor: Visitor, request: InLanguage) -> dict[str, Any]:
-    """For each column, the indexes of those tokens."""
+    """For each column, the indexes of the tokens that hold parts of two lexemes."""
     source, limits = visitor.revision_at(request.revision).shared_text, policy.current()
     if source is None:
         return {"indexes": {}}

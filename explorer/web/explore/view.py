@@ -9,7 +9,7 @@ from explorer.errors import ExplorerError
 from explorer.inputs.document import Document
 from explorer.inputs.settings import Settings
 from explorer.loading.build import is_loaded
-from explorer.server import crowd
+from explorer.server import traffic
 from explorer.server.encodings import LARGE
 from explorer.server.previews import Change
 from explorer.server.revisions import Outdated, Revision
@@ -109,7 +109,7 @@ def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
     source = base[: edit.start] + added + base[edit.end :]
     limit = policy.current().text_bytes
     policy.require_size("The text", len(source), limit, "Count it in the Files tab.")
-    crowd.note_edit()
+    traffic.note_edit()
     change = None if edit.base is None else Change(edit.start, edit.end, len(added))
     document = Document(source, request.settings)
     if request.sides is None:
@@ -125,7 +125,7 @@ def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
 
 def _pause(revision: Revision) -> float:
     """How long typing must stop, in seconds, before the whole text is encoded."""
-    if crowd.is_crowded():
+    if traffic.is_heavy():
         return 0.7
     return 0.3 if len(revision.document.source) > 50_000 else 0.08
 

@@ -1,4 +1,4 @@
-"""What the Files tab works out: a count of the visitor's files, or an audit of them."""
+"""Computes the Files tab's result: a count of the visitor's files, or an audit of them."""
 
 import re
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from explorer.server.visitors import Kept, Visitor
 
 
 @dataclass(frozen=True)
-class Result:
+class FilesResult:
     source: Source
     frame: pd.DataFrame
     # What was in `frame.attrs`, which pandas would copy at each step.
@@ -30,7 +30,7 @@ class Result:
     reader: Reader
 
 
-RESULT = Kept[Result](lambda result: (120 if result.summary else 400) * len(result.frame))
+RESULT = Kept[FilesResult](lambda result: (120 if result.summary else 400) * len(result.frame))
 
 
 def source_of(visitor: Visitor) -> Source:
@@ -45,8 +45,8 @@ def records_in(source: Source) -> Literal["chats", "other"] | None:
     return "chats" if uploaded_files.apart(uploaded_files.holds_chats, source) else "other"
 
 
-def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> Result:
-    """`field` may list several, with commas."""
+def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> FilesResult:
+    """Counts the visitor's files. `field` may name several fields, separated by commas."""
     source, chosen, failures = source_of(visitor), {}, []
     reader = Reader(field=[f.strip() for f in field.split(",") if f.strip()], on_page=True)
     for name in names:
@@ -62,13 +62,13 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
     return _result(source, frame, names, reader)
 
 
-def audit(visitor: Visitor, name: str, max_length: int | None = None) -> Result:
+def audit(visitor: Visitor, name: str, max_length: int | None = None) -> FilesResult:
     source = source_of(visitor)
     frame = uploaded_files.apart(uploaded_files.audit, source, visitor.spec(name), max_length)
     return _result(source, frame, [name], Reader(on_page=True))
 
 
-def limit_of(typed: str) -> int | None:
+def parse_limit(typed: str) -> int | None:
     digits = re.sub(r"[,_\s]", "", typed)
     if digits and not (digits.isdecimal() and len(digits) < 10):
         raise ExplorerError("The limit is not a whole number. Type one such as 2048, or clear it.")
@@ -92,11 +92,11 @@ def likeliest_model(visitor: Visitor, names: list[str]) -> str:
     return names[0]
 
 
-def _result(source: Source, frame: pd.DataFrame, names: list[str], reader: Reader) -> Result:
+def _result(source: Source, frame: pd.DataFrame, names: list[str], reader: Reader) -> FilesResult:
     ignored: list[str] = []
     uploaded_files.files_in(source, ignored.append)
     attrs, frame.attrs = frame.attrs, {}
-    return Result(
+    return FilesResult(
         source=source,
         frame=frame,
         skipped=attrs["skipped"],

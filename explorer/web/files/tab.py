@@ -16,7 +16,7 @@ from explorer.web.core.bridge import Bridge, any_input, following, html
 from explorer.web.core.jobs import progress_html
 from explorer.web.core.templates import message, render
 from explorer.web.files import results, views
-from explorer.web.files.results import RESULT, Result
+from explorer.web.files.results import RESULT, FilesResult
 
 COUNT, AUDIT = "Count tokens", "Audit for fine-tuning"
 SYNTAX = "Against syntax"
@@ -25,7 +25,7 @@ TYPING_SECONDS = 0.5
 Values = dict[Any, Any]
 
 
-def chart_of(result: Result, kind: str, by: str, tokenizer: str, window: int) -> go.Figure:
+def chart_of(result: FilesResult, kind: str, by: str, tokenizer: str, window: int) -> go.Figure:
     frame, colours = result.frame, plots.colours(result.tokenizers)
     if result.summary:
         return audit_chart.histogram(frame, result.summary)
@@ -87,14 +87,14 @@ def build(bridge: Bridge) -> None:
         visitor, names = bridge.read(values[bridge.component])
         auditing = values[task] == AUDIT
 
-        def work() -> Result:
+        def work() -> FilesResult:
             if values[limit if auditing else field]:
                 time.sleep(TYPING_SECONDS)  # The next key would cancel it, and end its workers.
                 progress.checkpoint()
             if not auditing:
                 return results.count(visitor, names, values[field] or "", values[chart] == SYNTAX)
             name = values[model] or results.likeliest_model(visitor, names)
-            return results.audit(visitor, name, results.limit_of(values[limit] or ""))
+            return results.audit(visitor, name, results.parse_limit(values[limit] or ""))
 
         job = visitor.start("count", work, "Auditing…" if auditing else "Counting…")
         yield {
@@ -121,7 +121,7 @@ def build(bridge: Bridge) -> None:
     def stop(selection: str) -> None:
         bridge.read(selection)[0].cancel("count")
 
-    def chart_and_table(result: Result, values: Values) -> Values:
+    def chart_and_table(result: FilesResult, values: Values) -> Values:
         if result.frame.empty:
             return {for_counts: gr.Row(visible=False), plot: gr.Plot(visible=False), table: ""}
         kind = values[chart]

@@ -9,7 +9,7 @@ from explorer.counting import summary
 from explorer.counting.audit import audit_summary
 from explorer.drawing.plots import colours
 from explorer.web.core.templates import render
-from explorer.web.files.results import Result
+from explorer.web.files.results import FilesResult
 
 FIRST_ROWS = 20
 MAX_ROWS = 2000
@@ -33,7 +33,7 @@ class TableView(BaseModel):
         return self.but(rows=min(5 * self.rows, MAX_ROWS)) if self.rows < MAX_ROWS else None
 
 
-def answer(result: Result) -> str:
+def answer(result: FilesResult) -> str:
     if result.summary:
         verdict = audit_summary.verdict(result.summary)
         sentences, different = audit_summary.sentences(result.summary), []
@@ -46,13 +46,13 @@ def answer(result: Result) -> str:
     )
 
 
-def table(result: Result, view: TableView) -> str:
+def table(result: FilesResult, view: TableView) -> str:
     if result.frame.empty:
         return ""
     return _records(result, view) if result.summary else _counts(result, view)
 
 
-def _counts(result: Result, view: TableView) -> str:
+def _counts(result: FilesResult, view: TableView) -> str:
     frame = result.frame
     tokens = summary.by_file(frame, view.by)
     names = list(tokens.columns)
@@ -77,7 +77,7 @@ def _counts(result: Result, view: TableView) -> str:
     )
 
 
-def _records(result: Result, view: TableView) -> str:
+def _records(result: FilesResult, view: TableView) -> str:
     frame = result.frame
     if view.only:
         frame = frame[[view.only in codes for codes in frame["problems"].tolist()]]

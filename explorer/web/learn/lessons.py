@@ -31,7 +31,7 @@ class Lesson(BaseModel):
     switches: dict[str, Any] = {}
     # A part of the text whose token in the first column is opened.
     inspect: str | None = None
-    # Templates and expressions, whose functions `notices` defines.
+    # Jinja templates and expressions. `notices` defines the functions that they may call.
     notice: list[str]
     claims: list[str] = []
     then: str
@@ -76,12 +76,13 @@ def notices(lesson: Lesson) -> list[Markup]:
         for claim in lesson.claims:
             if not sandbox.compile_expression(claim)():
                 raise ExplorerError(
-                    f"It claims {claim}, which is not so. Correct the lesson's file."
+                    f"It claims {claim}, which is false. Correct the lesson's file."
                 )
         return [Markup(sandbox.from_string(notice).render()) for notice in lesson.notice]
 
 
 def opened(number: int) -> dict[str, Any]:
+    """A lesson's HTML, and the text, columns and switches that it sets up."""
     every = lessons()
     number = min(max(number, 1), len(every))
     lesson, problem, shown = every[number - 1], None, []

@@ -10,16 +10,16 @@ from explorer.server.visitors import Named, Selection, Visitor
 from explorer.training import save as saving
 from explorer.training.extend import Extension
 from explorer.web.train import reports, runs
-from explorer.web.train.runs import LAST, Order
+from explorer.web.train.runs import LAST_RUN, TrainingForm
 
 
 class AtStep(Selection):
     number: int
 
 
-def start_training(visitor: Visitor, request: Order) -> dict[str, str]:
+def start_training(visitor: Visitor, request: TrainingForm) -> dict[str, str]:
     def trained() -> dict[str, Any]:
-        """With the tokenizer's files, and for an extension the export. The page keeps them."""
+        """The report, the tokenizer's files and an extension's export, for the page to keep."""
         run = runs.run(visitor, request)
         export = run.result.export() if isinstance(run.result, Extension) else None
         report = reports.report(run)
@@ -30,7 +30,7 @@ def start_training(visitor: Visitor, request: Order) -> dict[str, str]:
 
 
 def training_step(visitor: Visitor, request: AtStep) -> dict[str, str]:
-    return {"html": reports.step(LAST.require(visitor), request.number)}
+    return {"html": reports.step(LAST_RUN.require(visitor), request.number)}
 
 
 def save_tokenizer(visitor: Visitor, request: Named) -> dict[str, Any]:
@@ -38,7 +38,7 @@ def save_tokenizer(visitor: Visitor, request: Named) -> dict[str, Any]:
     spec, deadline = visitor.spec(request.name), policy.current().train_seconds
 
     def zipped() -> tuple[bytes, list[str]]:
-        with runs.turn():
+        with runs.training_slot():
             return worker.run(saving.zipped, spec, folder, deadline=deadline, lane="save")
 
     # As a job, it stops when the page closes.

@@ -1,4 +1,4 @@
-"""One run of the Train tab: from what the form says to a tokenizer among the visitor's own."""
+"""Runs the Train tab's form, and adds the result to the visitor's own tokenizers."""
 
 import re
 import threading
@@ -22,11 +22,11 @@ from explorer.web.core.corpora import corpus
 
 # In a list of specials: a name in quotes, one in brackets, or a plain word.
 SPECIAL = re.compile(r""""([^"]+)"|'([^']+)'|(<+[^<>\s]+>+|\[[^][\s]+\]|[^\s,;]+)""")
-# Each may need a worker's whole memory.
-_turns = threading.BoundedSemaphore(2)
+# Training runs that may go on at once. Each may need a worker's whole memory.
+_slots = threading.BoundedSemaphore(2)
 
 
-class Order(Selection):
+class TrainingForm(Selection):
     # The tokenizer to extend. With none, training starts from the bytes.
     base: Name = ""
     # The editor's text, in place of the files.
@@ -48,40 +48,40 @@ class Run(NamedTuple):
     on_samples: bool
 
 
-LAST = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
+LAST_RUN = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
 
 
-def run(visitor: Visitor, order: Order) -> Run:
-    wanted = int(order.size) if order.size and order.size.is_integer() else 0
+def run(visitor: Visitor, form: TrainingForm) -> Run:
+    wanted = int(form.size) if form.size and form.size.is_integer() else 0
     skipped: list[str] = []
     result: training.Trained | extending.Extension
-    if order.base:
+    if form.base:
         extending.require_count(wanted)
-        spec, deadline = visitor.spec(order.base), policy.current().train_seconds
-        with turn():
-            progress.report(f"Loading {order.base}")
+        spec, deadline = visitor.spec(form.base), policy.current().train_seconds
+        with training_slot():
+            progress.report(f"Loading {form.base}")
             base = worker.run(extending.base_of, spec, deadline=deadline, lane="save")
-            base = base._replace(name=order.base)
-            result = extending.in_worker(base, _corpus(visitor, order, skipped), wanted)
+            base = base._replace(name=form.base)
+            result = extending.in_worker(base, _corpus(visitor, form, skipped), wanted)
         name, files = result.name, result.files
     else:
         chosen = training.settings(
             wanted,
-            order.pattern or "cl100k",
-            specials_in(order.specials),
-            order.digits or None,
-            order.indentation or None,
+            form.pattern or "cl100k",
+            specials_in(form.specials),
+            form.digits or None,
+            form.indentation or None,
         )
-        with turn():
-            result = training.in_worker(_corpus(visitor, order, skipped), chosen)
+        with training_slot():
+            result = training.in_worker(_corpus(visitor, form, skipped), chosen)
         name, files = f"trained-{result.size}", {"tokenizer.json": result.json}
     progress.report("Adding it as a column")
     uploads = [Upload(file, BytesIO(text.encode())) for file, text in files.items()]
     name = user_tokenizers.add_files(visitor, uploads, name)
     progress.checkpoint()
-    on_samples = order.text is None and "train" not in visitor.corpora
+    on_samples = form.text is None and "train" not in visitor.corpora
     done = Run(name, files, result, wanted, skipped, on_samples)
-    LAST.set(visitor, done)
+    LAST_RUN.set(visitor, done)
     return done
 
 
@@ -91,20 +91,20 @@ def specials_in(typed: str) -> list[str]:
     return ["".join(parts) for parts in SPECIAL.findall(listed[1] if listed else typed)]
 
 
-def _corpus(visitor: Visitor, order: Order, skipped: list[str]) -> corpora.Corpus:
-    if order.text == "":
+def _corpus(visitor: Visitor, form: TrainingForm, skipped: list[str]) -> corpora.Corpus:
+    if form.text == "":
         raise ExplorerError("The editor is empty. Type a text in Explore first.")
-    if order.text:
-        return corpora.of_texts([order.text])
+    if form.text:
+        return corpora.of_texts([form.text])
     progress.report("Reading the files")
     return corpora.of_files(corpus(visitor, "train"), Reader(on_page=True), skipped)
 
 
 @contextmanager
-def turn() -> Iterator[None]:
-    while not _turns.acquire(timeout=0.1):
+def training_slot() -> Iterator[None]:
+    while not _slots.acquire(timeout=0.1):
         progress.report("Waiting for other training to finish")
     try:
         yield
     finally:
-        _turns.release()
+        _slots.release()

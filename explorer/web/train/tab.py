@@ -9,7 +9,7 @@ from explorer.training.training_text import SMALL
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.train import reports
-from explorer.web.train.runs import LAST
+from explorer.web.train.runs import LAST_RUN
 
 
 def build(bridge: Bridge) -> None:
@@ -27,7 +27,7 @@ def build(bridge: Bridge) -> None:
         plot = gr.Plot(show_label=False, visible=False, scale=1, min_width=320)
 
     def draw_curve(selection: str) -> gr.Plot:
-        run = LAST.get(bridge.read(selection)[0])
+        run = LAST_RUN.get(bridge.read(selection)[0])
         figure = reports.chart(run) if run else None
         return gr.Plot(figure, visible=figure is not None)
 
