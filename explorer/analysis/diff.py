@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from explorer.sequences import first_difference as first_difference
 from explorer.tokens import Flags, Ints, Tokenization, readable
 
 
@@ -63,20 +64,10 @@ def regions(a: Tokenization, b: Tokenization) -> list[Region]:
     return [Region(*region) for region in found]
 
 
-def first_difference(a: Sequence[int] | Ints, b: Sequence[int] | Ints) -> int | None:
-    """The index of the first item that differs, or that only one of them has."""
-    common = min(len(a), len(b))
-    unequal = np.flatnonzero(np.asarray(a[:common]) != np.asarray(b[:common]))
-    if len(unequal):
-        return int(unequal[0])
-    return None if len(a) == len(b) else common
-
-
 def from_first_difference(a: str, b: str, lead: int = 12) -> tuple[str, str]:
-    """Both texts, from a few characters before they part."""
-    first, second = (np.frombuffer(x.encode("utf-32-le", "replace"), np.uint32) for x in (a, b))
-    at = first_difference(first, second) or 0
-    return a[max(at - lead, 0) :], b[max(at - lead, 0) :]
+    """Both texts, starting `lead` characters before their first difference."""
+    start = max((first_difference(a, b) or 0) - lead, 0)
+    return a[start:], b[start:]
 
 
 def renumbered(a: Tokenization, b: Tokenization) -> tuple[Ints, Ints]:

@@ -3,11 +3,10 @@
 import unicodedata
 from dataclasses import dataclass
 
-import numpy as np
 import regex
 
-from explorer.analysis.diff import first_difference
 from explorer.invisible import INVISIBLE, label, quoted
+from explorer.sequences import first_difference
 from explorer.tokens import KINDS, Kind, Tokenization, character_start, readable, text_at
 from explorer.wording import plural
 
@@ -110,7 +109,7 @@ def _reach(tokens: Tokenization, shared: int) -> int:
 
 def _hidden_cause(a: bytes, b: bytes, at_start: bool = True) -> str:
     """What is hard to see about the first place where two texts differ."""
-    at = first_difference(np.frombuffer(a, np.uint8), np.frombuffer(b, np.uint8))
+    at = first_difference(a, b)
     if at is None:
         return ""
     at = min(character_start(a, at), character_start(b, at))

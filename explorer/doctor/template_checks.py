@@ -10,7 +10,6 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
 from explorer.inputs.chat.format import ChatFormat, Refused
-from explorer.inputs.chat.places import shared_start
 from explorer.inputs.chat.probe_chats import CALL, PROBES, SYSTEM, WITH_A_CALL
 from explorer.inputs.chat.rendered_chat import RenderedChat, format_for
 from explorer.inputs.chat.replies import Reply
@@ -18,6 +17,7 @@ from explorer.inputs.chat.request import Request
 from explorer.inputs.chat.style import style_of
 from explorer.inputs.prompt import Span, flags_of, touching
 from explorer.invisible import quoted
+from explorer.sequences import common_prefix_length
 from explorer.wording import listed
 
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
@@ -68,7 +68,7 @@ def _finding(code: str, severity: Severity, message: str, fix: str, chat: Reques
 
 
 def _parting(shorter: str, longer: str) -> tuple[str, str]:
-    at = len(shared_start(shorter, longer))
+    at = common_prefix_length(shorter, longer)
     word = re.search(r"(<[^<>\s]*|\w*)\Z", shorter[max(at - 30, 0) : at])
     at -= len(word[0]) if word else 0
     return quoted(shorter[at:]), quoted(longer[at:])

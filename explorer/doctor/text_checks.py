@@ -5,11 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-import numpy as np
 import regex
 
 from explorer import align, invisible
-from explorer.analysis.diff import first_difference
 from explorer.analysis.heal import heal_tokens
 from explorer.doctor.round_trip import diagnosis
 from explorer.doctor.vocabulary_checks import vocabulary_of
@@ -17,6 +15,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import Finding, NotApplicable, Severity, by_code
 from explorer.invisible import quoted
+from explorer.sequences import common_prefix_length
 from explorer.tokens import CODE, Ints, Kind, Tokenization, character_start, readable
 from explorer.wording import listed, plural
 
@@ -65,8 +64,7 @@ def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     source, decoded = result.source, tokenizer.decode(result.ids[~inserted].tolist()).encode()
     if source == decoded:
         return
-    at = first_difference(np.frombuffer(source, np.uint8), np.frombuffer(decoded, np.uint8))
-    at = character_start(source, at or 0)
+    at = character_start(source, common_prefix_length(source, decoded))
     severity, cause, fix = diagnosis(tokenizer, result, decoded, at)
     versus = (_around(source, at, at), _around(decoded, at, at))
     message = f"Decoding does not give the text back. {cause}"
