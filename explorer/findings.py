@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""Findings, and the report that collects them from a list of checks."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -27,7 +27,7 @@ class ExploreSettings:
 
 @dataclass(frozen=True)
 class Finding:
-    """`error`: ids or text come out wrong. `warning`: a known trap. `info`: by design."""
+    """A fault that a check found: an `error`, a `warning` of a known trap, or `info` by design."""
 
     code: str
     severity: Severity
@@ -40,7 +40,7 @@ class Finding:
     # For a failed round trip: the input and the decoded text, around their first difference.
     versus: tuple[str, str] | None = None
     opens: ExploreSettings = ExploreSettings()
-    # For two tokenizers that encode differently: where they part, if that is known.
+    # For two tokenizers that encode differently: the first stage that differs, if known.
     stage: str | None = None
 
 
@@ -86,5 +86,5 @@ Check = TypeVar("Check", bound=Callable[..., Iterable[Finding]])
 
 
 def by_code(*checks: Check) -> dict[str, Check]:
-    """A check's code is its name, and its docstring says what passing means."""
+    """The checks by code: each one's name, with hyphens. Its docstring says what passing means."""
     return {check.__name__.replace("_", "-"): check for check in checks}

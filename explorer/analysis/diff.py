@@ -12,7 +12,7 @@ from explorer.tokens import Flags, Ints, Tokenization, readable
 
 @dataclass(frozen=True)
 class Region:
-    """Bytes `start` to `end`, between two cuts that both share. `a` and `b` are their tokens."""
+    """Bytes `start` to `end`, which two tokenizers cut differently: into `a` and into `b`."""
 
     start: int
     end: int
@@ -21,7 +21,7 @@ class Region:
 
 
 class Comparison:
-    """Any number of tokenizations of one text."""
+    """The regions in which any number of tokenizations of one text have different cuts."""
 
     def __init__(self, results: Sequence[Tokenization]) -> None:
         self._size = size = len(results[0].source)
@@ -71,7 +71,7 @@ def from_first_difference(a: str, b: str, lead: int = 12) -> tuple[str, str]:
 
 
 def renumbered(a: Tokenization, b: Tokenization) -> tuple[Ints, Ints]:
-    """The indexes, in each, of the tokens that cover the same bytes under different ids."""
+    """The indexes in `a` and in `b` of tokens that cover the same bytes under different ids."""
 
     def places(result: Tokenization) -> Ints:
         return (result.starts.astype(np.int64) << 32) + result.ends

@@ -1,4 +1,4 @@
-"""Where the tokens of two texts part, and why, when the reason cannot be seen."""
+"""The first token at which two texts diverge, and the cause where it is invisible."""
 
 import unicodedata
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ BLANK_NAMES = {" ": "space", "\t": "tab"}
 
 
 @dataclass(frozen=True)
-class Place:
+class FirstToken:
     """One text's first token that the other lacks. `id` is None if its tokens have ended."""
 
     id: int | None
@@ -33,12 +33,12 @@ class Place:
 
 @dataclass(frozen=True)
 class Divergence:
-    """`shared` counts the ids that both start with, so it is also the index of `a` and `b`."""
+    """Where two texts' ids diverge: after a common prefix of `shared` ids come `a` and `b`."""
 
     shared: int
     # Both are None if the ids are the same throughout.
-    a: Place | None
-    b: Place | None
+    a: FirstToken | None
+    b: FirstToken | None
     # A sentence, or "" if the texts plainly differ there, or not at all.
     cause: str
 
@@ -59,22 +59,23 @@ def find_divergence(a: Tokenization, b: Tokenization) -> Divergence:
         if a.source != b.source:
             cause = f"The texts differ, but the ids do not. {_hidden_cause(a.source, b.source)}"
         return Divergence(len(a), None, None, cause.strip())
-    places = _place(a, shared), _place(b, shared)
+    places = _first_token(a, shared), _first_token(b, shared)
     return Divergence(shared, *places, _cause(a, b, shared))
 
 
-def _has(place: Place) -> str:
+def _has(place: FirstToken) -> str:
     if place.id is None:
         return "ends"
     return f"has {quoted(place.piece)} (id {place.id}, line {place.line:,})"
 
 
-def _place(tokens: Tokenization, index: int) -> Place:
+def _first_token(tokens: Tokenization, index: int) -> FirstToken:
     if index == len(tokens):
         end = len(tokens.source)
-        return Place(None, "", end, end, tokens.source.count(b"\n") + 1)
+        return FirstToken(None, "", end, end, tokens.source.count(b"\n") + 1)
     id_, start, end = int(tokens.ids[index]), int(tokens.starts[index]), int(tokens.ends[index])
-    return Place(id_, text_at(tokens, index), start, end, tokens.source.count(b"\n", 0, start) + 1)
+    line = tokens.source.count(b"\n", 0, start) + 1
+    return FirstToken(id_, text_at(tokens, index), start, end, line)
 
 
 def _cause(a: Tokenization, b: Tokenization, shared: int) -> str:
@@ -86,7 +87,7 @@ def _cause(a: Tokenization, b: Tokenization, shared: int) -> str:
     ]
     # The texts' own difference explains nothing unless it is near: a longer token needs context.
     rests = [t.source[int(t.ends[shared - 1]) if shared else 0 :] for t in (a, b)]
-    first, second = (rest[: _reach(t, shared)] for rest, t in zip(rests, (a, b), strict=True))
+    first, second = (rest[: _lookahead(t, shared)] for rest, t in zip(rests, (a, b), strict=True))
     same_text = rests[0].startswith(second) and rests[1].startswith(first)
     if not same_text and (cause := _hidden_cause(rests[0], rests[1], at_start=shared == 0)):
         return cause
@@ -101,8 +102,8 @@ def _cause(a: Tokenization, b: Tokenization, shared: int) -> str:
     return ""
 
 
-def _reach(tokens: Tokenization, shared: int) -> int:
-    """The bytes in the next few tokens."""
+def _lookahead(tokens: Tokenization, shared: int) -> int:
+    """The number of bytes in the next few tokens."""
     ends = tokens.ends[shared : shared + 8]
     return int(ends[-1] - tokens.starts[shared]) if len(ends) else 0
 
@@ -179,7 +180,7 @@ def _blanks(before: str, own: str, other: str) -> str:
 
 
 def _lookalike(one: str, two: str) -> str:
-    """Curly quotes and Cyrillic letters pass for their plain twins."""
+    """Names two characters that may look alike, such as a curly quote and a straight one."""
     if not one or not two or one.isascii() == two.isascii():
         return ""
     first, second = (f"U+{ord(c):04X} {unicodedata.name(c, '')}".strip() for c in (one, two))

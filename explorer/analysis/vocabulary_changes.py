@@ -1,4 +1,4 @@
-"""What became of each token between two vocabularies, going by its bytes."""
+"""The tokens kept, moved, removed and added between two vocabularies, matched by their bytes."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -24,12 +24,12 @@ def changes(old: Vocabulary, new: Vocabulary) -> Changes:
         unclaimed[new.spellings[id_]].append(id_)
     moved, removed = [], []
     for id_ in sorted(old.spellings.keys() - kept.keys()):
-        twins = unclaimed.get(old.spellings[id_])
-        if not twins:
+        same_bytes = unclaimed.get(old.spellings[id_])
+        if not same_bytes:
             removed.append(id_)
             continue
-        kept[id_] = min(twins, key=lambda n: (new.piece(n) != old.piece(id_), n != id_))
-        twins.remove(kept[id_])
+        kept[id_] = min(same_bytes, key=lambda n: (new.piece(n) != old.piece(id_), n != id_))
+        same_bytes.remove(kept[id_])
         if kept[id_] != id_:
             moved.append(id_)
     return Changes(kept, moved, removed, sorted(n for ids in unclaimed.values() for n in ids))

@@ -1,4 +1,4 @@
-"""The doctor's command."""
+"""The `check` command."""
 
 import json
 from argparse import Namespace
@@ -29,7 +29,7 @@ def check(args: Namespace) -> int:
 
 
 def say_finding(finding: Finding) -> None:
-    switches = " with --bos-eos" * finding.opens.bos_eos
+    switches = " with --bos-eos" if finding.opens.bos_eos else ""
     say(f"  {finding.severity} {finding.code}: {finding.message}")
     say(f"    Fix: {finding.fix}")
     say(f"    Example: {quoted(finding.example, 80)}{switches}")

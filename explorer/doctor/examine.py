@@ -26,8 +26,8 @@ SAMPLE = 'def Greet(name):\n\tif name:\n        return {"Zoë": "你好 🙂"}\n
 
 def check(tokenizer: Tokenizer, text: str | None = None, bos_eos: bool = False) -> Report:
     report = Report()
-    for code, probe in TOKENIZER_CHECKS.items():
-        report.run(code, partial(probe, tokenizer), probe.__doc__)
+    for code, run in TOKENIZER_CHECKS.items():
+        report.run(code, partial(run, tokenizer), run.__doc__)
     _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
     report.worst_first()
     return report
@@ -38,15 +38,15 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
         result = tokenizer.tokenize(text, bos_eos=bos_eos)
     except ExplorerError as error:
         message = f"The text cannot be encoded at all. {error}"
-        fix = "Mend the other errors listed here, then check again."
+        fix = "Fix the other errors listed here, then check again."
         report.append(Finding("round-trip", "error", message, fix, text[:200]))
         others = [code for code in text_checks.CHECKS if code != "round-trip"]
         report.skipped |= dict.fromkeys(others, "The text cannot be encoded.")
         report.broken.update(others)
         return
     first = len(report)
-    for code, look in text_checks.CHECKS.items():
-        report.run(code, partial(look, tokenizer, result), look.__doc__)
+    for code, run in text_checks.CHECKS.items():
+        report.run(code, partial(run, tokenizer, result), run.__doc__)
     report[first:] = [
         replace(found, opens=ExploreSettings(bos_eos=bos_eos)) for found in report[first:]
     ]

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, product
+from itertools import islice
 
 import regex
 
-from explorer.doctor.compare.probe_texts import ATOMS, PHRASES, RARER_ATOMS
-from explorer.doctor.compare.shrink import shrunk
+from explorer.doctor.compare.search import find_counterexample
 from explorer.doctor.special_checks import marked_tokens
 from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.engines.tokenizer import Tokenizer
@@ -20,7 +19,6 @@ from explorer.loading.spec import TRANSFORMERS
 from explorer.wording import listed, plural
 
 BOTH_STACKS = ("{}", TRANSFORMERS + "{}")
-CODE = "x =  1\n    2"
 MOST_TRIED = 500
 
 
@@ -34,7 +32,7 @@ def _shown(tokenizer: Tokenizer, ids: list[int] | None) -> str:
     if ids is None:
         return "refused"
     pieces = " ".join(quoted(tokenizer.engine.piece(id_), 20) for id_ in ids[:8])
-    return f"{pieces}{' …' * (len(ids) > 8)} [{listed(ids, 8)}]".strip()
+    return f"{pieces}{' …' if len(ids) > 8 else ''} [{listed(ids, 8)}]".strip()
 
 
 def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -60,52 +58,33 @@ def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
 def stack_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
     """transformers gives the same ids as the file's own library on the texts tried."""
     if tokenizer.facts.library == "transformers":
-        raise NotApplicable("It is transformers' own. Check the vocabulary's file to compare them.")
+        raise NotApplicable("transformers loaded it. Check the vocabulary's file to compare them.")
     if tokenizer.facts.transformers_class is None:
-        raise NotApplicable("It has no config that would make transformers build it anew.")
+        raise NotApplicable("It has no config that would make transformers rebuild it.")
     try:
         other = Tokenizer("transformers", readers.read_with_transformers(origin_of(tokenizer)))
     except ExplorerError as error:
         raise NotApplicable(str(error)) from error
 
-    def differs(text: str) -> bool:
-        return _ids(tokenizer, text) != _ids(other, text)
-
-    example = next(filter(differs, _probes(tokenizer)), None)
+    example = find_counterexample(tokenizer, other)
     bos_eos = example is None
-    if example is not None:
-        example = shrunk(example, differs)
-    elif tokenizer.facts.wrapping is None or _ids(tokenizer, "a", True) == _ids(other, "a", True):
-        return
-    example = example or "a"
+    if example is None:
+        example = "a"
+        if tokenizer.facts.wrapping is None or _ids(tokenizer, "a", True) == _ids(other, "a", True):
+            return
+    switch = "With BOS and EOS, " if bos_eos else ""
     ours, theirs = (_shown(one, _ids(one, example, bos_eos)) for one in (tokenizer, other))
     yield Finding(
         "stack-mismatch",
         "warning",
-        f"{'With BOS and EOS, ' * bos_eos}{quoted(example)} is {ours} by "
-        f"{tokenizer.facts.library}, but {theirs} by transformers, which builds it anew from the "
+        f"{switch}{quoted(example)} is {ours} by "
+        f"{tokenizer.facts.library}, but {theirs} by transformers, which rebuilds it from the "
         f"configs ({tokenizer.facts.transformers_class}). Training and serving may differ.",
         "Use one stack for both. To make transformers follow tokenizer.json, set tokenizer_class "
         "to PreTrainedTokenizerFast, or load it with that class.",
         example,
         opens=ExploreSettings(bos_eos=bos_eos, columns=BOTH_STACKS),
     )
-
-
-def _probes(tokenizer: Tokenizer) -> Iterator[str]:
-    """Ordinary texts first, since they make the plainest examples."""
-    yield from (CODE, *PHRASES)
-    yield from map("".join, product(ATOMS, repeat=2))
-    if vocabulary := tokenizer.vocabulary:
-        ordinary = list(vocabulary.ordinary().values())
-        spread = ordinary[:: len(ordinary) // 2000 + 1]
-        for start in range(0, len(spread), 20):
-            yield b"".join(spread[start : start + 20]).decode(errors="ignore")
-    yield from (f"a{atom}b {atom}" for atom in RARER_ATOMS)
-    names = [*tokenizer.facts.named_tokens.values()]
-    with suppress(NotApplicable):
-        names += islice(marked_tokens(tokenizer), MOST_TRIED)
-    yield from (f"a{name}b {name} c\n{name}\n" for name in names)
 
 
 def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:

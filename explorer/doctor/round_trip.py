@@ -10,16 +10,16 @@ from explorer.findings import Severity
 from explorer.tokens import BROKEN, CODE, Kind, Tokenization
 
 KEEP = "Keep the original text, or use a byte-level tokenizer where every character matters."
-MEND_DECODER = "Set the decoder that matches the model and the pre-tokenizer."
+FIX_DECODER = "Set the decoder that matches the model and the pre-tokenizer."
 
 
-def diagnosis(
+def round_trip_cause(
     tokenizer: Tokenizer, result: Tokenization, decoded: bytes, at: int
 ) -> tuple[Severity, str, str]:
-    """The severity, cause and fix. `at` is the first byte where `decoded` differs."""
+    """A failed round trip's severity, cause and fix. `decoded` first differs at byte `at`."""
     facts, source = tokenizer.facts, result.source
     if facts.stored.get("decoder", True) is None and facts.model != "WordLevel":
-        return "error", "The decoder is missing.", MEND_DECODER
+        return "error", "The decoder is missing.", FIX_DECODER
     if decoded[at : at + 1] == b" " != source[at : at + 1]:
         for index in np.flatnonzero((result.ends == at) & (result.starts < at)).tolist():
             if result.kind_codes[index] in (CODE[Kind.SPECIAL], CODE[Kind.ADDED]):
@@ -29,11 +29,7 @@ def diagnosis(
     if decoded == b" " + source:
         return "info", "By design, a space is put before the text.", "Strip it after decoding."
     if _decoder_is_wrong(tokenizer, result):
-        return (
-            "error",
-            "The decoder turns the tokens into other text than they spell.",
-            MEND_DECODER,
-        )
+        return "error", "The decoder turns the tokens into other text than they spell.", FIX_DECODER
     normalizes = facts.library == "sentencepiece" or bool(facts.stored.get("normalizer"))
     lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
     if normalizes and lowers:
@@ -56,7 +52,7 @@ def diagnosis(
 
 
 def _decoder_is_wrong(tokenizer: Tokenizer, result: Tokenization) -> bool:
-    """The tokens spell the text as the normalizer left it, so only the decoder can change that."""
+    """Whether decoding gives other text than the tokens spell, which no normalizer can cause."""
     if tokenizer.vocabulary is None or "decoder" not in tokenizer.facts.stored:
         return False
     marked = [CODE[kind] for kind in (Kind.SPECIAL, Kind.ADDED, Kind.UNKNOWN)]
@@ -72,5 +68,5 @@ def _decoder_is_wrong(tokenizer: Tokenizer, result: Tokenization) -> bool:
 
 
 def _bare(text: str) -> str:
-    """Without case, accents, compatibility forms or whitespace."""
+    """The text without case, accents, compatibility forms or whitespace."""
     return regex.sub(r"[\s\p{M}]+", "", unicodedata.normalize("NFKD", text).casefold())

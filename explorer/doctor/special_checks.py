@@ -13,8 +13,8 @@ from explorer.invisible import quoted
 from explorer.tokens import BROKEN, SPACE_MARK
 from explorer.wording import listed, plural
 
-# A special token is tried in each of these. Alone, a faulty one often works.
-SETTINGS = ("{}", "no {} no", "yes{}", "{}yes", "yes\n{}\n")
+# A special token is tried in each of these contexts, as a faulty one often works alone.
+CONTEXTS = ("{}", "no {} no", "yes{}", "{}yes", "yes\n{}\n")
 MOST_TRIED = 3000
 
 
@@ -59,17 +59,18 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
     faulty = []
     for name, id_ in marked_tokens(tokenizer).items():
         failures = []
-        for setting in SETTINGS:
-            with suppress(ExplorerError):  # The vocabulary may lack the setting's letters.
-                failures += [] if _matches(tokenizer, setting.format(name), id_) else [setting]
+        for context in CONTEXTS:
+            with suppress(ExplorerError):  # The vocabulary may lack the context's letters.
+                if not _matches(tokenizer, context.format(name), id_):
+                    failures.append(context)
         # Whitespace tokens rightly join with the whitespace around them.
-        if 0 < len(failures) < len(SETTINGS) and name.strip() and id_ != tokenizer.facts.unknown_id:
+        if 0 < len(failures) < len(CONTEXTS) and name.strip() and id_ != tokenizer.facts.unknown_id:
             faulty.append((name, id_, failures))
     if not faulty:
         return
     name, id_, failures = faulty[0]
     settings = _settings_of(tokenizer, name)
-    works = next(setting for setting in SETTINGS[::-1] if setting not in failures).format(name)
+    works = next(context for context in CONTEXTS[::-1] if context not in failures).format(name)
     cause = "The text is changed or cut before special tokens are looked for."
     fix = "Cut the text at special tokens before anything else is done to it."
     if settings.get("single_word"):
@@ -95,7 +96,7 @@ def special_never_matched(tokenizer: Tokenizer) -> Iterator[Finding]:
     never = [
         name
         for name, id_ in marked_tokens(tokenizer).items()
-        if not any(_matches(tokenizer, setting.format(name), id_) for setting in SETTINGS[:2])
+        if not any(_matches(tokenizer, context.format(name), id_) for context in CONTEXTS[:2])
     ]
     if never:
         # A tokenizer.json has no way to ask for this, so there it is a fault.
@@ -141,7 +142,7 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 
 def required_token_missing(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Every token that it needs is in the vocabulary."""
+    """Every required token is in the vocabulary."""
     markers = fim.markers(tokenizer)
     if not (tokenizer.facts.required or any(markers)):
         raise NotApplicable("Nothing is required of it. List tokens under `required` in a recipe.")
@@ -160,7 +161,7 @@ def required_token_missing(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 
 def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Its files agree with each other."""
+    """The tokenizer's files agree with each other."""
     vocabulary, facts = tokenizer.vocabulary, tokenizer.facts
     if vocabulary is None or not (facts.roles or any(facts.stored.values())):
         raise NotApplicable("It has no config to compare with its vocabulary.")
@@ -199,7 +200,7 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
         )
     yield from _ignored_switches(tokenizer)
     for message in facts.stored.get("unreadable", {}).values():
-        fix = "Mend it. Until then, the model's size and stop ids cannot be checked."
+        fix = "Repair the file. Until then, the model's size and stop ids cannot be checked."
         yield Finding("config-mismatch", "warning", message, fix, "")
 
 

@@ -1,4 +1,4 @@
-"""Checks of a chat template, by a few probing chats. A docstring says what passing means."""
+"""Checks of a chat template, on a few probe chats. A docstring says what passing means."""
 
 import json
 import re
@@ -38,28 +38,28 @@ def _knows_tools(tokenizer: Tokenizer) -> bool:
     return bool({"tool", "tool_calls"} & _format(tokenizer, tools=True).reads)
 
 
-def _read(tokenizer: Tokenizer, request: Request) -> RenderedChat:
+def _render(tokenizer: Tokenizer, request: Request) -> RenderedChat:
     format_ = _format(tokenizer, request.tools is not None)
     try:
         return RenderedChat.of(format_, request)
-    except Refused:  # It may insist on a system message.
+    except Refused:  # The template may require a system message.
         if request.messages[0] == SYSTEM:
             raise
         return RenderedChat.of(format_, replace(request, messages=[SYSTEM, *request.messages]))
 
 
-def _readable(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedChat]:
-    """A template may fail on some kinds of chat, which `template_error` reports."""
-    _read(tokenizer, QUESTION)
+def _render_each(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedChat]:
+    """The chats that the template renders. `template_error` reports the others."""
+    _render(tokenizer, QUESTION)
     for request in requests:
         with suppress(ExplorerError):
-            yield _read(tokenizer, request)
+            yield _render(tokenizer, request)
 
 
-def _replies(reading: RenderedChat) -> list[Reply]:
-    if not reading.replies:
+def _replies(chat: RenderedChat) -> list[Reply]:
+    if not chat.replies:
         raise NotApplicable("The replies cannot be found in what the template writes.")
-    return reading.replies
+    return chat.replies
 
 
 def _finding(code: str, severity: Severity, message: str, fix: str, chat: Request) -> Finding:
@@ -67,7 +67,7 @@ def _finding(code: str, severity: Severity, message: str, fix: str, chat: Reques
     return Finding(code, severity, message, fix, chat.as_json(), opens=opens)
 
 
-def _parting(shorter: str, longer: str) -> tuple[str, str]:
+def _from_difference(shorter: str, longer: str) -> tuple[str, str]:
     at = common_prefix_length(shorter, longer)
     word = re.search(r"(<[^<>\s]*|\w*)\Z", shorter[max(at - 30, 0) : at])
     at -= len(word[0]) if word else 0
@@ -79,7 +79,7 @@ def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
     fix = "Correct the template. Open the chat to try a change."
     for request in (QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"]):
         try:
-            _read(tokenizer, request)
+            _render(tokenizer, request)
         except ExplorerError as error:
             if not (isinstance(error, Refused) and request.messages[0] == SYSTEM):
                 yield _finding("template-error", "error", str(error), fix, request)
@@ -91,22 +91,22 @@ def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
         as_text[1] = {**as_text[1], "tool_calls": [{**CALL, "function": function}]}
         request = PROBES["a tool call"]
         try:
-            _read(tokenizer, request)
+            _render(tokenizer, request)
         except ExplorerError as error:
-            other = _readable(tokenizer, replace(request, messages=as_text))
+            other = _render_each(tokenizer, replace(request, messages=as_text))
             if not (isinstance(error, Refused) or any(other)):
                 yield _finding("template-error", "error", str(error), fix, request)
 
 
 def stop_not_trained(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Each reply ends in a marker, and the marker is trained."""
-    reading = _read(tokenizer, TWO_REPLIES)
-    replies, text = _replies(reading), reading.rendering.text
-    tokens = reading.format_.tokens(reading.rendering)
-    mask = flags_of(tokens, reading.trained())
+    chat = _render(tokenizer, TWO_REPLIES)
+    replies, text = _replies(chat), chat.rendering.text
+    tokens = chat.format_.tokens(chat.rendering)
+    mask = flags_of(tokens, chat.trained())
 
     def is_trained(start: int, end: int) -> bool:
-        span = reading.in_bytes([Span(start, end, "")])[0]
+        span = chat.in_bytes([Span(start, end, "")])[0]
         return bool(mask[touching(tokens, span.start, span.end)].any())
 
     # A template may train on the last reply alone.
@@ -124,23 +124,23 @@ def stop_not_trained(tokenizer: Tokenizer) -> Iterator[Finding]:
             fix = f"Move {{% endgeneration %}} to just after {quoted(marker)}."
         else:
             continue
-        yield _finding("stop-not-trained", "error", message, fix, reading.request)
+        yield _finding("stop-not-trained", "error", message, fix, chat.request)
         return
 
 
 def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Generation stops at the marker that ends a reply."""
-    reading, facts = _read(tokenizer, ONE_REPLY), tokenizer.facts
-    reply = _replies(reading)[-1]
+    chat, facts = _render(tokenizer, ONE_REPLY), tokenizer.facts
+    reply = _replies(chat)[-1]
     eos = tokenizer.role_id("eos")
     stops = list(facts.stop_ids) or ([] if eos is None else [eos])
-    marker = reading.rendering.text[reply.closing : reply.end]
+    marker = chat.rendering.text[reply.closing : reply.end]
     if not (stops and marker):
         raise NotApplicable("No file names a stop token." if marker else "No marker ends a reply.")
     if MARKER.fullmatch(marker) and _id_of(tokenizer, marker) is None:
         raise NotApplicable("The marker that ends a reply is not a token.")
-    tokens = reading.format_.tokens(reading.rendering)
-    span = reading.in_bytes([Span(reply.closing, reply.end, "")])[0]
+    tokens = chat.format_.tokens(chat.rendering)
+    span = chat.in_bytes([Span(reply.closing, reply.end, "")])[0]
     ids = tokens.ids[touching(tokens, span.start, span.end)].tolist()
     if not set(ids) & set(stops):
         names = [f"{n} {quoted(tokenizer.engine.piece(n))}" for n in stops]
@@ -152,7 +152,7 @@ def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
         fix = f"Add {ids[-1]} to eos_token_id in generation_config.json, and make it the eos_token."
         if not tokenizer.is_special(ids[-1]):
             fix = "Write {{ eos_token }} after each reply."
-        yield _finding("turn-end-not-eos", "warning", message, fix, reading.request)
+        yield _finding("turn-end-not-eos", "warning", message, fix, chat.request)
 
 
 def _id_of(tokenizer: Tokenizer, marker: str) -> int | None:
@@ -165,8 +165,8 @@ def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Each marker that the template writes is one token."""
     # A template that knows no tools may still make up a marker from the role's name.
     probes = [probe for probe in PROBES.values() if not probe.tools or _knows_tools(tokenizer)]
-    for reading in _readable(tokenizer, ONE_REPLY, *probes):
-        written = dict.fromkeys(MARKER.findall(reading.rendering.text))
+    for chat in _render_each(tokenizer, ONE_REPLY, *probes):
+        written = dict.fromkeys(MARKER.findall(chat.rendering.text))
         if missing := [marker for marker in written if _id_of(tokenizer, marker) is None]:
             pieces = len(tokenizer.tokenize(missing[0], "parse"))
             message = (
@@ -174,19 +174,19 @@ def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
                 f"falls into {pieces} pieces, and generation cannot stop at an id for it."
             )
             fix = "Add them as special tokens and resize the embeddings, or use the model's own."
-            yield _finding("marker-not-a-token", "warning", message, fix, reading.request)
+            yield _finding("marker-not-a-token", "warning", message, fix, chat.request)
             return
 
 
 def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
     """A turn is written the same way once others follow it."""
-    for longer in _readable(tokenizer, TWO_REPLIES, PROBES["a system message"], *THINKING):
-        shorter = _read(tokenizer, replace(longer.request, messages=longer.request.messages[:-2]))
+    for longer in _render_each(tokenizer, TWO_REPLIES, PROBES["a system message"], *THINKING):
+        shorter = _render(tokenizer, replace(longer.request, messages=longer.request.messages[:-2]))
         # What follows the last reply, such as a closing EOS, is not history.
         end = shorter.replies[-1].end if shorter.replies else None
         history = shorter.rendering.text[:end]
         if not longer.rendering.text.startswith(history):
-            was, now = _parting(history, longer.rendering.text)
+            was, now = _from_difference(history, longer.rendering.text)
             message = (
                 f"Earlier turns change when another follows: {was} becomes {now}. So earlier "
                 "replies are trained in a form that the model never writes, and tools that find "
@@ -199,14 +199,14 @@ def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
     """A model is prompted with the tokens that come before a reply in training."""
-    asked, answered = _read(tokenizer, QUESTION), _read(tokenizer, ONE_REPLY)
+    asked, answered = _render(tokenizer, QUESTION), _render(tokenizer, ONE_REPLY)
     prompt, text = asked.rendering.text, answered.rendering.text
     thinking = (replace(request, messages=request.messages[:2]) for request in THINKING)
-    wholes = [text, *(reading.rendering.text for reading in _readable(tokenizer, *thinking))]
+    wholes = [text, *(chat.rendering.text for chat in _render_each(tokenizer, *thinking))]
     whole = next((whole for whole in wholes if whole.startswith(prompt)), None)
     fix = "Make the add_generation_prompt branch write exactly what comes before a reply."
     if whole is None:
-        written, trained = _parting(prompt, text)
+        written, trained = _from_difference(prompt, text)
         message = f"The generation prompt has {written} where a training chat has {trained}."
     elif whole == text and (rest := text[len(prompt) : _replies(answered)[0].start].strip()):
         message = f"The generation prompt lacks {quoted(rest)}, which opens a reply in training."
@@ -224,12 +224,12 @@ def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
     """A reply's header has the same ids alone as in a chat."""
-    reading = _read(tokenizer, ONE_REPLY)
-    style, text = style_of(reading.format_, reading.request), reading.rendering.text
+    chat = _render(tokenizer, ONE_REPLY)
+    style, text = style_of(chat.format_, chat.request), chat.rendering.text
     headers = [h for h in (style.headers if style else ()) if h.strip() and h in text]
     if not headers:
         raise NotApplicable("A reply has no header of its own.")
-    ids = reading.format_.tokens(reading.rendering).ids.tolist()
+    ids = chat.format_.tokens(chat.rendering).ids.tolist()
     alone = [tokenizer.tokenize(h, "parse").ids.tolist() for h in (headers[0].strip(), headers[0])]
     if not any(ids[at : at + len(some)] == some for some in alone for at in range(len(ids))):
         message = (
@@ -237,7 +237,7 @@ def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
             "A collator that looks for those ids finds no reply, and trains on nothing."
         )
         fix = "Mask by generation tags, or give the collator the ids that the header has in a chat."
-        yield _finding("header-depends-on-context", "warning", message, fix, reading.request)
+        yield _finding("header-depends-on-context", "warning", message, fix, chat.request)
 
 
 def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -246,13 +246,13 @@ def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
     requests = [TWO_REPLIES, replace(system, messages=system.messages[:3]), system]
     if _knows_tools(tokenizer):
         requests.append(PROBES["a tool call"])
-    for reading in _readable(tokenizer, *requests):
-        messages = reading.request.messages
-        if lost := [messages[index] for index in reading.places.dropped]:
+    for chat in _render_each(tokenizer, *requests):
+        messages = chat.request.messages
+        if lost := [messages[index] for index in chat.places.dropped]:
             role = lost[0]["role"]
             message = f"The {role} message {quoted(lost[0]['content'])} is silently left out."
             fix = f"Make the template write every {role} message, or call raise_exception on it."
-            yield _finding("message-dropped", "warning", message, fix, reading.request)
+            yield _finding("message-dropped", "warning", message, fix, chat.request)
             return
 
 

@@ -9,7 +9,7 @@ import regex
 
 from explorer import align, invisible
 from explorer.analysis.heal import heal_tokens
-from explorer.doctor.round_trip import diagnosis
+from explorer.doctor.round_trip import round_trip_cause
 from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -54,7 +54,7 @@ def _finding(
     return Finding(code, severity, message, fix, example, spans[:MOST_PLACES], versus)
 
 
-def _first(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
+def _first_spans(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
     return list(zip(starts[:MOST_PLACES].tolist(), ends[:MOST_PLACES].tolist(), strict=True))
 
 
@@ -65,7 +65,7 @@ def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     if source == decoded:
         return
     at = character_start(source, common_prefix_length(source, decoded))
-    severity, cause, fix = diagnosis(tokenizer, result, decoded, at)
+    severity, cause, fix = round_trip_cause(tokenizer, result, decoded, at)
     versus = (_around(source, at, at), _around(decoded, at, at))
     message = f"Decoding does not give the text back. {cause}"
     yield _finding("round-trip", severity, message, fix, result, [(at, at + 1)], versus)
@@ -75,7 +75,7 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding
     """Every byte of the text is in some token."""
     if not result.dropped_bytes:
         return
-    spans = _first(*result.gap_spans())
+    spans = _first_spans(*result.gap_spans())
     gaps = [readable(result.source[start:end]) for start, end in spans]
     lost = Counter(character for gap in gaps for character in gap[:1000])
     names = [BLANK_NAMES.get(character) or quoted(character) for character in lost]
@@ -107,7 +107,7 @@ def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Findin
         raise NotApplicable("A Python class does not say which of its tokens is the unknown one.")
     found = result.of_kind(Kind.UNKNOWN)
     if len(found):
-        spans = _first(result.starts[found], result.ends[found])
+        spans = _first_spans(result.starts[found], result.ends[found])
         texts = dict.fromkeys(quoted(readable(result.source[s:e])) for s, e in spans if e > s)
         yield _finding(
             "unknown-token",
@@ -194,7 +194,7 @@ def unstable_ending(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Find
     vocabulary_of(tokenizer)
     healed = heal_tokens(tokenizer, result)
     ending = result.source[-200:].decode(errors="ignore")
-    # Nearly every text could go on inside its last token. One that ends a word is let be.
+    # Nearly every text could go on inside its last token. A complete word is no fault.
     in_word = ending[-1:].isalnum() and not (
         len(healed.removed) == 1 and readable(healed.tail).strip().isalnum()
     )
@@ -224,7 +224,7 @@ def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[
             "text that looks the same.",
             "Remove them, unless they are meant.",
             result,
-            _first(*spans),
+            _first_spans(*spans),
         )
 
 
@@ -241,6 +241,7 @@ CHECKS = by_code(
 
 
 def text_findings(tokenizer: Tokenizer, result: Tokenization) -> list[Finding]:
+    """The findings that Explore shows under a text."""
     findings: list[Finding] = []
     for check in CHECKS.values():
         if check is unstable_ending:

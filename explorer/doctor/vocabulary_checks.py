@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from explorer.doctor.compare.probe_texts import own_texts
+from explorer.doctor.compare.probe_texts import token_texts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
@@ -19,9 +19,9 @@ from explorer.wording import listed, plural
 NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 # Control characters, and the first bytes of private or unassigned planes.
 RARE_BYTES = {*range(0x20), 0x7F, 0xF1, 0xF2, 0xF3, 0xF4} - set(b"\t\n\r")
-# What a token is tried between. No single setting lets every token come out.
-SETTINGS = [("\n", "\n"), ("\0", "\0"), ("1", "1"), ("q", "q"), (" ", "z "), ("z", " z")]
-SETTINGS += [("z", "\nz"), ("§", "§")]
+# What a token is tried between. No single context lets every token come out.
+CONTEXTS = [("\n", "\n"), ("\0", "\0"), ("1", "1"), ("q", "q"), (" ", "z "), ("z", " z")]
+CONTEXTS += [("z", "\nz"), ("§", "§")]
 MOST_TRIED_ALONE = 3000
 
 
@@ -91,7 +91,7 @@ def _missing_severity(missing: bytes) -> Severity:
     return "error" if possible - RARE_BYTES else "warning" if possible else "info"
 
 
-def _needing(missing: bytes) -> str:
+def _character_with(missing: bytes) -> str:
     """A character that has one of these bytes, a readable one if possible."""
     points = [*range(0x7A, 0x20, -1), *range(0xA1, 0x800), *range(1, 0x21), 0, 0x7F]
     points += [*range(0x800, 0xD800, 0x800), *range(0xE000, 0x110000, 0x1000)]
@@ -104,7 +104,7 @@ def missing_bytes(tokenizer: Tokenizer) -> Iterator[Finding]:
     if not tokenizer.facts.bytes_as:
         raise NotApplicable("This tokenizer works on characters, not on bytes.")
     if missing:
-        severity, example = _missing_severity(missing), f"a{_needing(missing)}b"
+        severity, example = _missing_severity(missing), f"a{_character_with(missing)}b"
         effect = ", so text that needs one becomes the unknown token."
         if severity == "info":
             effect = ". None occurs in UTF-8, so no text is harmed."
@@ -122,12 +122,12 @@ def missing_bytes(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 
 def missing_unk(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """A character that it cannot spell is never lost in silence."""
+    """A character outside the vocabulary is never dropped silently."""
     facts, vocabulary = tokenizer.facts, tokenizer.vocabulary
     if facts.unknown_id is not None:
         return
     missing = vocabulary.missing_bytes if vocabulary and facts.bytes_as else b""
-    rare = _needing(missing) or "ᚠ"
+    rare = _character_with(missing) or "ᚠ"
     try:
         result = tokenizer.tokenize(rare)
         if len(result) and not result.dropped_bytes:
@@ -172,26 +172,26 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
     vocabulary = vocabulary_of(tokenizer)
     if "BPE" not in (tokenizer.facts.model or ""):
         raise NotApplicable("This applies to BPE, where merges must lead to each token.")
-    waiting, _ = own_texts(vocabulary)
-    total = len(waiting)
+    unseen, _ = token_texts(vocabulary)
+    total = len(unseen)
 
-    def cross_off(text: str) -> None:
+    def mark_seen(text: str) -> None:
         for id_ in np.unique(tokenizer.tokenize(text).ids).tolist():
-            waiting.pop(id_, None)
+            unseen.pop(id_, None)
 
-    for before, after in SETTINGS:
-        with suppress(ExplorerError):  # The vocabulary may lack the setting itself.
-            cross_off("".join(before + text + after for text in waiting.values()))
-    for text in list(waiting.values())[:MOST_TRIED_ALONE]:
-        cross_off(text)
-    if waiting:
+    for before, after in CONTEXTS:
+        with suppress(ExplorerError):  # The vocabulary may lack the context itself.
+            mark_seen("".join(before + text + after for text in unseen.values()))
+    for text in list(unseen.values())[:MOST_TRIED_ALONE]:
+        mark_seen(text)
+    if unseen:
         # Stock vocabularies hold leftovers of web spam, so plain examples are preferred.
-        examples = [item for item in waiting.items() if item[1].isascii()] or list(waiting.items())
+        examples = [item for item in unseen.items() if item[1].isascii()] or list(unseen.items())
         shown = [f"id {id_} {quoted(text)}" for id_, text in examples[:3]]
         yield Finding(
             "unreachable-token",
-            "warning" if len(waiting) > total / 200 else "info",
-            f"{plural(len(waiting), 'token')} came out of no text that was tried, alone or between "
+            "warning" if len(unseen) > total / 200 else "info",
+            f"{plural(len(unseen), 'token')} came out of no text that was tried, alone or between "
             f"other characters, such as {', '.join(shown)}. Either no merge builds such a "
             "token, or the split pattern cuts it. It takes up an id that training never sees.",
             "Add the missing merge (or set ignore_merges), or retrain with the present pattern.",
@@ -200,13 +200,13 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 
 def stored_truncation(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The file does not cut long texts short."""
+    """The file does not truncate texts."""
     if setting := _stored(tokenizer, "truncation"):
         yield Finding(
             "stored-truncation",
             "warning",
             f"The file truncates every text to {setting.get('max_length')} tokens. The explorer "
-            "ignores that, but a program that loads the file loses the rest without a word.",
+            "ignores that, but a program that loads the file loses the rest silently.",
             "Call no_truncation() before saving, or after loading.",
             "one two three four five six seven eight",
         )
@@ -228,7 +228,7 @@ def stored_padding(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 
 def stored_dropout(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The file does not skip merges at random."""
+    """The file sets no BPE dropout."""
     if rate := _stored(tokenizer, "dropout"):
         yield Finding(
             "stored-dropout",
@@ -255,7 +255,7 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
 
     def shown(before: str, number: str = "1234567") -> str:
         ends = cuts(before, number)
-        return "".join(digit + "|" * (place in ends) for place, digit in enumerate(number, 1))
+        return "".join(f"{c}|" if at in ends else c for at, c in enumerate(number, 1))
 
     # A cut that every number gets comes from a rule, and not from the merges.
     bare, spaced = (set.intersection(*(cuts(b, n) for n in numbers)) for b in ("x=", "x = "))

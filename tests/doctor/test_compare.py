@@ -19,7 +19,7 @@ from tokenizers import (
 import explorer
 from explorer.corpus.files import SAMPLES
 from explorer.doctor.compare import compare, probe_texts
-from explorer.doctor.compare.shrink import shrunk
+from explorer.doctor.compare.shrink import shrink
 from tests import references
 from tests.engines import ggufs
 from tests.engines.test_custom import Wrapper
@@ -229,7 +229,7 @@ def test_classes_are_compared_without_their_vocabularies():
 
 
 def test_shrinking():
-    assert shrunk("one Two three", lambda text: "w" in text and "r" in text) == "wr"
+    assert shrink("one Two three", lambda text: "w" in text and "r" in text) == "wr"
 
 
 @ggufs.needs_llama_cpp

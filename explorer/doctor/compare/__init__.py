@@ -1,40 +1,36 @@
-"""Is NEW still the tokenizer that OLD was? If not, the smallest text that shows it."""
+"""Compares two tokenizers, OLD and NEW, and gives a minimal example of each difference."""
 
 from collections.abc import Iterable
 from functools import partial
 
 from explorer import progress
-from explorer.doctor.compare import chats, encodings, settings
+from explorer.doctor.compare import chats, encoding, static_checks
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.search import search
 from explorer.doctor.compare.side import Side
 from explorer.engines.tokenizer import Tokenizer
-from explorer.findings import Report, by_code
-
-CHECKS = by_code(
-    settings.ids_moved, settings.tokens_removed, settings.tokens_added, settings.roles_differ
-)
+from explorer.findings import Report
 
 
 def compare(old: Tokenizer, new: Tokenizer, texts: Iterable[str] = ()) -> Report:
-    """`texts` are the user's own, and are tried last."""
+    """How `new` differs from `old`. `texts` are the user's own, and are tried last."""
     return compare_sides(Side.here(old), Side.here(new), texts)
 
 
 def compare_sides(old: Side, new: Side, texts: Iterable[str] = ()) -> Report:
     progress.report("Comparing the vocabularies", 0.05)
     pair, report = Pair(old, new), Report()
-    for code, check in CHECKS.items():
+    for code, check in static_checks.CHECKS.items():
         report.run(code, partial(check, pair), check.__doc__)
     rendered = chats.Rendered(pair)
     report.run("template-differs", rendered.findings, rendered.promise)
-    hunt, tried = search(pair, rendered.texts, texts)
+    found, tried = search(pair, rendered.texts, texts)
 
     promise = f"Both gave the same ids for {'; '.join(tried)}."
-    report.run("encodes-differently", partial(encodings.encodes_differently, pair, hunt), promise)
+    report.run("encodes-differently", partial(encoding.encodes_differently, pair, found), promise)
     promise = "Both decoded the same tokens as the same text."
-    report.run("decodes-differently", hunt.decodings.findings, promise)
-    for finding in settings.bos_eos_differs(pair):
+    report.run("decodes-differently", found.decodings.findings, promise)
+    for finding in static_checks.bos_eos_differs(pair):
         report.append(finding)
         report.passed.pop(finding.code, None)
         report.skipped.pop(finding.code, None)

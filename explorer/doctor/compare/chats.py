@@ -1,4 +1,4 @@
-"""Renders the same chats with both tokenizers."""
+"""Compares two chat templates by rendering the same chats with both."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,10 +1,10 @@
-"""Looks for tokens that the two decode as different text."""
+"""Finds tokens that two tokenizers decode as different text."""
 
 import re
 from collections.abc import Iterator
 
 from explorer.doctor.compare.pair import Pair
-from explorer.doctor.compare.shrink import shrunk
+from explorer.doctor.compare.shrink import shrink
 from explorer.doctor.compare.side import Cut
 from explorer.findings import Finding, Severity
 from explorer.invisible import quoted
@@ -18,12 +18,12 @@ class Decodings:
         self._pair = pair
         self._examples: dict[Severity, str] = {}
 
-    def look_at(self, text: str, old: Cut | None) -> None:
+    def try_text(self, text: str, old: Cut | None) -> None:
         if "error" in self._examples:
             return
         severity = self._difference(old)
         if severity and severity not in self._examples:
-            self._examples[severity] = shrunk(
+            self._examples[severity] = shrink(
                 text, lambda part: self._difference(self._pair.old.encode([part])[0]) == severity
             )
 
@@ -49,6 +49,6 @@ class Decodings:
             )
             fix = "Give both the same decoder."
             if severity == "warning":
-                message += " One library tidies away spaces beside punctuation."
+                message += " One library removes spaces beside punctuation."
                 fix = "Decode token by token, or with clean_up_tokenization_spaces=False."
             yield Finding("decodes-differently", severity, message, fix, text)

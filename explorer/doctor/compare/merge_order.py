@@ -13,16 +13,15 @@ from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.side import Side
 
 MOST_TEXTS = 150_000
-# The earliest are taken, as they are the commonest.
+# The earliest changed tokens are taken, as they are the commonest.
 MOST_CHANGED = 200
 # Scores are stored with 32 bits in one format, and printed in another.
 SCORE_TOLERANCE = 1e-4
 
 
-def contests(pair: Pair) -> list[str]:
-    if not (pair.changes and pair.old.vocabulary) or pair.old.facts.model != pair.new.facts.model:
-        return []
-    if pair.unrelated:
+def competing_texts(pair: Pair) -> list[str]:
+    comparable = pair.old.facts.model == pair.new.facts.model and not pair.unrelated
+    if not (comparable and pair.changes and pair.old.vocabulary):
         return []
     kept = pair.changes.kept
     old, theirs = pair.each(Side.preferences)

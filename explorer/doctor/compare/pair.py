@@ -1,4 +1,4 @@
-"""Two tokenizers, and what it means for them to disagree about a text."""
+"""Two tokenizers, and the ways in which their ids for a text can differ."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -13,7 +13,7 @@ from explorer.tokens import Flags, Ints
 LONG_TEXT = 5000
 
 
-class Verdict(Enum):
+class Difference(Enum):
     SAME = auto()
     # The same tokens, under other ids.
     RENUMBERED = auto()
@@ -43,9 +43,13 @@ class Pair:
                 found.append(id_)
         return found
 
+    def marked_names(self) -> list[str]:
+        """The special and added tokens of either tokenizer."""
+        return list({**self.old.marked(), **self.new.marked()})
+
     @property
     def unrelated(self) -> bool:
-        """Whether these are two vocabularies, and not two versions of one."""
+        """Whether OLD and NEW are two vocabularies, and not two versions of one."""
         return bool(self.changes and self.changes.moved and self.changes.removed)
 
     def as_old(self, new_ids: Ints) -> Ints:
@@ -64,20 +68,20 @@ class Pair:
             return on_both(work, self.old, self.new)
         return work(self.old), work(self.new)
 
-    def verdict_on(self, text: str) -> Verdict:
-        return self.verdict(*self.encode(text))
+    def difference_on(self, text: str) -> Difference:
+        return self.difference(*self.encode(text))
 
-    def verdict(self, old: Cut | None, new: Cut | None) -> Verdict:
+    def difference(self, old: Cut | None, new: Cut | None) -> Difference:
         if old is None or new is None:
-            return Verdict.SAME if old is new else Verdict.OTHER_TOKENS
+            return Difference.SAME if old is new else Difference.OTHER_TOKENS
         if np.array_equal(old.ids, new.ids):
-            return Verdict.SAME
+            return Difference.SAME
         if np.array_equal(old.ids, self.as_old(new.ids)):
-            return Verdict.RENUMBERED
-        return Verdict.ADDED if self.added(new.ids).any() else Verdict.OTHER_TOKENS
+            return Difference.RENUMBERED
+        return Difference.ADDED if self.added(new.ids).any() else Difference.OTHER_TOKENS
 
     def decodings(self, old: Cut | None) -> tuple[str | None, str | None]:
-        """What each makes of OLD's tokens, leaving out those that NEW lacks."""
+        """The text that each side decodes from OLD's tokens, leaving out those that NEW lacks."""
         if old is None:
             return None, None
         old_ids = new_ids = old.ids
@@ -89,7 +93,7 @@ class Pair:
         return self.each(lambda side: side.decode(ids[side]), len(old_ids) >= LONG_TEXT // 2)
 
     def differing_spans(self, old: Cut, new: Cut) -> list[tuple[int, int, bool]]:
-        """Each stretch of bytes with other tokens, and whether an added token is among them."""
+        """Each span of bytes whose tokens differ, and whether an added token is among them."""
         old_keys, new_keys = _keys(old, old.ids), _keys(new, self.as_old(new.ids))
         only_old, only_new = ~np.isin(old_keys, new_keys), ~np.isin(new_keys, old_keys)
         starts = np.concatenate([old.starts[only_old], new.starts[only_new]])
@@ -109,5 +113,5 @@ class Pair:
 
 
 def _keys(cut: Cut, ids: Ints) -> Ints:
-    """One number for a token in its place."""
+    """One number for each token, which holds its id and its offset."""
     return (cut.starts.astype(np.int64) << 33) + ids + 1

@@ -9,37 +9,34 @@ from itertools import product
 
 from explorer.engines.vocabulary import Vocabulary
 
-# One of each kind of thing that a normalizer or a split pattern treats in its own way.
+# One of each kind of text that a normalizer or a split pattern treats in its own way.
 ATOMS = [
     *("the", "The", "THE", "x", "1", "2024", " ", "  ", "\t", "\n", "\r\n"),
     *(".", "(", "_", "/", "'s", "'S", "é", "猫", "🙂"),
 ]
 RARER_ATOMS = ["\r", "\0", "\xa0", "\u3000", "\ufeff", "\u0301", "’s", "'ll", "▁", "##", "٣"]
 PHRASES = [
-    *(
-        "Don't STOP, it's I'LL we've",
-        "parseHTTPResponse snake_case kebab-case",
-        "a . b ' c n't",
-    ),
+    *("x =  1\n    2", "Don't STOP, it's I'LL we've", "a . b ' c n't"),
+    "parseHTTPResponse snake_case kebab-case",
     *("x = f(1, 2.50); // 1,000,000", "if a:\n    b\n\n\tc\r\n", '<a href="https://a.b/c?d=1">'),
     *("Straße İstanbul ΟΔΟΣ ǅ", "café Ångström tiếng Việt", "ﬁ ½ ² Ａｂ１ ｶﾞ ™ …"),
     *("Привет, мир", "你好，世界。", "こんにちはカタカナ", "안녕하세요 세계", "مرحبا بالعالم ١٢٣"),
     *("שָׁלוֹם עולם", "नमस्ते दुनिया १२३", "สวัสดีชาวโลก", "👩\u200d👧 👍🏽 🇫🇷 ❤\ufe0f"),
 ]
 SURROUNDINGS = ["a{0}b", "a {0} b", "a  {0}  b", "\n{0}\n\n", "{0}{0}", "{0} {0}", "1{0}."]
-# Long enough to pass any length at which a tokenizer changes its ways.
+# Long enough to pass any length at which a tokenizer changes its behaviour.
 LENGTHS = [*range(1, 18), 24, 31, 32, 33, 64, 101, 128, 257, 1025]
 COMPLETIONS = 48
 
 
 @cache
 def short_texts() -> list[str]:
-    """These are tried alone, since the start and the end of a text have rules of their own."""
+    """Texts to try alone, since the start and the end of a text have rules of their own."""
     atoms = ATOMS + RARER_ATOMS
     forms = [unicodedata.normalize(form, text) for text in PHRASES for form in ("NFC", "NFD")]
     edges = [a + b for atom in atoms for x in ("x", " ", "\n") for a, b in ((atom, x), (x, atom))]
     runs = [f"x{blank * length}" for blank in " \n" for length in LENGTHS]
-    return list(dict.fromkeys([*atoms, "", *forms, *edges, *runs]))
+    return list(dict.fromkeys([*forms, *atoms, "", *edges, *runs]))
 
 
 @cache
@@ -50,9 +47,19 @@ def generated() -> list[str]:
         [" ", "\t", "\n", "\r\n", " \n", "a", "A", "0", "=", "猫"], LENGTHS
     ):
         texts += [f"x{unit * length}y", f":\n{unit * length}1"]
-    texts += map("".join, product(ATOMS + RARER_ATOMS, repeat=2))
-    texts += map("".join, product(ATOMS, repeat=3))
-    return texts
+    return [*texts, *pairs(), *map("".join, product(ATOMS, repeat=3))]
+
+
+def pairs() -> list[str]:
+    return list(map("".join, product(ATOMS + RARER_ATOMS, repeat=2)))
+
+
+def token_sample(vocabulary: Vocabulary) -> list[str]:
+    """About 2,000 tokens from all over the vocabulary, run together twenty at a time."""
+    spellings = list(vocabulary.ordinary().values())
+    sample = spellings[:: len(spellings) // 2000 + 1]
+    runs = (b"".join(sample[at : at + 20]) for at in range(0, len(sample), 20))
+    return [run.decode(errors="ignore") for run in runs]
 
 
 @cache
@@ -76,7 +83,7 @@ def surrounded(names: Iterable[str]) -> list[str]:
     ]
 
 
-def own_texts(vocabulary: Vocabulary) -> tuple[dict[int, str], list[bytes]]:
+def token_texts(vocabulary: Vocabulary) -> tuple[dict[int, str], list[bytes]]:
     """The text of each ordinary token, and the bytes of those that hold part of a character."""
     whole, broken = {}, []
     for id_, spelling in vocabulary.ordinary().items():
@@ -88,7 +95,7 @@ def own_texts(vocabulary: Vocabulary) -> tuple[dict[int, str], list[bytes]]:
 
 
 def lengthened(text: str) -> str:
-    """With a rare character of the same class after it, so that the split keeps them together.
+    """The text plus a rare character of the same class, which the split keeps in the same word.
 
     Some BPEs look a whole word up first. Only a longer word makes them use their merges.
     """

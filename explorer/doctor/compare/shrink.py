@@ -1,11 +1,11 @@
-"""Makes a text as short as it can be while it still shows something."""
+"""Shrinks a failing text to a minimal one that still fails."""
 
 from collections.abc import Callable
 
 from explorer import progress
 
 
-def shrunk(text: str, still: Callable[[str], bool]) -> str:
+def shrink(text: str, fails: Callable[[str], bool]) -> str:
     """Cut out ever smaller parts, until no single character can go: "a Cat sat" -> "C"."""
     size = max(len(text) // 2, 1)
     while True:
@@ -13,7 +13,7 @@ def shrunk(text: str, still: Callable[[str], bool]) -> str:
         while at < len(text):
             progress.checkpoint()
             shorter = text[:at] + text[at + size :]
-            if shorter and still(shorter):
+            if shorter and fails(shorter):
                 text = shorter
             else:
                 at += size

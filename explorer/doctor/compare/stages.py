@@ -18,7 +18,7 @@ class Stages(NamedTuple):
 
 
 def stage_of(pair: Pair, text: str) -> str | None:
-    """None unless both can be traced."""
+    """The first stage that differs on the text. None unless both tokenizers can be traced."""
     old, new = pair.each(lambda side: side.run(_stages, text))
     if old is None or new is None:
         return None

@@ -10,7 +10,7 @@ from explorer.findings import Finding
 from explorer.loading.spec import Spec
 from explorer.server.visitors import Selection, Visitor
 from explorer.web.core.templates import render
-from explorer.web.doctor.opening import detour_for
+from explorer.web.doctor.detours import detour_for
 from explorer.web.doctor.running import compared
 
 

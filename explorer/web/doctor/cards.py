@@ -8,7 +8,7 @@ from explorer.errors import ExplorerError
 from explorer.findings import Report
 from explorer.server.visitors import Visitor
 from explorer.web.core.templates import render
-from explorer.web.doctor.opening import detour_for
+from explorer.web.doctor.detours import detour_for
 from explorer.web.doctor.running import checked
 
 

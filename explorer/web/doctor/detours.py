@@ -7,7 +7,7 @@ from explorer.findings import Finding
 
 
 def detour_for(finding: Finding, name: str, columns: Sequence[str]) -> dict[str, Any]:
-    """`name` is the tokenizer that it is about. Every switch is set, so that none can hide it."""
+    """Explore's state for a finding about `name`. Every switch is set, so none can hide it."""
     opens = finding.opens
     shown: dict[str, Any] = {
         "tokenizers": [column.replace("{}", name) for column in opens.columns] or list(columns),

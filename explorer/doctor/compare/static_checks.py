@@ -1,4 +1,4 @@
-"""Differences that need no search: vocabularies, roles, BOS and EOS, and chat templates."""
+"""Differences that need no search: vocabularies, roles, BOS and EOS."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from explorer.doctor.compare.side import Side
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
-from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity
+from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
 from explorer.invisible import quoted
 from explorer.tokens import readable
 from explorer.wording import listed, plural
@@ -35,7 +35,7 @@ def _some(vocabulary: Vocabulary, ids: list[int]) -> str:
 
 
 def ids_moved(pair: Pair) -> Iterator[Finding]:
-    """Every token that both have has the same id in both."""
+    """Every token that both tokenizers have keeps its id."""
     old, _, changes = _vocabularies(pair)
     if moved := _readable_first(old, changes.moved):
         shown = [f"{quoted(_text(old, n))} from {n} to {changes.kept[n]}" for n in moved[:3]]
@@ -52,7 +52,7 @@ def ids_moved(pair: Pair) -> Iterator[Finding]:
 
 
 def tokens_removed(pair: Pair) -> Iterator[Finding]:
-    """No token is gone."""
+    """No token was removed."""
     old, _, changes = _vocabularies(pair)
     if removed := _readable_first(old, changes.removed):
         yield Finding(
@@ -66,7 +66,7 @@ def tokens_removed(pair: Pair) -> Iterator[Finding]:
 
 
 def tokens_added(pair: Pair) -> Iterator[Finding]:
-    """No token is new."""
+    """No token was added."""
     _, new, changes = _vocabularies(pair)
     if added := _readable_first(new, changes.added):
         yield Finding(
@@ -80,7 +80,7 @@ def tokens_added(pair: Pair) -> Iterator[Finding]:
 
 
 def roles_differ(pair: Pair) -> Iterator[Finding]:
-    """They agree about the BOS, EOS, pad and unknown tokens."""
+    """Both name the same BOS, EOS, pad and unknown tokens."""
     old, new = pair.old.facts.roles, pair.new.facts.roles
     # A rank file has no place for a role, so across formats one that is not named is no change.
     both = [role for role in ROLES if role in old and role in new]
@@ -104,8 +104,8 @@ def roles_differ(pair: Pair) -> Iterator[Finding]:
 
 
 def bos_eos_differs(pair: Pair) -> Iterator[Finding]:
-    old: Around = pair.old.run(_around)
-    new: Around = pair.new.run(_around)
+    old: Wrapping = pair.old.run(_wrapping)
+    new: Wrapping = pair.new.run(_wrapping)
     if old.ids == new.ids or not (old.stated or new.stated):
         return
     code = "encodes-differently"
@@ -127,8 +127,8 @@ def bos_eos_differs(pair: Pair) -> Iterator[Finding]:
     )
 
 
-class Around(NamedTuple):
-    """The ids before and after a text, and whether it is the tokenizer that says so.
+class Wrapping(NamedTuple):
+    """The ids added before and after a text, and whether the tokenizer itself states them.
 
     tiktoken and SentencePiece leave that to their caller.
     """
@@ -137,15 +137,15 @@ class Around(NamedTuple):
     stated: bool
 
 
-def _around(tokenizer: Tokenizer) -> Around:
+def _wrapping(tokenizer: Tokenizer) -> Wrapping:
     facts = tokenizer.facts
     if tokenizer.vocabulary is None:
         plain, wrapped = (tokenizer.tokenize("a", bos_eos=on).ids.tolist() for on in (False, True))
         at = wrapped.index(plain[0]) if plain and plain[0] in wrapped else 0
-        return Around([wrapped[:at], wrapped[at + len(plain) :]], stated=True)
+        return Wrapping([wrapped[:at], wrapped[at + len(plain) :]], stated=True)
     if facts.wrapping is None and facts.library == "tokenizers":
-        return Around([[], []], stated=True)
-    return Around([list(ids) for ids in tokenizer.wrapping()], facts.wrapping is not None)
+        return Wrapping([[], []], stated=True)
+    return Wrapping([list(ids) for ids in tokenizer.wrapping()], facts.wrapping is not None)
 
 
 def _added(side: Side, around: Sequence[Sequence[int]]) -> str:
@@ -155,3 +155,6 @@ def _added(side: Side, around: Sequence[Sequence[int]]) -> str:
     places = zip(around, ("before", "after"), strict=True)
     parts = [f"{' '.join(map(named, ids))} {place} a text" for ids, place in places if ids]
     return " and ".join(parts) or "nothing"
+
+
+CHECKS = by_code(ids_moved, tokens_removed, tokens_added, roles_differ)

@@ -1,4 +1,4 @@
-"""Tries texts on two tokenizers, and shrinks each on which they disagree."""
+"""The texts on which two tokenizers disagree, each shrunk to a minimal example."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from itertools import groupby
 
 from explorer import progress
 from explorer.doctor.compare.decoding import Decodings
-from explorer.doctor.compare.pair import Pair, Verdict
-from explorer.doctor.compare.shrink import shrunk
+from explorer.doctor.compare.pair import Difference, Pair
+from explorer.doctor.compare.shrink import shrink
 from explorer.doctor.compare.side import Cut
 from explorer.tokens import whole_characters
 
@@ -15,33 +15,33 @@ from explorer.tokens import whole_characters
 BATCH = 2000
 # For each family of probes. More would only repeat the same causes.
 MOST_EXAMPLES = 8
-# Bytes kept on each side of a differing stretch, until it differs on its own.
+# Bytes kept on each side of a differing span, until it differs on its own.
 MARGINS = (0, 1, 4, 16, 128)
 
 
-def shape(text: str) -> tuple[str, ...]:
-    """Texts of one shape likely differ for one reason: "Cat" and "Dog" are both (Lu, Ll)."""
-    classes = (c if c.isspace() else unicodedata.category(c) + "+" * (c > "\x7f") for c in text)
+def shape(text: str) -> tuple[object, ...]:
+    """A text's runs of Unicode categories: (Lu, Ll) for "Cat". One shape suggests one cause."""
+    classes = (c if c.isspace() else (unicodedata.category(c), c.isascii()) for c in text)
     return tuple(name for name, _ in groupby(classes))
 
 
-class Hunt:
-    def __init__(self, pair: Pair) -> None:
+class Counterexamples:
+    def __init__(self, pair: Pair, most: int = MOST_EXAMPLES) -> None:
         self._pair = pair
-        # The shrunk texts, by what is wrong with them.
-        self.found: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
+        # The shrunk texts, by the kind of difference.
+        self.found: dict[Difference, list[str]] = {difference: [] for difference in Difference}
         self.decodings = Decodings(pair)
         # The ids that have come out of OLD or NEW.
         self.seen: tuple[set[int], set[int]] = (set(), set())
         self.tried = 0
-        self._room = MOST_EXAMPLES
-        self._shapes: set[tuple[str, ...]] = set()
-        self._cleared: set[str] = set()
+        self._room = self._most = most
+        self._shapes: set[tuple[object, ...]] = set()
+        self._due_to_added: set[str] = set()
 
     def start_family(self) -> None:
-        self.tried, self._room = 0, MOST_EXAMPLES
+        self.tried, self._room = 0, self._most
 
-    def each(self, texts: Sequence[str]) -> None:
+    def try_alone(self, texts: Sequence[str], decode: bool = True) -> None:
         for at in range(0, len(texts), BATCH):
             if self._room <= 0:
                 return
@@ -49,10 +49,10 @@ class Hunt:
             batch = texts[at : at + BATCH]
             cuts = zip(self._pair.old.encode(batch), self._pair.new.encode(batch), strict=True)
             for text, (old, new) in zip(batch, cuts, strict=True):
-                self._judge(text, old, new)
+                self._judge(text, old, new, decode)
                 self.tried += old is not None or new is not None
 
-    def joined(self, texts: Sequence[str], decode: bool = True) -> None:
+    def try_joined(self, texts: Sequence[str], decode: bool = True) -> None:
         for at in range(0, len(texts), BATCH):
             if self._room <= 0:
                 return
@@ -61,27 +61,27 @@ class Hunt:
             text = "\n".join(batch)
             old, new = self._pair.encode(text)
             if old is None and new is None:
-                self.each(batch)
+                self.try_alone(batch, decode)
             else:
                 self._judge(text, old, new, decode)
                 self.tried += len(batch)
 
-    def _judge(self, text: str, old: Cut | None, new: Cut | None, decode: bool = True) -> None:
+    def _judge(self, text: str, old: Cut | None, new: Cut | None, decode: bool) -> None:
         for seen, cut in zip(self.seen, (old, new), strict=True):
             seen.update(cut.ids.tolist() if cut else ())
         if decode:
-            self.decodings.look_at(text, old)
-        verdict = self._pair.verdict(old, new)
-        if verdict == Verdict.SAME:
+            self.decodings.try_text(text, old)
+        difference = self._pair.difference(old, new)
+        if difference == Difference.SAME:
             return
-        if verdict != Verdict.RENUMBERED and old and new:
-            explained = self._look_closer(text.encode(), old, new)
-            if explained and verdict == Verdict.OTHER_TOKENS and self.found[verdict]:
+        if difference != Difference.RENUMBERED and old and new:
+            explained = self._try_each_span(text.encode(), old, new)
+            if explained and difference == Difference.OTHER_TOKENS and self.found[difference]:
                 return
-        self._keep(text, verdict)
+        self._keep(text, difference)
 
-    def _look_closer(self, source: bytes, old: Cut, new: Cut) -> bool:
-        """Each differing stretch alone, so that an added token cannot hide a fault beside it."""
+    def _try_each_span(self, source: bytes, old: Cut, new: Cut) -> bool:
+        """Tries each differing span alone, so that an added token cannot hide a fault beside it."""
         spans = self._pair.differing_spans(old, new)
         for start, end, added in spans:
             if self._room <= 0:
@@ -89,28 +89,28 @@ class Hunt:
             if added:
                 continue
             windows = [whole_characters(source, start - margin, end + margin) for margin in MARGINS]
-            if shape(windows[0]) in self._shapes or windows[1] in self._cleared:
+            if shape(windows[0]) in self._shapes or windows[1] in self._due_to_added:
                 continue
             progress.checkpoint()
             for window in dict.fromkeys(windows):
-                verdict = self._pair.verdict_on(window)
-                if verdict == Verdict.OTHER_TOKENS:
-                    self._keep(window, verdict)
+                difference = self._pair.difference_on(window)
+                if difference == Difference.OTHER_TOKENS:
+                    self._keep(window, difference)
                     self._shapes.add(shape(windows[0]))
                     break
-                if verdict == Verdict.ADDED:
-                    self._cleared.add(windows[1])
+                if difference == Difference.ADDED:
+                    self._due_to_added.add(windows[1])
                     break
         return bool(spans)
 
-    def _keep(self, text: str, verdict: Verdict) -> None:
-        found = self.found[verdict]
-        if verdict == Verdict.OTHER_TOKENS:
+    def _keep(self, text: str, difference: Difference) -> None:
+        found = self.found[difference]
+        if difference == Difference.OTHER_TOKENS:
             if self._room <= 0:
                 return
             self._room -= 1
         elif found:
             return  # One example shows it all: the vocabularies' findings list the rest.
-        example = shrunk(text, lambda part: self._pair.verdict_on(part) == verdict)
+        example = shrink(text, lambda part: self._pair.difference_on(part) == difference)
         if example not in found:
             found.append(example)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from explorer.doctor.compare.hunt import Hunt, shape
-from explorer.doctor.compare.pair import Pair, Verdict
+from explorer.doctor.compare.counterexamples import Counterexamples, shape
+from explorer.doctor.compare.pair import Difference, Pair
 from explorer.doctor.compare.side import Cut, Side
 from explorer.doctor.compare.stages import stage_of
 from explorer.findings import Finding, Severity
@@ -14,23 +14,23 @@ from explorer.wording import listed
 
 CAUSES = {
     "normalizer": (
-        "They part at the normalizer, which changes the text before it is split.",
+        "They first differ at the normalizer, which changes the text before it is split.",
         "Give both the same normalizer.",
     ),
     "split": (
-        "They part at the split into words.",
+        "They first differ at the split into words.",
         "Give both the same pre-tokenizer: its pattern, digit rule and prefix space.",
     ),
     "merges": (
-        "They part at the merges: the words are the same, but are built from other tokens.",
+        "They first differ at the merges: the words are the same, but are built from other tokens.",
         "Look for a merge that was lost or moved, and compare ignore_merges and byte_fallback.",
     ),
     "model": (
-        "They part at the model: the words are the same, but are cut into other tokens.",
+        "They first differ at the model: the words are the same, but are cut into other tokens.",
         "Look for a token that was lost, or whose score changed.",
     ),
     "added tokens": (
-        "They part at the added tokens: one finds a token, or strips a space, and the other not.",
+        "They first differ at the added tokens: only one finds a token or strips a space.",
         "Give both the same added tokens, with the same lstrip, rstrip and normalized settings.",
     ),
     None: (
@@ -40,16 +40,16 @@ CAUSES = {
 }
 
 
-def encodes_differently(pair: Pair, hunt: Hunt) -> Iterator[Finding]:
+def encodes_differently(pair: Pair, examples: Counterexamples) -> Iterator[Finding]:
     by_stage = defaultdict(list)
-    for text in sorted(hunt.found[Verdict.OTHER_TOKENS], key=_plainest):
+    for text in sorted(examples.found[Difference.OTHER_TOKENS], key=_plainest):
         by_stage[stage_of(pair, text)].append(text)
     for stage, texts in by_stage.items():
         yield _finding(pair, "error", stage, texts, *CAUSES[stage])
-    if texts := hunt.found[Verdict.RENUMBERED]:
+    if texts := examples.found[Difference.RENUMBERED]:
         cause = "The tokens are the same, but their ids have moved."
         yield _finding(pair, "error", "ids", texts, cause, "Give each token its old id.")
-    if (texts := hunt.found[Verdict.ADDED]) and not pair.unrelated:
+    if (texts := examples.found[Difference.ADDED]) and not pair.unrelated:
         cause = f"This comes from a token that {pair.new.name} adds."
         fix = "Train the model on text with the added tokens before it is served with them."
         yield _finding(pair, "warning", "added tokens", texts, cause, fix)
@@ -63,10 +63,10 @@ def _finding(
     pair: Pair, severity: Severity, stage: str | None, texts: list[str], cause: str, fix: str
 ) -> Finding:
     old, new = pair.encode(texts[0])
-    unlike: dict[object, str] = {}
+    by_shape: dict[object, str] = {}
     for text in texts:
-        unlike.setdefault(shape(text), text)
-    others = [quoted(text, 20) for text in list(unlike.values())[1:6]]
+        by_shape.setdefault(shape(text), text)
+    others = [quoted(text, 20) for text in list(by_shape.values())[1:6]]
     message = f"{quoted(texts[0])} {_shown(pair.old, old)}, but {_shown(pair.new, new)}. {cause}"
     if others:
         message += f" Likewise {listed(others, 5)}."
@@ -80,5 +80,5 @@ def _shown(side: Side, cut: Cut | None) -> str:
     pieces = ""
     if side.vocabulary and ids:
         spelled = [quoted(readable(side.vocabulary.spellings[id_]), 20) for id_ in ids[:8]]
-        pieces = " ".join(spelled) + " …" * (len(ids) > 8) + " "
+        pieces = " ".join(spelled) + (" … " if len(ids) > 8 else " ")
     return f"is {pieces}[{listed(ids, 8)}] in {side.name}"
