@@ -1,18 +1,16 @@
-"""What transformers' `AutoTokenizer` makes of a tokenizer's files.
+"""Loads a tokenizer's files with transformers' `AutoTokenizer`.
 
-It reads a copy of them. A config can name any path, address or class for it to open, so the copy
-is without those settings.
+A config can name any path, address or class for transformers to open, so transformers reads a copy
+of the files that is without those settings.
 """
 
 import json
 import logging
 import re
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from explorer.engines.engine import Engine, Facts
@@ -21,9 +19,10 @@ from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue, file_names
 from explorer.loading.config_files import CONFIG, SPECIAL_MAP, Companions
 from explorer.loading.formats import json_of, text_of
+from explorer.loading.source_files import temporary_copies
 from explorer.loading.spec import Spec
 
-REACHES_OUT = re.compile(r".*(_files?|_path|_dir|_spm|_kwargs|_object)|vocab|merges|init_inputs")
+NAMES_A_FILE = re.compile(r".*(_files?|_path|_dir|_spm|_kwargs|_object)|vocab|merges|init_inputs")
 CLASS_NAME = re.compile(r"(?!Auto)\w*(Tokenizer|Backend)\w*", re.A)
 # All that `AutoTokenizer` asks of a model's config.
 MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "transformers_version")
@@ -37,16 +36,13 @@ def is_on_offer(spec: Spec, facts: Facts) -> bool:
 
 
 def read(companions: Companions, usual_name: str | None = None) -> Engine:
-    """`usual_name` is what to call the main file, for transformers to find it."""
-    with tempfile.TemporaryDirectory() as folder, _quiet():
-        for name, data in _files(companions, usual_name).items():
-            Path(folder, name).parent.mkdir(exist_ok=True)
-            Path(folder, name).write_bytes(data)
+    """The tokenizer that transformers builds. `usual_name` renames the main file for it."""
+    with temporary_copies(_files(companions, usual_name)) as folder, _quiet():
         try:
-            engine = engine_for(_from_pretrained(folder, companions.bundle.repo))
+            engine = engine_for(_from_pretrained(str(folder), companions.bundle.repo))
         except ExplorerError as error:
-            raise ExplorerError(str(error).replace(folder, "the folder")) from error
-        # A warning that is given only once is spent here.
+            raise ExplorerError(str(error).replace(str(folder), "the folder")) from error
+        # Decode now, while it is quiet: transformers warns on the first call.
         with explained("transformers cannot decode with it"):
             engine.decode([])
     # Given no vocabulary, a class quietly makes one of its special tokens alone.
@@ -74,7 +70,7 @@ def _from_pretrained(folder: str, repo: str) -> Any:
     try:
         with explained("transformers cannot load it", fix):
             if repo:
-                # It treats some repos apart, and knows them by this name in the model's config.
+                # transformers has special cases for some repos, by this name in the config.
                 try:
                     config = AutoConfig.from_pretrained(folder, **options)
                 except (ValueError, OSError):
@@ -93,19 +89,17 @@ def _from_pretrained(folder: str, repo: str) -> Any:
 
 def _files(companions: Companions, usual_name: str | None) -> dict[str, bytes]:
     bundle = companions.bundle
-    sources = {
-        n: path for n, path in companions.names.items() if file_names.VOCABULARY.fullmatch(n)
-    }
+    sources = {n: companions.names[n] for n in file_names.vocabulary_files(companions.names)}
     # transformers takes tokenizer.model.v3 for a file "tokenizer.model.", and finds none.
     sources = {n: path for n, path in sources.items() if not file_names.MISTRAL_MODEL.fullmatch(n)}
     if usual_name:
         sources[usual_name] = companions.main
-    files = {name: _tidied(name, bundle.read(path)) for name, path in sources.items()}
+    files = {name: _without_bom_or_crlf(name, bundle.read(path)) for name, path in sources.items()}
     configs = {"config.json": _model_config(companions.model)}
     configs["added_tokens.json"] = companions.json("added_tokens.json")
     for name in (CONFIG, SPECIAL_MAP):
         settings = companions.json(name).items()
-        configs[name] = {key: value for key, value in settings if not REACHES_OUT.fullmatch(key)}
+        configs[name] = {key: value for key, value in settings if not NAMES_A_FILE.fullmatch(key)}
     for name, content in configs.items():
         _require_tokenizer_class(name, content)
         if content:
@@ -116,8 +110,8 @@ def _files(companions: Companions, usual_name: str | None) -> dict[str, bytes]:
     return files
 
 
-def _tidied(name: str, data: bytes) -> bytes:
-    """Text as transformers would have saved it, so that an editor's BOM or CRLF is no token."""
+def _without_bom_or_crlf(name: str, data: bytes) -> bytes:
+    """A vocabulary file as transformers would have saved it."""
     if name.endswith(".json"):
         json_of(name, data)
     if name.endswith((".json", ".txt")):

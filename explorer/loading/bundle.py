@@ -24,7 +24,7 @@ class BundleFile(NamedTuple):
 @dataclass(frozen=True)
 class Bundle:
     files: Mapping[str, BundleFile]
-    # The file that the user named. The others are then only its companions.
+    # The file that the user named. The others then only add to it, as configs do.
     main: str | None = None
     # Where a recipe's base may be looked for on disk. None for anything from the page.
     folder: Path | None = None
@@ -89,7 +89,7 @@ class Bundle:
         return {path.name.lower(): other for path, other in paths if path.parent == folder}
 
     def narrowed(self, name: str) -> Self | None:
-        """The file or the folder of this name, if the bundle has it."""
+        """The bundle for one of its own files or folders. None if it has no such name."""
         if name in self.files:
             return replace(self, main=name)
         prefix = "" if name == "." else name + "/"
@@ -108,7 +108,7 @@ def gguf_header(name: str, stream: IO[bytes]) -> bytes:
 def _file(
     name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False
 ) -> BundleFile:
-    """A GGUF file stands for its header, which has a limit of its own."""
+    """A file that is read on demand. Of a GGUF file, only the header is read."""
     is_gguf = is_gguf or file_names.is_gguf(name)
 
     def read() -> bytes:

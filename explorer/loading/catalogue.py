@@ -25,6 +25,8 @@ HUB_FILES = ("tokenizer.json", "tokenizer_config.json", "config.json")
 
 @dataclass(frozen=True)
 class Listing:
+    """An entry of the catalogue."""
+
     name: str
     about: str
     # Where the files are. With none of these, the recipe has a base.
@@ -40,7 +42,7 @@ class Listing:
     recipe: dict[str, Any] = field(default_factory=dict)
 
     def bundle(self, repair: bool = False) -> Bundle:
-        """With `repair`, cached files are checked against the Hub's."""
+        """The entry's files. With `repair`, cached files are checked against the Hub's."""
         if self.path:
             return Bundle.at(FOLDER / self.path)
         if self.package:
@@ -65,7 +67,7 @@ class Listing:
         return Path(found.submodule_search_locations[0], file)
 
     def on_disk(self) -> bool:
-        """Whether it loads with no network."""
+        """Whether the entry loads with no network."""
         base = self.recipe.get("base")
         if self.path.endswith(".toml"):
             base = tomllib.loads((FOLDER / self.path).read_text("utf-8"))["base"]
@@ -95,7 +97,7 @@ def listings() -> dict[str, Listing]:
 
 
 def find(name: str) -> Listing | None:
-    """By catalogue name, OpenAI model name or Hub repo, in any letter case."""
+    """The entry with this name, OpenAI model name or Hub repo, in any letter case."""
     name = name.lower()
     for listing in listings().values():
         # An entry with a recipe differs from the repo that holds its files.

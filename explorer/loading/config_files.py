@@ -17,24 +17,26 @@ from explorer.loading.schemas import (
     Templates,
     Token,
     TokenizerConfig,
-    checked,
+    validated,
 )
 
 CONFIG, SPECIAL_MAP = "tokenizer_config.json", "special_tokens_map.json"
 
 
 class Companions:
+    """The validated configs in the folder of the vocabulary file `main`."""
+
     def __init__(self, bundle: Bundle, main: str) -> None:
         self.bundle, self.main = bundle, main
         self.names = bundle.beside(main)
         self.settings = self.json(CONFIG)
-        self.config = checked(CONFIG, TokenizerConfig, self.settings)
+        self.config = validated(CONFIG, TokenizerConfig, self.settings)
         special_map = self.json(SPECIAL_MAP)
-        self._special_map = checked(SPECIAL_MAP, SpecialTokens, special_map)
+        self._special_map = validated(SPECIAL_MAP, SpecialTokens, special_map)
         # As in transformers: the map overrules a config of the older kind, and no other.
         is_older = "added_tokens_decoder" not in self.settings
         self._stated = {**self.settings, **special_map} if is_older else self.settings
-        self._specials = checked(CONFIG, SpecialTokens, self._stated)
+        self._specials = validated(CONFIG, SpecialTokens, self._stated)
         self._unreadable: dict[str, str] = {}
         self.model = self._model_json("config.json")
         self._generation = self._model_json("generation_config.json")
@@ -48,7 +50,7 @@ class Companions:
         return content
 
     def _model_json(self, name: str) -> dict[str, Any]:
-        """The tokenizer works without the model's configs, so only the doctor complains."""
+        """A config of the model. The tokenizer works without it, so damage is only recorded."""
         try:
             return self.json(name)
         except ExplorerError as error:
@@ -74,7 +76,7 @@ class Companions:
         return _roles_in(self._specials)
 
     def added_tokens(self, id_of: Callable[[str], int | None], size: int) -> list[AddedToken]:
-        """Those that the files list, in order of id. `size` is that of the vocabulary alone."""
+        """The added tokens that the configs list, by id. `size` counts only the vocabulary."""
         extra = self._extra_tokens()
         specials = {token.content: token for token in [*self.named_tokens().values(), *extra]}
         tokens = {}
@@ -83,7 +85,7 @@ class Companions:
             tokens[token.content] = _added(id_, token, special)
         free = max([size, *(token.id + 1 for token in tokens.values())])
         for name, token in specials.items():
-            # A role that the vocabulary lacks is more often a slip, which the doctor reports.
+            # A role that the vocabulary lacks is more often a mistake, which the doctor reports.
             if name not in tokens and (known := id_of(name)) is not None:
                 tokens[name] = _added(known, token, special=True)
             elif name not in tokens and token in extra:
@@ -97,7 +99,7 @@ class Companions:
         return [*(self._specials.additional_special_tokens or ()), *listed]
 
     def _numbered(self) -> dict[int, Token]:
-        older = checked(
+        older = validated(
             "added_tokens.json", AddedTokens, {"tokens": self.json("added_tokens.json")}
         )
         tokens = {id_: Token(content=name) for name, id_ in older.tokens.items()}
@@ -118,11 +120,11 @@ class Companions:
 
     def templates(self) -> dict[str, str]:
         # A processor's chat_template.json counts only where the tokenizer has none.
-        processor = checked("chat_template.json", Templates, self.json("chat_template.json"))
+        processor = validated("chat_template.json", Templates, self.json("chat_template.json"))
         return dict(self.template_files()) or self.config.by_name() or processor.by_name()
 
     def model_facts(self) -> dict[str, Any]:
-        """What the model's own configs say, whichever library runs the tokenizer."""
+        """The model's vocabulary size and stop ids, as fields of `Facts`."""
         text_model = self.model.get("text_config")
         model = {**self.model, **text_model} if isinstance(text_model, dict) else self.model
         size = model.get("vocab_size")
@@ -133,7 +135,7 @@ class Companions:
         return facts | {"stop_ids": ids, "stop_source": source if ids else None}
 
     def stored(self) -> dict[str, Any]:
-        """For the doctor, which compares the files with each other."""
+        """What each config states, for the doctor to compare with the others."""
         switches = {"bos": self.config.add_bos_token, "eos": self.config.add_eos_token}
         return {
             "config_roles": _roles_in(self.config),

@@ -1,23 +1,30 @@
-"""What a file's name says about it. Only the content tells a tokenizer's format for certain."""
+"""Which files of a model are its tokenizer's, by name. `formats` then goes by their content.
+
+The Hub download and the browser filter by these names, so the patterns are valid JavaScript too.
+"""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from explorer import policy
 
-# A checkpoint folder holds these beside its tokenizer.
-WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".onnx_data", ".h5"}
-WEIGHTS |= {".msgpack", ".ot", ".tflite", ".npz", ".npy", ".pkl", ".distcp", ".mlmodel"}
-TEMPLATE_FOLDER = "additional_chat_templates"
-COMPANIONS = (
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "chat_template.jinja",
-    "chat_template.json",
-    "generation_config.json",
-    "config.json",
+# Paths that are never read: hidden files, weights, and the GGUF files that have no vocabulary.
+IGNORED = re.compile(
+    r"(^|/)(\.[^./]|__MACOSX(/|$))|(mmproj[^/]*|-(?!00001)\d{5}-of-\d{5})\.gguf$"
+    r"|\.(safetensors|bin|pth?|ckpt|onnx(_data)?|h5|msgpack|ot|tflite|np[yz]|pkl|distcp|mlmodel)$",
+    re.I,
 )
+TEMPLATE_FOLDER = "additional_chat_templates"
+# Configs and chat templates, which are saved beside a vocabulary.
+CONFIG = re.compile(
+    r"((tokenizer_|generation_)?config|special_tokens_map|added_tokens|chat_template)\.json"
+    r"|.*\.jinja",
+    re.I,
+)
+# A second file of one vocabulary.
+PART = re.compile(r"[\w.-]{0,80}(merges[\w.-]{0,40}\.txt|\.(bpe|codes))|dict\.txt", re.I | re.A)
+COMPANION = re.compile(f"{CONFIG.pattern}|{PART.pattern}", re.I | re.A)
 # What libraries call their own files. Several in one folder are forms of one tokenizer.
 STANDARD = re.compile(
     r"(tokenizer|tekken|(bpe_)?vocab)\.json|vocab\.txt|tokenizer\.model(\.v\w+)?"
@@ -25,11 +32,11 @@ STANDARD = re.compile(
     re.I,
 )
 # Damage to a file with such a name is reported, and not passed over for another file.
-VOCABULARY_NAME = re.compile(rf"{STANDARD.pattern}|.*\.(model|tiktoken|gguf)", re.I)
-# Every file that may hold a part of a vocabulary.
+CERTAIN = re.compile(rf"{STANDARD.pattern}|.*\.(model|tiktoken|gguf)", re.I)
+# Every name that suggests a vocabulary.
 VOCABULARY = re.compile(
-    r"(tokenizer|tekken)\.json|dict\.txt|[\w.-]{0,80}"
-    r"(vocab\.(json|txt)|merges\.txt|\.(model(\.v\w{1,9})?|tiktoken|spm|bpe|codes))",
+    r"(?!.*config\.json)(encoder\.json|[\w.-]{0,80}(tokenizer|tekken|vocab)[\w.-]{0,40}\.json"
+    r"|[\w.-]{0,80}(vocab[\w.-]{0,40}\.txt|\.(model(\.v\w{1,9})?|tiktoken|spm)))|.*\.gguf",
     re.I | re.A,
 )
 # mistral-common reads the version of a SentencePiece model from its file's name.
@@ -41,29 +48,36 @@ def base_name(name: str) -> str:
 
 
 def is_companion(name: str) -> bool:
-    return base_name(name).lower() in COMPANIONS or name.endswith(".jinja")
+    """Whether a file is a config or a chat template, and so holds no vocabulary."""
+    return bool(CONFIG.fullmatch(base_name(name)))
+
+
+def is_standard(name: str) -> bool:
+    return bool(STANDARD.fullmatch(base_name(name)))
+
+
+def is_certain(name: str) -> bool:
+    return bool(CERTAIN.fullmatch(base_name(name)))
 
 
 def is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf")
 
 
-def has_vocabulary(gguf_name: str) -> bool:
-    """Not so the later shards of a model, nor the part that reads images."""
-    return not re.search(r"mmproj|-(?!00001)\d{5}-of-\d{5}\.gguf$", base_name(gguf_name).lower())
-
-
 def is_template(name: str) -> bool:
-    """For a name that starts at the tokenizer's own folder."""
+    """Whether a path, relative to the tokenizer's folder, is a named chat template."""
     return bool(re.fullmatch(rf"{TEMPLATE_FOLDER}/\w[\w.-]{{0,80}}\.jinja", name, re.A))
 
 
 def is_wanted(name: str, size: int = 0) -> bool:
     """Whether a file in a checkpoint may be a tokenizer's. The others are never read."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    hidden = any(part == "__MACOSX" or re.match(r"\.[^.]", part) for part in path.parts)
-    if hidden or path.suffix.lower() in WEIGHTS:
-        return False
-    return size <= policy.current().tokenizer_file_bytes or bool(
-        VOCABULARY_NAME.fullmatch(path.name)
-    )
+    name = name.replace("\\", "/")
+    is_small = size <= policy.current().tokenizer_file_bytes
+    return not IGNORED.search(name) and (is_small or is_certain(name))
+
+
+def vocabulary_files(names: Iterable[str]) -> list[str]:
+    """Of the names in one folder, those of a vocabulary's files, standard names first."""
+    parts = (name for name in names if VOCABULARY.fullmatch(name) or PART.fullmatch(name))
+    found = [name for name in parts if not is_gguf(name)]
+    return sorted(found, key=lambda name: not (is_standard(name) or PART.fullmatch(name)))

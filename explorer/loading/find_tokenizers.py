@@ -1,26 +1,79 @@
-"""Tells apart the tokenizers among files that were given together."""
+"""Finds the tokenizers among files: the one that a folder means, and each of several in a zip."""
 
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from explorer.errors import ExplorerError
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
-from explorer.loading.formats import FileFormat, survey
+from explorer.loading.formats import ACCEPTED, FileFormat, Found, identify, recognise, text_of
 
-# Any JSON of names and numbers passes for one of these, so only a usual name makes it a rival.
+# Any JSON of names and numbers passes for one of these, so it is never a second tokenizer.
 DOUBTFUL = (FileFormat.VOCAB_JSON, FileFormat.VOCAB_TXT)
 
 
 class Member(NamedTuple):
-    # Its folder's or file's name. Empty for the top folder.
+    # The name of the tokenizer's folder or file. Empty for the top folder.
     label: str
     # What `Bundle.narrowed` and `Spec.member` take.
     member: str
 
 
+def main_file(bundle: Bundle) -> Found:
+    """The file that defines a bundle's tokenizer: the best one that is nearest to the top."""
+    if bundle.main is not None:
+        return _named_file(bundle, bundle.main)
+    names = [name for name in bundle.files if not file_names.is_companion(name)]
+    for depth in sorted({name.count("/") for name in names}):
+        if not (found := _candidates(bundle, [n for n in names if n.count("/") == depth])):
+            continue
+        best, *others = found
+        if best.format == FileFormat.UNREADABLE:
+            raise best.content
+        if others and _preference(others[0]) == _preference(best):
+            raise ExplorerError(
+                f"There is more than one tokenizer here: {best.name} and {others[0].name}. "
+                "Give one at a time."
+            )
+        return _named_file(bundle, best.name) if best.format == FileFormat.GGUF else best
+    configs = [n for n in bundle.files if file_names.base_name(n) == "tokenizer_config.json"]
+    if len(configs) == 1 and b'"tokenizer_class"' in bundle.read(configs[0]):
+        return Found(FileFormat.CLASS, configs[0], None)
+    if len(names) == 1:
+        return _named_file(bundle, names[0])
+    raise ExplorerError(f"There is no tokenizer among these files. {ACCEPTED}")
+
+
+def _named_file(bundle: Bundle, name: str) -> Found:
+    if file_names.is_companion(name):
+        raise ExplorerError(f"{name} holds no vocabulary. Give the folder that it is in.")
+    if name.lower().endswith(".toml"):
+        return Found(FileFormat.RECIPE, name, text_of(name, bundle.read(name)))
+    return recognise(name, bundle.read(name))
+
+
+def _candidates(bundle: Bundle, names: list[str]) -> list[Found]:
+    """The files that hold a vocabulary or a recipe, best first. No GGUF file is read yet."""
+    candidates = []
+    for name in filter(lambda name: not file_names.is_companion(name), names):
+        is_gguf = file_names.is_gguf(name)
+        found = Found(FileFormat.GGUF, name, None) if is_gguf else identify(bundle, name)
+        is_stray = found.format == FileFormat.UNREADABLE and not file_names.is_certain(name)
+        if not is_stray and found.format != FileFormat.MERGES:
+            candidates.append(found)
+    return sorted(candidates, key=_preference)
+
+
+def _preference(found: Found) -> tuple[int, bool, bool]:
+    # Mistral's folders hold one model twice, as tokenizer.model and tokenizer.model.v3.
+    has_version = file_names.MISTRAL_MODEL.fullmatch(found.name)
+    place = list(FileFormat).index(found.format)
+    return place, not file_names.is_certain(found.name), not has_version
+
+
 def tokenizers_in_zip(path: Path) -> list[Member]:
-    """Never none: where there is no tokenizer, loading the whole says so."""
+    """Each tokenizer in a zip. With none, the whole zip, whose loading then says what is wrong."""
     bundle, folders = Bundle.of_zip(path), defaultdict(list)
     for name in sorted(bundle.files):
         folders[PurePosixPath(name).parent].append(name)
@@ -29,10 +82,10 @@ def tokenizers_in_zip(path: Path) -> list[Member]:
     for folder in sorted(folders):
         # What lies beside or below a recipe is its base.
         if with_recipes.isdisjoint(folder.parents):
-            found, are_recipes = _members(bundle, str(folder), folders[folder])
-            members += found
-            if are_recipes:
+            found = _candidates(bundle, folders[folder])
+            if recipes := [file for file in found if file.format == FileFormat.RECIPE]:
                 with_recipes.add(folder)
+            members += _members(str(folder), recipes or found)
     labels = [file_names.base_name(member) for member in members]
     return [
         Member(label if labels.count(label) == 1 else member, member)
@@ -40,23 +93,14 @@ def tokenizers_in_zip(path: Path) -> list[Member]:
     ] or [Member("", ".")]
 
 
-def _members(bundle: Bundle, folder: str, files: list[str]) -> tuple[list[str], bool]:
-    """The tokenizers directly in a folder, and whether they are recipes."""
-    ggufs = [name for name in files if file_names.is_gguf(name) and file_names.has_vocabulary(name)]
-    others = [name for name in files if not file_names.is_gguf(name)]
-    found, problems = survey(bundle, [n for n in others if not file_names.is_companion(n)])
-    if recipes := [file.name for file in found if file.format == FileFormat.RECIPE]:
-        return ([folder] if len(recipes) == 1 else recipes), True
-    # A damaged one has its column too, which says what is wrong.
-    damaged = [
-        name
-        for name in problems
-        if file_names.VOCABULARY_NAME.fullmatch(file_names.base_name(name))
-    ]
-    every = [file.name for file in found if file.format != FileFormat.MERGES] + damaged
-    doubtful = {file.name for file in found if file.format in DOUBTFUL}
-    standard = [name for name in every if file_names.STANDARD.fullmatch(file_names.base_name(name))]
-    loose = [name for name in every if name not in standard and name not in doubtful]
-    if standard or len(loose) == 1 or (every and not loose):
-        return [folder, *(loose if standard else ()), *ggufs], False
-    return [*loose, *ggufs], False
+def _members(folder: str, found: list[Found]) -> list[str]:
+    """The separate tokenizers among a folder's candidates. The folder stands for the best one."""
+    ggufs = [file.name for file in found if file.format == FileFormat.GGUF]
+    others = [file for file in found if file.name not in ggufs]
+    standard = [file.name for file in others if file_names.is_standard(file.name)]
+    loose = [f.name for f in others if f.name not in standard and f.format not in DOUBTFUL]
+    if standard and others[0].name in loose:
+        return [standard[0], *loose, *ggufs]
+    if standard:
+        return [folder, *loose, *ggufs]
+    return [folder, *ggufs] if others and len(loose) <= 1 else [*loose, *ggufs]

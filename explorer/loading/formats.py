@@ -1,4 +1,4 @@
-"""Tells from a file's content what it is, and picks the tokenizer among several files."""
+"""Recognises the format of a tokenizer's file from its content."""
 
 import io
 import json
@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from explorer.errors import ExplorerError, explained
-from explorer.loading import file_names, gguf_file
+from explorer.loading import gguf_file
 from explorer.loading.bundle import Bundle
 
 
@@ -16,6 +16,7 @@ class FileFormat(StrEnum):
 
     RECIPE = "a recipe"
     TOKENIZER_JSON = "tokenizer.json"
+    UNREADABLE = "an unreadable file"
     TEKKEN = "tekken.json"
     SYMBOLS = "bpe_vocab.json"
     SENTENCEPIECE = "a SentencePiece model"
@@ -31,6 +32,7 @@ class FileFormat(StrEnum):
 class Found(NamedTuple):
     format: FileFormat
     name: str
+    # Parsed JSON, text or bytes. For an unreadable file, the error.
     content: Any
 
 
@@ -102,70 +104,15 @@ def _text_format(name: str, text: str) -> FileFormat | None:
     return None
 
 
-def survey(bundle: Bundle, files: list[str]) -> tuple[list[Found], dict[str, ExplorerError]]:
-    found, problems = [], {}
-    for name in files:
-        try:
-            found.append(recognise(name, bundle.read(name)))
-        except ExplorerError as error:
-            problems[name] = error
-    return found, problems
+def identify(bundle: Bundle, name: str) -> Found:
+    """As `recognise`, but a file that is no tokenizer's is UNREADABLE and raises no error."""
+    try:
+        return recognise(name, bundle.read(name))
+    except ExplorerError as error:
+        return Found(FileFormat.UNREADABLE, name, error)
 
 
 def choose(bundle: Bundle) -> Found:
-    """The file that defines the bundle's tokenizer."""
-    if bundle.main is not None:
-        if file_names.is_companion(bundle.main):
-            raise ExplorerError(
-                f"{bundle.main} holds no vocabulary. Give the folder that it is in."
-            )
-        if bundle.main.lower().endswith(".toml"):
-            return Found(
-                FileFormat.RECIPE, bundle.main, text_of(bundle.main, bundle.read(bundle.main))
-            )
-        return recognise(bundle.main, bundle.read(bundle.main))
-    files = [name for name in bundle.files if not file_names.is_companion(name)]
-    problems: dict[str, ExplorerError] = {}
-    for depth in sorted({name.count("/") for name in files}):
-        level = [name for name in files if name.count("/") == depth]
-        found, failed = survey(bundle, [name for name in level if not file_names.is_gguf(name)])
-        if not any(
-            file_names.VOCABULARY_NAME.fullmatch(file_names.base_name(file.name)) for file in found
-        ):
-            ggufs = [
-                name
-                for name in level
-                if file_names.is_gguf(name) and file_names.has_vocabulary(name)
-            ]
-            more, also_failed = survey(bundle, ggufs[:2])
-            found, failed = found + more, failed | also_failed
-        problems |= failed
-        telling = [
-            name
-            for name in failed
-            if file_names.VOCABULARY_NAME.fullmatch(file_names.base_name(name))
-        ]
-        best = min((file.format for file in found), key=list(FileFormat).index, default=None)
-        if telling and best not in (FileFormat.RECIPE, FileFormat.TOKENIZER_JSON):
-            raise failed[telling[0]]
-        rivals = [file for file in found if file.format == best]
-        rivals = [
-            f for f in rivals if file_names.VOCABULARY_NAME.fullmatch(file_names.base_name(f.name))
-        ] or rivals
-        # Mistral's folders hold one model twice, as tokenizer.model and tokenizer.model.v3.
-        rivals = [f for f in rivals if file_names.MISTRAL_MODEL.fullmatch(f.name)] or rivals
-        if len(rivals) > 1:
-            raise ExplorerError(
-                f"There is more than one tokenizer here: {rivals[0].name} and {rivals[1].name}. "
-                "Give one at a time."
-            )
-        if rivals and (best != FileFormat.MERGES or len(files) == 1):
-            return rivals[0]
-    configs = [
-        name for name in bundle.files if file_names.base_name(name) == "tokenizer_config.json"
-    ]
-    if len(configs) == 1 and b'"tokenizer_class"' in bundle.read(configs[0]):
-        return Found(FileFormat.CLASS, configs[0], None)
-    if len(problems) == 1:
-        raise next(iter(problems.values()))
-    raise ExplorerError(f"There is no tokenizer among these files. {ACCEPTED}")
+    from explorer.loading.find_tokenizers import main_file
+
+    return main_file(bundle)

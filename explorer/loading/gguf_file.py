@@ -13,20 +13,8 @@ from explorer.errors import ExplorerError
 
 MAGIC = b"GGUF"
 VERSIONS = (2, 3)
-# By the number that the format gives each type.
-NUMBERS = {
-    0: "B",
-    1: "b",
-    2: "H",
-    3: "h",
-    4: "I",
-    5: "i",
-    6: "f",
-    7: "?",
-    10: "Q",
-    11: "q",
-    12: "d",
-}
+# The `struct` code for each of GGUF's numeric types.
+NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 STRING, ARRAY = 8, 9
 LENGTH = struct.Struct("<Q")
 MOST_SETTINGS = 100_000

@@ -17,7 +17,7 @@ from explorer.errors import ExplorerError
 from explorer.loading import catalogue, file_names, vocab_files
 from explorer.loading.config_files import Companions
 from explorer.loading.formats import FileFormat, Found
-from explorer.loading.schemas import Tekken, checked
+from explorer.loading.schemas import Tekken, validated
 
 # Older Tekken files leave out their control tokens' names.
 TEKKEN_CONTROLS = (
@@ -33,7 +33,7 @@ def _with_facts(engine: Engine, **facts: Any) -> Engine:
 
 
 def ranks_from_vocab_json(found: Found) -> Engine:
-    """GPT-2's `vocab.json` numbers its tokens in the order of their merges: they are ranks."""
+    """GPT-2's `vocab.json` as a rank table: its ids are in the order of its merges."""
     ordinary = (item for item in found.content.items() if not CONTROL.fullmatch(item[0]))
     ranks = {byte_alphabet.spelling(piece): id_ for piece, id_ in ordinary}
     return RankEngine(RankTable(ranks, catalogue.patterns()["gpt2"]))
@@ -60,7 +60,7 @@ def _ranks(found: Found, companions: Companions) -> Engine:
 
 
 def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -> list[AddedToken]:
-    """A token keeps any id that it has, and takes no other's. The doctor reports the rest."""
+    """The configs' added tokens, except those that claim another token's id."""
     vocabulary, tokens = engine.vocabulary, []
     if not companions.lists_tokens():
         return []
@@ -75,13 +75,13 @@ def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -
 def _sentencepiece(found: Found, companions: Companions) -> Engine:
     engine = SentencePieceEngine(found.content)
     if file_names.MISTRAL_MODEL.fullmatch(found.name):
-        return _mistrals_own(engine, companions)
+        return _as_mistral(engine, companions)
     added = _addable(engine, companions)
     return engine.with_added(added) if added else engine
 
 
-def _mistrals_own(engine: RankEngine | SentencePieceEngine, companions: Companions) -> Engine:
-    """Mistral's library never matches a typed control token, unless the user added some."""
+def _as_mistral(engine: RankEngine | SentencePieceEngine, companions: Companions) -> Engine:
+    """The engine as mistral-common runs it, unless the configs add tokens that it would lack."""
     added = _addable(engine, companions)
     if all(token.id in engine.vocabulary.spellings for token in added):
         return _with_facts(engine, parses_specials=False, maker="mistral")
@@ -99,7 +99,7 @@ def _tokenizer_json(found: Found, companions: Companions) -> Engine:
 
 
 def _tekken(found: Found, companions: Companions) -> Engine:
-    tekken = checked(found.name, Tekken, found.content)
+    tekken = validated(found.name, Tekken, found.content)
     shift, ranks = tekken.config.default_num_special_tokens, {}
     kept = found.content["vocab"][: max(tekken.config.default_vocab_size - shift, 0)]
     for place, entry in enumerate(kept):
@@ -116,7 +116,7 @@ def _tekken(found: Found, companions: Companions) -> Engine:
     check_pattern(tekken.config.pattern)
     engine = RankEngine(RankTable(ranks, tekken.config.pattern, specials, shift=shift))
     roles = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
-    return _with_facts(_mistrals_own(engine, companions), roles=roles)
+    return _with_facts(_as_mistral(engine, companions), roles=roles)
 
 
 def _symbols(found: Found, companions: Companions) -> Engine:

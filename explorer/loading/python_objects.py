@@ -5,6 +5,7 @@ import importlib
 import inspect
 import json
 import sys
+import threading
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,6 +21,8 @@ from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable
 from explorer.engines.spm import SentencePieceEngine
 from explorer.errors import ExplorerError, explained
+
+_import_lock = threading.RLock()
 
 
 def adopt(target: Any) -> Engine:
@@ -54,7 +57,7 @@ def _copied(library: Any) -> Engine:
 
 
 def from_source(path: Path, expression: str) -> Engine:
-    """`expression` is a name in the file, or a call of one with literal arguments."""
+    """The tokenizer in a Python file. `expression` is a name, or a call with literal arguments."""
     try:
         node = ast.parse(expression.strip(), mode="eval").body
         call = node if isinstance(node, ast.Call) else None
@@ -94,9 +97,9 @@ def _imported(path: Path) -> ModuleType:
     name = ".".join([package, *path.parent.relative_to(root).parts, path.stem])
     importlib.invalidate_caches()
     # Bytecode is checked by size and whole seconds, which misses a quick edit.
-    writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        with users_code(f"{path.name} could not be imported"):
+    with _import_lock, users_code(f"{path.name} could not be imported"):
+        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
             return importlib.import_module(name)
-    finally:
-        sys.dont_write_bytecode = writes
+        finally:
+            sys.dont_write_bytecode = before

@@ -1,4 +1,4 @@
-"""Which library runs a tokenizer: its file's own, transformers or llama.cpp."""
+"""Chooses the library that runs a tokenizer: its format's own, transformers or llama.cpp."""
 
 import re
 from contextlib import suppress
@@ -8,9 +8,10 @@ from explorer.engines import llama_client
 from explorer.engines.engine import Engine
 from explorer.engines.gguf import LlamaCppEngine
 from explorer.errors import ExplorerError
-from explorer.loading import auto_tokenizer, file_names, formats, gguf_file
+from explorer.loading import auto_tokenizer, file_names, gguf_file
 from explorer.loading.bundle import Bundle
 from explorer.loading.config_files import Companions
+from explorer.loading.find_tokenizers import main_file
 from explorer.loading.formats import FileFormat, Found
 from explorer.loading.native_readers import READERS
 from explorer.loading.source_files import ORIGINS
@@ -36,7 +37,7 @@ def read(found: Found, bundle: Bundle) -> Engine:
     companions = Companions(bundle, found.name)
     if found.format == FileFormat.CLASS:
         return auto_tokenizer.read(companions)
-    if engine := _as_its_class(found, companions):
+    if engine := _by_transformers_class(found, companions):
         return engine
     try:
         engine = companions.applied_to(READERS[found.format](found, companions))
@@ -48,9 +49,9 @@ def read(found: Found, bundle: Bundle) -> Engine:
     return engine
 
 
-def _as_its_class(found: Found, companions: Companions) -> Engine | None:
-    """A folder with no tokenizer.json means what transformers makes of it."""
-    is_usual = file_names.STANDARD.fullmatch(file_names.base_name(found.name))
+def _by_transformers_class(found: Found, companions: Companions) -> Engine | None:
+    """What transformers builds from a folder with no tokenizer.json. None if it names no class."""
+    is_usual = file_names.is_standard(found.name)
     if companions.bundle.main or found.format not in INCOMPLETE or not is_usual:
         return None
     # By the type of model alone, transformers hands tekken.json to Mistral's own library.
@@ -66,7 +67,7 @@ def _as_its_class(found: Found, companions: Companions) -> Engine | None:
 
 
 def read_with_transformers(bundle: Bundle) -> Engine:
-    found = formats.choose(bundle)
+    found = main_file(bundle)
     if found.format in (FileFormat.RECIPE, FileFormat.SYMBOLS, FileFormat.GGUF):
         raise ExplorerError(
             f"{found.name} is {found.format}, and transformers: takes a model's folder. "
@@ -76,9 +77,8 @@ def read_with_transformers(bundle: Bundle) -> Engine:
 
 
 def _usual_name(found: Found) -> str | None:
-    """None where the file's own name is one that some class looks for."""
-    name = file_names.base_name(found.name)
-    is_usual = file_names.STANDARD.fullmatch(name) and not file_names.MISTRAL_MODEL.fullmatch(name)
+    """The name under which transformers finds this file. None if its own name will do."""
+    is_usual = file_names.is_standard(found.name) and not file_names.MISTRAL_MODEL.match(found.name)
     return None if is_usual else USUAL_NAMES.get(found.format)
 
 

@@ -1,4 +1,4 @@
-"""What each JSON file must hold for us to read it. Keys that we do not use may hold anything."""
+"""Schemas of the JSON files beside a vocabulary. Keys that we do not use may hold anything."""
 
 from typing import Annotated, Any, TypeVar
 
@@ -9,14 +9,14 @@ from explorer.errors import ExplorerError
 Id = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-class Shape(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-Checked = TypeVar("Checked", bound=Shape)
+Validated = TypeVar("Validated", bound=Schema)
 
 
-class Token(Shape):
+class Token(Schema):
     content: str
     special: bool = False
     lstrip: bool = False
@@ -25,19 +25,19 @@ class Token(Shape):
     normalized: bool | None = None
 
 
-def _spelled_out(value: Any) -> Any:
+def _as_token(value: Any) -> Any:
     return {"content": value} if isinstance(value, str) else value
 
 
-NamedToken = Annotated[Token, BeforeValidator(_spelled_out)]
+NamedToken = Annotated[Token, BeforeValidator(_as_token)]
 
 
-class NamedTemplate(Shape):
+class NamedTemplate(Schema):
     name: str
     template: str
 
 
-class Templates(Shape):
+class Templates(Schema):
     chat_template: str | list[NamedTemplate] | dict[str, str] | None = None
 
     def by_name(self) -> dict[str, str]:
@@ -48,7 +48,7 @@ class Templates(Shape):
         return self.chat_template or {}
 
 
-class SpecialTokens(Shape):
+class SpecialTokens(Schema):
     bos_token: NamedToken | None = None
     eos_token: NamedToken | None = None
     unk_token: NamedToken | None = None
@@ -72,29 +72,29 @@ class TokenizerConfig(SpecialTokens, Templates):
     tokenize_chinese_chars: bool = True
 
 
-class AddedTokens(Shape):
+class AddedTokens(Schema):
     tokens: dict[str, Id]
 
 
-class TekkenConfig(Shape):
+class TekkenConfig(Schema):
     pattern: str
     default_vocab_size: Id
     default_num_special_tokens: int = Field(ge=0, le=100_000)
 
 
-class TekkenSpecial(Shape):
+class TekkenSpecial(Schema):
     rank: Id
     token_str: str
 
 
-class Tekken(Shape):
+class Tekken(Schema):
     config: TekkenConfig
     special_tokens: list[TekkenSpecial] | None = None
 
 
-def checked(name: str, shape: type[Checked], content: Any) -> Checked:
+def validated(name: str, schema: type[Validated], content: Any) -> Validated:
     try:
-        return shape.model_validate(content)
+        return schema.model_validate(content)
     except ValidationError as error:
         problem = max(error.errors(), key=lambda problem: len(problem["loc"]))
         keys = [str(key) for key in problem["loc"] if "[" not in str(key)]

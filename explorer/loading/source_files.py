@@ -1,8 +1,9 @@
 """The files that a loaded tokenizer came from, for another library to read."""
 
+import errno
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -29,7 +30,25 @@ def vocabulary_file(tokenizer: Tokenizer) -> Iterator[Path]:
     bundle = origin_of(tokenizer)
     main = str(bundle.main)
     version = file_names.MISTRAL_MODEL.fullmatch(main)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"tokenizer.model.{version[1]}" if version else "tekken.json")
-        path.write_bytes(bundle.read(main).removeprefix(b"\xef\xbb\xbf"))
-        yield path
+    name = f"tokenizer.model.{version[1]}" if version else "tekken.json"
+    with temporary_copies({name: bundle.read(main).removeprefix(b"\xef\xbb\xbf")}) as folder:
+        yield folder / name
+
+
+@contextmanager
+def temporary_copies(files: Mapping[str, bytes]) -> Iterator[Path]:
+    """A temporary folder that holds these files, for a library that reads only from disk."""
+    with ExitStack() as stack:
+        try:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for name, data in files.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_bytes(data)
+        except OSError as error:
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            cause = "The disk is full" if is_full else error.strerror
+            raise ExplorerError(
+                f"{cause}: no files can be copied to {tempfile.tempdir or 'a temporary folder'}. "
+                "Free some space, or set TMPDIR to another folder."
+            ) from error
+        yield folder

@@ -1,4 +1,4 @@
-"""A time limit, with progress, around network calls that have neither."""
+"""A timeout, with progress reports, around network calls that have neither."""
 
 import threading
 import time

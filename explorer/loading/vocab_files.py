@@ -1,4 +1,4 @@
-"""The formats from before `tokenizer.json`, which hold a vocabulary and none of the stages."""
+"""Reads `vocab.json` with `merges.txt`, and `vocab.txt`: the formats before `tokenizer.json`."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,7 @@ from explorer.engines.engine import CONTROL, AddedToken, Engine, Role
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.errors import ExplorerError
 from explorer.loading.config_files import Companions
-from explorer.loading.formats import FileFormat, Found, survey
+from explorer.loading.formats import FileFormat, Found, identify
 from explorer.tokens import SPACE_MARK
 
 
@@ -49,11 +49,12 @@ def vocab_json(found: Found, companions: Companions) -> Engine:
 def _merges(found: Found, companions: Companions) -> list[list[str]]:
     siblings = companions.names
     named = [path for name, path in siblings.items() if "merges" in name or name.endswith(".bpe")]
-    others, problems = survey(companions.bundle, named or list(siblings.values()))
+    others = [identify(companions.bundle, name) for name in named or siblings.values()]
     candidates = [other for other in others if other.format == FileFormat.MERGES]
+    if not candidates and named and others[0].format == FileFormat.UNREADABLE:
+        raise others[0].content
     if not candidates:
-        missing = ExplorerError(f"{found.name} needs its merges.txt. Give both files together.")
-        raise problems.get(named[0], missing) if named else missing
+        raise ExplorerError(f"{found.name} needs its merges.txt. Give both files together.")
     merges = []
     for number, line in enumerate(candidates[0].content.split("\n"), 1):
         if line.strip(" \t") and not line.startswith("#version"):
@@ -105,7 +106,7 @@ def vocab_txt(found: Found, companions: Companions) -> Engine:
 
 
 def _assembled(description: dict[str, Any], companions: Companions) -> HuggingFaceEngine:
-    """These formats keep their added tokens in the companions, or only by convention."""
+    """An engine with the added tokens that the configs list, and those that look special."""
     ids = description["model"]["vocab"]
     usual = [AddedToken(id_, piece, True) for piece, id_ in ids.items() if CONTROL.fullmatch(piece)]
     listed = companions.added_tokens(ids.get, max(ids.values()) + 1)

@@ -1,14 +1,13 @@
 """A visitor's recipes: written in the page, sent again by it, or brought by a link."""
 
 import io
-import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 
 from explorer.errors import ExplorerError
-from explorer.loading.recipes.recipe import Recipe, restating
+from explorer.loading.recipes.recipe import Recipe, recipe_stating
+from explorer.loading.recipes.toml_lines import with_value
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec
 from explorer.server import user_tokenizers
 from explorer.server.uploads import Upload, store
@@ -19,27 +18,27 @@ UNNAMED = "my-recipe"
 
 
 def add(visitor: Visitor, text: str, unnamed: str = UNNAMED) -> str:
-    """A recipe takes the place of the visitor's earlier one that states the same name."""
+    """Load a recipe and return its name. It replaces an earlier recipe of that name."""
     recipe = _parsed(text)
     stated = recipe.values.get("name", unnamed)
-    name = _earlier_one(visitor, stated) or user_tokenizers.free_name(visitor, stated)
+    name = _earlier_recipe(visitor, stated) or user_tokenizers.free_name(visitor, stated)
     _define(visitor, name, text, user_tokenizers.add)
     return name
 
 
-def _earlier_one(visitor: Visitor, stated: str) -> str | None:
+def _earlier_recipe(visitor: Visitor, stated: str) -> str | None:
     if stated in visitor.recipes:
         return stated
     stem = user_tokenizers.plain_name(stated[:60])
     for name, text in visitor.recipes.items():
-        # It was given a number if an upload had its name.
+        # The earlier recipe's name has a number if an upload had taken the plain name.
         if name == stem or _parsed(text).values.get("name") == stated:
             return name
     return None
 
 
 def restore(visitor: Visitor, recipes: Mapping[str, str]) -> None:
-    """Recipes that loaded before, in any order. Each loads again only when it is a column."""
+    """Define saved recipes, given in any order. A recipe loads only when it is a column."""
     waiting = dict(recipes)
 
     def restore_one(name: str) -> None:
@@ -55,13 +54,13 @@ def restore(visitor: Visitor, recipes: Mapping[str, str]) -> None:
 
 
 def adopt(visitor: Visitor, linked: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """A link's recipes, as named and written here. They load nothing, and replace nothing."""
+    """Define a link's recipes under free names, and return each name with its updated text."""
     given: dict[str, str] = {}
     adopted = []
     for wanted, text in linked:
         base = _base_of(text)
         if given.get(base, base) != base:
-            text = _stating(text, "base", given[base])
+            text = with_value(text, "base", given[base])
         # The same link may have been opened before.
         known = (
             name for name, own_text in visitor.recipes.items() if own_text == _named(text, name)
@@ -75,20 +74,9 @@ def adopt(visitor: Visitor, linked: Sequence[tuple[str, str]]) -> list[tuple[str
 
 
 def _named(text: str, name: str) -> str:
-    """Stating this name, so that an edit to it replaces this very recipe."""
+    """The recipe's text with `name` in it, so that an edit replaces this recipe."""
     stated = _parsed(text).values.get("name", UNNAMED)
-    return text if user_tokenizers.plain_name(stated) == name else _stating(text, "name", name)
-
-
-def _stating(text: str, key: str, value: str) -> str:
-    line = f"{key} = {json.dumps(value, ensure_ascii=False)}"
-    if key not in _parsed(text).values:
-        return f"{line}\n" + text.removeprefix("\ufeff")
-    stated = rf"""^[\ufeff \t]*["']?{key}["']?[ \t]*=[^\r\n]*"""
-    restated = re.sub(stated, lambda _: line, text, count=1, flags=re.M)
-    if _parsed(restated).values[key] != value:
-        raise ExplorerError(f"The link's recipe must state its {key} on one plain line.")
-    return restated
+    return text if user_tokenizers.plain_name(stated) == name else with_value(text, "name", name)
 
 
 def _define(
@@ -127,7 +115,7 @@ def _base_of(text: str) -> str:
 
 
 def origin(visitor: Visitor, name: str) -> tuple[Spec, list[str]]:
-    """What a tokenizer comes from in the end, and the recipes from there to it."""
+    """The tokenizer at the root of a chain of recipes, and those recipes' names in order."""
     chain = list(user_tokenizers.chain(visitor.spec(name)))
     uploads = [spec.name for spec in reversed(chain) if spec.source == "upload"]
     recipes = [other for other in uploads if other in visitor.recipes]
@@ -138,8 +126,8 @@ def origin(visitor: Visitor, name: str) -> tuple[Spec, list[str]]:
 
 
 def to_edit(visitor: Visitor, name: str) -> str:
-    """The recipe that it was made from, or one that states what was assumed."""
+    """A tokenizer's recipe, or a new recipe that states the settings that loading assumed."""
     if name in visitor.recipes:
         return _named(visitor.recipes[name], name)
     assumed = visitor.loading(visitor.spec(name)).result().facts.assumed
-    return restating(name, {"name": f"{PurePosixPath(name).name}, edited", **assumed})
+    return recipe_stating(name, {"name": f"{PurePosixPath(name).name}, edited", **assumed})

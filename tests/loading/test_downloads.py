@@ -1,14 +1,17 @@
 import hashlib
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
+from huggingface_hub.utils import are_progress_bars_disabled
 
 import explorer
 from explorer import policy, progress
 from explorer.loading import build, catalogue, openai_files
 from explorer.loading.hub import hub_cache
+from explorer.loading.hub.address import Address
 from explorer.loading.spec import local_spec, remote_spec
 from tests import mock_hub
 from tests.engines import ggufs
@@ -131,6 +134,25 @@ def test_a_cached_repo_needs_no_network(hub, go_offline):
     assert list(map(ids, names)) == online
     with pytest.raises(explorer.ExplorerError, match="Check the network"):
         explorer.load("team/chat")
+
+
+def test_the_cache_is_laid_out_as_the_client_lays_it_out(hub, tmp_path, monkeypatch):
+    for revision in (None, "refs/pr/1", "a" * 40):
+        path = Path(hf_hub_download("team/nested", "text/tokenizer.json", revision=revision))
+        assert hub_cache.snapshot(Address("team/nested", "", revision)) == {
+            "text/tokenizer.json": path
+        }
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, hub_cache_bytes=100))
+    hub_cache.trim(tmp_path / "hub")
+    assert all(path.stat().st_size < len(FIM) for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_a_download_shows_no_progress_bar_and_leaves_the_hosts_on(hub, monkeypatch, capsys):
+    monkeypatch.setenv("TQDM_POSITION", "-1")  # Bars show even where there is no terminal.
+    before = are_progress_bars_disabled(), dict(os.environ)
+    explorer.load("team/plain")
+    assert (are_progress_bars_disabled(), dict(os.environ)) == before
+    assert "tokenizer.json" not in capsys.readouterr().err
 
 
 def listed(repo):

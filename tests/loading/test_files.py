@@ -220,6 +220,7 @@ def test_weights_in_a_zip_do_not_count(tmp_path, monkeypatch):
         ({"a/tokenizer.json": FIM[:99], "b/tokenizer.json": FIM}, ["a", "b"]),
         ({"r.toml": 'version = 1\nbase = "./m"', "m/tokenizer.json": FIM}, ["."]),
         ({"notes.txt": "Hi"}, ["."]),
+        ({"vocab.txt": "[UNK]", "new.json": FIM}, ["vocab.txt", "new.json"]),
     ],
 )
 def test_tokenizers_that_come_together_are_told_apart(files, expected, tmp_path):

@@ -1,7 +1,10 @@
 """A model's folder, against transformers."""
 
+import errno
 import json
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 import tokenizers
@@ -237,6 +240,19 @@ def test_a_config_cannot_send_transformers_to_another_file(tmp_path):
 def test_what_transformers_cannot_load_is_explained(files, named, words, tmp_path):
     with pytest.raises(explorer.ExplorerError, match=words):
         explorer.load(f"transformers:{folder(tmp_path, files, tokenizer_class=named)}")
+
+
+def test_a_full_temporary_folder_is_named_and_nothing_is_left_in_it(tmp_path, monkeypatch):
+    def write_to_a_full_disk(path, data):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    model = folder(tmp_path / "model", {"tokenizer.json": FIM})
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(Path, "write_bytes", write_to_a_full_disk)
+    with pytest.raises(explorer.ExplorerError, match=f"The disk is full.*{tmp_path}"):
+        explorer.load(f"transformers:{model}")
+    assert list(tmp_path.iterdir()) == [model]
 
 
 def test_a_token_added_beside_mistrals_own_file_is_found(tmp_path):

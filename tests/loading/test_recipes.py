@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tomllib
 
 import pytest
 import regex
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.loading import catalogue
-from explorer.loading.recipes import split_rules
+from explorer.loading.recipes import split_rules, toml_lines
 from explorer.loading.recipes.recipe import Recipe
 from tests.machine import ROOT
 from tests.training.bases import cooked, encoding
@@ -187,6 +188,19 @@ def test_a_mistake_gets_its_line_and_its_cause(base, lines, words):
     with pytest.raises(explorer.ExplorerError, match=f"^r.toml, {words}") as caught:
         cooked(base, *lines)
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff", '"name" = """\nold""" # mine\r\n'])
+def test_an_edit_changes_one_key_and_keeps_the_layout(start):
+    rest = f"version=1  # note\r\n{TEMPLATE}\nbase='gpt2'\n[specials]\nname2 = 7\n"
+    edited = toml_lines.with_value(start + rest, "name", 'a "b"')
+    assert tomllib.loads(edited) == {**tomllib.loads(rest), "name": 'a "b"'}
+    assert all(line in edited for line in rest.splitlines())
+
+
+def test_a_flood_of_dotted_keys_is_refused_before_tomlkit_sees_it():
+    with pytest.raises(explorer.ExplorerError, match="over 200 dotted keys"):
+        Recipe.parse("r.toml", "".join(f"a.b{n} = 1\n" for n in range(5000)))
 
 
 def test_only_the_known_version_is_read():

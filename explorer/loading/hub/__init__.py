@@ -1,1 +1,1 @@
-"""Downloads tokenizer files from the Hugging Face Hub."""
+"""The Hugging Face Hub: addresses, downloads, the cache and errors."""

@@ -1,4 +1,4 @@
-"""A place on the Hub, from its name or from its address as a browser shows it."""
+"""Parses the name of a Hub repo, or the URL of a repo, revision, folder or file."""
 
 import re
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""The Hub client's cache on disk."""
+"""The Hub client's cache on disk. Only this file knows its layout."""
 
 import shutil
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Why the Hub did not give a repo's files, and what to do about it."""
+"""Turns the Hub client's exceptions into messages that give the cause and the fix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,16 +9,16 @@ from explorer.loading.hub.address import Address
 
 
 @contextmanager
-def explaining(address: Address) -> Iterator[None]:
+def explaining_hub_errors(address: Address) -> Iterator[None]:
     try:
         yield
     except ExplorerError:
         raise
     except Exception as error:
-        raise ExplorerError(_why(address, error)) from error
+        raise ExplorerError(_message(address, error)) from error
 
 
-def _why(address: Address, error: BaseException) -> str:
+def _message(address: Address, error: BaseException) -> str:
     from huggingface_hub import errors
 
     repo, public = address.repo, policy.current().public
@@ -56,7 +56,7 @@ def _why(address: Address, error: BaseException) -> str:
 
 
 def _is_about_the_token(error: BaseException) -> bool:
-    """The Hub also answers 401 for a repo that does not exist, and then it says so."""
+    """Whether a 401 refuses the token. The Hub also answers 401 for a repo that does not exist."""
     response = getattr(error, "response")  # noqa: B009 (only some errors have one)
     was_sent = "authorization" in response.request.headers
     return was_sent and response.headers.get("X-Error-Code") != "RepoNotFound"

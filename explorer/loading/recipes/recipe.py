@@ -1,10 +1,11 @@
-"""Recipes: a few lines of TOML that derive a tokenizer from a base. See docs/recipes.md."""
+"""Applies a recipe to its base tokenizer. See docs/recipes.md."""
 
 import copy
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
+
+import tomlkit
 
 from explorer.engines.engine import ROLES, Engine, Facts, Role
 from explorer.engines.huggingface import STAGES, HuggingFaceEngine
@@ -56,7 +57,7 @@ class Recipe(RecipeText):
         return base
 
     def _facts(self, before: Facts, engine: Engine) -> Facts:
-        """What the base's files said still holds, unless the recipe says otherwise."""
+        """The new engine's facts: the base's, except where the recipe changes them."""
         values, after = self.values, engine.facts
         keeps_specials = not values.get("replace_specials")
         keeps_ids = keeps_specials and not values.get("shift")
@@ -103,7 +104,6 @@ class Recipe(RecipeText):
         return padded
 
 
-def restating(base: str, assumed: Mapping[str, Any]) -> str:
-    """A recipe that says aloud what loading assumed, for the user to change."""
-    values = {"version": VERSION, "base": base, **assumed}
-    return "".join(f"{key} = {json.dumps(v, ensure_ascii=False)}\n" for key, v in values.items())
+def recipe_stating(base: str, values: Mapping[str, Any]) -> str:
+    """The text of a recipe with these values, for the user to edit."""
+    return tomlkit.dumps({"version": VERSION, "base": base, **values})

@@ -1,4 +1,4 @@
-"""What a recipe does to a base of each library, in that library's own way."""
+"""Applies a recipe to a tiktoken, tokenizers or SentencePiece base."""
 
 from dataclasses import replace
 from typing import Any
@@ -27,7 +27,7 @@ def ranks(recipe: RecipeText, base: RankEngine) -> Engine:
     def known(key: str, name: str) -> int | None:
         return (table.specials if key == "specials" else table.reserved).get(name)
 
-    ids = recipe.numbered(("specials", "reserved"), base.vocabulary.size, known)
+    ids = recipe.assign_ids(("specials", "reserved"), base.vocabulary.size, known)
     changed = replace(
         table,
         pattern=_pattern(recipe, table.pattern),
@@ -38,7 +38,7 @@ def ranks(recipe: RecipeText, base: RankEngine) -> Engine:
     if "added" not in recipe.values:
         return RankEngine(changed)
     # tiktoken has no added tokens but specials.
-    with recipe.blaming("added"):
+    with recipe.errors_at("added"):
         converted = HuggingFaceEngine(description_of(RankEngine(changed)))
     return tokenizer_json(replace(recipe, values={"added": recipe.values["added"]}), converted)
 
@@ -47,15 +47,15 @@ def _pattern(recipe: RecipeText, pattern: str) -> str:
     values = recipe.values
     if "pattern" in values:
         pattern = catalogue.patterns().get(values["pattern"], values["pattern"])
-        with recipe.blaming("pattern"):
+        with recipe.errors_at("pattern"):
             _require_usable(pattern)
     if prefix := values.get("pattern_prefix"):
         pattern = prefix + ("" if prefix.endswith("|") else "|") + pattern
-        with recipe.blaming("pattern_prefix"):
+        with recipe.errors_at("pattern_prefix"):
             _require_usable(pattern)
     for key in split_rules.KINDS:
         if key in values:
-            with recipe.blaming(key):
+            with recipe.errors_at(key):
                 pattern = split_rules.in_pattern(pattern, key, values[key])
                 check_pattern(pattern)
     return pattern
@@ -90,7 +90,7 @@ def tokenizer_json(recipe: RecipeText, base: HuggingFaceEngine) -> Engine:
                 stage["prepend_scheme"] = "always" if values["prefix_space"] else "never"
     for key in split_rules.KINDS:
         if key in values:
-            with recipe.blaming(key):
+            with recipe.errors_at(key):
                 description = split_rules.in_pipeline(description, key, values[key])
 
     tokens = _added_tokens(recipe, base)
@@ -135,7 +135,7 @@ def sentencepiece(recipe: RecipeText, base: SentencePieceEngine) -> Engine:
         else:
             # The model's own ids can have no gap.
             outside.append(token._replace(normalized=False))
-    with recipe.blaming("specials" if "specials" in recipe.values else "added"):
+    with recipe.errors_at("specials" if "specials" in recipe.values else "added"):
         return SentencePieceEngine(proto.SerializeToString(), outside)
 
 
@@ -144,7 +144,7 @@ def _as_piece(name: str, special: bool) -> str:
 
 
 def _without_numbers(recipe: RecipeText, proto: Any) -> None:
-    with recipe.blaming("digits"):
+    with recipe.errors_at("digits"):
         if split_rules.rule_for("digits", recipe.values["digits"]).pattern != split_rules.DIGIT:
             raise ExplorerError(
                 'SentencePiece has no split pattern, so digits can only be "single". '
@@ -158,7 +158,7 @@ def _without_numbers(recipe: RecipeText, proto: Any) -> None:
 def _added_tokens(
     recipe: RecipeText, base: HuggingFaceEngine | SentencePieceEngine
 ) -> list[AddedToken]:
-    """These libraries have one id for each token, and one token for each id."""
+    """The recipe's special and added tokens. No two may share an id in these libraries."""
     vocabulary = base.vocabulary
 
     def known(key: str, name: str) -> int | None:
@@ -167,8 +167,8 @@ def _added_tokens(
         return vocabulary.id_of(name)
 
     tokens: dict[int, AddedToken] = {}
-    for key, ids in recipe.numbered(("specials", "added"), vocabulary.size, known).items():
-        entries = recipe.stated(key)
+    for key, ids in recipe.assign_ids(("specials", "added"), vocabulary.size, known).items():
+        entries = recipe.tokens(key)
         for name, id_ in ids.items():
             own, clash = known(key, name), None
             if own is not None and own != id_:

@@ -1,4 +1,4 @@
-"""What a recipe says, and on which line. docs/recipes.md explains the keys."""
+"""Parses and validates the TOML of a recipe. docs/recipes.md explains the keys."""
 
 import difflib
 import re
@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 from explorer import policy
 from explorer.engines.engine import ROLES
 from explorer.errors import ExplorerError, one_line
-from explorer.loading.recipes import recipe_lines
+from explorer.loading.recipes import toml_lines
 
 VERSION = 1
 TOKENS = (dict, list)
@@ -47,7 +47,7 @@ class RecipeText:
         try:
             recipe = cls(tomllib.loads(text), file, text)
         except (ValueError, RecursionError) as error:
-            line = recipe_lines.line_of_mistake(text, str(error))
+            line = _line_of_syntax_error(text, str(error))
             reason = one_line(error).rpartition(" (at ")[0] or one_line(error)
             raise ExplorerError(
                 f"{file}, line {line}: this is not valid TOML: {reason}. "
@@ -62,7 +62,7 @@ class RecipeText:
                 recipe.fail(
                     key, f"{key} must be {' or '.join(map(EXPECTED.__getitem__, KEYS[key]))}."
                 )
-        specials, added, _ = map(recipe.stated, ("specials", "added", "reserved"))
+        specials, added, _ = map(recipe.tokens, ("specials", "added", "reserved"))
         for name in sorted(added.keys() & specials.keys()):
             recipe.fail("added", f"{name} is in specials too. Keep only one.", added[name][1])
         if recipe.values.get("version") != VERSION:
@@ -72,12 +72,13 @@ class RecipeText:
         return recipe
 
     def fail(self, key: str, message: str, name: str | None = None) -> NoReturn:
-        """`name` is a token of that key. What is missing is missing on the first line."""
-        line = recipe_lines.line_of(self.text, key, name) or 1
+        """Raise an error that gives the line of `key`, or of the token `name` under that key."""
+        line = toml_lines.line_of(self.text, key, name)
         raise ExplorerError(f"{self.file}, line {line}: {message}")
 
     @contextmanager
-    def blaming(self, key: str) -> Iterator[None]:
+    def errors_at(self, key: str) -> Iterator[None]:
+        """Add the line of `key` to any error raised inside."""
         try:
             yield
         except ExplorerError as error:
@@ -88,8 +89,8 @@ class RecipeText:
             message = f"{what} {id_:,}, and ids must be below {limit:,}. Use a smaller number."
             self.fail(key, message, name)
 
-    def stated(self, key: str) -> dict[str, tuple[int | None, str]]:
-        """Each token's id, if any, and its entry. `"<x{0..2}>" = 7` is short for three."""
+    def tokens(self, key: str) -> dict[str, tuple[int | None, str]]:
+        """The tokens under a key, as {name: (id, entry)}. The entry `"<x{0..2}>"` gives three."""
         given = self.values.get(key, {})
         entries: list[tuple[Any, Any]] = (
             list(given.items()) if isinstance(given, dict) else [(name, NEXT) for name in given]
@@ -113,16 +114,16 @@ class RecipeText:
                 tokens[RANGE.sub(str(number), entry, 1)] = id_ + at if is_id else None, entry
         return tokens
 
-    def numbered(
+    def assign_ids(
         self, keys: tuple[str, ...], size: int, known: Callable[[str, str], int | None]
     ) -> dict[str, dict[str, int]]:
         """The final ids of the tokens under these keys, over a base of `size`.
 
-        One with no id keeps the base's, which `known(key, name)` gives, or else follows all others.
+        A token with no stated id keeps the base's, `known(key, name)`, or takes the next free id.
         """
         shift = self.values.get("shift", 0)
         shifts = {key: 0 if key == "reserved" else shift for key in keys}
-        stated = {key: self.stated(key) for key in self.values if key in shifts}
+        stated = {key: self.tokens(key) for key in self.values if key in shifts}
         taken = [
             n + shifts[key] for key in stated for n, _ in stated[key].values() if n is not None
         ]
@@ -141,3 +142,15 @@ class RecipeText:
                     ids[key][name] = free
                     free += 1
         return ids
+
+
+def _line_of_syntax_error(text: str, error: str) -> int:
+    """tomllib names no line for a quote or list that never closes, so find where that opens."""
+    if stated := re.search(r"\(at line (\d+), column \d+\)$", error):
+        return int(stated[1])
+    position = len(text.rstrip())
+    if quote := re.match(r"""Expected "('+)"|Unterminated string""", error):
+        position = text.rfind(quote[1] or '"""')
+    elif text.rfind("[") > text.rfind("]"):
+        position = text.rfind("[")
+    return text.count("\n", 0, position) + 1

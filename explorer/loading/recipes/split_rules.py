@@ -20,7 +20,7 @@ has_digit = regex.compile(DIGIT).search
 class Rule(NamedTuple):
     about: str
     pattern: str
-    # The words that it makes of its kind's sample.
+    # The words that the rule makes of its family's sample.
     words: list[str]
 
 
@@ -70,7 +70,7 @@ def rule_for(key: str, choice: object) -> Rule:
 
 
 def in_pattern(pattern: str, key: str, choice: str) -> str:
-    """For tiktoken, which has one pattern for everything."""
+    """A tiktoken split pattern, with the rule put first."""
     kind = KINDS[key]
     pattern = f"{rule_for(key, choice).pattern}|{kind.guard}|{pattern}"
     with explained(f"The pattern cannot be combined with {key}", "Write the rule into it."):
@@ -80,9 +80,9 @@ def in_pattern(pattern: str, key: str, choice: str) -> str:
 
 
 def in_pipeline(description: dict[str, Any], key: str, choice: str) -> dict[str, Any]:
-    """For a `tokenizer.json`, where the rule is one more pre-tokenizer."""
+    """A `tokenizer.json`, with the rule as one more pre-tokenizer."""
     pattern = rule_for(key, choice).pattern
-    stages = [stage for stage in _stages(description["pre_tokenizer"]) if not _decides(stage, key)]
+    stages = [stage for stage in _stages(description["pre_tokenizer"]) if not _is_rule(stage, key)]
     if any(stage["type"] == "Metaspace" or stage.get("add_prefix_space") for stage in stages):
         # Such a stage puts a space before every word that it is given, so the rule comes after.
         # By then `²` may stand for a byte, and is no digit.
@@ -104,8 +104,8 @@ def _stages(stage: dict[str, Any] | None) -> list[dict[str, Any]]:
     return [stage] if stage else []
 
 
-def _decides(stage: dict[str, Any], key: str) -> bool:
-    """Whether this stage is an earlier rule for the same thing."""
+def _is_rule(stage: dict[str, Any], key: str) -> bool:
+    """Whether a pre-tokenizer is an earlier rule of this family, which the new rule replaces."""
     patterns = [rule.pattern for rule in KINDS[key].rules.values()]
     patterns += [pattern.replace(DIGIT, "[0-9]") for pattern in patterns]
     return stage in map(split_by, patterns) or (key == "digits" and stage["type"] == "Digits")
