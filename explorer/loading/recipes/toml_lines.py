@@ -34,9 +34,10 @@ def line_of(text: str, key: str, name: str | None = None) -> int:
 
 def with_value(text: str, key: str, value: str) -> str:
     """The same recipe with one top-level key set. Its comments and layout are kept."""
-    text = text.removeprefix("\ufeff")
-    # tomlkit would write a new key straight after a last line that has no line break.
-    document = _document(text if text.endswith("\n") else text + "\n")
+    document = _document(text.removeprefix("\ufeff"))
+    if key not in document:
+        # tomlkit would append it straight after a last line that has no line break.
+        return tomlkit.dumps({key: value}) + str(document.as_string())
     document[key] = value
     return str(document.as_string())
 
