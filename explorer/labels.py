@@ -1,11 +1,11 @@
-"""Tokens that know whose they are, and whether a model is trained on them."""
+"""A `Tokenization` with each token's role, the loss mask and the truncation limit."""
 
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
 from explorer.tokens import Flags, IdRows, Ints, Tokenization
 
-# "template" is whatever no message says: markers, headers and a default system prompt.
+# "template" is whatever comes from no message: markers, headers and a default system prompt.
 ROLES = (
     "",
     "template",
@@ -60,7 +60,7 @@ class LabelledIds(Labelled, IdRows):
 
 
 def describe(tokens: Tokenization, index: int) -> str:
-    """As in "assistant, trained". A plain text's token has no label, and gives ""."""
+    """A token's label in words, such as "assistant, trained". It is "" in a plain text."""
     if not isinstance(tokens, Labelled):
         return ""
     label = tokens.label(index)

@@ -19,7 +19,7 @@ from explorer.wording import plural
 def chat(args: Namespace) -> int:
     """Show a request or record as the model sees it, and what is trained."""
     text = read_text(args.file, args.text)
-    read_literal(text)  # A mistake in it is said once, and not for each tokenizer.
+    read_literal(text)  # A mistake in it is reported once, not for each tokenizer.
     if args.max_length is not None and args.max_length < 1:
         raise ExplorerError("--max-length is below 1. Give the trainer's limit, in tokens.")
     settings = Settings(
@@ -45,7 +45,7 @@ def chat(args: Namespace) -> int:
 
 
 def template_from(given: str | None) -> str | None:
-    """`--template` is a file, or else a template's name or text."""
+    """The value of `--template`: a file's text, or else a template's name or text as given."""
     if given and (os.path.isfile(given) or given.endswith((".jinja", ".j2"))):  # noqa: PTH113
         return read_text(given).removeprefix("\ufeff")
     return given

@@ -1,1 +1,1 @@
-"""From what a user brings to a `Prompt`."""
+"""Turns each kind of input (text, ids, chat, fill in the middle) into a `Prompt`."""

@@ -1,4 +1,4 @@
-"""What a user brings, and the one function that makes a `Prompt` of each kind."""
+"""A user's input with its settings, and the function that makes a `Prompt` of any kind of input."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Document:
 
     @property
     def is_plain_text(self) -> bool:
-        """Whether its prompt is the source itself, under any tokenizer."""
+        """Whether the prompt is the source itself, under any tokenizer."""
         return self.settings.mode == "text"
 
     @property

@@ -57,21 +57,21 @@ def _candidates(tokenizer: Tokenizer) -> list[list[str]]:
 
 
 def markers(tokenizer: Tokenizer) -> list[str | None]:
-    """Its first prefix, suffix and middle markers."""
+    """The tokenizer's first prefix, suffix and middle markers."""
     return [names[0] if names else None for names in _candidates(tokenizer)]
 
 
 def marker_sets(tokenizer: Tokenizer) -> list[Markers]:
-    """Markers belong together if they are written alike, as `<fim_prefix>` and `<fim_suffix>`."""
+    """The sets of markers that are written alike, such as `<fim_prefix>` and `<fim_suffix>`."""
 
-    def likest(prefix: str, names: list[str]) -> str:
+    def matching(prefix: str, names: list[str]) -> str:
         frame = re.sub("[A-Za-z]", "", prefix)
         return next((name for name in names if re.sub("[A-Za-z]", "", name) == frame), names[0])
 
     prefixes, suffixes, middles = _candidates(tokenizer)
     if not (suffixes and middles):
         return []
-    return [Markers(name, likest(name, suffixes), likest(name, middles)) for name in prefixes]
+    return [Markers(name, matching(name, suffixes), matching(name, middles)) for name in prefixes]
 
 
 def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
@@ -98,7 +98,7 @@ def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     if tokenizer.vocabulary and (healed := heal(tokenizer, before)).tail:
         notes.append(healed.summary)
     labelled = Labelled.of(tokens, role_codes(tokens, spans), None)
-    return Prompt(labelled, notes, list(_splits(whole, cursor)), spans)
+    return Prompt(labelled, notes, list(_cursor_warnings(whole, cursor)), spans)
 
 
 def _by_mistral(tokenizer: Tokenizer, before: str, after: str) -> Tokenization:
@@ -119,7 +119,7 @@ def _spans(order: str, parts: dict[str, str]) -> Iterator[Span]:
         start = end
 
 
-def _splits(whole: Tokenization, cursor: int) -> Iterator[str]:
+def _cursor_warnings(whole: Tokenization, cursor: int) -> Iterator[str]:
     cut = (whole.starts < cursor) & (cursor < whole.ends)
     for start, end in zip(whole.starts[cut], whole.ends[cut], strict=True):
         yield (

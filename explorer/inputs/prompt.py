@@ -1,4 +1,4 @@
-"""What reaches the model, for any kind of input."""
+"""`Prompt`: the tokens that reach the model, with their roles and loss mask."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -35,14 +35,14 @@ class Prompt:
 
     @property
     def mask(self) -> list[bool] | None:
-        """For each token: is the model trained on it?"""
+        """The loss mask: whether each token is trained."""
         if isinstance(self.tokens, Labelled) and self.tokens.trained is not None:
             return list(self.tokens.trained.tolist())
         return None
 
     @property
     def roles(self) -> list[str] | None:
-        """For each token: whose it is."""
+        """Each token's role, such as "user" or "template"."""
         if isinstance(self.tokens, Labelled):
             return [ROLES[code] for code in self.tokens.role_codes.tolist()]
         return None
@@ -52,7 +52,7 @@ class Prompt:
 
 
 class Unsupported(ExplorerError):
-    """This tokenizer has no such kind of prompt. That is a fact about it, and not a fault."""
+    """The tokenizer has no such kind of prompt, such as a chat. The page shows this as a note."""
 
 
 def touching(tokens: Tokenization, start: int, end: int) -> slice:
@@ -74,7 +74,7 @@ def flags_of(tokens: Tokenization, spans: Iterable[Span]) -> Flags:
 
 
 def role_codes(tokens: Tokenization, spans: Iterable[Span]) -> Ints:
-    """A later span overrules an earlier one, and what none covers is the template's."""
+    """Each token's index into ROLES. A later span wins, and the default is "template"."""
     codes = np.full(len(tokens), ROLES.index("template"), np.uint8)
     for start, end, role in spans:
         codes[touching(tokens, start, end)] = ROLES.index(role if role in ROLES else "other")

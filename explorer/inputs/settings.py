@@ -1,4 +1,4 @@
-"""How an input is to be read."""
+"""The settings that say how an input becomes a prompt."""
 
 from typing import Literal
 
@@ -23,5 +23,5 @@ class Settings(BaseModel):
     template: str | None = None
     # Whether to add the generation prompt. None leaves it to the request.
     generate: bool | None = None
-    # Where a trainer would cut the chat.
+    # The length at which a trainer would truncate the chat.
     max_length: int | None = Field(default=None, ge=1)

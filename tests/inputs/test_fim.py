@@ -1,4 +1,4 @@
-"""Ids, and fill in the middle."""
+"""Fill-in-the-middle prompts."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What a chat's header says."""
+"""The notes and warnings that are shown with a chat: its mask, its cost, and what it lost."""
 
 import json
 from collections.abc import Iterator
@@ -15,37 +15,37 @@ from explorer.wording import listed, plural
 UNAPPLIED = {"chat_template", "functions", "function_call"}
 
 
-def trained(tokens: Labelled, reading: RenderedChat) -> str:
+def trained(tokens: Labelled, chat: RenderedChat) -> str:
     if tokens.trained is None:
         return (
-            "What is trained cannot be told: the replies were not found in the prompt. "
+            "The loss mask is unknown: the replies were not found in the prompt. "
             "Put {% generation %} tags around them in the template."
         )
     share = f"{int(tokens.trained.sum()):,} of {len(tokens):,} trained"
-    if all(message["role"] != "assistant" for message in reading.request.messages):
-        return share + ": there is no reply yet." * (not tokens.trained.any())
-    if reading.mask_source == "template":
+    if all(message["role"] != "assistant" for message in chat.request.messages):
+        return share if tokens.trained.any() else f"{share}: there is no reply yet."
+    if chat.mask_source == "template":
         return f"{share}, by the template's generation tags."
     return f"{share} (inferred)."
 
 
-def untrained(reading: RenderedChat) -> Iterator[str]:
-    indices = reading.request.untrained()
-    if not (indices and reading.mask_source):
+def untrained(chat: RenderedChat) -> Iterator[str]:
+    indices = chat.request.untrained()
+    if not (indices and chat.mask_source):
         return
     which = f"{listed([f'message {n + 1}' for n in indices])} (a weight of 0, or in the prompt)"
-    if reading.replies is None:
+    if chat.replies is None:
         yield f"Still in the mask, as the replies were not found: {which}."
     else:
         yield f"Not trained: {which}. Check that your trainer obeys that."
 
 
-def costs(reading: RenderedChat, total: int, frame: int, tools: int | None) -> str:
-    """`frame` counts the tokens that hold no part of a message."""
-    name, places = reading.format_.name, reading.places
+def costs(chat: RenderedChat, total: int, frame: int, tools: int | None) -> str:
+    """How the tokens divide between template, tools and messages. `frame` is the first two."""
+    name, places = chat.format_.name, chat.places
     who = "The template" if name == "the template" else f"The format, by {name},"
-    if not (places.contents or places.calls or places.dropped) and reading.replies is None:
-        return f"{who} changes the messages, so its own cost cannot be told."
+    if not (places.contents or places.calls or places.dropped) and chat.replies is None:
+        return f"{who} changes the messages, so its own cost is unknown."
     tools = min(tools or 0, frame)
     for_tools = f", the tools {tools:,}" if tools else ""
     own = plural(frame - tools, "token")
@@ -71,8 +71,8 @@ def doubled_bos(tokenizer: Tokenizer, own: Tokenization, bos_eos: bool) -> Itera
         yield "The template writes BOS itself. Encode its text with add_special_tokens=False."
 
 
-def left_out(reading: RenderedChat, tools_cost: int | None) -> Iterator[str]:
-    request, text, places = reading.request, reading.rendering.text, reading.places
+def left_out(chat: RenderedChat, tools_cost: int | None) -> Iterator[str]:
+    request, text, places = chat.request, chat.rendering.text, chat.places
     missing = [f"message {n + 1} ({request.messages[n]['role'][:20]})" for n in places.dropped]
     for index, message in enumerate(request.messages):
         calls, place = calls_of(message), places.contents.get(index)
@@ -81,29 +81,29 @@ def left_out(reading: RenderedChat, tools_cost: int | None) -> Iterator[str]:
         reasoning = reasoning_of(message).strip()
         if reasoning and reasoning not in text:
             missing.append(f"the reasoning of message {index + 1}")
-        elif place and not place.whole and _is_shortened(reading, index):
+        elif place and not place.whole and _is_shortened(chat, index):
             missing.append(f"a part of message {index + 1}")
     if tools_cost == 0:
         missing.append("the tools")
     if missing:
-        yield f"Left out by {reading.format_.name}: {listed(missing)}."
+        yield f"Left out by {chat.format_.name}: {listed(missing)}."
     given = {*request.variables, *UNAPPLIED.intersection(chain(request.others, *request.messages))}
-    if unread := given - reading.format_.reads:
-        yield f"Not read by {reading.format_.name}: {listed(sorted(map(str, unread)))}."
+    if unread := given - chat.format_.reads:
+        yield f"Not read by {chat.format_.name}: {listed(sorted(map(str, unread)))}."
 
 
-def _is_shortened(reading: RenderedChat, index: int) -> bool:
-    content = reading.request.messages[index].get("content")
-    reply = next((r for r in reading.replies or () if r.message == index), None)
+def _is_shortened(chat: RenderedChat, index: int) -> bool:
+    content = chat.request.messages[index].get("content")
+    reply = next((r for r in chat.replies or () if r.message == index), None)
     if not (reply and isinstance(content, str)):
         return False
-    kept = reading.rendering.text[reply.start : reply.closing]
+    kept = chat.rendering.text[reply.start : reply.closing]
     return len("".join(kept.split())) < len("".join(content.split()))
 
 
-def garbled(reading: RenderedChat) -> Iterator[str]:
+def garbled(chat: RenderedChat) -> Iterator[str]:
     """What a template writes without complaint, but not as the model expects it."""
-    messages, text = reading.request.messages, reading.rendering.text
+    messages, text = chat.request.messages, chat.rendering.text
     parts = [m["content"] for m in messages if isinstance(m.get("content"), list) and m["content"]]
     if any(str(some) in text for some in parts):
         yield "The template prints content parts as a Python list. Give each content as one text."

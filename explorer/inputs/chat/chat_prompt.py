@@ -1,4 +1,4 @@
-"""A chat as the model is trained on it: its tokens, whose each is, and which are trained."""
+"""Makes a chat's `Prompt`: its tokens, each token's role, and the loss mask."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +11,6 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat import chat_notes
 from explorer.inputs.chat.messages import reasoning_of
-from explorer.inputs.chat.places import shared_start
 from explorer.inputs.chat.rendered_chat import RenderedChat, format_for
 from explorer.inputs.chat.request import Request, plain_text_of, request_of, tools_of
 from explorer.inputs.literals import read_literal
@@ -19,6 +18,7 @@ from explorer.inputs.prompt import Prompt, Span, flags_of, role_codes
 from explorer.inputs.settings import Settings
 from explorer.labels import ROLES, Labelled
 from explorer.loading.build import load
+from explorer.sequences import common_prefix_length
 from explorer.tokens import Tokenization
 
 
@@ -50,13 +50,13 @@ def chat(
 
 
 def chat_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
-    """Unless told otherwise, a chat that waits for a reply gets the generation prompt."""
+    """The prompt of a pasted chat. By default, one that awaits a reply gets a generation prompt."""
     value = read_literal(text)
     if (plain := plain_text_of(value)) is not None:
         return text_record_prompt(tokenizer, plain, settings.bos_eos, settings.max_length)
     request = request_of(value)
-    waits = request.messages[-1]["role"] != "assistant"
-    choices = (settings.generate, request.add_generation_prompt, waits)
+    awaits_reply = request.messages[-1]["role"] != "assistant"
+    choices = (settings.generate, request.add_generation_prompt, awaits_reply)
     generate = next(choice for choice in choices if choice is not None)
     request = replace(request, add_generation_prompt=generate)
     return prompt_for(tokenizer, request, settings.template, settings.bos_eos, settings.max_length)
@@ -70,17 +70,17 @@ def prompt_for(
     max_length: int | None = None,
 ) -> Prompt:
     format_ = format_for(tokenizer, template, request.tools is not None)
-    reading = RenderedChat.of(format_, request)
-    own = format_.tokens(reading.rendering)
-    tools, tools_cost = _tools(reading, own)
-    said, trained = _said(reading), reading.trained()
-    replies = [Span(reply.start, reply.end, "assistant") for reply in reading.replies or ()]
-    spans = [*tools, *said, *reading.in_bytes(replies)]
+    rendered = RenderedChat.of(format_, request)
+    own = format_.tokens(rendered.rendering)
+    tools, tools_cost = _tools_span_and_cost(rendered, own)
+    contents, trained = _message_spans(rendered), rendered.trained()
+    replies = [Span(reply.start, reply.end, "assistant") for reply in rendered.replies or ()]
+    spans = [*tools, *contents, *rendered.in_bytes(replies)]
 
     before, after = tokenizer.wrapping() if bos_eos else ((), ())
     added = len(before), len(after)
     roles = np.pad(role_codes(own, spans), added, constant_values=ROLES.index("template"))
-    mask = np.pad(flags_of(own, trained), added) if reading.mask_source else None
+    mask = np.pad(flags_of(own, trained), added) if rendered.mask_source else None
     end = len(own.source)
     middle = Encoded(own.ids, own.starts, own.ends, own.kind_codes)
     ids, starts, ends, codes, *_ = joined(
@@ -89,24 +89,24 @@ def prompt_for(
     wrapped = replace(own, ids=ids, starts=starts, ends=ends, kind_codes=codes)
     tokens = Labelled.of(wrapped, roles, mask, max_length)
 
-    frame = len(tokens) - int(flags_of(own, said).sum())
+    frame = len(tokens) - int(flags_of(own, contents).sum())
     notes = [
-        chat_notes.trained(tokens, reading),
-        chat_notes.costs(reading, len(tokens), frame, tools_cost),
-        *chat_notes.untrained(reading),
-        *reading.rendering.notes,
+        chat_notes.trained(tokens, rendered),
+        chat_notes.costs(rendered, len(tokens), frame, tools_cost),
+        *chat_notes.untrained(rendered),
+        *rendered.rendering.notes,
     ]
     warnings = [
         *chat_notes.cut(tokens),
         *chat_notes.doubled_bos(tokenizer, own, bos_eos),
-        *chat_notes.left_out(reading, tools_cost),
-        *chat_notes.garbled(reading),
+        *chat_notes.left_out(rendered, tools_cost),
+        *chat_notes.garbled(rendered),
     ]
-    return Prompt(tokens, notes, warnings, [*spans, *trained], reading.mask_source)
+    return Prompt(tokens, notes, warnings, [*spans, *trained], rendered.mask_source)
 
 
 def text_record_tokens(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> Tokenization:
-    """With whatever its post-processor puts around a text, as `tokenizer(text)` does."""
+    """A `text` record's tokens, with what the post-processor adds, as in `tokenizer(text)`."""
     return tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
 
 
@@ -121,33 +121,35 @@ def text_record_prompt(
     return Prompt(tokens, [note], list(chat_notes.cut(tokens)), spans, "text")
 
 
-def _said(reading: RenderedChat) -> list[Span]:
-    """What the messages themselves put in the prompt."""
-    messages, spans = reading.request.messages, {}
-    for index, place in reading.places.contents.items():
+def _message_spans(rendered: RenderedChat) -> list[Span]:
+    """The bytes of the prompt that come from each message, labelled with its role."""
+    messages, spans = rendered.request.messages, {}
+    for index, place in rendered.places.contents.items():
         role = messages[index]["role"]
         spans[index] = Span(place.start, place.end, "system" if role == "developer" else role)
-    for index, start, closing, _ in reading.replies or ():
-        message, own = messages[index], reading.places.contents.get(index)
+    for index, start, closing, _ in rendered.replies or ():
+        message, own = messages[index], rendered.places.contents.get(index)
         if message.get("tool_calls") or reasoning_of(message) or (own and not own.whole):
             spans[index] = Span(start, closing, "assistant")
-    return reading.in_bytes(spans.values())
+    return rendered.in_bytes(spans.values())
 
 
-def _tools(reading: RenderedChat, tokens: Tokenization) -> tuple[list[Span], int | None]:
-    """Where the tools are described and what that costs, by rendering the chat without them."""
-    if not reading.request.tools:
+def _tools_span_and_cost(
+    rendered: RenderedChat, tokens: Tokenization
+) -> tuple[list[Span], int | None]:
+    """The tools' span and their cost in tokens, found by rendering the chat without them."""
+    if not rendered.request.tools:
         return [], None
     try:
-        bare = reading.format_.render(replace(reading.request, tools=None))
+        bare = rendered.format_.render(replace(rendered.request, tools=None))
     except ExplorerError:
         return [], None
-    text = reading.rendering.text
+    text = rendered.rendering.text
     if text == bare.text:
         return [], 0
-    start = len(shared_start(text, bare.text))
-    end = len(text) - len(shared_start(text[start:][::-1], bare.text[start:][::-1]))
-    cost = len(tokens) - len(reading.format_.tokens(bare))
-    # They may displace a longer default system prompt.
-    spans = reading.in_bytes([Span(start, end, "tools")])
+    start = common_prefix_length(text, bare.text)
+    end = len(text) - common_prefix_length(text[start:][::-1], bare.text[start:][::-1])
+    cost = len(tokens) - len(rendered.format_.tokens(bare))
+    # The tools may displace a longer default system prompt.
+    spans = rendered.in_bytes([Span(start, end, "tools")])
     return spans, cost if cost > 0 else int(flags_of(tokens, spans).sum())

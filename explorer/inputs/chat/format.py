@@ -1,16 +1,16 @@
-"""What turns a request into a prompt: a Jinja template, or a maker's own library."""
+"""A chat format renders a request as a prompt: a Jinja template, or a model maker's library."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import jinja2
 
 from explorer import policy
 from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.transformers_internals import chat_template_utils
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat.messages import Message, texts_of
 from explorer.inputs.chat.request import Request
@@ -33,20 +33,20 @@ class Rendering(NamedTuple):
 
 
 class Refused(ExplorerError):
-    """The template turned a chat down on purpose, with `raise_exception`."""
+    """The template rejected a chat on purpose, with `raise_exception`."""
 
 
 @dataclass(frozen=True, eq=False)
 class ChatFormat:
-    """Equal only to itself, so that what is learned about one can be cached by it."""
+    """A way to render requests for one tokenizer. It compares by identity, to be a cache key."""
 
     tokenizer: Tokenizer
-    # As a sentence has it: "the template", or a library's name.
+    # For messages: "the template", or a library's name.
     name: str
     render: Callable[[Request], Rendering]
-    # The variables that it may read.
+    # The names of the variables that the format may read.
     reads: frozenset[str] = frozenset()
-    # The tokens that end a turn, where the format itself says.
+    # The end-of-turn tokens, for a format that states them.
     ends: Sequence[str] = ()
 
     @cached_property
@@ -68,13 +68,13 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
     has_tags = bool(GENERATION_TAG.search(template))
     limits = policy.current()
 
-    def as_given(request: Request) -> Rendering:
-        function = _transformers_function()
+    def render_unchanged(request: Request) -> Rendering:
+        function = chat_template_utils().render_jinja_template
         others = {key: value for key, value in request.others.items() if key in words}
         variables = {**others, **tokens, **request.variables}
         if taken := RESERVED.intersection(request.variables):
             raise ExplorerError(f"{min(taken)} cannot be a variable. Give it beside the messages.")
-        with explained("The template failed", "Correct it, or the message that it trips on."):
+        with explained("The template failed", "Correct it, or the message that it fails on."):
             try:
                 # The sandbox limits neither time nor memory: a worker does.
                 with time_limit("The template", limits.template_seconds):
@@ -87,7 +87,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
                         **variables,
                     )
             except jinja2.TemplateError as error:
-                _explain(error)
+                _raise_explained(error)
                 raise
         fix = "Shorten the chat, or look for a runaway loop."
         policy.require_size("The template's output", len(texts[0]), limits.text_bytes, fix)
@@ -95,13 +95,13 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
 
     def render(request: Request) -> Rendering:
         try:
-            return as_given(request)
+            return render_unchanged(request)
         except ExplorerError:
             if not any(map(_has_text_parts, request.messages)):
                 raise
         joined = [with_parts_joined(message) for message in request.messages]
         note = "The template fails on content parts, so their texts were joined by line breaks."
-        return as_given(replace(request, messages=joined))._replace(notes=[note])
+        return render_unchanged(replace(request, messages=joined))._replace(notes=[note])
 
     return ChatFormat(tokenizer, "the template", render, words | {"continue_final_message"})
 
@@ -117,7 +117,7 @@ def _has_text_parts(message: Message) -> bool:
     return isinstance(content, list) and len(content) == len(texts_of(message))
 
 
-def _explain(error: jinja2.TemplateError) -> None:
+def _raise_explained(error: jinja2.TemplateError) -> None:
     if isinstance(error, jinja2.TemplateSyntaxError):
         raise ExplorerError(f"The template has a mistake on line {error.lineno}: {error}") from None
     if type(error) is jinja2.TemplateError:
@@ -127,12 +127,3 @@ def _explain(error: jinja2.TemplateError) -> None:
             'The template fails on a message with no content. Give it "content": "", or use a '
             "template that knows tool calls."
         ) from None
-
-
-@cache
-def _transformers_function() -> Callable[..., Any]:
-    # Without this, importing it complains that PyTorch is missing.
-    os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
-    from transformers.utils.chat_template_utils import render_jinja_template
-
-    return render_jinja_template

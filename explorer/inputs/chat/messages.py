@@ -1,4 +1,4 @@
-"""A chat's messages: checked as they come in, and what each one says."""
+"""Validates a chat's messages, and reads their texts, reasoning and tool calls."""
 
 import json
 from typing import Any
@@ -10,14 +10,14 @@ from explorer.wording import listed
 
 Message = dict[str, Any]
 
-MOST_MESSAGES = 2000
+MAX_MESSAGES = 2000
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 SHAREGPT_ROLES = {"human": "user", "observation": "tool"}
 SHAREGPT_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bot", "model"], "assistant")
 
 
 def texts_of(message: Message) -> list[str]:
-    """What it says: its content, or the text of each of its parts."""
+    """A message's content, or the text of each of its content parts."""
     content = message.get("content", "")
     if isinstance(content, str):
         return [content]
@@ -26,7 +26,7 @@ def texts_of(message: Message) -> list[str]:
 
 
 def is_blank(message: Message) -> bool:
-    """Whether it has no words, no call and no other part, such as an image."""
+    """Whether a message has no text, no tool call and no other part, such as an image."""
     content = message.get("content", "")
     if message.get("tool_calls") or isinstance(content, dict):
         return False
@@ -49,8 +49,8 @@ def messages_of(given: Any) -> list[Message]:
         raise ExplorerError(f"The messages are {kind_of(given)}. Give a list of them.")
     if not given:
         raise ExplorerError("There are no messages. Add one.")
-    if len(given) > MOST_MESSAGES:
-        raise ExplorerError(f"There are over {MOST_MESSAGES:,} messages. Shorten the chat.")
+    if len(given) > MAX_MESSAGES:
+        raise ExplorerError(f"There are over {MAX_MESSAGES:,} messages. Shorten the chat.")
     return [_message(message, number) for number, message in enumerate(given, 1)]
 
 
@@ -80,13 +80,13 @@ def _message(given: Any, number: int) -> Message:
 
 
 def _from_sharegpt(message: Message) -> Message:
-    speaker, said = message.pop("from").lower(), message.pop("value", "")
-    if speaker == "function_call" and isinstance(said, str):
-        calls = read_literal(said)
+    speaker, value = message.pop("from").lower(), message.pop("value", "")
+    if speaker == "function_call" and isinstance(value, str):
+        calls = read_literal(value)
         calls = calls if isinstance(calls, list) else [calls]
         wrapped = [{"type": "function", "function": call} for call in calls]
         return {"role": "assistant", "content": "", "tool_calls": wrapped}
-    return {"role": SHAREGPT_ROLES.get(speaker, speaker), "content": said, **message}
+    return {"role": SHAREGPT_ROLES.get(speaker, speaker), "content": value, **message}
 
 
 def are_objects(value: Any) -> bool:

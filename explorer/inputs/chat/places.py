@@ -1,7 +1,7 @@
-"""Where each message stands in a rendered chat.
+"""Locates each message in a rendered chat.
 
-Mostly each is there once, and is simply found. But a search is fooled by a message that says
-"user", is said twice or is rewritten. Then the chat is rendered again with a numbered mark after
+Usually a search finds each message once. But a search is fooled by a message that says "user",
+occurs twice or is rewritten. Then the chat is rendered again with a numbered mark after
 each message. If taking the marks out gives the same text, they show where the messages end.
 """
 
@@ -15,17 +15,18 @@ from explorer.errors import ExplorerError
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message, calls_of, is_blank, texts_of
 from explorer.inputs.chat.request import Request
+from explorer.sequences import common_prefix_length
 
-# Digits come through a change of case, JSON escapes and a tool's naming rules.
+# Digits survive a change of case, JSON escapes and a tool's naming rules.
 MARK = "90817263"
 MARKS = re.compile(rf"{MARK}([01])(\d{{4}})")
 CONTENT, CALL = 0, 1
 # Each search reads the whole text, and a short message could be a word of the template's own.
-MOST_SEARCHED, SHORTEST = 50, 10
+MAX_SEARCHED_MESSAGES, MIN_LENGTH = 50, 10
 
 
-class Place(NamedTuple):
-    """Characters `start` to `end`. `whole` is False if the template changed or shortened them."""
+class ContentPlace(NamedTuple):
+    """The characters that hold a message. `whole` is False if the template changed them."""
 
     start: int
     end: int
@@ -34,7 +35,7 @@ class Place(NamedTuple):
 
 class Places(NamedTuple):
     # By the message's index.
-    contents: dict[int, Place]
+    contents: dict[int, ContentPlace]
     # The end of the name of a message's last tool call.
     calls: dict[int, int]
     # The messages that are known to be left out.
@@ -43,51 +44,51 @@ class Places(NamedTuple):
 
 def places_in(text: str, format_: ChatFormat, request: Request) -> Places:
     messages = request.messages
-    if plain := _found_plainly(text, messages):
+    if plain := _found_by_search(text, messages):
         return plain
-    everyone = {message["role"] for message in messages}
+    all_roles = {message["role"] for message in messages}
     # A template may skip what is blank, look at how a tool's result ends, or read it as JSON.
-    tries = [(everyone, True)] if any(map(is_blank, messages)) else []
-    tries += [(roles, False) for roles in (everyone, everyone - {"tool"}, {"assistant"})]
+    tries = [(all_roles, True)] if any(map(is_blank, messages)) else []
+    tries += [(roles, False) for roles in (all_roles, all_roles - {"tool"}, {"assistant"})]
     for roles, blanks in tries:
-        if (marks := _marks(text, format_, request, roles, blanks)) is not None:
+        if (marks := _mark_offsets(text, format_, request, roles, blanks)) is not None:
             break
     else:
         roles, marks = set(), {}
     places = Places({}, {}, [])
     for index, message in enumerate(messages):
-        said = [part for part in texts_of(message) if part.strip()]
+        texts = [part for part in texts_of(message) if part.strip()]
         if (CALL, index) in marks:
             places.calls[index] = marks[CALL, index]
         if (CONTENT, index) in marks:
-            said = said or texts_of(message)
-            places.contents[index] = _ending_at(marks[CONTENT, index], text, said)
-        elif not said:
+            texts = texts or texts_of(message)
+            places.contents[index] = _ending_at(marks[CONTENT, index], text, texts)
+        elif not texts:
             continue
         elif message["role"] in roles:
             places.dropped.append(index)
-        elif text.count(last := said[-1].strip()) == 1:
-            places.contents[index] = _ending_at(text.index(last) + len(last), text, said)
+        elif text.count(last := texts[-1].strip()) == 1:
+            places.contents[index] = _ending_at(text.index(last) + len(last), text, texts)
     return places
 
 
-def _found_plainly(text: str, messages: Sequence[Message]) -> Places | None:
-    if len(messages) > MOST_SEARCHED:
+def _found_by_search(text: str, messages: Sequence[Message]) -> Places | None:
+    if len(messages) > MAX_SEARCHED_MESSAGES:
         return None
     contents, end = {}, 0
     for index, message in enumerate(messages):
-        said = message.get("content")
-        if not isinstance(said, str) or "tool_calls" in message or len(said.strip()) < SHORTEST:
+        content = message.get("content")
+        if not isinstance(content, str) or "tool_calls" in message:
             return None
-        start = text.find(said)
-        if start < end or text.find(said, start + 1) >= 0:
+        start = text.find(content)
+        if len(content.strip()) < MIN_LENGTH or start < end or text.find(content, start + 1) >= 0:
             return None
-        end = start + len(said)
-        contents[index] = Place(start, end, True)
+        end = start + len(content)
+        contents[index] = ContentPlace(start, end, True)
     return Places(contents, {}, [])
 
 
-def _marks(
+def _mark_offsets(
     text: str, format_: ChatFormat, request: Request, roles: Collection[str], blanks: bool
 ) -> dict[tuple[int, int], int] | None:
     marked = [
@@ -111,10 +112,10 @@ def _marks(
 
 
 def _marked(message: Message, index: int) -> Message:
-    def with_mark(said: str, kind: int = CONTENT) -> str:
-        # Before any trailing blanks, which the template may trim.
-        kept = said.rstrip()
-        return f"{kept}{MARK}{kind}{index:04}{said[len(kept) :]}"
+    def with_mark(text: str, kind: int = CONTENT) -> str:
+        # Before any trailing whitespace, which the template may trim.
+        kept = text.rstrip()
+        return f"{kept}{MARK}{kind}{index:04}{text[len(kept) :]}"
 
     marked, content = dict(message), message.get("content")
     if isinstance(content, str) and (content.strip() or is_blank(message)):
@@ -122,8 +123,8 @@ def _marked(message: Message, index: int) -> Message:
     elif isinstance(content, list):
         marked["content"] = parts = list(content)
         for at in reversed(range(len(parts))):
-            if isinstance(said := parts[at].get("text"), str) and said.strip():
-                parts[at] = {**parts[at], "text": with_mark(said)}
+            if isinstance(text := parts[at].get("text"), str) and text.strip():
+                parts[at] = {**parts[at], "text": with_mark(text)}
                 break
     if message.get("tool_calls") and isinstance(name := calls_of(message)[-1].get("name"), str):
         *earlier, last = message["tool_calls"]
@@ -135,21 +136,22 @@ def _marked(message: Message, index: int) -> Message:
     return marked
 
 
-def _ending_at(end: int, text: str, said: list[str]) -> Place:
-    """As much of the message as stands before `end`, with the blanks that were not trimmed."""
-    last = said[-1].rstrip()
-    blanks = said[-1][len(last) :]
+def _ending_at(end: int, text: str, texts: list[str]) -> ContentPlace:
+    """The place of a message that ends at `end`, with any trailing whitespace that was kept."""
+    last = texts[-1].rstrip()
+    blanks = texts[-1][len(last) :]
     if text.endswith(last, 0, end):
         start, whole = end - len(last), True
     else:
         forms = (last, json.dumps(last, ensure_ascii=False)[1:-1], json.dumps(last)[1:-1])
         before = text[max(end - len(forms[-1]), 0) : end]
-        kept = max((shared_start(form[::-1], before[::-1]) for form in forms), key=len)[::-1]
+        length = max(common_prefix_length(form[::-1], before[::-1]) for form in forms)
+        kept = before[len(before) - length :]
         start, whole = end - len(kept.lstrip()), kept.strip() in [form.strip() for form in forms]
-    for part in reversed(said[:-1]):
+    for part in reversed(texts[:-1]):
         found = text.rfind(part.strip(), 0, start)
         start, whole = (found, whole) if found >= 0 else (start, False)
-    return Place(start, end + len(blanks) * text.startswith(blanks, end), whole)
+    return ContentPlace(start, end + len(blanks) if text.startswith(blanks, end) else end, whole)
 
 
 def shared_start(a: str, b: str) -> str:

@@ -1,12 +1,12 @@
-"""A few chats that show how a template behaves."""
+"""The small chats that `check` and `compare` render, to see how a template behaves."""
 
 from explorer.inputs.chat.messages import Message
 from explorer.inputs.chat.request import Request
 
 
-def _chat(*said: str) -> list[Message]:
+def _chat(*contents: str) -> list[Message]:
     roles = ("user", "assistant")
-    return [{"role": roles[n % 2], "content": content} for n, content in enumerate(said)]
+    return [{"role": roles[n % 2], "content": content} for n, content in enumerate(contents)]
 
 
 ASKED, ANSWERED = "Is the door shut?", "Yes, the door is shut."

@@ -1,4 +1,4 @@
-"""A tokenizer's chat format, and one request rendered and taken apart by it."""
+"""Chooses a tokenizer's chat format, and locates the parts of a request that it has rendered."""
 
 import threading
 from collections.abc import Iterable
@@ -31,7 +31,7 @@ MAKERS = {
 def format_for(
     tokenizer: Tokenizer, template: str | None = None, tools: bool = False
 ) -> ChatFormat:
-    """`template` is Jinja, or the name of one of its own. The choice is as in transformers."""
+    """The format that transformers would choose. `template` is Jinja, or a template's name."""
     named = tokenizer.facts.templates
     if template is None:
         template = named["tool_use"] if tools and "tool_use" in named else tokenizer.facts.template
@@ -62,7 +62,7 @@ def _format(tokenizer: Tokenizer, template: str | None) -> ChatFormat:
 
 @dataclass
 class RenderedChat:
-    """Each part is worked out when it is first asked for, so an audit pays for little."""
+    """A request with its rendering. The rest is computed on demand, to keep an audit fast."""
 
     format_: ChatFormat
     request: Request
@@ -100,7 +100,7 @@ class RenderedChat:
         return self.in_bytes(Span(start, end, "trained") for start, end in ranges)
 
     def in_bytes(self, spans: Iterable[Span]) -> list[Span]:
-        """From spans that count characters."""
+        """Converts spans from character offsets to byte offsets."""
         text, spans = self.rendering.text, list(spans)
         if text.isascii():
             return spans

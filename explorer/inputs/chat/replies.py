@@ -21,7 +21,7 @@ from explorer.inputs.chat.style import ATOM, MARKER, Style, style_of
 
 
 class Reply(NamedTuple):
-    """In characters. Its end-of-turn marker is `closing` to `end`."""
+    """An assistant message's place, in characters. Its end-of-turn marker is `closing` to `end`."""
 
     message: int
     start: int
@@ -32,32 +32,32 @@ class Reply(NamedTuple):
 def replies_in(
     text: str, format_: ChatFormat, request: Request, places: Places
 ) -> list[Reply] | None:
-    """None if they cannot all be told from the rest."""
+    """The place of each reply, or None if any of them cannot be located."""
     wanted = [n for n, message in enumerate(request.messages) if message["role"] == "assistant"]
     if not wanted:
         return []
     style = style_of(format_, request)
     if style is None:
         return None
-    search = Search(text, format_, request, places, style)
+    finder = ReplyFinder(text, format_, request, places, style)
     replies: list[Reply] = []
     for index in wanted:
         if index in places.dropped and index not in places.calls:
             continue
-        reply = search.reply(index, replies[-1].end if replies else 0)
+        reply = finder.reply(index, replies[-1].end if replies else 0)
         if reply:
             replies.append(reply)
-        elif calls_of(request.messages[index]) or _has_words(request.messages[index]):
+        elif calls_of(request.messages[index]) or _has_text(request.messages[index]):
             return None
     return replies or None
 
 
-def _has_words(message: Message) -> bool:
+def _has_text(message: Message) -> bool:
     return any(map(str.strip, texts_of(message)))
 
 
 @dataclass
-class Search:
+class ReplyFinder:
     text: str
     format_: ChatFormat
     request: Request
@@ -65,10 +65,10 @@ class Search:
     style: Style
 
     def reply(self, index: int, low: int) -> Reply | None:
-        """It lies between `low` and the next message that has been placed."""
+        """The reply at this index, which lies between `low` and the next located message."""
         contents, message = self.places.contents, self.request.messages[index]
         own, call = contents.get(index), self.places.calls.get(index)
-        if _has_words(message) and not (own or calls_of(message)):
+        if _has_text(message) and not (own or calls_of(message)):
             return None
         known = max(own.end if own else 0, call or 0)
         later = (contents.get(n) for n in range(index + 1, len(self.request.messages)))
@@ -86,18 +86,18 @@ class Search:
         if calls_of(message) and call is None:
             name = str(calls_of(message)[-1].get("name"))
             known = max(known, self.text.find(name, start, high))
-        return self._ended(index, start, max(known, start), high)
+        return self._with_end(index, start, max(known, start), high)
 
     def _start(self, index: int, low: int, high: int) -> int | None:
         for header in self.style.headers:
             if (found := self.text.find(header, low, high)) >= 0:
                 return found + len(header)
-        # Blanks at a header's edges may have been taken for the messages' own.
+        # Whitespace at a header's edges may have been taken for the messages' own.
         for header in filter(str.strip, self.style.headers):
             if (found := self.text.find(header.strip(), low, high)) >= 0:
                 end, blanks = found + len(header.strip()), header[len(header.rstrip()) :]
-                return end + len(blanks) * self.text.startswith(blanks, end)
-        # It follows something else than a user's turn, or its header changes from turn to turn.
+                return end + len(blanks) if self.text.startswith(blanks, end) else end
+        # The reply follows a turn that is not the user's, or its header changes from turn to turn.
         prompt = self._rendered(index, generate=True)
         if prompt and self.text.startswith(prompt) and low <= len(prompt) <= high:
             return len(prompt)
@@ -107,7 +107,7 @@ class Search:
         own = self.places.contents.get(index)
         return own.start if own and own.whole and own.start == high >= low else None
 
-    def _ended(self, index: int, start: int, known: int, high: int) -> Reply | None:
+    def _with_end(self, index: int, start: int, known: int, high: int) -> Reply | None:
         calls, ending = calls_of(self.request.messages[index]), self.style.ending
         # The last call's arguments come after `known`, and may spell a marker.
         spelled = len(ending.findall(str(calls[-1].get("arguments")))) if calls else 0

@@ -1,10 +1,11 @@
-"""A chat, from any shape that requests and data sets give it."""
+"""Reads a chat from an API request or a data set's record, in any of the usual shapes."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from explorer.engines.transformers_internals import chat_template_utils
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat.messages import Message, are_objects, kind_of, messages_of
 from explorer.inputs.literals import read_literal
@@ -21,7 +22,7 @@ SHAPES = "messages, conversations, instruction and output, prompt and completion
 
 @dataclass(frozen=True)
 class Request:
-    """Messages are as transformers takes them, with no key whose value is None."""
+    """A chat to render. Its messages are as transformers takes them, with no None values."""
 
     messages: Sequence[Message]
     tools: Sequence[Any] | None = None
@@ -34,7 +35,7 @@ class Request:
     completion_from: int = 0
 
     def untrained(self) -> list[int]:
-        """The replies that are there only as context."""
+        """The indexes of the replies that are only context, and are kept out of the loss mask."""
         return [
             index
             for index, message in enumerate(self.messages)
@@ -43,13 +44,13 @@ class Request:
         ]
 
     def as_json(self) -> str:
-        said = {
+        fields = {
             "messages": self.messages,
             "tools": self.tools,
             "add_generation_prompt": self.add_generation_prompt,
             "chat_template_kwargs": self.variables or None,
         }
-        given = {key: value for key, value in said.items() if value is not None}
+        given = {key: value for key, value in fields.items() if value is not None}
         return json.dumps(given, ensure_ascii=False)
 
 
@@ -60,14 +61,14 @@ def is_chat_record(value: object) -> bool:
         )
     if not isinstance(value, Mapping):
         return False
-    keys = _stated(value).keys()
+    keys = _normalized(value).keys()
     pairs = ({"instruction", "output"}, {"instruction", "response"}, {"prompt", "completion"})
     return any(key in keys for key in LIST_KEYS) or any(pair <= keys for pair in pairs)
 
 
 def plain_text_of(value: object) -> str | None:
-    """The text of a record that is no chat."""
-    text = _stated(value).get("text") if isinstance(value, dict) else None
+    """The `text` of a record that is not a chat."""
+    text = _normalized(value).get("text") if isinstance(value, dict) else None
     return text if isinstance(text, str) and not is_chat_record(value) else None
 
 
@@ -75,8 +76,8 @@ def request_of(value: Any) -> Request:
     if isinstance(value, list | tuple):
         return Request(messages_of(value))
     if not isinstance(value, Mapping):
-        raise ExplorerError(f"This is {kind_of(value)}, and no chat. Give an object with {SHAPES}.")
-    record = _stated(value)
+        raise ExplorerError(f"This is {kind_of(value)}, not a chat. Give an object with {SHAPES}.")
+    record = _normalized(value)
     if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
         return request_of(record["body"])
     context, rest = _take_messages(record)
@@ -94,16 +95,16 @@ def request_of(value: Any) -> Request:
     return Request(messages, tools, generate, variables, record, len(messages) - len(rest))
 
 
-def _stated(record: Mapping[Any, Any]) -> dict[str, Any]:
-    stated = {key: item for key, item in record.items() if item is not None}
-    for key in stated.keys() - COLUMNS:
-        if (usual := str(key).lower()) in COLUMNS and usual not in stated:
-            stated[usual] = stated.pop(key)
-    return stated
+def _normalized(record: Mapping[Any, Any]) -> dict[str, Any]:
+    fields = {key: item for key, item in record.items() if item is not None}
+    for key in fields.keys() - COLUMNS:
+        if (usual := str(key).lower()) in COLUMNS and usual not in fields:
+            fields[usual] = fields.pop(key)
+    return fields
 
 
 def tools_of(tools: Any) -> list[Any] | None:
-    """Data sets often keep their tools as one JSON string."""
+    """Tools as JSON schemas, from a list of schemas or functions, or from JSON text."""
     if isinstance(tools, str):
         tools = read_literal(tools) if tools.strip() else None
     if tools is None:
@@ -116,14 +117,12 @@ def tools_of(tools: Any) -> list[Any] | None:
 
 
 def _schema_of(function: Callable[..., Any]) -> dict[str, Any]:
-    from transformers.utils.chat_template_utils import get_json_schema
-
     with explained("A tool cannot be described", "Give it type hints and a docstring."):
-        return get_json_schema(function)
+        return dict(chat_template_utils().get_json_schema(function))
 
 
 def _take_messages(record: dict[str, Any]) -> tuple[list[Any], Any]:
-    """Those of its `prompt`, and the others."""
+    """Removes a record's messages: those of its `prompt`, and the rest."""
     for key in LIST_KEYS:
         if key in record:
             messages = record.pop(key)
@@ -148,8 +147,8 @@ def _take_messages(record: dict[str, Any]) -> tuple[list[Any], Any]:
     )
 
 
-def _turn(role: str, said: Any) -> list[Any]:
-    return said if isinstance(said, list) else [{"role": role, "content": said}]
+def _turn(role: str, content: Any) -> list[Any]:
+    return content if isinstance(content, list) else [{"role": role, "content": content}]
 
 
 def _string(record: dict[str, Any], key: str) -> str:

@@ -1,4 +1,4 @@
-"""How a format opens and closes a reply, learned by rendering a few tiny chats."""
+"""How a chat format opens and closes a reply, learned by rendering a few tiny chats."""
 
 import json
 import re
@@ -8,19 +8,19 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from explorer.engines.special_names import POSSIBLE
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message
 from explorer.inputs.chat.request import Request
+from explorer.sequences import common_prefix_length
 
-# A marker, a word or one character: two texts are never parted inside one of these.
-ATOM = re.compile(r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,30}\]|\w+|.", re.S)
-MARKER = re.compile(r"\s*(<[^<>\s]{1,60}>|\[/?[A-Z_]{2,30}\])")
-SAID = ("70011", "70022", "70033", "70044")
+# A marker, a word or one character: a common prefix never ends inside one of these.
+ATOM = re.compile(rf"{POSSIBLE.pattern}|\w+|.", re.S)
+MARKER = re.compile(rf"\s*({POSSIBLE.pattern})")
+CONTENTS = ("70011", "70022", "70033", "70044")
 SYSTEM = {"role": "system", "content": "Be brief."}
-TURNS = [
-    {"role": ("user", "assistant")[number % 2], "content": said} for number, said in enumerate(SAID)
-]
+TURNS = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(CONTENTS)]
 
 
 class Style(NamedTuple):
@@ -33,16 +33,16 @@ class Style(NamedTuple):
 
 
 def style_of(format_: ChatFormat, request: Request) -> Style | None:
-    """None if the format does not show a plain exchange."""
+    """The format's style under this request's variables. None if it cannot render a plain chat."""
     variables = {key: value for key, value in request.others.items() if key in format_.reads}
     variables |= request.variables
     variables.pop("continue_final_message", None)
-    return _learned(format_, json.dumps(variables, default=str))
+    return _learn(format_, json.dumps(variables, default=str))
 
 
 @lru_cache(maxsize=64)
-def _learned(format_: ChatFormat, variables: str) -> Style | None:
-    # It may insist on a system message, or on content in parts.
+def _learn(format_: ChatFormat, variables: str) -> Style | None:
+    # A template may insist on a system message, or on content in parts.
     for turns in (TURNS, [SYSTEM, *TURNS], list(map(_in_parts, TURNS))):
         with suppress(ExplorerError):
             if style := _style(format_, Request(turns, variables=json.loads(variables))):
@@ -56,22 +56,22 @@ def _in_parts(message: Message) -> Message:
 
 def _style(format_: ChatFormat, request: Request) -> Style | None:
     def gaps(turns: int, generate: bool = False) -> list[str]:
-        """What stands after each of the messages."""
+        """The text that the format writes after each message."""
         messages = request.messages[: len(request.messages) - len(TURNS) + turns]
         text = format_.render(replace(request, messages=messages, add_generation_prompt=generate))
-        return re.split("|".join(SAID), text.text)[1:]
+        return re.split("|".join(CONTENTS), text.text)[1:]
 
     asked, prompted, whole = gaps(1), gaps(1, generate=True), gaps(4)
     if not (asked and prompted and len(whole) >= 2):
         return None
     lead_in, between, tail = whole[0], whole[-3] if len(whole) >= 4 else whole[-1], whole[-1]
-    user_closing = _shared(asked[-1], prompted[-1])
+    user_closing = _common_atoms(asked[-1], prompted[-1])
     generation_prompt = prompted[-1].removeprefix(user_closing)
-    header = lead_in.removeprefix(_shared(lead_in, user_closing))
+    header = lead_in.removeprefix(_common_atoms(lead_in, user_closing))
     headers = [generation_prompt, header]
     if not "".join(headers).strip():  # As in "[INST] Hi [/INST]", where the user's turn prompts.
         headers = [prompted[-1] if prompted[-1].strip() else lead_in]
-    closings = [_shared(between, tail)]
+    closings = [_common_atoms(between, tail)]
     if not closings[0].strip():  # The last reply ends in a way of its own.
         marker = MARKER.match(between)
         closings = [tail, marker[1] if marker and marker[1] in user_closing else ""]
@@ -81,13 +81,9 @@ def _style(format_: ChatFormat, request: Request) -> Style | None:
     return Style(generation_prompt, list(filter(None, headers)), ending)
 
 
-def _shared(a: str, b: str) -> str:
-    shared = []
-    for one, other in zip(ATOM.findall(a), ATOM.findall(b), strict=False):
-        if one != other:
-            break
-        shared.append(one)
-    return "".join(shared)
+def _common_atoms(a: str, b: str) -> str:
+    atoms = ATOM.findall(a)
+    return "".join(atoms[: common_prefix_length(atoms, ATOM.findall(b))])
 
 
 def _through_stop(closing: str, stops: Sequence[str]) -> str:

@@ -1,9 +1,13 @@
 """Requests, rendering and loss masks. transformers and the makers' libraries are the truth."""
 
 import json
+import os
 import random
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
@@ -14,6 +18,7 @@ import explorer
 from explorer import policy
 from explorer.counting.audit.auditor import audit_records
 from explorer.inputs.chat.chat_prompt import chat_prompt
+from explorer.inputs.chat.makers import harmony
 from explorer.inputs.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from explorer.inputs.chat.request import request_of
 from explorer.inputs.prompt import Unsupported
@@ -85,7 +90,7 @@ def test_reported_cases(name, tmp_path):
 def test_a_mask_that_cannot_be_found_is_not_guessed(body):
     prompt = chat(HI, each(body))
     assert (prompt.mask, prompt.mask_source) == (None, None)
-    assert "cannot be told" in prompt.notes[0]
+    assert "loss mask is unknown" in prompt.notes[0]
 
 
 def test_an_empty_reply_trains_its_marker_and_a_prompted_thought_is_not_trained():
@@ -390,3 +395,19 @@ def test_a_template_that_never_ends_is_stopped(monkeypatch):
     endless = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
     with pytest.raises(explorer.ExplorerError, match=r"did not finish in 0\.5 seconds"):
         explorer.chat("demo-fim-bpe", [{"role": "user", "content": "Hi"}], template=endless)
+
+
+@pytest.mark.parametrize("before", [None, ""])
+def test_harmony_leaves_the_environment_as_it_was(before, monkeypatch):
+    def load(name):
+        time.sleep(0.01)
+        return [file.name for file in Path(os.environ[harmony.FOLDER_VARIABLE]).iterdir()]
+
+    monkeypatch.setattr("openai_harmony.load_harmony_encoding", load)
+    monkeypatch.setattr(harmony, "RANKS", 3)
+    if before is not None:
+        monkeypatch.setenv(harmony.FOLDER_VARIABLE, before)
+    with ThreadPoolExecutor(3) as threads:
+        found = list(threads.map(harmony._encoding.__wrapped__, [small()[1].vocabulary] * 3))
+    assert found == [["o200k_base.tiktoken"]] * 3
+    assert os.environ.get(harmony.FOLDER_VARIABLE) == before

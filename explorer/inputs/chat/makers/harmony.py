@@ -3,6 +3,7 @@
 import base64
 import os
 import tempfile
+import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from explorer.inputs.chat.request import Request
 NAME = "openai-harmony"
 RANKS = 199_998
 FOLDER_VARIABLE = "TIKTOKEN_ENCODINGS_BASE"
+ENVIRONMENT_LOCK = threading.Lock()
 SETTINGS = ("reasoning_effort", "model_identity", "conversation_start_date", "knowledge_cutoff")
 
 
@@ -42,7 +44,7 @@ def harmony_format(tokenizer: Tokenizer) -> ChatFormat:
 
 
 def _preamble(request: Request) -> Iterator[Any]:
-    """Harmony's system message holds settings. Instructions and tools are the developer's."""
+    """The system message, which holds settings, and the developer's: instructions and tools."""
     from openai_harmony import DeveloperContent, Message, Role, SystemContent, ToolDescription
 
     settings = {key: str(request.variables[key]) for key in SETTINGS if key in request.variables}
@@ -63,16 +65,16 @@ def _preamble(request: Request) -> Iterator[Any]:
 def _turns(request: Request) -> Iterator[Any]:
     from openai_harmony import Author, Message, Role
 
-    def said(role: Role, text: str) -> Message:
+    def text_message(role: Role, text: str) -> Message:
         return Message.from_role_and_content(role, text)
 
     names: dict[str, Any] = {}
     for index, message in enumerate(request.messages):
         role, calls = message["role"], calls_of(message)
         if role == "user":
-            yield said(Role.USER, text_of(message))
+            yield text_message(Role.USER, text_of(message))
         elif role in ("system", "developer"):
-            yield from [said(Role.DEVELOPER, text_of(message))] if index else []
+            yield from [text_message(Role.DEVELOPER, text_of(message))] if index else []
         elif role == "tool":
             name = message.get("name") or names.get(str(message.get("tool_call_id")), names.get(""))
             if not name:
@@ -84,13 +86,13 @@ def _turns(request: Request) -> Iterator[Any]:
             yield answer.with_channel("commentary").with_recipient("assistant")
         elif role == "assistant":
             if reasoning := reasoning_of(message):
-                yield said(Role.ASSISTANT, reasoning).with_channel("analysis")
+                yield text_message(Role.ASSISTANT, reasoning).with_channel("analysis")
             if text_of(message) or not calls:
                 channel = "commentary" if calls else "final"
-                yield said(Role.ASSISTANT, text_of(message)).with_channel(channel)
+                yield text_message(Role.ASSISTANT, text_of(message)).with_channel(channel)
             for call, function in zip(message.get("tool_calls", ()), calls, strict=True):
                 names[str(call.get("id"))] = names[""] = function.get("name")
-                made = said(Role.ASSISTANT, as_text(function.get("arguments", {})))
+                made = text_message(Role.ASSISTANT, as_text(function.get("arguments", {})))
                 made.with_channel("commentary").with_recipient(f"functions.{names['']}")
                 yield made.with_content_type("<|constrain|>json")
         else:
@@ -99,17 +101,18 @@ def _turns(request: Request) -> Iterator[Any]:
 
 @lru_cache(maxsize=2)
 def _encoding(vocabulary: Vocabulary) -> Any:
-    """It would download its vocabulary. Given a folder, it reads ours, and checks the hash."""
+    """Harmony's encoder over our copy of the vocabulary, which it would otherwise download."""
     from openai_harmony import HarmonyEncodingName, load_harmony_encoding
 
     spellings = vocabulary.spellings
     lines = (b"%s %d\n" % (base64.b64encode(spellings.get(n, b"")), n) for n in range(RANKS))
-    before = os.environ.get(FOLDER_VARIABLE)
     with tempfile.TemporaryDirectory() as folder, explained(f"{NAME} cannot use this vocabulary"):
         Path(folder, "o200k_base.tiktoken").write_bytes(b"".join(lines))
-        os.environ[FOLDER_VARIABLE] = folder
-        try:
-            return load_harmony_encoding(HarmonyEncodingName.HARMONY_GPT_OSS)
-        finally:
-            del os.environ[FOLDER_VARIABLE]
-            os.environ.update({FOLDER_VARIABLE: before} if before else {})
+        # The library takes the folder only from the environment, which all threads share.
+        with ENVIRONMENT_LOCK:
+            before, os.environ[FOLDER_VARIABLE] = os.environ.get(FOLDER_VARIABLE), folder
+            try:
+                return load_harmony_encoding(HarmonyEncodingName.HARMONY_GPT_OSS)
+            finally:
+                del os.environ[FOLDER_VARIABLE]
+                os.environ.update({} if before is None else {FOLDER_VARIABLE: before})

@@ -21,7 +21,7 @@ LLAMA_4 = ("<|header_start|>", "<|header_end|>", "<|eot|>", "<|eom|>", "<|python
 
 @dataclass
 class Encoder:
-    """A tokenizer, as the library's chat format calls one."""
+    """Adapts a `Tokenizer` to the interface that the library's chat format calls."""
 
     tokenizer: Tokenizer
     special_tokens: dict[str, int]
@@ -53,7 +53,7 @@ def llama_format(tokenizer: Tokenizer) -> ChatFormat:
             if markers == LLAMA_4 and (message["role"] == "tool" or calls_of(message)):
                 turn = [*(n for n in turn[:-1] if n != ids["<|python_tag|>"]), ids["<|eom_id|>"]]
             tokens += turn
-        return rendering_of(tokenizer, tokens + header * bool(request.add_generation_prompt))
+        return rendering_of(tokenizer, tokens + header if request.add_generation_prompt else tokens)
 
     return ChatFormat(tokenizer, NAME, render, ends=markers[2:4])
 

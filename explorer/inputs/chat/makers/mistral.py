@@ -42,7 +42,7 @@ def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
 
 
 def _fix(request: Request) -> str:
-    """The library says which rule is broken. OpenAI's ids, as call_…, always break one."""
+    """The advice for a refused chat. OpenAI's call ids, such as call_…, are always refused."""
     ids = [call.get("id") for message in request.messages for call in message.get("tool_calls", ())]
     ids += [
         message.get("tool_call_id") for message in request.messages if message["role"] == "tool"

@@ -1,4 +1,4 @@
-"""Chat formats that a model's maker defines in a library, and not in a template."""
+"""What the makers' formats share: texts for their libraries, and tokens from their ids."""
 
 import json
 from collections.abc import Sequence
@@ -15,9 +15,9 @@ from explorer.tokens import Tokenization, without_surrogates
 
 
 def spelled(tokenizer: Tokenizer, ids: Sequence[int], unspaced: int | None = None) -> Tokenization:
-    """A library's ids, over the text that they spell.
+    """A `Tokenization` of a library's ids, whose source is the text that they spell.
 
-    The token at index `unspaced` starts with a word-start mark that is no space of the text.
+    The token at index `unspaced` starts with a word-start mark that is not a space in the text.
     """
     vocabulary, numbers = tokenizer.vocabulary, np.array(ids, np.int64)
     assert vocabulary
@@ -36,7 +36,7 @@ def rendering_of(tokenizer: Tokenizer, ids: Sequence[int]) -> Rendering:
 
 
 def text_of(message: Message) -> str:
-    """A tool's result may be any value, which is written as JSON."""
+    """A message's content as one text. A tool's result of another type is written as JSON."""
     content = with_parts_joined(message).get("content", "")
     if isinstance(content, list):
         raise ExplorerError("Only text can be counted here. Remove the other content parts.")
