@@ -152,8 +152,3 @@ def _ending_at(end: int, text: str, texts: list[str]) -> ContentPlace:
         found = text.rfind(part.strip(), 0, start)
         start, whole = (found, whole) if found >= 0 else (start, False)
     return ContentPlace(start, end + len(blanks) if text.startswith(blanks, end) else end, whole)
-
-
-def shared_start(a: str, b: str) -> str:
-    differing = (n for n, (one, other) in enumerate(zip(a, b, strict=False)) if one != other)
-    return a[: next(differing, len(b))]
