@@ -23,10 +23,7 @@ class Upload(NamedTuple):
 def store(
     visitor: Visitor, uploads: Sequence[Upload], limit: int, for_tokenizer: bool = False
 ) -> Path:
-    """A zip that comes alone is unpacked, for a tokenizer without its weights.
-
-    `limit` is on the unpacked size.
-    """
+    """Stores uploads, and returns the path. A lone zip is unpacked, up to `limit` bytes."""
     path = visitor.new_file()
     try:
         with explained("The upload is damaged or cut short", "Pack and send it again."):

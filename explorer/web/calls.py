@@ -12,20 +12,8 @@ from explorer.web.learn import calls as learn
 from explorer.web.tokenizers import calls as tokenizers
 from explorer.web.train import calls as train
 
-FEATURES = (
-    core,
-    corpora,
-    jobs,
-    tokenizers,
-    view,
-    details,
-    syntax,
-    doctor,
-    inputs,
-    inspector,
-    learn,
-    files,
-    train,
-)
+SHARED = (core, corpora, jobs, tokenizers)
+EXPLORE = (view, details, syntax, inputs, inspector)
+FEATURES = (*SHARED, *EXPLORE, files, doctor, train, learn)
 CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]
 RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS

@@ -52,10 +52,13 @@ def build(visitors: Visitors) -> gr.Blocks:
             with _tab("Learn"):
                 html(render("learn/learn", lessons=lessons.lessons()))
         endpoints.add(blocks, visitors)
-    blocks.queue(max_size=200)
-    # Gradio would look at its queue a thousand times a second: a tenth of a core, for ever.
-    blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = 0.025
+    slow_idle_polling(blocks.queue(max_size=200))
     return blocks
+
+
+def slow_idle_polling(blocks: gr.Blocks) -> None:
+    """Stops Gradio's private queue from polling 1,000 times a second: a tenth of a core."""
+    blocks._queue.sleep_when_free = blocks._queue.progress_update_sleep_when_free = 0.025
 
 
 def _tab(label: str) -> gr.Tab:

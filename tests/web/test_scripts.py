@@ -27,7 +27,7 @@ def node(script, *arguments):
 
 def sent(*drops, **limits):
     asked = [asdict(policy.LOCAL) | limits, [list(map(str, drop)) for drop in drops]]
-    return json.loads(node("packs.mjs", json.dumps(asked)))
+    return json.loads(node("find_tokenizers.mjs", json.dumps(asked)))
 
 
 def paths(result):

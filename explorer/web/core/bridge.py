@@ -1,15 +1,14 @@
-"""How Gradio's events learn what the page's JavaScript knows."""
+"""Passes the visitor and the chosen tokenizers from the page's JavaScript to Gradio's events."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import gradio as gr
 from pydantic import ValidationError
 
-from explorer.server.jobs import Job
 from explorer.server.visitors import Selection, Visitor, Visitors
-from explorer.web.core.jobs import progress_html
+from explorer.web.core.jobs import following as following
 
 
 def html(content: str = "", **options: Any) -> gr.HTML:
@@ -31,7 +30,7 @@ class Bridge:
         return self._visitors[parsed.visitor], parsed.tokenizers
 
     def shown(self, tab: str) -> Any:
-        """Fires when this tab is in sight and what it shows is out of date."""
+        """The event that fires when this tab is in sight and out of date."""
         return getattr(self.component, tab)
 
     def on(
@@ -42,7 +41,7 @@ class Bridge:
         outputs: Sequence[Any] = (),
         **options: Any,
     ) -> Any:
-        """`function` gets the selection, then the inputs; or for a set of inputs, one dict."""
+        """Binds `function` to the selection and the inputs. A set of inputs comes as a dict."""
         usual = {"trigger_mode": "always_last", "concurrency_limit": 8, "show_progress": "hidden"}
         inputs = {self.component, *inputs} if isinstance(inputs, set) else [self.component, *inputs]
         return event(
@@ -59,9 +58,3 @@ def any_input(controls: Sequence[Any]) -> Callable[..., Any]:
     # A field's `input` event misses text that arrives without a key press.
     typed = gr.Textbox | gr.Number
     return partial(gr.on, [c.change if isinstance(c, typed) else c.input for c in controls])
-
-
-def following(job: Job[Any]) -> Iterator[str]:
-    """Its progress as HTML, a few times a second, until it is done."""
-    while not job.wait(0.3):
-        yield progress_html(job)

@@ -1,4 +1,4 @@
-"""The calls that keep a page and its server in touch."""
+"""The page's first call, and its heartbeat."""
 
 import tomllib
 from dataclasses import asdict
@@ -27,7 +27,7 @@ def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
 
 
 def ping(visitor: Visitor, request: Selection) -> dict[str, str]:
-    """Keeps an open page's uploads, and lets it notice a restart."""
+    """The heartbeat: it keeps an open page's uploads, and lets the page notice a restart."""
     return {}
 
 

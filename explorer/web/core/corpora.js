@@ -1,7 +1,7 @@
 // The files that the Files and Train tabs work on.
 
 import { $, notice, number, onAction } from "./dom.js";
-import { onDrop } from "./drops.js";
+import { onDrop, statusOf } from "./drops.js";
 import { call, upload } from "./server.js";
 import { outdateTabs } from "./tabs.js";
 
@@ -26,7 +26,7 @@ export function connectCorpora() {
     useSamples: async (_, element) => {
       const zone = element.parentElement ?? element;
       await call("forget_files", { name: zone.dataset.drop });
-      $(".drop-status", "span", zone).textContent = "";
+      statusOf(zone).textContent = "";
       showSource(zone);
     },
   });

@@ -18,19 +18,17 @@ def corpus(visitor: Visitor, purpose: str) -> list[files.File]:
 
 def receive(purpose: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     path = store(visitor, uploads, policy.current().upload_bytes)
-    _forget(visitor, purpose)
-    visitor.corpora[purpose] = path
+    with visitor.lock:
+        if earlier := visitor.corpora.get(purpose):
+            visitor.delete(earlier)
+        visitor.corpora[purpose] = path
     return {}
 
 
 def forget_files(visitor: Visitor, request: Named) -> dict[str, str]:
-    _forget(visitor, request.name)
-    return {}
-
-
-def _forget(visitor: Visitor, purpose: str) -> None:
-    if path := visitor.corpora.pop(purpose, None):
+    if path := visitor.corpora.pop(request.name, None):
         visitor.delete(path)
+    return {}
 
 
 CALLS = [forget_files]

@@ -18,7 +18,7 @@ export function all(/** @type {string} */ selector, /** @type {ParentNode} */ pa
 }
 
 /**
- * A string child is always text, never markup.
+ * A new element. A string child is always text, never markup.
  * @param {string} tag
  * @param {Record<string, string>} attributes
  * @param {(Node | string)[]} children
@@ -71,10 +71,14 @@ export const randomKey = () =>
     .map((byte) => byte.toString(16).padStart(2, "0"))
     .join("");
 
+export const sleep = (ms = 0) => new Promise((resolve) => setTimeout(resolve, ms));
+
+export const messageOf = (/** @type {unknown} */ error) => /** @type {Error} */ (error).message;
+
 export const number = (/** @type {number} */ value) => value.toLocaleString("en");
 
 /**
- * One line under the title. A later one on the same topic replaces it; with no text it goes.
+ * Shows a line under the title, in place of any on the same topic. With no text, removes that line.
  * @param {string} topic
  * @param {string} [text]
  * @param {{problem?: boolean, action?: HTMLElement}} [options]
@@ -94,17 +98,15 @@ export function notice(topic, text, { problem = false, action } = {}) {
  * @param {Element} [status]
  */
 export async function attempt(action, status) {
-  if (status) {
-    status.className = status.className.replace(" problem", "");
-    status.textContent = "Working…";
-  }
+  status?.classList.remove("problem");
+  status?.replaceChildren("Working…");
   try {
     await action();
     if (status?.textContent === "Working…") status.textContent = "";
   } catch (error) {
-    const { message } = /** @type {Error} */ (error);
+    const message = messageOf(error);
     if (status) {
-      status.className += " problem";
+      status.classList.add("problem");
       status.textContent = message || "That did not reach the server. Try again.";
     } else if (message) notice("failure", message, { problem: true });
   }
@@ -136,11 +138,12 @@ document.addEventListener("click", (event) => {
   });
 });
 
-/** Gradio draws its components one by one. */
+/** Waits until an element exists. Gradio draws its components one by one. */
 export async function appeared(/** @type {string} */ selector) {
-  while (!document.querySelector(selector)) await new Promise((go) => setTimeout(go, 10));
+  while (!document.querySelector(selector)) await sleep(10);
 }
 
+/** Downloads `text` as a file. */
 export function save(/** @type {string} */ name, /** @type {string | Blob} */ text) {
   // Without a BOM, Excel misreads UTF-8.
   const href = URL.createObjectURL(new Blob([name.endsWith(".csv") ? "\ufeff" : "", text]));
@@ -148,7 +151,7 @@ export function save(/** @type {string} */ name, /** @type {string | Blob} */ te
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** A framed page may be refused the clipboard. @returns {Promise<boolean>} whether it worked */
+/** Writes to the clipboard, and says whether that worked: a framed page may be refused. */
 export async function copy(/** @type {string} */ text) {
   try {
     await navigator.clipboard.writeText(text);

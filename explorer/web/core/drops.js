@@ -11,14 +11,16 @@ const deliveredListeners = [];
 // A repository's history is large, and never wanted.
 const UNWANTED = /(^|\/)\.git\//;
 
-/** A receiver gets `Files`. That of tokenizers gets every [path, file], and picks for itself. */
+/** Sets each zone's handler. It gets `Files`; the tokenizer zone's gets every [path, file]. */
 export function onDrop(/** @type {typeof receivers} */ more) {
   Object.assign(receivers, more);
 }
 
-/** Hears of the files that the user gave, once their receiver has taken them. */
+/** Calls `listener` with the dropped files, once their handler has accepted them. */
 export const onDelivered = (/** @type {(typeof deliveredListeners)[0]} */ listener) =>
   deliveredListeners.push(listener);
+
+export const statusOf = (/** @type {HTMLElement} */ zone) => $(".drop-status", "span", zone);
 
 export const deliver = (/** @type {HTMLElement} */ zone, /** @type {Files} */ files) =>
   receivers[zone.dataset.drop ?? ""](files, zone);
@@ -59,15 +61,15 @@ async function take(zone, given) {
   for (const listener of deliveredListeners) listener(purpose, files);
 }
 
-/** @param {HTMLElement} zone @param {Promise<[string, File][]>} given */
-const receive = (zone, given) =>
-  attempt(async () => take(zone, await given), $(".drop-status", "span", zone));
+/** @param {HTMLElement} zone @param {([string, File][] | Promise<[string, File][]>)[]} lists */
+const receive = (zone, lists) =>
+  attempt(async () => take(zone, (await Promise.all(lists)).flat()), statusOf(zone));
 
 document.addEventListener("change", (event) => {
   const [zone, input] = [closest(event, "[data-drop]"), event.target];
   if (!zone || !(input instanceof HTMLInputElement) || !input.files?.length) return;
   const files = [...input.files];
-  receive(zone, Promise.resolve(files.map((file) => [file.webkitRelativePath || file.name, file])));
+  receive(zone, [files.map((file) => [file.webkitRelativePath || file.name, file])]);
   input.value = "";
 });
 
@@ -85,9 +87,6 @@ for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
         ? walk(entry)
         : /** @type {[string, File][]} */ (file ? [[file.name, file]] : []);
     });
-    receive(
-      zone,
-      Promise.all(found).then((lists) => lists.flat()),
-    );
+    receive(zone, found);
   });
 }

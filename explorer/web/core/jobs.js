@@ -1,20 +1,21 @@
-// Work that outlives a call: starts it, shows its progress, and gives its result.
+// Follows a job, which is work on the server that outlives a call.
 
-import { make, onAction } from "./dom.js";
-import { call, insist } from "./server.js";
+import { make, messageOf, onAction } from "./dom.js";
+import { call, retry } from "./server.js";
 
 /** @type {Map<string, Promise<unknown>>} The latest start for each purpose. */
 const starts = new Map();
 
 /**
- * A later job for the same purpose takes over, and this one then gives nothing.
+ * Starts a job, shows its progress, and returns its result: undefined if it failed, was cancelled,
+ * or was replaced by a later job for the same purpose.
  * @param {string} purpose
  * @param {() => Promise<unknown>} start
  * @param {HTMLElement} status shows the progress, or why there is no result
  * @returns {Promise<any>}
  */
 export async function runJob(purpose, start, status) {
-  const cancel = document.querySelector(`[data-do=cancel][data-purpose=${purpose}]`);
+  const cancel = document.querySelector(`[data-do=cancel][data-purpose=${CSS.escape(purpose)}]`);
   const started = start();
   const isLatest = () => starts.get(purpose) === started;
   starts.set(purpose, started);
@@ -24,13 +25,13 @@ export async function runJob(purpose, start, status) {
     await started;
     for (;;) {
       // The job goes on without the page, so a lost connection need not lose its result.
-      const reply = await insist(() => call("job", { purpose }));
+      const reply = await retry(() => call("job", { purpose }));
       if (!isLatest()) return;
       status.innerHTML = reply.status;
       if (reply.done) return reply.result;
     }
   } catch (error) {
-    const text = /** @type {Error} */ (error).message || "The server did not answer. Try again.";
+    const text = messageOf(error) || "The server did not answer. Try again.";
     if (isLatest()) status.replaceChildren(make("p", { class: "problem", role: "alert" }, text));
   } finally {
     if (isLatest()) cancel?.setAttribute("hidden", "");
@@ -38,6 +39,6 @@ export async function runJob(purpose, start, status) {
 }
 
 onAction({
-  // It waits, so that it cannot overtake the start.
+  // The cancel waits, so that it cannot overtake the start.
   cancel: ({ purpose = "" }) => starts.get(purpose)?.then(() => call("cancel", { purpose })),
 });

@@ -1,30 +1,37 @@
 """The page's calls that follow and cancel a job. Each feature has a call that starts its own."""
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Any
 
 from explorer.errors import ExplorerError
 from explorer.server.jobs import Job
-from explorer.server.visitors import Selection, Visitor
+from explorer.server.visitors import Name, Selection, Visitor
 from explorer.web.core.templates import message, render
 
 POLL_SECONDS = 0.4
 
 
 class Purpose(Selection):
-    purpose: Literal["compare", "train"]
+    purpose: Name
 
 
 def progress_html(job: Job[Any]) -> str:
     return render("core/progress", doing=job.status, share=job.share)
 
 
+def following(job: Job[Any]) -> Iterator[str]:
+    """A job's progress as HTML, a few times a second, until the job is done."""
+    while not job.wait(POLL_SECONDS):
+        yield progress_html(job)
+
+
 def job(visitor: Visitor, request: Purpose) -> dict[str, Any]:
-    """How it is going, after a short wait. Only one that succeeded has a `result`."""
+    """A job's status, after a short wait. Only a job that succeeded has a `result`."""
     found = visitor.jobs.get(request.purpose)
     if found is None:
         raise ExplorerError("The server no longer has that work. Start it again.")
-    if not found.wait(POLL_SECONDS):
-        return {"done": False, "status": progress_html(found)}
+    if status := next(following(found), None):
+        return {"done": False, "status": status}
     if found.error:
         return {"done": True, "status": message(found.error, error=not found.cancelled)}
     return {"done": True, "status": "", "result": found.value}

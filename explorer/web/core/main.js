@@ -12,21 +12,21 @@ import { connectViewer } from "../explore/viewer.js";
 import { connectFiles } from "../files/files.js";
 import { connectChat } from "../inputs/chat.js";
 import { followAddress, openAddress } from "../saving/address.js";
-import { keepWork } from "../saving/kept_work.js";
+import { connectSavedWork } from "../saving/saved_work.js";
 import { changed, restoreSaved, startSaving } from "../saving/saving.js";
 import { connectUploads } from "../saving/uploads.js";
-import { held, replaceWork } from "../saving/work.js";
+import { replaceWork, workspace } from "../saving/work.js";
 import { isLink } from "../share/link.js";
 import { openLink } from "../share/share.js";
+import { connectAddDialog } from "../tokenizers/add_dialog.js";
 import { connectChips } from "../tokenizers/chips.js";
 import { useFirstColumns } from "../tokenizers/columns.js";
-import { connectMine } from "../tokenizers/mine.js";
-import { connectOwn } from "../tokenizers/own.js";
-import { connectTokenizers } from "../tokenizers/tokenizers.js";
+import { connectPicker } from "../tokenizers/picker.js";
+import { connectUserTokenizers } from "../tokenizers/user_tokenizers.js";
 import { connectTrain } from "../train/train.js";
 import { connectCorpora } from "./corpora.js";
 import { appeared, attempt } from "./dom.js";
-import { call, insist } from "./server.js";
+import { call, retry } from "./server.js";
 import { bindControls, config, state, update } from "./state.js";
 import { connectTabs } from "./tabs.js";
 
@@ -37,21 +37,21 @@ function connectFeatures() {
   connectPointing();
   connectFindings();
   connectChat();
-  connectTokenizers();
+  connectPicker();
   connectChips();
-  connectOwn();
+  connectAddDialog();
   connectCorpora();
   connectFiles();
   connectDoctor();
   connectTrain();
   // They are restored in this order: the columns need the user's own tokenizers.
-  connectMine();
+  connectUserTokenizers();
   connectUploads();
-  keepWork();
+  connectSavedWork();
   // So that each feature draws its first state.
   const { tokenizers: _, ...settings } = state;
   update(settings);
-  held.precious = false;
+  workspace.isOwn = false;
 }
 
 /** Shows what was saved, and over it what the address asks for. */
@@ -61,7 +61,7 @@ async function openWork() {
   const typedEarly = text();
   if (!typedEarly) setText(config.examples[0].text);
   const resumed = await restoreSaved();
-  if (typedEarly) replaceWork(typedEarly, { mode: "text" }, { precious: true });
+  if (typedEarly) replaceWork(typedEarly, { mode: "text" }, { isOwn: true });
   if (isLink(link)) await attempt(() => openLink(link));
   // After a damaged link, a first visit still has no columns.
   const isNamed = resumed || (isLink(link) && state.tokenizers.length > 0);
@@ -75,7 +75,7 @@ async function openWork() {
 export async function start(/** @type {import("./tabs.js").Bridge} */ bridge) {
   connectTabs(bridge);
   await Promise.all(["#notices", "#examples", "#grid", "#inspector"].map(appeared));
-  Object.assign(config, await insist(() => call("start"), { whateverFails: true }));
+  Object.assign(config, await retry(() => call("start"), { onAnyError: true }));
   await connectEditor();
   connectFeatures();
   await openWork();

@@ -1,6 +1,6 @@
 // Calls to the server, and what happens when it is gone.
 
-import { notice, randomKey } from "./dom.js";
+import { messageOf, notice, randomKey, sleep } from "./dom.js";
 import { state } from "./state.js";
 
 const ROOT = new URL("../..", import.meta.url);
@@ -9,7 +9,7 @@ const RETRY_MS = 1000;
 
 export const visitor = randomKey();
 
-/** These two have no message: the page mends them itself. */
+/** Errors with no message, since the page recovers from them by itself. */
 export class Outdated extends Error {}
 export class Offline extends Error {}
 
@@ -19,7 +19,7 @@ let [session, boot] = ["", ""];
 /** @type {Promise<unknown> | null} */
 let hold = null;
 
-/** The server was restarted, or dropped this visitor, and has lost their uploads. */
+/** Calls `listener` when the server has lost this visitor's state, as after a restart. */
 export function onForgotten(/** @type {() => unknown} */ listener) {
   forgottenListeners.push(listener);
 }
@@ -51,16 +51,16 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
   return reply;
 }
 
-/** The server's JSON reader refuses a lone surrogate. */
+/** JSON without lone surrogates, which the server's parser refuses. */
 export const toJson = (/** @type {object} */ value) =>
   JSON.stringify(value, (_, item) => (typeof item === "string" ? item.toWellFormed() : item));
 
-export function callAtOnce(/** @type {string} */ name, /** @type {object} */ body = {}) {
+export function callWithoutWaiting(/** @type {string} */ name, /** @type {object} */ body = {}) {
   const request = { visitor, tokenizers: state.tokenizers, ...body };
   return post(`call/${name}.json`, { body: toJson(request) });
 }
 
-/** Calls wait until this is done, since they need what it sends. */
+/** Makes every `call` wait for `sending`, which gives the server what those calls need. */
 export function holdCalls(/** @type {Promise<unknown>} */ sending) {
   hold = sending;
   sending.finally(() => {
@@ -75,24 +75,23 @@ export async function whenReady() {
 export async function call(/** @type {string} */ name, /** @type {object} */ body = {}) {
   const { tokenizers } = state;
   if (hold) await whenReady();
-  return callAtOnce(name, { tokenizers, ...body });
+  return callWithoutWaiting(name, { tokenizers, ...body });
 }
 
 /**
- * Tries until the server answers.
+ * Repeats `send` until the server answers.
  * @template Reply
  * @param {() => Promise<Reply>} send
- * @param {{whateverFails?: boolean}} [options] to go on even after an answer that is an error
+ * @param {{onAnyError?: boolean}} [options] to repeat it after an error in the answer too
  */
-export async function insist(send, { whateverFails = false } = {}) {
+export async function retry(send, { onAnyError = false } = {}) {
   for (;;) {
     try {
       return await send();
     } catch (error) {
-      if (!(error instanceof Offline || whateverFails)) throw error;
-      const { message } = /** @type {Error} */ (error);
-      if (message) notice("connection", message, { problem: true });
-      await new Promise((go) => setTimeout(go, RETRY_MS));
+      if (!(error instanceof Offline || onAnyError)) throw error;
+      if (messageOf(error)) notice("connection", messageOf(error), { problem: true });
+      await sleep(RETRY_MS);
     }
   }
 }
@@ -104,7 +103,7 @@ export function upload(purpose, files) {
   return post(`upload/${purpose}`, { body, headers: { "X-Visitor": visitor } });
 }
 
-const ping = () => callAtOnce("ping").catch(() => {});
+const ping = () => callWithoutWaiting("ping").catch(() => {});
 setInterval(ping, PING_MS);
 // Back may wake this very page, which the server forgot when it was left.
 addEventListener("pageshow", ({ persisted }) => persisted && ping());

@@ -6,7 +6,7 @@ import { DEFAULTS } from "./settings.js";
 /** @typedef {import("./settings.js").State} State */
 export const state = structuredClone(DEFAULTS);
 
-/** What the server said at the start. */
+/** The reply to the `start` call. */
 export const config = {
   catalogue: /** @type {Record<string, string>} */ ({}),
   models: /** @type {Record<string, string>} */ ({}),
@@ -32,7 +32,7 @@ export function update(/** @type {Partial<State>} */ changes) {
   for (const { keys, listener } of watchers) if (keys.some((key) => key in changes)) listener();
 }
 
-/** As `update`, but those who watch a key hear nothing if its value is the same. */
+/** As `update`, but it skips the watchers of a key whose value is the same. */
 export function updateDiffering(/** @type {Partial<State>} */ changes) {
   const differing = Object.entries(changes).filter(
     ([key, value]) =>

@@ -1,6 +1,6 @@
-// Tells the tabs that Gradio draws when they are out of date.
+// The page's tabs: which one is shown, and when Gradio must refresh one. It relies on their markup.
 
-import { $, all, appeared } from "./dom.js";
+import { $, all, appeared, sleep } from "./dom.js";
 import { visitor, whenReady } from "./server.js";
 import { state, watch } from "./state.js";
 
@@ -16,7 +16,7 @@ const preparations = [whenReady];
 
 export const shownTab = () => shown;
 export const onTabShown = (/** @type {() => unknown} */ listener) => shownListeners.push(listener);
-/** Gradio draws a tab when it is first shown, so this waits for an element of it. */
+/** Calls `listener` when a tab is shown and has its elements: Gradio draws it at first sight. */
 export function onTabDrawn(
   /** @type {string} */ tab,
   /** @type {string} */ selector,
@@ -27,27 +27,27 @@ export function onTabDrawn(
   ifShown();
 }
 
-/** Adds to what is done before a tab is brought up to date. */
+/** Adds work that must finish before a tab is refreshed. */
 export const beforeTab = (/** @type {() => Promise<unknown>} */ work) => preparations.push(work);
 
 export async function prepared() {
   for (const prepare of preparations) await prepare();
 }
 
-/** A tab is brought up to date only while it is in sight. */
+/** Refreshes the tab in sight, if it is out of date. The others wait until they are shown. */
 async function updateShown() {
   if (!state.tokenizers.length) return;
   bridge.props.value = JSON.stringify({ visitor, tokenizers: state.tokenizers });
   if (shown === "explore") return;
   // Gradio takes in the new value, and draws a tab that was not opened before.
-  await new Promise((go) => setTimeout(go));
+  await sleep();
   await prepared();
   if (upToDate.has(shown) || !bridge.tabsWithEvents.includes(shown)) return;
   upToDate.add(shown);
   bridge.trigger(shown);
 }
 
-/** @param {string} [tab] or else all of them */
+/** Marks a tab as out of date. @param {string} [tab] or else every tab */
 export function outdateTabs(tab) {
   if (tab) upToDate.delete(tab);
   else upToDate.clear();

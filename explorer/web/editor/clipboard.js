@@ -5,7 +5,7 @@ import { lineEndAt } from "./line_ends.js";
 // Some systems rewrite the line ends of plain text on the clipboard. This format they leave alone.
 const EXACT = "application/x-tokenizer-explorer+json";
 
-/** With nothing selected, it takes the caret's line. @param {ClipboardEvent} event @param {any} view */
+/** Copies the selection, or else the caret's line. @param {ClipboardEvent} event @param {any} view */
 function copy({ clipboardData, type }, view) {
   const { doc, selection } = view.state;
   const wholeLine = selection.main.empty;

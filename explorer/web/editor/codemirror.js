@@ -2,9 +2,9 @@
 //
 // Gradio's editor is made for code: it closes brackets, indents and turns CRLF into LF. It also
 // copies the whole text at each key. So it is replaced by one with only the parts named here.
-// This is the one file that knows Gradio's internals, and the reason why its version is pinned.
+// That relies on how gr.Code is built: docs/architecture.md lists each such use of Gradio's internals.
 
-/** Of CodeMirror's key bindings: those that move or select, undo, and delete a word. */
+/** The key bindings of CodeMirror's that we keep: those that move or select, undo, and delete a word. */
 const WANTED_KEYS =
   /^((Mod-|Cmd-)?(Arrow\w+|Home|End|Page\w+)|Mod-(a|y|z|Backspace|Delete)|Ctrl-Shift-z)$/;
 

@@ -1,4 +1,4 @@
-// The text, exactly. Every place that this module gives or takes is an offset in bytes.
+// The main editor, which holds its text byte for byte. Every position here is an offset in bytes.
 
 import { $, appeared } from "../core/dom.js";
 import { takeOver } from "./codemirror.js";
@@ -22,7 +22,7 @@ const listeners = [];
 export const onChange = (/** @type {(change: Change) => void} */ listener) =>
   listeners.push(listener);
 
-/** Unlike `bytes`, this takes time in a long text. */
+/** The whole text. Unlike `bytes`, this is slow for a long one. */
 export const text = () => field.text();
 
 export const setText = (/** @type {string} */ value) => field.setText(value);

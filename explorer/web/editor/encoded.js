@@ -36,14 +36,14 @@ export class Encoded {
     return offset;
   }
 
-  /** From inside a character, it goes to its start (`step` -1) or its end (1). */
+  /** An offset's position. One inside a character moves to its start (`step` -1) or end (1). */
   positionOf(/** @type {number} */ offset, /** @type {number} */ step) {
     let whole = offset;
     while (isInsideCharacter(this.bytes, whole)) whole += step;
     return decode(this.bytes.subarray(0, whole)).length;
   }
 
-  /** `bytes` becomes a new array, so whoever holds the old one can compare the two. */
+  /** Applies an edit. `bytes` becomes a new array, which can be compared with the old one. */
   follow(/** @type {any} */ changes, /** @type {any} */ doc) {
     /** @type {number[][]} */
     const ranges = [];

@@ -60,7 +60,7 @@ export class Field {
     this.view.dom.append(make("span", { class: "tab-hint" }, hint));
     this.view.contentDOM.addEventListener("focus", () => {
       this.view.setTabFocusMode(false);
-      // The browser's selection may be stale. Left alone, CodeMirror would mend it only after
+      // The browser's selection may be stale. Left alone, CodeMirror would correct it only after
       // 10 ms, and a quick key would land elsewhere than is shown.
       this.view.focus();
     });
@@ -71,7 +71,7 @@ export class Field {
     return this.state.doc.toString();
   }
 
-  /** One step for undo. @param {string} value @param {number} caret a position in it */
+  /** Replaces the text, as one step for undo. @param {string} value @param {number} caret */
   setText(value, caret = 0, userEvent = BY_PAGE) {
     const { time, addToHistory } = this.#library.Transaction;
     this.show({

@@ -30,7 +30,7 @@ const erase = (/** @type {"backward" | "forward"} */ side) => (/** @type {any} *
   return true;
 };
 
-/** A step to the right would end inside a CRLF, and be put back. */
+/** Steps right over a whole CRLF. CodeMirror's own step would end inside it, and be undone. */
 const overCrlf = (/** @type {"move" | "extend"} */ how) => (/** @type {any} */ view) => {
   const { anchor, head, empty } = view.state.selection.main;
   if (!splitsCrlf(view.state.doc, head + 1) || (how === "move" && !empty)) return false;

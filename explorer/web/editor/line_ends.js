@@ -13,9 +13,9 @@ export function lineEndAt(/** @type {any} */ doc, /** @type {number} */ position
   return splitsCrlf(doc, line.number < doc.lines ? line.to : line.from - 1) ? "\r\n" : "\n";
 }
 
-/** A transaction filter. End, a click or drop beyond a line's text, or deleting a word would part a CRLF. */
+/** A transaction filter. End, a click or drop beyond a line's text, or deleting a word would split a CRLF. */
 export function keepCrlfWhole(/** @type {any} */ transaction) {
-  const changes = mendedChanges(transaction);
+  const changes = correctedChanges(transaction);
   if (changes) return { changes, userEvent: "input", scrollIntoView: true };
   const { anchor, head } = transaction.newSelection.main;
   const doc = transaction.newDoc;
@@ -24,19 +24,19 @@ export function keepCrlfWhole(/** @type {any} */ transaction) {
   return [transaction, { selection, sequential: true }];
 }
 
-/** Null if no change starts or ends inside a CRLF. */
-function mendedChanges(/** @type {any} */ transaction) {
+/** The changes, widened to whole CRLFs. Null if none starts or ends inside one. */
+function correctedChanges(/** @type {any} */ transaction) {
   const { doc } = transaction.startState;
   /** @type {object[]} */
   const changes = [];
   let splits = false;
   /** @type {(from: number, to: number, newFrom: number, newTo: number, insert: any) => void} */
-  const mend = (from, to, _newFrom, _newTo, insert) => {
+  const correct = (from, to, _newFrom, _newTo, insert) => {
     splits ||= splitsCrlf(doc, from) || splitsCrlf(doc, to);
     const onlyTheCr = to === from + 1 && splitsCrlf(doc, to);
     const end = onlyTheCr ? to + 1 : beforeCrlf(doc, to);
     changes.push({ from: beforeCrlf(doc, from), to: end, insert });
   };
-  transaction.changes.iterChanges(mend, true);
+  transaction.changes.iterChanges(correct, true);
   return splits ? changes : null;
 }

@@ -3,7 +3,7 @@
 import { $, attempt, make, notice, onAction } from "../core/dom.js";
 import { config, state } from "../core/state.js";
 import { showExplore } from "../core/tabs.js";
-import { beginDetour, connectWork, endDetour, held, replaceWork } from "../saving/work.js";
+import { beginDetour, connectWork, endDetour, replaceWork, workspace } from "../saving/work.js";
 import * as editor from "./editor.js";
 
 /**
@@ -23,7 +23,7 @@ function openExample(/** @type {string} */ text) {
   const shown = editor.text();
   const isExample = config.examples.some((example) => example.text === shown);
   // With nothing to come back to, what is typed next is the user's own work.
-  if (isExample && !held.precious && !held.aside) replaceWork(text, { mode: modeForText() });
+  if (isExample && !workspace.isOwn && !workspace.aside) replaceWork(text, { mode: modeForText() });
   else detour({ text, mode: modeForText() });
 }
 
@@ -41,7 +41,7 @@ export async function openFile(/** @type {File} */ file) {
   } catch {
     throw new Error(`${file.name} is not UTF-8 text. Save it as UTF-8 and open it again.`);
   }
-  replaceWork(text, { mode: modeForText() }, { precious: true });
+  replaceWork(text, { mode: modeForText() }, { isOwn: true });
 }
 
 export function connectTexts() {

@@ -17,7 +17,7 @@ export function openRecord(/** @type {string} */ json, /** @type {number | null}
   detour({ mode: "chat", chatForm: "json", request: json, maxLength, bosEos: false });
 }
 
-/** A message keeps the keys that the list does not show, such as its tool calls. */
+/** The listed messages. Each keeps the keys that the list does not show, such as tool calls. */
 const read = () =>
   all("#messages li").map((row, index) => ({
     ...state.messages[index],

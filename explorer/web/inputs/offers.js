@@ -1,4 +1,4 @@
-// A pasted request or an escaped string is only ever offered to be read as such.
+// Offers to read a pasted request as a chat, or to unescape a string. Neither happens unasked.
 
 import { $, button } from "../core/dom.js";
 import { call } from "../core/server.js";

@@ -4,11 +4,11 @@ import { state, update, watch } from "../core/state.js";
 import { onTabShown, shownTab, showTab } from "../core/tabs.js";
 import { openLesson } from "../learn/lessons.js";
 import { isLink } from "../share/link.js";
-import { useLinked } from "../tokenizers/columns.js";
+import { useLinkedColumns } from "../tokenizers/columns.js";
 import { savedId } from "./saving.js";
 import { endDetour } from "./work.js";
 
-/** The page's address, without what it says of this view. */
+/** The page's address, without the tab, lesson, columns or share link. */
 export function bareAddress() {
   const url = new URL(location.href);
   for (const name of ["t", "tab", "lesson"]) url.searchParams.delete(name);
@@ -33,7 +33,7 @@ export async function openAddress(/** @type {URLSearchParams} */ asked) {
   }
   if (Number(lesson) && Number(lesson) !== state.lesson) await openLesson(Number(lesson));
   else if (!Number(lesson) && state.lesson && names.length) endDetour();
-  if (names.length) await useLinked(names);
+  if (names.length) await useLinkedColumns(names);
   update({ present: false });
 }
 

@@ -12,12 +12,12 @@ const LAST = storage.keyFor("last");
 const OPEN = storage.keyFor("open");
 
 /**
- * Something that is saved. Its feature calls `changed` when it changes.
+ * A feature's share of the saved page. The feature calls `changed` after each change.
  * @typedef {object} Keeper
  * @property {() => storage.Parts} read
  * @property {(parts: storage.Parts) => unknown} restore is given the parts of all keepers
  * @property {() => unknown} clear
- * @property {() => string[]} [uploads] the keys, from `holdUpload`, that it needs
+ * @property {() => string[]} [uploads] the keys, from `storeUpload`, that the feature needs
  */
 /** @type {Keeper[]} */
 const keepers = [];
@@ -37,14 +37,14 @@ export const keep = (/** @type {Keeper} */ keeper) => keepers.push(keeper);
 /** @returns {storage.Parts} */
 const snapshot = () => Object.assign({}, ...keepers.map((keeper) => keeper.read()));
 
-/** @returns {string} the key by which it is found again, after a reload too */
-export function holdUpload(/** @type {storage.Files} */ files) {
+/** Saves files with the page. @returns {string} their key for `storedUpload` */
+export function storeUpload(/** @type {storage.Files} */ files) {
   const key = randomKey();
   uploads.set(key, files);
   return key;
 }
 
-export async function heldUpload(/** @type {string} */ key) {
+export async function storedUpload(/** @type {string} */ key) {
   const files = uploads.get(key) ?? (available ? await storage.readUpload(key) : undefined);
   if (!files) throw new Error("This browser did not keep its files. Drop them again.");
   uploads.set(key, files);
@@ -84,7 +84,7 @@ async function write() {
   }
   notice("unsaved-work");
   if (storage.hasJournal(id)) writeJournal();
-  // Each apart from the text, which is then saved even if there is no room for them.
+  // Each upload has its own transaction, so the text is saved even if they do not fit.
   for (const key of needed) {
     const files = uploads.get(key);
     if (!files || handled.has(key)) continue;
@@ -93,7 +93,7 @@ async function write() {
   }
 }
 
-/** @returns {boolean} whether it fitted */
+/** @returns {boolean} whether the journal fitted in localStorage */
 function writeJournal() {
   try {
     storage.writeJournal(id, snapshot(), versions);
@@ -103,7 +103,7 @@ function writeJournal() {
   }
 }
 
-/** @param {{large?: boolean}} [change] one too large for the journal is written at once */
+/** Schedules a save. A change too `large` for the journal is written at once. */
 export function changed({ large = false } = {}) {
   if (!started) return;
   unsavedSince ||= Date.now();
@@ -147,7 +147,7 @@ export async function restoreSaved() {
 
 export const savedId = () => id;
 
-/** Until this is called, nothing counts as the user's change. */
+/** Begins to save changes. Until then, nothing counts as the user's change. */
 export async function startSaving() {
   if (!available) return;
   await save();
@@ -169,26 +169,26 @@ export async function startSaving() {
   // A window opened beside this one hides nothing, and must start from the latest edit too.
   addEventListener("blur", writeJournal);
   // Another tab may have deleted this page meanwhile.
-  addEventListener("focus", writeAgain);
-  addEventListener("storage", ({ key, newValue }) => key === LAST && !newValue && writeAgain());
+  addEventListener("focus", rewrite);
+  addEventListener("storage", ({ key, newValue }) => key === LAST && !newValue && rewrite());
 }
 
-function writeAgain() {
+function rewrite() {
   handled.clear();
   return save();
 }
 
-/** What it erases stays in memory until the page closes, for the sake of Undo. */
+/** Erases all saved work. This tab's stays in memory until the page closes, for Undo. */
 async function startAfresh() {
   const erased = snapshot();
   const needed = keepers.flatMap((keeper) => keeper.uploads?.() ?? []);
-  await Promise.allSettled(needed.map(heldUpload));
+  await Promise.allSettled(needed.map(storedUpload));
   $("#notices").replaceChildren();
   for (const keeper of keepers) await attempt(keeper.clear);
   if (available) {
     await writing;
     await storage.eraseAll();
-    await writeAgain();
+    await rewrite();
   }
   const action = button("Undo", async () => {
     notice("afresh");

@@ -3,9 +3,11 @@
 // They go to IndexedDB, which is roomy but may not finish a write while the page closes. So what it
 // does not hold yet is then put in localStorage, which is small but immediate: the journal.
 
+import { commonPrefix, commonSuffix } from "../core/common_ends.js";
+
 const NAME = "tokenizer-explorer";
-// Of the layout below. It is IndexedDB's version too, so an older release leaves a newer one's alone.
-const VERSION = 1;
+// The format's version. It is IndexedDB's too, so an older release leaves a newer one's pages alone.
+const VERSION = 2;
 const MOST_PAGES = 20;
 const STORES = ["pages", "parts", "uploads"];
 
@@ -13,12 +15,13 @@ const STORES = ["pages", "parts", "uploads"];
 /** @typedef {Map<string, File>} Files by path */
 /** @typedef {{id: string, used: number, uploads: string[]}} Page */
 
-export const keyFor = (/** @type {string} */ name) => `${NAME}.${VERSION}.${name}`;
+/** A key in localStorage or sessionStorage. These have not changed since version 1. */
+export const keyFor = (/** @type {string} */ name) => `${NAME}.1.${name}`;
 const journalOf = (/** @type {string} */ id) => keyFor(`journal.${id}`);
 const partsOf = (/** @type {string} */ id) => IDBKeyRange.bound([id], [id, []]);
 
 /** @template T @param {IDBRequest<T>} request @returns {Promise<T>} */
-const answer = (request) =>
+const resultOf = (request) =>
   new Promise((resolve, reject) => {
     request.onsuccess = () => resolve(request.result);
     request.onerror = () => reject(request.error);
@@ -29,16 +32,16 @@ let database;
 
 export async function openStorage() {
   const request = indexedDB.open(NAME, VERSION);
-  request.onupgradeneeded = () => {
-    for (const name of STORES) request.result.createObjectStore(name);
+  request.onupgradeneeded = ({ oldVersion }) => {
+    if (!oldVersion) for (const name of STORES) request.result.createObjectStore(name);
   };
-  database = await answer(request);
+  database = await resultOf(request);
   database.onversionchange = () => database.close();
 }
 
 /** @typedef {Record<"pages" | "parts" | "uploads", IDBObjectStore>} Stores */
 
-/** All of it happens, or none. @template T @param {(stores: Stores) => T | Promise<T>} work */
+/** Runs `work` in one transaction. @template T @param {(stores: Stores) => T | Promise<T>} work */
 async function transact(work) {
   const transaction = database.transaction(STORES, "readwrite");
   const finished = new Promise((resolve, reject) => {
@@ -50,10 +53,10 @@ async function transact(work) {
   return result;
 }
 
-/** @returns {Promise<Parts | null>} */
+/** A saved page, with its journal applied. @returns {Promise<Parts | null>} */
 export async function readPage(/** @type {string} */ id) {
   const [keys, values] = await transact(({ parts }) =>
-    Promise.all([answer(parts.getAllKeys(partsOf(id))), answer(parts.getAll(partsOf(id)))]),
+    Promise.all([resultOf(parts.getAllKeys(partsOf(id))), resultOf(parts.getAll(partsOf(id)))]),
   );
   if (!keys.length) return null;
   /** @type {Parts} */
@@ -67,22 +70,22 @@ export async function readPage(/** @type {string} */ id) {
  * @param {string} id
  * @param {Parts} page
  * @param {Parts} before what was written last, which is not written again
- * @param {string[]} uploads the keys of those that it needs
+ * @param {string[]} uploads the keys of the uploads that the page needs
  */
 export const writePage = (id, page, before, uploads) =>
   transact(async (stores) => {
     // Another tab may have deleted it.
-    const exists = await answer(stores.pages.count(id));
+    const exists = await resultOf(stores.pages.count(id));
     for (const [name, value] of Object.entries(page)) {
       if (!exists || value !== before[name]) stores.parts.put(value, [id, name]);
     }
     stores.pages.put({ id, used: Date.now(), uploads }, id);
-    await tidy(stores);
+    await evict(stores);
   });
 
 /** Deletes the pages that were used longest ago, and the uploads that no page needs. */
-async function tidy(/** @type {Stores} */ { pages, parts, uploads }) {
-  const newestFirst = /** @type {Page[]} */ (await answer(pages.getAll()));
+async function evict(/** @type {Stores} */ { pages, parts, uploads }) {
+  const newestFirst = /** @type {Page[]} */ (await resultOf(pages.getAll()));
   newestFirst.sort((a, b) => b.used - a.used);
   for (const { id } of newestFirst.splice(MOST_PAGES)) {
     pages.delete(id);
@@ -90,18 +93,18 @@ async function tidy(/** @type {Stores} */ { pages, parts, uploads }) {
     localStorage.removeItem(journalOf(id));
   }
   const needed = new Set(newestFirst.flatMap((page) => page.uploads));
-  for (const key of await answer(uploads.getAllKeys())) {
+  for (const key of await resultOf(uploads.getAllKeys())) {
     if (!needed.has(String(key))) uploads.delete(key);
   }
 }
 
 /** @returns {Promise<Files | undefined>} */
 export const readUpload = (/** @type {string} */ key) =>
-  transact(({ uploads }) => answer(uploads.get(key)));
+  transact(({ uploads }) => resultOf(uploads.get(key)));
 
 export const writeUpload = (/** @type {string} */ key, /** @type {Files} */ files) =>
   transact(async ({ uploads }) => {
-    if (!(await answer(uploads.count(key)))) uploads.put(files, key);
+    if (!(await resultOf(uploads.count(key)))) uploads.put(files, key);
   });
 
 export async function eraseAll() {
@@ -115,21 +118,17 @@ export async function eraseAll() {
 
 /** @typedef {{head: number, tail: number, middle: string}} Edit */
 
-/** The one edit that turns any of these into `wanted`. @returns {Edit} */
+function codeUnits(/** @type {string} */ text) {
+  const units = new Uint16Array(text.length);
+  for (let at = 0; at < text.length; at++) units[at] = text.charCodeAt(at);
+  return units;
+}
+
+/** The one edit that turns each of `olds` into `wanted`. @returns {Edit} */
 export function editTo(/** @type {string} */ wanted, /** @type {string[]} */ olds) {
-  const shortest = Math.min(wanted.length, ...olds.map((old) => old.length));
-  let head = shortest;
-  for (const old of olds) {
-    let same = 0;
-    while (same < head && old[same] === wanted[same]) same++;
-    head = same;
-  }
-  let tail = shortest - head;
-  for (const old of olds) {
-    let same = 0;
-    while (same < tail && old[old.length - 1 - same] === wanted[wanted.length - 1 - same]) same++;
-    tail = same;
-  }
+  const [fresh, ...earlier] = [wanted, ...olds].map(codeUnits);
+  const head = Math.min(...earlier.map((old) => commonPrefix(old, fresh)));
+  const tail = Math.min(...earlier.map((old) => commonSuffix(old, fresh, head)));
   return { head, tail, middle: wanted.slice(head, wanted.length - tail) };
 }
 
@@ -137,6 +136,7 @@ export const edited = (/** @type {string} */ old, /** @type {Edit} */ { head, ta
   old.slice(0, head) + middle + old.slice(old.length - tail);
 
 /**
+ * Puts in localStorage the edits that IndexedDB may lack.
  * @param {string} id
  * @param {Parts} page
  * @param {Parts[]} stored each version that IndexedDB may turn out to hold

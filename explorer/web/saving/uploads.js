@@ -1,25 +1,25 @@
 // Keeps the files that were given to the Files and Train tabs, and gives them again when needed.
 
 import { $, attempt, closest } from "../core/dom.js";
-import { deliver, onDelivered } from "../core/drops.js";
+import { deliver, onDelivered, statusOf } from "../core/drops.js";
 import { onForgotten } from "../core/server.js";
 import { beforeTab, outdateTabs } from "../core/tabs.js";
-import { changed, heldUpload, holdUpload, keep } from "./saving.js";
+import { changed, keep, storedUpload, storeUpload } from "./saving.js";
 
 const PURPOSES = ["files", "train"];
 /** @type {Record<string, string>} Each purpose's upload. */
 let keys = {};
-/** @type {Map<string, Promise<unknown>>} Those that the server has, or is being sent. */
+/** @type {Map<string, Promise<unknown>>} The uploads that the server has, or is being sent. */
 const sent = new Map();
 
 const zoneOf = (/** @type {string} */ purpose) => $(`[data-drop=${purpose}]`);
 
-/** They may be large, so they wait until their tab has been opened. */
-function sendAgain(/** @type {string} */ purpose) {
+/** Uploads a tab's files again, once that tab has been opened: they may be large. */
+function resend(/** @type {string} */ purpose) {
   const zone = zoneOf(purpose);
   if (zone && keys[purpose] && !sent.has(purpose)) {
-    const send = async () => deliver(zone, await heldUpload(keys[purpose]));
-    sent.set(purpose, attempt(send, $(".drop-status", "span", zone)));
+    const send = async () => deliver(zone, await storedUpload(keys[purpose]));
+    sent.set(purpose, attempt(send, statusOf(zone)));
   }
   return sent.get(purpose);
 }
@@ -30,11 +30,11 @@ function outdate() {
 }
 
 export function connectUploads() {
-  beforeTab(() => Promise.all(PURPOSES.map(sendAgain)));
+  beforeTab(() => Promise.all(PURPOSES.map(resend)));
   onForgotten(outdate);
   onDelivered((purpose, files) => {
     if (!PURPOSES.includes(purpose)) return;
-    keys[purpose] = holdUpload(files);
+    keys[purpose] = storeUpload(files);
     sent.set(purpose, Promise.resolve());
     changed({ large: true });
   });

@@ -8,15 +8,15 @@ import { state, updateDiffering, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 
 /** @typedef {import("../core/state.js").State} State */
-/** @typedef {{text: string, cursor: number, settings: Partial<State>, precious: boolean}} Work */
+/** @typedef {{text: string, cursor: number, settings: Partial<State>, isOwn: boolean}} Work */
 
 const MOST_EARLIER = 5;
 /** @type {(keyof State)[]} What is typed outside the editor. */
 const TYPED = ["ids", "messages", "request", "templates", "sides"];
 
-export const held = {
-  /** Whether what is on screen is something that the user would miss. */
-  precious: false,
+export const workspace = {
+  /** Whether the user typed or opened what is on screen, and so would miss it. */
+  isOwn: false,
   /** @type {Work | null} During a detour: the work to come back to. */
   aside: null,
   /** @type {Work[]} Work that was replaced, the latest last. */
@@ -25,36 +25,39 @@ export const held = {
 
 /** @type {(() => void)[]} */
 const listeners = [];
-/** Hears when other work is shown. */
-export const onHeldChange = (/** @type {() => void} */ listener) => listeners.push(listener);
+/** Calls `listener` whenever other work is shown. */
+export const onWorkChange = (/** @type {() => void} */ listener) => listeners.push(listener);
 
 /** @returns {Work} */
 export function onScreen() {
   const { present: _, ...settings } = structuredClone(state);
-  return { text: editor.text(), cursor: editor.caret(), settings, precious: held.precious };
+  return { text: editor.text(), cursor: editor.caret(), settings, isOwn: workspace.isOwn };
 }
 
-export function show(/** @type {Work} */ { text, cursor, settings, precious }) {
+export function show(/** @type {Work} */ { text, cursor, settings, isOwn }) {
   if (text !== editor.text()) editor.setText(text);
   updateDiffering(settings);
   const offset = Math.min(cursor, editor.bytes().length);
   if (offset) editor.select(offset, offset);
-  held.precious = precious;
-  $("#detour").hidden = !held.aside;
+  workspace.isOwn = isOwn;
+  $("#detour").hidden = !workspace.aside;
   for (const listener of listeners) listener();
 }
 
-export function retire(/** @type {Work} */ work, /** @type {string} */ label = "Bring it back") {
-  if (!work.precious) return;
-  held.earlier = [...held.earlier, work].slice(-MOST_EARLIER);
+export function keepAsEarlier(
+  /** @type {Work} */ work,
+  /** @type {string} */ label = "Bring it back",
+) {
+  if (!work.isOwn) return;
+  workspace.earlier = [...workspace.earlier, work].slice(-MOST_EARLIER);
   offerEarlier(label);
 }
 
 export function offerEarlier(label = "Bring it back") {
-  const work = held.earlier.at(-1);
+  const work = workspace.earlier.at(-1);
   if (!work) return notice("replaced");
   const action = button(label, () => {
-    held.earlier = held.earlier.slice(0, -1);
+    workspace.earlier = workspace.earlier.slice(0, -1);
     notice("replaced");
     replaceWork(work.text, work.settings, work);
     offerEarlier();
@@ -63,50 +66,50 @@ export function offerEarlier(label = "Bring it back") {
   notice("replaced", `An earlier text is kept: “${start}…”`, { action });
 }
 
-/** What a lesson asks to be typed is not worth an offer. */
+/** Keeps what was typed during a detour, unless a lesson asked for it. */
 function leaveDetour() {
-  if (!state.lesson) retire(onScreen(), "Reopen it");
+  if (!state.lesson) keepAsEarlier(onScreen(), "Reopen it");
 }
 
 /** @param {string | undefined} text @param {Partial<State>} settings */
 export function beginDetour(text, settings) {
-  if (held.aside) leaveDetour();
-  else held.aside = onScreen();
-  show({ text: text ?? editor.text(), cursor: 0, settings, precious: false });
+  if (workspace.aside) leaveDetour();
+  else workspace.aside = onScreen();
+  show({ text: text ?? editor.text(), cursor: 0, settings, isOwn: false });
 }
 
 export function endDetour() {
-  const own = held.aside;
+  const own = workspace.aside;
   if (!own) return updateDiffering({ lesson: 0 });
   leaveDetour();
-  held.aside = null;
+  workspace.aside = null;
   show({ ...own, settings: { ...own.settings, lesson: 0 } });
 }
 
 /**
  * @param {string} text
  * @param {Partial<State>} settings
- * @param {{cursor?: number, precious?: boolean}} [more]
+ * @param {{cursor?: number, isOwn?: boolean}} [more]
  */
-export function replaceWork(text, settings, { cursor = 0, precious = false } = {}) {
-  if (held.aside) leaveDetour();
-  retire(held.aside ?? onScreen());
-  held.aside = null;
-  show({ text, cursor, settings: { lesson: 0, ...settings }, precious });
+export function replaceWork(text, settings, { cursor = 0, isOwn = false } = {}) {
+  if (workspace.aside) leaveDetour();
+  keepAsEarlier(workspace.aside ?? onScreen());
+  workspace.aside = null;
+  show({ text, cursor, settings: { lesson: 0, ...settings }, isOwn });
 }
 
 function keepDetour() {
-  if (held.aside) retire(held.aside);
-  held.aside = null;
-  show({ ...onScreen(), settings: { lesson: 0 }, precious: true });
+  if (workspace.aside) keepAsEarlier(workspace.aside);
+  workspace.aside = null;
+  show({ ...onScreen(), settings: { lesson: 0 }, isOwn: true });
 }
 
 export function connectWork() {
   editor.onChange(({ edited, byUser }) => {
-    held.precious ||= edited && byUser;
+    workspace.isOwn ||= edited && byUser;
   });
   watch(TYPED, () => {
-    held.precious = true;
+    workspace.isOwn = true;
   });
   onAction({ keepDetour });
 }

@@ -1,14 +1,14 @@
 // The Share dialog, and opening a link that was made there.
 
-import { $, attempt, copy, onAction, save } from "../core/dom.js";
-import { call, insist, Offline } from "../core/server.js";
+import { $, attempt, copy, messageOf, onAction, save } from "../core/dom.js";
+import { call, Offline, retry } from "../core/server.js";
 import { state } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { ask } from "../explore/viewer.js";
 import { bareAddress } from "../saving/address.js";
 import { replaceWork } from "../saving/work.js";
-import { useLinked } from "../tokenizers/columns.js";
-import { adoptRecipes } from "../tokenizers/mine.js";
+import { useLinkedColumns } from "../tokenizers/columns.js";
+import { adoptRecipes } from "../tokenizers/user_tokenizers.js";
 import { decode, encode } from "./link.js";
 
 export async function openLink(/** @type {string} */ hash) {
@@ -16,14 +16,14 @@ export async function openLink(/** @type {string} */ hash) {
   /** @type {Map<string, string>} A recipe gets another name if the user has one of its own. */
   let given = new Map();
   await attempt(async () => {
-    given = await insist(() => adoptRecipes(recipes));
+    given = await retry(() => adoptRecipes(recipes));
   });
   const renamed = (/** @type {string} */ name) => given.get(name) ?? name;
   const { tokenizers, twoOf, templates, ...rest } = settings;
   const ownTemplates = Object.entries(templates).map(([name, source]) => [renamed(name), source]);
   const shown = { ...rest, twoOf: "", templates: Object.fromEntries(ownTemplates), present: false };
   replaceWork(text, shown, { cursor });
-  await useLinked(tokenizers.map(renamed), renamed(twoOf));
+  await useLinkedColumns(tokenizers.map(renamed), renamed(twoOf));
 }
 
 async function share() {
@@ -48,12 +48,12 @@ async function share() {
 }
 
 /** @param {string} what @param {() => Promise<unknown>} action */
-const sayingWhy = (what, action) =>
+const withReason = (what, action) =>
   attempt(async () => {
     try {
       await action();
     } catch (error) {
-      if (/** @type {Error} */ (error).message) throw error;
+      if (messageOf(error)) throw error;
       const why =
         error instanceof Offline
           ? "the server does not answer. Try again when it is back"
@@ -67,10 +67,10 @@ onAction({
     $("#share-warning").textContent = "";
     $("#share-link").hidden = true;
     $("#share", "dialog").showModal();
-    return sayingWhy("A link", share);
+    return withReason("A link", share);
   },
   export: ({ format }) =>
-    sayingWhy("The file", async () => {
+    withReason("The file", async () => {
       const { text } = await ask("export", { format, classes: $("#grid").className });
       save(`tokens.${format}`, text);
     }),

@@ -11,14 +11,14 @@ from explorer.loading import catalogue
 from explorer.server import user_recipes, user_tokenizers
 from explorer.server.routes import Receiver
 from explorer.server.uploads import Upload
-from explorer.server.visitors import Name, Named, Selection, Visitor
+from explorer.server.visitors import Name, Named, Selection, Visitor, description_of
 
 MEMBERS = TypeAdapter(dict[Name, Name])
 
 
-class Written(Selection):
+class NewRecipe(Selection):
     text: str
-    # For a recipe that states none.
+    # The name of a recipe that states none.
     name: Name = user_recipes.UNNAMED
 
 
@@ -58,11 +58,15 @@ def _column_name(visitor: Visitor, typed: str) -> str:
     return name if name in visitor.launched else visitor.spec(name).name
 
 
-def load(visitor: Visitor, request: Named) -> dict[str, str]:
-    name = _column_name(visitor, request.name)
-    user_tokenizers.reload(visitor, name)
-    visitor.loading(visitor.spec(name)).result()
-    return {"name": name}
+def start_loading(visitor: Visitor, request: Named) -> dict[str, str]:
+    def load() -> str:
+        name = _column_name(visitor, request.name)
+        user_tokenizers.reload(visitor, name)
+        description_of(visitor.spec(name))
+        return name
+
+    visitor.start("load", load, "Loading")
+    return {}
 
 
 def reload(visitor: Visitor, request: Named) -> dict[str, str]:
@@ -80,7 +84,7 @@ def delete_tokenizers(visitor: Visitor, request: Selection) -> dict[str, str]:
     return {}
 
 
-def add_recipe(visitor: Visitor, request: Written) -> dict[str, str]:
+def add_recipe(visitor: Visitor, request: NewRecipe) -> dict[str, str]:
     return {"name": user_recipes.add(visitor, request.text, request.name)}
 
 
@@ -105,7 +109,7 @@ def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
 
 
 def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
-    """The first file is the page's list of each tokenizer's name and member."""
+    """Restores saved tokenizers. The first upload maps each one's name to its member."""
     members = MEMBERS.validate_json(uploads[0].stream.read(policy.MB) if uploads else b"")
     user_tokenizers.restore_files(visitor, uploads[1:], members)
     return {}
@@ -114,7 +118,7 @@ def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
 CALLS = [
     sources,
     resolve,
-    load,
+    start_loading,
     reload,
     delete_tokenizer,
     delete_tokenizers,

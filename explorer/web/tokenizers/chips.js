@@ -16,18 +16,9 @@ function chip(/** @type {string} */ name, /** @type {number} */ column) {
     $("[data-do=pick]").focus();
   };
   // Not a <button>, which Firefox cannot drag.
-  const label = make(
-    "span",
-    {
-      role: "button",
-      tabindex: "0",
-      "data-do": "swap",
-      "data-name": name,
-      "aria-description": HOW,
-    },
-    dot(config.palette[column]),
-    name,
-  );
+  const asButton = { role: "button", tabindex: "0", "aria-description": HOW };
+  const swaps = { "data-do": "swap", "data-name": name };
+  const label = make("span", { ...asButton, ...swaps }, dot(config.palette[column]), name);
   const title = [config.catalogue[name], HOW].filter(Boolean).join("\n");
   const cross = button("×", remove, { class: "bare", "aria-label": `Remove ${name}` });
   return make("li", { draggable: "true", "data-column": name, title }, label, cross);

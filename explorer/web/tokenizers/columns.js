@@ -1,7 +1,7 @@
 // Which tokenizers are the columns, and in what order.
 
 import { button, notice } from "../core/dom.js";
-import { call, insist } from "../core/server.js";
+import { call, retry } from "../core/server.js";
 import { config, state, update, updateDiffering } from "../core/state.js";
 
 /** Columns that the page chose, and may therefore replace. */
@@ -14,7 +14,7 @@ function useDefaults() {
   update({ tokenizers: config.defaults });
 }
 
-/** Those of a first visit. */
+/** Shows the columns of a first visit. */
 export function useFirstColumns() {
   if (config.launched.length) update({ tokenizers: config.launched });
   else useDefaults();
@@ -57,7 +57,7 @@ export function addColumns(names, { after = "" } = {}) {
 /** @param {string} name @param {{after?: string}} [place] */
 export const addColumn = (name, place) => addColumns([name], place);
 
-/** The new one takes the old one's place, and leaves any place that it had. */
+/** Puts `fresh` in the place of `old`. If `fresh` is a column already, it moves. */
 export function replaceColumn(/** @type {string} */ old, /** @type {string} */ fresh) {
   if (old === fresh || !state.tokenizers.includes(old)) return addColumn(fresh);
   defaults.delete(old);
@@ -79,11 +79,11 @@ export function removeColumn(/** @type {string} */ name) {
 }
 
 /**
- * For names from a link. What needs a Hub repo outside the catalogue loads only after a click.
+ * Shows the columns that a link names. A Hub repo outside the catalogue loads only after a click.
  * @param {string[]} names
  * @param {string} [twoOf] the one that is to read two texts
  */
-export async function useLinked(names, twoOf) {
+export async function useLinkedColumns(names, twoOf) {
   const asked = [...new Set(names.map((name) => name.trim().slice(0, 300)).filter(Boolean))];
   const tokenizers = asked.slice(0, config.limits.columns);
   if (asked.length > tokenizers.length) {
@@ -92,7 +92,7 @@ export async function useLinked(names, twoOf) {
       `This link names more than ${tokenizers.length} tokenizers. The rest are left out.`,
     );
   }
-  const { sources, repos } = await insist(() => call("sources", { tokenizers }));
+  const { sources, repos } = await retry(() => call("sources", { tokenizers }));
   const waiting = tokenizers.filter(
     (name, index) => sources[index] === "hub" && !state.tokenizers.includes(name),
   );

@@ -36,7 +36,7 @@ function endOfMetadata(/** @type {DataView} */ view) {
 }
 
 /**
- * Reads no further than it must. Of a damaged file it gives the start, for the server to explain.
+ * A GGUF file's header, read without the weights. For a damaged file: its start, for the server to explain.
  * @param {ReadableStream<Uint8Array>} stream
  * @param {number} limit
  */

@@ -75,7 +75,7 @@ async function membersOf(/** @type {File} */ zip) {
   return members;
 }
 
-/** Its content, which must have the stated size and checksum. */
+/** A member's content as a stream, checked against the stated size and checksum. */
 function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
   if (member.locked || ![STORED, DEFLATED].includes(member.method)) {
     throw new Error(
@@ -112,7 +112,7 @@ function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
   });
 }
 
-/** @returns {Promise<import("./packs.js").Entry[]>} */
+/** @returns {Promise<import("./find_tokenizers.js").Entry[]>} */
 export async function entriesOfZip(/** @type {File} */ zip) {
   const members = await membersOf(zip).catch(() => Promise.reject(damaged(zip)));
   return members

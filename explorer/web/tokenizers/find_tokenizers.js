@@ -54,7 +54,7 @@ function pack(label, folder, entries, limits) {
   return { label, read };
 }
 
-/** A Response would replace the stream's error with its own. */
+/** A stream as a Blob. `Response.blob` would replace the stream's error with its own. */
 async function bytesOf(/** @type {ReadableStream<Uint8Array>} */ stream) {
   /** @type {any[]} */
   const chunks = [];
@@ -81,7 +81,7 @@ async function tokenizerFolders(/** @type {Entry[]} */ entries) {
       folders.set(folder, beside.filter(isNamed));
     }
   }
-  // With no telling name, the server goes by content.
+  // With no familiar file name, the server goes by content.
   for (const top of new Set(entries.map(({ path }) => path.split("/")[0]))) {
     if (![...folders.keys()].some((folder) => folder === top || isUnder(folder, top))) {
       folders.set(
@@ -93,7 +93,7 @@ async function tokenizerFolders(/** @type {Entry[]} */ entries) {
   return folders;
 }
 
-/** Its own name, or with its parent's where two would be alike. */
+/** A folder's name, with its parent's if two folders would have the same. */
 function labelOf(/** @type {string} */ folder, /** @type {string[]} */ all) {
   const isAlone = all.filter((other) => nameOf(other) === nameOf(folder)).length === 1;
   return isAlone ? nameOf(folder) : folder.split("/").slice(-2).join(" ");

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { openAsBlob, readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { packsOf } from "../../../explorer/web/tokenizers/packs.js";
+import { packsOf } from "../../../explorer/web/tokenizers/find_tokenizers.js";
 
 async function dropped(path, name = basename(path)) {
   if (statSync(path).isFile()) return [[name, new File([await openAsBlob(path)], basename(path))]];

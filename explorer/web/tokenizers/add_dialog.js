@@ -1,13 +1,14 @@
 // The "+ your own" dialog.
 
-import { $, attempt, notice, onAction } from "../core/dom.js";
+import { $, attempt, messageOf, notice, onAction } from "../core/dom.js";
 import { onDrop } from "../core/drops.js";
+import { runJob } from "../core/jobs.js";
 import { call, Offline } from "../core/server.js";
 import { config } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumns } from "./columns.js";
-import { addFiles, addRecipe, tokenizersChanged } from "./mine.js";
-import { packsOf } from "./packs.js";
+import { packsOf } from "./find_tokenizers.js";
+import { addFiles, addRecipe, tokenizersChanged } from "./user_tokenizers.js";
 
 function show(/** @type {string[]} */ names) {
   addColumns(names);
@@ -15,7 +16,7 @@ function show(/** @type {string[]} */ names) {
 }
 
 /** @returns {Promise<{names: string[], problems: string[]}>} */
-async function addPack(/** @type {import("./packs.js").Pack} */ pack) {
+async function addPack(/** @type {import("./find_tokenizers.js").Pack} */ pack) {
   const files = await pack.read();
   const [[path, file]] = files;
   if (files.size > 1 || !path.endsWith(".toml")) return addFiles(files);
@@ -23,7 +24,7 @@ async function addPack(/** @type {import("./packs.js").Pack} */ pack) {
   return { names: [await addRecipe(await file.text(), file.name)], problems: [] };
 }
 
-/** Each tokenizer among the files becomes a column, even if another fails. */
+/** Makes a column of each tokenizer among the files, even if another fails. */
 async function addDropped(/** @type {[string, File][]} */ dropped) {
   const { packs, problems } = await packsOf(dropped, config.limits);
   const names = [];
@@ -34,8 +35,7 @@ async function addDropped(/** @type {[string, File][]} */ dropped) {
       problems.push(...added.problems);
     } catch (error) {
       if (error instanceof Offline) throw error;
-      const { message } = /** @type {Error} */ (error);
-      problems.push(packs.length > 1 && pack.label ? `${pack.label}: ${message}` : message);
+      problems.push((packs.length > 1 && pack.label ? `${pack.label}: ` : "") + messageOf(error));
     }
   }
   if (!names.length) throw new Error(problems.join(" "));
@@ -58,7 +58,7 @@ function selectLine(/** @type {HTMLTextAreaElement} */ area, /** @type {number} 
   area.setSelectionRange(start, start + (lines[line - 1]?.length ?? 0));
 }
 
-export function connectOwn() {
+export function connectAddDialog() {
   const recipe = $("#recipe", "textarea");
   const showRecipe = (text = config.recipe) => {
     recipe.value = text;
@@ -72,7 +72,9 @@ export function connectOwn() {
   });
   onDrop({ tokenizer: addDropped });
   onSubmit("hub", async () => {
-    const { name } = await call("load", { name: $("#hub-name", "input").value });
+    const start = () => call("start_loading", { name: $("#hub-name", "input").value });
+    const name = await runJob("load", start, $("#hub-status"));
+    if (!name) return;
     tokenizersChanged();
     show([name]);
   });

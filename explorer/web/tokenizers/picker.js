@@ -1,11 +1,11 @@
-// The list of tokenizers, from which a column is added or swapped.
+// The picker: the list of tokenizers from which a column is added or swapped.
 
 import { $, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state, watch } from "../core/state.js";
 import { events } from "../explore/viewer.js";
 import { addColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
-import { forget, ownNames, tokenizersChanged } from "./mine.js";
+import { forget, ownNames, tokenizersChanged } from "./user_tokenizers.js";
 
 /** Names outside the catalogue that were used here, so that they can be picked again. */
 const others = new Set();
@@ -30,13 +30,8 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
     await attempt(() => (box.checked ? choose(name) : removeColumn(name)), $("#picker-status"));
     box.checked = state.tokenizers.includes(name);
   };
-  const label = make(
-    "label",
-    {},
-    box,
-    make("b", {}, name),
-    make("span", { class: "quiet" }, about),
-  );
+  const words = [make("b", {}, name), make("span", { class: "quiet" }, about)];
+  const label = make("label", {}, box, ...words);
   if (!ownNames().includes(name)) return make("li", {}, label);
   const erase = async () => {
     await forget(name);
@@ -44,12 +39,8 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
     showChoices();
   };
   const action = () => attempt(erase, $("#picker-status"));
-  return make(
-    "li",
-    {},
-    label,
-    button("Delete", action, { class: "link", "aria-label": `Delete ${name}` }),
-  );
+  const remove = button("Delete", action, { class: "link", "aria-label": `Delete ${name}` });
+  return make("li", {}, label, remove);
 }
 
 function showChoices() {
@@ -71,7 +62,7 @@ function showChoices() {
   $("#picker-list").replaceChildren(...(items.length ? items : [hint]));
 }
 
-/** A name that means nothing is refused here, where it costs no column. */
+/** Adds the typed name. An unknown one is refused here, before it takes a column. */
 async function chooseTyped() {
   const typed = $("#picker-search", "input").value.trim();
   const matches = [...$("#picker-list").querySelectorAll("input")].map((box) => box.value);
@@ -94,7 +85,8 @@ async function chooseTyped() {
     index ? " or " : " Did you mean ",
     offer,
   ]);
-  $("#picker-status").replaceChildren(problem, ...question, offers.length ? "?" : "");
+  const words = [problem, ...question, offers.length ? "?" : ""];
+  $("#picker-status").replaceChildren(make("span", { class: "problem" }, ...words));
 }
 
 function openPicker(replaced = "") {
@@ -108,7 +100,7 @@ function openPicker(replaced = "") {
   $("#picker", "dialog").showModal();
 }
 
-export function connectTokenizers() {
+export function connectPicker() {
   watch(["tokenizers"], () => {
     const isKnown = (/** @type {string} */ name) =>
       name in config.catalogue || ownNames().includes(name);

@@ -5,7 +5,7 @@ import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { useFirstColumns } from "../tokenizers/columns.js";
 import { changed, keep } from "./saving.js";
-import { held, offerEarlier, onHeldChange, onScreen, retire, show } from "./work.js";
+import { keepAsEarlier, offerEarlier, onScreen, onWorkChange, show, workspace } from "./work.js";
 
 /** @typedef {import("./work.js").Work} Work */
 
@@ -13,56 +13,56 @@ const LARGE_EDIT = 100_000;
 /** @type {WeakMap<object, string>} */
 const written = new WeakMap();
 
-/** Work that was put aside never changes, and may be megabytes. */
+/** `JSON.stringify` with a cache: work that was put aside never changes, and may be megabytes. */
 function asJson(/** @type {object | null} */ value) {
   if (value && !written.has(value)) written.set(value, JSON.stringify(value));
   return (value && written.get(value)) ?? "null";
 }
 
 function read() {
-  const view = { cursor: editor.caret(), precious: held.precious, launched: config.launched };
+  const view = { cursor: editor.caret(), isOwn: workspace.isOwn, launched: config.launched };
   return {
     text: editor.text(),
     settings: JSON.stringify(state),
     view: JSON.stringify(view),
-    aside: asJson(held.aside),
-    earlier: asJson(held.earlier),
+    aside: asJson(workspace.aside),
+    earlier: asJson(workspace.earlier),
   };
 }
 
 function restore(/** @type {Record<string, string>} */ parts) {
-  const { cursor, precious, launched } = JSON.parse(parts.view);
-  /** @type {(work: Work) => Work} */
-  const checked = (work) => {
+  const { launched, ...view } = JSON.parse(parts.view);
+  /** @type {(work: any) => Work} Version 1 stored `isOwn` as `precious`. */
+  const checked = ({ precious, ...work }) => {
     const settings = completed(work.settings);
     // A server that was started with other tokenizers shows those.
     if (String(launched) !== String(config.launched)) {
       const others = settings.tokenizers.filter((name) => !launched.includes(name));
       settings.tokenizers = [config.launched, others, config.defaults].find((n) => n.length) ?? [];
     }
-    return { ...work, settings };
+    return { isOwn: precious, ...work, settings };
   };
-  const typedMeanwhile = held.aside ?? onScreen();
+  const typedMeanwhile = workspace.aside ?? onScreen();
   const aside = JSON.parse(parts.aside);
-  held.aside = aside && checked(aside);
-  held.earlier = JSON.parse(parts.earlier).map(checked);
-  show(checked({ text: parts.text, cursor, precious, settings: JSON.parse(parts.settings) }));
-  retire(typedMeanwhile);
+  workspace.aside = aside && checked(aside);
+  workspace.earlier = JSON.parse(parts.earlier).map(checked);
+  show(checked({ ...view, text: parts.text, settings: JSON.parse(parts.settings) }));
+  keepAsEarlier(typedMeanwhile);
   offerEarlier();
 }
 
 function clear() {
-  held.aside = null;
-  held.earlier = [];
+  workspace.aside = null;
+  workspace.earlier = [];
   const settings = { ...structuredClone(DEFAULTS), tokenizers: state.tokenizers };
-  show({ text: config.examples[0].text, cursor: 0, settings, precious: false });
+  show({ text: config.examples[0].text, cursor: 0, settings, isOwn: false });
   useFirstColumns();
 }
 
-export function keepWork() {
+export function connectSavedWork() {
   keep({ read, restore, clear });
   watch(/** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)), changed);
-  onHeldChange(() => changed({ large: true }));
+  onWorkChange(() => changed({ large: true }));
   let size = 0;
   editor.onChange(({ edited }) => {
     if (!edited) return;
