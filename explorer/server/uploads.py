@@ -68,7 +68,8 @@ def _members(upload: Upload, limit: int, for_tokenizer: bool) -> Iterator[Upload
 
 def _write(path: Path, uploads: Iterable[Upload]) -> None:
     written = set()
-    with zipfile.ZipFile(path, "w") as archive:
+    # "r+" creates nothing, so a file that was deleted with its visitor stays deleted.
+    with path.open("r+b") as target, zipfile.ZipFile(target, "w") as archive:
         for upload in uploads:
             parts = PurePosixPath(without_surrogates(upload.name)[0].replace("\\", "/")).parts
             name = "/".join(part for part in parts if part.strip("./"))[-500:] or "unnamed"

@@ -14,17 +14,17 @@ from explorer.server.visitors import Visitor
 
 
 def add_files(visitor: Visitor, uploads: Sequence[Upload], name: str) -> str:
-    """The one tokenizer in these files, under this name or one like it."""
-    spec = Spec("upload", str(_stored(visitor, uploads)), free_name(visitor, name))
+    """Adds the one tokenizer in these files, and returns its name: `name`, if that is free."""
+    path = str(_stored(visitor, uploads))
     try:
-        add(visitor, spec)
+        with visitor.own_lock:
+            return add(visitor, Spec("upload", path, free_name(visitor, name))).name
     finally:
-        delete_if_unused(visitor, spec.location)
-    return spec.name
+        delete_if_unused(visitor, path)
 
 
 def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], list[str]]:
-    """Every tokenizer in these files that loads, and what is wrong with the others."""
+    """Adds each tokenizer in these files that loads. Also says what is wrong with the others."""
     path, limits = _stored(visitor, uploads), policy.current()
     added, problems = [], []
     try:
@@ -49,7 +49,7 @@ def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], l
 
 
 def restore_files(visitor: Visitor, uploads: Sequence[Upload], members: Mapping[str, str]) -> None:
-    """Files that loaded before. Each tokenizer loads again only when it is a column."""
+    """Restores saved tokenizers under their names. Each loads only when it is a column."""
     path = str(_stored(visitor, uploads))
     try:
         for name, member in members.items():
@@ -66,32 +66,34 @@ def _stored(visitor: Visitor, uploads: Sequence[Upload]) -> Path:
 
 
 def _label(uploads: Sequence[Upload], members: Sequence[str]) -> str:
-    """For files in no folder: the first one that holds a vocabulary."""
+    """A name for a tokenizer in no folder: that of its first vocabulary file."""
     given = [PurePosixPath(upload.name).name for upload in uploads if upload.name not in members]
     main = (name for name in given if not file_names.is_companion(name) and "merges" not in name)
     return next(main, given[0] if given else "")
 
 
 def add(visitor: Visitor, spec: Spec) -> Spec:
-    """Gives it its name only once it has loaded."""
+    """Loads a tokenizer, and defines its name only if that succeeds."""
     _require_room(visitor, spec.name)
     try:
         visitor.loading(spec).result()
+        define(visitor, spec)
     except ExplorerError:
         worker.stop(spec)
         raise
-    define(visitor, spec)
     return spec
 
 
 def define(visitor: Visitor, spec: Spec) -> None:
-    """What was built on an earlier one of its name is now built on this."""
+    """Makes `spec.name` mean this spec, also in the recipes that build on that name."""
     _require_room(visitor, spec.name)
     earlier = visitor.own.get(spec.name)
     if earlier:
         _substitute(visitor, lambda other: spec if other == earlier else other)
         delete_if_unused(visitor, earlier.location)
-    visitor.own[spec.name] = spec
+    with visitor.lock:
+        visitor.require_present()
+        visitor.own[spec.name] = spec
 
 
 def _require_room(visitor: Visitor, name: str) -> None:
@@ -101,7 +103,7 @@ def _require_room(visitor: Visitor, name: str) -> None:
 
 
 def chain(spec: Spec) -> Iterator[Spec]:
-    """It, then the visitor's own tokenizer that it builds on, and so on."""
+    """The spec, then its base, then that one's base, and so on."""
     yield spec
     if spec.base:
         yield from chain(spec.base)
@@ -139,12 +141,12 @@ def reload(visitor: Visitor, name: str) -> None:
     _substitute(visitor, renewed)
 
 
-def delete(visitor: Visitor, doomed: Sequence[str]) -> None:
+def delete(visitor: Visitor, unwanted: Sequence[str]) -> None:
     for name, spec in visitor.own.items():
-        bases = [base.name for base in chain(spec) if base.name in doomed]
-        if bases and name not in doomed:
+        bases = [base.name for base in chain(spec) if base.name in unwanted]
+        if bases and name not in unwanted:
             raise ExplorerError(f"{name} builds on {bases[0]}. Delete that recipe first.")
-    for name in doomed:
+    for name in unwanted:
         if (found := visitor.own.get(name)) and found.source == "upload":
             worker.stop(visitor.own.pop(name))
             visitor.recipes.pop(name, None)
@@ -158,7 +160,7 @@ def delete_if_unused(visitor: Visitor, location: str) -> None:
 
 
 def plain_name(wanted: str) -> str:
-    """One that cannot pass for a Hub repo, a catalogue entry or `transformers:NAME`."""
+    """A name that cannot be mistaken for a Hub repo, a catalogue entry or `transformers:NAME`."""
     name = " ".join(wanted.replace("/", " ").split()) or "my-tokenizer"
     # The catalogue takes any name that starts as an OpenAI model's does, so no suffix would do.
     return f"my {name}" if catalogue.find(name) or name.startswith(TRANSFORMERS) else name

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
@@ -15,7 +16,7 @@ from pydantic import BaseModel, Field
 
 from explorer import policy, worker
 from explorer.analysis.description import Description, describe
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, reporting_bugs
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec, through_transformers
 from explorer.server.jobs import Job
 from explorer.server.revisions import Outdated, Revision
@@ -36,8 +37,11 @@ class Named(Selection):
 
 
 class Visitor:
+    """One open page's state, which many threads use at once."""
+
     def __init__(self, launched: dict[str, Spec], folder: Path) -> None:
-        self.lock = threading.RLock()
+        # Every keystroke needs `lock`. A change to `own`, which may take seconds, holds `own_lock`.
+        self.lock, self.own_lock = threading.RLock(), threading.RLock()
         self.seen = time.monotonic()
         # When this changes, the page knows that the server has forgotten it.
         self.session = uuid.uuid4().hex
@@ -46,7 +50,7 @@ class Visitor:
         self.recipes: dict[str, str] = {}
         self.loads: LRUCache[Spec, Job[Description]] = LRUCache(policy.current().visitor_tokenizers)
         self.revision: Revision | None = None
-        # Zips of the files given to the Files and Train tabs, and all that is on disk.
+        # The zips given to the Files and Train tabs, and every file that this visitor has on disk.
         self.corpora: dict[str, Path] = {}
         self.stored: list[Path] = []
         self.jobs: dict[str, Job[Any]] = {}
@@ -69,7 +73,7 @@ class Visitor:
         return revision
 
     def start(self, purpose: str, work: Callable[[], Value], status: str = "") -> Job[Value]:
-        """A job in place of the earlier one for that purpose. Closing the page cancels it."""
+        """Starts a job, and cancels the last one for that purpose. Closing the page cancels it."""
         with self.lock:
             self.cancel(purpose)
             job = self.jobs[purpose] = Job(work, status)
@@ -82,12 +86,22 @@ class Visitor:
             job.cancel()
 
     def new_file(self) -> Path:
-        self.stored.append(self._folder / f"{uuid.uuid4().hex}.zip")
-        return self.stored[-1]
+        """An empty file, which is deleted when the visitor leaves."""
+        path = self._folder / f"{uuid.uuid4().hex}.zip"
+        with self.lock:
+            self.require_present()
+            path.touch()
+            self.stored.append(path)
+        return path
+
+    def require_present(self) -> None:
+        if self._has_left:
+            raise ExplorerError("The server has closed this page's session. Try again.")
 
     def delete(self, path: Path) -> None:
+        with self.lock:
+            self.stored = [other for other in self.stored if other != path]
         path.unlink(missing_ok=True)
-        self.stored = [other for other in self.stored if other != path]
 
     def held_bytes(self) -> int:
         revision, kept = self.revision, dict(self.kept)
@@ -106,7 +120,7 @@ class Visitor:
                 job.cancel()
             if self.revision:
                 self.revision.encodings.cancel()
-        for spec in self.own.values():
+        for spec in list(self.own.values()):
             worker.stop(spec)
         for path in self.stored:
             self.delete(path)
@@ -149,7 +163,7 @@ def _shared_description(spec: Spec) -> Description:
 
 
 class Visitors:
-    """All of them, within the policy's bounds. The page sends again what the server forgot."""
+    """Every visitor, within the policy's limits. A page sends again what the server forgot."""
 
     def __init__(self, launched: Sequence[Spec]) -> None:
         self.launched: dict[str, Spec] = {}
@@ -174,7 +188,7 @@ class Visitors:
         return visitor
 
     def spec(self, name: str) -> Spec:
-        """For a caller with no page, and so no tokenizers of its own."""
+        """A name's spec for the HTTP API, whose callers have no tokenizers of their own."""
         return _spec(name, self.launched)
 
     def forget(self, key: str) -> None:
@@ -184,20 +198,25 @@ class Visitors:
             visitor.leave()
 
     def require_room(self, size: int) -> None:
-        stored = sum(path.stat().st_size for path in Path(self._uploads.name).iterdir())
-        if stored + size > policy.current().stored_bytes:
+        for path in Path(self._uploads.name).iterdir():
+            with suppress(FileNotFoundError):  # Its visitor has just left.
+                size += path.stat().st_size
+        if size > policy.current().stored_bytes:
             raise ExplorerError("The server has no room for more uploads. Try again later.")
 
     def sweep(self) -> None:
+        """Forgets idle visitors, and drops the results of the least recent if memory is short."""
         limits, held = policy.current(), 0
         with self._lock:
             newest_first = list(reversed(self._all.items()))
         for key, visitor in newest_first:
-            if time.monotonic() - visitor.seen > limits.visitor_seconds:
-                self.forget(key)
-            elif held > limits.held_bytes:
-                visitor.drop_results()
-            held += visitor.held_bytes()
+            # A fault with one visitor is logged, and the sweep goes on.
+            with suppress(ExplorerError), reporting_bugs():
+                if time.monotonic() - visitor.seen > limits.visitor_seconds:
+                    self.forget(key)
+                elif held > limits.held_bytes:
+                    visitor.drop_results()
+                held += visitor.held_bytes()
 
     def _sweep_for_ever(self) -> None:
         while True:

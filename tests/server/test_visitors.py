@@ -1,11 +1,17 @@
 import io
+import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 import explorer
-from explorer import policy
+from explorer import errors, policy
+from explorer.loading.spec import Spec
+from explorer.server import user_tokenizers
 from explorer.server.uploads import Upload, store
 from explorer.server.visitors import Visitors
 from explorer.web.explore import view
@@ -43,3 +49,38 @@ def test_disk_and_memory_are_bounded(monkeypatch):
     assert [visitors[key].revision is None for key in "abc"] == [True, False, False]
     with pytest.raises(explorer.ExplorerError, match="no room"):
         visitors.require_room(1001)
+
+
+def test_visitors_come_and_go_while_others_upload(request):
+    visitors, folders = Visitors([]), set()
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1e-5)
+
+    def upload(turn):
+        visitors.require_room(1)
+        visitor = visitors[str(turn % 3)]
+        with suppress(explorer.ExplorerError):  # The visitor has left meanwhile.
+            path = store(visitor, [Upload("a", io.BytesIO(b"a"))], 100)
+            folders.add(path.parent)
+            user_tokenizers.define(visitor, Spec("upload", str(path), f"own {turn % 7}"))
+        if turn % 5 == 0:
+            visitors.forget(str(turn % 3))
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(upload, range(600)))
+    for key in "012":
+        visitors.forget(key)
+    [folder] = folders
+    assert list(folder.iterdir()) == []
+
+
+def test_a_fault_with_one_visitor_does_not_end_the_sweep(monkeypatch):
+    visitors, logged = Visitors([]), []
+    path = visitors["idle"].new_file()
+    monkeypatch.setattr(visitors["faulty"], "held_bytes", lambda: 1 / 0)
+    monkeypatch.setattr(errors.log, "error", lambda *words: logged.append(words))
+    visitors._all["idle"].seen -= policy.current().visitor_seconds + 1
+    visitors.sweep()
+    visitors.forget("faulty")
+    assert not path.exists()
+    assert logged[0][-1] == "ZeroDivisionError"

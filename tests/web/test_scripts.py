@@ -13,6 +13,7 @@ import gguf
 from playwright._impl._driver import compute_driver_executable
 
 from explorer import policy
+from explorer.web.core.calls import FILE_NAMES
 
 SCRIPTS = Path(__file__).parent / "scripts"
 HUGE = 200 * policy.MB
@@ -26,7 +27,8 @@ def node(script, *arguments):
 
 
 def sent(*drops, **limits):
-    asked = [asdict(policy.LOCAL) | limits, [list(map(str, drop)) for drop in drops]]
+    config = {"limits": asdict(policy.LOCAL) | limits, "fileNames": FILE_NAMES}
+    asked = [config, [list(map(str, drop)) for drop in drops]]
     return json.loads(node("find_tokenizers.mjs", json.dumps(asked)))
 
 

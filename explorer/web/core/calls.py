@@ -7,10 +7,17 @@ from typing import Any
 from explorer import policy
 from explorer.drawing.plots import PALETTE
 from explorer.errors import PACKAGE
-from explorer.loading import catalogue
+from explorer.loading import catalogue, file_names
 from explorer.server.visitors import Selection, Visitor
 
 EXAMPLES = PACKAGE / "data" / "examples.toml"
+# Patterns for a path, so that the page sends the files that loading would read.
+FILE_NAMES = {
+    "ignored": file_names.IGNORED.pattern,
+    "vocabulary": f"(^|/)({file_names.VOCABULARY.pattern})$",
+    "companion": f"(^|/)({file_names.COMPANION.pattern})$",
+    "template": f"/{file_names.TEMPLATE_FOLDER}/[^/]+$",
+}
 
 
 def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
@@ -21,6 +28,7 @@ def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
         "defaults": catalogue.DEFAULTS,
         "spares": catalogue.SPARES,
         "palette": PALETTE,
+        "fileNames": FILE_NAMES,
         "limits": asdict(policy.current()),
         **tomllib.loads(EXAMPLES.read_text("utf-8")),
     }

@@ -15,6 +15,7 @@ export const config = {
   spares: /** @type {string[]} */ ([]),
   palette: /** @type {string[]} */ ([]),
   limits: /** @type {Record<string, number>} */ ({}),
+  fileNames: /** @type {Record<string, string>} */ ({}),
   examples: /** @type {{name: string, text: string}[]} */ ([]),
   recipe: "",
 };

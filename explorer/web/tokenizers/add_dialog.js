@@ -26,7 +26,7 @@ async function addPack(/** @type {import("./find_tokenizers.js").Pack} */ pack) 
 
 /** Makes a column of each tokenizer among the files, even if another fails. */
 async function addDropped(/** @type {[string, File][]} */ dropped) {
-  const { packs, problems } = await packsOf(dropped, config.limits);
+  const { packs, problems } = await packsOf(dropped);
   const names = [];
   for (const pack of packs) {
     try {

@@ -1,7 +1,8 @@
 """The page's calls for choosing and adding tokenizers."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from pydantic import Field, TypeAdapter
 
@@ -13,6 +14,7 @@ from explorer.server.routes import Receiver
 from explorer.server.uploads import Upload
 from explorer.server.visitors import Name, Named, Selection, Visitor, description_of
 
+Function = TypeVar("Function", bound=Callable[..., object])
 MEMBERS = TypeAdapter(dict[Name, Name])
 
 
@@ -24,6 +26,17 @@ class NewRecipe(Selection):
 
 class Recipes(Selection):
     recipes: list[tuple[Name, str]] = Field(max_length=policy.current().visitor_tokenizers)
+
+
+def _exclusive(function: Function) -> Function:
+    """For a call that changes `visitor.own`: two at once could pick one name."""
+
+    @wraps(function)
+    def locked(visitor: Visitor, given: object) -> object:
+        with visitor.own_lock:
+            return function(visitor, given)
+
+    return cast(Function, locked)
 
 
 def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
@@ -101,6 +114,7 @@ def recipe(visitor: Visitor, request: Named) -> dict[str, str]:
     return {"text": user_recipes.to_edit(visitor, request.name)}
 
 
+@_exclusive
 def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
     added, problems = user_tokenizers.add_each(visitor, uploads)
     if not added:
@@ -108,6 +122,7 @@ def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
     return {"members": [(spec.name, spec.member) for spec in added], "problems": problems}
 
 
+@_exclusive
 def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     """Restores saved tokenizers. The first upload maps each one's name to its member."""
     members = MEMBERS.validate_json(uploads[0].stream.read(policy.MB) if uploads else b"")
@@ -115,18 +130,8 @@ def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     return {}
 
 
-CALLS = [
-    sources,
-    resolve,
-    start_loading,
-    reload,
-    delete_tokenizer,
-    delete_tokenizers,
-    add_recipe,
-    restore_recipes,
-    adopt_recipes,
-    recipe,
-]
+CHANGES = (reload, delete_tokenizer, delete_tokenizers, add_recipe, restore_recipes, adopt_recipes)
+CALLS = [sources, resolve, start_loading, recipe, *map(_exclusive, CHANGES)]
 RECEIVERS = {
     "tokenizer": Receiver(receive, lambda: policy.current().tokenizer_bytes),
     "kept_tokenizer": Receiver(receive_kept, lambda: policy.current().tokenizer_bytes + policy.MB),

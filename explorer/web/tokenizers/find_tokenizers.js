@@ -1,21 +1,26 @@
 // Picks the tokenizers' files out of what was dropped, one pack a folder. Weights are never read.
 
+import { config } from "../core/state.js";
 import { ggufHeader } from "./gguf.js";
 import { entriesOfZip, isZip } from "./zip.js";
 
 /** @typedef {{path: string, size: number, stream: () => ReadableStream<Uint8Array>}} Entry */
 /** @typedef {{label: string, read: () => Promise<Map<string, File>>}} Pack */
 
-const HIDDEN = /(^|\/)(\.[^/.]|__MACOSX\/)/;
-const WEIGHTS = /\.(safetensors|bin|pt|pth|ckpt|onnx|onnx_data|h5|msgpack|ot|npy|npz|tflite)$/i;
 const GGUF = /\.gguf$/i;
-// Only the first file of a split model has the tokenizer.
-const LATER_SHARD = /-(?!00001)\d{5}-of-\d{5}\.gguf$/i;
-const VOCABULARY =
-  /^(tokenizer|tekken[^/]*|[^/]*vocab[^/]*)\.json$|vocab[^/]*\.txt$|\.(model(\.v\w+)?|spm|tiktoken|gguf)$/i;
-const COMPANION =
-  /^((generation_)?config|special_tokens_map|added_tokens|chat_template|encoder|[^/]*tokenizer[^/]*)\.json$|merges[^/]*\.txt$|^dict\.txt$|\.(bpe|codes|jinja)$/i;
-const TEMPLATES = /\/(additional_)?chat_templates$/;
+
+/** Tests a path by one of the patterns of loading/file_names.py, which the server has sent. */
+const named =
+  (/** @type {string} */ kind) =>
+  (/** @type {{path: string}} */ { path }) =>
+    new RegExp(config.fileNames[kind], "i").test(path);
+const [isIgnored, isVocabulary, isCompanion, isTemplate] = [
+  "ignored",
+  "vocabulary",
+  "companion",
+  "template",
+].map(named);
+const isTokenizerFile = (/** @type {Entry} */ entry) => isVocabulary(entry) || isCompanion(entry);
 
 const nameOf = (/** @type {string} */ path) => path.slice(path.lastIndexOf("/") + 1);
 const folderOf = (/** @type {string} */ path) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
@@ -27,8 +32,9 @@ async function isRecipe(/** @type {Entry} */ { path, size, stream }) {
   return /^base\s*=\s*["']/m.test(await new Response(stream()).text());
 }
 
-/** @param {string} label @param {string} folder @param {Entry[]} entries @param {Record<string, number>} limits @returns {Pack} */
-function pack(label, folder, entries, limits) {
+/** @param {string} label @param {string} folder @param {Entry[]} entries @returns {Pack} */
+function pack(label, folder, entries) {
+  const { limits } = config;
   const read = async () => {
     const limit = limits.tokenizer_bytes;
     const whole = entries.filter(({ path }) => !GGUF.test(path));
@@ -66,28 +72,21 @@ async function bytesOf(/** @type {ReadableStream<Uint8Array>} */ stream) {
 async function tokenizerFolders(/** @type {Entry[]} */ entries) {
   /** @type {Map<string, Entry[]>} */
   const folders = new Map();
+  const within = (/** @type {string} */ top) => entries.filter(({ path }) => isUnder(path, top));
   for (const entry of entries) {
     const folder = folderOf(entry.path);
     // A recipe's base may have any name, and be in a folder beside it.
-    if (await isRecipe(entry))
-      folders.set(
-        folder,
-        entries.filter(({ path }) => isUnder(path, folder)),
-      );
-    else if (VOCABULARY.test(nameOf(entry.path)) && !folders.has(folder)) {
-      const beside = entries.filter(({ path }) => folderOf(path).replace(TEMPLATES, "") === folder);
-      const isNamed = (/** @type {Entry} */ { path }) =>
-        VOCABULARY.test(nameOf(path)) || COMPANION.test(nameOf(path));
-      folders.set(folder, beside.filter(isNamed));
+    if (await isRecipe(entry)) folders.set(folder, within(folder));
+    else if (isVocabulary(entry) && !folders.has(folder)) {
+      const home = (/** @type {Entry} */ file) =>
+        folderOf(isTemplate(file) ? folderOf(file.path) : file.path);
+      folders.set(folder, entries.filter((file) => home(file) === folder).filter(isTokenizerFile));
     }
   }
   // With no familiar file name, the server goes by content.
   for (const top of new Set(entries.map(({ path }) => path.split("/")[0]))) {
     if (![...folders.keys()].some((folder) => folder === top || isUnder(folder, top))) {
-      folders.set(
-        top,
-        entries.filter(({ path }) => isUnder(path, top)),
-      );
+      folders.set(top, within(top));
     }
   }
   return folders;
@@ -111,7 +110,7 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
   for (const [path, file] of dropped) {
     const entry = { path, size: file.size, stream: () => file.stream() };
     if (path.includes("/")) inFolders.push(entry);
-    else if (!WEIGHTS.test(path) && (await isZip(file))) {
+    else if (!isIgnored(entry) && (await isZip(file))) {
       const name = zips.has(path) ? `${path} (${zips.size + 1})` : path;
       zips.add(name);
       try {
@@ -129,32 +128,26 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
   return { inFolders, loose, problems };
 }
 
-/**
- * @param {[string, File][]} dropped
- * @param {Record<string, number>} limits
- * @returns {Promise<{packs: Pack[], problems: string[]}>}
- */
-export async function packsOf(dropped, limits) {
+/** @param {[string, File][]} dropped @returns {Promise<{packs: Pack[], problems: string[]}>} */
+export async function packsOf(dropped) {
+  const { limits } = config;
   const { inFolders, loose, problems } = await entriesOf(dropped);
+  // The folder that was dropped may itself be hidden.
   const isWanted = (/** @type {Entry} */ { path }) =>
-    !HIDDEN.test(path.slice(path.indexOf("/") + 1)) &&
-    !WEIGHTS.test(path) &&
-    !LATER_SHARD.test(path);
+    !isIgnored({ path: path.slice(path.indexOf("/") + 1) });
   const found = await tokenizerFolders(inFolders.filter(isWanted));
   const all = [...found.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
   // As on the command line, a folder means its own tokenizer, and not the copies below it.
   const folders = all.filter((folder) => !all.some((other) => isUnder(folder, other)));
   const packs = folders.map((folder) =>
-    pack(labelOf(folder, folders), folder, found.get(folder) ?? [], limits),
+    pack(labelOf(folder, folders), folder, found.get(folder) ?? []),
   );
   for (const group of loose.map((files) => files.filter(isWanted))) {
     // All of a checkpoint's files may have been selected.
     const isCheckpoint = group.some(({ path }) => /^(tokenizer_)?config\.json$/.test(path));
-    const named = group.filter(
-      ({ path }) => VOCABULARY.test(path) || COMPANION.test(path) || path.endsWith(".toml"),
-    );
-    const files = isCheckpoint && named.some(({ path }) => VOCABULARY.test(path)) ? named : group;
-    if (files.length) packs.push(pack("", "", files, limits));
+    const needed = group.filter((file) => isTokenizerFile(file) || file.path.endsWith(".toml"));
+    const files = isCheckpoint && needed.some(isVocabulary) ? needed : group;
+    if (files.length) packs.push(pack("", "", files));
   }
   const surplus = packs.splice(limits.columns).map(({ label }) => label || "a file");
   if (surplus.length)

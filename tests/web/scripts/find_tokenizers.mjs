@@ -3,7 +3,11 @@
 import { createHash } from "node:crypto";
 import { openAsBlob, readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { packsOf } from "../../../explorer/web/tokenizers/find_tokenizers.js";
+
+// These modules listen to the document when they load.
+globalThis.document = new EventTarget();
+const { config } = await import("../../../explorer/web/core/state.js");
+const { packsOf } = await import("../../../explorer/web/tokenizers/find_tokenizers.js");
 
 async function dropped(path, name = basename(path)) {
   if (statSync(path).isFile()) return [[name, new File([await openAsBlob(path)], basename(path))]];
@@ -13,7 +17,7 @@ async function dropped(path, name = basename(path)) {
 
 async function sent(paths) {
   const files = (await Promise.all(paths.map((path) => dropped(path)))).flat();
-  const { packs, problems } = await packsOf(files, limits);
+  const { packs, problems } = await packsOf(files);
   const uploads = [];
   for (const pack of packs) {
     try {
@@ -29,5 +33,6 @@ async function sent(paths) {
   return { uploads, problems };
 }
 
-const [limits, drops] = JSON.parse(process.argv[2]);
+const [settings, drops] = JSON.parse(process.argv[2]);
+Object.assign(config, settings);
 console.log(JSON.stringify(await Promise.all(drops.map(sent))));
