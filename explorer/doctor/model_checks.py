@@ -57,7 +57,7 @@ def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 def stack_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
     """transformers gives the same ids as the file's own library on the texts tried."""
-    if tokenizer.facts.library == "transformers":
+    if tokenizer.facts.by_transformers:
         raise NotApplicable("transformers loaded it. Check the vocabulary's file to compare them.")
     if tokenizer.facts.transformers_class is None:
         raise NotApplicable("It has no config that would make transformers rebuild it.")

@@ -30,22 +30,21 @@ def round_trip_cause(
         return "info", "By design, a space is put before the text.", "Strip it after decoding."
     if _decoder_is_wrong(tokenizer, result):
         return "error", "The decoder turns the tokens into other text than they spell.", FIX_DECODER
-    normalizes = facts.library == "sentencepiece" or bool(facts.stored.get("normalizer"))
     lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
-    if normalizes and lowers:
+    if facts.normalizes and lowers:
         return "info", "By design, the normalizer lower-cases it, and may strip accents.", KEEP
     # A mark that is composed with its letter lies in no token, but is not lost.
-    if normalizes and unicodedata.normalize("NFC", source.decode()) == decoded.decode():
+    if facts.normalizes and unicodedata.normalize("NFC", source.decode()) == decoded.decode():
         return "info", "By design, the normalizer changes its Unicode form.", KEEP
     if result.dropped_bytes or result.kind_counts[Kind.UNKNOWN]:
         return "warning", "Part of it was dropped or is unknown.", KEEP
     if _bare(source.decode()) == _bare(decoded.decode()):
         if facts.model == "WordPiece":
             return "info", "By design, spaces are not kept, and the decoder guesses them.", KEEP
-        if normalizes:
+        if facts.normalizes:
             return "info", "By design, the normalizer changes its spacing or Unicode form.", KEEP
         return "warning", "Its spacing, case or accents are changed.", KEEP
-    if normalizes:
+    if facts.normalizes:
         return "warning", "The normalizer replaces or removes some of its characters.", KEEP
     fix = "Look for two tokens on one id, and for a decoder that does not undo the encoder."
     return "error", "The ids stand for other text.", fix

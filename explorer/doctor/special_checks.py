@@ -170,7 +170,7 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
         for role, name in facts.roles.items()
         if tokenizer.role_id(role) is None
     ]
-    config, special_map = (facts.stored.get(key, {}) for key in ("config_roles", "map_roles"))
+    config, special_map = facts.stored.get("config_roles", {}), facts.stored.get("map_roles", {})
     problems += [
         (config[role], f"the {role} token is {config[role]} in tokenizer_config.json, but "
          f"{special_map[role]} in special_tokens_map.json")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
@@ -22,8 +23,6 @@ from explorer.wording import listed
 
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
 THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
-# What can only be meant as one token. [INST] and <think> are plain text in some sound models.
-MARKER = re.compile(r"<[|｜][^<>\s]{1,60}[|｜]>|<(?:start|end)_of_\w+>|</?s>|<[be]os>")
 
 
 def _format(tokenizer: Tokenizer, tools: bool = False) -> ChatFormat:
@@ -137,7 +136,7 @@ def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
     marker = chat.rendering.text[reply.closing : reply.end]
     if not (stops and marker):
         raise NotApplicable("No file names a stop token." if marker else "No marker ends a reply.")
-    if MARKER.fullmatch(marker) and _id_of(tokenizer, marker) is None:
+    if special_names.CERTAIN.fullmatch(marker) and _id_of(tokenizer, marker) is None:
         raise NotApplicable("The marker that ends a reply is not a token.")
     tokens = chat.format_.tokens(chat.rendering)
     span = chat.in_bytes([Span(reply.closing, reply.end, "")])[0]
@@ -166,7 +165,7 @@ def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
     # A template that knows no tools may still make up a marker from the role's name.
     probes = [probe for probe in PROBES.values() if not probe.tools or _knows_tools(tokenizer)]
     for chat in _render_each(tokenizer, ONE_REPLY, *probes):
-        written = dict.fromkeys(MARKER.findall(chat.rendering.text))
+        written = dict.fromkeys(special_names.CERTAIN.findall(chat.rendering.text))
         if missing := [marker for marker in written if _id_of(tokenizer, marker) is None]:
             pieces = len(tokenizer.tokenize(missing[0], "parse"))
             message = (

@@ -11,6 +11,7 @@ from explorer import align, invisible
 from explorer.analysis.heal import heal_tokens
 from explorer.doctor.round_trip import round_trip_cause
 from explorer.doctor.vocabulary_checks import vocabulary_of
+from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import Finding, NotApplicable, Severity, by_code
@@ -20,10 +21,7 @@ from explorer.tokens import CODE, Ints, Kind, Tokenization, character_start, rea
 from explorer.wording import listed, plural
 
 MOST_PLACES = 200
-MARKER = re.compile(
-    r"<(?:\||｜)[^\s<>|]{1,60}?(?:\||｜)>|</?s>|\[(?:/?INST|CLS|SEP|MASK|PAD|UNK)\]"
-    r"|<(?:pad|unk|mask|bos|eos|fim[_-]\w+|(?:start|end)_of_turn|[A-Z]+_[A-Z_]+)>".encode()
-)
+MARKER = re.compile(special_names.LIKELY.pattern.encode())
 # CRLF is an ordinary line end, and joiners belong inside emoji and many scripts.
 SUSPECT = regex.compile(
     rf"(?={invisible.INVISIBLE.pattern})(?!\r\n)(?!(?<=[^\0-\x7f])[\u200c\u200d\ufe0f])(?s:.)"
@@ -125,7 +123,7 @@ def double_bos(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     """The text starts with at most one BOS token."""
     ids, end = result.ids[:2].tolist(), int(result.ends[:2].max(initial=0))
     inserted = bool(ids) and result.ends[0] == 0 and result.kind_codes[0] == CODE[Kind.SPECIAL]
-    if inserted and tokenizer.facts.library == "tokenizers" and tokenizer.facts.wrapping is None:
+    if inserted and tokenizer.facts.wrapping is None and not tokenizer.facts.roles_imply_wrapping:
         return  # Only our switch adds this one. With no post-processor, the library never does.
     if (
         len(ids) == 2

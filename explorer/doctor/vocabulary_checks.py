@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -144,7 +144,9 @@ def missing_unk(tokenizer: Tokenizer) -> Iterator[Finding]:
     )
 
 
-def _stored(tokenizer: Tokenizer, setting: str) -> Any:
+def _stored(
+    tokenizer: Tokenizer, setting: Literal["decoder", "truncation", "padding", "dropout"]
+) -> Any:
     if setting not in tokenizer.facts.stored:
         raise NotApplicable(f"Only a tokenizer.json stores its {setting}.")
     return tokenizer.facts.stored[setting]

@@ -24,7 +24,7 @@ def competing_texts(pair: Pair) -> list[str]:
     if not (comparable and pair.changes and pair.old.vocabulary):
         return []
     kept = pair.changes.kept
-    old, theirs = pair.each(Side.preferences)
+    old, theirs = pair.each(Side.priorities)
     new = {id_: theirs[kept[id_]] for id_ in old if kept.get(id_) in theirs}
     order = sorted(new, key=lambda id_: (-old[id_], -new[id_]))
     by_score = pair.old.facts.model == "Unigram"

@@ -6,7 +6,6 @@ from contextvars import copy_context
 from typing import Any, NamedTuple, Self, TypeVar
 
 from explorer.analysis.description import Description, describe
-from explorer.engines.preferences import preferences
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
@@ -59,8 +58,8 @@ class Side:
         text: str | None = self.run(_decode, ids)
         return text
 
-    def preferences(self) -> dict[int, float]:
-        found: dict[int, float] = self.run(_preferences)
+    def priorities(self) -> dict[int, float]:
+        found: dict[int, float] = self.run(_priorities)
         return found
 
     def marked(self) -> dict[str, int]:
@@ -87,5 +86,5 @@ def _decode(tokenizer: Tokenizer, ids: Ints) -> str | None:
         return None
 
 
-def _preferences(tokenizer: Tokenizer) -> dict[int, float]:
-    return preferences(tokenizer.engine)
+def _priorities(tokenizer: Tokenizer) -> dict[int, float]:
+    return tokenizer.engine.priorities()

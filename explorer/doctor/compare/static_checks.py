@@ -138,14 +138,12 @@ class Wrapping(NamedTuple):
 
 
 def _wrapping(tokenizer: Tokenizer) -> Wrapping:
-    facts = tokenizer.facts
     if tokenizer.vocabulary is None:
         plain, wrapped = (tokenizer.tokenize("a", bos_eos=on).ids.tolist() for on in (False, True))
         at = wrapped.index(plain[0]) if plain and plain[0] in wrapped else 0
         return Wrapping([wrapped[:at], wrapped[at + len(plain) :]], stated=True)
-    if facts.wrapping is None and facts.library == "tokenizers":
-        return Wrapping([[], []], stated=True)
-    return Wrapping([list(ids) for ids in tokenizer.wrapping()], facts.wrapping is not None)
+    stated = tokenizer.facts.stated_wrapping
+    return Wrapping([list(ids) for ids in stated or tokenizer.wrapping()], stated is not None)
 
 
 def _added(side: Side, around: Sequence[Sequence[int]]) -> str:
