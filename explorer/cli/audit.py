@@ -1,4 +1,4 @@
-"""The command that checks a data set before fine-tuning."""
+"""The `audit` command: checks a data set before fine-tuning."""
 
 import json
 from argparse import Namespace
@@ -60,7 +60,7 @@ def _print_report(frame: "pd.DataFrame") -> None:
         say(line)
     for problem in summary["problems"]:
         places = [f"{place['file']}:{place['row']}" for place in problem["examples"]]
-        more = " and more" * (problem["records"] > len(places))
+        more = " and more" if problem["records"] > len(places) else ""
         say()
         say(f"{problem['severity']} {problem['code']}, in {plural(problem['records'], 'record')}")
         say(f"  {problem['meaning']}")
@@ -69,19 +69,19 @@ def _print_report(frame: "pd.DataFrame") -> None:
 
 
 def _print_json(tokenizer: str, frame: "pd.DataFrame") -> None:
-    """The records go out some at a time, since there may be millions."""
+    """Print the report as JSON, a batch of records at a time, since there may be millions."""
     head = json.dumps({"tokenizer": tokenizer, **frame.attrs}, indent=1)
     print(head.removesuffix("\n}") + ',\n "records": [')
     for start in range(0, len(frame), JSON_RECORDS_AT_ONCE):
         lines = frame[start : start + JSON_RECORDS_AT_ONCE].to_json(orient="records", lines=True)
-        print(",\n" * (start > 0) + ",\n".join(lines.splitlines()), end="")
+        print((",\n" if start else "") + ",\n".join(lines.splitlines()), end="")
     print("\n ]\n}")
 
 
 def add_to(commands: Commands) -> None:
     example = "-t ./model train.jsonl --max-length 2048"
     flags = commands.add("audit", audit, example, "names records cores")
-    flags.add_argument("--max-length", type=int, metavar="N", help="where the trainer cuts")
+    flags.add_argument("--max-length", type=int, metavar="N", help="where the trainer truncates")
     flags.add_argument("--template", help="a chat template's file or name, in place of its own")
     flags.add_argument("--plot", metavar="FILE.html", help="write the histogram to an offline file")
     flags.add_argument("--json", action="store_true", help="print JSON, with every record")

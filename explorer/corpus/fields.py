@@ -1,4 +1,4 @@
-"""The texts that a field names in a record.
+"""Looks up a dotted field name in a record, and gives the texts there.
 
 In {"turns": [{"said": "a"}, {"said": "b"}]}, `turns.said` is "a" and "b", and `turns.0.said` "a".
 """
@@ -9,16 +9,16 @@ from typing import Any
 
 
 class NotText(Exception):
-    pass
+    """The field holds a value that is not a string."""
 
 
-def plain(field: str) -> str:
-    """`turns[].said`, `turns[*].said` and `turns[0].said`, as other tools write them."""
+def normalized(field: str) -> str:
+    """The dotted form of a field name written as `turns[].said`, `turns[*].said` or `turns[0]`."""
     return re.sub(r"\[(\d+)\]", r".\1", re.sub(r"\[\*?\]|\.\*", "", field)).lstrip(".")
 
 
 def key_among(keys: Collection[str], field: str) -> tuple[str, str] | None:
-    """The key that the field starts with, and the rest of it. A key may hold dots itself."""
+    """The key that a field name starts with, and the rest of the name. A key may hold dots."""
     if field in keys:
         return field, ""
     first, _, rest = field.partition(".")
@@ -32,7 +32,7 @@ def key_among(keys: Collection[str], field: str) -> tuple[str, str] | None:
 
 
 def texts(value: Any, field: str) -> list[str] | None:
-    """None if the record has no such field, or null there."""
+    """The texts at a field of a record. None if the field is absent or null."""
     if isinstance(value, list):
         first, _, rest = field.partition(".")
         if first.isdecimal():
@@ -50,18 +50,18 @@ def texts(value: Any, field: str) -> list[str] | None:
     return None
 
 
-def choices(record: Any) -> list[str]:
+def text_fields(record: Any) -> list[str]:
     """The fields that hold text in this record, or else its keys."""
-    found = list(dict.fromkeys(_leading_to_text(record, "", depth=5)))
+    found = list(dict.fromkeys(_paths_to_text(record, "", depth=5)))
     return found or (list(map(str, record)) if isinstance(record, dict) else [])
 
 
-def _leading_to_text(value: Any, field: str, depth: int) -> Iterator[str]:
+def _paths_to_text(value: Any, field: str, depth: int) -> Iterator[str]:
     if isinstance(value, str) and field:
         yield field
     elif isinstance(value, list) and depth:
         for item in value[:20]:
-            yield from _leading_to_text(item, field, depth - 1)
+            yield from _paths_to_text(item, field, depth - 1)
     elif isinstance(value, dict) and depth:
         for key, item in value.items():
-            yield from _leading_to_text(item, f"{field}.{key}" if field else str(key), depth - 1)
+            yield from _paths_to_text(item, f"{field}.{key}" if field else str(key), depth - 1)

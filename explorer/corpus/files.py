@@ -1,4 +1,4 @@
-"""Finds the files to count, in folders and zips, as git would see them."""
+"""Lists the files in the paths that a user gives: folders and zips, less what git ignores."""
 
 import os
 import stat
@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from explorer.corpus.gitignore import Ignores
+from explorer.corpus.gitignore import GitIgnores
 from explorer.errors import ExplorerError, explained
 from explorer.loading.build import as_list
 from explorer.tokens import without_surrogates
@@ -24,13 +24,15 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class File(NamedTuple):
+    """A file on disk or in a zip, not yet opened."""
+
     name: str
     size: int
     open: Callable[[], IO[bytes]]
 
 
 class Filter:
-    """The user's patterns, in git's syntax."""
+    """The user's --include and --exclude patterns, in .gitignore syntax."""
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
         with explained("A pattern is not valid", "Write it as in .gitignore, such as *.py."):
@@ -75,15 +77,15 @@ def samples() -> list[File]:
 def in_zip(
     path: Path, rules: Filter, left_out: Callable[[str], object] = lambda name: None
 ) -> Iterator[File]:
-    """`left_out` is told each name that a .gitignore in the zip excludes."""
-    ignores = Ignores()
+    """The files of a zip. `left_out` is called with each name that its .gitignore excludes."""
+    ignores = GitIgnores()
     with explained(f"{path.name} is damaged", "Pack it again."):
         archive = zipfile.ZipFile(path)
         members = {m.filename: m for m in archive.infolist() if not m.is_dir()}
         for name, member in members.items():
             if f"/{name}".endswith("/.gitignore"):
                 with archive.open(member) as file:
-                    ignores.learn(name.removesuffix(".gitignore"), file.read(100_000))
+                    ignores.add(name.removesuffix(".gitignore"), file.read(100_000))
     for name in sorted(members):
         if rules.unwanted(name):
             continue
@@ -105,7 +107,7 @@ def _in_reading_order(name: str) -> tuple[list[str], str]:
 
 
 def _listed_by_git(top: Path) -> list[str] | None:
-    """None outside a repository, and for an ignored folder that the user asked for by name."""
+    """The files that git lists in a folder. None outside a repository, or if it is ignored."""
     listed = _git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listed is None or (not listed and _git(top, "check-ignore", "-q", ".") is not None):
         return None
@@ -125,14 +127,14 @@ def _listed_by_git(top: Path) -> list[str] | None:
 
 
 def _git(folder: Path, *arguments: str) -> bytes | None:
-    """Its output, if it succeeds."""
+    """The output of a git command, or None if the command fails."""
     # In a hook, these name the hook's own repository, whichever folder is asked about.
-    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    hook_variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.run(
             # A repository's own settings could name a program to run as its fsmonitor.
             ["git", "-C", os.fspath(folder), "-c", "core.fsmonitor=", *arguments],
-            env={name: value for name, value in os.environ.items() if name not in elsewhere},
+            env={name: value for name, value in os.environ.items() if name not in hook_variables},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=GIT_SECONDS,
@@ -142,14 +144,14 @@ def _git(folder: Path, *arguments: str) -> bytes | None:
 
 
 def _walked(top: Path, rules: Filter) -> Iterator[str]:
-    ignores = Ignores()
-    prefix = _learn_from_parents(top.resolve(), ignores)
+    ignores = GitIgnores()
+    prefix = _add_parent_rules(top.resolve(), ignores)
     refused: list[OSError] = []
     for folder, folders, names in os.walk(top, onerror=refused.append):
         here = "".join(f"{part}/" for part in Path(folder).relative_to(top).parts)
         if Path(folder, ".gitignore").is_file():
             with suppress(OSError):
-                ignores.learn(prefix + here, Path(folder, ".gitignore").read_bytes())
+                ignores.add(prefix + here, Path(folder, ".gitignore").read_bytes())
 
         def wanted(name: str, here: str = here) -> bool:
             return not (ignores.ignored(prefix + here + name) or rules.unwanted(here + name))
@@ -161,19 +163,19 @@ def _walked(top: Path, rules: Filter) -> Iterator[str]:
     yield from (Path(error.filename).relative_to(top).as_posix() for error in refused)
 
 
-def _learn_from_parents(top: Path, ignores: Ignores) -> str:
-    """Read the .gitignore files above a folder in its repository. Returns its path in there."""
+def _add_parent_rules(top: Path, ignores: GitIgnores) -> str:
+    """Add the .gitignore files above a folder. Returns the folder's path in its repository."""
     root = next((folder for folder in (top, *top.parents) if (folder / ".git").exists()), top)
-    above, prefix, learned = Ignores(), "", []
+    above, prefix, found = GitIgnores(), "", []
     for part in top.relative_to(root).parts:
         with suppress(OSError):
-            learned.append((prefix, (root / prefix / ".gitignore").read_bytes()))
-            above.learn(*learned[-1])
+            found.append((prefix, (root / prefix / ".gitignore").read_bytes()))
+            above.add(*found[-1])
         prefix += part + "/"
     if above.ignored(prefix):
         return ""  # The user asked for an ignored folder by name.
-    for folder, gitignore in learned:
-        ignores.learn(folder, gitignore)
+    for folder, gitignore in found:
+        ignores.add(folder, gitignore)
     return prefix
 
 

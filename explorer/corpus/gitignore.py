@@ -13,25 +13,25 @@ class Rule(NamedTuple):
     folders_only: bool
 
 
-class Ignores:
-    """The .gitignore files met so far. The path of a folder ends in a slash, or is empty."""
+class GitIgnores:
+    """The rules of the .gitignore files added so far. A folder's path ends in "/", or is empty."""
 
     def __init__(self) -> None:
         self._rules: dict[str, list[Rule]] = {}
 
-    def learn(self, folder: str, gitignore: bytes) -> None:
+    def add(self, folder: str, gitignore: bytes) -> None:
         rules = self._rules[folder] = []
         for line in gitignore.decode("utf-8-sig", "replace").splitlines():
-            with suppress(ValueError):  # git passes over a bad line too.
+            with suppress(ValueError):  # git skips a bad line too.
                 rules += _rules_of(line)
 
     def ignored(self, path: str) -> bool:
-        """Nothing inside an ignored folder can be let in again."""
+        """Whether git ignores the path. No rule can re-include what is in an ignored folder."""
         folders = (path[: cut.end()] for cut in re.finditer("/", path))
-        return bool(self._rules) and any(map(self._names, (*folders, path)))
+        return bool(self._rules) and any(map(self._matches, (*folders, path)))
 
-    def _names(self, path: str) -> bool:
-        """The last rule that matches decides, in the nearest .gitignore that has one."""
+    def _matches(self, path: str) -> bool:
+        """Whether the last matching rule, in the nearest .gitignore with one, ignores the path."""
         name, is_folder = path.rstrip("/"), path.endswith("/")
         for cut in reversed([0, *(slash.end() for slash in re.finditer("/", name))]):
             for rule in reversed(self._rules.get(name[:cut], [])):
@@ -41,7 +41,7 @@ class Ignores:
 
 
 def _rules_of(line: str) -> list[Rule]:
-    """pathspec lets a rule match all that is inside a folder. For git it names the folder alone."""
+    """One line's rules. In git a rule matches a folder alone; pathspec would add its contents."""
     line = line if line.endswith("\\ ") else line.rstrip(" ")
     glob = line.removesuffix("/")
     glob = re.sub(r"(^!?|/)\*\*$", r"\1**/*", glob)

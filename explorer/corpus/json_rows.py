@@ -1,6 +1,6 @@
-"""The values of a JSON file, one at a time: a value a line, an array's items, or whole documents.
+"""Streams the values of a JSON file: JSON Lines, an array's items, or indented documents.
 
-People save each of these under either extension, so the start of the file says which it is.
+People save each of these as .json or .jsonl, so the format is detected from the file's start.
 """
 
 import json
@@ -22,7 +22,7 @@ from explorer.policy import MB
 CHUNK = 1 * MB
 NOT_BLANK = re.compile(r"[^\s\ufeff]")
 # An object that goes on, indented or with a key, on the next line.
-SPREAD_OBJECT = re.compile(r'\{[^\n]*(?<![}\s])[ \t]*\n\s*["}]')
+MULTILINE_OBJECT = re.compile(r'\{[^\n]*(?<![}\s])[ \t]*\n\s*["}]')
 _decoder = json.JSONDecoder()
 
 
@@ -35,9 +35,9 @@ def read(text: IO[str], encoding: str, named_json: bool) -> NumberedRows:
     first, _, rest = head.partition("\n")
     lists_on_lines = first.rstrip().endswith("]") and rest.lstrip().startswith(("[", "{"))
     if head.startswith("[") and not lists_on_lines:
-        return _items(Values(text, start, encoding))
-    if SPREAD_OBJECT.match(head):
-        return _documents(Values(text, start, encoding))
+        return _items(JsonStream(text, start, encoding))
+    if MULTILINE_OBJECT.match(head):
+        return _documents(JsonStream(text, start, encoding))
     return _lines(text, start, encoding)
 
 
@@ -54,7 +54,7 @@ def _lines(text: IO[str], start: str, encoding: str) -> NumberedRows:
             yield row, value
 
 
-def _items(values: "Values") -> NumberedRows:
+def _items(values: "JsonStream") -> NumberedRows:
     row = 0
     while values.take("["):
         while not values.take("]"):
@@ -66,23 +66,23 @@ def _items(values: "Values") -> NumberedRows:
         raise Unreadable("not valid JSON: something follows the closing ]")
 
 
-def _documents(values: "Values") -> NumberedRows:
+def _documents(values: "JsonStream") -> NumberedRows:
     for row in count(1):
         if not values.peek():
             return
         yield row, values.next(row)
 
 
-class Values:
-    """Parses from a text of any length, and holds little more than one value of it."""
+class JsonStream:
+    """Parses JSON values from a stream, and holds little more than one value in memory."""
 
     def __init__(self, text: IO[str], start: str, encoding: str) -> None:
-        self._text, self._held, self._at, self._encoding = text, start, 0, encoding
+        self._text, self._buffer, self._at, self._encoding = text, start, 0, encoding
 
     def peek(self) -> str:
         """The next character that is not blank, or nothing at the end."""
-        while not (found := NOT_BLANK.search(self._held, self._at)):
-            self._at = len(self._held)
+        while not (found := NOT_BLANK.search(self._buffer, self._at)):
+            self._at = len(self._buffer)
             if not self._read_more():
                 return ""
         self._at = found.start()
@@ -97,9 +97,9 @@ class Values:
         self.peek()
         while True:
             try:
-                value, end = _decoder.raw_decode(self._held, self._at)
+                value, end = _decoder.raw_decode(self._buffer, self._at)
             except (ValueError, RecursionError) as error:
-                if len(self._held) - self._at > LONGEST_ROW:
+                if len(self._buffer) - self._at > LONGEST_ROW:
                     size = f"{LONGEST_ROW // MB} MB"
                     raise Unreadable(f"item {row:,} is not valid JSON, or over {size}") from None
                 if not self._read_more():
@@ -107,14 +107,14 @@ class Values:
                     raise Unreadable(f"not valid JSON at item {row:,}: {why}") from None
                 continue
             # A number may go on in what has not been read yet.
-            if end + 2 < len(self._held) or not self._read_more():
+            if end + 2 < len(self._buffer) or not self._read_more():
                 break
-        source, self._at = self._held[self._at : end], end
+        source, self._at = self._buffer[self._at : end], end
         return BadRow(f"not {self._encoding.upper()}") if badly_encoded(source) else value
 
     def _read_more(self) -> bool:
         # Doubling keeps the time linear, though a long value is parsed anew each time.
-        more = self._text.read(max(CHUNK, len(self._held) - self._at))
+        more = self._text.read(max(CHUNK, len(self._buffer) - self._at))
         if more:
-            self._held, self._at = self._held[self._at :] + more, 0
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)

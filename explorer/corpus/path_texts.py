@@ -1,4 +1,4 @@
-"""The texts in the paths that a user names, for work that must not pass on none of them."""
+"""Streams the texts in a user's paths, and raises an error if there are none."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,7 +15,7 @@ def texts_in(
     encoding: str = "utf-8",
     field: Sequence[str] | None = None,
 ) -> Iterator[str]:
-    """A wrong path is refused at once. The files are read only as the texts are taken."""
+    """The texts, read lazily. A path that does not exist is refused at once."""
     found, reader = files.find(paths, include, exclude), Reader(encoding, field)
 
     def texts() -> Iterator[str]:

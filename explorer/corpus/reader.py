@@ -25,9 +25,10 @@ OnBadRow = Callable[[int, str], object]
 
 
 class Reader:
-    """Given a `field`, it reads as records every file that is named or starts like them.
+    """Reads a file as one text, or as a corpus: records whose `field` holds the text.
 
-    Without, only a file that can be nothing else is a corpus, and with `records=False` none is.
+    With a `field`, every file that is named or starts like records is a corpus. Without one, only
+    JSON Lines, Parquet and compressed tables are. With `records=False`, none is.
     """
 
     def __init__(
@@ -41,32 +42,32 @@ class Reader:
             io.TextIOWrapper(io.BytesIO(), codecs.lookup(encoding).name)
         except (LookupError, TypeError):
             raise ExplorerError(f"{encoding} is not an encoding. Try utf-8 or cp1252.") from None
-        given = list(field) if isinstance(field, list | tuple) else [field] * (field is not None)
-        if not all(isinstance(name, str) and fields.plain(name) for name in given):
+        given = field if isinstance(field, list | tuple) else [] if field is None else [field]
+        if not all(isinstance(name, str) and fields.normalized(name) for name in given):
             raise ExplorerError(f"{field!r} is not a field. Name one, such as text or meta.title.")
         self.encoding, self._records, self._on_page = encoding, records, on_page
-        self._given = bool(given)
-        self._fields = list(dict.fromkeys(map(fields.plain, map(str, given)))) or [USUAL_FIELD]
+        self._has_field = bool(given)
+        self._fields = list(dict.fromkeys(map(fields.normalized, map(str, given)))) or [USUAL_FIELD]
 
     def is_corpus(self, file: File) -> bool:
-        if self._given:
+        if self._has_field:
             return self._on_page or records.may_hold_records(file.name) or _starts_as_records(file)
         return self._records and records.always_holds_records(file.name)
 
     def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
         if not self.is_corpus(file):
             with self._opened(file) as stream:
-                yield from _cut(self._chunks(stream))
+                yield from _parts_of(self._chunks(stream))
             return
         for text in self._documents(file, bad_row):
             text = without_surrogates(text)[0]
             if len(text) <= PART:
                 yield Part(text)
             else:
-                yield from _cut(text[at : at + PART] for at in range(0, len(text), PART))
+                yield from _parts_of(text[at : at + PART] for at in range(0, len(text), PART))
 
     def texts(self, files: Iterable[File], skipped: Callable[[str], object]) -> Iterator[str]:
-        """All the text of the files, with no overlap."""
+        """All the text of the files, in parts that do not overlap."""
         for file in files:
 
             def bad_row(row: int, reason: str, name: str = file.name) -> None:
@@ -79,30 +80,30 @@ class Reader:
                 skipped(f"{file.name}: {reason}")
 
     def rows(self, file: File) -> NumberedRows:
-        """The file's records, whole."""
+        """The file's records, with all their fields."""
         with self._opened(file) as stream:
             yield from records.read(stream, file.name, self.encoding)
 
     def _documents(self, file: File, bad_row: OnBadRow) -> Iterator[str]:
-        unmet, sample = set(self._fields), None
+        missing, sample = set(self._fields), None
         with self._opened(file) as stream:
             for row, record in records.read(stream, file.name, self.encoding, self._columns):
-                found = self._texts_of(record, unmet)
+                found = self._texts_of(record, missing)
                 if isinstance(found, BadRow):
                     bad_row(row, found.reason)
                 else:
                     sample = sample or record
                     yield from found
-        # A row may lack one field of several, but a field that no row has is a slip.
-        if sample and unmet:
-            raise Unreadable(f"no row has the field {min(unmet)!r}{self._advice(sample)}")
+        # A row may lack one field of several, but a field that no row has is a typo.
+        if sample and missing:
+            raise Unreadable(f"no row has the field {min(missing)!r}{self._advice(sample)}")
 
-    def _texts_of(self, record: Any, unmet: set[str]) -> list[str] | BadRow:
+    def _texts_of(self, record: Any, missing: set[str]) -> list[str] | BadRow:
         if isinstance(record, BadRow):
             return record
         if not isinstance(record, dict):
             return BadRow("not a JSON object")
-        texts, met = [], []
+        texts, present = [], []
         for field in self._fields:
             try:
                 found = fields.texts(record, field)
@@ -110,9 +111,9 @@ class Reader:
                 return BadRow(f"{field!r} is not text{self._advice(record)}")
             if found is not None:
                 texts += found
-                met.append(field)
-        unmet.difference_update(met)
-        return texts if met else BadRow(f"no text in {self._fields[0]!r}{self._advice(record)}")
+                present.append(field)
+        missing.difference_update(present)
+        return texts if present else BadRow(f"no text in {self._fields[0]!r}{self._advice(record)}")
 
     def _columns(self, names: list[str]) -> list[str] | None:
         keys = [fields.key_among(names, field) for field in self._fields]
@@ -120,7 +121,7 @@ class Reader:
 
     def _advice(self, record: dict[str, Any]) -> str:
         flag = "under Field" if self._on_page else "with --field"
-        names = [name[:60] for name in fields.choices(record) if name not in self._fields]
+        names = [name[:60] for name in fields.text_fields(record) if name not in self._fields]
         advice = f": choose one of {listed(names, 12)} {flag}" if names else ""
         if is_chat_record(record):
             command = "choose Audit" if self._on_page else "use `audit`"
@@ -138,7 +139,7 @@ class Reader:
                 raise Unreadable("binary") from None
             flag = "" if self._on_page else ", or name its encoding with --encoding"
             raise Unreadable(f"not {self.encoding.upper()}: save it as UTF-8{flag}") from None
-        except (*records.DAMAGE, RuntimeError) as error:  # The last is a zip's password.
+        except (*records.READ_ERRORS, RuntimeError) as error:  # The last is a zip's password.
             reason = getattr(error, "strerror", "") or one_line(error)
             raise Unreadable(f"unreadable: {reason}") from None
 
@@ -158,12 +159,12 @@ def _starts_as_records(file: File) -> bool:
     try:
         with file.open() as stream:
             return records.starts_as_records(stream.read(1024))
-    except (*records.DAMAGE, RuntimeError):
+    except (*records.READ_ERRORS, RuntimeError):
         return False  # Reading it says why.
 
 
-def _cut(chunks: Iterable[str]) -> Iterator[Part]:
-    """One part for most documents. The parts of a huge one overlap, so the cuts can be checked."""
+def _parts_of(chunks: Iterable[str]) -> Iterator[Part]:
+    """A document's parts: one, unless it is huge. Parts overlap, so each cut can be checked."""
     before = text = ""
     for chunk in chunks:
         text += chunk

@@ -16,7 +16,6 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -40,7 +39,7 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ\x00": lzma.open,
 }
 JSON_RECORD = rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"'
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 SEPARATORS = ",;\t|"
 
 
@@ -53,7 +52,7 @@ def starts_as_records(start: bytes) -> bool:
 
 
 def always_holds_records(name: str) -> bool:
-    """A plain .json, .csv or .tsv may just as well be a source file."""
+    """Whether the name can only be a data set's. A .json, .csv or .tsv may be a source file."""
     return may_hold_records(name) and not name.lower().endswith((".json", ".csv", ".tsv"))
 
 
@@ -63,9 +62,9 @@ def read(
     encoding: str = "utf-8",
     columns: Callable[[list[str]], list[str] | None] | None = None,
 ) -> NumberedRows:
-    """`columns` may choose among a Parquet file's, so that the others are not read."""
+    """The numbered records of a stream. `columns` picks the Parquet columns that are read."""
     kind = match[1].lower() if (match := NAME.search(name)) else None
-    with _refusing_damage():
+    try:
         stream = _unpacked(stream)
         if kind == "parquet" or (kind is None and stream.peek(4).startswith(b"PAR1")):
             yield from _parquet(stream, columns)
@@ -73,20 +72,13 @@ def read(
         # A bad byte spoils only its own row.
         newline = "" if kind in ("csv", "tsv") else None
         text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
-        try:
-            if kind in ("csv", "tsv"):
-                yield from _table(lines_of(text), "\t" if kind == "tsv" else ",", encoding)
-            else:
-                yield from json_rows.read(text, encoding, named_json=kind is not None)
-        except UnicodeError:
-            raise Unreadable(f"not {encoding.upper()}: save it as UTF-8") from None
-
-
-@contextmanager
-def _refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except DAMAGE as error:
+        if kind in ("csv", "tsv"):
+            yield from _table(lines_of(text), "\t" if kind == "tsv" else ",", encoding)
+        else:
+            yield from json_rows.read(text, encoding, named_json=kind is not None)
+    except UnicodeError:
+        raise Unreadable(f"not {encoding.upper()}: save it as UTF-8") from None
+    except READ_ERRORS as error:
         reason = getattr(error, "strerror", "") or one_line(error)
         raise Unreadable(f"unreadable: {reason}") from None
 
@@ -101,17 +93,17 @@ def _unpacked(stream: Any) -> Any:
     return stream
 
 
-def _table(lines: Iterator[str], usual: str, encoding: str) -> NumberedRows:
+def _table(lines: Iterator[str], default_separator: str, encoding: str) -> NumberedRows:
     before, first = 0, ""
     for first in lines:
         first = first.lstrip("\ufeff")
         if first.strip(f"{SEPARATORS} \r\n"):
             break
         before += 1
-    if said := re.fullmatch(r"sep=(.)\r?\n", first):  # Excel's own way to name it.
-        separator, before, first = said[1], before + 1, next(lines, "")
+    if declared := re.fullmatch(r"sep=(.)\r?\n", first):  # Excel's own way to name it.
+        separator, before, first = declared[1], before + 1, next(lines, "")
     else:
-        separator = max(usual + SEPARATORS, key=re.sub(r'"[^"]*"', "", first).count)
+        separator = max(default_separator + SEPARATORS, key=re.sub(r'"[^"]*"', "", first).count)
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     # A space that follows each separator of the header is no part of the cells either.
     spaced = 0 < first.count(separator) == first.count(f"{separator} ")
@@ -142,7 +134,7 @@ def _table(lines: Iterator[str], usual: str, encoding: str) -> NumberedRows:
 
 
 def _is_a_title(names: list[str], below: list[str] | BadRow) -> bool:
-    """A spreadsheet pads a title with empty cells, to the width of the table below it."""
+    """Whether the first row is a title, which a spreadsheet pads with empty cells."""
     is_padded = len(names) > 1 and not any(names[1:])
     return is_padded and not isinstance(below, BadRow) and all(below)
 

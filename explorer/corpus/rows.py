@@ -1,4 +1,4 @@
-"""What the readers of records share."""
+"""The errors and line reading that the JSON, CSV and Parquet readers share."""
 
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
@@ -18,7 +18,7 @@ class BadRow(NamedTuple):
 
 
 def lines_of(text: IO[str], start: str = "") -> Iterator[str]:
-    """`start` is what was already read of the text."""
+    """The lines of a stream, each of bounded length. `start` is the part already read."""
     *whole, line = start.split("\n")
     yield from (each + "\n" for each in whole)
     first = not whole
@@ -39,7 +39,7 @@ def require_text(start: str) -> None:
 
 
 def badly_encoded(text: str) -> bool:
-    """The bytes that could not be decoded were kept as lone surrogates."""
+    """Whether the text holds bytes that could not be decoded, which are kept as surrogates."""
     try:
         return not (text.isascii() or text.encode())
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""The list of what was left out, and why."""
+"""The files and rows that could not be read, with the reasons."""
 
 import math
 from collections import Counter
@@ -8,7 +8,7 @@ SkippedEntry = dict[str, Any]
 
 
 class Skipped:
-    """Only a file's first bad rows are listed. The rest are counted."""
+    """Lists the first `most_rows` bad rows of each file, and counts the rest."""
 
     def __init__(self, most_rows: int) -> None:
         self._most_rows = most_rows
@@ -22,7 +22,7 @@ class Skipped:
             self._entries.setdefault(file, []).append(entry)
 
     def file(self, file: str, reason: str) -> None:
-        """This takes the place of the file's bad rows."""
+        """List a whole file as skipped, in place of its bad rows."""
         del self._bad_rows[file]
         self._entries[file] = [{"file": file, "reason": reason}]
 

@@ -72,7 +72,7 @@ def parse_ids(text: str) -> list[IdRow]:
 
 
 def _lists_of(value: str) -> str:
-    """Without the words that a log goes on with after the last list."""
+    """A field's value, without any words that follow its last list."""
     lists, bracket, after = value.rpartition("]")
     return lists + bracket if bracket and re.search("[A-Za-z]", after) else value
 

@@ -59,7 +59,7 @@ def _token(tokenizer: Tokenizer, id_: int) -> tuple[bytes, Kind]:
     if kind == Kind.TEXT and spelling.decode(errors="ignore").encode() != spelling:
         return spelling, Kind.PARTIAL
     starts_word = tokenizer.facts.model in ("WordPiece", "WordLevel") and piece.encode() == spelling
-    return b" " * starts_word + spelling, kind
+    return (b" " + spelling if starts_word else spelling), kind
 
 
 def ids_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
@@ -84,7 +84,7 @@ def ids_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
         row_numbers += [number] * (len(ids) - first)
         if number < MOST_ROWS_CHECKED and len(warnings) < 3:
             where = f" of row {number + 1}" if rows[1:] else ""
-            warnings += _labelled_otherwise(row, padding, where)
+            warnings += _label_warnings(row, padding, where)
             runs = islice(_runs(real), MOST_RUNS_CHECKED)
             found = (_reencoded(tokenizer, run, where) for run in runs)
             warnings += next(filter(None, found), [])
@@ -121,7 +121,7 @@ def _spans(result: IdRows, flags: Flags, label: str) -> Iterator[Span]:
         yield Span(result.starts.item(first), result.ends.item(stop - 1), label)
 
 
-def _labelled_otherwise(row: IdRow, padding: set[int], where: str) -> list[str]:
+def _label_warnings(row: IdRow, padding: set[int], where: str) -> list[str]:
     trained = [(n, label) for n, label in enumerate(row.labels or ()) if label != IGNORED]
     warnings = []
     if other := next(((n, label) for n, label in trained if label != row.ids[n]), None):
@@ -136,13 +136,13 @@ def _labelled_otherwise(row: IdRow, padding: set[int], where: str) -> list[str]:
 
 
 def _runs(real: dict[int, int]) -> Iterator[dict[int, int]]:
-    """What stood in place of a -100 is unknown, so the ids on its two sides are not joined."""
+    """The runs of adjacent ids. A -100 hides a token, so the ids around it are not joined."""
     for _, run in groupby(enumerate(real), lambda pair: pair[1] - pair[0]):
         yield {index: real[index] for _, index in run}
 
 
 def _reencoded(tokenizer: Tokenizer, real: dict[int, int], row: str) -> list[str]:
-    """`real` maps a position in the row to its id."""
+    """A warning if the ids' own text encodes to other ids. `real` maps a position to its id."""
     ids = list(real.values())
     try:
         again = tokenizer.tokenize(tokenizer.decode(ids), "parse").ids.tolist()

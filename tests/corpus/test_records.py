@@ -138,7 +138,7 @@ def test_nested_and_repeated_fields():
         "M.9.c": None,
         "M.d": None,
     }.items():
-        assert fields.texts(record, fields.plain(field)) == expected
+        assert fields.texts(record, fields.normalized(field)) == expected
     with pytest.raises(fields.NotText):
         fields.texts(record, "n")
-    assert fields.choices(record) == ["a.b", "M.c"]
+    assert fields.text_fields(record) == ["a.b", "M.c"]

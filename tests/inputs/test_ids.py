@@ -1,4 +1,4 @@
-"""Ids, and fill in the middle."""
+"""Pasted ids."""
 
 import pytest
 from hypothesis import given

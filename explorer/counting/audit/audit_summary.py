@@ -1,4 +1,4 @@
-"""What an audit found, in all: as plain data, and in sentences."""
+"""The totals of an audit, as plain data and as sentences."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ EXAMPLES = 5
 
 
 def lengths_of(frame: pd.DataFrame) -> Ints:
-    """In order. A record on which the template fails has no length."""
+    """The records' lengths, sorted. A record on which the template fails has none."""
     tokens = frame["tokens"].to_numpy()
     return np.sort(tokens[tokens > 0])
 
@@ -32,7 +32,7 @@ def summarize(
     lengths, trained = lengths_of(frame), int(frame["trained"].sum())
     records_cut = int((lengths > max_length).sum()) if max_length else 0
 
-    def keeping(percent: int) -> int:
+    def percentile(percent: int) -> int:
         return int(lengths[math.ceil(len(lengths) * percent / 100) - 1]) if len(lengths) else 0
 
     problems, with_errors = _problems(frame, details)
@@ -41,9 +41,9 @@ def summarize(
         "tokens": int(lengths.sum()),
         "trained": trained,
         "records_without_mask": int(frame["trained"].isna().sum()),
-        "median": keeping(50),
-        "limit_for_99_percent": keeping(99),
-        "longest": keeping(100),
+        "median": percentile(50),
+        "limit_for_99_percent": percentile(99),
+        "longest": percentile(100),
         "max_length": max_length,
         "records_cut": records_cut,
         "records_cut_share": records_cut / (len(frame) or 1),
@@ -55,7 +55,7 @@ def summarize(
 
 
 def _problems(frame: pd.DataFrame, details: Mapping[str, str]) -> tuple[list[Summary], int]:
-    """Errors first, and then the commonest. Also how many records have an error."""
+    """Each kind of problem, errors and then the commonest first; and the records with an error."""
     counts: Counter[str] = Counter()
     examples: dict[str, list[int]] = {}
     with_errors = 0
@@ -106,23 +106,23 @@ def sentences(summary: Summary) -> list[str]:
     if not summary["tokens"]:
         return []
     trained = _percent(summary["trained"] / summary["tokens"])
-    said = [f"{summary['trained']:,} of {summary['tokens']:,} tokens are trained ({trained})."]
+    lines = [f"{summary['trained']:,} of {summary['tokens']:,} tokens are trained ({trained})."]
     if summary["records_without_mask"]:
-        said.append("That leaves out the replies that could not be found.")
+        lines.append("That leaves out the replies that could not be found.")
     if summary["max_length"] and summary["records_cut"]:
-        said.append(
+        lines.append(
             f"A limit of {summary['max_length']:,} cuts {plural(summary['records_cut'], 'record')} "
             f"({_percent(summary['records_cut_share'])}) and "
             f"{plural(summary['trained_cut'], 'trained token')} "
             f"({_percent(summary['trained_cut_share'])})."
         )
     elif summary["max_length"]:
-        said.append(f"A limit of {summary['max_length']:,} cuts no record.")
-    said.append(
+        lines.append(f"A limit of {summary['max_length']:,} cuts no record.")
+    lines.append(
         f"A limit of {summary['limit_for_99_percent']:,} would keep 99% of the records whole. "
         f"The median is {summary['median']:,} tokens, and the longest {summary['longest']:,}."
     )
-    return said
+    return lines
 
 
 def _percent(share: float) -> str:

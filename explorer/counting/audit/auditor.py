@@ -1,4 +1,4 @@
-"""What a trainer would make of each record of a data set."""
+"""Audits a batch of records: each one's length, trained tokens and problems."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from explorer.inputs.chat.request import plain_text_of, request_of
 from explorer.inputs.prompt import flags_of
 from explorer.tokens import CODE, Kind, Tokenization
 
-AT_A_TIME = 128
+ENCODED_AT_ONCE = 128
 
 
 class Problem(NamedTuple):
@@ -26,7 +26,7 @@ PROBLEMS = {
     "template-error": Problem(
         "error",
         "The template fails on this record, or refuses it.",
-        "Open the record to see why, then mend it or the template.",
+        "Open the record to see why, then correct it or the template.",
     ),
     "nothing-trained": Problem(
         "error",
@@ -63,7 +63,7 @@ PROBLEMS = {
 
 
 class Audited(NamedTuple):
-    """`tokens` and `trained` are before any cut. `cut` counts the trained tokens past the limit."""
+    """One record's counts before truncation. `cut` is the trained tokens past the limit."""
 
     tokens: int
     # None where the replies cannot be found.
@@ -83,11 +83,11 @@ def audit_records(
     """One result for each record, or the reason that it cannot be read."""
     auditor = Auditor(tokenizer, max_length, template)
     results: list[Audited | str] = []
-    for start in range(0, len(records), AT_A_TIME):
-        drafts = [auditor.drafted(record) for record in records[start : start + AT_A_TIME]]
-        encoded = auditor.encoded([draft for draft in drafts if isinstance(draft, RenderedChat)])
+    for start in range(0, len(records), ENCODED_AT_ONCE):
+        chats = [auditor.rendered(record) for record in records[start : start + ENCODED_AT_ONCE]]
+        encoded = auditor.encoded([chat for chat in chats if isinstance(chat, RenderedChat)])
         results += [
-            auditor.judged(d, encoded) if isinstance(d, RenderedChat) else d for d in drafts
+            auditor.audited(d, encoded) if isinstance(d, RenderedChat) else d for d in chats
         ]
     return results
 
@@ -99,7 +99,7 @@ class Auditor:
         names = [name for name in tokenizer.facts.specials if name.strip()]
         self.special = re.compile("|".join(map(re.escape, names)) or "(?!)")
 
-    def drafted(self, record: object) -> RenderedChat | Audited | str:
+    def rendered(self, record: object) -> RenderedChat | Audited | str:
         """A chat as rendered, or the result for a record that needs no more."""
         try:
             if (text := plain_text_of(record)) is not None:
@@ -115,14 +115,14 @@ class Auditor:
             return Audited(0, 0, 0, ("template-error",), str(error))
 
     def encoded(self, readings: Sequence[RenderedChat]) -> dict[str, Tokenization]:
-        """By text, from one call. If that fails, `judged` finds the record at fault."""
+        """Each chat's tokens by its text, from one call. Empty if any text cannot be encoded."""
         texts = [one.rendering.text for one in readings if one.rendering.tokens is None]
         try:
             return dict(zip(texts, self.tokenizer.tokenize_many(texts, "parse"), strict=True))
         except ExplorerError:
             return {}
 
-    def judged(self, reading: RenderedChat, encoded: Mapping[str, Tokenization]) -> Audited | str:
+    def audited(self, reading: RenderedChat, encoded: Mapping[str, Tokenization]) -> Audited | str:
         rendering = reading.rendering
         try:
             tokens = encoded.get(rendering.text) or reading.format_.tokens(rendering)

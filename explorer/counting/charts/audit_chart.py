@@ -1,4 +1,4 @@
-"""The chart of an audit. Each bar has one of its records as `customdata`: [file, row]."""
+"""The histogram of record lengths. A bar's `customdata` is one of its records: [file, row]."""
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,11 @@ def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
     limit, tokens = summary["max_length"], frame["tokens"].to_numpy()
     order = np.argsort(tokens, kind="stable")
     longest = max(summary["longest"], 1)
-    stretched = max(longest, limit or 0) > LONG_TAIL * max(summary["median"], 1)
-    edges = _edges(int(tokens[tokens > 0].min(initial=longest)), longest, limit, stretched)
+    logarithmic = max(longest, limit or 0) > LONG_TAIL * max(summary["median"], 1)
+    edges = _edges(int(tokens[tokens > 0].min(initial=longest)), longest, limit, logarithmic)
     # A bar holds the lengths above its left edge, up to and with its right one.
     ends = tokens[order].searchsorted(edges, "right")
-    scale = np.log10 if stretched else np.asarray
+    scale = np.log10 if logarithmic else np.asarray
     places = scale(edges + 0.5)
     figure = go.Figure()
     over = edges[1:] > (limit or longest)
@@ -48,19 +48,19 @@ def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
             name=f"limit: {limit:,}",
             hoverinfo="skip",
         )
-    if stretched:
+    if logarithmic:
         ticks = [step * 10**power for power in range(9) for step in (1, 2, 5)]
         figure.update_xaxes(tickvals=np.log10(ticks).tolist(), ticktext=[f"{t:,}" for t in ticks])
     figure.update_xaxes(showgrid=False, zeroline=False, tickformat=",")
     figure.update_yaxes(tickformat=",d", dtick=1 if np.diff(ends).max() < 6 else None)
     figure.update_layout(barmode="overlay", showlegend=bool(limit))
-    axis = "tokens in a record" + " (logarithmic)" * stretched
+    axis = "tokens in a record (logarithmic)" if logarithmic else "tokens in a record"
     return styled(figure, "How long are the records?", x=axis, y="records", height=340)
 
 
-def _edges(shortest: int, longest: int, limit: int | None, stretched: bool) -> Ints:
-    """The limit is an edge, so no bar holds both whole records and cut ones."""
-    if stretched:
+def _edges(shortest: int, longest: int, limit: int | None, logarithmic: bool) -> Ints:
+    """The edges of the bins. The limit is one, so no bar mixes whole and truncated records."""
+    if logarithmic:
         edges = np.geomspace(shortest, longest, BINS).round()
         return np.unique([shortest - 1, *edges[1:], min(limit or longest, longest)]).astype(int)
     step = (longest - shortest) // BINS + 1
