@@ -6,7 +6,6 @@ from itertools import groupby, islice
 import numpy as np
 
 from explorer import align
-from explorer.analysis.diff import first_difference
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.id_parser import IGNORED, IdRow, parse_ids
@@ -14,6 +13,7 @@ from explorer.inputs.prompt import Prompt, Span
 from explorer.inputs.settings import Settings
 from explorer.invisible import quoted
 from explorer.labels import ROLES, LabelledIds
+from explorer.sequences import first_difference
 from explorer.tokens import CODE, Flags, IdRows, Kind
 
 MOST_ROWS_CHECKED, MOST_RUNS_CHECKED = 200, 50
