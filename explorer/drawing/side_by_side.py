@@ -2,11 +2,11 @@
 
 from difflib import SequenceMatcher
 from itertools import pairwise
-from os.path import commonprefix
 
 import numpy as np
 
 from explorer.drawing.layout import Rows
+from explorer.sequences import common_prefix_length
 
 # Matching takes quadratic time. Beyond this, only the common prefix and suffix are lined up.
 MAX_ROWS_MATCHED = 1500
@@ -41,15 +41,11 @@ def is_filler(rows: Rows, row: int) -> bool:
 
 def _matches(a: list[bytes], b: list[bytes]) -> list[tuple[int, int]]:
     """Where each run of equal rows starts, after the run that both texts start with."""
-    head = _common_length(a, b)
-    tail = _common_length(a[head:][::-1], b[head:][::-1])
+    head = common_prefix_length(a, b)
+    tail = common_prefix_length(a[head:][::-1], b[head:][::-1])
     middles = a[head : len(a) - tail], b[head : len(b) - tail]
     found = []
     if max(map(len, middles)) <= MAX_ROWS_MATCHED:
         blocks = SequenceMatcher(None, *middles).get_matching_blocks()
         found = [(head + block.a, head + block.b) for block in blocks if block.size]
     return [*found, (len(a) - tail, len(b) - tail)] if tail else found
-
-
-def _common_length(a: list[bytes], b: list[bytes]) -> int:
-    return len(commonprefix([a, b]))  # noqa: RUF071

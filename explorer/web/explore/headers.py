@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from explorer.analysis.description import Description
-from explorer.analysis.diff import first_difference
 from explorer.analysis.divergence import find_divergence
 from explorer.inputs.prompt import Unsupported
 from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.spec import TRANSFORMERS, Spec
+from explorer.sequences import first_difference
 from explorer.tokens import Kind, Tokenization
 from explorer.web.explore.columns import ColumnResult
 

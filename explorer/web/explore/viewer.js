@@ -3,6 +3,7 @@
 // An edit goes to the server at once, even while earlier ones are on their way, so a key costs one
 // round trip however fast the typing is. A reply is drawn only if no later one has been.
 
+import { commonPrefix, commonSuffix } from "../core/common_ends.js";
 import { $, attempt, notice, number } from "../core/dom.js";
 import { call, Offline, Outdated } from "../core/server.js";
 import { config, state, watch } from "../core/state.js";
@@ -83,12 +84,9 @@ export async function ask(/** @type {string} */ name, /** @type {object} */ body
 function editTo(/** @type {Uint8Array} */ bytes) {
   if (!sent) return { text: editor.decode(bytes) };
   const old = sent.bytes;
-  const shorter = Math.min(old.length, bytes.length);
-  let [start, tail] = [0, 0];
-  while (start < shorter && old[start] === bytes[start]) start++;
+  let start = commonPrefix(old, bytes);
   while (editor.isInsideCharacter(bytes, start)) start--;
-  while (tail < shorter - start && old[old.length - 1 - tail] === bytes[bytes.length - 1 - tail])
-    tail++;
+  let tail = commonSuffix(old, bytes, start);
   while (editor.isInsideCharacter(bytes, bytes.length - tail)) tail--;
   const text = editor.decode(bytes.subarray(start, bytes.length - tail));
   return { base: sent.revision, start, end: old.length - tail, text };

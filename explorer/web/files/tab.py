@@ -12,8 +12,8 @@ from explorer.corpus import reader
 from explorer.counting.charts import audit_chart, count_charts, syntax_chart
 from explorer.drawing import plots
 from explorer.server.visitors import Visitor
-from explorer.web.core.bridge import Bridge, any_input, following, html
-from explorer.web.core.jobs import progress_html
+from explorer.web.core.bridge import Bridge, any_input, html
+from explorer.web.core.jobs import following, progress_html
 from explorer.web.core.templates import message, render
 from explorer.web.files import results, views
 from explorer.web.files.results import RESULT, FilesResult

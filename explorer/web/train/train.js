@@ -6,7 +6,7 @@ import { call } from "../core/server.js";
 import { outdateTabs, prepared, showExplore } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { addColumn } from "../tokenizers/columns.js";
-import { keepFiles } from "../tokenizers/mine.js";
+import { keepFiles } from "../tokenizers/user_tokenizers.js";
 import { connectForm, readForm } from "./form.js";
 
 /** The last run's files. The page holds them, so they can be downloaded after a restart. */
