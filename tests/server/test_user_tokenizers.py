@@ -93,9 +93,9 @@ def test_an_edited_recipe_keeps_its_name_and_changes_what_builds_on_it(page):
     with pytest.raises(ExplorerError, match="line 3: team tok would build on itself"):
         add(page, "team/tok", "my gpt-4o-mine")
     with pytest.raises(ExplorerError, match="builds on team tok"):
-        page.call("delete_tokenizer", name="team tok")
+        page.call("delete_tokenizers", names=["team tok"])
     assert len(page.visitor.own) == len(page.visitor.stored) == 3
-    page.call("delete_tokenizers")
+    page.call("delete_tokenizers", names=list(page.visitor.own))
     assert (page.visitor.own, page.visitor.recipes, page.visitor.stored) == ({}, {}, [])
 
 

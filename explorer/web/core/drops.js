@@ -1,29 +1,16 @@
 // Drop zones: files, a folder or a zip, dropped or chosen.
 
-import { $, attempt, closest, number } from "./dom.js";
-import { config } from "./state.js";
+import { $, attempt, closest } from "./dom.js";
 
-/** @typedef {Map<string, File>} Files by path */
-/** @type {Record<string, (files: any, zone: HTMLElement) => Promise<unknown>>} */
+/** @type {Record<string, (files: [path: string, File][], purpose: string) => Promise<unknown>>} */
 const receivers = {};
-/** @type {((purpose: string, files: Files) => void)[]} */
-const deliveredListeners = [];
 // A repository's history is large, and never wanted.
 const UNWANTED = /(^|\/)\.git\//;
 
-/** Sets each zone's handler. It gets `Files`; the tokenizer zone's gets every [path, file]. */
-export function onDrop(/** @type {typeof receivers} */ more) {
-  Object.assign(receivers, more);
-}
-
-/** Calls `listener` with the dropped files, once their handler has accepted them. */
-export const onDelivered = (/** @type {(typeof deliveredListeners)[0]} */ listener) =>
-  deliveredListeners.push(listener);
+/** Sets the handler of each zone, by the purpose in its `data-drop`. */
+export const onDrop = (/** @type {typeof receivers} */ more) => Object.assign(receivers, more);
 
 export const statusOf = (/** @type {HTMLElement} */ zone) => $(".drop-status", "span", zone);
-
-export const deliver = (/** @type {HTMLElement} */ zone, /** @type {Files} */ files) =>
-  receivers[zone.dataset.drop ?? ""](files, zone);
 
 /** @param {FileSystemEntry} entry @returns {Promise<[string, File][]>} */
 async function walk(entry) {
@@ -49,16 +36,7 @@ async function take(zone, given) {
   const purpose = zone.dataset.drop ?? "";
   const wanted = given.filter(([path]) => !UNWANTED.test(path));
   if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
-  if (purpose === "tokenizer") return receivers.tokenizer(wanted, zone);
-  const { upload_bytes: limit, upload_files: most } = config.limits;
-  if (wanted.length > most || wanted.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
-    throw new Error(
-      `That is over the limit of ${number(limit / 2 ** 20)} MB or ${number(most)} files. Give fewer, or use the command line.`,
-    );
-  }
-  const files = new Map(wanted);
-  await deliver(zone, files);
-  for (const listener of deliveredListeners) listener(purpose, files);
+  await receivers[purpose](wanted, purpose);
 }
 
 /** @param {HTMLElement} zone @param {([string, File][] | Promise<[string, File][]>)[]} lists */

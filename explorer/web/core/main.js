@@ -14,7 +14,6 @@ import { connectChat } from "../inputs/chat.js";
 import { followAddress, openAddress } from "../saving/address.js";
 import { connectSavedWork } from "../saving/saved_work.js";
 import { changed, restoreSaved, startSaving } from "../saving/saving.js";
-import { connectUploads } from "../saving/uploads.js";
 import { replaceWork, workspace } from "../saving/work.js";
 import { isLink } from "../share/link.js";
 import { openLink } from "../share/share.js";
@@ -40,13 +39,12 @@ function connectFeatures() {
   connectPicker();
   connectChips();
   connectAddDialog();
-  connectCorpora();
   connectFiles();
   connectDoctor();
   connectTrain();
   // They are restored in this order: the columns need the user's own tokenizers.
   connectUserTokenizers();
-  connectUploads();
+  connectCorpora();
   connectSavedWork();
   // So that each feature draws its first state.
   const { tokenizers: _, ...settings } = state;

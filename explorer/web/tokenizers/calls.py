@@ -24,6 +24,10 @@ class NewRecipe(Selection):
     name: Name = user_recipes.UNNAMED
 
 
+class Names(Selection):
+    names: list[Name]
+
+
 class Recipes(Selection):
     recipes: list[tuple[Name, str]] = Field(max_length=policy.current().visitor_tokenizers)
 
@@ -87,13 +91,8 @@ def reload(visitor: Visitor, request: Named) -> dict[str, str]:
     return {}
 
 
-def delete_tokenizer(visitor: Visitor, request: Named) -> dict[str, str]:
-    user_tokenizers.delete(visitor, [request.name])
-    return {}
-
-
-def delete_tokenizers(visitor: Visitor, request: Selection) -> dict[str, str]:
-    user_tokenizers.delete(visitor, list(visitor.own))
+def delete_tokenizers(visitor: Visitor, request: Names) -> dict[str, str]:
+    user_tokenizers.delete(visitor, request.names)
     return {}
 
 
@@ -130,7 +129,7 @@ def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     return {}
 
 
-CHANGES = (reload, delete_tokenizer, delete_tokenizers, add_recipe, restore_recipes, adopt_recipes)
+CHANGES = (reload, delete_tokenizers, add_recipe, restore_recipes, adopt_recipes)
 CALLS = [sources, resolve, start_loading, recipe, *map(_exclusive, CHANGES)]
 RECEIVERS = {
     "tokenizer": Receiver(receive, lambda: policy.current().tokenizer_bytes),

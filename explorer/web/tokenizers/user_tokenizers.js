@@ -70,7 +70,7 @@ export async function forget(/** @type {string} */ name) {
   if (shown.length === state.tokenizers.length) {
     throw new Error("One column must stay. Add another first.");
   }
-  await call("delete_tokenizer", { name });
+  await call("delete_tokenizers", { names: [name] });
   shown.forEach(removeColumn);
   uploaded.delete(name);
   recipes.delete(name);
@@ -143,9 +143,10 @@ export function connectUserTokenizers() {
       resend(JSON.parse(parts.settings).tokenizers);
     },
     clear: () => {
-      uploaded = new Map();
-      recipes = new Map();
-      sending = sending.then(() => retry(() => call("delete_tokenizers"))).catch(() => {});
+      const names = ownNames();
+      [uploaded, recipes] = [new Map(), new Map()];
+      const erase = () => retry(() => call("delete_tokenizers", { names }));
+      sending = sending.then(erase).catch(() => {});
     },
   });
 }
