@@ -5,16 +5,13 @@ of the files that is without those settings.
 """
 
 import json
-import logging
 import re
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from explorer.engines.engine import Engine, Facts
-from explorer.engines.transformers import LIBRARY, engine_for
+from explorer.engines.transformers import engine_for
+from explorer.engines.transformers_internals import quiet
 from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue, file_names
 from explorer.loading.config_files import CONFIG, SPECIAL_MAP, Companions
@@ -32,12 +29,12 @@ def is_on_offer(spec: Spec, facts: Facts) -> bool:
     """Whether `transformers:` before this tokenizer's name is worth a column."""
     if spec.source == "catalogue" and catalogue.listings()[spec.location].hub:
         return True
-    return facts.library != LIBRARY and facts.transformers_class is not None
+    return not facts.by_transformers and facts.transformers_class is not None
 
 
 def read(companions: Companions, usual_name: str | None = None) -> Engine:
     """The tokenizer that transformers builds. `usual_name` renames the main file for it."""
-    with temporary_copies(_files(companions, usual_name)) as folder, _quiet():
+    with temporary_copies(_files(companions, usual_name)) as folder, quiet():
         try:
             engine = engine_for(_from_pretrained(str(folder), companions.bundle.repo))
         except ExplorerError as error:
@@ -134,15 +131,3 @@ def _require_tokenizer_class(name: str, config: dict[str, Any]) -> None:
             f"{name} names {str(stated)[:80]!r} as its tokenizer_class, which is not a tokenizer. "
             "Name one, such as PreTrainedTokenizerFast."
         )
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """transformers advises on PyTorch and on deprecations, which is noise on a command line."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(before)

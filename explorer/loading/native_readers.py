@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import CONTROL, AddedToken, Engine
+from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable, check_pattern
+from explorer.engines.special_names import looks_special
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.errors import ExplorerError
@@ -34,7 +35,7 @@ def _with_facts(engine: Engine, **facts: Any) -> Engine:
 
 def ranks_from_vocab_json(found: Found) -> Engine:
     """GPT-2's `vocab.json` as a rank table: its ids are in the order of its merges."""
-    ordinary = (item for item in found.content.items() if not CONTROL.fullmatch(item[0]))
+    ordinary = (item for item in found.content.items() if not looks_special(item[0]))
     ranks = {byte_alphabet.spelling(piece): id_ for piece, id_ in ordinary}
     return RankEngine(RankTable(ranks, catalogue.patterns()["gpt2"]))
 

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from explorer.engines.engine import CONTROL, AddedToken, Engine, Role
+from explorer.engines.engine import AddedToken, Engine, Role
 from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.special_names import looks_special
 from explorer.errors import ExplorerError
 from explorer.loading.config_files import Companions
 from explorer.loading.formats import FileFormat, Found, identify
@@ -108,7 +109,7 @@ def vocab_txt(found: Found, companions: Companions) -> Engine:
 def _assembled(description: dict[str, Any], companions: Companions) -> HuggingFaceEngine:
     """An engine with the added tokens that the configs list, and those that look special."""
     ids = description["model"]["vocab"]
-    usual = [AddedToken(id_, piece, True) for piece, id_ in ids.items() if CONTROL.fullmatch(piece)]
+    usual = [AddedToken(id_, piece, True) for piece, id_ in ids.items() if looks_special(piece)]
     listed = companions.added_tokens(ids.get, max(ids.values()) + 1)
     tokens = {token.content: token for token in [*usual, *listed]}
     added = [token._asdict() for token in sorted(tokens.values())]
