@@ -1,8 +1,9 @@
-"""The error that bad input causes, and the way a fault of this program is told from it."""
+"""The exceptions for bad input and for bugs, and the context managers that tell them apart."""
 
+import errno
 import logging
+import tempfile
 import traceback
-from asyncio import CancelledError
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,14 +26,15 @@ class ExplorerError(Exception):
 
 
 class ProgramError(ExplorerError):
-    """A fault of this program, which has been logged."""
+    """A bug in this program, which has been logged."""
+
+
+class Stopped(ExplorerError):
+    """Work that timed out or crashed its worker. A smaller input may still succeed."""
 
 
 class Cancelled(BaseException):
     """Unwinds work that nobody wants any more. Like Ctrl-C, it is not an error."""
-
-
-INTERRUPTIONS = (Cancelled, CancelledError, KeyboardInterrupt, GeneratorExit)
 
 
 def one_line(error: BaseException, limit: int = 240) -> str:
@@ -42,31 +44,32 @@ def one_line(error: BaseException, limit: int = 240) -> str:
 
 @contextmanager
 def explained(what: str, fix: str = "") -> Iterator[None]:
-    """Around a call to a library: report its refusal of the input as an ExplorerError."""
+    """Wraps a call to a library, and reports its refusal of the input as an ExplorerError."""
     try:
         yield
-    except (ExplorerError, *INTERRUPTIONS):
-        raise
     except MemoryError as error:
         raise ExplorerError(f"{what}: it needs too much memory. Try a smaller input.") from error
-    except BaseException as error:  # A Rust panic is not an Exception.
-        if isinstance(error, BUG_EXCEPTIONS) and _is_ours(
-            traceback.extract_tb(error.__traceback__)[-1]
+    except BaseException as error:
+        if not _is_unexplained(error) or (
+            isinstance(error, BUG_EXCEPTIONS)
+            and _is_ours(traceback.extract_tb(error.__traceback__)[-1])
         ):
             raise
+        _report_full_disk(error)
         raise ExplorerError(f"{what}: {one_line(error).rstrip('.')}. {fix}".strip()) from error
 
 
 @contextmanager
 def reporting_bugs() -> Iterator[None]:
-    """Around a whole request, job or command: whatever nobody explained is this program's fault."""
+    """Wraps a whole request, job or command, and logs any unexplained exception as a bug."""
     try:
         yield
-    except (ExplorerError, BrokenPipeError, SystemExit, *INTERRUPTIONS):
-        raise
     except MemoryError as error:
         raise ExplorerError("This needs too much memory. Try a smaller input.") from error
     except BaseException as error:
+        if not _is_unexplained(error):
+            raise
+        _report_full_disk(error)
         # The error's message may quote the user's text, so only its type is kept.
         frames, kind = traceback.extract_tb(error.__traceback__), type(error).__name__
         log.error("Traceback (most recent call last):\n%s%s", "".join(frames.format()), kind)
@@ -75,6 +78,18 @@ def reporting_bugs() -> Iterator[None]:
             f"This is a fault in Tokenizer Explorer, not in your input ({kind} in "
             f"{Path(place.filename).name}, line {place.lineno}). Please report it."
         ) from None
+
+
+def _is_unexplained(error: BaseException) -> bool:
+    """False for Ctrl-C and cancels. A Rust panic is no Exception, and cannot be imported."""
+    failure = isinstance(error, Exception | SystemExit) or type(error).__name__ == "PanicException"
+    return failure and not isinstance(error, ExplorerError)
+
+
+def _report_full_disk(error: BaseException) -> None:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        folder = Path(error.filename).parent if error.filename else tempfile.gettempdir()
+        raise ExplorerError(f"The disk is full, at {folder}. Free some space there.") from None
 
 
 def _is_ours(frame: traceback.FrameSummary) -> bool:

@@ -1,4 +1,4 @@
-"""Every limit, and what changes when the page serves strangers."""
+"""The limits on sizes, time and memory, locally and in public. docs/hosting.md lists them."""
 
 import os
 from dataclasses import dataclass
@@ -33,6 +33,7 @@ class Policy:
     upload_files: int = 20_000
     train_bytes: int = 100 * MB
     train_vocabulary: int = 100_000
+    weights_bytes: int = 16_384 * MB
 
     work_seconds: float = 10
     work_seconds_per_mb: float = 4
@@ -53,8 +54,10 @@ class Policy:
     held_bytes: int = 1024 * MB
     stored_bytes: int = 8192 * MB
     hub_cache_bytes: int = 512 * MB
+    weights_cache_bytes: int = 16_384 * MB
 
-    def deadline(self, text_bytes: int = 0) -> float:
+    def timeout(self, text_bytes: int = 0) -> float:
+        """The ordinary timeout in seconds. worker/tasks.py has each task's multiple of it."""
         return self.work_seconds + self.work_seconds_per_mb * text_bytes / MB
 
 
@@ -67,6 +70,8 @@ PUBLIC = Policy(
     train_seconds=90,
     visitor_seconds=3600,
     stored_bytes=2048 * MB,
+    weights_bytes=256 * MB,
+    weights_cache_bytes=1024 * MB,
 )
 
 

@@ -1,4 +1,4 @@
-"""Slow work says what it is doing. Whoever started it may listen, and may cancel it."""
+"""Progress reports and cancellation for slow work, passed through context variables."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from explorer.errors import Cancelled
+
+# How soon code that waits notices a cancel.
+POLL_SECONDS = 0.1
 
 Listener = Callable[[str, float | None], object]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)

@@ -1,11 +1,11 @@
-"""A short limit on one step of Python code, such as a template."""
+"""A timeout for one step of Python code, such as rendering a chat template."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from explorer.errors import ExplorerError
+from explorer.errors import Stopped
 
 
 class _TimedOut(BaseException):
@@ -18,10 +18,10 @@ def _interrupt(*_: object) -> None:
 
 @contextmanager
 def time_limit(what: str, seconds: float) -> Iterator[None]:
-    """It counts processor time, so a busy machine does not set it off. Put `explained` outside.
+    """Raises `Stopped` after that much processor time, however busy the machine is.
 
     Signals reach only the main thread, and Windows has no such timer. There, only a worker's
-    deadline holds.
+    timeout holds.
     """
     if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGPROF"):
         yield
@@ -31,7 +31,7 @@ def time_limit(what: str, seconds: float) -> Iterator[None]:
     try:
         yield
     except _TimedOut:
-        raise ExplorerError(
+        raise Stopped(
             f"{what} did not finish in {seconds:g} seconds. Look for a loop that never ends."
         ) from None
     finally:

@@ -6,8 +6,9 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from explorer.errors import ExplorerError, one_line
 
@@ -34,41 +35,49 @@ def require_writable_folder(folder: Place) -> None:
 
 
 def write_file(path: Place, content: str | bytes) -> None:
-    """If this fails, as on a full disk, a file that was there is left as it was."""
+    with replacing(path) as stream:
+        stream.write(_as_bytes(content))
+
+
+@contextmanager
+def replacing(path: Place) -> Iterator[IO[bytes]]:
+    """A stream to write a file. If the block fails, a file that was there is left as it was."""
     require_writable(path)
-    with _writing(path):
-        if _is_stream(Path(path)):
-            Path(path).write_bytes(_as_bytes(content))
-        else:
-            _replace({_real(Path(path)): content})
+    target = Path(path)
+    with _writing(path), target.open("wb") if _is_stream(target) else _draft(_real(target)) as out:
+        yield out
 
 
 def write_folder(folder: Place, files: Mapping[str, str | bytes]) -> None:
     """No file is replaced until all are on the disk. Other files in the folder stay."""
-    with _writing(folder):
+    with _writing(folder), ExitStack() as drafts:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        paths = {Path(folder, name): content for name, content in files.items()}
-        for path in paths:
-            require_writable(path)
-        # A link is replaced, not followed: in the Hub's cache it leads to a file that others share.
-        _replace(paths)
+        for name, content in files.items():
+            require_writable(Path(folder, name))
+            # A link is replaced, not followed: in the Hub's cache it leads to a shared file.
+            stream = drafts.enter_context(_draft(Path(folder, name)))
+            stream.write(_as_bytes(content))
+            _sync(stream)
 
 
-def _replace(files: Mapping[Path, str | bytes]) -> None:
-    drafts = {path: path.with_name(f".{uuid.uuid4().hex}.part") for path in files}
+@contextmanager
+def _draft(path: Path) -> Iterator[IO[bytes]]:
+    """A new file beside `path`, which takes its place when the block succeeds."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        for path, draft in drafts.items():
-            with draft.open("xb") as stream:
-                stream.write(_as_bytes(files[path]))
-                stream.flush()
-                os.fsync(stream.fileno())
-            with suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-        for path, draft in drafts.items():
-            draft.replace(path)
+        with draft.open("xb") as stream:
+            yield stream
+            _sync(stream)
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        draft.replace(path)
     finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
+
+
+def _sync(stream: IO[bytes]) -> None:
+    stream.flush()
+    os.fsync(stream.fileno())
 
 
 def _probe(folder: Path) -> None:

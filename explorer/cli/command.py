@@ -5,10 +5,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from explorer import policy, worker
+from explorer import worker
 from explorer.cli.console import complain
 from explorer.errors import ExplorerError
 from explorer.loading.spec import local_spec
+from explorer.worker import Task
 
 NAME_HELP = "a catalogue name, Hub repo, file, folder or ./file.py:Class; repeat for several"
 FIELD_HELP = (
@@ -65,10 +66,12 @@ def each(
     names: list[str], function: Callable[..., Result], text: str | None, *args: Any
 ) -> dict[str, Result]:
     """The result for each tokenizer that works. One that fails is reported, and the rest go on."""
-    results, deadline = {}, 3 * policy.current().deadline(len(text or ""))
+    results, size = {}, len(text or "")
     for name in dict.fromkeys(names):
         try:
-            results[name] = worker.run(function, local_spec(name), text, *args, deadline=deadline)
+            results[name] = worker.run(
+                Task.COMMAND, function, local_spec(name), text, *args, size=size
+            )
         except ExplorerError as error:
             complain(str(error))
     return results

@@ -2,15 +2,12 @@
 
 import json
 from argparse import Namespace
-from functools import partial
 
-from explorer import policy, worker
 from explorer.cli.check import say_finding, say_skipped
 from explorer.cli.command import Commands, add_file_flags
 from explorer.cli.console import report_skipped, say
 from explorer.corpus.path_texts import texts_in
-from explorer.doctor.compare import compare_sides, verdict
-from explorer.doctor.compare.side import Side, on_both
+from explorer.doctor.compare import compare_specs, verdict
 from explorer.loading.spec import local_spec
 
 
@@ -19,9 +16,7 @@ def compare(args: Namespace) -> int:
     specs = local_spec(args.old), local_spec(args.new)
     choice = args.include, args.exclude, args.encoding, args.field
     texts = texts_in(args.paths, report_skipped, *choice) if args.paths else ()
-    deadline = 6 * policy.current().deadline()
-    old, new = on_both(partial(Side.through, partial(worker.run, deadline=deadline)), *specs)
-    report = compare_sides(old, new, texts)
+    report = compare_specs(specs, texts)
     if args.json:
         print(json.dumps({"old": args.old, "new": args.new, **report.as_dict()}, indent=1))
         return int(report.failed)

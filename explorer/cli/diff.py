@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from explorer import policy, worker
+from explorer import worker
 from explorer.analysis.diff import (
     Comparison,
     first_difference,
@@ -26,6 +26,7 @@ from explorer.invisible import on_one_line, quoted
 from explorer.loading.spec import local_spec
 from explorer.tokens import Tokenization, text_at
 from explorer.wording import plural
+from explorer.worker import Task
 
 KINDS = ("text", "chat", "ids")
 WIDEST_CELL = 60
@@ -117,9 +118,8 @@ def _two_texts(args: Namespace) -> int:
     for file, kind in zip(files, [kinds[0], kinds[-1]], strict=True):
         settings: dict[str, Any] = {"mode": kind, "bos_eos": args.bos_eos and kind == "text"}
         document = Document(read_text(file).encode(), Settings(**settings))
-        deadline = 3 * policy.current().deadline(len(document.source))
         try:
-            prompt = worker.run(prompt_of, spec, document, deadline=deadline, lane=document.lane)
+            prompt = worker.run(Task.COMMAND, prompt_of, spec, document, size=len(document.source))
         except ExplorerError as error:
             raise ExplorerError(f"{file}: {error}") from None
         for warning in prompt.warnings:

@@ -4,7 +4,7 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 
-from explorer import policy, worker, writing
+from explorer import worker, writing
 from explorer.cli.command import Commands
 from explorer.cli.console import report_skipped, say, table
 from explorer.corpus import files
@@ -18,6 +18,7 @@ from explorer.training import portable, training_text
 from explorer.training import save as saving
 from explorer.training import train as training
 from explorer.wording import plural
+from explorer.worker import Task
 
 TOKENS_SHOWN = 20
 NO_MORE = " (no other pair occurs twice)"
@@ -47,8 +48,7 @@ def extend(args: Namespace) -> None:
     """Go on with a byte-level BPE's training, on the samples if no PATH is given."""
     extending.require_count(args.add)
     saving.require_room(args.output, args.force, extending.EXPORT_FILE)
-    deadline = policy.current().train_seconds
-    base = worker.run(extending.base_of, _the_one(args), deadline=deadline)
+    base = worker.run(Task.SAVE, extending.base_of, _the_one(args))
     done = extending.in_worker(base, _corpus(args), args.add)
     checked = saving.checked(portable.loaded(done.name, done.files))
     saving.write(args.output, {**checked.files, extending.EXPORT_FILE: done.export()}, args.force)
@@ -94,7 +94,7 @@ def _report(done: extending.Extension) -> None:
 def save(args: Namespace) -> None:
     """Write a folder that transformers' AutoTokenizer loads with the same ids."""
     saving.require_room(args.output, args.force)
-    checked = worker.run(saving.checked, _the_one(args), deadline=policy.current().train_seconds)
+    checked = worker.run(Task.SAVE, saving.checked, _the_one(args))
     saving.write(args.output, checked.files, args.force)
     if args.json:
         print(

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from explorer.analysis.measure import measure_all
+from explorer import policy, worker
+from explorer.analysis.measure import Part, measure_all
 from explorer.corpus import files
-from explorer.corpus.files import Paths
+from explorer.corpus.files import File, Paths
 from explorer.corpus.reader import USUAL_FIELD, Reader
 from explorer.counting import fast as fast_path
 from explorer.counting import runner, table, tally
 from explorer.errors import ExplorerError
 from explorer.loading.build import as_list, load, tokenizer_for
+from explorer.loading.spec import Spec
 from explorer.wording import listed
+from explorer.worker import Task
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+# Counting less than this is over sooner than another worker could start.
+LARGE_BYTES = 1 * policy.MB
+LEXING_COST = 10
 
 
 def count(
@@ -67,3 +75,25 @@ def count(
 
     frame.attrs["counted_whole"] = whole
     return frame
+
+
+def count_specs(
+    found: Sequence[File],
+    tokenizers: Mapping[str, tuple[Spec, str]],
+    reader: Reader,
+    syntax: bool = False,
+) -> pd.DataFrame:
+    """The count for the page, where a tokenizer may hang. Each name has its spec and library."""
+    large = sum(file.size for file in found) > LARGE_BYTES or any(map(reader.is_corpus, found))
+    task = Task.COUNT_SYNTAX if syntax else Task.COUNT_LARGE if large else Task.COUNT
+
+    def measure(spec: Spec, parts: Sequence[Part]) -> table.Results:
+        size = sum(len(part.text) for part in parts) * (LEXING_COST if syntax else 1)
+        return worker.run(task, measure_all, spec, parts, True, size=size)
+
+    counters = {
+        name: table.Counter(partial(measure, spec), library, library)
+        for name, (spec, library) in tokenizers.items()
+    }
+    with runner.cores() as cores:
+        return table.count_files(found, counters, reader, cores, tally.columns(True, syntax))

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 from tqdm import tqdm
 
-from explorer import progress
+from explorer import policy, progress
 from explorer.corpus.files import File
 from explorer.errors import ExplorerError, explained
 from explorer.loading.build import spec_for, tokenizer_for
@@ -19,8 +19,6 @@ from explorer.loading.spec import Spec
 
 Label = TypeVar("Label")
 Result = TypeVar("Result")
-# How soon a cancel is noticed.
-POLL_SECONDS = 0.1
 TASKS_A_CORE = 4
 
 
@@ -37,7 +35,7 @@ class Cores(NamedTuple):
         waiting: deque[tuple[Label, futures.Future[Result]]] = deque()
 
         def oldest() -> tuple[Label, futures.Future[Result]]:
-            while not futures.wait([waiting[0][1]], POLL_SECONDS).done:
+            while not futures.wait([waiting[0][1]], progress.POLL_SECONDS).done:
                 progress.checkpoint()
             return waiting.popleft()
 
@@ -64,7 +62,8 @@ def cores(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Cor
 @contextmanager
 def _threads(jobs: int | None) -> Iterator[Cores]:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    width = jobs or usable or 1
+    # In public, the other cores are left for everyone who is typing.
+    width = jobs or (1 if policy.current().public else usable) or 1
     executor = futures.ThreadPoolExecutor(width, initializer=partial(_inherit, copy_context()))
     try:
         yield Cores(executor, width, TASKS_A_CORE * width)

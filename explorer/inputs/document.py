@@ -10,6 +10,7 @@ from explorer.inputs.fim import fim_prompt
 from explorer.inputs.ids import ids_prompt
 from explorer.inputs.prompt import Prompt
 from explorer.inputs.settings import Settings
+from explorer.worker import Task
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,11 @@ class Document:
         return self.settings.mode == "text"
 
     @property
-    def lane(self) -> str:
-        """Its worker's lane. Someone's runaway template must not delay a tokenizer's own."""
+    def task(self) -> Task:
+        """The kind of work that encodes it. A runaway template must not delay a model's own."""
         if self.settings.mode != "chat":
-            return ""
-        return "chat" if self.settings.template is None else "edited template"
+            return Task.ENCODE
+        return Task.CHAT if self.settings.template is None else Task.EDITED_CHAT
 
 
 def text_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:

@@ -28,7 +28,7 @@ MOST_RECIPES = 32
 Chain = tuple[str, ...]
 
 _engines: LRUCache[Spec, Engine] = LRUCache(policy.current().loaded_tokenizers)
-_objects: dict[Spec, Engine] = {}
+_objects: "WeakValueDictionary[str, Engine]" = WeakValueDictionary()
 _locks: "WeakValueDictionary[Spec, Any]" = WeakValueDictionary()
 _cache_lock = threading.Lock()
 
@@ -52,22 +52,22 @@ def as_list(given: Any) -> list[Any]:
 
 
 def spec_for(source: Any) -> Spec:
-    """A spec for anything that `load` takes. An object is kept for the life of the process."""
+    """A spec for anything that `load` takes."""
     if isinstance(source, str | os.PathLike):
         return local_spec(source)
     tokenizer = load(source)
-    spec = Spec("object", str(id(tokenizer.engine)), tokenizer.name)
-    _objects[spec] = tokenizer.engine
-    return spec
+    key = str(id(tokenizer.engine))
+    _objects[key] = tokenizer.engine
+    return Spec("object", key, tokenizer.name, keeps_alive=tokenizer.engine)
 
 
 def is_loaded(spec: Spec) -> bool:
-    return spec in _engines or spec in _objects
+    return spec in _engines or spec.source == "object"
 
 
 def tokenizer_for(spec: Spec) -> Tokenizer:
-    if spec in _objects:
-        return Tokenizer(spec.name, _objects[spec])
+    if spec.source == "object":
+        return Tokenizer(spec.name, _objects[spec.location])
     with _cache_lock:
         lock = _locks.setdefault(spec, threading.Lock())
     while not lock.acquire(timeout=0.25):

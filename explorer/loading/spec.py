@@ -30,6 +30,11 @@ class Spec:
     base: "Spec | None" = None
     # For an upload of several tokenizers: the file or folder in it that is meant.
     member: str = "."
+    # For a live object: its engine, which stays loaded for as long as such a spec exists.
+    keeps_alive: object = field(default=None, compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "keeps_alive": None}
 
     @property
     def trusted(self) -> bool:

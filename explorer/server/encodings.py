@@ -10,6 +10,7 @@ from explorer.inputs.prompt import Prompt
 from explorer.loading.build import is_loaded
 from explorer.loading.spec import Spec
 from explorer.server.jobs import Job
+from explorer.worker import Task
 
 # Up to this many bytes, encoding it all is no slower than encoding what is on screen.
 SHORT = 1500
@@ -50,7 +51,7 @@ class Encodings:
                 if (older := self._older.get(spec)) and not older.done:
                     return older
                 self._older.pop(spec, None)
-                brief = len(document.source) <= SHORT and not document.lane
+                brief = len(document.source) <= SHORT and document.task == Task.ENCODE
                 inline = brief and spec.source == "catalogue" and is_loaded(spec)
                 self._jobs[column] = Job(lambda: self._in_turn(column), inline=inline)
             return self._jobs[column]
@@ -68,14 +69,11 @@ class Encodings:
 
     def _in_turn(self, column: Column) -> Prompt:
         document, spec = column
-        limits = policy.current()
-        deadline = limits.deadline(len(document.source))
+        size = len(document.source)
         # Workers have their own bounds, and one that hangs must not hold up the queue.
-        if len(document.source) < LARGE or document.lane or not spec.trusted:
-            return worker.run(prompt_of, spec, document, deadline=deadline, lane=document.lane)
+        if size < LARGE or document.task != Task.ENCODE or not spec.trusted:
+            return worker.run(document.task, prompt_of, spec, document, size=size)
         with _large_texts:
             if self.outdated:
                 raise Cancelled
-            # In a worker, a large text gives way to everyone who is typing, and may take longer.
-            lane = worker.BACKGROUND if limits.public else ""
-            return worker.run(prompt_of, spec, document, deadline=4 * deadline, lane=lane)
+            return worker.run(Task.ENCODE_LARGE, prompt_of, spec, document, size=size)

@@ -1,4 +1,4 @@
-"""Work that outlives a request."""
+"""Jobs: cancellable work in a thread, which outlives the request that started it."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from concurrent import futures
 from typing import Any, Generic, TypeVar
 
 from explorer import progress
-from explorer.errors import Cancelled, ExplorerError, reporting_bugs
+from explorer.errors import ExplorerError, reporting_bugs
 
 Result = TypeVar("Result")
 MOST_AT_ONCE = 200
@@ -73,7 +73,7 @@ class Job(Generic[Result]):
         except ExplorerError as error:
             # A fresh one, which keeps neither the traceback nor the text in it alive.
             self._end(error=type(error)(*error.args))
-        except Cancelled:
+        except BaseException:  # A cancel or another interruption. Whoever waits must not hang.
             self.cancel()
 
     def _note(self, status: str, share: float | None) -> None:

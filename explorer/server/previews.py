@@ -14,11 +14,11 @@ from explorer.errors import ExplorerError
 from explorer.inputs.document import Document
 from explorer.loading.spec import Spec
 from explorer.tokens import Tokenization, character_start
+from explorer.worker import Task
 
 # Bytes of context on each side of the rows, and on each side of an edit.
 CONTEXT = 256
 NEAR = 48
-TIMEOUT_SECONDS = 1
 # After a timeout a tokenizer gets no previews for this long, so a hang does not slow every key.
 RETRY_SECONDS = 20
 
@@ -72,9 +72,7 @@ class Previews:
 
     def _tokenize(self, spec: Spec, text: str) -> Tokenization:
         specials, bos_eos = self._document.settings.specials, self._document.settings.bos_eos
-        tokens = worker.run(
-            Tokenizer.tokenize, spec, text, specials, bos_eos, deadline=TIMEOUT_SECONDS
-        )
+        tokens = worker.run(Task.PREVIEW, Tokenizer.tokenize, spec, text, specials, bos_eos)
         if spec.trusted:
             return tokens
         pieces = self._pieces.setdefault(spec, {})

@@ -5,38 +5,28 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
 
 import pandas as pd
 
-from explorer import policy, worker
+from explorer import policy
 from explorer.corpus import files, records
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Unreadable
-from explorer.counting import guarded, runner
+from explorer.counting import runner
 from explorer.counting.audit import data_set as auditing
+from explorer.counting.count import count_specs
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.request import is_chat_record
 from explorer.loading.spec import Spec
 
 Source = Path | None
-Result = TypeVar("Result")
 # Enough to tell what an upload is.
 FILES_LOOKED_AT, ROWS_LOOKED_AT = 20, 10
 
 
 def files_in(source: Source, left_out: Callable[[str], object] = lambda name: None) -> list[File]:
     return list(files.in_zip(source, files.Filter(), left_out)) if source else files.samples()
-
-
-def apart(function: Callable[..., Result], *args: Any) -> Result:
-    """A stranger's data set may unpack to any size, so it is read under a worker's limits."""
-    limits = policy.current()
-    if not limits.public:
-        return function(*args)
-    deadline = 2 * limits.deadline(limits.upload_bytes)
-    return worker.run_once("Reading the data set", function, *args, deadline=deadline)
 
 
 def holds_chats(source: Source) -> bool:
@@ -55,12 +45,12 @@ def holds_chats(source: Source) -> bool:
 def count(
     source: Source, tokenizers: Mapping[str, tuple[Spec, str]], reader: Reader, syntax: bool
 ) -> pd.DataFrame:
-    return guarded.count(files_in(source), tokenizers, reader, syntax)
+    return count_specs(files_in(source), tokenizers, reader, syntax)
 
 
 def audit(source: Source, spec: Spec, max_length: int | None) -> pd.DataFrame:
-    with runner.cores(guarded.jobs()) as cores:
-        examiner = auditing.in_workers(spec, cores.width)
+    with runner.cores() as cores:
+        examiner = auditing.in_workers(spec)
         return auditing.audit_files(files_in(source), examiner, Reader(), cores, max_length)
 
 

@@ -11,6 +11,7 @@ from explorer.loading import catalogue, file_names, find_tokenizers
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.server.uploads import Upload, store
 from explorer.server.visitors import Visitor
+from explorer.worker import Task
 
 
 def add_files(visitor: Visitor, uploads: Sequence[Upload], name: str) -> str:
@@ -28,13 +29,7 @@ def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], l
     path, limits = _stored(visitor, uploads), policy.current()
     added, problems = [], []
     try:
-        members = worker.run_in_lane(
-            "uploads",
-            "Reading the files",
-            find_tokenizers.tokenizers_in_zip,
-            path,
-            deadline=limits.load_seconds,
-        )
+        members = worker.run(Task.READ_TOKENIZERS, find_tokenizers.tokenizers_in_zip, path)
         for label, member in members[: limits.columns]:
             name = free_name(visitor, label or _label(uploads, [other for _, other in members]))
             try:

@@ -20,6 +20,7 @@ from explorer.errors import ExplorerError, reporting_bugs
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec, through_transformers
 from explorer.server.jobs import Job
 from explorer.server.revisions import Outdated, Revision
+from explorer.worker import Task
 
 Value = TypeVar("Value")
 Name = Annotated[str, Field(max_length=1000)]
@@ -154,12 +155,12 @@ def _spec(name: str, known: dict[str, Spec]) -> Spec:
 
 
 def description_of(spec: Spec) -> Description:
-    return _shared_description(spec) if spec.trusted else worker.run(describe, spec)
+    return _shared_description(spec) if spec.trusted else worker.run(Task.QUERY, describe, spec)
 
 
 @cached({}, condition=threading.Condition())
 def _shared_description(spec: Spec) -> Description:
-    return worker.run(describe, spec)
+    return worker.run(Task.QUERY, describe, spec)
 
 
 class Visitors:

@@ -20,6 +20,7 @@ from explorer.training.portable import Portable, portable
 from explorer.training.same_ids import require_same_ids
 from explorer.training.train import shown
 from explorer.training.training_text import Corpus
+from explorer.worker import Task
 
 BLOCKS_AT_ONCE = 2000
 EXPORT_FILE = "new_tokens.json"
@@ -91,8 +92,7 @@ def base_of(tokenizer: Tokenizer) -> Base:
 
 
 def in_worker(base: Base, corpus: Corpus, add: int) -> Extension:
-    deadline = policy.current().train_seconds
-    return worker.run_once("Extending", extend, base, corpus, int(add), deadline=deadline)
+    return worker.run(Task.TRAIN, extend, base, corpus, int(add))
 
 
 def extend(base: Base, corpus: Corpus, add: int) -> Extension:

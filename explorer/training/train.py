@@ -16,6 +16,7 @@ from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules
 from explorer.tokens import readable
 from explorer.training.training_text import Corpus
+from explorer.worker import Task
 
 SPECIALS = ("<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|pad|>")
 # tiktoken's own gpt2 and cl100k patterns use syntax that this library reads differently.
@@ -91,8 +92,7 @@ def _special_names(given: str | Iterable[str]) -> list[str]:
 
 
 def in_worker(corpus: Corpus, chosen: TrainingOptions) -> Trained:
-    deadline = policy.current().train_seconds
-    return worker.run_once("Training", train, corpus, chosen, deadline=deadline)
+    return worker.run(Task.TRAIN, train, corpus, chosen)
 
 
 def train(corpus: Corpus, chosen: TrainingOptions) -> Trained:

@@ -13,7 +13,7 @@ from gradio.events import api
 from pydantic import TypeAdapter, ValidationError
 
 from explorer.errors import ExplorerError, reporting_bugs
-from explorer.server import answers, endpoints
+from explorer.server import endpoints
 from explorer.server.tickets import ticket_for
 from explorer.server.visitors import Visitors
 
@@ -28,12 +28,12 @@ def add(blocks: gr.Blocks, visitors: Visitors) -> None:
     ) -> bytes:
         """Cut a text into tokens. Gives count, ids, pieces, starts, ends, kinds, gaps and lossy."""
         spec = visitors.spec(tokenizer)
-        return endpoints.answer(answers.tokenize, spec, text, specials or None, bos_eos, ids_only)
+        return endpoints.answer(endpoints.tokenize, spec, text, specials or None, bos_eos, ids_only)
 
     def decode(ids: list[int] | str, tokenizer: str = "gpt2", skip_special: bool = False) -> bytes:
         """Turn ids into text. They may be a list, or a string as a log prints them."""
         text = ids if isinstance(ids, str) else json.dumps(ids)
-        return endpoints.answer(answers.decode, visitors.spec(tokenizer), text, skip_special)
+        return endpoints.answer(endpoints.decode, visitors.spec(tokenizer), text, skip_special)
 
     def count(texts: dict[str, str], tokenizers: list[str]) -> bytes:
         """Count tokens in texts, given by name. Gives rows, as explorer.count does, and skipped."""
@@ -41,7 +41,7 @@ def add(blocks: gr.Blocks, visitors: Visitors) -> None:
 
     def check(tokenizer: str, text: str | None = None, bos_eos: bool = False) -> bytes:
         """Run the doctor. Gives findings, and the checks that passed or were skipped."""
-        return endpoints.answer(answers.check, visitors.spec(tokenizer), text, bos_eos)
+        return endpoints.answer(endpoints.check, visitors.spec(tokenizer), text, bos_eos)
 
     for function in (tokenize, decode, count, check):
         endpoint = _endpoint(function, gives=str if function is decode else dict[str, Any])

@@ -1,77 +1,81 @@
-"""Runs an analysis where it can do no harm.
+"""Runs work in a separate process, with a timeout and a memory cap, where its `Task` needs one.
 
-A tokenizer file can make a library hang, panic or abort. So all but the catalogue's run in a
-process of their own, with a deadline and a memory cap. Cancelling the job that waits ends it.
+A tokenizer file can make a library hang, panic or abort, so only the catalogue's tokenizers and
+live objects are trusted to run in the caller's process. Cancelling the caller kills its worker.
 """
 
-import atexit
-from collections.abc import Callable
-from typing import Any, Concatenate, TypeVar
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from explorer import policy
-from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.build import is_loaded, tokenizer_for
+from explorer.loading.build import is_loaded, spec_for, tokenizer_for
 from explorer.loading.spec import Spec, through_transformers
 from explorer.worker.pool import Pool
+from explorer.worker.process import Call
+from explorer.worker.tasks import BACKGROUND, Task
+
+__all__ = ["Task", "borrowed", "is_ready", "run", "stop"]
 
 Result = TypeVar("Result")
-# The lane for long work, which gives way to everyone who is typing.
-BACKGROUND = "background"
-
 _pool = Pool()
-atexit.register(_pool.stop_all)
+# Set inside a worker, which starts no workers itself: its parent's pool accounts for them all.
+ask_parent: Callable[[Call], Any] | None = None
 
 
-def run(
-    function: Callable[Concatenate[Tokenizer, ...], Result],
-    spec: Spec,
-    *args: Any,
-    deadline: float | None = None,
-    lane: str = "",
-) -> Result:
-    """`function(tokenizer, *args)`.
+def run(task: Task, function: Callable[..., Result], *args: Any, size: int = 0) -> Result:
+    """Returns `function(*args)`. A first argument that is a `Spec` arrives as its `Tokenizer`.
 
-    Name a `lane` for arguments that could hang or take long. The call then has a worker of that
-    lane's own, even for a catalogue entry, and holds up no other lane.
+    `size` is the input's size in bytes, with which the timeout grows.
     """
-    if spec.source == "object" or (spec.trusted and not lane):
-        return function(tokenizer_for(spec), *args)
-    deadline = deadline or policy.current().deadline()
-    with _pool.worker((spec, lane), deadline, users_code=spec.source == "code") as worker:
-        if lane == BACKGROUND:
-            worker.give_way()
-        result: Result = worker.call(spec.name, function, spec, args, deadline)
+    spec = args[0] if args and isinstance(args[0], Spec) else None
+    result: Result = _dispatch(Call(task, function, spec, args[1:] if spec else args, size))
     return result
 
 
-def run_in_lane(
-    lane: str, what: str, function: Callable[..., Result], *args: Any, deadline: float
-) -> Result:
-    """`function(*args)`, which needs no tokenizer, in the worker that everyone shares for this."""
-    with _pool.worker((None, lane), deadline) as worker:
-        result: Result = worker.call(what, function, None, args, deadline)
-    return result
-
-
-def run_once(what: str, function: Callable[..., Result], *args: Any, deadline: float) -> Result:
-    """`function(*args)`, in a new worker that ends with the call."""
-    owner = object()
+def _dispatch(call: Call) -> Any:
+    task, spec, rules = call.task, call.spec, call.task.value
+    source = spec.source if spec else None
+    in_process = not task.isolated and (spec is None or spec.trusted)
+    if ask_parent and (source == "object" or not in_process):
+        return ask_parent(call)
+    if in_process or source == "object":  # A live object cannot move to another process.
+        return call.function(*([tokenizer_for(spec)] if spec else []), *call.args)
+    # A user's class may take minutes to import, so its worker is kept.
+    fresh = rules.fresh and source != "code"
+    owner = object() if fresh else spec
+    patience = policy.current().timeout() if fresh else task.timeout(call.size)
     try:
-        with _pool.worker((owner, ""), policy.current().deadline()) as worker:
-            worker.give_way()
-            result: Result = worker.call(what, function, None, args, deadline)
+        with _pool.worker((owner, rules.lane), patience, source == "code", rules.parallel) as one:
+            if fresh or rules.lane == BACKGROUND:
+                one.lower_priority()
+            return one.call(call, _dispatch)
     finally:
-        _pool.stop(owner)
-    return result
+        if fresh:
+            _pool.stop(owner)
 
 
 def is_ready(spec: Spec) -> bool:
-    """Whether `run` would start at once, with the tokenizer loaded."""
+    """Whether a query would start at once, with the tokenizer loaded."""
     return is_loaded(spec) if spec.trusted else _pool.is_idle((spec, ""))
 
 
 def stop(spec: Spec) -> None:
-    """End this tokenizer's workers, and any call that they are in the middle of."""
+    """Ends this tokenizer's workers, and any call that they are in the middle of."""
     _pool.stop(spec)
     if spec.source not in ("code", "object"):
         _pool.stop(through_transformers(spec))
+
+
+@contextmanager
+def borrowed(source: Any) -> Iterator[Spec]:
+    """A `Spec` for anything that `load` takes. Its workers end with the `with` block."""
+    spec = spec_for(source)
+    if spec.source != "object":
+        spec = replace(spec, edition=uuid.uuid4().hex)
+    try:
+        yield spec
+    finally:
+        stop(spec)

@@ -2,32 +2,27 @@
 
 import logging
 import os
-import pickle
-import queue
 import signal
 import sys
+import tempfile
 import threading
 from contextlib import suppress
+from typing import Any
 
-from explorer import progress
+from explorer import progress, worker
+from explorer.child_process import Parent
 from explorer.errors import ExplorerError, log, reporting_bugs
 from explorer.loading.build import tokenizer_for
+from explorer.worker.process import Call
 
 UNIX = os.name == "posix"
-# The user's own code may print, or read its input, so the pipes move out of its way.
-CALLS, ANSWERS = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-os.dup2(2, 1)
+parent = Parent()
+_asking = threading.Lock()
 
 
 class ToParent(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        send("log", record.getMessage())
-
-
-def send(kind: str, value: object) -> None:
-    ANSWERS.write(pickle.dumps((kind, value)))
-    ANSWERS.flush()
+        parent.send(("log", record.getMessage()))
 
 
 def die_after(seconds: float) -> None:
@@ -36,48 +31,48 @@ def die_after(seconds: float) -> None:
         signal.alarm(int(seconds) + 5 if seconds else 0)
 
 
-def answer(call: bytes) -> None:
-    function, spec, args, deadline, loading_deadline = pickle.loads(call)
+def ask_parent(call: Call) -> Any:
+    with _asking:
+        parent.send(("call", call))
+        kind, value = parent.receive()
+    if kind == "error":
+        raise value
+    return value
 
+
+def answer(call: Call, timeout: float, load_timeout: float) -> None:
     def loading(status: str, share: float | None) -> None:
-        die_after(loading_deadline)
-        send("loading", (status, share))
+        die_after(load_timeout)
+        parent.send(("loading", (status, share)))
 
-    if spec is not None:
-        die_after(loading_deadline)
-        with progress.listening(loading):
-            args = (tokenizer_for(spec), *args)
-    die_after(deadline)
-    send("started", None)
-    with progress.listening(lambda status, share: send("progress", (status, share))):
-        send("result", function(*args))
-
-
-def read_calls(calls: queue.SimpleQueue[bytes]) -> None:
-    """In a thread, so that the parent's end is noticed in the middle of a call too."""
-    with suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            calls.put(pickle.load(CALLS))
-    os._exit(0)
+    die_after(load_timeout)
+    with progress.listening(loading):
+        args = (tokenizer_for(call.spec), *call.args) if call.spec else call.args
+    die_after(timeout)
+    parent.send(("started", None))
+    with progress.listening(lambda status, share: parent.send(("progress", (status, share)))):
+        result = call.function(*args)
+    with _asking:  # A thread that the function left behind may still wait for its reply.
+        parent.send(("result", result))
 
 
 def serve(memory_cap: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     log.addHandler(ToParent())
     log.propagate = False
+    worker.ask_parent = ask_parent
+    if memory_cap:  # Not for a user's class, whose libraries keep caches in the usual folder.
+        tempfile.tempdir = parent.folder
     if UNIX and memory_cap:
         import resource
 
         with suppress(ValueError):  # macOS may refuse, and so does a lower hard limit.
             resource.setrlimit(resource.RLIMIT_DATA, (memory_cap, memory_cap))
-    calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=read_calls, args=[calls], daemon=True).start()
     while True:
         try:
             with reporting_bugs():
-                answer(calls.get())
+                answer(*parent.receive())
         except ExplorerError as error:
-            send("error", error)
+            parent.send(("error", error))
         die_after(0)
 
 

@@ -1,5 +1,6 @@
-"""The workers that exist. Each stays, with its tokenizer loaded, until its room is needed."""
+"""The pool of workers. Each keeps its tokenizer loaded until its memory is needed."""
 
+import itertools
 import threading
 import time
 from collections import OrderedDict
@@ -8,10 +9,10 @@ from contextlib import contextmanager
 
 from explorer import policy, progress
 from explorer.errors import ExplorerError
-from explorer.worker.process import POLL_SECONDS, Worker
+from explorer.worker.process import Worker
 
-# Whose worker it is, and its lane.
-Key = tuple[Hashable, str]
+# The tokenizer that a worker holds, its lane, and its number if the lane has several.
+Key = tuple[Hashable, ...]
 
 
 class Pool:
@@ -23,12 +24,16 @@ class Pool:
         self._measured = 0.0
 
     @contextmanager
-    def worker(self, key: Key, patience: float, users_code: bool = False) -> Iterator[Worker]:
-        """This key's worker, as soon as no other call has it."""
+    def worker(
+        self, key: Key, patience: float, users_code: bool = False, parallel: bool = False
+    ) -> Iterator[Worker]:
+        """This key's worker, once it is free. With `parallel`, another if that one is busy."""
         give_up = time.monotonic() + patience
         with self._changed:
+            if parallel and key in self._busy:
+                key = next((*key, n) for n in itertools.count() if (*key, n) not in self._busy)
             while key in self._busy or len(self._busy) >= policy.current().workers:
-                self._changed.wait(POLL_SECONDS)
+                self._changed.wait(progress.POLL_SECONDS)
                 progress.checkpoint()
                 if time.monotonic() > give_up:
                     raise ExplorerError(
@@ -54,7 +59,7 @@ class Pool:
         return worker is not None and key not in self._busy and worker.alive
 
     def _make_room(self) -> None:
-        """By memory more than by number: a class's thirty small tokenizers must all stay."""
+        """Stops the least recently used workers, mostly by memory: thirty small ones all stay."""
         limits, surplus = policy.current(), []
         with self._changed:
             if len(self._workers) <= limits.workers and time.monotonic() < self._measured + 1:
@@ -73,7 +78,3 @@ class Pool:
             workers = [self._workers.pop(key) for key in list(self._workers) if key[0] == owner]
         for worker in workers:
             worker.stop()
-
-    def stop_all(self) -> None:
-        for owner, _ in list(self._workers):
-            self.stop(owner)

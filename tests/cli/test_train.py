@@ -48,8 +48,7 @@ def test_save_writes_a_folder(cli, tmp_path):
 )
 def test_a_mistake_is_found_before_the_work(command, words, cli, tmp_path, monkeypatch):
     (tmp_path / "file").write_text("mine")
-    for name in ("run", "run_once"):
-        monkeypatch.setattr(worker, name, lambda *_, **__: pytest.fail("The work began."))
+    monkeypatch.setattr(worker, "run", lambda *_, **__: pytest.fail("The work began."))
     status, _, error = cli(*command.split(), cwd=tmp_path)
     assert (status, words in error) == (2, True)
     assert [path.name for path in tmp_path.iterdir()] == ["file"]

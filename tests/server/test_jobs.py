@@ -63,7 +63,7 @@ def test_closing_the_page_kills_the_worker_that_its_job_waits_for():
 
     def work():
         with progress.listening(lambda pid, _: (pids.append(int(pid)), started.set())):
-            worker.run_once("It", report_and_sleep, deadline=600)
+            worker.run(worker.Task.TRAIN, report_and_sleep)
 
     visitor = visitors["a"]
     job = visitor.start("sleep", work)
@@ -91,7 +91,7 @@ def test_a_librarys_refusal_is_explained_and_a_slip_of_ours_is_not(faults):
 
 def test_a_fault_in_a_worker_reaches_this_log(faults):
     with pytest.raises(explorer.ExplorerError, match="not in your input"):
-        worker.run_once("It", listed, None, deadline=60)
+        worker.run(worker.Task.TRAIN, listed, None)
     assert "in listed" in faults.pop().getMessage()
 
 

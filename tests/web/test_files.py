@@ -90,6 +90,6 @@ def test_a_data_set_of_chats_is_told_from_a_repository():
 
 def test_in_public_a_data_set_is_read_in_a_worker(monkeypatch):
     monkeypatch.setenv("EXPLORER_PUBLIC", "1")
-    monkeypatch.setattr(uploaded_files.guarded, "count", None)
+    monkeypatch.setattr(uploaded_files, "count_specs", None)
     result = counted(Page("demo-fim-bpe"), {"a.jsonl": b'{"text": "a"}\noops'})
     assert (result.frame["documents"].tolist(), result.bad_rows) == ([1], 1)

@@ -6,6 +6,7 @@ import pytest
 import explorer
 from explorer import policy, worker
 from explorer.loading.spec import local_spec
+from explorer.worker import Task
 from explorer.worker.pool import Pool
 from tests.loading.test_files import RANKS, written
 
@@ -21,15 +22,15 @@ def spec_with(tmp_path):
 
 def test_a_hang_is_stopped_and_the_next_call_works(spec_with):
     spec = spec_with("a*b|a")
-    assert len(worker.run(explorer.Tokenizer.tokenize, spec, "ab")) == 1
+    assert len(worker.run(Task.ENCODE, explorer.Tokenizer.tokenize, spec, "ab")) == 1
     with pytest.raises(explorer.ExplorerError, match="did not finish in 1 seconds"):
-        worker.run(explorer.Tokenizer.tokenize, spec, "a" * 400_000, deadline=1)
-    assert len(worker.run(explorer.Tokenizer.tokenize, spec, "ab")) == 1
+        worker.run(Task.PREVIEW, explorer.Tokenizer.tokenize, spec, "a" * 400_000)
+    assert len(worker.run(Task.ENCODE, explorer.Tokenizer.tokenize, spec, "ab")) == 1
 
 
 def test_a_panic_is_a_message(spec_with):
     with pytest.raises(explorer.ExplorerError, match="could not encode"):
-        worker.run(explorer.Tokenizer.tokenize, spec_with(r"(?=z)|[\s\S]"), "z")
+        worker.run(Task.ENCODE, explorer.Tokenizer.tokenize, spec_with(r"(?=z)|[\s\S]"), "z")
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,7 @@ def test_a_panic_is_a_message(spec_with):
 )
 def test_an_abort_or_greed_ends_only_the_worker(function, args, words):
     with pytest.raises(explorer.ExplorerError, match=words):
-        worker.run_once("It", function, *args, deadline=30)
+        worker.run(Task.TRAIN, function, *args)
 
 
 @pytest.mark.parametrize(
@@ -57,5 +58,6 @@ def test_workers_stay_until_their_number_or_memory_is_too_much(limits, alive, mo
             workers.append(one)
             pool._measured = 0
     assert [one.alive for one in workers] == alive
-    pool.stop_all()
+    for owner in range(3):
+        pool.stop(owner)
     assert not any(one.alive for one in workers)

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import pickle
-import queue
-import uuid
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -26,8 +23,8 @@ from explorer.counting.audit import audit_summary
 from explorer.counting.audit.auditor import Audited, audit_records
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading.build import spec_for
 from explorer.loading.spec import Spec
+from explorer.worker import Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,11 +66,7 @@ def audit(
         if scheduler:
             examiner: Examiner = partial(runner.on_cluster, examine, runner.spec_for_cluster(tok))
         else:
-            spec = spec_for(tok)
-            if spec.source != "object":
-                spec = replace(spec, edition=uuid.uuid4().hex)  # Its workers are this call's own.
-                stack.callback(worker.stop, spec)
-            examiner = in_workers(spec, cores.width)
+            examiner = in_workers(stack.enter_context(worker.borrowed(tok)))
         return audit_files(found, examiner, reader, cores, max_length, template)
 
 
@@ -84,19 +77,9 @@ def examine(tokenizer: Tokenizer, packed: list[bytes], *options: Any) -> Results
         raise ExplorerError(f"{tokenizer.name}: {error}") from None
 
 
-def in_workers(spec: Spec, width: int) -> Examiner:
-    """A template is Python, which holds the GIL, so each core needs a process."""
-    # Last in, first out: a small data set starts only one.
-    lanes: queue.LifoQueue[str] = queue.LifoQueue()
-    for number in reversed(range(width)):
-        lanes.put(f"{worker.BACKGROUND} {number}" if number else worker.BACKGROUND)
-
+def in_workers(spec: Spec) -> Examiner:
     def examiner(packed: list[bytes], *options: Any) -> Results:
-        deadline, lane = 6 * policy.current().deadline(sum(map(len, packed))), lanes.get()
-        try:
-            return worker.run(examine, spec, packed, *options, deadline=deadline, lane=lane)
-        finally:
-            lanes.put(lane)
+        return worker.run(Task.AUDIT, examine, spec, packed, *options, size=sum(map(len, packed)))
 
     return examiner
 

@@ -7,14 +7,20 @@ from explorer import progress
 from explorer.doctor.compare import chats, encoding, static_checks
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.search import search
-from explorer.doctor.compare.side import Side
+from explorer.doctor.compare.side import Side, on_both
 from explorer.engines.tokenizer import Tokenizer
 from explorer.findings import Report
+from explorer.loading.spec import Spec
 
 
 def compare(old: Tokenizer, new: Tokenizer, texts: Iterable[str] = ()) -> Report:
     """How `new` differs from `old`. `texts` are the user's own, and are tried last."""
     return compare_sides(Side.here(old), Side.here(new), texts)
+
+
+def compare_specs(specs: tuple[Spec, Spec], texts: Iterable[str] = ()) -> Report:
+    """As `compare`, with each tokenizer that is not trusted in a worker."""
+    return compare_sides(*on_both(Side.of, *specs), texts)
 
 
 def compare_sides(old: Side, new: Side, texts: Iterable[str] = ()) -> Report:

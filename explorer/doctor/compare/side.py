@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, NamedTuple, Self, TypeVar
 
+from explorer import worker
 from explorer.analysis.description import Description, describe
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
 from explorer.tokens import Ints
+from explorer.worker import Task
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,9 +47,10 @@ class Side:
         return cls(tokenizer.name, lambda function, *args: function(tokenizer, *args))
 
     @classmethod
-    def through(cls, run: Callable[..., Any], spec: Spec) -> Self:
-        """`run` is `worker.run`, or works like it."""
-        return cls(spec.name, lambda function, *args: run(function, spec, *args))
+    def of(cls, spec: Spec) -> Self:
+        return cls(
+            spec.name, lambda function, *args: worker.run(Task.COMPARE_STEP, function, spec, *args)
+        )
 
     def encode(self, texts: Sequence[str]) -> list[Cut | None]:
         """None for a text that it refuses."""

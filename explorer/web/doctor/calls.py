@@ -4,14 +4,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from explorer.doctor.compare import verdict
+from explorer import worker
+from explorer.doctor.compare import compare_specs, verdict
 from explorer.errors import ExplorerError
 from explorer.findings import Finding
 from explorer.loading.spec import Spec
 from explorer.server.visitors import Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.doctor.detours import detour_for
-from explorer.web.doctor.running import compared
+from explorer.worker import Task
 
 
 class TwoNames(Selection):
@@ -31,7 +32,7 @@ def _comparison_html(old: Spec, new: Spec) -> str:
     def side_by_side(finding: Finding) -> dict[str, Any]:
         return {**detour_for(finding, new.name, [old.name, new.name]), "showIds": True}
 
-    report = compared(old, new)
+    report = worker.run(Task.COMPARE, compare_specs, (old, new))
     return render(
         "doctor/comparison",
         old=old.name,

@@ -1,15 +1,24 @@
 """A card for each tokenizer, with every check of it."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 
+from explorer import worker
+from explorer.doctor import examine
 from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
 from explorer.findings import Report
+from explorer.loading.spec import Spec
 from explorer.server.visitors import Visitor
 from explorer.web.core.templates import render
 from explorer.web.doctor.detours import detour_for
-from explorer.web.doctor.running import checked
+from explorer.worker import Task
+
+
+@lru_cache(maxsize=64)
+def checked(spec: Spec, name: str) -> Report:
+    """A cached report. Findings quote `name`, and specs are equal whatever their names."""
+    return worker.run(Task.CHECK, examine.check, spec)
 
 
 def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:

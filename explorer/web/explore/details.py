@@ -16,6 +16,7 @@ from explorer.server.visitors import Name, Visitor
 from explorer.tokens import Kind, Tokenization
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, ColumnResult, settled
+from explorer.worker import Task
 
 # Findings that need no underline, as their tokens stand out already.
 NOT_UNDERLINED = ("dropped-text", "unknown-token")
@@ -74,8 +75,7 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
         if revision.encodings.outdated or spec is None or result is None:
             continue
         try:
-            deadline = policy.current().deadline(len(result.source))
-            found = worker.run(text_findings, spec, result, deadline=deadline)
+            found = worker.run(Task.QUERY, text_findings, spec, result, size=len(result.source))
         except ExplorerError:
             continue  # Its column says what is wrong.
         for finding in found:

@@ -6,6 +6,7 @@ from explorer import policy, worker
 from explorer.analysis import lexemes, syntax
 from explorer.server.visitors import Name, Selection, Visitor
 from explorer.web.explore.columns import AtRevision, settled
+from explorer.worker import Task
 
 
 class InLanguage(AtRevision):
@@ -24,14 +25,7 @@ def straddling(visitor: Visitor, request: InLanguage) -> dict[str, Any]:
     fix = "Measure it in the Files tab."
     policy.require_size("The text to mark", len(source), limits.lexed_bytes, fix)
     # A lexer is regular expressions, and some take for ever on some texts.
-    found = worker.run_in_lane(
-        "lexer",
-        "The lexer",
-        lexemes.lexemes_of,
-        source,
-        request.lexer,
-        deadline=limits.deadline(4 * len(source)),
-    )
+    found = worker.run(Task.LEX, lexemes.lexemes_of, source, request.lexer, size=2 * len(source))
     return {
         "indexes": {
             column.name: syntax.straddling(found, column.prompt.tokens).tolist()

@@ -2,11 +2,13 @@
 
 from typing import Any, Literal
 
+from explorer import worker
 from explorer.counting import summary
 from explorer.server import uploaded_files
 from explorer.server.visitors import Named, Selection, Visitor
 from explorer.web.files import views
-from explorer.web.files.results import RESULT, reading
+from explorer.web.files.results import RESULT
+from explorer.worker import Task
 
 
 class Download(Selection):
@@ -24,13 +26,16 @@ class Listing(Selection):
 def file(visitor: Visitor, request: Named) -> dict[str, Any]:
     result = RESULT.require(visitor)
     corpus = result.reader.is_corpus(uploaded_files.named(result.source, request.name))
-    text = reading(corpus, uploaded_files.text_of, result.source, request.name, result.reader)
+    task = Task.READ_DATA_SET if corpus else Task.QUERY
+    text = worker.run(task, uploaded_files.text_of, result.source, request.name, result.reader)
     return {"text": text, "corpus": corpus}
 
 
 def record(visitor: Visitor, request: Row) -> dict[str, Any]:
     result = RESULT.require(visitor)
-    text = uploaded_files.apart(uploaded_files.record_of, result.source, request.name, request.row)
+    text = worker.run(
+        Task.READ_DATA_SET, uploaded_files.record_of, result.source, request.name, request.row
+    )
     return {"text": text, "limit": (result.summary or {}).get("max_length")}
 
 

@@ -1,13 +1,12 @@
 """Computes the Files tab's result: a count of the visitor's files, or an audit of them."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import pandas as pd
 
-from explorer import progress
+from explorer import progress, worker
 from explorer.corpus import records
 from explorer.corpus.reader import Reader
 from explorer.corpus.skipped import SkippedEntry
@@ -15,6 +14,7 @@ from explorer.errors import ExplorerError
 from explorer.server import uploaded_files
 from explorer.server.uploaded_files import Source
 from explorer.server.visitors import Kept, Visitor
+from explorer.worker import Task
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ def records_in(source: Source) -> Literal["chats", "other"] | None:
         source and any(records.may_hold_records(f.name) for f in uploaded_files.files_in(source))
     ):
         return None
-    return "chats" if uploaded_files.apart(uploaded_files.holds_chats, source) else "other"
+    return (
+        "chats" if worker.run(Task.READ_DATA_SET, uploaded_files.holds_chats, source) else "other"
+    )
 
 
 def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> FilesResult:
@@ -57,14 +59,17 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
         except ExplorerError as error:
             failures.append({"file": "every file", "tokenizer": name, "reason": str(error)})
     corpora = any(map(reader.is_corpus, uploaded_files.files_in(source)))
-    frame = reading(corpora, uploaded_files.count, source, chosen, reader, syntax)
+    task = Task.READ_DATA_SET if corpora else Task.COUNT
+    frame = worker.run(task, uploaded_files.count, source, chosen, reader, syntax)
     frame.attrs["skipped"][:0] = failures
     return _result(source, frame, names, reader)
 
 
 def audit(visitor: Visitor, name: str, max_length: int | None = None) -> FilesResult:
     source = source_of(visitor)
-    frame = uploaded_files.apart(uploaded_files.audit, source, visitor.spec(name), max_length)
+    frame = worker.run(
+        Task.READ_DATA_SET, uploaded_files.audit, source, visitor.spec(name), max_length
+    )
     return _result(source, frame, [name], Reader(on_page=True))
 
 
@@ -73,10 +78,6 @@ def parse_limit(typed: str) -> int | None:
     if digits and not (digits.isdecimal() and len(digits) < 10):
         raise ExplorerError("The limit is not a whole number. Type one such as 2048, or clear it.")
     return int(digits) if digits else None
-
-
-def reading(corpus: bool, function: Callable[..., Any], *args: Any) -> Any:
-    return uploaded_files.apart(function, *args) if corpus else function(*args)
 
 
 def likeliest_model(visitor: Visitor, names: list[str]) -> str:

@@ -13,6 +13,7 @@ from explorer.errors import ExplorerError
 from explorer.inputs import fim
 from explorer.server.visitors import Named, Selection, Visitor
 from explorer.tokens import without_surrogates
+from explorer.worker import Task
 
 
 class Escaped(Selection):
@@ -31,7 +32,7 @@ def markers(visitor: Visitor, request: Selection) -> dict[str, Any]:
         with suppress(ExplorerError):  # Its column says what is wrong.
             spec = visitor.spec(name)
             visitor.loading(spec).result()
-            sets = worker.run(fim.marker_sets, spec)
+            sets = worker.run(Task.QUERY, fim.marker_sets, spec)
             choices += sets if len(sets) > 1 else []
     return {"sets": list(dict.fromkeys(choices))}
 

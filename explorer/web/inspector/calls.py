@@ -14,6 +14,7 @@ from explorer.tokens import KINDS, Kind, readable, whole_characters
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.web.inspector.merge_tree import merge_tree
+from explorer.worker import Task
 
 MOST_BYTES_SHOWN = 64
 
@@ -47,14 +48,14 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     else:
         specials = settings.specials if settings.mode == "text" else "parse"
         try:
-            told = worker.run(steps_of_token, spec, near, specials)
+            told = worker.run(Task.QUERY, steps_of_token, spec, near, specials)
         except ExplorerError as error:
             untold = str(error)
         # In Fill in the middle the model goes on from the cursor, and not from the end.
         if start < end == len(result.source) and settings.mode != "fim":
             # A class with no vocabulary cannot be healed, and `untold` says why.
             with suppress(ExplorerError):
-                healing = worker.run(heal_tokens, spec, near.up_to_token()).summary
+                healing = worker.run(Task.QUERY, heal_tokens, spec, near.up_to_token()).summary
 
     data = result.source[start:end][:MOST_BYTES_SHOWN]
     whole = whole_characters(result.source, start, start + len(data))

@@ -16,6 +16,7 @@ from explorer.inputs.chat.chat_prompt import chat
 from explorer.loading.spec import remote_spec
 from explorer.tokens import Tokenization, readable
 from explorer.web.core.templates import render
+from explorer.worker import Task
 
 FOLDER = Path(__file__).parents[2] / "data" / "lessons"
 
@@ -49,7 +50,7 @@ def lessons() -> list[Lesson]:
 def notices(lesson: Lesson) -> list[Markup]:
     def tokenized(name: str, text: str | None) -> Tokenization:
         return worker.run(
-            Tokenizer.tokenize, remote_spec(name), lesson.text if text is None else text
+            Task.QUERY, Tokenizer.tokenize, remote_spec(name), lesson.text if text is None else text
         )
 
     def pieces(name: str, text: str | None = None) -> list[str]:
@@ -66,7 +67,7 @@ def notices(lesson: Lesson) -> list[Markup]:
         "pieces": pieces,
         "cut": lambda name, text=None: Markup(render("core/pieces", pieces=pieces(name, text))),
         "chat": lambda name: worker.run(
-            chat, remote_spec(name), lesson.switches["messages"], lane="chat"
+            Task.CHAT, chat, remote_spec(name), lesson.switches["messages"]
         ),
         "lines": lesson.text.split("\n"),
     }

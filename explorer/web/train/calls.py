@@ -5,12 +5,13 @@ import uuid
 from base64 import b64encode
 from typing import Any
 
-from explorer import policy, worker
+from explorer import worker
 from explorer.server.visitors import Named, Selection, Visitor
 from explorer.training import save as saving
 from explorer.training.extend import Extension
 from explorer.web.train import reports, runs
 from explorer.web.train.runs import LAST_RUN, TrainingForm
+from explorer.worker import Task
 
 
 class AtStep(Selection):
@@ -35,11 +36,11 @@ def training_step(visitor: Visitor, request: AtStep) -> dict[str, str]:
 
 def save_tokenizer(visitor: Visitor, request: Named) -> dict[str, Any]:
     folder = re.sub(r"[^\w.+-]+", "-", request.name).strip(".-") or "tokenizer"
-    spec, deadline = visitor.spec(request.name), policy.current().train_seconds
+    spec = visitor.spec(request.name)
 
     def zipped() -> tuple[bytes, list[str]]:
         with runs.training_slot():
-            return worker.run(saving.zipped, spec, folder, deadline=deadline, lane="save")
+            return worker.run(Task.SAVE_FROM_PAGE, saving.zipped, spec, folder)
 
     # As a job, it stops when the page closes.
     purpose = f"save {uuid.uuid4()}"

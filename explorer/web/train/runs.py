@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from explorer import policy, progress, worker
+from explorer import progress, worker
 from explorer.corpus.reader import Reader
 from explorer.errors import ExplorerError
 from explorer.server import user_tokenizers
@@ -19,6 +19,7 @@ from explorer.training import extend as extending
 from explorer.training import train as training
 from explorer.training import training_text as corpora
 from explorer.web.core.corpora import corpus
+from explorer.worker import Task
 
 # In a list of specials: a name in quotes, one in brackets, or a plain word.
 SPECIAL = re.compile(r""""([^"]+)"|'([^']+)'|(<+[^<>\s]+>+|\[[^][\s]+\]|[^\s,;]+)""")
@@ -57,10 +58,10 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
     result: training.Trained | extending.Extension
     if form.base:
         extending.require_count(wanted)
-        spec, deadline = visitor.spec(form.base), policy.current().train_seconds
+        spec = visitor.spec(form.base)
         with training_slot():
             progress.report(f"Loading {form.base}")
-            base = worker.run(extending.base_of, spec, deadline=deadline, lane="save")
+            base = worker.run(Task.SAVE_FROM_PAGE, extending.base_of, spec)
             base = base._replace(name=form.base)
             result = extending.in_worker(base, _corpus(visitor, form, skipped), wanted)
         name, files = result.name, result.files

@@ -12,6 +12,7 @@ from explorer.analysis import vocabulary_search
 from explorer.drawing.plots import styled
 from explorer.loading.spec import Spec
 from explorer.web.core.templates import render
+from explorer.worker import Task
 
 ANY = "any"
 PARTS = ALL, SHARED, ONLY_THIS, ONLY_OTHER = (
@@ -75,8 +76,8 @@ class Found(NamedTuple):
 def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
     listed, overlap, others = form.name, None, None
     if form.other is not None:
-        these = worker.run(vocabulary_search.keys, spec_of(form.name))
-        those = worker.run(vocabulary_search.keys, spec_of(form.other))
+        these = worker.run(Task.QUERY, vocabulary_search.keys, spec_of(form.name))
+        those = worker.run(Task.QUERY, vocabulary_search.keys, spec_of(form.other))
         shared = len(these & those)
         only = [(form.name, len(these) - shared), (form.other, len(those) - shared)]
         overlap = Overlap(shared, only)
@@ -97,9 +98,9 @@ def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
         page=(form.page or 1) - 1,
     )
     # A visitor's pattern could run for ever.
-    lane = "search" if form.by == "pattern" and form.needle else ""
+    task = Task.SEARCH_PATTERN if form.by == "pattern" and form.needle else Task.QUERY
     return Found(
-        listed, worker.run(vocabulary_search.search, spec_of(listed), query, lane=lane), overlap
+        listed, worker.run(task, vocabulary_search.search, spec_of(listed), query), overlap
     )
 
 

@@ -115,7 +115,9 @@ def test_the_command(cli, tmp_path, model, monkeypatch):
     assert status == 1
     assert json.loads(out)["records"][2]["problems"] == ["nothing-trained"]
 
-    monkeypatch.setattr(auditing, "spec_for", lambda name, real=auditing.spec_for: real(model))
+    monkeypatch.setattr(
+        auditing.worker, "spec_for", lambda _, real=auditing.worker.spec_for: real(model)
+    )
     flags = ("--max-length", 50, "--plot", "p.html")
     status, out, _ = cli("audit", "-t", MODEL, "a.jsonl", *flags, cwd=tmp_path)
     assert (status, out.splitlines()[0]) == (1, "2 of 5 records have an error.")
