@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from explorer.engines.engine import ROLES, AddedToken, Engine, Role
+from explorer.engines.engine import ROLES, AddedToken, Engine, Role, Stored
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading import file_names
@@ -134,9 +134,12 @@ class Companions:
         ids = [n for n in (stated if isinstance(stated, list) else [stated]) if type(n) is int]
         return facts | {"stop_ids": ids, "stop_source": source if ids else None}
 
-    def stored(self) -> dict[str, Any]:
+    def stored(self) -> Stored:
         """What each config states, for the doctor to compare with the others."""
-        switches = {"bos": self.config.add_bos_token, "eos": self.config.add_eos_token}
+        switches: dict[Role, bool | None] = {
+            "bos": self.config.add_bos_token,
+            "eos": self.config.add_eos_token,
+        }
         return {
             "config_roles": _roles_in(self.config),
             "map_roles": _roles_in(self._special_map),

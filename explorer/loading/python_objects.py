@@ -39,8 +39,7 @@ def adopt(target: Any) -> Engine:
     # A subclass with an `encode` of its own must be asked, not copied.
     owner = next((cls for cls in type(target).__mro__ if "encode" in vars(cls)), type(target))
     if owner is tiktoken.Encoding:
-        specials = target._special_tokens
-        return RankEngine(RankTable(target._mergeable_ranks, target._pat_str, specials))
+        return RankEngine(RankTable.of(target))
     if owner is sentencepiece.SentencePieceProcessor:
         return SentencePieceEngine(target.serialized_model_proto())
     if owner is tokenizers.Tokenizer or owner.__module__.startswith("tokenizers."):

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import tomlkit
 
@@ -11,7 +11,7 @@ from explorer.engines.engine import ROLES, Engine, Facts, Role
 from explorer.engines.huggingface import STAGES, HuggingFaceEngine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.spm import SentencePieceEngine
-from explorer.engines.symbols import Granularity, SymbolEngine
+from explorer.engines.symbols import SymbolEngine
 from explorer.loading.recipes import recipe_engines
 from explorer.loading.recipes.recipe_text import VERSION, RecipeText
 
@@ -37,33 +37,19 @@ class Recipe(RecipeText):
             for key in keys.split():
                 if key in self.values and not isinstance(base, engines):
                     self.fail(key, f"{key} needs {needed}. Remove it, or change the base.")
-        engine = copy.copy(self._changed(base))
+        engine = copy.copy(recipe_engines.changed(base, self))
         engine.facts = self._facts(base.facts, engine)
         return engine
-
-    def _changed(self, base: Engine) -> Engine:
-        if isinstance(base, RankEngine):
-            return recipe_engines.ranks(self, base)
-        if isinstance(base, HuggingFaceEngine):
-            return recipe_engines.tokenizer_json(self, base)
-        if isinstance(base, SentencePieceEngine):
-            return recipe_engines.sentencepiece(self, base)
-        if isinstance(base, SymbolEngine):
-            granularity = self.values.get("granularity", base.granularity).lower()
-            if granularity not in get_args(Granularity):
-                self.fail("granularity", 'granularity must be "byte", "char" or "word".')
-            self.require_id(self.values.get("unk_id", 0), "unk_id", "unk_id is")
-            return SymbolEngine(base.ids, granularity, self.values.get("unk_id", base.unk_id))
-        return base
 
     def _facts(self, before: Facts, engine: Engine) -> Facts:
         """The new engine's facts: the base's, except where the recipe changes them."""
         values, after = self.values, engine.facts
         keeps_specials = not values.get("replace_specials")
         keeps_ids = keeps_specials and not values.get("shift")
-        rebuilt = {
-            key: after.stored[key] for key in (*STAGES, "added_tokens") if key in after.stored
-        }
+        stored = before.stored.copy()
+        for key in (*STAGES, "added_tokens"):
+            if key in after.stored:
+                stored[key] = after.stored[key]
         # SentencePiece itself matches none, but whoever adds one means to type it.
         adds_controls = isinstance(engine, SentencePieceEngine) and "specials" in values
         return replace(
@@ -83,7 +69,7 @@ class Recipe(RecipeText):
             stop_source=before.stop_source if keeps_ids else None,
             model_size=before.model_size if keeps_ids else None,
             required=[*before.required, *map(str, values.get("required", ()))],
-            stored={**before.stored, **rebuilt},
+            stored=stored,
             assumed={key: value for key, value in before.assumed.items() if key not in values},
         )
 

@@ -1,7 +1,8 @@
-"""Applies a recipe to a tiktoken, tokenizers or SentencePiece base."""
+"""Applies a recipe's changes to each kind of engine."""
 
 from dataclasses import replace
-from typing import Any
+from functools import singledispatch
+from typing import Any, get_args
 
 import tiktoken
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
@@ -10,6 +11,7 @@ from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, check_pattern
 from explorer.engines.spm import SentencePieceEngine
+from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue
 from explorer.loading.convert.to_tokenizer_json import description_of, with_ids_pinned
@@ -20,7 +22,23 @@ from explorer.tokens import SPACE_MARK
 PIECE = ModelProto.SentencePiece
 
 
-def ranks(recipe: RecipeText, base: RankEngine) -> Engine:
+@singledispatch
+def changed(base: Engine, recipe: RecipeText) -> Engine:
+    """The engine with the recipe's tokens and split rules. By default, the base as it is."""
+    return base
+
+
+@changed.register
+def _symbols(base: SymbolEngine, recipe: RecipeText) -> Engine:
+    granularity = recipe.values.get("granularity", base.granularity).lower()
+    if granularity not in get_args(Granularity):
+        recipe.fail("granularity", 'granularity must be "byte", "char" or "word".')
+    recipe.require_id(recipe.values.get("unk_id", 0), "unk_id", "unk_id is")
+    return SymbolEngine(base.ids, granularity, recipe.values.get("unk_id", base.unk_id))
+
+
+@changed.register
+def _ranks(base: RankEngine, recipe: RecipeText) -> Engine:
     table, shift = base.table, recipe.values.get("shift", 0)
     inherited = {} if recipe.values.get("replace_specials") else table.specials
 
@@ -28,7 +46,7 @@ def ranks(recipe: RecipeText, base: RankEngine) -> Engine:
         return (table.specials if key == "specials" else table.reserved).get(name)
 
     ids = recipe.assign_ids(("specials", "reserved"), base.vocabulary.size, known)
-    changed = replace(
+    table = replace(
         table,
         pattern=_pattern(recipe, table.pattern),
         specials={name: id_ + shift for name, id_ in inherited.items()} | ids["specials"],
@@ -36,11 +54,11 @@ def ranks(recipe: RecipeText, base: RankEngine) -> Engine:
         shift=table.shift + shift,
     )
     if "added" not in recipe.values:
-        return RankEngine(changed)
+        return RankEngine(table)
     # tiktoken has no added tokens but specials.
     with recipe.errors_at("added"):
-        converted = HuggingFaceEngine(description_of(RankEngine(changed)))
-    return tokenizer_json(replace(recipe, values={"added": recipe.values["added"]}), converted)
+        converted = HuggingFaceEngine(description_of(RankEngine(table)))
+    return changed(converted, replace(recipe, values={"added": recipe.values["added"]}))
 
 
 def _pattern(recipe: RecipeText, pattern: str) -> str:
@@ -71,7 +89,8 @@ def _require_usable(pattern: str) -> None:
             raise ExplorerError("The pattern matches an empty text. Use + in place of * or ?.")
 
 
-def tokenizer_json(recipe: RecipeText, base: HuggingFaceEngine) -> Engine:
+@changed.register
+def _tokenizer_json(base: HuggingFaceEngine, recipe: RecipeText) -> Engine:
     values = recipe.values
     if not values.keys() & {"lowercase", "prefix_space", "specials", "added", *split_rules.KINDS}:
         return base
@@ -117,7 +136,8 @@ def _stage(recipe: RecipeText, key: str, stage: Any, kind: str, needed: str) -> 
     return stage
 
 
-def sentencepiece(recipe: RecipeText, base: SentencePieceEngine) -> Engine:
+@changed.register
+def _sentencepiece(base: SentencePieceEngine, recipe: RecipeText) -> Engine:
     if not recipe.values.keys() & {"specials", "added", "digits"}:
         return base
     proto = ModelProto.FromString(base.data)

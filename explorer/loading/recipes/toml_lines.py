@@ -29,7 +29,7 @@ def line_of(text: str, key: str, name: str | None = None) -> int:
         item.comment(MARK)
     elif key in document:
         document[key] = MARK
-    return document.as_string().rpartition(MARK)[0].count("\n") + 1
+    return str(document.as_string()).rpartition(MARK)[0].count("\n") + 1
 
 
 def with_value(text: str, key: str, value: str) -> str:
