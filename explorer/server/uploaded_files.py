@@ -1,4 +1,4 @@
-"""Work on the files that a visitor gave the page: one zip, or None for the samples."""
+"""Reads, counts and audits a visitor's uploaded files: one zip, or None for the samples."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -30,7 +30,7 @@ def files_in(source: Source, left_out: Callable[[str], object] = lambda name: No
 
 
 def holds_chats(source: Source) -> bool:
-    """Whether it is mostly a data set of chats, and not a repository with one among its files."""
+    """Whether an upload is mostly a data set of chats, and not a repository that has one."""
     found, chat_bytes = files_in(source), 0
     candidates = [file for file in found if records.may_hold_records(file.name)]
     largest = sorted(candidates, key=lambda file: -file.size)[:FILES_LOOKED_AT]
@@ -55,7 +55,7 @@ def audit(source: Source, spec: Spec, max_length: int | None) -> pd.DataFrame:
 
 
 def named(source: Source, name: str) -> File:
-    """The name is looked up among the files, and is never a path."""
+    """The uploaded file of this name. The name is looked up, and is never used as a path."""
     for file in files_in(source) if source is None or source.exists() else ():
         if file.name == name:
             return file
@@ -80,7 +80,7 @@ def text_of(source: Source, name: str, reader: Reader) -> str:
 
 
 def record_of(source: Source, name: str, row: int) -> str:
-    """As JSON."""
+    """One record of an uploaded file, as JSON."""
     with suppress(Unreadable):
         for number, record in Reader().rows(named(source, name)):
             if number == row:
