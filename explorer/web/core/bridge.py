@@ -8,7 +8,6 @@ import gradio as gr
 from pydantic import ValidationError
 
 from explorer.server.visitors import Selection, Visitor, Visitors
-from explorer.web.core.jobs import following as following
 
 
 def html(content: str = "", **options: Any) -> gr.HTML:

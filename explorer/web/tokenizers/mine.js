@@ -1,1 +1,0 @@
-export { keepFiles } from "./user_tokenizers.js";
