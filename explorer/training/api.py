@@ -6,16 +6,16 @@ from typing import Any, Generic, TypeVar
 from explorer.corpus import files
 from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
-from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import load
 from explorer.training import extend as extending
 from explorer.training import portable, training_text
 from explorer.training import train as training
+from explorer.training.savable import SavableTokenizer
 
 TrainingReport = TypeVar("TrainingReport")
 
 
-class TrainedTokenizer(Tokenizer, Generic[TrainingReport]):
+class TrainedTokenizer(SavableTokenizer, Generic[TrainingReport]):
     """A tokenizer, with the report of its training and the files that were skipped."""
 
     def __init__(
