@@ -1,4 +1,4 @@
-"""Searching and summing up a vocabulary."""
+"""Searches a vocabulary, and counts the matches by length and by script."""
 
 import re
 import unicodedata
@@ -160,7 +160,7 @@ def _table(tokenizer: Tokenizer) -> _Table:
 
 
 def keys(tokenizer: Tokenizer) -> frozenset[Key]:
-    """One for each token."""
+    """A key for each token, by which two vocabularies are compared."""
     return frozenset(_table(tokenizer).keys)
 
 

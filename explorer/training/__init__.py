@@ -1,1 +1,1 @@
-"""Makes new tokenizers."""
+"""Trains, extends and saves tokenizers."""

@@ -60,7 +60,7 @@ def extend(
     encoding: str = "utf-8",
     field: str | Sequence[str] | None = None,
 ) -> TrainedTokenizer[extending.Extension]:
-    """Go on with a byte-level BPE's training, for `add` more tokens. Its ids keep their meaning."""
+    """Continue a byte-level BPE's training for `add` more tokens. Old ids keep their meaning."""
     extending.require_count(add)
     found = files.find(paths, include, exclude)
     start = extending.base_of(load(base))

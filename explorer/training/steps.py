@@ -1,4 +1,4 @@
-"""Training on a small text, one merge at a time. The merges are those that the trainer chose."""
+"""Replays the training on a small text, one of the trainer's merges at a time."""
 
 import json
 from collections import Counter
@@ -13,13 +13,13 @@ from explorer.training.train import Trained, shown
 class Step(NamedTuple):
     # How many merges have been made.
     number: int
-    # The text's words, each as the tokens that it is now cut into.
+    # The text's words, each as the tokens that it is now split into.
     words: list[list[str]]
     # The token that the last merge made.
     newest: str | None
     # How often each pair of neighbours occurs within a word, the commonest first.
     pairs: list[tuple[tuple[str, str], int]]
-    # The pair that is merged next, if training goes on. It is first in `pairs`.
+    # The pair that is merged next, if training continues. It is first in `pairs`.
     winner: tuple[str, str] | None
 
 

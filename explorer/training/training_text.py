@@ -11,7 +11,7 @@ from explorer.errors import ExplorerError
 
 # Texts are cut into blocks, at the start of a line if possible.
 BLOCK = re.compile(r".{1,600}(?:\Z|\n(?=\S))|.{1,600}\n|.{1,600}", re.S)
-# A text of up to this many bytes has none to spare, and is short enough to watch.
+# Of a text of up to this many bytes nothing is held out, and its training can be replayed.
 SMALL = 2400
 
 
@@ -25,7 +25,7 @@ class Corpus(NamedTuple):
 
 
 def of_files(files: Iterable[File], reader: Reader, skipped: list[str]) -> Corpus:
-    """What could not be read is added to `skipped`."""
+    """The training text in these files. Why a file could not be read is added to `skipped`."""
     return of_texts(reader.texts(files, skipped.append), skipped)
 
 

@@ -86,7 +86,7 @@ class Bytes:
     [
         (lambda: "cl100k-starcoder", r"<\|endofprompt\|> and <jupyter_code> share id 100280"),
         (lambda: Bytes(), "A Python class"),
-        (lambda: pieces("unigram"), "equally likely cuts"),
+        (lambda: pieces("unigram"), "equally likely splits"),
         (lambda: "demo-symbol-bpe", "merges in sweeps"),
         (lambda: cooked(encoding(), 'specials = ["the"]'), "the has the ids"),
         # To tokenizers, (?m) lets the dot match a newline.

@@ -1,4 +1,4 @@
-"""A SentencePiece BPE as a `tokenizer.json`.
+"""Converts a SentencePiece BPE to a `tokenizer.json`.
 
 transformers' own conversions differ from `sentencepiece` around spaces and user-defined pieces.
 """
@@ -24,7 +24,7 @@ def description_of(engine: SentencePieceEngine) -> dict[str, Any]:
     if engine.facts.model == "Unigram":
         raise ExplorerError(
             "In a Unigram, sentencepiece and tokenizers choose differently between equally likely "
-            "cuts. If transformers' ids will do, start from transformers:NAME."
+            "splits. If transformers' ids will do, start from transformers:NAME."
         )
     if engine.facts.model != "BPE" or proto.trainer_spec.treat_whitespace_as_suffix:
         raise ExplorerError(
@@ -66,14 +66,14 @@ def _bpe(proto: Any, unknown: int) -> dict[str, Any]:
 
 
 def _pre_tokenizer(proto: Any) -> dict[str, Any] | None:
-    """Makes a word of each user-defined piece. An added token would bring a prefix space."""
+    """Splits off each user-defined piece as a word. An added token would bring a prefix space."""
     whole = [piece.piece for piece in proto.pieces if piece.type == PIECE.USER_DEFINED]
     if not whole:
         return None
     # Words are then looked up whole, which must not find a number that is out of use.
     numbers = {p.type for p in proto.pieces if p.piece[1:] and has_digit(p.piece)}
     single_digits = PIECE.UNUSED in numbers and PIECE.NORMAL not in numbers
-    return split_by(_any_of(whole) + f"|{DIGIT}" * single_digits)
+    return split_by(f"{_any_of(whole)}|{DIGIT}" if single_digits else _any_of(whole))
 
 
 def _normalizers(spec: Any) -> list[dict[str, Any]]:
@@ -88,13 +88,13 @@ def _normalizers(spec: Any) -> list[dict[str, Any]]:
         stages.append({"type": "Prepend", "prepend": SPACE_MARK})
     stages.append(_replace({"String": " "}, SPACE_MARK))
     if spec.remove_extra_whitespaces:
-        # A marker typed at the end goes too.
+        # sentencepiece also strips a ▁ that is typed at the end.
         stages.append(_replace({"Regex": rf"(?<!{SPACE_MARK}){SPACE_MARK}+\z"}, ""))
     return stages
 
 
 def _decoders(spec: Any, matched: list[str]) -> list[dict[str, Any]]:
-    """The prefix space comes off the start, and off each stretch that follows an added token."""
+    """The decoder's stages. They remove the prefix space at the start and after added tokens."""
     stages = [_replace({"String": SPACE_MARK}, " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
     start = rf"(?:\A|(?<={_any_of(matched)}))" if matched else r"\A"
     if spec.remove_extra_whitespaces:

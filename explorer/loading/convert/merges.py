@@ -1,4 +1,4 @@
-"""The list of merges that `tokenizers` wants, for a BPE that only ranks its tokens."""
+"""Recovers the merges that `tokenizers` needs, for a BPE that only ranks its tokens."""
 
 from collections.abc import Mapping
 from itertools import pairwise

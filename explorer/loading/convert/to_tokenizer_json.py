@@ -1,4 +1,4 @@
-"""A tokenizer of any library as a `tokenizer.json` that gives the same ids."""
+"""Converts a tokenizer of any library to a `tokenizer.json` that gives the same ids."""
 
 import re
 from typing import Any
@@ -27,7 +27,7 @@ ATOM = re.compile(r"(\\[pPx]\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]])*\]|.)(?:(\{[\d,]
 ANCHORS = {"^": r"\A", "$": r"\z"}
 WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}"
 ESCAPES = {r"\w": f"[{WORD}]", r"\W": f"[^{WORD}]"}
-CANNOT = {
+REFUSALS = {
     "symbol BPE": "A symbol BPE merges in sweeps, which no tokenizer.json can do. "
     "Train a byte-level BPE on the same text instead.",
     None: "A Python class is code, and a tokenizer.json can hold none. "
@@ -36,7 +36,7 @@ CANNOT = {
 
 
 def description_of(engine: Engine) -> dict[str, Any]:
-    """The parsed `tokenizer.json`. Roles and templates have no place in one."""
+    """An engine's parsed `tokenizer.json`, which holds neither roles nor chat templates."""
     if isinstance(engine, HuggingFaceEngine):
         return engine.description()
     if isinstance(engine, RankEngine):
@@ -44,14 +44,14 @@ def description_of(engine: Engine) -> dict[str, Any]:
     if isinstance(engine, SentencePieceEngine):
         return with_ids_pinned(from_sentencepiece.description_of(engine))
     other = (
-        f"{engine.facts.library} does not give out the rules that a tokenizer.json needs. "
+        f"{engine.facts.library} does not expose the rules that a tokenizer.json needs. "
         "Start from the model's original tokenizer files."
     )
-    raise ExplorerError(CANNOT.get(engine.facts.model, other))
+    raise ExplorerError(REFUSALS.get(engine.facts.model, other))
 
 
 def with_ids_pinned(description: dict[str, Any]) -> dict[str, Any]:
-    """The library renumbers an added token, whatever id it states, unless the model has it too."""
+    """A copy with the added tokens in the model's vocabulary, or `tokenizers` renumbers them."""
     added = {token["content"]: token["id"] for token in description["added_tokens"]}
     model = description["model"]
     return {**description, "model": {**model, "vocab": model["vocab"] | added}}
@@ -102,7 +102,7 @@ def _from_ranks(engine: RankEngine) -> dict[str, Any]:
 
 
 def _for_oniguruma(pattern: str) -> str:
-    r"""To `tokenizers`, `$` ends any line, `x{1,3}+` is `x{1,3}` repeated, and `\w` takes `½`."""
+    r"""A tiktoken pattern, for a regex library that reads `$`, `x{1,3}+` and `\w` otherwise."""
 
     def rewritten(match: re.Match[str]) -> str:
         atom, count = match.groups()

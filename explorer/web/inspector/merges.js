@@ -26,7 +26,7 @@ function pause() {
   for (const control of all("[data-do=playMerges]")) control.textContent = "Play";
 }
 
-/** Call this when the inspector has new content. */
+/** Sets up the merge tree's slider, each time the inspector has new content. */
 export function showMerges() {
   pause();
   if (!slider()) return;

@@ -12,7 +12,7 @@ from explorer.web.core.bridge import Bridge, any_input, html
 from explorer.web.core.templates import message
 from explorer.web.vocabulary.search import ANY, ORDERS, PARTS, Form, find
 
-NOBODY = "(none)"
+NO_OTHER = "(none)"
 
 
 def _choice(label: str, choices: list[str], **options: Any) -> gr.Dropdown:
@@ -20,7 +20,7 @@ def _choice(label: str, choices: list[str], **options: Any) -> gr.Dropdown:
 
 
 def _fields() -> dict[str, Any]:
-    """By the names of `Form`."""
+    """The search's controls, by the names of the fields of `Form`."""
     fields: dict[str, Any] = {}
     with gr.Row(elem_classes="controls"):
         fields["name"] = gr.Dropdown([], label="Tokenizer", allow_custom_value=True, min_width=150)
@@ -66,7 +66,7 @@ def build(bridge: Bridge) -> None:
         names = bridge.read(selection)[1]
         return (
             gr.Dropdown(names, value=first if first in names else next(iter(names), None)),
-            gr.Dropdown([NOBODY, *names], value=second if second in names else NOBODY),
+            gr.Dropdown([NO_OTHER, *names], value=second if second in names else NO_OTHER),
         )
 
     def search(values: dict[Any, Any]) -> dict[Any, Any]:

@@ -1,7 +1,7 @@
 """Learns merges over a byte-level BPE's own tokens, with the trainer of `tokenizers`.
 
 Each old token is written as one character, so to the trainer `get` `attr` is a word of two letters.
-Its merges then come after all of the base's, and only ever join what those leave.
+The new merges then come after all of the base's, and only join tokens that the base leaves apart.
 """
 
 import json
@@ -21,12 +21,12 @@ LETTERS_AT_ONCE = 2000
 
 
 def lettered_words(base: tokenizers.Tokenizer, blocks: list[str]) -> Counter[str]:
-    """How often each word occurs that the base cuts in two or more, with a letter a token."""
+    """Counts of the words that the base splits, each written with one letter for each token."""
     model, lettered = base.model, Counter[str]()
     added = {token.content.strip() for token in base.get_added_tokens_decoder().values()}
     unknown = base.token_to_id(model.unk_token) if model.unk_token else None
     counts = _word_counts(base, blocks)
-    progress.report("Cutting the words with the base")
+    progress.report("Splitting the words with the base tokenizer")
     for word, count in counts.items():
         ids = [] if word.strip() in added else [token.id for token in model.tokenize(word)]
         if len(ids) > 1 and unknown not in ids:
@@ -35,7 +35,7 @@ def lettered_words(base: tokenizers.Tokenizer, blocks: list[str]) -> Counter[str
 
 
 def _word_counts(base: tokenizers.Tokenizer, blocks: list[str]) -> Counter[str]:
-    """A trainer counts words in half the time that encoding takes, and keeps them in its state."""
+    """How often each word occurs. A trainer counts them in half the time that encoding takes."""
     counts: Counter[str] = Counter()
     for at in range(0, len(blocks), BLOCKS_AT_ONCE):
         progress.report("Counting words", at / len(blocks))
@@ -50,7 +50,7 @@ def _word_counts(base: tokenizers.Tokenizer, blocks: list[str]) -> Counter[str]:
 
 
 def new_merges(words: Mapping[str, int], ids: Mapping[str, int], add: int) -> list[list[str]]:
-    """Pairs of pieces, each of which makes one that is not in `ids`."""
+    """Up to `add` merges, as pairs of pieces. Each makes a piece that `ids` does not have."""
     progress.report("Counting pairs and learning merges")
     old = {chr(FIRST_LETTER + id_): piece for piece, id_ in ids.items()}
     alphabet = len(set().union(*words))
@@ -78,7 +78,7 @@ def _learn(words: Mapping[str, int], size: int) -> list[list[str]]:
 
 
 def _repeated(words: Mapping[str, int]) -> Iterator[str]:
-    """The trainer takes text, not counts. It is quickest with texts of a middling length."""
+    """Each word, repeated by its count: the trainer takes text, and is fastest on short texts."""
     text = ""
     for word, count in words.items():
         most = LETTERS_AT_ONCE // len(word) + 1
