@@ -1,4 +1,4 @@
-"""The commands that make a tokenizer."""
+"""The commands `train`, `extend` and `save`."""
 
 import json
 import os
@@ -13,15 +13,14 @@ from explorer.errors import ExplorerError
 from explorer.invisible import quoted
 from explorer.loading.recipes import split_rules
 from explorer.loading.spec import Spec, local_spec
+from explorer.training import conversion, training_text
 from explorer.training import extend as extending
-from explorer.training import portable, training_text
 from explorer.training import save as saving
 from explorer.training import train as training
 from explorer.wording import plural
 from explorer.worker import Task
 
 TOKENS_SHOWN = 20
-NO_MORE = " (no other pair occurs twice)"
 
 
 def train(args: Namespace) -> None:
@@ -35,7 +34,7 @@ def train(args: Namespace) -> None:
     text = _corpus(args)
     trained = training.in_worker(text, chosen)
     writing.write_file(args.output, trained.json)
-    say(f"Wrote {args.output}: {trained.size:,} tokens{NO_MORE * (trained.size < args.size)}.")
+    say(f"Wrote {args.output}: {_tokens(trained.size, args.size)}.")
     say(f"Special tokens: {', '.join(map(quoted, trained.specials))}")
     first = [quoted(left + right) for left, right in trained.merges[:12]]
     say(f"First merges: {', '.join(first) or 'none'}")
@@ -45,20 +44,20 @@ def train(args: Namespace) -> None:
 
 
 def extend(args: Namespace) -> None:
-    """Go on with a byte-level BPE's training, on the samples if no PATH is given."""
+    """Continue a byte-level BPE's training, on the samples if no PATH is given."""
     extending.require_count(args.add)
     saving.require_room(args.output, args.force, extending.EXPORT_FILE)
-    base = worker.run(Task.SAVE, extending.base_of, _the_one(args))
+    base = worker.run(Task.SAVE, extending.base_of, _only_tokenizer(args))
     done = extending.in_worker(base, _corpus(args), args.add)
-    checked = saving.checked(portable.loaded(done.name, done.files))
+    checked = saving.checked(conversion.load_files(done.name, done.files))
     saving.write(args.output, {**checked.files, extending.EXPORT_FILE: done.export()}, args.force)
-    notes = list(dict.fromkeys([*base.portable.notes, *checked.notes]))
+    notes = list(dict.fromkeys([*base.converted.notes, *checked.notes]))
     if args.json:
         report = {key: getattr(done, key) for key in ("base", "held_out", "curve", "samples")}
         tokens = [token._asdict() for token in done.tokens]
         print(json.dumps({"folder": args.output, **report, "tokens": tokens, "notes": notes}))
         return
-    added = plural(len(done.tokens), "token") + NO_MORE * (len(done.tokens) < args.add)
+    added = _tokens(len(done.tokens), args.add)
     say(f"Wrote {args.output}: {done.base} and {added}. transformers gives the same ids.")
     say(f"{extending.EXPORT_FILE} has the old ids that spelled each new token.")
     for note in notes:
@@ -66,6 +65,10 @@ def extend(args: Namespace) -> None:
     _report(done)
     if not args.paths:
         say("The samples were the training text too.")
+
+
+def _tokens(count: int, wanted: int) -> str:
+    return plural(count, "token") + (" (no other pair occurs twice)" if count < wanted else "")
 
 
 def _report(done: extending.Extension) -> None:
@@ -94,7 +97,7 @@ def _report(done: extending.Extension) -> None:
 def save(args: Namespace) -> None:
     """Write a folder that transformers' AutoTokenizer loads with the same ids."""
     saving.require_room(args.output, args.force)
-    checked = worker.run(Task.SAVE, saving.checked, _the_one(args))
+    checked = worker.run(Task.SAVE, saving.checked, _only_tokenizer(args))
     saving.write(args.output, checked.files, args.force)
     if args.json:
         print(
@@ -106,7 +109,7 @@ def save(args: Namespace) -> None:
         say(note)
 
 
-def _the_one(args: Namespace) -> Spec:
+def _only_tokenizer(args: Namespace) -> Spec:
     if len(args.names) > 1:
         raise ExplorerError("This command takes one tokenizer. Give -t once.")
     return local_spec(args.names[0])

@@ -7,8 +7,8 @@ from explorer.corpus import files
 from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
 from explorer.loading.build import load
+from explorer.training import conversion, training_text
 from explorer.training import extend as extending
-from explorer.training import portable, training_text
 from explorer.training import train as training
 from explorer.training.savable import SavableTokenizer
 
@@ -21,7 +21,7 @@ class TrainedTokenizer(SavableTokenizer, Generic[TrainingReport]):
     def __init__(
         self, name: str, saved: dict[str, str], report: TrainingReport, skipped: list[str]
     ) -> None:
-        super().__init__(name, portable.loaded(name, saved).engine)
+        super().__init__(name, conversion.load_files(name, saved).engine)
         self.report, self.skipped = report, skipped
 
 

@@ -1,15 +1,13 @@
-"""A tokenizer as the two files that transformers reads."""
+"""Converts a tokenizer to the two files that transformers reads."""
 
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from explorer import progress
-from explorer.engines.huggingface import HuggingFaceEngine
-from explorer.engines.ranks import RankEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading import formats, readers
+from explorer.loading import find_tokenizers, readers
 from explorer.loading.bundle import Bundle, BundleFile
 from explorer.loading.convert import to_tokenizer_json
 
@@ -20,11 +18,11 @@ PLAIN_CONFIG = {
 }
 
 
-class Portable(NamedTuple):
+class Converted(NamedTuple):
     # The parsed tokenizer.json and tokenizer_config.json.
     description: dict[str, Any]
     config: dict[str, Any]
-    # What its user should know.
+    # For the user: where it behaves otherwise than the original.
     notes: list[str]
 
     def files(self) -> dict[str, str]:
@@ -34,21 +32,19 @@ class Portable(NamedTuple):
         }
 
 
-def loaded(name: str, files: dict[str, str]) -> Tokenizer:
+def load_files(name: str, files: dict[str, str]) -> Tokenizer:
     bundle = Bundle({file: BundleFile(len(text), text.encode) for file, text in files.items()})
-    return Tokenizer(name, readers.read(formats.choose(bundle), bundle))
+    return Tokenizer(name, readers.read(find_tokenizers.main_file(bundle), bundle))
 
 
-def portable(tokenizer: Tokenizer) -> Portable:
+def convert(tokenizer: Tokenizer) -> Converted:
     progress.report(f"Writing {tokenizer.name} as a tokenizer.json")
     try:
         description = to_tokenizer_json.description_of(tokenizer.engine)
     except ExplorerError as error:
-        raise ExplorerError(f"{tokenizer.name} cannot be carried over. {error}") from None
+        raise ExplorerError(f"{tokenizer.name} cannot be converted. {error}") from None
     facts, config, notes = tokenizer.facts, dict[str, Any](PLAIN_CONFIG), []
-    # A tokenizer.json says for itself what it adds. For the others, their roles do.
-    is_stated = facts.wrapping is not None or isinstance(tokenizer.engine, HuggingFaceEngine)
-    before, after = (facts.wrapping or ((), ())) if is_stated else tokenizer.wrapping()
+    before, after = facts.stated_wrapping or tokenizer.wrapping()
     if not description["post_processor"] and (before or after):
         names = {id_: tokenizer.engine.piece(id_) for id_ in [*before, *after]}
         description["post_processor"] = _post_processor(before, after, names)
@@ -78,12 +74,12 @@ def portable(tokenizer: Tokenizer) -> Portable:
             "As in the original, a special token typed in a text or a chat template is plain text. "
             "To match them, say match_specials = true in a recipe."
         )
-    if isinstance(tokenizer.engine, RankEngine) and tokenizer.engine.table.cuts_as_meta:
+    if facts.restarts_every:
         notes.append(
             "Meta's wrapper first cuts runs of over 25,000 characters and texts of over 400,000. "
             "A tokenizer.json does not, so the ids may differ at those places."
         )
-    return Portable(description, config, notes)
+    return Converted(description, config, notes)
 
 
 def _post_processor(

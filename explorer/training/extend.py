@@ -1,4 +1,4 @@
-"""Goes on with a byte-level BPE's own training, and reports what the new tokens save."""
+"""Continues a byte-level BPE's training, and reports what the new tokens save."""
 
 import json
 from collections import Counter
@@ -15,10 +15,10 @@ from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.loading.convert.to_tokenizer_json import with_ids_pinned
-from explorer.training.learning import LETTERS, lettered_words, new_merges
-from explorer.training.portable import Portable, portable
+from explorer.training.conversion import Converted, convert, load_files
+from explorer.training.new_merges import LETTERS, lettered_words, new_merges
 from explorer.training.same_ids import require_same_ids
-from explorer.training.train import shown
+from explorer.training.train import text_of_piece
 from explorer.training.training_text import Corpus
 from explorer.worker import Task
 
@@ -30,7 +30,7 @@ class Base(NamedTuple):
     name: str
     # The first new token gets this id.
     size: int
-    portable: Portable
+    converted: Converted
 
 
 class NewToken(NamedTuple):
@@ -38,10 +38,10 @@ class NewToken(NamedTuple):
     # As the vocabulary writes it, and as text.
     piece: str
     text: str
-    # The base's tokens that it takes the place of.
+    # The base's tokens that it replaces.
     old_ids: list[int]
     old_texts: list[str]
-    # How many tokens fewer the measured text is, by the places where this one stands.
+    # How many tokens it saves on the measured text.
     saves: int
 
 
@@ -62,7 +62,7 @@ class Extension(NamedTuple):
         return f"{PurePath(self.base).name}+{len(self.tokens)}"
 
     def export(self) -> str:
-        """What it takes to initialise the new tokens' embeddings from the old ones."""
+        """`new_tokens.json`: each new token's old ids, from which to initialise its embedding."""
         tokens = [token._asdict() for token in sorted(self.tokens)]
         return json.dumps({"version": 1, "base": self.base, "tokens": tokens}, ensure_ascii=False)
 
@@ -82,12 +82,12 @@ def base_of(tokenizer: Tokenizer) -> Base:
         raise ExplorerError(f"{refusal} its merges are of characters, not of bytes. {fix}")
     if facts.size > LETTERS:
         raise ExplorerError(f"{refusal} only with ids below {LETTERS:,}. {fix}")
-    saved = portable(tokenizer)
+    saved = convert(tokenizer)
     model = saved.description["model"]
     if model.get("end_of_word_suffix") or model.get("continuing_subword_prefix"):
         raise ExplorerError(f"{refusal} it adds marks of its own to the bytes of a word. {fix}")
-    library = _library(with_ids_pinned(saved.description), saved.config)
-    require_same_ids(tokenizer, lambda text: library.encode(text, add_special_tokens=False).ids)
+    pinned = saved._replace(description=with_ids_pinned(saved.description))
+    require_same_ids(tokenizer, load_files("its tokenizer.json", pinned.files()))
     return Base(tokenizer.name, facts.size, saved)
 
 
@@ -96,9 +96,9 @@ def in_worker(base: Base, corpus: Corpus, add: int) -> Extension:
 
 
 def extend(base: Base, corpus: Corpus, add: int) -> Extension:
-    description = with_ids_pinned(base.portable.description)
+    description = with_ids_pinned(base.converted.description)
     model = description["model"]
-    old = _library(description, base.portable.config)
+    old = _library(description, base.converted.config)
     with explained(f"{base.name} could not encode the text", "The doctor may say why."):
         words = lettered_words(old, corpus.seen)
     merges = new_merges(words, model["vocab"], add)
@@ -109,7 +109,7 @@ def extend(base: Base, corpus: Corpus, add: int) -> Extension:
         )
     ids = model["vocab"] | {a + b: base.size + n for n, (a, b) in enumerate(merges)}
     description["model"] = {**model, "vocab": ids, "merges": [*model["merges"], *merges]}
-    new = _library(description, base.portable.config)
+    new = _library(description, base.converted.config)
 
     progress.report("Measuring the result")
     uses = _uses(new, corpus.measured)
@@ -120,15 +120,15 @@ def extend(base: Base, corpus: Corpus, add: int) -> Extension:
         old_ids = [n for half in pair for n in (tokens[half].old_ids if half in tokens else [half])]
         piece = "".join(merge)
         saves = uses[id_] * (len(old_ids) - 1)
-        texts = [shown(pieces[old_id]) for old_id in old_ids]
-        tokens[id_] = NewToken(id_, piece, shown(piece), old_ids, texts, saves)
+        texts = [text_of_piece(pieces[old_id]) for old_id in old_ids]
+        tokens[id_] = NewToken(id_, piece, text_of_piece(piece), old_ids, texts, saves)
     samples = {}
     for file in files.samples():
         texts = list(Reader().texts([file], progress.report))
         samples[file.name] = _uses(old, texts).total(), _uses(new, texts).total()
     return Extension(
         base.name,
-        base.portable._replace(description=description).files(),
+        base.converted._replace(description=description).files(),
         sorted(tokens.values(), key=lambda token: -token.saves),
         _curve(uses, halves),
         bool(corpus.held_out),
@@ -152,7 +152,7 @@ def _uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
 
 
 def _curve(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> list[int]:
-    """Takes the merges back from the last. Without one, each use of its token is two tokens."""
+    """The text's length with 0, 1, 2… merges, found by undoing them from the last."""
     uses, curve = uses.copy(), [uses.total()]
     for id_, (left, right) in reversed(list(halves.items())):
         uses[left] += uses[id_]

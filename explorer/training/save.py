@@ -13,7 +13,7 @@ from explorer.doctor.compare import compare
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.build import load
-from explorer.training.portable import portable
+from explorer.training.conversion import convert
 from explorer.training.same_ids import require_same_ids
 from explorer.wording import listed
 
@@ -35,7 +35,7 @@ def save(tokenizer: Tokenizer, folder: writing.Place, force: bool = False) -> li
 
 
 def require_room(folder: writing.Place, force: bool, *more: str) -> None:
-    """Call this before the work. `more` are other files that are to be written."""
+    """Refuses a folder that cannot take the tokenizer, and the files named in `more`."""
     if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
         raise ExplorerError(f"{folder!r} is not a folder's path. Give one, such as ./my-tokenizer.")
     writing.require_writable_folder(folder)
@@ -62,17 +62,17 @@ def write(folder: writing.Place, saved: Mapping[str, str], force: bool) -> None:
 
 
 def checked(tokenizer: Tokenizer) -> Checked:
-    """The folder's files, or else the reason why they would not be the same tokenizer."""
-    converted = portable(tokenizer)
+    """The files to save, once `AutoTokenizer` has been seen to give the same ids with them."""
+    converted = convert(tokenizer)
     saved, notes = converted.files(), list(converted.notes)
     progress.report(f"Checking {tokenizer.name} with transformers")
     with tempfile.TemporaryDirectory() as folder:
         writing.write_folder(folder, saved)
         auto = Tokenizer("the saved one", load(f"transformers:{folder}").engine)
-    require_same_ids(tokenizer, lambda text: auto.tokenize(text).ids.tolist())
+    require_same_ids(tokenizer, auto)
     for finding in compare(tokenizer, auto):
         if finding.severity == "error":
-            raise ExplorerError(f"{tokenizer.name} cannot be carried over. {finding.message}")
+            raise ExplorerError(f"{tokenizer.name} cannot be converted. {finding.message}")
     assert auto.vocabulary
     if (count := len(auto.vocabulary.spellings)) < (tokenizer.vocab_size or 0):
         notes.append(
@@ -83,7 +83,7 @@ def checked(tokenizer: Tokenizer) -> Checked:
 
 
 def zipped(tokenizer: Tokenizer, folder: str) -> tuple[bytes, list[str]]:
-    """The checked folder as a zip, and the notes."""
+    """The verified files as a zip of one folder, and the notes on their use."""
     done, packed = checked(tokenizer), io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in done.files.items():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tokenizers import models
 
-from explorer.training.train import Trained, shown
+from explorer.training.train import Trained, text_of_piece
 
 
 class Step(NamedTuple):
@@ -37,8 +37,11 @@ def step(trained: Trained, number: int) -> Step:
     ranked = sorted(counts, key=lambda pair: (-counts[pair], pair != winner))
     return Step(
         number,
-        [list(map(shown, word)) for word in words],
-        shown("".join(merges[number - 1])) if number else None,
-        [((shown(left), shown(right)), counts[left, right]) for left, right in ranked],
+        [list(map(text_of_piece, word)) for word in words],
+        text_of_piece("".join(merges[number - 1])) if number else None,
+        [
+            ((text_of_piece(left), text_of_piece(right)), counts[left, right])
+            for left, right in ranked
+        ],
         trained.merges[number] if winner else None,
     )

@@ -35,7 +35,7 @@ class TrainingOptions(NamedTuple):
     size: int
     pattern: str
     specials: list[str]
-    # Choices of `splitting`, such as {"digits": "single"}.
+    # Choices of `split_rules`, such as {"digits": "single"}.
     rules: dict[str, str]
 
 
@@ -58,7 +58,7 @@ def settings(
     digits: str | None = None,
     indentation: str | None = None,
 ) -> TrainingOptions:
-    """Refuses bad ones, so call it before reading the text."""
+    """The validated options for `train`. Call this before reading the text."""
     names = _special_names(SPECIALS if specials is None else specials)
     floor, ceiling = 256 + len(names), policy.current().train_vocabulary
     if not isinstance(size, int | np.integer) or not floor < size <= ceiling:
@@ -121,11 +121,11 @@ def train(corpus: Corpus, chosen: TrainingOptions) -> Trained:
     if corpus.held_out:
         measured = measured[:: len(measured) // HELD_OUT_BLOCKS + 1]
     curve = _curve(saved, 256 + len(chosen.specials), measured)
-    merges = [(shown(a), shown(b)) for a, b in json.loads(saved)["model"]["merges"]]
+    merges = [(text_of_piece(a), text_of_piece(b)) for a, b in json.loads(saved)["model"]["merges"]]
     return Trained(saved, tokenizer.get_vocab_size(), chosen.specials, merges, curve, words)
 
 
-def shown(piece: str) -> str:
+def text_of_piece(piece: str) -> str:
     return readable(byte_alphabet.spelling(piece))
 
 
@@ -145,7 +145,7 @@ def _untrained(chosen: TrainingOptions) -> tokenizers.Tokenizer:
 
 
 def _curve(saved: str, floor: int, held_out: list[str]) -> dict[int, float]:
-    """A smaller vocabulary is the same tokenizer with only its first merges."""
+    """Bytes per token by vocabulary size. A smaller vocabulary has only the first merges."""
     description, curve = json.loads(saved), {}
     ids, merges = description["model"]["vocab"], description["model"]["merges"]
     total = sum(len(block.encode()) for block in held_out)

@@ -8,8 +8,8 @@ import tokenizers
 
 import explorer
 from explorer.corpus import files
-from explorer.training import extend, learning, training_text
-from explorer.training.portable import loaded
+from explorer.training import extend, new_merges, training_text
+from explorer.training.conversion import load_files
 from tests import references
 from tests.training.bases import cooked, encoding
 
@@ -18,7 +18,7 @@ CODE = references.real_code(120_000)
 
 def extended(base, text=CODE, add=200):
     done = extend.extend(extend.base_of(explorer.load(base)), training_text.of_texts([text]), add)
-    return done, loaded("extended", done.files)
+    return done, load_files("extended", done.files)
 
 
 @pytest.mark.parametrize(
@@ -70,8 +70,8 @@ def test_words_are_counted_as_the_base_really_cuts_them():
     expected = Counter()
     for encoded in library.encode_batch(texts):
         for _, word in groupby(zip(encoded.word_ids, encoded.ids, strict=True), itemgetter(0)):
-            expected["".join(chr(learning.FIRST_LETTER + id_) for _, id_ in word)] += 1
-    assert learning.lettered_words(library, texts) == {w: n for w, n in expected.items() if w[1:]}
+            expected["".join(chr(new_merges.FIRST_LETTER + id_) for _, id_ in word)] += 1
+    assert new_merges.lettered_words(library, texts) == {w: n for w, n in expected.items() if w[1:]}
 
 
 def test_a_token_that_the_base_has_only_as_a_whole_word_is_not_made_again():

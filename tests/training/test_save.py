@@ -94,7 +94,7 @@ class Bytes:
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_cannot_be_carried_over_is_refused_and_leaves_nothing(make, words, tmp_path):
+def test_what_cannot_be_converted_is_refused_and_leaves_nothing(make, words, tmp_path):
     with pytest.raises(explorer.ExplorerError, match=words):
         explorer.load(make()).save(tmp_path / "out")
     assert list(tmp_path.iterdir()) == []

@@ -71,7 +71,9 @@ def test_steps_are_the_trainers_own(parts):
         assert step.pairs[0] == (step.winner, max(counts.values()))
         assert following.newest in [token for word in following.words for token in word]
     tokens = library_of(trained).encode(text).tokens
-    assert [token for word in shown[-1].words for token in word] == list(map(train.shown, tokens))
+    assert [token for word in shown[-1].words for token in word] == list(
+        map(train.text_of_piece, tokens)
+    )
 
 
 def test_specials_given_as_one_are_taken_apart():

@@ -1,6 +1,7 @@
 """Converts a tokenizer of any library to a `tokenizer.json` that gives the same ids."""
 
 import re
+from functools import singledispatch
 from typing import Any
 
 from tokenizers import pre_tokenizers
@@ -35,14 +36,9 @@ REFUSALS = {
 }
 
 
+@singledispatch
 def description_of(engine: Engine) -> dict[str, Any]:
     """An engine's parsed `tokenizer.json`, which holds neither roles nor chat templates."""
-    if isinstance(engine, HuggingFaceEngine):
-        return engine.description()
-    if isinstance(engine, RankEngine):
-        return _from_ranks(engine)
-    if isinstance(engine, SentencePieceEngine):
-        return with_ids_pinned(from_sentencepiece.description_of(engine))
     other = (
         f"{engine.facts.library} does not expose the rules that a tokenizer.json needs. "
         "Start from the model's original tokenizer files."
@@ -57,6 +53,17 @@ def with_ids_pinned(description: dict[str, Any]) -> dict[str, Any]:
     return {**description, "model": {**model, "vocab": model["vocab"] | added}}
 
 
+@description_of.register
+def _from_json(engine: HuggingFaceEngine) -> dict[str, Any]:
+    return engine.description()
+
+
+@description_of.register
+def _from_sentencepiece(engine: SentencePieceEngine) -> dict[str, Any]:
+    return with_ids_pinned(from_sentencepiece.description_of(engine))
+
+
+@description_of.register
 def _from_ranks(engine: RankEngine) -> dict[str, Any]:
     table, vocabulary = engine.table, engine.vocabulary
     for entry in vocabulary.shadowed[:1]:
