@@ -40,20 +40,22 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     kind, inserted = KINDS[result.kind_codes[index]], index in result.inserted
 
     settings = column.document.settings
-    near, told, untold, healing = Excerpt(result, index).within(FARTHEST), None, None, None
+    near, steps, why_no_steps, healing = Excerpt(result, index).within(FARTHEST), None, None, None
     if settings.mode == "ids":
-        untold = "This id was pasted, so no text led to it."
+        why_no_steps = "This id was pasted, so no text led to it."
     elif inserted and kind == Kind.SPECIAL:
-        untold = "It was added around the text, by the post-processor or as the named BOS or EOS."
+        why_no_steps = (
+            "It was added around the text, by the post-processor or as the named BOS or EOS."
+        )
     else:
         specials = settings.specials if settings.mode == "text" else "parse"
         try:
-            told = worker.run(Task.QUERY, steps_of_token, spec, near, specials)
+            steps = worker.run(Task.QUERY, steps_of_token, spec, near, specials)
         except ExplorerError as error:
-            untold = str(error)
-        # In Fill in the middle the model goes on from the cursor, and not from the end.
+            why_no_steps = str(error)
+        # In Fill in the middle the model continues from the cursor, and not from the end.
         if start < end == len(result.source) and settings.mode != "fim":
-            # A class with no vocabulary cannot be healed, and `untold` says why.
+            # A class with no vocabulary cannot be healed, and `why_no_steps` says why.
             with suppress(ExplorerError):
                 healing = worker.run(Task.QUERY, heal_tokens, spec, near.up_to_token()).summary
 
@@ -74,9 +76,9 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         inserted=inserted,
         label=describe(result, index),
         remark=result.remarks.get(index),
-        story=told,
-        tree=told and merge_tree(told.word),
-        untold=untold,
+        steps=steps,
+        tree=steps and merge_tree(steps.word),
+        why_no_steps=why_no_steps,
         healing=healing,
     )
     return {"index": index, "start": start, "end": end, "html": html}

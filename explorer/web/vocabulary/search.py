@@ -1,4 +1,4 @@
-"""What the Vocabulary tab shows for its form."""
+"""Runs the Vocabulary tab's search, and draws its table and charts."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -43,7 +43,7 @@ class Form:
     page: int | None = 1
 
     def after(self, earlier: "Form | None") -> "Form":
-        """A new search starts on page 1."""
+        """This form, on page 1 if it is another search than `earlier`."""
         same_search = earlier is not None and replace(earlier, page=self.page) == self
         return self if same_search else replace(self, page=1)
 
@@ -55,7 +55,7 @@ class Overlap(NamedTuple):
 
 
 class Found(NamedTuple):
-    # Whose tokens these are.
+    # The tokenizer whose tokens are listed.
     name: str
     results: vocabulary_search.Results
     overlap: Overlap | None
