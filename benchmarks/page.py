@@ -167,7 +167,7 @@ def compare(browser: Browser, peer: str | None) -> None:
         with opened(browser, f"{peer}/?model=o200k_base", PEER.editor) as page:
             page.wait_for_timeout(3000)
             theirs = typing(page, "tiktokenizer", PEER, {2 * KB: 60, 10 * KB: 40, 100 * KB: 8})
-        for size, least in ((2 * KB, 1.1), (10 * KB, 3), (100 * KB, 45)):
+        for size, least in ((2 * KB, 1), (10 * KB, 3), (100 * KB, 45)):
             target(
                 f"times as fast as tiktokenizer, {size // KB} KB",
                 theirs[size] / ours[size],

@@ -1,16 +1,6 @@
 """See how tokenizers cut code and text. docs/python.md describes these names."""
 
-from explorer.api import check, compare, diff, explain, heal, launch
-from explorer.counting.audit.data_set import audit
-from explorer.counting.count import count
-from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.findings import Finding
-from explorer.inputs.chat.chat_prompt import chat
-from explorer.inputs.prompt import Prompt
-from explorer.loading.build import load
-from explorer.tokens import Kind, Tokenization
-from explorer.training.api import extend, train
+from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
@@ -33,3 +23,18 @@ __all__ = [
     "load",
     "train",
 ]
+
+if TYPE_CHECKING:
+    from explorer.api import *
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the API on first use, so that a command or worker imports only what it needs."""
+        if name not in __all__:
+            raise AttributeError(f"module 'explorer' has no attribute {name!r}")
+        from explorer import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, *globals()]

@@ -1,4 +1,4 @@
-"""The public functions that take a tokenizer in any form that `load` does, and hand on."""
+"""The public Python interface. Wherever it takes a tokenizer, it takes anything `load` does."""
 
 from typing import Any
 
@@ -6,11 +6,25 @@ from explorer.analysis import diff as diffs
 from explorer.analysis import explain as explanations
 from explorer.analysis import heal as healing
 from explorer.corpus.path_texts import texts_in
+from explorer.counting.audit.data_set import audit as audit
+from explorer.counting.count import count as count
 from explorer.doctor import compare as comparing
 from explorer.doctor import examine
-from explorer.findings import Report
-from explorer.loading.build import as_list, load
+from explorer.errors import ExplorerError as ExplorerError
+from explorer.findings import Finding as Finding
+from explorer.findings import Report as Report
+from explorer.inputs.chat.chat_prompt import chat as chat
+from explorer.inputs.prompt import Prompt as Prompt
+from explorer.loading.build import as_list
+from explorer.tokens import Kind as Kind
+from explorer.tokens import Tokenization as Tokenization
+from explorer.training.api import extend as extend
+from explorer.training.api import train as train
+from explorer.training.savable import SavableTokenizer
+from explorer.training.savable import load as load
 from explorer.wording import listed
+
+Tokenizer = SavableTokenizer
 
 
 def check(tok: Any, text: str | None = None, bos_eos: bool = False) -> Report:

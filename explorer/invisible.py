@@ -1,4 +1,4 @@
-"""Characters that show nothing, or that would disturb what is around them."""
+"""Spells out invisible and control characters, such as a BOM or ESC, for display."""
 
 import regex
 
@@ -37,4 +37,4 @@ def on_one_line(text: str) -> str:
 
 
 def quoted(text: str, limit: int = 40) -> str:
-    return f"“{on_one_line(text[:limit])}{'…' * (len(text) > limit)}”"
+    return f"“{on_one_line(text[:limit])}{'…' if len(text) > limit else ''}”"

@@ -1,10 +1,10 @@
-"""Numbers and lists, as a sentence has them."""
+"""Formats counts and lists for messages: "2 tokens", "a, b and 3 more"."""
 
 from collections.abc import Sequence
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(items: Sequence[object], most: int = 4) -> str:

@@ -1,4 +1,4 @@
-"""Writing the user's files: check the place before the work, and never leave half a file."""
+"""Writes the user's files atomically, and checks before slow work that they can be written."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ Place = str | os.PathLike[str]
 
 
 def require_writable(path: Place) -> None:
-    """Call this before slow work whose result `write_file` is to write. It changes nothing."""
+    """Raises if `write_file` could not write this path. It changes nothing."""
     with _writing(path):
         target = Path(path)
         if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
@@ -49,7 +49,7 @@ def replacing(path: Place) -> Iterator[IO[bytes]]:
 
 
 def write_folder(folder: Place, files: Mapping[str, str | bytes]) -> None:
-    """No file is replaced until all are on the disk. Other files in the folder stay."""
+    """Writes several files, and replaces none until all are on the disk. Other files stay."""
     with _writing(folder), ExitStack() as drafts:
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, content in files.items():

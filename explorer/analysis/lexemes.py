@@ -19,7 +19,7 @@ from explorer.tokens import Ints
 LINE_END = re.compile(r"\r\n?")
 
 
-class Sort(IntEnum):
+class LexemeKind(IntEnum):
     NAME = 0
     STRING = 1
     COMMENT = 2
@@ -33,7 +33,7 @@ class Lexemes:
 
     starts: Ints
     ends: Ints
-    sorts: Ints
+    kinds: Ints
 
 
 @cache
@@ -58,7 +58,7 @@ def _lexer_for(name: str) -> str | None:
 
 
 def lexemes_of(source: bytes, language: str) -> Lexemes:
-    """A lexer can take very long on odd input, so call this in a worker for a visitor's text."""
+    """Lexes a text. A lexer can hang on odd input, so a visitor's text needs a worker."""
     lexer = lexers.find_lexer_class(language) if language in lexer_names() else None
     if lexer is None:
         raise ExplorerError(f"There is no lexer named {language[:40]!r}. Choose one from the list.")
@@ -67,22 +67,24 @@ def lexemes_of(source: bytes, language: str) -> Lexemes:
     text = LINE_END.sub("\n", source.decode().removeprefix("\ufeff")) + "\n"
     with explained(f"The {language} lexer failed on this text", "Choose another language."):
         found = list(_merged(text, lexer().get_tokens_unprocessed(text)))
-    starts, ends, sorts = np.array(found, np.int64).reshape(-1, 3).T
+    starts, ends, kinds = np.array(found, np.int64).reshape(-1, 3).T
     offsets = _byte_offsets(source)
-    return Lexemes(offsets[starts], offsets[ends], sorts)
+    return Lexemes(offsets[starts], offsets[ends], kinds)
 
 
-def _merged(text: str, parts: Iterable[tuple[int, Any, str]]) -> Iterator[tuple[int, int, Sort]]:
-    """Pygments gives a string's quotes and escapes apart, and often `==` as two signs."""
+def _merged(
+    text: str, parts: Iterable[tuple[int, Any, str]]
+) -> Iterator[tuple[int, int, LexemeKind]]:
+    """Joins what Pygments splits: a string's quotes and escapes, and the signs of `==`."""
     start = position = 0
-    sort = Sort.OTHER
+    sort = LexemeKind.OTHER
     for _, type_, value in parts:
         # Some lexers misreport their offsets, or leave a character out.
         at = text.find(value, position)
         if not value or at < 0:
             continue
-        new = _sort_of(type_)
-        joins = new == sort and new not in (Sort.NAME, Sort.OTHER) and at == position
+        new = _kind_of(type_)
+        joins = new == sort and new not in (LexemeKind.NAME, LexemeKind.OTHER) and at == position
         if not joins:
             yield from _trimmed(text, start, position, sort)
             start, sort = at, new
@@ -90,7 +92,9 @@ def _merged(text: str, parts: Iterable[tuple[int, Any, str]]) -> Iterator[tuple[
     yield from _trimmed(text, start, position, sort)
 
 
-def _trimmed(text: str, start: int, end: int, sort: Sort) -> Iterator[tuple[int, int, Sort]]:
+def _trimmed(
+    text: str, start: int, end: int, sort: LexemeKind
+) -> Iterator[tuple[int, int, LexemeKind]]:
     value = text[start:end]
     if bare := value.strip():
         start += value.index(bare)
@@ -98,11 +102,16 @@ def _trimmed(text: str, start: int, end: int, sort: Sort) -> Iterator[tuple[int,
 
 
 @cache
-def _sort_of(type_: Any) -> Sort:
+def _kind_of(type_: Any) -> LexemeKind:
     if type_ in Comment.Preproc or type_ in Comment.PreprocFile or type_ in Operator.Word:
-        return Sort.OTHER
-    kinds = {Name: Sort.NAME, String: Sort.STRING, Comment: Sort.COMMENT, Operator: Sort.OPERATOR}
-    return next((sort for kind, sort in kinds.items() if type_ in kind), Sort.OTHER)
+        return LexemeKind.OTHER
+    kinds = {
+        Name: LexemeKind.NAME,
+        String: LexemeKind.STRING,
+        Comment: LexemeKind.COMMENT,
+        Operator: LexemeKind.OPERATOR,
+    }
+    return next((sort for kind, sort in kinds.items() if type_ in kind), LexemeKind.OTHER)
 
 
 def _byte_offsets(source: bytes) -> Ints:

@@ -1,4 +1,4 @@
-"""The figures of one text, or of one part of a huge one."""
+"""Counts the tokens of one text, or of one part of a huge text, by kind and by content."""
 
 import threading
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ class Measured(NamedTuple):
 
 
 def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> list[Measured | str]:
-    """A part that the tokenizer fails on gives the reason."""
+    """Measures each part. For a part that the tokenizer fails on, the result is the reason."""
     results: list[Measured | str] = []
     for part in parts:
         try:

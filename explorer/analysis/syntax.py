@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.analysis.lexemes import Lexemes, Sort
+from explorer.analysis.lexemes import LexemeKind, Lexemes
 from explorer.tokens import Flags, Ints, Tokenization
 
 INDENTATION = re.compile(rb"^[ \t]+(?=\S)", re.M)
 
 
 class SyntaxSums(NamedTuple):
-    """Counts, which can be added up over files."""
+    """How tokens fit one text's syntax, as counts that can be added up over files."""
 
     lexed_tokens: int
     identifiers: int
@@ -29,18 +29,18 @@ class SyntaxSums(NamedTuple):
 
 
 def sums(lexemes: Lexemes, tokens: Tokenization) -> SyntaxSums:
-    names = lexemes.sorts == Sort.NAME
+    names = lexemes.kinds == LexemeKind.NAME
     first = tokens.ends.searchsorted(lexemes.starts[names], "right")
     last = tokens.starts.searchsorted(lexemes.ends[names], "left")
-    sorts, bridging = _sorts(lexemes, tokens), _bridging(lexemes, tokens)
+    kinds, bridging = _kinds(lexemes, tokens), _bridging(lexemes, tokens)
     return SyntaxSums(
         lexed_tokens=len(tokens),
         identifiers=int(names.sum()),
         identifier_tokens=int((last - first).sum()),
-        comment_tokens=int((sorts == Sort.COMMENT).sum()),
-        string_tokens=int((sorts == Sort.STRING).sum()),
-        name_tokens=int((sorts == Sort.NAME).sum()),
-        indentation_tokens=int(((sorts < 0) & _holds_indentation(tokens)).sum()),
+        comment_tokens=int((kinds == LexemeKind.COMMENT).sum()),
+        string_tokens=int((kinds == LexemeKind.STRING).sum()),
+        name_tokens=int((kinds == LexemeKind.NAME).sum()),
+        indentation_tokens=int(((kinds < 0) & _holds_indentation(tokens)).sum()),
         boundaries=len(bridging),
         boundaries_inside=int((bridging >= 0).sum()),
     )
@@ -60,12 +60,12 @@ def _bridging(lexemes: Lexemes, tokens: Tokenization) -> Ints:
     return np.where((at >= 0) & (tokens.ends[at] > lexemes.starts[1:]), at, -1)
 
 
-def _sorts(lexemes: Lexemes, tokens: Tokenization) -> Ints:
-    """For each token, the sort of lexeme that has most of its bytes, or -1 if none has any."""
+def _kinds(lexemes: Lexemes, tokens: Tokenization) -> Ints:
+    """For each token, the kind of lexeme that has most of its bytes, or -1 if none has any."""
     shares = np.array(
         [
-            _bytes_in(lexemes.starts[lexemes.sorts == s], lexemes.ends[lexemes.sorts == s], tokens)
-            for s in Sort
+            _bytes_in(lexemes.starts[lexemes.kinds == s], lexemes.ends[lexemes.kinds == s], tokens)
+            for s in LexemeKind
         ]
     )
     return np.where(shares.any(axis=0), shares.argmax(axis=0), -1)

@@ -1,4 +1,4 @@
-"""The command line. Exit status: 0 fine, 1 a check found an error, 2 bad input."""
+"""The command line. Exit status: 0 no error, 1 an error found, 2 bad input or a check not run."""
 
 import io
 import signal
@@ -7,40 +7,45 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
-from explorer import progress
-from explorer.cli.console import complain, show_progress
 from explorer.cli.output import Output
 from explorer.cli.parser import build_parser
 from explorer.errors import ExplorerError, reporting_bugs
 
-
-class Terminated(KeyboardInterrupt):
-    """SIGTERM unwinds a command as Ctrl-C does, which ends its workers and removes its drafts."""
+STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Decoded text must come out byte for byte, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    with redirect_stdout(Output(sys.stdout)), redirect_stderr(Output(sys.stderr, vital=False)):
+    received: list[int] = []
+    with redirect_stdout(Output(sys.stdout)), redirect_stderr(Output(sys.stderr, required=False)):
         try:
-            with _unwinding_on_sigterm():
-                return _run(argv)
-        except ExplorerError as error:
+            with _unwinding_on_signals(received):
+                return _run(sys.argv[1:] if argv is None else argv)
+        except BaseException as error:
+            from explorer.cli.console import complain
+
+            if received and received[0] != signal.SIGINT:
+                # At once, since a normal exit would wait for any thread that is inside a library.
+                signal.raise_signal(received[0])
+                return 128 + received[0]
+            # An interrupted import may end in any exception.
+            if received or isinstance(error, KeyboardInterrupt):
+                complain("Cancelled.")
+                return 130
+            if not isinstance(error, ExplorerError):
+                raise
             complain(str(error))
             return 2
-        except Terminated:
-            # At once, since a normal exit would wait for any thread that is inside a library.
-            signal.raise_signal(signal.SIGTERM)
-            return 128 + signal.SIGTERM
-        except KeyboardInterrupt:
-            complain("Cancelled.")
-            return 130
 
 
-def _run(argv: Sequence[str] | None) -> int:
+def _run(argv: Sequence[str]) -> int:
     try:
-        args = build_parser().parse_args(argv)
+        args = build_parser(argv).parse_args(argv)
+        from explorer import progress
+        from explorer.cli.console import show_progress
+
         with progress.listening(show_progress), reporting_bugs():
             return int(args.command(args) or 0)
     finally:
@@ -48,15 +53,21 @@ def _run(argv: Sequence[str] | None) -> int:
 
 
 @contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    def unwind(*_: object) -> None:
-        raise Terminated
+def _unwinding_on_signals(received: list[int]) -> Iterator[None]:
+    """Makes `kill` and a closed terminal act as Ctrl-C, which ends workers and removes drafts."""
 
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    earlier = signal.signal(signal.SIGTERM, unwind)
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # A signal that is ignored, as under nohup, stays so.
+    heard = [
+        one for one in STOP_SIGNALS if in_main_thread and signal.getsignal(one) != signal.SIG_IGN
+    ]
+    earlier = {one: signal.signal(one, unwind) for one in heard}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for one, handler in earlier.items():
+            signal.signal(one, handler)

@@ -2,8 +2,8 @@
 
 import argparse
 from argparse import Namespace
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
 
 from explorer import worker
 from explorer.cli.console import complain
@@ -19,21 +19,19 @@ FIELD_HELP = (
 Result = TypeVar("Result")
 
 
-class Commands:
-    def __init__(self, parser: argparse.ArgumentParser) -> None:
-        self._subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+class Commands(NamedTuple):
+    parsers: Mapping[str, argparse.ArgumentParser]
 
     def add(
         self, name: str, run: Callable[[Namespace], int | None], example: str, takes: str = ""
     ) -> argparse.ArgumentParser:
-        """`run`'s docstring is the help.
+        """Sets up a command that parser.py lists. The docstring of `run` is its help.
 
-        `takes` lists groups of flags: names, text, paths, records (paths, read whole) and cores.
+        `takes` lists groups of flags: names, text, paths, records (paths, read whole), cores and
+        verdict.
         """
-        epilog = f"Example: tokenizer-explorer {name} {example}"
-        sub = self._subparsers.add_parser(
-            name, help=run.__doc__, description=run.__doc__, epilog=epilog
-        )
+        sub = self.parsers[name]
+        sub.description, sub.epilog = run.__doc__, f"Example: tokenizer-explorer {name} {example}"
         sub.set_defaults(command=run)
         if "names" in takes:
             sub.add_argument("-t", "--tokenizer", action="append", dest="names", default=[],
@@ -45,11 +43,15 @@ class Commands:
         if "paths" in takes or "records" in takes:
             required = name in ("count", "audit")
             sub.add_argument("paths", nargs="+" if required else "*", metavar="PATH",
-                             help="files, folders, zips or data sets")  # fmt: skip
+                             help="files, folders, zips or data sets, or - for stdin")  # fmt: skip
             add_file_flags(sub, fields="paths" in takes)
         if "cores" in takes:
             sub.add_argument("--jobs", type=int, help="cores to use (default: all)")
             sub.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+        if "verdict" in takes:
+            sub.add_argument("--strict", action="store_true", help="fail on warnings too")
+            sub.add_argument("--ignore", action="append", default=[], metavar="CODE",
+                             help="do not fail on this finding; repeat for several")  # fmt: skip
         return sub
 
 
@@ -78,4 +80,5 @@ def each(
 
 
 def status_of(args: Namespace, results: dict[str, Any]) -> int:
+    """The exit status after `each`: 2 if a tokenizer failed."""
     return 0 if set(results) == set(args.names) else 2

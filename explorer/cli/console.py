@@ -1,4 +1,4 @@
-"""Reading the user's input and writing to their terminal."""
+"""Reads a command's text, and prints lines, errors and tables."""
 
 import os
 import sys
@@ -13,12 +13,12 @@ CLEAR_LINE = "\r\x1b[K"
 
 
 def say(line: str = "") -> None:
-    """Print one line that may hold the user's text, which must not steer the terminal."""
+    """Prints one line, with any control character in the user's text spelled out."""
     print(on_one_line(line))
 
 
 def complain(message: str) -> None:
-    print(CLEAR_LINE * sys.stderr.isatty() + on_one_line(message), file=sys.stderr)
+    print((CLEAR_LINE if sys.stderr.isatty() else "") + on_one_line(message), file=sys.stderr)
 
 
 def report_skipped(why: str) -> None:
@@ -28,8 +28,8 @@ def report_skipped(why: str) -> None:
 def show_progress(message: str, share: float | None) -> None:
     if sys.stderr.isatty():
         print(f"{CLEAR_LINE}{on_one_line(message)}\r", end="", file=sys.stderr, flush=True)
-        # Whatever is printed next wipes it.
-        sys.stdout.write("\x1b[K" * sys.stdout.isatty())
+        if sys.stdout.isatty():  # Whatever is printed next wipes the line.
+            sys.stdout.write("\x1b[K")
 
 
 def in_colour() -> bool:
@@ -60,7 +60,7 @@ def read_text(file: str | None, text: str | None = None) -> str:
 
 
 def table(rows: Sequence[Sequence[str]], left: int) -> None:
-    """The first `left` columns are text, and the rest are numbers."""
+    """Prints a table. The first `left` columns are aligned left, and the rest right."""
     rows = [[on_one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

@@ -10,25 +10,25 @@ from explorer.errors import ExplorerError
 
 
 class Output:
-    """When `head` has had enough, the command goes on unheard, so its exit status stays true."""
+    """Discards output once a pipe is closed, so that the command's exit status stays true."""
 
-    def __init__(self, stream: TextIO | None, vital: bool = True) -> None:
-        self._stream, self._vital = stream or io.StringIO(), vital
+    def __init__(self, stream: TextIO | None, required: bool = True) -> None:
+        self._stream, self._required = stream or io.StringIO(), required
 
     def write(self, text: str) -> int:
-        with self._trying():
+        with self._handling_errors():
             self._stream.write(text)
         return len(text)
 
     def flush(self) -> None:
-        with self._trying():
+        with self._handling_errors():
             self._stream.flush()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
     @contextmanager
-    def _trying(self) -> Iterator[None]:
+    def _handling_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -36,7 +36,7 @@ class Output:
             nowhere = os.open(os.devnull, os.O_WRONLY)
             os.dup2(nowhere, self._stream.fileno())
             os.close(nowhere)
-            if self._vital and not isinstance(error, BrokenPipeError):
+            if self._required and not isinstance(error, BrokenPipeError):
                 raise ExplorerError(
                     f"The output cannot be written: {error.strerror}. Send it somewhere else."
                 ) from None

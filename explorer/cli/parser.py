@@ -1,12 +1,30 @@
-"""Gathers the commands. Each family of them has a file, with its flags and help."""
+"""The list of commands. Only the chosen command's file is imported, which has its flags."""
 
 import argparse
+import importlib
+from collections.abc import Sequence
 from typing import NoReturn
 
 import explorer
-from explorer.cli import audit, chat, check, compare, count, decode, diff, explore, train
-from explorer.cli.command import Commands
 from explorer.errors import ExplorerError
+
+# Each command's file in this folder, and its line in --help.
+COMMANDS = {
+    "serve": ("serve", "open the page"),
+    "list": ("serve", "list the catalogue of tokenizers"),
+    "show": ("show", "show a text's tokens"),
+    "explain": ("explain", "show the steps from a text to its tokens"),
+    "decode": ("decode", "turn ids into text"),
+    "count": ("count", "count tokens in a text, files or corpora"),
+    "chat": ("chat", "show a chat as the model sees it, with its loss mask"),
+    "check": ("check", "find what is wrong with a tokenizer or a model's folder"),
+    "audit": ("audit", "check a data set before fine-tuning"),
+    "diff": ("diff", "show where two tokenizers, or two texts, differ"),
+    "compare": ("compare", "find any text or chat on which two tokenizers differ"),
+    "train": ("train", "train a byte-level BPE"),
+    "extend": ("train", "learn more tokens for a byte-level BPE"),
+    "save": ("train", "write a tokenizer for transformers"),
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -14,10 +32,15 @@ class Parser(argparse.ArgumentParser):
         raise ExplorerError(f"{message}. See: {self.prog} --help")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(argv: Sequence[str] | None = None) -> argparse.ArgumentParser:
+    """A parser with the flags of the command that `argv` starts with, or else of every command."""
     parser = Parser(prog="tokenizer-explorer", description="See how tokenizers cut code and text.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {explorer.__version__}")
-    commands = Commands(parser)
-    for family in (explore, decode, chat, count, audit, check, diff, compare, train):
-        family.add_to(commands)
+    group = parser.add_subparsers(required=True, metavar="COMMAND")
+    parsers = {name: group.add_parser(name, help=about) for name, (_, about) in COMMANDS.items()}
+    chosen = [name for name in COMMANDS if argv is None or name in argv[:1]]
+    for file in dict.fromkeys(COMMANDS[name][0] for name in chosen):
+        from explorer.cli.command import Commands
+
+        importlib.import_module(f"explorer.cli.{file}").add_to(Commands(parsers))
     return parser

@@ -1,4 +1,4 @@
-"""Streams work through this machine's cores or a Dask cluster, and says how far it is."""
+"""Runs batches of work on this machine's cores or a Dask cluster, and tracks the progress."""
 
 import os
 from collections import deque
@@ -72,7 +72,7 @@ def _threads(jobs: int | None) -> Iterator[Cores]:
 
 
 def _inherit(context: Context) -> None:
-    """So that a cancel reaches a thread that waits for a worker."""
+    """Copies context variables to a thread, so that a cancel reaches the thread too."""
     for variable, value in context.items():
         variable.set(value)
 
@@ -99,16 +99,16 @@ def spec_for_cluster(source: Any) -> Spec:
 
 
 # The same object for each batch, so that what is cached for it is found again.
-_kept = lru_cache(maxsize=8)(tokenizer_for)
+_cached_tokenizer = lru_cache(maxsize=8)(tokenizer_for)
 
 
 def on_cluster(function: Callable[..., Result], spec: Spec, *args: Any) -> Result:
     """`function(tokenizer, *args)`, with the tokenizer loaded where this runs."""
-    return function(_kept(spec), *args)
+    return function(_cached_tokenizer(spec), *args)
 
 
 class Position:
-    """Goes through files, and knows how much of them has been read, even of a compressed one."""
+    """Iterates over files, and tracks the share of their bytes that has been read."""
 
     def __init__(self, files: Sequence[File]) -> None:
         self._files, self._total = files, sum(file.size for file in files)
@@ -135,7 +135,7 @@ class Position:
 
 @contextmanager
 def progress_bar(wanted: bool) -> Iterator[None]:
-    """Shows what is reported inside it, on a terminal."""
+    """Shows the progress that is reported inside the block as a bar, on a terminal."""
     if not wanted:
         yield
         return

@@ -1,4 +1,4 @@
-"""Totals, the verdict, and the table as CSV or JSON."""
+"""Summarizes a count: totals, the cheapest tokenizer, and the table as CSV or JSON."""
 
 from __future__ import annotations
 
@@ -102,7 +102,8 @@ def as_csv(frame: pd.DataFrame, shown: Callable[[str], str] = str) -> str:
         if not isinstance(value, str):
             return value
         # A spreadsheet runs a cell that starts like a formula.
-        return "'" * value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) + shown(value)
+        is_formula = value.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
+        return f"'{shown(value)}" if is_formula else shown(value)
 
     texts = frame.select_dtypes(exclude=["number", "bool"])
     return frame.assign(**{str(name): texts[name].map(inert) for name in texts}).to_csv(

@@ -1,4 +1,4 @@
-"""One count: batches of text go out to the tokenizers, and a table comes back."""
+"""Counts files in batches, with each tokenizer, and gathers the results in a table."""
 
 from __future__ import annotations
 

@@ -65,7 +65,7 @@ TOTALS_ONLY = [*COLUMNS[:9], "exact", "encoder"]
 
 @dataclass
 class Sums:
-    """For one file and one tokenizer."""
+    """The running totals of one file under one tokenizer."""
 
     figures: Ints = field(default_factory=lambda: np.zeros(len(FIGURES), np.int64))
     encoders: set[str] = field(default_factory=set)

@@ -1,4 +1,4 @@
-"""When and where a column's whole input is encoded."""
+"""Schedules the encoding of each column's whole input, one text at a time for a tokenizer."""
 
 import threading
 from typing import NamedTuple
@@ -20,14 +20,14 @@ _large_texts = threading.Semaphore(1 if policy.current().public else 2)
 
 
 class Column(NamedTuple):
-    """All that decides a column's tokens. Its name does not."""
+    """A document under a tokenizer: all that decides a column's tokens."""
 
     document: Document
     spec: Spec
 
 
 class Encodings:
-    """The jobs of one revision. Starting it outdates the revision before."""
+    """The encoding jobs of one revision of the input. Creating it outdates the previous one's."""
 
     def __init__(self, earlier: "Encodings | None") -> None:
         self._jobs: dict[Column, Job[Prompt]] = {}
@@ -53,7 +53,7 @@ class Encodings:
                 self._older.pop(spec, None)
                 brief = len(document.source) <= SHORT and document.task == Task.ENCODE
                 inline = brief and spec.source == "catalogue" and is_loaded(spec)
-                self._jobs[column] = Job(lambda: self._in_turn(column), inline=inline)
+                self._jobs[column] = Job(lambda: self._encode(column), inline=inline)
             return self._jobs[column]
 
     def cancel(self) -> None:
@@ -67,7 +67,7 @@ class Encodings:
     def _all(self) -> dict[Column, Job[Prompt]]:
         return dict(self._jobs)
 
-    def _in_turn(self, column: Column) -> Prompt:
+    def _encode(self, column: Column) -> Prompt:
         document, spec = column
         size = len(document.source)
         # Workers have their own bounds, and one that hangs must not hold up the queue.

@@ -37,9 +37,9 @@ def routes(
     receivers: Mapping[str, Receiver],
     is_quick: Callable[[Visitor, Selection], bool],
 ) -> list[BaseRoute]:
-    """A call is posted to its function's name. One that `is_quick` is spared a thread."""
+    """The page's routes. A call is posted to its function's name; a quick one gets no thread."""
     # Some calls wait on a download or a worker, so there are many more threads than cores.
-    threads = CapacityLimiter(200)
+    threads, limits = CapacityLimiter(200), policy.current()
     by_name = {call.__name__: (call, get_type_hints(call)["request"]) for call in calls}
 
     async def call(request: Request) -> object:
@@ -77,7 +77,7 @@ def routes(
             f"{ROOT}/upload/{{purpose}}",
             _answering(upload),
             methods=["POST"],
-            max_body_size=policy.current().upload_bytes + policy.MB,
+            max_body_size=max(limits.upload_bytes, limits.weights_bytes) + policy.MB,
         ),
         Route(f"{ROOT}/leave", _answering(leave), methods=["POST"]),
     ]
@@ -94,7 +94,7 @@ def _require_length(request: Request, what: str, limit: int) -> int:
 def _answering(
     handler: Callable[[Request], Awaitable[object]],
 ) -> Callable[[Request], Awaitable[Response]]:
-    """Errors go back as data, and never to the log, where a visitor's text must not appear."""
+    """Wraps a handler to return JSON, errors too: a visitor's text must not reach the log."""
 
     async def reply_to(request: Request) -> object:
         try:

@@ -50,7 +50,7 @@ def add(blocks: gr.Blocks, visitors: Visitors) -> None:
 
 
 def _fill_in_defaults(blocks: gr.Blocks) -> None:
-    """Over plain HTTP Gradio wants every argument, so a new one would break earlier callers."""
+    """Fills in omitted arguments, which Gradio refuses over plain HTTP even with a default."""
     validate = blocks.validate_inputs
 
     def fill_and_validate(block_fn: BlockFunction, inputs: list[Any]) -> None:
@@ -63,7 +63,7 @@ def _fill_in_defaults(blocks: gr.Blocks) -> None:
 
 
 def _endpoint(function: Callable[..., bytes], gives: type) -> Callable[..., str]:
-    """`function` gives JSON. Callers get, and the API's description states, what that holds."""
+    """Wraps a function that returns JSON bytes as an endpoint whose result has type `gives`."""
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -82,7 +82,7 @@ def _endpoint(function: Callable[..., bytes], gives: type) -> Callable[..., str]
 
 
 def _require_type(parameter: inspect.Parameter, value: object) -> None:
-    """Gradio checks nothing, and would pass on the string "false" for a switch."""
+    """Validates an argument, since Gradio would pass on the string "false" for a switch."""
     wanted = parameter.annotation
     if wanted is bool and value in (None, 0, 1):
         return
@@ -98,7 +98,7 @@ def _require_type(parameter: inspect.Parameter, value: object) -> None:
 
 
 def _forget_session() -> None:
-    """Gradio would keep the arguments of the last 10,000 callers."""
+    """Drops this call's session, as Gradio keeps the arguments of its last 10,000 callers."""
     blocks, request = LocalContext.blocks.get(), LocalContext.request.get()
     if blocks and request and request.session_hash:
         blocks.state_holder.session_data.pop(request.session_hash, None)

@@ -54,7 +54,7 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
 
 
 def _wait_for_the_end(blocks: "gr.Blocks") -> None:
-    """Gradio's own `block_thread` would then wait five seconds for open pages to hang up."""
+    """Blocks until Ctrl-C. Gradio's `block_thread` would wait five more seconds for open pages."""
     if threading.current_thread() is threading.main_thread():
         # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -71,7 +71,7 @@ def _preload(specs: Iterable[Spec]) -> None:
 
 @contextmanager
 def _no_collections() -> Iterator[None]:
-    """Importing Gradio makes a million objects that stay, and the collector would scan them all."""
+    """Pauses garbage collection, which would scan the million objects that Gradio imports."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -105,7 +105,7 @@ def _launch(visitors: Visitors, port: int | None) -> tuple["gr.Blocks", str]:
 
 
 def _satisfy_zero_gpu() -> None:
-    """ZeroGPU hardware starts only an app that has a GPU function. This one is never called."""
+    """Registers a GPU function that is never called: ZeroGPU starts no app without one."""
     import spaces
 
     spaces.GPU(lambda: None)

@@ -1,7 +1,7 @@
 import pytest
 
 import explorer
-from explorer.analysis.lexemes import Sort, lexemes_of, lexer_for, lexer_names
+from explorer.analysis.lexemes import LexemeKind, lexemes_of, lexer_for, lexer_names
 from explorer.analysis.syntax import SyntaxSums, straddling, sums
 from explorer.corpus.files import SAMPLES
 
@@ -21,7 +21,7 @@ def test_lexemes_are_exact_in_bytes(bom, line_end):
         *("def", "größe", "(", "x", ")", ":", "# très bien"),
         *("return", "x", ".", "append", "(", '"a\\n 猫"', ")", "==", "1"),
     ]
-    assert found.sorts.tolist().count(Sort.NAME) == 4
+    assert found.kinds.tolist().count(LexemeKind.NAME) == 4
 
 
 def test_the_sums_of_a_few_lines():

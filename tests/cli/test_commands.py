@@ -88,8 +88,10 @@ def test_a_closed_pipe_keeps_the_status_and_a_full_disk_is_one_line(capsys):
         assert capsys.readouterr().err.startswith("The output cannot be written: No space left")
 
 
-def test_sigterm_ends_a_worker_that_is_busy(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT])
+def test_a_signal_ends_a_worker_that_is_busy_and_leaves_nothing(stop, tmp_path):
     os.mkfifo(tmp_path / "started")
+    (tmp_path / "temporary").mkdir()
     # The pattern holds the GIL for ever, so the worker cannot notice that its parent has gone.
     (tmp_path / "slow.py").write_text(
         "import os, pathlib, re\n"
@@ -97,7 +99,23 @@ def test_sigterm_ends_a_worker_that_is_busy(tmp_path):
         "re.match('(a+)+b', 'a' * 99)"
     )
     arguments = ["show", "-t", f"{tmp_path / 'slow.py'}:Slow", "--text", "a"]
-    with subprocess.Popen([sys.executable, "-m", "explorer", *arguments]) as command:
+    with subprocess.Popen(
+        [sys.executable, "-m", "explorer", *arguments],
+        stderr=subprocess.PIPE,
+        env={**os.environ, "TMPDIR": str(tmp_path / "temporary")},
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
+    ) as command:
         worker = int((tmp_path / "started").read_text())
-        command.terminate()
-    assert (command.returncode, psutil.pid_exists(worker)) == (-signal.SIGTERM, False)
+        command.send_signal(stop)
+        said = command.stderr.read()
+    expected = (130, b"Cancelled.\n") if stop == signal.SIGINT else (-stop, b"")
+    assert ((command.returncode, said), psutil.pid_exists(worker)) == (expected, False)
+    assert not list((tmp_path / "temporary").iterdir())
+
+
+def test_ctrl_c_while_a_library_is_imported(process, tmp_path):
+    (tmp_path / "numpy.py").write_text(
+        "import signal\ntry: signal.raise_signal(signal.SIGINT)\nfinally: raise ImportError"
+    )
+    result = process("show", "-t", "gpt2", "--text", "a", cwd=tmp_path)
+    assert result == (130, "", "Cancelled.\n")

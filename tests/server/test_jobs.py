@@ -99,3 +99,13 @@ def test_a_fault_reaches_the_log_that_the_browser_tests_read():
     script = "from explorer.server.jobs import Job; Job(lambda: 1 / 0, inline=True)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "Traceback" in done.stderr
+
+
+@pytest.mark.parametrize("error", [BrokenPipeError, SystemExit, KeyboardInterrupt, GeneratorExit])
+def test_a_job_ends_whatever_its_work_raises(error, faults):
+    def work():
+        raise error
+
+    job = Job(work)
+    assert job.wait(30) and job.error
+    faults.clear()

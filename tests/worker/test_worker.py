@@ -1,7 +1,12 @@
+import gc
 import os
+import tempfile
+import weakref
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+import tiktoken
 
 import explorer
 from explorer import policy, worker
@@ -61,3 +66,37 @@ def test_workers_stay_until_their_number_or_memory_is_too_much(limits, alive, mo
     for owner in range(3):
         pool.stop(owner)
     assert not any(one.alive for one in workers)
+
+
+def leave_a_file_and_abort(note):
+    Path(note).write_text(tempfile.mkdtemp())
+    os.abort()
+
+
+def test_a_killed_worker_leaves_no_temporary_file(tmp_path):
+    with pytest.raises(explorer.ExplorerError, match="crashed"):
+        worker.run(Task.TRAIN, leave_a_file_and_abort, tmp_path / "note")
+    assert not Path((tmp_path / "note").read_text()).exists()
+
+
+def nested(specs):
+    return worker.run(Task.LEX, os.getppid), worker.run(Task.AUDIT, repr, specs[0])
+
+
+def test_a_worker_has_its_parent_run_nested_work_and_live_objects():
+    with worker.borrowed(explorer.load("demo-fim-bpe")) as live:
+        assert worker.run(Task.TRAIN, nested, [live]) == (os.getpid(), "<Tokenizer demo-fim-bpe>")
+
+
+def test_a_live_object_is_not_kept_after_its_audit(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"messages": [{"role": "assistant", "content": "a"}]}')
+    ranks = {bytes([byte]): byte for byte in range(256)}
+    encoding = tiktoken.Encoding(
+        "bytes", pat_str=r"(?s).", mergeable_ranks=ranks, special_tokens={}
+    )
+    tok = explorer.load(encoding)
+    engine = weakref.ref(tok.engine)
+    assert len(explorer.audit(tmp_path, tok, template="{{ messages[0].content }}")) == 1
+    del tok
+    gc.collect()
+    assert engine() is None

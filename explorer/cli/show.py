@@ -1,0 +1,34 @@
+"""The `show` command: a text's tokens, coloured in the terminal."""
+
+import json
+from argparse import Namespace
+
+from explorer.cli.command import Commands, each, status_of
+from explorer.cli.console import in_colour, read_text, say
+from explorer.drawing import terminal
+from explorer.engines.tokenizer import Tokenizer
+from explorer.tokens import Kind
+from explorer.wording import plural
+
+
+def show(args: Namespace) -> int:
+    """Show a text's tokens in the terminal."""
+    text = read_text(args.file, args.text)
+    results = each(args.names, Tokenizer.tokenize, text, args.specials, args.bos_eos)
+    if args.json and results:
+        records = [{"tokenizer": name, **result.record()} for name, result in results.items()]
+        print(json.dumps(records))
+    for name, result in () if args.json else results.items():
+        kinds = [(kind, n) for kind, n in result.kind_counts.items() if n and kind != Kind.TEXT]
+        facts = [plural(len(result), "token"), *(f"{n:,} {kind}" for kind, n in kinds)]
+        if result.lossy:
+            facts.append("loses text")
+        say(f"{name}: {', '.join(facts)}")
+        print(*terminal.lines(result, in_colour()), "", sep="\n")
+    return status_of(args, results)
+
+
+def add_to(commands: Commands) -> None:
+    flags = commands.add("show", show, "-t gpt2 -t mistral-v3 --text 'x = 1'", "names text")
+    flags.add_argument("--specials", choices=["parse", "text"], help="how to read typed specials")
+    flags.add_argument("--bos-eos", action="store_true", help="add BOS and EOS")
