@@ -8,8 +8,8 @@ from explorer.analysis import heal as healing
 from explorer.corpus.path_texts import texts_in
 from explorer.counting.audit.data_set import audit as audit
 from explorer.counting.count import count as count
+from explorer.doctor import all_checks
 from explorer.doctor import compare as comparing
-from explorer.doctor import examine
 from explorer.errors import ExplorerError as ExplorerError
 from explorer.findings import Finding as Finding
 from explorer.findings import Report as Report
@@ -29,7 +29,7 @@ Tokenizer = SavableTokenizer
 
 def check(tok: Any, text: str | None = None, bos_eos: bool = False) -> Report:
     """A list of findings about the tokenizer, and about the text or else a small sample."""
-    return examine.check(load(tok), text, bos_eos)
+    return all_checks.check(load(tok), text, bos_eos)
 
 
 def diff(a: Any, b: Any, text: str) -> list[diffs.Region]:

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import read_text, say
-from explorer.doctor import examine
+from explorer.doctor import all_checks
 from explorer.findings import Finding, Report
 from explorer.invisible import quoted
 from explorer.wording import plural
@@ -15,7 +15,7 @@ def check(args: Namespace) -> int:
     """Find what is wrong with a tokenizer, and with a text if one is given."""
     # Standard input is read only for `-`: in CI it may be open and never end.
     text = None if args.file is None and args.text is None else read_text(args.file, args.text)
-    reports = each(args.names, examine.check, text, args.bos_eos)
+    reports = each(args.names, all_checks.check, text, args.bos_eos)
     if args.json and reports:
         records = [{"tokenizer": name, **report.as_dict()} for name, report in reports.items()]
         print(json.dumps(records, indent=1))

@@ -115,7 +115,7 @@ def _only_tokenizer(args: Namespace) -> Spec:
     return local_spec(args.names[0])
 
 
-def _corpus(args: Namespace) -> training_text.Corpus:
+def _corpus(args: Namespace) -> training_text.TrainingText:
     if not args.paths and (args.include or args.exclude or args.field):
         raise ExplorerError("--include, --exclude and --field choose from a PATH. Give one.")
     found = files.find(args.paths, args.include, args.exclude) if args.paths else files.samples()

@@ -11,7 +11,7 @@ from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.counting import summary
 from explorer.counting.count import count_specs
-from explorer.doctor import examine
+from explorer.doctor import all_checks
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.ids import decode_rows
@@ -47,7 +47,7 @@ def decode(tokenizer: Tokenizer, ids: str, skip_special: bool) -> bytes:
 
 
 def check(tokenizer: Tokenizer, text: str | None, bos_eos: bool) -> bytes:
-    report = examine.check(tokenizer, text, bos_eos)
+    report = all_checks.check(tokenizer, text, bos_eos)
     return _as_json({"tokenizer": tokenizer.name, **report.as_dict()})
 
 

@@ -19,7 +19,7 @@ from explorer.training.conversion import Converted, convert, load_files
 from explorer.training.new_merges import LETTERS, lettered_words, new_merges
 from explorer.training.same_ids import require_same_ids
 from explorer.training.train import text_of_piece
-from explorer.training.training_text import Corpus
+from explorer.training.training_text import TrainingText
 from explorer.worker import Task
 
 BLOCKS_AT_ONCE = 2000
@@ -91,11 +91,11 @@ def base_of(tokenizer: Tokenizer) -> Base:
     return Base(tokenizer.name, facts.size, saved)
 
 
-def in_worker(base: Base, corpus: Corpus, add: int) -> Extension:
+def in_worker(base: Base, corpus: TrainingText, add: int) -> Extension:
     return worker.run(Task.TRAIN, extend, base, corpus, int(add))
 
 
-def extend(base: Base, corpus: Corpus, add: int) -> Extension:
+def extend(base: Base, corpus: TrainingText, add: int) -> Extension:
     description = with_ids_pinned(base.converted.description)
     model = description["model"]
     old = _library(description, base.converted.config)

@@ -15,7 +15,7 @@ from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules
 from explorer.tokens import readable
-from explorer.training.training_text import Corpus
+from explorer.training.training_text import TrainingText
 from explorer.worker import Task
 
 SPECIALS = ("<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|pad|>")
@@ -91,11 +91,11 @@ def _special_names(given: str | Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def in_worker(corpus: Corpus, chosen: TrainingOptions) -> Trained:
+def in_worker(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
     return worker.run(Task.TRAIN, train, corpus, chosen)
 
 
-def train(corpus: Corpus, chosen: TrainingOptions) -> Trained:
+def train(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
     tokenizer = _untrained(chosen)
     trainer = trainers.BpeTrainer(
         vocab_size=chosen.size,

@@ -15,7 +15,7 @@ BLOCK = re.compile(r".{1,600}(?:\Z|\n(?=\S))|.{1,600}\n|.{1,600}", re.S)
 SMALL = 2400
 
 
-class Corpus(NamedTuple):
+class TrainingText(NamedTuple):
     seen: list[str]
     held_out: list[str]
 
@@ -24,12 +24,12 @@ class Corpus(NamedTuple):
         return self.held_out or self.seen
 
 
-def of_files(files: Iterable[File], reader: Reader, skipped: list[str]) -> Corpus:
+def of_files(files: Iterable[File], reader: Reader, skipped: list[str]) -> TrainingText:
     """The training text in these files. Why a file could not be read is added to `skipped`."""
     return of_texts(reader.texts(files, skipped.append), skipped)
 
 
-def of_texts(texts: Iterable[str], skipped: Iterable[str] = ()) -> Corpus:
+def of_texts(texts: Iterable[str], skipped: Iterable[str] = ()) -> TrainingText:
     kept: list[str] = []
     size, limit = 0, policy.current().train_bytes
     for text in texts:
@@ -41,8 +41,8 @@ def of_texts(texts: Iterable[str], skipped: Iterable[str] = ()) -> Corpus:
         why = next((f" (skipped {reason})" for reason in skipped), "")
         raise ExplorerError(f"There is no text to train on{why}. Give some.")
     if size <= SMALL:
-        return Corpus(kept, [])
+        return TrainingText(kept, [])
     blocks = [block for text in kept for block in BLOCK.findall(text)]
     held_out = blocks[1::10]
     del blocks[1::10]
-    return Corpus(blocks, held_out)
+    return TrainingText(blocks, held_out)

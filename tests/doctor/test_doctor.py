@@ -7,14 +7,14 @@ import pytest
 from tokenizers import AddedToken, ByteLevelBPETokenizer, Tokenizer, decoders, normalizers
 
 import explorer
-from explorer.doctor import examine, text_checks, vocabulary_checks
+from explorer.doctor import all_checks, text_checks, vocabulary_checks
 from tests import references
 from tests.cases import CASES, source_of
 from tests.engines.test_custom import Llamaish, Wrapper
 from tests.loading.test_files import FIM, written
 from tests.references import DATA
 
-ALL_CODES = {*examine.TOKENIZER_CHECKS, *text_checks.CHECKS}
+ALL_CODES = {*all_checks.TOKENIZER_CHECKS, *text_checks.CHECKS}
 SLOW = ("unreachable-token", "stack-mismatch")
 # By case: the findings that it must get, with words that each must say.
 MUST_FIND = {
@@ -35,8 +35,8 @@ MUST_FIND = {
 
 def found(*args, also=(), **options):
     """The findings by code. The slow checks are run only if named in `also`."""
-    wanted = {c: f for c, f in examine.TOKENIZER_CHECKS.items() if c not in SLOW or c in also}
-    with mock.patch.object(examine, "TOKENIZER_CHECKS", wanted):
+    wanted = {c: f for c, f in all_checks.TOKENIZER_CHECKS.items() if c not in SLOW or c in also}
+    with mock.patch.object(all_checks, "TOKENIZER_CHECKS", wanted):
         return {finding.code: finding for finding in explorer.check(*args, **options)}
 
 

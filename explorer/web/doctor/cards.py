@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache, partial
 
 from explorer import worker
-from explorer.doctor import examine
+from explorer.doctor import all_checks
 from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
 from explorer.findings import Report
@@ -18,7 +18,7 @@ from explorer.worker import Task
 @lru_cache(maxsize=64)
 def checked(spec: Spec, name: str) -> Report:
     """A cached report. Findings quote `name`, and specs are equal whatever their names."""
-    return worker.run(Task.CHECK, examine.check, spec)
+    return worker.run(Task.CHECK, all_checks.check, spec)
 
 
 def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import plotly.graph_objects as go
 
 from explorer.drawing.plots import PALETTE, styled
 from explorer.errors import ExplorerError
-from explorer.training import steps
+from explorer.training import merge_steps
 from explorer.training.extend import Extension
 from explorer.training.train import Trained
 from explorer.web.core.templates import render
@@ -25,7 +25,7 @@ def report(run: Run) -> str:
 def step(run: Run, number: int) -> str:
     if not isinstance(run.result, Trained) or not run.result.words:
         raise ExplorerError("Only training on a short text can be shown step by step.")
-    shown = steps.step(run.result, number)
+    shown = merge_steps.step(run.result, number)
     return render("train/step", step=shown, last=len(run.result.merges), most=PAIRS_SHOWN)
 
 

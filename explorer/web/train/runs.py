@@ -92,7 +92,7 @@ def specials_in(typed: str) -> list[str]:
     return ["".join(parts) for parts in SPECIAL.findall(listed[1] if listed else typed)]
 
 
-def _corpus(visitor: Visitor, form: TrainingForm, skipped: list[str]) -> corpora.Corpus:
+def _corpus(visitor: Visitor, form: TrainingForm, skipped: list[str]) -> corpora.TrainingText:
     if form.text == "":
         raise ExplorerError("The editor is empty. Type a text in Explore first.")
     if form.text:
