@@ -6,13 +6,13 @@ is shown only if it lies clear of the cuts and gives the very tokens that the wh
 
 from dataclasses import replace
 from itertools import accumulate, pairwise, takewhile
-from os.path import commonprefix
 from typing import NamedTuple
 
 from explorer.analysis.explain import Explanation, explain
 from explorer.engines.steps import Word
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.errors import ExplorerError
+from explorer.sequences import common_prefix_length
 from explorer.tokens import Tokenization, character_start
 
 # Bytes on each side of a token: first what is quick, then what should be enough.
@@ -148,7 +148,7 @@ class _Replay:
         source, spans = self.excerpt.tokens.source, self.replayed[near.start : near.stop]
         start, end = character_start(source, spans[0][1]), character_start(source, spans[-1][2])
         before, both = (self._explain(source[:stop]).normalized or "" for stop in (start, end))
-        normalized = both[len(commonprefix([before, both])) :]  # noqa: RUF071
+        normalized = both[common_prefix_length(before, both) :]
         return None if normalized == source[start:end].decode(errors="ignore") else normalized
 
     def _explain(self, source: bytes) -> Explanation:

@@ -1,6 +1,5 @@
 """`Engine`, the base class of every adapter to a tokenizing library, and its helpers."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +8,6 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 
 from explorer import align
-from explorer.engines.special_names import LIKELY
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 from explorer.tokens import CODE, Ints, Kind
@@ -17,7 +15,6 @@ from explorer.tokens import CODE, Ints, Kind
 Role = Literal["bos", "eos", "pad", "unk"]
 ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
 Maker = Literal["mistral", "harmony", "llama3", "llama4"]
-CONTROL = re.compile(LIKELY.pattern + r"|<[A-Z_]{3,}>|<\|[^|]+\|>")
 
 
 class Stored(TypedDict, total=False):

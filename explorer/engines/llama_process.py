@@ -1,23 +1,20 @@
-"""A program of its own that holds llama.cpp, which aborts its process on a vocabulary it dislikes.
-
-It reads pickled calls and answers each. It imports nothing of ours, so that it starts quickly.
-"""
+"""The child process that runs llama.cpp, which aborts on a vocabulary that it dislikes."""
 
 import ctypes
 import os
-import pickle
-import queue
-import signal
 import sys
-import threading
-from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+from explorer.child_process import Parent
 
 NOT_IMPORTED = "llama-cpp-python cannot be imported"
 
 
 class Library:
-    def __init__(self, path: str) -> None:
+    """The calls that the parent can make, by name."""
+
+    def __init__(self, path: Path) -> None:
         try:
             import llama_cpp
         except Exception as error:  # A compiled library that will not load is a RuntimeError.
@@ -58,27 +55,16 @@ class Library:
         return out.raw[:size] if size >= 0 else self.decode(ids, -size)
 
 
-def read_calls(calls: queue.SimpleQueue[Any]) -> None:
-    """In a thread, so that the parent's end is noticed in the middle of a call too."""
-    with suppress(EOFError, OSError, pickle.UnpicklingError):
-        stream = os.fdopen(os.dup(0), "rb")
-        while True:
-            calls.put(pickle.load(stream))
-    os._exit(0)
-
-
-def serve(path: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=read_calls, args=[calls], daemon=True).start()
+def serve() -> None:
+    """The first message is the GGUF file, and each later one a call."""
+    parent = Parent()
+    path = Path(parent.folder, "vocabulary.gguf")
+    path.write_bytes(parent.receive())
     library = Library(path)
     while True:
-        method, args = calls.get()
-        pickle.dump(getattr(library, method)(*args), answers)
-        answers.flush()
+        method, args = parent.receive()
+        parent.send(getattr(library, method)(*args))
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve()

@@ -1,7 +1,6 @@
 """`Tokenizer`: the interface through which the rest of the program uses any engine."""
 
 import operator
-import os
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -113,12 +112,6 @@ class Tokenizer:
     def trace(self, text: str, specials: SpecialsMode = None) -> Trace | None:
         with explained(f"{self.name} could not trace this text"):
             return self.engine.trace(without_surrogates(text)[0], self._parses(specials))
-
-    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[str]:
-        """Write a folder that `AutoTokenizer` loads with the same ids. Returns notes on its use."""
-        from explorer.training.save import save
-
-        return save(self, folder, force)
 
     def _parses(self, specials: SpecialsMode) -> bool | None:
         if specials not in (None, "parse", "text"):
