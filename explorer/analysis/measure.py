@@ -17,14 +17,7 @@ if TYPE_CHECKING:
     from explorer.analysis.lexemes import Lexemes
 
 SPENT_ON = ("indentation", "spacing", "names", "numbers", "punctuation", "non_ascii", "control")
-FIGURES = (
-    "tokens",
-    "whitespace",
-    "dropped_bytes",
-    "lossy",
-    *(kind.value for kind in KINDS),
-    *SPENT_ON,
-)
+FIGURES = ("tokens", "whitespace", "dropped_bytes", "lossy", *map(str, KINDS), *SPENT_ON)
 # Two parts must agree on the tokens this near to the cut between them, in bytes.
 SEAM = 512
 LEXED_BYTES = 4_000_000

@@ -82,28 +82,21 @@ def count(args: Namespace) -> None:
 
 def _lines(frame: "pd.DataFrame", by: str, shown: list[str], fast: bool) -> Iterator[list[str]]:
     for row in frame.to_dict("records"):
-        notes = ["loses text"] * bool(row.get("lossy")) + ["cut: may be off"] * (not row["exact"])
+        notes = {
+            "loses text": row.get("lossy"),
+            "cut: may be off": not row["exact"],
+            row["encoder"]: fast,
+        }
         figures = ("" if isnan(row[c]) else format(row[c], SHOWN[c][1]) for c in shown)
-        yield [
-            row.get(by, by),
-            row["tokenizer"],
-            *figures,
-            ", ".join(notes + [row["encoder"]] * fast),
-        ]
+        yield [row.get(by, by), row["tokenizer"], *figures, ", ".join(filter(notes.get, notes))]
 
 
 def add_to(commands: Commands) -> None:
     flags = commands.add("count", count, "-t gpt2 -t o200k_base src/", "names paths cores")
     flags.add_argument("--format", choices=["table", "csv", "json"], default="table")
-    flags.add_argument(
-        "--by", choices=["file", "language", "total"], default="file", help="the rows"
-    )
+    flags.add_argument("--by", choices=["file", "language", "total"], default="file", help="rows")
     flags.add_argument("--spent", action="store_true", help="add what the tokens are spent on")
-    flags.add_argument(
-        "--syntax", action="store_true", help="add how tokens fit the code's lexemes (slower)"
-    )
+    flags.add_argument("--syntax", action="store_true", help="add how tokens fit the syntax (slow)")
     flags.add_argument("--plot", metavar="FILE.html", help="write the charts to one offline file")
     flags.add_argument("--window", type=int, default=8192, help="context window, for --plot")
-    flags.add_argument(
-        "--fast", action="store_true", help="totals only, by gigatoken where it agrees"
-    )
+    flags.add_argument("--fast", action="store_true", help="totals only, by gigatoken")

@@ -150,10 +150,6 @@ def add_to(commands: Commands) -> None:
     example = "-t gpt2 -t gpt2-digits --text 'x=1234567', or diff -t gpt2 train.txt serve.txt"
     flags = commands.add("diff", diff, example, "names text")
     flags.add_argument("second", nargs="?", metavar="FILE", help="a second text, with one -t")
-    flags.add_argument(
-        "--as",
-        dest="kinds",
-        metavar="KIND",
-        help="how to read two files: text (the default), chat or ids; or one for each, as chat,ids",
-    )
+    about = "how to read two files: text (the default), chat or ids; or one for each, as chat,ids"
+    flags.add_argument("--as", dest="kinds", metavar="KIND", help=about)
     flags.add_argument("--bos-eos", action="store_true", help="add BOS and EOS to two texts")

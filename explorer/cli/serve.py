@@ -15,14 +15,10 @@ def serve(args: Namespace) -> None:
 
 def list_catalogue(args: Namespace) -> None:
     """List the catalogue, and what is on disk already."""
-    rows = [
-        (
-            name,
-            "on disk" if entry.on_disk() else "to install" if entry.extra else "to download",
-            entry.about,
-        )
-        for name, entry in catalogue.listings().items()
-    ]
+    rows = []
+    for name, entry in catalogue.listings().items():
+        state = "on disk" if entry.on_disk() else "to install" if entry.extra else "to download"
+        rows.append((name, state, entry.about))
     table(rows, left=3)
     say("Also: OpenAI model names (gpt-4o), Hub repos (owner/name), files, and ./file.py:Class.")
 

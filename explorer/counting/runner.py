@@ -1,15 +1,15 @@
 """Runs batches of work on this machine's cores or a Dask cluster, and tracks the progress."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import Context, copy_context
 from functools import lru_cache, partial
+from numbers import Integral
 from typing import IO, Any, NamedTuple, TypeVar
-
-from tqdm import tqdm
 
 from explorer import policy, progress
 from explorer.corpus.files import File
@@ -51,12 +51,10 @@ class Cores(NamedTuple):
                 future.cancel()
 
 
-@contextmanager
-def cores(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Cores]:
-    if jobs is not None and jobs < 1:
-        raise ExplorerError(f"jobs is {jobs}. Give 1 or more, or leave it out to use every core.")
-    with _cluster(scheduler, jobs) if scheduler else _threads(jobs) as chosen:
-        yield chosen
+def cores(jobs: int | None = None, scheduler: str | None = None) -> AbstractContextManager[Cores]:
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise ExplorerError(f"jobs is {jobs!r}. Give 1 or more, or leave it out to use every core.")
+    return _cluster(scheduler, jobs) if scheduler else _threads(jobs)
 
 
 @contextmanager
@@ -136,11 +134,13 @@ class Position:
 @contextmanager
 def progress_bar(wanted: bool) -> Iterator[None]:
     """Shows the progress that is reported inside the block as a bar, on a terminal."""
-    if not wanted:
+    if not (wanted and sys.stderr.isatty()):
         yield
         return
+    from tqdm import tqdm
+
     layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1, bar_format=layout, delay=1, miniters=0, leave=False, disable=None) as bar:
+    with tqdm(total=1, bar_format=layout, delay=1, miniters=0, leave=False) as bar:
 
         def show(message: str, share: float | None) -> None:
             bar.set_description_str(message, refresh=False)

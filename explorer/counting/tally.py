@@ -48,17 +48,8 @@ LANGUAGES = {
 COLUMNS = [
     *("file", "tokenizer", "tokens", "bytes", "language", "lines", "documents"),
     *("bytes_per_token", "tokens_per_line", "whitespace_share", "whitespace"),
-    *(
-        "special",
-        "added",
-        "byte",
-        "partial",
-        "unknown",
-        "dropped_bytes",
-        "lossy",
-        "exact",
-        "encoder",
-    ),
+    *("special", "added", "byte", "partial", "unknown"),
+    *("dropped_bytes", "lossy", "exact", "encoder"),
 ]
 TOTALS_ONLY = [*COLUMNS[:9], "exact", "encoder"]
 

@@ -33,7 +33,7 @@ class Job(Generic[Result]):
         if inline:
             self._run(work)
         elif _running.acquire(blocking=False):
-            threading.Thread(target=self._run_in_thread, args=[work], daemon=True).start()
+            threading.Thread(target=self._run, args=[work, _running], daemon=True).start()
         else:
             self._end(error=ExplorerError("The server is busy. Try again in a moment."))
 
@@ -57,15 +57,9 @@ class Job(Generic[Result]):
 
     def cancel(self) -> None:
         self._cancel.set()
-        self._end(error=ExplorerError("Cancelled."), cancelled=True)
+        self._end(error=ExplorerError("Cancelled."))
 
-    def _run_in_thread(self, work: Callable[[], Result]) -> None:
-        try:
-            self._run(work)
-        finally:
-            _running.release()
-
-    def _run(self, work: Callable[[], Result]) -> None:
+    def _run(self, work: Callable[[], Result], slot: threading.Semaphore | None = None) -> None:
         try:
             with progress.listening(self._note, self._cancel), reporting_bugs():
                 progress.checkpoint()
@@ -75,19 +69,18 @@ class Job(Generic[Result]):
             self._end(error=type(error)(*error.args))
         except BaseException:  # A cancel or another interruption. Whoever waits must not hang.
             self.cancel()
+        finally:
+            if slot:
+                slot.release()
 
     def _note(self, status: str, share: float | None) -> None:
         self.status, self.share = status, share
 
-    def _end(
-        self,
-        value: Result | None = None,
-        error: ExplorerError | None = None,
-        cancelled: bool = False,
-    ) -> None:
+    def _end(self, value: Result | None = None, error: ExplorerError | None = None) -> None:
         with self._ending:
             if not self.done:
-                self.value, self.error, self.cancelled = value, error, cancelled
+                self.value, self.error = value, error
+                self.cancelled = error is not None and self._cancel.is_set()
                 self._ended.set_result(None)
 
 

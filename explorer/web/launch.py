@@ -88,7 +88,8 @@ def _launch(visitors: Visitors, port: int | None) -> tuple["gr.Blocks", str]:
     for package in ("huggingface_hub.hf_api", "huggingface_hub.file_download", "requests"):
         importlib.import_module(package)
     if os.environ.get("SPACES_ZERO_GPU"):
-        _satisfy_zero_gpu()
+        # ZeroGPU starts only an app that has a GPU function. This one is never called.
+        importlib.import_module("spaces").GPU(lambda: None)
     blocks = page.build(visitors)
     try:
         _, address, _ = blocks.launch(
@@ -102,10 +103,3 @@ def _launch(visitors: Visitors, port: int | None) -> tuple["gr.Blocks", str]:
     except OSError as error:
         raise ExplorerError("The port is taken. Choose another with --port.") from error
     return blocks, str(address)
-
-
-def _satisfy_zero_gpu() -> None:
-    """Registers a GPU function that is never called: ZeroGPU starts no app without one."""
-    import spaces
-
-    spaces.GPU(lambda: None)
