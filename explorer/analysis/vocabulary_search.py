@@ -20,23 +20,9 @@ from explorer.tokens import Flags, Kind, readable
 
 PAGE = 100
 # The first word of a letter's Unicode name, and what people call that script.
-ALPHABETS = (
-    "Latin",
-    "Cyrillic",
-    "Greek",
-    "Arabic",
-    "Hebrew",
-    "Devanagari",
-    "Bengali",
-    "Tamil",
-    "Thai",
-    "Hangul",
-)
-SCRIPTS = {name.upper(): name for name in ALPHABETS} | {
-    "CJK": "Han",
-    "HIRAGANA": "Kana",
-    "KATAKANA": "Kana",
-}
+ALPHABETS = "Latin Cyrillic Greek Arabic Hebrew Devanagari Bengali Tamil Thai Hangul"
+SCRIPTS = {name.upper(): name for name in ALPHABETS.split()}
+SCRIPTS |= {"CJK": "Han", "HIRAGANA": "Kana", "KATAKANA": "Kana"}
 OTHER, DIGITS, SYMBOLS, BLANK, BYTES = "Other scripts", "Digits", "Symbols", "Whitespace", "Bytes"
 SCRIPT_NAMES = [*dict.fromkeys(SCRIPTS.values()), OTHER, DIGITS, SYMBOLS, BLANK, BYTES]
 LETTER = re.compile(r"[^\W\d_]")

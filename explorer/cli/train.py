@@ -97,15 +97,13 @@ def _report(done: extending.Extension) -> None:
 def save(args: Namespace) -> None:
     """Write a folder that transformers' AutoTokenizer loads with the same ids."""
     saving.require_room(args.output, args.force)
-    checked = worker.run(Task.SAVE, saving.checked, _only_tokenizer(args))
-    saving.write(args.output, checked.files, args.force)
+    done = worker.run(Task.SAVE, saving.checked, _only_tokenizer(args))
+    saving.write(args.output, done.files, args.force)
     if args.json:
-        print(
-            json.dumps({"folder": args.output, "files": [*checked.files], "notes": checked.notes})
-        )
+        print(json.dumps({"folder": args.output, "files": [*done.files], "notes": done.notes}))
         return
-    say(f"Wrote {args.output}: {' and '.join(checked.files)}. transformers gives the same ids.")
-    for note in checked.notes:
+    say(f"Wrote {args.output}: {' and '.join(done.files)}. transformers gives the same ids.")
+    for note in done.notes:
         say(note)
 
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 from explorer.corpus import files
 from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
+from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import load
 from explorer.training import conversion, training_text
 from explorer.training import extend as extending
@@ -18,10 +19,8 @@ TrainingReport = TypeVar("TrainingReport")
 class TrainedTokenizer(SavableTokenizer, Generic[TrainingReport]):
     """A tokenizer, with the report of its training and the files that were skipped."""
 
-    def __init__(
-        self, name: str, saved: dict[str, str], report: TrainingReport, skipped: list[str]
-    ) -> None:
-        super().__init__(name, conversion.load_files(name, saved).engine)
+    def __init__(self, tokenizer: Tokenizer, report: TrainingReport, skipped: list[str]) -> None:
+        super().__init__(tokenizer.name, tokenizer.engine)
         self.report, self.skipped = report, skipped
 
 
@@ -42,12 +41,10 @@ def train(
     chosen = training.settings(size, pattern, specials, digits, indentation)
     found = files.find(paths, include, exclude)
     skipped: list[str] = []
-    trained = training.in_worker(
-        training_text.of_files(found, Reader(encoding, field), skipped), chosen
-    )
-    return TrainedTokenizer(
-        f"trained-{trained.size}", {"tokenizer.json": trained.json}, trained, skipped
-    )
+    text = training_text.of_files(found, Reader(encoding, field), skipped)
+    done = training.in_worker(text, chosen)
+    tokenizer = conversion.load_files(f"trained-{done.size}", {"tokenizer.json": done.json})
+    return TrainedTokenizer(tokenizer, done, skipped)
 
 
 def extend(
@@ -65,7 +62,6 @@ def extend(
     found = files.find(paths, include, exclude)
     start = extending.base_of(load(base))
     skipped: list[str] = []
-    done = extending.in_worker(
-        start, training_text.of_files(found, Reader(encoding, field), skipped), add
-    )
-    return TrainedTokenizer(done.name, done.files, done, skipped)
+    text = training_text.of_files(found, Reader(encoding, field), skipped)
+    done = extending.in_worker(start, text, add)
+    return TrainedTokenizer(conversion.load_files(done.name, done.files), done, skipped)

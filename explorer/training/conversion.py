@@ -5,8 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from explorer import progress
+from explorer.corpus.files import samples
+from explorer.corpus.reader import Reader
+from explorer.doctor.compare.search import find_counterexample
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
+from explorer.invisible import quoted
 from explorer.loading import find_tokenizers, readers
 from explorer.loading.bundle import Bundle, BundleFile
 from explorer.loading.convert import to_tokenizer_json
@@ -80,6 +84,16 @@ def convert(tokenizer: Tokenizer) -> Converted:
             "A tokenizer.json does not, so the ids may differ at those places."
         )
     return Converted(description, config, notes)
+
+
+def require_same_ids(original: Tokenizer, converted: Tokenizer) -> None:
+    texts = Reader().texts(samples(), progress.report)
+    if (text := find_counterexample(original, converted, texts)) is not None:
+        raise ExplorerError(
+            f"{original.name} cannot be converted. As a tokenizer.json it gives other ids at "
+            f"{quoted(text)}: its pattern, normalizer or added tokens mean something else there. "
+            "Simplify them."
+        )
 
 
 def _post_processor(

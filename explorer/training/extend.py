@@ -15,9 +15,8 @@ from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.loading.convert.to_tokenizer_json import with_ids_pinned
-from explorer.training.conversion import Converted, convert, load_files
+from explorer.training.conversion import Converted, convert, load_files, require_same_ids
 from explorer.training.new_merges import LETTERS, lettered_words, new_merges
-from explorer.training.same_ids import require_same_ids
 from explorer.training.train import text_of_piece
 from explorer.training.training_text import TrainingText
 from explorer.worker import Task

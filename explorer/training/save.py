@@ -13,8 +13,7 @@ from explorer.doctor.compare import compare
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.build import load
-from explorer.training.conversion import convert
-from explorer.training.same_ids import require_same_ids
+from explorer.training.conversion import convert, require_same_ids
 from explorer.wording import listed
 
 WRITTEN = ("tokenizer.json", "tokenizer_config.json")

@@ -44,9 +44,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     if settings.mode == "ids":
         why_no_steps = "This id was pasted, so no text led to it."
     elif inserted and kind == Kind.SPECIAL:
-        why_no_steps = (
-            "It was added around the text, by the post-processor or as the named BOS or EOS."
-        )
+        why_no_steps = "It was added around the text, by the post-processor or as BOS or EOS."
     else:
         specials = settings.specials if settings.mode == "text" else "parse"
         try:

@@ -15,12 +15,8 @@ from explorer.web.core.templates import render
 from explorer.worker import Task
 
 ANY = "any"
-PARTS = ALL, SHARED, ONLY_THIS, ONLY_OTHER = (
-    "all",
-    "shared",
-    "only in this one",
-    "only in the other",
-)
+ALL, SHARED, ONLY_THIS, ONLY_OTHER = "all", "shared", "only in this one", "only in the other"
+PARTS = ALL, SHARED, ONLY_THIS, ONLY_OTHER
 ORDERS = BY_ID, LONGEST_FIRST = "by id", "longest first"
 LONGEST_NEEDLE = 1000
 LONGEST_BAR = 24
