@@ -15,8 +15,9 @@ from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading import catalogue, formats, native_readers, python_objects, readers
+from explorer.loading import catalogue, native_readers, python_objects, readers
 from explorer.loading.bundle import Bundle
+from explorer.loading.find_tokenizers import main_file
 from explorer.loading.formats import FileFormat
 from explorer.loading.hub import download
 from explorer.loading.hub.address import SITE, Address
@@ -141,13 +142,13 @@ def _listed(listing: catalogue.Listing) -> Engine:
 
 
 def _listed_files(listing: catalogue.Listing, bundle: Bundle) -> Engine:
-    if listing.recipe and (found := formats.choose(bundle)).format == FileFormat.VOCAB_JSON:
+    if listing.recipe and (found := main_file(bundle)).format == FileFormat.VOCAB_JSON:
         return native_readers.ranks_from_vocab_json(found)
     return from_bundle(bundle)
 
 
 def from_bundle(bundle: Bundle, chain: Chain = (), own_base: Spec | None = None) -> Engine:
-    found = formats.choose(bundle)
+    found = main_file(bundle)
     if found.format != FileFormat.RECIPE:
         return readers.read(found, bundle)
     recipe = Recipe.parse(found.name, found.content)

@@ -99,10 +99,8 @@ class Companions:
         return [*(self._specials.additional_special_tokens or ()), *listed]
 
     def _numbered(self) -> dict[int, Token]:
-        older = validated(
-            "added_tokens.json", AddedTokens, {"tokens": self.json("added_tokens.json")}
-        )
-        tokens = {id_: Token(content=name) for name, id_ in older.tokens.items()}
+        older = validated("added_tokens.json", AddedTokens, self.json("added_tokens.json"))
+        tokens = {id_: Token(content=name) for name, id_ in older.root.items()}
         return tokens | (self.config.added_tokens_decoder or {})
 
     def lists_tokens(self) -> bool:
@@ -173,9 +171,7 @@ class Companions:
 
 def _added(id_: int, token: Token, special: bool) -> AddedToken:
     normalized = not special if token.normalized is None else token.normalized
-    return AddedToken(
-        id_, token.content, special, token.lstrip, token.rstrip, token.single_word, normalized
-    )
+    return AddedToken(id_, **token.model_dump())._replace(special=special, normalized=normalized)
 
 
 def _roles_in(specials: SpecialTokens) -> dict[Role, str]:

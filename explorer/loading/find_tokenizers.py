@@ -50,7 +50,9 @@ def _named_file(bundle: Bundle, name: str) -> Found:
         raise ExplorerError(f"{name} holds no vocabulary. Give the folder that it is in.")
     if name.lower().endswith(".toml"):
         return Found(FileFormat.RECIPE, name, text_of(name, bundle.read(name)))
-    return recognise(name, bundle.read(name))
+    if (found := recognise(name, bundle.read(name))).format == FileFormat.MERGES:
+        raise ExplorerError(f"{name} holds merges without a vocabulary. Give its whole folder.")
+    return found
 
 
 def _candidates(bundle: Bundle, names: list[str]) -> list[Found]:

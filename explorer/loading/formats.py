@@ -110,9 +110,3 @@ def identify(bundle: Bundle, name: str) -> Found:
         return recognise(name, bundle.read(name))
     except ExplorerError as error:
         return Found(FileFormat.UNREADABLE, name, error)
-
-
-def choose(bundle: Bundle) -> Found:
-    from explorer.loading.find_tokenizers import main_file
-
-    return main_file(bundle)

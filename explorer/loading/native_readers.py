@@ -140,13 +140,6 @@ def _symbols(found: Found, companions: Companions) -> Engine:
     return _with_facts(SymbolEngine(ids, granularity, unk_id), assumed=assumed)  # type: ignore[arg-type]
 
 
-def _merges_alone(found: Found, companions: Companions) -> Engine:
-    raise ExplorerError(
-        f"{found.name} looks like merges without a vocabulary. "
-        "Give the folder, with vocab.json or bpe_vocab.json in it."
-    )
-
-
 READERS: dict[FileFormat, Callable[[Found, Companions], Engine]] = {
     FileFormat.TOKENIZER_JSON: _tokenizer_json,
     FileFormat.SENTENCEPIECE: _sentencepiece,
@@ -155,5 +148,4 @@ READERS: dict[FileFormat, Callable[[Found, Companions], Engine]] = {
     FileFormat.RANKS: _ranks,
     FileFormat.VOCAB_JSON: vocab_files.vocab_json,
     FileFormat.VOCAB_TXT: vocab_files.vocab_txt,
-    FileFormat.MERGES: _merges_alone,
 }

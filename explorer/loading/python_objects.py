@@ -43,16 +43,11 @@ def adopt(target: Any) -> Engine:
     if owner is sentencepiece.SentencePieceProcessor:
         return SentencePieceEngine(target.serialized_model_proto())
     if owner is tokenizers.Tokenizer or owner.__module__.startswith("tokenizers."):
-        return _copied(target)
+        with explained("This tokenizer cannot be copied", "Wrap it in a class of your own."):
+            return HuggingFaceEngine(json.loads(target.to_str()))
     if owner.__module__.startswith("transformers."):
         return transformers.engine_for(target)
     return CustomEngine(target)
-
-
-def _copied(library: Any) -> Engine:
-    with explained("This tokenizer cannot be copied", "Wrap it in a class with encode and decode."):
-        text = library.to_str()
-    return HuggingFaceEngine(json.loads(text))
 
 
 def from_source(path: Path, expression: str) -> Engine:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel, ValidationError
 
 from explorer.errors import ExplorerError
 
@@ -13,7 +13,7 @@ class Schema(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-Validated = TypeVar("Validated", bound=Schema)
+Validated = TypeVar("Validated", bound=BaseModel)
 
 
 class Token(Schema):
@@ -25,11 +25,7 @@ class Token(Schema):
     normalized: bool | None = None
 
 
-def _as_token(value: Any) -> Any:
-    return {"content": value} if isinstance(value, str) else value
-
-
-NamedToken = Annotated[Token, BeforeValidator(_as_token)]
+NamedToken = Annotated[Token, BeforeValidator(lambda t: {"content": t} if type(t) is str else t)]
 
 
 class NamedTemplate(Schema):
@@ -72,8 +68,7 @@ class TokenizerConfig(SpecialTokens, Templates):
     tokenize_chinese_chars: bool = True
 
 
-class AddedTokens(Schema):
-    tokens: dict[str, Id]
+AddedTokens = RootModel[dict[str, Id]]
 
 
 class TekkenConfig(Schema):

@@ -1,6 +1,5 @@
 """The files that a loaded tokenizer came from, for another library to read."""
 
-import errno
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -9,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from explorer.engines.engine import Engine
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, explained
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
 
@@ -39,16 +38,9 @@ def vocabulary_file(tokenizer: Tokenizer) -> Iterator[Path]:
 def temporary_copies(files: Mapping[str, bytes]) -> Iterator[Path]:
     """A temporary folder that holds these files, for a library that reads only from disk."""
     with ExitStack() as stack:
-        try:
+        with explained("The tokenizer's files cannot be copied", "Set TMPDIR to another folder."):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             for name, data in files.items():
                 (folder / name).parent.mkdir(exist_ok=True)
                 (folder / name).write_bytes(data)
-        except OSError as error:
-            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            cause = "The disk is full" if is_full else error.strerror
-            raise ExplorerError(
-                f"{cause}: no files can be copied to {tempfile.tempdir or 'a temporary folder'}. "
-                "Free some space, or set TMPDIR to another folder."
-            ) from error
         yield folder

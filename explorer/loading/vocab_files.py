@@ -1,8 +1,11 @@
 """Reads `vocab.json` with `merges.txt`, and `vocab.txt`: the formats before `tokenizer.json`."""
 
+import json
 import re
 from dataclasses import replace
 from typing import Any
+
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from explorer.engines.engine import AddedToken, Engine, Role
 from explorer.engines.huggingface import HuggingFaceEngine
@@ -78,28 +81,15 @@ def vocab_txt(found: Found, companions: Companions) -> Engine:
     ids, config = {piece: id_ for id_, piece in enumerate(pieces)}, companions.config
     cased = any(piece != piece.lower() for piece in pieces if not re.match(r"[\[<].+", piece))
     lowercase = not cased if config.do_lower_case is None else config.do_lower_case
-    model = {
-        "type": "WordPiece",
-        "vocab": ids,
-        "unk_token": companions.roles().get("unk", "[UNK]"),
-        "continuing_subword_prefix": "##",
-        "max_input_chars_per_word": 100,
-    }
-    description = {
-        "model": model,
-        "normalizer": {
-            "type": "BertNormalizer",
-            "clean_text": True,
-            "handle_chinese_chars": config.tokenize_chinese_chars,
-            "strip_accents": config.strip_accents,
-            "lowercase": lowercase,
-        },
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
-    }
+    library = Tokenizer(models.WordPiece({}, unk_token=companions.roles().get("unk", "[UNK]")))
+    cuts_chinese, strips_accents = config.tokenize_chinese_chars, config.strip_accents
+    library.normalizer = normalizers.BertNormalizer(True, cuts_chinese, strips_accents, lowercase)
+    library.pre_tokenizer, library.decoder = pre_tokenizers.BertPreTokenizer(), decoders.WordPiece()
     if "[CLS]" in ids and "[SEP]" in ids:
-        marks = {"cls": ["[CLS]", ids["[CLS]"]], "sep": ["[SEP]", ids["[SEP]"]]}
-        description["post_processor"] = {"type": "BertProcessing", **marks}
+        marks = ("[SEP]", ids["[SEP]"]), ("[CLS]", ids["[CLS]"])
+        library.post_processor = processors.BertProcessing(*marks)
+    description = json.loads(library.to_str())
+    description["model"]["vocab"] = ids
     engine = _assembled(description, companions)
     if config.do_lower_case is None:
         engine.facts = replace(engine.facts, assumed={"lowercase": lowercase})

@@ -78,9 +78,7 @@ class Recipe(RecipeText):
         vocabulary = engine.vocabulary
         for role, name in named.items():
             if vocabulary and name not in engine.facts.specials and vocabulary.id_of(name) is None:
-                self.fail(
-                    role, f"{name!r} is not in the vocabulary. Check it, or add it as a special."
-                )
+                self.fail(role, f"{name!r} is not in the vocabulary. Add it under specials.")
         return named
 
     def _padded(self, size: int) -> int:

@@ -96,14 +96,10 @@ def _tokenizer_json(base: HuggingFaceEngine, recipe: RecipeText) -> Engine:
         return base
     description = base.description()
     if "lowercase" in values:
-        needed = "a WordPiece base, such as a vocab.txt"
-        normalizer = _stage(
-            recipe, "lowercase", description["normalizer"], "BertNormalizer", needed
-        )
-        normalizer["lowercase"] = values["lowercase"]
+        _require_stage(recipe, "lowercase", description["normalizer"], "BertNormalizer")
+        description["normalizer"]["lowercase"] = values["lowercase"]
     if "prefix_space" in values:
-        needed = f'a base in "{SPACE_MARK}" style, with a Metaspace pre-tokenizer'
-        _stage(recipe, "prefix_space", description["pre_tokenizer"], "Metaspace", needed)
+        _require_stage(recipe, "prefix_space", description["pre_tokenizer"], "Metaspace")
         for stage in (description["pre_tokenizer"], description["decoder"]):
             if stage and stage["type"] == "Metaspace":
                 stage["prepend_scheme"] = "always" if values["prefix_space"] else "never"
@@ -115,25 +111,20 @@ def _tokenizer_json(base: HuggingFaceEngine, recipe: RecipeText) -> Engine:
     tokens = _added_tokens(recipe, base)
     listed = {token["content"]: token for token in description["added_tokens"]}
     for token in tokens:
-        listed[token.content] = listed.get(token.content, token._asdict()) | {
-            "special": token.special
-        }
+        listed.setdefault(token.content, token._asdict())["special"] = token.special
     description["added_tokens"] = sorted(listed.values(), key=lambda token: token["id"])
     engine = HuggingFaceEngine(description)
     if all(engine.library.token_to_id(name) == token["id"] for name, token in listed.items()):
         return engine
     if isinstance(description["model"]["vocab"], list):
         key = "specials" if "specials" in values else "added"
-        recipe.fail(
-            key, "a Unigram's ids can have no gap. Leave the ids out, or count on from its last."
-        )
+        recipe.fail(key, "a Unigram's ids can have no gap. Leave them out, or number on.")
     return HuggingFaceEngine(with_ids_pinned(description))
 
 
-def _stage(recipe: RecipeText, key: str, stage: Any, kind: str, needed: str) -> Any:
+def _require_stage(recipe: RecipeText, key: str, stage: Any, kind: str) -> None:
     if not stage or stage["type"] != kind:
-        recipe.fail(key, f"{key} needs {needed}. Remove it, or change the base.")
-    return stage
+        recipe.fail(key, f"{key} needs a base with a {kind} stage. Remove it, or change the base.")
 
 
 @changed.register

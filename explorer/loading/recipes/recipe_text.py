@@ -59,9 +59,7 @@ class RecipeText:
                 fix = f"Did you mean {near[0]}?" if near else f"Use: {', '.join(KEYS)}."
                 recipe.fail(key, f"{key} is not a recipe key. {fix}")
             if type(value) not in KEYS[key] or (isinstance(value, int) and value < 0):
-                recipe.fail(
-                    key, f"{key} must be {' or '.join(map(EXPECTED.__getitem__, KEYS[key]))}."
-                )
+                recipe.fail(key, f"{key} must be {' or '.join(EXPECTED[t] for t in KEYS[key])}.")
         specials, added, _ = map(recipe.tokens, ("specials", "added", "reserved"))
         for name in sorted(added.keys() & specials.keys()):
             recipe.fail("added", f"{name} is in specials too. Keep only one.", added[name][1])
@@ -92,9 +90,7 @@ class RecipeText:
     def tokens(self, key: str) -> dict[str, tuple[int | None, str]]:
         """The tokens under a key, as {name: (id, entry)}. The entry `"<x{0..2}>"` gives three."""
         given = self.values.get(key, {})
-        entries: list[tuple[Any, Any]] = (
-            list(given.items()) if isinstance(given, dict) else [(name, NEXT) for name in given]
-        )
+        entries: Any = given.items() if isinstance(given, dict) else [(n, NEXT) for n in given]
         tokens: dict[str, tuple[int | None, str]] = {}
         for entry, id_ in entries:
             if not isinstance(entry, str):
