@@ -81,10 +81,9 @@ class Cell:
         first, last = start, end
         if self.packed:
             first, last = result.starts.item(self.low), result.ends.item(self.high - 1)
-        remarks = map(result.remarks.get, range(self.low, self.high)) if result.remarks else ()
-        labels = (
-            map(result.label, range(self.low, self.high)) if isinstance(result, Labelled) else ()
-        )
+        indexes = range(self.low, self.high)
+        remarks = map(result.remarks.get, indexes) if result.remarks else ()
+        labels = map(result.label, indexes) if isinstance(result, Labelled) else ()
         return hash(
             (
                 result.source[start:end],
@@ -112,10 +111,8 @@ class Cell:
         # a tint that the others never get, from the row where it starts.
         source, position = self.result.source, self.start
         tokens = slice(self.low, min(self.high, self.low + MAX_ROW_TOKENS))
-        spans = zip(
-            self.result.starts[tokens].tolist(), self.result.ends[tokens].tolist(), strict=True
-        )
-        for place, (start, end) in enumerate(spans):
+        starts, ends = self.result.starts[tokens].tolist(), self.result.ends[tokens].tolist()
+        for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
             if start > position:
                 yield Segment(None, position, start, 0, source[position:start])
             spanning = start < self.start or end > self.end
@@ -155,24 +152,13 @@ def cells(
     tokens = slice(lows[0], highs[-1])
     starts, ends = result.starts[tokens], result.ends[tokens]
     to_next = np.append(starts[1:], ends[-1:]) - ends
-    table = np.array(
-        [result.ids[tokens], result.kind_codes[tokens], ends - starts, to_next], np.int64
-    )
+    columns = [result.ids[tokens], result.kind_codes[tokens], ends - starts, to_next]
+    table = np.array(columns, np.int64)
     packed, width = table.T.tobytes(), table.itemsize * len(table)
-    found = [
-        Cell(
-            result,
-            rows,
-            first + n,
-            edges[n],
-            edges[n + 1],
-            low,
-            high,
-            alike,
-            packed[width * (low - lows[0]) : width * (high - lows[0])],
-        )
-        for n, (low, high) in enumerate(zip(lows, highs, strict=False))
-    ]
+    found = []
+    for n, (low, high) in enumerate(zip(lows, highs, strict=False)):
+        part = packed[width * (low - lows[0]) : width * (high - lows[0])]
+        found.append(Cell(result, rows, first + n, edges[n], edges[n + 1], low, high, alike, part))
     if (starts == ends).any():
         for cell in found:
             own = slice(cell.low, min(cell.high, cell.low + MAX_ROW_TOKENS))

@@ -10,6 +10,7 @@ from explorer.invisible import on_one_line
 
 # One for each tokenizer. Each carries white text, and shows on a light or a dark page.
 PALETTE = ("#3b73d9", "#c85a12", "#18866a", "#a352c7", "#c9406f", "#857419")
+TOP_LEFT = {"x": 0, "xref": "container", "y": 1, "yanchor": "top", "pad": {"t": 12, "l": 8}}
 GRID = "rgba(128, 128, 128, 0.22)"
 
 
@@ -27,15 +28,7 @@ def styled(figure: go.Figure, title: str, x: str = "", y: str = "", height: int 
     axis = {"gridcolor": GRID, "zerolinecolor": GRID, "automargin": True}
     return figure.update_layout(
         template="none",
-        title={
-            "text": title,
-            "x": 0,
-            "xref": "container",
-            "y": 1,
-            "yanchor": "top",
-            "pad": {"t": 12, "l": 8},
-            "font": {"size": 15},
-        },
+        title={"text": title, "font_size": 15, **TOP_LEFT},
         height=height,
         margin={"l": 8, "r": 8, "t": 44, "b": 8, "pad": 4},
         font={"family": "system-ui, sans-serif", "size": 12},

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,13 +106,8 @@ def patched(tokenize: Tokenize, old: Preview, source: bytes, change: Change) -> 
     low, high = new.starts.searchsorted(edges).tolist()
     if high == len(new) or [new.starts.item(low), new.starts.item(high)] != edges:
         return None
-    result = replace(
-        new,
-        ids=np.concatenate([was.ids[:head], new.ids[low:high], was.ids[tail:]]),
-        starts=np.concatenate([was.starts[:head], new.starts[low:high], was.starts[tail:] + shift]),
-        ends=np.concatenate([was.ends[:head], new.ends[low:high], was.ends[tail:] + shift]),
-        kind_codes=np.concatenate(
-            [was.kind_codes[:head], new.kind_codes[low:high], was.kind_codes[tail:]]
-        ),
-    )
-    return Preview(result, old.start, old.end + shift)
+    arrays: dict[str, Any] = {}
+    for name, moved in {"ids": 0, "kind_codes": 0, "starts": shift, "ends": shift}.items():
+        kept, fresh_part = getattr(was, name), getattr(new, name)[low:high]
+        arrays[name] = np.concatenate([kept[:head], fresh_part, kept[tail:] + moved])
+    return Preview(replace(new, **arrays), old.start, old.end + shift)

@@ -27,15 +27,17 @@ class AtRevision(Selection):
 @dataclass
 class ColumnResult:
     name: str
-    document: Document
-    shows_shared_text: bool
-    is_one_of_two_texts: bool
+    revision: Revision
     spec: Spec | None = None
     description: Description | None = None
     prompt: Prompt | None = None
     error: ExplorerError | None = None
     # The job that the column is waiting for: the tokenizer's load, or the encoding.
     job: Job[Any] | None = None
+
+    @property
+    def document(self) -> Document:
+        return self.revision.document_for(self.name)
 
     @property
     def tokens(self) -> Tokenization | None:
@@ -47,7 +49,7 @@ class ColumnResult:
 
     @property
     def can_preview(self) -> bool:
-        if not (self.spec and self.description and self.shows_shared_text):
+        if not (self.spec and self.description and self.revision.shared_text is not None):
             return False
         ready = worker.is_ready(self.spec) and self.description.facts.local
         short = SHORT_IN_HEAVY_TRAFFIC if traffic.is_heavy() else SHORT
@@ -84,12 +86,7 @@ def settled(visitor: Visitor, request: AtRevision, names: Sequence[str]) -> list
 
 
 def _progress_of(visitor: Visitor, revision: Revision, name: str, settle: bool) -> ColumnResult:
-    found = ColumnResult(
-        name,
-        revision.document_for(name),
-        revision.shared_text is not None,
-        bool(revision.sole_tokenizer),
-    )
+    found = ColumnResult(name, revision)
     try:
         found.spec = visitor.spec(revision.sole_tokenizer or name)
     except ExplorerError as unknown:

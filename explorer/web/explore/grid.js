@@ -123,7 +123,7 @@ export function draw(window, asked, had) {
       cache.set(key, cell);
       if (keys.get(boxes[column]) !== key) boxes[column].innerHTML = cell[0];
       keys.set(boxes[column], key);
-      origins.set(boxes[column], { column, row: index, start, low });
+      origins.set(boxes[column], { column, start, low });
     });
     drawn.set(index, element);
   }
@@ -158,10 +158,8 @@ function scrollTo(row, shift, revealed) {
   if (atEnd && revealed === null) top = grid.scrollHeight;
   const target = drawn.get(revealed ?? -1);
   if (target) {
-    top = Math.min(
-      Math.max(top, topOf(target) + target.offsetHeight - visibleHeight()),
-      topOf(target),
-    );
+    const least = topOf(target) + target.offsetHeight - visibleHeight();
+    top = Math.min(Math.max(top, least), topOf(target));
   }
   if (Math.abs(grid.scrollTop - top) >= 1) grid.scrollTop = top;
 }
@@ -174,25 +172,15 @@ export function restorePlace() {
 
 /** @type {WeakMap<Element, string>} */
 const keys = new WeakMap();
-/** @type {WeakMap<Element, {column: number, row: number, start: number, low: number}>} */
+/** @type {WeakMap<Element, {column: number, start: number, low: number}>} */
 const origins = new WeakMap();
 
 /** Where a drawn token or gap is. A gap has no index. */
 export function locate(/** @type {HTMLElement} */ token) {
-  const cell = origins.get(token.closest(".cell") ?? token) ?? {
-    column: 0,
-    row: 0,
-    start: 0,
-    low: 0,
-  };
+  const { column = 0, start = 0, low = 0 } = origins.get(token.closest(".cell") ?? token) ?? {};
   const { s, e, n } = token.dataset;
-  return {
-    column: cell.column,
-    row: cell.row,
-    start: cell.start + Number(s),
-    end: cell.start + Number(e),
-    index: n === undefined ? null : cell.low + Number(n),
-  };
+  const index = n === undefined ? null : low + Number(n);
+  return { column, start: start + Number(s), end: start + Number(e), index };
 }
 
 /**

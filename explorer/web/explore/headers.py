@@ -18,7 +18,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
     spec, description, prompt = column.spec, column.description, column.prompt
     head: dict[str, Any] = {"name": column.name, "state": "pending", "notes": [], "warnings": []}
     # In Two texts a column is named after its text, so it has no actions on the tokenizer.
-    if spec and not column.is_one_of_two_texts:
+    if spec and not column.revision.sole_tokenizer:
         head |= _actions(column.name, spec, description)
     if isinstance(column.error, Unsupported):
         return head | {"state": "done", "notes": [str(column.error)]}

@@ -1,49 +1,30 @@
 // The switch that marks the tokens which straddle two of a language's lexemes.
 
-import { $, attempt, make, number } from "../core/dom.js";
+import { $, attempt, make, morphChildren, number } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { state, update, watch } from "../core/state.js";
 import { highlight } from "./grid.js";
-import { ask, events } from "./viewer.js";
+import { addOverlay } from "./overlay.js";
+import { ask } from "./viewer.js";
 
 const FIRST_LANGUAGE = "Python";
 
-/** @type {Set<number>[] | null} By column, the indexes of the marked tokens. */
-let marked = null;
-/** @type {Promise<unknown> | null} */
-let asking = null;
-
-function paint() {
-  const current = marked;
-  if (current) highlight("straddles", ({ column, index }) => current[column]?.has(index ?? -1));
+/** @returns {Promise<[name: string, indexes: Set<number>][] | null>} */
+async function fetchStraddling() {
+  if (!state.lexer || state.mode !== "text") return null;
+  const { indexes } = await ask("straddling", { lexer: state.lexer });
+  return Object.entries(indexes).map(([name, list]) => [name, new Set(list)]);
 }
 
-function clear() {
-  asking = null;
-  if (!marked) return;
-  marked = null;
-  highlight("straddles", null);
-  $("#straddling").textContent = "";
-}
-
-async function mark() {
-  const asked = ask("straddling", { lexer: state.lexer });
-  asking = asked;
-  const { indexes } = await asked.catch((error) => {
-    // The page recovers by itself from an error with no message, so that one is retried.
-    if (asking === asked && !error.message) asking = null;
-    throw error;
-  });
-  if (asking !== asked) return;
-  marked = state.tokenizers.map((name) => new Set(indexes[name]));
-  const counts = Object.keys(indexes).map((name) => `${name} ${number(indexes[name].length)}`);
-  $("#straddling").textContent =
-    `Marked tokens hold parts of two ${state.lexer} lexemes, such as a bracket and a name: ${counts.join(", ")}.`;
-  paint();
-}
-
-function markIfWanted() {
-  if (state.lexer && state.mode === "text" && !asking) attempt(mark);
+function show(/** @type {Awaited<ReturnType<typeof fetchStraddling>>} */ columns) {
+  const marked = new Map(columns);
+  const counts = [...marked].map(([name, { size }]) => `${name} ${number(size)}`).join(", ");
+  const text = `Marked tokens hold parts of two ${state.lexer} lexemes, such as a bracket and a name: ${counts}.`;
+  morphChildren($("#straddling"), make("p", {}, columns ? text : ""));
+  highlight(
+    "straddles",
+    columns && ((at) => marked.get(state.tokenizers[at.column])?.has(at.index ?? -1)),
+  );
 }
 
 async function showSwitch() {
@@ -61,12 +42,6 @@ export function connectSyntax() {
   const [box, choice] = [$("#across-syntax", "input"), $("#lexer", "select")];
   box.onchange = () => update({ lexer: box.checked ? choice.value || FIRST_LANGUAGE : "" });
   choice.onchange = () => update({ lexer: choice.value });
-  watch(["lexer", "tokenizers"], clear);
-  watch(["lexer"], () => {
-    attempt(showSwitch);
-    markIfWanted();
-  });
-  events.addEventListener("input", clear);
-  events.addEventListener("drawn", paint);
-  events.addEventListener("settled", markIfWanted);
+  addOverlay({ keys: ["lexer", "tokenizers"], pauseMs: 0, fetch: fetchStraddling, show });
+  watch(["lexer"], () => attempt(showSwitch));
 }

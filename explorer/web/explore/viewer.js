@@ -174,7 +174,7 @@ export function connectViewer() {
   watch(["mode"], () => inputChanged(0));
   watch([...INPUT_KEYS, ...TWO_KEYS], inputChanged);
   watch(["tokenizers"], () => state.mode === "two" && inputChanged());
-  watch(["whitespace", "showIds", "differences", "tokenizers"], () => {
+  watch(["whitespace", "showIds", "differences", "lexer", "tokenizers"], () => {
     $("#grid").classList.toggle("show-blanks", state.whitespace);
     $("#grid").classList.toggle("show-ids", state.showIds);
     $("#grid").classList.toggle("differences", state.differences);

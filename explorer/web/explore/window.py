@@ -46,7 +46,7 @@ def window(revision: Revision, columns: list[ColumnResult], request: Viewport) -
             anchor = max(wanted - min(ROWS_BEFORE_CARET, request.in_sight // 3), 0)
     first, stop = _extent(longest, anchor, request.rows)
 
-    results = [_drawable(column, revision, longest, first, stop) for column in columns]
+    results = [_drawable(column, longest, first, stop) for column in columns]
     alike = _alike_bytes(revision, columns, results) if request.differences and shared else None
     by_column = [
         cells(result, rows, first, stop, alike) if result is not None else []
@@ -61,14 +61,10 @@ def window(revision: Revision, columns: list[ColumnResult], request: Viewport) -
             if at < len(found) and not is_filler(found[at].rows, row):
                 entries.append(renderer.tokens(found[at]))
             else:  # Until a column has tokens, it shows the bare text.
-                entries.append(
-                    renderer.plain(b"" if column.error else shared[bounds[at] : bounds[at + 1]])
-                )
-        return {
-            "row": row,
-            "line": None if is_filler(longest, row) else numbers[at],
-            "cells": entries,
-        }
+                text = b"" if column.error else shared[bounds[at] : bounds[at + 1]]
+                entries.append(renderer.plain(text))
+        line = None if is_filler(longest, row) else numbers[at]
+        return {"row": row, "line": line, "cells": entries}
 
     # From the anchor down, then up, for as long as the budget of elements lasts.
     below = takewhile(lambda _: renderer.elements <= 0.8 * request.elements, range(anchor, stop))
@@ -119,16 +115,13 @@ def _extent(rows: Rows, anchor: int, wanted: int) -> tuple[int, int]:
     stop = min(anchor + wanted, rows.row_at(start + MAX_BYTES) + 1)
     at_end = stop == len(rows)
     above = max(ROWS_ABOVE, (wanted - (stop - anchor)) * at_end)
-    return max(
-        anchor - above, rows.row_at(max(start - (MAX_BYTES if at_end else BYTES_ABOVE), 0))
-    ), stop
+    earliest = rows.row_at(max(start - (MAX_BYTES if at_end else BYTES_ABOVE), 0))
+    return max(anchor - above, earliest), stop
 
 
-def _drawable(
-    column: ColumnResult, revision: Revision, rows: Rows, first: int, stop: int
-) -> Tokenization | None:
+def _drawable(column: ColumnResult, rows: Rows, first: int, stop: int) -> Tokenization | None:
     if column.spec and not column.is_final and column.can_preview:
-        return revision.previews.of(column.spec, int(rows.bounds[first]), int(rows.bounds[stop]))
+        return column.revision.previews.of(column.spec, *rows.bounds[[first, stop]].tolist())
     return column.tokens
 
 

@@ -38,13 +38,11 @@ def source_of(visitor: Visitor) -> Source:
 
 
 def records_in(source: Source) -> Literal["chats", "other"] | None:
-    if not (
-        source and any(records.may_hold_records(f.name) for f in uploaded_files.files_in(source))
-    ):
+    files = uploaded_files.files_in(source) if source else []
+    if not any(records.may_hold_records(file.name) for file in files):
         return None
-    return (
-        "chats" if worker.run(Task.READ_DATA_SET, uploaded_files.holds_chats, source) else "other"
-    )
+    are_chats = worker.run(Task.READ_DATA_SET, uploaded_files.holds_chats, source)
+    return "chats" if are_chats else "other"
 
 
 def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> FilesResult:

@@ -91,20 +91,9 @@ def opened(number: int) -> dict[str, Any]:
         shown = notices(lesson)
     except ExplorerError as error:
         problem = str(error)
-    html = render(
-        "learn/lesson",
-        lesson=lesson,
-        number=number,
-        total=len(every),
-        notices=shown,
-        problem=problem,
-    )
+    place = {"number": number, "total": len(every)}
+    html = render("learn/lesson", lesson=lesson, notices=shown, problem=problem, **place)
     before = lesson.text.partition(lesson.inspect)[0] if lesson.inspect else None
     setup = {"text": lesson.text, "tokenizers": lesson.tokenizers, **lesson.switches}
-    return {
-        "number": number,
-        "total": len(every),
-        "html": html,
-        "setup": setup,
-        "inspect": None if before is None else len(before.encode()),
-    }
+    offset = None if before is None else len(before.encode())
+    return {**place, "html": html, "setup": setup, "inspect": offset}

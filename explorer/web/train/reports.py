@@ -35,22 +35,15 @@ def chart(run: Run) -> go.Figure | None:
     if isinstance(result, Extension) and result.held_out:
         last = len(result.curve) - 1
         added = [*range(0, last, last // CURVE_POINTS + 1), last]
-        curve = go.Scatter(
-            x=added,
-            y=[result.curve[count] for count in added],
-            mode="lines",
-            hovertemplate="%{x:,} added: %{y:,} tokens<extra></extra>",
-        )
+        points: dict[int, float] = {count: result.curve[count] for count in added}
+        mode, hover = "lines", "%{x:,} added: %{y:,} tokens"
         titles = "Length of held-out text", "tokens added", "tokens"
     elif isinstance(result, Trained) and not result.words:
-        curve = go.Scatter(
-            x=list(result.curve),
-            y=list(result.curve.values()),
-            mode="lines+markers",
-            hovertemplate="%{x:,} tokens: %{y:.2f} bytes per token<extra></extra>",
-        )
+        points = result.curve
+        mode, hover = "lines+markers", "%{x:,} tokens: %{y:.2f} bytes per token"
         titles = "Compression of held-out text", "vocabulary size", "bytes per token"
     else:
         return None
-    figure = styled(go.Figure(curve.update(line_color=PALETTE[0])), *titles, height=380)
-    return figure.update_yaxes(rangemode="tozero")
+    curve = go.Scatter(x=list(points), y=list(points.values()), mode=mode, line_color=PALETTE[0])
+    figure = go.Figure(curve.update(hovertemplate=f"{hover}<extra></extra>"))
+    return styled(figure, *titles, height=380).update_yaxes(rangemode="tozero")
