@@ -34,6 +34,7 @@ def audit(args: Namespace) -> int:
         progress=True,
         **{option: getattr(args, option) for option in options},
     )
+    summary = frame.attrs["summary"]
     reasons = [f"{entry['file']}: {entry['reason']}" for entry in frame.attrs["skipped"]]
     if frame.empty:
         why = reasons[0].rstrip(".") if reasons else "the files are empty, or were all left out"
@@ -45,17 +46,15 @@ def audit(args: Namespace) -> int:
     if args.json:
         _print_json(args.names[0], frame)
     else:
-        _print_report(frame)
+        _print_report(summary)
     if args.plot:
         from explorer.counting.charts import plot_files
 
         writing.write_file(args.plot, plot_files.of_audit(frame))
-    summary = frame.attrs["summary"]
     return 2 if summary["damaged_files"] else int(summary["records_with_errors"] > 0)
 
 
-def _print_report(frame: "pd.DataFrame") -> None:
-    summary = frame.attrs["summary"]
+def _print_report(summary: audit_summary.Summary) -> None:
     for line in (audit_summary.verdict(summary), *audit_summary.sentences(summary)):
         say(line)
     for problem in summary["problems"]:

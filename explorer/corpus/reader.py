@@ -9,7 +9,7 @@ from typing import IO, Any
 from explorer.analysis.measure import Part
 from explorer.corpus import fields, records
 from explorer.corpus.files import File
-from explorer.corpus.rows import BadRow, NumberedRows, Unreadable
+from explorer.corpus.rows import BadRow, ColumnChooser, NumberedRows, Unreadable
 from explorer.engines import meta_cuts
 from explorer.errors import ExplorerError, one_line
 from explorer.inputs.chat.request import is_chat_record
@@ -61,10 +61,7 @@ class Reader:
             return
         for text in self._documents(file, bad_row):
             text = without_surrogates(text)[0]
-            if len(text) <= PART:
-                yield Part(text)
-            else:
-                yield from _parts_of(text[at : at + PART] for at in range(0, len(text), PART))
+            yield from _parts_of(text[at : at + PART] for at in range(0, len(text), PART))
 
     def texts(self, files: Iterable[File], skipped: Callable[[str], object]) -> Iterator[str]:
         """All the text of the files, in parts that do not overlap."""
@@ -79,21 +76,20 @@ class Reader:
             except Unreadable as reason:
                 skipped(f"{file.name}: {reason}")
 
-    def rows(self, file: File) -> NumberedRows:
-        """The file's records, with all their fields."""
+    def rows(self, file: File, columns: ColumnChooser | None = None) -> NumberedRows:
+        """The file's numbered records. `columns` picks the Parquet columns that are read."""
         with self._opened(file) as stream:
-            yield from records.read(stream, file.name, self.encoding)
+            yield from records.read(stream, file.name, self.encoding, columns)
 
     def _documents(self, file: File, bad_row: OnBadRow) -> Iterator[str]:
         missing, sample = set(self._fields), None
-        with self._opened(file) as stream:
-            for row, record in records.read(stream, file.name, self.encoding, self._columns):
-                found = self._texts_of(record, missing)
-                if isinstance(found, BadRow):
-                    bad_row(row, found.reason)
-                else:
-                    sample = sample or record
-                    yield from found
+        for row, record in self.rows(file, self._columns):
+            found = self._texts_of(record, missing)
+            if isinstance(found, BadRow):
+                bad_row(row, found.reason)
+            else:
+                sample = sample or record
+                yield from found
         # A row may lack one field of several, but a field that no row has is a typo.
         if sample and missing:
             raise Unreadable(f"no row has the field {min(missing)!r}{self._advice(sample)}")

@@ -23,6 +23,7 @@ from explorer.corpus import json_rows
 from explorer.corpus.rows import (
     LONGEST_ROW,
     BadRow,
+    ColumnChooser,
     NumberedRows,
     Unreadable,
     badly_encoded,
@@ -57,10 +58,7 @@ def always_holds_records(name: str) -> bool:
 
 
 def read(
-    stream: Any,
-    name: str,
-    encoding: str = "utf-8",
-    columns: Callable[[list[str]], list[str] | None] | None = None,
+    stream: Any, name: str, encoding: str = "utf-8", columns: ColumnChooser | None = None
 ) -> NumberedRows:
     """The numbered records of a stream. `columns` picks the Parquet columns that are read."""
     kind = match[1].lower() if (match := NAME.search(name)) else None
@@ -154,13 +152,9 @@ def _cells(reader: Any, lines_before: int) -> Iterator[tuple[int, list[str] | Ba
             yield row, cells
 
 
-def _parquet(
-    stream: IO[bytes], columns: Callable[[list[str]], list[str] | None] | None
-) -> NumberedRows:
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise Unreadable('Parquet needs an extra: pip install ".[parquet]"') from None
+def _parquet(stream: IO[bytes], columns: ColumnChooser | None) -> NumberedRows:
+    import pyarrow.parquet
+
     if isinstance(stream, zipfile.ZipExtFile):
         # Parquet is read back and forth, and each step back in a zip starts again from the top.
         with tempfile.TemporaryFile() as copy:

@@ -1,12 +1,14 @@
 """The errors and line reading that the JSON, CSV and Parquet readers share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
 from explorer.policy import MB
 
 LONGEST_ROW = 128 * MB
 NumberedRows = Iterator[tuple[int, Any]]
+# From a table's column names, those to read. None reads them all.
+ColumnChooser = Callable[[list[str]], list[str] | None]
 
 
 class Unreadable(Exception):

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from explorer.counting.audit.auditor import PROBLEMS
-from explorer.tokens import Ints
 from explorer.wording import plural
 
 if TYPE_CHECKING:
@@ -20,16 +19,11 @@ Summary = dict[str, Any]
 EXAMPLES = 5
 
 
-def lengths_of(frame: pd.DataFrame) -> Ints:
-    """The records' lengths, sorted. A record on which the template fails has none."""
-    tokens = frame["tokens"].to_numpy()
-    return np.sort(tokens[tokens > 0])
-
-
 def summarize(
     frame: pd.DataFrame, max_length: int | None, trained_cut: int, details: Mapping[str, str]
 ) -> Summary:
-    lengths, trained = lengths_of(frame), int(frame["trained"].sum())
+    tokens, trained = frame["tokens"].to_numpy(), int(frame["trained"].sum())
+    lengths = np.sort(tokens[tokens > 0])  # A record on which the template fails has none.
     records_cut = int((lengths > max_length).sum()) if max_length else 0
 
     def percentile(percent: int) -> int:

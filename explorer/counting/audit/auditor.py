@@ -77,11 +77,11 @@ class Audited(NamedTuple):
 def audit_records(
     tokenizer: Tokenizer,
     records: Sequence[object],
-    max_length: int | None = None,
+    limit: int | None = None,
     template: str | None = None,
 ) -> list[Audited | str]:
     """One result for each record, or the reason that it cannot be read."""
-    auditor = Auditor(tokenizer, max_length, template)
+    auditor = Auditor(tokenizer, limit, template)
     results: list[Audited | str] = []
     for start in range(0, len(records), ENCODED_AT_ONCE):
         chats = [auditor.rendered(record) for record in records[start : start + ENCODED_AT_ONCE]]
@@ -168,6 +168,5 @@ class Auditor:
 
 def _drops_text(tokens: Tokenization) -> bool:
     """Whether more than blanks is lost, as where a vocabulary lacks a byte."""
-    if not tokens.dropped_bytes:
-        return False
-    return any(tokens.source[start:end].strip() for start, end in tokens.gaps)
+    gaps = tokens.gaps if tokens.dropped_bytes else ()
+    return any(tokens.source[start:end].strip() for start, end in gaps)

@@ -95,20 +95,13 @@ def audit_files(
     max_length = _checked(max_length)
     position, skipped, table = runner.Position(found), Skipped(MOST_BAD_ROWS), Table()
     damaged: list[str] = []
-
-    def tasks() -> Iterator[tuple[tuple[Batch, float], Callable[[], Results]]]:
-        for file in position:
-            try:
-                for batch in _batches(file, reader, skipped):
-                    task = partial(examiner, batch.packed, max_length, template)
-                    yield (batch, position.share), task
-            except Unreadable as reason:
-                skipped.rest_of(file.name, str(reason))
-                if records.may_hold_records(file.name):
-                    damaged.append(file.name)
-
+    tasks = (
+        ((batch, position.share), partial(examiner, batch.packed, max_length, template))
+        for file in position
+        for batch in _batches(file, reader, skipped, damaged)
+    )
     progress.report("Auditing…", 0)
-    for (batch, share), future in cores.in_order(tasks()):
+    for (batch, share), future in cores.in_order(tasks):
         for row, result in zip(batch.rows, future.result(), strict=True):
             if isinstance(result, str):
                 skipped.row(batch.file, row, result)
@@ -130,7 +123,7 @@ def _checked(max_length: object) -> int | None:
     return int(max_length)
 
 
-def _batches(file: File, reader: Reader, skipped: Skipped) -> Iterator[Batch]:
+def _batches(file: File, reader: Reader, skipped: Skipped, damaged: list[str]) -> Iterator[Batch]:
     batch, size = Batch(file.name, [], []), 0
     try:
         for row, record in reader.rows(file):
@@ -145,10 +138,10 @@ def _batches(file: File, reader: Reader, skipped: Skipped) -> Iterator[Batch]:
             if size >= BATCH_BYTES or len(batch.rows) >= BATCH_RECORDS:
                 yield batch
                 batch, size = Batch(file.name, [], []), 0
-    except Unreadable:
-        if batch.rows:  # What came before the damage still counts.
-            yield batch
-        raise
+    except Unreadable as reason:
+        skipped.rest_of(file.name, str(reason))
+        if records.may_hold_records(file.name):
+            damaged.append(file.name)
     if batch.rows:
         yield batch
 
