@@ -138,13 +138,10 @@ def _tools_span_and_cost(
     rendered: RenderedChat, tokens: Tokenization
 ) -> tuple[list[Span], int | None]:
     """The tools' span and their cost in tokens, found by rendering the chat without them."""
-    if not rendered.request.tools:
+    request, text = rendered.request, rendered.rendering.text
+    bare = rendered.format_.variant(request, tools=None) if request.tools else None
+    if bare is None:
         return [], None
-    try:
-        bare = rendered.format_.render(replace(rendered.request, tools=None))
-    except ExplorerError:
-        return [], None
-    text = rendered.rendering.text
     if text == bare.text:
         return [], 0
     start = common_prefix_length(text, bare.text)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 
@@ -55,6 +55,13 @@ class ChatFormat:
         tokenizer = self.tokenizer
         listed = [tokenizer.engine.piece(n) for n in tokenizer.facts.stop_ids if tokenizer.has(n)]
         return list(filter(None, [*self.ends, *listed, tokenizer.facts.roles.get("eos")]))
+
+    def variant(self, request: Request, **changes: Any) -> Rendering | None:
+        """The rendering of a request with some of its fields changed. None if that fails."""
+        try:
+            return self.render(replace(request, **changes))
+        except ExplorerError:
+            return None
 
     def tokens(self, rendering: Rendering) -> Tokenization:
         if rendering.tokens is not None:

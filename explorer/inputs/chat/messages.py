@@ -55,12 +55,10 @@ def messages_of(given: Any) -> list[Message]:
 
 
 def _message(given: Any, number: int) -> Message:
+    if hasattr(given, "model_dump"):  # As OpenAI's client returns a reply.
+        given = given.model_dump()
     if not isinstance(given, dict):
-        if not hasattr(given, "model_dump"):
-            raise ExplorerError(
-                f"Message {number} is {kind_of(given)}. Give it a role and content."
-            )
-        given = given.model_dump()  # As OpenAI's client returns a reply.
+        raise ExplorerError(f"Message {number} is {kind_of(given)}. Give it a role and content.")
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and isinstance(message.get("from"), str):
         message = _from_sharegpt(message)

@@ -8,10 +8,8 @@ each message. If taking the marks out gives the same text, they show where the m
 import json
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from explorer.errors import ExplorerError
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message, calls_of, is_blank, texts_of
 from explorer.inputs.chat.request import Request
@@ -97,11 +95,9 @@ def _mark_offsets(
         else message
         for index, message in enumerate(request.messages)
     ]
-    try:
-        parts = MARKS.split(format_.render(replace(request, messages=marked)).text)
-    except ExplorerError:
-        return None
-    if "".join(parts[::3]) != text:
+    rendering = format_.variant(request, messages=marked)
+    parts = MARKS.split(rendering.text) if rendering else []
+    if not rendering or "".join(parts[::3]) != text:
         return None
     marks: dict[tuple[int, int], int] = {}
     offset = 0
@@ -129,10 +125,8 @@ def _marked(message: Message, index: int) -> Message:
     if message.get("tool_calls") and isinstance(name := calls_of(message)[-1].get("name"), str):
         *earlier, last = message["tool_calls"]
         named = {**calls_of(message)[-1], "name": with_mark(name, CALL)}
-        marked["tool_calls"] = [
-            *earlier,
-            {**last, "function": named} if "function" in last else named,
-        ]
+        last = {**last, "function": named} if "function" in last else named
+        marked["tool_calls"] = [*earlier, last]
     return marked
 
 

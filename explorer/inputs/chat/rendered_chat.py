@@ -1,11 +1,8 @@
 """Chooses a tokenizer's chat format, and locates the parts of a request that it has rendered."""
 
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-
-from cachetools import LRUCache, cached
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -16,6 +13,7 @@ from explorer.inputs.chat.makers.mistral import mistral_format
 from explorer.inputs.chat.places import Places, places_in
 from explorer.inputs.chat.replies import Reply, replies_in
 from explorer.inputs.chat.request import Request
+from explorer.inputs.engine_cache import cached_on_engine
 from explorer.inputs.prompt import MaskSource, Span, Unsupported
 from explorer.invisible import quoted
 from explorer.wording import listed
@@ -47,8 +45,7 @@ def format_for(
     return _format(tokenizer, template or None)
 
 
-# Each `load` gives a new Tokenizer around the same engine.
-@cached(LRUCache(8), key=lambda tok, template: (tok.engine, template), lock=threading.Lock())
+@cached_on_engine
 def _format(tokenizer: Tokenizer, template: str | None) -> ChatFormat:
     if template:
         return template_format(tokenizer, template)

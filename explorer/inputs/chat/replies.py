@@ -8,11 +8,10 @@ A reply runs from where the generation prompt ends through its end-of-turn marke
 It is found in the one full rendering, since reasoning models' templates rewrite earlier turns.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from explorer.errors import ExplorerError
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message, calls_of, texts_of
 from explorer.inputs.chat.places import Places
@@ -124,9 +123,6 @@ class ReplyFinder:
         return Reply(index, start, *marker.span()) if marker else None
 
     def _rendered(self, count: int, generate: bool) -> str:
-        messages = self.request.messages[:count]
-        shorter = replace(self.request, messages=messages, add_generation_prompt=generate)
-        try:
-            return self.format_.render(shorter).text
-        except ExplorerError:
-            return ""
+        changes = {"messages": self.request.messages[:count], "add_generation_prompt": generate}
+        shorter = self.format_.variant(self.request, **changes)
+        return shorter.text if shorter else ""

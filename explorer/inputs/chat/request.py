@@ -56,9 +56,7 @@ class Request:
 
 def is_chat_record(value: object) -> bool:
     if isinstance(value, list | tuple):
-        return (
-            bool(value) and isinstance(value[0], Mapping) and bool({"role", "from"} & {*value[0]})
-        )
+        return any(isinstance(m, Mapping) and ("role" in m or "from" in m) for m in value[:1])
     if not isinstance(value, Mapping):
         return False
     keys = _normalized(value).keys()

@@ -5,14 +5,15 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from explorer.engines.special_names import POSSIBLE
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message
 from explorer.inputs.chat.request import Request
+from explorer.inputs.engine_cache import cached_on_engine
 from explorer.sequences import common_prefix_length
 
 # A marker, a word or one character: a common prefix never ends inside one of these.
@@ -37,11 +38,11 @@ def style_of(format_: ChatFormat, request: Request) -> Style | None:
     variables = {key: value for key, value in request.others.items() if key in format_.reads}
     variables |= request.variables
     variables.pop("continue_final_message", None)
-    return _learn(format_, json.dumps(variables, default=str))
+    return _learn(format_.tokenizer, format_, json.dumps(variables, default=str))
 
 
-@lru_cache(maxsize=64)
-def _learn(format_: ChatFormat, variables: str) -> Style | None:
+@cached_on_engine
+def _learn(_: Tokenizer, format_: ChatFormat, variables: str) -> Style | None:
     # A template may insist on a system message, or on content in parts.
     for turns in (TURNS, [SYSTEM, *TURNS], list(map(_in_parts, TURNS))):
         with suppress(ExplorerError):

@@ -408,6 +408,6 @@ def test_harmony_leaves_the_environment_as_it_was(before, monkeypatch):
     if before is not None:
         monkeypatch.setenv(harmony.FOLDER_VARIABLE, before)
     with ThreadPoolExecutor(3) as threads:
-        found = list(threads.map(harmony._encoding.__wrapped__, [small()[1].vocabulary] * 3))
+        found = list(threads.map(harmony._encoding, [small()[1].vocabulary] * 3))
     assert found == [["o200k_base.tiktoken"]] * 3
     assert os.environ.get(harmony.FOLDER_VARIABLE) == before

@@ -5,7 +5,6 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -79,10 +78,8 @@ def _turns(request: Request) -> Iterator[Any]:
             name = message.get("name") or names.get(str(message.get("tool_call_id")), names.get(""))
             if not name:
                 raise ExplorerError(f"Message {index + 1} answers no tool call. Give it a name.")
-            result = text_of(message)
-            answer = Message.from_author_and_content(
-                Author.new(Role.TOOL, f"functions.{name}"), result
-            )
+            author = Author.new(Role.TOOL, f"functions.{name}")
+            answer = Message.from_author_and_content(author, text_of(message))
             yield answer.with_channel("commentary").with_recipient("assistant")
         elif role == "assistant":
             if reasoning := reasoning_of(message):
@@ -99,7 +96,6 @@ def _turns(request: Request) -> Iterator[Any]:
             raise ExplorerError(f"Harmony has no role {role[:40]!r}. Use user, assistant or tool.")
 
 
-@lru_cache(maxsize=2)
 def _encoding(vocabulary: Vocabulary) -> Any:
     """Harmony's encoder over our copy of the vocabulary, which it would otherwise download."""
     from openai_harmony import HarmonyEncodingName, load_harmony_encoding

@@ -1,10 +1,7 @@
 """Mistral's chat and fill-in-the-middle prompts, by mistral-common."""
 
 import re
-import threading
 from typing import Any
-
-from cachetools import LRUCache, cached
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
@@ -12,6 +9,7 @@ from explorer.inputs.chat.format import ChatFormat, Rendering
 from explorer.inputs.chat.makers.rendering import as_text, rendering_of
 from explorer.inputs.chat.messages import Message
 from explorer.inputs.chat.request import Request
+from explorer.inputs.engine_cache import cached_on_engine
 from explorer.loading.source_files import vocabulary_file
 
 NAME = "mistral-common"
@@ -44,9 +42,7 @@ def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
 def _fix(request: Request) -> str:
     """The advice for a refused chat. OpenAI's call ids, such as call_…, are always refused."""
     ids = [call.get("id") for message in request.messages for call in message.get("tool_calls", ())]
-    ids += [
-        message.get("tool_call_id") for message in request.messages if message["role"] == "tool"
-    ]
+    ids += [m.get("tool_call_id") for m in request.messages if m["role"] == "tool"]
     if all(CALL_ID.fullmatch(str(id_)) for id_ in ids):
         return "Change the chat to suit it."
     return (
@@ -65,13 +61,10 @@ def _message(message: Message) -> Message:
     return message
 
 
-@cached(LRUCache(4), key=lambda tokenizer: tokenizer.engine, lock=threading.Lock())
+@cached_on_engine
 def _library(tokenizer: Tokenizer) -> Any:
     from mistral_common.protocol.instruct.validator import ValidationMode
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
-    with (
-        vocabulary_file(tokenizer) as path,
-        explained(f"{NAME} cannot read this tokenizer"),
-    ):
+    with vocabulary_file(tokenizer) as path, explained(f"{NAME} cannot read this tokenizer"):
         return MistralTokenizer.from_file(path, ValidationMode.agnostic)

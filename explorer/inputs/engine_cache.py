@@ -1,0 +1,24 @@
+"""A cache that lives as long as a tokenizer's engine. A global one would keep engines alive."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from cachetools import LRUCache, cached
+
+from explorer.engines.tokenizer import Tokenizer
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def cached_on_engine(function: Function) -> Function:
+    """For a function whose first argument is a Tokenizer: each `load` gives a new one of those."""
+
+    def call(tokenizer: Tokenizer, *args: Any) -> Any:
+        caches, name = vars(tokenizer.engine), f"cached {function.__module__}.{function.__name__}"
+        if name not in caches:
+            memoize = cached(LRUCache(16), lambda tok, *rest: (tok.engine, *rest), threading.Lock())
+            caches[name] = memoize(function)
+        return caches[name](tokenizer, *args)
+
+    return cast(Function, call)
