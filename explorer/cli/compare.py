@@ -7,7 +7,7 @@ from explorer.cli.check import say_finding, say_skipped
 from explorer.cli.command import Commands, add_file_flags
 from explorer.cli.console import report_skipped, say
 from explorer.corpus.path_texts import texts_in
-from explorer.doctor.compare import compare_specs, verdict
+from explorer.doctor import compare as comparing
 from explorer.loading.spec import local_spec
 
 
@@ -16,11 +16,11 @@ def compare(args: Namespace) -> int:
     specs = local_spec(args.old), local_spec(args.new)
     choice = args.include, args.exclude, args.encoding, args.field
     texts = texts_in(args.paths, report_skipped, *choice) if args.paths else ()
-    report = compare_specs(specs, texts)
+    report = comparing.compare(*specs, texts)
     if args.json:
         print(json.dumps({"old": args.old, "new": args.new, **report.as_dict()}, indent=1))
         return int(report.failed)
-    say(f"{args.old} → {args.new}: {verdict(report)}")
+    say(f"{args.old} → {args.new}: {comparing.verdict(report)}")
     for finding in report:
         say_finding(finding)
     for code, sentence in report.passed.items():

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
@@ -29,11 +28,6 @@ def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
 
 def _matches(tokenizer: Tokenizer, text: str, id_: int) -> bool:
     return id_ in tokenizer.tokenize(text).ids
-
-
-def _settings_of(tokenizer: Tokenizer, name: str) -> dict[str, Any]:
-    tokens = tokenizer.facts.stored.get("added_tokens") or ()
-    return next((token for token in tokens if token["content"] == name), {})
 
 
 def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -69,7 +63,8 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
     if not faulty:
         return
     name, id_, failures = faulty[0]
-    settings = _settings_of(tokenizer, name)
+    added = tokenizer.facts.stored.get("added_tokens") or ()
+    settings = next((token for token in added if token["content"] == name), {})
     works = next(context for context in CONTEXTS[::-1] if context not in failures).format(name)
     cause = "The text is changed or cut before special tokens are looked for."
     fix = "Cut the text at special tokens before anything else is done to it."
@@ -180,14 +175,9 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
     stated = [(token["id"], token["content"]) for token in facts.stored.get("added_tokens") or ()]
     stated += facts.stored.get("config_tokens", {}).items()
     stated += facts.stored.get("post_processor_tokens", ())
-    problems += [
-        (
-            name,
-            f"{name} is stated to be id {id_}, but that id is {vocabulary.piece(id_) or 'unused'}",
-        )
-        for id_, name in dict.fromkeys(stated)
-        if vocabulary.piece(id_) != name
-    ]
+    for id_, name in dict.fromkeys(stated):
+        if (piece := vocabulary.piece(id_) or "unused") != name:
+            problems.append((name, f"{name} is stated to be id {id_}, but that id is {piece}"))
     if problems:
         yield Finding(
             "config-mismatch",

@@ -32,11 +32,8 @@ BLANK_NAMES = {"\n": "newline", "\t": "tab", " ": "space", "\r": "carriage retur
 
 
 def _around(source: bytes, start: int, end: int) -> str:
-    low, high = (
-        character_start(source, start - 24),
-        character_start(source, min(end, start + 60) + 24),
-    )
-    return source[low:high].decode()
+    low, high = start - 24, min(end, start + 60) + 24
+    return source[character_start(source, low) : character_start(source, high)].decode()
 
 
 def _finding(
@@ -81,22 +78,13 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding
         names[names.index("space")] = "repeated space"
     blank = not "".join(lost).strip()
     by_design = blank or bool(tokenizer.facts.stored.get("normalizer"))
-    yield _finding(
-        "dropped-text",
-        "warning" if by_design else "error",
-        f"No token covers {plural(result.dropped_bytes, 'byte')} of the text. "
-        f"Lost: {listed(names, 6)}. "
-        + (
-            "That is by design, but the layout of code is gone."
-            if blank
-            else "The model never sees it."
-        ),
-        "Use a byte-level tokenizer for code."
-        if blank
-        else "Add the missing bytes to the vocabulary.",
-        result,
-        spans,
-    )
+    effect, fix = "The model never sees it.", "Add the missing bytes to the vocabulary."
+    if blank:
+        effect = "That is by design, but the layout of code is gone."
+        fix = "Use a byte-level tokenizer for code."
+    size = plural(result.dropped_bytes, "byte")
+    message = f"No token covers {size} of the text. Lost: {listed(names, 6)}. {effect}"
+    yield _finding("dropped-text", "warning" if by_design else "error", message, fix, result, spans)
 
 
 def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
@@ -125,12 +113,8 @@ def double_bos(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     inserted = bool(ids) and result.ends[0] == 0 and result.kind_codes[0] == CODE[Kind.SPECIAL]
     if inserted and tokenizer.facts.wrapping is None and not tokenizer.facts.roles_imply_wrapping:
         return  # Only our switch adds this one. With no post-processor, the library never does.
-    if (
-        len(ids) == 2
-        and ids[0] == ids[1]
-        and end
-        and (inserted or ids[0] == tokenizer.role_id("bos"))
-    ):
+    doubled = len(ids) == 2 and ids[0] == ids[1] and end
+    if doubled and (inserted or ids[0] == tokenizer.role_id("bos")):
         adder = "the post-processor" if any(tokenizer.facts.wrapping or ()) else "adding BOS"
         origin = f"the first came from {adder} and the second" if inserted else "both came"
         yield _finding(
@@ -149,11 +133,8 @@ def special_lookalike(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fi
     split = []
     for match in islice(MARKER.finditer(result.source), 5000):
         index = result.starts.searchsorted(match.start(), "right") - 1
-        if (
-            index < 0
-            or result.ends[index] < match.end()
-            or result.kind_codes[index] == CODE[Kind.UNKNOWN]
-        ):
+        is_whole = index >= 0 and result.ends[index] >= match.end()
+        if not is_whole or result.kind_codes[index] == CODE[Kind.UNKNOWN]:
             split.append(match)
     if split:
         names = list(dict.fromkeys(readable(match[0]) for match in split))

@@ -33,17 +33,13 @@ def vocabulary_of(tokenizer: Tokenizer) -> Vocabulary:
 
 def id_collision(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Every id belongs to one token."""
-    if tokenizer.vocabulary:
-        clashes = [
-            (e.id, e.piece, tokenizer.engine.piece(e.id)) for e in tokenizer.vocabulary.shadowed
-        ]
+    specials = tokenizer.facts.specials
+    if tokenizer.vocabulary or not specials:
+        shadowed = vocabulary_of(tokenizer).shadowed
+        clashes = [(e.id, e.piece, tokenizer.engine.piece(e.id)) for e in shadowed]
     else:
-        names = {id_: name for name, id_ in tokenizer.facts.specials.items()}
-        if not names:
-            vocabulary_of(tokenizer)
-        clashes = [
-            (n, name, names[n]) for name, n in tokenizer.facts.specials.items() if names[n] != name
-        ]
+        names = {id_: name for name, id_ in specials.items()}
+        clashes = [(id_, name, names[id_]) for name, id_ in specials.items() if names[id_] != name]
     if clashes:
         placeholders = all("reserved" in a + b for _, a, b in clashes)
         yield Finding(
@@ -69,11 +65,7 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
     names = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     ordinary = list(vocabulary.ordinary()) or [0]
     among = ((holes > min(ordinary)) & (holes < max(ordinary))).any()
-    why = (
-        "They lie among ordinary tokens."
-        if among
-        else "Ids are often reserved like this by design."
-    )
+    why = "They lie among ordinary tokens." if among else "Ids are often reserved by design."
     later = (id_ for id_ in sorted(vocabulary.spellings) if id_ > holes[0])
     yield Finding(
         "id-gap",
@@ -204,14 +196,10 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
 def stored_truncation(tokenizer: Tokenizer) -> Iterator[Finding]:
     """The file does not truncate texts."""
     if setting := _stored(tokenizer, "truncation"):
-        yield Finding(
-            "stored-truncation",
-            "warning",
-            f"The file truncates every text to {setting.get('max_length')} tokens. The explorer "
-            "ignores that, but a program that loads the file loses the rest silently.",
-            "Call no_truncation() before saving, or after loading.",
-            "one two three four five six seven eight",
-        )
+        does = f"truncates every text to {setting.get('max_length')} tokens"
+        fix = "Call no_truncation() before saving, or after loading."
+        example = "one two three four five six seven eight"
+        yield _stored_finding("truncation", does, "loses the rest silently", fix, example)
 
 
 def stored_padding(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -219,27 +207,22 @@ def stored_padding(tokenizer: Tokenizer) -> Iterator[Finding]:
     if setting := _stored(tokenizer, "padding"):
         strategy = setting.get("strategy")
         fixed = isinstance(strategy, dict) and f"{strategy.get('Fixed')} tokens"
-        yield Finding(
-            "stored-padding",
-            "warning",
-            f"The file pads every text to {fixed or 'the longest in its batch'}. The explorer "
-            "ignores that, but a program that loads the file counts the padding as tokens.",
-            "Call no_padding() before saving, or after loading.",
-            "one",
-        )
+        does = f"pads every text to {fixed or 'the longest in its batch'}"
+        fix = "Call no_padding() before saving, or after loading."
+        yield _stored_finding("padding", does, "counts the padding as tokens", fix, "one")
 
 
 def stored_dropout(tokenizer: Tokenizer) -> Iterator[Finding]:
     """The file sets no BPE dropout."""
     if rate := _stored(tokenizer, "dropout"):
-        yield Finding(
-            "stored-dropout",
-            "warning",
-            f"The file sets BPE dropout to {rate}. The explorer ignores that, but a program that "
-            "loads the file gets other ids on every call.",
-            "Set the model's dropout to null, except while training.",
-            "unbelievably tasty",
-        )
+        does, effect = f"sets BPE dropout to {rate}", "gets other ids on every call"
+        fix = "Set the model's dropout to null, except while training."
+        yield _stored_finding("dropout", does, effect, fix, "unbelievably tasty")
+
+
+def _stored_finding(setting: str, does: str, effect: str, fix: str, example: str) -> Finding:
+    message = f"The file {does}. The explorer ignores that, but a program that loads it {effect}."
+    return Finding(f"stored-{setting}", "warning", message, fix, example)
 
 
 def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:

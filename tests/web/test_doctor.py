@@ -8,8 +8,8 @@ import explorer
 from explorer.findings import ExploreSettings, Finding
 from explorer.loading.build import spec_for
 from explorer.server.visitors import Visitors
-from explorer.web.doctor.cards import cards
 from explorer.web.doctor.detours import detour_for
+from explorer.web.doctor.tab import cards
 from tests.engines.test_custom import Wrapper
 from tests.web.page import KEY, Page
 

@@ -13,19 +13,12 @@ from explorer.findings import Report
 from explorer.loading.spec import Spec
 
 
-def compare(old: Tokenizer, new: Tokenizer, texts: Iterable[str] = ()) -> Report:
+def compare(old: Tokenizer | Spec, new: Tokenizer | Spec, texts: Iterable[str] = ()) -> Report:
     """How `new` differs from `old`. `texts` are the user's own, and are tried last."""
-    return compare_sides(Side.here(old), Side.here(new), texts)
-
-
-def compare_specs(specs: tuple[Spec, Spec], texts: Iterable[str] = ()) -> Report:
-    """As `compare`, with each tokenizer that is not trusted in a worker."""
-    return compare_sides(*on_both(Side.of, *specs), texts)
-
-
-def compare_sides(old: Side, new: Side, texts: Iterable[str] = ()) -> Report:
+    # A user's class may not be safe in threads, but specs load at the same time, in workers.
+    sides = on_both(Side.of, old, new) if isinstance(old, Spec) else (Side.of(old), Side.of(new))
     progress.report("Comparing the vocabularies", 0.05)
-    pair, report = Pair(old, new), Report()
+    pair, report = Pair(*sides), Report()
     for code, check in static_checks.CHECKS.items():
         report.run(code, partial(check, pair), check.__doc__)
     rendered = chats.Rendered(pair)

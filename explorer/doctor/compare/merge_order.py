@@ -10,7 +10,7 @@ from itertools import chain, islice
 
 from explorer.doctor.compare import probe_texts
 from explorer.doctor.compare.pair import Pair
-from explorer.doctor.compare.side import Side
+from explorer.engines.tokenizer import Tokenizer
 
 MOST_TEXTS = 150_000
 # The earliest changed tokens are taken, as they are the commonest.
@@ -24,7 +24,7 @@ def competing_texts(pair: Pair) -> list[str]:
     if not (comparable and pair.changes and pair.old.vocabulary):
         return []
     kept = pair.changes.kept
-    old, theirs = pair.each(Side.priorities)
+    old, theirs = pair.each(lambda side: side.run(_priorities))
     new = {id_: theirs[kept[id_]] for id_ in old if kept.get(id_) in theirs}
     order = sorted(new, key=lambda id_: (-old[id_], -new[id_]))
     by_score = pair.old.facts.model == "Unigram"
@@ -59,6 +59,10 @@ def competing_texts(pair: Pair) -> list[str]:
         except UnicodeDecodeError:
             texts += probe_texts.completed(data, 2)
     return texts if by_score else texts + list(map(probe_texts.lengthened, texts[:10_000]))
+
+
+def _priorities(tokenizer: Tokenizer) -> dict[int, float]:
+    return tokenizer.engine.priorities()
 
 
 def _out_of_order(order: list[int], new: Mapping[int, float]) -> list[int]:

@@ -18,7 +18,7 @@ MOST_ALONE = 5000
 
 def find_counterexample(a: Tokenizer, b: Tokenizer, texts: Iterable[str] = ()) -> str | None:
     """A short text to which `a` and `b` give other ids, if a quick search finds one."""
-    pair = Pair(Side.here(a), Side.here(b))
+    pair = Pair(Side.of(a), Side.of(b))
     examples = Counterexamples(pair, most=1)
     examples.try_alone([*probe_texts.short_texts(), *texts], decode=False)
     examples.try_joined(probe_texts.pairs(), decode=False)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
 
 from explorer import worker
@@ -43,14 +44,11 @@ class Side:
         self.vocabulary = description.vocabulary
 
     @classmethod
-    def here(cls, tokenizer: Tokenizer) -> Self:
-        return cls(tokenizer.name, lambda function, *args: function(tokenizer, *args))
-
-    @classmethod
-    def of(cls, spec: Spec) -> Self:
-        return cls(
-            spec.name, lambda function, *args: worker.run(Task.COMPARE_STEP, function, spec, *args)
-        )
+    def of(cls, source: Tokenizer | Spec) -> Self:
+        if isinstance(source, Tokenizer):
+            return cls(source.name, lambda function, *args: function(source, *args))
+        run = partial(worker.run, Task.COMPARE_STEP)
+        return cls(source.name, lambda function, *args: run(function, source, *args))
 
     def encode(self, texts: Sequence[str]) -> list[Cut | None]:
         """None for a text that it refuses."""
@@ -60,10 +58,6 @@ class Side:
     def decode(self, ids: Ints) -> str | None:
         text: str | None = self.run(_decode, ids)
         return text
-
-    def priorities(self) -> dict[int, float]:
-        found: dict[int, float] = self.run(_priorities)
-        return found
 
     def marked(self) -> dict[str, int]:
         """Its special and added tokens."""
@@ -87,7 +81,3 @@ def _decode(tokenizer: Tokenizer, ids: Ints) -> str | None:
         return tokenizer.decode(ids.tolist())
     except ExplorerError:
         return None
-
-
-def _priorities(tokenizer: Tokenizer) -> dict[int, float]:
-    return tokenizer.engine.priorities()

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from explorer import worker
-from explorer.doctor.compare import compare_specs, verdict
+from explorer.doctor.compare import compare, verdict
 from explorer.errors import ExplorerError
 from explorer.findings import Finding
 from explorer.loading.spec import Spec
@@ -32,15 +32,9 @@ def _comparison_html(old: Spec, new: Spec) -> str:
     def side_by_side(finding: Finding) -> dict[str, Any]:
         return {**detour_for(finding, new.name, [old.name, new.name]), "showIds": True}
 
-    report = worker.run(Task.COMPARE, compare_specs, (old, new))
-    return render(
-        "doctor/comparison",
-        old=old.name,
-        new=new.name,
-        report=report,
-        verdict=verdict(report),
-        detour=side_by_side,
-    )
+    report = worker.run(Task.COMPARE, partial(compare, old, new))
+    shown = {"report": report, "verdict": verdict(report), "detour": side_by_side}
+    return render("doctor/comparison", old=old.name, new=new.name, **shown)
 
 
 CALLS = [start_comparison]
