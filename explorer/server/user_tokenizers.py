@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -16,28 +17,21 @@ from explorer.worker import Task
 
 def add_files(visitor: Visitor, uploads: Sequence[Upload], name: str) -> str:
     """Adds the one tokenizer in these files, and returns its name: `name`, if that is free."""
-    path = str(_stored(visitor, uploads))
-    try:
-        with visitor.own_lock:
-            return add(visitor, Spec("upload", path, free_name(visitor, name))).name
-    finally:
-        delete_if_unused(visitor, path)
+    with _stored(visitor, uploads) as path:
+        return add(visitor, Spec("upload", path, free_name(visitor, name))).name
 
 
 def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], list[str]]:
     """Adds each tokenizer in these files that loads. Also says what is wrong with the others."""
-    path, limits = _stored(visitor, uploads), policy.current()
-    added, problems = [], []
-    try:
-        members = worker.run(Task.READ_TOKENIZERS, find_tokenizers.tokenizers_in_zip, path)
+    added, problems, limits = [], [], policy.current()
+    with _stored(visitor, uploads) as path:
+        members = worker.run(Task.READ_TOKENIZERS, find_tokenizers.tokenizers_in_zip, Path(path))
         for label, member in members[: limits.columns]:
             name = free_name(visitor, label or _label(uploads, [other for _, other in members]))
             try:
-                added.append(add(visitor, Spec("upload", str(path), name, member=member)))
+                added.append(add(visitor, Spec("upload", path, name, member=member)))
             except ExplorerError as error:
                 problems.append(f"{name}: {error}" if len(members) > 1 else str(error))
-    finally:
-        delete_if_unused(visitor, str(path))
     if surplus := ", ".join(label for label, _ in members[limits.columns :]):
         problems.append(f"There are at most {limits.columns} columns. Left out: {surplus}.")
     return added, problems
@@ -45,19 +39,23 @@ def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], l
 
 def restore_files(visitor: Visitor, uploads: Sequence[Upload], members: Mapping[str, str]) -> None:
     """Restores saved tokenizers under their names. Each loads only when it is a column."""
-    path = str(_stored(visitor, uploads))
-    try:
+    with _stored(visitor, uploads) as path:
         for name, member in members.items():
             require_plain(name)
             define(visitor, Spec("upload", path, name, member=member))
-    finally:
-        delete_if_unused(visitor, path)
 
 
-def _stored(visitor: Visitor, uploads: Sequence[Upload]) -> Path:
+@contextmanager
+def _stored(visitor: Visitor, uploads: Sequence[Upload]) -> Iterator[str]:
+    """The uploads' zip, which is deleted unless the block defines a tokenizer from it."""
     if not uploads:
         raise ExplorerError("No file was given. Choose the tokenizer's files.")
-    return store(visitor, uploads, policy.current().tokenizer_bytes, for_tokenizer=True)
+    path = str(store(visitor, uploads, policy.current().tokenizer_bytes, for_tokenizer=True))
+    try:
+        with visitor.own_lock:
+            yield path
+    finally:
+        delete_if_unused(visitor, path)
 
 
 def _label(uploads: Sequence[Upload], members: Sequence[str]) -> str:
@@ -133,7 +131,8 @@ def reload(visitor: Visitor, name: str) -> None:
         is_stale = other == root or other.source == root.source == "path"
         return replace(other, edition=edition) if is_stale else other
 
-    _substitute(visitor, renewed)
+    with visitor.own_lock:
+        _substitute(visitor, renewed)
 
 
 def delete(visitor: Visitor, unwanted: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 // The files that the Files and Train tabs work on. The browser keeps them, and sends them again.
 
 import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
-import { $, attempt, notice, number, onAction } from "./dom.js";
+import { $, attempt, megabytes, notice, number, onAction } from "./dom.js";
 import { onDrop, statusOf } from "./drops.js";
 import { call, onForgotten, upload } from "./server.js";
 import { config } from "./state.js";
@@ -33,9 +33,8 @@ async function send(tab, files) {
 async function useFiles(dropped, tab) {
   const { upload_bytes: limit, upload_files: most } = config.limits;
   if (dropped.length > most || dropped.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
-    throw new Error(
-      `That is over the limit of ${number(limit / 2 ** 20)} MB or ${number(most)} files. Give fewer, or use the command line.`,
-    );
+    const limits = `${megabytes(limit)} or ${number(most)} files`;
+    throw new Error(`That is over the limit of ${limits}. Give fewer, or use the command line.`);
   }
   await send(tab, new Map(dropped));
   keys[tab] = storeUpload(new Map(dropped));

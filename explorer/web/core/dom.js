@@ -71,6 +71,8 @@ export const randomKey = () =>
     .map((byte) => byte.toString(16).padStart(2, "0"))
     .join("");
 
+export const megabytes = (/** @type {number} */ bytes) => `${number(bytes / 2 ** 20)} MB`;
+
 export const sleep = (ms = 0) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export const messageOf = (/** @type {unknown} */ error) => /** @type {Error} */ (error).message;

@@ -31,17 +31,16 @@ async function walk(entry) {
   }
 }
 
-/** @param {HTMLElement} zone @param {[string, File][]} given */
-async function take(zone, given) {
+/** @param {HTMLElement} zone @param {([string, File][] | Promise<[string, File][]>)[]} lists */
+async function take(zone, lists) {
   const purpose = zone.dataset.drop ?? "";
-  const wanted = given.filter(([path]) => !UNWANTED.test(path));
+  const wanted = (await Promise.all(lists)).flat().filter(([path]) => !UNWANTED.test(path));
   if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
   await receivers[purpose](wanted, purpose);
 }
 
-/** @param {HTMLElement} zone @param {([string, File][] | Promise<[string, File][]>)[]} lists */
-const receive = (zone, lists) =>
-  attempt(async () => take(zone, (await Promise.all(lists)).flat()), statusOf(zone));
+/** @type {typeof take} */
+const receive = (zone, lists) => attempt(() => take(zone, lists), statusOf(zone));
 
 document.addEventListener("change", (event) => {
   const [zone, input] = [closest(event, "[data-drop]"), event.target];

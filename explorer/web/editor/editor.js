@@ -83,11 +83,8 @@ export async function connectEditor() {
   await appeared("#editor .cm-content");
   const taken = takeOver($("#editor .cm-content"));
   library = taken.library;
-  field = new Field(library, taken.parent, {
-    label: "Text",
-    onUpdate: announce,
-    onFiles: openAsChosen,
-  });
+  const options = { label: "Text", onUpdate: announce, onFiles: openAsChosen };
+  field = new Field(library, taken.parent, options);
   encoded = new Encoded(field.state.doc);
   if (taken.typed) field.setText(taken.typed, taken.typed.length);
   if (taken.hasFocus) field.view.focus();

@@ -1,6 +1,6 @@
 // The ways a text gets into the editor besides typing: examples, files and other tabs.
 
-import { $, attempt, make, notice, onAction } from "../core/dom.js";
+import { $, attempt, make, megabytes, notice, onAction } from "../core/dom.js";
 import { config, state } from "../core/state.js";
 import { showExplore } from "../core/tabs.js";
 import { beginDetour, connectWork, endDetour, replaceWork, workspace } from "../saving/work.js";
@@ -31,7 +31,7 @@ export async function openFile(/** @type {File} */ file) {
   const limit = config.limits.text_bytes;
   if (file.size > limit) {
     throw new Error(
-      `${file.name} is over the limit of ${limit / 2 ** 20} MB. Count it in the Files tab.`,
+      `${file.name} is over the limit of ${megabytes(limit)}. Count it in the Files tab.`,
     );
   }
   const data = await file.arrayBuffer();
@@ -45,11 +45,9 @@ export async function openFile(/** @type {File} */ file) {
 }
 
 export function connectTexts() {
-  const [examples, ends, picker] = [
-    $("#examples", "select"),
-    $("#line-ends", "select"),
-    $("#open-file", "input"),
-  ];
+  const examples = $("#examples", "select");
+  const ends = $("#line-ends", "select");
+  const picker = $("#open-file", "input");
   connectWork();
   examples.append(...config.examples.map(({ name }) => make("option", {}, name)));
   examples.onchange = () => {

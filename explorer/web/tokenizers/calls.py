@@ -1,8 +1,7 @@
 """The page's calls for choosing and adding tokenizers."""
 
-from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
 from pydantic import Field, TypeAdapter
 
@@ -10,11 +9,10 @@ from explorer import policy
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.server import user_recipes, user_tokenizers
-from explorer.server.routes import Receiver
+from explorer.server.routes import Call, Receiver
 from explorer.server.uploads import Upload
 from explorer.server.visitors import Name, Named, Selection, Visitor, description_of
 
-Function = TypeVar("Function", bound=Callable[..., object])
 MEMBERS = TypeAdapter(dict[Name, Name])
 
 
@@ -30,17 +28,6 @@ class Names(Selection):
 
 class Recipes(Selection):
     recipes: list[tuple[Name, str]] = Field(max_length=policy.current().visitor_tokenizers)
-
-
-def _exclusive(function: Function) -> Function:
-    """For a call that changes `visitor.own`: two at once could pick one name."""
-
-    @wraps(function)
-    def locked(visitor: Visitor, given: object) -> object:
-        with visitor.own_lock:
-            return function(visitor, given)
-
-    return cast(Function, locked)
 
 
 def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
@@ -92,28 +79,31 @@ def reload(visitor: Visitor, request: Named) -> dict[str, str]:
 
 
 def delete_tokenizers(visitor: Visitor, request: Names) -> dict[str, str]:
-    user_tokenizers.delete(visitor, request.names)
+    with visitor.own_lock:
+        user_tokenizers.delete(visitor, request.names)
     return {}
 
 
 def add_recipe(visitor: Visitor, request: NewRecipe) -> dict[str, str]:
-    return {"name": user_recipes.add(visitor, request.text, request.name)}
+    with visitor.own_lock:
+        return {"name": user_recipes.add(visitor, request.text, request.name)}
 
 
 def restore_recipes(visitor: Visitor, request: Recipes) -> dict[str, str]:
-    user_recipes.restore(visitor, dict(request.recipes))
+    with visitor.own_lock:
+        user_recipes.restore(visitor, dict(request.recipes))
     return {}
 
 
 def adopt_recipes(visitor: Visitor, request: Recipes) -> dict[str, Any]:
-    return {"adopted": user_recipes.adopt(visitor, request.recipes)}
+    with visitor.own_lock:
+        return {"adopted": user_recipes.adopt(visitor, request.recipes)}
 
 
 def recipe(visitor: Visitor, request: Named) -> dict[str, str]:
     return {"text": user_recipes.to_edit(visitor, request.name)}
 
 
-@_exclusive
 def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
     added, problems = user_tokenizers.add_each(visitor, uploads)
     if not added:
@@ -121,7 +111,6 @@ def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
     return {"members": [(spec.name, spec.member) for spec in added], "problems": problems}
 
 
-@_exclusive
 def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     """Restores saved tokenizers. The first upload maps each one's name to its member."""
     members = MEMBERS.validate_json(uploads[0].stream.read(policy.MB) if uploads else b"")
@@ -129,8 +118,8 @@ def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     return {}
 
 
-CHANGES = (reload, delete_tokenizers, add_recipe, restore_recipes, adopt_recipes)
-CALLS = [sources, resolve, start_loading, recipe, *map(_exclusive, CHANGES)]
+CALLS: list[Call] = [sources, resolve, start_loading, reload, delete_tokenizers]
+CALLS += [recipe, add_recipe, restore_recipes, adopt_recipes]
 RECEIVERS = {
     "tokenizer": Receiver(receive, lambda: policy.current().tokenizer_bytes),
     "kept_tokenizer": Receiver(receive_kept, lambda: policy.current().tokenizer_bytes + policy.MB),

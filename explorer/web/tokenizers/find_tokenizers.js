@@ -1,5 +1,6 @@
 // Picks the tokenizers' files out of what was dropped, one pack a folder. Weights are never read.
 
+import { megabytes, messageOf } from "../core/dom.js";
 import { config } from "../core/state.js";
 import { ggufHeader } from "./gguf.js";
 import { entriesOfZip, isZip } from "./zip.js";
@@ -36,15 +37,10 @@ async function isRecipe(/** @type {Entry} */ { path, size, stream }) {
 function pack(label, folder, entries) {
   const { limits } = config;
   const read = async () => {
-    const limit = limits.tokenizer_bytes;
-    const whole = entries.filter(({ path }) => !GGUF.test(path));
-    if (
-      whole.reduce((sum, { size }) => sum + size, 0) > limit ||
-      entries.length > limits.upload_files
-    ) {
-      throw new Error(
-        `That is over the limit of ${limit / 2 ** 20} MB. Give only the tokenizer's files.`,
-      );
+    const size = entries.reduce((sum, { path, size }) => sum + (GGUF.test(path) ? 0 : size), 0);
+    if (size > limits.tokenizer_bytes || entries.length > limits.upload_files) {
+      const limit = megabytes(limits.tokenizer_bytes);
+      throw new Error(`That is over the limit of ${limit}. Give only the tokenizer's files.`);
     }
     const files = new Map();
     for (const { path, stream } of entries) {
@@ -117,7 +113,7 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
         for (const member of await entriesOfZip(file))
           inFolders.push({ ...member, path: `${name}/${member.path}` });
       } catch (error) {
-        problems.push(/** @type {Error} */ (error).message);
+        problems.push(messageOf(error));
       }
     } else {
       const group = loose.find((files) => files.every((other) => other.path !== path));
