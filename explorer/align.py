@@ -1,7 +1,7 @@
 """Computes byte spans that tile a text, from its tokens' bytes or a library's offsets."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,20 @@ def nowhere(count: int) -> Spans:
 def over_kept(lengths: Ints, kept: Ints) -> Spans:
     """Spans of tokens that spell only the bytes at the `kept` offsets."""
     starts, ends = end_to_end(lengths)
-    return Spans(kept[starts], kept[ends - 1] + 1)
+    spans = Spans(kept[starts], kept[ends - 1] + 1)
+    for at in np.flatnonzero(spans.ends - spans.starts > lengths).tolist():
+        spans.starts[at], spans.ends[at] = _longest_run(kept[starts[at] : ends[at]].tolist())
+    return spans
+
+
+def _longest_run(offsets: list[int]) -> tuple[int, int]:
+    """The span of a token that bridges dropped text, which must be left in a gap.
+
+    Where `ï` is dropped, the one token `cat` of "caït" gets the span of "ca".
+    """
+    runs = ([o for _, o in run] for _, run in groupby(enumerate(offsets), lambda p: p[1] - p[0]))
+    longest = max(runs, key=len)
+    return longest[0], longest[-1] + 1
 
 
 def by_spelling(source: bytes, spelled: bytes, lengths: Ints, missing: bytes = b"") -> Spans | None:
@@ -98,8 +111,13 @@ def by_offsets(source: bytes, hints: Spans, spellings: Sequence[bytes], heads: I
     return Spans(starts, ends)
 
 
-def by_search(source: bytes, hints: Spans, spellings: Sequence[bytes], missing: bytes) -> Spans:
-    """Spans for a tokenizer that drops what it cannot spell, which shifts its later offsets."""
+def by_search(
+    source: bytes, hints: Spans, spellings: Sequence[bytes], missing: bytes, prefix: bytes = b" "
+) -> Spans:
+    """Spans for a tokenizer that drops what it cannot spell, which shifts its later offsets.
+
+    `prefix` is what it may put before a word, and so what a token may spell but not cover.
+    """
     spans, position = [], 0
     for spelling, hint, hint_end in zip(spellings, *(h.tolist() for h in hints), strict=True):
         start = max(position, hint)
@@ -107,27 +125,35 @@ def by_search(source: bytes, hints: Spans, spellings: Sequence[bytes], missing: 
             start -= 1
         while start < len(source) and source[start] in missing:
             start += 1
-        end = _end_of(spelling, source, start)
-        if end is None:
-            start, end = _scattered(spelling, source, start) or (start, max(start, hint_end))
+        end = _end_of(spelling, source, start, prefix)
+        if end is not None:
+            position = end
+        elif found := _scattered(spelling, source, start, prefix, by_bytes=bool(missing)):
+            (start, end), position = _longest_run(found), found[-1] + 1
+        else:
+            position = end = max(start, hint_end)
         spans.append((start, end))
-        position = end
     return as_columns(spans)
 
 
-def _end_of(spelling: bytes, source: bytes, start: int) -> int | None:
-    for candidate in (spelling, spelling.removeprefix(b" ")):
+def _end_of(spelling: bytes, source: bytes, start: int, prefix: bytes = b" ") -> int | None:
+    for candidate in (spelling, spelling.removeprefix(prefix)):
         if spelling and source.startswith(candidate, start):
             return start + len(candidate)
     return None
 
 
-def _scattered(spelling: bytes, source: bytes, position: int) -> tuple[int, int] | None:
-    """Where these bytes come next, in order, with dropped ones between them."""
-    found = []
-    for byte in spelling.removeprefix(b" "):
-        position = source.find(byte, position, position + REACH) + 1
-        if not position:
-            return None
-        found.append(position)
-    return (found[0] - 1, found[-1]) if found else None
+def _scattered(
+    spelling: bytes, source: bytes, start: int, prefix: bytes, by_bytes: bool
+) -> list[int]:
+    """Where a token's bytes or characters come next, with dropped ones between them."""
+    bare, position, found = spelling.removeprefix(prefix), start, []
+    codec = "latin-1" if by_bytes else "utf-8"
+    for character in bare.decode(codec, "surrogateescape"):
+        unit = character.encode(codec, "surrogateescape")
+        if (at := source.find(unit, position, position + REACH)) < 0:
+            return []
+        found += range(at, position := at + len(unit))
+    # A leading space may be the text's own after all.
+    space = source.rfind(b" ", start, found[0]) if found and bare != spelling else -1
+    return found if space < 0 else [space, *found]

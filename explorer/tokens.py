@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,9 @@ class Tokenization:
     unaligned_from: int | None = None
     # By token index: labels for pasted ids that are not ordinary tokens, such as -100.
     remarks: Mapping[int, str] = field(default_factory=dict)
+
+    # False where there is a text to show, but its tokens are unknown.
+    is_counted: ClassVar[bool] = True
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -138,6 +141,17 @@ class IdRows(Tokenization):
 
     dropped_bytes = 0
     lossy = False
+
+
+class Untokenized(IdRows):
+    """A text whose tokens are unknown: a server's prompt, where the server gives no ids."""
+
+    is_counted = False
+
+    @classmethod
+    def of(cls, text: str) -> "Untokenized":
+        none = np.zeros(0, np.int64)
+        return cls(text.encode(), none, none, none, none, str)
 
 
 def without_surrogates(text: str) -> tuple[str, bytes]:

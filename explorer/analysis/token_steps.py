@@ -181,7 +181,8 @@ def _narrowed(word: Word, place: int) -> tuple[Word, int]:
     # SentencePiece spells a symbol in bytes after merging, so that part is several tokens.
     sizes = [len(word.fallbacks.get(word.symbols[low], "1")) for low in edges[:-1]]
     if sum(sizes) != len(word.ids):
-        return Word(word.text, word.method, [word.ids[place]]), 0
+        own = slice(place, place + 1)
+        return Word(word.text, word.method, word.ids[own], matches=word.matches[own]), 0
     firsts = list(accumulate(sizes, initial=0))
     part = max(part for part, first in enumerate(firsts) if first <= place)
     low, high = edges[part], edges[part + 1]

@@ -16,7 +16,7 @@ from explorer import align
 from explorer.engines.engine import ROLES, Encoded, Engine, Facts
 from explorer.engines.special_names import looks_special
 from explorer.errors import ExplorerError, one_line
-from explorer.tokens import BROKEN, CODE, Kind
+from explorer.tokens import BROKEN, CODE, Ints, Kind
 
 WRAP_SWITCHES = ("bos", "eos", "add_bos", "add_eos", "add_special_tokens")
 SKIP_SWITCHES = ("skip_special_tokens", "skip_special", "skip_specials")
@@ -81,6 +81,9 @@ class CustomEngine(Engine):
         if parse is not None:
             options |= {"allowed_special": "all" if parse else set(), "disallowed_special": ()}
         return {name: value for name, value in options.items() if name in self._encode_options}
+
+    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
+        return [np.array(self._ids(text, parse, bos_eos), np.int64) for text in texts]
 
     def _ids(self, text: str, parse: bool | None, bos_eos: bool) -> list[int]:
         with self._lock, users_code("encode() failed"):

@@ -1,8 +1,10 @@
 """`Engine`, the base class of every adapter to a tokenizing library, and its helpers."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
@@ -10,11 +12,21 @@ import numpy as np
 from explorer import align
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
+from explorer.errors import ExplorerError
 from explorer.tokens import CODE, Ints, Kind
 
 Role = Literal["bos", "eos", "pad", "unk"]
 ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
-Maker = Literal["mistral", "harmony", "llama3", "llama4"]
+Maker = Literal["mistral", "harmony", "llama3", "llama4", "server"]
+BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
+
+
+class ServerUnavailable(ExplorerError):
+    """A server is down, slow or loading. That says nothing of the input, so never cache it."""
+
+
+class ServerRefused(ExplorerError):
+    """A server answered, and turned this request down."""
 
 
 class Stored(TypedDict, total=False):
@@ -24,6 +36,7 @@ class Stored(TypedDict, total=False):
     truncation: dict[str, Any] | None
     padding: dict[str, Any] | None
     dropout: float | None
+    ignore_merges: bool
     added_tokens: list[dict[str, Any]] | None
     normalizer: dict[str, Any] | None
     pre_tokenizer: dict[str, Any] | None
@@ -33,10 +46,16 @@ class Stored(TypedDict, total=False):
     config_roles: dict[Role, str]
     config_tokens: dict[int, str]
     config_adds: dict[Role, bool]
+    # tokenizer_config.json's other settings, of which `save` keeps those that still hold.
+    tokenizer_config: dict[str, Any]
+    # From config.json.
+    model_type: str | None
     # From special_tokens_map.json.
     map_roles: dict[Role, str]
     # The model's config files that could not be parsed, each with its error message.
     unreadable: dict[str, str]
+    # The files that start with a byte order mark.
+    with_bom: list[str]
 
 
 @dataclass(frozen=True)
@@ -72,6 +91,24 @@ class Facts:
     stop_source: str | None = None
     # How many ids the model has embeddings for, by its config.json.
     model_size: int | None = None
+    # The most tokens that the model is used with, and the file that states it.
+    max_length: int | None = None
+    max_length_source: str | None = None
+    # How `apply_chat_template` reads special tokens, by the config's split_special_tokens
+    # ("text") and sanitize_control_tokens.
+    chat_specials: Literal["parse", "text", "sanitize"] = "parse"
+    # A sentence that says which other chat template among the files some library would use.
+    template_caveat: str | None = None
+    # Where the model's weights would be: a local folder, or a Hub address.
+    checkpoint: Path | str | None = None
+    # The address of the server that texts are sent to, and that renders chats.
+    server: str | None = None
+    # Whether each text that is encoded costs a call to that server.
+    remote: bool = False
+    # A GGUF file is made for servers, which may render a request otherwise than its template does.
+    is_gguf_file: bool = False
+    # Sentences to show beside every result.
+    notes: Sequence[str] = ()
     # Whose library defines its chat format, where no template does.
     maker: Maker | None = None
     # What the configs tell `AutoTokenizer` to build: a class, or else a type of model.
@@ -127,6 +164,13 @@ class Encoded(NamedTuple):
         return self._replace(starts=self.starts + offset, ends=self.ends + offset)
 
 
+class ServedPrompt(NamedTuple):
+    """The text that a server feeds its model, BOS included, and its tokens if they are known."""
+
+    text: str
+    encoded: Encoded | None
+
+
 class Engine(ABC):
     """An adapter to one library. A subclass sets `facts` and `vocabulary`, and writes `encode`.
 
@@ -136,10 +180,16 @@ class Engine(ABC):
     facts: Facts
     # None for an engine that cannot list its tokens, which must override `piece` and `decode`.
     vocabulary: Vocabulary | None = None
+    # The tokenizer that transformers built, if this engine runs one.
+    transformers_object: Any = None
 
     @abstractmethod
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         """Ids and spans. Ignore `bos_eos`, unless `facts.wrapping` cannot say what it adds."""
+
+    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
+        """Each text's ids alone. Override it where the library is faster without spans."""
+        return [self.encode(text, parse, bos_eos).ids for text in texts]
 
     def encode_many(self, texts: list[str], parse: bool | None) -> list[Encoded]:
         return [self.encode(text, parse, False) for text in texts]
@@ -160,12 +210,40 @@ class Engine(ABC):
         """By id, higher first: a Unigram score, or how early a BPE merges. Empty if unknown."""
         return {}
 
+    def for_threads(self) -> "Engine":
+        """An equal engine for several threads that will each encode many megabytes."""
+        return self
+
+    def render(self, request: dict[str, Any]) -> ServedPrompt:
+        """A server's own prompt for a chat request, which is given as its JSON body."""
+        raise NotImplementedError
+
+    def with_wrapping(self, text: str) -> str:
+        """The text between the names of the tokens that are put around it, as in `<s>Hi`."""
+        before, after = ("".join(map(self.piece, ids)) for ids in self.facts.wrapping or ((), ()))
+        return before + text + after
+
+
+def wrapping_of(encode: Callable[[str, bool], list[int]]) -> tuple[list[int], list[int]]:
+    """The ids that `encode(text, True)` adds before and after those of `encode(text, False)`."""
+    if not encode("", True):
+        return [], []
+    plain, wrapped = encode("a", False), encode("a", True)
+    at = next((n for n in range(len(wrapped)) if wrapped[n : n + len(plain)] == plain), 0)
+    return wrapped[:at], wrapped[at + len(plain) :]
+
 
 def classified(
     vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.Spans, rewritten: bool = False
 ) -> Encoded:
-    """Ids and spans with each token's kind: the vocabulary's, or PARTIAL if it cuts a character."""
-    codes = vocabulary.kind_codes.take(ids)
+    """Ids and spans, with the kinds that the vocabulary gives."""
+    return with_partials(vocabulary.kind_codes.take(ids), source, ids, spans, rewritten)
+
+
+def with_partials(
+    codes: Ints, source: bytes, ids: Ints, spans: align.Spans, rewritten: bool = False
+) -> Encoded:
+    """Ids and spans with these kinds, of which TEXT becomes PARTIAL where it cuts a character."""
     if not source.isascii():
         inside = align.inside_character(source)
         broken = inside.take(spans.starts) | inside.take(spans.ends)

@@ -5,21 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from explorer import align
-from explorer.engines import folding
-from explorer.engines.engine import (
-    Encoded,
-    Engine,
-    Facts,
-    Role,
-    classified,
-    is_rewritten,
-    mark_typed_unknowns,
-)
+from explorer.engines.engine import Encoded, Engine, Facts, Role, wrapping_of
 from explorer.engines.llama_client import LlamaClient
+from explorer.engines.span_search import located
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
-from explorer.tokens import CODE, SPACE_MARK, Ints, Kind, readable
+from explorer.tokens import Ints, Kind, readable
 
 # The numbers are llama.cpp's: its types of vocabulary, and the bits of a token's attributes.
 SPM, BPE, WORDPIECE, UNIGRAM = 1, 2, 3, 4
@@ -29,7 +20,6 @@ KINDS = {1: Kind.UNKNOWN, 8: Kind.SPECIAL, 16: Kind.ADDED, 32: Kind.BYTE}
 NAMED = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 NAMED |= {"seperator": "sep", "cls": "cls", "mask": "mask"}
 TEMPLATE = "tokenizer.chat_template"
-SPACE_BYTES = SPACE_MARK.encode()
 
 
 class LlamaCppEngine(Engine):
@@ -74,58 +64,26 @@ class LlamaCppEngine(Engine):
             len(pieces),
             {pieces[n]: n for n, kind in kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN)},
             roles=roles,
-            wrapping=self._wrapping(),
+            wrapping=wrapping_of(lambda text, wrap: self._ids(text, wrap, False).tolist()),
             bytes_as="alphabet" if self._type == BPE and not fallback else fallback,  # type: ignore[arg-type]
             unknown_id=next((id_ for id_, kind in kinds.items() if kind == Kind.UNKNOWN), None),
             template=templates.get("default"),
             templates=templates,
             named_tokens={f"{name}_token": piece for name, piece in named.items()},
+            is_gguf_file=True,
             stop_ids=found["stop_ids"],
             stop_source="the GGUF's metadata" if found["stop_ids"] else None,
         )
 
-    def _ids(self, source: bytes, wrap: bool, parse: bool) -> Ints:
-        data = self._library.call("encode", source, wrap, parse)
+    def _ids(self, text: str, wrap: bool, parse: bool) -> Ints:
+        data = self._library.call("encode", text.encode(), wrap, parse)
         return np.frombuffer(data, np.int32).astype(np.int64)
 
-    def _wrapping(self) -> tuple[list[int], list[int]]:
-        """What llama.cpp puts around a text, found by giving it one."""
-        added = self._ids(b"", True, False).tolist()
-        if not added:
-            return [], []
-        plain, wrapped = (self._ids(b"a", wrap, False).tolist() for wrap in (False, True))
-        fits = (n for n in range(len(added), -1, -1) if added[:n] + plain + added[n:] == wrapped)
-        before = next(fits, len(added))
-        return added[:before], added[before:]
-
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        source = text.encode()
-        ids = self._ids(source, False, bool(parse))
+        ids = self._ids(text, False, bool(parse))
         if len(ids) and ids.min() < 0:
             raise ExplorerError("llama.cpp has no token for a part of this text, and no unknown.")
-        spellings = self.vocabulary.spell(ids)
-        spelled = b"".join(spellings)
-        spans = align.by_spelling(source, spelled, self.vocabulary.lengths[ids])
-        spans = spans or self._spans(text, ids, spellings)
-        encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
-        mark_typed_unknowns(encoded, source, spellings)
-        return encoded
-
-    def _spans(self, text: str, ids: Ints, spellings: list[bytes]) -> align.Spans:
-        """Spans found by searching the text for the tokens, since llama.cpp gives no offsets."""
-        source = text.encode()
-        if self._type in (WORDPIECE, UNIGRAM):
-            unknown = self.vocabulary.kind_codes[ids] == CODE[Kind.UNKNOWN]
-            hints = align.in_bytes(source, folding.offsets(text, spellings, unknown.tolist()))
-            return align.by_offsets(source, hints, spellings, self.vocabulary.heads[ids])
-        # A marker that was typed comes back as a space.
-        spaced = source.replace(SPACE_BYTES, b" ") if self._type == SPM else source
-        spans = align.by_search(spaced, align.nowhere(len(ids)), spellings, b"")
-        if len(spaced) == len(source):
-            return spans
-        data = np.frombuffer(source.replace(SPACE_BYTES, b" \xff\xff"), np.uint8)
-        places = np.append(np.flatnonzero(data != 0xFF), len(source))
-        return align.Spans(places[spans.starts], places[spans.ends])
+        return located(self.facts, self.vocabulary, text, ids)
 
     def decode(self, ids: list[int]) -> str:
         if self._type == BPE:

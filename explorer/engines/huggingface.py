@@ -1,7 +1,6 @@
 """The engine for a `tokenizer.json`, run by Hugging Face's `tokenizers`."""
 
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Final
@@ -12,6 +11,7 @@ import tokenizers
 from explorer import align
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import (
+    BYTE_PIECE,
     AddedToken,
     Encoded,
     Engine,
@@ -27,7 +27,6 @@ from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import explained
 from explorer.tokens import Ints, Kind
 
-BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
 STAGES: Final = ("normalizer", "pre_tokenizer", "decoder")
 # Stages that leave ordinary text as it is, so that the tokens' bytes alone give their spans.
 FAITHFUL = {"Sequence", "ByteLevel", "Split", "Digits", "Punctuation", "Metaspace", "NFC"}
@@ -49,6 +48,7 @@ class HuggingFaceEngine(Engine):
             truncation=description.get("truncation"),
             padding=description.get("padding"),
             dropout=model.get("dropout"),
+            ignore_merges=bool(model.get("ignore_merges")),
             added_tokens=description.get("added_tokens"),
             post_processor_tokens=list(_named_ids(self._post_processor)),
         )
@@ -86,8 +86,15 @@ class HuggingFaceEngine(Engine):
         )
         self._faithful = name == "BPE" and types["normalizer"] | types["pre_tokenizer"] <= FAITHFUL
         # With no unknown token, BPE leaves out what it cannot spell.
-        self._missing = self.vocabulary.missing_bytes if byte_level and unknown is None else b""
-        self._drops = name == "BPE" and unknown is None and not (byte_level or fallback)
+        reads_bytes = "ByteLevel" in types["normalizer"] | types["pre_tokenizer"]
+        self._missing = self.vocabulary.missing_bytes if reads_bytes and unknown is None else b""
+        self._drops = name == "BPE" and unknown is None and not (reads_bytes or fallback)
+        adds_spaces = reads_bytes or stored["normalizer"] or "Metaspace" in types["pre_tokenizer"]
+        self._prefix = b" " if adds_spaces else b""
+        # With ByteLevel in the decoder alone, a token matches other text than it decodes to.
+        self._matched = self.vocabulary
+        if byte_level and not reads_bytes:
+            self._matched = self._vocabulary(_speller(model, every_part, False), model, unknown)
 
     def _vocabulary(
         self, spell: Callable[[str], bytes], model: dict[str, Any], unknown: int | None
@@ -139,6 +146,10 @@ class HuggingFaceEngine(Engine):
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         return self.encode_many([text], parse)[0]
 
+    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
+        found = self._library_for(parse).encode_batch_fast(texts, add_special_tokens=False)
+        return [np.array(encoding.ids, np.int64) for encoding in found]
+
     def encode_many(self, texts: list[str], parse: bool | None) -> list[Encoded]:
         # The batch calls release the GIL, and the fast one spares the offsets.
         library = self._library_for(parse)
@@ -149,14 +160,16 @@ class HuggingFaceEngine(Engine):
     def _aligned(self, text: str, encoding: tokenizers.Encoding, parse: bool | None) -> Encoded:
         library, source = self._library_for(parse), text.encode()
         ids = np.array(encoding.ids, np.int64)
-        spellings = self.vocabulary.spell(ids)
+        spellings = self._matched.spell(ids)
         spelled = b"".join(spellings)
-        spans = align.by_spelling(source, spelled, self.vocabulary.lengths[ids], self._missing)
+        spans = align.by_spelling(source, spelled, self._matched.lengths[ids], self._missing)
         if spans is None:
             if self._faithful:
                 encoding = library.encode_batch([text], add_special_tokens=False)[0]
             hints = align.in_bytes(source, align.as_columns(encoding.offsets))
             spans = self._spans_from(hints, source, ids, spellings)
+        if self._matched is not self.vocabulary:
+            spelled = b"".join(self.vocabulary.spell(ids))
         encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
         if self.facts.unknown_id in self._added:
             mark_typed_unknowns(encoded, source, spellings)
@@ -166,8 +179,8 @@ class HuggingFaceEngine(Engine):
         self, hints: align.Spans, source: bytes, ids: Ints, spellings: list[bytes]
     ) -> align.Spans:
         if self._drops or len(source.translate(None, self._missing)) < len(source):
-            return align.by_search(source, hints, spellings, self._missing)
-        spans = align.by_offsets(source, hints, spellings, self.vocabulary.heads[ids])
+            return align.by_search(source, hints, spellings, self._missing, self._prefix)
+        spans = align.by_offsets(source, hints, spellings, self._matched.heads[ids])
         swallowing = [id_ for id_, token in self._added.items() if token.rstrip]
         for at in np.flatnonzero(np.isin(ids, swallowing)).tolist():
             if source.startswith(spellings[at], spans.starts[at], spans.ends[at]):

@@ -1,6 +1,8 @@
 """Rank-based BPE, run by tiktoken: OpenAI's encodings, Tekken, Llama 3 and their relatives."""
 
-from collections.abc import Mapping, Sequence
+import copy
+import threading
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,10 +12,10 @@ import tiktoken
 
 from explorer import align
 from explorer.engines import meta_cuts
-from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, classified, joined
+from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, joined, with_partials
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Word, merge_by_rank
-from explorer.engines.vocabulary import Entry, Vocabulary
+from explorer.engines.vocabulary import Entry, Vocabulary, checked_size
 from explorer.errors import ExplorerError, explained
 from explorer.tokens import Ints, Kind, readable
 
@@ -21,13 +23,15 @@ from explorer.tokens import Ints, Kind, readable
 # start alike, and cannot say which of two with one id it met. With none at all its search for
 # them is slow, so it gets one that is never allowed to match.
 UNUSED_SPECIAL = {"\0unused\0": 2**31}
+# How many threads get an encoding of their own. o200k's takes 42 MB, and 0.1 s to build.
+MOST_COPIES = 8
 
 
 @dataclass(frozen=True)
 class RankTable:
     """All that defines a tiktoken encoding: merge ranks, a split pattern and special tokens."""
 
-    ranks: Mapping[bytes, int]
+    ranks: dict[bytes, int]
     pattern: str
     # These two hold final ids. A reserved token is never matched in text.
     specials: Mapping[str, int] = field(default_factory=dict)
@@ -49,36 +53,58 @@ def check_pattern(pattern: str) -> None:
 
 
 class RankEngine(Engine):
-    vocabulary: Vocabulary
-
     def __init__(self, table: RankTable) -> None:
         self.table = table
         named = {**table.reserved, **table.specials}
         self._specials = Specials(table.specials)
-        self.vocabulary = _vocabulary(table, named)
+        self._threads: threading.local | None = None
+        self._copies = threading.Semaphore(0)
+        ranks = table.ranks.values()
+        ids = [*named.values(), *(end(ranks) + table.shift for end in (min, max) if ranks)]
+        self._size = checked_size(min(ids, default=0), max(ids, default=None))
         self.facts = Facts(
             "tiktoken",
             "BPE",
-            self.vocabulary.size,
+            self._size,
             named,
             bytes_as="alphabet",
             restarts_every=meta_cuts.LONGEST_PART if table.cuts_as_meta else None,
         )
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:  # type: ignore[override]
+        # Built on first use: a command that only counts never needs it.
+        return _vocabulary(self.table)
+
+    def for_threads(self) -> "RankEngine":
+        """tiktoken's regex is a third faster for the thread that used it first."""
+        engine = copy.copy(self)
+        engine._threads, engine._copies = threading.local(), threading.Semaphore(MOST_COPIES)
+        return engine
 
     def with_added(self, tokens: Sequence[AddedToken]) -> "RankEngine":
         """A copy with more tokens, all special: tiktoken has no other kind of added token."""
         specials = {**self.table.specials, **{token.content: token.id for token in tokens}}
         return RankEngine(replace(self.table, specials=specials))
 
-    @cached_property
+    @property
     def _encoding(self) -> tiktoken.Encoding:
+        if self._threads and not hasattr(self._threads, "own") and self._copies.acquire(False):
+            self._threads.own = self._new_encoding()
+        return getattr(self._threads, "own", None) or self._shared_encoding
+
+    @cached_property
+    def _shared_encoding(self) -> tiktoken.Encoding:
         # Built on first use, so that a table that tiktoken rejects can still be examined.
+        return self._new_encoding()
+
+    def _new_encoding(self) -> tiktoken.Encoding:
         if len(set(self.table.ranks.values())) < len(self.table.ranks):
             raise ExplorerError("Two tokens have one rank, which tiktoken refuses. Renumber one.")
         return tiktoken.Encoding(
             "ranks",
             pat_str=self.table.pattern,
-            mergeable_ranks=dict(self.table.ranks),
+            mergeable_ranks=self.table.ranks,
             special_tokens=UNUSED_SPECIAL,
         )
 
@@ -86,19 +112,19 @@ class RankEngine(Engine):
     def _lengths(self) -> Ints:
         """Each token's length in bytes. By rank, since a special may have taken a rank's id."""
         ranks = self.table.ranks
-        lengths = np.zeros(self.vocabulary.size, np.int64)
+        lengths = np.zeros(self._size, np.int64)
         lengths[np.fromiter(ranks.values(), np.int64)] = np.fromiter(map(len, ranks), np.int64)
         return lengths
 
     @cached_property
     def _unspellable(self) -> bytes:
         """The bytes that no token holds."""
-        missing = self.vocabulary.missing_bytes
+        missing = bytes(byte for byte in range(256) if bytes([byte]) not in self.table.ranks)
         return missing and bytes(set(missing).difference(*self.table.ranks))
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         parts, offset = [], 0
-        for part in meta_cuts.parts_of(text) if self.table.cuts_as_meta else [text]:
+        for part in self._parts(text):
             encoded = self._specials.encode(part, parse, self._encode_plain)
             if len(part) == len(text):
                 return encoded
@@ -106,21 +132,36 @@ class RankEngine(Engine):
             offset += len(part.encode())
         return joined(parts)
 
-    def _encode_plain(self, text: str) -> Encoded:
-        source = text.encode()
+    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
+        def plain(part: str) -> Ints:
+            return self._ranks(part, part.encode()) + self.table.shift
+
+        return [
+            np.concatenate([self._specials.ids(part, parse, plain) for part in self._parts(text)])
+            for text in texts
+        ]
+
+    def _parts(self, text: str) -> Iterable[str]:
+        return meta_cuts.parts_of(text) if self.table.cuts_as_meta else [text]
+
+    def _ranks(self, text: str, source: bytes) -> Ints:
         if self._unspellable and len(source.translate(None, self._unspellable)) < len(source):
             # Spares the user tiktoken's panic.
             raise _missing_byte(set(self._unspellable).intersection(source))
         try:
-            ranks = self._encoding.encode_to_numpy(text, disallowed_special=()).astype(np.int64)
+            return self._encoding.encode_to_numpy(text, disallowed_special=()).astype(np.int64)
         except BaseException as error:
             raise self._diagnosis(source) or error from None
+
+    def _encode_plain(self, text: str) -> Encoded:
+        source = text.encode()
+        ranks = self._ranks(text, source)
         lengths = self._lengths.take(ranks)
         spans = align.end_to_end(lengths)
         if not len(ranks) or spans.ends[-1] != len(source):
             spans = self._spans_around_skipped(text, source, ranks, lengths)
         ids = ranks + self.table.shift if self.table.shift else ranks
-        return classified(self.vocabulary, source, ids, spans)
+        return with_partials(np.zeros(len(ids), np.uint8), source, ids, spans)
 
     def _diagnosis(self, source: bytes) -> ExplorerError | None:
         if absent := set(self.vocabulary.missing_bytes).intersection(source):
@@ -184,7 +225,8 @@ def _missing_byte(absent: set[int]) -> ExplorerError:
     )
 
 
-def _vocabulary(table: RankTable, named: Mapping[str, int]) -> Vocabulary:
+def _vocabulary(table: RankTable) -> Vocabulary:
+    named = {**table.reserved, **table.specials}
     spellings = {rank + table.shift: data for data, rank in table.ranks.items()}
     shadowed = []
     if len(spellings) < len(table.ranks):

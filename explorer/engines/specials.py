@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+import numpy as np
+
 from explorer.engines.engine import AddedToken, Encoded, controls, joined
 from explorer.engines.steps import Trace, Word
 from explorer.errors import ExplorerError
-from explorer.tokens import CODE, Kind
+from explorer.tokens import CODE, Ints, Kind
 
 # In place of an id: whitespace that the token beside it swallows.
 SWALLOWED = -1
@@ -53,6 +55,11 @@ class Specials:
                     parts[-1].kind_codes[0] = CODE[Kind.ADDED]
             offset = end
         return joined(parts) if parts else controls([], 0, 0)
+
+    def ids(self, text: str, parse: bool | None, plain: Callable[[str], Ints]) -> Ints:
+        parts = (part for part in self.split(text, parse) if part[1] != SWALLOWED)
+        found = [plain(part) if id_ is None else np.array([id_]) for part, id_ in parts]
+        return np.concatenate(found) if found else np.zeros(0, np.int64)
 
     def trace(self, text: str, parse: bool | None, plain: Callable[[str], Trace]) -> Trace:
         return Trace.joined(

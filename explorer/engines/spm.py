@@ -69,6 +69,8 @@ class SentencePieceEngine(Engine):
         self._newline_stands_alone = (
             MODELS[model.trainer_spec.model_type] == "BPE"
             and model.trainer_spec.byte_fallback
+            and self._faithful
+            and not model.trainer_spec.treat_whitespace_as_suffix
             and not model.normalizer_spec.precompiled_charsmap
             and not any("\n" in piece and piece != "\n" for piece in pieces.values())
         )
@@ -92,6 +94,9 @@ class SentencePieceEngine(Engine):
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
         return self._specials.encode(text, parse, self._encode_plain)
+
+    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
+        return [self._specials.ids(text, parse, self._ids) for text in texts]
 
     def _encode_plain(self, text: str) -> Encoded:
         vocabulary, source = self.vocabulary, text.encode()

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Literal
 
 from explorer.engines.engine import Encoded, Engine, Facts, Role, controls, joined
@@ -9,7 +10,7 @@ from explorer.engines.special_names import looks_special
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
-from explorer.tokens import Tokenization, without_surrogates
+from explorer.tokens import Ints, Tokenization, without_surrogates
 
 SpecialsMode = Literal["parse", "text"] | None
 
@@ -17,9 +18,11 @@ SpecialsMode = Literal["parse", "text"] | None
 class Tokenizer:
     """A loaded tokenizer. Get one from `explorer.load`."""
 
-    def __init__(self, name: str, engine: Engine) -> None:
+    def __init__(self, name: str, engine: Engine, facts: Facts | None = None) -> None:
+        """`facts` replace the engine's, as when a chat template was edited."""
         self.name = name
         self.engine = engine
+        self._facts = facts
 
     @property
     def vocab_size(self) -> int | None:
@@ -28,7 +31,7 @@ class Tokenizer:
 
     @property
     def facts(self) -> Facts:
-        return self.engine.facts
+        return self._facts or self.engine.facts
 
     @property
     def vocabulary(self) -> Vocabulary | None:
@@ -42,27 +45,44 @@ class Tokenizer:
         `specials` says how to read a special token typed in the text: "parse", "text", or None
         for this tokenizer's default. `bos_eos` adds what the tokenizer puts around a text.
         """
-        if not isinstance(text, str):
-            raise ExplorerError(f"The text is {type(text).__name__}. Decode it to a str first.")
-        text, source = without_surrogates(text)
-        with explained(f"{self.name} could not encode this text", "The doctor may say why."):
+        text, source = _checked(text, bos_eos)
+        with self._encoding():
             encoded = self.engine.encode(text, self._parses(specials), bos_eos)
         before, after = self.wrapping() if bos_eos else ((), ())
         if before or after:
             end = len(source)
             encoded = joined([controls(before, 0, 0), encoded, controls(after, end, end)])
-        return self._result(source, encoded)
+        return self.tokenization(source, encoded)
+
+    def encode(self, text: str, specials: SpecialsMode = None, bos_eos: bool = False) -> list[int]:
+        """The ids that `tokenize` gives, without the cost of their spans."""
+        text, _ = _checked(text, bos_eos)
+        with self._encoding():
+            ids = self.engine.encode_ids([text], self._parses(specials), bos_eos)[0].tolist()
+        before, after = self.wrapping() if bos_eos else ((), ())
+        return [*before, *ids, *after] if before or after else ids
+
+    def ids_of(self, texts: Sequence[str], specials: SpecialsMode = None) -> list[Ints]:
+        """The ids of several texts, as arrays."""
+        cleaned = [without_surrogates(text)[0] for text in texts]
+        with self._encoding():
+            return self.engine.encode_ids(cleaned, self._parses(specials), False)
 
     def tokenize_many(
         self, texts: Sequence[str], specials: SpecialsMode = None
     ) -> list[Tokenization]:
         """Tokenize several texts, in one batch where the library is faster that way."""
         cleaned = list(map(without_surrogates, texts))
-        with explained(f"{self.name} could not encode this text", "The doctor may say why."):
+        with self._encoding():
             found = self.engine.encode_many([text for text, _ in cleaned], self._parses(specials))
-        return [self._result(data, one) for (_, data), one in zip(cleaned, found, strict=True)]
+        return [self.tokenization(data, one) for (_, data), one in zip(cleaned, found, strict=True)]
 
-    def _result(self, source: bytes, encoded: Encoded) -> Tokenization:
+    def for_threads(self) -> "Tokenizer":
+        """An equal tokenizer for several threads that will each encode many megabytes."""
+        return Tokenizer(self.name, self.engine.for_threads(), self._facts)
+
+    def tokenization(self, source: bytes, encoded: Encoded) -> Tokenization:
+        """An engine's result for this text, as a `Tokenization`."""
         ids, starts, ends, codes, rewritten, unaligned_from = encoded
         ids = ids.astype("int64", copy=False)
         piece = self.engine.piece
@@ -70,13 +90,15 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """The text of these ids, as the tokenizer's own decoder gives it."""
+        if isinstance(ids, str | bytes):
+            raise ExplorerError("ids is a text. Give a list of whole numbers, or call encode.")
         try:
             numbers = list(map(operator.index, ids))
         except TypeError as error:
             raise ExplorerError(
                 f"These are not ids: {error}. Give a flat list of whole numbers."
             ) from None
-        if self.vocabulary and (absent := [n for n in set(numbers) if not self.has(n)]):
+        if self.vocabulary and (absent := set(numbers).difference(self.vocabulary.spellings)):
             raise ExplorerError(
                 f"{self.name} has no token with id {min(absent)} (its ids are below "
                 f"{self.vocabulary.size:,}). Check that the ids came from this tokenizer."
@@ -113,6 +135,9 @@ class Tokenizer:
         with explained(f"{self.name} could not trace this text"):
             return self.engine.trace(without_surrogates(text)[0], self._parses(specials))
 
+    def _encoding(self) -> AbstractContextManager[None]:
+        return explained(f"{self.name} could not encode this text", "The doctor may say why.")
+
     def _parses(self, specials: SpecialsMode) -> bool | None:
         if specials not in (None, "parse", "text"):
             raise ExplorerError(f'specials is {specials!r}. Use "parse", "text" or None.')
@@ -120,3 +145,14 @@ class Tokenizer:
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name}>"
+
+
+def _checked(text: object, bos_eos: object) -> tuple[str, bytes]:
+    """The text without lone surrogates, and its UTF-8."""
+    if not isinstance(text, str):
+        is_bytes = isinstance(text, bytes | bytearray)
+        fix = "Decode it to a str first." if is_bytes else "Give one str at a time."
+        raise ExplorerError(f"The text is {type(text).__name__}. {fix}")
+    if bos_eos not in (True, False, None):
+        raise ExplorerError(f"bos_eos is {bos_eos!r}. Use True or False.")
+    return without_surrogates(text)

@@ -13,8 +13,18 @@ from explorer.engines.engine import ROLES, Encoded, Engine, classified
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.transformers_internals import is_pure_python, overrides_encoding
 from explorer.errors import explained
+from explorer.tokens import Ints
 
 LIBRARY = "transformers"
+CHAT_SWITCHES = ("split_special_tokens", "sanitize_control_tokens")
+# The settings that users change on a live object, which its `init_kwargs` do not follow.
+LIVE_SETTINGS = (
+    "model_max_length",
+    "padding_side",
+    "truncation_side",
+    "model_input_names",
+    "clean_up_tokenization_spaces",
+)
 
 
 def engine_for(real: Any) -> Engine:
@@ -28,8 +38,17 @@ def engine_for(real: Any) -> Engine:
     named = dict(getattr(real, "special_tokens_map", {}))
     templates = getattr(real, "chat_template", None) or {}
     templates = {"default": templates} if isinstance(templates, str) else dict(templates)
+    # transformers stands for "no limit" with a huge number.
+    length = getattr(real, "model_max_length", None)
+    length = int(length) if isinstance(length, int | float) and 0 < length < 1e9 else None
+    splits, sanitizes = (getattr(real, key, False) for key in CHAT_SWITCHES)
+    engine.transformers_object = real
     engine.facts = replace(
         engine.facts,
+        max_length=length,
+        max_length_source="model_max_length" if length else None,
+        chat_specials="text" if splits else "sanitize" if sanitizes else "parse",
+        stored={**engine.facts.stored, "tokenizer_config": _settings(real)},
         library=LIBRARY,
         by_transformers=True,
         roles={role: named[f"{role}_token"] for role in ROLES if f"{role}_token" in named},
@@ -38,6 +57,18 @@ def engine_for(real: Any) -> Engine:
         templates=templates,
     )
     return engine
+
+
+def _settings(real: Any) -> dict[str, Any]:
+    """The object's settings that are plain JSON, as tokenizer_config.json would hold them."""
+
+    def is_plain(value: object) -> bool:
+        items = value if isinstance(value, list) else [value]
+        return all(isinstance(item, str | int | float) for item in items)
+
+    live = {key: getattr(real, key, None) for key in LIVE_SETTINGS}
+    settings = {**getattr(real, "init_kwargs", {}), **live}
+    return {key: value for key, value in settings.items() if is_plain(value)}
 
 
 class PythonEngine(CustomEngine):
@@ -72,7 +103,7 @@ class TransformersEngine(HuggingFaceEngine):
         with explained("This tokenizer cannot be copied", "Wrap it in a class of your own."):
             description = json.loads(real.backend_tokenizer.to_str())
         super().__init__(description)
-        self._real, self._lock = real, threading.Lock()
+        self._lock = threading.Lock()
         self._overrides_encoding = overrides_encoding(real)
         self.facts = replace(
             self.facts,
@@ -80,15 +111,19 @@ class TransformersEngine(HuggingFaceEngine):
             wrapping=self.facts.wrapping or ((), ()),
         )
 
+    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
+        if not self._overrides_encoding:
+            return super().encode_ids(texts, parse, bos_eos)
+        options = {"add_special_tokens": False, "split_special_tokens": not parse, "verbose": False}
+        encode = self.transformers_object.encode
+        with self._lock:
+            return [np.array(encode(text, **options), np.int64) for text in texts]
+
     def _aligned(self, text: str, encoding: Any, parse: bool | None) -> Encoded:
         encoded = super()._aligned(text, encoding, parse)
         if not self._overrides_encoding:
             return encoded
-        with self._lock:
-            found = self._real.encode(
-                text, add_special_tokens=False, split_special_tokens=not parse, verbose=False
-            )
-        ids = np.array(found, np.int64)
+        ids = self.encode_ids([text], parse, False)[0]
         if np.array_equal(ids, encoded.ids):
             return encoded
         source = text.encode()
@@ -96,4 +131,4 @@ class TransformersEngine(HuggingFaceEngine):
         return classified(self.vocabulary, source, ids, spans, rewritten=True)
 
     def decode(self, ids: list[int]) -> str:
-        return str(self._real.decode(ids, skip_special_tokens=False))
+        return str(self.transformers_object.decode(ids, skip_special_tokens=False))

@@ -13,6 +13,16 @@ from explorer.errors import ExplorerError
 from explorer.tokens import CODE, Ints, Kind, readable
 
 
+def checked_size(lowest: int, highest: int | None) -> int:
+    """The size of a vocabulary whose ids span this range. `highest` is None if it has none."""
+    limit = policy.current().highest_id
+    if highest is None:
+        raise ExplorerError("The vocabulary is empty. Check that training finished.")
+    if lowest < 0 or highest >= limit:
+        raise ExplorerError(f"An id is outside 0 to {limit:,}. Check the vocabulary's ids.")
+    return highest + 1
+
+
 class Entry(NamedTuple):
     """One token of a vocabulary."""
 
@@ -35,15 +45,11 @@ class Vocabulary:
     shadowed: Sequence[Entry] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        limit = policy.current().highest_id
-        if not self.spellings:
-            raise ExplorerError("The vocabulary is empty. Check that training finished.")
-        if min(self.spellings) < 0 or self.size > limit:
-            raise ExplorerError(f"An id is outside 0 to {limit:,}. Check the vocabulary's ids.")
+        assert self.size  # Computing it validates the ids.
 
     @cached_property
     def size(self) -> int:
-        return max(self.spellings) + 1
+        return checked_size(min(self.spellings, default=0), max(self.spellings, default=None))
 
     def piece(self, id_: int) -> str:
         return self.pieces.get(id_) or readable(self.spellings.get(id_, b""))

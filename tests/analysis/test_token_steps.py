@@ -102,3 +102,10 @@ def test_a_token_of_a_chat_says_whose_it_is():
     steps = inspected("smollm2", json.dumps({"messages": messages}), offset, mode="chat")
     assert "assistant, trained" in steps
     assert "Merge 2 of 2" in steps
+
+
+def test_a_long_wordpiece_word_keeps_the_step_of_its_token():
+    tokenizer = explorer.load("bert")
+    tokens = tokenizer.tokenize("a " + "xq" * 45 + " b")
+    steps = steps_of_token(tokenizer, Excerpt(tokens, 3), None)
+    assert steps.is_part and [match.piece for match in steps.word.matches] == ["##x"]

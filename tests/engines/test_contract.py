@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -41,9 +42,10 @@ def results(name):
 def test_ids_are_the_librarys_and_spans_tile(name):
     tokenizer, encode = subject(name)
     for text, result in results(name):
-        assert result.ids.tolist() == encode(text), text
+        assert result.ids.tolist() == encode(text) == tokenizer.encode(text), text
         assert_tiles(result, text)
-        assert_tiles(tokenizer.tokenize(text, "parse", bos_eos=True), text)
+        assert_tiles(wrapped := tokenizer.tokenize(text, "parse", bos_eos=True), text)
+        assert wrapped.ids.tolist() == tokenizer.encode(text, "parse", bos_eos=True), text
 
 
 @every_engine
@@ -186,3 +188,25 @@ def test_a_result_pickles_without_its_vocabulary():
 def test_bad_arguments_are_explained(call, words):
     with pytest.raises(explorer.ExplorerError, match=words):
         call(explorer.load("o200k_base"))
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda tok: tok.encode(["a", "b"]), "The text is list. Give one str"),
+        (lambda tok: tok.encode(b"a"), "The text is bytes. Decode it"),
+        (lambda tok: tok.encode("a", True), "specials is True"),
+        (lambda tok: tok.tokenize("a", bos_eos="no"), "bos_eos is 'no'"),
+        (lambda tok: tok.decode(b"ab"), "ids is a text"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, said):
+    with pytest.raises(explorer.ExplorerError, match=said):
+        call(explorer.load("gpt2"))
+
+
+def test_threads_with_encodings_of_their_own_give_the_same_ids():
+    tokenizer = explorer.load("gpt2").for_threads()
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(tokenizer.encode, TEXTS[:20]))
+    assert found == [references.ids("gpt2", text) for text in TEXTS[:20]]

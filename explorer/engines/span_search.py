@@ -1,0 +1,88 @@
+"""Spans for a library that gives no offsets, found by searching the text for its tokens.
+
+After a normalizer, both are folded so that case, accents and whitespace count for nothing:
+`##ve` is in "NAÏVE".
+"""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from explorer import align
+from explorer.engines.engine import Encoded, Facts, classified, is_rewritten, mark_typed_unknowns
+from explorer.engines.vocabulary import Vocabulary
+from explorer.tokens import CODE, SPACE_MARK, Ints, Kind
+
+# How far to look for the next token, past what an unknown one stands for.
+REACH = 512
+DROPPED = ("Mn", "Cc", "Cf", "Zs", "Zl", "Zp")
+
+
+def located(facts: Facts, vocabulary: Vocabulary, text: str, ids: Ints) -> Encoded:
+    source, spellings = text.encode(), vocabulary.spell(ids)
+    spelled = b"".join(spellings)
+    spans = align.by_spelling(source, spelled, vocabulary.lengths[ids])
+    if spans is None and facts.model in ("WordPiece", "Unigram"):
+        unknown = vocabulary.kind_codes[ids] == CODE[Kind.UNKNOWN]
+        hints = align.in_bytes(source, _offsets(text, spellings, unknown.tolist()))
+        spans = align.by_offsets(source, hints, spellings, vocabulary.heads[ids])
+    spans = spans or _searched(source, spellings, marks_spaces=facts.bytes_as != "alphabet")
+    encoded = classified(vocabulary, source, ids, spans, is_rewritten(source, spelled))
+    mark_typed_unknowns(encoded, source, spellings)
+    return encoded
+
+
+def _searched(source: bytes, spellings: list[bytes], marks_spaces: bool) -> align.Spans:
+    # SentencePiece's mark for a space comes back as a space, even where it was typed.
+    mark = SPACE_MARK.encode()
+    spaced = source.replace(mark, b" ") if marks_spaces else source
+    spans = align.by_search(spaced, align.nowhere(len(spellings)), spellings, b"")
+    if len(spaced) == len(source):
+        return spans
+    data = np.frombuffer(source.replace(mark, b" \xff\xff"), np.uint8)
+    places = np.append(np.flatnonzero(data != 0xFF), len(source))
+    return align.Spans(places[spans.starts], places[spans.ends])
+
+
+@lru_cache(maxsize=50_000)
+def folded(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text).casefold().replace(SPACE_MARK, "")
+    return "".join(c for c in plain if unicodedata.category(c) not in DROPPED)
+
+
+def _offsets(text: str, spellings: Sequence[bytes], unknown: Sequence[bool]) -> align.Spans:
+    """Each token's approximate span in characters, as hints for `align.by_offsets`."""
+    parts = list(map(folded, text))
+    plain = "".join(parts)
+    owners = [index for index, part in enumerate(parts) for _ in part]
+    spans: list[tuple[int, int]] = []
+    # The tokens since the last that was found. They share what lies before the next.
+    waiting: list[bool] = []
+    position = 0
+
+    def settle(end: int) -> None:
+        here = owners[end] if end < len(plain) else len(text)
+        gap = (owners[position], owners[end - 1] + 1) if end > position else (here, here)
+        taker = waiting.index(True) if True in waiting else 0
+        spans.extend(
+            [(gap[0], gap[0])] * taker + [gap] + [(gap[1], gap[1])] * (len(waiting) - taker - 1)
+        )
+        waiting.clear()
+
+    for spelling, is_unknown in zip(spellings, unknown, strict=True):
+        wanted = folded(spelling.decode(errors="ignore"))
+        start = position
+        if not plain.startswith(wanted, position):
+            start = -1 if is_unknown else plain.find(wanted, position, position + REACH)
+        if start < 0 or not wanted:
+            waiting.append(is_unknown)
+            continue
+        if waiting:
+            settle(start)
+        position = start + len(wanted)
+        spans.append((owners[start], owners[position - 1] + 1))
+    if waiting:
+        settle(len(plain))
+    return align.as_columns(spans)
