@@ -1,7 +1,7 @@
 """Renders cells of tokens as HTML, which tokens.css styles."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cache, lru_cache
 from html import escape
 from pathlib import Path
@@ -57,14 +57,20 @@ def _class_and_content(text: str) -> tuple[str, str]:
     return "", visible(text)
 
 
-def cell_html(cell: Cell) -> str:
+def cell_html(cell: Cell, straddling: Container[int | None] = ()) -> str:
+    """`straddling` holds the indexes of the tokens to mark as lying across syntax."""
+
+    def draw(segment: Segment, classes: str, content: str) -> str:
+        mark = " straddles" if segment.token in straddling else ""
+        return _segment_html(cell, segment, classes + mark, content)
+
     parts = []
     for cluster in cell.clusters():
         text = whole_text(cluster)
         if text is not None:
-            parts.append(_segment_html(cell, cluster[0], *_class_and_content(text)))
+            parts.append(draw(cluster[0], *_class_and_content(text)))
         else:
-            chips = (_segment_html(cell, s, " hex", s.data.hex(" ").upper()) for s in cluster)
+            chips = (draw(segment, " hex", segment.data.hex(" ").upper()) for segment in cluster)
             glyph = f'<span class="glyph">{visible(shared_text(cluster))}</span>'
             parts.append(f'<span class="cluster">{glyph}{"".join(chips)}</span>')
     if (hidden := cell.high - cell.low - MAX_ROW_TOKENS) > 0:
@@ -123,9 +129,15 @@ def _labels(result: Labelled, index: int, is_first: bool) -> tuple[str, str]:
     return "", attributes
 
 
-def grid_html(results: Mapping[str, Tokenization], limit: int, alike: Flags | None = None) -> str:
+def grid_html(
+    results: Mapping[str, Tokenization],
+    limit: int,
+    alike: Flags | None = None,
+    straddling: Mapping[str, list[int]] | None = None,
+) -> str:
     """A static HTML table of tokenizations side by side, with at most about `limit` tokens."""
     columns = [(result, Rows(result.source)) for result in results.values()]
+    marks = [set((straddling or {}).get(name, ())) for name in results]
     heads = "".join(
         f"<th>{escape(name)} <b>{len(result):,}</b> tokens"
         f"{' (loses text)' if result.lossy else ''}</th>"
@@ -139,7 +151,10 @@ def grid_html(results: Mapping[str, Tokenization], limit: int, alike: Flags | No
         found = [cells(result, rows, row, row + 1, alike) for result, rows in columns]
         drawn += 1 + sum(cell.high - cell.low for some in found for cell in some)
         number = next(iter(columns[0][1].line_numbers(row, row + 1)), None) or ""
-        tds = "".join(f'<td class="cell">{"".join(map(cell_html, some))}</td>' for some in found)
+        tds = "".join(
+            f'<td class="cell">{cell_html(some[0], marked) if some else ""}</td>'
+            for some, marked in zip(found, marks, strict=True)
+        )
         lines.append(f'<tr><td class="line">{number}</td>{tds}</tr>')
     return f'<table class="finished"><tr><td class="line"></td>{heads}</tr>{"".join(lines)}</table>'
 

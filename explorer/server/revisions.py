@@ -37,6 +37,7 @@ class Revision:
         same = earlier if earlier and earlier.document.settings == document.settings else None
         self.previews: Previews = Previews(document, same.previews if same else None, change)
         self._rows: dict[bytes, Rows] = {}
+        self._sizes: dict[bytes, tuple[int, int]] = {}
         self._paired: tuple[tuple[bytes, bytes], list[Rows]] | None = None
         self._comparison: tuple[list[Tokenization], Comparison] | None = None
 
@@ -47,6 +48,12 @@ class Revision:
         if source not in self._rows:
             self._rows[source] = Rows(source)
         return self._rows[source]
+
+    def characters_and_words(self, source: bytes) -> tuple[int, int]:
+        if source not in self._sizes:
+            text = source.decode(errors="replace")
+            self._sizes[source] = len(text), len(text.split())
+        return self._sizes[source]
 
     def paired_rows(self, first: bytes, second: bytes) -> list[Rows]:
         if self._paired is None or self._paired[0] != (first, second):

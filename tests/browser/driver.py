@@ -57,6 +57,15 @@ class Explorer:
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).filter(visible=True).first.click()
 
+    def drop(self, locator, name, text):
+        script = """([name, text]) => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File([text], name));
+            return transfer;
+        }"""
+        transfer = self.page.evaluate_handle(script, [name, text])
+        locator.dispatch_event("drop", {"dataTransfer": transfer})
+
     def add_own(self, *paths):
         self.press("+ your own")
         self.page.locator("#own input[multiple]").set_input_files(paths)

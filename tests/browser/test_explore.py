@@ -8,11 +8,22 @@ from explorer.web.core.calls import EXAMPLES
 from tests import references
 from tests.references import DEFAULTS
 
+VISIBLE_LINES = """() => [...document.querySelectorAll("#rows > *")].filter(row => {
+    const {top, bottom} = row.getBoundingClientRect();
+    return bottom > heads.getBoundingClientRect().bottom + 1
+        && top < grid.getBoundingClientRect().bottom - 1;
+}).map(row => Number(row.firstChild.textContent))"""
+AFTER_SCROLLING = """async () => {
+    const {refresh} = await import("/gradio_api/explorer/static/explore/viewer.js");
+    for (let top; top !== grid.scrollTop; await refresh()) top = grid.scrollTop;
+}"""
+
 
 def test_it_opens_coloured_and_keeps_up_with_any_text(visit):
     app = visit()
     opens_coloured(app)
     shows_a_real_file_of_2000_lines(app)
+    pages_through_every_line_and_keeps_its_place(app)
     settles_on_the_librarys_tokens_whatever_is_done(app)
     for name in DEFAULTS[2:]:
         app.press(f"Remove {name}")
@@ -31,6 +42,11 @@ def opens_coloured(app):
     for kind in ("special", "byte", "partial"):
         expect(app.page.locator(f"[data-kind={kind}][data-id]").first).to_be_in_viewport()
     expect(app.head("o200k_base")).to_contain_text("lowest")
+    expect(app.head("o200k_base")).to_contain_text("GPT-4o")
+    size = f"{len(text)} characters, {len(text.split())} words"
+    for words in (size, "A token is a piece of text"):
+        expect(app.page.get_by_text(words)).to_be_in_viewport()
+    expect(app.page.get_by_label("BOS/EOS")).to_be_hidden()
     assert not app.page.evaluate("performance.getEntries().some(e => /plotly/i.test(e.name))")
 
 
@@ -43,11 +59,32 @@ def shows_a_real_file_of_2000_lines(app):
     expect(app.page.locator("#rows .line").first).to_have_text("1")
 
 
+def pages_through_every_line_and_keeps_its_place(app):
+    def lines_after(key):
+        before = app.page.evaluate(VISIBLE_LINES)
+        app.page.keyboard.press(key)
+        # A page up takes several steps.
+        app.until(lambda: app.page.evaluate(VISIBLE_LINES) != before)
+        app.page.evaluate(AFTER_SCROLLING)
+        return app.page.evaluate(VISIBLE_LINES)
+
+    app.page.locator("#grid").focus()
+    assert lines_after("End")[-1] == 2001
+    lines = app.page.evaluate(VISIBLE_LINES)
+    for key in ("PageUp", "PageUp", "PageUp", "PageDown"):
+        before, lines = lines, lines_after(key)
+        assert set(before) & set(lines)
+        assert len(set(before) - set(lines)) > 1
+    app.page.reload()
+    app.until(lambda: app.page.evaluate(VISIBLE_LINES)[:1] == lines[:1])
+
+
 def settles_on_the_librarys_tokens_whatever_is_done(app):
     chance = random.Random(1)
     text = references.real_code(30_000) + "1234567890" * 300
     caret, bos_eos, keyboard = len(text), False, app.page.keyboard
     app.paste(text)
+    app.press("More options")
     for step in range(1, 41):
         action = chance.choice(["type", "paste", "delete", "jump", "scroll", "switch"])
         app.page.locator("#editor .cm-content").focus()
@@ -74,7 +111,7 @@ def settles_on_the_librarys_tokens_whatever_is_done(app):
             )
         elif action == "switch":
             bos_eos = not bos_eos
-            app.page.get_by_label("add BOS/EOS").set_checked(bos_eos)
+            app.page.get_by_label("BOS/EOS").set_checked(bos_eos)
         if step % 10 == 0:
             for column, name in enumerate(DEFAULTS):
                 before, after = explorer.load(name).wrapping() if bos_eos else ([], [])
@@ -82,7 +119,11 @@ def settles_on_the_librarys_tokens_whatever_is_done(app):
                 app.expect_count(name, len(ids))
                 assert str(app.ids(column))[1:-1] in str(ids)
                 assert app.ids(column)
-    app.page.get_by_label("add BOS/EOS").uncheck()
+    # An option that is in use stays in sight.
+    app.page.get_by_label("BOS/EOS").check()
+    app.press("More options")
+    expect(app.page.get_by_label("across syntax")).to_be_hidden()
+    app.page.get_by_label("BOS/EOS").uncheck()
 
 
 def scrolls_with_few_elements(app, text):
@@ -132,6 +173,13 @@ def test_pointing_at_tokens_and_comparing_them(visit):
     two_texts(app)
 
 
+def assert_the_inspector_covers_nothing(app):
+    inspector = app.page.locator("#inspector").bounding_box()
+    for part in app.page.locator("#grid, .cm-editor").filter(visible=True).all():
+        box = part.bounding_box()
+        assert box["x"] + box["width"] < inspector["x"] or box["y"] + box["height"] < inspector["y"]
+
+
 def hover_click_and_arrow_keys(app):
     app.paste("é lowest\r\n    x\r\n")
     app.expect_counts("é lowest\r\n    x\r\n", ["gpt2", "smollm2"])
@@ -140,11 +188,10 @@ def hover_click_and_arrow_keys(app):
     expect(app.column(0, ".lit")).to_have_count(5)
     inspector = app.page.locator("#inspector")
     for token in (app.column(1, "[data-id]").first, app.column(0, "[data-id='9016']")):
-        place = token.bounding_box()
         token.click()
         expect(token).to_contain_class("chosen")
-        assert token.bounding_box() == place
-        token.click(trial=True)  # Nothing covers it.
+        expect(token).to_be_in_viewport(ratio=1)
+        assert_the_inspector_covers_nothing(app)
     for fact in ("9016", "20 6C 6F 77 65 73 74", "U+006C", "text", "Merge 6 of 6, rank 8,760"):
         expect(inspector).to_contain_text(fact)
     app.press("Play")
@@ -177,6 +224,10 @@ def jumping_and_copying_ids(app):
     expect(app.page.locator("#notices")).to_contain_text("clipboard")
     assert app.page.evaluate("navigator.clipboard.readText()") == str(references.ids("gpt2", text))
 
+    app.paste("a\n" * 500 + "b\x04" + "\nc" * 500)
+    app.press("loses text")
+    expect(app.column(1, ".dropped.lit")).to_be_in_viewport()
+
     app.paste("a b\nx=1234567\ny=7654321")
     app.page.get_by_label("differences only").check()
     expect(app.page.locator("#agreement")).to_contain_text("of boundaries agree; they differ in")
@@ -184,6 +235,16 @@ def jumping_and_copying_ids(app):
     expect(app.column(1, ".lit")).to_have_text(["1", "2", "3"])
     expect(app.page.locator("#difference-place")).to_contain_text("1 of ")
     app.page.get_by_label("differences only").uncheck()
+
+    app.paste("print(x);print([])")
+    app.press("More options")
+    app.page.get_by_label("across syntax").check()
+    expect(app.column(0, ".straddles")).to_have_text([");", "([", "])"])
+    app.press("Share")
+    assert app.download("View as HTML").read_text().count(" straddles") >= 3
+    app.page.keyboard.press("Escape")
+    app.page.get_by_label("across syntax").uncheck()
+    expect(app.column(0, ".straddles")).to_have_count(0)
 
 
 def findings_are_underlined_even_after_a_failed_call(app):
@@ -205,3 +266,8 @@ def two_texts(app):
     app.expect_count("First text", 4)
     app.press("Go to the first difference")
     expect(app.column(0, ".chosen")).to_have_text(" 42")
+    assert_the_inspector_covers_nothing(app)
+    text = "\ufeffThe answer\r\n"
+    app.drop(app.page.get_by_role("textbox", name="Second text"), "a.txt", text)
+    app.expect_count("Second text", len(references.ids("gpt2", text)))
+    expect(app.head("Second text")).to_contain_text("13 characters, 2 words")

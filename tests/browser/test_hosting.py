@@ -1,4 +1,4 @@
-"""As a Space: in a frame behind a proxy, with no network, and across a restart."""
+"""As a public Space: in a frame behind a proxy, with a failing Hub, and across a restart."""
 
 import http.client
 from http.server import BaseHTTPRequestHandler
@@ -7,7 +7,7 @@ import psutil
 from playwright.sync_api import expect
 
 from tests.browser.driver import Explorer
-from tests.mock_hub import serving
+from tests.mock_hub import Hub, serving
 from tests.references import DATA
 from tests.serving import Server, no_network
 
@@ -81,11 +81,37 @@ def use_the_frame(frame, proxy):
     frame.get_by_role("tab", name="Explore").click()
 
 
+def add_by_name(frame, name):
+    frame.get_by_role("button", name="+ tokenizer").click()
+    frame.locator("#picker-search").fill(name)
+    frame.locator("#picker-search").press("Enter")
+
+
+def a_failing_hub_spoils_only_its_own_column(frame):
+    heads = frame.locator(".head")
+    for name, words in (("team/busy", "Try again"), ("team/gated", "gated")):
+        add_by_name(frame, name)
+        expect(heads.last.locator(".problem")).to_contain_text(name)
+        expect(heads.last).to_contain_text(words)
+        expect(frame.locator("[data-count]")).to_have_count(1)
+        frame.get_by_role("button", name=f"Remove {name}").click()
+
+
+def a_visitor_cannot_read_the_servers_files(frame):
+    add_by_name(frame, str(DATA / "golden/fim-bpe/tokenizer.json"))
+    expect(frame.locator("#picker-status")).to_contain_text("There is no tokenizer named")
+    frame.locator("#picker [data-do=close]").click()
+    expect(frame.locator(".head")).to_have_count(1)
+
+
 def test_as_a_space(browser, server, tmp_path):
-    space = {"SPACE_ID": "someone/tokenizer-explorer", "SYSTEM": "spaces"}
+    space = {"SPACE_ID": "someone/tokenizer-explorer", "SYSTEM": "spaces", "HF_TOKEN": "mock"}
     empty = dict.fromkeys(("HF_HOME", "TIKTOKEN_CACHE_DIR", "XDG_CACHE_HOME"), str(tmp_path))
     with (
-        Server(env=space | no_network() | empty) as own,
+        serving(Hub) as hub,
+        Server(
+            env=space | no_network() | empty | {"HF_ENDPOINT": hub.url, "HF_TOKEN": "own"}
+        ) as own,
         serving(proxy_to(ports := [own.port])) as proxy,
         browser.new_context() as context,
     ):
@@ -96,6 +122,9 @@ def test_as_a_space(browser, server, tmp_path):
         page.goto(f"http://localhost:{proxy.server_port}/frame")
         frame = page.frames[1]
         use_the_frame(frame, proxy)
+        a_failing_hub_spoils_only_its_own_column(frame)
+        a_visitor_cannot_read_the_servers_files(frame)
+        assert set(hub.tokens) == {None}
 
         own.stop()
         assert list(own.temporary.rglob("*.zip")) == []
@@ -110,6 +139,11 @@ def test_as_a_space(browser, server, tmp_path):
         expect(frame.locator("[data-count]")).to_have_count(1)
         expect(frame.locator("#notices")).to_contain_text("restarted")
         [sent_again] = set(server.temporary.rglob("*.zip")) - others
+        frame.locator("#share [data-do=close]").click()
+        frame.get_by_role("tab", name="Files").click()
+        frame.get_by_label("Spent on").check()
+        expect(frame.locator("#files-chart .gtitle")).to_contain_text("spent on")
+        expect(frame.locator("#files-table .totals")).to_be_visible()
         frame.goto("about:blank")
         Explorer(page).until(lambda: not sent_again.exists())
         assert "secret" not in own.log() + server.log()

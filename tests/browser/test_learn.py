@@ -1,5 +1,7 @@
 """A class: the lessons, Present, and the Vocabulary tab."""
 
+import re
+
 from playwright.sync_api import expect
 
 import explorer
@@ -63,6 +65,16 @@ def a_lesson_is_a_detour(app):
     app.press("Bring it back")
 
 
+def what_it_names_is_visible(app):
+    app.press("Notes")
+    for name in app.page.locator("#lesson em").all_text_contents():
+        control = app.page.locator("button, label, [role=tab]").filter(
+            has_text=re.compile(rf"^\s*{name}\s*$"), visible=True
+        )
+        expect(control.last).to_be_in_viewport(ratio=0.9)
+    app.press("Notes")
+
+
 def every_lesson_fits_a_projector(app):
     page = app.page
     app.press("Present")
@@ -80,6 +92,8 @@ def every_lesson_fits_a_projector(app):
             for shown in (page.locator("#lesson h2"), app.count(name), tokens.first, tokens.last):
                 expect(shown).to_be_in_viewport(ratio=0.99)
         expect(page.locator("#inspector")).to_be_visible(visible=bool(lesson.inspect))
+        if "<em>" in "".join([*lesson.notice, lesson.then]):
+            what_it_names_is_visible(app)
     expect(page.get_by_role("tab", name="Files")).to_be_hidden()
     page.keyboard.press("ArrowLeft")
     expect(page.locator("#lesson h2")).to_have_text(lessons()[-2].question)

@@ -27,9 +27,16 @@ def test_from_the_textbook_to_an_extended_tokenizer(visit):
     expect(page.locator(".js-plotly-plot").filter(visible=True)).to_contain_text("tokens added")
     extended = explorer.load(app.download("Download for transformers"))
 
+    export = app.download("Download new_tokens.json").read_text()
     page.reload()
     expect(page.get_by_label("Tokens to add")).to_have_value("20")
     expect(page.get_by_label("Start from")).to_have_value("trained-265")
+    expect(page.locator("#new-tokens tr")).to_have_count(21)
+    assert app.download("Download new_tokens.json").read_text() == export
     app.tab("Explore")
     app.expect_count("trained-265", len(saved.tokenize("low lower newest widest")))
     app.expect_count("trained-265+20", len(extended.tokenize("low lower newest widest")))
+    page.get_by_role("radio", name="Ids").check()
+    app.tab("Train")
+    expect(page.get_by_text("choose Text in Explore")).to_be_visible()
+    expect(page.get_by_role("button", name="Train on what I typed")).to_be_hidden()

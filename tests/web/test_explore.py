@@ -1,7 +1,9 @@
 """The grid, its headers and what is asked about them, without a browser."""
 
 import csv
+import json
 import random
+import re
 import time
 from itertools import pairwise
 from types import SimpleNamespace
@@ -140,6 +142,34 @@ def test_the_csv_has_the_exact_bytes_beside_a_guarded_piece():
     rows = list(csv.DictReader(exported.splitlines(keepends=True)))
     assert rows[1]["piece"] == "'=-"
     assert bytes.fromhex("".join(row["bytes_hex"] for row in rows)) == text.encode()
+
+
+def test_an_export_names_a_failed_column_and_keeps_the_syntax_marks():
+    page = Page("gpt2", "gtp2").show("print(x);print([])")
+    for form in ("csv", "json", "html"):
+        assert "gtp2 has no tokens" in page.call("export", format=form)["warning"]
+    first, second = json.loads(page.call("export", format="json")["text"])
+    assert first["ids"] == references.ids("gpt2", "print(x);print([])")
+    assert (second["tokenizer"], "Did you mean gpt2" in second["error"]) == ("gtp2", True)
+    html = page.call("export", format="html", lexer="Python")["text"]
+    assert re.findall(r" straddles[^>]*>([^<]*)<", html) == [");", "([", "])"]
+    assert "gtp2 has no tokens" in html
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lost"),
+    [
+        ("bert", "a,Café,b", ["Café"]),
+        ("t5", "a {b\nc", ["{", "\n"]),
+        ("smollm2", "a\x04b", ["\x04"]),
+    ],
+)
+def test_loses_text_leads_to_each_place(name, text, lost):
+    page, found, place = Page(name).show(text), [], {"start": -1}
+    for _ in range(page.call("seek", name=name, look="lost", after=-1)["of"]):
+        place = page.call("seek", name=name, look="lost", after=place["start"])
+        found.append(text.encode()[place["start"] : place["end"]].decode())
+    assert found == lost
 
 
 def two(tokenizer, *texts):

@@ -56,6 +56,17 @@ def test_each_chart():
         assert title in tab.chart_of(result, kind, "file", "gpt2", 500).layout.title.text
 
 
+def test_the_treemap_groups_small_files_and_loses_no_token():
+    files = {f"src/{n % 3}/{n}.py": b"a b " for n in range(300)} | {"src/big.py": b"a b " * 999}
+    files |= {f"docs/{n}/index.md": b"a" for n in range(3)} | {"src/tiny.py": b"a"}
+    result = counted(Page("gpt2"), files)
+    [tiles] = tab.chart_of(result, "Treemap", "file", "gpt2", 500).data
+    leaves = [at for at, id_ in enumerate(tiles.ids) if id_ not in tiles.parents]
+    names = sorted(tiles.labels[at] for at in leaves)
+    assert names == [*["(100 smaller files)"] * 3, "(3 smaller files)", "big.py", "tiny.py"]
+    assert sum(tiles.values[at] for at in leaves) == result.frame["tokens"].sum()
+
+
 def test_corpora_are_read_and_what_is_left_out_is_said():
     page = Page("gpt2", "gtp2")
     rows = [{"text": "one two", "title": "a"}, {"text": "three", "title": "b c d"}]
@@ -67,6 +78,8 @@ def test_corpora_are_read_and_what_is_left_out_is_said():
     }
     result = counted(page, files)
     assert result.frame["tokens"].tolist() == [3, 3]
+    assert "In a.jsonl.gz, b.parquet, only the field <code>text</code>" in views.answer(result)
+    assert cells(page)[0][0].endswith("text field only")
     assert "2 files left out by .gitignore" in views.answer(result)
     assert "Did you mean gpt2" in views.answer(result)
     assert counted(page, field="title, text").frame["tokens"].tolist() == [7, 7]

@@ -11,10 +11,12 @@ import plotly.graph_objects as go
 from explorer.analysis.measure import SPENT_ON
 from explorer.counting import summary
 from explorer.drawing.plots import label, styled
+from explorer.wording import plural
 
 Colours = Mapping[str, str]
 MAX_BARS = 25
-MAX_TILES = 600
+# A file or folder with less than this share of all tokens gets no tile of its own.
+SMALLEST_TILE = 0.004
 MAX_NAME_LENGTH = 30
 SPENT_NAMES = {"non_ascii": "non-ASCII", "control": "special or inserted"}
 SPENT_COLOURS = ("#5b6b8c", "#a9b4c9", "#3f8f7f", "#d9a441", "#b8664a", "#8e6bb0", "#555555")
@@ -94,14 +96,25 @@ def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:
 
 
 def treemap(frame: pd.DataFrame, colours: Colours, tokenizer: str) -> go.Figure:
-    """A treemap of the largest files. The others count toward their folders."""
+    """A treemap of the folders and files. Each folder's small files share one tile."""
     tokens = frame[frame["tokenizer"] == tokenizer].set_index("file")["tokens"]
     sizes: Counter[PurePosixPath] = Counter()
     for name, size in tokens.items():
         for path in (PurePosixPath(str(name)), *PurePosixPath(str(name)).parents):
             sizes[path] += size
-    files = {PurePosixPath(name): name for name in tokens.nlargest(MAX_TILES).index}
-    tiles = sorted({folder for path in files for folder in (path, *path.parents)})
+    files = {PurePosixPath(name): name for name in tokens.index}
+    smallest = SMALLEST_TILE * tokens.sum()
+    large = {path for path, size in sizes.items() if size >= smallest}
+    # Each small file, under the nearest folder that has a tile.
+    small: dict[PurePosixPath, list[PurePosixPath]] = {}
+    for path in sorted(files.keys() - large):
+        small.setdefault(next(up for up in path.parents if up in large), []).append(path)
+    for folder, paths in small.items():
+        alone = len(paths) == 1 and paths[0].parent == folder
+        tile = paths[0] if alone else folder / f"({plural(len(paths), 'smaller file')})"
+        sizes[tile] = sum(sizes[path] for path in paths)
+        large.add(tile)
+    tiles = sorted(large)
     figure = go.Figure(
         go.Treemap(
             ids=[str(path) for path in tiles],

@@ -170,6 +170,25 @@ export function restorePlace() {
   scrollTo(place.row, place.shift, null);
 }
 
+/** The top visible row, and how many rows there are. */
+export const currentPlace = () => ({ row: place.row, total });
+
+export function scrollToRow(/** @type {number} */ row) {
+  [cachedViewport, atEnd] = [null, false];
+  scrollTo(row, 0, null);
+}
+
+/** How far a page key scrolls: a screen, less one row to read on from. */
+export const pageHeight = () => Math.max(visibleHeight() - ROW_PX, ROW_PX);
+
+/** Scrolls by some pixels, but not past the drawn rows. @returns {number} how far it went */
+export function scrollWithinDrawn(/** @type {number} */ pixels) {
+  const [grid, before] = [$("#grid"), $("#grid").scrollTop];
+  grid.scrollTop = Math.min(Math.max(before + pixels, topOf($("#rows"))), topOf($("#below")));
+  cachedViewport = null;
+  return grid.scrollTop - before;
+}
+
 /** @type {WeakMap<Element, string>} */
 const keys = new WeakMap();
 /** @type {WeakMap<Element, {column: number, start: number, low: number}>} */

@@ -13,6 +13,7 @@ const GRACE_MS = 100;
  * @property {string} [message]
  * @property {number} [count]
  * @property {number} [bytes]
+ * @property {[characters: number, words: number]} [size] of a plain text
  * @property {boolean} [lossy]
  * @property {Record<string, number>} [unusual]
  * @property {string[]} notes
@@ -50,7 +51,7 @@ export function markPending() {
     grace = 0;
     drawHeaders(
       latest.map((head) => {
-        const { state, count, versus, ...lasting } = head;
+        const { state, count, size, versus, ...lasting } = head;
         const waiting = state === "done" || state === "error" ? "pending" : state;
         return { ...lasting, state: waiting, notes: [], warnings: [] };
       }),
@@ -72,6 +73,14 @@ export function drawHeaders(/** @type {Header[]} */ heads) {
   else parent.style.minHeight ||= `${parent.offsetHeight}px`;
   const fresh = make("div", {}, make("div"), ...heads.map((head, n) => header(head, n, heads)));
   morphChildren(parent, fresh);
+  morphChildren($("#text-size"), make("span", {}, textSize(heads.find((head) => head.size))));
+}
+
+function textSize(/** @type {Header | undefined} */ head) {
+  if (!head?.size) return "";
+  const counted = (/** @type {number} */ count, /** @type {string} */ noun) =>
+    `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+  return `${counted(head.size[0], "character")}, ${counted(head.size[1], "word")}`;
 }
 
 /** @param {string} label @param {string} does @param {string} name @param {object} [more] */
@@ -85,10 +94,14 @@ const action = (label, does, name, more = {}) =>
 /** @param {Header} head @param {number} column @param {Header[]} heads */
 function header(head, column, heads) {
   const { name } = head;
+  const models = /** @type {string[]} */ ([]);
   const colour = config.palette[column];
   const dragging = state.mode === "two" ? undefined : { draggable: "true", "data-column": name };
   const about = config.catalogue[name] ?? name;
-  const title = make("h2", { title: about, ...dragging }, dot(colour), name);
+  const tooltip = models.length ? `${about} Used by ${models.join(", ")}.` : about;
+  const aside = state.mode === "two" ? textSize(head) : models.slice(0, 2).join(", ");
+  const heading = [dot(colour), name, " ", make("span", { class: "quiet" }, aside)];
+  const title = make("h2", { title: tooltip, ...dragging }, ...heading);
   const parts = [title, ...totals(head, heads, colour), ...remarks(head), actions(head)];
   return make("div", { class: "head" }, ...parts);
 }
@@ -106,21 +119,32 @@ function totals(head, heads, colour) {
   if (count === undefined) return [line];
   total.dataset.count = String(count);
   total.append(number(count));
-  line.append(count === 1 ? "token" : "tokens", comparedCount(head, heads));
+  const remark = head.lossy
+    ? jump("loses text", name, "lost", "flag")
+    : [comparedCount(head, heads)];
+  line.append(count === 1 ? "token" : "tokens", ...remark);
   const most = Math.max(...heads.map((other) => other.count ?? 0), 1);
   const style = `width: ${(100 * count) / most}%; background: ${colour}`;
   const perToken = count ? `${((head.bytes ?? 0) / count).toFixed(2)} bytes/token` : "";
-  const jumps = Object.entries(head.unusual ?? {}).flatMap(([look, n]) => {
-    const more = { "data-look": look, title: "Go to the next one" };
-    const jump = action(`${number(n)} ${UNUSUAL_NAMES[look] ?? look}`, "seek", name, more);
-    if (place?.name !== name || place.look !== look) return [jump];
-    return [jump, make("b", { class: "place", role: "status" }, place.words)];
-  });
+  const jumps = Object.entries(head.unusual ?? {}).flatMap(([look, n]) =>
+    jump(`${number(n)} ${UNUSUAL_NAMES[look] ?? look}`, name, look),
+  );
   return [
     line,
     make("div", { class: "bar", style }),
     make("div", { class: "unusual" }, make("span", { class: "quiet" }, perToken), ...jumps),
   ];
+}
+
+/**
+ * A button that goes to the next place of some kind, and after it how far the jumps have come.
+ * @param {string} label @param {string} name @param {string} look
+ */
+function jump(label, name, look, style = "link") {
+  const more = { class: style, "data-look": look, title: "Go to the next one" };
+  const button = action(label, "seek", name, more);
+  if (place?.name !== name || place.look !== look) return [button];
+  return [button, make("b", { class: "place", role: "status" }, place.words)];
 }
 
 function remarks(/** @type {Header} */ head) {
@@ -137,8 +161,8 @@ function remarks(/** @type {Header} */ head) {
   if (versus) {
     const { other, index, line } = versus;
     const where = `Ids first differ from ${other} at token ${number((index ?? 0) + 1)}, line ${line}`;
-    const jump = action(where, "inspect", name, { "data-index": index });
-    lines.push(make("p", {}, index === null ? `Same ids as ${other}` : jump));
+    const link = action(where, "inspect", name, { "data-index": index });
+    lines.push(make("p", {}, index === null ? `Same ids as ${other}` : link));
   }
   return lines;
 }
@@ -175,7 +199,6 @@ function actions(/** @type {Header} */ head) {
 
 /** "lowest" or "+12%". A tokenizer that lost text has an unfair count, so it is not compared. */
 function comparedCount(/** @type {Header} */ head, /** @type {Header[]} */ heads) {
-  if (head.lossy) return make("span", { class: "flag" }, "loses text");
   const fair = heads
     .filter((other) => other.count && !other.lossy)
     .map((other) => other.count ?? 0);

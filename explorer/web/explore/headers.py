@@ -38,6 +38,8 @@ def header(column: ColumnResult) -> dict[str, Any]:
     unusual = {kind.value: count for kind, count in tokens.kind_counts.items() if kind != Kind.TEXT}
     unusual["inserted"] = len(tokens.inserted)
     unusual["dropped"] = tokens.dropped_bytes
+    if settings.mode == "text":
+        head["size"] = column.revision.characters_and_words(column.document.source)
     return head | {
         "state": "done",
         "notes": notes,

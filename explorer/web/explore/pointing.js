@@ -4,9 +4,9 @@ import { $, all, attempt, closest, copy, notice, number, onAction, save } from "
 import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { showMerges } from "../inspector/merges.js";
-import { highlight, locate } from "./grid.js";
+import { highlight, locate, restorePlace } from "./grid.js";
 import { showPlace } from "./headers.js";
-import { positionInspector } from "./inspector_position.js";
+import { connectScrolling } from "./scrolling.js";
 import { columnNames } from "./two_texts.js";
 import { ask, events, refresh } from "./viewer.js";
 
@@ -36,28 +36,35 @@ function paint() {
  */
 export async function inspect(name, which, { isVisible = false } = {}) {
   const { index, start, end, html } = await ask("inspect", { name, ...which });
-  [chosen, range, scrollToChosen] = [{ name, index, start, end }, null, !isVisible];
+  // Opening the inspector narrows the grid, which may push the token out of sight.
+  scrollToChosen = !isVisible || Boolean($("#inspector").hidden);
+  [chosen, range] = [{ name, index, start, end }, null];
   $("#inspector").innerHTML = html;
-  $("#inspector").hidden = false;
+  [$("#inspector").hidden, $("#key .hint").hidden] = [false, true];
   showPlace(null);
   showMerges();
   // If the user has gone back to typing, their next key must not replace the token.
   if (state.mode === "text" && !$("#editor").matches(":focus-within")) editor.select(start, end);
   paint();
-  if (!isVisible) await refresh(start, name);
-  positionInspector(document.querySelector("#rows .chosen"));
+  if (scrollToChosen) {
+    restorePlace();
+    await refresh(start, name);
+  }
+  const bottom = document.querySelector("#rows .chosen")?.getBoundingClientRect().bottom ?? 0;
+  $("#inspector").classList.toggle("high", bottom > innerHeight / 2);
 }
 
-function showRange(/** @type {number} */ start, /** @type {number} */ end) {
+/** @param {number} start @param {number} end @param {string} [name] the column that it is in */
+function showRange(start, end, name) {
   range = { start, end };
   if (state.mode === "text") editor.select(start, end);
-  refresh(start);
+  refresh(start, name);
 }
 
 function close() {
   if (!chosen && !range) return;
   [chosen, range] = [null, null];
-  $("#inspector").hidden = true;
+  [$("#inspector").hidden, $("#key .hint").hidden] = [true, false];
   showPlace(null);
   paint();
 }
@@ -106,16 +113,17 @@ async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
 
 /** @param {string} name @param {string} look @param {boolean} backward */
 async function seek(name, look, backward) {
-  const byOffset = look === "dropped" || look === "difference";
+  const byOffset = ["dropped", "lost", "difference"].includes(look);
   const after = byOffset ? range?.start : chosen?.name === name ? chosen.index : undefined;
   const found = await ask("seek", { name, look, backward, after: after ?? -1 });
   if ("index" in found) await inspect(name, { index: found.index });
-  else if ("start" in found) showRange(found.start, found.end);
+  else if ("start" in found) showRange(found.start, found.end, name);
   if ("number" in found)
     showPlace({ name, look, words: `${number(found.number)} of ${number(found.of)}` });
 }
 
 export function connectPointing() {
+  connectScrolling();
   const enqueue = (/** @type {() => unknown} */ action) => {
     queue = queue.then(() => attempt(action));
   };
@@ -163,6 +171,9 @@ export function connectPointing() {
       const { text } = await ask("export", { tokenizers: [name], format: "ids" });
       if (await copy(text)) notice("copied", `The ids of ${name} are on the clipboard.`);
       else save("ids.txt", text);
+    },
+    moreOptions: (_, element) => {
+      element.ariaExpanded = String($("#viewer .switches").classList.toggle("open"));
     },
     legend: (_, element) =>
       element.setAttribute("aria-expanded", String($("#key").classList.toggle("open"))),

@@ -1,7 +1,8 @@
 """Computes the Files tab's result: a count of the visitor's files, or an audit of them."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import pandas as pd
@@ -28,6 +29,8 @@ class FilesResult:
     ignored: list[str]
     tokenizers: list[str]
     reader: Reader
+    # The files that were counted by their records' usual field, as no field was named.
+    by_usual_field: Sequence[str] = ()
 
 
 RESULT = Kept[FilesResult](lambda result: (120 if result.summary else 400) * len(result.frame))
@@ -56,11 +59,12 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
             chosen[name] = spec, visitor.loading(spec).result().facts.library
         except ExplorerError as error:
             failures.append({"file": "every file", "tokenizer": name, "reason": str(error)})
-    corpora = any(map(reader.is_corpus, uploaded_files.files_in(source)))
+    corpora = [file.name for file in uploaded_files.files_in(source) if reader.is_corpus(file)]
     task = Task.READ_DATA_SET if corpora else Task.COUNT
     frame = worker.run(task, uploaded_files.count, source, chosen, reader, syntax)
     frame.attrs["skipped"][:0] = failures
-    return _result(source, frame, names, reader)
+    unasked = [] if field.strip(", ") else sorted(set(corpora) & set(frame["file"]))
+    return replace(_result(source, frame, names, reader), by_usual_field=unasked)
 
 
 def audit(visitor: Visitor, name: str, max_length: int | None = None) -> FilesResult:

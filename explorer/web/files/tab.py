@@ -61,8 +61,10 @@ def build(bridge: Bridge) -> None:
             window = gr.Number(8192, label="Window, in tokens", precision=0, visible=False)
         plot = gr.Plot(show_label=False, elem_id="files-chart", visible=False)
         table = html(elem_id="files-table")
-    # The upload and the columns for which the task's controls were last set.
-    seen = gr.State(("", []))
+    # The upload for which the task was last chosen.
+    seen = gr.State("")
+    # The latest values of the chart's controls, which may change while a count runs.
+    latest = gr.State([])
 
     def status_line(visitor: Visitor, text: str, running: bool = False) -> Values:
         old = render("files/outdated") if RESULT.get(visitor) else ""
@@ -72,20 +74,20 @@ def build(bridge: Bridge) -> None:
         """Chooses the task for newly given files, and lists the columns as models to audit."""
         visitor, names = bridge.read(values[bridge.component])
         source = results.source_of(visitor)
-        earlier_source, earlier_names = values[seen]
-        changes: Values = {seen: (str(source), names)}
-        if str(source) != earlier_source:
+        changes: Values = {seen: str(source)}
+        if str(source) != values[seen]:
             job = visitor.start("count", lambda: results.records_in(source), "Reading the files…")
             yield from (status_line(visitor, update) for update in following(job))
             # If they cannot be read, counting will say why.
             changes[for_records] = gr.Row(visible=bool(job.value or job.error))
             changes |= {task: AUDIT if job.value == "chats" else COUNT, field: ""}
-        stays = values[model] in names and set(names) <= set(earlier_names)
-        yield changes | {model: gr.Dropdown(names, value=values[model] if stays else None)}
+        kept = values[model] if values[model] in names else None
+        yield changes | {model: gr.Dropdown(names, value=kept)}
 
     def run(values: Values) -> Iterator[Values]:
         visitor, names = bridge.read(values[bridge.component])
         auditing = values[task] == AUDIT
+        note_chart_controls(values)
 
         def work() -> FilesResult:
             if values[limit if auditing else field]:
@@ -116,7 +118,11 @@ def build(bridge: Bridge) -> None:
             done = {status: "", cancel: gr.Button(visible=False), answer: views.answer(job.value)}
             if auditing:
                 done[model] = gr.Dropdown(value=job.value.tokenizers[0])
+            values |= dict(zip(chart_controls, values[latest], strict=True))
             yield done | chart_and_table(job.value, values)
+
+    def note_chart_controls(values: Values) -> None:
+        values[latest][:] = [values[control] for control in chart_controls]
 
     def stop(selection: str) -> None:
         bridge.read(selection)[0].cancel("count")
@@ -140,6 +146,7 @@ def build(bridge: Bridge) -> None:
         }
 
     def draw(values: Values) -> Iterator[Values]:
+        note_chart_controls(values)
         result = RESULT.get(bridge.read(values[bridge.component])[0])
         if result and (values[chart] != SYNTAX or "lexed_tokens" in result.frame):
             yield chart_and_table(result, values)
@@ -147,8 +154,10 @@ def build(bridge: Bridge) -> None:
             yield from run(values)
 
     chart_controls = [chart, by, chosen, window]
-    inputs = {seen, task, field, model, limit, *chart_controls}
-    outputs = [*inputs, for_records, status, cancel, answer, for_counts, plot, table]
+    controls = [seen, task, field, model, limit, *chart_controls]
+    inputs = {latest, *controls}
+    # A list: a page that outlives the server must find the outputs in the same order.
+    outputs = [*controls, for_records, status, cancel, answer, for_counts, plot, table]
     read = bridge.on(bridge.shown("files"), read_inputs, inputs, outputs, trigger_mode="multiple")
     for event in (read.then, any_input([task, field, model, limit])):
         bridge.on(event, run, inputs, outputs, trigger_mode="multiple")

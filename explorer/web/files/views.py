@@ -5,6 +5,7 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from explorer.corpus.reader import USUAL_FIELD
 from explorer.counting import summary
 from explorer.counting.audit import audit_summary
 from explorer.drawing.plots import colours
@@ -43,7 +44,7 @@ def answer(result: FilesResult) -> str:
         sentences, different = [], summary.most_different(result.frame)[:1] if several else []
     return render(
         "files/verdict", result=result, verdict=verdict, sentences=sentences, different=different
-    )
+    ) + render("files/by_field", names=result.by_usual_field, field=USUAL_FIELD)
 
 
 def table(result: FilesResult, view: TableView) -> str:
@@ -73,6 +74,7 @@ def _counts(result: FilesResult, view: TableView) -> str:
         all_bytes=int(rows["bytes"].sum()),
         totals=summary.grouped(frame).set_index("tokenizer").loc[names].to_dict("index"),
         inexact=set(zip(inexact[view.by], inexact["tokenizer"], strict=True)),
+        by_usual_field=set(result.by_usual_field),
         colours=colours(result.tokenizers),
     )
 

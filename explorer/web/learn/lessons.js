@@ -7,7 +7,7 @@ import { state, watch } from "../core/state.js";
 import { detour } from "../editor/texts.js";
 import { inspect } from "../explore/pointing.js";
 
-/** @typedef {{number: number, total: number, html: string, setup: any, inspect: number | null}} Lesson */
+/** @typedef {{number: number, total: number, html: string, setup: any, needs: string[], inspect: number | null}} Lesson */
 
 /** @type {Lesson | null} The last one fetched. */
 let fetched = null;
@@ -46,6 +46,7 @@ async function showPanel() {
   if (number !== state.lesson) return;
   $("#lesson").innerHTML = number && fetched ? fetched.html : "";
   $("#lesson").hidden = !number;
+  document.body.dataset.needs = number && fetched ? fetched.needs.join(" ") : "";
 }
 
 watch(["lesson"], () => attempt(showPanel));

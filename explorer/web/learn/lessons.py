@@ -3,7 +3,7 @@
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import Markup
@@ -35,7 +35,10 @@ class Lesson(BaseModel):
     # Jinja templates and expressions. `notices` defines the functions that they may call.
     notice: list[str]
     claims: list[str] = []
+    # What to try, as HTML. Here and in `notice`, the name of a control is in <em>.
     then: str
+    # The parts of the page that hold those controls, which must then be in sight.
+    needs: list[Literal["switches", "modes", "merges", "tabs"]] = []
 
 
 @cache
@@ -96,4 +99,4 @@ def opened(number: int) -> dict[str, Any]:
     before = lesson.text.partition(lesson.inspect)[0] if lesson.inspect else None
     setup = {"text": lesson.text, "tokenizers": lesson.tokenizers, **lesson.switches}
     offset = None if before is None else len(before.encode())
-    return {**place, "html": html, "setup": setup, "inspect": offset}
+    return {**place, "html": html, "setup": setup, "needs": lesson.needs, "inspect": offset}

@@ -42,6 +42,6 @@ onAction({
   leavePresent: () => update({ present: false }),
   stepLesson: ({ step }) => stepLesson(Number(step)),
   showNotes: (_, element) => {
-    element.ariaPressed = String($("#lesson").classList.toggle("with-notes"));
+    element.ariaPressed = String(document.body.toggleAttribute("data-notes"));
   },
 });

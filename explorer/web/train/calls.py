@@ -1,7 +1,6 @@
 """The page's calls for training, extending and saving a tokenizer."""
 
 import re
-import uuid
 from base64 import b64encode
 from typing import Any
 
@@ -34,21 +33,17 @@ def training_step(visitor: Visitor, request: AtStep) -> dict[str, str]:
     return {"html": reports.step(LAST_RUN.require(visitor), request.number)}
 
 
-def save_tokenizer(visitor: Visitor, request: Named) -> dict[str, Any]:
+def start_saving(visitor: Visitor, request: Named) -> dict[str, str]:
     folder = re.sub(r"[^\w.+-]+", "-", request.name).strip(".-") or "tokenizer"
     spec = visitor.spec(request.name)
 
-    def zipped() -> tuple[bytes, list[str]]:
+    def zipped() -> dict[str, Any]:
         with runs.training_slot():
-            return worker.run(Task.SAVE_FROM_PAGE, saving.zipped, spec, folder)
+            packed, notes = worker.run(Task.SAVE_FROM_PAGE, saving.zipped, spec, folder)
+        return {"file": f"{folder}.zip", "zip": b64encode(packed).decode(), "notes": notes}
 
-    # As a job, it stops when the page closes.
-    purpose = f"save {uuid.uuid4()}"
-    try:
-        packed, notes = visitor.start(purpose, zipped).result()
-    finally:
-        visitor.jobs.pop(purpose, None)
-    return {"file": f"{folder}.zip", "zip": b64encode(packed).decode(), "notes": notes}
+    visitor.start("save", zipped, f"Checking {request.name} with transformers")
+    return {}
 
 
-CALLS = [start_training, training_step, save_tokenizer]
+CALLS = [start_training, training_step, start_saving]

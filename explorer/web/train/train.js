@@ -1,18 +1,20 @@
 // The Train tab: its form starts a job on the server, whose result becomes a column.
 
-import { $, all, attempt, closest, notice, onAction, save } from "../core/dom.js";
+import { $, all, attempt, closest, make, notice, onAction, save } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
-import { outdateTabs, prepared, showExplore } from "../core/tabs.js";
+import { onTabDrawn, outdateTabs, prepared, showExplore } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
+import { changed, keep } from "../saving/saving.js";
 import { addColumn } from "../tokenizers/columns.js";
 import { keepFiles } from "../tokenizers/user_tokenizers.js";
 import { connectForm, readForm } from "./form.js";
 
-/** The last run's files. The page holds them, so they can be downloaded after a restart. */
-let last = { files: /** @type {Record<string, string>} */ ({}), export: "" };
-/** The tokenizers whose download is being prepared. */
+/** The last run. The page holds it, so that its downloads outlast the server. */
+let last = { report: "", files: /** @type {Record<string, string>} */ ({}), export: "" };
+/** The tokenizers waiting to be downloaded. The server prepares one at a time. */
 const saving = new Set();
+let downloads = Promise.resolve();
 
 function showRunning(/** @type {boolean} */ running) {
   for (const start of all("#train-form button[value]")) start.toggleAttribute("disabled", running);
@@ -32,9 +34,28 @@ async function train(/** @type {SubmitEvent} */ event) {
   last = trained;
   const files = Object.entries(last.files);
   keepFiles(trained.name, new Map(files.map(([path, text]) => [path, new File([text], path)])));
-  $("#train-report").innerHTML = trained.report;
+  showReport();
+  changed({ large: true });
   addColumn(trained.name);
   outdateTabs("train");
+}
+
+function showReport() {
+  if ($("#train-report")) $("#train-report").innerHTML = last.report;
+}
+
+/** Only an extension's report is saved: a new tokenizer's steps need the server's memory. */
+function keepExtension() {
+  const restore = ({ trainReport = "", trainExport = "" }) => {
+    last = { report: trainReport, files: {}, export: trainExport };
+    showReport();
+  };
+  keep({
+    read: () => ({ trainReport: last.export ? last.report : "", trainExport: last.export ?? "" }),
+    restore,
+    clear: () => restore({}),
+  });
+  onTabDrawn("train", "#train-report", () => $("#train-report").firstChild || showReport());
 }
 
 async function showStep(by = 0) {
@@ -46,25 +67,21 @@ async function showStep(by = 0) {
 }
 
 /** Downloads a column as a folder for transformers, which the server checks first. */
-async function saveTokenizer(/** @type {DOMStringMap} */ { name }) {
-  if (saving.has(name)) return;
-  saving.add(name);
-  notice("saving", `Checking ${name} with transformers. A large vocabulary takes half a minute…`);
-  try {
-    const { file, zip, notes } = await call("save_tokenizer", { name });
-    save(file, new Blob([Uint8Array.from(atob(zip), (letter) => letter.charCodeAt(0))]));
-    const said = `${file} holds a folder that AutoTokenizer loads with the same ids.`;
-    notice("saving", [said, ...notes].join(" "));
-  } catch (error) {
-    notice("saving");
-    throw error;
-  } finally {
-    saving.delete(name);
-  }
+async function download(/** @type {string} */ name) {
+  const status = make("span", { class: "job" });
+  notice("saving", `Download of ${name}: `, { action: status });
+  const saved = await runJob("save", () => call("start_saving", { name }), status);
+  saving.delete(name);
+  if (!saved) return;
+  const { file, zip, notes } = saved;
+  save(file, new Blob([Uint8Array.from(atob(zip), (letter) => letter.charCodeAt(0))]));
+  const done = `${file} holds a folder that AutoTokenizer loads with the same ids.`;
+  notice("saving", [done, ...notes].join(" "));
 }
 
 export function connectTrain() {
   connectForm();
+  keepExtension();
   // Gradio draws a tab only when it is first opened.
   document.addEventListener("submit", (event) => closest(event, "#train-form") && train(event));
   document.addEventListener(
@@ -72,7 +89,10 @@ export function connectTrain() {
     (event) => closest(event, "#train-steps") && attempt(showStep),
   );
   onAction({
-    saveTokenizer,
+    saveTokenizer: ({ name = "" }) => {
+      if (!saving.has(name)) downloads = downloads.then(() => attempt(() => download(name)));
+      saving.add(name);
+    },
     stepTraining: ({ by }) => showStep(Number(by)),
     downloadTrained: () => save("tokenizer.json", last.files["tokenizer.json"]),
     downloadExport: () => save("new_tokens.json", last.export),

@@ -1,0 +1,67 @@
+"""The page's call that exports its tokens as HTML, CSV, JSON or a list of ids."""
+
+import json
+from typing import Any, Literal
+
+import pandas as pd
+
+from explorer import policy
+from explorer.analysis.diff import Comparison
+from explorer.counting.summary import as_csv
+from explorer.drawing import markup
+from explorer.errors import ExplorerError
+from explorer.server.visitors import Name, Visitor
+from explorer.tokens import Tokenization
+from explorer.web.core.templates import render
+from explorer.web.explore.columns import AtRevision, ColumnResult, settled
+from explorer.web.explore.syntax import straddling_indexes
+
+
+class Export(AtRevision):
+    format: Literal["html", "csv", "json", "ids"]
+    # The grid's CSS classes, and the language whose syntax is marked.
+    classes: str = ""
+    lexer: Name = ""
+
+
+def export(visitor: Visitor, request: Export) -> dict[str, str]:
+    """The file's text, and a warning that names any column with no tokens."""
+    columns = settled(visitor, request, request.tokenizers)
+    results = {column.name: column.prompt.tokens for column in columns if column.prompt}
+    if not results:
+        raise ExplorerError("There are no tokens to export. Choose a tokenizer that works.")
+    if request.format == "ids":
+        return {"text": "\n".join(str(result.ids.tolist()) for result in results.values())}
+    limit = policy.current().export_tokens * (1 if request.format == "html" else 20)
+    if sum(map(len, results.values())) > limit:
+        raise ExplorerError(f"This export holds at most {limit:,} tokens. Use a part of the text.")
+    failures = [f"{c.name} has no tokens in this file. {c.error}" for c in columns if c.error]
+    if request.format == "json":
+        text = json.dumps(list(map(_record, columns)))
+    elif request.format == "csv":
+        frames = {name: _with_bytes(result) for name, result in results.items()}
+        text = as_csv(pd.concat(frames, names=["tokenizer", "index"]).reset_index())
+    else:
+        faded = "differences" in request.classes and len({r.source for r in results.values()}) == 1
+        alike = Comparison(list(results.values())).alike if faded and len(results) > 1 else None
+        marks = straddling_indexes(visitor, request, request.lexer) if request.lexer else {}
+        text = render(
+            "explore/export",
+            grid=markup.grid_html(results, 2 * limit, alike, marks),
+            css=markup.stylesheet(),
+            classes=request.classes,
+            lexer=request.lexer if marks else "",
+            failures=failures,
+        )
+    return {"text": text, "warning": " ".join(failures)}
+
+
+def _record(column: ColumnResult) -> dict[str, Any]:
+    outcome = column.prompt.tokens.record() if column.prompt else {"error": str(column.error)}
+    return {"tokenizer": column.name, **outcome}
+
+
+def _with_bytes(result: Tokenization) -> pd.DataFrame:
+    """The tokens with their bytes in hex, since a CSV escapes a piece such as `=`."""
+    spans = zip(result.starts.tolist(), result.ends.tolist(), strict=True)
+    return result.to_frame().assign(bytes_hex=[result.source[a:b].hex() for a, b in spans])

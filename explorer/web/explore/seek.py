@@ -1,0 +1,49 @@
+"""The page's call that jumps to the next special token, lost text, difference or the like."""
+
+from typing import Literal
+
+import numpy as np
+
+from explorer import worker
+from explorer.analysis.losses import lost_spans
+from explorer.server.visitors import Name, Visitor
+from explorer.tokens import Kind
+from explorer.web.explore.columns import AtRevision, settled
+from explorer.worker import Task
+
+
+class Seek(AtRevision):
+    name: Name
+    look: Kind | Literal["inserted", "dropped", "lost", "difference"]
+    # The token index to start from, or the byte offset for the last three.
+    after: int
+    backward: bool = False
+
+
+def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
+    """The next such place, wrapping around: a token's index, or a range of bytes."""
+    names = request.tokenizers if request.look == "difference" else [request.name]
+    columns = settled(visitor, request, names)
+    results = [column.prompt.tokens for column in columns if column.prompt]
+    revision = visitor.revision_at(request.revision)
+    if not results or (request.look == "difference" and revision.shared_text is None):
+        return {}
+    result, ends = results[0], None
+    if request.look == "difference":
+        comparison = revision.comparison(results)
+        places, ends = comparison.starts, comparison.ends
+    elif request.look == "lost":
+        spans = worker.run(Task.QUERY, lost_spans, columns[0].spec, result, size=len(result.source))
+        places, ends = np.array(spans, np.int64).reshape(-1, 2).T
+    elif request.look == "dropped":
+        places, ends = result.gap_spans()
+    else:
+        places = result.of_kind(request.look) if isinstance(request.look, Kind) else result.inserted
+    if not len(places):
+        return {}
+    before = np.searchsorted(places, request.after, "left" if request.backward else "right")
+    at = int(before - request.backward) % len(places)
+    place = {"number": at + 1, "of": len(places)}
+    if ends is None:
+        return place | {"index": int(places[at])}
+    return place | {"start": int(places[at]), "end": int(ends[at])}
