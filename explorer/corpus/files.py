@@ -1,25 +1,33 @@
 """Lists the files in the paths that a user gives: folders and zips, less what git ignores."""
 
 import os
+import re
+import shutil
 import stat
 import subprocess
+import sys
+import tempfile
+import weakref
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import filterfalse
-from pathlib import Path
-from typing import IO, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
 from explorer.corpus.gitignore import GitIgnores
 from explorer.errors import ExplorerError, explained
-from explorer.loading.build import as_list
 from explorer.tokens import without_surrogates
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 GIT_SECONDS = 120
+STDIN = "-"
+# The files of a folder from `save_to_disk`: those that hold its records, and all the others.
+SAVED_SHARD = re.compile(r"data-\d+-of-\d+\.arrow")
+SAVED_OTHER = re.compile(r"(state|dataset_info|dataset_dict)\.json|cache-\w+\.arrow")
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
@@ -48,13 +56,18 @@ class Filter:
 def find(
     paths: Paths, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()
 ) -> list[File]:
+    """The files in these paths, each once. The path "-" is standard input."""
     files: dict[str, File] = {}
-    rules = Filter(as_list(include), as_list(exclude))
-    for given in as_list(paths):
+    rules = Filter(_as_list(include), _as_list(exclude))
+    for given in _as_list(paths):
+        if not isinstance(given, str | os.PathLike):
+            raise ExplorerError(f"A path is {type(given).__name__}. Give a str or a Path.")
         path = Path(given)
-        if not os.path.lexists(path):
+        if given == STDIN:
+            found = [files.get(STDIN) or _standard_input()]
+        elif not os.path.lexists(path):
             raise ExplorerError(f"{path} does not exist. Check the path.")
-        if path.is_dir():
+        elif path.is_dir():
             # Joined as text: with thousands of files, `Path` takes as long as reading them.
             prefix = str(path / "_")[:-1]
             found = [
@@ -66,6 +79,26 @@ def find(
             found = [] if rules.unwanted(path.name) else [_on_disk(str(path))]
         files |= {file.name: file for file in found}
     return list(files.values())
+
+
+def _as_list(given: Any) -> list[Any]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if is_many else [] if given is None else [given]
+
+
+def _standard_input() -> File:
+    """Standard input, copied to a temporary file so that it can be read more than once."""
+    with explained("Standard input cannot be read"):
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        copy.flush()
+
+    def opened() -> IO[bytes]:
+        os.lseek(copy.fileno(), 0, os.SEEK_SET)
+        return open(copy.fileno(), "rb", closefd=False)
+
+    weakref.finalize(opened, copy.close)
+    return File(STDIN, copy.tell(), opened)
 
 
 def samples() -> list[File]:
@@ -86,7 +119,7 @@ def in_zip(
             if f"/{name}".endswith("/.gitignore"):
                 with archive.open(member) as file:
                     ignores.add(name.removesuffix(".gitignore"), file.read(100_000))
-    for name in sorted(members):
+    for name in _without_saved_state(sorted(members)):
         if rules.unwanted(name):
             continue
         if ignores.ignored(name):
@@ -96,9 +129,23 @@ def in_zip(
 
 
 def _in_folder(top: Path, rules: Filter) -> list[str]:
-    listed = _listed_by_git(top)
+    # Git often ignores *.arrow, but here the user names a saved data set.
+    is_saved = (top / "dataset_info.json").exists() or (top / "dataset_dict.json").exists()
+    shards = top.rglob("data-*-of-*.arrow") if is_saved else ()
+    listed = [path.relative_to(top).as_posix() for path in shards] or _listed_by_git(top)
     names = _walked(top, rules) if listed is None else filterfalse(rules.unwanted, listed)
-    return sorted(set(names), key=_in_reading_order)
+    return _without_saved_state(sorted(set(names), key=_in_reading_order))
+
+
+def _without_saved_state(names: list[str]) -> list[str]:
+    """Leave out the metadata and caches that `save_to_disk` keeps beside and above its shards."""
+    shards = [PurePosixPath(name) for name in names if SAVED_SHARD.search(name)]
+    folders = {folder for shard in shards for folder in shard.parents[:2]}
+
+    def is_state(path: PurePosixPath) -> bool:
+        return path.parent in folders and bool(SAVED_OTHER.fullmatch(path.name))
+
+    return [name for name in names if not is_state(PurePosixPath(name))] if shards else names
 
 
 def _in_reading_order(name: str) -> tuple[list[str], str]:

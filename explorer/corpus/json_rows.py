@@ -26,18 +26,24 @@ MULTILINE_OBJECT = re.compile(r'\{[^\n]*(?<![}\s])[ \t]*\n\s*["}]')
 _decoder = json.JSONDecoder()
 
 
-def read(text: IO[str], encoding: str, named_json: bool) -> NumberedRows:
+class Line(str):
+    """A line of JSON Lines as the file has it, with its line break."""
+
+
+def read(text: IO[str], encoding: str, named_json: bool, verbatim: bool) -> NumberedRows:
     start = text.read(CHUNK)
     require_text(start)
-    head = start.lstrip("\ufeff \t\n")
+    head = start.replace("\r", "\n").lstrip("\ufeff \t\n")
     if not named_json and not head.startswith(("{", "[")):
-        raise Unreadable("not JSON Lines, JSON or Parquet, nor named .csv or .tsv")
+        raise Unreadable("not JSON Lines, JSON, Parquet or Arrow, nor named .csv or .tsv")
     first, _, rest = head.partition("\n")
     lists_on_lines = first.rstrip().endswith("]") and rest.lstrip().startswith(("[", "{"))
     if head.startswith("[") and not lists_on_lines:
         return _items(JsonStream(text, start, encoding))
     if MULTILINE_OBJECT.match(head):
         return _documents(JsonStream(text, start, encoding))
+    if verbatim:
+        return enumerate((Line(line.lstrip("\ufeff")) for line in lines_of(text, start)), 1)
     return _lines(text, start, encoding)
 
 

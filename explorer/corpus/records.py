@@ -1,4 +1,4 @@
-"""Reads a file of records as a stream: JSON Lines, JSON, CSV, TSV or Parquet, maybe compressed.
+"""Reads a file of records as a stream: JSON Lines, JSON, CSV, TSV, Parquet or Arrow, maybe packed.
 
 Each record comes with its row: the line on which it starts, or its position where lines mean
 nothing. A row that cannot be read is a `BadRow`, and the rest go on.
@@ -10,8 +10,6 @@ import gzip
 import io
 import lzma
 import re
-import shutil
-import tempfile
 import zipfile
 import zlib
 from collections import Counter
@@ -30,10 +28,9 @@ from explorer.corpus.rows import (
     lines_of,
 )
 from explorer.errors import one_line
-from explorer.policy import MB
 from explorer.wording import plural
 
-NAME = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet)(\.gz|\.bz2|\.xz)?$", re.I)
+NAME = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet|arrow)(\.gz|\.bz2|\.xz)?$", re.I)
 UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
@@ -41,15 +38,23 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 JSON_RECORD = rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"'
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+# Each with the signature that its files start with.
+ARROW_KINDS = {"parquet": b"PAR1", "arrow": rb"ARROW1|\xff{4}"}
+TABLE_KINDS = ("csv", "tsv")
 SEPARATORS = ",;\t|"
 
 
+def kind_of(name: str) -> str | None:
+    """The format that a file's name states, such as "jsonl" for a.JSONL.gz."""
+    return match[1].lower() if (match := NAME.search(name)) else None
+
+
 def may_hold_records(name: str) -> bool:
-    return bool(NAME.search(name))
+    return bool(kind_of(name))
 
 
 def starts_as_records(start: bytes) -> bool:
-    return any(re.match(sign, start) for sign in (*UNPACKERS, b"PAR1", JSON_RECORD))
+    return any(re.match(sign, start) for sign in (*UNPACKERS, *ARROW_KINDS.values(), JSON_RECORD))
 
 
 def always_holds_records(name: str) -> bool:
@@ -58,22 +63,33 @@ def always_holds_records(name: str) -> bool:
 
 
 def read(
-    stream: Any, name: str, encoding: str = "utf-8", columns: ColumnChooser | None = None
+    stream: Any,
+    name: str,
+    encoding: str = "utf-8",
+    columns: ColumnChooser | None = None,
+    verbatim: bool = False,
 ) -> NumberedRows:
-    """The numbered records of a stream. `columns` picks the Parquet columns that are read."""
-    kind = match[1].lower() if (match := NAME.search(name)) else None
+    """The numbered records of a stream.
+
+    `columns` picks the Parquet columns that are read. `verbatim` leaves JSON Lines unparsed.
+    """
     try:
-        stream = _unpacked(stream)
-        if kind == "parquet" or (kind is None and stream.peek(4).startswith(b"PAR1")):
-            yield from _parquet(stream, columns)
+        if not stream.peek(1) and name.lower().endswith((".gz", ".bz2", ".xz")):
+            raise Unreadable("0 bytes, which no compressed file is: copy it again")
+        stream = unpacked(stream)
+        signed = (kind for kind, sign in ARROW_KINDS.items() if re.match(sign, stream.peek(6)))
+        kind = kind_of(name) or next(signed, None)
+        if kind in ARROW_KINDS:
+            from explorer.corpus import arrow_rows  # pyarrow is slow to import.
+
+            yield from arrow_rows.read(stream, kind, columns)
             return
         # A bad byte spoils only its own row.
-        newline = "" if kind in ("csv", "tsv") else None
-        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline)
-        if kind in ("csv", "tsv"):
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        if kind in TABLE_KINDS:
             yield from _table(lines_of(text), "\t" if kind == "tsv" else ",", encoding)
         else:
-            yield from json_rows.read(text, encoding, named_json=kind is not None)
+            yield from json_rows.read(text, encoding, kind is not None, verbatim)
     except UnicodeError:
         raise Unreadable(f"not {encoding.upper()}: save it as UTF-8") from None
     except READ_ERRORS as error:
@@ -81,14 +97,17 @@ def read(
         raise Unreadable(f"unreadable: {reason}") from None
 
 
-def _unpacked(stream: Any) -> Any:
+def unpacker_of(stream: Any) -> Callable[[IO[bytes]], Any] | None:
     start = stream.peek(10)[:10]
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
+    return next((unpack for sign, unpack in UNPACKERS.items() if re.match(sign, start)), None)
+
+
+def unpacked(stream: Any) -> Any:
+    """The stream itself, or its decompressed bytes if it is gzip, bzip2 or xz."""
+    if stream.peek(4).startswith(b"\x28\xb5\x2f\xfd"):
         raise Unreadable("packed with Zstandard: unpack it first, with unzstd")
-    for magic, unpack in UNPACKERS.items():
-        if re.match(magic, start):
-            return unpack(stream)
-    return stream
+    unpack = unpacker_of(stream)
+    return unpack(stream) if unpack else stream
 
 
 def _table(lines: Iterator[str], default_separator: str, encoding: str) -> NumberedRows:
@@ -150,22 +169,3 @@ def _cells(reader: Any, lines_before: int) -> Iterator[tuple[int, list[str] | Ba
             continue
         if any(cells) and (len(cells) > 1 or cells[0].strip()):
             yield row, cells
-
-
-def _parquet(stream: IO[bytes], columns: ColumnChooser | None) -> NumberedRows:
-    import pyarrow.parquet
-
-    if isinstance(stream, zipfile.ZipExtFile):
-        # Parquet is read back and forth, and each step back in a zip starts again from the top.
-        with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(stream, copy)
-            yield from _parquet(copy, columns)
-        return
-    try:
-        table = pyarrow.parquet.ParquetFile(stream, buffer_size=MB, pre_buffer=False)
-        chosen = columns(table.schema_arrow.names) if columns else None
-        batches = table.iter_batches(64, columns=chosen, use_threads=False)
-        rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
-        yield from enumerate(rows, 1)
-    except (pyarrow.ArrowException, ValueError, OverflowError) as error:
-        raise Unreadable(f"not valid Parquet: {one_line(error, 80)}") from None

@@ -1,11 +1,15 @@
 """The errors and line reading that the JSON, CSV and Parquet readers share."""
 
+import re
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import IO, Any, NamedTuple
 
 from explorer.policy import MB
 
 LONGEST_ROW = 128 * MB
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 NumberedRows = Iterator[tuple[int, Any]]
 # From a table's column names, those to read. None reads them all.
 ColumnChooser = Callable[[list[str]], list[str] | None]
@@ -21,16 +25,12 @@ class BadRow(NamedTuple):
 
 def lines_of(text: IO[str], start: str = "") -> Iterator[str]:
     """The lines of a stream, each of bounded length. `start` is the part already read."""
-    *whole, line = start.split("\n")
-    yield from (each + "\n" for each in whole)
-    first = not whole
-    while line := line + text.readline(LONGEST_ROW):
+    start += text.readline(LONGEST_ROW)
+    require_text(start)
+    for line in chain(LINE.findall(start), iter(partial(text.readline, LONGEST_ROW), "")):
         if len(line) >= LONGEST_ROW:
             raise Unreadable(f"a line is over {LONGEST_ROW // MB} MB: split it")
-        if first:
-            require_text(line)
         yield line
-        line, first = "", False
 
 
 def require_text(start: str) -> None:

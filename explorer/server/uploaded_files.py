@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from explorer import policy
+from explorer import policy, worker
 from explorer.corpus import files, records
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
@@ -19,6 +19,7 @@ from explorer.counting.count import count_specs
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.request import is_chat_record
 from explorer.loading.spec import Spec
+from explorer.worker import Task
 
 Source = Path | None
 # Enough to tell what an upload is.
@@ -27,6 +28,30 @@ FILES_LOOKED_AT, ROWS_LOOKED_AT = 20, 10
 
 def files_in(source: Source, left_out: Callable[[str], object] = lambda name: None) -> list[File]:
     return list(files.in_zip(source, files.Filter(), left_out)) if source else files.samples()
+
+
+def require_unpacked_size(source: Path) -> None:
+    """In public, the limit on an upload's size holds after its .gz, .bz2 and .xz are unpacked."""
+    if policy.current().public and any(map(_is_packed, files_in(source))):
+        worker.run(Task.READ_DATA_SET, _require_unpacked_size, source)
+
+
+def _is_packed(file: File) -> bool:
+    with file.open() as stream:
+        return records.unpacker_of(stream) is not None
+
+
+def _require_unpacked_size(source: Path) -> None:
+    size, limit = 0, policy.current().upload_bytes
+    for file in files_in(source):
+        # Reading a damaged file will say what is wrong with it.
+        with suppress(Unreadable, *records.READ_ERRORS), file.open() as packed:
+            stream = records.unpacked(packed)
+            while chunk := stream.read(policy.MB):
+                size += len(chunk)
+                policy.require_size(
+                    f"With {file.name} unpacked, the upload", size, limit, "Give less."
+                )
 
 
 def holds_chats(source: Source) -> bool:

@@ -1,9 +1,11 @@
 """Which files are counted. git itself is the reference."""
 
+import io
 import os
 import random
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from explorer.corpus import files
@@ -59,3 +61,11 @@ def test_a_zip_and_a_plain_folder_follow_gits_rules(tmp_path):
         kept = [file.name for file in files.in_zip(Path(packed), files.Filter(), left_out.append)]
         assert found(plain) == kept == listed(repo), ignores
         assert sorted(kept + left_out) == sorted([*NAMES, *ignores])
+
+
+def test_standard_input_is_a_file_that_can_be_read_twice(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a\r\nb")))
+    (file,) = files.find(["-", "-"])
+    for _ in range(2):
+        with file.open() as stream:
+            assert (file.name, file.size, stream.read()) == ("-", 4, b"a\r\nb")

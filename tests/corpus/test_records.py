@@ -114,6 +114,7 @@ def test_rows_are_numbered_by_line_or_by_position():
         ("a.json", '[{"a": 1} {"a": 1}]', "after item 1"),
         ("a.json", "[" * 100_000, "too deep"),
         ("a.jsonl.gz", gzip.compress(b"{}\n" * 99)[:-9], "unreadable"),
+        ("a.jsonl.gz", b"", "0 bytes"),
         ("a.jsonl", "{}".encode("utf-16"), "UTF-16"),
         ("a.csv", "a,b".encode("utf-16"), "UTF-16"),
         ("a.csv", "text,text\n1,2", "two columns"),
