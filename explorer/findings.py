@@ -1,10 +1,15 @@
 """Findings, and the report that collects them from a list of checks."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import html
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from difflib import get_close_matches
 from typing import Any, Literal, TypeVar, get_args
 
 from explorer.errors import ExplorerError
+from explorer.invisible import on_one_line, quoted
+from explorer.wording import listed, plural
 
 Severity = Literal["error", "warning", "info"]
 
@@ -45,41 +50,109 @@ class Finding:
 
 
 class NotApplicable(Exception):
-    """Raised by a check that cannot run on this tokenizer. The message says why."""
+    """Raised by a check that does not apply to this tokenizer. The message says why."""
 
 
 class Report(list[Finding]):
-    """The findings, worst first. `passed` and `skipped` map the other checks to a sentence."""
+    """The verdict of a list of checks: their findings, worst first, and what became of the rest.
 
-    def __init__(self) -> None:
+    `passed` and `skipped` map a check's code to a sentence. `broken` has those of the skipped
+    that do apply but could not run, so that a report with no findings may still be no pass.
+    """
+
+    def __init__(self, all_clear: str = "No problem was found.") -> None:
         super().__init__()
+        self.all_clear = all_clear
         self.passed: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
-        # Those of the skipped that do apply, but met an error.
-        self.broken: set[str] = set()
+        self.broken: dict[str, str] = {}
 
-    def as_dict(self) -> dict[str, Any]:
-        findings = [asdict(finding) for finding in self]
-        return {"findings": findings, "passed": self.passed, "skipped": self.skipped}
-
-    def run(self, code: str, check: Callable[[], Iterable[Finding]], promise: str | None) -> None:
+    def run(
+        self, code: str, check: Callable[[], Iterable[Finding] | None], promise: str | None
+    ) -> None:
+        """Runs a check, or one of its steps. `promise` says what passing means."""
+        before, outcome, sentence = len(self), self.passed, promise or ""
         try:
-            findings = list(check())
-        except (NotApplicable, ExplorerError) as reason:
-            self.skipped[code] = str(reason)
-            if isinstance(reason, ExplorerError):
-                self.broken.add(code)
-        else:
-            self.extend(findings)
-            if not findings:
-                self.passed[code] = promise or ""
+            self.extend(check() or ())  # What it yields before an error is kept.
+        except NotApplicable as reason:
+            outcome, sentence = self.skipped, str(reason)
+        except ExplorerError as error:
+            self.could_not_run(code, str(error))
+        if len(self) > before or any(found.code == code for found in self):
+            self.passed.pop(code, None)
+        elif code not in self.broken:
+            outcome[code] = sentence
+
+    def could_not_run(self, code: str, why: str) -> None:
+        self.passed.pop(code, None)
+        self.skipped[code] = self.broken[code] = why
 
     def worst_first(self) -> None:
         self.sort(key=lambda finding: get_args(Severity).index(finding.severity))
 
     @property
     def failed(self) -> bool:
-        return any(finding.severity == "error" for finding in self)
+        """Whether an error was found. A gate wants `status`, which also knows what did not run."""
+        return self.status() == 1
+
+    def status(self, strict: bool = False, ignore: Collection[str] = ()) -> int:
+        """1 if an error was found, else 2 if a check could not run, else 0.
+
+        With `strict` a warning counts as an error. The codes in `ignore` count for nothing.
+        """
+        failing = ("error", "warning") if strict else ("error",)
+        if any(found.severity in failing and found.code not in ignore for found in self):
+            return 1
+        return 2 if any(code not in ignore for code in self.broken) else 0
+
+    def verdict(self, strict: bool = False, ignore: Collection[str] = ()) -> str:
+        """The closing sentence, which says why `status` is what it is."""
+        counts = Counter(found.severity for found in self if found.code not in ignore)
+        broken = [code for code in self.broken if code not in ignore]
+        ignored = sorted({*(found.code for found in self), *self.broken}.intersection(ignore))
+        errors, warnings = plural(counts["error"], "error"), plural(counts["warning"], "warning")
+        sentences = []
+        if counts["error"]:
+            sentences.append(f"{errors}, {warnings}.")
+        elif counts["warning"] and strict:
+            sentences.append(f"{warnings}, which a strict check does not allow.")
+        elif counts["warning"]:
+            sentences.append(f"{warnings}." if broken else f"No errors, {warnings}.")
+        if broken:
+            count = plural(len(broken), "check")
+            sentences.append(f"Incomplete: {count} could not run ({listed(broken, 8)}).")
+        if ignored:
+            rest = "" if sentences else " Nothing else was found."
+            sentences.append(f"Ignored: {', '.join(ignored)}.{rest}")
+        return " ".join(sentences) or self.all_clear
+
+    def as_dict(self) -> dict[str, Any]:
+        others = {"passed": self.passed, "skipped": self.skipped, "broken": self.broken}
+        return {"findings": [asdict(finding) for finding in self], **others}
+
+    def _repr_html_(self) -> str:
+        rows = [(f"{f.severity} {f.code}", f"{f.message} Fix: {f.fix}") for f in self]
+        rows += [(f"could not run {code}", why) for code, why in self.broken.items()]
+        items = "".join(f"<li><b>{_html(title)}</b>: {_html(text)}</li>" for title, text in rows)
+        closing = f"<b>{_html(self.verdict())}</b> {plural(len(self.passed), 'check')} passed."
+        # The classes keep a notebook from reading a token's dollar signs as mathematics.
+        classes = "tex2jax_ignore mathjax_ignore"
+        return (
+            f'<div class="{classes}"><ul style="white-space:pre-wrap">{items}</ul>{closing}</div>'
+        )
+
+
+def _html(text: str) -> str:
+    return html.escape(on_one_line(text))
+
+
+def require_known_codes(ignore: Iterable[str], known: Collection[str]) -> None:
+    """Refuses a code that no check has, as ignoring it would do nothing."""
+    for code in ignore:
+        if code not in known:
+            near = get_close_matches(code.lower(), known, 1)
+            fix = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(sorted(known))}."
+            raise ExplorerError(f"No check here has the code {quoted(code)} to ignore. {fix}")
 
 
 Check = TypeVar("Check", bound=Callable[..., Iterable[Finding]])

@@ -40,9 +40,9 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
         message = f"The text cannot be encoded at all. {error}"
         fix = "Fix the other errors listed here, then check again."
         report.append(Finding("round-trip", "error", message, fix, text[:200]))
-        others = [code for code in text_checks.CHECKS if code != "round-trip"]
-        report.skipped |= dict.fromkeys(others, "The text cannot be encoded.")
-        report.broken.update(others)
+        for code in text_checks.CHECKS:
+            if code != "round-trip":
+                report.could_not_run(code, "The text cannot be encoded.")
         return
     first = len(report)
     for code, run in text_checks.CHECKS.items():
