@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint servers test-servers
 
 run: .venv/runtime.ok
 	$(BIN)/python app.py
@@ -18,6 +18,15 @@ lint: .venv/dev.ok .ci/node_modules
 	$(BIN)/lint-imports
 	.ci/node_modules/.bin/biome ci --config-path .ci explorer/web explorer/drawing benchmarks docs
 	.ci/node_modules/.bin/tsc -p .ci
+
+# A real llama-server and Ollama. In one prefix, Ollama crashes on the other's libraries.
+servers: .cache/servers/llama.cpp .cache/servers/ollama
+
+test-servers: servers .venv/gguf.ok
+	$(BIN)/python -m pytest -m real_server tests/servers
+
+.cache/servers/%:
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge '$*=*=cpu*'
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or newer. Try: make PYTHON=python3.12")'

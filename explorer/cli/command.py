@@ -41,7 +41,7 @@ class Commands(NamedTuple):
             sub.add_argument("--text", help="the text itself, in place of FILE")
             sub.add_argument("--json", action="store_true", help="print JSON")
         if "paths" in takes or "records" in takes:
-            required = name in ("count", "audit")
+            required = name == "audit"
             sub.add_argument("paths", nargs="+" if required else "*", metavar="PATH",
                              help="files, folders, zips or data sets, or - for stdin")  # fmt: skip
             add_file_flags(sub, fields="paths" in takes)
@@ -53,6 +53,14 @@ class Commands(NamedTuple):
             sub.add_argument("--ignore", action="append", default=[], metavar="CODE",
                              help="do not fail on this finding; repeat for several")  # fmt: skip
         return sub
+
+
+def positive(typed: str) -> int:
+    """A flag's whole number above zero. It may be written as 128,000 or 128_000."""
+    digits = typed.replace(",", "").replace("_", "")
+    if not digits.isdecimal() or int(digits) < 1:
+        raise argparse.ArgumentTypeError(f"{typed!r} is not a whole number. Give 1 or more")
+    return int(digits)
 
 
 def add_file_flags(flags: argparse.ArgumentParser, fields: bool) -> None:

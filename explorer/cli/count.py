@@ -1,24 +1,30 @@
-"""The command that counts files."""
+"""The `count` command: tokens in a text, files or corpora, and a budget for them."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
+from io import BytesIO
 from math import isnan
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from explorer import writing
 from explorer.analysis.measure import SPENT_ON
-from explorer.cli.command import Commands
+from explorer.cli.command import Commands, positive
 from explorer.cli.console import complain, report_skipped, say, table
-from explorer.counting import count as counting
+from explorer.corpus import files
+from explorer.corpus.reader import Reader
 from explorer.counting import summary
+from explorer.counting.count import Options, count_found
+from explorer.counting.summary import Columns
+from explorer.counting.table import Counts
 from explorer.errors import ExplorerError
 from explorer.invisible import on_one_line
-from explorer.wording import listed
+from explorer.wording import listed, plural
 
-if TYPE_CHECKING:
-    import pandas as pd
-
+PLOT_WINDOW = 8192
 # The table's columns, with their headings and formats.
 SHOWN = {
     "tokens": ("tokens", ","),
@@ -36,67 +42,152 @@ SHOWN = {
 }
 
 
-def count(args: Namespace) -> None:
-    """Count tokens in files, folders and corpora."""
+def count(args: Namespace) -> int:
+    """Count tokens in a text, a pipe, files, folders and corpora."""
+    _refuse_conflicts(args)
     if args.plot:
         writing.require_writable(args.plot)
-    if args.window < 1:
-        raise ExplorerError(f"--window is {args.window}. Give 1 or more tokens.")
-    options = ("include", "exclude", "encoding", "field", "jobs", "scheduler", "fast", "syntax")
-    frame = counting.count(
-        args.paths,
-        args.names,
-        spent=args.spent or bool(args.plot),
-        progress=True,
-        **{option: getattr(args, option) for option in options},
-    )
-    skipped = frame.attrs.pop("skipped")
-    reasons = [f"{entry['file']}: {entry['reason']}" for entry in skipped]
-    if frame.empty:
-        why = f"({reasons[0]})" if reasons else "(check --include, --exclude and .gitignore)"
-        raise ExplorerError(f"There is no file to count {why}.")
-    for reason in reasons:
-        report_skipped(reason)
-    if whole := frame.attrs.pop("counted_whole"):
-        complain(f"counted whole, as there are no records for --field in them: {listed(whole)}")
-    totals = summary.grouped(frame)
-    rows = {"file": frame, "language": summary.grouped(frame, "language"), "total": totals}[args.by]
-    if args.format == "csv":
-        # A file's name must not steer the terminal. In a file or a pipe it stays exact.
-        print(summary.as_csv(rows, on_one_line if sys.stdout.isatty() else str), end="")
-    elif args.format == "json":
-        print(summary.as_json(rows))
-    else:
-        shown = [column for column in SHOWN if column in frame]
-        head = [args.by, "tokenizer", *(SHOWN[column][0] for column in shown), ""]
-        body = [] if args.by == "total" else list(_lines(rows, args.by, shown, args.fast))
-        table([head, *body, *_lines(totals, "total", shown, args.fast)], left=2)
-        say()
-        say(summary.verdict(frame, frame.attrs["bad_rows"]))
+    spent = args.spent or bool(args.plot)
+    options = Options(spent, args.syntax, args.fast, args.jobs, args.scheduler, progress=True)
+    reader = Reader(args.encoding, args.field)
+    counts = count_found(_files(args), args.names, reader, args.field, options)
+    _report_skipped(counts)
+    # JSON and CSV have standard output to themselves.
+    remark = say if _print(counts, args) == "table" else complain
+    for line in _against_window(counts.table, args.window) if args.window else ():
+        remark(line)
     # Last, so that the counts are not lost if the disk has filled up meanwhile.
     if args.plot:
         from explorer.counting.charts import plot_files
 
-        writing.write_file(args.plot, plot_files.of_count(frame, args.window))
+        page = plot_files.of_count(counts.frame(), args.window or PLOT_WINDOW)
+        writing.write_file(args.plot, page)
+    if not args.max_tokens:
+        return 0
+    status, sentence = _against_budget(counts, args.max_tokens)
+    remark(sentence)
+    return status
 
 
-def _lines(frame: "pd.DataFrame", by: str, shown: list[str], fast: bool) -> Iterator[list[str]]:
-    for row in frame.to_dict("records"):
+def _refuse_conflicts(args: Namespace) -> None:
+    if args.json and args.format not in (None, "json"):
+        raise ExplorerError(f"--json and --format {args.format} conflict. Give one of them.")
+    if args.top and args.by == "total":
+        raise ExplorerError("--top has no rows to choose from with --by total. Leave one out.")
+    if args.fast and (args.spent or args.syntax or args.plot):
+        raise ExplorerError(
+            "--fast gives totals only. Leave out --fast, or --spent, --syntax and --plot."
+        )
+    if not args.paths and (args.include or args.exclude):
+        raise ExplorerError("--include and --exclude choose from a PATH. Give one.")
+    if args.text is not None and args.encoding != "utf-8":
+        raise ExplorerError("--encoding is for files. Count them and --text separately.")
+
+
+def _files(args: Namespace) -> list[files.File]:
+    found = files.find(args.paths, args.include, args.exclude)
+    if args.text is not None:
+        data = os.fsencode(args.text)
+        return [files.File("(text)", len(data), partial(BytesIO, data)), *found]
+    if not args.paths and (sys.stdin.isatty() or not (found := files.find("-"))[0].size):
+        raise ExplorerError("There is nothing to count. Give a PATH, --text or a pipe.")
+    return found
+
+
+def _report_skipped(counts: Counts) -> None:
+    reasons = [f"{entry['file']}: {entry['reason']}" for entry in counts.notes["skipped"]]
+    if not len(counts.table["file"]):
+        why = f"({reasons[0]})" if reasons else "(check --include, --exclude and .gitignore)"
+        raise ExplorerError(f"There is no file to count {why}.")
+    for reason in reasons:
+        report_skipped(reason)
+    if whole := counts.notes["counted_whole"]:
+        complain(f"counted whole, as there are no records for --field in them: {listed(whole)}")
+
+
+def _print(counts: Counts, args: Namespace) -> str:
+    """Prints the counts, and returns the format in which it did."""
+    format_ = args.format or ("json" if args.json else "table")
+    rows = _grouped(counts.table, args.by)
+    if args.by != "total" and (args.top or format_ == "table"):
+        rows = summary.largest_first(rows, args.by, args.top)
+    if format_ == "csv":
+        # A file's name must not steer the terminal. In a file or a pipe it stays exact.
+        shown = on_one_line if sys.stdout.isatty() else str
+        print(summary.as_csv(summary.frame_of(rows), shown), end="")
+    elif format_ == "json":
+        print(summary.as_json(summary.frame_of(rows)))
+    else:
+        columns = [column for column in SHOWN if column in rows]
+        head = [args.by, "tokenizer", *(SHOWN[column][0] for column in columns), ""]
+        body = [] if args.by == "total" else list(_lines(rows, args.by, columns, args.fast))
+        totals = _lines(summary.totals(counts.table), "total", columns, args.fast)
+        table([head, *body, *totals], left=2)
+        say()
+        say(summary.verdict(counts.table, counts.notes["bad_rows"]))
+    return format_
+
+
+def _grouped(rows: Columns, by: str) -> Columns:
+    if by == "folder":
+        folders = [os.path.dirname(name) or "." for name in rows["file"]]  # noqa: PTH120 (is quick)
+        rows = rows | {"folder": np.array(folders, object)}
+    if by == "total":
+        return summary.totals(rows)
+    return rows if by == "file" else summary.totals(rows, by)
+
+
+def _lines(rows: Columns, by: str, columns: list[str], fast: bool) -> Iterator[list[str]]:
+    for row in summary.rows_of(rows):
         notes = {
             "loses text": row.get("lossy"),
             "cut: may be off": not row["exact"],
             row["encoder"]: fast,
         }
-        figures = ("" if isnan(row[c]) else format(row[c], SHOWN[c][1]) for c in shown)
+        figures = ("" if isnan(row[c]) else format(row[c], SHOWN[c][1]) for c in columns)
         yield [row.get(by, by), row["tokenizer"], *figures, ", ".join(filter(notes.get, notes))]
 
 
+def _against_window(rows: Columns, window: int) -> Iterator[str]:
+    for total in summary.rows_of(summary.totals(rows)):
+        name, tokens = total["tokenizer"], total["tokens"]
+        fit = "fits" if tokens <= window else f"is {tokens - window:,} over"
+        sentence = f"{name}: the total {fit} a window of {window:,} ({tokens / window:.0%} of it)."
+        too_long = rows["file"][(rows["tokenizer"] == name) & (rows["tokens"] > window)]
+        if total["files"] > 1 and len(too_long):
+            sentence += f" Too long by itself: {listed(too_long.tolist())}."
+        yield sentence
+
+
+def _against_budget(counts: Counts, budget: int) -> tuple[int, str]:
+    """The exit status and its reason. A total that leaves text out cannot pass."""
+    totals = summary.rows_of(summary.totals(counts.table))
+    over = [
+        f"{row['tokenizer']} by {row['tokens'] - budget:,}"
+        for row in totals
+        if row["tokens"] > budget
+    ]
+    limit = f"the budget of {plural(budget, 'token')}"
+    if over:
+        return 1, f"Over {limit}: {listed(over, 6)}."
+    uncounted = {entry["file"] for entry in counts.notes["skipped"] if entry["reason"] != "binary"}
+    if uncounted:
+        return 2, f"Not checked against {limit}: text in {listed(sorted(uncounted))} was skipped."
+    return 0, f"Within {limit}."
+
+
 def add_to(commands: Commands) -> None:
-    flags = commands.add("count", count, "-t gpt2 -t o200k_base src/", "names paths cores")
-    flags.add_argument("--format", choices=["table", "csv", "json"], default="table")
-    flags.add_argument("--by", choices=["file", "language", "total"], default="file", help="rows")
-    flags.add_argument("--spent", action="store_true", help="add what the tokens are spent on")
-    flags.add_argument("--syntax", action="store_true", help="add how tokens fit the syntax (slow)")
-    flags.add_argument("--plot", metavar="FILE.html", help="write the charts to one offline file")
-    flags.add_argument("--window", type=int, default=8192, help="context window, for --plot")
-    flags.add_argument("--fast", action="store_true", help="totals only, by gigatoken")
+    example = "-t gpt2 -t o200k_base src/ --top 10 --max-tokens 128000"
+    flags = commands.add("count", count, example, "names paths cores")
+    add = flags.add_argument
+    add("--text", help="count this text")
+    add("--json", action="store_true", help="print JSON")
+    add("--format", choices=["table", "csv", "json"], help="default: table")
+    add("--by", choices=["file", "folder", "language", "total"], default="file", help="the rows")
+    add("--top", type=positive, metavar="N", help="list only the N largest; totals are of all")
+    add("--max-tokens", type=positive, metavar="N", help="exit with 1 if the total is over N")
+    add("--window", type=positive, metavar="N", help="say what fits a context window of N tokens")
+    add("--spent", action="store_true", help="add what the tokens are spent on")
+    add("--syntax", action="store_true", help="add how tokens fit the code's syntax (slower)")
+    add("--plot", metavar="FILE.html", help="write the charts to one offline file")
+    add("--fast", action="store_true", help="totals only, by gigatoken where it agrees")

@@ -16,6 +16,7 @@ COMMANDS = {
     "explain": ("explain", "show the steps from a text to its tokens"),
     "decode": ("decode", "turn ids into text"),
     "count": ("count", "count tokens in a text, files or corpora"),
+    "split": ("split", "cut a text into pieces of at most N tokens"),
     "chat": ("chat", "show a chat as the model sees it, with its loss mask"),
     "check": ("check", "find what is wrong with a tokenizer or a model's folder"),
     "audit": ("audit", "check a data set before fine-tuning"),

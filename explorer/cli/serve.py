@@ -1,5 +1,6 @@
 """The `serve` and `list` commands: open the page, and list the catalogue."""
 
+import json
 from argparse import Namespace
 
 import explorer
@@ -19,6 +20,9 @@ def list_catalogue(args: Namespace) -> None:
     for name, entry in catalogue.listings().items():
         state = "on disk" if entry.on_disk() else "to install" if entry.extra else "to download"
         rows.append((name, state, entry.about))
+    if args.json:
+        print(json.dumps([dict(zip(("name", "state", "about"), row, strict=True)) for row in rows]))
+        return
     table(rows, left=3)
     say("Also: OpenAI model names (gpt-4o), Hub repos (owner/name), files, and ./file.py:Class.")
 
@@ -27,4 +31,5 @@ def add_to(commands: Commands) -> None:
     flags = commands.add("serve", serve, "-t gpt2 -t ./wrapper.py:Tokenizer", "names")
     flags.add_argument("--port", type=int, help="default: GRADIO_SERVER_PORT, or from 7860 up")
 
-    commands.add("list", list_catalogue, "")
+    flags = commands.add("list", list_catalogue, "--json")
+    flags.add_argument("--json", action="store_true", help="print JSON")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from explorer import policy, worker
 from explorer.analysis.measure import Part, measure_all
@@ -28,6 +28,17 @@ LARGE_BYTES = 1 * policy.MB
 LEXING_COST = 10
 
 
+class Options(NamedTuple):
+    """What to count besides tokens, and where. docs/counting.md explains each."""
+
+    spent: bool
+    syntax: bool
+    fast: bool
+    jobs: int | None
+    scheduler: str | None
+    progress: bool
+
+
 def count(
     paths: Paths,
     tokenizers: Any,
@@ -44,12 +55,23 @@ def count(
     syntax: bool = False,
 ) -> pd.DataFrame:
     """One row for each file and tokenizer. Skipped files are in `frame.attrs["skipped"]`."""
+    found, reader = files.find(paths, include, exclude), Reader(encoding, field)
+    options = Options(spent, syntax, fast, jobs, scheduler, progress)
+    return count_found(found, as_list(tokenizers), reader, field, options).frame()
+
+
+def count_found(
+    found: Sequence[File],
+    tokenizers: Sequence[Any],
+    reader: Reader,
+    field: str | Sequence[str] | None,
+    options: Options,
+) -> table.Counts:
+    spent, syntax, fast, jobs, scheduler, progress = options
+    if not tokenizers:
+        raise ExplorerError('tokenizers is empty. Name at least one, such as "gpt2".')
     if fast and (spent or syntax):
-        raise ExplorerError(
-            "--fast gives totals only. Leave out --fast, or --spent, --syntax and --plot."
-        )
-    reader = Reader(encoding, field)
-    found = files.find(paths, include, exclude)
+        raise ExplorerError("A fast count gives totals only. Leave out fast, or spent and syntax.")
     whole = [file.name for file in found if not reader.is_corpus(file)] if field else []
     # "text" was the default in 0.1, so a program may give it and mean nothing by it.
     if whole and len(whole) == len(found) and field != USUAL_FIELD:
@@ -59,7 +81,7 @@ def count(
         )
     sample = fast_path.sample(found, reader) if fast else []
     counters: dict[str, table.Counter] = {}
-    for source in as_list(tokenizers):
+    for source in tokenizers:
         spec = runner.spec_for_cluster(source) if scheduler else None
         tokenizer = tokenizer_for(spec) if spec else load(source)
         library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)
@@ -71,10 +93,10 @@ def count(
         counters[name] = table.Counter(bound, "gigatoken" if quick else library, library)
     with runner.progress_bar(progress), runner.cores(jobs, scheduler) as cores:
         columns = tally.columns(spent, syntax, fast)
-        frame = table.count_files(found, counters, reader, cores, columns)
+        counts = table.count_files(found, counters, reader, cores, columns)
 
-    frame.attrs["counted_whole"] = whole
-    return frame
+    counts.notes["counted_whole"] = whole
+    return counts
 
 
 def count_specs(
@@ -96,4 +118,6 @@ def count_specs(
         for name, (spec, library) in tokenizers.items()
     }
     with runner.cores() as cores:
-        return table.count_files(found, counters, reader, cores, tally.columns(True, syntax))
+        return table.count_files(
+            found, counters, reader, cores, tally.columns(True, syntax)
+        ).frame()

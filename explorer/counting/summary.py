@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from explorer.wording import listed, plural
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# A table without pandas, which takes longer to import than a small count takes in all.
+Columns = dict[str, NDArray[Any]]
+# How a column adds up, where that is not by a sum.
+ADDITIONS: dict[str, Callable[[NDArray[Any]], Any]] = {
+    "file": len,
+    "lossy": np.any,
+    "exact": np.all,
+    "encoder": lambda names: "+".join(sorted({n for name in names for n in name.split("+")})),
+}
 RATIOS = {
     "bytes_per_token": ("bytes", "tokens"),
     "tokens_per_line": ("tokens", "lines"),
@@ -30,53 +43,80 @@ SYNTAX_SUMS = (
 )
 
 
-def with_ratios(frame: pd.DataFrame) -> pd.DataFrame:
+def with_ratios(table: Columns) -> Columns:
     ratios = {
-        name: (frame[above] / frame[below].where(frame[below] > 0)).astype(float).round(4)
+        name: (table[above] / np.where(table[below] > 0, table[below], np.nan)).round(4)
         for name, (above, below) in RATIOS.items()
-        if above in frame
+        if above in table
     }
-    return frame.assign(**ratios)
+    return table | ratios
+
+
+def frame_of(table: Columns) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(table).astype({name: "Int64" for name in SYNTAX_SUMS if name in table})
+
+
+def totals(table: Columns | pd.DataFrame, *by: str) -> Columns:
+    """Sums for each tokenizer, within each value of the columns `by`."""
+    keys, groups = [*by, "tokenizer"], defaultdict(list)
+    for row, key in enumerate(zip(*(table[name] for name in keys), strict=True)):
+        groups[key].append(row)
+    sums = {name: np.array([key[n] for key in groups], object) for n, name in enumerate(keys)}
+    for name in map(str, table):
+        if name not in (*keys, "language"):
+            column, add = np.asarray(table[name]), ADDITIONS.get(name, _sum)
+            added = [add(column[rows]) for rows in groups.values()]
+            sums["files" if name == "file" else name] = np.array(added)
+    return with_ratios(sums)
+
+
+def _sum(figures: NDArray[Any]) -> Any:
+    """Files with no figure, as for want of a lexer, add up to no figure and not to zero."""
+    return np.nan if np.isnan(figures).all() else np.nansum(figures)
 
 
 def grouped(frame: pd.DataFrame, *by: str) -> pd.DataFrame:
-    """Sums for each tokenizer, within each value of the columns `by`."""
-    how: dict[str, Any] = {"file": "count", "lossy": "any", "exact": "all"}
-    how["encoder"] = lambda names: "+".join(sorted({n for name in names for n in name.split("+")}))
-    # Files with no lexer add up to no figure, and not to zero.
-    how |= dict.fromkeys(SYNTAX_SUMS, lambda sums: sums.sum(min_count=1))
-    keys = [*by, "tokenizer"]
-    summed = [column for column in frame if column not in (*keys, "language")]
-    sums = frame.groupby(keys, sort=False).agg({c: how.get(str(c), "sum") for c in summed})
-    return with_ratios(sums.rename(columns={"file": "files"}).reset_index())
+    return frame_of(totals(frame, *by))
 
 
-def contenders(frame: pd.DataFrame) -> pd.DataFrame:
-    """Totals of the tokenizers that kept all the text of every file, cheapest first."""
-    totals = grouped(frame)
-    fair = (totals["files"] == frame["file"].nunique()) & ~totals.get("lossy", totals["files"] < 0)
-    return totals[fair].sort_values("tokens", kind="stable")
+def rows_of(table: Columns) -> list[dict[str, Any]]:
+    lists = [column.tolist() for column in table.values()]
+    return [dict(zip(table, values, strict=True)) for values in zip(*lists, strict=True)]
 
 
-def verdict(frame: pd.DataFrame, bad_rows: int = 0) -> str:
-    if frame.empty:
+def largest_first(table: Columns, by: str, most: int | None = None) -> Columns:
+    """The rows of the `most` values of `by` that cost any tokenizer the most tokens."""
+    order = np.argsort(-table["tokens"], kind="stable")
+    ranks = {value: rank for rank, value in enumerate(dict.fromkeys(table[by][order]))}
+    rank_of_row = np.array([ranks[value] for value in table[by]])
+    kept = np.argsort(rank_of_row, kind="stable")[: (rank_of_row < (most or len(ranks))).sum()]
+    return {name: column[kept] for name, column in table.items()}
+
+
+def verdict(table: Columns | pd.DataFrame, bad_rows: int = 0) -> str:
+    if not len(table["file"]):
         return "No file could be counted."
     caveat = f" That leaves out {plural(bad_rows, 'bad row')}." if bad_rows else ""
-    return _ranking(frame) + caveat
+    return _ranking(table) + caveat
 
 
-def _ranking(frame: pd.DataFrame) -> str:
-    fair, files = contenders(frame), plural(frame["file"].nunique(), "file")
-    others = [name for name in frame["tokenizer"].unique() if name not in set(fair["tokenizer"])]
+def _ranking(table: Columns | pd.DataFrame) -> str:
+    """Ranks only the tokenizers that kept all the text of every file."""
+    everyone, count = rows_of(totals(table)), len(set(table["file"]))
+    fair = [row for row in everyone if row["files"] == count and not row.get("lossy")]
+    fair.sort(key=lambda row: row["tokens"])
+    files, others = plural(count, "file"), [row["tokenizer"] for row in everyone if row not in fair]
     aside = f"; not ranked, for losing text: {listed(others, 6)}" if others else ""
-    if fair.empty:
+    if not fair:
         return f"No tokenizer keeps all the text of {files}, so none is called the cheapest."
-    best, worst = fair.iloc[0], fair.iloc[-1]
-    if len(fair) == 1 or best["tokens"] == worst["tokens"]:
+    best, worst = fair[0], fair[-1]
+    if best["tokens"] == worst["tokens"]:
         need = "needs" if len(fair) == 1 else "each need"
-        names = listed(list(fair["tokenizer"]), 6)
-        return f"{names} {need} {best['tokens']:,} tokens for {files}{aside}."
-    if "lossy" not in frame:
+        names = listed([row["tokenizer"] for row in fair], 6)
+        return f"{names} {need} {plural(best['tokens'], 'token')} for {files}{aside}."
+    if "lossy" not in table:
         aside += " (a fast count does not check for lost text)"
     return (
         f"{best['tokenizer']} is the cheapest on {files}: {best['tokens']:,} tokens, "

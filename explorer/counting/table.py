@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from explorer import progress
 from explorer.analysis.measure import Measured, Part
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 BATCH_CHARACTERS = 256 * 1024
 BATCH_PARTS = 1000
 MOST_BAD_ROWS = 100
+TEXTS = ("file", "tokenizer", "language", "encoder")
 Batch = list[tuple[Tally, Part]]
 Step = tuple[str, float]
 Results = list[Measured | str]
@@ -37,13 +40,26 @@ class Counter(NamedTuple):
     part_encoder: str
 
 
+class Counts(NamedTuple):
+    """The result of a count: a row for each file and tokenizer, and what was left out."""
+
+    table: summary.Columns
+    # The frame's `attrs`: "skipped" and "bad_rows".
+    notes: dict[str, Any]
+
+    def frame(self) -> pd.DataFrame:
+        frame = summary.frame_of(self.table)
+        frame.attrs = {**self.notes}
+        return frame
+
+
 def count_files(
     files: Sequence[File],
     counters: Mapping[str, Counter],
     reader: Reader,
     cores: Cores,
     columns: list[str],
-) -> pd.DataFrame:
+) -> Counts:
     syntax = summary.SYNTAX_SUMS[0] in columns
     position, skipped = Position(files), Skipped(MOST_BAD_ROWS)
     tallies: list[Tally] = []
@@ -79,7 +95,7 @@ def count_files(
             broken[name] = str(error)
             results = [str(error)] * len(batch)
         _record(name, counters[name], batch, results)
-    return _frame(tallies, skipped, columns)
+    return _counts(tallies, skipped, columns)
 
 
 def _parts_of(file: File, reader: Reader, tally: Tally, skipped: Skipped) -> Iterator[Part]:
@@ -118,9 +134,7 @@ def _record(name: str, counter: Counter, batch: Batch, results: Results) -> None
         tally.sums[name].add(measured, counter.part_encoder if cut else counter.encoder)
 
 
-def _frame(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> pd.DataFrame:
-    import pandas as pd  # It is slow to import, and `import explorer` comes through here.
-
+def _counts(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> Counts:
     rows, entries = [], skipped.entries()
     for tally in tallies:
         for name, sums in () if tally.skipped else tally.sums.items():
@@ -128,7 +142,8 @@ def _frame(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> pd.Dat
                 entries.append({"file": tally.name, "tokenizer": name, "reason": sums.failure})
             else:
                 rows.append(tally.row(name))
-    optional = {name: "Int64" for name in summary.SYNTAX_SUMS if name in columns}
-    frame = summary.with_ratios(pd.DataFrame(rows, columns=columns).astype(optional))
-    frame.attrs = {"skipped": entries, "bad_rows": skipped.bad_rows}
-    return frame
+    table = {
+        name: np.array([row.get(name, np.nan) for row in rows], object if name in TEXTS else None)
+        for name in columns
+    }
+    return Counts(summary.with_ratios(table), {"skipped": entries, "bad_rows": skipped.bad_rows})

@@ -3,6 +3,7 @@ import json
 import lzma
 
 import pandas as pd
+import pytest
 
 import explorer
 from explorer.analysis.lexemes import lexemes_of
@@ -75,3 +76,62 @@ def test_syntax_has_no_figure_without_a_lexer(cli, tmp_path):
     rows = json.loads(cli(*command, "--format", "json")[1])
     assert [row["identifiers"] for row in rows] == [1, None]
     assert "3.00" in cli(*command)[1]
+
+
+@pytest.fixture
+def counting(cli, tmp_path):
+    """Counts a.txt (1 token), sub/b.txt (5) and sub/c.txt (3)."""
+    (tmp_path / "sub").mkdir()
+    for name, words in {"a.txt": 1, "sub/b.txt": 5, "sub/c.txt": 3}.items():
+        (tmp_path / name).write_text(" word" * words)
+    return lambda flags, **more: cli("count", "-t", "gpt2", *flags.split(), cwd=tmp_path, **more)
+
+
+def first_cells(out):
+    return [(cells[0], cells[2]) for cells in map(str.split, out.split("\n\n")[0].splitlines()[1:])]
+
+
+@pytest.mark.parametrize("flags", ["", "-", "--text Hello,world"])
+def test_a_pipe_or_a_text(counting, flags):
+    status, out, _ = counting(f"{flags} --json", stdin=b"Hello,world")
+    assert (status, [row["tokens"] for row in json.loads(out)]) == (0, [3])
+
+
+def test_the_largest_come_first_and_totals_are_of_all(counting):
+    everything = [("sub/b.txt", "5"), ("sub/c.txt", "3"), ("a.txt", "1"), ("total", "9")]
+    assert first_cells(counting(".")[1]) == everything
+    assert first_cells(counting(". --top 1")[1]) == [everything[0], everything[-1]]
+    assert first_cells(counting(". --by folder")[1]) == [("sub", "8"), (".", "1"), ("total", "9")]
+    assert [row["tokens"] for row in json.loads(counting(". --top 2 --json")[1])] == [5, 3]
+
+
+def test_a_budget_and_a_window(counting, tmp_path):
+    (tmp_path / "logo.png").write_bytes(b"\0")
+    assert counting(". --max-tokens 9")[0] == 0
+    status, out, error = counting(". --max-tokens 8 --top 1 --json")
+    assert (status, len(json.loads(out))) == (1, 1)
+    assert "Over the budget of 8 tokens: gpt2 by 1." in error
+    assert (
+        "5 over a window of 4 (225% of it). Too long by itself: sub/b.txt."
+        in (counting(". --window 4")[1])
+    )
+    (tmp_path / "latin.txt").write_bytes(b"caf\xe9")
+    status, out, _ = counting(". --max-tokens 9")
+    assert (status, "text in latin.txt was skipped" in out) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        ". --json --format csv",
+        ". --top 1 --by total",
+        ". --top 0",
+        "--text a --include x",
+        "--text a --encoding cp1252",
+        "--text a --field body",
+    ],
+)
+def test_an_option_with_no_effect_is_refused(counting, flags):
+    status, out, error = counting(flags)
+    assert (status, out, error.count("\n")) == (2, "", 1)

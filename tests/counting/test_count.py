@@ -140,7 +140,7 @@ def test_one_failing_tokenizer_does_not_stop_the_others(tmp_path):
     frame = explorer.count(tmp_path, ["gpt2", DATA / "cases" / "missing_bytes.tiktoken"])
     assert len(frame) == 3
     assert "0x77" in frame.attrs["skipped"][0]["reason"]
-    assert list(summary.contenders(frame)["tokenizer"]) == ["gpt2"]
+    assert summary.verdict(frame).startswith("gpt2 needs")
 
 
 def test_a_tokenizer_that_loses_text_is_never_the_cheapest():
