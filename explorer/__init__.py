@@ -4,12 +4,17 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
+    "Explanation",
     "ExplorerError",
     "Finding",
+    "Healed",
     "Kind",
     "Prompt",
+    "Region",
+    "Report",
     "Tokenization",
     "Tokenizer",
+    "TokenizerLike",
     "audit",
     "chat",
     "check",
@@ -21,6 +26,7 @@ __all__ = [
     "heal",
     "launch",
     "load",
+    "split",
     "train",
 ]
 

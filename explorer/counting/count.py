@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from explorer import policy, worker
 from explorer.analysis.measure import Part, measure_all
@@ -16,6 +16,7 @@ from explorer.counting import runner, table, tally
 from explorer.errors import ExplorerError
 from explorer.loading.build import as_list, load, tokenizer_for
 from explorer.loading.spec import Spec
+from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.wording import listed
 from explorer.worker import Task
 
@@ -41,7 +42,7 @@ class Options(NamedTuple):
 
 def count(
     paths: Paths,
-    tokenizers: Any,
+    tokenizers: TokenizerLike | Iterable[TokenizerLike],
     *,
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
@@ -62,7 +63,7 @@ def count(
 
 def count_found(
     found: Sequence[File],
-    tokenizers: Sequence[Any],
+    tokenizers: Sequence[TokenizerLike],
     reader: Reader,
     field: str | Sequence[str] | None,
     options: Options,

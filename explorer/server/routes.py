@@ -21,7 +21,7 @@ from explorer.server.visitors import Selection, Visitor, Visitors
 # A Space's proxy passes on only what is under /gradio_api.
 ROOT = "/gradio_api/explorer"
 # It takes the visitor and a `request`, whose annotation is the model of the JSON body.
-Call = Callable[[Visitor, Any], Mapping[str, Any]]
+Call = Callable[[Visitor, Any], Mapping[str, Any] | None]
 
 
 class Receiver(NamedTuple):
@@ -52,7 +52,7 @@ def routes(
             reply = function(visitor, asked)
         else:
             reply = await to_thread.run_sync(function, visitor, asked, limiter=threads)
-        return {**reply, "session": visitor.session, "boot": visitors.boot}
+        return {**(reply or {}), "session": visitor.session, "boot": visitors.boot}
 
     async def upload(request: Request) -> object:
         if request.path_params["purpose"] not in receivers:
