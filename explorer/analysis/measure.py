@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from cachetools import LRUCache, cached
 
+from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
@@ -20,6 +21,8 @@ SPENT_ON = ("indentation", "spacing", "names", "numbers", "punctuation", "non_as
 FIGURES = ("tokens", "whitespace", "dropped_bytes", "lossy", *map(str, KINDS), *SPENT_ON)
 # Two parts must agree on the tokens this near to the cut between them, in bytes.
 SEAM = 512
+# Up to this many characters are measured sooner than a table of the vocabulary is built.
+SMALL_BATCH = 200_000
 LEXED_BYTES = 4_000_000
 TEXT_CODE = bytes([CODE[Kind.TEXT]])
 
@@ -69,15 +72,18 @@ class Measured(NamedTuple):
 def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> list[Measured | str]:
     """Measures each part. For a part that the tokenizer fails on, the result is the reason."""
     results: list[Measured | str] = []
+    by_id = sum(len(part.text) for part in parts) > SMALL_BATCH and not spent
     for part in parts:
         try:
-            results.append(_measure(tokenizer, part, spent))
+            results.append(_measure(tokenizer, part, spent, by_id))
+        except ServerUnavailable:
+            raise
         except ExplorerError as error:
             results.append(str(error))
     return results
 
 
-def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
+def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Measured:
     if tokenizer.facts.restarts_every and (part.before or part.after):
         part = Part(part.own().decode())
     result = tokenizer.tokenize(part.text)
@@ -98,7 +104,7 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool) -> Measured:
     lossy = bool(result.rewritten or dropped or kinds[CODE[Kind.UNKNOWN]])
 
     categories = [0] * len(SPENT_ON)
-    if tokenizer.vocabulary and tokenizer.facts.bytes_as and not (lossy or spent):
+    if by_id and not lossy and tokenizer.facts.bytes_as and tokenizer.vocabulary:
         # These tokens spell the text that they cover, and an id is quicker to look at than bytes.
         blank = _blank_ids(tokenizer.vocabulary).take(result.ids[own]) & (starts < ends)
     else:

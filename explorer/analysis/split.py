@@ -22,7 +22,7 @@ from explorer.wording import plural
 
 # Where a piece may end, best first, and the share of its room that may go unused for that.
 BREAKS = [
-    (regex.compile(r"(?r)\n[ \t]*\r?\n()"), 0.3),
+    (regex.compile(r"(?r)\n[ \t]*\r?\n()"), 0.25),
     (regex.compile(r"(?r)\n()"), 0.25),
     (regex.compile(r"(?r)\S()(?=[ \t])"), 0.5),
 ]

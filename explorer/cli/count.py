@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from io import BytesIO
@@ -63,7 +64,7 @@ def count(args: Namespace) -> int:
         page = plot_files.of_count(counts.frame(), args.window or PLOT_WINDOW)
         writing.write_file(args.plot, page)
     if not args.max_tokens:
-        return 0
+        return 2 if any("tokenizer" in entry for entry in counts.notes["skipped"]) else 0
     status, sentence = _against_budget(counts, args.max_tokens)
     remark(sentence)
     return status
@@ -95,7 +96,11 @@ def _files(args: Namespace) -> list[files.File]:
 
 
 def _report_skipped(counts: Counts) -> None:
-    reasons = [f"{entry['file']}: {entry['reason']}" for entry in counts.notes["skipped"]]
+    names = defaultdict(list)
+    for entry in counts.notes["skipped"]:
+        # A tokenizer that fails on many files, as when its server is down, is reported once.
+        names[entry.get("tokenizer") or entry["file"], entry["reason"]].append(entry["file"])
+    reasons = [f"{listed(some)}: {reason}" for (_, reason), some in names.items()]
     if not len(counts.table["file"]):
         why = f"({reasons[0]})" if reasons else "(check --include, --exclude and .gitignore)"
         raise ExplorerError(f"There is no file to count {why}.")

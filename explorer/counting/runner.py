@@ -52,16 +52,20 @@ class Cores(NamedTuple):
 
 
 def cores(jobs: int | None = None, scheduler: str | None = None) -> AbstractContextManager[Cores]:
+    threads = width(jobs)
+    return _cluster(scheduler, jobs) if scheduler else _threads(threads)
+
+
+def width(jobs: int | None) -> int:
+    """How many threads to use. In public, the other cores are left for everyone who is typing."""
     if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
         raise ExplorerError(f"jobs is {jobs!r}. Give 1 or more, or leave it out to use every core.")
-    return _cluster(scheduler, jobs) if scheduler else _threads(jobs)
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return jobs or (1 if policy.current().public else usable) or 1
 
 
 @contextmanager
-def _threads(jobs: int | None) -> Iterator[Cores]:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # In public, the other cores are left for everyone who is typing.
-    width = jobs or (1 if policy.current().public else usable) or 1
+def _threads(width: int) -> Iterator[Cores]:
     executor = futures.ThreadPoolExecutor(width, initializer=partial(_inherit, copy_context()))
     try:
         yield Cores(executor, width, TASKS_A_CORE * width)
@@ -91,8 +95,8 @@ def _cluster(address: str, jobs: int | None) -> Iterator[Cores]:
 
 def spec_for_cluster(source: Any) -> Spec:
     spec = spec_for(source)
-    if spec.source == "object":
-        raise ExplorerError("A live object cannot go to a cluster. Give its name or path.")
+    if spec.source in ("object", "server"):
+        raise ExplorerError(f"{spec.name} cannot go to a cluster. Give a tokenizer's name or path.")
     return spec
 
 
