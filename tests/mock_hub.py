@@ -24,9 +24,11 @@ REPOS = {
         "tokenizer_config.json": b'{"tokenizer_class": "PreTrainedTokenizerFast"}',
         "config.json": b'{"vocab_size": 1024}',
         "generation_config.json": b'{"eos_token_id": [0, 4]}',
+        "sentence_bert_config.json": b'{"max_seq_length": 256}',
         "chat_template.jinja": b"plain",
         "additional_chat_templates/tool_use.jinja": b"tools",
     },
+    "team/lora": {"adapter_config.json": b'{"base_model_name_or_path": "team/plain"}'},
     "team/spm": {"tokenizer.model": SPM},
     "team/busy-files": {"tokenizer.json": FIM},
     "team/weights": {"model.safetensors": b""},
@@ -59,6 +61,8 @@ class Hub(BaseHTTPRequestHandler):
             self.reply(
                 401, b"{}", {"X-Error-Message": "Invalid credentials in Authorization header"}
             )
+        elif repo == "team/unpaid":
+            self.reply(402, b"{}", {})
         elif repo == "team/forbidden":
             self.reply(403, b"{}", {})
         elif repo == "team/busy" or (repo == "team/busy-files" and "resolve" in parts):

@@ -9,20 +9,29 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from explorer.engines.engine import Engine, Facts
-from explorer.engines.transformers import engine_for
+from explorer.engines.engine import Engine, Facts, wrapping_of
+from explorer.engines.transformers import LIBRARY, engine_for
 from explorer.engines.transformers_internals import quiet
 from explorer.errors import ExplorerError, explained
-from explorer.loading import catalogue, file_names
+from explorer.loading import catalogue, file_names, native_readers
+from explorer.loading.bundle import Bundle
 from explorer.loading.config_files import CONFIG, SPECIAL_MAP, Companions
-from explorer.loading.formats import json_of, text_of
-from explorer.loading.source_files import temporary_copies
+from explorer.loading.formats import BOM, json_of, recognise, text_of
+from explorer.loading.source_files import ORIGINS, temporary_copies
 from explorer.loading.spec import Spec
 
 NAMES_A_FILE = re.compile(r".*(_files?|_path|_dir|_spm|_kwargs|_object)|vocab|merges|init_inputs")
 CLASS_NAME = re.compile(r"(?!Auto)\w*(Tokenizer|Backend)\w*", re.A)
 # All that `AutoTokenizer` asks of a model's config.
 MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "transformers_version")
+IGNORES_JINJA = (
+    "transformers renders this model's chats with mistral-common, from tekken.json, and so does "
+    "this. A stack without mistral-common would use the folder's Jinja template."
+)
+
+
+class NeedsRemoteCode(ExplorerError):
+    """transformers can load these files only by running the model's own code."""
 
 
 def is_on_offer(spec: Spec, facts: Facts) -> bool:
@@ -32,31 +41,55 @@ def is_on_offer(spec: Spec, facts: Facts) -> bool:
     return not facts.by_transformers and facts.transformers_class is not None
 
 
-def read(companions: Companions, usual_name: str | None = None) -> Engine:
-    """The tokenizer that transformers builds. `usual_name` renames the main file for it."""
-    with temporary_copies(_files(companions, usual_name)) as folder, quiet():
-        try:
-            engine = engine_for(_from_pretrained(str(folder), companions.bundle.repo))
-        except ExplorerError as error:
-            raise ExplorerError(str(error).replace(str(folder), "the folder")) from error
-        # Decode now, while it is quiet: transformers warns on the first call.
-        with explained("transformers cannot decode with it"):
-            engine.decode([])
+def read(companions: Companions, usual_name: str | None = None, as_saved: bool = False) -> Engine:
+    """An engine for what `build` gives, with the facts that the model's files add."""
+    real = build(companions, usual_name, as_saved)
+    template_facts = companions.template_facts()
+    if type(real).__name__ == "MistralCommonBackend":
+        engine = _by_mistral_common(real, companions)
+        caveat = IGNORES_JINJA if template_facts["templates"] else None
+        template_facts = {"template_caveat": caveat}
+    else:
+        with quiet():
+            engine = engine_for(real)
+            # Decode now, while it is quiet: transformers warns on the first call.
+            with explained("transformers cannot decode with it"):
+                engine.decode([])
+        ORIGINS[engine] = replace(companions.bundle, main=companions.main)
     # Given no vocabulary, a class quietly makes one of its special tokens alone.
     if engine.vocabulary and len(engine.vocabulary.spellings) <= len(engine.vocabulary.kinds) + 1:
         raise ExplorerError(
             f"transformers finds no vocabulary for {companions.transformers_class()} among these "
             "files. Add the class's own files under their usual names, or name one file alone."
         )
-    templates = engine.facts.templates or companions.templates()
-    engine.facts = replace(
-        engine.facts,
-        template=templates.get("default"),
-        templates=templates,
-        stored={**engine.facts.stored, **companions.stored()},
-        **companions.model_facts(),
-    )
+    if templates := engine.facts.templates:
+        template_facts |= {"template": templates.get("default"), "templates": templates}
+    model_facts = companions.model_facts()
+    stored = engine.facts.stored | companions.stored()
+    stored["tokenizer_config"] |= engine.facts.stored.get("tokenizer_config", {})
+    engine.facts = replace(engine.facts, stored=stored, **template_facts, **model_facts)
     return engine
+
+
+def _by_mistral_common(real: Any, companions: Companions) -> Engine:
+    """transformers hands tekken.json to mistral-common, which reads no other file."""
+    name = companions.names.get("tekken.json", companions.main)
+    alone = Bundle({name: companions.bundle.files[name]}, name)
+    engine = native_readers.read(recognise(name, alone.read(name)), Companions(alone, name))
+    ORIGINS[engine] = replace(companions.bundle, main=name)
+    with quiet():
+        wrapping = wrapping_of(lambda text, adds: real.encode(text, add_special_tokens=adds))
+    engine.facts = replace(engine.facts, library=LIBRARY, by_transformers=True, wrapping=wrapping)
+    return engine
+
+
+def build(companions: Companions, usual_name: str | None, as_saved: bool = False) -> Any:
+    """The object that `AutoTokenizer` gives. `usual_name` renames the main file for it."""
+    with temporary_copies(_files(companions, usual_name, as_saved)) as folder, quiet():
+        try:
+            return _from_pretrained(str(folder), companions.bundle.repo)
+        except ExplorerError as error:
+            raise type(error)(str(error).replace(str(folder), "the folder")) from error
 
 
 def _from_pretrained(folder: str, repo: str) -> Any:
@@ -78,20 +111,21 @@ def _from_pretrained(folder: str, repo: str) -> Any:
     except ExplorerError as error:
         if "trust_remote_code" not in str(error.__cause__):
             raise
-        raise ExplorerError(
+        raise NeedsRemoteCode(
             "transformers would have to run this model's own code, which is never done here. "
             "Load it yourself in Python and pass the object, or name the vocabulary's file alone."
         ) from error
 
 
-def _files(companions: Companions, usual_name: str | None) -> dict[str, bytes]:
-    bundle = companions.bundle
+def _files(companions: Companions, usual_name: str | None, as_saved: bool) -> dict[str, bytes]:
     sources = {n: companions.names[n] for n in file_names.vocabulary_files(companions.names)}
     # transformers takes tokenizer.model.v3 for a file "tokenizer.model.", and finds none.
     sources = {n: path for n, path in sources.items() if not file_names.MISTRAL_MODEL.fullmatch(n)}
     if usual_name:
         sources[usual_name] = companions.main
-    files = {name: _without_bom_or_crlf(name, bundle.read(path)) for name, path in sources.items()}
+    files = {name: companions.read(path) for name, path in sources.items()}
+    if not as_saved:
+        files = {name: _without_bom_or_crlf(name, data) for name, data in files.items()}
     configs = {"config.json": _model_config(companions.model)}
     configs["added_tokens.json"] = companions.json("added_tokens.json")
     for name in (CONFIG, SPECIAL_MAP):
@@ -101,6 +135,12 @@ def _files(companions: Companions, usual_name: str | None) -> dict[str, bytes]:
         _require_tokenizer_class(name, content)
         if content:
             files[name] = json.dumps(content).encode()
+    if as_saved:
+        stored = companions.stored()
+        for name in configs.keys() & map(str.lower, stored["with_bom"]):
+            files[name] = BOM + files.get(name, b"{}")
+        if "config.json" in stored["unreadable"]:
+            files["config.json"] = b"{"
     for name, text in companions.template_files():
         place = "chat_template" if name == "default" else f"{file_names.TEMPLATE_FOLDER}/{name}"
         files[f"{place}.jinja"] = text.encode()

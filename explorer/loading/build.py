@@ -1,32 +1,28 @@
 """From a `Spec` to a loaded tokenizer, and the cache of those."""
 
 import os
-import posixpath
 import threading
 from dataclasses import replace
-from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
 from explorer import policy, progress
-from explorer.engines.engine import Engine
-from explorer.engines.ranks import RankEngine
+from explorer.engines.engine import Engine, Facts
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.loading import catalogue, native_readers, python_objects, readers
-from explorer.loading.bundle import Bundle
-from explorer.loading.find_tokenizers import main_file
-from explorer.loading.formats import FileFormat
-from explorer.loading.hub import download
-from explorer.loading.hub.address import SITE, Address
-from explorer.loading.recipes.recipe import Recipe
-from explorer.loading.spec import CODE, LIKE_A_PATH, TRANSFORMERS, Spec, local_spec, remote_spec
+from explorer.loading import catalogue
+from explorer.loading.spec import Spec, local_spec
 
-MOST_RECIPES = 32
-# The recipes that led here, each by its place.
-Chain = tuple[str, ...]
+# The function that builds each kind of source. It is imported on demand, with its libraries.
+BUILDERS = {
+    "openai": "explorer.loading.openai_encodings:engine_for",
+    "files": "explorer.loading.from_files:engine_for",
+    "code": "explorer.loading.python_objects:engine_for",
+    "object": "explorer.loading.python_objects:adopt",
+    "server": "explorer.engines.servers.connect:engine_at",
+}
 
 _engines: LRUCache[Spec, Engine] = LRUCache(policy.current().loaded_tokenizers)
 _objects: "WeakValueDictionary[str, Engine]" = WeakValueDictionary()
@@ -35,15 +31,16 @@ _cache_lock = threading.Lock()
 
 
 def load(source: Any) -> Tokenizer:
-    """Load a tokenizer by name, Hub repo, path or `file.py:Class`, or adopt a live object."""
+    """Load a tokenizer from a name, Hub repo, path, `file.py:Class`, `server:URL` or object."""
     if isinstance(source, Tokenizer):
         return source
     if isinstance(source, str | os.PathLike):
         spec = local_spec(source)
-        return tokenizer_for(spec) if spec.trusted else Tokenizer(spec.name, _build(spec))
+        is_listed = spec.source == "catalogue"
+        return tokenizer_for(spec) if is_listed else Tokenizer(spec.name, build_engine(spec))
     names = (getattr(source, key, None) for key in ("name", "name_or_path", "__name__"))
     name = next((name for name in names if name and isinstance(name, str)), type(source).__name__)
-    return Tokenizer(name, python_objects.adopt(source))
+    return Tokenizer(name, _built("object", source))
 
 
 def as_list(given: Any) -> list[Any]:
@@ -59,16 +56,31 @@ def spec_for(source: Any) -> Spec:
     tokenizer = load(source)
     key = str(id(tokenizer.engine))
     _objects[key] = tokenizer.engine
-    return Spec("object", key, tokenizer.name, keeps_alive=tokenizer.engine)
+    edit = None if tokenizer.facts is tokenizer.engine.facts else tokenizer.facts.template
+    return Spec("object", key, tokenizer.name, template=edit, keeps_alive=tokenizer.engine)
 
 
 def is_loaded(spec: Spec) -> bool:
-    return spec in _engines or spec.source == "object"
+    return spec.unedited in _engines or spec.source == "object"
 
 
 def tokenizer_for(spec: Spec) -> Tokenizer:
-    if spec.source == "object":
-        return Tokenizer(spec.name, _objects[spec.location])
+    """A spec's tokenizer. Specs that differ only in their template share one engine."""
+    engine = _objects[spec.location] if spec.source == "object" else _cached(spec.unedited)
+    if spec.template is None:
+        return Tokenizer(spec.name, engine)
+    return Tokenizer(spec.name, engine, _with_template(engine.facts, spec.template))
+
+
+def _with_template(facts: Facts, choice: str) -> Facts:
+    """Facts whose chats all use this template, or the one of this name. Others stay on offer."""
+    template = facts.templates.get(choice, choice)
+    in_use = ["default", "tool_use"] if "tool_use" in facts.templates else ["default"]
+    templates = {**facts.templates, **dict.fromkeys(in_use, template)} if template else {}
+    return replace(facts, template=template, templates=templates, template_caveat=None)
+
+
+def _cached(spec: Spec) -> Engine:
     with _cache_lock:
         lock = _locks.setdefault(spec, threading.Lock())
     while not lock.acquire(timeout=0.25):
@@ -76,132 +88,21 @@ def tokenizer_for(spec: Spec) -> Tokenizer:
     try:
         with _cache_lock:
             engine = _engines.get(spec)
-        engine = engine or _build(spec)
+        engine = engine or build_engine(spec)
         with _cache_lock:
             _engines[spec] = engine
     finally:
         lock.release()
-    return Tokenizer(spec.name, engine)
-
-
-def _build(spec: Spec, chain: Chain = ()) -> Engine:
-    if spec.source == "catalogue":
-        return _listed(catalogue.listings()[spec.location])
-    if code := spec.source == "code" and CODE.fullmatch(spec.location):
-        return python_objects.from_source(Path(code[1]), code[2])
-    if spec.source == "transformers" and spec.base:
-        return readers.read_with_transformers(_bundle(spec.base, every_form=True))
-    return from_bundle(_bundle(spec), chain, spec.base)
-
-
-def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
-    """With `every_form`, a repo's other files for the same vocabulary come too."""
-    if spec.source == "path":
-        return Bundle.at(Path(spec.location))
-    if spec.source == "upload":
-        whole = Bundle.of_zip(Path(spec.location))
-        return whole.narrowed(spec.member) or whole
-    repo = spec.location
-    if spec.source == "catalogue":
-        listing = catalogue.listings()[spec.location]
-        if not (listing.hub or listing.path or (listing.package and not listing.recipe)):
-            raise ExplorerError(
-                f"{spec.name} has no files for transformers. Write some with "
-                f"`tokenizer-explorer save -t {listing.name} -o FOLDER`, and name that folder."
-            )
-        if not listing.hub or not listing.recipe:
-            bundle = listing.bundle()
-            # A cache may lack the model's config, by which transformers chooses a class.
-            return bundle if "config.json" in bundle.files else listing.bundle(repair=True)
-        repo = listing.hub
-    address = Address.parse(repo)
-    assert address
-    try:
-        return download.repo_bundle(address, every_form)
-    except ExplorerError as error:
-        raise ExplorerError(f"{error} {catalogue.suggestion(repo, 0.85)}".strip()) from error
-
-
-def _listed(listing: catalogue.Listing) -> Engine:
-    if "base" in listing.recipe:
-        engine = tokenizer_for(remote_spec(listing.recipe["base"])).engine
-    else:
-        bundle = listing.bundle()
-        try:
-            engine = _listed_files(listing, bundle)
-        except ExplorerError:
-            if not bundle.repo:
-                raise
-            engine = _listed_files(listing, listing.bundle(repair=True))
-    if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
-        engine = RankEngine(replace(engine.table, cuts_as_meta=True))
-    if listing.recipe:
-        engine = Recipe(listing.recipe, listing.name).applied_to(engine)
-    engine.facts = replace(engine.facts, maker=listing.maker or engine.facts.maker)
     return engine
 
 
-def _listed_files(listing: catalogue.Listing, bundle: Bundle) -> Engine:
-    if listing.recipe and (found := main_file(bundle)).format == FileFormat.VOCAB_JSON:
-        return native_readers.ranks_from_vocab_json(found)
-    return from_bundle(bundle)
+def build_engine(spec: Spec) -> Engine:
+    """A new engine, which the cache does not keep."""
+    if spec.source == "catalogue" and (listing := catalogue.listings()[spec.location]).url:
+        return _built("openai", listing)
+    return _built(spec.source, spec.location) if spec.source in BUILDERS else _built("files", spec)
 
 
-def from_bundle(bundle: Bundle, chain: Chain = (), own_base: Spec | None = None) -> Engine:
-    found = main_file(bundle)
-    if found.format != FileFormat.RECIPE:
-        return readers.read(found, bundle)
-    recipe = Recipe.parse(found.name, found.content)
-    # The page's recipes all have one file name, and none can be its own base.
-    place = own_base.location if own_base else _place(bundle, found.name)
-    if place in chain:
-        raise _circle(found.name)
-    if len(chain) >= MOST_RECIPES:
-        raise ExplorerError(f"over {MOST_RECIPES} recipes build on one another. Merge some.")
-    try:
-        longer = (*chain, place)
-        base = _build(own_base, longer) if own_base else _base(recipe, bundle, longer)
-    except ExplorerError as error:
-        if chain:
-            raise
-        recipe.fail("base", str(error))
-    engine = recipe.applied_to(base)
-    # No other library knows of what the recipe changed.
-    engine.facts = replace(engine.facts, maker=None, transformers_class=None)
+def _built(kind: str, source: object) -> Engine:
+    engine: Engine = resolve_name(BUILDERS[kind])(source)
     return engine
-
-
-def _base(recipe: Recipe, bundle: Bundle, chain: Chain) -> Engine:
-    name: str = recipe.values["base"]
-    if CODE.fullmatch(name):
-        raise ExplorerError("A recipe cannot load Python code. Pass the class with -t instead.")
-    bare = name.removeprefix(TRANSFORMERS)
-    if ("/" in bare or not catalogue.find(bare)) and (
-        files := _beside(recipe, bundle, bare, chain)
-    ):
-        return from_bundle(files, chain) if bare == name else readers.read_with_transformers(files)
-    spec = remote_spec(name)
-    return tokenizer_for(spec).engine if spec.trusted else _build(spec, chain)
-
-
-def _beside(recipe: Recipe, bundle: Bundle, name: str, chain: Chain) -> Bundle | None:
-    path = posixpath.normpath(posixpath.join(posixpath.dirname(recipe.file), name))
-    if _place(bundle, path) in chain:
-        raise _circle(name)
-    if inner := bundle.without(recipe.file).narrowed(path):
-        return inner
-    if bundle.folder and os.path.exists(bundle.folder / path):  # noqa: PTH110
-        return Bundle.at(bundle.folder / path)
-    if LIKE_A_PATH.search(name) and not SITE.match(name):
-        raise ExplorerError(f"{name} is not beside the recipe. Give both together.")
-    return None
-
-
-def _place(bundle: Bundle, name: str) -> str:
-    return os.path.realpath(bundle.folder / name) if bundle.folder else f"{bundle.repo}:{name}"
-
-
-def _circle(name: str) -> ExplorerError:
-    return ExplorerError(
-        f"the recipes lead in a circle, back to {name}. End the chain at a real tokenizer."
-    )

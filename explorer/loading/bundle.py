@@ -2,8 +2,10 @@
 
 import io
 import os
+import posixpath
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -12,6 +14,8 @@ from typing import IO, NamedTuple, Self
 from explorer import policy
 from explorer.errors import ExplorerError, explained
 from explorer.loading import file_names, gguf_file
+from explorer.loading.hub import hub_cache
+from explorer.loading.hub.address import Address
 
 MOST_FILES = 1000
 
@@ -30,6 +34,7 @@ class Bundle:
     folder: Path | None = None
     # The Hub repo that the files are from.
     repo: str = ""
+    revision: str | None = None
 
     @classmethod
     def of_files(cls, paths: Iterable[Path]) -> Self:
@@ -43,6 +48,7 @@ class Bundle:
     def at(cls, path: Path) -> "Bundle":
         with explained(f"{path} cannot be read", "Check the path and its permissions."):
             if path.is_dir():
+                path = hub_cache.snapshot_in(path) or path
                 entries = sorted(os.scandir(path), key=lambda entry: entry.name)
                 inner = [entry.name for entry in entries if entry.is_dir()]
                 return cls(_files_in(path, inner[:MOST_FILES]), folder=path)
@@ -60,18 +66,15 @@ class Bundle:
     def of_zip(cls, source: Path | bytes) -> Self:
         with explained("The zip is damaged or cut short", "Pack it again."):
             archive = zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
-        listed = (member for member in archive.infolist() if not member.is_dir())
-        members = [
-            member for member in listed if file_names.is_wanted(member.filename, member.file_size)
-        ]
+        members = [m for m in archive.infolist() if not m.is_dir()]
+        members = [member for member in members if file_names.is_wanted(member.filename)]
         if len(members) > MOST_FILES:
             raise ExplorerError(f"The zip has over {MOST_FILES:,} files. Pack only the tokenizer.")
-        files = {
-            member.filename.replace("\\", "/"): _file(
-                member.filename, member.file_size, partial(archive.open, member)
-            )
-            for member in members
-        }
+        files = {}
+        for member in members:
+            file = _file(member.filename, member.file_size, partial(archive.open, member))
+            if file_names.is_wanted(member.filename, file.size):
+                files[member.filename.replace("\\", "/")] = file
         total, limit = sum(file.size for file in files.values()), policy.current().tokenizer_bytes
         policy.require_size("The zip, unpacked,", total, limit, "Pack only the tokenizer's files.")
         return cls(files)
@@ -81,6 +84,13 @@ class Bundle:
         policy.require_size(name, file.size, limit, "Check that it is the tokenizer's file.")
         with explained(f"{name} cannot be read", "Save or pack it again."):
             return file.read()
+
+    def checkpoint(self, name: str) -> Path | str | None:
+        """Where the model's weights would be: this file's folder, on disk or on the Hub."""
+        inner = posixpath.dirname(name)
+        if self.repo:
+            return str(Address(self.repo, inner, self.revision))
+        return self.folder / inner if self.folder else None
 
     def beside(self, name: str) -> dict[str, str]:
         """The files in the same folder as this one, by their lower-case base name."""
@@ -110,6 +120,10 @@ def _file(
 ) -> BundleFile:
     """A file that is read on demand. Of a GGUF file, only the header is read."""
     is_gguf = is_gguf or file_names.is_gguf(name)
+    if not is_gguf and size >= 2**16 and not PurePosixPath(name).suffix:  # As Ollama's blobs are.
+        # If the file cannot be opened, `read` reports that, should the file ever be needed.
+        with suppress(Exception), open_() as stream:
+            is_gguf = stream.read(4) == gguf_file.MAGIC
 
     def read() -> bytes:
         with open_() as stream:
@@ -128,6 +142,8 @@ def _files_in(folder: Path, inner: Iterable[str]) -> dict[str, BundleFile]:
     for prefix in ["", *(f"{name}/" for name in inner)]:
         if len(files) < MOST_FILES and file_names.is_wanted(prefix) and (folder / prefix).is_dir():
             for entry in sorted(os.scandir(folder / prefix), key=lambda entry: entry.name):
-                if entry.is_file() and file_names.is_wanted(entry.name, entry.stat().st_size):
-                    files[prefix + entry.name] = _on_disk(Path(entry))
+                if entry.is_file() and file_names.is_wanted(entry.name):
+                    file = _on_disk(Path(entry))
+                    if file_names.is_wanted(entry.name, file.size):
+                        files[prefix + entry.name] = file
     return files

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import re
 import tomllib
 from dataclasses import dataclass, field
 from functools import cache
@@ -29,6 +30,8 @@ class Listing:
 
     name: str
     about: str
+    # The models that use this tokenizer, best known first.
+    models: list[str] = field(default_factory=list)
     # Where the files are. With none of these, the recipe has a base.
     url: str = ""
     sha256: str = ""
@@ -40,6 +43,8 @@ class Listing:
     path: str = ""
     maker: Maker | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
+    # For an OpenAI encoding that transformers has too: its eos_token and the like there.
+    named_tokens: dict[str, str] = field(default_factory=dict)
 
     def bundle(self, repair: bool = False) -> Bundle:
         """The entry's files. With `repair`, cached files are checked against the Hub's."""
@@ -47,15 +52,7 @@ class Listing:
             return Bundle.at(FOLDER / self.path)
         if self.package:
             return Bundle.of_files([self._packaged_file()])
-        if self.url and (cached := openai_files.cached(self.url, self.sha256)):
-            return Bundle.of_files([cached])
-        if self.hub:
-            try:
-                return download.listed_bundle(self.hub, self.files, repair)
-            except ExplorerError:
-                if not self.url:
-                    raise
-        return Bundle.of_files([openai_files.download(self.name, self.url, self.sha256)])
+        return download.listed_bundle(self.hub, self.files, repair)
 
     def _packaged_file(self) -> Path:
         # Importing these packages is slow, and only their data is wanted.
@@ -109,14 +106,52 @@ def find(name: str) -> Listing | None:
         return None
 
 
+def is_exact_name(name: str) -> bool:
+    """Whether it is an entry's or an OpenAI model's whole name. `find` also takes a prefix."""
+    return name in listings() or name in MODEL_TO_ENCODING
+
+
 def model_names() -> dict[str, str]:
+    """The OpenAI model names that load, each with its entry's name."""
     return {model: name for model, name in MODEL_TO_ENCODING.items() if model not in listings()}
 
 
+def unpublished() -> dict[str, str]:
+    """Why a well-known model has no entry, by a lower-case word of its name."""
+    return {word: entry["why"] for entry in _data()["unpublished"] for word in entry["words"]}
+
+
+def why_absent(name: str) -> str | None:
+    """Why there is no tokenizer for a model such as Claude. None for any other name."""
+    name = "" if "/" in name else name.lower()
+    return next((why for word, why in unpublished().items() if word in name), None)
+
+
+def search(text: str) -> list[str]:
+    """The entries with a name or a model that holds this text, whole matches first.
+
+    Case, spaces and punctuation do not count: "GPT 4" gives cl100k_base, then o200k_base.
+    """
+    wanted, whole, within = _letters(text), [], []
+    for name, listing in listings().items():
+        known = [_letters(other) for other in (name, *listing.models)]
+        if wanted in known:
+            whole.append(name)
+        elif wanted and any(wanted in other for other in known):
+            within.append(name)
+    return whole + within
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def nearest(name: str, likeness: float = 0.6) -> list[str]:
-    known = [*listings(), *model_names(), *(entry.hub for entry in listings().values())]
-    near = difflib.get_close_matches(name[:100], set(known) - {name}, n=3, cutoff=likeness)
-    return near or [other for other in listings() if name and name.lower() in other][:3]
+    """Up to three names that may have been meant."""
+    if why_absent(name):
+        return []
+    known = {*listings(), *model_names(), *(entry.hub for entry in listings().values())} - {name}
+    return search(name)[:3] or difflib.get_close_matches(name[:100], known, 3, likeness)
 
 
 def suggestion(name: str, likeness: float = 0.6) -> str:

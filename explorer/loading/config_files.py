@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeGuard
 
 from explorer.engines.engine import ROLES, AddedToken, Engine, Role, Stored
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
-from explorer.loading.formats import json_of, text_of
+from explorer.loading.formats import BOM, json_of, text_of
 from explorer.loading.schemas import (
     AddedTokens,
     SpecialTokens,
@@ -21,6 +21,8 @@ from explorer.loading.schemas import (
 )
 
 CONFIG, SPECIAL_MAP = "tokenizer_config.json", "special_tokens_map.json"
+SENTENCE_BERT, POSITIONS = "sentence_bert_config.json", ("max_position_embeddings", "n_positions")
+BULKY = ("added_tokens_decoder", "chat_template")
 
 
 class Companions:
@@ -29,6 +31,7 @@ class Companions:
     def __init__(self, bundle: Bundle, main: str) -> None:
         self.bundle, self.main = bundle, main
         self.names = bundle.beside(main)
+        self._with_bom: set[str] = set()
         self.settings = self.json(CONFIG)
         self.config = validated(CONFIG, TokenizerConfig, self.settings)
         special_map = self.json(SPECIAL_MAP)
@@ -41,10 +44,16 @@ class Companions:
         self.model = self._model_json("config.json")
         self._generation = self._model_json("generation_config.json")
 
+    def read(self, path: str) -> bytes:
+        data = self.bundle.read(path)
+        if data.startswith(BOM):
+            self._with_bom.add(file_names.base_name(path))
+        return data
+
     def json(self, name: str) -> dict[str, Any]:
         if name not in self.names:
             return {}
-        content = json_of(name, self.bundle.read(self.names[name]))
+        content = json_of(name, self.read(self.names[name]))
         if not isinstance(content, dict):
             raise ExplorerError(f"{name} does not hold a JSON object. Save it again.")
         return content
@@ -107,30 +116,56 @@ class Companions:
         return bool(self._numbered() or self._extra_tokens())
 
     def template_files(self) -> Iterator[tuple[str, str]]:
-        """Each template that has a file of its own: its name, and its text."""
+        """The name and text of each template file. As in transformers, a BOM is part of it."""
         if name := self.names.get("chat_template.jinja"):
-            yield "default", text_of(name, self.bundle.read(name))
+            yield "default", text_of(name, self.read(name), keep_bom=True)
         folder = PurePosixPath(self.main).parent
         for name in self.bundle.files:
             path = PurePosixPath(name)
             if path.parent.parent == folder and file_names.is_template("/".join(path.parts[-2:])):
-                yield path.stem, text_of(name, self.bundle.read(name))
+                yield path.stem, text_of(name, self.read(name), keep_bom=True)
 
-    def templates(self) -> dict[str, str]:
-        # A processor's chat_template.json counts only where the tokenizer has none.
+    def template_facts(self) -> dict[str, Any]:
+        """The chat templates, as fields of `Facts`."""
         processor = validated("chat_template.json", Templates, self.json("chat_template.json"))
-        return dict(self.template_files()) or self.config.by_name() or processor.by_name()
+        templates = dict(self.template_files()) or self.config.by_name() or processor.by_name()
+        default, caveat = templates.get("default"), None
+        if processor.by_name().get("default", default) != default:
+            caveat = (
+                "chat_template.json holds another template, which AutoProcessor takes first. "
+                "This is AutoTokenizer's. Delete the file that is out of date."
+            )
+        return {"template": default, "templates": templates, "template_caveat": caveat}
 
     def model_facts(self) -> dict[str, Any]:
-        """The model's vocabulary size and stop ids, as fields of `Facts`."""
-        text_model = self.model.get("text_config")
-        model = {**self.model, **text_model} if isinstance(text_model, dict) else self.model
-        size = model.get("vocab_size")
-        facts: dict[str, Any] = {"model_size": size if type(size) is int and size > 0 else None}
-        source = "generation_config.json" if self._generation else "config.json"
-        stated = (self._generation or model).get("eos_token_id")
+        """What is known of the model behind the tokenizer, as fields of `Facts`."""
+        inner = self.model.get("text_config")
+        inner = inner if isinstance(inner, dict) else {}
+        model = {**self.model, **inner}
+        # As in transformers, the top level's stop ids overrule the text model's.
+        stop_file = "generation_config.json" if self._generation else "config.json"
+        stated = (self._generation or self.model).get("eos_token_id")
+        if stated is None and not self._generation:
+            stated = inner.get("eos_token_id")
         ids = [n for n in (stated if isinstance(stated, list) else [stated]) if type(n) is int]
-        return facts | {"stop_ids": ids, "stop_source": source if ids else None}
+        max_length, length_file = self._max_length(model)
+        return {
+            "model_size": model["vocab_size"] if _is_count(model.get("vocab_size")) else None,
+            "stop_ids": ids,
+            "stop_source": stop_file if ids else None,
+            "max_length": max_length,
+            "max_length_source": length_file,
+            "checkpoint": self.bundle.checkpoint(self.main),
+        }
+
+    def _max_length(self, model: dict[str, Any]) -> tuple[int, str] | tuple[None, None]:
+        """The most tokens that the model is used with, and the file that states it."""
+        if _is_count(length := self._model_json(SENTENCE_BERT).get("max_seq_length")):
+            return length, SENTENCE_BERT
+        stated = [(self.settings.get("model_max_length"), CONFIG)]
+        stated += [(model.get(key), "config.json") for key in POSITIONS]
+        lengths = [(length, file) for length, file in stated if _is_count(length)]
+        return min(lengths, key=lambda pair: pair[0]) if lengths else (None, None)
 
     def stored(self) -> Stored:
         """What each config states, for the doctor to compare with the others."""
@@ -138,7 +173,12 @@ class Companions:
             "bos": self.config.add_bos_token,
             "eos": self.config.add_eos_token,
         }
+        self.read(self.main)  # For its BOM.
+        model_type = self.model.get("model_type")
         return {
+            "with_bom": sorted(self._with_bom),
+            "model_type": model_type if isinstance(model_type, str) else None,
+            "tokenizer_config": {k: v for k, v in self.settings.items() if k not in BULKY},
             "config_roles": _roles_in(self.config),
             "map_roles": _roles_in(self._special_map),
             "config_tokens": {id_: token.content for id_, token in self._numbered().items()},
@@ -146,27 +186,34 @@ class Companions:
             "config_adds": {role: adds for role, adds in switches.items() if adds is not None},
         }
 
-    def applied_to(self, engine: Engine) -> Engine:
+    def applied_to(self, engine: Engine, is_tokenizer_json: bool) -> Engine:
+        """The engine, with the facts that these files add."""
         is_whole = file_names.base_name(self.main) == "tokenizer.json" and self.settings
         default_class = "TokenizersBackend" if is_whole else None
-        templates = self.templates()
         engine.facts = replace(
             engine.facts,
             roles={**engine.facts.roles, **self.roles()},
             named_tokens={key: token.content for key, token in self.named_tokens().items()},
-            template=templates.get("default"),
-            templates=templates,
             transformers_class=self.transformers_class() or default_class,
-            stored={**engine.facts.stored, **self.stored()},
+            **self.template_facts(),
             **self.model_facts(),
+            stored={**engine.facts.stored, **self.stored()},
         )
         if self.config.split_special_tokens:
-            engine.facts = replace(engine.facts, parses_specials=False)
+            engine.facts = replace(engine.facts, parses_specials=False, chat_specials="text")
+        elif self.config.sanitize_control_tokens:
+            engine.facts = replace(engine.facts, chat_specials="sanitize")
         if engine.facts.wrapping is None and (adds := engine.facts.stored["config_adds"]):
-            bos, eos = Tokenizer("", engine).wrapping()
+            # transformers ignores add_bos_token and add_eos_token beside a tokenizer.json.
+            bos, eos = ([], []) if is_tokenizer_json else Tokenizer("", engine).wrapping()
             wrapping = (bos if adds.get("bos") else [], eos if adds.get("eos") else [])
             engine.facts = replace(engine.facts, wrapping=wrapping)
         return engine
+
+
+def _is_count(value: object) -> TypeGuard[int]:
+    """transformers writes "no limit" as a huge number."""
+    return type(value) is int and 0 < value < 10**9
 
 
 def _added(id_: int, token: Token, special: bool) -> AddedToken:

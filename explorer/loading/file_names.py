@@ -9,17 +9,19 @@ from pathlib import PurePosixPath
 
 from explorer import policy
 
-# Paths that are never read: hidden files, weights, and the GGUF files that have no vocabulary.
+# Paths that are never read: hidden files, the blobs of the Hub's cache, GGUF files that have no
+# vocabulary, and weights.
 IGNORED = re.compile(
-    r"(^|/)(\.[^./]|__MACOSX(/|$))|(mmproj[^/]*|-(?!00001)\d{5}-of-\d{5})\.gguf$"
+    r"(^|/)(\.[^./]|__MACOSX(/|$)|blobs/[0-9a-f]{40,64}$)"
+    r"|(mmproj[^/]*|-(?!00001)\d{5}-of-\d{5})\.gguf$"
     r"|\.(safetensors|bin|pth?|ckpt|onnx(_data)?|h5|msgpack|ot|tflite|np[yz]|pkl|distcp|mlmodel)$",
     re.I,
 )
 TEMPLATE_FOLDER = "additional_chat_templates"
 # Configs and chat templates, which are saved beside a vocabulary.
 CONFIG = re.compile(
-    r"((tokenizer_|generation_)?config|special_tokens_map|added_tokens|chat_template)\.json"
-    r"|.*\.jinja",
+    r"((tokenizer_|generation_|adapter_|sentence_bert_)?config|special_tokens_map|added_tokens"
+    r"|chat_template)\.json|.*\.jinja",
     re.I,
 )
 # A second file of one vocabulary.

@@ -1,5 +1,6 @@
 """Finds the tokenizers among files: the one that a folder means, and each of several in a zip."""
 
+import re
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
 from explorer.loading.formats import ACCEPTED, FileFormat, Found, identify, recognise, text_of
 
+ADAPTER = "adapter_config.json"
 # Any JSON of names and numbers passes for one of these, so it is never a second tokenizer.
 DOUBTFUL = (FileFormat.VOCAB_JSON, FileFormat.VOCAB_TXT)
 
@@ -40,6 +42,10 @@ def main_file(bundle: Bundle) -> Found:
     configs = [n for n in bundle.files if file_names.base_name(n) == "tokenizer_config.json"]
     if len(configs) == 1 and b'"tokenizer_class"' in bundle.read(configs[0]):
         return Found(FileFormat.CLASS, configs[0], None)
+    if adapter := next((n for n in bundle.files if file_names.base_name(n) == ADAPTER), None):
+        base = re.search(rb'"base_model_name_or_path":\s*"([^"]{1,200})"', bundle.read(adapter))
+        fix = f", {base[1].decode(errors='replace')}" if base else ""
+        raise ExplorerError(f"This is a PEFT adapter, with no tokenizer. Name its base model{fix}.")
     if len(names) == 1:
         return _named_file(bundle, names[0])
     raise ExplorerError(f"There is no tokenizer among these files. {ACCEPTED}")

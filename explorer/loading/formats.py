@@ -40,12 +40,14 @@ ACCEPTED = (
     "Give tokenizer.json, vocab.json with merges.txt, vocab.txt, a SentencePiece .model, "
     "a .gguf, tiktoken ranks, tekken.json, bpe_vocab.json or a recipe."
 )
+BOM = b"\xef\xbb\xbf"
+MODELFILE = re.compile(r"\A\s*(#.*\n\s*)*FROM \S+ *$|\{\{-? *((range|if|with) +)?\.[A-Z]", re.M)
 RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\s+\d+")
 
 
-def text_of(name: str, data: bytes) -> str:
+def text_of(name: str, data: bytes, keep_bom: bool = False) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8" if keep_bom else "utf-8-sig").read()
     except UnicodeDecodeError:
         raise ExplorerError(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
 
@@ -57,7 +59,7 @@ def json_of(name: str, data: bytes) -> Any:
 
 
 def recognise(name: str, data: bytes) -> Found:
-    if not data.removeprefix(b"\xef\xbb\xbf").strip():
+    if not data.removeprefix(BOM).strip():
         raise ExplorerError(f"{name} is empty. Save or download it again.")
     if data.startswith(b"version https://git-lfs"):
         raise ExplorerError(f"{name} is a Git LFS pointer, not the file. Run: git lfs pull.")
@@ -74,6 +76,11 @@ def recognise(name: str, data: bytes) -> Found:
         format_ = _json_format(content)
     else:
         content, format_ = text, _text_format(name.lower(), text)
+    if format_ in (None, FileFormat.MERGES) and MODELFILE.search(text[:10_000]):
+        raise ExplorerError(
+            f"{name} is an Ollama Modelfile or a Go template, which only Ollama can run. Serve "
+            "the model, and name it as server:http://127.0.0.1:11434#MODEL."
+        )
     if format_ is None:
         raise ExplorerError(f"{name} is not a tokenizer file. {ACCEPTED}")
     return Found(format_, name, content)

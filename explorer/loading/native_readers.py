@@ -7,11 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
 
-from explorer.engines import byte_alphabet
 from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable, check_pattern
-from explorer.engines.special_names import looks_special
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.errors import ExplorerError
@@ -19,6 +17,7 @@ from explorer.loading import catalogue, file_names, vocab_files
 from explorer.loading.config_files import Companions
 from explorer.loading.formats import FileFormat, Found
 from explorer.loading.schemas import Tekken, validated
+from explorer.loading.source_files import ORIGINS
 
 # Older Tekken files leave out their control tokens' names.
 TEKKEN_CONTROLS = (
@@ -28,16 +27,21 @@ TEKKEN_CONTROLS = (
 )
 
 
-def _with_facts(engine: Engine, **facts: Any) -> Engine:
-    engine.facts = replace(engine.facts, **facts)
+def read(found: Found, companions: Companions) -> Engine:
+    try:
+        engine = READERS[found.format](found, companions)
+        companions.applied_to(engine, found.format == FileFormat.TOKENIZER_JSON)
+    except ExplorerError as error:
+        if re.match(r"\S+\.\w+[ ,]", str(error)) or str(error).startswith(found.name):
+            raise  # The message names a file already.
+        raise ExplorerError(f"{found.name} is not valid as {found.format}. {error}") from error
+    ORIGINS[engine] = replace(companions.bundle, main=found.name)
     return engine
 
 
-def ranks_from_vocab_json(found: Found) -> Engine:
-    """GPT-2's `vocab.json` as a rank table: its ids are in the order of its merges."""
-    ordinary = (item for item in found.content.items() if not looks_special(item[0]))
-    ranks = {byte_alphabet.spelling(piece): id_ for piece, id_ in ordinary}
-    return RankEngine(RankTable(ranks, catalogue.patterns()["gpt2"]))
+def _with_facts(engine: Engine, **facts: Any) -> Engine:
+    engine.facts = replace(engine.facts, **facts)
+    return engine
 
 
 def _ranks(found: Found, companions: Companions) -> Engine:

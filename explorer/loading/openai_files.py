@@ -1,7 +1,8 @@
-"""OpenAI's vocabulary files, kept under the names that tiktoken's own cache uses."""
+"""OpenAI's vocabulary files, cached under the names that tiktoken's own cache uses."""
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,18 +12,23 @@ from explorer.loading.timeout import with_timeout
 from explorer.writing import write_file
 
 
+def is_intact(data: bytes, sha256: str) -> bool:
+    return hashlib.sha256(data).hexdigest() == sha256
+
+
 def _path(url: str) -> Path:
     folder = os.environ.get("TIKTOKEN_CACHE_DIR") or policy.cache_folder() / "tiktoken"
     return Path(folder, hashlib.sha1(url.encode()).hexdigest())
 
 
-def cached(url: str, sha256: str) -> Path | None:
-    path = _path(url)
-    intact = path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256
-    return path if intact else None
+def cached(url: str, sha256: str) -> bytes | None:
+    with suppress(OSError):
+        if is_intact(data := _path(url).read_bytes(), sha256):
+            return data
+    return None
 
 
-def download(name: str, url: str, sha256: str) -> Path:
+def download(name: str, url: str, sha256: str) -> bytes:
     import requests
 
     limits, doing = policy.current(), f"Downloading {name}"
@@ -39,10 +45,14 @@ def download(name: str, url: str, sha256: str) -> Path:
             f"{name} could not be downloaded from {urlsplit(url).hostname}. "
             "Check the network, or set TIKTOKEN_CACHE_DIR to a folder that holds it."
         ) from error
-    if hashlib.sha256(data).hexdigest() != sha256:
+    if not is_intact(data, sha256):
         raise ExplorerError(f"The download of {name} is damaged. Check any proxy, and try again.")
+    store(name, url, data)
+    return data
+
+
+def store(name: str, url: str, data: bytes) -> None:
     path = _path(url)
     with explained(f"{name} could not be saved", "Set TIKTOKEN_CACHE_DIR to a writable folder."):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_file(path, data)
-    return path

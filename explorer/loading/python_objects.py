@@ -21,6 +21,7 @@ from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable
 from explorer.engines.spm import SentencePieceEngine
 from explorer.errors import ExplorerError, explained
+from explorer.loading.spec import CODE
 
 _import_lock = threading.RLock()
 
@@ -34,7 +35,8 @@ def adopt(target: Any) -> Engine:
     if not all(map(callable, methods)):
         raise ExplorerError(
             f"A {type(target).__name__} is not a tokenizer. "
-            "Give a name, or something with encode(text) and decode(ids)."
+            "Give a name, or something with encode(text) and decode(ids), and check the order of "
+            "the arguments."
         )
     # A subclass with an `encode` of its own must be asked, not copied.
     owner = next((cls for cls in type(target).__mro__ if "encode" in vars(cls)), type(target))
@@ -50,8 +52,11 @@ def adopt(target: Any) -> Engine:
     return CustomEngine(target)
 
 
-def from_source(path: Path, expression: str) -> Engine:
-    """The tokenizer in a Python file. `expression` is a name, or a call with literal arguments."""
+def engine_for(location: str) -> Engine:
+    """The tokenizer at `file.py:Name`, or at `file.py:Name(...)` with literal arguments."""
+    code = CODE.fullmatch(location)
+    assert code
+    path, expression = Path(code[1]), code[2]
     try:
         node = ast.parse(expression.strip(), mode="eval").body
         call = node if isinstance(node, ast.Call) else None

@@ -1,19 +1,20 @@
 """Chooses the library that runs a tokenizer: its format's own, transformers or llama.cpp."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from explorer.engines import llama_client
 from explorer.engines.engine import Engine
 from explorer.engines.gguf import LlamaCppEngine
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading import auto_tokenizer, file_names, gguf_file
+from explorer.loading import auto_tokenizer, file_names, gguf_file, native_readers
 from explorer.loading.bundle import Bundle
 from explorer.loading.config_files import Companions
 from explorer.loading.find_tokenizers import main_file
 from explorer.loading.formats import FileFormat, Found
-from explorer.loading.native_readers import READERS
 from explorer.loading.source_files import ORIGINS
 
 # These leave to a class of transformers how the text is prepared, and which tokens are added.
@@ -29,6 +30,7 @@ USUAL_NAMES = {
     FileFormat.TEKKEN: "tekken.json",
     FileFormat.SENTENCEPIECE: "tokenizer.model",
 }
+_objects: "WeakKeyDictionary[Engine, Any]" = WeakKeyDictionary()
 
 
 def read(found: Found, bundle: Bundle) -> Engine:
@@ -37,16 +39,7 @@ def read(found: Found, bundle: Bundle) -> Engine:
     companions = Companions(bundle, found.name)
     if found.format == FileFormat.CLASS:
         return auto_tokenizer.read(companions)
-    if engine := _by_transformers_class(found, companions):
-        return engine
-    try:
-        engine = companions.applied_to(READERS[found.format](found, companions))
-    except ExplorerError as error:
-        if re.match(r"\S+\.\w+[ ,]", str(error)) or str(error).startswith(found.name):
-            raise  # It names its file already.
-        raise ExplorerError(f"{found.name} is not valid as {found.format}. {error}") from error
-    ORIGINS[engine] = replace(bundle, main=found.name)
-    return engine
+    return _by_transformers_class(found, companions) or native_readers.read(found, companions)
 
 
 def _by_transformers_class(found: Found, companions: Companions) -> Engine | None:
@@ -54,8 +47,9 @@ def _by_transformers_class(found: Found, companions: Companions) -> Engine | Non
     is_usual = file_names.is_standard(found.name)
     if companions.bundle.main or found.format not in INCOMPLETE or not is_usual:
         return None
-    # By the type of model alone, transformers hands tekken.json to Mistral's own library.
-    if found.format == FileFormat.TEKKEN and not companions.config.tokenizer_class:
+    # By the type of model alone, transformers would only hand tekken.json to mistral-common.
+    has_choice = companions.config.tokenizer_class or companions.template_facts()["templates"]
+    if found.format == FileFormat.TEKKEN and not has_choice:
         return None
     if companions.config.tokenizer_class and "auto_map" not in companions.settings:
         return auto_tokenizer.read(companions, _usual_name(found))
@@ -66,14 +60,28 @@ def _by_transformers_class(found: Found, companions: Companions) -> Engine | Non
     return None
 
 
-def read_with_transformers(bundle: Bundle) -> Engine:
+def read_with_transformers(bundle: Bundle, as_saved: bool = False) -> Engine:
+    """What `AutoTokenizer` builds. With `as_saved`, it meets any BOM or damaged config.json."""
     found = main_file(bundle)
     if found.format in (FileFormat.RECIPE, FileFormat.SYMBOLS, FileFormat.GGUF):
         raise ExplorerError(
             f"{found.name} is {found.format}, and transformers: takes a model's folder. "
             "Name that, or leave out transformers:."
         )
-    return auto_tokenizer.read(Companions(bundle, found.name), _usual_name(found))
+    return auto_tokenizer.read(Companions(bundle, found.name), _usual_name(found), as_saved)
+
+
+def transformers_object(tokenizer: Tokenizer) -> Any:
+    """The object that `AutoTokenizer` gives for a tokenizer's files. None if they are not its."""
+    engine = tokenizer.engine
+    if engine.transformers_object is not None:
+        return engine.transformers_object
+    if engine not in ORIGINS or not tokenizer.facts.transformers_class:
+        return None
+    if engine not in _objects:
+        found = main_file(bundle := ORIGINS[engine])
+        _objects[engine] = auto_tokenizer.build(Companions(bundle, found.name), _usual_name(found))
+    return _objects[engine]
 
 
 def _usual_name(found: Found) -> str | None:
@@ -87,6 +95,12 @@ def _gguf(found: Found) -> Engine:
     llama_client.require_library()
     metadata = {key: setting.value for key, setting in settings.items()}
     try:
-        return LlamaCppEngine(gguf_file.without_weights(settings), metadata)
+        engine = LlamaCppEngine(gguf_file.without_weights(settings), metadata)
     except ExplorerError as error:
         raise ExplorerError(f"{found.name} cannot be loaded. {error}") from error
+    architecture = metadata.get("general.architecture")
+    if isinstance(architecture, bytes):
+        length = metadata.get(f"{architecture.decode(errors='replace')}.context_length")
+        if type(length) is int and length > 0:
+            engine.facts = replace(engine.facts, max_length=length, max_length_source=found.name)
+    return engine

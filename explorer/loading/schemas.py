@@ -62,6 +62,7 @@ class TokenizerConfig(SpecialTokens, Templates):
     add_bos_token: bool | None = None
     add_eos_token: bool | None = None
     split_special_tokens: bool | None = None
+    sanitize_control_tokens: bool | None = None
     add_prefix_space: bool | None = None
     do_lower_case: bool | None = None
     strip_accents: bool | None = None

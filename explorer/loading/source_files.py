@@ -11,6 +11,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
+from explorer.loading.formats import BOM
 
 # Each bundle's `main` is the file that holds the vocabulary.
 # A recipe makes a new engine, which rightly has no origin.
@@ -30,7 +31,7 @@ def vocabulary_file(tokenizer: Tokenizer) -> Iterator[Path]:
     main = str(bundle.main)
     version = file_names.MISTRAL_MODEL.fullmatch(main)
     name = f"tokenizer.model.{version[1]}" if version else "tekken.json"
-    with temporary_copies({name: bundle.read(main).removeprefix(b"\xef\xbb\xbf")}) as folder:
+    with temporary_copies({name: bundle.read(main).removeprefix(BOM)}) as folder:
         yield folder / name
 
 

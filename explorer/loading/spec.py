@@ -3,24 +3,32 @@
 import os
 import re
 import uuid
-from dataclasses import dataclass, field
+import warnings
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from explorer.engines.servers.address import Address as ServerAddress
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.loading.hub.address import SITE, Address, without_site
 
-TRANSFORMERS = "transformers:"
+TRANSFORMERS, SERVER = "transformers:", "server:"
 CODE = re.compile(r"(.+?\.py):(.+)", re.S)
 LIKE_A_PATH = re.compile(r"^[./~\\]|\.(json|toml|model|txt|zip|tiktoken|gguf)$")
 
 
+class ShadowedPath(UserWarning):
+    """A name in the catalogue is also that of a file or folder here."""
+
+
 @dataclass(frozen=True)
 class Spec:
-    """Small and picklable. Caches are keyed by it, and never by the display name."""
+    """Where a tokenizer comes from. Caches are keyed by this, and never by the display name."""
 
-    source: Literal["catalogue", "hub", "upload", "path", "code", "object", "transformers"]
+    source: Literal[
+        "catalogue", "hub", "upload", "path", "code", "object", "transformers", "server"
+    ]
     location: str
     name: str = field(compare=False)
     # Files and code may have been edited, so each mention of them is a new tokenizer.
@@ -30,6 +38,8 @@ class Spec:
     base: "Spec | None" = None
     # For an upload of several tokenizers: the file or folder in it that is meant.
     member: str = "."
+    # A chat template, or the name of one of its own, to use in place of the default one.
+    template: str | None = None
     # For a live object: its engine, which stays loaded for as long as such a spec exists.
     keeps_alive: object = field(default=None, compare=False, repr=False)
 
@@ -38,8 +48,18 @@ class Spec:
 
     @property
     def trusted(self) -> bool:
-        """Whether it may run in the server's own process."""
-        return self.source in ("catalogue", "object")
+        """Whether the tokenizer may run in the page's own process."""
+        return self.source in ("catalogue", "object", "server")
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it is an object or a connection, which cannot move to another process."""
+        return self.source in ("object", "server")
+
+    @property
+    def unedited(self) -> "Spec":
+        """The same tokenizer with its own chat template."""
+        return self if self.template is None else replace(self, template=None)
 
 
 def through_transformers(spec: Spec) -> Spec:
@@ -48,7 +68,10 @@ def through_transformers(spec: Spec) -> Spec:
         return spec
     if spec.source in ("code", "object"):
         raise ExplorerError(f"{spec.name} is Python, and transformers needs files. Name a folder.")
-    return Spec("transformers", spec.location, TRANSFORMERS + spec.name, base=spec)
+    if spec.source == "server":
+        raise ExplorerError(f"{spec.name} has no files for transformers. Name the model's folder.")
+    name = TRANSFORMERS + spec.name
+    return Spec("transformers", spec.location, name, base=spec.unedited, template=spec.template)
 
 
 def remote_spec(name: str) -> Spec:
@@ -56,6 +79,11 @@ def remote_spec(name: str) -> Spec:
     name = name.strip()
     if name.startswith(TRANSFORMERS):
         return through_transformers(remote_spec(_after_prefix(name)))
+    if name.lower().startswith(SERVER):
+        raise ExplorerError(
+            "Only the command line and Python can name a server. "
+            "Run: tokenizer-explorer serve -t server:URL"
+        )
     address = Address.parse(name)
     name = str(address) if address else without_site(name)
     if listing := catalogue.find(name):
@@ -63,6 +91,8 @@ def remote_spec(name: str) -> Spec:
     if address:
         return Spec("hub", name, name)
     shown = repr(name if len(name) <= 80 else name[:80] + "…")
+    if why := catalogue.why_absent(name):
+        raise ExplorerError(f"There is no tokenizer named {shown}. {why}")
     raise ExplorerError(
         f"There is no tokenizer named {shown}. {catalogue.suggestion(name)}"
         "Use a name from the list, or a Hub repo as owner/name."
@@ -70,18 +100,26 @@ def remote_spec(name: str) -> Spec:
 
 
 def local_spec(name: str | os.PathLike[str]) -> Spec:
-    """As `remote_spec`, or else files or code on this machine."""
+    """As `remote_spec`, or else a server, or files or code on this machine."""
     text = os.fspath(name)
     if isinstance(name, str) and text.startswith(TRANSFORMERS):
         return through_transformers(local_spec(_after_prefix(text)))
+    if isinstance(name, str) and text.startswith(SERVER):
+        address = str(ServerAddress.parse(text.removeprefix(SERVER)))
+        return Spec("server", address, SERVER + address, uuid.uuid4().hex)
     path = os.path.expanduser(text)  # noqa: PTH111 (Path raises on a name that is no path)
-    if isinstance(name, str) and catalogue.find(text) and "/" not in text:
+    exists = bool(text) and os.path.exists(path)  # noqa: PTH110 (as above)
+    if isinstance(name, str) and catalogue.is_exact_name(text):
+        if exists:
+            kind = "folder" if Path(path).is_dir() else "file"
+            message = f"Using the catalogue's {text}. For the {kind} of that name, write ./{text}"
+            warnings.warn(message, ShadowedPath, stacklevel=3)
         return remote_spec(text)
     if code := CODE.fullmatch(path):
         return Spec("code", f"{Path(code[1]).absolute()}:{code[2]}", text, uuid.uuid4().hex)
     if path.endswith(".py"):
         raise ExplorerError(f"{text} needs the name of its class. Write {text}:YourClass.")
-    if text and os.path.exists(path):  # noqa: PTH110 (as above)
+    if exists:
         return Spec("path", str(Path(path).absolute()), text, uuid.uuid4().hex)
     if not isinstance(name, str) or (LIKE_A_PATH.search(text) and not SITE.match(text)):
         raise ExplorerError(f"{text[:200]} does not exist. Check the path.")

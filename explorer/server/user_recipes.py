@@ -17,24 +17,17 @@ RECIPE_FILE = "recipe.toml"
 UNNAMED = "my-recipe"
 
 
-def add(visitor: Visitor, text: str, unnamed: str = UNNAMED) -> str:
-    """Load a recipe and return its name. It replaces an earlier recipe of that name."""
-    recipe = _parsed(text)
-    stated = recipe.values.get("name", unnamed)
-    name = _earlier_recipe(visitor, stated) or user_tokenizers.free_name(visitor, stated)
-    _define(visitor, name, text, user_tokenizers.add)
+def add(visitor: Visitor, text: str, unnamed: str = UNNAMED, replacing: str | None = None) -> str:
+    """Load a recipe and return its name. It overwrites only `replacing`, and only by that name."""
+    stated = _parsed(text).values.get("name")
+    keeps_name = stated is None or user_tokenizers.plain_name(stated) == replacing
+    if replacing in visitor.recipes and keeps_name:
+        name = str(replacing)
+    else:
+        same = (name for name, own_text in visitor.recipes.items() if own_text == text)
+        name = next(same, None) or user_tokenizers.free_name(visitor, stated or unnamed)
+    _define(visitor, name, text if stated is None else _named(text, name), user_tokenizers.add)
     return name
-
-
-def _earlier_recipe(visitor: Visitor, stated: str) -> str | None:
-    if stated in visitor.recipes:
-        return stated
-    stem = user_tokenizers.plain_name(stated[:60])
-    for name, text in visitor.recipes.items():
-        # The earlier recipe's name has a number if an upload had taken the plain name.
-        if name == stem or _parsed(text).values.get("name") == stated:
-            return name
-    return None
 
 
 def restore(visitor: Visitor, recipes: Mapping[str, str]) -> None:
@@ -61,16 +54,22 @@ def adopt(visitor: Visitor, linked: Sequence[tuple[str, str]]) -> list[tuple[str
         base = _base_of(text)
         if given.get(base, base) != base:
             text = with_value(text, "base", given[base])
-        # The same link may have been opened before.
-        known = (
-            name for name, own_text in visitor.recipes.items() if own_text == _named(text, name)
-        )
-        name = next(known, None) or user_tokenizers.free_name(visitor, wanted)
+        name = _same_recipe(visitor, text) or user_tokenizers.free_name(visitor, wanted)
         if name not in visitor.recipes:
             _define(visitor, name, _named(text, name))
         given[wanted] = name
         adopted.append((name, visitor.recipes[name]))
     return adopted
+
+
+def _same_recipe(visitor: Visitor, text: str) -> str | None:
+    """The name under which a link's recipe was adopted, if the link was opened before."""
+    values = {**_parsed(text).values, "name": ""}
+    for name, own_text in visitor.recipes.items():
+        # An edit is slow, so the values are compared first.
+        if {**_parsed(own_text).values, "name": ""} == values and own_text == _named(text, name):
+            return name
+    return None
 
 
 def _named(text: str, name: str) -> str:
@@ -98,7 +97,7 @@ def _spec(visitor: Visitor, name: str, text: str) -> Spec:
     bases = []
     # Loading says what is wrong with the base, and on which line.
     with suppress(ExplorerError):
-        bases = list(user_tokenizers.chain(visitor.spec(recipe.values["base"])))
+        bases = list(user_tokenizers.chain(visitor.spec(recipe.values["base"]).unedited))
     if any(base.source == "upload" and base.name == name for base in bases):
         recipe.fail("base", f"{name} would build on itself. Give this recipe another name.")
     is_own = bool(bases) and bases[-1].source in ("upload", "path")

@@ -1,10 +1,14 @@
 import json
+import shutil
+import subprocess
+import sys
 
 import pytest
 import tiktoken
 
 import explorer
 from explorer.loading import catalogue
+from explorer.loading.spec import ShadowedPath
 from tests import references
 from tests.references import DATA
 
@@ -78,6 +82,11 @@ def test_other_spellings(name, same):
     [
         ("cl100k_bsae", "Did you mean cl100k_base"),
         ("mistral", "mistral-v3"),
+        ("GPT 4", "Did you mean cl100k_base or o200k_base"),
+        ("gemini", "Google has not published"),
+        ("Claude-3.5-Sonnet", "Anthropic has not published"),
+        ("transformers:server:http://127.0.0.1:1", "no files for transformers"),
+        ([{"role": "user"}], "check the order of the arguments"),
         ("", "no tokenizer named"),
         ("a\0b", "no tokenizer named"),
         ("./absent.json", "does not exist"),
@@ -88,3 +97,29 @@ def test_other_spellings(name, same):
 def test_bad_names(name, words):
     with pytest.raises(explorer.ExplorerError, match=words):
         explorer.load(name)
+
+
+def test_an_entrys_models_are_those_of_tiktoken():
+    for listing in catalogue.listings().values():
+        for model in listing.models:
+            assert catalogue.search(model)[0] == listing.name
+            known = catalogue.find(model)
+            assert known in (None, listing) or listing.name == "gpt2", model
+
+
+def test_a_path_beats_a_prefix_and_an_exact_name_says_that_it_won(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("gpt-oss-20b-tuned", "GPT2", "gpt2"):
+        shutil.copytree(DATA / "golden" / "fim-bpe", name, dirs_exist_ok=True)
+    (tmp_path / "r.toml").write_text('version = 1\nbase = "gpt-oss-20b-tuned"')
+    for name in ("gpt-oss-20b-tuned", "GPT2", "./gpt2", "r.toml"):
+        assert explorer.load(name).vocab_size == 900
+    with pytest.warns(ShadowedPath, match="For the folder of that name, write ./gpt2"):
+        assert explorer.load("gpt2").vocab_size == 50257
+
+
+def test_an_openai_encoding_imports_only_what_it_needs():
+    script = "import explorer, sys; explorer.load('gpt2').tokenize('a'); print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    heavy = "huggingface_hub requests pydantic tokenizers sentencepiece transformers tomlkit jinja2"
+    assert set(heavy.split()).intersection(imported) == set()

@@ -8,8 +8,8 @@ import zlib
 import pytest
 
 import explorer
-from explorer.loading.build import from_bundle
 from explorer.loading.bundle import Bundle, BundleFile
+from explorer.loading.from_files import from_bundle
 from tests.loading.test_files import RANKS
 from tests.mock_hub import SPM
 

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from huggingface_hub.utils import are_progress_bars_disabled
 
 import explorer
 from explorer import policy, progress
-from explorer.loading import build, catalogue, openai_files
+from explorer.loading import build, catalogue, from_files, openai_files
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
 from explorer.loading.spec import local_spec, remote_spec
@@ -54,6 +55,8 @@ def ids(source):
         ("team/weights", "holds no tokenizer files"),
         ("team/silent", "no answer in 0.5 seconds"),
         ("team/forbidden", r"refused access to team/forbidden \(HTTP 403\)"),
+        ("team/unpaid", r"wants payment .*\(HTTP 402\)"),
+        ("team/lora", "PEFT adapter, with no tokenizer. Name its base model, team/plain"),
         ("team/busy", "rate limit"),
         ("team/busy-files", "rate limit"),
         ("team/nested", "Give team/nested/text"),
@@ -117,6 +120,20 @@ def test_a_repo_brings_its_templates_and_configs(hub, prefix):
     facts = explorer.load(f"{prefix}team/chat").facts
     assert facts.templates == {"default": "plain", "tool_use": "tools"}
     assert (facts.stop_ids, facts.model_size) == ([0, 4], 1024)
+    assert (facts.max_length, facts.max_length_source) == (256, "sentence_bert_config.json")
+    assert facts.checkpoint == "team/chat"
+    assert explorer.load(f"{prefix}team/nested/text@v2").facts.checkpoint == "team/nested/text@v2"
+
+
+def test_a_repos_folder_in_the_cache_loads_whole(hub, tmp_path):
+    expected = explorer.load("team/chat").facts
+    cached = tmp_path / "hub" / "models--team--chat"
+    snapshot = cached / "snapshots" / ("a" * 40)
+    assert explorer.load(cached).facts == replace(expected, checkpoint=snapshot)
+    (cached / "refs" / "main").unlink()
+    assert explorer.load(cached).facts.templates == expected.templates
+    archive = shutil.make_archive(tmp_path / "packed", "zip", cached)
+    assert explorer.load(archive).facts == replace(expected, checkpoint=None)
 
 
 @ggufs.needs_llama_cpp
@@ -157,7 +174,7 @@ def test_a_download_shows_no_progress_bar_and_leaves_the_hosts_on(hub, monkeypat
 
 def listed(repo):
     files = ["tokenizer.json", "tokenizer_config.json", "config.json", "generation_config.json"]
-    return build._listed(catalogue.Listing("entry", "", hub=repo, files=files))
+    return from_files.listed_engine(catalogue.Listing("entry", "", hub=repo, files=files))
 
 
 @pytest.mark.parametrize("load", [listed, lambda repo: explorer.load(repo).engine])
@@ -221,7 +238,9 @@ def test_the_visitors_cache_drops_its_oldest_repos(through_xet, tmp_path, monkey
 
 def test_gpt2_comes_from_the_hub_when_tiktokens_cache_lacks_it(tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
-    assert build._listed(catalogue.find("gpt2")).decode([15496]) == "Hello"
+    assert build.build_engine(remote_spec("gpt2")).decode([15496]) == "Hello"
+    listing = catalogue.find("gpt2")
+    assert openai_files.cached(listing.url, listing.sha256)
 
 
 def test_an_openai_file_is_checked_cached_and_given_up_on(hub, tmp_path, monkeypatch):

@@ -1,18 +1,22 @@
 """A model's folder, against transformers."""
 
+import base64
 import errno
 import json
 import shutil
 import tempfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tokenizers
-from transformers import AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
 import explorer
-from explorer.loading import auto_tokenizer
-from explorer.loading.source_files import vocabulary_file
+from explorer.loading import auto_tokenizer, readers
+from explorer.loading.build import spec_for, tokenizer_for
+from explorer.loading.source_files import origin_of, vocabulary_file
 from explorer.loading.spec import local_spec, remote_spec, through_transformers
 from tests import references
 from tests.engines.test_contract import assert_tiles
@@ -181,14 +185,101 @@ def test_a_bare_file_gains_them_too_and_keeps_its_library(tmp_path):
 def test_the_switch_obeys_the_config_where_there_is_no_post_processor(
     stated, before, after, tmp_path
 ):
+    folder(tmp_path, older_form(FIM), bos_token="<|pad|>", eos_token="<|endoftext|>", **stated)
+    plain = tokenizers.Tokenizer.from_str(FIM.decode()).token_to_id("a")
+    assert explorer.load(tmp_path).encode("a", bos_eos=True) == [*before, plain, *after]
+
+
+@pytest.mark.parametrize("stated", ["add_bos_token", "add_eos_token"])
+def test_beside_a_tokenizer_json_the_config_adds_nothing(stated, tmp_path):
     files = {"tokenizer.json": {**json.loads(FIM), "post_processor": None}}
-    folder(tmp_path, files, bos_token="<|pad|>", eos_token="<|endoftext|>", **stated)
-    ids = tokenizers.Tokenizer.from_str(FIM.decode()).token_to_id("a")
-    assert explorer.load(tmp_path).tokenize("a", bos_eos=True).ids.tolist() == [
-        *before,
-        ids,
-        *after,
-    ]
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<|pad|>", stated: True}
+    folder(tmp_path, files, bos_token="<|pad|>", eos_token="<|endoftext|>", **config)
+    assert_as_transformers(explorer.load(tmp_path), tmp_path)
+
+
+@pytest.mark.parametrize(("top", "inner"), [([0, 4], 3), (None, 3), (4, None)])
+def test_stop_ids_are_those_that_generate_takes_from_the_config(top, inner, tmp_path):
+    config = {"model_type": "gemma3", "eos_token_id": top, "text_config": {"eos_token_id": inner}}
+    folder(tmp_path, {"tokenizer.json": FIM, "config.json": config})
+    real = GenerationConfig.from_model_config(AutoConfig.from_pretrained(tmp_path)).eos_token_id
+    assert explorer.load(tmp_path).facts.stop_ids == (real if isinstance(real, list) else [real])
+
+
+@pytest.mark.parametrize(
+    ("stated", "model", "expected"),
+    [
+        (512, {"max_position_embeddings": 514}, (512, "tokenizer_config.json")),
+        (131072, {"text_config": {"max_position_embeddings": 32768}}, (32768, "config.json")),
+        (int(1e30), {"n_positions": 1024}, (1024, "config.json")),
+        (int(1e30), {}, (None, None)),
+    ],
+)
+def test_the_length_is_the_least_that_a_config_states(stated, model, expected, tmp_path):
+    folder(tmp_path, {"tokenizer.json": FIM, "config.json": model}, model_max_length=stated)
+    facts = explorer.load(tmp_path).facts
+    assert (facts.max_length, facts.max_length_source) == expected
+
+
+@pytest.mark.parametrize("prefix", ["", "transformers:"])
+def test_a_templates_bom_is_kept_and_a_processors_template_is_named(prefix, tmp_path):
+    files = {"tokenizer.json": FIM, "chat_template.jinja": "\ufeffa\r\nb"}
+    folder(tmp_path, {**files, "chat_template.json": {"chat_template": "other"}})
+    facts = explorer.load(f"{prefix}{tmp_path}").facts
+    assert facts.template == AutoTokenizer.from_pretrained(tmp_path).chat_template == "\ufeffa\nb"
+    assert facts.stored["with_bom"] == ["chat_template.jinja"]
+    assert "AutoProcessor" in facts.template_caveat
+
+
+@pytest.mark.parametrize(
+    "name", ["tokenizer.json", "tokenizer_config.json", "config.json", "generation_config.json"]
+)
+def test_as_saved_a_bom_is_refused_just_where_transformers_refuses_it(name, tmp_path):
+    files = {"tokenizer.json": FIM, "config.json": {}, "generation_config.json": {}}
+    folder(tmp_path, files, tokenizer_class="PreTrainedTokenizerFast")
+    (tmp_path / name).write_bytes(b"\xef\xbb\xbf" + (tmp_path / name).read_bytes())
+    tokenizer, loaded = explorer.load(tmp_path), []
+    assert tokenizer.facts.stored["with_bom"] == [name]
+    with suppress(Exception):
+        loaded.append(AutoTokenizer.from_pretrained(tmp_path))
+    with suppress(explorer.ExplorerError):
+        loaded.append(readers.read_with_transformers(origin_of(tokenizer), as_saved=True))
+    assert len(loaded) == (2 if name == "generation_config.json" else 0)
+
+
+@pytest.mark.parametrize("config", [{}, {"tokenizer_class": "LlamaTokenizerFast"}])
+def test_a_mistral_folders_chat_is_mistral_commons_whatever_its_jinja(config, tmp_path):
+    ranks = [base64.b64encode(bytes([n])).decode() for n in range(256)]
+    vocab = [{"rank": n, "token_bytes": data, "token_str": None} for n, data in enumerate(ranks)]
+    sizes = {"num_vocab_tokens": 256, "default_vocab_size": 276, "default_num_special_tokens": 20}
+    files = {"tekken.json": {"config": {"pattern": ".", "version": "v3", **sizes}, "vocab": vocab}}
+    files |= {"config.json": {"model_type": "mistral"}, "chat_template.jinja": "<s>[INST]other"}
+    real = AutoTokenizer.from_pretrained(folder(tmp_path, files, **config))
+    chat = [{"role": "user", "content": "Hi"}]
+    for tokenizer in map(explorer.load, (tmp_path, f"transformers:{tmp_path}")):
+        ids = explorer.chat(tokenizer, chat).tokens.ids.tolist()
+        assert ids == real.apply_chat_template(chat, return_dict=False) == [1, 3, 92, 125, 4]
+        assert tokenizer.encode("<s>a", bos_eos=True) == real.encode("<s>a")
+        assert "mistral-common" in tokenizer.facts.template_caveat
+
+
+@pytest.mark.parametrize("prefix", ["", "transformers:"])
+def test_an_edited_template_shares_its_engine_and_serves_every_chat(prefix, tmp_path):
+    named = [*NAMED, {"name": "tool_use", "template": "tools"}]
+    spec = local_spec(folder(tmp_path, {"tokenizer.json": FIM}, chat_template=named))
+    edited = replace(spec, template="edited")
+    if prefix:
+        spec, edited = through_transformers(spec), through_transformers(edited)
+    plain, changed = tokenizer_for(spec), tokenizer_for(edited)
+    assert changed.engine is plain.engine
+    assert (plain.facts.template, changed.facts.template) == ("config", "edited")
+    assert changed.facts.templates == {
+        "default": "edited",
+        "tool_use": "edited",
+        "rag": "documents",
+    }
+    assert tokenizer_for(replace(spec, template="rag")).facts.template == "documents"
+    assert tokenizer_for(spec_for(changed)).facts == changed.facts
 
 
 NAMED = [{"name": "default", "template": "config"}, {"name": "rag", "template": "documents"}]

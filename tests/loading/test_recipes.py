@@ -72,6 +72,10 @@ def test_sentencepiece_gets_pieces_of_its_own_kinds():
     assert ids(explorer.load("mistral-v3"), "<s>") != [1]
 
 
+def test_a_special_that_a_recipe_adds_to_tekken_matches():
+    assert ids(cooked("mistral-tekken", 'specials = ["<A>"]'), "<A>") == [131072]
+
+
 def test_sentencepiece_can_give_single_digits(tmp_path):
     lines = [f"room {number} of 2024 has {number * 7} chairs" for number in range(200)]
     sentencepiece.SentencePieceTrainer.train(

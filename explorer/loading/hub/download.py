@@ -64,9 +64,10 @@ def _files_to_fetch(address: Address, listed: Iterable[str], form: str | None) -
     if named := _named_file(address, listed):
         vocabulary = [file_names.base_name(named), *(n for n in vocabulary if "merges" in n)]
     elif form != "*" and (form or "tokenizer.json") in vocabulary:
-        vocabulary = [form or "tokenizer.json"]
-    # Some classes, such as ByT5's, need no vocabulary.
-    if not vocabulary and "tokenizer_config.json" not in here:
+        # transformers prefers Mistral's own file, so a check needs that one too.
+        vocabulary = [name for name in (form or "tokenizer.json", "tekken.json") if name in here]
+    # Some classes, such as ByT5's, have none. An adapter's config names its base.
+    if not vocabulary and not {"tokenizer_config.json", "adapter_config.json"} & set(here):
         return []
     companions = [name for name in here if "/" not in name and file_names.is_companion(name)]
     companions += filter(file_names.is_template, here)
@@ -82,7 +83,9 @@ def _named_file(address: Address, listed: Iterable[str]) -> str | None:
 
 def _bundle(address: Address, paths: dict[str, Path]) -> Bundle:
     bundle = Bundle.of_paths(paths)
-    return replace(bundle, main=_named_file(address, paths), repo=address.repo)
+    return replace(
+        bundle, main=_named_file(address, paths), repo=address.repo, revision=address.revision
+    )
 
 
 def _in_snapshot(address: Address, form: str | None) -> Bundle:

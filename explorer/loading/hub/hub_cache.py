@@ -13,12 +13,23 @@ def snapshot(address: Address) -> dict[str, Path]:
     from huggingface_hub import constants
 
     repo = Path(constants.HF_HUB_CACHE, "models--" + address.repo.replace("/", "--"))
-    commit = address.revision or "main"
-    with suppress(OSError, ValueError):  # A commit has no ref.
-        commit = (repo / "refs" / commit).read_text().strip()
-    folder = repo / "snapshots" / commit
+    folder = _snapshot_folder(repo, address.revision or "main")
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path for path in files}
+
+
+def snapshot_in(folder: Path) -> Path | None:
+    """The files of a `models--owner--name` folder: main's, or else the newest. None for others."""
+    if (main := _snapshot_folder(folder, "main")).is_dir():
+        return main
+    snapshots = folder.glob("snapshots/*/") if folder.name.startswith("models--") else ()
+    return max(snapshots, key=lambda path: path.stat().st_mtime, default=None)
+
+
+def _snapshot_folder(repo: Path, revision: str) -> Path:
+    with suppress(OSError, ValueError):  # A commit has no ref.
+        revision = (repo / "refs" / revision).read_text().strip()
+    return repo / "snapshots" / revision
 
 
 def trim(folder: Path) -> None:

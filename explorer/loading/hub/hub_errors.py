@@ -42,6 +42,11 @@ def _message(address: Address, error: BaseException) -> str:
     if status in (401, 404) or isinstance(error, errors.HFValidationError):
         fix = "" if public else ", or set HF_TOKEN to a token that may read it"
         return f"{repo} is not on the Hub, or is private. Check the spelling (owner/name){fix}."
+    if status == 402:
+        return (
+            f"The Hub wants payment before it serves {repo} (HTTP 402): a storage or billing "
+            "limit has been reached. Ask the repo's owner, or use a copy of its files."
+        )
     if status == 403:
         fix = by_hand if public else "Give your HF_TOKEN permission to read it, or ask its owner."
         return f"The Hub refused access to {repo} (HTTP 403). {fix}"

@@ -50,12 +50,12 @@ class Recipe(RecipeText):
         for key in (*STAGES, "added_tokens"):
             if key in after.stored:
                 stored[key] = after.stored[key]
-        # SentencePiece itself matches none, but whoever adds one means to type it.
-        adds_controls = isinstance(engine, SentencePieceEngine) and "specials" in values
+        # Some bases match no typed special token, but whoever adds one means to type it.
+        parses_specials = "specials" in values or before.parses_specials
         return replace(
             after,
             size=after.size and self._padded(after.size),
-            parses_specials=values.get("match_specials", adds_controls or before.parses_specials),
+            parses_specials=values.get("match_specials", parses_specials),
             roles={
                 **after.roles,
                 **(before.roles if keeps_specials else {}),
@@ -68,6 +68,11 @@ class Recipe(RecipeText):
             stop_ids=before.stop_ids if keeps_ids else (),
             stop_source=before.stop_source if keeps_ids else None,
             model_size=before.model_size if keeps_ids else None,
+            checkpoint=before.checkpoint if keeps_ids else None,
+            max_length=before.max_length,
+            max_length_source=before.max_length_source,
+            chat_specials=before.chat_specials,
+            template_caveat=None if "chat_template" in values else before.template_caveat,
             required=[*before.required, *map(str, values.get("required", ()))],
             stored=stored,
             assumed={key: value for key, value in before.assumed.items() if key not in values},
@@ -75,9 +80,9 @@ class Recipe(RecipeText):
 
     def _roles(self, engine: Engine) -> dict[Role, str]:
         named = {role: self.values[role] for role in ROLES if role in self.values}
-        vocabulary = engine.vocabulary
         for role, name in named.items():
-            if vocabulary and name not in engine.facts.specials and vocabulary.id_of(name) is None:
+            vocabulary = None if name in engine.facts.specials else engine.vocabulary
+            if vocabulary and vocabulary.id_of(name) is None:
                 self.fail(role, f"{name!r} is not in the vocabulary. Add it under specials.")
         return named
 

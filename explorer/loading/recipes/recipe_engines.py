@@ -45,7 +45,7 @@ def _ranks(base: RankEngine, recipe: RecipeText) -> Engine:
     def known(key: str, name: str) -> int | None:
         return (table.specials if key == "specials" else table.reserved).get(name)
 
-    ids = recipe.assign_ids(("specials", "reserved"), base.vocabulary.size, known)
+    ids = recipe.assign_ids(("specials", "reserved"), base.facts.size or 0, known)
     table = replace(
         table,
         pattern=_pattern(recipe, table.pattern),

@@ -1,0 +1,141 @@
+"""Builds a tokenizer from files: a folder, an upload or a Hub repo, and any recipe's base."""
+
+import os
+import posixpath
+from dataclasses import replace
+from pathlib import Path
+
+from explorer.engines.engine import Engine
+from explorer.engines.ranks import RankEngine
+from explorer.errors import ExplorerError
+from explorer.loading import catalogue, readers
+from explorer.loading.build import tokenizer_for
+from explorer.loading.bundle import Bundle
+from explorer.loading.find_tokenizers import main_file
+from explorer.loading.formats import FileFormat
+from explorer.loading.hub import download
+from explorer.loading.hub.address import SITE, Address
+from explorer.loading.recipes.recipe import Recipe
+from explorer.loading.spec import CODE, LIKE_A_PATH, SERVER, TRANSFORMERS, Spec, remote_spec
+
+MOST_RECIPES = 32
+# The recipes that led here, each by its place.
+Chain = tuple[str, ...]
+
+
+def engine_for(spec: Spec, chain: Chain = ()) -> Engine:
+    if spec.source == "catalogue":
+        return listed_engine(catalogue.listings()[spec.location])
+    if spec.source == "transformers" and spec.base:
+        return readers.read_with_transformers(_bundle(spec.base, every_form=True))
+    return from_bundle(_bundle(spec), chain, spec.base)
+
+
+def listed_engine(listing: catalogue.Listing) -> Engine:
+    """A catalogue entry's engine. Damaged files in the Hub's cache are downloaded again."""
+    if "base" in listing.recipe:
+        engine = tokenizer_for(remote_spec(listing.recipe["base"])).engine
+    else:
+        bundle = listing.bundle()
+        try:
+            engine = from_bundle(bundle)
+        except ExplorerError:
+            if not bundle.repo:
+                raise
+            engine = from_bundle(listing.bundle(repair=True))
+    if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
+        engine = RankEngine(replace(engine.table, cuts_as_meta=True))
+    if listing.recipe:
+        engine = Recipe(listing.recipe, listing.name).applied_to(engine)
+    engine.facts = replace(engine.facts, maker=listing.maker or engine.facts.maker)
+    return engine
+
+
+def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
+    """A spec's files. With `every_form`, a repo's other forms of the vocabulary come too."""
+    if spec.source == "path":
+        return Bundle.at(Path(spec.location))
+    if spec.source == "upload":
+        whole = Bundle.of_zip(Path(spec.location))
+        return whole.narrowed(spec.member) or whole
+    repo = spec.location
+    if spec.source == "catalogue":
+        listing = catalogue.listings()[spec.location]
+        if not (listing.hub or listing.path or (listing.package and not listing.recipe)):
+            raise ExplorerError(
+                f"{spec.name} has no files for transformers. Write a folder with `save`, and "
+                "name that folder."
+            )
+        if not listing.hub or not listing.recipe:
+            bundle = listing.bundle()
+            # A cache may lack the model's config, by which transformers chooses a class.
+            return bundle if "config.json" in bundle.files else listing.bundle(repair=True)
+        repo = listing.hub
+    address = Address.parse(repo)
+    assert address
+    try:
+        return download.repo_bundle(address, every_form)
+    except ExplorerError as error:
+        raise ExplorerError(f"{error} {catalogue.suggestion(repo, 0.85)}".strip()) from error
+
+
+def from_bundle(bundle: Bundle, chain: Chain = (), own_base: Spec | None = None) -> Engine:
+    found = main_file(bundle)
+    if found.format != FileFormat.RECIPE:
+        return readers.read(found, bundle)
+    recipe = Recipe.parse(found.name, found.content)
+    # The page's recipes all have one file name, and none can be its own base.
+    place = own_base.location if own_base else _place(bundle, found.name)
+    if place in chain:
+        raise _circle(found.name)
+    if len(chain) >= MOST_RECIPES:
+        raise ExplorerError(f"over {MOST_RECIPES} recipes build on one another. Merge some.")
+    try:
+        longer = (*chain, place)
+        base = engine_for(own_base, longer) if own_base else _base(recipe, bundle, longer)
+    except ExplorerError as error:
+        if chain:
+            raise
+        recipe.fail("base", str(error))
+    engine = recipe.applied_to(base)
+    # No other library knows of what the recipe changed.
+    engine.facts = replace(engine.facts, maker=None, transformers_class=None)
+    return engine
+
+
+def _base(recipe: Recipe, bundle: Bundle, chain: Chain) -> Engine:
+    name: str = recipe.values["base"]
+    if CODE.fullmatch(name):
+        raise ExplorerError(
+            "A recipe cannot load Python code. Name the class as the tokenizer instead."
+        )
+    bare = name.removeprefix(TRANSFORMERS)
+    may_be_a_file = not catalogue.is_exact_name(bare) and not bare.startswith(SERVER)
+    if may_be_a_file and (files := _beside(recipe, bundle, bare, chain)):
+        return from_bundle(files, chain) if bare == name else readers.read_with_transformers(files)
+    spec = remote_spec(name)
+    return tokenizer_for(spec).engine if spec.trusted else engine_for(spec, chain)
+
+
+def _beside(recipe: Recipe, bundle: Bundle, name: str, chain: Chain) -> Bundle | None:
+    """The file or folder of this name beside a recipe, if there is one."""
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(recipe.file), name))
+    if _place(bundle, path) in chain:
+        raise _circle(name)
+    if inner := bundle.without(recipe.file).narrowed(path):
+        return inner
+    if bundle.folder and os.path.exists(bundle.folder / path):  # noqa: PTH110
+        return Bundle.at(bundle.folder / path)
+    if LIKE_A_PATH.search(name) and not SITE.match(name):
+        raise ExplorerError(f"{name} is not beside the recipe. Give both together.")
+    return None
+
+
+def _place(bundle: Bundle, name: str) -> str:
+    return os.path.realpath(bundle.folder / name) if bundle.folder else f"{bundle.repo}:{name}"
+
+
+def _circle(name: str) -> ExplorerError:
+    return ExplorerError(
+        f"the recipes lead in a circle, back to {name}. End the chain at a real tokenizer."
+    )
