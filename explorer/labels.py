@@ -18,6 +18,8 @@ ROLES = (
     "prefix",
     "suffix",
     "padding",
+    "chosen",
+    "rejected",
 )
 
 

@@ -17,7 +17,7 @@ from explorer.wording import plural
 
 
 def chat(args: Namespace) -> int:
-    """Show a request or record as the model sees it, and what is trained."""
+    """Show a request or record as the model sees it, what is trained, and what is wrong."""
     text = read_text(args.file, args.text)
     read_literal(text)  # A mistake in it is reported once, not for each tokenizer.
     if args.max_length is not None and args.max_length < 1:
@@ -36,8 +36,13 @@ def chat(args: Namespace) -> int:
         say(f"{name}: {plural(len(prompt.tokens), 'token')}")
         for line in terminal.lines(prompt.tokens, in_colour()):
             print(line)
-        for sentence in (*prompt.notes, *(f"Warning: {warning}" for warning in prompt.warnings)):
-            say(sentence)
+        for note in prompt.notes:
+            say(note)
+        for found in prompt.findings:
+            if found.severity != "info":  # Those are among the notes.
+                say(f"{found.severity.capitalize()} [{found.code}]: {found.message} {found.fix}")
+        for code, why in prompt.findings.broken.items():
+            say(f"Not checked [{code}]: {why}")
         print()
     if any(any(prompt.mask or ()) for prompt in prompts.values()):
         say("Trained tokens are in ⟦ ⟧.")
@@ -46,7 +51,7 @@ def chat(args: Namespace) -> int:
 
 def template_from(given: str | None) -> str | None:
     """The value of `--template`: a file's text, or else a template's name or text as given."""
-    if given and (os.path.isfile(given) or given.endswith((".jinja", ".j2"))):  # noqa: PTH113
+    if given and (os.path.isfile(given) or given.endswith((".jinja", ".j2", "Modelfile"))):  # noqa: PTH113
         return read_text(given).removeprefix("\ufeff")
     return given
 
@@ -60,6 +65,8 @@ def _record(prompt: Prompt) -> dict[str, Any]:
         "mask_source": prompt.mask_source,
         "notes": list(prompt.notes),
         "warnings": list(prompt.warnings),
+        "findings": prompt.findings.as_dict()["findings"],
+        "broken": prompt.findings.broken,
     }
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from explorer.analysis.heal import heal
+from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.makers.mistral import mistral_fim
@@ -29,7 +30,10 @@ ORDERS = {
     "megatron": "PREFIX SUFFIX suffix MIDDLE prefix",
     "spm": "SUFFIX suffix PREFIX prefix MIDDLE",
 }
-MISTRAL_ORDER = "SUFFIX suffix PREFIX prefix"
+MISTRAL_ORDER = "BOS SUFFIX suffix PREFIX prefix"
+CODE_LLAMA = ("▁<PRE>", "▁<SUF>", "▁<MID>")
+# What Mistral and Meta encode before a text, and then drop, so that it gets no word-start mark.
+LEAD = "☺"
 
 
 class Markers(NamedTuple):
@@ -50,6 +54,7 @@ def _candidates(tokenizer: Tokenizer) -> list[list[str]]:
     names = list(tokenizer.facts.specials)
     if vocabulary := tokenizer.vocabulary:
         names += [vocabulary.piece(n) for n, kind in vocabulary.kinds.items() if kind == Kind.ADDED]
+        names += [name for name in CODE_LLAMA if has_token(tokenizer, name)]
     else:
         usual = (form.format(role) for role in ROLES for form in ("<|fim_{}|>", "<fim_{}>"))
         names += [name for name in usual if has_token(tokenizer, name)]
@@ -82,18 +87,23 @@ def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     whole = tokenizer.tokenize(text)
     cursor = character_start(whole.source, settings.cursor)
     before, after = whole.source[:cursor].decode(), whole.source[cursor:].decode()
-    parts = {"prefix": before, "suffix": after}
+    parts = {"prefix": before, "suffix": after, "BOS": tokenizer.facts.roles.get("bos", "")}
     parts |= {role.upper(): name for role, name in zip(ROLES, chosen, strict=True)}
 
     order, notes = ORDERS[settings.order], []
     if chosen.prefix == "[PREFIX]":
-        parts["BOS"], order = tokenizer.facts.roles.get("bos", ""), f"BOS {MISTRAL_ORDER}"
+        order = MISTRAL_ORDER
         notes.append("Mistral's format has its own order and BOS.")
-    if tokenizer.facts.maker == "mistral":
+    elif chosen.prefix == CODE_LLAMA[0]:
+        order, parts["prefix"] = f"BOS {order}", f" {before}" if before else ""
+        notes.append("Code Llama's format has BOS, and a space before the prefix.")
+    if "BOS" not in order:
+        prompt = "".join(parts[name] for name in order.split())
+        tokens = tokenizer.tokenize(prompt, "parse", settings.bos_eos)
+    elif tokenizer.facts.maker == "mistral":
         tokens = _by_mistral(tokenizer, before, after)
     else:
-        prompt = "".join(parts[name] for name in order.split())
-        tokens = tokenizer.tokenize(prompt, "parse", settings.bos_eos and "BOS" not in parts)
+        tokens = _part_by_part(tokenizer, order, parts)
     spans = list(_spans(order, parts))
     if tokenizer.vocabulary and (healed := heal(tokenizer, before)).tail:
         notes.append(healed.summary)
@@ -108,6 +118,29 @@ def _by_mistral(tokenizer: Tokenizer, before: str, after: str) -> Tokenization:
     # SentencePiece gives the prefix a word-start mark, as it does any text.
     has_mark = first < len(ids) and tokens.source[tokens.starts[first] :] != before.encode()
     return spelled(tokenizer, ids, unspaced=first) if has_mark else tokens
+
+
+def _part_by_part(tokenizer: Tokenizer, order: str, parts: dict[str, str]) -> Tokenization:
+    """Encodes each part alone. In one text, SentencePiece would add a space after each marker."""
+    pieces, source = [], b""
+    for name in filter(parts.get, order.split()):
+        # Mistral encodes the prefix as any text.
+        lead = "" if name == "prefix" and order == MISTRAL_ORDER else LEAD
+        start, source = len(source), source + parts[name].encode()
+        if name.isupper():
+            pieces.append(controls([_id_of(tokenizer, parts[name])], start, len(source)))
+            continue
+        tokens, skipped = tokenizer.tokenize(lead + parts[name], "text"), len(lead.encode())
+        kept = tokens.ends > skipped if lead else slice(None)
+        columns = tokens.ids, tokens.starts.clip(skipped), tokens.ends, tokens.kind_codes
+        pieces.append(Encoded(*(column[kept] for column in columns)).moved(start - skipped))
+    ids, starts, ends, kind_codes, *_ = joined(pieces)
+    return Tokenization(source, ids, starts, ends, kind_codes, tokenizer.engine.piece)
+
+
+def _id_of(tokenizer: Tokenizer, marker: str) -> int:
+    found = tokenizer.vocabulary.id_of(marker) if tokenizer.vocabulary else None
+    return tokenizer.facts.specials[marker] if found is None else found
 
 
 def _spans(order: str, parts: dict[str, str]) -> Iterator[Span]:

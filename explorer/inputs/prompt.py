@@ -1,12 +1,13 @@
 """`Prompt`: the tokens that reach the model, with their roles and loss mask."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from explorer.errors import ExplorerError
+from explorer.findings import Report
 from explorer.labels import ROLES, Labelled
 from explorer.tokens import Flags, Ints, Tokenization, readable
 
@@ -23,11 +24,35 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Prompt:
+    """What reaches the model. `notes` describe it, and `warnings` state its faults."""
+
     tokens: Tokenization
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     spans: Sequence[Span] = ()
     mask_source: MaskSource = None
+    # What the checks found. `findings.broken` has those that could not run, and why.
+    findings: Report = field(default_factory=Report)
+
+    @classmethod
+    def checked(
+        cls,
+        tokens: Tokenization,
+        report: Report,
+        notes: Sequence[str] = (),
+        spans: Sequence[Span] = (),
+        mask_source: MaskSource = None,
+    ) -> Self:
+        """A prompt whose warnings are the report's findings. Those that only inform are notes."""
+        notes, warnings = list(notes), list[str]()
+        for finding in report:
+            sentences = notes if finding.severity == "info" else warnings
+            sentences.append(f"{finding.message} {finding.fix}")
+        return cls(tokens, notes, warnings, spans, mask_source, report)
+
+    @property
+    def ids(self) -> list[int]:
+        return list(self.tokens.ids.tolist())
 
     @property
     def text(self) -> str:

@@ -102,6 +102,42 @@ STYLES = {
     ),
 }
 
+IF_REPLY, NAMED = "{% if m.role == 'assistant' %}", "{{ m.name }}: {{ m.content }}"
+FOLLOWS_USER = "{% if loop.previtem.role == 'user' %}"
+# Styles that differ in how they write tool calls and their results.
+TOOL_STYLES = {
+    "tools": STYLES["tools"],
+    "a call with an end of its own": STYLES["a call with an end of its own"],
+    # A message's text comes after the results of its calls, and the next message has no header.
+    "results inside the reply": each(
+        IF_REPLY + FOLLOWS_USER + "<|bot|>\n{% endif %}{% if m.tool_calls %}«" + CALLS + "<|tool|>»"
+        "{% for r in messages[loop.index : loop.index + m.tool_calls | length] %}"
+        "{{ r.name }}: {{ r.content }}<|more|>{% endfor %}{% endif %}"
+        "{% if m.content or not m.tool_calls %}«{{ m.content }}<|end|>»{{ '\\n' }}{% endif %}"
+        "{% elif m.role != 'tool' %}<|user|>\n{{ m.content }}<|end|>\n{% endif %}",
+        "{% if messages[-1].role == 'user' %}<|bot|>\n{% endif %}",
+    ),
+    "no header after a result": each(
+        IF_REPLY + "«{{ m.content }}" + CALLS + "</s>»{% elif m.role == 'tool' %}"
+        "[RESULT]" + NAMED + "[/RESULT]{% else %}[INST]{{ m.content }}[/INST]{% endif %}"
+    ),
+    "plain words": each(
+        IF_REPLY + "Bot:« {{ m.content }}" + CALLS + "</s>»{% elif m.role == 'tool' %}"
+        "Seen by " + NAMED + "\n{% else %}User: {{ m.content }}\n{% endif %}",
+        "Bot:",
+    ),
+    "calls and results dropped": each(
+        IF_REPLY + "{% if m.content %}«{{ m.content }}</s>»{% endif %}"
+        "{% elif m.role != 'tool' %}<|user|>{{ m.content }}<|end|><|bot|>{% endif %}"
+    ),
+    "dropped, with the same marker in each header": each(
+        IF_REPLY + "{% if m.content %}<|said|>bot<|more|>«{{ m.content }}</s>»{% endif %}"
+        "{% elif m.role != 'tool' %}<|said|>user<|more|>{{ m.content }}</s>{% endif %}",
+        "<|said|>bot<|more|>",
+    ),
+    "calls dropped": STYLES["chatml"],
+}
+
 
 def tagged(style):
     return style.replace("«", "{%+ generation +%}").replace("»", "{%+ endgeneration +%}")

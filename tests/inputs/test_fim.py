@@ -40,12 +40,34 @@ def test_either_set_of_markers():
 @pytest.mark.parametrize(
     ("before", "after"), [("def f(", "):\n"), ("  x", " y"), ("", "é"), ("🦊", "")]
 )
-def test_mistral_fills_in_the_middle_as_its_library_does(before, after):
+def test_mistral_fills_in_the_middle_as_its_library_does(before, after, mistral_recipe):
     from mistral_common.protocol.fim.request import FIMRequest
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
     settings = Settings(cursor=len(before.encode()))
-    made = fim_prompt(explorer.load("mistral-v3"), before + after, settings)
     expected = MistralTokenizer.v3().encode_fim(FIMRequest(prompt=before, suffix=after))
-    assert made.tokens.ids.tolist() == expected.tokens
-    assert made.text == f"<s>[SUFFIX]{after}[PREFIX]{before}"
+    for tokenizer in (explorer.load("mistral-v3"), mistral_recipe):
+        made = fim_prompt(tokenizer, before + after, settings)
+        assert (made.ids, made.tokens.gaps) == (expected.tokens, [])
+        assert made.text == f"<s>[SUFFIX]{after}[PREFIX]{before}"
+
+
+@pytest.fixture(scope="module")
+def mistral_recipe(tmp_path_factory):
+    path = tmp_path_factory.mktemp("fim") / "mine.toml"
+    path.write_text('base = "mistral-v3"\n')
+    return explorer.load(path)
+
+
+@pytest.mark.parametrize("order", ["psm", "megatron"])
+@pytest.mark.parametrize(("before", "after"), [("def f(", "):\n"), ("  f", " é")])
+def test_code_llama_fills_in_the_middle_as_transformers_does(before, after, order):
+    from transformers import CodeLlamaTokenizer
+
+    pieces = ["<unk>", "<s>", "</s>", *(f"<0x{n:02X}>" for n in range(256)), *"▁def():", "▁d", "▁▁"]
+    vocab = {piece: id_ for id_, piece in enumerate(pieces)}
+    real = CodeLlamaTokenizer(vocab=vocab, merges=[("▁", "d"), ("▁", "▁")])
+    settings = Settings(cursor=len(before), order=order)
+    made = fim_prompt(explorer.load(real), before + after, settings)
+    real.backend_tokenizer.pre_tokenizer = None  # Its infilling mode means to add no space.
+    assert made.ids == real(before, suffix=after, suffix_first=order != "psm")["input_ids"]

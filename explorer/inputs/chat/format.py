@@ -18,6 +18,11 @@ from explorer.time_limit import time_limit
 from explorer.tokens import Tokenization, without_surrogates
 
 GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
+# As in {{ .Prompt }} and {{- range .Messages }}, which Jinja cannot parse; and Ollama's directive.
+GO_TEMPLATE = re.compile(
+    r"\{\{-?\s*(?:(?:if|range|with|or|and)\s+)*(?:\$?\.[A-Z]|\$\w+\s*(?::=|,))"
+)
+MODELFILE = re.compile(r"\A(?:\s*#.*\n)*\s*(?:FROM|TEMPLATE|PARAMETER|SYSTEM) +\S")
 # The arguments of transformers' function, which a variable cannot replace.
 RESERVED = {"messages", "conversations", "tools", "chat_template", "add_generation_prompt"}
 RESERVED |= {"return_assistant_tokens_mask"}
@@ -30,6 +35,8 @@ class Rendering(NamedTuple):
     # A maker's library gives the tokens itself. A template's text has yet to be encoded.
     tokens: Tokenization | None = None
     notes: Sequence[str] = ()
+    # The template failed on content parts, so their texts were joined.
+    parts_joined: bool = False
 
 
 class Refused(ExplorerError):
@@ -48,6 +55,10 @@ class ChatFormat:
     reads: frozenset[str] = frozenset()
     # The end-of-turn tokens, for a format that states them.
     ends: Sequence[str] = ()
+    # The words that a template quotes, among which are the roles that it knows.
+    quoted_words: frozenset[str] = frozenset()
+    # A server may write no end after a last reply, for the model to continue it.
+    leaves_last_reply_open: bool = False
 
     @cached_property
     def stops(self) -> list[str]:
@@ -70,6 +81,7 @@ class ChatFormat:
 
 
 def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
+    _require_jinja(template)
     tokens = tokenizer.facts.template_variables
     words = frozenset(re.findall(r"\w+", template)) - RESERVED
     has_tags = bool(GENERATION_TAG.search(template))
@@ -107,10 +119,21 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
             if not any(map(_has_text_parts, request.messages)):
                 raise
         joined = [with_parts_joined(message) for message in request.messages]
-        note = "The template fails on content parts, so their texts were joined by line breaks."
-        return render_unchanged(replace(request, messages=joined))._replace(notes=[note])
+        return render_unchanged(replace(request, messages=joined))._replace(parts_joined=True)
 
-    return ChatFormat(tokenizer, "the template", render, words | {"continue_final_message"})
+    reads = words | {"continue_final_message"}
+    quoted = frozenset(re.findall(r"""['"](\w+)['"]""", template))
+    return ChatFormat(tokenizer, "the template", render, reads, quoted_words=quoted)
+
+
+def _require_jinja(template: str) -> None:
+    is_modelfile = MODELFILE.search(template) and "messages[" not in template
+    if "{%" not in template and (is_modelfile or GO_TEMPLATE.search(template)):
+        what = "an Ollama Modelfile" if is_modelfile else "a Go template, as Ollama uses"
+        raise ExplorerError(
+            f"This is {what}, and not Jinja. To see its prompts, run the model and name the "
+            "tokenizer server:http://127.0.0.1:11434#MODEL, with no template."
+        )
 
 
 def with_parts_joined(message: Message) -> Message:

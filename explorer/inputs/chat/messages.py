@@ -1,6 +1,7 @@
 """Validates a chat's messages, and reads their texts, reasoning and tool calls."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from explorer.errors import ExplorerError
@@ -44,6 +45,12 @@ def calls_of(message: Message) -> list[dict[str, Any]]:
     return [call.get("function") or call for call in message.get("tool_calls", ())]
 
 
+def numbered(indexes: Iterable[int]) -> str:
+    """Messages as a sentence names them: "message 2", or "messages 2, 4"."""
+    numbers = [index + 1 for index in indexes]
+    return f"{'messages' if numbers[1:] else 'message'} {listed(numbers)}"
+
+
 def messages_of(given: Any) -> list[Message]:
     if not isinstance(given, list | tuple):
         raise ExplorerError(f"The messages are {kind_of(given)}. Give a list of them.")
@@ -62,6 +69,8 @@ def _message(given: Any, number: int) -> Message:
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and isinstance(message.get("from"), str):
         message = _from_sharegpt(message)
+    if message.get("role") == "model":  # Gemini's and Gemma's name for the assistant.
+        message["role"] = "assistant"
     content, calls = message.get("content", ""), message.get("tool_calls", [])
     if not isinstance(message.get("role"), str):
         keys = listed([quoted(str(key)) for key in message], 8) or "none"

@@ -17,8 +17,9 @@ from explorer.sequences import common_prefix_length
 
 # Digits survive a change of case, JSON escapes and a tool's naming rules.
 MARK = "90817263"
-MARKS = re.compile(rf"{MARK}([01])(\d{{4}})")
-CONTENT, CALL = 0, 1
+# After MARK come the message's index, and a slot: 0 for its content, and n for its nth tool call.
+MARKS = re.compile(rf"{MARK}(\d{{4}})(\d{{3}})")
+CONTENT, LAST_SLOT = 0, 999
 # Each search reads the whole text, and a short message could be a word of the template's own.
 MAX_SEARCHED_MESSAGES, MIN_LENGTH = 50, 10
 
@@ -34,10 +35,11 @@ class ContentPlace(NamedTuple):
 class Places(NamedTuple):
     # By the message's index.
     contents: dict[int, ContentPlace]
-    # The end of the name of a message's last tool call.
-    calls: dict[int, int]
-    # The messages that are known to be left out.
-    dropped: list[int]
+    # By the message's index: where the name of each of its tool calls ends, for those found.
+    calls: dict[int, list[int]]
+    # The messages whose text, and those of whose tool calls any, are known to be left out.
+    dropped: set[int]
+    dropped_calls: set[int]
 
 
 def places_in(text: str, format_: ChatFormat, request: Request) -> Places:
@@ -53,18 +55,21 @@ def places_in(text: str, format_: ChatFormat, request: Request) -> Places:
             break
     else:
         roles, marks = set(), {}
-    places = Places({}, {}, [])
+    places = Places({}, {}, set(), set())
     for index, message in enumerate(messages):
         texts = [part for part in texts_of(message) if part.strip()]
-        if (CALL, index) in marks:
-            places.calls[index] = marks[CALL, index]
-        if (CONTENT, index) in marks:
+        names = _call_names(message)
+        if ends := [marks[index, slot] for slot in names if (index, slot) in marks]:
+            places.calls[index] = ends
+        if len(ends) < len(names) and message["role"] in roles:
+            places.dropped_calls.add(index)
+        if (index, CONTENT) in marks:
             texts = texts or texts_of(message)
-            places.contents[index] = _ending_at(marks[CONTENT, index], text, texts)
+            places.contents[index] = _ending_at(marks[index, CONTENT], text, texts)
         elif not texts:
             continue
         elif message["role"] in roles:
-            places.dropped.append(index)
+            places.dropped.add(index)
         elif text.count(last := texts[-1].strip()) == 1:
             places.contents[index] = _ending_at(text.index(last) + len(last), text, texts)
     return places
@@ -83,7 +88,7 @@ def _found_by_search(text: str, messages: Sequence[Message]) -> Places | None:
             return None
         end = start + len(content)
         contents[index] = ContentPlace(start, end, True)
-    return Places(contents, {}, [])
+    return Places(contents, {}, set(), set())
 
 
 def _mark_offsets(
@@ -101,17 +106,17 @@ def _mark_offsets(
         return None
     marks: dict[tuple[int, int], int] = {}
     offset = 0
-    for before, kind, index in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
+    for before, index, slot in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
         offset += len(before)
-        marks.setdefault((int(kind), int(index)), offset)
+        marks.setdefault((int(index), int(slot)), offset)
     return marks
 
 
 def _marked(message: Message, index: int) -> Message:
-    def with_mark(text: str, kind: int = CONTENT) -> str:
+    def with_mark(text: str, slot: int = CONTENT) -> str:
         # Before any trailing whitespace, which the template may trim.
         kept = text.rstrip()
-        return f"{kept}{MARK}{kind}{index:04}{text[len(kept) :]}"
+        return f"{kept}{MARK}{index:04}{slot:03}{text[len(kept) :]}"
 
     marked, content = dict(message), message.get("content")
     if isinstance(content, str) and (content.strip() or is_blank(message)):
@@ -122,12 +127,19 @@ def _marked(message: Message, index: int) -> Message:
             if isinstance(text := parts[at].get("text"), str) and text.strip():
                 parts[at] = {**parts[at], "text": with_mark(text)}
                 break
-    if message.get("tool_calls") and isinstance(name := calls_of(message)[-1].get("name"), str):
-        *earlier, last = message["tool_calls"]
-        named = {**calls_of(message)[-1], "name": with_mark(name, CALL)}
-        last = {**last, "function": named} if "function" in last else named
-        marked["tool_calls"] = [*earlier, last]
+    if names := _call_names(message):
+        marked["tool_calls"] = calls = list(message["tool_calls"])
+        for slot, name in names.items():
+            call = calls[slot - 1]
+            named = {**(call.get("function") or call), "name": with_mark(name, slot)}
+            calls[slot - 1] = {**call, "function": named} if call.get("function") else named
     return marked
+
+
+def _call_names(message: Message) -> dict[int, str]:
+    """The names of a message's tool calls, by the slot of their mark."""
+    calls = enumerate(calls_of(message)[:LAST_SLOT], 1)
+    return {slot: call["name"] for slot, call in calls if isinstance(call.get("name"), str)}
 
 
 def _ending_at(end: int, text: str, texts: list[str]) -> ContentPlace:

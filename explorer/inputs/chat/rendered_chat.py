@@ -1,8 +1,10 @@
 """Chooses a tokenizer's chat format, and locates the parts of a request that it has rendered."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -83,17 +85,42 @@ class RenderedChat:
             return "template"
         return None if self.replies is None else "inferred"
 
-    def untrained(self) -> list[Reply]:
-        """The replies that the record keeps out of training, as far as they were found."""
-        wanted = set(self.request.untrained())
-        return [reply for reply in self.replies or () if reply.message in wanted] if wanted else []
+    def text_of(self, index: int) -> str:
+        """The stretch of the prompt that holds a message. It is all of it, if that is unknown."""
+        return self.rendering.text[self._stretches.get(index, slice(None))]
+
+    @cached_property
+    def _stretches(self) -> dict[int, slice]:
+        stretches, start = {}, 0
+        for index, place in sorted(self.places.contents.items(), key=lambda item: item[1].end):
+            stretches[index], start = slice(min(start, place.start), place.end), place.end
+        starts = {reply.message: reply.start for reply in reversed(self.replies or ())}
+        for reply in self.replies or ():
+            stretches[reply.message] = slice(starts[reply.message], reply.end)
+        return stretches
+
+    @cached_property
+    def without_tools(self) -> Rendering | None:
+        """The same chat with no tools, unless the format refuses that."""
+        return self.variant(tools=None)
+
+    def variant(self, **changes: Any) -> Rendering | None:
+        """The rendering of this request with some fields changed. None if that fails."""
+        try:
+            return self.format_.render(replace(self.request, **changes))
+        except ExplorerError:
+            return None
 
     def trained(self) -> list[Span]:
+        """The loss mask, as spans of bytes."""
         ranges = self.rendering.tagged
         if ranges is None:
             ranges = [(reply.start, reply.end) for reply in self.replies or ()]
-        for reply in self.untrained():
-            ranges = [(a, b) for a, b in ranges if b <= reply.start or a >= reply.end]
+        if context := set(self.request.untrained()):
+            replies = [reply for reply in self.replies or () if reply.message in context]
+            starts, ends = [reply.start for reply in replies], [reply.end for reply in replies]
+            # A range is kept if every such reply that starts before its end is over by its start.
+            ranges = [(a, b) for a, b in ranges if bisect_left(starts, b) <= bisect_right(ends, a)]
         return self.in_bytes(Span(start, end, "trained") for start, end in ranges)
 
     def in_bytes(self, spans: Iterable[Span]) -> list[Span]:

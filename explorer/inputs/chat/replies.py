@@ -8,24 +8,44 @@ A reply runs from where the generation prompt ends through its end-of-turn marke
 It is found in the one full rendering, since reasoning models' templates rewrite earlier turns.
 """
 
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message, calls_of, texts_of
-from explorer.inputs.chat.places import Places
+from explorer.inputs.chat.places import ContentPlace, Places
 from explorer.inputs.chat.request import Request
-from explorer.inputs.chat.style import ATOM, MARKER, Style, style_of
+from explorer.inputs.chat.style import LAST_MARKER, Style, ToolStyle, style_of, tool_style_of
+
+# Rendering a chat's start is the last resort. Doing so for every reply would take quadratic time.
+MAX_PREFIX_RENDERINGS = 24
 
 
 class Reply(NamedTuple):
-    """An assistant message's place, in characters. Its end-of-turn marker is `closing` to `end`."""
+    """An assistant message's place, in characters. Its end-of-turn marker is `closing` to `end`.
+
+    A message has two if the template writes a tool's result inside it, as Gemma 4's does.
+    """
 
     message: int
     start: int
     closing: int
     end: int
+
+
+class Anchor(NamedTuple):
+    """Characters that are known to belong to a message."""
+
+    start: int
+    end: int
+    message: int
+
+
+class NotFound(Exception):
+    """A reply cannot be told from the text around it."""
 
 
 def replies_in(
@@ -39,90 +59,157 @@ def replies_in(
     if style is None:
         return None
     finder = ReplyFinder(text, format_, request, places, style)
-    replies: list[Reply] = []
-    for index in wanted:
-        if index in places.dropped and index not in places.calls:
-            continue
-        reply = finder.reply(index, replies[-1].end if replies else 0)
-        if reply:
-            replies.append(reply)
-        elif calls_of(request.messages[index]) or _has_text(request.messages[index]):
-            return None
-    return replies or None
+    try:
+        for index in wanted:
+            finder.find(index)
+    except NotFound:
+        return None
+    return finder.replies or None
 
 
 def _has_text(message: Message) -> bool:
     return any(map(str.strip, texts_of(message)))
 
 
-@dataclass
 class ReplyFinder:
-    text: str
-    format_: ChatFormat
-    request: Request
-    places: Places
-    style: Style
+    """Collects `replies`, in order. None ever spans another message's anchor."""
 
-    def reply(self, index: int, low: int) -> Reply | None:
-        """The reply at this index, which lies between `low` and the next located message."""
-        contents, message = self.places.contents, self.request.messages[index]
-        own, call = contents.get(index), self.places.calls.get(index)
-        if _has_text(message) and not (own or calls_of(message)):
-            return None
-        known = max(own.end if own else 0, call or 0)
-        later = (contents.get(n) for n in range(index + 1, len(self.request.messages)))
-        floor = max(known, low)
-        high = next((p.start for p in later if p and p.start >= floor), len(self.text))
+    def __init__(
+        self, text: str, format_: ChatFormat, request: Request, places: Places, style: Style
+    ) -> None:
+        self.text, self.format_, self.request = text, format_, request
+        self.places, self.style = places, style
+        anchors = [Anchor(place.start, place.end, n) for n, place in places.contents.items()]
+        anchors += [Anchor(end, end, n) for n, ends in places.calls.items() for end in ends]
+        self.anchors = sorted(anchors)
+        self.replies: list[Reply] = []
+        self.prefix_renderings = 0
+
+    @cached_property
+    def tool_style(self) -> ToolStyle:
+        return tool_style_of(self.format_, self.request)
+
+    def find(self, index: int) -> None:
+        places, message = self.places, self.request.messages[index]
+        own, calls = places.contents.get(index), places.calls.get(index, [])
+        is_calling = bool(calls or (calls_of(message) and index not in places.dropped_calls))
+        if not (own or is_calling) and _has_text(message):
+            if index not in places.dropped:
+                raise NotFound
+        elif own and calls and own.start > calls[-1] and self._is_interrupted(index, own):
+            self._add(index, None, calls, is_calling=True)
+            self._add(index, own, [], is_calling=False)
+        else:
+            self._add(index, own, calls, is_calling)
+
+    def _is_interrupted(self, index: int, own: ContentPlace) -> bool:
+        """Whether a tool's result may stand between a message's calls and its text."""
+        if self._role(index + 1) != "tool" or index + 1 in self.places.dropped:
+            return False
+        result = self.places.contents.get(index + 1)
+        return result is None or result.start < own.start
+
+    def _role(self, index: int) -> str:
+        messages = self.request.messages
+        return str(messages[index]["role"]) if 0 <= index < len(messages) else ""
+
+    def _add(
+        self, index: int, own: ContentPlace | None, calls: list[int], is_calling: bool
+    ) -> None:
+        low = self.replies[-1].end if self.replies else 0
+        known = max([own.end if own else 0, *calls])
+        high = self._next_anchor(max(known, low), index)
         # Where a rewritten message starts is uncertain.
-        latest = (own.start if own.whole else own.end) if own else high
-        first = min(latest, call or high)
-        before = contents.get(index - 1)
-        if before and low <= before.end <= first:
-            low = before.end
-        start = self._start(index, low, first)
+        first = min([(own.start if own.whole else own.end) if own else high, *calls])
+        low = max(low, self._previous_anchor(first, index))
+        start = self._start(index, low, first, own)
         if start is None:
-            return None
-        if calls_of(message) and call is None:
-            name = str(calls_of(message)[-1].get("name"))
-            known = max(known, self.text.find(name, start, high))
-        return self._with_end(index, start, max(known, start), high)
+            if own or is_calling:
+                raise NotFound
+        elif is_calling:
+            self.replies.append(Reply(index, start, *self._call_end(index, start, known, high)))
+        elif marker := self.style.ending.search(self.text, max(known, start), high):
+            self.replies.append(Reply(index, start, *marker.span()))
+        elif own:  # With neither text nor marker, the header that was found is the next reply's.
+            self.replies.append(Reply(index, start, known, known))
 
-    def _start(self, index: int, low: int, high: int) -> int | None:
+    def _next_anchor(self, offset: int, index: int) -> int:
+        """Where the first of the later messages starts, from this offset on."""
+        following = range(bisect_left(self.anchors, (offset,)), len(self.anchors))
+        later = (self.anchors[at] for at in following if self.anchors[at].message > index)
+        return next((anchor.start for anchor in later), len(self.text))
+
+    def _previous_anchor(self, offset: int, index: int) -> int:
+        """Where the last of the other messages ends, up to this offset."""
+        preceding = reversed(range(bisect_right(self.anchors, (offset,))))
+        others = (self.anchors[at] for at in preceding if self.anchors[at].message != index)
+        return next((anchor.end for anchor in others if anchor.end <= offset), 0)
+
+    def _start(self, index: int, low: int, high: int, own: ContentPlace | None) -> int | None:
         for header in self.style.headers:
             if (found := self.text.find(header, low, high)) >= 0:
                 return found + len(header)
-        # Whitespace at a header's edges may have been taken for the messages' own.
-        for header in filter(str.strip, self.style.headers):
+        # Whitespace at a header's edges may have been taken for the messages' own. And a header
+        # may close an empty block of thinking, which a reply with reasoning fills.
+        opened = [header.partition("</")[0] for header in self.style.headers]
+        for header in filter(str.strip, [*self.style.headers, *opened]):
             if (found := self.text.find(header.strip(), low, high)) >= 0:
-                end, blanks = found + len(header.strip()), header[len(header.rstrip()) :]
-                return end + len(blanks) if self.text.startswith(blanks, end) else end
-        # The reply follows a turn that is not the user's, or its header changes from turn to turn.
-        prompt = self._rendered(index, generate=True)
+                return self._past(header, found)
+        last = self.replies[-1] if self.replies else None
+        if self._role(index - 1) == "tool" or (last and last.message == index):
+            for header in self.tool_style.after_result:
+                if (found := self.text.rfind(header.strip(), low, high)) >= 0:
+                    return self._past(header, found)
+        # The template may go on with the last reply's turn, and write no header.
+        if last and last.end == low and self._are_placed(last.message + 1, index):
+            return high - len(self.text[low:high].lstrip())
+        # The header changes from turn to turn.
+        prompt = self._prefix(index, generate=True)
         if prompt and self.text.startswith(prompt) and low <= len(prompt) <= high:
             return len(prompt)
-        last = "".join(ATOM.findall(prompt.rstrip()[-100:])[-1:])
-        if MARKER.fullmatch(last) and (found := self.text.find(last, low, high)) >= 0:
-            return found + len(last)
-        own = self.places.contents.get(index)
+        marker = LAST_MARKER.search(prompt[-100:])
+        if marker and (found := self.text.rfind(marker[0].strip(), low, high)) >= 0:
+            return self._past(marker[0], found)
         return own.start if own and own.whole and own.start == high >= low else None
 
-    def _with_end(self, index: int, start: int, known: int, high: int) -> Reply | None:
-        calls, ending = calls_of(self.request.messages[index]), self.style.ending
-        # The last call's arguments come after `known`, and may spell a marker.
-        spelled = len(ending.findall(str(calls[-1].get("arguments")))) if calls else 0
-        marker = next(islice(ending.finditer(self.text, known, high), spelled, None), None)
-        if not calls:
-            return Reply(index, start, *(marker.span() if marker else (known, known)))
-        is_bounded = index + 1 in self.places.contents or index + 1 == len(self.request.messages)
-        if not (marker and is_bounded):
-            # A call may end in a marker of its own, which a chat that stops there shows.
-            shorter = self._rendered(index + 1, generate=False).rstrip()
-            end, latest = len(shorter), marker.start() if marker else high
-            if known < end <= latest and self.text.startswith(shorter):
-                return Reply(index, start, end, end)
-        return Reply(index, start, *marker.span()) if marker else None
+    def _past(self, header: str, found: int) -> int:
+        """Where a header ends that was found without the whitespace at its edges."""
+        end, blanks = found + len(header.strip()), header[len(header.rstrip()) :]
+        return end + len(blanks) if self.text.startswith(blanks, end) else end
 
-    def _rendered(self, count: int, generate: bool) -> str:
-        changes = {"messages": self.request.messages[:count], "add_generation_prompt": generate}
-        shorter = self.format_.variant(self.request, **changes)
-        return shorter.text if shorter else ""
+    def _are_placed(self, first: int, stop: int) -> bool:
+        return all(index in self.places.contents for index in range(first, stop))
+
+    def _call_end(self, index: int, start: int, known: int, high: int) -> tuple[int, int]:
+        """The span of the marker that ends a reply with tool calls."""
+        calls, found = calls_of(self.request.messages[index]), self.places.calls.get(index, [])
+        last, learned = calls[len(found) - 1], self.tool_style.call_ending
+        if not found:
+            known = max(known, start, self.text.find(str(last.get("name")), start, high))
+        # The last call's arguments come after `known`, and may spell a marker.
+        ending = learned or self.style.ending
+        spelled = len(ending.findall(str(last.get("arguments"))))
+        marker = next(islice(ending.finditer(self.text, known, high), spelled, None), None)
+        is_bounded = index + 1 in self.places.contents or not self._role(index + 1)
+        if marker and (learned or is_bounded):
+            return marker.span()
+        # The marker may be the result's. A chat that stops at the call shows where that ends.
+        shorter = self._prefix(index + 1, generate=False).rstrip()
+        end, latest = len(shorter), marker.start() if marker else high
+        if known < end <= latest and self.text.startswith(shorter):
+            return end, end
+        if marker and shorter:
+            return marker.span()
+        raise NotFound
+
+    def _prefix(self, count: int, generate: bool) -> str:
+        """The rendering of the chat's first messages, or "" if there is none."""
+        self.prefix_renderings += 1
+        if self.prefix_renderings > MAX_PREFIX_RENDERINGS:
+            return ""
+        messages = self.request.messages[:count]
+        shorter = replace(self.request, messages=messages, add_generation_prompt=generate)
+        try:
+            return self.format_.render(shorter).text
+        except ExplorerError:
+            return ""

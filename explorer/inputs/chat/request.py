@@ -33,6 +33,12 @@ class Request:
     others: Mapping[str, Any] = field(default_factory=dict)
     # The messages before this index came from a record's `prompt`.
     completion_from: int = 0
+    # The shape that the record was converted from, if it has no `role`s: ShareGPT or Alpaca.
+    converted_from: str = ""
+    # The indexes of the messages whose role was `model`, and is now `assistant`.
+    from_model: Sequence[int] = ()
+    # The object that the user wrote, if a server could take it as it is.
+    source: Mapping[str, Any] | None = None
 
     def untrained(self) -> list[int]:
         """The indexes of the replies that are only context, and are kept out of the loss mask."""
@@ -44,14 +50,25 @@ class Request:
         ]
 
     def as_json(self) -> str:
-        fields = {
+        given = {key: value for key, value in self._fields().items() if value is not None}
+        return json.dumps(given, ensure_ascii=False)
+
+    def body(self) -> dict[str, Any]:
+        """What to send to a server: the user's own object, with the fields changed since."""
+        body = dict(self.others if self.source is None else self.source)
+        read = {} if self.source is None else request_of(self.source)._fields()
+        for key, value in self._fields().items():
+            if value != read.get(key):
+                body[key] = value
+        return {key: value for key, value in body.items() if value is not None}
+
+    def _fields(self) -> dict[str, Any]:
+        return {
             "messages": self.messages,
             "tools": self.tools,
             "add_generation_prompt": self.add_generation_prompt,
             "chat_template_kwargs": self.variables or None,
         }
-        given = {key: value for key, value in fields.items() if value is not None}
-        return json.dumps(given, ensure_ascii=False)
 
 
 def is_chat_record(value: object) -> bool:
@@ -72,14 +89,16 @@ def plain_text_of(value: object) -> str | None:
 
 def request_of(value: Any) -> Request:
     if isinstance(value, list | tuple):
-        return Request(messages_of(value))
+        return request_of({"messages": value})
     if not isinstance(value, Mapping):
         raise ExplorerError(f"This is {kind_of(value)}, not a chat. Give an object with {SHAPES}.")
     record = _normalized(value)
     if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
         return request_of(record["body"])
+    is_alpaca = "instruction" in record and not any(key in record for key in LIST_KEYS)
     context, rest = _take_messages(record)
-    messages = messages_of(context + rest if context else rest)
+    given = context + rest if context else rest
+    messages = messages_of(given)
     if isinstance(system := record.pop("system", ""), str | list) and system:
         messages[:0] = messages_of([{"role": "system", "content": system}])
     tools = tools_of(record.pop("tools", None))
@@ -90,7 +109,21 @@ def request_of(value: Any) -> Request:
     variables = {key: record.pop(key) for key in VARIABLE_KEYS if key in record}
     for key in ("chat_template_kwargs", "variables"):
         variables |= _object(record.pop(key, {}), key)
-    return Request(messages, tools, generate, variables, record, len(messages) - len(rest))
+    roles = [m.get("role") if isinstance(m, dict) else "" for m in given]
+    converted = "ShareGPT" if None in roles else "Alpaca" if is_alpaca else ""
+    from_model = [n for n, role in enumerate(roles, len(messages) - len(given)) if role == "model"]
+    is_sendable = value.get("messages") is given and all(roles) and "extra_body" not in value
+    return Request(
+        messages,
+        tools,
+        generate,
+        variables,
+        others=record,
+        completion_from=len(messages) - len(rest),
+        converted_from=converted,
+        from_model=from_model,
+        source=value if is_sendable else None,
+    )
 
 
 def _normalized(record: Mapping[Any, Any]) -> dict[str, Any]:
@@ -102,16 +135,17 @@ def _normalized(record: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def tools_of(tools: Any) -> list[Any] | None:
-    """Tools as JSON schemas, from a list of schemas or functions, or from JSON text."""
+    """Tools as JSON schemas, from schemas, functions or JSON text. An empty list is none."""
     if isinstance(tools, str):
         tools = read_literal(tools) if tools.strip() else None
     if tools is None:
         return None
     if isinstance(tools, list | tuple):
         tools = [_schema_of(tool) if callable(tool) else tool for tool in tools]
+        tools = [read_literal(tool) if isinstance(tool, str) else tool for tool in tools]
     if not (are_objects(tools) and are_objects([tool.get("function", {}) for tool in tools])):
         raise ExplorerError("tools is not a list of objects. Give each tool as a JSON schema.")
-    return list(tools)
+    return list(tools) or None
 
 
 def _schema_of(function: Callable[..., Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from explorer.engines.special_names import POSSIBLE
@@ -12,6 +13,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message
+from explorer.inputs.chat.probe_chats import CALL, TOOL, WITH_A_CALL
 from explorer.inputs.chat.request import Request
 from explorer.inputs.engine_cache import cached_on_engine
 from explorer.sequences import common_prefix_length
@@ -19,6 +21,7 @@ from explorer.sequences import common_prefix_length
 # A marker, a word or one character: a common prefix never ends inside one of these.
 ATOM = re.compile(rf"{POSSIBLE.pattern}|\w+|.", re.S)
 MARKER = re.compile(rf"\s*({POSSIBLE.pattern})")
+LAST_MARKER = re.compile(rf"(?:{POSSIBLE.pattern})\s*\Z")
 CONTENTS = ("70011", "70022", "70033", "70044")
 SYSTEM = {"role": "system", "content": "Be brief."}
 TURNS = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(CONTENTS)]
@@ -33,35 +36,72 @@ class Style(NamedTuple):
     ending: re.Pattern[str]
 
 
+class ToolStyle(NamedTuple):
+    # Matches whatever ends a reply that calls tools. None if no marker does.
+    call_ending: re.Pattern[str] | None = None
+    # What a reply may come after when it follows a tool's result, the likeliest first.
+    after_result: Sequence[str] = ()
+
+
 def style_of(format_: ChatFormat, request: Request) -> Style | None:
     """The format's style under this request's variables. None if it cannot render a plain chat."""
+    return _learn(format_.tokenizer, format_, _variables(format_, request))
+
+
+def tool_style_of(format_: ChatFormat, request: Request) -> ToolStyle:
+    return _learn_tools(format_.tokenizer, format_, _variables(format_, request))
+
+
+def _variables(format_: ChatFormat, request: Request) -> str:
+    """The variables that the format reads, as JSON text, which can be a cache key."""
     variables = {key: value for key, value in request.others.items() if key in format_.reads}
     variables |= request.variables
     variables.pop("continue_final_message", None)
-    return _learn(format_.tokenizer, format_, json.dumps(variables, default=str))
+    return json.dumps(variables, default=str) if variables else "{}"
+
+
+def _variants(turns: list[Message]) -> list[list[Message]]:
+    """A template may insist on a system message, or on content in parts."""
+    return [turns, [SYSTEM, *turns], list(map(_in_parts, turns))]
 
 
 @cached_on_engine
 def _learn(_: Tokenizer, format_: ChatFormat, variables: str) -> Style | None:
-    # A template may insist on a system message, or on content in parts.
-    for turns in (TURNS, [SYSTEM, *TURNS], list(map(_in_parts, TURNS))):
+    for turns in _variants(TURNS):
         with suppress(ExplorerError):
             if style := _style(format_, Request(turns, variables=json.loads(variables))):
                 return style
     return None
 
 
+@cached_on_engine
+def _learn_tools(tokenizer: Tokenizer, format_: ChatFormat, variables: str) -> ToolStyle:
+    style, arguments = _learn(tokenizer, format_, variables), {"thing": CONTENTS[1]}
+    assert style
+    # Some templates take a call's arguments as an object, and others as JSON text.
+    for form in (arguments, json.dumps(arguments)):
+        call = {**CALL, "function": {"name": "look_at", "arguments": form}}
+        calling, result = {**WITH_A_CALL[1], "tool_calls": [call]}, WITH_A_CALL[2]
+        for turns in _variants([TURNS[0], calling, {**result, "content": CONTENTS[2]}, TURNS[3]]):
+            with suppress(ExplorerError):
+                request = Request(turns, [TOOL], variables=json.loads(variables))
+                return _tool_style(format_, request, style.ending)
+    return ToolStyle()
+
+
 def _in_parts(message: Message) -> Message:
     return {**message, "content": [{"type": "text", "text": message["content"]}]}
 
 
-def _style(format_: ChatFormat, request: Request) -> Style | None:
-    def gaps(turns: int, generate: bool = False) -> list[str]:
-        """The text that the format writes after each message."""
-        messages = request.messages[: len(request.messages) - len(TURNS) + turns]
-        text = format_.render(replace(request, messages=messages, add_generation_prompt=generate))
-        return re.split("|".join(CONTENTS), text.text)[1:]
+def _gaps(format_: ChatFormat, request: Request, turns: int, generate: bool = False) -> list[str]:
+    """The text that the format writes after each of the first turns, of the probe's four."""
+    messages = request.messages[: len(request.messages) - len(TURNS) + turns]
+    text = format_.render(replace(request, messages=messages, add_generation_prompt=generate)).text
+    return re.split("|".join(CONTENTS), text)[1:]
 
+
+def _style(format_: ChatFormat, request: Request) -> Style | None:
+    gaps = partial(_gaps, format_, request)
     asked, prompted, whole = gaps(1), gaps(1, generate=True), gaps(4)
     if not (asked and prompted and len(whole) >= 2):
         return None
@@ -80,6 +120,23 @@ def _style(format_: ChatFormat, request: Request) -> Style | None:
     longest_first = sorted(filter(None, endings.union(format_.stops)), key=len, reverse=True)
     ending = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
     return Style(generation_prompt, list(filter(None, headers)), ending)
+
+
+def _tool_style(format_: ChatFormat, request: Request, ending: re.Pattern[str]) -> ToolStyle:
+    gaps = partial(_gaps, format_, request)
+    whole = gaps(4)
+    if len(whole) != len(TURNS):  # It leaves out the call or its result.
+        return ToolStyle()
+    lead_in = _common_atoms(gaps(3, generate=True)[-1], whole[2])
+    markers = re.findall(rf"(?:{POSSIBLE.pattern})\s*", lead_in)
+    after_result = markers[::-1] if LAST_MARKER.search(lead_in) else [lead_in]
+    closing, call_ending = _common_atoms(gaps(2)[-1], whole[1]), None
+    if ending.search(closing):
+        call_ending = ending
+    elif own := LAST_MARKER.search(closing):
+        usual = ending.pattern
+        call_ending = re.compile(rf"{re.escape(own[0].strip())}(?:\s*(?:{usual}))?|{usual}")
+    return ToolStyle(call_ending, list(filter(str.strip, after_result)))
 
 
 def _common_atoms(a: str, b: str) -> str:

@@ -129,7 +129,10 @@ def test_a_requests_options_are_obeyed_or_named():
     assert chat({"messages": HI, "continue_final_message": True}).text.endswith("\nHello")
     messages = [HI[0], {**HI[1], "function_call": {"name": "f"}}]
     prompt = chat({"messages": messages, "functions": [TOOL], "chat_template": "x"})
-    assert prompt.warnings == ["Not read by the template: chat_template, function_call, functions."]
+    assert [(found.code, found.message) for found in prompt.findings] == [
+        ("content-dropped", "Not read by the template: function_call, functions."),
+        ("option-ignored", "Not read by the template: chat_template."),
+    ]
 
 
 def test_a_template_that_reads_only_content_parts():
@@ -199,9 +202,30 @@ def test_sharegpt_tools_and_alpaca_extras():
     request = request_of({"conversations": turns, "system": "Be", "tools": json.dumps([TOOL])})
     assert [m["role"] for m in request.messages] == ["system", "user", "assistant", "tool"]
     assert request.messages[2]["tool_calls"][0]["function"]["name"] == "f"
-    assert request.tools == [TOOL]
+    assert (
+        request.tools == request_of({"messages": HI, "tools": [json.dumps(TOOL)]}).tools == [TOOL]
+    )
+    assert [request_of({"messages": HI, "tools": none}).tools for none in ([], "[]")] == [None] * 2
     alpaca = {"instruction": "Add", "input": "1 2", "output": "3", "history": [["a", "b"]]}
     assert [m["content"] for m in request_of(alpaca).messages] == ["a", "b", "Add\n\n1 2", "3"]
+
+
+def test_a_server_is_sent_the_request_as_it_was_written():
+    written = {
+        "messages": [HI[0], {**HI[1], "content": None}],
+        "tools": [],
+        "enable_thinking": True,
+    }
+    request = request_of(written)
+    assert request.body() == written
+    assert replace(request, messages=HI).body() == {**written, "messages": HI}
+    assert request_of({"conversations": SHAREGPT, "seed": 1}).body() == {"messages": HI, "seed": 1}
+
+
+@pytest.mark.parametrize("limit", [0, True, "8", 2.5])
+def test_a_bad_limit_is_named_as_its_argument(limit):
+    with pytest.raises(explorer.ExplorerError, match="max_length is"):
+        chat(HI, max_length=limit)
 
 
 @pytest.mark.parametrize(
@@ -256,6 +280,9 @@ def test_any_value_gives_a_prompt_or_a_message(role, content, calls):
         ("{% for n in range(999) %}{{ 'x' * 9999 }}{% endfor %}", "over the limit of 5 MB"),
         ("{{ raise_exception('Roles must alternate') }}", "refuses these messages: Roles must"),
         ("{{ 1 / 0 }}", "division by zero"),
+        ("{{ if .System }}{{ .System }}{{ end }}", "a Go template.*server:"),
+        ("a\n{{- range $i, $_ := .Messages }}{{ end }}", "a Go template.*server:"),
+        ('# Mine\r\nFROM ./model.gguf\r\nTEMPLATE """{{ .Prompt }}"""', "a.* Modelfile.*server:"),
     ],
 )
 def test_a_bad_template(template, words):
@@ -281,18 +308,10 @@ def test_what_is_left_out_is_said_and_never_makes_a_cost_negative():
     style = each("{% if m.role != 'system' %}{{ m.content }}</s>{% endif %}")
     prompt = chat(messages, style, tools=[TOOL], variables={"enable_thinking": True})
     assert "costs 2 tokens" in prompt.notes[1]
-    assert prompt.warnings == [
+    assert [found.message for found in prompt.findings] == [
         "Left out by the template: message 1 (system), the tools.",
         "Not read by the template: enable_thinking.",
     ]
-
-
-def test_what_a_template_garbles_is_said():
-    parts = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
-    assert "as a Python list" in chat(parts).warnings[0]
-    call = {"function": {"name": "f", "arguments": '{"a": 1}'}}
-    messages = [HI[0], {"role": "assistant", "content": None, "tool_calls": [call]}]
-    assert "quoted twice" in chat(messages, untagged(STYLES["tools"])).warnings[0]
 
 
 def test_the_pages_switches():
@@ -307,9 +326,7 @@ def test_the_pages_switches():
     plain = shown(HI)
     assert plain.text.endswith("Hello</s>")
     limit = len(plain.tokens) - 1
-    assert shown(HI, max_length=limit).warnings == [
-        f"The limit of {limit} cuts off 1 token, 1 trained."
-    ]
+    assert f"of {limit} cuts off 1 token, 1 trained." in shown(HI, max_length=limit).warnings[1]
     wrapped = explorer.load("mistral-v3")
     wrapped = chat_prompt(wrapped, json.dumps(HI), Settings(bos_eos=True))
     assert wrapped.mask == [False, *explorer.chat("mistral-v3", HI).mask, False]
@@ -364,6 +381,9 @@ def test_harmony():
     call, answer = trained_text(prompt)
     assert call.startswith(" to=functions.look_at") and call.endswith('"door"}<|call|>')
     assert answer.endswith("<|channel|>final<|message|>Yes, the door is shut.<|return|>")
+    assert answer.startswith("<|channel|>analysis<|message|>Hm.") and not prompt.findings
+    anthropic = {"name": "look_at", "input_schema": TOOL["function"]["parameters"]}
+    assert "thing: string" in explorer.chat("o200k_harmony", HI, [anthropic]).text
     asked = explorer.chat("o200k_harmony", HI[:1], add_generation_prompt=True)
     assert asked.text.endswith("<|start|>user<|message|>Hi<|end|><|start|>assistant")
 

@@ -28,6 +28,7 @@ def harmony_format(tokenizer: Tokenizer) -> ChatFormat:
 
     assert tokenizer.vocabulary
     encoding = _encoding(tokenizer.vocabulary)
+    keep_reasoning = harmony.RenderConversationConfig(auto_drop_analysis=False)
 
     def render(request: Request) -> Rendering:
         with explained(f"{NAME} refuses this chat", "Change the chat to suit it."):
@@ -35,7 +36,7 @@ def harmony_format(tokenizer: Tokenizer) -> ChatFormat:
             if request.add_generation_prompt:
                 ids = encoding.render_conversation_for_completion(chat, harmony.Role.ASSISTANT)
             else:
-                ids = encoding.render_conversation_for_training(chat)
+                ids = encoding.render_conversation_for_training(chat, keep_reasoning)
         return rendering_of(tokenizer, ids)
 
     ends = ["<|return|>", "<|call|>", "<|end|>"]
@@ -55,7 +56,10 @@ def _preamble(request: Request) -> Iterator[Any]:
         developer.with_instructions(text_of(request.messages[0]))
     if request.tools:
         functions = [tool.get("function", tool) for tool in request.tools]
-        described = [{"description": "", **function} for function in functions]
+        # Anthropic's name for the parameters is input_schema.
+        described = [
+            {"description": "", "parameters": f.get("input_schema"), **f} for f in functions
+        ]
         developer.with_function_tools(list(map(ToolDescription.model_validate, described)))
     if developer.instructions or developer.tools:
         yield Message.from_role_and_content(Role.DEVELOPER, developer)

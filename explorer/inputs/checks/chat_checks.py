@@ -1,0 +1,185 @@
+"""The checks of what a chat format made of the messages. A docstring says what passing means."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+
+from explorer.errors import ExplorerError
+from explorer.inputs.chat import dropped
+from explorer.inputs.chat.messages import Message, calls_of, numbered
+from explorer.inputs.checks.chat_subject import REPLIES_NOT_FOUND, ChatSubject
+from explorer.inputs.checks.check import Fault, check
+from explorer.inputs.prompt import Span, touching
+from explorer.invisible import quoted
+from explorer.wording import listed
+
+# The last three are other names for a tool's result, which is never trained under any name.
+KNOWN_ROLES = {"system", "developer", "user", "assistant", "tool"}
+KNOWN_ROLES |= {"function", "ipython", "observation"}
+PARTS_AS_PYTHON = Fault(
+    "The template prints content parts as a Python list.", "Give each content as one text."
+)
+QUOTED_TWICE = Fault(
+    "A tool call's arguments are quoted twice.", "Give them as an object, not as JSON text."
+)
+ARGUMENTS_AS_PYTHON = Fault(
+    "The template prints a tool call's arguments as a Python dict.",
+    "Give them as JSON text, or write them with the tojson filter.",
+)
+
+
+@check(
+    "error",
+    "The chat template leaves out a part of it, such as a message, a tool call or the tools.",
+    "Use a template that writes that part, or take it out of the record.",
+)
+def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
+    """Every message, tool, call and content part is written, and the last reply's reasoning."""
+    chat, messages = subject.chat, subject.chat.request.messages
+    lost = [f"message {n + 1} ({messages[n]['role'][:20]})" for n in sorted(chat.places.dropped)]
+    last = [n for n in dropped.reasoning_dropped(chat) if n + 1 == len(messages)]
+    for what, indexes in (
+        ("a part", list(dropped.texts_shortened(chat))),
+        ("the tool calls", list(dropped.calls_dropped(chat))),
+        ("the reasoning", last),
+    ):
+        lost += [f"{what} of {numbered(indexes)}"] if indexes else []
+    lost += [f"the {quoted(kind)} parts" for kind in dropped.parts_dropped(chat)]
+    lost += dropped.tools_dropped(chat)
+    if lost:
+        yield Fault(f"Left out by {chat.format_.name}: {listed(lost, 6)}.")
+    # OpenAI's older names for tools and tool calls.
+    older = {"functions", "function_call"} - chat.format_.reads
+    if unread := older.intersection(chain(chat.request.others, *messages)):
+        message = f"Not read by {chat.format_.name}: {listed(sorted(unread))}."
+        yield Fault(message, "Give them as tools and tool_calls.")
+
+
+@check(
+    "error",
+    "The chat template garbles a part of it, such as a tool call's arguments or content parts.",
+    "Give that part in the form that the template expects. Open the record to see which.",
+)
+def content_garbled(subject: ChatSubject) -> Iterator[Fault]:
+    """No content is printed as a Python value, and no arguments are quoted twice."""
+    chat, found = subject.chat, set()
+    for index, message in enumerate(chat.request.messages):
+        for written, fault in _garbled_forms(message):
+            if fault not in found and written in chat.text_of(index):
+                found.add(fault)
+                yield fault
+
+
+def _garbled_forms(message: Message) -> Iterator[tuple[str, Fault]]:
+    """How a template would write the message's parts if it expected them in another form."""
+    if isinstance(content := message.get("content"), list) and content:
+        yield str(content), PARTS_AS_PYTHON
+    for arguments in (call.get("arguments") for call in calls_of(message)):
+        if isinstance(arguments, str) and '"' in arguments:
+            yield json.dumps(arguments), QUOTED_TWICE
+            yield json.dumps(arguments, ensure_ascii=False), QUOTED_TWICE
+        elif isinstance(arguments, dict) and arguments:
+            yield str(arguments), ARGUMENTS_AS_PYTHON
+
+
+@check(
+    "error",
+    "The end of a reply is not trained, so a tuned model never learns to stop.",
+    "Write {{ eos_token }} after each reply, inside any generation tags.",
+)
+def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
+    """Each reply ends in a marker, and the marker is trained."""
+    chat, mask, request = subject.chat, subject.loss_mask(), subject.chat.request
+    if chat.replies is None:
+        raise ExplorerError(REPLIES_NOT_FOUND)
+    replies = chat.replies
+    if chat.format_.leaves_last_reply_open or request.variables.get("continue_final_message"):
+        replies = [reply for reply in replies if reply.message + 1 < len(request.messages)]
+    if mask is None or not replies:
+        return
+    last = replies[-1]
+    if last.closing == last.end and not calls_of(request.messages[last.message]):
+        yield Fault("Nothing marks the end of a reply, so a tuned model never learns to stop.")
+        return
+    if chat.mask_source != "template":
+        return  # An inferred mask runs through each marker.
+    bodies = chat.in_bytes(Span(reply.start, reply.closing, "") for reply in replies)
+    markers = chat.in_bytes(Span(reply.closing, reply.end, "") for reply in replies)
+    for (start, closing, _), (_, end, _) in zip(bodies, markers, strict=True):
+        if closing == end or mask[touching(subject.tokens, end - 1, end)].any():
+            continue
+        # A template may train on the last reply alone.
+        if mask[touching(subject.tokens, start, closing)].any():
+            marker = quoted(subject.tokens.source[closing:end].decode())
+            yield Fault(
+                f"A reply ends with {marker}, but the generation tags leave that out, so a tuned "
+                "model never learns to stop.",
+                f"Move {{% endgeneration %}} to just after {marker}.",
+                span=(closing, end),
+            )
+            return
+
+
+@check(
+    "error",
+    "A message has a role that the template does not know, so it is never trained as a reply.",
+    "Use system, user, assistant or tool, in lower case.",
+)
+def unknown_role(subject: ChatSubject) -> Iterator[Fault]:
+    """Every role is a usual one, or one that the template names."""
+    chat = subject.chat
+    roles = {message["role"] for message in chat.request.messages} - KNOWN_ROLES
+    if unknown := roles and roles - chat.format_.quoted_words:
+        indexes = [n for n, m in enumerate(chat.request.messages) if m["role"] in unknown]
+        yield Fault(
+            f"Unknown role {listed([quoted(role) for role in sorted(unknown)])}, in "
+            f"{numbered(indexes)}. Only an assistant's messages are trained."
+        )
+
+
+@check(
+    "warning",
+    "It works here only because it was changed first, which a trainer will not do.",
+    "Name the role assistant and not model, and give each content as one text.",
+)
+def needs_conversion(subject: ChatSubject) -> Iterator[Fault]:
+    """The template takes the messages as the record has them."""
+    chat, renamed = subject.chat, subject.chat.request.from_model
+    if chat.rendering.parts_joined:
+        yield Fault(
+            "The template fails on content parts, so their texts were joined by line breaks. "
+            "A trainer will not do that.",
+            "Give each content as one text.",
+        )
+    if renamed:
+        as_written = list(chat.request.messages)
+        for index in renamed:
+            as_written[index] = {**as_written[index], "role": "model"}
+        other = chat.variant(messages=as_written)
+        if other is None or (other.text, other.tagged) != chat.rendering[:2]:
+            message = "The role “model” was read as “assistant”. A trainer will not do that."
+            yield Fault(message, "Rename it in the data.")
+
+
+@check(
+    "info",
+    "ShareGPT and Alpaca records were converted to messages with the usual roles.",
+    "apply_chat_template does not do that: convert them first, unless your trainer does.",
+)
+def record_converted(subject: ChatSubject) -> Iterator[Fault]:
+    """The record is a list of messages with roles."""
+    if shape := subject.chat.request.converted_from:
+        yield Fault(
+            f"This {shape} record was converted to messages with the usual roles.",
+            "apply_chat_template does not do that: convert it first, unless your trainer does.",
+        )
+
+
+CHECKS = [
+    content_dropped,
+    content_garbled,
+    stop_not_trained,
+    unknown_role,
+    needs_conversion,
+    record_converted,
+]

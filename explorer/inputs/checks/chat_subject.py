@@ -1,0 +1,45 @@
+"""A rendered chat, as the checks are given it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from explorer.errors import ExplorerError
+from explorer.inputs.chat.messages import is_blank, reasoning_of, texts_of
+from explorer.inputs.chat.rendered_chat import RenderedChat
+from explorer.inputs.checks.check import Subject
+from explorer.inputs.prompt import flags_of
+from explorer.tokens import Flags, Ints, Tokenization
+
+REPLIES_NOT_FOUND = "The replies were not found in the prompt."
+
+
+@dataclass(kw_only=True)
+class ChatSubject(Subject):
+    chat: RenderedChat
+    # The format's own ids. The page's BOS/EOS switch may add to `tokens`.
+    own_ids: Ints
+    # It is shown as a request for a reply, so it need not train anything. Never in an audit.
+    is_request: bool = False
+
+    @classmethod
+    def of(
+        cls, chat: RenderedChat, tokens: Tokenization | None = None, limit: int | None = None
+    ) -> Self:
+        """Give `tokens` if the rendering is encoded already, as in a batch."""
+        tokens = chat.format_.tokens(chat.rendering) if tokens is None else tokens
+        trained = flags_of(tokens, chat.trained()) if chat.mask_source else None
+        texts = [text for m in chat.request.messages for text in (*texts_of(m), reasoning_of(m))]
+        tokenizer = chat.format_.tokenizer
+        return cls(tokenizer, tokens, trained, limit, texts, chat=chat, own_ids=tokens.ids)
+
+    def loss_mask(self) -> Flags | None:
+        if self.trained is None:
+            fix = "Put {% generation %} tags around them in the template."
+            raise ExplorerError(f"{REPLIES_NOT_FOUND} {fix}")
+        return None if self.is_request and not self.trained.any() else self.trained
+
+    def has_end_marker(self) -> bool:
+        return True
+
+    def has_blank_message(self) -> bool:
+        return any(map(is_blank, self.chat.request.messages))

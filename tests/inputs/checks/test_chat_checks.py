@@ -1,0 +1,193 @@
+"""The list of checks on chats: `chat`, `audit` and the page give a record the same codes."""
+
+import json
+
+import pytest
+
+import explorer
+from explorer.inputs.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
+from tests.inputs.styles import CALLS, STYLES, chatml, each, small, tagged, untagged
+
+ASKED = {"role": "user", "content": "Half of 18?"}
+ANSWER = {"role": "assistant", "content": "It is nine."}
+THINKING = {**ANSWER, "content": "<think>Two nines make eighteen.</think>It is nine."}
+PLAIN, TOOLS = untagged(STYLES["chatml"]), untagged(STYLES["tools"])
+END = "<|im_end|>"
+NO_THINKING = chatml("{{ m.content.split('</think>')[-1] }}" + END)
+PARTS = PLAIN.replace("{{ m.content }}", "{% for p in m.content %}{{ p.text }}{% endfor %}")
+
+
+def calling(*arguments):
+    calls = [{"function": {"name": "price", "arguments": some}} for some in arguments]
+    return [ASKED, {"role": "assistant", "content": "", "tool_calls": calls}]
+
+
+def in_parts(message, *more):
+    return {**message, "content": [{"type": "text", "text": message["content"]}, *more]}
+
+
+def writing_calls(how):
+    return chatml("{{ m.content }}" + CALLS.replace("{{ c.function | tojson }}", how) + END)
+
+
+USE = {"type": "tool_use", "name": "price", "input": {"item": "rope"}}
+ROPE = {"item": "rope"}
+# Each has a record, a template, the code, and words of the finding's message.
+FAULTY = {
+    "a system message": (
+        [{"role": "system", "content": "Be brief."}, ASKED, ANSWER],
+        PLAIN.replace("in messages", "in messages if m.role != 'system'"),
+        "content-dropped",
+        "message 1 (system)",
+    ),
+    "tools": (
+        {"messages": [ASKED, ANSWER], "tools": [TOOL]},
+        PLAIN,
+        "content-dropped",
+        "the tools",
+    ),
+    "a tool's parameters": (
+        {"messages": [ASKED, ANSWER], "tools": [TOOL]},
+        "{{ tools[0].function.name if tools }}" + PLAIN,
+        "content-dropped",
+        "the parameters of “look_at”",
+    ),
+    "calls, whose name the tools have": (
+        {"messages": WITH_A_CALL, "tools": [TOOL]},
+        "{{ tools | tojson }}" + PLAIN,
+        "content-dropped",
+        "the tool calls of message 2",
+    ),
+    "the first of two calls": (
+        calling(ROPE, ROPE),
+        TOOLS.replace("m.tool_calls or []", "(m.tool_calls or [])[-1:]"),
+        "content-dropped",
+        "the tool calls of message 2",
+    ),
+    "arguments": (
+        calling(json.dumps(ROPE)),
+        writing_calls("{{ c.function.name }} {{ c.function.arguments.item }}"),
+        "content-dropped",
+        "the tool calls of message 2",
+    ),
+    "tool_use": ([in_parts(ASKED), in_parts(ANSWER, USE)], PARTS, "content-dropped", "“tool_use”"),
+    "the start of a message": (
+        [ASKED, ANSWER],
+        PLAIN.replace("m.content", "m.content[-8:]"),
+        "content-dropped",
+        "message",
+    ),
+    "thinking": ([ASKED, THINKING], NO_THINKING, "content-dropped", "reasoning of message 2"),
+    "reasoning": ([ASKED, {**ANSWER, "thinking": "Halve."}], PLAIN, "content-dropped", "reasoning"),
+    "arguments as text": (calling(json.dumps(ROPE)), TOOLS, "content-garbled", "quoted twice"),
+    "arguments as a dict": (
+        calling(ROPE),
+        writing_calls("{{ c.function.name }} {{ c.function.arguments }}"),
+        "content-garbled",
+        "Python dict",
+    ),
+    "parts": ([in_parts(ASKED), ANSWER], PLAIN, "content-garbled", "Python list"),
+    "no end": ([ASKED, ANSWER], untagged(STYLES["no end marker"]), "stop-not-trained", "Nothing"),
+    "an end outside the tags": (
+        [ASKED, ANSWER],
+        tagged(chatml("«{{ m.content }}»" + END)),
+        "stop-not-trained",
+        "tags leave that out",
+    ),
+    **{
+        role: ([ASKED, ANSWER, ASKED, {**ANSWER, "role": role}], PLAIN, "unknown-role", role)
+        for role in ("Assistant", "assitant", "bot")
+    },
+    "model": ([ASKED, {**ANSWER, "role": "model"}], PLAIN, "needs-conversion", "“model”"),
+    "joined parts": (
+        [in_parts(ASKED), ANSWER],
+        PLAIN.replace("m.content", "'' + m.content"),
+        "needs-conversion",
+        "joined",
+    ),
+    "a variable": (
+        {"messages": [ASKED, ANSWER], "enable_thinking": True},
+        PLAIN,
+        "option-ignored",
+        "",
+    ),
+    "a marker": ([{**ASKED, "content": END}, ANSWER], PLAIN, "special-in-content", END),
+    "a blank": ([{**ASKED, "content": " "}, ANSWER], PLAIN, "empty-message", ""),
+    "a stop": (
+        {"messages": [ASKED, ANSWER], "stop": [";"]},
+        PLAIN,
+        "stop-inside-token",
+        "17 longer",
+    ),
+    "a bias": (
+        {"messages": [ASKED, ANSWER], "logit_bias": {"318": -100, "24496": -100}},
+        PLAIN,
+        "ban-incomplete",
+        "“ certainly” (5508), “ Certainly” (27984), “Certainly” (47302)",
+    ),
+    "bad words": (
+        {"messages": [ASKED, ANSWER], "bad_words": ["cat", " cat"]},
+        PLAIN,
+        "ban-incomplete",
+        "still write “ Cat”",
+    ),
+}
+
+
+def codes(prompt):
+    return [finding.code for finding in prompt.findings]
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_faulty_record_gets_its_code(name):
+    record, template, code, words = FAULTY[name]
+    prompt = explorer.chat("smollm2", record, template=template)
+    assert (codes(prompt), prompt.findings.broken) == ([code], {})
+    assert words in prompt.findings[0].message
+    assert prompt.warnings == [f"{prompt.findings[0].message} {prompt.findings[0].fix}"]
+
+
+@pytest.mark.parametrize("marked", [tagged, untagged])
+@pytest.mark.parametrize("name", sorted(STYLES.keys() - {"no end marker"}))
+def test_sound_chats_pass_in_silence(name, marked):
+    probes = [PROBES[some] for some in ("a question", "one reply", "a system message")]
+    chats = [(probe.messages, None) for probe in probes]
+    chats.append(([ASKED, THINKING, {**ASKED, "content": '猫 "é"\nß'}, ANSWER], None))
+    if name == "tools":
+        chats += [(WITH_A_CALL, [TOOL]), (calling({}, ROPE), [])]
+    for messages, tools in chats:
+        prompt = explorer.chat(small()[1], messages, tools, template=marked(STYLES[name]))
+        assert (prompt.warnings, prompt.findings.broken) == ([], {})
+
+
+def test_what_is_by_design_is_a_note():
+    history = explorer.chat("smollm2", [ASKED, THINKING, ASKED, ANSWER], template=NO_THINKING)
+    assert not history.findings and "the reasoning of message 2, as history" in history.notes[-1]
+    sharegpt = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
+    converted = explorer.chat("smollm2", sharegpt)
+    assert not converted.warnings and "ShareGPT record was converted" in converted.notes[-1]
+    words = [space + word for word in ("cat", "Cat") for space in ("", " ")]
+    banned = explorer.chat("smollm2", {"messages": [ASKED], "bad_words": words})
+    assert not banned.findings and "“cat” is also a part of" in banned.notes[-1]
+
+
+def test_model_is_an_assistant_and_is_no_fault_where_the_template_knows_it():
+    template = PLAIN.replace("m.role == 'assistant'", "m.role in ('assistant', 'model')")
+    prompt = explorer.chat("smollm2", [ASKED, {**ANSWER, "role": "model"}], template=template)
+    assert not prompt.findings
+    assert prompt.mask == explorer.chat("smollm2", [ASKED, ANSWER], template=template).mask
+
+
+@pytest.mark.parametrize(
+    ("record", "template", "code"),
+    [
+        ([ASKED, ANSWER], each("{{ m.content | length }}"), "nothing-trained"),
+        ([ASKED, ANSWER], tagged(each("«{{ m.content | length }}»")), "stop-not-trained"),
+        ({"messages": [ASKED], "stop": 3}, PLAIN, "stop-inside-token"),
+        ({"messages": [ASKED], "logit_bias": {"1": "low"}}, PLAIN, "ban-incomplete"),
+        ({"messages": [ASKED], "logit_bias": {"999999": -1}}, PLAIN, "ban-incomplete"),
+        ({"messages": [ASKED], "bad_words": [1]}, PLAIN, "ban-incomplete"),
+    ],
+)
+def test_what_cannot_be_checked_is_named(record, template, code):
+    assert code in explorer.chat("smollm2", record, template=template).findings.broken
