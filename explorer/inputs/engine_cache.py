@@ -2,32 +2,23 @@
 
 import threading
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar, cast
 
 from cachetools import LRUCache, cached
 
 from explorer.engines.tokenizer import Tokenizer
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
-MAX_RESULTS = 16
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def cached_on_engine(
-    function: Callable[Concatenate[Tokenizer, Arguments], Result],
-) -> Callable[Concatenate[Tokenizer, Arguments], Result]:
-    """Each `load` gives a new Tokenizer around the same engine, so the engine is the key."""
-    name = f"cache of {function.__module__}.{function.__name__}"
+def cached_on_engine(function: Function) -> Function:
+    """For a function whose first argument is a Tokenizer: each `load` gives a new one of those."""
 
-    def key(tokenizer: Tokenizer, *args: Any) -> tuple[Any, ...]:
-        return tokenizer.engine, *args
+    def call(tokenizer: Tokenizer, *args: Any) -> Any:
+        caches, name = vars(tokenizer.engine), f"cached {function.__module__}.{function.__name__}"
+        if name not in caches:
+            memoize = cached(LRUCache(16), lambda tok, *rest: (tok.engine, *rest), threading.Lock())
+            caches[name] = memoize(function)
+        return caches[name](tokenizer, *args)
 
-    @wraps(function)
-    def call(tokenizer: Tokenizer, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        attributes = vars(tokenizer.engine)
-        if name not in attributes:
-            attributes[name] = cached(LRUCache(MAX_RESULTS), key, threading.Lock())(function)
-        result: Result = attributes[name](tokenizer, *args, **kwargs)
-        return result
-
-    return call
+    return cast(Function, call)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from explorer.engines.special_names import POSSIBLE
@@ -100,7 +101,8 @@ def parts_dropped(chat: RenderedChat) -> Iterator[str]:
             else m
             for m in messages
         ]
-        if (other := chat.variant(messages=without)) and other.text == chat.rendering.text:
+        other = chat.format_.variant(chat.request, messages=without)
+        if other and other.text == chat.rendering.text:
             yield kind
 
 
@@ -125,9 +127,14 @@ def _strings(value: object) -> Iterator[str]:
 def _lacks_words(chat: RenderedChat, index: int, text: str) -> bool:
     """Whether a word of the text is missing. A template may change markers, case and escapes."""
     written = chat.text_of(index)
-    missing = set(WORD.findall(POSSIBLE.sub(" ", text))).difference(WORD.findall(written))
-    folded = written.casefold()
+    known, folded = _words_and_folded(written)
+    missing = set(WORD.findall(POSSIBLE.sub(" ", text))) - known
     return not all(_is_written(word, written) or word.casefold() in folded for word in missing)
+
+
+@lru_cache(maxsize=1)  # Each message that was not located is sought in the whole prompt.
+def _words_and_folded(text: str) -> tuple[set[str], str]:
+    return set(WORD.findall(text)), text.casefold()
 
 
 def _is_written(word: object, text: str) -> bool:

@@ -37,7 +37,7 @@ class Places(NamedTuple):
     contents: dict[int, ContentPlace]
     # By the message's index: where the name of each of its tool calls ends, for those found.
     calls: dict[int, list[int]]
-    # The messages whose text, and those of whose tool calls any, are known to be left out.
+    # The messages whose text is known to be left out, and those with a tool call that is.
     dropped: set[int]
     dropped_calls: set[int]
 

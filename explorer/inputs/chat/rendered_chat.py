@@ -2,9 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -102,14 +101,7 @@ class RenderedChat:
     @cached_property
     def without_tools(self) -> Rendering | None:
         """The same chat with no tools, unless the format refuses that."""
-        return self.variant(tools=None)
-
-    def variant(self, **changes: Any) -> Rendering | None:
-        """The rendering of this request with some fields changed. None if that fails."""
-        try:
-            return self.format_.render(replace(self.request, **changes))
-        except ExplorerError:
-            return None
+        return self.format_.variant(self.request, tools=None)
 
     def trained(self) -> list[Span]:
         """The loss mask, as spans of bytes."""

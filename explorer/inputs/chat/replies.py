@@ -9,7 +9,6 @@ It is found in the one full rendering, since reasoning models' templates rewrite
 """
 
 from bisect import bisect_left, bisect_right
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -207,9 +206,6 @@ class ReplyFinder:
         self.prefix_renderings += 1
         if self.prefix_renderings > MAX_PREFIX_RENDERINGS:
             return ""
-        messages = self.request.messages[:count]
-        shorter = replace(self.request, messages=messages, add_generation_prompt=generate)
-        try:
-            return self.format_.render(shorter).text
-        except ExplorerError:
-            return ""
+        changes = {"messages": self.request.messages[:count], "add_generation_prompt": generate}
+        shorter = self.format_.variant(self.request, **changes)
+        return shorter.text if shorter else ""

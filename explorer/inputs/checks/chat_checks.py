@@ -155,7 +155,7 @@ def needs_conversion(subject: ChatSubject) -> Iterator[Fault]:
         as_written = list(chat.request.messages)
         for index in renamed:
             as_written[index] = {**as_written[index], "role": "model"}
-        other = chat.variant(messages=as_written)
+        other = chat.format_.variant(chat.request, messages=as_written)
         if other is None or (other.text, other.tagged) != chat.rendering[:2]:
             message = "The role “model” was read as “assistant”. A trainer will not do that."
             yield Fault(message, "Rename it in the data.")
