@@ -55,7 +55,7 @@ def test_mistral_fills_in_the_middle_as_its_library_does(before, after, mistral_
 @pytest.fixture(scope="module")
 def mistral_recipe(tmp_path_factory):
     path = tmp_path_factory.mktemp("fim") / "mine.toml"
-    path.write_text('base = "mistral-v3"\n')
+    path.write_text('version = 1\nbase = "mistral-v3"\n')
     return explorer.load(path)
 
 

@@ -90,9 +90,10 @@ class RenderedChat:
 
     @cached_property
     def _stretches(self) -> dict[int, slice]:
-        stretches, start = {}, 0
-        for index, place in sorted(self.places.contents.items(), key=lambda item: item[1].end):
-            stretches[index], start = slice(min(start, place.start), place.end), place.end
+        places = sorted(self.places.contents.items(), key=lambda item: item[1].end)
+        edges = [0, *(edge for _, place in places for edge in place[:2]), None]
+        # From the end of the message before it to the start of the next.
+        stretches = {n: slice(edges[2 * at], edges[2 * at + 3]) for at, (n, _) in enumerate(places)}
         starts = {reply.message: reply.start for reply in reversed(self.replies or ())}
         for reply in self.replies or ():
             stretches[reply.message] = slice(starts[reply.message], reply.end)

@@ -121,11 +121,12 @@ class ReplyFinder:
         # Where a rewritten message starts is uncertain.
         first = min([(own.start if own.whole else own.end) if own else high, *calls])
         low = max(low, self._previous_anchor(first, index))
-        start = self._start(index, low, first, own)
+        start = self._after_header(index, low, first)
+        if start is None and (own or is_calling):
+            start = self._after_changing_header(index, low, first, own)
         if start is None:
-            if own or is_calling:
-                raise NotFound
-        elif is_calling:
+            return
+        if is_calling:
             self.replies.append(Reply(index, start, *self._call_end(index, start, known, high)))
         elif marker := self.style.ending.search(self.text, max(known, start), high):
             self.replies.append(Reply(index, start, *marker.span()))
@@ -144,7 +145,8 @@ class ReplyFinder:
         others = (self.anchors[at] for at in preceding if self.anchors[at].message != index)
         return next((anchor.end for anchor in others if anchor.end <= offset), 0)
 
-    def _start(self, index: int, low: int, high: int, own: ContentPlace | None) -> int | None:
+    def _after_header(self, index: int, low: int, high: int) -> int | None:
+        """Where a reply starts, by what the format's style says comes before one."""
         for header in self.style.headers:
             if (found := self.text.find(header, low, high)) >= 0:
                 return found + len(header)
@@ -159,25 +161,40 @@ class ReplyFinder:
             for header in self.tool_style.after_result:
                 if (found := self.text.rfind(header.strip(), low, high)) >= 0:
                     return self._past(header, found)
-        # The template may go on with the last reply's turn, and write no header.
-        if last and last.end == low and self._are_placed(last.message + 1, index):
-            return high - len(self.text[low:high].lstrip())
-        # The header changes from turn to turn.
+        return None
+
+    def _after_changing_header(
+        self, index: int, low: int, high: int, own: ContentPlace | None
+    ) -> int:
+        """Where a reply starts that has no header, or one that changes from turn to turn."""
+        before = self.text[low:high].lstrip()
+        if not before or self._goes_on_from(low, index):
+            return high - len(before)
         prompt = self._prefix(index, generate=True)
         if prompt and self.text.startswith(prompt) and low <= len(prompt) <= high:
             return len(prompt)
         marker = LAST_MARKER.search(prompt[-100:])
         if marker and (found := self.text.rfind(marker[0].strip(), low, high)) >= 0:
             return self._past(marker[0], found)
-        return own.start if own and own.whole and own.start == high >= low else None
+        if own and own.whole and own.start == high >= low:
+            return own.start
+        raise NotFound
 
     def _past(self, header: str, found: int) -> int:
         """Where a header ends that was found without the whitespace at its edges."""
         end, blanks = found + len(header.strip()), header[len(header.rstrip()) :]
         return end + len(blanks) if self.text.startswith(blanks, end) else end
 
-    def _are_placed(self, first: int, stop: int) -> bool:
-        return all(index in self.places.contents for index in range(first, stop))
+    def _goes_on_from(self, offset: int, index: int) -> bool:
+        """Whether the last reply ends here, and no other message can follow it before this one."""
+        if not self.replies or self.replies[-1].end != offset:
+            return False
+        last = self.replies[-1].message
+        holds_results = any(reply.message == last for reply in self.replies[-2:-1])
+        return all(
+            n in self.places.contents or (holds_results and self._role(n) == "tool")
+            for n in range(last + 1, index)
+        )
 
     def _call_end(self, index: int, start: int, known: int, high: int) -> tuple[int, int]:
         """The span of the marker that ends a reply with tool calls."""

@@ -73,9 +73,9 @@ FAULTY = {
     "tool_use": ([in_parts(ASKED), in_parts(ANSWER, USE)], PARTS, "content-dropped", "“tool_use”"),
     "the start of a message": (
         [ASKED, ANSWER],
-        PLAIN.replace("m.content", "m.content[-8:]"),
+        PLAIN.replace("m.content", "m.content.split('of')[-1]"),
         "content-dropped",
-        "message",
+        "a part of message 1",
     ),
     "thinking": ([ASKED, THINKING], NO_THINKING, "content-dropped", "reasoning of message 2"),
     "reasoning": ([ASKED, {**ANSWER, "thinking": "Halve."}], PLAIN, "content-dropped", "reasoning"),
@@ -117,7 +117,7 @@ FAULTY = {
         {"messages": [ASKED, ANSWER], "stop": [";"]},
         PLAIN,
         "stop-inside-token",
-        "17 longer",
+        "16 longer",
     ),
     "a bias": (
         {"messages": [ASKED, ANSWER], "logit_bias": {"318": -100, "24496": -100}},
