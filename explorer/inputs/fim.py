@@ -132,10 +132,10 @@ def _part_by_part(tokenizer: Tokenizer, order: str, parts: dict[str, str]) -> To
             continue
         tokens, skipped = tokenizer.tokenize(lead + parts[name], "text"), len(lead.encode())
         kept = tokens.ends > skipped if lead else slice(None)
-        columns = tokens.ids, tokens.starts.clip(skipped), tokens.ends, tokens.kind_codes
-        pieces.append(Encoded(*(column[kept] for column in columns)).moved(start - skipped))
-    ids, starts, ends, kind_codes, *_ = joined(pieces)
-    return Tokenization(source, ids, starts, ends, kind_codes, tokenizer.engine.piece)
+        spans = tokens.starts[kept].clip(skipped), tokens.ends[kept]
+        piece = Encoded(tokens.ids[kept], *spans, tokens.kind_codes[kept])
+        pieces.append(piece.moved(start - skipped))
+    return tokenizer.tokenization(source, joined(pieces))
 
 
 def _id_of(tokenizer: Tokenizer, marker: str) -> int:

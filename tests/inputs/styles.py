@@ -143,7 +143,7 @@ def tagged(style):
     return style.replace("«", "{%+ generation +%}").replace("»", "{%+ endgeneration +%}")
 
 
-def untagged(style):
+def untagged(style: str) -> str:
     return style.replace("«", "{{ '' }}").replace("»", "{{ '' }}")
 
 

@@ -29,7 +29,7 @@ def bans_in(tokenizer: Tokenizer, options: Mapping[str, Any]) -> Iterator[Ban]:
     """One for each of the request's options that bans or favours tokens."""
     if given := options.get("logit_bias"):
         biases = _biases(tokenizer, _entries("logit_bias", given))
-        banned = [(id_,) for id_, bias in biases.items() if bias < 0]
+        banned: list[Ids] = [(id_,) for id_, bias in biases.items() if bias < 0]
         spelled = [f"{shown(tokenizer, [id_])} by {bias:g}" for id_, bias in biases.items()]
         summary = f"logit_bias moves {listed(spelled, 12)}."
         yield _ban(tokenizer, summary, banned, _words(tokenizer, [id_ for (id_,) in banned]))

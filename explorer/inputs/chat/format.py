@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from explorer import policy
+from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.transformers_internals import chat_template_utils
 from explorer.errors import ExplorerError, explained
@@ -71,6 +72,8 @@ class ChatFormat:
         """The rendering of a request with some of its fields changed. None if that fails."""
         try:
             return self.render(replace(request, **changes))
+        except ServerUnavailable:
+            raise
         except ExplorerError:
             return None
 

@@ -11,6 +11,7 @@ from explorer.inputs.chat.format import ChatFormat, Rendering, template_format
 from explorer.inputs.chat.makers.harmony import harmony_format
 from explorer.inputs.chat.makers.llama import llama_format
 from explorer.inputs.chat.makers.mistral import mistral_format
+from explorer.inputs.chat.makers.server import server_format
 from explorer.inputs.chat.places import Places, places_in
 from explorer.inputs.chat.replies import Reply, replies_in
 from explorer.inputs.chat.request import Request
@@ -24,6 +25,7 @@ MAKERS = {
     "harmony": harmony_format,
     "llama3": llama_format,
     "llama4": llama_format,
+    "server": server_format,
 }
 
 

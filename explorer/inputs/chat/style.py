@@ -3,14 +3,11 @@
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from explorer.engines.special_names import POSSIBLE
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
 from explorer.inputs.chat.format import ChatFormat
 from explorer.inputs.chat.messages import Message
 from explorer.inputs.chat.probe_chats import CALL, TOOL, WITH_A_CALL
@@ -68,9 +65,8 @@ def _variants(turns: list[Message]) -> list[list[Message]]:
 @cached_on_engine
 def _learn(_: Tokenizer, format_: ChatFormat, variables: str) -> Style | None:
     for turns in _variants(TURNS):
-        with suppress(ExplorerError):
-            if style := _style(format_, Request(turns, variables=json.loads(variables))):
-                return style
+        if style := _style(format_, Request(turns, variables=json.loads(variables))):
+            return style
     return None
 
 
@@ -83,9 +79,9 @@ def _learn_tools(tokenizer: Tokenizer, format_: ChatFormat, variables: str) -> T
         call = {**CALL, "function": {"name": "look_at", "arguments": form}}
         calling, result = {**WITH_A_CALL[1], "tool_calls": [call]}, WITH_A_CALL[2]
         for turns in _variants([TURNS[0], calling, {**result, "content": CONTENTS[2]}, TURNS[3]]):
-            with suppress(ExplorerError):
-                request = Request(turns, [TOOL], variables=json.loads(variables))
-                return _tool_style(format_, request, style.ending)
+            request = Request(turns, [TOOL], variables=json.loads(variables))
+            if tool_style := _tool_style(format_, request, style.ending):
+                return tool_style
     return ToolStyle()
 
 
@@ -96,8 +92,8 @@ def _in_parts(message: Message) -> Message:
 def _gaps(format_: ChatFormat, request: Request, turns: int, generate: bool = False) -> list[str]:
     """The text that the format writes after each of the first turns, of the probe's four."""
     messages = request.messages[: len(request.messages) - len(TURNS) + turns]
-    text = format_.render(replace(request, messages=messages, add_generation_prompt=generate)).text
-    return re.split("|".join(CONTENTS), text)[1:]
+    rendering = format_.variant(request, messages=messages, add_generation_prompt=generate)
+    return re.split("|".join(CONTENTS), rendering.text)[1:] if rendering else []
 
 
 def _style(format_: ChatFormat, request: Request) -> Style | None:
@@ -122,15 +118,15 @@ def _style(format_: ChatFormat, request: Request) -> Style | None:
     return Style(generation_prompt, list(filter(None, headers)), ending)
 
 
-def _tool_style(format_: ChatFormat, request: Request, ending: re.Pattern[str]) -> ToolStyle:
+def _tool_style(format_: ChatFormat, request: Request, ending: re.Pattern[str]) -> ToolStyle | None:
     gaps = partial(_gaps, format_, request)
-    whole = gaps(4)
-    if len(whole) != len(TURNS):  # It leaves out the call or its result.
-        return ToolStyle()
-    lead_in = _common_atoms(gaps(3, generate=True)[-1], whole[2])
+    called, prompted, whole = gaps(2), gaps(3, generate=True), gaps(4)
+    if not (called and prompted and len(whole) == len(TURNS)):  # It refuses or drops something.
+        return None
+    lead_in = _common_atoms(prompted[-1], whole[2])
     markers = re.findall(rf"(?:{POSSIBLE.pattern})\s*", lead_in)
     after_result = markers[::-1] if LAST_MARKER.search(lead_in) else [lead_in]
-    closing, call_ending = _common_atoms(gaps(2)[-1], whole[1]), None
+    closing, call_ending = _common_atoms(called[-1], whole[1]), None
     if ending.search(closing):
         call_ending = ending
     elif own := LAST_MARKER.search(closing):

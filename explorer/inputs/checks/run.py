@@ -31,7 +31,8 @@ PROBLEMS = {
 def run_checks(subject: Subject) -> Report:
     """The findings, worst first. `broken` has the checks that could not run."""
     report = Report()
-    for check in _checks_for(type(subject)):
+    kind: type = type(subject)
+    for check in _checks_for(kind):
         try:
             for fault in check.faults(subject):
                 report.append(check.finding(fault))
