@@ -14,6 +14,7 @@ from explorer.engines.engine import Engine, Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue
 from explorer.loading.spec import Spec, local_spec
+from explorer.loading.tokenizer_like import TokenizerLike
 
 # The function that builds each kind of source. It is imported on demand, with its libraries.
 BUILDERS = {
@@ -30,7 +31,7 @@ _locks: "WeakValueDictionary[Spec, Any]" = WeakValueDictionary()
 _cache_lock = threading.Lock()
 
 
-def load(source: Any) -> Tokenizer:
+def load(source: TokenizerLike) -> Tokenizer:
     """Load a tokenizer from a name, Hub repo, path, `file.py:Class`, `server:URL` or object."""
     if isinstance(source, Tokenizer):
         return source
@@ -49,7 +50,7 @@ def as_list(given: Any) -> list[Any]:
     return [given] if alone else list(given or ())
 
 
-def spec_for(source: Any) -> Spec:
+def spec_for(source: TokenizerLike) -> Spec:
     """A spec for anything that `load` takes."""
     if isinstance(source, str | os.PathLike):
         return local_spec(source)

@@ -119,7 +119,8 @@ def test_a_path_beats_a_prefix_and_an_exact_name_says_that_it_won(tmp_path, monk
 
 
 def test_an_openai_encoding_imports_only_what_it_needs():
-    script = "import explorer, sys; explorer.load('gpt2').tokenize('a'); print(*sys.modules)"
+    script = "from explorer.loading.build import load; load('gpt2').tokenize('a'); import sys"
+    script += "; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     heavy = "huggingface_hub requests pydantic tokenizers sentencepiece transformers tomlkit jinja2"
     assert set(heavy.split()).intersection(imported) == set()
