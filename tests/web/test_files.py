@@ -63,7 +63,12 @@ def test_the_treemap_groups_small_files_and_loses_no_token():
     [tiles] = tab.chart_of(result, "Treemap", "file", "gpt2", 500).data
     leaves = [at for at, id_ in enumerate(tiles.ids) if id_ not in tiles.parents]
     names = sorted(tiles.labels[at] for at in leaves)
-    assert names == [*["(100 smaller files)"] * 3, "(3 smaller files)", "big.py", "tiny.py"]
+    assert names == [
+        *(f"{n}/ (100 files)" for n in range(3)),
+        "3 smaller files",
+        "big.py",
+        "tiny.py",
+    ]
     assert sum(tiles.values[at] for at in leaves) == result.frame["tokens"].sum()
 
 

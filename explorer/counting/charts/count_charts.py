@@ -16,7 +16,7 @@ from explorer.wording import plural
 Colours = Mapping[str, str]
 MAX_BARS = 25
 # A file or folder with less than this share of all tokens gets no tile of its own.
-SMALLEST_TILE = 0.004
+SMALLEST_TILE = 0.005
 MAX_NAME_LENGTH = 30
 SPENT_NAMES = {"non_ascii": "non-ASCII", "control": "special or inserted"}
 SPENT_COLOURS = ("#5b6b8c", "#a9b4c9", "#3f8f7f", "#d9a441", "#b8664a", "#8e6bb0", "#555555")
@@ -109,22 +109,25 @@ def treemap(frame: pd.DataFrame, colours: Colours, tokenizer: str) -> go.Figure:
     small: dict[PurePosixPath, list[PurePosixPath]] = {}
     for path in sorted(files.keys() - large):
         small.setdefault(next(up for up in path.parents if up in large), []).append(path)
+    names, parents = {path: path.name or "all files" for path in large}, {p.parent for p in large}
     for folder, paths in small.items():
+        if folder not in parents:
+            names[folder] += f"/ ({plural(len(paths), 'file')})"
+            continue
         alone = len(paths) == 1 and paths[0].parent == folder
-        tile = paths[0] if alone else folder / f"({plural(len(paths), 'smaller file')})"
-        sizes[tile] = sum(sizes[path] for path in paths)
-        large.add(tile)
-    tiles = sorted(large)
+        tile = paths[0] if alone else folder / plural(len(paths), "smaller file")
+        names[tile], sizes[tile] = tile.name, sum(sizes[path] for path in paths)
+    tiles = sorted(names)
     figure = go.Figure(
         go.Treemap(
             ids=[str(path) for path in tiles],
             parents=["" if path == path.parent else str(path.parent) for path in tiles],
-            labels=[label(path.name or "all files") for path in tiles],
+            labels=[label(names[path]) for path in tiles],
             values=[sizes[path] for path in tiles],
             customdata=[files.get(path, "") for path in tiles],
             branchvalues="total",
             marker={
-                "colors": [colours[tokenizer] if path in files else "#5f6672" for path in tiles],
+                "colors": ["#5f6672" if path in parents else colours[tokenizer] for path in tiles],
                 "line": {"width": 1, "color": "#ffffff"},
             },
             textfont={"color": "#ffffff"},

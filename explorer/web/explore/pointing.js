@@ -51,7 +51,7 @@ export async function inspect(name, which, { isVisible = false } = {}) {
     await refresh(start, name);
   }
   const bottom = document.querySelector("#rows .chosen")?.getBoundingClientRect().bottom ?? 0;
-  $("#inspector").classList.toggle("high", bottom > innerHeight / 2);
+  $("#inspector").classList.toggle("high", bottom > innerHeight / 2 && bottom < innerHeight);
 }
 
 /** @param {number} start @param {number} end @param {string} [name] the column that it is in */
@@ -129,6 +129,10 @@ export function connectPointing() {
   };
   $("#rows").addEventListener("mouseover", hover);
   $("#rows").addEventListener("mouseleave", paint);
+  // A click on a token may narrow the grid, so that a double click would end on something else.
+  const ignoreRepeat = (/** @type {MouseEvent} */ event) =>
+    event.detail > 1 && !closest(event, "[data-do=seek]") && event.stopPropagation();
+  $("#grid").addEventListener("click", ignoreRepeat, true);
   $("#rows").addEventListener("click", (event) => {
     const token = closest(event, ".t") ?? closest(event, ".cluster")?.querySelector(".t");
     if (!token) return;

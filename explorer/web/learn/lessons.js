@@ -46,6 +46,7 @@ async function showPanel() {
   if (number !== state.lesson) return;
   $("#lesson").innerHTML = number && fetched ? fetched.html : "";
   $("#lesson").hidden = !number;
+  document.body.toggleAttribute("data-in-lesson", Boolean(number));
   document.body.dataset.needs = number && fetched ? fetched.needs.join(" ") : "";
 }
 

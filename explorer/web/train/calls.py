@@ -42,7 +42,7 @@ def start_saving(visitor: Visitor, request: Named) -> dict[str, str]:
             packed, notes = worker.run(Task.SAVE_FROM_PAGE, saving.zipped, spec, folder)
         return {"file": f"{folder}.zip", "zip": b64encode(packed).decode(), "notes": notes}
 
-    visitor.start("save", zipped, f"Checking {request.name} with transformers")
+    visitor.start("save", zipped, "checking it with transformers")
     return {}
 
 
