@@ -1,0 +1,177 @@
+"""A row of ids and labels, as the checks are given it."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError
+from explorer.inputs.chat.rendered_chat import format_for
+from explorer.inputs.chat.request import Request
+from explorer.inputs.chat.style import style_of
+from explorer.inputs.checks.check import Fault, Subject
+from explorer.inputs.engine_cache import cached_on_engine
+from explorer.inputs.trainer.columns import IGNORED, RAW
+from explorer.inputs.trainer.id_row import IdRow, laid_out
+from explorer.tokens import CODE, Ints, Kind
+
+
+class Markers(NamedTuple):
+    # The ids that end a text or a turn.
+    stops: frozenset[int]
+    # What the chat format writes before a reply, if there is one.
+    header: re.Pattern[bytes] | None
+
+
+@cached_on_engine
+def markers_of(tokenizer: Tokenizer, template: str | None) -> Markers:
+    facts, style = tokenizer.facts, None
+    if template:
+        with suppress(ExplorerError):
+            style = style_of(format_for(tokenizer, template), Request([]))
+    stops = {*facts.stop_ids, tokenizer.role_id("eos"), facts.specials.get("<|endoftext|>")}
+    stops |= {id_ for name, id_ in facts.specials.items() if style and style.ending.fullmatch(name)}
+    headers = [re.escape(text.strip().encode()) for text in style.headers] if style else []
+    header = re.compile(b"|".join(filter(None, headers))) if any(headers) else None
+    return Markers(frozenset(id_ for id_ in stops if id_ is not None), header)
+
+
+def is_encoder(tokenizer: Tokenizer) -> bool:
+    """Whether it serves a model such as BERT or T5, whose labels are not its ids."""
+    before, after = tokenizer.facts.wrapping or ((), ())
+    return bool(after) and not tokenizer.facts.template and (not before or has_mask(tokenizer))
+
+
+def has_mask(tokenizer: Tokenizer) -> bool:
+    return "[MASK]" in tokenizer.facts.specials or "<mask>" in tokenizer.facts.specials
+
+
+@dataclass(kw_only=True)
+class IdSubject(Subject):
+    """`tokens` and `labels` leave out the padding, and start at index `offset` of the `row`."""
+
+    row: IdRow
+    # The ids themselves, if the row has no labels.
+    labels: Ints
+    offset: int
+    # The record's other columns. None for pasted ids, which may be any part of a record.
+    columns: Mapping[str, Any] | None
+    # As in " of row 2".
+    place: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        tokenizer: Tokenizer,
+        row: IdRow,
+        limit: int | None = None,
+        columns: Mapping[str, Any] | None = None,
+    ) -> Self:
+        real = row.unpadded(tokenizer)
+        tokens = laid_out(tokenizer, row.ids[real])
+        labels = tokens.ids if row.labels is None else np.array(row.labels[real], np.int64)
+        has_mask = row.labels is not None or (columns is not None and not is_encoder(tokenizer))
+        trained = labels != IGNORED if has_mask else None
+        return cls(
+            tokenizer,
+            tokens,
+            trained,
+            limit,
+            row=row,
+            labels=labels,
+            offset=real.start,
+            columns=columns,
+        )
+
+    @property
+    def is_padded(self) -> bool:
+        return len(self.tokens) < len(self.row.ids)
+
+    @property
+    def trained_padding(self) -> list[int]:
+        """The indexes in the row of the padding that has a label."""
+        labels, stop = self.row.labels or [], self.offset + len(self.tokens)
+        padding = (*range(self.offset), *range(stop, len(labels))) if labels else ()
+        return [index for index in padding if labels[index] != IGNORED]
+
+    def fault(self, index: int, message: str) -> Fault:
+        """A fault at one of `tokens`. The message gets the token's place in the row as "{}"."""
+        span = self.tokens.starts.item(index), self.tokens.ends.item(index)
+        place = f"index {self.offset + index}{self.place}"
+        return Fault(message.replace("{}", place, 1), span=span)
+
+    def has_end_marker(self) -> bool:
+        return not is_encoder(self.tokenizer)
+
+    @cached_property
+    def markers(self) -> Markers:
+        return markers_of(self.tokenizer, self.tokenizer.facts.template)
+
+    @cached_property
+    def mislabelled(self) -> Ints:
+        """The indexes at which a trained label is not the id, in a model that needs them equal."""
+        if self.trained is None or is_encoder(self.tokenizer):
+            return np.zeros(0, int)
+        return np.flatnonzero(self.trained & (self.labels != self.tokens.ids))
+
+    @cached_property
+    def is_causal(self) -> bool:
+        """Whether the mask says which of these very tokens the model learns to write."""
+        is_own = not (is_encoder(self.tokenizer) or len(self.mislabelled))
+        return is_own and self.trained is not None and bool(self.trained.any())
+
+    @property
+    def is_masked_lm(self) -> bool:
+        """Whether a collator may have put masks and random tokens in place of some ids."""
+        return bool(self.row.labels) and is_encoder(self.tokenizer) and has_mask(self.tokenizer)
+
+    @cached_property
+    def specials(self) -> list[int]:
+        """The indexes of the special tokens."""
+        return list(np.flatnonzero(self.tokens.kind_codes == CODE[Kind.SPECIAL]).tolist())
+
+    @cached_property
+    def stops(self) -> list[int]:
+        """The indexes of the tokens that end a text or a turn."""
+        return [at for at in self.specials if self.tokens.ids.item(at) in self.markers.stops]
+
+    def last_word(self, before: int) -> int:
+        """The index of the last token before this one that is not whitespace, or -1."""
+        source, starts, ends = self.tokens.source, self.tokens.starts, self.tokens.ends
+        indexes = reversed(range(before))
+        return next((at for at in indexes if source[starts[at] : ends[at]].strip()), -1)
+
+    @cached_property
+    def is_one_example(self) -> bool:
+        """Whether the record says that it is whole, and no piece of a stream of examples."""
+        return self.is_padded or any(key in (self.columns or ()) for key in (*RAW, "seq_lengths"))
+
+    @cached_property
+    def open_end(self) -> int | None:
+        """The index of the row's last word, if it is trained and no marker follows it."""
+        if not (self.is_causal and self.markers.stops) or self.has_unmarked_joins:
+            return None
+        last, trained = self.last_word(len(self.tokens)), self.labels != IGNORED
+        if last < 0 or last in self.specials or not trained[last]:
+            return None
+        # A long text is cut into rows on purpose, and a paste may be any part of a record.
+        is_reply = self.columns is not None and (self.stops or not trained[1:].all())
+        return last if self.is_one_example or is_reply else None
+
+    @cached_property
+    def has_unmarked_joins(self) -> bool:
+        """Whether several examples are packed into the row, with nothing to mark where."""
+        if self.columns is None or self.is_one_example or is_encoder(self.tokenizer):
+            return False
+        tokens, last = self.tokens, self.last_word(len(self.tokens))
+        if not (inner := [at for at in self.stops if 0 < at < last]):
+            return False
+        # One chat starts with a marker, and says its first turn once.
+        first_turn, bos = tokens.source[: tokens.ends[inner[0]]], self.tokenizer.facts.wrapping
+        restarts = bool(bos and bos[0]) and tokens.ids[inner[0] + 1] == tokens.ids[0]
+        return restarts or self.specials[0] > 0 or tokens.source.count(first_turn) > 1
