@@ -1,17 +1,28 @@
 """The command line. Exit status: 0 no error, 1 an error found, 2 bad input or a check not run."""
 
+import gc
 import io
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import NoReturn
 
 from explorer.cli.output import Output
 from explorer.cli.parser import build_parser
 from explorer.errors import ExplorerError, reporting_bugs
 
 STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def program() -> NoReturn:
+    """The process's entry point. Garbage collection would take a tenth of a short command's time."""
+    gc.set_threshold(100_000, 50, 100)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,9 +55,10 @@ def _run(argv: Sequence[str]) -> int:
     try:
         args = build_parser(argv).parse_args(argv)
         from explorer import progress
-        from explorer.cli.console import show_progress
+        from explorer.cli.console import complain, show_progress
 
-        with progress.listening(show_progress), reporting_bugs():
+        with progress.listening(show_progress), reporting_bugs(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(str(message))
             return int(args.command(args) or 0)
     finally:
         sys.stdout.flush()

@@ -19,11 +19,11 @@ def list_catalogue(args: Namespace) -> None:
     rows = []
     for name, entry in catalogue.listings().items():
         state = "on disk" if entry.on_disk() else "to install" if entry.extra else "to download"
-        rows.append((name, state, entry.about))
+        rows.append({"name": name, "state": state, "about": entry.about, "models": entry.models})
     if args.json:
-        print(json.dumps([dict(zip(("name", "state", "about"), row, strict=True)) for row in rows]))
+        print(json.dumps(rows, indent=1))
         return
-    table(rows, left=3)
+    table([[str(row[key]) for key in ("name", "state", "about")] for row in rows], left=3)
     say("Also: OpenAI model names (gpt-4o), Hub repos (owner/name), files, and ./file.py:Class.")
 
 

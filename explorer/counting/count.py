@@ -11,7 +11,6 @@ from explorer.analysis.measure import Part, measure_all
 from explorer.corpus import files
 from explorer.corpus.files import File, Paths
 from explorer.corpus.reader import USUAL_FIELD, Reader
-from explorer.counting import fast as fast_path
 from explorer.counting import runner, table, tally
 from explorer.errors import ExplorerError
 from explorer.loading.build import as_list, load, tokenizer_for
@@ -82,6 +81,8 @@ def count_found(
             f"A field was given, but there are no records in {listed(whole)}. Leave it out, or "
             "give JSON, JSON Lines, Parquet, or a file named .csv or .tsv."
         )
+    if fast:  # It imports every library.
+        from explorer.counting import fast as fast_path
     sample = fast_path.sample(found, reader) if fast else []
     counters: dict[str, table.Counter] = {}
     for source in tokenizers:

@@ -37,18 +37,21 @@ def run(task: Task, function: Callable[..., Result], *args: Any, size: int = 0) 
 
 def _dispatch(call: Call) -> Any:
     task, spec, rules = call.task, call.spec, call.task.value
-    source = spec.source if spec else None
-    in_process = not task.isolated and (spec is None or spec.trusted)
-    if ask_parent and (source == "object" or not in_process):
+    source, is_live = (spec.source, spec.is_live) if spec else (None, False)
+    # An edited template may hang, so it runs apart from those that everyone shares.
+    edited = spec is not None and spec.template is not None and rules.renders
+    lane = "edited template" if edited and (task is Task.CHAT or not task.isolated) else rules.lane
+    in_process = not (task.isolated or edited) and (spec is None or spec.trusted)
+    if ask_parent and (is_live or not in_process):
         return ask_parent(call)
-    if in_process or source == "object":  # A live object cannot move to another process.
+    if in_process or is_live:
         return call.function(*([tokenizer_for(spec)] if spec else []), *call.args)
     # A user's class may take minutes to import, so its worker is kept.
     fresh = rules.fresh and source != "code"
-    owner = object() if fresh else spec
+    owner = object() if fresh else spec and spec.unedited
     patience = policy.current().timeout() if fresh else task.timeout(call.size)
     try:
-        with _pool.worker((owner, rules.lane), patience, source == "code", rules.parallel) as one:
+        with _pool.worker((owner, lane), patience, source == "code", rules.parallel) as one:
             if fresh or rules.lane == BACKGROUND:
                 one.lower_priority()
             return one.call(call, _dispatch)
@@ -59,14 +62,14 @@ def _dispatch(call: Call) -> Any:
 
 def is_ready(spec: Spec) -> bool:
     """Whether a query would start at once, with the tokenizer loaded."""
-    return is_loaded(spec) if spec.trusted else _pool.is_idle((spec, ""))
+    return is_loaded(spec) if spec.trusted else _pool.is_idle((spec.unedited, ""))
 
 
 def stop(spec: Spec) -> None:
     """Ends this tokenizer's workers, and any call that they are in the middle of."""
-    _pool.stop(spec)
-    if spec.source not in ("code", "object"):
-        _pool.stop(through_transformers(spec))
+    _pool.stop(spec.unedited)
+    if spec.source != "code" and not spec.is_live:
+        _pool.stop(through_transformers(spec.unedited))
 
 
 @contextmanager

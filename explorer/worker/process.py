@@ -1,13 +1,12 @@
 """One worker process, as its parent sees it."""
 
+import os
 import queue
 import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
-
-import psutil
 
 from explorer import policy, progress
 from explorer.child_process import Child
@@ -38,6 +37,8 @@ class Worker(Child):
         super().__init__("explorer.worker", str(self._cap), stderr=stderr)
 
     def memory(self) -> int:
+        import psutil  # Most commands start no worker.
+
         try:
             return psutil.Process(self.process.pid).memory_info().rss
         except psutil.Error:
@@ -45,9 +46,9 @@ class Worker(Child):
 
     def lower_priority(self) -> None:
         """Lets every other process have the processor first, when the server is public."""
-        if policy.current().public and psutil.POSIX:
-            with suppress(psutil.Error):
-                psutil.Process(self.process.pid).nice(19)
+        if policy.current().public and os.name == "posix":
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, self.process.pid, 19)
 
     def call(self, call: Call, run_nested: Callable[[Call], Any]) -> Any:
         """The task's timeout starts once the tokenizer is loaded. Loading has one of its own."""

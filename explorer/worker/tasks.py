@@ -21,6 +21,8 @@ class Rules:
     fresh: bool = False
     # Calls at the same time each get a worker, since a chat template holds the GIL.
     parallel: bool = False
+    # Whether it may render a chat template. One that a visitor edited always needs a worker.
+    renders: bool = True
 
 
 # In public, the workers of this lane, and fresh ones, give way to everyone who is typing.
@@ -30,10 +32,10 @@ BACKGROUND = "background"
 class Task(Enum):
     """A kind of work. docs/hosting.md lists the timeouts."""
 
-    QUERY = Rules("The query")
-    PREVIEW = Rules("The preview", timeouts=0.1)
-    ENCODE = Rules("Encoding")
-    ENCODE_LARGE = Rules("Encoding a large text", "in public", BACKGROUND, 4)
+    QUERY = Rules("The query", renders=False)
+    PREVIEW = Rules("The preview", timeouts=0.1, renders=False)
+    ENCODE = Rules("Encoding", renders=False)
+    ENCODE_LARGE = Rules("Encoding a large text", "in public", BACKGROUND, 4, renders=False)
     CHAT = Rules("The chat", "always", "chat")
     EDITED_CHAT = Rules("The edited template", "always", "edited template")
     SEARCH_PATTERN = Rules("The search", "always", "search")
@@ -44,9 +46,9 @@ class Task(Enum):
     API = Rules("The call", timeouts=4)
     API_LARGE = Rules("The large call", "always", BACKGROUND, 4)
 
-    COUNT = Rules("Counting")
-    COUNT_LARGE = Rules("Counting large files", "in public", BACKGROUND)
-    COUNT_SYNTAX = Rules("Counting by syntax", "always", BACKGROUND)
+    COUNT = Rules("Counting", renders=False)
+    COUNT_LARGE = Rules("Counting large files", "in public", BACKGROUND, renders=False)
+    COUNT_SYNTAX = Rules("Counting by syntax", "always", BACKGROUND, renders=False)
     AUDIT = Rules("The audit", "always", BACKGROUND, 6, parallel=True)
     READ_DATA_SET = Rules("Reading the data set", "in public", timeouts=100, fresh=True)
 
