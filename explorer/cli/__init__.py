@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 import threading
@@ -18,7 +19,9 @@ STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM
 
 
 def program() -> NoReturn:
-    """The process's entry point. Garbage collection would take a tenth of a short command's time."""
+    """The process's entry point: `main`, with settings that a library must not make."""
+    # Starting numpy's threads, and garbage collection, would take a third of a short command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000, 50, 100)
     status = main()
     gc.freeze()
