@@ -5,10 +5,9 @@ import os
 from argparse import BooleanOptionalAction, Namespace
 from typing import Any
 
-from explorer.cli.command import Commands, each, status_of
+from explorer.cli.command import Commands, each, positive, status_of
 from explorer.cli.console import in_colour, read_text, say
 from explorer.drawing import terminal
-from explorer.errors import ExplorerError
 from explorer.inputs.chat.chat_prompt import chat_prompt
 from explorer.inputs.literals import read_literal
 from explorer.inputs.prompt import Prompt
@@ -20,11 +19,9 @@ def chat(args: Namespace) -> int:
     """Show a request or record as the model sees it, what is trained, and what is wrong."""
     text = read_text(args.file, args.text)
     read_literal(text)  # A mistake in it is reported once, not for each tokenizer.
-    if args.max_length is not None and args.max_length < 1:
-        raise ExplorerError("--max-length is below 1. Give the trainer's limit, in tokens.")
     settings = Settings(
         mode="chat",
-        template=template_from(args.template),
+        template=False if args.no_template else template_from(args.template),
         generate=args.generation_prompt,
         max_length=args.max_length,
     )
@@ -33,16 +30,20 @@ def chat(args: Namespace) -> int:
         print(json.dumps({name: _record(prompt) for name, prompt in prompts.items()}))
         return status_of(args, prompts)
     for name, prompt in prompts.items():
-        say(f"{name}: {plural(len(prompt.tokens), 'token')}")
-        for line in terminal.lines(prompt.tokens, in_colour()):
-            print(line)
+        if prompt.tokens.is_counted:
+            say(f"{name}: {plural(len(prompt.tokens), 'token')}")
+            for line in terminal.lines(prompt.tokens, in_colour()):
+                print(line)
+        else:
+            for line in (f"{name}: no count", *prompt.text.split("\n")):
+                say(line)
         for note in prompt.notes:
             say(note)
         for found in prompt.findings:
             if found.severity != "info":  # Those are among the notes.
                 say(f"{found.severity.capitalize()} [{found.code}]: {found.message} {found.fix}")
-        for code, why in prompt.findings.broken.items():
-            say(f"Not checked [{code}]: {why}")
+        for sentence in prompt.unchecked:
+            say(sentence)
         print()
     if any(any(prompt.mask or ()) for prompt in prompts.values()):
         say("Trained tokens are in ⟦ ⟧.")
@@ -60,6 +61,7 @@ def _record(prompt: Prompt) -> dict[str, Any]:
     return {
         "text": prompt.text,
         **prompt.tokens.record(),
+        "count": len(prompt.tokens) if prompt.tokens.is_counted else None,
         "roles": prompt.roles,
         "mask": prompt.mask,
         "mask_source": prompt.mask_source,
@@ -72,8 +74,14 @@ def _record(prompt: Prompt) -> dict[str, Any]:
 
 def add_to(commands: Commands) -> None:
     flags = commands.add("chat", chat, "-t smollm2 request.json", "names text")
-    flags.add_argument("--template", help="a Jinja file, or the name of one of the tokenizer's own")
-    flags.add_argument("--max-length", type=int, metavar="N", help="show where this limit cuts")
+    template = flags.add_mutually_exclusive_group()
+    template.add_argument("--template", help="a Jinja file, or the name of one of the model's own")
+    template.add_argument(
+        "--no-template", action="store_true", help="join a prompt and completion, and add EOS"
+    )
+    flags.add_argument(
+        "--max-length", type=positive, metavar="N", help="show where this limit cuts"
+    )
     flags.add_argument(
         "--generation-prompt",
         action=BooleanOptionalAction,

@@ -30,7 +30,7 @@ class Document:
         """The kind of work that encodes it. A runaway template must not delay a model's own."""
         if self.settings.mode != "chat":
             return Task.ENCODE
-        return Task.CHAT if self.settings.template is None else Task.EDITED_CHAT
+        return Task.EDITED_CHAT if self.settings.template else Task.CHAT
 
 
 def text_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:

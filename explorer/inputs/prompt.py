@@ -51,6 +51,13 @@ class Prompt:
         return cls(tokens, notes, warnings, spans, mask_source, report)
 
     @property
+    def unchecked(self) -> list[str]:
+        """A sentence for each reason that checks could not run."""
+        broken = self.findings.broken
+        codes = {why: [code for code in broken if broken[code] == why] for why in broken.values()}
+        return [f"Not checked [{', '.join(some)}]: {why}" for why, some in codes.items()]
+
+    @property
     def ids(self) -> list[int]:
         return list(self.tokens.ids.tolist())
 

@@ -47,13 +47,25 @@ def costs(chat: RenderedChat, total: int, frame: int, tools: int | None) -> str:
 
 def bos(tokenizer: Tokenizer, own: Tokenization, bos_eos: bool) -> Iterator[str]:
     """Advice for a format that writes BOS. `own` is its tokens, without the switch's."""
-    before = list(tokenizer.wrapping()[0])
+    before, facts = list(tokenizer.wrapping()[0]), tokenizer.facts
     if not before or own.ids[:1].tolist() != before[-1:]:
         return
     if bos_eos:
         yield "The template writes BOS, and the BOS/EOS switch adds another."
-    elif tokenizer.facts.wrapping:
+    elif facts.wrapping and not (facts.server or facts.is_gguf_file):  # A server sees to this.
         yield "The template writes BOS itself. Encode its text with add_special_tokens=False."
+
+
+def source(tokenizer: Tokenizer, bos_eos: bool) -> Iterator[str]:
+    """What the kind of tokenizer means for a chat."""
+    facts = tokenizer.facts
+    if facts.is_gguf_file:
+        yield "A server may render this request otherwise. To see its prompt, use server:URL."
+    if facts.server and bos_eos:
+        yield "The server decides on BOS and EOS in a chat, so the switch adds nothing."
+    if facts.template_caveat:
+        yield facts.template_caveat
+    yield from facts.notes
 
 
 def earlier_reasoning(chat: RenderedChat) -> Iterator[str]:

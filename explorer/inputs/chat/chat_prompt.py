@@ -1,6 +1,6 @@
 """Makes a chat's `Prompt`: its tokens, each token's role, and the loss mask."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,35 +10,39 @@ import numpy as np
 from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
+from explorer.findings import Report
 from explorer.inputs.chat import bans, chat_notes
 from explorer.inputs.chat.messages import reasoning_of
-from explorer.inputs.chat.rendered_chat import RenderedChat, format_for
-from explorer.inputs.chat.request import Request, plain_text_of, request_of, tools_of
+from explorer.inputs.chat.rendered_chat import RenderedChat
+from explorer.inputs.chat.request import Request, request_of, tools_of
 from explorer.inputs.checks.chat_subject import ChatSubject
-from explorer.inputs.checks.check import Subject
-from explorer.inputs.checks.run import checked_prompt, run_checks
+from explorer.inputs.checks.run import run_checks
 from explorer.inputs.literals import read_literal
 from explorer.inputs.prompt import Prompt, Span, flags_of, role_codes
 from explorer.inputs.settings import Settings
+from explorer.inputs.trainer import examples
+from explorer.inputs.trainer.examples import Template
+from explorer.inputs.trainer.record_prompt import record_prompt
 from explorer.labels import ROLES, Labelled
 from explorer.loading.build import load
+from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.sequences import common_prefix_length
 from explorer.tokens import Tokenization
 
 
 def chat(
-    tok: Any,
+    tok: TokenizerLike,
     messages: Any,
     tools: Any = None,
     add_generation_prompt: bool = False,
-    template: str | None = None,
+    template: Template = None,
     variables: Mapping[str, Any] | None = None,
     max_length: int | None = None,
 ) -> Prompt:
     """A chat, request or record as the model sees it: `text`, `ids`, `mask` and `findings`."""
     tokenizer = load(tok)
-    if not isinstance(template, str | None):
-        raise ExplorerError("template is not text. Give the template itself, or its name.")
+    if not (template is False or isinstance(template, str | None)):
+        raise ExplorerError("template is not text. Give the template itself, its name, or False.")
     if not isinstance(variables, Mapping | None):
         raise ExplorerError('variables is not a dict. Write {"enable_thinking": False}.')
     if max_length is not None:
@@ -46,8 +50,11 @@ def chat(
             raise ExplorerError(f"max_length is {max_length!r}. Give a whole number, 1 or more.")
         max_length = int(max_length)
     value = read_literal(messages) if isinstance(messages, str) else messages
-    if (text := plain_text_of(value)) is not None:
-        return text_record_prompt(tokenizer, text, max_length=max_length)
+    # A preference pair takes these arguments too.
+    given = {"tools": tools, "variables": variables} if isinstance(value, Mapping) else {}
+    record = {**value, **{key: item for key, item in given.items() if item}} if given else value
+    if (prompt := record_prompt(tokenizer, record, template, max_length)) is not None:
+        return prompt
     request = request_of(value)
     request = replace(
         request,
@@ -61,24 +68,30 @@ def chat(
 def chat_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     """The prompt of a pasted chat. By default, one that awaits a reply gets a generation prompt."""
     value = read_literal(text)
-    if (plain := plain_text_of(value)) is not None:
-        return text_record_prompt(tokenizer, plain, settings.bos_eos, settings.max_length)
+    template, bos_eos, max_length = settings.template, settings.bos_eos, settings.max_length
+    if (prompt := record_prompt(tokenizer, value, template, max_length, bos_eos)) is not None:
+        return prompt
     request = request_of(value)
     awaits_reply = request.messages[-1]["role"] != "assistant"
     choices = (settings.generate, request.add_generation_prompt, awaits_reply)
     generate = next(choice for choice in choices if choice is not None)
     request = replace(request, add_generation_prompt=generate)
-    return prompt_for(tokenizer, request, settings.template, settings.bos_eos, settings.max_length)
+    return prompt_for(tokenizer, request, template, bos_eos, max_length)
 
 
 def prompt_for(
     tokenizer: Tokenizer,
     request: Request,
-    template: str | None = None,
+    template: Template = None,
     bos_eos: bool = False,
     max_length: int | None = None,
 ) -> Prompt:
-    rendered = RenderedChat.of(format_for(tokenizer, template, request.tools is not None), request)
+    rendered = examples.rendered(tokenizer, request, template)
+    given = rendered.rendering.tokens
+    if given is not None and not given.is_counted:
+        return _text_alone(given, tokenizer.facts.notes)
+    source_notes = list(chat_notes.source(tokenizer, bos_eos))
+    bos_eos = bos_eos and not tokenizer.facts.server
     subject = ChatSubject.of(rendered, limit=max_length)
     subject.is_request = request.messages[-1]["role"] != "assistant"
     own = subject.tokens
@@ -91,9 +104,8 @@ def prompt_for(
     added, end = (len(before), len(after)), len(own.source)
     roles = np.pad(role_codes(own, spans), added, constant_values=ROLES.index("template"))
     middle = Encoded(own.ids, own.starts, own.ends, own.kind_codes)
-    ids, starts, ends, codes, *_ = joined(
-        [controls(before, 0, 0), middle, controls(after, end, end)]
-    )
+    parts = [controls(before, 0, 0), middle, controls(after, end, end)]
+    ids, starts, ends, codes, *_ = joined(parts)
     subject.tokens = replace(own, ids=ids, starts=starts, ends=ends, kind_codes=codes)
     subject.trained = None if subject.trained is None else np.pad(subject.trained, added)
     tokens = Labelled.of(subject.tokens, roles, subject.trained, max_length)
@@ -107,24 +119,22 @@ def prompt_for(
         *chat_notes.bos(tokenizer, own, bos_eos),
         *bans.notes(tokenizer, request.others),
         *rendered.rendering.notes,
+        *source_notes,
     ]
     spans += rendered.trained()
     return Prompt.checked(tokens, run_checks(subject), notes, spans, rendered.mask_source)
 
 
+def _text_alone(tokens: Tokenization, notes: Sequence[str]) -> Prompt:
+    """The prompt of a server that gives no ids, on which no check can run."""
+    report = Report()
+    report.could_not_run("all", "The server gives no ids.")
+    return Prompt.checked(tokens, report, notes)
+
+
 def text_record_tokens(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> Tokenization:
     """A `text` record's tokens, with what the post-processor adds, as in `tokenizer(text)`."""
     return tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
-
-
-def text_record_prompt(
-    tokenizer: Tokenizer, text: str, bos_eos: bool = False, max_length: int | None = None
-) -> Prompt:
-    plain = text_record_tokens(tokenizer, text, bos_eos)
-    subject = Subject(tokenizer, plain, np.ones(len(plain), bool), max_length)
-    note = f"{len(plain):,} of {len(plain):,} trained: a plain text has no template and no mask."
-    spans = [Span(0, len(plain.source), "trained")]
-    return checked_prompt(subject, np.zeros(len(plain), np.uint8), [note], spans, "text")
 
 
 def _message_spans(rendered: RenderedChat) -> list[Span]:

@@ -15,6 +15,7 @@ from explorer.engines.transformers_internals import chat_template_utils
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat.messages import Message, texts_of
 from explorer.inputs.chat.request import Request
+from explorer.inputs.chat.transformers_ids import sanitized
 from explorer.time_limit import time_limit
 from explorer.tokens import Tokenization, without_surrogates
 
@@ -27,6 +28,8 @@ MODELFILE = re.compile(r"\A(?:\s*#.*\n)*\s*(?:FROM|TEMPLATE|PARAMETER|SYSTEM) +\
 # The arguments of transformers' function, which a variable cannot replace.
 RESERVED = {"messages", "conversations", "tools", "chat_template", "add_generation_prompt"}
 RESERVED |= {"return_assistant_tokens_mask"}
+SANITIZE = "sanitize_control_tokens"
+SPLIT_NOTE = "Its config sets split_special_tokens, so the template's markers are plain text."
 
 
 class Rendering(NamedTuple):
@@ -68,6 +71,10 @@ class ChatFormat:
         listed = [tokenizer.engine.piece(n) for n in tokenizer.facts.stop_ids if tokenizer.has(n)]
         return list(filter(None, [*self.ends, *listed, tokenizer.facts.roles.get("eos")]))
 
+    def unread(self, names: set[str]) -> set[str]:
+        """Those of a request's keys that this format is known to ignore. A server does not say."""
+        return set() if self.tokenizer.facts.server else names - self.reads
+
     def variant(self, request: Request, **changes: Any) -> Rendering | None:
         """The rendering of a request with some of its fields changed. None if that fails."""
         try:
@@ -85,35 +92,42 @@ class ChatFormat:
 
 def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
     _require_jinja(template)
-    tokens = tokenizer.facts.template_variables
+    tokens, specials = tokenizer.facts.template_variables, tokenizer.facts.chat_specials
     words = frozenset(re.findall(r"\w+", template)) - RESERVED
     has_tags = bool(GENERATION_TAG.search(template))
     limits = policy.current()
 
     def render_unchanged(request: Request) -> Rendering:
         function = chat_template_utils().render_jinja_template
-        others = {key: value for key, value in request.others.items() if key in words}
-        variables = {**others, **tokens, **request.variables}
         if taken := RESERVED.intersection(request.variables):
             raise ExplorerError(f"{min(taken)} cannot be a variable. Give it beside the messages.")
+        options = {
+            **{key: value for key, value in request.others.items() if key in words},
+            **tokens,
+            **request.variables,
+            "tools": request.tools,
+            "chat_template": template,
+            "add_generation_prompt": bool(request.add_generation_prompt),
+        }
+        sanitizes = options.pop(SANITIZE, specials == "sanitize")
         with explained("The template failed", "Correct it, or the message that it fails on."):
             try:
                 # The sandbox limits neither time nor memory: a worker does.
                 with time_limit("The template", limits.template_seconds):
                     texts, tagged = function(
-                        [request.messages],
-                        tools=request.tools,
-                        chat_template=template,
-                        return_assistant_tokens_mask=has_tags,
-                        add_generation_prompt=bool(request.add_generation_prompt),
-                        **variables,
+                        [request.messages], return_assistant_tokens_mask=has_tags, **options
                     )
             except jinja2.TemplateError as error:
                 _raise_explained(error)
                 raise
         fix = "Shorten the chat, or look for a runaway loop."
         policy.require_size("The template's output", len(texts[0]), limits.text_bytes, fix)
-        return Rendering(without_surrogates(texts[0])[0], tagged[0] if tagged else None)
+        text, ranges = without_surrogates(texts[0])[0], tagged[0] if tagged else None
+        if specials == "text":
+            return Rendering(text, ranges, tokenizer.tokenize(text, "text"), [SPLIT_NOTE])
+        if sanitizes:
+            return Rendering(text, ranges, sanitized(tokenizer, text, request, options))
+        return Rendering(text, ranges)
 
     def render(request: Request) -> Rendering:
         try:
@@ -124,7 +138,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
         joined = [with_parts_joined(message) for message in request.messages]
         return render_unchanged(replace(request, messages=joined))._replace(parts_joined=True)
 
-    reads = words | {"continue_final_message"}
+    reads = words | {"continue_final_message", SANITIZE}
     quoted = frozenset(re.findall(r"""['"](\w+)['"]""", template))
     return ChatFormat(tokenizer, "the template", render, reads, quoted_words=quoted)
 

@@ -36,7 +36,7 @@ def format_for(
     named = tokenizer.facts.templates
     if template is None:
         template = named["tool_use"] if tools and "tool_use" in named else tokenizer.facts.template
-        if named and not template:
+        if named and template is None:
             raise Unsupported(f"It has no default template. Choose one of {listed([*named], 9)}.")
     elif template in named:
         template = named[template]
@@ -54,6 +54,8 @@ def _format(tokenizer: Tokenizer, template: str | None) -> ChatFormat:
         return template_format(tokenizer, template)
     if tokenizer.facts.maker:
         return MAKERS[tokenizer.facts.maker](tokenizer)
+    if tokenizer.facts.template == "":
+        raise ExplorerError("Its chat template is empty. Save the model's template there again.")
     raise Unsupported(
         "It has no chat template, and a format that its maker has not published is not guessed. "
         "Give it a template, or try smollm2."

@@ -13,7 +13,8 @@ from explorer.invisible import quoted
 from explorer.wording import listed
 
 LIST_KEYS = ("messages", "conversations", "conversation")
-VARIABLE_KEYS = ("enable_thinking", "reasoning_effort", "documents", "continue_final_message")
+VARIABLE_KEYS = ["enable_thinking", "reasoning_effort", "documents"]
+VARIABLE_KEYS += ["continue_final_message", "sanitize_control_tokens"]
 # A spreadsheet's columns may have these names in any letter case.
 COLUMNS = {*LIST_KEYS, "instruction", "input", "context", "output", "response", "history"}
 COLUMNS |= {"system", "tools", "prompt", "completion", "text"}

@@ -7,10 +7,13 @@ from itertools import chain
 from explorer.errors import ExplorerError
 from explorer.inputs.chat import dropped
 from explorer.inputs.chat.messages import Message, calls_of, numbered
+from explorer.inputs.chat.transformers_ids import rebuilt_ids
 from explorer.inputs.checks.chat_subject import REPLIES_NOT_FOUND, ChatSubject
 from explorer.inputs.checks.check import Fault, check
 from explorer.inputs.prompt import Span, touching
 from explorer.invisible import quoted
+from explorer.sequences import common_prefix_length
+from explorer.tokens import whole_characters
 from explorer.wording import listed
 
 # The last three are other names for a tool's result, which is never trained under any name.
@@ -49,8 +52,8 @@ def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
     if lost:
         yield Fault(f"Left out by {chat.format_.name}: {listed(lost, 6)}.")
     # OpenAI's older names for tools and tool calls.
-    older = {"functions", "function_call"} - chat.format_.reads
-    if unread := older.intersection(chain(chat.request.others, *messages)):
+    older = {"functions", "function_call"}.intersection(chain(chat.request.others, *messages))
+    if unread := chat.format_.unread(older):
         message = f"Not read by {chat.format_.name}: {listed(sorted(unread))}."
         yield Fault(message, "Give them as tools and tool_calls.")
 
@@ -175,6 +178,27 @@ def record_converted(subject: ChatSubject) -> Iterator[Fault]:
         )
 
 
+@check(
+    "warning",
+    "transformers gives it other ids than the tokenizer's own file does, which are those here.",
+    "To see what a trainer gets, put transformers: before the tokenizer's name.",
+)
+def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
+    """`apply_chat_template` gives the same ids."""
+    rendering, tokens = subject.chat.rendering, subject.own_tokens
+    theirs = rebuilt_ids(subject.tokenizer, rendering.text) if rendering.tokens is None else None
+    if theirs is None or not len(tokens) or theirs == (ours := tokens.ids.tolist()):
+        return
+    at = min(common_prefix_length(ours, theirs), len(ours) - 1)
+    start, end = tokens.starts.item(at), tokens.ends.item(min(at + 2, len(ours) - 1))
+    yield Fault(
+        f"apply_chat_template gives other ids, {len(theirs):,} in all, from token {at + 1:,}: "
+        f"at {quoted(whole_characters(tokens.source, start, end))} it has "
+        f"{theirs[at : at + 3]} in place of {ours[at : at + 3]}.",
+        span=(start, end),
+    )
+
+
 CHECKS = [
     content_dropped,
     content_garbled,
@@ -182,4 +206,5 @@ CHECKS = [
     unknown_role,
     needs_conversion,
     record_converted,
+    stack_mismatch,
 ]

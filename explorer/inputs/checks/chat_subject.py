@@ -1,23 +1,26 @@
 """A rendered chat, as the checks are given it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from explorer.errors import ExplorerError
+from explorer.findings import Finding
 from explorer.inputs.chat.messages import is_blank, reasoning_of, texts_of
 from explorer.inputs.chat.rendered_chat import RenderedChat
 from explorer.inputs.checks.check import Subject
 from explorer.inputs.prompt import flags_of
-from explorer.tokens import Flags, Ints, Tokenization
+from explorer.tokens import Flags, Tokenization
 
 REPLIES_NOT_FOUND = "The replies were not found in the prompt."
+MENDED_BY_SERVERS = {"content-dropped", "content-garbled", "needs-conversion"}
+ASK_THE_SERVER = "A server converts a request first, so it may not do this: ask it, as server:URL."
 
 
 @dataclass(kw_only=True)
 class ChatSubject(Subject):
     chat: RenderedChat
-    # The format's own ids. The page's BOS/EOS switch may add to `tokens`.
-    own_ids: Ints
+    # The format's own tokens. The page's BOS/EOS switch may add to `tokens`.
+    own_tokens: Tokenization
     # It is shown as a request for a reply, so it need not train anything. Never in an audit.
     is_request: bool = False
 
@@ -30,13 +33,20 @@ class ChatSubject(Subject):
         trained = flags_of(tokens, chat.trained()) if chat.mask_source else None
         texts = [text for m in chat.request.messages for text in (*texts_of(m), reasoning_of(m))]
         tokenizer = chat.format_.tokenizer
-        return cls(tokenizer, tokens, trained, limit, texts, chat=chat, own_ids=tokens.ids)
+        return cls(tokenizer, tokens, trained, limit, texts, chat=chat, own_tokens=tokens)
 
     def loss_mask(self) -> Flags | None:
         if self.trained is None:
-            fix = "Put {% generation %} tags around them in the template."
-            raise ExplorerError(f"{REPLIES_NOT_FOUND} {fix}")
+            fix = " Put {% generation %} tags around them in the template."
+            raise ExplorerError(REPLIES_NOT_FOUND + ("" if self.tokenizer.facts.maker else fix))
         return None if self.is_request and not self.trained.any() else self.trained
+
+    def restated(self, finding: Finding) -> Finding:
+        # Servers parse a call's arguments, join content parts and rename roles before rendering.
+        if self.tokenizer.facts.is_gguf_file and finding.code in MENDED_BY_SERVERS:
+            severity = finding.severity if finding.code == "content-dropped" else "warning"
+            return replace(finding, severity=severity, fix=ASK_THE_SERVER)
+        return finding
 
     def has_end_marker(self) -> bool:
         return True

@@ -25,6 +25,10 @@ class Subject:
         """The mask to check, or None if it has none. Raises ExplorerError if that is unknown."""
         return self.trained
 
+    def restated(self, finding: Finding) -> Finding:
+        """The finding with the advice that suits this kind of subject."""
+        return finding
+
     def has_end_marker(self) -> bool:
         """Whether the last trained token is meant to teach the model to stop."""
         last = self.tokens.ids[self.trained][-1]

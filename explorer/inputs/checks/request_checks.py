@@ -19,7 +19,7 @@ def option_ignored(subject: ChatSubject) -> Iterator[Fault]:
     """The format reads every variable that the request sets."""
     request, format_ = subject.chat.request, subject.chat.format_
     given = {*request.variables, *({"chat_template"} & request.others.keys())}
-    if unread := given and given - format_.reads:
+    if unread := format_.unread(given):
         yield Fault(f"Not read by {format_.name}: {listed(sorted(map(str, unread)))}.")
 
 

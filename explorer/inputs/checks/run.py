@@ -1,21 +1,28 @@
 """The list of checks on a prompt, and the function that runs it."""
 
-from collections.abc import Sequence
 from functools import cache
 
+from explorer.engines.engine import ServerUnavailable
 from explorer.errors import ExplorerError
 from explorer.findings import Report
-from explorer.inputs.checks import chat_checks, request_checks, token_checks
+from explorer.inputs.checks import (
+    chat_checks,
+    id_checks,
+    record_checks,
+    request_checks,
+    token_checks,
+)
 from explorer.inputs.checks.chat_subject import ChatSubject
 from explorer.inputs.checks.check import Check, Problem, Subject
-from explorer.inputs.prompt import MaskSource, Prompt, Span
-from explorer.labels import Labelled
-from explorer.tokens import Ints
+from explorer.inputs.trainer.id_subject import IdSubject
 
 # A subject gets the checks of its class and of its base classes.
 CHECKS: dict[type[Subject], list[Check]] = {
-    Subject: [*token_checks.CHECKS],
+    Subject: [*token_checks.CHECKS, record_checks.beyond_model_length],
     ChatSubject: [*chat_checks.CHECKS, *request_checks.CHECKS],
+    IdSubject: id_checks.CHECKS,
+    record_checks.Continuation: [record_checks.pair_identical, record_checks.boundary_merged],
+    record_checks.TaggedWords: [record_checks.word_without_token],
 }
 # A chat that cannot be rendered has no prompt to check, so its code has no check.
 PROBLEMS = {
@@ -35,7 +42,9 @@ def run_checks(subject: Subject) -> Report:
     for check in _checks_for(kind):
         try:
             for fault in check.faults(subject):
-                report.append(check.finding(fault))
+                report.append(subject.restated(check.finding(fault)))
+        except ServerUnavailable:
+            raise
         except ExplorerError as error:
             report.could_not_run(check.code, str(error))
     if report:
@@ -46,14 +55,3 @@ def run_checks(subject: Subject) -> Report:
 @cache
 def _checks_for(kind: type) -> list[Check]:
     return [check for base, checks in CHECKS.items() if issubclass(kind, base) for check in checks]
-
-
-def checked_prompt(
-    subject: Subject,
-    role_codes: Ints,
-    notes: Sequence[str] = (),
-    spans: Sequence[Span] = (),
-    mask_source: MaskSource = None,
-) -> Prompt:
-    tokens = Labelled.of(subject.tokens, role_codes, subject.trained, subject.limit)
-    return Prompt.checked(tokens, run_checks(subject), notes, spans, mask_source)

@@ -8,7 +8,7 @@ import explorer
 from explorer.inputs.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from tests.inputs.styles import CALLS, STYLES, chatml, each, small, tagged, untagged
 
-ASKED = {"role": "user", "content": "Half of 18?"}
+ASKED = {"role": "user", "content": "Half of eighteen?"}
 ANSWER = {"role": "assistant", "content": "It is nine."}
 THINKING = {**ANSWER, "content": "<think>Two nines make eighteen.</think>It is nine."}
 PLAIN, TOOLS = untagged(STYLES["chatml"]), untagged(STYLES["tools"])
@@ -110,6 +110,12 @@ FAULTY = {
         PLAIN,
         "option-ignored",
         "",
+    ),
+    "a numbered list": (
+        [ASKED, {**ANSWER, "content": "Steps:\n\n1. Go"}],
+        PLAIN,
+        "stack-mismatch",
+        "apply_chat_template gives other ids",
     ),
     "a marker": ([{**ASKED, "content": END}, ANSWER], PLAIN, "special-in-content", END),
     "a blank": ([{**ASKED, "content": " "}, ANSWER], PLAIN, "empty-message", ""),

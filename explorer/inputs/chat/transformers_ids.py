@@ -1,0 +1,55 @@
+"""The ids that transformers' own tokenizer gives a chat, where they may not be the file's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from explorer import align
+from explorer.engines.engine import classified
+from explorer.engines.rebuilt_pipeline import RebuiltPipeline
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError, explained
+from explorer.inputs.chat.request import Request
+from explorer.inputs.engine_cache import cached_on_engine
+from explorer.loading.readers import transformers_object
+from explorer.tokens import Tokenization
+
+
+def rebuilt_ids(tokenizer: Tokenizer, text: str) -> list[int] | None:
+    """A text's ids by `AutoTokenizer`. None if they are sure to be this tokenizer's own."""
+    if tokenizer.facts.by_transformers or not tokenizer.facts.transformers_class:
+        return None
+    pipeline = _pipeline(tokenizer)
+    if isinstance(pipeline, str):
+        raise ExplorerError(pipeline)
+    if pipeline is None or not pipeline.may_differ(text):
+        return None
+    with explained("transformers cannot encode it"):
+        return pipeline.ids(text)
+
+
+@cached_on_engine
+def _pipeline(tokenizer: Tokenizer) -> RebuiltPipeline | str | None:
+    """A refusal is returned as its message, so that an audit waits for it only once."""
+    try:
+        real = transformers_object(tokenizer)
+    except ExplorerError as error:
+        return str(error)
+    return None if real is None else RebuiltPipeline(tokenizer.engine, real)
+
+
+def sanitized(
+    tokenizer: Tokenizer, text: str, request: Request, options: Mapping[str, Any]
+) -> Tokenization:
+    """A rendered chat's tokens, with the control tokens in its messages encoded as plain text."""
+    real, vocabulary = transformers_object(tokenizer), tokenizer.vocabulary
+    if real is None or vocabulary is None:
+        raise ExplorerError("sanitize_control_tokens needs a model's folder. Name that.")
+    with explained("transformers cannot sanitize this chat"):
+        found = real.apply_chat_template(
+            list(request.messages), return_dict=False, sanitize_control_tokens=True, **options
+        )
+    source, ids = text.encode(), np.array(found, np.int64)
+    spans = align.by_search(source, align.nowhere(len(ids)), vocabulary.spell(ids), b"")
+    return tokenizer.tokenization(source, classified(vocabulary, source, ids, spans))
