@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from itertools import chain
 
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat import dropped
 from explorer.inputs.chat.messages import Message, calls_of, numbered
@@ -13,7 +14,7 @@ from explorer.inputs.checks.check import Fault, check
 from explorer.inputs.prompt import Span, touching
 from explorer.invisible import quoted
 from explorer.sequences import common_prefix_length
-from explorer.tokens import whole_characters
+from explorer.tokens import Tokenization, whole_characters
 from explorer.wording import listed
 
 # The last three are other names for a tool's result, which is never trained under any name.
@@ -185,14 +186,19 @@ def record_converted(subject: ChatSubject) -> Iterator[Fault]:
 )
 def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
     """`apply_chat_template` gives the same ids."""
-    rendering, tokens = subject.chat.rendering, subject.own_tokens
-    theirs = rebuilt_ids(subject.tokenizer, rendering.text) if rendering.tokens is None else None
+    if subject.chat.rendering.tokens is None:  # Else the format has encoded it its own way.
+        yield from ids_differ(subject.tokenizer, subject.own_tokens)
+
+
+def ids_differ(tokenizer: Tokenizer, tokens: Tokenization) -> Iterator[Fault]:
+    """Compares a text's tokens, with no BOS or EOS added, with those that transformers gives."""
+    theirs = rebuilt_ids(tokenizer, tokens.source.decode())
     if theirs is None or not len(tokens) or theirs == (ours := tokens.ids.tolist()):
         return
     at = min(common_prefix_length(ours, theirs), len(ours) - 1)
     start, end = tokens.starts.item(at), tokens.ends.item(min(at + 2, len(ours) - 1))
     yield Fault(
-        f"apply_chat_template gives other ids, {len(theirs):,} in all, from token {at + 1:,}: "
+        f"transformers gives other ids, {len(theirs):,} in all, from token {at + 1:,}: "
         f"at {quoted(whole_characters(tokens.source, start, end))} it has "
         f"{theirs[at : at + 3]} in place of {ours[at : at + 3]}.",
         span=(start, end),

@@ -115,7 +115,7 @@ FAULTY = {
         [ASKED, {**ANSWER, "content": "Steps:\n\n1. Go"}],
         PLAIN,
         "stack-mismatch",
-        "apply_chat_template gives other ids",
+        "transformers gives other ids",
     ),
     "a marker": ([{**ASKED, "content": END}, ANSWER], PLAIN, "special-in-content", END),
     "a blank": ([{**ASKED, "content": " "}, ANSWER], PLAIN, "empty-message", ""),
