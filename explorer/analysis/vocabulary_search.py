@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,8 +15,7 @@ import regex
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import ExplorerError, explained
-from explorer.invisible import on_one_line
-from explorer.tokens import Flags, Kind, readable
+from explorer.tokens import Flags, Ints, Kind, readable
 
 PAGE = 100
 # The first word of a letter's Unicode name, and what people call that script.
@@ -29,12 +28,14 @@ LETTER = re.compile(r"[^\W\d_]")
 # What two vocabularies are compared by: a token's bytes, and how many before it have the same.
 # So `A` and `<0x41>` are two tokens, and at most one is shared with a vocabulary that has one `A`.
 Key = tuple[bytes, int]
+# "text" and "pattern" search what a token means (` the`), and "piece" how it is stored (`Ġthe`).
+SearchBy = Literal["text", "pattern", "piece", "id"]
 
 
 @dataclass(frozen=True)
 class Query:
     needle: str = ""
-    by: Literal["text", "pattern", "id"] = "text"
+    by: SearchBy = "text"
     kind: str | None = None
     script: str | None = None
     shortest: int = 0
@@ -43,6 +44,9 @@ class Query:
     # Keep the tokens that another vocabulary has (`shared`) or lacks.
     other: frozenset[Key] | None = None
     shared: bool = True
+    # Keep only these ids. With `in_that_order`, they are listed as they come here.
+    ids: Ints | None = None
+    in_that_order: bool = False
     page: int = 0
 
 
@@ -110,14 +114,11 @@ class _Table:
         return [keys[at] for at in range(len(keys))]
 
     @cached_property
-    def _forms(self) -> list[tuple[str, ...]]:
-        """What a search looks at: a token's text, its piece, and that piece as it is shown."""
-        return [
-            tuple({text, entry.piece, on_one_line(entry.piece)})
-            for text, entry in zip(self.texts, self.entries, strict=True)
-        ]
+    def _meanings(self) -> list[str]:
+        """Each token's text. Part of a character is U+FFFD, which no letter of a search finds."""
+        return [entry.spelling.decode(errors="replace") for entry in self.entries]
 
-    def matching(self, needle: str, by: str) -> Flags:
+    def matching(self, needle: str, by: SearchBy) -> Flags:
         if by == "id":
             found = re.fullmatch(r"\s*(\d{1,12})(?:\s*(?:-|to|\.\.)\s*(\d{1,12}))?\s*", needle)
             if not found:
@@ -126,9 +127,13 @@ class _Table:
         if by == "pattern":
             with explained("That is not a regular expression", "Correct it, or search by text."):
                 find = regex.compile(needle).search
-            return np.array([any(map(find, forms)) for forms in self._forms])
-        needle = needle.lower()
-        return np.array([needle in "\0".join(forms).lower() for forms in self._forms])
+            return np.array([bool(find(text)) for text in self._meanings])
+        if by == "piece":
+            return np.array([needle in entry.piece for entry in self.entries])
+        # A search box takes no line break or tab, so their marks stand for them too.
+        typed = needle.lower()
+        meant = typed.replace("↵", "\n").replace("→", "\t")
+        return np.array([typed in text or meant in text for text in map(str.lower, self._meanings)])
 
 
 _tables: WeakKeyDictionary[Vocabulary, _Table] = WeakKeyDictionary()
@@ -148,6 +153,20 @@ def _table(tokenizer: Tokenizer) -> _Table:
 def keys(tokenizer: Tokenizer) -> frozenset[Key]:
     """A key for each token, by which two vocabularies are compared."""
     return frozenset(_table(tokenizer).keys)
+
+
+def listing(tokenizer: Tokenizer, text: str | None, pattern: str | None) -> list[dict[str, Any]]:
+    """Every token that holds this text and matches this pattern: its id, piece, text and kind."""
+    table = _table(tokenizer)
+    keep = np.ones(len(table.entries), bool)
+    if not isinstance(text, str | None) or not isinstance(pattern, str | None):
+        raise ExplorerError("A search or a pattern must be text. Give a str.")
+    if text:
+        keep &= table.matching(text, "text")
+    if pattern:
+        keep &= table.matching(pattern, "pattern")
+    entries = ((table.entries[at], table.texts[at]) for at in np.flatnonzero(keep).tolist())
+    return [{"id": e.id, "piece": e.piece, "text": t, "kind": e.kind.value} for e, t in entries]
 
 
 def _text_of(tokenizer: Tokenizer, entry: Entry) -> str | None:
@@ -173,7 +192,12 @@ def search(tokenizer: Tokenizer, query: Query) -> Results:
         keep &= table.matching(query.needle, query.by)
     if query.other is not None:
         keep &= np.array([key in query.other for key in table.keys]) == query.shared
+    if query.ids is not None:
+        keep &= np.isin(table.ids, query.ids)
     found = np.flatnonzero(keep)
+    if query.ids is not None and query.in_that_order:
+        order = np.argsort(query.ids)
+        found = found[np.argsort(order[np.searchsorted(query.ids, table.ids[found], sorter=order)])]
     if query.longest_first:
         found = found[np.argsort(-table.lengths[found], kind="stable")]
     page = max(min(query.page, (len(found) - 1) // PAGE), 0)

@@ -34,6 +34,10 @@ def train(args: Namespace) -> None:
     text = _corpus(args)
     trained = training.in_worker(text, chosen)
     writing.write_file(args.output, trained.json)
+    if args.json:
+        report = {key: getattr(trained, key) for key in ("size", "specials", "merges", "curve")}
+        print(json.dumps({"file": args.output, **report, "held_out": bool(text.held_out)}))
+        return
     say(f"Wrote {args.output}: {_tokens(trained.size, args.size)}.")
     say(f"Special tokens: {', '.join(map(quoted, trained.specials))}")
     first = [quoted(left + right) for left, right in trained.merges[:12]]
@@ -46,11 +50,11 @@ def train(args: Namespace) -> None:
 def extend(args: Namespace) -> None:
     """Continue a byte-level BPE's training, on the samples if no PATH is given."""
     extending.require_count(args.add)
-    saving.require_room(args.output, args.force, extending.EXPORT_FILE)
+    saving.require_room(args.output, args.force, saving.EXPORT_FILE)
     base = worker.run(Task.SAVE, extending.base_of, _only_tokenizer(args))
     done = extending.in_worker(base, _corpus(args), args.add)
-    checked = saving.checked(conversion.load_files(done.name, done.files))
-    saving.write(args.output, {**checked.files, extending.EXPORT_FILE: done.export()}, args.force)
+    checked = saving.checked(conversion.load_files(done.name, done.files), args.output)
+    saving.write(args.output, checked.files, args.force)
     notes = list(dict.fromkeys([*base.converted.notes, *checked.notes]))
     if args.json:
         report = {key: getattr(done, key) for key in ("base", "held_out", "curve", "samples")}
@@ -59,7 +63,6 @@ def extend(args: Namespace) -> None:
         return
     added = _tokens(len(done.tokens), args.add)
     say(f"Wrote {args.output}: {done.base} and {added}. transformers gives the same ids.")
-    say(f"{extending.EXPORT_FILE} has the old ids that spelled each new token.")
     for note in notes:
         say(note)
     _report(done)
@@ -97,7 +100,7 @@ def _report(done: extending.Extension) -> None:
 def save(args: Namespace) -> None:
     """Write a folder that transformers' AutoTokenizer loads with the same ids."""
     saving.require_room(args.output, args.force)
-    done = worker.run(Task.SAVE, saving.checked, _only_tokenizer(args))
+    done = worker.run(Task.SAVE, saving.checked, _only_tokenizer(args), args.output)
     saving.write(args.output, done.files, args.force)
     if args.json:
         print(json.dumps({"folder": args.output, "files": [*done.files], "notes": done.notes}))
@@ -143,6 +146,7 @@ def add_to(commands: Commands) -> None:
                        help="repeat for several (default: end-of-text, FIM and pad)")  # fmt: skip
     flags.add_argument("-o", "--output", default="tokenizer.json", help="default: tokenizer.json")
     flags.add_argument("--force", action="store_true", help="overwrite the output")
+    flags.add_argument("--json", action="store_true", help="print JSON")
 
     flags = commands.add("extend", extend, "-t gpt2 src/ --add 1000 -o gpt2-code", "names paths")
     flags.add_argument("--add", type=int, default=1000, metavar="N", help="tokens (default: 1000)")

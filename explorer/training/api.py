@@ -1,13 +1,14 @@
 """`explorer.train` and `explorer.extend`."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from explorer.corpus import files
 from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import load
+from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.training import conversion, training_text
 from explorer.training import extend as extending
 from explorer.training import train as training
@@ -48,7 +49,7 @@ def train(
 
 
 def extend(
-    base: Any,
+    base: TokenizerLike,
     paths: Paths,
     add: int = 1000,
     *,

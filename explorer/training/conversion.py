@@ -12,14 +12,18 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.invisible import quoted
 from explorer.loading import find_tokenizers, readers
-from explorer.loading.bundle import Bundle, BundleFile
+from explorer.loading.bundle import Bundle
 from explorer.loading.convert import to_tokenizer_json
+from explorer.training.kept_settings import bundle_file, kept_settings
+from explorer.wording import listed
 
 PLAIN_CONFIG = {
     # A model's own class would rebuild the pipeline. This one takes the file as it is.
     "tokenizer_class": "PreTrainedTokenizerFast",
     "clean_up_tokenization_spaces": False,
 }
+# tiktoken knows its end of text by this name, and has no roles.
+END_OF_TEXT = "<|endoftext|>"
 
 
 class Converted(NamedTuple):
@@ -37,7 +41,7 @@ class Converted(NamedTuple):
 
 
 def load_files(name: str, files: dict[str, str]) -> Tokenizer:
-    bundle = Bundle({file: BundleFile(len(text), text.encode) for file, text in files.items()})
+    bundle = Bundle({file: bundle_file(text) for file, text in files.items()})
     return Tokenizer(name, readers.read(find_tokenizers.main_file(bundle), bundle))
 
 
@@ -56,6 +60,14 @@ def convert(tokenizer: Tokenizer) -> Converted:
             f"transformers adds {' and '.join(names.values())}, as the BOS/EOS switch does, "
             "unless it is given add_special_tokens=False."
         )
+
+    kept = kept_settings(facts, description, {"bos": bool(before), "eos": bool(after)})
+    config |= kept.settings | kept.class_tokens
+    if kept.left_out:
+        notes.append(f"Left out, as tokenizer.json is used as it is: {listed(kept.left_out, 12)}.")
+    if "eos" not in facts.roles and "eos_token" not in config and END_OF_TEXT in facts.specials:
+        config["eos_token"] = END_OF_TEXT
+        notes.append(f"eos_token is {END_OF_TEXT}. To choose another, set eos in a recipe.")
 
     matched = {token["content"] for token in description["added_tokens"]}
     for key, name in facts.template_variables.items():

@@ -17,12 +17,12 @@ from explorer.errors import ExplorerError, explained
 from explorer.loading.convert.to_tokenizer_json import with_ids_pinned
 from explorer.training.conversion import Converted, convert, load_files, require_same_ids
 from explorer.training.new_merges import LETTERS, lettered_words, new_merges
+from explorer.training.save import EXPORT_FILE
 from explorer.training.train import text_of_piece
 from explorer.training.training_text import TrainingText
 from explorer.worker import Task
 
 BLOCKS_AT_ONCE = 2000
-EXPORT_FILE = "new_tokens.json"
 
 
 class Base(NamedTuple):
@@ -62,8 +62,7 @@ class Extension(NamedTuple):
 
     def export(self) -> str:
         """`new_tokens.json`: each new token's old ids, from which to initialise its embedding."""
-        tokens = [token._asdict() for token in sorted(self.tokens)]
-        return json.dumps({"version": 1, "base": self.base, "tokens": tokens}, ensure_ascii=False)
+        return self.files[EXPORT_FILE]
 
 
 def require_count(add: int) -> None:
@@ -125,9 +124,11 @@ def extend(base: Base, corpus: TrainingText, add: int) -> Extension:
     for file in files.samples():
         texts = list(Reader().texts([file], progress.report))
         samples[file.name] = _uses(old, texts).total(), _uses(new, texts).total()
+    export = {"version": 1, "base": base.name, "tokens": [t._asdict() for t in tokens.values()]}
+    saved = base.converted._replace(description=description).files()
     return Extension(
         base.name,
-        base.converted._replace(description=description).files(),
+        {**saved, EXPORT_FILE: json.dumps(export, ensure_ascii=False)},
         sorted(tokens.values(), key=lambda token: -token.saves),
         _curve(uses, halves),
         bool(corpus.held_out),

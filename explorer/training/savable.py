@@ -4,10 +4,10 @@ Saving needs nearly every layer, so the method cannot be on the class that those
 """
 
 import os
-from typing import Any
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import build
+from explorer.loading.tokenizer_like import TokenizerLike
 
 
 class SavableTokenizer(Tokenizer):
@@ -20,7 +20,7 @@ class SavableTokenizer(Tokenizer):
         return save(self, folder, force)
 
 
-def load(source: Any) -> SavableTokenizer:
+def load(source: TokenizerLike) -> SavableTokenizer:
     """Load a tokenizer by name, Hub repo, path or `file.py:Class`, or adopt a live object."""
     if isinstance(source, SavableTokenizer):
         return source

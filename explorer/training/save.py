@@ -2,7 +2,6 @@
 
 import io
 import os
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,13 +11,24 @@ from explorer import progress, writing
 from explorer.doctor.compare import compare
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.loading.build import load
-from explorer.training.conversion import convert, require_same_ids
+from explorer.loading import file_names, readers
+from explorer.loading.bundle import Bundle
+from explorer.loading.formats import text_of
+from explorer.loading.source_files import ORIGINS
+from explorer.training.conversion import Converted, convert, require_same_ids
+from explorer.training.kept_settings import bundle_file
 from explorer.wording import listed
 
 WRITTEN = ("tokenizer.json", "tokenizer_config.json")
 # Left over from another tokenizer, these would change what transformers makes of ours.
-READ_TOO = ("added_tokens.json", "special_tokens_map.json", "chat_template.jinja")
+READ_TOO: tuple[str, ...] = ("added_tokens.json", "special_tokens_map.json", "chat_template.jinja")
+READ_TOO += (file_names.TEMPLATE_FOLDER, "tekken.json")
+PROCESSORS_TEMPLATE, EXPORT_FILE = "chat_template.json", "new_tokens.json"
+EXTENSION_NOTES = [
+    f"{EXPORT_FILE} has the old ids that spelled each new token.",
+    "llama.cpp's converter may not know an extended tokenizer: it recognises one by a hash of the "
+    "ids of a test text. If it refuses, add that hash to its list, with the base's pre-tokenizer.",
+]
 
 
 class Checked(NamedTuple):
@@ -28,7 +38,7 @@ class Checked(NamedTuple):
 
 def save(tokenizer: Tokenizer, folder: writing.Place, force: bool = False) -> list[str]:
     require_room(folder, force)
-    done = checked(tokenizer)
+    done = checked(tokenizer, folder)
     write(folder, done.files, force)
     return done.notes
 
@@ -45,7 +55,7 @@ def require_room(folder: writing.Place, force: bool, *more: str) -> None:
     if stale := present(*READ_TOO):
         raise ExplorerError(
             f"{folder} holds {listed(stale)} of another tokenizer, which transformers would apply "
-            "to this one. Choose another folder."
+            "to this one. Choose another folder, or move that away."
         )
     if not force and (taken := present(*WRITTEN, *more)):
         raise ExplorerError(
@@ -60,18 +70,34 @@ def write(folder: writing.Place, saved: Mapping[str, str], force: bool) -> None:
     writing.write_folder(folder, saved)
 
 
-def checked(tokenizer: Tokenizer) -> Checked:
-    """The files to save, once `AutoTokenizer` has been seen to give the same ids with them."""
+def checked(tokenizer: Tokenizer, folder: writing.Place | None = None) -> Checked:
+    """The files to save, once `AutoTokenizer` has been seen to give the same ids with them.
+
+    They are tried beside the files that stay in `folder`, whose config.json may overrule them.
+    """
     converted = convert(tokenizer)
     saved, notes = converted.files(), list(converted.notes)
+    ours = {name: bundle_file(text) for name, text in saved.items()}
+    there = Bundle.at(Path(folder)).files if folder and Path(folder).is_dir() else {}
+    staying = {name: file for name, file in there.items() if name == "config.json"}
     progress.report(f"Checking {tokenizer.name} with transformers")
-    with tempfile.TemporaryDirectory() as folder:
-        writing.write_folder(folder, saved)
-        auto = Tokenizer("the saved one", load(f"transformers:{folder}").engine)
-    require_same_ids(tokenizer, auto)
-    for finding in compare(tokenizer, auto):
-        if finding.severity == "error":
-            raise ExplorerError(f"{tokenizer.name} cannot be converted. {finding.message}")
+    try:
+        auto = _verified(tokenizer, converted, Bundle(staying | ours))
+    except ExplorerError as error:
+        if not staying:
+            raise
+        _verified(tokenizer, converted, Bundle(ours))
+        raise ExplorerError(
+            f"Nothing was written: with the config.json in {folder}, transformers builds another "
+            f"tokenizer than these files describe. Save into a folder of its own, and load it from "
+            f"there. ({error})"
+        ) from None
+    if PROCESSORS_TEMPLATE in there:
+        notes.append(f"{PROCESSORS_TEMPLATE} stays, and AutoProcessor takes its template first.")
+    origin = ORIGINS.get(tokenizer.engine)
+    if origin and (export := origin.beside(str(origin.main)).get(EXPORT_FILE)):
+        saved[EXPORT_FILE] = text_of(export, origin.read(export))
+        notes += EXTENSION_NOTES
     assert auto.vocabulary
     if (count := len(auto.vocabulary.spellings)) < (tokenizer.vocab_size or 0):
         notes.append(
@@ -79,6 +105,24 @@ def checked(tokenizer: Tokenizer) -> Checked:
             f"A model needs {tokenizer.vocab_size:,} embeddings."
         )
     return Checked(saved, notes)
+
+
+def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Tokenizer:
+    """What `AutoTokenizer` makes of the files, which must be the same tokenizer."""
+    auto = Tokenizer("the saved one", readers.read_with_transformers(files))
+    require_same_ids(tokenizer, auto)
+    # Stop ids are the model's, and only transformers follows the setting that tidies spaces.
+    tidies = (
+        converted.config["clean_up_tokenization_spaces"] and not tokenizer.facts.by_transformers
+    )
+    ignored = ["stop-ids-differ", "decodes-differently"] if tidies else ["stop-ids-differ"]
+    report = compare(tokenizer, auto)
+    faults = [f.message for f in report if f.severity == "error" and f.code not in ignored]
+    # A template that fails is kept as it is, and fails in both.
+    faults += [why for code, why in report.broken.items() if code != "template-differs"]
+    if faults:
+        raise ExplorerError(f"{tokenizer.name} cannot be converted. {faults[0]}")
+    return auto
 
 
 def zipped(tokenizer: Tokenizer, folder: str) -> tuple[bytes, list[str]]:

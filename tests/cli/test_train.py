@@ -13,6 +13,8 @@ def test_train_writes_a_tokenizer_and_overwrites_nothing(cli, tmp_path):
     assert (trained.vocab_size, trained.facts.specials) == (400, {"<s>": 0, "</s>": 1})
     assert len(trained.tokenize("1000")) == 4
     assert "exists" in cli("train", cwd=tmp_path)[2]
+    out = cli("train", "-", "--force", "--json", stdin=b"low lower", cwd=tmp_path)[1]
+    assert ["".join(pair) for pair in json.loads(out)["merges"]][1:] == ["low"]
 
 
 def test_extend_writes_a_folder_with_the_export_and_reports(cli, tmp_path):

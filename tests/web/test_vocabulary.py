@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+import tokenizers
 
 import explorer
 from explorer.analysis import vocabulary_search
@@ -29,10 +30,20 @@ def test_searching():
         pieces(needle="(", by="pattern")
 
 
-def test_a_search_finds_the_piece_as_it_is_shown():
-    assert "##s" in pieces("bert", needle="##")
-    assert "▁the" in pieces("mistral-v3", needle="^▁", by="pattern")
-    assert "<0x0A>" in pieces("mistral-v3", needle="<0x")
+@pytest.mark.parametrize("needle", ["Ġ", "Ã", "ã", "xf0", "NUL", " the"])
+def test_a_search_for_text_finds_what_tokens_mean(needle):
+    library = tokenizers.Tokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    texts = library.decode_batch([[id_] for id_ in range(49152)], skip_special_tokens=False)
+    meant = [id_ for id_, text in enumerate(texts) if needle.lower() in text.lower()]
+    assert explorer.vocabulary("smollm2", needle).id.tolist() == meant
+    assert [row.entry.id for row in rows("smollm2", needle=needle)] == meant[:100]
+
+
+def test_a_search_by_piece_finds_the_stored_spelling():
+    assert "##s" in pieces("bert", needle="##", by="piece")
+    assert "▁the" in pieces("mistral-v3", needle="▁the", by="piece")
+    assert "<0x0A>" in pieces("mistral-v3", needle="<0x", by="piece")
+    assert pieces("mistral-v3", needle="^ the$", by="pattern") == ["▁the"]
     assert "\n\n" in pieces(needle="↵↵")
 
 
@@ -78,7 +89,7 @@ def test_vocabularies_are_compared_by_bytes():
     gpt2 = vocabulary_search.keys(explorer.load("openai-community/gpt2"))
     assert pieces("p50k_base", other=gpt2, shared=False) == [" " * n for n in range(2, 26)]
     # gpt2 has ` lowest` and no `lowest`, and has `ically` and no ` ically`.
-    assert pieces("bert", needle="^(lowest|##ically)$", by="pattern", other=gpt2) == [
+    assert pieces("bert", needle="^(lowest|ically)$", by="pattern", other=gpt2) == [
         "lowest",
         "##ically",
     ]

@@ -14,6 +14,7 @@ from explorer.tokens import KINDS, Kind, readable, whole_characters
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.web.inspector.merge_tree import merge_tree
+from explorer.web.weights import loaded
 from explorer.worker import Task
 
 MOST_BYTES_SHOWN = 64
@@ -59,6 +60,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
 
     data = result.source[start:end][:MOST_BYTES_SHOWN]
     whole = whole_characters(result.source, start, start + len(data))
+    weights = loaded.of(visitor, spec)
     html = render(
         "inspector/inspector",
         name=request.name,
@@ -78,6 +80,8 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         tree=steps and merge_tree(steps.word),
         why_no_steps=why_no_steps,
         healing=healing,
+        weights=weights if weights and id_ in weights.ids else None,
+        tokenizer=spec.name,
     )
     return {"index": index, "start": start, "end": end, "html": html}
 

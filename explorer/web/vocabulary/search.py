@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import plotly.graph_objects as go
 
@@ -12,12 +12,14 @@ from explorer.analysis import vocabulary_search
 from explorer.drawing.plots import styled
 from explorer.loading.spec import Spec
 from explorer.web.core.templates import render
+from explorer.web.weights.histogram import histogram
+from explorer.weights.judge import STATES, Weights
 from explorer.worker import Task
 
 ANY = "any"
 ALL, SHARED, ONLY_THIS, ONLY_OTHER = "all", "shared", "only in this one", "only in the other"
 PARTS = ALL, SHARED, ONLY_THIS, ONLY_OTHER
-ORDERS = BY_ID, LONGEST_FIRST = "by id", "longest first"
+ORDERS = BY_ID, LONGEST_FIRST, LEAST_TRAINED = "by id", "longest first", "least trained first"
 LONGEST_NEEDLE = 1000
 LONGEST_BAR = 24
 
@@ -28,13 +30,14 @@ class Form:
 
     name: str
     needle: str = ""
-    by: Literal["text", "pattern", "id"] = "text"
+    by: vocabulary_search.SearchBy = "text"
     other: str | None = None
     part: str = ALL
     kind: str = ANY
     script: str = ANY
     shortest: int | None = None
     longest: int | None = None
+    state: str = ANY
     order: str = BY_ID
     page: int | None = 1
 
@@ -55,6 +58,7 @@ class Found(NamedTuple):
     name: str
     results: vocabulary_search.Results
     overlap: Overlap | None
+    weights: Weights | None
 
     def html(self) -> str:
         return render("vocabulary/vocabulary", **self._asdict())
@@ -63,13 +67,16 @@ class Found(NamedTuple):
         lengths: Counter[str] = Counter()
         for length, count in self.results.lengths.items():
             lengths[str(length) if length < LONGEST_BAR else f"{LONGEST_BAR}+"] += count
+        judged = [histogram(self.weights)] if self.weights and self.weights.group else []
         return [
+            *judged,
             _bars(lengths, "Tokens by length in bytes", colour),
             _bars(self.results.scripts, "Tokens by script", colour),
         ]
 
 
-def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
+def find(form: Form, spec_of: Callable[[str], Spec], weights: Weights | None = None) -> Found:
+    """`weights` are those of the form's first tokenizer, if they are loaded."""
     listed, overlap, others = form.name, None, None
     if form.other is not None:
         these = worker.run(Task.QUERY, vocabulary_search.keys, spec_of(form.name))
@@ -78,9 +85,10 @@ def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
         only = [(form.name, len(these) - shared), (form.other, len(those) - shared)]
         overlap = Overlap(shared, only)
         if form.part == ONLY_OTHER:
-            listed, others = form.other, these
+            listed, others, weights = form.other, these, None
         elif form.part != ALL:
             others = those
+    states = STATES if form.state == ANY else [form.state]
     query = vocabulary_search.Query(
         needle=form.needle[:LONGEST_NEEDLE],
         by=form.by,
@@ -91,13 +99,14 @@ def find(form: Form, spec_of: Callable[[str], Spec]) -> Found:
         longest_first=form.order == LONGEST_FIRST,
         other=others,
         shared=form.part == SHARED,
+        ids=weights.least_trained(*states) if weights else None,
+        in_that_order=form.order == LEAST_TRAINED,
         page=(form.page or 1) - 1,
     )
     # A visitor's pattern could run for ever.
     task = Task.SEARCH_PATTERN if form.by == "pattern" and form.needle else Task.QUERY
-    return Found(
-        listed, worker.run(task, vocabulary_search.search, spec_of(listed), query), overlap
-    )
+    results = worker.run(task, vocabulary_search.search, spec_of(listed), query)
+    return Found(listed, results, overlap, weights)
 
 
 def _bars(counts: dict[str, int], title: str, colour: str) -> go.Figure:

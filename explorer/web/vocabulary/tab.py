@@ -1,16 +1,19 @@
 """The Vocabulary tab's controls: search one vocabulary, and compare it with another."""
 
-from typing import Any
+from itertools import zip_longest
+from typing import Any, get_args
 
 import gradio as gr
 
-from explorer.analysis.vocabulary_search import SCRIPT_NAMES
+from explorer.analysis.vocabulary_search import SCRIPT_NAMES, SearchBy
 from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
 from explorer.tokens import KINDS
 from explorer.web.core.bridge import Bridge, any_input, html
-from explorer.web.core.templates import message
-from explorer.web.vocabulary.search import ANY, ORDERS, PARTS, Form, find
+from explorer.web.core.templates import message, render
+from explorer.web.vocabulary.search import ANY, BY_ID, LEAST_TRAINED, ORDERS, PARTS, Form, find
+from explorer.web.weights import loaded
+from explorer.weights.judge import STATES
 
 NO_OTHER = "(none)"
 
@@ -25,9 +28,9 @@ def _fields() -> dict[str, Any]:
     with gr.Row(elem_classes="controls"):
         fields["name"] = gr.Dropdown([], label="Tokenizer", allow_custom_value=True, min_width=150)
         fields["needle"] = gr.Textbox(
-            label="Search", placeholder="part of a word, or of a piece", scale=2, max_lines=1
+            label="Search", placeholder="part of a token's text", scale=2, max_lines=1
         )
-        fields["by"] = _choice("Search by", ["text", "pattern", "id"])
+        fields["by"] = _choice("Search by", list(get_args(SearchBy)))
         fields["other"] = gr.Dropdown(
             [], label="Compare with", allow_custom_value=True, min_width=150
         )
@@ -37,7 +40,8 @@ def _fields() -> dict[str, Any]:
         fields["script"] = _choice("Script", [ANY, *SCRIPT_NAMES])
         fields["shortest"] = gr.Number(1, label="From length (bytes)", precision=0, min_width=130)
         fields["longest"] = gr.Number(999, label="To length", precision=0, min_width=130)
-        fields["order"] = _choice("Order", list(ORDERS))
+        fields["state"] = _choice("Learned", [ANY, *STATES], visible=False)
+        fields["order"] = _choice("Order", list(ORDERS[:-1]))
     return fields
 
 
@@ -53,14 +57,16 @@ def _pager() -> tuple[gr.Button, gr.Number, gr.Button]:
 
 def build(bridge: Bridge) -> None:
     fields = _fields()
+    panel = html(elem_id="weights")
     with gr.Row():
         with gr.Column(scale=3, min_width=320):
             previous, page, following = _pager()
             listing = html(message("Reading the vocabulary…"), elem_id="vocabulary")
         with gr.Column(scale=2, min_width=320):
-            plots = [gr.Plot(show_label=False, visible=False) for _ in range(2)]
+            plots = [gr.Plot(show_label=False, visible=False) for _ in range(3)]
     fields["page"] = page
-    earlier = gr.State()
+    # The last search, and whether it had weights.
+    earlier, had_weights = gr.State(), gr.State(False)
 
     def offer(selection: str, first: str | None, second: str | None) -> tuple[Any, ...]:
         names = bridge.read(selection)[1]
@@ -74,10 +80,19 @@ def build(bridge: Bridge) -> None:
         given = {name: values[field] for name, field in fields.items()}
         given["name"], given["needle"] = given["name"] or "", given["needle"] or ""
         given["other"] = given["other"] if given["other"] in names else None
-        form = Form(**given).after(values[earlier])
-        updates = {earlier: form, fields["part"]: gr.Dropdown(visible=form.other is not None)}
+        updates: dict[Any, Any] = {panel: render("weights/element", name=given["name"])}
+        updates[fields["part"]] = gr.Dropdown(visible=given["other"] is not None)
         try:
-            found = find(form, visitor.spec)
+            weights = loaded.at_hand(visitor, given["name"])
+            if (is_judged := weights is not None) != values[had_weights]:
+                # Weights that have just come open on their least trained tokens.
+                given |= {"state": ANY, "order": LEAST_TRAINED if is_judged else BY_ID}
+                orders = ORDERS if is_judged else ORDERS[:-1]
+                updates[fields["state"]] = gr.Dropdown(value=ANY, visible=is_judged)
+                updates[fields["order"]] = gr.Dropdown(orders, value=given["order"])
+            form = Form(**given).after(values[earlier])
+            updates |= {earlier: form, had_weights: is_judged}
+            found = find(form, visitor.spec, weights)
         except ExplorerError as error:
             updates |= {plot: gr.Plot(visible=False) for plot in plots}
             updates |= {button: gr.Button(interactive=False) for button in (previous, following)}
@@ -87,14 +102,15 @@ def build(bridge: Bridge) -> None:
         if number != (given["page"] or 1):
             updates[page] = number
         charts = found.charts(colours(names).get(found.name, "#5f6672"))
-        for plot, chart in zip(plots, charts, strict=True):
-            updates[plot] = gr.Plot(chart, visible=bool(found.results.matches))
+        for plot, chart in zip_longest(plots, charts):
+            updates[plot] = gr.Plot(chart, visible=bool(chart and found.results.matches))
         updates[previous] = gr.Button(interactive=number > 1)
         updates[following] = gr.Button(interactive=number < found.results.pages)
         return updates | {listing: found.html()}
 
     chosen = [fields["name"], fields["other"]]
     offered = bridge.on(bridge.shown("vocabulary"), offer, chosen, chosen)
-    outputs = [listing, *plots, fields["part"], previous, page, following, earlier]
+    outputs = [listing, panel, *plots, previous, page, following, earlier, had_weights]
+    outputs += [fields["part"], fields["state"], fields["order"]]
     for event in (offered.then, any_input(list(fields.values()))):
-        bridge.on(event, search, {*fields.values(), earlier}, outputs)
+        bridge.on(event, search, {*fields.values(), earlier, had_weights}, outputs)

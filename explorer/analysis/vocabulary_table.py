@@ -1,0 +1,16 @@
+"""`explorer.vocabulary`."""
+
+import pandas as pd
+
+from explorer.analysis.vocabulary_search import listing
+from explorer.loading.build import load
+from explorer.loading.tokenizer_like import TokenizerLike
+
+
+def vocabulary(
+    tok: TokenizerLike, search: str | None = None, pattern: str | None = None
+) -> pd.DataFrame:
+    """A row for each token whose text holds `search`, in either case, and matches `pattern`."""
+    return pd.DataFrame(
+        listing(load(tok), search, pattern), columns=["id", "piece", "text", "kind"]
+    )

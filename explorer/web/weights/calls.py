@@ -1,0 +1,151 @@
+"""The page's calls that load a model's weights, and that ask about them."""
+
+import shutil
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from explorer import policy, worker
+from explorer.engines.tokenizer import Tokenizer
+from explorer.errors import ExplorerError, explained
+from explorer.server.routes import Receiver
+from explorer.server.uploads import Upload
+from explorer.server.visitors import Named, Selection, Visitor
+from explorer.tokens import readable
+from explorer.web.core.templates import render
+from explorer.web.weights import loaded
+from explorer.weights.checkpoint import SINGLE, Checkpoint, matrices_in, size_to_transfer
+from explorer.weights.hub import Download
+from explorer.weights.judge import NO_GROUP
+from explorer.weights.neighbours import nearest
+from explorer.weights.tensors import header_for
+from explorer.worker import Task
+
+NEIGHBOURS = 8
+
+
+class Panel(Named):
+    # Whether the browser holds the model's files, and the size of a download that awaits a yes.
+    dropped: bool = False
+    size: int | None = None
+
+
+class Start(Named):
+    download: bool = False
+
+
+class Token(Named):
+    id: int
+
+
+def weights_panel(visitor: Visitor, request: Panel) -> dict[str, Any]:
+    """What was found in a tokenizer's weights, or the offer to load them."""
+    weights, problem, on_hub = None, None, False
+    try:
+        weights = loaded.or_from_folder(visitor, request.name)
+        on_hub = isinstance(loaded.facts_of(visitor, request.name).checkpoint, str)
+    except ExplorerError as error:
+        problem = str(error)
+    html = render(
+        "weights/panel",
+        request=request,
+        weights=weights,
+        counts=weights and Counter(weights.states[weights.ids]),
+        no_group=NO_GROUP,
+        problem=problem,
+        on_hub=on_hub,
+        limits=policy.current(),
+    )
+    return {"html": html}
+
+
+def start_weights(visitor: Visitor, request: Start) -> dict[str, str]:
+    """A job that loads a Hub model's weights. Without `download`, it stops to give their size."""
+
+    def load() -> dict[str, int]:
+        facts = loaded.facts_of(visitor, request.name)
+        if not isinstance(facts.checkpoint, str):
+            raise ExplorerError(f"{request.name} is not from the Hub. Choose its folder.")
+        download = Download(facts.checkpoint, facts.size or 0)
+        if not (request.download or download.path.exists()):
+            return {"size": download.size}
+        _load_file(visitor, request.name, download.fetch())
+        return {}
+
+    visitor.start("weights", load, "Looking for the weights")
+    return {}
+
+
+def _load_file(visitor: Visitor, name: str, path: Path) -> None:
+    matrices = matrices_in({SINGLE: path}, loaded.facts_of(visitor, name).size or 0)
+    loaded.load(visitor, visitor.spec(name), matrices)
+
+
+def weights_marks(visitor: Visitor, request: Selection) -> dict[str, Any]:
+    """For each tokenizer whose weights are at hand, the ids to mark in Explore."""
+    marks = []
+    for name in request.tokenizers:
+        if weights := loaded.at_hand(visitor, name):
+            never = weights.least_trained("never", "invalid").tolist()
+            marks.append((name, never, weights.least_trained("barely").tolist()))
+    return {"marks": marks}
+
+
+def weights_neighbours(visitor: Visitor, request: Token) -> dict[str, str]:
+    spec = visitor.spec(request.name)
+    weights = loaded.of(visitor, spec)
+    if weights is None or request.id not in weights.ids:
+        raise ExplorerError("The server no longer holds the weights. Load them in Vocabulary.")
+    found = nearest(weights, request.id, NEIGHBOURS)
+    texts = worker.run(Task.QUERY, _texts, spec, [neighbour.id for neighbour in found])
+    return {"html": render("weights/neighbours", found=zip(found, texts, strict=True))}
+
+
+def _texts(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
+    assert tokenizer.vocabulary
+    return [readable(tokenizer.vocabulary.spellings[id_]) for id_ in ids]
+
+
+def _name_in(uploads: Sequence[Upload]) -> str:
+    """The first file of an upload holds the tokenizer's name."""
+    if len(uploads) < 2:
+        raise ExplorerError("There are no safetensors files in that. Choose the model's folder.")
+    return uploads[0].stream.read(4000).decode(errors="replace")
+
+
+def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
+    """From the start of each file, named `size/name`: which bytes the browser is to send."""
+    vocab_size, sizes, starts = loaded.facts_of(visitor, _name_in(uploads)).size, {}, {}
+    with explained("The upload is not valid"):
+        for upload in uploads[1:]:
+            size, name = upload.name.split("/")
+            sizes[name], starts[name] = int(size), upload.stream.read()
+    files = Checkpoint(sizes, sizes.__getitem__, lambda name, start, end: starts[name][start:end])
+    tensors = files.embeddings(vocab_size or 0)
+    return {
+        "size": policy.describe_size(size_to_transfer(tensors)),
+        "header": b64encode(header_for(tensors)).decode(),
+        "ranges": [(tensor.file, tensor.start, tensor.end) for tensor in tensors],
+    }
+
+
+def receive_tensors(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
+    """A safetensors file of those bytes alone."""
+    name, path = _name_in(uploads), visitor.new_file()
+    try:
+        with explained("The weights cannot be stored"), path.open("wb") as file:
+            shutil.copyfileobj(uploads[1].stream, file)
+        _load_file(visitor, name, path)
+    except ExplorerError:
+        visitor.delete(path)
+        raise
+    return {}
+
+
+CALLS = [weights_panel, start_weights, weights_marks, weights_neighbours]
+RECEIVERS = {
+    "weights_headers": Receiver(receive_headers, lambda: policy.current().tokenizer_bytes),
+    "weights": Receiver(receive_tensors, lambda: policy.current().weights_bytes + policy.MB),
+}

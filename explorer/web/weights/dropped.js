@@ -1,0 +1,47 @@
+// Sends the embedding of a model on the user's disk, and none of its other weights.
+
+import { upload } from "../core/server.js";
+
+const READ_WHOLE = /^(config|model\.safetensors\.index)\.json$/;
+const WEIGHTS = /\.(safetensors|bin|pt|pth|ckpt)$/;
+const MOST_HEADER_BYTES = 2 ** 25;
+
+/** @type {Map<string, File[]>} The files that came with each dropped tokenizer, unread. */
+export const droppedWeights = new Map();
+
+/** Notes the files that were beside a tokenizer, for the user to ask for. */
+export function offerWeights(/** @type {string} */ name, /** @type {File[]} */ files) {
+  if (files.some((file) => WEIGHTS.test(file.name))) droppedWeights.set(name, files);
+  else droppedWeights.delete(name);
+}
+
+/** A safetensors file's header, whose length is in its first 8 bytes. Of a pickle, nothing. */
+async function startOf(/** @type {File} */ file) {
+  if (READ_WHOLE.test(file.name)) return file.slice(0, MOST_HEADER_BYTES);
+  if (!file.name.endsWith(".safetensors")) return new Blob();
+  if (file.size < 8) return file;
+  const length = new DataView(await file.slice(0, 8).arrayBuffer()).getBigUint64(0, true);
+  return file.slice(0, length > MOST_HEADER_BYTES ? 8 : 8 + Number(length));
+}
+
+/**
+ * The server reads the headers and names the byte ranges that it needs.
+ * @param {string} name the tokenizer's
+ * @param {File[]} files of one folder
+ * @param {HTMLElement} status
+ */
+export async function sendWeights(name, files, status) {
+  /** @type {[string, File]} */
+  const whose = ["name", new File([name], "name")];
+  const starts = [whose];
+  for (const file of files.filter(({ name }) => READ_WHOLE.test(name) || WEIGHTS.test(name))) {
+    starts.push([`${file.size}/${file.name}`, new File([await startOf(file)], file.name)]);
+  }
+  const { size, header, ranges } = await upload("weights_headers", starts);
+  status.textContent = `Sending ${size}…`;
+  const parts = ranges.map((/** @type {[string, number, number]} */ [within, start, end]) =>
+    files.find((file) => file.name === within)?.slice(start, end),
+  );
+  const first = Uint8Array.from(atob(header), (character) => character.charCodeAt(0));
+  await upload("weights", [whose, ["embedding", new File([first, ...parts], "embedding")]]);
+}

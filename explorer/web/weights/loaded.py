@@ -1,0 +1,76 @@
+"""The weights that each visitor has loaded."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from explorer import policy, worker
+from explorer.engines.engine import Facts
+from explorer.errors import ExplorerError
+from explorer.loading.spec import Spec
+from explorer.server.visitors import Kept, Visitor
+from explorer.weights.checkpoint import NoWeights
+from explorer.weights.judge import Weights
+from explorer.weights.reading import judged, matrices_at
+from explorer.weights.tensors import Matrix
+from explorer.weights.untrained_group import seeds_of
+from explorer.worker import Task
+
+BYTES_A_TOKEN = 16
+# By the tokenizer's files, whatever its chat template. The oldest come first.
+LOADED = Kept[dict[tuple[str, ...], Weights]](
+    lambda held: sum(BYTES_A_TOKEN * len(weights.evidence) for weights in list(held.values()))
+)
+
+
+def _key(spec: Spec) -> tuple[str, ...]:
+    return spec.source, spec.location, spec.member, (spec.base or spec).edition
+
+
+def of(visitor: Visitor, spec: Spec) -> Weights | None:
+    return (LOADED.get(visitor) or {}).get(_key(spec))
+
+
+def facts_of(visitor: Visitor, name: str) -> Facts:
+    return visitor.loading(visitor.spec(name)).result().facts
+
+
+def or_from_folder(visitor: Visitor, name: str) -> Weights | None:
+    """The loaded weights. Those in a folder that was named at the launch are read unasked."""
+    spec = visitor.spec(name)
+    if (weights := of(visitor, spec)) is None and (spec.base or spec).source in ("path", "object"):
+        facts = facts_of(visitor, name)
+        with suppress(NoWeights):
+            return load(visitor, spec, matrices_at(facts.checkpoint, facts.size or 0, False))
+    return weights
+
+
+def at_hand(visitor: Visitor, name: str) -> Weights | None:
+    """As `or_from_folder`, but None for weights that cannot be read. The panel says why."""
+    with suppress(ExplorerError):
+        return or_from_folder(visitor, name)
+    return None
+
+
+def load(visitor: Visitor, spec: Spec, matrices: list[Matrix]) -> Weights:
+    """Judges these embeddings, and keeps them as the tokenizer's."""
+    weights = judged(matrices, worker.run(Task.QUERY, seeds_of, spec))
+    with visitor.lock:
+        held = dict(LOADED.get(visitor) or {})
+        dropped = [held.pop(_key(spec))] if _key(spec) in held else []
+        held[_key(spec)] = weights
+        while len(held) > 1 and _is_too_much(visitor, list(held.values())):
+            dropped.append(held.pop(next(iter(held))))
+        LOADED.set(visitor, held)
+    for path in _uploads(visitor, dropped):
+        visitor.delete(path)
+    return weights
+
+
+def _is_too_much(visitor: Visitor, held: list[Weights]) -> bool:
+    """One visitor's uploads must leave room for those of others."""
+    limits, uploaded = policy.current(), sum(p.stat().st_size for p in _uploads(visitor, held))
+    return len(held) > limits.visitor_tokenizers or uploaded > limits.weights_bytes
+
+
+def _uploads(visitor: Visitor, held: list[Weights]) -> set[Path]:
+    return {weights.matrices[0].path for weights in held}.intersection(visitor.stored)

@@ -1,0 +1,95 @@
+// Two elements that fill themselves: the panel that loads a model's weights, in Vocabulary and in
+// a lesson, and a token's nearest neighbours in the inspector.
+
+import { $, all, attempt, make, onAction } from "../core/dom.js";
+import { onDrop, statusOf } from "../core/drops.js";
+import { runJob } from "../core/jobs.js";
+import { call, onForgotten } from "../core/server.js";
+import { outdateTabs } from "../core/tabs.js";
+import { droppedWeights, sendWeights } from "./dropped.js";
+import { connectMarks, refreshMarks } from "./marks.js";
+
+class WeightsPanel extends HTMLElement {
+  content = make("div");
+  status = make("div");
+
+  connectedCallback() {
+    this.replaceChildren(this.content, make("div", { class: "offer" }, this.status));
+    this.redraw();
+  }
+
+  /** @param {number} [size] of a download to which the user must agree */
+  redraw(size) {
+    const { name = "" } = this.dataset;
+    return attempt(async () => {
+      const reply = await call("weights_panel", { name, size, dropped: droppedWeights.has(name) });
+      this.content.innerHTML = reply.html;
+    });
+  }
+
+  async loadFromHub(/** @type {boolean} */ download) {
+    const attributes = { type: "button", "data-do": "cancel", "data-purpose": "weights" };
+    const cancel = make("button", attributes, "Cancel");
+    this.content.hidden = true;
+    this.status.after(cancel);
+    const start = () => call("start_weights", { name: this.dataset.name, download });
+    const result = await runJob("weights", start, this.status);
+    cancel.remove();
+    await (result && !result.size ? weightsChanged() : this.redraw(result?.size));
+    this.content.hidden = false;
+    this.querySelector("button")?.focus();
+  }
+
+  async loadFrom(/** @type {File[]} */ files, status = this.status) {
+    await sendWeights(this.dataset.name ?? "", files, status);
+    status.textContent = "";
+    await weightsChanged();
+  }
+}
+
+class TokenNeighbours extends HTMLElement {
+  connectedCallback() {
+    const { name, token } = this.dataset;
+    // The arrow keys may pass many tokens, and each search reads the whole embedding.
+    const search = async () => {
+      this.innerHTML = (await call("weights_neighbours", { name, id: Number(token) })).html;
+    };
+    setTimeout(() => this.isConnected && attempt(search, this), 150);
+  }
+}
+
+/** @returns {WeightsPanel} */
+const panelAround = (/** @type {HTMLElement} */ element) =>
+  /** @type {any} */ (element.closest("weights-panel"));
+
+async function weightsChanged() {
+  outdateTabs("vocabulary");
+  outdateTabs("doctor");
+  const panels = /** @type {WeightsPanel[]} */ (all("weights-panel"));
+  await Promise.all([refreshMarks(), ...panels.map((panel) => panel.redraw())]);
+}
+
+export function connectWeights() {
+  customElements.define("weights-panel", WeightsPanel);
+  customElements.define("token-neighbours", TokenNeighbours);
+  connectMarks();
+  onForgotten(() => attempt(weightsChanged));
+  onAction({
+    loadWeights: (data, button) => {
+      const panel = panelAround(button);
+      const files = droppedWeights.get(panel.dataset.name ?? "");
+      if (files) return attempt(() => panel.loadFrom(files), panel.status);
+      return panel.loadFromHub("download" in data);
+    },
+  });
+  onDrop({
+    weights: (files) => {
+      // The folder's own files, and not those of the checkpoints in it.
+      const depthOf = (/** @type {string} */ path) => path.split("/").length;
+      const top = Math.min(...files.map(([path]) => depthOf(path)));
+      const own = files.filter(([path]) => depthOf(path) === top).map(([, file]) => file);
+      const zone = $("#weights [data-drop]");
+      return panelAround(zone).loadFrom(own, statusOf(zone));
+    },
+  });
+}

@@ -1,0 +1,1 @@
+"""Reads a model's embedding, and finds the tokens that the model never learned."""

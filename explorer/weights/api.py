@@ -1,0 +1,44 @@
+"""`explorer.embeddings` and `explorer.neighbours`."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from explorer.errors import ExplorerError
+from explorer.loading.build import load
+from explorer.loading.tokenizer_like import TokenizerLike
+from explorer.weights.judge import NO_GROUP
+from explorer.weights.neighbours import id_of_token, nearest
+from explorer.weights.reading import weights_of
+
+
+def embeddings(tok: TokenizerLike) -> pd.DataFrame:
+    """A row for each token: its distance from the model's untrained group, and its state.
+
+    For a Hub model this downloads the embedding.
+    """
+    tokenizer = load(tok)
+    weights = weights_of(tokenizer, download=True)
+    if weights.group is None:
+        warnings.warn(NO_GROUP, stacklevel=2)
+    ids = weights.ids
+    pieces = list(map(tokenizer.engine.piece, ids.tolist()))
+    states = weights.states[ids]
+    return pd.DataFrame(
+        {"id": ids, "piece": pieces, "distance": weights.distances[ids], "state": states}
+    )
+
+
+def neighbours(tok: TokenizerLike, token: str | int, n: int = 10) -> pd.DataFrame:
+    """The `n` tokens whose embeddings are most like that of a token, given by its text or id.
+
+    For a Hub model this downloads the embedding.
+    """
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise ExplorerError(f"n is {n!r}. Give a whole number from 1.")
+    tokenizer = load(tok)
+    id_ = id_of_token(tokenizer, token)
+    found = nearest(weights_of(tokenizer, download=True), id_, n)
+    rows = [(other, tokenizer.engine.piece(other), similarity) for other, similarity in found]
+    return pd.DataFrame(rows, columns=["id", "piece", "similarity"])
