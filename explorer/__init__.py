@@ -21,13 +21,16 @@ __all__ = [
     "compare",
     "count",
     "diff",
+    "embeddings",
     "explain",
     "extend",
     "heal",
     "launch",
     "load",
+    "neighbours",
     "split",
     "train",
+    "vocabulary",
 ]
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from explorer.analysis.diff import Region as Region
 from explorer.analysis.explain import Explanation as Explanation
 from explorer.analysis.heal import Healed as Healed
 from explorer.analysis.split import pieces
+from explorer.analysis.vocabulary_table import vocabulary as vocabulary
 from explorer.corpus.files import Paths
 from explorer.corpus.path_texts import texts_in
 from explorer.counting.audit.data_set import audit as audit
@@ -28,6 +29,8 @@ from explorer.training.api import extend as extend
 from explorer.training.api import train as train
 from explorer.training.savable import SavableTokenizer
 from explorer.training.savable import load as load
+from explorer.weights.api import embeddings as embeddings
+from explorer.weights.api import neighbours as neighbours
 from explorer.wording import listed
 
 Tokenizer = SavableTokenizer

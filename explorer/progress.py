@@ -1,5 +1,6 @@
 """Progress reports and cancellation for slow work, passed through context variables."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,3 +36,22 @@ def listening(listener: Listener, cancel: threading.Event | None = None) -> Iter
     finally:
         _listener.reset(listens)
         _cancel.reset(cancels)
+
+
+@contextmanager
+def progress_bar(wanted: bool) -> Iterator[None]:
+    """Shows the progress that is reported inside the block as a bar, on a terminal."""
+    if not (wanted and sys.stderr.isatty()):
+        yield
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1, bar_format=layout, delay=1, miniters=0, leave=False) as bar:
+
+        def show(message: str, share: float | None) -> None:
+            bar.set_description_str(message, refresh=False)
+            bar.update(0 if share is None else share - bar.n)
+
+        with listening(show):
+            yield

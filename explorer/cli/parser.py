@@ -15,6 +15,7 @@ COMMANDS = {
     "show": ("show", "show a text's tokens"),
     "explain": ("explain", "show the steps from a text to its tokens"),
     "decode": ("decode", "turn ids into text"),
+    "vocab": ("vocab", "search a vocabulary, or list the tokens that a model never learned"),
     "count": ("count", "count tokens in a text, files or corpora"),
     "split": ("split", "cut a text into pieces of at most N tokens"),
     "chat": ("chat", "show a chat as the model sees it, with its loss mask"),

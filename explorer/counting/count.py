@@ -16,6 +16,7 @@ from explorer.errors import ExplorerError
 from explorer.loading.build import as_list, load, tokenizer_for
 from explorer.loading.spec import Spec
 from explorer.loading.tokenizer_like import TokenizerLike
+from explorer.progress import progress_bar
 from explorer.wording import listed
 from explorer.worker import Task
 
@@ -97,7 +98,7 @@ def count_found(
         if name in counters and not isinstance(source, str):
             name += f" ({len(counters) + 1})"
         counters[name] = table.Counter(bound, "gigatoken" if quick else library, library)
-    with runner.progress_bar(progress), runner.cores(jobs, scheduler) as cores:
+    with progress_bar(progress), runner.cores(jobs, scheduler) as cores:
         columns = tally.columns(spent, syntax, fast)
         counts = table.count_files(found, counters, reader, cores, columns)
 

@@ -1,7 +1,6 @@
 """Runs batches of work on this machine's cores or a Dask cluster, and tracks the progress."""
 
 import os
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
@@ -16,6 +15,7 @@ from explorer.corpus.files import File
 from explorer.errors import ExplorerError, explained
 from explorer.loading.build import spec_for, tokenizer_for
 from explorer.loading.spec import Spec
+from explorer.progress import progress_bar as progress_bar
 
 Label = TypeVar("Label")
 Result = TypeVar("Result")
@@ -133,22 +133,3 @@ class Position:
         with suppress(ValueError, OSError):  # It has just been closed.
             within = self._stream.tell() if self._stream else 0
         return min((self._before + within) / (self._total or 1), 1)
-
-
-@contextmanager
-def progress_bar(wanted: bool) -> Iterator[None]:
-    """Shows the progress that is reported inside the block as a bar, on a terminal."""
-    if not (wanted and sys.stderr.isatty()):
-        yield
-        return
-    from tqdm import tqdm
-
-    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1, bar_format=layout, delay=1, miniters=0, leave=False) as bar:
-
-        def show(message: str, share: float | None) -> None:
-            bar.set_description_str(message, refresh=False)
-            bar.update(0 if share is None else share - bar.n)
-
-        with progress.listening(show):
-            yield
