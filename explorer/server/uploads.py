@@ -23,14 +23,11 @@ class Upload(NamedTuple):
 def store(
     visitor: Visitor, uploads: Sequence[Upload], limit: int, for_tokenizer: bool = False
 ) -> Path:
-    """Stores uploads, and returns the path. A lone zip is unpacked, up to `limit` bytes."""
+    """Stores uploads, and returns the path. Zips are unpacked, up to `limit` bytes."""
     path = visitor.new_file()
     try:
         with explained("The upload is damaged or cut short", "Pack and send it again."):
-            if len(uploads) == 1 and _is_zip(uploads[0]):
-                _write(path, _members(uploads[0], limit, for_tokenizer))
-            else:
-                _write(path, uploads)
+            _write(path, _unpacked(uploads, limit, for_tokenizer))
     except ExplorerError:
         visitor.delete(path)
         raise
@@ -43,27 +40,35 @@ def _is_zip(upload: Upload) -> bool:
     return start == b"PK\3\4"
 
 
-def _members(upload: Upload, limit: int, for_tokenizer: bool) -> Iterator[Upload]:
+def _unpacked(uploads: Sequence[Upload], limit: int, for_tokenizer: bool) -> Iterator[Upload]:
+    """The uploads, with each zip's files in its place: under its name, unless it came alone."""
+    is_alone, size, count = len(uploads) == 1, 0, 0
+    for upload in uploads:
+        is_archive = "/" not in upload.name and upload.name.lower().endswith(".zip")
+        if not ((is_alone or is_archive) and _is_zip(upload)):
+            yield upload
+            continue
+        for member, member_size in _members(upload, for_tokenizer):
+            size, count = size + member_size, count + 1
+            policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
+            if count > (most := policy.current().upload_files):
+                raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
+            yield member if is_alone else member._replace(name=f"{upload.name}/{member.name}")
+
+
+def _members(upload: Upload, for_tokenizer: bool) -> Iterator[tuple[Upload, int]]:
+    """A zip's files with their sizes. For a tokenizer: no weights, and a GGUF's header only."""
     archive = zipfile.ZipFile(upload.stream)
-    members = [member for member in archive.infolist() if not member.is_dir()]
-    models = []
-    if for_tokenizer:
-        members = [m for m in members if file_names.is_wanted(m.filename, m.file_size)]
-        models = [member for member in members if file_names.is_gguf(member.filename)]
-        members = [member for member in members if not file_names.is_gguf(member.filename)]
-    size, most = sum(member.file_size for member in members), policy.current().upload_files
-    policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
-    if len(members) + len(models) > most:
-        raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
-    for member in members:
+    for member in archive.infolist():
+        name, size = member.filename, member.file_size
+        if member.is_dir() or (for_tokenizer and not file_names.is_wanted(name, size)):
+            continue
         with archive.open(member) as stream:
-            yield Upload(member.filename, stream)
-    for member in models:
-        with archive.open(member) as stream:
-            header = gguf_header(member.filename, stream)
-        size += len(header)
-        policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer models.")
-        yield Upload(member.filename, io.BytesIO(header))
+            if for_tokenizer and file_names.is_gguf(name):
+                header = gguf_header(name, stream)
+                yield Upload(name, io.BytesIO(header)), len(header)
+            else:
+                yield Upload(name, stream), size
 
 
 def _write(path: Path, uploads: Iterable[Upload]) -> None:

@@ -59,10 +59,12 @@ def _stored(visitor: Visitor, uploads: Sequence[Upload]) -> Iterator[str]:
 
 
 def _label(uploads: Sequence[Upload], members: Sequence[str]) -> str:
-    """A name for a tokenizer in no folder: that of its first vocabulary file."""
+    """A name for a tokenizer in no folder: that of the file which loads, or none if in doubt."""
     given = [PurePosixPath(upload.name).name for upload in uploads if upload.name not in members]
-    main = (name for name in given if not file_names.is_companion(name) and "merges" not in name)
-    return next(main, given[0] if given else "")
+    mains = [name for name in given if not file_names.COMPANION.fullmatch(name)] or given
+    preferred = [name for name in mains if name.endswith(".toml")]
+    preferred += [name for name in mains if name == "tokenizer.json" or len(mains) == 1]
+    return preferred[0] if preferred else ""
 
 
 def add(visitor: Visitor, spec: Spec) -> Spec:
@@ -118,7 +120,7 @@ def _substitute(visitor: Visitor, change: Callable[[Spec], Spec]) -> None:
 
 def reload(visitor: Visitor, name: str) -> None:
     """Try a failed load again, or pick up edits to what was named on the command line."""
-    spec = visitor.spec(name)
+    spec = visitor.spec(name).unedited
     visitor.loads.pop(spec, None)
     *_, root = chain(spec)
     if root.source not in ("code", "path"):

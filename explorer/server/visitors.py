@@ -7,6 +7,7 @@ import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar
@@ -49,6 +50,8 @@ class Visitor:
         self.launched, self._folder = launched, folder
         self.own: dict[str, Spec] = {}
         self.recipes: dict[str, str] = {}
+        # Edited chat templates by column: each is Jinja, or the name of one of the tokenizer's.
+        self.templates: dict[str, str] = {}
         self.loads: LRUCache[Spec, Job[Description]] = LRUCache(policy.current().visitor_tokenizers)
         self.revision: Revision | None = None
         # The zips given to the Files and Train tabs, and every file that this visitor has on disk.
@@ -59,9 +62,14 @@ class Visitor:
         self._has_left = False
 
     def spec(self, name: str) -> Spec:
-        return _spec(name, self.launched | self.own)
+        """A column's model: the tokenizer of this name, with the visitor's edit of its template."""
+        spec, edits = _spec(name, self.launched | self.own), self.templates
+        template = edits.get(name, edits.get(name.removeprefix(TRANSFORMERS)))
+        return spec if template is None else replace(spec, template=template)
 
     def loading(self, spec: Spec) -> Job[Description]:
+        """The job that loads a tokenizer. It describes the tokenizer with its own template."""
+        spec = spec.unedited
         with self.lock:
             if spec not in self.loads:
                 self.loads[spec] = Job(lambda: description_of(spec), f"Loading {spec.name}…")
@@ -155,6 +163,7 @@ def _spec(name: str, known: dict[str, Spec]) -> Spec:
 
 
 def description_of(spec: Spec) -> Description:
+    spec = spec.unedited
     return _shared_description(spec) if spec.trusted else worker.run(Task.QUERY, describe, spec)
 
 

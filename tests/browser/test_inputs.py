@@ -43,6 +43,13 @@ def test_ids_chat_and_fill_in_the_middle_each_keep_their_input(visit):
     expect(app.head("smollm2")).to_contain_text("a mistake on line 1")
     page.get_by_label("Chat template").fill("{{ messages[1].content }}")
     app.expect_count("smollm2", 2)
+    app.press("Restore the original")
+    expect(app.column(1, "[data-kind=special]")).to_have_count(4)
+    expect(page.locator("#chips")).not_to_contain_text("edited")
+    app.press("Undo")
+    app.expect_count("smollm2", 2)
+    expect(page.get_by_label("Chat template")).to_have_value("{{ messages[1].content }}")
+    expect(page.locator("#chips li").last).to_contain_text("edited")
 
     page.get_by_role("radio", name="Fill in the middle").check()
     page.get_by_test_id("editor").click()

@@ -1,6 +1,8 @@
-"""Work survives detours, a reload, a link and another tab."""
+"""Work survives detours, a reload, a link, another tab and a new release."""
 
+import base64
 import csv
+import gzip
 import json
 import random
 import re
@@ -11,13 +13,37 @@ from tests import references
 from tests.browser.driver import Explorer
 
 MINE = "\ufeff=1 <script>\r\n🦊 <CODE_START>"
-FILE = b"a file of my own"
+RELEASED = references.DATA / "released"
+# Puts back what the first release stored. An upload is a Map of Files there.
+WRITE_STORAGE = """async ({version, stores, localStorage: items}) => {
+    localStorage.clear();
+    indexedDB.deleteDatabase("tokenizer-explorer");
+    const opening = indexedDB.open("tokenizer-explorer", version);
+    opening.onupgradeneeded = () => {
+        for (const [name, entries] of Object.entries(stores)) {
+            const store = opening.result.createObjectStore(name);
+            const asFiles = (pairs) => new Map(pairs.map(([p, text]) => [p, new File([text], p)]));
+            for (const [key, it] of entries) store.put(name === "uploads" ? asFiles(it) : it, key);
+        }
+    };
+    await new Promise((resolve) => { opening.onsuccess = resolve; });
+    opening.result.close();
+    Object.assign(localStorage, items);
+}"""
+
+
+def text_file(name, text):
+    return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
 
 
 def link_of(app):
     app.press("Share")
     expect(app.page.locator("#share-status")).to_contain_text("travels inside it")
     return app.page.locator("#share-link").input_value()
+
+
+def held_by(link):
+    return json.loads(gzip.decompress(base64.urlsafe_b64decode(link.split("#v2.")[1] + "==")))
 
 
 def expect_columns(app, *names):
@@ -31,16 +57,25 @@ def expect_mine(app, text):
     expect(app.page.get_by_label("whitespace")).not_to_be_checked()
 
 
+def restore(app, chosen, *listed):
+    """Chooses one of the earlier works, whose list must be `listed`."""
+    app.press("Earlier work")
+    entries = app.page.get_by_test_id("earlier-work").get_by_role("button")
+    expect(entries).to_have_text([re.compile("^" + re.escape(start)) for start in listed])
+    entries.nth(chosen).click()
+
+
 def arrange_columns(app):
     page = app.page
     expect_columns(app, "demo-fim-bpe")
-    expect(page.locator("#notices")).to_contain_text("also asks for FacebookAI/roberta-base")
     app.press("+ your own")
     app.press("Add this recipe")
-    app.press("Load from the Hub")
-    expect_columns(app, "demo-fim-bpe", "my-recipe", "FacebookAI/roberta-base")
-    app.press("Remove FacebookAI/roberta-base")
+    expect_columns(app, "demo-fim-bpe", "my-recipe")
     app.press("demo-fim-bpe")
+    page.get_by_label("Search tokenizers").fill("Claude 3.5")
+    expect(page.locator("#picker-list")).to_contain_text("Anthropic has not published")
+    page.get_by_label("Search tokenizers").fill("GPT 4")
+    expect(page.locator("#picker-list b").first).to_have_text("cl100k_base")
     page.get_by_label("Search tokenizers").fill("gtp2")
     page.keyboard.press("Enter")
     page.locator("#picker-status").get_by_role("button", name="gpt2", exact=True).click()
@@ -63,6 +98,24 @@ def check_exports(app):
     assert (view.count("data-id="), "<script" in view) == (len(app.ids(0) + ids), False)
 
 
+def check_hidden_inputs_stay_out_of_links(app):
+    page = app.page
+    app.paste(random.Random(0).randbytes(40_000).hex("\n", 30))
+    app.press("Share")
+    expect(page.locator("#share-status")).to_contain_text("too long for a link")
+    page.keyboard.press("Escape")
+    page.get_by_role("radio", name="Ids").check()
+    page.get_by_label("Token ids").fill("[31373, 995]")
+    held = held_by(link_of(app))
+    assert (held["text"], held["ids"]) == ("", "[31373, 995]")
+    assert not {"messages", "request", "sides"} & set(held)
+    expect(page.locator("#share-contents li")).to_have_text(
+        ["Ids: “[31373, 995]”", re.compile("my-recipe, gpt2"), "The recipe my-recipe"]
+    )
+    page.keyboard.press("Escape")
+    page.get_by_role("radio", name="Text", exact=True).check()
+
+
 def test_nothing_is_lost(visit, server):
     app = visit("demo-fim-bpe", "FacebookAI/roberta-base")
     page = app.page
@@ -77,11 +130,12 @@ def test_nothing_is_lost(visit, server):
     # Two detours, and a reload straight after a key.
     app.tab("Files")
     expect(page).to_have_url(server.url + "?t=my-recipe&t=gpt2&tab=files")
-    upload = {"name": "own.txt", "mimeType": "text/plain", "buffer": FILE}
-    page.locator("[data-drop=files] input[multiple]").set_input_files(upload)
+    page.locator("[data-drop=files] input[multiple]").set_input_files(text_file("own.txt", "mine"))
     expect(page.locator("[data-drop=files]")).to_contain_text("Using own.txt")
+    assert held_by(link_of(app))["text"] == ""
+    page.keyboard.press("Escape")
     app.tab("Learn")
-    page.locator("[data-do=lesson][data-number='1']").click()
+    page.locator(".card[data-do=lesson][data-number='1']").click()
     expect(page).to_have_url(re.compile("lesson=1$"))
     page.get_by_label("Examples").select_option("Numbers")
     app.paste("typed on a detour")
@@ -90,27 +144,66 @@ def test_nothing_is_lost(visit, server):
     expect(page.get_by_test_id("editor")).to_contain_text("typed on a detour!")
     page.locator("#detour").get_by_role("button", name="Bring it back").click()
     expect_mine(app, MINE)
-    app.paste(random.Random(0).randbytes(40_000).hex("\n", 30))
-    app.press("Share")
-    expect(page.locator("#share-status")).to_contain_text("too long for a link")
-    page.keyboard.press("Escape")
+    # The first address's Hub repo is still on offer.
+    app.press("Load from the Hub")
+    expect_columns(app, "my-recipe", "gpt2", "FacebookAI/roberta-base")
+    app.press("Remove FacebookAI/roberta-base")
+    check_hidden_inputs_stay_out_of_links(app)
     app.paste("later <CODE_START>")
     expect_mine(app, "later <CODE_START>")
 
-    # A link in a new tab: its own state, with the saved one on offer.
+    # A link in a new tab: its own state, with the saved one under Earlier work.
     page.evaluate("dispatchEvent(new Event('blur'))")  # Playwright keeps every page in focus.
     other = Explorer(page.context.new_page())
     other.page.goto(link)
     expect_mine(other, MINE)
     expect(other.page).to_have_url(server.url + "?t=my-recipe&t=gpt2")
-    other.press("Bring it back")
+    other.page.locator("#open-file").set_input_files(text_file("a.txt", "opened"))
+    other.expect_counts("opened", ["gpt2"])
+    listed = ["Text: “=1 <script> 🦊", "Text: “later <CODE_START>”Also Ids", "Text: “typed on a"]
+    restore(other, 1, *listed)
     expect_mine(other, "later <CODE_START>")
+    expect(other.page.locator("#editor .cm-content")).to_be_focused()
     other.tab("Files")
     expect(other.page.locator("[data-drop=files]")).to_contain_text("Using own.txt")
     other.tab("Explore")
-    other.press("Start afresh")
+    other.page.get_by_role("button", name="Start afresh").dblclick(delay=60)
     expect_columns(other, *references.DEFAULTS)
     expect(other.page.locator("[data-drop=files]")).to_contain_text("Using the sample files")
+    expect(other.page.get_by_role("button", name="Earlier work")).to_be_hidden()
     other.press("Undo")
     expect_mine(other, "later <CODE_START>")
+    restore(other, 1, "Text: “opened”", listed[0], listed[2])
+    expect_mine(other, MINE)
     expect_mine(app, "later <CODE_START>")
+
+
+def test_what_the_first_release_stored_and_shared_opens_whole(profile, server, request):
+    page = profile.new_page()
+    request.addfinalizer(page.close)
+    page.goto(server.url + "theme.css")
+    page.evaluate(WRITE_STORAGE, json.loads((RELEASED / "storage-v1.json").read_text("utf-8")))
+    page.goto(server.url + "?tab=files")
+    app = Explorer(page)
+    expect(page.locator("[data-drop=files]")).to_contain_text("Using own.txt")
+    app.tab("Explore")
+    expect(page.get_by_test_id("editor")).to_contain_text("on a detour!")
+    app.press("Bring it back")
+    for name, count in {"gpt2": 5, "vocab.txt": 3, "my-recipe": 5}.items():
+        app.expect_count(name, count)
+    expect(page.locator("#chips li").first).to_contain_text("edited")
+    restore(app, 1, "Text: “on a detour!”", "Text: “typed first”")
+    app.expect_counts("typed first", ["gpt2"])
+
+    page.goto(server.url + "?t=smollm2")
+    app.expect_counts("typed first", ["smollm2"])
+    restore(app, 2, "Text: “an opened file”", "Text: “on a detour!”", "Columns: gpt2")
+    app.expect_counts("typed first", ["gpt2"])
+
+    page.goto(server.url + (RELEASED / "link-v2.txt").read_text().strip())
+    expect(app.column(0)).to_have_text(["Hi there"])
+    expect_columns(app, "gpt2", "my-recipe")
+    page.get_by_role("radio", name="Ids").check()
+    expect(page.get_by_label("Token ids")).to_have_value("[1, 2]")
+    page.get_by_role("radio", name="Text", exact=True).check()
+    app.expect_counts("an opened file\r\n", ["gpt2"])

@@ -7,9 +7,10 @@ import shutil
 from pathlib import Path
 
 from playwright.sync_api import expect
+from tokenizers import Tokenizer
 
 from tests.cases import source_of
-from tests.loading.test_files import RANKS, written
+from tests.loading.test_files import FIM, RANKS, written
 
 
 def test_ones_own_tokenizers(visit, server, tmp_path):
@@ -38,26 +39,43 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     app.press("Add this recipe")
     expect(page.locator("#recipe-status")).to_contain_text("line 5: shfit is not a recipe key")
     assert recipe.evaluate("e => e.value.slice(e.selectionStart, e.selectionEnd)") == "shfit = 1"
-    for shift, first in ((0, "97"), (1, "98")):
-        recipe.fill(f"{good}shift = {shift}")
-        app.press("Add this recipe")
-        expect(app.column(3, "[data-id]").first).to_have_attribute("data-id", first)
-        app.press("+ your own")
+    recipe.fill(good)
+    app.press("Add this recipe")
+    expect(app.column(3, "[data-id]").first).to_have_attribute("data-id", "97")
+    app.press("+ tokenizer")
+    app.press("Edit mine.zip, edited")
+    expect(recipe).to_be_focused()
+    recipe.fill(f"{good}shift = 1")
+    app.press("Save mine.zip, edited")
+    expect(app.column(3, "[data-id]").first).to_have_attribute("data-id", "98")
+
+    # Loose files are a column each, and with no room the default gives way.
+    loose = written(tmp_path / "loose", {"vocab.txt": "[UNK]\nab\n", "tokenizer.json": FIM})
+    app.add_own(loose / "vocab.txt", loose / "tokenizer.json")
+    app.expect_count("vocab.txt", 1)
+    first = Tokenizer.from_buffer(FIM).encode("ab", add_special_tokens=False).ids[0]
+    expect(app.column(4, "[data-id]")).to_have_attribute("data-id", "1")
+    expect(app.column(5, "[data-id]").first).to_have_attribute("data-id", str(first))
+    app.press("+ your own")
     page.get_by_label("From the Hugging Face Hub").fill(
         "https://huggingface.co/FacebookAI/roberta-base/tree/main"
     )
     app.press("Load")
     app.expect_counts("ab", ["FacebookAI/roberta-base"])
+    expect(page.locator("#notices")).to_contain_text("gpt2 made room for FacebookAI")
 
     page.reload()
     app.expect_count("mine.zip", 1)
     app.expect_count("mine.zip, edited", 2)
     app.expect_counts("ab", ["FacebookAI/roberta-base"])
     app.press("Share")
-    expect(page.locator("#share-warning")).to_contain_text("faulty, mine.zip, edited cannot travel")
+    expect(page.locator("#share-warning")).to_contain_text(
+        "vocab.txt, tokenizer.json cannot travel"
+    )
     page.keyboard.press("Escape")
-    for name in ("gpt2", "FacebookAI/roberta-base", "mine.zip", "mine.zip, edited"):
+    for name in ("vocab.txt", "tokenizer.json", "FacebookAI/roberta-base", "mine.zip"):
         app.press(f"Remove {name}")
+    app.press("Remove mine.zip, edited")
     app.tab("Doctor")
     finding = page.locator("[data-report=faulty] [data-code=special-split]")
     expect(finding).to_contain_text("Add it with normalized=False")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import socket
 import zipfile
 from dataclasses import replace
 
@@ -43,8 +44,8 @@ def recipe(name, base, *lines):
     )
 
 
-def add(page, *parts):
-    return page.call("add_recipe", text=recipe(*parts))["name"]
+def add(page, *parts, replacing=None):
+    return page.call("add_recipe", text=recipe(*parts), replacing=replacing)["name"]
 
 
 def ids(page, name, text="ab"):
@@ -88,15 +89,57 @@ def test_an_edited_recipe_keeps_its_name_and_changes_what_builds_on_it(page):
     assert add(page, "team/tok", "my gpt-oss-20b") == "team tok"
     assert add(page, "gpt-4o-mine", "team tok", "shift = 1") == "my gpt-4o-mine"
     assert ids(page, "my gpt-4o-mine") == [AB + 1]
-    assert add(page, "team/tok", "my gpt-oss-20b", "pattern = '.'") == "team tok"
+    assert (
+        add(page, "team/tok", "my gpt-oss-20b", "pattern = '.'", replacing="team tok") == "team tok"
+    )
     assert ids(page, "my gpt-4o-mine") == [A + 1, B + 1]
     with pytest.raises(ExplorerError, match="line 3: team tok would build on itself"):
-        add(page, "team/tok", "my gpt-4o-mine")
+        add(page, "team/tok", "my gpt-4o-mine", replacing="team tok")
     with pytest.raises(ExplorerError, match="builds on team tok"):
         page.call("delete_tokenizers", names=["team tok"])
     assert len(page.visitor.own) == len(page.visitor.stored) == 3
     page.call("delete_tokenizers", names=list(page.visitor.own))
     assert (page.visitor.own, page.visitor.recipes, page.visitor.stored) == ({}, {}, [])
+
+
+def test_a_second_recipe_of_one_name_leaves_the_first(page):
+    drop(page, {"r": RANKS})
+    names = [add(page, "mine", "r", f"shift = {shift}") for shift in (1, 2, 1)]
+    assert names == ["mine", "mine (2)", "mine"]
+    assert [ids(page, name) for name in names[:2]] == [[AB + 1], [AB + 2]]
+
+
+def test_a_column_has_the_name_of_the_file_that_gives_its_ids(page):
+    assert drop(page, {"vocab.txt": b"[UNK]\nab\n", "tokenizer.json": FIM}) == ["tokenizer.json"]
+    assert ids(page, "tokenizer.json") == ids(page, "demo-fim-bpe")
+
+
+def test_an_edited_template_is_part_of_the_column(page):
+    edits = {"smollm2": "{{ messages[0].content }}!", "transformers:gpt2": "its own", "gpt2": "x"}
+    page.call("set_templates", templates=edits)
+    names = ["smollm2", "transformers:smollm2", "transformers:gpt2", "mistral-v3"]
+    templates = [page.visitor.spec(name).template for name in names]
+    assert templates == [edits["smollm2"], edits["smollm2"], "its own", None]
+    page.tokenizers = ["smollm2"]
+    assert page.show('[{"role": "user", "content": "Hi"}]', mode="chat").texts(0) == ["Hi", "!"]
+    assert "im_start" in page.call("template", name="smollm2")["text"]
+    assert Page(visitors=page.visitors, key="1" * 32).visitor.spec("smollm2").template is None
+
+
+def test_nothing_from_the_page_reaches_a_server(page):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        name = f"server:http://127.0.0.1:{listener.getsockname()[1]}"
+        page.tokenizers = [name, f"transformers:{name}", f" {name.upper()}#model"]
+        assert all("command line" in head["message"] for head in page.show("a").reply["columns"])
+        assert page.call("sources")["sources"] == ["unknown"] * 3
+        with pytest.raises(ExplorerError):
+            add(page, "mine", name)
+        page.call("adopt_recipes", recipes=[("linked", recipe("linked", name))])
+        page.tokenizers = ["linked"]
+        assert page.show("a").head(0)["state"] == "unloaded"
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 def test_what_the_browser_kept_comes_back_under_its_names(page):

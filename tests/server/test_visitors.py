@@ -40,6 +40,22 @@ def test_a_forgotten_visitors_uploads_are_deleted(limits, monkeypatch):
     assert not path.exists()
 
 
+def test_several_zips_are_unpacked_under_their_names_within_one_limit():
+    def uploads():
+        for name in ("a.zip", "b.ZIP", "repo/data.zip"):
+            packed = io.BytesIO()
+            with zipfile.ZipFile(packed, "w") as archive:
+                archive.writestr("x.txt", "x" * 60)
+            yield Upload(name, io.BytesIO(packed.getvalue()))
+
+    visitor = (visitors := Visitors([]))["a"]
+    path = store(visitor, list(uploads()), 120)
+    assert zipfile.ZipFile(path).namelist() == ["a.zip/x.txt", "b.ZIP/x.txt", "repo/data.zip"]
+    with pytest.raises(explorer.ExplorerError, match=r"b\.ZIP, unpacked"):
+        store(visitor, list(uploads()), 119)
+    visitors.forget("a")
+
+
 def test_disk_and_memory_are_bounded(monkeypatch):
     limit(monkeypatch, held_bytes=1000, stored_bytes=1000)
     visitors = Visitors([])

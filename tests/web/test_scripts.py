@@ -92,6 +92,25 @@ def test_only_a_checkpoints_tokenizer_is_sent(tmp_path):
     assert "only weights" in weights["problems"][0]
 
 
+def test_loose_files_are_told_apart(tmp_path):
+    names = ["vocab.txt", "tokenizer.json", "vocab.json", "merges.txt", "config.json", "b.model"]
+    a, b, c, merges, config, odd = (folder(tmp_path, *names) / name for name in names)
+    for name, base in {"hub.toml": "gpt2", "local.toml": "./vocab.txt"}.items():
+        (tmp_path / name).write_text(f'base = "{base}"')
+    several, checkpoint, recipes = sent(
+        [a, b, c, merges],
+        [a, b, config, odd],
+        [tmp_path / "hub.toml", tmp_path / "local.toml", a, b],
+    )
+    assert paths(several) == [["merges.txt", name] for name in names[:3]]
+    assert paths(checkpoint) == [
+        ["config.json", "tokenizer.json", "vocab.txt"],
+        ["b.model", "config.json"],
+    ]
+    assert "vocab.txt and tokenizer.json came with a config" in checkpoint["notes"][0]
+    assert paths(recipes) == [["hub.toml"], ["local.toml", "vocab.txt"], ["tokenizer.json"]]
+
+
 def test_a_zip_is_read_from_its_directory(tmp_path, monkeypatch):
     content = bytes(range(256)) * 1000
     files = {"ckpt/vocab.txt": content, "ckpt/model.bin": bytes(2 * policy.MB)}
@@ -137,9 +156,12 @@ def test_only_a_models_header_is_sent(tmp_path):
     lengthen(model)
     lengthen(endless)
     shard = shutil.copy(cut, tmp_path / "model-00002-of-00002.gguf")
-    whole, inside, short, damaged = sent(
-        [model, shard], [packed], [cut], [endless], tokenizer_file_bytes=policy.MB
-    )
+    blobs = folder(tmp_path / "blobs", "sha256-licence")
+    (blobs / "sha256-ab").hardlink_to(model)
+    drops = [model, shard], [packed], [cut], [endless], [blobs / "sha256-ab"], [blobs]
+    whole, inside, short, damaged, blob, ollama = sent(*drops, tokenizer_file_bytes=policy.MB)
+    assert blob["uploads"] == [{"sha256-ab.gguf": sha1(header)}]
+    assert ollama["uploads"] == [{"blobs/sha256-ab.gguf": sha1(header)}]
     assert whole["uploads"] == [{"model.gguf": sha1(header)}]
     assert inside["uploads"] == [{"m.zip/model.gguf": sha1(header)}]
     assert short["uploads"] == [{"cut.gguf": sha1(header[:1000])}]

@@ -15,6 +15,7 @@ EXAMPLES = PACKAGE / "data" / "examples.toml"
 FILE_NAMES = {
     "ignored": file_names.IGNORED.pattern,
     "vocabulary": f"(^|/)({file_names.VOCABULARY.pattern})$",
+    "standard": f"(^|/)({file_names.STANDARD.pattern})$",
     "companion": f"(^|/)({file_names.COMPANION.pattern})$",
     "template": f"/{file_names.TEMPLATE_FOLDER}/[^/]+$",
 }
@@ -24,6 +25,8 @@ def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
     return {
         "catalogue": {name: entry.about for name, entry in catalogue.listings().items()},
         "models": catalogue.model_names(),
+        "usedBy": {name: entry.models for name, entry in catalogue.listings().items()},
+        "unpublished": catalogue.unpublished(),
         "launched": list(visitor.launched),
         "defaults": catalogue.DEFAULTS,
         "spares": catalogue.SPARES,

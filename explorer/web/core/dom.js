@@ -83,13 +83,14 @@ export const number = (/** @type {number} */ value) => value.toLocaleString("en"
  * Shows a line under the title, in place of any on the same topic. With no text, removes that line.
  * @param {string} topic
  * @param {string} [text]
- * @param {{problem?: boolean, action?: HTMLElement}} [options]
+ * @param {{problem?: boolean, action?: HTMLElement, onDismiss?: () => void}} [options]
  */
-export function notice(topic, text, { problem = false, action } = {}) {
+export function notice(topic, text, { problem = false, action, onDismiss } = {}) {
   $("#notices").querySelector(`[data-topic=${topic}]`)?.remove();
   if (!text) return;
   const line = make("p", { "data-topic": topic, class: problem ? "problem" : "quiet" }, text);
   const dismiss = button("×", () => line.remove(), { class: "bare", "aria-label": "Dismiss" });
+  if (onDismiss) dismiss.addEventListener("click", onDismiss);
   line.append(action ?? "", dismiss);
   $("#notices").append(line);
 }

@@ -1,7 +1,7 @@
 // Follows a job, which is work on the server that outlives a call.
 
 import { make, messageOf, onAction } from "./dom.js";
-import { call, retry } from "./server.js";
+import { call, currentSession, retry } from "./server.js";
 
 /** @type {Map<string, Promise<unknown>>} The latest start for each purpose. */
 const starts = new Map();
@@ -16,7 +16,9 @@ const starts = new Map();
  */
 export async function runJob(purpose, start, status) {
   const cancel = document.querySelector(`[data-do=cancel][data-purpose=${CSS.escape(purpose)}]`);
-  const started = start();
+  const session = currentSession();
+  // A server that had forgotten the page started the job without its edits and uploads.
+  const started = start().then(() => currentSession() === session || start());
   const isLatest = () => starts.get(purpose) === started;
   starts.set(purpose, started);
   status.replaceChildren(make("p", { class: "quiet", role: "status" }, "Starting"));

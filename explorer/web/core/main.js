@@ -11,6 +11,7 @@ import { connectPointing } from "../explore/pointing.js";
 import { connectViewer } from "../explore/viewer.js";
 import { connectFiles } from "../files/files.js";
 import { connectChat } from "../inputs/chat.js";
+import { connectEditedTemplates } from "../inputs/edited_templates.js";
 import { followAddress, openAddress } from "../saving/address.js";
 import { connectSavedWork } from "../saving/saved_work.js";
 import { changed, restoreSaved, startSaving } from "../saving/saving.js";
@@ -19,7 +20,7 @@ import { isLink } from "../share/link.js";
 import { openLink } from "../share/share.js";
 import { connectAddDialog } from "../tokenizers/add_dialog.js";
 import { connectChips } from "../tokenizers/chips.js";
-import { useFirstColumns } from "../tokenizers/columns.js";
+import { offerHubColumns, useFirstColumns } from "../tokenizers/columns.js";
 import { connectPicker } from "../tokenizers/picker.js";
 import { connectUserTokenizers } from "../tokenizers/user_tokenizers.js";
 import { connectTrain } from "../train/train.js";
@@ -31,6 +32,8 @@ import { connectTabs } from "./tabs.js";
 
 function connectFeatures() {
   bindControls();
+  // First, so that the server has an edited template before anything else asks about it.
+  connectEditedTemplates();
   connectTexts();
   connectViewer();
   connectPointing();
@@ -59,12 +62,13 @@ async function openWork() {
   const typedEarly = text();
   if (!typedEarly) setText(config.examples[0].text);
   const resumed = await restoreSaved();
-  if (typedEarly) replaceWork(typedEarly, { mode: "text" }, { isOwn: true });
+  if (typedEarly) replaceWork(typedEarly, { mode: "text" });
   if (isLink(link)) await attempt(() => openLink(link));
   // After a damaged link, a first visit still has no columns.
   const isNamed = resumed || (isLink(link) && state.tokenizers.length > 0);
   if (!isNamed) await attempt(() => openAddress(asked));
   if (!state.tokenizers.length) useFirstColumns();
+  if (resumed && !isLink(link)) offerHubColumns(history.state.offer);
   await startSaving();
   followAddress(asked);
   if (typedEarly) changed();

@@ -24,6 +24,9 @@ export function onForgotten(/** @type {() => unknown} */ listener) {
   forgottenListeners.push(listener);
 }
 
+/** Changes whenever the server has lost this visitor's state. */
+export const currentSession = () => session;
+
 /** @returns {Promise<any>} */
 async function post(/** @type {string} */ path, /** @type {RequestInit} */ request) {
   let reply;
@@ -62,10 +65,10 @@ export function callWithoutWaiting(/** @type {string} */ name, /** @type {object
 
 /** Makes every `call` wait for `sending`, which gives the server what those calls need. */
 export function holdCalls(/** @type {Promise<unknown>} */ sending) {
-  hold = sending;
-  sending.finally(() => {
-    if (hold === sending) hold = null;
+  const both = Promise.allSettled([hold, sending]).then(() => {
+    if (hold === both) hold = null;
   });
+  hold = both;
 }
 
 export async function whenReady() {

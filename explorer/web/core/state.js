@@ -10,6 +10,8 @@ export const state = structuredClone(DEFAULTS);
 export const config = {
   catalogue: /** @type {Record<string, string>} */ ({}),
   models: /** @type {Record<string, string>} */ ({}),
+  usedBy: /** @type {Record<string, string[]>} */ ({}),
+  unpublished: /** @type {Record<string, string>} */ ({}),
   launched: /** @type {string[]} */ ([]),
   defaults: /** @type {string[]} */ ([]),
   spares: /** @type {string[]} */ ([]),

@@ -3,7 +3,14 @@
 import { $, attempt, make, megabytes, notice, onAction } from "../core/dom.js";
 import { config, state } from "../core/state.js";
 import { showExplore } from "../core/tabs.js";
-import { beginDetour, connectWork, endDetour, replaceWork, workspace } from "../saving/work.js";
+import {
+  beginDetour,
+  connectWork,
+  endDetour,
+  focusInput,
+  replaceWork,
+  workspace,
+} from "../saving/work.js";
 import * as editor from "./editor.js";
 
 /**
@@ -23,11 +30,13 @@ function openExample(/** @type {string} */ text) {
   const shown = editor.text();
   const isExample = config.examples.some((example) => example.text === shown);
   // With nothing to come back to, what is typed next is the user's own work.
-  if (isExample && !workspace.isOwn && !workspace.aside) replaceWork(text, { mode: modeForText() });
+  if (isExample && !workspace.isOwn && !workspace.aside)
+    replaceWork(text, { mode: modeForText() }, { isOwn: false });
   else detour({ text, mode: modeForText() });
 }
 
-export async function openFile(/** @type {File} */ file) {
+/** A file's text, byte for byte. */
+export async function readText(/** @type {File} */ file) {
   const limit = config.limits.text_bytes;
   if (file.size > limit) {
     throw new Error(
@@ -35,13 +44,11 @@ export async function openFile(/** @type {File} */ file) {
     );
   }
   const data = await file.arrayBuffer();
-  let text;
   try {
-    text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(data);
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(data);
   } catch {
     throw new Error(`${file.name} is not UTF-8 text. Save it as UTF-8 and open it again.`);
   }
-  replaceWork(text, { mode: modeForText() }, { isOwn: true });
 }
 
 export function connectTexts() {
@@ -61,7 +68,7 @@ export function connectTexts() {
     const [file] = picker.files ?? [];
     picker.value = "";
     notice("failure");
-    if (file) attempt(() => openFile(file));
+    if (file) attempt(async () => replaceWork(await readText(file), { mode: modeForText() }));
   };
   editor.onChange(({ edited }) => {
     if (!edited) return;
@@ -71,6 +78,9 @@ export function connectTexts() {
   onAction({
     // As JSON, which also keeps the CR and NUL that an HTML attribute would lose.
     detour: ({ detour: shown = "{}" }) => detour(JSON.parse(shown)),
-    endDetour,
+    endDetour: () => {
+      endDetour();
+      focusInput();
+    },
   });
 }

@@ -11,13 +11,24 @@ from pydantic import Field
 from explorer import policy, worker
 from explorer.errors import ExplorerError
 from explorer.inputs import fim
-from explorer.server.visitors import Named, Selection, Visitor
+from explorer.server.visitors import Name, Named, Selection, Visitor
 from explorer.tokens import without_surrogates
 from explorer.worker import Task
 
 
 class Escaped(Selection):
     text: str = Field(max_length=policy.LOCAL.prompt_bytes)
+
+
+class Templates(Selection):
+    templates: dict[Name, str] = Field(max_length=100)
+
+
+def set_templates(visitor: Visitor, request: Templates) -> dict[str, str]:
+    size, limit = sum(map(len, request.templates.values())), policy.current().prompt_bytes
+    policy.require_size("The edited chat template", size, limit, "Shorten it, or restore it.")
+    visitor.templates = request.templates
+    return {}
 
 
 def template(visitor: Visitor, request: Named) -> dict[str, Any]:
@@ -51,4 +62,4 @@ def unescaped(visitor: Visitor, request: Escaped) -> dict[str, str]:
     raise ExplorerError("This is not one string as JSON or Python writes it. Check its quotes.")
 
 
-CALLS = [template, markers, unescaped]
+CALLS = [set_templates, template, markers, unescaped]

@@ -17,7 +17,6 @@ export const INPUT_KEYS = [
   "chatForm",
   "request",
   "maxLength",
-  "templates",
 ];
 
 const encoded = (/** @type {string} */ text) => new TextEncoder().encode(text);
@@ -32,7 +31,7 @@ function maxLength() {
   return limit >= 1 ? Math.min(limit, 1e9) : null;
 }
 
-/** @typedef {{bytes: Uint8Array, settings?: object, own?: [name: string, settings: object][]}} Part */
+/** @typedef {{bytes: Uint8Array, settings?: object}} Part */
 /** @type {Record<string, () => Part>} */
 const KINDS = {
   text: () => ({ bytes: editor.bytes(), settings: { specials: state.specials || null } }),
@@ -40,7 +39,6 @@ const KINDS = {
   chat: () => ({
     bytes: encoded(state.chatForm === "json" ? state.request : toJson(listedChat())),
     settings: { max_length: maxLength() },
-    own: Object.entries(state.templates).map(([name, template]) => [name, { template }]),
   }),
   fim: () => ({
     bytes: editor.bytes(),
@@ -48,10 +46,8 @@ const KINDS = {
   }),
 };
 
-/** The input's bytes and settings, and in `overrides` those of each column that has its own. */
+/** The input's bytes, and the settings for reading them. */
 export function currentInput() {
-  const { bytes, settings: particular, own = [] } = KINDS[state.mode]();
-  const settings = { mode: state.mode, bos_eos: state.bosEos, ...particular };
-  const overrides = Object.fromEntries(own.map(([name, more]) => [name, { ...settings, ...more }]));
-  return { bytes, settings, overrides };
+  const { bytes, settings } = KINDS[state.mode]();
+  return { bytes, settings: { mode: state.mode, bos_eos: state.bosEos, ...settings } };
 }

@@ -1,19 +1,24 @@
 // Each tokenizer's chat template: to read, to choose by name, or to edit.
 
-import { $, attempt, make, onAction } from "../core/dom.js";
+import { $, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { state, update, watch } from "../core/state.js";
+import { state, watch } from "../core/state.js";
+import { setTemplate, templateKey } from "./edited_templates.js";
 
 const whose = () => $("#template-of", "select");
 const field = () => $("#template", "textarea");
+
+/** The shown tokenizer's own template. Typing it again is no edit. */
+let original = "";
 
 async function showTemplate() {
   const name = whose().value;
   if (!name || !$("#template-editor", "details").open) return;
   const { text, named } = await call("template", { name });
   if (name !== whose().value) return;
+  original = text;
   // The user's choice is a template's name, or else its text.
-  const chosen = state.templates[name];
+  const chosen = state.templates[templateKey(name)];
   const isName = Object.hasOwn(named, chosen ?? "");
   const shown = isName ? named[chosen] : (chosen ?? text);
   if (field().value !== shown) field().value = shown;
@@ -24,9 +29,19 @@ async function showTemplate() {
   names.hidden = Object.keys(named).every((key) => key === "default");
 }
 
-function choose(/** @type {string | undefined} */ template) {
-  const { [whose().value]: _, ...others } = state.templates;
-  update({ templates: template === undefined ? others : { ...others, [whose().value]: template } });
+const choose = (/** @type {string | undefined} */ template) =>
+  setTemplate(templateKey(whose().value), template);
+
+function restoreOriginal() {
+  const key = templateKey(whose().value);
+  const edit = state.templates[key];
+  if (edit === undefined) return;
+  choose(undefined);
+  const undo = button("Undo", () => {
+    setTemplate(key, edit);
+    field().focus();
+  });
+  $("#template-restored").replaceChildren(`Restored for ${key}. `, undo);
 }
 
 export function connectTemplates() {
@@ -39,13 +54,13 @@ export function connectTemplates() {
     whose().value = stays ? before : (state.tokenizers.at(-1) ?? "");
     attempt(showTemplate);
   });
-  watch(
-    ["templates"],
-    () => state.templates[whose().value] === field().value || attempt(showTemplate),
-  );
+  watch(["templates"], () => {
+    $("#template-restored").replaceChildren();
+    if (state.templates[templateKey(whose().value)] !== field().value) attempt(showTemplate);
+  });
   whose().onchange = () => attempt(showTemplate);
   $("#template-editor").ontoggle = () => attempt(showTemplate);
   $("#template-name").onchange = () => choose($("#template-name", "select").value || undefined);
-  field().oninput = () => choose(field().value);
-  onAction({ restoreTemplate: () => choose(undefined) });
+  field().oninput = () => choose(field().value === original ? undefined : field().value);
+  onAction({ restoreTemplate: restoreOriginal });
 }

@@ -1,10 +1,11 @@
 // The address names the open tab, lesson and columns: `?t=gpt2&t=t5&tab=files&lesson=3`.
 
-import { state, update, watch } from "../core/state.js";
+import { state, update, updateDiffering, watch } from "../core/state.js";
 import { onTabShown, shownTab, showTab } from "../core/tabs.js";
 import { openLesson } from "../learn/lessons.js";
 import { isLink } from "../share/link.js";
-import { useLinkedColumns } from "../tokenizers/columns.js";
+import { linkedColumns } from "../tokenizers/columns.js";
+import { keepColumns } from "./earlier.js";
 import { savedId } from "./saving.js";
 import { endDetour } from "./work.js";
 
@@ -33,7 +34,9 @@ export async function openAddress(/** @type {URLSearchParams} */ asked) {
   }
   if (Number(lesson) && Number(lesson) !== state.lesson) await openLesson(Number(lesson));
   else if (!Number(lesson) && state.lesson && names.length) endDetour();
-  if (names.length) await useLinkedColumns(names);
+  const replaced = state.tokenizers;
+  if (names.length) updateDiffering(await linkedColumns(names, state.twoOf));
+  if (!state.lesson) keepColumns(replaced);
   update({ present: false });
 }
 

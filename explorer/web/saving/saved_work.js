@@ -1,32 +1,30 @@
-// Saves the text, the state, and the work that was put aside.
+// Saves the text, the settings, and the work that a detour put aside.
 
 import { completed, DEFAULTS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
-import { useFirstColumns } from "../tokenizers/columns.js";
+import { offerHubColumns, useFirstColumns } from "../tokenizers/columns.js";
+import { earlierParts, hasEarlier, restoreEarlier, setEarlier } from "./earlier.js";
 import { changed, keep } from "./saving.js";
-import { keepAsEarlier, offerEarlier, onScreen, onWorkChange, show, workspace } from "./work.js";
+import { keepIfOwn, onScreen, onWorkChange, show, workspace } from "./work.js";
 
 /** @typedef {import("./work.js").Work} Work */
 
 const LARGE_EDIT = 100_000;
-/** @type {WeakMap<object, string>} */
-const written = new WeakMap();
-
-/** `JSON.stringify` with a cache: work that was put aside never changes, and may be megabytes. */
-function asJson(/** @type {object | null} */ value) {
-  if (value && !written.has(value)) written.set(value, JSON.stringify(value));
-  return (value && written.get(value)) ?? "null";
-}
+// Work that was put aside never changes, and may be megabytes, so its JSON is made once.
+let aside = { work: workspace.aside, json: "null" };
 
 function read() {
+  if (aside.work !== workspace.aside) {
+    aside = { work: workspace.aside, json: JSON.stringify(workspace.aside) };
+  }
   const view = { cursor: editor.caret(), isOwn: workspace.isOwn, launched: config.launched };
   return {
     text: editor.text(),
     settings: JSON.stringify(state),
     view: JSON.stringify(view),
-    aside: asJson(workspace.aside),
-    earlier: asJson(workspace.earlier),
+    aside: aside.json,
+    ...earlierParts(),
   };
 }
 
@@ -43,24 +41,25 @@ function restore(/** @type {Record<string, string>} */ parts) {
     return { isOwn: precious, ...work, settings };
   };
   const typedMeanwhile = workspace.aside ?? onScreen();
-  const aside = JSON.parse(parts.aside);
-  workspace.aside = aside && checked(aside);
-  workspace.earlier = JSON.parse(parts.earlier).map(checked);
+  const storedAside = JSON.parse(parts.aside);
+  workspace.aside = storedAside && checked(storedAside);
+  restoreEarlier(JSON.parse(parts.earlier).map(checked), JSON.parse(parts.earlierColumns ?? "[]"));
   show(checked({ ...view, text: parts.text, settings: JSON.parse(parts.settings) }));
-  keepAsEarlier(typedMeanwhile);
-  offerEarlier();
+  keepIfOwn(typedMeanwhile);
 }
 
 function clear() {
   workspace.aside = null;
-  workspace.earlier = [];
+  setEarlier([], []);
   const settings = { ...structuredClone(DEFAULTS), tokenizers: state.tokenizers };
   show({ text: config.examples[0].text, cursor: 0, settings, isOwn: false });
   useFirstColumns();
+  offerHubColumns(null);
 }
 
 export function connectSavedWork() {
-  keep({ read, restore, clear });
+  const hasWork = () => workspace.isOwn || Boolean(workspace.aside) || hasEarlier();
+  keep({ read, restore, clear, hasWork });
   watch(/** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)), changed);
   onWorkChange(() => changed({ large: true }));
   let size = 0;

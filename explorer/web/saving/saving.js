@@ -17,6 +17,7 @@ const OPEN = storage.keyFor("open");
  * @property {() => storage.Parts} read
  * @property {(parts: storage.Parts) => unknown} restore is given the parts of all keepers
  * @property {() => unknown} clear
+ * @property {() => boolean} [hasWork] whether it holds anything that the user made
  * @property {() => string[]} [uploads] the keys, from `storeUpload`, that the feature needs
  */
 /** @type {Keeper[]} */
@@ -31,6 +32,8 @@ let [available, started, timer, unsavedSince] = [false, false, 0, 0];
 /** @type {storage.Parts[]} What IndexedDB holds, and then what is on its way there. */
 let versions = [{}];
 let writing = Promise.resolve();
+/** @type {storage.Parts | null} What Start afresh erased, kept in memory for Undo. */
+let erased = null;
 
 export const keep = (/** @type {Keeper} */ keeper) => keepers.push(keeper);
 
@@ -178,10 +181,18 @@ function rewrite() {
   return save();
 }
 
-/** Erases all saved work. This tab's stays in memory until the page closes, for Undo. */
+async function undoErasing() {
+  const page = erased;
+  erased = null;
+  notice("afresh");
+  if (page) await restore(page);
+  changed({ large: true });
+}
+
 async function startAfresh() {
-  const erased = snapshot();
   const needed = keepers.flatMap((keeper) => keeper.uploads?.() ?? []);
+  // After a double click, Undo must not bring back the blank page of the first click.
+  if (!erased || needed.length || keepers.some((keeper) => keeper.hasWork?.())) erased = snapshot();
   await Promise.allSettled(needed.map(storedUpload));
   $("#notices").replaceChildren();
   for (const keeper of keepers) await attempt(keeper.clear);
@@ -190,11 +201,7 @@ async function startAfresh() {
     await storage.eraseAll();
     await rewrite();
   }
-  const action = button("Undo", async () => {
-    notice("afresh");
-    await restore(erased);
-    changed({ large: true });
-  });
+  const action = button("Undo", undoErasing);
   notice("afresh", "Your work and uploads were erased from this browser.", { action });
 }
 

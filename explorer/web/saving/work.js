@@ -1,16 +1,16 @@
 // The user's work, and what becomes of it when something else is to be shown.
 //
 // A detour (a lesson, an example, a clicked file) puts it aside until the detour ends.
-// New work (a link, an opened file) takes its place, and it is offered back.
+// New work (a link, an opened file) takes its place, and the old joins the earlier work.
 
-import { $, button, notice, onAction } from "../core/dom.js";
+import { $, all, notice, onAction } from "../core/dom.js";
 import { state, updateDiffering, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
+import { isSame, keepColumns, keepEarlier, summaryOf } from "./earlier.js";
 
 /** @typedef {import("../core/state.js").State} State */
 /** @typedef {{text: string, cursor: number, settings: Partial<State>, isOwn: boolean}} Work */
 
-const MOST_EARLIER = 5;
 /** @type {(keyof State)[]} What is typed outside the editor. */
 const TYPED = ["ids", "messages", "request", "templates", "sides"];
 
@@ -19,8 +19,6 @@ export const workspace = {
   isOwn: false,
   /** @type {Work | null} During a detour: the work to come back to. */
   aside: null,
-  /** @type {Work[]} Work that was replaced, the latest last. */
-  earlier: [],
 };
 
 /** @type {(() => void)[]} */
@@ -44,31 +42,21 @@ export function show(/** @type {Work} */ { text, cursor, settings, isOwn }) {
   for (const listener of listeners) listener();
 }
 
-export function keepAsEarlier(
-  /** @type {Work} */ work,
-  /** @type {string} */ label = "Bring it back",
-) {
-  if (!work.isOwn) return;
-  workspace.earlier = [...workspace.earlier, work].slice(-MOST_EARLIER);
-  offerEarlier(label);
+/** Puts the focus in the input on screen, for when the button that had it has gone. */
+export function focusInput() {
+  const fields = all("#input :is(textarea, .cm-content), #editor .cm-content");
+  fields.find((field) => field.offsetParent)?.focus({ preventScroll: true });
 }
 
-export function offerEarlier(label = "Bring it back") {
-  const work = workspace.earlier.at(-1);
-  if (!work) return notice("replaced");
-  const action = button(label, () => {
-    workspace.earlier = workspace.earlier.slice(0, -1);
-    notice("replaced");
-    replaceWork(work.text, work.settings, work);
-    offerEarlier();
-  });
-  const start = [...work.text.slice(0, 80).trim()].slice(0, 24).join("");
-  notice("replaced", `An earlier text is kept: “${start}…”`, { action });
+/** Adds work that is leaving the screen to the earlier work, if the user would miss it. */
+export function keepIfOwn(/** @type {Work} */ work) {
+  if (!work.isOwn || !keepEarlier(work)) return;
+  notice("replaced", `Kept under Earlier work. ${summaryOf(work)[0]}`);
 }
 
 /** Keeps what was typed during a detour, unless a lesson asked for it. */
 function leaveDetour() {
-  if (!state.lesson) keepAsEarlier(onScreen(), "Reopen it");
+  if (!state.lesson) keepIfOwn(onScreen());
 }
 
 /** @param {string | undefined} text @param {Partial<State>} settings */
@@ -87,21 +75,25 @@ export function endDetour() {
 }
 
 /**
+ * Shows new work, and keeps the old. Settings that are not given stay as they are.
  * @param {string} text
  * @param {Partial<State>} settings
  * @param {{cursor?: number, isOwn?: boolean}} [more]
  */
-export function replaceWork(text, settings, { cursor = 0, isOwn = false } = {}) {
+export function replaceWork(text, settings, { cursor = 0, isOwn = true } = {}) {
   if (workspace.aside) leaveDetour();
-  keepAsEarlier(workspace.aside ?? onScreen());
+  const old = workspace.aside ?? onScreen();
   workspace.aside = null;
   show({ text, cursor, settings: { lesson: 0, ...settings }, isOwn });
+  if (!isSame(old, onScreen())) keepIfOwn(old);
+  if (!old.isOwn) keepColumns(old.settings.tokenizers ?? []);
 }
 
 function keepDetour() {
-  if (workspace.aside) keepAsEarlier(workspace.aside);
+  if (workspace.aside) keepIfOwn(workspace.aside);
   workspace.aside = null;
   show({ ...onScreen(), settings: { lesson: 0 }, isOwn: true });
+  focusInput();
 }
 
 export function connectWork() {

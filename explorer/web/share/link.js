@@ -11,7 +11,7 @@ const LINK = /^#v(\d+)\.?(.*)/s;
  * @typedef {object} Shared
  * @property {string} text
  * @property {number} cursor
- * @property {import("../core/settings.js").State} settings
+ * @property {Partial<import("../core/settings.js").State>} settings
  * @property {[name: string, text: string][]} recipes each after the one that it builds on
  */
 
@@ -35,7 +35,7 @@ export async function encode(/** @type {Shared} */ { settings, ...rest }) {
 const isRecipe = (/** @type {unknown} */ pair) =>
   Array.isArray(pair) && pair.length === 2 && pair.every((item) => typeof item === "string");
 
-/** @returns {Promise<Shared>} */
+/** @returns {Promise<Shared & {settings: import("../core/settings.js").State}>} */
 export async function decode(/** @type {string} */ hash) {
   const [, version, payload] = LINK.exec(hash) ?? [];
   if (Number(version) > VERSION) {

@@ -1,13 +1,16 @@
 // The Share dialog, and opening a link that was made there.
 
-import { $, attempt, copy, messageOf, onAction, save } from "../core/dom.js";
+import { $, attempt, copy, make, messageOf, onAction, save } from "../core/dom.js";
 import { call, Offline, retry } from "../core/server.js";
 import { state } from "../core/state.js";
+import { shownTab } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { ask } from "../explore/viewer.js";
+import { INPUTS, quoted, shownInput } from "../inputs/contents.js";
+import { templateKey } from "../inputs/edited_templates.js";
 import { bareAddress } from "../saving/address.js";
 import { replaceWork } from "../saving/work.js";
-import { useLinkedColumns } from "../tokenizers/columns.js";
+import { linkedColumns } from "../tokenizers/columns.js";
 import { adoptRecipes } from "../tokenizers/user_tokenizers.js";
 import { decode, encode } from "./link.js";
 
@@ -18,33 +21,59 @@ export async function openLink(/** @type {string} */ hash) {
   await attempt(async () => {
     given = await retry(() => adoptRecipes(recipes));
   });
-  const renamed = (/** @type {string} */ name) => given.get(name) ?? name;
+  const renamed = (/** @type {string} */ name) =>
+    name.replace(
+      /^(transformers:)?(.*)/s,
+      (_, prefix = "", base) => prefix + (given.get(base) ?? base),
+    );
   const { tokenizers, twoOf, templates, ...rest } = settings;
   const ownTemplates = Object.entries(templates).map(([name, source]) => [renamed(name), source]);
-  const shown = { ...rest, twoOf: "", templates: Object.fromEntries(ownTemplates), present: false };
-  replaceWork(text, shown, { cursor });
-  await useLinkedColumns(tokenizers.map(renamed), renamed(twoOf));
+  const shown = { ...rest, templates: Object.fromEntries(ownTemplates), present: false };
+  const columns = await linkedColumns(tokenizers.map(renamed), renamed(twoOf));
+  replaceWork(text, { ...shown, ...columns }, { cursor });
+}
+
+/** What is on screen, for a link: one input, the switches, and these columns with their templates. */
+function sharedView(/** @type {string[]} */ tokenizers) {
+  const contents = { ...state, text: editor.text() };
+  const input = shownTab() === "explore" ? shownInput(contents) : null;
+  const hidden = Object.keys(INPUTS).filter((key) => key !== input);
+  const visible = Object.entries(state).filter(([key]) => !hidden.includes(key));
+  const edited = tokenizers.map(templateKey).filter((key) => Object.hasOwn(state.templates, key));
+  const templates = Object.fromEntries(edited.map((key) => [key, state.templates[key]]));
+  const twoOf = tokenizers.includes(state.twoOf) ? state.twoOf : "";
+  const settings = { ...Object.fromEntries(visible), tokenizers, templates, twoOf, present: false };
+  const [text, cursor] = input === "text" ? [contents.text, editor.caret()] : ["", 0];
+  const lines = [
+    input ? quoted(contents, input) : "The open tab, without its files or any text",
+    tokenizers.length ? `The switches, and the columns ${tokenizers.join(", ")}` : "The switches",
+    ...Object.keys(templates).map((name) => `Your edit of the chat template of ${name}`),
+  ];
+  return { view: { text, cursor, settings }, lines };
 }
 
 async function share() {
+  /** @type {{sources: string[], recipes: [string, string][]}} */
   const { sources, recipes } = await call("sources");
   const staying = state.tokenizers.filter((_, index) => sources[index] === "upload");
-  const tokenizers = state.tokenizers.filter((name) => !staying.includes(name));
+  const { view, lines } = sharedView(state.tokenizers.filter((name) => !staying.includes(name)));
   const url = bareAddress();
   // A private Space signs its frame's address, and the signature is not for passing on.
   url.searchParams.delete("__sign");
-  const settings = { ...state, tokenizers, present: false };
-  url.hash = await encode({ text: editor.text(), cursor: editor.caret(), settings, recipes });
+  if (shownTab() !== "explore") url.searchParams.set("tab", shownTab());
+  url.hash = await encode({ ...view, recipes });
+  lines.push(...recipes.map(([name]) => `The recipe ${name}`));
+  $("#share-contents ul").replaceChildren(...lines.map((line) => make("li", {}, line)));
   if (staying.length) {
     $("#share-warning").textContent =
       `${staying.join(", ")} cannot travel in a link: uploaded and trained files stay here. Send them too.`;
   }
   const field = $("#share-link", "input");
   field.value = url.href;
-  field.hidden = false;
+  $("#share-contents").hidden = false;
   field.select();
   const how = (await copy(url.href)) ? "The link is copied." : "Copy this link.";
-  $("#share-status").textContent = `${how} The text travels inside it; the server stores nothing.`;
+  $("#share-status").textContent = `${how} The view travels inside it; the server stores nothing.`;
 }
 
 /** @param {string} what @param {() => Promise<unknown>} action */
@@ -65,13 +94,15 @@ const withReason = (what, action) =>
 onAction({
   share: () => {
     $("#share-warning").textContent = "";
-    $("#share-link").hidden = true;
+    $("#share-contents").hidden = true;
     $("#share", "dialog").showModal();
     return withReason("A link", share);
   },
   export: ({ format }) =>
     withReason("The file", async () => {
-      const { text } = await ask("export", { format, classes: $("#grid").className });
+      const look = { classes: $("#grid").className, lexer: state.lexer };
+      const { text, warning = "" } = await ask("export", { format, ...look });
+      $("#share-warning").textContent = warning;
       save(`tokens.${format}`, text);
     }),
 });

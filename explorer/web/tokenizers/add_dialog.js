@@ -1,16 +1,26 @@
-// The "+ your own" dialog.
+// The dialog "+ your own", which adds a tokenizer from files, the Hub or a recipe.
 
 import { $, attempt, messageOf, notice, onAction } from "../core/dom.js";
 import { onDrop } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, Offline } from "../core/server.js";
-import { config } from "../core/state.js";
+import { config, state } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumns } from "./columns.js";
 import { packsOf } from "./find_tokenizers.js";
-import { addFiles, addRecipe, tokenizersChanged } from "./user_tokenizers.js";
+import { addFiles, addRecipe, isOwn, isRecipe, tokenizersChanged } from "./user_tokenizers.js";
+
+/** @type {Record<string, string>} Unsubmitted text, by the tokenizer it edits: "" for a new recipe. */
+let drafts = {};
+let [editing, newest] = ["", ""];
+
+/** The column that the user brought last, or "" if none is theirs. */
+export function newestOwn() {
+  return state.tokenizers.includes(newest) ? newest : (state.tokenizers.findLast(isOwn) ?? "");
+}
 
 function show(/** @type {string[]} */ names) {
+  newest = names[names.length - 1];
   addColumns(names);
   $("#own", "dialog").close();
 }
@@ -21,12 +31,12 @@ async function addPack(/** @type {import("./find_tokenizers.js").Pack} */ pack) 
   const [[path, file]] = files;
   if (files.size > 1 || !path.endsWith(".toml")) return addFiles(files);
   // As text, a recipe can be edited and can travel in a link.
-  return { names: [await addRecipe(await file.text(), file.name)], problems: [] };
+  return { names: [await addRecipe(await file.text(), { name: file.name })], problems: [] };
 }
 
 /** Makes a column of each tokenizer among the files, even if another fails. */
 async function addDropped(/** @type {[string, File][]} */ dropped) {
-  const { packs, problems } = await packsOf(dropped);
+  const { packs, problems, notes } = await packsOf(dropped);
   const names = [];
   for (const pack of packs) {
     try {
@@ -35,19 +45,24 @@ async function addDropped(/** @type {[string, File][]} */ dropped) {
       problems.push(...added.problems);
     } catch (error) {
       if (error instanceof Offline) throw error;
-      problems.push((packs.length > 1 && pack.label ? `${pack.label}: ` : "") + messageOf(error));
+      problems.push((packs.length > 1 ? `${pack.label}: ` : "") + messageOf(error));
     }
   }
   if (!names.length) throw new Error(problems.join(" "));
-  notice("dropped", problems.join(" "), { problem: true });
+  notice("dropped", [...problems, ...notes].join(" "), { problem: problems.length > 0 });
   show(names);
 }
 
 /** @param {string} form @param {() => Promise<unknown>} action */
 function onSubmit(form, action) {
-  $(`#${form}-form`).onsubmit = (event) => {
+  let running = false;
+  $(`#${form}-form`).onsubmit = async (event) => {
     event.preventDefault();
-    attempt(action, $(`#${form}-status`));
+    // A double click would add a recipe twice.
+    if (running && form === "recipe") return;
+    running = true;
+    await attempt(action, $(`#${form}-status`));
+    running = false;
   };
 }
 
@@ -58,17 +73,33 @@ function selectLine(/** @type {HTMLTextAreaElement} */ area, /** @type {number} 
   area.setSelectionRange(start, start + (lines[line - 1]?.length ?? 0));
 }
 
+/** Opens the dialog on a new recipe, or on the one that edits tokenizer `name`. */
+async function openDialog(name = "") {
+  const text = drafts[name] ?? (name ? (await call("recipe", { name })).text : config.recipe);
+  editing = name;
+  $("#recipe", "textarea").value = text;
+  $("#recipe-form button").textContent = isRecipe(name) ? `Save ${name}` : "Add this recipe";
+  $("#recipe-status").textContent = "";
+  $("#picker", "dialog").close();
+  $("#own", "dialog").showModal();
+  if (name) $("#recipe").focus();
+}
+
 export function connectAddDialog() {
   const recipe = $("#recipe", "textarea");
-  const showRecipe = (text = config.recipe) => {
-    recipe.value = text;
+  recipe.oninput = () => {
+    drafts[editing] = recipe.value;
+    changed();
   };
-  showRecipe();
-  recipe.oninput = () => changed();
   keep({
-    read: () => ({ draft: recipe.value }),
-    restore: ({ draft }) => showRecipe(draft),
-    clear: () => showRecipe(),
+    read: () => ({ drafts: JSON.stringify(drafts) }),
+    // Version 1 stored one `draft`.
+    restore: (parts) => {
+      drafts = parts.drafts ? JSON.parse(parts.drafts) : { "": parts.draft };
+    },
+    clear: () => {
+      drafts = {};
+    },
   });
   onDrop({ tokenizer: addDropped });
   onSubmit("hub", async () => {
@@ -80,19 +111,13 @@ export function connectAddDialog() {
   });
   onSubmit("recipe", async () => {
     try {
-      show([await addRecipe(recipe.value)]);
+      show([await addRecipe(recipe.value, { replacing: editing || undefined })]);
+      if (editing) delete drafts[editing];
     } catch (error) {
       const line = /\bline (\d+)/.exec(String(error));
       if (line) selectLine(recipe, Number(line[1]));
       throw error;
     }
   });
-  onAction({
-    own: () => $("#own", "dialog").showModal(),
-    editRecipe: async ({ name }) => {
-      showRecipe((await call("recipe", { name })).text);
-      $("#own", "dialog").showModal();
-      recipe.focus();
-    },
-  });
+  onAction({ own: () => openDialog(), editRecipe: ({ name }) => openDialog(name) });
 }

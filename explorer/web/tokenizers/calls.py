@@ -20,6 +20,8 @@ class NewRecipe(Selection):
     text: str
     # The name of a recipe that states none.
     name: Name = user_recipes.UNNAMED
+    # The recipe that was opened for editing. No other is ever overwritten.
+    replacing: Name | None = None
 
 
 class Names(Selection):
@@ -86,7 +88,8 @@ def delete_tokenizers(visitor: Visitor, request: Names) -> dict[str, str]:
 
 def add_recipe(visitor: Visitor, request: NewRecipe) -> dict[str, str]:
     with visitor.own_lock:
-        return {"name": user_recipes.add(visitor, request.text, request.name)}
+        name = user_recipes.add(visitor, request.text, request.name, request.replacing)
+        return {"name": name, "text": visitor.recipes[name]}
 
 
 def restore_recipes(visitor: Visitor, request: Recipes) -> dict[str, str]:

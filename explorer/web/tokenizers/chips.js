@@ -2,6 +2,7 @@
 
 import { $, all, button, closest, dot, make } from "../core/dom.js";
 import { config, state, watch } from "../core/state.js";
+import { editedMark } from "../inputs/edited_templates.js";
 import { moveColumn, removeColumn } from "./columns.js";
 
 const HOW = "Click to swap it for another. Drag it, or press ← or →, to move it.";
@@ -21,7 +22,13 @@ function chip(/** @type {string} */ name, /** @type {number} */ column) {
   const label = make("span", { ...asButton, ...swaps }, dot(config.palette[column]), name);
   const title = [config.catalogue[name], HOW].filter(Boolean).join("\n");
   const cross = button("×", remove, { class: "bare", "aria-label": `Remove ${name}` });
-  return make("li", { draggable: "true", "data-column": name, title }, label, cross);
+  return make(
+    "li",
+    { draggable: "true", "data-column": name, title },
+    label,
+    editedMark(name),
+    cross,
+  );
 }
 
 function keyDown(/** @type {KeyboardEvent} */ event) {
@@ -52,7 +59,9 @@ function markTarget(element) {
 }
 
 export function connectChips() {
-  watch(["tokenizers"], () => $("#chips").replaceChildren(...state.tokenizers.map(chip)));
+  watch(["tokenizers", "templates"], () =>
+    $("#chips").replaceChildren(...state.tokenizers.map(chip)),
+  );
   $("#chips").addEventListener("keydown", keyDown);
   document.addEventListener("dragstart", (event) => {
     dragged = closest(event, "[draggable=true][data-column]")?.dataset.column ?? "";

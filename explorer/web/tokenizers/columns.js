@@ -3,21 +3,21 @@
 import { button, notice } from "../core/dom.js";
 import { call, retry } from "../core/server.js";
 import { config, state, update, updateDiffering } from "../core/state.js";
+import { isOwn } from "./user_tokenizers.js";
 
 /** Columns that the page chose, and may therefore replace. */
 let defaults = new Set();
 /** @type {string[]} */
 const standIns = [];
 
-function useDefaults() {
+function defaultColumns() {
   defaults = new Set(config.defaults);
-  update({ tokenizers: config.defaults });
+  return config.defaults;
 }
 
 /** Shows the columns of a first visit. */
 export function useFirstColumns() {
-  if (config.launched.length) update({ tokenizers: config.launched });
-  else useDefaults();
+  update({ tokenizers: config.launched.length ? config.launched : defaultColumns() });
 }
 
 export function replaceFailedDefault(/** @type {{name: string, state: string}[]} */ heads) {
@@ -31,20 +31,31 @@ export function replaceFailedDefault(/** @type {{name: string, state: string}[]}
   replaceColumn(failed.name, spare);
 }
 
+/** How readily a column makes room: a default first, then the catalogue's, the user's own last. */
+function expendability(/** @type {string} */ name) {
+  if (isOwn(name)) return 0;
+  if (config.defaults.includes(name)) return 3;
+  return name in config.catalogue ? 2 : 1;
+}
+
 /**
- * With every column taken, newcomers replace the last ones, other than `after`.
+ * Adds columns. If there is no room, the most expendable ones other than `after` go.
  * @param {string[]} names
  * @param {{after?: string}} [place] or else at the end
  */
 export function addColumns(names, { after = "" } = {}) {
   const [before, most] = [state.tokenizers, config.limits.columns];
-  const fresh = [...new Set(names)].filter((name) => !before.includes(name)).slice(0, most);
+  const fresh = [...new Set(names)].filter((name) => !before.includes(name));
   const spare = before.filter((name) => name !== after && !names.includes(name));
+  spare.sort((a, b) => expendability(a) - expendability(b));
   const surplus = before.length + fresh.length - most;
   const gone = surplus > 0 ? spare.slice(-surplus) : [];
   const kept = before.filter((name) => !gone.includes(name));
   kept.splice(kept.includes(after) ? kept.indexOf(after) + 1 : kept.length, 0, ...fresh);
   update({ tokenizers: kept.slice(0, most) });
+  const waiting = kept.slice(most).join(", ");
+  const problem = `There are at most ${most} columns. Under + tokenizer, choose: ${waiting}.`;
+  notice("surplus", waiting && problem, { problem: true });
   if (!gone.length) return;
   const action = button("Undo", () => {
     notice("columns");
@@ -79,11 +90,11 @@ export function removeColumn(/** @type {string} */ name) {
 }
 
 /**
- * Shows the columns that a link names. A Hub repo outside the catalogue loads only after a click.
+ * The settings for the columns that a link names. A Hub repo outside the catalogue is only offered.
  * @param {string[]} names
- * @param {string} [twoOf] the one that is to read two texts
+ * @param {string} twoOf the one that is to read two texts
  */
-export async function useLinkedColumns(names, twoOf) {
+export async function linkedColumns(names, twoOf) {
   const asked = [...new Set(names.map((name) => name.trim().slice(0, 300)).filter(Boolean))];
   const tokenizers = asked.slice(0, config.limits.columns);
   if (asked.length > tokenizers.length) {
@@ -97,17 +108,26 @@ export async function useLinkedColumns(names, twoOf) {
     (name, index) => sources[index] === "hub" && !state.tokenizers.includes(name),
   );
   const safe = tokenizers.filter((name) => !waiting.includes(name));
-  if (safe.length) updateDiffering({ tokenizers: safe });
-  else useDefaults();
-  if (twoOf && safe.includes(twoOf)) update({ twoOf });
-  if (!waiting.length) return;
-  const untouched = state.tokenizers;
+  const shown = safe.length ? safe : defaultColumns();
+  const wanted = [...new Set(waiting.map((name) => repos[name]))];
+  offerHubColumns(waiting.length ? { tokenizers, waiting, repos: wanted, twoOf, shown } : null);
+  return { tokenizers: shown, twoOf: safe.includes(twoOf) ? twoOf : "" };
+}
+
+/**
+ * Offers a link's columns that need the Hub. The browser's history keeps the offer across a reload.
+ * @param {Record<"tokenizers" | "waiting" | "repos" | "shown", string[]> & {twoOf: string} | null} offer
+ */
+export function offerHubColumns(offer) {
+  history.replaceState({ ...history.state, offer }, "");
+  if (!offer) return notice("repos");
+  const { tokenizers, waiting, repos, twoOf, shown } = offer;
+  const withdraw = () => offerHubColumns(null);
   const action = button("Load from the Hub", () => {
-    notice("repos");
-    if (state.tokenizers === untouched) update({ tokenizers });
+    withdraw();
+    if (String(state.tokenizers) === String(shown)) update({ tokenizers });
     else addColumns(waiting);
-    if (twoOf && waiting.includes(twoOf)) update({ twoOf });
+    if (waiting.includes(twoOf)) update({ twoOf });
   });
-  const wanted = new Set(waiting.map((name) => repos[name]));
-  notice("repos", `This link also asks for ${[...wanted].join(", ")}.`, { action });
+  notice("repos", `This link also asks for ${repos.join(", ")}.`, { action, onDismiss: withdraw });
 }

@@ -2,36 +2,22 @@
 
 import { megabytes, messageOf } from "../core/dom.js";
 import { config } from "../core/state.js";
-import { ggufHeader } from "./gguf.js";
+import { isCompanion, isIgnored, isTemplate, isVocabulary, recipeBase } from "./file_kinds.js";
+import { ggufHeader, isGguf } from "./gguf.js";
+import { separate } from "./loose_files.js";
 import { entriesOfZip, isZip } from "./zip.js";
 
-/** @typedef {{path: string, size: number, stream: () => ReadableStream<Uint8Array>}} Entry */
+/** @typedef {import("./file_kinds.js").Entry} Entry */
 /** @typedef {{label: string, read: () => Promise<Map<string, File>>}} Pack */
 
 const GGUF = /\.gguf$/i;
 
-/** Tests a path by one of the patterns of loading/file_names.py, which the server has sent. */
-const named =
-  (/** @type {string} */ kind) =>
-  (/** @type {{path: string}} */ { path }) =>
-    new RegExp(config.fileNames[kind], "i").test(path);
-const [isIgnored, isVocabulary, isCompanion, isTemplate] = [
-  "ignored",
-  "vocabulary",
-  "companion",
-  "template",
-].map(named);
 const isTokenizerFile = (/** @type {Entry} */ entry) => isVocabulary(entry) || isCompanion(entry);
 
 const nameOf = (/** @type {string} */ path) => path.slice(path.lastIndexOf("/") + 1);
 const folderOf = (/** @type {string} */ path) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 const isUnder = (/** @type {string} */ path, /** @type {string} */ folder) =>
   path.startsWith(`${folder}/`);
-
-async function isRecipe(/** @type {Entry} */ { path, size, stream }) {
-  if (!path.endsWith(".toml") || size > 2 ** 20) return false;
-  return /^base\s*=\s*["']/m.test(await new Response(stream()).text());
-}
 
 /** @param {string} label @param {string} folder @param {Entry[]} entries @returns {Pack} */
 function pack(label, folder, entries) {
@@ -72,7 +58,7 @@ async function tokenizerFolders(/** @type {Entry[]} */ entries) {
   for (const entry of entries) {
     const folder = folderOf(entry.path);
     // A recipe's base may have any name, and be in a folder beside it.
-    if (await isRecipe(entry)) folders.set(folder, within(folder));
+    if (await recipeBase(entry)) folders.set(folder, within(folder));
     else if (isVocabulary(entry) && !folders.has(folder)) {
       const home = (/** @type {Entry} */ file) =>
         folderOf(isTemplate(file) ? folderOf(file.path) : file.path);
@@ -103,7 +89,10 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
   /** @type {string[]} */
   const problems = [];
   const zips = new Set();
-  for (const [path, file] of dropped) {
+  for (const [given, file] of dropped) {
+    // Ollama's models have no suffix. In a folder, only such files are worth a look inside.
+    const isUnnamed = !GGUF.test(given) && !/\/.*\.[^/]*$/.test(given) && (await isGguf(file));
+    const path = isUnnamed ? `${given}.gguf` : given;
     const entry = { path, size: file.size, stream: () => file.stream() };
     if (path.includes("/")) inFolders.push(entry);
     else if (!isIgnored(entry) && (await isZip(file))) {
@@ -124,7 +113,7 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
   return { inFolders, loose, problems };
 }
 
-/** @param {[string, File][]} dropped @returns {Promise<{packs: Pack[], problems: string[]}>} */
+/** @param {[string, File][]} dropped @returns {Promise<{packs: Pack[], problems: string[], notes: string[]}>} */
 export async function packsOf(dropped) {
   const { limits } = config;
   const { inFolders, loose, problems } = await entriesOf(dropped);
@@ -138,14 +127,14 @@ export async function packsOf(dropped) {
   const packs = folders.map((folder) =>
     pack(labelOf(folder, folders), folder, found.get(folder) ?? []),
   );
-  for (const group of loose.map((files) => files.filter(isWanted))) {
-    // All of a checkpoint's files may have been selected.
-    const isCheckpoint = group.some(({ path }) => /^(tokenizer_)?config\.json$/.test(path));
-    const needed = group.filter((file) => isTokenizerFile(file) || file.path.endsWith(".toml"));
-    const files = isCheckpoint && needed.some(isVocabulary) ? needed : group;
-    if (files.length) packs.push(pack("", "", files));
+  /** @type {string[]} */
+  const notes = [];
+  for (const group of loose) {
+    for (const files of await separate(group.filter(isWanted), notes)) {
+      packs.push(pack(files[0].path, "", files));
+    }
   }
-  const surplus = packs.splice(limits.columns).map(({ label }) => label || "a file");
+  const surplus = packs.splice(limits.columns).map(({ label }) => label);
   if (surplus.length)
     problems.push(
       `There are at most ${limits.columns} columns, so these were left out: ${surplus.join(", ")}.`,
@@ -154,5 +143,5 @@ export async function packsOf(dropped) {
     problems.push(
       "There is no tokenizer in that, only weights or hidden files. Choose the tokenizer's files.",
     );
-  return { packs, problems };
+  return { packs, problems, notes };
 }

@@ -9,6 +9,9 @@ const FIRST_READ = 2 ** 16;
 
 class NotGguf extends Error {}
 
+export const isGguf = async (/** @type {Blob} */ file) =>
+  /^GGUF.*\0/s.test(await file.slice(0, 8).text());
+
 /** Where the metadata ends. Throws a RangeError if that is beyond these bytes. */
 function endOfMetadata(/** @type {DataView} */ view) {
   let at = 0;

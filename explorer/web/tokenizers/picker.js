@@ -5,7 +5,7 @@ import { call } from "../core/server.js";
 import { config, state, watch } from "../core/state.js";
 import { events } from "../explore/viewer.js";
 import { addColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
-import { forget, ownNames, tokenizersChanged } from "./user_tokenizers.js";
+import { forget, isRecipe, ownNames, tokenizersChanged } from "./user_tokenizers.js";
 
 /** Names outside the catalogue that were used here, so that they can be picked again. */
 const others = new Set();
@@ -40,11 +40,21 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
   };
   const action = () => attempt(erase, $("#picker-status"));
   const remove = button("Delete", action, { class: "link", "aria-label": `Delete ${name}` });
-  return make("li", {}, label, remove);
+  const edits = { "data-do": "editRecipe", "data-name": name, "aria-label": `Edit ${name}` };
+  const edit = make("button", { type: "button", class: "link", ...edits }, "Edit");
+  return make("li", {}, label, isRecipe(name) ? edit : "", remove);
 }
 
+/** A name without case, spaces or punctuation, so that "GPT 4" is "gpt-4". */
+const letters = (/** @type {string} */ name) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+
+/** Whether this is a tokenizer's own name, or that of a model that uses it. */
+const isCalled = (/** @type {string} */ name, /** @type {string} */ search) =>
+  [name, ...(config.usedBy[name] ?? [])].map(letters).includes(search);
+
 function showChoices() {
-  const search = $("#picker-search", "input").value.trim().toLowerCase();
+  const typed = $("#picker-search", "input").value;
+  const search = letters(typed);
   /** @type {Map<string, string>} */
   const every = new Map();
   for (const name of ownNames()) every.set(name, "Yours, kept in this browser.");
@@ -56,10 +66,18 @@ function showChoices() {
     every.set(model, `An OpenAI model. It uses ${name}.`);
   }
   const items = [...every]
-    .filter((words) => words.join(" ").toLowerCase().includes(search))
+    .filter((words) =>
+      [...words, ...(config.usedBy[words[0]] ?? [])].map(letters).join(" ").includes(search),
+    )
+    .sort(([a], [b]) => Number(isCalled(b, search)) - Number(isCalled(a, search)))
     .map(([name, about]) => choice(name, about));
-  const hint = make("li", { class: "quiet" }, "Press Enter to load it by this name.");
-  $("#picker-list").replaceChildren(...(items.length ? items : [hint]));
+  // A Hub repo may have any word in its name.
+  const absent = Object.keys(config.unpublished).find((word) => search.includes(word));
+  const why = absent && !typed.includes("/") ? config.unpublished[absent] : "";
+  if (why || !items.length) {
+    items.unshift(make("li", { class: "quiet" }, why || "Press Enter to load it by this name."));
+  }
+  $("#picker-list").replaceChildren(...items);
 }
 
 /** Adds the typed name. An unknown one is refused here, before it takes a column. */
@@ -67,7 +85,9 @@ async function chooseTyped() {
   const typed = $("#picker-search", "input").value.trim();
   const matches = [...$("#picker-list").querySelectorAll("input")].map((box) => box.value);
   if (!typed) return;
-  const isListed = matches.length === 1 && !typed.includes("/");
+  const isPlain =
+    matches.length === 1 || (matches.length > 1 && isCalled(matches[0], letters(typed)));
+  const isListed = isPlain && !typed.includes("/") && !matches.includes(typed);
   const { name, problem, meant } = await call("resolve", { name: isListed ? matches[0] : typed });
   if (!problem) {
     choose(name);
@@ -109,7 +129,10 @@ export function connectPicker() {
   events.addEventListener("drawn", (event) =>
     replaceFailedDefault(/** @type {CustomEvent} */ (event).detail),
   );
-  $("#picker-search").oninput = showChoices;
+  $("#picker-search").oninput = () => {
+    $("#picker-status").textContent = "";
+    showChoices();
+  };
   $("#picker-form").onsubmit = (event) => {
     event.preventDefault();
     attempt(chooseTyped, $("#picker-status"));

@@ -2,9 +2,10 @@
 
 import { messageOf, notice } from "../core/dom.js";
 import { call, callWithoutWaiting, holdCalls, onForgotten, retry, upload } from "../core/server.js";
-import { state } from "../core/state.js";
+import { config, state } from "../core/state.js";
 import { outdateTabs } from "../core/tabs.js";
 import { inputChanged } from "../explore/viewer.js";
+import { isEdited, setTemplate } from "../inputs/edited_templates.js";
 import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
 import { removeColumn } from "./columns.js";
 
@@ -17,6 +18,11 @@ let sending = Promise.resolve();
 
 const toPairs = (/** @type {Map<string, unknown>} */ map) => JSON.stringify([...map]);
 export const ownNames = () => [...uploaded.keys(), ...recipes.keys()];
+
+export const isRecipe = (/** @type {string} */ name) => recipes.has(name);
+/** Whether the user brought this tokenizer: in the page, or as a file on the command line. */
+export const isOwn = (/** @type {string} */ name) =>
+  ownNames().includes(name) || (config.launched.includes(name) && !(name in config.catalogue));
 
 /** Refreshes every view, because a name now means another tokenizer. */
 export function tokenizersChanged() {
@@ -40,11 +46,15 @@ export async function addFiles(/** @type {Map<string, File>} */ files) {
   return { names: members.map((/** @type {string[]} */ [name]) => name), problems };
 }
 
-/** @param {string} text @param {string} [name] for a recipe that states none @returns {Promise<string>} */
-export async function addRecipe(text, name) {
+/**
+ * @param {string} text
+ * @param {{name?: string, replacing?: string}} [options] `name` is for a recipe that states none
+ * @returns {Promise<string>} the name that it was given
+ */
+export async function addRecipe(text, options) {
   await sending;
-  const added = await call("add_recipe", { text, name });
-  recipes.set(added.name, text);
+  const added = await call("add_recipe", { text, ...options });
+  recipes.set(added.name, added.text);
   changed();
   tokenizersChanged();
   return added.name;
@@ -74,6 +84,7 @@ export async function forget(/** @type {string} */ name) {
   shown.forEach(removeColumn);
   uploaded.delete(name);
   recipes.delete(name);
+  for (const key of [name, `transformers:${name}`]) if (isEdited(key)) setTemplate(key);
   changed();
 }
 
@@ -137,6 +148,7 @@ export function connectUserTokenizers() {
   keep({
     read: () => ({ uploaded: toPairs(uploaded), recipes: toPairs(recipes) }),
     uploads: () => [...uploaded.values()].map((where) => where.upload),
+    hasWork: () => recipes.size > 0,
     restore: (parts) => {
       uploaded = new Map([...JSON.parse(parts.uploaded), ...uploaded]);
       recipes = new Map([...JSON.parse(parts.recipes), ...recipes]);

@@ -112,7 +112,7 @@ function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
   });
 }
 
-/** @returns {Promise<import("./find_tokenizers.js").Entry[]>} */
+/** @returns {Promise<import("./file_kinds.js").Entry[]>} */
 export async function entriesOfZip(/** @type {File} */ zip) {
   const members = await membersOf(zip).catch(() => Promise.reject(damaged(zip)));
   return members

@@ -17,7 +17,7 @@ async function dropped(path, name = basename(path)) {
 
 async function sent(paths) {
   const files = (await Promise.all(paths.map((path) => dropped(path)))).flat();
-  const { packs, problems } = await packsOf(files);
+  const { packs, problems, notes } = await packsOf(files);
   const uploads = [];
   for (const pack of packs) {
     try {
@@ -30,7 +30,7 @@ async function sent(paths) {
       problems.push(error.message);
     }
   }
-  return { uploads, problems };
+  return { uploads, problems, notes };
 }
 
 const [settings, drops] = JSON.parse(process.argv[2]);
