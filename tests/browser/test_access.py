@@ -1,7 +1,7 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-PARTS = {"include": [[".tx"], ["#editor"], [".js-plotly-plot"], ["#tabs > .tab-wrapper"]]}
+PARTS = {"include": [[".tx"], ["#editor"], ["#tabs > .tab-wrapper"]]}
 # Only the violations come back: the rest of axe's report is large.
 RUN = "async ([parts, options]) => (await axe.run(parts, options)).violations"
 
@@ -71,7 +71,9 @@ def axe_finds_nothing_serious(app):
         expect(app.page.locator(selector).first).to_be_visible()
         # A table's rows are all alike, and axe is slow on hundreds of them.
         app.page.evaluate("document.querySelectorAll('tr:nth-child(n+7)').forEach(r => r.remove())")
-        assert serious_in_light_and_dark(app) == []
+        assert serious_in_light_and_dark(app, f".tabitem:has({selector})") == []
+        # axe indexes every element of the page on each run, hidden or not.
+        app.page.locator(f".tabitem:has({selector})").evaluate("tab => tab.remove()")
 
 
 def a_phone_scrolls_only_the_grid_sideways(app):

@@ -14,6 +14,7 @@ const GRACE_MS = 100;
  * @property {number} [count]
  * @property {number} [bytes]
  * @property {[characters: number, words: number]} [size] of a plain text
+ * @property {string[]} [models] that use this tokenizer, the best known first
  * @property {boolean} [lossy]
  * @property {Record<string, number>} [unusual]
  * @property {string[]} notes
@@ -93,14 +94,13 @@ const action = (label, does, name, more = {}) =>
 
 /** @param {Header} head @param {number} column @param {Header[]} heads */
 function header(head, column, heads) {
-  const { name } = head;
-  const models = /** @type {string[]} */ ([]);
+  const { name, models = [] } = head;
   const colour = config.palette[column];
   const dragging = state.mode === "two" ? undefined : { draggable: "true", "data-column": name };
   const about = config.catalogue[name] ?? name;
   const tooltip = models.length ? `${about} Used by ${models.join(", ")}.` : about;
   const aside = state.mode === "two" ? textSize(head) : models.slice(0, 2).join(", ");
-  const heading = [dot(colour), name, " ", make("span", { class: "quiet" }, aside)];
+  const heading = [make("span", {}, dot(colour), name), make("span", { class: "quiet" }, aside)];
   const title = make("h2", { title: tooltip, ...dragging }, ...heading);
   const parts = [title, ...totals(head, heads, colour), ...remarks(head), actions(head)];
   return make("div", { class: "head" }, ...parts);

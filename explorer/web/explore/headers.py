@@ -20,6 +20,8 @@ def header(column: ColumnResult) -> dict[str, Any]:
     # In Two texts a column is named after its text, so it has no actions on the tokenizer.
     if spec and not column.revision.sole_tokenizer:
         head |= _actions(column.name, spec, description)
+        if spec.source == "catalogue":
+            head["models"] = catalogue.listings()[spec.location].models
     if isinstance(column.error, Unsupported):
         return head | {"state": "done", "notes": [str(column.error)]}
     if column.error:
