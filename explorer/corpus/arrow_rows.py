@@ -38,9 +38,9 @@ def batches(stream: IO[bytes], kind: str, columns: ColumnChooser | None = None) 
         raise Unreadable(f"not valid {kind.title()}: {one_line(error, 80)}") from None
 
 
-def _stored_batches(stream: Any) -> Iterator[Any]:
+def _stored_batches(stream: Any) -> Any:
     if not stream.peek(6).startswith(b"ARROW1"):
-        return iter(pa.ipc.open_stream(stream))
+        return pa.ipc.open_stream(stream)
     file = pa.ipc.open_file(stream)
     return map(file.get_batch, range(file.num_record_batches))
 

@@ -70,7 +70,7 @@ def _line(record: Any) -> bytes:
     if not isinstance(record, Line):
         with explained("A record cannot be written as JSON", "Name a .parquet file."):
             record = json.dumps(record, ensure_ascii=False)
-    ended = record if record.endswith("\n") else record + "\n"
+    ended: str = record if record.endswith("\n") else record + "\n"
     return ended.encode(errors="backslashreplace")  # A lone surrogate is JSON's own escape.
 
 

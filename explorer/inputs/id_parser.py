@@ -1,18 +1,24 @@
 """Reads ids as logs print them: lists, tensors, arrays and `input_ids` dictionaries."""
 
 import re
-from typing import NamedTuple
 
 from explorer import policy
 from explorer.errors import ExplorerError
+from explorer.inputs.trainer.columns import LOSS_MASKS
+from explorer.inputs.trainer.id_row import IdRow
 from explorer.invisible import quoted
 
-IGNORED = -100
-ID_KEYS = ("input_ids", "ids", "token_ids", "tokens")
+ID_KEYS = ("input_ids", "ids", "token_ids", "prompt_token_ids", "output_ids", "tokens")
 # Where a log has both, `labels` is the decoded text.
 LABEL_KEYS = ("label_ids", "labels")
 KEY = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w{0,40})["']?\s{0,9}[:=]""")
-BARE_KEY = re.compile(r"\b(input_ids|label_ids|labels|attention_mask)(?=\s{1,9}[(\[])")
+BARE_KEY = re.compile(r"\b(\w{1,20}_(?:ids|masks?)|labels)(?=\s{1,9}[(\[])", re.I)
+# A key in two words, such as "Label IDs". Its last word alone would name another column.
+SPACED_KEY = re.compile(
+    r"\b(input|label|position|type|attention|completion|assistant|loss)[ -](ids|masks?)\b", re.I
+)
+# The innermost brackets that start with a number, or with the "..." of an abbreviated tensor.
+NUMBER_LIST = re.compile(r"\[\s{0,99}\(?(?:[-+]?\d{1,18}[.,;)\s][^\[\]]*|[-+]?\d{1,18})\]|\.\.\.,")
 OPTION = re.compile(
     r"\btorch\.Size\(\[[\d, ]{0,99}\]\)|"
     r"\b(?:device|dtype|shape|size|grad_fn|requires_grad)\s{0,9}=\s{0,9}"
@@ -36,45 +42,58 @@ PART = re.compile(r"[\[\]\n]|[^\s\[\](){}<>,;\"']+")
 NUMBER = re.compile(r"([-+]?[0-9]{1,18})(\.0*)?")
 
 
-class IdRow(NamedTuple):
-    ids: list[int]
-    # The attention mask and the labels, if they were pasted.
-    mask: list[int] | None = None
-    labels: list[int] | None = None
-    # Labels that do not fit the ids, as in translation, are rows of their own.
-    is_labels: bool = False
-
-
 def parse_ids(text: str) -> list[IdRow]:
     policy.require_size("The list of ids", len(text), policy.current().ids_bytes, "Paste fewer.")
     text = text.lstrip("\ufeff").replace("\N{MINUS SIGN}", "-").replace("\r", "\n")
+    text = re.sub(
+        r"\b(?:[Tt]rue|[Ff]alse)(?=[,\]])", lambda flag: str(int(flag[0][0] in "Tt")), text
+    )
     bare = WRAPPER.sub("(", OPTION.sub("", LOG_PREFIX.sub("", text)))
-    before, *rest = KEY.split(BARE_KEY.sub(r"\1:", bare))
-    fields: dict[str, str] = {}
+    fields = _fields(BARE_KEY.sub(r"\1:", SPACED_KEY.sub(r"\1_\2", bare)))
+    key = _key_of_ids(fields)
+    rows = _rows(fields.get(key, ""))
+    if not rows and "torch.Size" in text:
+        raise ExplorerError("This is a tensor's shape, and not its ids. Print the tensor itself.")
+    labelled = (fields[name] for name in LABEL_KEYS if name in fields and key not in LABEL_KEYS)
+    columns = {name: _rows(fields.get(name, "")) for name in ("attention_mask", *LOSS_MASKS)}
+    columns["labels"] = labels = _rows(next(labelled, ""))
+    shape = list(map(len, rows))
+    fitting = {name: lists for name, lists in columns.items() if list(map(len, lists)) == shape}
+    if unfit := [
+        name for name in columns if name != "labels" and columns[name] and name not in fitting
+    ]:
+        raise ExplorerError(f"{unfit[0]} has another shape than the ids. Paste both whole.")
+    found = [
+        IdRow.of({"input_ids": ids} | {name: lists[at] for name, lists in fitting.items()})
+        for at, ids in enumerate(rows)
+    ]
+    return found if "labels" in fitting else found + [IdRow(row, is_target=True) for row in labels]
+
+
+def _fields(text: str) -> dict[str, str]:
+    """What follows each key, by the key in lower case. What comes before any key is under ""."""
+    before, *rest = KEY.split(text)
+    fields = {"": _lists_of(before)} if not rest or re.search(r"\d", before) else {}
     for key, value in zip(rest[::2], rest[1::2], strict=True):
         if value.strip(" \n,()"):
             fields[key.lower()] = f"{fields.get(key.lower(), '')}\n{_lists_of(value)}"
-    known = [key for key in (*ID_KEYS, *LABEL_KEYS) if key in fields]
-    if fields and not known and (len(fields) > 1 or re.search(r"\d", before)):
+    return fields
+
+
+def _key_of_ids(fields: dict[str, str]) -> str:
+    """A key that is known to hold ids, or else the only one with a list of numbers."""
+    listing = [key for key, value in fields.items() if NUMBER_LIST.search(value)]
+    known = [key for key in (*ID_KEYS, *LABEL_KEYS) if key in (listing or fields)]
+    others = listing or list(fields)
+    if not known and len(others) > 1:
         raise ExplorerError("There is no input_ids here. Paste only the list of ids.")
-    key = next(iter(known or fields), "")
-    rows = _rows(fields.get(key, before if not rest or re.search(r"\d", before) else ""))
-    if not rows and "torch.Size" in text:
-        raise ExplorerError("This is a tensor's shape, and not its ids. Print the tensor itself.")
-    label_key = next((name for name in LABEL_KEYS if name in fields and key in ID_KEYS), "")
-    masks, labels = _rows(fields.get("attention_mask", "")), _rows(fields.get(label_key, ""))
-
-    def fitting(others: list[list[int]]) -> list[list[int]] | list[None]:
-        return others if list(map(len, others)) == list(map(len, rows)) else [None] * len(rows)
-
-    found = list(map(IdRow, rows, fitting(masks), fitting(labels)))
-    return found + [IdRow(row, is_labels=True) for row in labels if fitting(labels) is not labels]
+    return next(iter(known or others), "")
 
 
 def _lists_of(value: str) -> str:
-    """A field's value, without any words that follow its last list."""
-    lists, bracket, after = value.rpartition("]")
-    return lists + bracket if bracket and re.search("[A-Za-z]", after) else value
+    """A field's lists of numbers, without a log's words around them. With none, the whole field."""
+    is_prose = re.search(r"[A-Za-z]|\][^\[\]]*\.\s*$", value)
+    return " ".join(NUMBER_LIST.findall(value) if is_prose else ()) or value
 
 
 def _rows(text: str) -> list[list[int]]:

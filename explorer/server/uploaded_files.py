@@ -1,29 +1,34 @@
 """Reads, counts and audits a visitor's uploaded files: one zip, or None for the samples."""
 
 import json
+import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
 from explorer import policy, worker
-from explorer.corpus import files, records
+from explorer.corpus import files, records, subset
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Unreadable
 from explorer.counting import runner
-from explorer.counting.audit import data_set as auditing
+from explorer.counting.audit import data_set, sources
 from explorer.counting.count import count_specs
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.request import is_chat_record
+from explorer.inputs.trainer.columns import NUMBER_LISTS, is_for_training, split
 from explorer.loading.spec import Spec
 from explorer.worker import Task
 
 Source = Path | None
 # Enough to tell what an upload is.
 FILES_LOOKED_AT, ROWS_LOOKED_AT = 20, 10
+# A download travels as one JSON string, which a browser must hold.
+KEPT_BYTES = 200 * policy.MB
 
 
 def files_in(source: Source, left_out: Callable[[str], object] = lambda name: None) -> list[File]:
@@ -55,14 +60,16 @@ def _require_unpacked_size(source: Path) -> None:
 
 
 def holds_chats(source: Source) -> bool:
-    """Whether an upload is mostly a data set of chats, and not a repository that has one."""
+    """Whether an upload is mostly a data set for fine-tuning, and no repository with one."""
     found, chat_bytes = files_in(source), 0
     candidates = [file for file in found if records.may_hold_records(file.name)]
     largest = sorted(candidates, key=lambda file: -file.size)[:FILES_LOOKED_AT]
     for file in largest:
         with suppress(Unreadable):
             rows = islice(Reader().rows(file), ROWS_LOOKED_AT)
-            chat_bytes += file.size * any(is_chat_record(record) for _, record in rows)
+            chat_bytes += file.size * any(
+                is_chat_record(one) or is_for_training(one) for _, one in rows
+            )
     others = sum(file.size for file in found) - sum(file.size for file in candidates)
     return chat_bytes > 0 and (2 * len(candidates) >= len(found) or chat_bytes > others)
 
@@ -73,10 +80,26 @@ def count(
     return count_specs(files_in(source), tokenizers, reader, syntax)
 
 
-def audit(source: Source, spec: Spec, max_length: int | None) -> pd.DataFrame:
+def audit(
+    source: Source, spec: Spec, max_length: int | None, no_template: bool = False
+) -> pd.DataFrame:
+    options = data_set.Options(max_length, False if no_template else None)
+    position, examiner = runner.Position(files_in(source)), partial(data_set.in_worker, spec)
+    found = (sources.of_file(file, Reader(on_page=True)) for file in position)
     with runner.cores() as cores:
-        examiner = auditing.in_workers(spec)
-        return auditing.audit_files(files_in(source), examiner, Reader(), cores, max_length)
+        return data_set.audit_sources(found, position, examiner, cores, options)
+
+
+def kept_file(source: Source, rows: subset.Rows) -> tuple[str, bytes]:
+    """The name and content of a file with only these rows, in a format that suits the upload."""
+    found = [file for file in files_in(source) if file.name in rows]
+    is_arrow = all(records.kind_of(file.name) in records.ARROW_KINDS for file in found)
+    name = "kept.parquet" if is_arrow else "kept.jsonl"
+    with tempfile.TemporaryFile() as out:
+        subset.write(out, name, found, rows, "utf-8")
+        policy.require_size("The download", out.tell(), KEPT_BYTES, "Use `audit --keep` instead.")
+        out.seek(0)
+        return name, out.read()
 
 
 def named(source: Source, name: str) -> File:
@@ -104,13 +127,21 @@ def text_of(source: Source, name: str, reader: Reader) -> str:
     return data.decode()
 
 
-def record_of(source: Source, name: str, row: int) -> str:
-    """One record of an uploaded file, as JSON."""
-    with suppress(Unreadable):
-        for number, record in Reader().rows(named(source, name)):
-            if number == row:
-                text = json.dumps(record, ensure_ascii=False, indent=1, default=str)
-                limit = policy.current().prompt_bytes
-                policy.require_size(f"Row {row:,}", len(text), limit, "Open a shorter record.")
-                return text
+def record_of(
+    source: Source, name: str, row: int, sequence: int = 0, no_template: bool = False
+) -> str:
+    """One record of an uploaded file, as JSON for Chat. `sequence` picks from a packed row."""
+    with suppress(Unreadable, StopIteration, IndexError):
+        record = next(
+            value for number, value in Reader().rows(named(source, name)) if number == row
+        )
+        record = split(record)[sequence - 1] if sequence else record
+        if no_template and isinstance(record, dict):
+            record["chat_template"] = False
+        # A list of ids would take a line for each id.
+        indent = None if isinstance(record, dict) and NUMBER_LISTS & record.keys() else 1
+        text = json.dumps(record, ensure_ascii=False, indent=indent, default=str)
+        limit = policy.current().prompt_bytes
+        policy.require_size(f"Row {row:,}", len(text), limit, "Open a shorter record.")
+        return text
     raise ExplorerError(f"{name} has no row {row:,} any more. Drop the files again.")

@@ -41,6 +41,14 @@ from explorer.inputs.settings import Settings
                 "input_ids torch.Size([1, 3]) tensor([[15, 2, -100]])",
                 "input_ids shape: torch.Size([1, 3])\ninput_ids: tensor([[15, 2, -100]])",
                 "shape: torch.Size([1, 3])\ntensor([[15, 2, -100]])",
+                "Sample 12 of the training set: {'input_ids': [15, 2, -100], 'n': 3}.",
+                "INFO 03-01 12:00:05 [logger.py:42] Received request cmpl-7: prompt: 'a [b]', "
+                "params: SamplingParams(n=1, stop=[]), prompt_token_ids: [15, 2, -100], n: None.",
+                "(Worker pid=4242) step 10 | loss 2.31 | batch [15, 2, -100] done",
+                "epoch=1 step=20 inputs=[15, 2, -100] lr=0.001",
+                "Tokens: ['a', 'b', 'c']\nToken IDs: [15, 2, -100]",
+                "Input IDs: [15, 2, -100]\nToken type IDs: [0, 0, 0]\nPosition IDs: [0, 1, 2]",
+                "The prompt was encoded as [15, 2, -100].",
             )
         ),
         ("[[1, 2], [3]]", [[1, 2], [3]]),
@@ -54,7 +62,7 @@ from explorer.inputs.settings import Settings
     ids=lambda value: str(value)[:30],
 )
 def test_ids_as_logs_print_them(text, rows):
-    assert [row.ids for row in parse_ids(text)] == rows
+    assert [(row.ids, row.labels) for row in parse_ids(text)] == [(row, None) for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -65,6 +73,8 @@ def test_ids_as_logs_print_them(text, rows):
         ("[1.5]", "“1.5” is not an id"),
         ("9" * 5000, "is not an id"),
         ("{'a': [1], 'b': [2]}", "no input_ids"),
+        ("ids: [1, 2] attention_mask: [1]", "another shape"),
+        ("step 3: tensor([[1, 2], ..., [8, 9]]) done", "abbreviated"),
         ("torch.Size([2, 2])", "a tensor's shape"),
     ],
     ids=lambda value: value[:30],
@@ -117,6 +127,9 @@ def test_ids_that_encoding_would_not_give():
         "{'input_ids': [[15496, 995, 0]], 'labels': tensor([[-100, 995, 0]])}",
         "input_ids:\n[15496, 995, 0]\ninputs:\nHello world!\n"
         "label_ids:\n[-100, 995, 0]\nlabels:\n world!",
+        "Input IDs: [15496, 995, 0]\nAttention mask: [1, 1, 1]\nLabel IDs: [-100, 995, 0]",
+        "{'input_ids': [15496, 995, 0], 'completion_mask': [0, 1, 1]}",
+        "{'input_ids': [15496, 995, 0], 'completion_mask': [False, True, True]}",
     ],
 )
 def test_labels_beside_ids(pasted):
@@ -143,3 +156,28 @@ def test_ids_are_not_joined_across_ignored_labels(name):
     tok = explorer.load(name)
     ids = [*tok.tokenize("a lo").ids.tolist(), -100, -100, *tok.tokenize("x\nok").ids.tolist()[2:]]
     assert ids_prompt(tok, str(ids), Settings()).warnings == []
+
+
+@pytest.mark.parametrize("name", ["bert", "FacebookAI/roberta-base"])
+def test_a_masked_language_models_batch(name):
+    tok = explorer.load(name)
+    ids, specials = tok.tokenize("a playing cat", bos_eos=True).ids.tolist(), tok.facts.specials
+    pad, mask = (
+        specials.get(f"[{role.upper()}]", specials.get(f"<{role}>")) for role in ("pad", "mask")
+    )
+    pasted = {
+        "input_ids": [ids[0], mask, *ids[2:], pad, pad],
+        "labels": [-100, ids[1], *[-100] * 5],
+    }
+    prompt = ids_prompt(tok, str(pasted), Settings())
+    assert (prompt.tokens.remarks, prompt.warnings) == ({5: "padding", 6: "padding"}, [])
+
+
+@pytest.mark.parametrize("target", ["<extra_id_0> cat<extra_id_1>", "<extra_id_0> big black cat"])
+def test_the_labels_of_t5_are_a_text_of_their_own(target):
+    t5 = explorer.load("google-t5/t5-small")
+    ids, labels = (
+        t5.tokenize(text, "parse", True).ids.tolist() for text in ("The<extra_id_0> sat", target)
+    )
+    prompt = ids_prompt(t5, str({"input_ids": ids, "labels": labels}), Settings())
+    assert (prompt.ids, prompt.warnings) == (ids + labels, [])

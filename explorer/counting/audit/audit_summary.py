@@ -1,38 +1,54 @@
-"""The totals of an audit, as plain data and as sentences."""
-
-from __future__ import annotations
+"""The totals and the verdict of an audit, as plain data and as sentences."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from explorer.counting.audit.auditor import PROBLEMS
-from explorer.wording import plural
-
-if TYPE_CHECKING:
-    import pandas as pd
+from explorer.counting.audit.codes import UNREADABLE_FILES, UNUSABLE_ROWS
+from explorer.counting.audit.codes import is_error as is_error
+from explorer.findings import Finding, Report
+from explorer.inputs.checks.run import PROBLEMS
+from explorer.invisible import on_one_line
+from explorer.tokens import Ints
+from explorer.wording import listed, plural
 
 Summary = dict[str, Any]
-EXAMPLES = 5
+# What is taken as trained in a raw record, by how its mask was made.
+TRAINED = {
+    "template": "what is inside the template's generation tags is trained",
+    "inferred": "only the replies are trained",
+    "text": "all of a text is trained, with EOS and no template",
+    "completion": "what follows a prompt is trained, with EOS and no template",
+    "words": "the first token of each word is trained",
+}
+PREPARED = {
+    "ids": "Ids and labels are audited as they stand, with no template.",
+    "unlabelled ids": "Ids with no labels are audited as they stand, and taken as all trained.",
+}
 
 
-def summarize(
-    frame: pd.DataFrame, max_length: int | None, trained_cut: int, details: Mapping[str, str]
-) -> Summary:
-    tokens, trained = frame["tokens"].to_numpy(), int(frame["trained"].sum())
-    lengths = np.sort(tokens[tokens > 0])  # A record on which the template fails has none.
+def lengths_of(frame: pd.DataFrame) -> Ints:
+    """The length that a limit applies to in each record: for a pair, its longer side's."""
+    if "chosen" not in frame:
+        return frame["tokens"].to_numpy()
+    return frame[["chosen", "rejected"]].max(axis=1).fillna(frame["tokens"]).to_numpy(int)
+
+
+def totals(frame: pd.DataFrame, max_length: int | None, trained_cut: int) -> Summary:
+    lengths, trained = np.sort(lengths_of(frame)), int(frame["trained"].sum())
+    lengths = lengths[lengths > 0]  # A record on which the template fails has none.
     records_cut = int((lengths > max_length).sum()) if max_length else 0
 
     def percentile(percent: int) -> int:
         return int(lengths[math.ceil(len(lengths) * percent / 100) - 1]) if len(lengths) else 0
 
-    problems, with_errors = _problems(frame, details)
+    sides = [side for side in ("chosen", "rejected") if side in frame]
     return {
         "records": len(frame),
-        "tokens": int(lengths.sum()),
+        "tokens": int(frame["tokens"].sum()),
         "trained": trained,
         "records_without_mask": int(frame["trained"].isna().sum()),
         "median": percentile(50),
@@ -43,66 +59,78 @@ def summarize(
         "records_cut_share": records_cut / (len(frame) or 1),
         "trained_cut": trained_cut,
         "trained_cut_share": trained_cut / (trained or 1),
-        "records_with_errors": with_errors,
-        "problems": problems,
+        **{f"{side}_tokens": int(frame[side].sum()) for side in sides},
     }
 
 
-def _problems(frame: pd.DataFrame, details: Mapping[str, str]) -> tuple[list[Summary], int]:
-    """Each kind of problem, errors and then the commonest first; and the records with an error."""
-    counts: Counter[str] = Counter()
-    examples: dict[str, list[int]] = {}
-    with_errors = 0
-    for place, codes in enumerate(frame["problems"].tolist()):
-        for code in codes:
-            counts[code] += 1
-            if counts[code] <= EXAMPLES:
-                examples.setdefault(code, []).append(place)
-        with_errors += bool(codes) and any(map(is_error, codes))
-    problems = [
-        {
-            "code": code,
-            "severity": PROBLEMS[code].severity,
-            "records": counts[code],
-            "meaning": f"{PROBLEMS[code].meaning} {details.get(code, '')}".strip(),
-            "fix": PROBLEMS[code].fix,
-            "examples": frame.iloc[examples[code]][["file", "row"]].to_dict("records"),
-        }
-        for code in sorted(counts, key=lambda code: (not is_error(code), -counts[code]))
-    ]
-    return problems, with_errors
+def assumptions(assumed: Collection[str], template: str, max_length: int | None) -> str:
+    """How the records were read. `assumed` has the bases of their masks, and informing codes."""
+    sentences = [PREPARED[basis] for basis in assumed if basis in PREPARED]
+    if guesses := [TRAINED[basis] for basis in assumed if basis in TRAINED]:
+        if "template" in assumed or "inferred" in assumed:
+            guesses.append(f"chats use {template}")
+        guesses.append(f"the limit is {max_length:,}" if max_length else "there is no limit")
+        sentences.append(f"Assumed: {'; '.join(guesses)}.")
+        sentences += [PROBLEMS[code].meaning for code in assumed if code in PROBLEMS]
+        sentences.append("Audit the trainer's prepared set to remove the guess.")
+    return " ".join(sentences)
 
 
-def is_error(code: str) -> bool:
-    return PROBLEMS[code].severity == "error"
+def status(summary: Summary) -> int:
+    """The exit status. A file that cannot be read to its end gives 2 whatever else was found."""
+    report = Report()
+    report.extend(Finding(p["code"], p["severity"], "", "", "") for p in summary["problems"])
+    report.broken = summary["broken"]
+    if not summary["records"] or UNREADABLE_FILES in report.broken.keys() - summary["ignore"]:
+        return 2
+    return report.status(summary["strict"], summary["ignore"])
 
 
 def verdict(summary: Summary) -> str:
+    """The closing sentence, which says why the status is what it is."""
     records, bad = plural(summary["records"], "record"), summary["records_with_errors"]
+    found = {problem["code"] for problem in summary["problems"]}
+    broken = [code for code in summary["broken"] if code not in summary["ignore"]]
+    gaps = [
+        f"{plural(count, noun)} could not be {verb}"
+        for code, count, noun, verb in (
+            (UNUSABLE_ROWS, summary["bad_rows"], "row", "audited"),
+            (UNREADABLE_FILES, len(summary["damaged_files"]), "file", "read whole"),
+        )
+        if code in broken
+    ]
+    if checks := [code for code in broken if code in PROBLEMS]:
+        gaps.append(f"{plural(len(checks), 'check')} could not run ({listed(checks, 8)})")
+    ignored = sorted({*found, *summary["broken"]}.intersection(summary["ignore"]))
     if not summary["records"]:
-        return "No record could be read."
-    if bad:
-        found = f"{bad:,} of {records} {'has' if bad == 1 else 'have'} an error."
-    elif summary["problems"]:
-        found = f"No error in {records}, but {plural(len(summary['problems']), 'kind')} of warning."
+        sentence = "No record could be read."
+    elif bad:
+        sentence = f"{bad:,} of {records} {'has' if bad == 1 else 'have'} an error."
+    elif warnings := found.difference(summary["ignore"]):
+        refused = ", which a strict audit does not allow" if summary["strict"] else ""
+        sentence = (
+            f"No error in {records}, but {plural(len(warnings), 'kind')} of warning{refused}."
+        )
     else:
-        found = f"No problem in {records}."
-    if unknown := summary["records_without_mask"]:
-        found += f" The replies of {plural(unknown, 'record')} could not be found, nor checked."
-    if summary["bad_rows"]:
-        found += f" {plural(summary['bad_rows'], 'row')} could not be read."
-    if summary["damaged_files"]:
-        found += f" {plural(len(summary['damaged_files']), 'file')} could not be read to the end."
-    return found
+        sentence = f"Audited {records}." if gaps or ignored else f"No problem in {records}."
+    if gaps:
+        sentence += f" Incomplete: {', and '.join(gaps)}."
+    return f"{sentence} Ignored: {', '.join(ignored)}." if ignored else sentence
 
 
 def sentences(summary: Summary) -> list[str]:
+    """The totals and the lengths."""
     if not summary["tokens"]:
         return []
     trained = _percent(summary["trained"] / summary["tokens"])
     lines = [f"{summary['trained']:,} of {summary['tokens']:,} tokens are trained ({trained})."]
-    if summary["records_without_mask"]:
-        lines.append("That leaves out the replies that could not be found.")
+    if unknown := summary["records_without_mask"]:
+        lines.append(f"That counts none in {plural(unknown, 'record')} with no loss mask.")
+    if "chosen_tokens" in summary:
+        lines.append(
+            f"The chosen sides have {summary['chosen_tokens']:,} tokens, and the rejected "
+            f"{summary['rejected_tokens']:,}. A pair's length is that of its longer side."
+        )
     if summary["max_length"] and summary["records_cut"]:
         lines.append(
             f"A limit of {summary['max_length']:,} cuts {plural(summary['records_cut'], 'record')} "
@@ -117,6 +145,40 @@ def sentences(summary: Summary) -> list[str]:
         f"The median is {summary['median']:,} tokens, and the longest {summary['longest']:,}."
     )
     return lines
+
+
+def report(summary: Summary) -> list[str]:
+    """The whole report as lines of text: the findings first, and the verdict last."""
+    lines = []
+    for problem in summary["problems"]:
+        if problem["ignored"]:
+            continue
+        places = [spelled(place) for place in problem["examples"]]
+        more = " and more" if problem["records"] > len(places) else ""
+        where = (
+            "records listed with a worse problem"
+            if problem["secondary"]
+            else ", ".join(places) + more
+        )
+        lines += [
+            f"{problem['severity']} {problem['code']}, in {plural(problem['records'], 'record')}",
+            f"  {problem['meaning']}",
+            f"  At: {where}",
+        ]
+        if problem["message"] != problem["meaning"]:
+            lines.append(f"  In the first: {problem['message']}")
+        lines += [f"  Fix: {problem['fix']}", ""]
+    for code, why in summary["broken"].items():
+        if code not in summary["ignore"]:
+            lines += [f"not checked: {code}", f"  {why}", ""]
+    totals = filter(None, [*sentences(summary), summary["assumed"], verdict(summary)])
+    return list(map(on_one_line, [*lines, *totals]))
+
+
+def spelled(place: Mapping[str, Any]) -> str:
+    """A record's place, as in "a.jsonl:7", or "a.jsonl:7#2" for a row's second sequence."""
+    sequence = f"#{place['sequence']}" if "sequence" in place else ""
+    return f"{place['file']}:{place['row']}{sequence}"
 
 
 def _percent(share: float) -> str:

@@ -1,172 +1,144 @@
-"""Audits a batch of records: each one's length, trained tokens and problems."""
+"""Audits a batch of records: each one's length, trained tokens and findings."""
 
-import re
-from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
+from explorer import policy
+from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.inputs.chat.chat_prompt import text_record_tokens
-from explorer.inputs.chat.messages import is_blank, reasoning_of, texts_of
+from explorer.errors import ExplorerError, Stopped
+from explorer.findings import Finding
 from explorer.inputs.chat.rendered_chat import RenderedChat, format_for
-from explorer.inputs.chat.request import plain_text_of, request_of
-from explorer.inputs.prompt import flags_of
-from explorer.tokens import CODE, Kind, Tokenization
+from explorer.inputs.chat.request import Request, request_of
+from explorer.inputs.checks.chat_subject import ChatSubject
+from explorer.inputs.checks.run import PROBLEMS
+from explorer.inputs.prompt import Unsupported
+from explorer.inputs.trainer.examples import (
+    Example,
+    Template,
+    TemplateFailed,
+    example_of,
+    rendered,
+)
+from explorer.time_limit import time_limit
+from explorer.tokens import Tokenization
 
 ENCODED_AT_ONCE = 128
-
-
-class Problem(NamedTuple):
-    severity: Literal["error", "warning"]
-    meaning: str
-    fix: str
-
-
-PROBLEMS = {
-    "template-error": Problem(
-        "error",
-        "The template fails on this record, or refuses it.",
-        "Open the record to see why, then correct it or the template.",
-    ),
-    "nothing-trained": Problem(
-        "error",
-        "No token is trained: there is no reply to train on, or the limit cuts all of it off.",
-        "Drop the record, give it a reply, or raise the limit.",
-    ),
-    "end-cut-off": Problem(
-        "error",
-        "The limit cuts off the end of a reply, so the model is not taught to stop.",
-        "Raise the limit, or drop or shorten the record.",
-    ),
-    "double-bos": Problem(
-        "error",
-        "It starts with BOS twice.",
-        "Take BOS out of the record or the template, so that only one of them writes it.",
-    ),
-    "too-long": Problem(
-        "warning", "It is longer than the limit.", "Raise the limit, or shorten the record."
-    ),
-    "special-in-content": Problem(
-        "warning",
-        "Its text spells a special token, which the model may take for a real marker.",
-        "Remove the marker from the text.",
-    ),
-    "empty-message": Problem(
-        "warning", "A message says nothing.", "Fill it in, or drop the record."
-    ),
-    "unknown-token": Problem(
-        "warning",
-        "The tokenizer cannot spell a part of it, so the model never sees that part.",
-        "Clean the text, or use a tokenizer with byte fallback.",
-    ),
-}
+Result = TypeVar("Result")
 
 
 class Audited(NamedTuple):
     """One record's counts before truncation. `cut` is the trained tokens past the limit."""
 
     tokens: int
-    # None where the replies cannot be found.
+    # None where there is no mask, as when the replies cannot be found.
     trained: int | None
     cut: int
-    problems: tuple[str, ...]
-    # Why the template failed.
-    detail: str = ""
+    findings: Sequence[Finding]
+    # The checks that could not run, and why.
+    broken: Mapping[str, str]
+    # How its mask was made: an Example's shape, or for a chat its mask's source.
+    basis: str = ""
+    # The lengths of a pair's sides.
+    sides: Sequence[int] = ()
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(f.code for f in self.findings if f.severity != "info"))
+
+
+def examine(tokenizer: Tokenizer, packed: list[bytes], *options: Any) -> list[Audited | str]:
+    """`audit_records` on pickled records, as a worker gets them."""
+    try:
+        return audit_records(tokenizer, list(map(pickle.loads, packed)), *options)
+    except ServerUnavailable:
+        raise
+    except ExplorerError as error:
+        raise ExplorerError(f"{tokenizer.name}: {error}") from None
 
 
 def audit_records(
     tokenizer: Tokenizer,
-    records: Sequence[object],
+    records: Sequence[Any],
     limit: int | None = None,
-    template: str | None = None,
+    template: Template = None,
 ) -> list[Audited | str]:
-    """One result for each record, or the reason that it cannot be read."""
+    """One result for each record, or the reason that it cannot be audited."""
+    if template:
+        format_for(tokenizer, template)  # A wrong name is no record's fault.
     auditor = Auditor(tokenizer, limit, template)
     results: list[Audited | str] = []
     for start in range(0, len(records), ENCODED_AT_ONCE):
-        chats = [auditor.rendered(record) for record in records[start : start + ENCODED_AT_ONCE]]
-        encoded = auditor.encoded([chat for chat in chats if isinstance(chat, RenderedChat)])
+        some = records[start : start + ENCODED_AT_ONCE]
+        chats = [auditor.attempt(auditor.begin, record) for record in some]
+        auditor.encode([chat for chat in chats if isinstance(chat, RenderedChat)])
         results += [
-            auditor.audited(d, encoded) if isinstance(d, RenderedChat) else d for d in chats
+            auditor.attempt(auditor.finish, chat) if isinstance(chat, RenderedChat) else chat
+            for chat in chats
         ]
     return results
 
 
 class Auditor:
-    def __init__(self, tokenizer: Tokenizer, limit: int | None, template: str | None) -> None:
-        self.tokenizer, self.limit, self.template = tokenizer, limit, template
-        self.bos = [*tokenizer.wrapping()[0], tokenizer.role_id("bos")][0]
-        names = [name for name in tokenizer.facts.specials if name.strip()]
-        self.special = re.compile("|".join(map(re.escape, names)) or "(?!)")
+    """A chat takes two steps, `begin` and `finish`, so that many are encoded in one call."""
 
-    def rendered(self, record: object) -> RenderedChat | Audited | str:
-        """A chat as rendered, or the result for a record that needs no more."""
+    def __init__(self, tokenizer: Tokenizer, limit: int | None, template: Template) -> None:
+        self._tokenizer, self._limit, self._template = tokenizer, limit, template
+        self._seconds = policy.current().timeout()
+        self._encoded: dict[str, Tokenization] = {}
+
+    def attempt(self, step: Callable[[Any], Result], record: Any) -> Result | Audited | str:
+        """The step's result, or why it failed. Only a fault that no record causes is raised."""
         try:
-            if (text := plain_text_of(record)) is not None:
-                return self._text(text, text_record_tokens(self.tokenizer, text))
-            request = request_of(record)
+            with time_limit("Its audit", self._seconds):
+                return step(record)
+        except ServerUnavailable:
+            raise
+        except Unsupported as error:
+            advice = "To join a prompt and a completion without one, use template=False"
+            raise Unsupported(f"{error} {advice} (--no-template).") from None
+        except TemplateFailed as error:
+            severity, _, fix = PROBLEMS["template-error"]
+            return Audited(0, 0, 0, [Finding("template-error", severity, str(error), fix, "")], {})
+        except Stopped as error:
+            self._require_template_ends()
+            return str(error)
         except ExplorerError as error:
             return str(error)
-        # With no format at all, the fault is not this record's.
-        format_ = format_for(self.tokenizer, self.template, request.tools is not None)
-        try:
-            return RenderedChat.of(format_, request)
-        except ExplorerError as error:
-            return Audited(0, 0, 0, ("template-error",), str(error))
 
-    def encoded(self, readings: Sequence[RenderedChat]) -> dict[str, Tokenization]:
-        """Each chat's tokens by its text, from one call. Empty if any text cannot be encoded."""
-        texts = [one.rendering.text for one in readings if one.rendering.tokens is None]
+    def begin(self, record: Any) -> RenderedChat | Audited:
+        if example := example_of(self._tokenizer, record, self._template, self._limit):
+            return _audited(example)
+        return rendered(self._tokenizer, request_of(record), self._template)
+
+    def encode(self, chats: Sequence[RenderedChat]) -> None:
+        """If any text cannot be encoded, `finish` encodes each alone and finds which."""
+        texts = [chat.rendering.text for chat in chats if chat.rendering.tokens is None]
         try:
-            return dict(zip(texts, self.tokenizer.tokenize_many(texts, "parse"), strict=True))
+            encoded = self._tokenizer.tokenize_many(texts, "parse")
+            self._encoded = dict(zip(texts, encoded, strict=True))
         except ExplorerError:
-            return {}
+            self._encoded = {}
 
-    def audited(self, reading: RenderedChat, encoded: Mapping[str, Tokenization]) -> Audited | str:
-        rendering = reading.rendering
-        try:
-            tokens = encoded.get(rendering.text) or reading.format_.tokens(rendering)
-        except ExplorerError as error:
-            return str(error)
-        return self._chat(reading, tokens)
+    def finish(self, chat: RenderedChat) -> Audited:
+        subject = ChatSubject.of(chat, self._encoded.get(chat.rendering.text), self._limit)
+        return _audited(Example("chat", [subject]))
 
-    def _text(self, text: str, tokens: Tokenization) -> Audited:
-        facts = self.tokenizer.facts
-        cut = max(len(tokens) - self.limit, 0) if self.limit else 0
-        inside = text.removeprefix(facts.roles.get("bos", ""))
-        inside = inside.removesuffix(facts.roles.get("eos", ""))
-        found = {
-            "nothing-trained": not text,
-            "end-cut-off": cut > 0 and tokens.ids[-1] == self.tokenizer.role_id("eos"),
-            "special-in-content": self.special.search(inside),
-            "empty-message": not text.strip(),
-        }
-        return Audited(len(tokens), len(tokens), cut, self._problems(tokens, found))
-
-    def _chat(self, reading: RenderedChat, tokens: Tokenization) -> Audited:
-        request, trained, cut = reading.request, None, 0
-        if reading.mask_source:
-            mask = flags_of(tokens, reading.trained())
-            trained = int(mask.sum())
-            cut = int(mask[self.limit :].sum()) if self.limit else 0
-        said = [text for m in request.messages for text in (*texts_of(m), reasoning_of(m))]
-        found = {
-            "nothing-trained": trained == cut,
-            "end-cut-off": cut > 0,
-            "special-in-content": self.special.search("\n".join(said)),
-            "empty-message": any(map(is_blank, request.messages)),
-        }
-        return Audited(len(tokens), trained, cut, self._problems(tokens, found))
-
-    def _problems(self, tokens: Tokenization, own: Mapping[str, object]) -> tuple[str, ...]:
-        found = dict(own)
-        found["double-bos"] = tokens.ids[:2].tolist() == [self.bos, self.bos]
-        found["too-long"] = self.limit and len(tokens) > self.limit
-        found["unknown-token"] = CODE[Kind.UNKNOWN] in tokens.kind_codes or _drops_text(tokens)
-        return tuple(code for code in PROBLEMS if found.get(code))
+    def _require_template_ends(self) -> None:
+        """A template that hangs on every chat would otherwise cost its timeout a million times."""
+        with suppress(TemplateFailed, Unsupported):
+            greeting = Request([{"role": "user", "content": "Hi"}])
+            rendered(self._tokenizer, greeting, self._template or None)
 
 
-def _drops_text(tokens: Tokenization) -> bool:
-    """Whether more than blanks is lost, as where a vocabulary lacks a byte."""
-    gaps = tokens.gaps if tokens.dropped_bytes else ()
-    return any(tokens.source[start:end].strip() for start, end in gaps)
+def _audited(example: Example) -> Audited:
+    report, first, cut = example.report(), example.sequences[0], 0
+    for subject in example.sequences:
+        if subject.limit and subject.trained is not None:
+            cut += int(subject.trained[subject.limit :].sum())
+    basis = first.chat.mask_source or "" if isinstance(first, ChatSubject) else example.shape
+    sides = [len(side.tokens) for side in example.sequences] if example.is_pair else ()
+    counts = example.length(), example.trained(), cut
+    return Audited(*counts, tuple(report), report.broken, basis, sides)

@@ -1,55 +1,69 @@
 """Audits a data set for fine-tuning: each record's length, trained tokens and problems."""
 
-from __future__ import annotations
-
-import pickle
-from array import array
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from explorer import policy, progress, worker
-from explorer.corpus import files, records
-from explorer.corpus.files import File, Paths
+from explorer import progress, worker, writing
+from explorer.corpus import files, subset
 from explorer.corpus.reader import Reader
-from explorer.corpus.rows import BadRow, Unreadable
-from explorer.corpus.skipped import Skipped
+from explorer.corpus.skipped import Skipped, SkippedEntry
 from explorer.counting import runner
-from explorer.counting.audit import audit_summary
-from explorer.counting.audit.auditor import Audited, audit_records
-from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
+from explorer.counting.audit import audit_summary, sources
+from explorer.counting.audit.auditor import Audited, examine
+from explorer.counting.audit.codes import UNREADABLE_FILES, UNUSABLE_ROWS, is_error
+from explorer.counting.audit.results import Results
+from explorer.errors import ExplorerError, Stopped
+from explorer.findings import require_known_codes
+from explorer.inputs.checks.run import PROBLEMS
+from explorer.inputs.trainer.examples import Template
+from explorer.loading import catalogue
 from explorer.loading.spec import Spec
+from explorer.loading.tokenizer_like import TokenizerLike
+from explorer.progress import progress_bar
 from explorer.worker import Task
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-BATCH_BYTES = 256 * 1024
-BATCH_RECORDS = 500
 MOST_BAD_ROWS = 1000
-Results = list[Audited | str]
-# Runs `function(tokenizer, packed records, *more)` somewhere.
-Examiner = Callable[..., Results]
+MOST_STOPS = 3
+# Audits pickled records somewhere, given the limit and the template.
+Examiner = Callable[[list[bytes], int | None, Template], list[Audited | str]]
 
 
-class Batch(NamedTuple):
-    file: str
-    rows: list[int]
-    # Each is pickled as it is read, which tells its size.
-    packed: list[bytes]
+@dataclass(frozen=True)
+class Options:
+    max_length: int | None = None
+    template: Template = None
+    strict: bool = False
+    ignore: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        limit = self.max_length
+        is_whole = isinstance(limit, Integral) and not isinstance(limit, bool)
+        if limit is not None and not (is_whole and limit > 0):
+            raise ExplorerError(f"The limit is {limit!r} tokens. Give a whole number, 1 or more.")
+        if not (self.template is False or isinstance(self.template, str | None)):
+            raise ExplorerError("template is not text. Give a template, its name, or False.")
+        require_known_codes(self.ignore, [*PROBLEMS, UNUSABLE_ROWS, UNREADABLE_FILES])
 
 
 def audit(
-    paths: Paths,
-    tok: Any,
+    paths: Any = None,
+    tok: TokenizerLike | None = None,
     max_length: int | None = None,
-    template: str | None = None,
+    template: Template = None,
     *,
+    data: Any = None,
+    strict: bool = False,
+    ignore: str | Sequence[str] = (),
+    keep: writing.Place | None = None,
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     encoding: str = "utf-8",
@@ -57,137 +71,158 @@ def audit(
     scheduler: str | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """One row for each record. `frame.attrs` has the "summary", and the rows "skipped"."""
-    reader = Reader(encoding)
-    found = files.find(paths, include, exclude)
+    """Checks a data set before fine-tuning, and gives one row for each record.
+
+    The first argument, `data` or `paths`, is paths or any iterable of records or batches.
+    `frame.attrs` has the "summary", what was "skipped", and the checks that are "broken".
+    An audit that does not pass also raises a warning, so that a script cannot miss it.
+    """
+    if tok is None or (paths is None) == (data is None):
+        raise ExplorerError("audit needs data and a tokenizer. Call audit(data, tok).")
+    codes = [ignore] if isinstance(ignore, str) else list(ignore)
+    options = Options(max_length, template, strict, codes)
+    reading = include, exclude, encoding
+    with progress_bar(progress):
+        frame = audit_data(
+            data if paths is None else paths, tok, options, reading, keep, jobs, scheduler
+        )
+    require_records(frame)
+    summary = frame.attrs["summary"]
+    if audit_summary.status(summary):
+        warnings.warn(f"{audit_summary.verdict(summary)} Print the frame to see why.", stacklevel=2)
+    return frame
+
+
+def audit_data(
+    data: Any,
+    tok: TokenizerLike,
+    options: Options,
+    reading: tuple[Any, Any, str],
+    keep: writing.Place | None,
+    jobs: int | None,
+    scheduler: str | None,
+) -> pd.DataFrame:
+    """`reading` is the patterns to include and to exclude, and the files' encoding."""
+    include, exclude, encoding = reading
+    paths, objects = sources.paths_or_sources(data)
+    if objects and (keep or include or exclude):
+        raise ExplorerError("keep, include and exclude are for files. Filter by the frame's rows.")
+    if any(catalogue.is_exact_name(str(path)) and not os.path.lexists(path) for path in paths[:1]):
+        raise ExplorerError(f"{paths[0]} is a tokenizer, and no file. Give the data first.")
+    found, reader = files.find(paths, include, exclude), Reader(encoding)
+    if keep:
+        subset.require_target(keep, found)
+    position, named = runner.Position(found), {os.path.normpath(path) for path in paths}
+    of_files = (sources.of_file(file, reader, file.name in named) for file in position)
     with ExitStack() as stack:
-        stack.enter_context(runner.progress_bar(progress))
         cores = stack.enter_context(runner.cores(jobs, scheduler))
         if scheduler:
             examiner: Examiner = partial(runner.on_cluster, examine, runner.spec_for_cluster(tok))
         else:
-            examiner = in_workers(stack.enter_context(worker.borrowed(tok)))
-        return audit_files(found, examiner, reader, cores, max_length, template)
-
-
-def examine(tokenizer: Tokenizer, packed: list[bytes], *options: Any) -> Results:
-    try:
-        return audit_records(tokenizer, list(map(pickle.loads, packed)), *options)
-    except ExplorerError as error:
-        raise ExplorerError(f"{tokenizer.name}: {error}") from None
-
-
-def in_workers(spec: Spec) -> Examiner:
-    def examiner(packed: list[bytes], *options: Any) -> Results:
-        return worker.run(Task.AUDIT, examine, spec, packed, *options, size=sum(map(len, packed)))
-
-    return examiner
-
-
-def audit_files(
-    found: Sequence[File],
-    examiner: Examiner,
-    reader: Reader,
-    cores: runner.Cores,
-    max_length: int | None,
-    template: str | None = None,
-) -> pd.DataFrame:
-    max_length = _checked(max_length)
-    position, skipped, table = runner.Position(found), Skipped(MOST_BAD_ROWS), Table()
-    damaged: list[str] = []
-    tasks = (
-        ((batch, position.share), partial(examiner, batch.packed, max_length, template))
-        for file in position
-        for batch in _batches(file, reader, skipped, damaged)
-    )
-    progress.report("Auditing…", 0)
-    for (batch, share), future in cores.in_order(tasks):
-        for row, result in zip(batch.rows, future.result(), strict=True):
-            if isinstance(result, str):
-                skipped.row(batch.file, row, result)
-            else:
-                table.add(batch.file, row, result)
-        progress.report(f"Auditing: {len(table.files):,} records", share)
-    frame = table.frame()
-    summary = audit_summary.summarize(frame, max_length, table.cut, table.details)
-    summary |= {"bad_rows": skipped.bad_rows, "damaged_files": damaged}
-    frame.attrs = {"skipped": skipped.entries(), "summary": summary}
+            examiner = partial(in_worker, stack.enter_context(worker.borrowed(tok)))
+        frame = audit_sources(objects or of_files, position, examiner, cores, options)
+    if keep and len(frame):
+        rows = kept_rows(frame, frame.attrs["summary"])
+        with writing.replacing(keep) as out:
+            subset.write(out, os.fspath(keep), found, rows, encoding)
+        frame.attrs["summary"]["kept_rows"] = sum(map(len, rows.values()))
     return frame
 
 
-def _checked(max_length: object) -> int | None:
-    if max_length is None:
-        return None
-    if isinstance(max_length, bool) or not isinstance(max_length, Integral) or int(max_length) < 1:
-        raise ExplorerError(f"The limit is {max_length!r} tokens. Give a whole number, 1 or more.")
-    return int(max_length)
+def require_records(frame: pd.DataFrame) -> None:
+    if frame.empty:
+        reasons = (f"{entry['file']}: {entry['reason']}" for entry in frame.attrs["skipped"])
+        why = next(reasons, "there are no files, or all were left out").rstrip(".")
+        raise ExplorerError(f"There is no record to audit ({why}).")
 
 
-def _batches(file: File, reader: Reader, skipped: Skipped, damaged: list[str]) -> Iterator[Batch]:
-    batch, size = Batch(file.name, [], []), 0
-    try:
-        for row, record in reader.rows(file):
-            packed = _packed(record)
-            if isinstance(packed, BadRow):
-                progress.checkpoint()
-                skipped.row(file.name, row, packed.reason)
-                continue
-            batch.rows.append(row)
-            batch.packed.append(packed)
-            size += len(packed)
-            if size >= BATCH_BYTES or len(batch.rows) >= BATCH_RECORDS:
-                yield batch
-                batch, size = Batch(file.name, [], []), 0
-    except Unreadable as reason:
-        skipped.rest_of(file.name, str(reason))
-        if records.may_hold_records(file.name):
-            damaged.append(file.name)
-    if batch.rows:
-        yield batch
+def in_worker(spec: Spec, packed: list[bytes], *options: Any) -> list[Audited | str]:
+    """If a record hangs or crashes the worker, each is tried alone, so that only it is lost."""
+
+    def run(some: list[bytes]) -> list[Audited | str]:
+        return worker.run(Task.AUDIT, examine, spec, some, *options, size=sum(map(len, some)))
+
+    with suppress(Stopped):
+        return run(packed)
+    run([])  # Fails if the tokenizer does not even load.
+    results, stops = [], 0
+    for record in packed:
+        try:
+            results += run([record])
+            stops = 0
+        except Stopped as error:
+            results.append(str(error))
+            if (stops := stops + 1) == MOST_STOPS:  # So many in a row are the tokenizer's fault.
+                raise
+    return results
 
 
-def _packed(record: Any) -> bytes | BadRow:
-    if isinstance(record, BadRow):
-        return record
-    try:
-        packed = pickle.dumps(record)
-    except RecursionError:
-        return BadRow("nested too deeply")
-    if len(packed) > (limit := policy.current().text_bytes):
-        return BadRow(f"over the limit of {policy.describe_size(limit)} for one record")
-    return packed
+def audit_sources(
+    found: Iterable[sources.Source],
+    position: runner.Position,
+    examiner: Examiner,
+    cores: runner.Cores,
+    options: Options,
+) -> pd.DataFrame:
+    """`position` says how much of the sources has been read, if they are files."""
+    limit, template = options.max_length and int(options.max_length), options.template
+    skipped, results = Skipped(MOST_BAD_ROWS), Results(frozenset(options.ignore))
+    damaged: list[str] = []
+    partly_unusable: dict[tuple[str, int], None] = {}
+    tasks = (
+        ((batch.places, position.share), partial(examiner, batch.packed, limit, template))
+        for source in found
+        for batch in sources.batches(source, skipped, damaged)
+    )
+    progress.report("Auditing…", 0)
+    for (places, share), future in cores.in_order(tasks):
+        for place, result in zip(places, future.result(), strict=True):
+            if not isinstance(result, str):
+                results.add(place, result)
+            elif place.sequence:
+                partly_unusable[place[:2]] = None
+                skipped.row(place.file, place.row, f"sequence {place.sequence}: {result}")
+            else:
+                skipped.row(place.file, place.row, result)
+        progress.report(f"Auditing: {len(results.files):,} records", share)
+    frame, entries = results.frame(), skipped.entries()
+    broken = _unread(entries, damaged) | results.broken()
+    used = "the template that was given" if template else "the tokenizer's template"
+    summary = audit_summary.totals(frame, limit, results.trained_cut) | {
+        "records_with_errors": results.with_errors,
+        "problems": results.problems(),
+        "bad_rows": skipped.bad_rows,
+        "partly_unusable_rows": list(partly_unusable),
+        "damaged_files": damaged,
+        "broken": broken,
+        "assumed": audit_summary.assumptions(results.assumed, used, limit),
+        "no_template": template is False,
+        "strict": options.strict,
+        "ignore": list(options.ignore),
+    }
+    summary |= {"status": audit_summary.status(summary), "verdict": audit_summary.verdict(summary)}
+    frame.attrs = {"skipped": entries, "broken": broken, "summary": summary}
+    return frame
 
 
-class Table:
-    """The results so far, as compact columns: there may be millions."""
+def _unread(skipped: list[SkippedEntry], damaged: list[str]) -> dict[str, str]:
+    """The first row, and the first file, that could not be read."""
+    first: dict[str, str] = {}
+    for entry in skipped:
+        if "row" in entry or (entry["file"] in damaged and "more bad rows" not in entry["reason"]):
+            code = UNUSABLE_ROWS if "row" in entry else UNREADABLE_FILES
+            first.setdefault(code, f"{entry['file']}: {entry['reason']}")
+    return first
 
-    def __init__(self) -> None:
-        self.files: list[str] = []
-        self._numbers = array("q")
-        self._problems: list[list[str]] = []
-        # Trained tokens past the limit, and the first words of a template that failed.
-        self.cut = 0
-        self.details: dict[str, str] = {}
 
-    def add(self, file: str, row: int, record: Audited) -> None:
-        self.files.append(file)
-        self._numbers.extend((row, record.tokens, -1 if record.trained is None else record.trained))
-        self._problems.append(list(record.problems))
-        self.cut += record.cut
-        if record.detail:
-            self.details.setdefault("template-error", record.detail)
-
-    def frame(self) -> pd.DataFrame:
-        import pandas as pd  # It is slow to import, and `import explorer` comes through here.
-
-        rows, tokens, trained = np.array(self._numbers, np.int64).reshape(-1, 3).T
-        unknown = trained < 0
-        return pd.DataFrame(
-            {
-                "file": pd.Series(self.files, dtype=str),
-                "row": rows,
-                "tokens": tokens,
-                "trained": pd.arrays.IntegerArray(trained, unknown) if unknown.any() else trained,
-                "problems": pd.Series(self._problems, dtype=object),
-            }
-        )
+def kept_rows(frame: pd.DataFrame, summary: audit_summary.Summary) -> dict[str, set[int]]:
+    """By file, the rows in which no record fails. A batch or a packed row is kept only whole."""
+    ignore, strict = set(summary["ignore"]), summary["strict"]
+    kept, failed = defaultdict[str, set[int]](set), list(summary["partly_unusable_rows"])
+    for file, row, codes in zip(frame["file"], frame["row"], frame["problems"], strict=True):
+        kept[file].add(row)
+        if any((strict or is_error(code)) and code not in ignore for code in codes):
+            failed.append((file, row))
+    for file, row in failed:
+        kept[file].discard(row)
+    return dict(kept)

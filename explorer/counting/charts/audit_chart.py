@@ -1,4 +1,4 @@
-"""The histogram of record lengths. A bar's `customdata` is one of its records: [file, row]."""
+"""The histogram of record lengths. A bar's `customdata` is the place of one of its records."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ LONG_TAIL = 12
 
 
 def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
-    limit, tokens = summary["max_length"], frame["tokens"].to_numpy()
+    limit, tokens = summary["max_length"], audit_summary.lengths_of(frame)
     order = np.argsort(tokens, kind="stable")
     longest = max(summary["longest"], 1)
     logarithmic = max(longest, limit or 0) > LONG_TAIL * max(summary["median"], 1)
@@ -24,7 +24,7 @@ def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
     ends = tokens[order].searchsorted(edges, "right")
     scale = np.log10 if logarithmic else np.asarray
     places = scale(edges + 0.5)
-    figure = go.Figure()
+    figure, place = go.Figure(), [key for key in ("file", "row", "sequence") if key in frame]
     over = edges[1:] > (limit or longest)
     for name, colour, chosen in (("whole", PALETTE[0], ~over), ("cut", CUT_COLOUR, over)):
         bins = np.flatnonzero(chosen & (np.diff(ends) > 0))
@@ -34,7 +34,7 @@ def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
             y=np.diff(ends)[bins].tolist(),
             name=name,
             marker_color=colour,
-            customdata=frame.iloc[order[ends[bins + 1] - 1]][["file", "row"]].to_numpy().tolist(),
+            customdata=frame.iloc[order[ends[bins + 1] - 1]][place].to_numpy().tolist(),
             hovertext=[f"{edges[at] + 1:,} to {edges[at + 1]:,} tokens" for at in bins],
             hovertemplate="%{hovertext}<br>%{y:,} records<extra></extra>",
         )

@@ -139,10 +139,10 @@ def non_canonical(subject: IdSubject) -> Iterator[Fault]:
         return
     expected, actual = (
         " ".join(f"{id_} {quoted(subject.tokens.piece_of(id_))}" for id_ in ids[:2]) or "nothing"
-        for ids in (found.expected, subject.tokens.ids[found.index :].tolist())
+        for ids in (found.expected, subject.tokens.ids[found.at :].tolist())
     )
     message = "Encoding the decoded text gives other ids, from {}"
-    yield subject.fault(found.index, f"{message}: {expected} in place of {actual}.")
+    yield subject.fault(found.at, f"{message}: {expected} in place of {actual}.")
 
 
 @check(

@@ -1,14 +1,15 @@
 """The checks of length, pairs, completions and tagged words. A docstring says what passes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from explorer.inputs.checks.chat_checks import ids_differ, stack_mismatch
 from explorer.inputs.checks.check import Fault, Subject, check
 from explorer.invisible import quoted
 from explorer.sequences import common_prefix_length
-from explorer.tokens import Tokenization, text_at
+from explorer.tokens import CODE, Kind, Tokenization, text_at
 
 
 @dataclass(kw_only=True)
@@ -84,3 +85,19 @@ def word_without_token(subject: TaggedWords) -> Iterator[Fault]:
     for index, (start, end) in subject.lost_words[:1]:
         word = ascii(subject.tokens.source[start:end].decode())
         yield Fault(f"The word at index {index}, {word}, gets no token.", span=(start, end))
+
+
+def _stack_mismatch(subject: Continuation) -> Iterator[Fault]:
+    """`AutoTokenizer` gives a text that we encoded ourselves the same ids."""
+    if subject.texts:
+        tokens = subject.tokens
+        own = (tokens.starts < tokens.ends) | (tokens.kind_codes != CODE[Kind.SPECIAL])
+        columns = {name: getattr(tokens, name)[own] for name in ("ids", "starts", "ends")}
+        yield from ids_differ(subject.tokenizer, replace(tokens, **columns))
+
+
+CONTINUATION_CHECKS = [
+    pair_identical,
+    boundary_merged,
+    stack_mismatch._replace(faults=_stack_mismatch),
+]

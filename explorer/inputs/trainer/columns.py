@@ -139,4 +139,4 @@ def _starts(row: Record, length: int) -> list[int]:
 def _is_padding(sequence: Record) -> bool:
     """A collator pads a packed row with one more sequence: one id over and over, not trained."""
     ids, labels = sequence["input_ids"], sequence.get("labels", [])
-    return ids.count(ids[0]) == labels.count(IGNORED) == len(ids)
+    return bool(ids.count(ids[0]) == labels.count(IGNORED) == len(ids))

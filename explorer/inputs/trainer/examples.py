@@ -111,8 +111,8 @@ def example_of(
 def _ids(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
     ids, labels, rows = whole_numbers(record, "input_ids"), record.get("labels"), []
     is_class = isinstance(labels, int | float)
-    has_target = is_encoder(tokenizer) and isinstance(labels, list)
-    if has_target and (len(labels) != len(ids) or not has_mask(tokenizer)):
+    is_in_place = isinstance(labels, list) and len(labels) == len(ids) and has_mask(tokenizer)
+    if isinstance(labels, list) and is_encoder(tokenizer) and not is_in_place:
         target = [label for label in whole_numbers(record, "labels") if label != IGNORED]
         rows.append(IdRow(target, labels=target))
     if rows or is_class:
@@ -160,10 +160,12 @@ def _raw_pair(
     others = {key: item for key, item in record.items() if key not in (*keys, *SIDES)}
     requests = [request_of(others | {"prompt": prompt or [], "completion": one}) for one in answers]
     chats = [rendered(tokenizer, request, template) for request in requests]
-    asked = requests[0].messages[: requests[0].completion_from]
-    alone = chats[0].variant(messages=asked, add_generation_prompt=True) if asked else None
+    format_, asked = chats[0].format_, requests[0].messages[: requests[0].completion_from]
+    alone = (
+        format_.variant(requests[0], messages=asked, add_generation_prompt=True) if asked else None
+    )
     subjects = [ChatSubject.of(chat, limit=limit) for chat in chats]
-    boundaries = _boundaries(subjects, chats[0].format_.tokens(alone) if alone else None)
+    boundaries = _boundaries(subjects, format_.tokens(alone) if alone else None)
     return Example("chat", subjects, boundaries, is_pair=True)
 
 

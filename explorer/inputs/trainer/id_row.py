@@ -47,8 +47,8 @@ class IdRow(NamedTuple):
     def unpadded(self, tokenizer: Tokenizer) -> slice:
         """The ids between the padding, by the attention mask or else by the pad token."""
         if self.mask is not None:
-            real = np.flatnonzero(self.mask) if 0 in self.mask else range(len(self.mask))
-            return slice(int(real[0]), int(real[-1]) + 1) if len(real) else slice(0, 0)
+            seen = np.flatnonzero(self.mask) if 0 in self.mask else range(len(self.mask))
+            return slice(int(seen[0]), int(seen[-1]) + 1) if len(seen) else slice(0, 0)
         pad = _pad_id(tokenizer)
         real = np.flatnonzero(np.not_equal(self.ids, pad)) if pad in self.ids else ()
         if not len(real):

@@ -171,7 +171,13 @@ class IdSubject(Subject):
         tokens, last = self.tokens, self.last_word(len(self.tokens))
         if not (inner := [at for at in self.stops if 0 < at < last]):
             return False
-        # One chat starts with a marker, and says its first turn once.
-        first_turn, bos = tokens.source[: tokens.ends[inner[0]]], self.tokenizer.facts.wrapping
-        restarts = bool(bos and bos[0]) and tokens.ids[inner[0] + 1] == tokens.ids[0]
-        return restarts or self.specials[0] > 0 or tokens.source.count(first_turn) > 1
+        # One chat starts with a marker or ends with one, and says its first turn once.
+        has_replies = self.markers.header and self.markers.header.search(tokens.source)
+        is_chat = self.specials[0] == 0 or (has_replies and last in self.stops)
+        bos = (self.tokenizer.facts.wrapping or [()])[0]
+        restarts = tokens.ids.item(inner[0] + 1) in bos
+        return (
+            restarts
+            or not is_chat
+            or tokens.source.count(tokens.source[: tokens.ends[inner[0]]]) > 1
+        )

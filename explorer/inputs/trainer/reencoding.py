@@ -20,7 +20,7 @@ FRAGMENTS = (Kind.PARTIAL, Kind.BYTE)
 
 
 class Difference(NamedTuple):
-    index: int
+    at: int
     # The ids that encoding gives, from that index on.
     expected: list[int]
 

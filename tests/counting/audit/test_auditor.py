@@ -2,7 +2,8 @@ import pytest
 import tokenizers
 
 import explorer
-from explorer.counting.audit.auditor import PROBLEMS, audit_records
+from explorer.counting.audit.auditor import audit_records
+from explorer.inputs.checks import token_checks
 from explorer.inputs.prompt import Unsupported
 from tests.inputs.chat.test_chat import CHATML, HI, random_chats
 from tests.inputs.styles import STYLES, small, tagged, turns, untagged
@@ -37,7 +38,7 @@ def test_each_problem():
         (exchange("Hi", "a <|im_end|> b"), None, CHATML, ("special-in-content",)),
         (exchange(" ", "Hello"), None, CHATML, ("empty-message",)),
         ({"text": "Some words</s>"}, None, None, ()),
-        ({"text": "Some words"}, 1, None, ("too-long",)),
+        ({"text": "Some words"}, 1, None, ("end-cut-off", "too-long")),  # A trainer adds EOS.
         ({"text": "Some words</s>"}, 1, None, ("end-cut-off", "too-long")),
         ({"text": ""}, None, None, ("nothing-trained", "empty-message")),
     ]
@@ -47,7 +48,8 @@ def test_each_problem():
         assert audit_records(explorer.load(name), [{"text": text}])[0].problems == (
             "unknown-token",
         )
-    assert {code for *_, codes in cases for code in codes} == set(PROBLEMS) - {"unknown-token"}
+    found = {code for *_, codes in cases for code in codes}
+    assert found | {"unknown-token"} >= {check.code for check in token_checks.CHECKS}
 
 
 def test_a_bad_record_does_not_stop_the_rest():

@@ -1,19 +1,23 @@
 import gzip
+import itertools
 import json
 import threading
+from collections import UserDict
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import explorer
-from explorer import audit, progress
-from explorer.counting.audit import data_set as auditing
+from explorer import audit, progress, worker
+from explorer.counting.audit import audit_summary, sources
 from explorer.counting.charts import audit_chart
-from explorer.errors import Cancelled
+from explorer.errors import Cancelled, Stopped
 from tests.loading.test_files import written
 from tests.references import DATA
 
+# An audit that does not pass warns.
+pytestmark = pytest.mark.filterwarnings("ignore:.*Print the frame")
 MODEL = DATA / "cases" / "models" / "sound-chat"
 
 
@@ -45,7 +49,7 @@ def test_a_spreadsheets_columns_may_be_in_any_case(header, model, tmp_path):
 def test_each_record_is_as_chat_gives_it(model, tmp_path):
     frame = audit(written(tmp_path, {"a.jsonl": lines(RECORDS)}), model, max_length=50)
     prompts = [explorer.chat(model, record["messages"]) for record in RECORDS[:4]]
-    plain = len(model.tokenize("hi"))
+    plain = len(model.tokenize("hi")) + 1  # EOS
     assert list(frame) == ["file", "row", "tokens", "trained", "problems"]
     assert frame["tokens"].tolist() == [*(len(prompt.tokens) for prompt in prompts), plain]
     assert frame["trained"].tolist() == [*(sum(prompt.mask) for prompt in prompts), plain]
@@ -63,7 +67,7 @@ def test_each_record_is_as_chat_gives_it(model, tmp_path):
 
 
 def test_every_form_gives_the_same_and_bad_rows_are_listed(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(auditing, "BATCH_RECORDS", 2)
+    monkeypatch.setattr(sources, "BATCH_RECORDS", 2)
     records = RECORDS[:4]
     windows = "\ufeff" + lines(records).replace("\n", "\r\n\r\n")
     forms = {
@@ -84,7 +88,7 @@ def test_every_form_gives_the_same_and_bad_rows_are_listed(model, tmp_path, monk
 
 
 def test_it_reports_progress_and_stops_when_cancelled(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(auditing, "BATCH_RECORDS", 5)
+    monkeypatch.setattr(sources, "BATCH_RECORDS", 5)
     cancel, said = threading.Event(), []
 
     def listen(message, share):
@@ -115,12 +119,10 @@ def test_the_command(cli, tmp_path, model, monkeypatch):
     assert status == 1
     assert json.loads(out)["records"][2]["problems"] == ["nothing-trained"]
 
-    monkeypatch.setattr(
-        auditing.worker, "spec_for", lambda _, real=auditing.worker.spec_for: real(model)
-    )
+    monkeypatch.setattr(worker, "spec_for", lambda _, real=worker.spec_for: real(model))
     flags = ("--max-length", 50, "--plot", "p.html")
     status, out, _ = cli("audit", "-t", MODEL, "a.jsonl", *flags, cwd=tmp_path)
-    assert (status, out.splitlines()[0]) == (1, "2 of 5 records have an error.")
+    assert (status, out.splitlines()[-1]) == (1, "2 of 5 records have an error.")
     assert "A limit of 50 cuts 1 record (20%)" in out
     assert "At: a.jsonl:2" in out
     assert "limit: 50" in (tmp_path / "p.html").read_text("utf-8")
@@ -133,3 +135,136 @@ def test_the_command(cli, tmp_path, model, monkeypatch):
     }.items():
         status, out, error = cli("audit", "-t", MODEL, *arguments, cwd=tmp_path)
         assert (status, out, words in error) == (2, "", True), error
+
+
+def prepared(model, record):
+    prompt = explorer.chat(model, record)
+    return {"input_ids": prompt.ids, "labels": np.where(prompt.mask, prompt.ids, -100).tolist()}
+
+
+class Tensor:
+    """As much of a torch tensor as an audit may use."""
+
+    def __init__(self, rows):
+        self.tolist = lambda: rows
+
+
+class MapStyle:
+    """As a torch Dataset, which need not be iterable nor raise IndexError."""
+
+    def __init__(self, rows):
+        self.rows = rows
+
+    def __len__(self):
+        return len(self.rows)
+
+    def __getitem__(self, index):
+        return self.rows[index % len(self)]
+
+
+def test_records_and_batches_in_any_container_give_their_own_totals(model):
+    rows = [prepared(model, chat(reply)) for reply in ("Yes.", "No, not at all.")]
+    lengths = [len(row["input_ids"]) for row in rows]
+    trained = [sum(label != -100 for label in row["labels"]) for row in rows]
+
+    def padded(lists, pad):
+        return [one + [pad] * (max(lengths) - len(one)) for one in lists]
+
+    batch = {
+        "input_ids": Tensor(padded([row["input_ids"] for row in rows], 0)),
+        "labels": np.array(padded([row["labels"] for row in rows], -100)),
+        "attention_mask": padded([[1] * length for length in lengths], 0),
+        "pixel_values": Tensor(None),
+    }
+    packed = {key: rows[0][key] + rows[1][key] for key in rows[0]} | {"seq_lengths": lengths}
+    forms = [rows, iter(rows), MapStyle(rows), pd.DataFrame(rows), {"train": rows}, [rows]]
+    for data in (*forms, batch, [UserDict(batch)], [packed]):
+        frame = audit(data=data, tok=model)
+        assert (frame["tokens"].tolist(), frame["trained"].tolist()) == (lengths, trained)
+        assert frame.attrs["summary"]["verdict"] == "No problem in 2 records."
+    assert frame["sequence"].tolist() == [1, 2]
+    assert "as they stand" in frame._repr_html_()
+    assert "No problem" not in repr(frame[:1])
+
+
+def test_an_iterable_is_streamed(model, monkeypatch):
+    monkeypatch.setattr(sources, "BATCH_RECORDS", 1)
+    cancel, endless = threading.Event(), itertools.repeat({"text": "a"})
+    with (
+        progress.listening(lambda said, _: "1 " in said and cancel.set(), cancel),
+        pytest.raises(Cancelled),
+    ):
+        audit(endless, model)
+
+
+def test_what_was_not_checked_is_never_a_pass(model, tmp_path):
+    good, ids = chat("Yes."), prepared(model, chat("Yes."))
+    written(tmp_path, {"ok.jsonl": lines([good]), "no.jsonl.gz": b"", "README.md": "# Data"})
+    for data, code, words in [
+        ([good, {"input_ids": [0.5]}, {"q": 1}], "unusable-rows", "2 rows could not be audited"),
+        (tmp_path, "unreadable-files", "1 file could not be read"),
+        ([{key: ids[key] * 2 for key in ids}], "end-cut-off", "1 check could not run"),
+    ]:
+        with pytest.warns(UserWarning, match=words):
+            frame = audit(data, model)
+        summary = frame.attrs["summary"]
+        assert (list(frame.attrs["broken"]), summary["status"]) == ([code], 2)
+        assert "No problem" not in repr(frame)
+        assert audit(data, model, ignore=code).attrs["summary"]["status"] == 0
+    for data in ([], [{"q": 1}], tmp_path / "no.jsonl.gz"):
+        with pytest.raises(explorer.ExplorerError, match="no record to audit"):
+            audit(data, model)
+
+
+def test_a_record_is_listed_once_under_its_worst_problem(model):
+    both = chat("a <|im_start|> " + "word " * 60)
+    summary = audit([chat("word " * 60), both], model, 50).attrs["summary"]
+    assert [(one["code"], one["records"], one["secondary"]) for one in summary["problems"]] == [
+        ("end-cut-off", 2, False),
+        ("special-in-content", 1, True),
+    ]
+    report = "\n".join(audit_summary.report(summary))
+    assert (report.count("list:1"), report.count("list:2")) == (1, 1)
+    assert "Assumed: what is inside the template's generation tags is trained" in report
+    assert "the limit is 50. Audit the trainer's prepared set" in report
+
+
+def test_a_record_that_stops_its_worker_is_listed_and_the_rest_go_on(model, monkeypatch):
+    def run(task, function, spec, packed, *options, size):
+        if any(b"hangs" in record for record in packed):
+            raise Stopped("It did not finish.")
+        return function(model, packed, *options)
+
+    monkeypatch.setattr(worker, "run", run)
+    frame = audit([chat("Yes."), chat("hangs"), chat("No.")], model)
+    assert frame["row"].tolist() == [1, 3]
+    assert frame.attrs["broken"] == {"unusable-rows": "list: row 2: It did not finish."}
+    with pytest.raises(Stopped):
+        audit([chat("hangs")] * 3, model)
+
+
+def test_keep_strict_ignore_and_a_pipe(cli, tmp_path, model, monkeypatch):
+    monkeypatch.setattr(worker, "spec_for", lambda name, real=worker.spec_for: real(model))
+    rows = lines(RECORDS).splitlines(keepends=True)
+    piped = "".join(rows).encode()
+
+    def run(*flags):
+        flags = ("-", "--keep", "kept.jsonl", *flags)
+        status, out, _ = cli("audit", "-t", MODEL, *flags, stdin=piped, cwd=tmp_path)
+        kept = (tmp_path / "kept.jsonl").read_text().splitlines(keepends=True)
+        return status, list(map(rows.index, kept)), out.splitlines()[-1]
+
+    assert run() == (1, [0, 1, 3, 4], "1 of 5 records has an error.")
+    ignoring = ("--ignore", "nothing-trained")
+    assert run(*ignoring)[:2] == (0, [0, 1, 2, 3, 4])
+    status, kept, verdict = run(*ignoring, "--strict")
+    assert (status, kept) == (1, [0, 1, 2, 4])
+    assert verdict.endswith("a strict audit does not allow. Ignored: nothing-trained.")
+    for flags, words in {
+        ("--keep", "kept.jsonl"): "never overwritten",
+        ("--ignore", "to-long"): "Did you mean too-long",
+    }.items():
+        status, _, error = cli("audit", "-t", MODEL, "kept.jsonl", *flags, cwd=tmp_path)
+        assert (status, words in error) == (2, True)
+    status, out, _ = cli("audit", "-t", MODEL, "-", "--json", stdin=b"")
+    assert (status, list(json.loads(out)["broken"])) == (2, ["unreadable-files"])

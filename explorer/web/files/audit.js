@@ -1,0 +1,29 @@
+// The audit's part of Files: opening a record in Chat, and downloading the records with no error.
+
+import { $, onAction, save } from "../core/dom.js";
+import { runJob } from "../core/jobs.js";
+import { call } from "../core/server.js";
+import { openRecord } from "../inputs/chat.js";
+
+/** @param {string} name @param {number} row @param {number} [sequence] from 1, in a packed row */
+export async function openRow(name, row, sequence = 0) {
+  const { text, limit } = await call("record", { name, row, sequence });
+  openRecord(text, limit);
+}
+
+async function downloadKept() {
+  const kept = await runJob("keep", () => call("start_keeping", {}), $("#keep-status"));
+  if (!kept) return;
+  const bytes = atob(kept.data);
+  // Uint8Array.from would first make an array of every byte, which a large file overflows.
+  save(kept.name, new Blob([new Uint8Array(bytes.length).map((_, at) => bytes.charCodeAt(at))]));
+}
+
+export function connectAudit() {
+  onAction({
+    // A name is JSON, because an HTML attribute loses CR.
+    openRow: ({ file = "", row, sequence }) =>
+      openRow(JSON.parse(file), Number(row), Number(sequence)),
+    downloadKept,
+  });
+}
