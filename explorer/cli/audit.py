@@ -15,6 +15,8 @@ from explorer.wording import plural
 if TYPE_CHECKING:
     import pandas as pd
 
+    from explorer.inputs.trainer.examples import Template
+
 MOST_SKIPPED_SHOWN = 20
 JSON_RECORDS_AT_ONCE = 10_000
 
@@ -29,9 +31,8 @@ def audit(args: Namespace) -> int:
         writing.require_writable(args.plot)
     if args.keep in ("-", args.plot or "-"):
         raise ExplorerError("--keep needs a file of its own. Name one, such as clean.jsonl.")
-    options = data_set.Options(
-        args.max_length, template_from(args.template), args.strict, args.ignore
-    )
+    template: Template = False if args.no_template else template_from(args.template)
+    options = data_set.Options(args.max_length, template, args.strict, args.ignore)
     reading = args.include, args.exclude, args.encoding
     with progress_bar(True):
         frame = data_set.audit_data(

@@ -266,5 +266,8 @@ def test_keep_strict_ignore_and_a_pipe(cli, tmp_path, model, monkeypatch):
     }.items():
         status, _, error = cli("audit", "-t", MODEL, "kept.jsonl", *flags, cwd=tmp_path)
         assert (status, words in error) == (2, True)
+    joined = b'{"prompt": "a", "completion": " b"}'
+    out = cli("audit", "-t", MODEL, "-", "--json", "--no-template", stdin=joined)[1]
+    assert json.loads(out)["summary"]["tokens"] == len(model.encode("a b")) + 1
     status, out, _ = cli("audit", "-t", MODEL, "-", "--json", stdin=b"")
     assert (status, list(json.loads(out)["broken"])) == (2, ["unreadable-files"])
