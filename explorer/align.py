@@ -147,7 +147,8 @@ def _scattered(
     spelling: bytes, source: bytes, start: int, prefix: bytes, by_bytes: bool
 ) -> list[int]:
     """Where a token's bytes or characters come next, with dropped ones between them."""
-    bare, position, found = spelling.removeprefix(prefix), start, []
+    bare, position = spelling.removeprefix(prefix), start
+    found: list[int] = []
     codec = "latin-1" if by_bytes else "utf-8"
     for character in bare.decode(codec, "surrogateescape"):
         unit = character.encode(codec, "surrogateescape")

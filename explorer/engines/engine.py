@@ -105,6 +105,8 @@ class Facts:
     server: str | None = None
     # Whether each text that is encoded costs a call to that server.
     remote: bool = False
+    # Whether the server leaves a last assistant message open, for the model to continue.
+    leaves_last_reply_open: bool = False
     # A GGUF file is made for servers, which may render a request otherwise than its template does.
     is_gguf_file: bool = False
     # Sentences to show beside every result.
@@ -169,6 +171,7 @@ class ServedPrompt(NamedTuple):
 
     text: str
     encoded: Encoded | None
+    notes: Sequence[str] = ()
 
 
 class Engine(ABC):
@@ -217,11 +220,6 @@ class Engine(ABC):
     def render(self, request: dict[str, Any]) -> ServedPrompt:
         """A server's own prompt for a chat request, which is given as its JSON body."""
         raise NotImplementedError
-
-    def with_wrapping(self, text: str) -> str:
-        """The text between the names of the tokens that are put around it, as in `<s>Hi`."""
-        before, after = ("".join(map(self.piece, ids)) for ids in self.facts.wrapping or ((), ()))
-        return before + text + after
 
 
 def wrapping_of(encode: Callable[[str, bool], list[int]]) -> tuple[list[int], list[int]]:

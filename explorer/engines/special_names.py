@@ -14,6 +14,7 @@ LIKELY = re.compile(
 )
 # Any tag, for a place where only a special token can stand.
 POSSIBLE = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]{2,30}\]")
+UNKNOWN = ("<unk>", "[UNK]")
 
 
 def looks_special(piece: str) -> bool:

@@ -2,7 +2,10 @@
 
 import importlib
 import json
+from collections.abc import Callable
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -93,12 +96,12 @@ def write(path, kind="gguf-bpe", change=None, architecture="llama"):
     return path
 
 
-def library(path):
+def library(path: Path) -> Any:
     from llama_cpp import Llama
 
     return Llama(str(path), vocab_only=True, verbose=False)
 
 
-def encoder(path):
+def encoder(path: Path) -> Callable[[str], list[int]]:
     real = library(path)
     return lambda text: real.tokenize(text.encode(), add_bos=False, special=True)

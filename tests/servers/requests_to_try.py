@@ -6,7 +6,7 @@ TOOL = {"type": "function", "function": {"name": "look", "parameters": SCHEMA, "
 PARTS = [{"type": "text", "text": "One."}, {"type": "text", "text": "Two."}]
 
 
-def with_a_call(arguments):
+def with_a_call(arguments: object) -> dict[str, object]:
     call = {
         "id": "call12345",
         "type": "function",

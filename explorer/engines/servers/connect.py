@@ -1,6 +1,5 @@
 """Finds out which server answers at an address, and which of its models is meant."""
 
-from collections.abc import Callable
 from typing import Any
 
 from explorer.engines.engine import Engine, ServerRefused, ServerUnavailable
@@ -13,10 +12,7 @@ from explorer.errors import ExplorerError
 from explorer.wording import listed
 
 # By the owner that /v1/models gives. Ollama gives each model's publisher there.
-SERVERS: dict[str, Callable[[Connection, str], Engine]] = {
-    "llamacpp": LlamaServerEngine,
-    "vllm": VllmEngine,
-}
+SERVERS = {"llamacpp": LlamaServerEngine, "vllm": VllmEngine}
 
 
 def engine_at(text: str) -> Engine:

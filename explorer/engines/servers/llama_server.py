@@ -1,5 +1,6 @@
 """The engine for llama.cpp's llama-server."""
 
+import re
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -8,16 +9,20 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from explorer import policy
-from explorer.engines.engine import Encoded, Engine, Facts, Role, ServedPrompt, wrapping_of
+from explorer.engines.engine import Encoded, Facts, Role, ServedPrompt, wrapping_of
 from explorer.engines.gguf import BPE, MODELS
 from explorer.engines.servers.connection import Connection
-from explorer.engines.servers.served import served_by
+from explorer.engines.servers.server_engine import ServerEngine
 from explorer.engines.span_search import located
-from explorer.engines.special_names import POSSIBLE
+from explorer.engines.special_names import UNKNOWN
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
 from explorer.tokens import Kind
 
+# Special tokens have one. To try every token would take the server many seconds.
+BRACKET = re.compile("<|\\[|◁".encode())
+# No merge makes a token like <think>, so one that is not special was added.
+TAG = re.compile(r"[<\[].*[A-Za-z].*[>\]]")
 ALL_BYTES = [bytes([byte]) for byte in range(256)]
 # A busy server makes a completion wait for a free slot.
 STOP_IDS_SECONDS = 3
@@ -28,20 +33,17 @@ class _Token(TypedDict):
     piece: str | list[int]
 
 
-class LlamaServerEngine(Engine):
+class LlamaServerEngine(ServerEngine):
+    product = "llama-server"
     vocabulary: Vocabulary
 
-    def __init__(self, connection: Connection, model: str) -> None:
-        self._connection, self._model = connection, model
-        self._read_model()
-
-    def _read_model(self) -> None:
+    def read_model(self) -> None:
         # A server of several models loads this one first.
         seconds = policy.current().load_seconds
-        props = self._connection.ask(f"/props?model={quote(self._model)}", seconds=seconds)
-        models = self._connection.ask("/v1/models")
+        props = self.connection.ask(f"/props?model={quote(self.model)}", seconds=seconds)
+        models = self.connection.ask("/v1/models")
         listed = models.get(list[dict[str, Any]], "data")
-        own = models._replace(content=max(listed, key=lambda one: one.get("id") == self._model))
+        own = models._replace(content=max(listed, key=lambda one: one.get("id") == self.model))
         size, type_ = (own.get(int, "meta", key) for key in ("n_vocab", "vocab_type"))
         spellings = self._spellings(list(range(min(size, policy.current().highest_id))))
         kinds, pieces = self._marked_kinds(spellings), {}
@@ -49,6 +51,9 @@ class LlamaServerEngine(Engine):
         for start in (id_ for id_ in starts if spellings[id_ : id_ + 256] == ALL_BYTES):
             pieces = {start + byte: f"<0x{byte:02X}>" for byte in range(256)}
         kinds |= dict.fromkeys(pieces, Kind.BYTE)
+        unknown = next((n for n in kinds if spellings[n].decode("latin-1") in UNKNOWN), None)
+        if unknown is not None and type_ != BPE:
+            kinds[unknown] = Kind.UNKNOWN
         self.vocabulary = Vocabulary(dict(enumerate(spellings)), kinds, pieces)
         roles: tuple[Role, ...] = ("bos", "eos")
         names = {role: props.get(str, f"{role}_token", default="") for role in roles}
@@ -57,44 +62,49 @@ class LlamaServerEngine(Engine):
             "",
             MODELS.get(type_, "WordLevel"),
             size,
-            {self.piece(id_): id_ for id_, kind in kinds.items() if kind == Kind.SPECIAL},
+            {
+                self.piece(id_): id_
+                for id_, kind in kinds.items()
+                if kind in (Kind.SPECIAL, Kind.UNKNOWN)
+            },
             roles={role: name for role, name in names.items() if name},
             wrapping=wrapping_of(lambda text, wrap: self._ids(text, False, wrap)),
             bytes_as="alphabet" if type_ == BPE else "fallback" if pieces else None,
+            unknown_id=None if type_ == BPE else unknown,
             stop_ids=stop_ids,
-            remote=True,
             stop_source="the server" if stop_ids else None,
         )
-        self.facts = served_by("llama-server", self._connection.url, facts)
+        self.set_facts(facts, remote=True, leaves_last_reply_open=True)
 
     def _spellings(self, ids: list[int]) -> list[bytes]:
         """/tokenize passes ids through, and so gives their pieces."""
-        body = {"model": self._model, "content": ids, "with_pieces": True}
-        tokens = self._connection.ask("/tokenize", body).get(list[_Token], "tokens")
+        body = {"content": ids, "with_pieces": True}
+        tokens = self.ask("/tokenize", body).get(list[_Token], "tokens")
         pieces = (token["piece"] for token in tokens)
         return [piece.encode() if isinstance(piece, str) else bytes(piece) for piece in pieces]
 
     def _marked_kinds(self, spellings: list[bytes]) -> dict[int, Kind]:
         """A special token is one that comes out of its own text only with `parse_special`."""
-        texts = {n: s.decode(errors="ignore") for n, s in enumerate(spellings) if s[:1] in b"<["}
+        texts = {n: s.decode(errors="ignore") for n, s in enumerate(spellings) if BRACKET.search(s)}
         parsed, plain = (set(self._ids(list(texts.values()), on, False)) for on in (True, False))
-        tags = (n for n, text in texts.items() if POSSIBLE.fullmatch(text) and text[-2].isalnum())
+        tags = (id_ for id_, text in texts.items() if TAG.fullmatch(text))
         added = dict.fromkeys(plain.intersection(tags), Kind.ADDED)
         return added | dict.fromkeys(sorted((parsed - plain).intersection(texts)), Kind.SPECIAL)
 
     def _stop_ids(self) -> list[int]:
         """With `ignore_eos`, a completion of one token lists the stop ids as banned."""
-        body = {"model": self._model, "prompt": "a", "n_predict": 1, "ignore_eos": True}
+        body = {"prompt": "a", "n_predict": 1, "ignore_eos": True}
         body["grammar"] = 'root ::= "a"'  # The server fails on a completion that is not UTF-8.
+        own = Connection(self.url)  # So that a timeout here does not fail the next calls.
         with suppress(ExplorerError):
-            answer = Connection(self._connection.url).ask("/completion", body, STOP_IDS_SECONDS)
+            answer = own.ask("/completion", body | {"model": self.model}, STOP_IDS_SECONDS)
             biases = answer.get(list[dict[str, Any]], "generation_settings", "logit_bias")
             return sorted({bias["token"] for bias in biases if bias.get("bias", 0) is None})
         return []
 
     def _ids(self, content: str | list[str], parse: bool, wrap: bool) -> list[int]:
-        body = {"model": self._model, "content": content, "parse_special": parse}
-        answer = self._connection.ask("/tokenize", body | {"add_special": wrap})
+        body = {"content": content, "parse_special": parse}
+        answer = self.ask("/tokenize", body | {"add_special": wrap})
         return answer.get(list[int], "tokens")
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
@@ -106,13 +116,13 @@ class LlamaServerEngine(Engine):
             # The server may have been started again with another model.
             used = dict(zip(ids, spellings, strict=True))
             if self._spellings(list(used)) != list(used.values()):
-                self._read_model()
+                self.read_model()
         if not all(map(self.vocabulary.spellings.__contains__, ids)):
-            raise ExplorerError(f"{self._connection.url} gives an id that its model lacks.")
+            raise ExplorerError(f"{self.url} gives an id that its model lacks.")
         return located(self.facts, self.vocabulary, text, np.array(ids, np.int64))
 
     def render(self, request: dict[str, Any]) -> ServedPrompt:
-        answer = self._connection.ask("/apply-template", request | {"model": self._model})
+        answer = self.ask("/apply-template", request)
         prompt = answer.get(str, "prompt")
         # The prompt leaves out the BOS that `add_special` then puts back.
         text = self.with_wrapping(prompt)

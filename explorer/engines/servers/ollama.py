@@ -7,14 +7,14 @@ from typing import Any
 
 from explorer import policy
 from explorer.engines import llama_client
-from explorer.engines.engine import Encoded, Engine, Facts, ServedPrompt, controls, joined
+from explorer.engines.engine import Encoded, Facts, ServedPrompt, controls, joined
 from explorer.engines.gguf import LlamaCppEngine
-from explorer.engines.servers.connection import Connection
-from explorer.engines.servers.served import served_by, without
+from explorer.engines.servers.server_engine import ServerEngine
 from explorer.errors import ExplorerError, explained
 
 BY_LLAMA_CPP = "Ollama gives no ids. These are llama.cpp's, with the vocabulary that Ollama lists."
 NO_IDS = f"Ollama gives no ids, so they need llama-cpp-python. {llama_client.INSTALL}"
+ALWAYS_PROMPTS = "Ollama has no option to leave out the generation prompt."
 STOP = re.compile(r'^stop +"(.+)"$', re.M)
 # Only Ollama's own route takes these, or a tool call's arguments as an object.
 NATIVE_KEYS = {"options", "think", "format", "keep_alive"}
@@ -23,22 +23,24 @@ TYPES = {"B": 0, "I": 4, "i": 5, "f": 6, "?": 7, "s": 8, "array": 9}
 ARRAYS = {"tokens": "s", "merges": "s", "scores": "f", "precompiled_charsmap": "B"}
 
 
-class OllamaEngine(Engine):
-    def __init__(self, connection: Connection, model: str) -> None:
-        self._connection, self._model, self._can_render = connection, model, True
-        shown = connection.ask("/api/show", {"model": model, "verbose": True})
+class OllamaEngine(ServerEngine):
+    product = "Ollama"
+    _can_render = True
+
+    def read_model(self) -> None:
+        shown = self.ask("/api/show", {"verbose": True})
         settings = shown.get(dict[str, Any], "model_info", default={})
         if not settings.get("tokenizer.ggml.tokens"):
-            raise ExplorerError(f"{connection.url} lists no vocabulary for {model}.")
+            raise ExplorerError(f"{self.url} lists no vocabulary for {self.model}.")
         self._local = _llama_cpp(settings) if llama_client.is_installed() else None
         if self._local is None:
-            self.facts = served_by("Ollama", connection.url, Facts("", None, None), NO_IDS)
+            self.set_facts(Facts("", None, None), notes=[NO_IDS])
             return
         self.vocabulary, facts = self._local.vocabulary, self._local.facts
         stops = STOP.findall(shown.get(str, "parameters", default=""))
         ids = {*facts.stop_ids, *(facts.specials[stop] for stop in stops if stop in facts.specials)}
-        facts = replace(facts, stop_ids=sorted(ids), stop_source="the server")
-        self.facts = served_by("Ollama", connection.url, facts, BY_LLAMA_CPP)
+        facts = replace(facts, stop_ids=sorted(ids), stop_source="the server", is_gguf_file=False)
+        self.set_facts(facts, notes=[BY_LLAMA_CPP], leaves_last_reply_open=True)
 
     @property
     def _encoder(self) -> LlamaCppEngine:
@@ -57,19 +59,20 @@ class OllamaEngine(Engine):
 
     def render(self, request: dict[str, Any]) -> ServedPrompt:
         prompt = self._prompt(request)
+        notes = [ALWAYS_PROMPTS] if request.get("add_generation_prompt") is False else []
         if self._local is None:
-            return ServedPrompt(prompt, None)
+            return ServedPrompt(prompt, None, notes)
         # Ollama adds BOS even to a prompt that starts with it.
         text, (before, after) = self.with_wrapping(prompt), self.facts.wrapping or ((), ())
         start = len("".join(map(self.piece, before)).encode())
         middle = self.encode(prompt, True, False).moved(start)
         end = controls(after, start + len(prompt.encode()), len(text.encode()))
-        return ServedPrompt(text, joined([controls(before, 0, start), middle, end]))
+        return ServedPrompt(text, joined([controls(before, 0, start), middle, end]), notes)
 
     def _prompt(self, request: dict[str, Any]) -> str:
         """A version that lacks the undocumented option generates, so it is held to one token."""
-        body = without(request, "max_completion_tokens", "stream_options")
-        body |= {"model": self._model, "stream": False, "_debug_render_only": True}
+        body = {key: value for key, value in request.items() if key != "max_completion_tokens"}
+        body |= {"stream": False, "_debug_render_only": True}
         if _is_native(request):
             options = request.get("options")
             options = options if isinstance(options, dict) else {}
@@ -77,13 +80,13 @@ class OllamaEngine(Engine):
         else:
             route, body = "/v1/chat/completions", body | {"max_tokens": 1}
         if self._can_render:
-            answer = self._connection.ask(route, body, policy.current().load_seconds)
+            answer = self.ask(route, body, policy.current().load_seconds)
             answer.get(str, "model")
             if "_debug_info" in answer.content:
                 return answer.get(str, "_debug_info", "rendered_template", default="")
             self._can_render = False
         raise ExplorerError(
-            f"The Ollama at {self._connection.url} cannot show a prompt without running the model: "
+            f"The Ollama at {self.url} cannot show a prompt without running the model: "
             "it lacks the option _debug_render_only. Update Ollama."
         )
 

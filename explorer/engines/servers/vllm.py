@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import BYTE_PIECE, Encoded, Engine, Facts, ServedPrompt, wrapping_of
-from explorer.engines.servers.connection import Connection
-from explorer.engines.servers.served import served_by
+from explorer.engines.engine import BYTE_PIECE, Encoded, Facts, ServedPrompt, wrapping_of
+from explorer.engines.servers.server_engine import ServerEngine
 from explorer.engines.span_search import located
-from explorer.engines.special_names import looks_special
+from explorer.engines.special_names import UNKNOWN, looks_special
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
 from explorer.tokens import SPACE_MARK, Kind
 
 
-class VllmEngine(Engine):
-    def __init__(self, connection: Connection, model: str) -> None:
-        self._connection, self._model = connection, model
+class VllmEngine(ServerEngine):
+    product = "vLLM"
+
+    def read_model(self) -> None:
         # The pieces that have been seen so far, by id.
         self._pieces: dict[int, str] = {}
         sample = "".join(map(self.piece, self._text_ids("a qzxjk")))
@@ -29,21 +29,19 @@ class VllmEngine(Engine):
             None,
             {self.piece(id_): id_ for id_ in (*before, *after)},
             roles={"bos": self.piece(before[0])} if before else {},
-            remote=True,
             wrapping=(before, after),
             bytes_as="alphabet" if is_byte_level else None,
         )
-        self.facts = served_by("vLLM", connection.url, facts)
+        self.set_facts(facts, remote=True)
 
     def _ids(self, body: dict[str, Any]) -> list[int]:
-        body = body | {"model": self._model, "return_token_strs": True}
-        answer = self._connection.ask("/tokenize", body)
+        answer = self.ask("/tokenize", body | {"return_token_strs": True})
         ids, pieces = (
             answer.get(list[int], "tokens"),
             answer.get(list[str], "token_strs", default=[]),
         )
         if len(ids) != len(pieces):
-            raise ExplorerError(f"The vLLM at {self._connection.url} gives no pieces. Update it.")
+            raise ExplorerError(f"The vLLM at {self.url} gives no pieces. Update it.")
         self._pieces.update(zip(ids, pieces, strict=True))
         return ids
 
@@ -74,7 +72,7 @@ class VllmEngine(Engine):
     def _token(self, id_: int) -> tuple[bytes, Kind]:
         piece = self.piece(id_)
         if looks_special(piece):
-            return piece.encode(), Kind.UNKNOWN if piece in ("<unk>", "[UNK]") else Kind.SPECIAL
+            return piece.encode(), Kind.UNKNOWN if piece in UNKNOWN else Kind.SPECIAL
         if self.facts.bytes_as:
             return byte_alphabet.spelling(piece), Kind.TEXT
         if BYTE_PIECE.fullmatch(piece):
@@ -87,5 +85,4 @@ class VllmEngine(Engine):
         return self._pieces[id_]
 
     def decode(self, ids: list[int]) -> str:
-        body = {"model": self._model, "tokens": ids}
-        return self._connection.ask("/detokenize", body).get(str, "prompt")
+        return self.ask("/detokenize", {"tokens": ids}).get(str, "prompt")
