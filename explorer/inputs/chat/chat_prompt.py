@@ -132,11 +132,6 @@ def _text_alone(tokens: Tokenization, notes: Sequence[str]) -> Prompt:
     return Prompt.checked(tokens, report, notes)
 
 
-def text_record_tokens(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> Tokenization:
-    """A `text` record's tokens, with what the post-processor adds, as in `tokenizer(text)`."""
-    return tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
-
-
 def _message_spans(rendered: RenderedChat) -> list[Span]:
     """The bytes of the prompt that come from each message, labelled with its role."""
     messages, contents, spans = rendered.request.messages, rendered.places.contents, []

@@ -82,12 +82,6 @@ def is_chat_record(value: object) -> bool:
     return any(key in keys for key in LIST_KEYS) or any(pair <= keys for pair in pairs)
 
 
-def plain_text_of(value: object) -> str | None:
-    """The `text` of a record that is not a chat."""
-    text = _normalized(value).get("text") if isinstance(value, dict) else None
-    return text if isinstance(text, str) and not is_chat_record(value) else None
-
-
 def request_of(value: Any) -> Request:
     if isinstance(value, list | tuple):
         return request_of({"messages": value})

@@ -11,6 +11,7 @@ from explorer.inputs.checks import (
     record_checks,
     request_checks,
     token_checks,
+    weights,
 )
 from explorer.inputs.checks.chat_subject import ChatSubject
 from explorer.inputs.checks.check import Check, Problem, Subject
@@ -18,10 +19,10 @@ from explorer.inputs.trainer.id_subject import IdSubject
 
 # A subject gets the checks of its class and of its base classes.
 CHECKS: dict[type[Subject], list[Check]] = {
-    Subject: [*token_checks.CHECKS, record_checks.beyond_model_length],
+    Subject: [*token_checks.CHECKS, record_checks.beyond_model_length, *weights.CHECKS],
     ChatSubject: [*chat_checks.CHECKS, *request_checks.CHECKS],
     IdSubject: id_checks.CHECKS,
-    record_checks.Continuation: [record_checks.pair_identical, record_checks.boundary_merged],
+    record_checks.Continuation: record_checks.CONTINUATION_CHECKS,
     record_checks.TaggedWords: [record_checks.word_without_token],
 }
 # A chat that cannot be rendered has no prompt to check, so its code has no check.
