@@ -11,9 +11,10 @@ from explorer.web.inspector import calls as inspector
 from explorer.web.learn import calls as learn
 from explorer.web.tokenizers import calls as tokenizers
 from explorer.web.train import calls as train
+from explorer.web.weights import calls as weights
 
 SHARED = (core, corpora, jobs, tokenizers)
 EXPLORE = (view, details, syntax, inputs, inspector)
-FEATURES = (*SHARED, *EXPLORE, files, doctor, train, learn)
+FEATURES = (*SHARED, *EXPLORE, files, doctor, train, learn, weights)
 CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]
-RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS
+RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS | weights.RECEIVERS

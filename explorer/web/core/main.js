@@ -24,6 +24,7 @@ import { offerHubColumns, useFirstColumns } from "../tokenizers/columns.js";
 import { connectPicker } from "../tokenizers/picker.js";
 import { connectUserTokenizers } from "../tokenizers/user_tokenizers.js";
 import { connectTrain } from "../train/train.js";
+import { connectWeights } from "../weights/weights.js";
 import { connectCorpora } from "./corpora.js";
 import { appeared, attempt } from "./dom.js";
 import { call, retry } from "./server.js";
@@ -45,6 +46,7 @@ function connectFeatures() {
   connectFiles();
   connectDoctor();
   connectTrain();
+  connectWeights();
   // They are restored in this order: the columns need the user's own tokenizers.
   connectUserTokenizers();
   connectCorpora();

@@ -43,7 +43,8 @@ export function ownInputs(/** @type {Contents} */ contents) {
 
 /** An input's name and start, as `Chat: “Hi there”`. @param {Contents} contents @param {Input} input */
 export function quoted(contents, input) {
-  const [text = ""] = [...ownTextsOf(contents, input), ...textsOf(contents, input)];
+  const own = ownTextsOf(contents, input);
+  const text = (own.length ? own : textsOf(contents, input)).join(" / ");
   const characters = [...text.trimStart().slice(0, 1000).replace(/\s+/g, " ").trim()];
   const more = characters.length > QUOTED_CHARACTERS ? "…" : "";
   return `${INPUTS[input]}: “${characters.slice(0, QUOTED_CHARACTERS).join("")}${more}”`;

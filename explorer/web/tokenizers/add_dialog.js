@@ -6,8 +6,9 @@ import { runJob } from "../core/jobs.js";
 import { call, Offline } from "../core/server.js";
 import { config, state } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
+import { offerWeights } from "../weights/dropped.js";
 import { addColumns } from "./columns.js";
-import { packsOf } from "./find_tokenizers.js";
+import { folderOf, packsOf } from "./find_tokenizers.js";
 import { addFiles, addRecipe, isOwn, isRecipe, tokenizersChanged } from "./user_tokenizers.js";
 
 /** @type {Record<string, string>} Unsubmitted text, by the tokenizer it edits: "" for a new recipe. */
@@ -41,6 +42,10 @@ async function addDropped(/** @type {[string, File][]} */ dropped) {
   for (const pack of packs) {
     try {
       const added = await addPack(pack);
+      const beside = dropped
+        .filter(([path]) => folderOf(path) === pack.folder)
+        .map(([, file]) => file);
+      for (const name of added.names) offerWeights(name, beside);
       names.push(...added.names);
       problems.push(...added.problems);
     } catch (error) {

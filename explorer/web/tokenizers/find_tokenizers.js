@@ -8,14 +8,15 @@ import { separate } from "./loose_files.js";
 import { entriesOfZip, isZip } from "./zip.js";
 
 /** @typedef {import("./file_kinds.js").Entry} Entry */
-/** @typedef {{label: string, read: () => Promise<Map<string, File>>}} Pack */
+/** @typedef {{label: string, folder: string, read: () => Promise<Map<string, File>>}} Pack */
 
 const GGUF = /\.gguf$/i;
 
 const isTokenizerFile = (/** @type {Entry} */ entry) => isVocabulary(entry) || isCompanion(entry);
 
 const nameOf = (/** @type {string} */ path) => path.slice(path.lastIndexOf("/") + 1);
-const folderOf = (/** @type {string} */ path) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
+export const folderOf = (/** @type {string} */ path) =>
+  path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 const isUnder = (/** @type {string} */ path, /** @type {string} */ folder) =>
   path.startsWith(`${folder}/`);
 
@@ -39,7 +40,7 @@ function pack(label, folder, entries) {
     }
     return files;
   };
-  return { label, read };
+  return { label, folder, read };
 }
 
 /** A stream as a Blob. `Response.blob` would replace the stream's error with its own. */

@@ -93,6 +93,7 @@ async function chooseTyped() {
     choose(name);
     return $("#picker", "dialog").close();
   }
+  if (!matches.length) $("#picker-list").replaceChildren();
   const offers = meant.map((/** @type {string} */ other) => {
     const accept = () => {
       $("#picker-search", "input").value = other;

@@ -7,6 +7,7 @@ import { outdateTabs } from "../core/tabs.js";
 import { inputChanged } from "../explore/viewer.js";
 import { isEdited, setTemplate } from "../inputs/edited_templates.js";
 import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
+import { offerWeights } from "../weights/dropped.js";
 import { removeColumn } from "./columns.js";
 
 /** @type {Map<string, {upload: string, member: string}>} `member` is where in the upload it is. */
@@ -84,6 +85,7 @@ export async function forget(/** @type {string} */ name) {
   shown.forEach(removeColumn);
   uploaded.delete(name);
   recipes.delete(name);
+  offerWeights(name, []);
   for (const key of [name, `transformers:${name}`]) if (isEdited(key)) setTemplate(key);
   changed();
 }
