@@ -22,8 +22,6 @@ PLAIN_CONFIG = {
     "tokenizer_class": "PreTrainedTokenizerFast",
     "clean_up_tokenization_spaces": False,
 }
-# tiktoken knows its end of text by this name, and has no roles.
-END_OF_TEXT = "<|endoftext|>"
 
 
 class Converted(NamedTuple):
@@ -65,9 +63,6 @@ def convert(tokenizer: Tokenizer) -> Converted:
     config |= kept.settings | kept.class_tokens
     if kept.left_out:
         notes.append(f"Left out, as tokenizer.json is used as it is: {listed(kept.left_out, 12)}.")
-    if "eos" not in facts.roles and "eos_token" not in config and END_OF_TEXT in facts.specials:
-        config["eos_token"] = END_OF_TEXT
-        notes.append(f"eos_token is {END_OF_TEXT}. To choose another, set eos in a recipe.")
 
     matched = {token["content"] for token in description["added_tokens"]}
     for key, name in facts.template_variables.items():

@@ -51,6 +51,8 @@ def kept_settings(facts: Facts, description: dict[str, Any], adds: dict[str, boo
             settings[key] = value
         elif stated.get(key) is not None:
             left_out.append(key)
+    if settings.get("extra_special_tokens") == settings.get("additional_special_tokens"):
+        settings.pop("extra_special_tokens", None)  # transformers 4 fails on a list by this name.
     if stated.get("tokenizer_class") not in (None, *PLAIN_CLASSES):
         left_out.insert(0, f"the class {stated['tokenizer_class']}")
     cleared = (key for key in ("truncation", "padding", "dropout") if facts.stored.get(key))

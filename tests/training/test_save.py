@@ -3,11 +3,13 @@
 import json
 
 import pytest
+import tokenizers
 from transformers import AutoTokenizer
 
 import explorer
 from explorer.training import save
 from tests import references
+from tests.mock_hub import FIM
 from tests.training.bases import cooked, encoding, pieces
 
 TEXTS = [references.real_code(20_000), "<s>a<|endoftext|> <A><ref>b", *references.random_texts(200)]
@@ -114,3 +116,53 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     (tmp_path / "added_tokens.json").write_text("{}")
     with pytest.raises(explorer.ExplorerError, match="of another tokenizer"):
         tokenizer.save(tmp_path, force=True)
+
+
+def settings_of(auto):
+    names = ("model_max_length", "padding_side", "truncation_side", "model_input_names")
+    return {name: getattr(auto, name) for name in names} | auto.special_tokens_map
+
+
+def checkpoint(folder, config=None, **settings):
+    folder.mkdir()
+    (folder / "tokenizer.json").write_bytes(FIM)
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    (folder / "config.json").write_text(json.dumps(config or {}))
+    return folder
+
+
+@pytest.mark.parametrize("prefix", ["", "transformers:"])
+@pytest.mark.parametrize("name", ["BertTokenizer", "GPT2Tokenizer"])
+def test_settings_and_the_defaults_of_the_class_are_kept(name, prefix, tmp_path):
+    stated = {"model_max_length": 77, "padding_side": "left", "truncation_side": "left"}
+    stated |= {"processor_class": "LlavaProcessor", "vocab_size": 900, "tokenizer_class": name}
+    source = checkpoint(tmp_path / "in", **stated)
+    if name == "BertTokenizer":
+        words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "##a"]
+        wordpiece = tokenizers.BertWordPieceTokenizer({word: n for n, word in enumerate(words)})
+        wordpiece.save(str(source / "tokenizer.json"))
+    notes = explorer.load(f"{prefix}{source}").save(tmp_path / "out")
+    before, after = (AutoTokenizer.from_pretrained(tmp_path / part) for part in ("in", "out"))
+    assert settings_of(after) == settings_of(before)
+    assert after.init_kwargs["processor_class"] == "LlavaProcessor"
+    assert f"the class {name}, vocab_size" in " ".join(notes)
+
+
+def test_the_config_beside_the_saved_files_is_part_of_what_is_checked(tmp_path):
+    folder = checkpoint(tmp_path / "model", {"model_type": "qwen2"})
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    tokenizer = explorer.load("demo-fim-bpe")
+    with pytest.raises(explorer.ExplorerError, match=r"with the config\.json in"):
+        tokenizer.save(folder, force=True)
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    (folder / "config.json").write_text('{"model_type": "llama", "eos_token_id": 3}')
+    tokenizer.save(folder, force=True)
+    auto = AutoTokenizer.from_pretrained(folder)
+    assert_same_ids(auto, lambda text: tokenizer.tokenize(text).ids.tolist())
+
+
+@pytest.mark.parametrize("name", ["tekken.json", "additional_chat_templates"])
+def test_a_left_over_file_that_would_overrule_ours_is_refused(name, tmp_path):
+    (tmp_path / name).touch()
+    with pytest.raises(explorer.ExplorerError, match=f"holds {name}"):
+        explorer.load("demo-fim-bpe").save(tmp_path, force=True)
