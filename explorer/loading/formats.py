@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from explorer.errors import ExplorerError, explained
-from explorer.loading import gguf_file
+from explorer.loading import gguf_file, ollama_files
 from explorer.loading.bundle import Bundle
 
 
@@ -41,7 +41,6 @@ ACCEPTED = (
     "a .gguf, tiktoken ranks, tekken.json, bpe_vocab.json or a recipe."
 )
 BOM = b"\xef\xbb\xbf"
-MODELFILE = re.compile(r"\A\s*(#.*\n\s*)*FROM \S+ *$|\{\{-? *((range|if|with) +)?\.[A-Z]", re.M)
 RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\s+\d+")
 
 
@@ -76,11 +75,8 @@ def recognise(name: str, data: bytes) -> Found:
         format_ = _json_format(content)
     else:
         content, format_ = text, _text_format(name.lower(), text)
-    if format_ in (None, FileFormat.MERGES) and MODELFILE.search(text[:10_000]):
-        raise ExplorerError(
-            f"{name} is an Ollama Modelfile or a Go template, which only Ollama can run. Serve "
-            "the model, and name it as server:http://127.0.0.1:11434#MODEL."
-        )
+    if format_ in (None, FileFormat.MERGES):
+        ollama_files.refuse_if_ollamas(name, text[:1000])
     if format_ is None:
         raise ExplorerError(f"{name} is not a tokenizer file. {ACCEPTED}")
     return Found(format_, name, content)

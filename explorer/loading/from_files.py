@@ -47,7 +47,10 @@ def listed_engine(listing: catalogue.Listing) -> Engine:
         engine = RankEngine(replace(engine.table, cuts_as_meta=True))
     if listing.recipe:
         engine = Recipe(listing.recipe, listing.name).applied_to(engine)
-    engine.facts = replace(engine.facts, maker=listing.maker or engine.facts.maker)
+    # An entry that builds on another is another model's, as r50k_base is not GPT-2's.
+    checkpoint = engine.facts.checkpoint if listing.hub or listing.path.endswith(".toml") else None
+    maker = listing.maker or engine.facts.maker
+    engine.facts = replace(engine.facts, maker=maker, checkpoint=checkpoint)
     return engine
 
 

@@ -1,6 +1,7 @@
 import base64
 import json
 import shutil
+import struct
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,9 @@ from huggingface_hub import hf_hub_download
 import explorer
 from explorer import policy
 from explorer.loading.build import tokenizer_for
-from explorer.loading.find_tokenizers import tokenizers_in_zip
+from explorer.loading.bundle import Bundle
+from explorer.loading.find_tokenizers import main_file, tokenizers_in_zip
+from explorer.loading.formats import FileFormat
 from explorer.loading.spec import Spec
 from tests import references
 from tests.references import DATA
@@ -230,6 +233,15 @@ def test_weights_in_a_zip_do_not_count(tmp_path, monkeypatch):
 def test_tokenizers_that_come_together_are_told_apart(files, expected, tmp_path):
     archive = shutil.make_archive(tmp_path / "all", "zip", written(tmp_path / "in", files))
     assert [found.member for found in tokenizers_in_zip(Path(archive))] == expected
+
+
+def test_a_large_gguf_with_no_suffix_is_found_by_its_content(tmp_path, monkeypatch):
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, tokenizer_file_bytes=2**17))
+    header = b"GGUF" + struct.pack("<IQQ", 3, 0, 0)
+    blobs = {"sha256-0a": header + bytes(2**18), "sha256-1b": bytes(2**18), "sha256-2c": "MIT"}
+    archive = shutil.make_archive(tmp_path / "all", "zip", written(tmp_path / "blobs", blobs))
+    for source in (tmp_path / "blobs", Path(archive)):
+        assert main_file(Bundle.at(source)) == (FileFormat.GGUF, "sha256-0a", header)
 
 
 def test_one_member_of_an_upload_is_loaded(tmp_path):

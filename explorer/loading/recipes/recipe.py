@@ -72,7 +72,7 @@ class Recipe(RecipeText):
             max_length=before.max_length,
             max_length_source=before.max_length_source,
             chat_specials=before.chat_specials,
-            template_caveat=None if "chat_template" in values else before.template_caveat,
+            template_caveat=None,
             required=[*before.required, *map(str, values.get("required", ()))],
             stored=stored,
             assumed={key: value for key, value in before.assumed.items() if key not in values},
