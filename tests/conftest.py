@@ -1,6 +1,7 @@
 import gc
 import io
 import os
+import signal
 import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
@@ -100,6 +101,8 @@ def process():
             cwd=cwd,
             env={**os.environ, "PYTHONPATH": str(machine.ROOT), **(env or {})},
             timeout=120,
+            # A shell's background job ignores Ctrl-C, and so would its children.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         assert b"Traceback" not in done.stderr, done.stderr.decode()
         return done.returncode, done.stdout.decode(), done.stderr.decode()
