@@ -8,11 +8,15 @@ from explorer.doctor import (
     special_checks,
     template_checks,
     text_checks,
+    transformers_checks,
     vocabulary_checks,
+    weight_checks,
 )
+from explorer.doctor.refusals import OUTAGES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import ExploreSettings, Finding, Report
+from explorer.weights.judge import Weights
 
 TOKENIZER_CHECKS = {
     **vocabulary_checks.CHECKS,
@@ -20,15 +24,34 @@ TOKENIZER_CHECKS = {
     **model_checks.CHECKS,
     **template_checks.CHECKS,
 }
+CODES = {*TOKENIZER_CHECKS, *transformers_checks.CHECKS, *text_checks.CHECKS, *weight_checks.CHECKS}
+ONE_BOS = "The text starts with at most one BOS token, and so does a chat's prompt."
 # Stands in when the user gives no text.
 SAMPLE = 'def Greet(name):\n\tif name:\n        return {"Zoë": "你好 🙂"}\n'
 
 
-def check(tokenizer: Tokenizer, text: str | None = None, bos_eos: bool = False) -> Report:
-    report = Report()
-    for code, run in TOKENIZER_CHECKS.items():
-        report.run(code, partial(run, tokenizer), run.__doc__)
+def check(
+    tokenizer: Tokenizer,
+    text: str | None = None,
+    bos_eos: bool = False,
+    weights: Weights | bool | None = None,
+) -> Report:
+    """`weights` is None to read those in a local folder, True to download too, False for none."""
+    if not isinstance(text, str | None):
+        raise ExplorerError(
+            f"text is {type(text).__name__}, and check takes a str. For ids, give it "
+            'tok.decode(ids), or check them with explorer.audit([{"input_ids": ids}], tok).'
+        )
+    if not isinstance(weights, Weights | bool | None):
+        raise ExplorerError(f"weights is {weights!r}. Use True, False or None.")
+    report, folder = Report(), transformers_checks.Folder(tokenizer)
+    for code, of_folder in transformers_checks.CHECKS.items():
+        report.run(code, partial(of_folder, folder), of_folder.__doc__)
+    for code, of_tokenizer in TOKENIZER_CHECKS.items():
+        report.run(code, partial(of_tokenizer, tokenizer), of_tokenizer.__doc__)
     _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
+    report.run("double-bos", partial(template_checks.double_bos, tokenizer), ONE_BOS)
+    weight_checks.run(report, tokenizer, text, weights)
     report.worst_first()
     return report
 
@@ -37,12 +60,14 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
     try:
         result = tokenizer.tokenize(text, bos_eos=bos_eos)
     except ExplorerError as error:
-        message = f"The text cannot be encoded at all. {error}"
-        fix = "Fix the other errors listed here, then check again."
-        report.append(Finding("round-trip", "error", message, fix, text[:200]))
-        for code in text_checks.CHECKS:
-            if code != "round-trip":
-                report.could_not_run(code, "The text cannot be encoded.")
+        codes = list(text_checks.CHECKS)
+        if not (isinstance(error, OUTAGES) or tokenizer.facts.server):
+            message = f"The text cannot be encoded at all. {error}"
+            fix = "Fix the other errors listed here, then check again."
+            report.append(Finding("round-trip", "error", message, fix, text[:200]))
+            codes.remove("round-trip")
+        for code in codes:
+            report.could_not_run(code, str(error))
         return
     first = len(report)
     for code, run in text_checks.CHECKS.items():

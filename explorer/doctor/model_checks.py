@@ -1,34 +1,30 @@
 """Checks of a tokenizer as part of a model's folder. A docstring says what passing means."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 
 import regex
 
-from explorer.doctor.compare.search import find_counterexample
-from explorer.doctor.special_checks import marked_tokens
+from explorer.doctor.refusals import skipping_refusal
+from explorer.doctor.special_checks import marked_tokens, require_readable
+from explorer.doctor.template_checks import tool_call_specials
 from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
 from explorer.findings import ExploreSettings, Finding, NotApplicable, by_code
 from explorer.invisible import quoted
-from explorer.loading import readers
-from explorer.loading.source_files import origin_of
-from explorer.loading.spec import TRANSFORMERS
 from explorer.wording import listed, plural
 
-BOTH_STACKS = ("{}", TRANSFORMERS + "{}")
-MOST_TRIED = 500
+# As in <tool_call>, <|tool_calls_begin|> and [TOOL_CALLS].
+TOOL_MARKER = regex.compile(r"(tool|function).?call", regex.I)
 
 
-def _ids(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> list[int] | None:
-    with suppress(ExplorerError):  # The vocabulary may lack the text's letters.
+def ids_or_none(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> list[int] | None:
+    with skipping_refusal():  # The vocabulary may lack the text's letters.
         return tokenizer.tokenize(text, bos_eos=bos_eos).ids.tolist()  # type: ignore[no-any-return]
     return None
 
 
-def _shown(tokenizer: Tokenizer, ids: list[int] | None) -> str:
+def shown_ids(tokenizer: Tokenizer, ids: list[int] | None) -> str:
     if ids is None:
         return "refused"
     pieces = " ".join(quoted(tokenizer.engine.piece(id_), 20) for id_ in ids[:8])
@@ -38,6 +34,7 @@ def _shown(tokenizer: Tokenizer, ids: list[int] | None) -> str:
 def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
     """The model has an embedding for every id."""
     size, vocabulary = tokenizer.facts.model_size, tokenizer.vocabulary
+    require_readable(tokenizer, "config.json")
     if size is None or vocabulary is None:
         raise NotApplicable("No config.json gives the model's vocab_size.")
     if beyond := sorted(id_ for id_ in vocabulary.spellings if id_ >= size):
@@ -55,36 +52,42 @@ def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
         )
 
 
-def stack_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """transformers gives the same ids as the file's own library on the texts tried."""
-    if tokenizer.facts.by_transformers:
-        raise NotApplicable("transformers loaded it. Check the vocabulary's file to compare them.")
-    if tokenizer.facts.transformers_class is None:
-        raise NotApplicable("It has no config that would make transformers rebuild it.")
-    try:
-        other = Tokenizer("transformers", readers.read_with_transformers(origin_of(tokenizer)))
-    except ExplorerError as error:
-        raise NotApplicable(str(error)) from error
+def eos_not_a_stop(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Generation stops at the tokenizer's EOS token."""
+    require_readable(tokenizer, "generation_config.json")
+    facts, eos = tokenizer.facts, tokenizer.role_id("eos")
+    if eos is None or not facts.stop_ids:
+        raise NotApplicable("The files do not name both an EOS token and the model's stop ids.")
+    if eos not in facts.stop_ids:
+        stops = [f"{tokenizer.engine.piece(id_)} (id {id_})" for id_ in facts.stop_ids]
+        yield Finding(
+            "eos-not-a-stop",
+            "warning",
+            f"The tokenizer's EOS is {facts.roles['eos']} (id {eos}), but by {facts.stop_source} "
+            f"generation stops only at {listed(stops)}. A trainer ends each text with EOS, so a "
+            "tuned model will run on past its answer.",
+            f"Add {eos} to eos_token_id in generation_config.json.",
+            facts.roles["eos"],
+            opens=ExploreSettings(specials="parse"),
+        )
 
-    example = find_counterexample(tokenizer, other)
-    bos_eos = example is None
-    if example is None:
-        example = "a"
-        if tokenizer.facts.wrapping is None or _ids(tokenizer, "a", True) == _ids(other, "a", True):
-            return
-    switch = "With BOS and EOS, " if bos_eos else ""
-    ours, theirs = (_shown(one, _ids(one, example, bos_eos)) for one in (tokenizer, other))
-    yield Finding(
-        "stack-mismatch",
-        "warning",
-        f"{switch}{quoted(example)} is {ours} by "
-        f"{tokenizer.facts.library}, but {theirs} by transformers, which rebuilds it from the "
-        f"configs ({tokenizer.facts.transformers_class}). Training and serving may differ.",
-        "Use one stack for both. To make transformers follow tokenizer.json, set tokenizer_class "
-        "to PreTrainedTokenizerFast, or load it with that class.",
-        example,
-        opens=ExploreSettings(bos_eos=bos_eos, columns=BOTH_STACKS),
-    )
+
+def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """No marker of a tool call is a special token, which decoding may skip."""
+    if tokenizer.facts.maker and not tokenizer.facts.template:
+        raise NotApplicable("Its maker's library, or the server, reads its tool calls.")
+    in_calls = tool_call_specials(tokenizer)
+    names = [n for n in tokenizer.facts.specials if n in in_calls or TOOL_MARKER.search(n)]
+    if names:
+        yield Finding(
+            "tool-marker-special",
+            "warning",
+            f"A tool call is marked by {listed(names)}, which skip_special_tokens=True removes "
+            "from the output. A parser that looks for the marker then finds no call.",
+            "Add the markers with special=False, or decode with skip_special_tokens=False.",
+            names[0],
+            opens=ExploreSettings(specials="parse"),
+        )
 
 
 def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -93,9 +96,9 @@ def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
     words = b"\0".join(ordinary.values()).decode(errors="replace")
     wordlike = (name for name in marked if regex.fullmatch(r" ?\p{L}[\w ]*", name))
     faults = {}
-    for name in islice(wordlike, MOST_TRIED):
+    for name in wordlike:
         for word in islice(_words_around(name, words), 5):
-            ids = _ids(tokenizer, word) or []
+            ids = ids_or_none(tokenizer, word) or []
             if marked[name] in ids:
                 faults[name] = word, ids
                 break
@@ -106,7 +109,7 @@ def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
             "added-token-splits-words",
             "warning",
             f"The added token {quoted(name)} is found inside other words.{others} {quoted(word)} "
-            f"has a token of its own, but is now {_shown(tokenizer, ids)}, which the model has "
+            f"has a token of its own, but is now {shown_ids(tokenizer, ids)}, which the model has "
             "never seen.",
             "Add it with single_word=True, or learn it as a merge with `extend`.",
             word,
@@ -127,17 +130,19 @@ def _words_around(name: str, words: str) -> Iterator[str]:
 def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Whitespace beside a special or added token is kept."""
     marked = marked_tokens(tokenizer)
-    plain = [_ids(tokenizer, text) for text in ("ab", "a b")]
+    plain = [ids_or_none(tokenizer, text) for text in ("ab", "a b")]
     # A single space proves nothing, as many tokenizers put one before each word anyway.
-    space = next((s for s in ("\n", "  ") if _ids(tokenizer, f"a{s}b") not in [*plain, None]), None)
+    space = next(
+        (s for s in ("\n", "  ") if ids_or_none(tokenizer, f"a{s}b") not in [*plain, None]), None
+    )
     if space is None:
         raise NotApplicable("It drops or joins whitespace everywhere.")
     faults = {}
     # A mask token stands for a word together with the space before it.
-    for name in islice((n for n in marked if n.strip() and "mask" not in n.lower()), MOST_TRIED):
-        tight = _ids(tokenizer, f"a.{name}.b")
+    for name in (name for name in marked if name.strip() and "mask" not in name.lower()):
+        tight = ids_or_none(tokenizer, f"a.{name}.b")
         spaced = {"after": f"a.{name}{space}.b", "before": f"a.{space}{name}.b"}
-        sides = [side for side, text in spaced.items() if _ids(tokenizer, text) == tight]
+        sides = [side for side, text in spaced.items() if ids_or_none(tokenizer, text) == tight]
         if sides and marked[name] in (tight or ()):
             faults[name] = sides, spaced[sides[0]]
     if faults:
@@ -154,5 +159,9 @@ def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 
 CHECKS = by_code(
-    beyond_model_vocab, stack_mismatch, added_token_splits_words, special_strips_whitespace
+    beyond_model_vocab,
+    eos_not_a_stop,
+    tool_marker_special,
+    added_token_splits_words,
+    special_strips_whitespace,
 )

@@ -1,4 +1,4 @@
-"""Why decoding does not give a text back."""
+"""The causes of lost text: why decoding does not give it back, and which stage drops it."""
 
 import unicodedata
 
@@ -7,7 +7,7 @@ import regex
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.findings import Severity
-from explorer.tokens import BROKEN, CODE, Kind, Tokenization
+from explorer.tokens import BROKEN, CODE, SPACE_MARK, Kind, Tokenization
 
 KEEP = "Keep the original text, or use a byte-level tokenizer where every character matters."
 FIX_DECODER = "Set the decoder that matches the model and the pre-tokenizer."
@@ -64,6 +64,25 @@ def _decoder_is_wrong(tokenizer: Tokenizer, result: Tokenization) -> bool:
         return spelled.lstrip(" ") != decoded.lstrip(" ")
     # Where tokens do not hold the spaces, it is for the decoder to put them in.
     return "".join(spelled.split()) != "".join(decoded.split())
+
+
+def dropping_stage(tokenizer: Tokenizer, source: bytes, start: int, end: int) -> str:
+    """The first stage that makes no more of the text with these bytes than without them."""
+    before = source[max(start - 16, 0) : start].decode(errors="ignore")
+    gap = source[start : min(end, start + 200)].decode(errors="ignore")
+    after = source[end : end + 16].decode(errors="ignore")
+    with_gap, without = tokenizer.trace(before + gap + after), tokenizer.trace(before + after)
+    if with_gap is None or without is None:
+        return "normalizer" if tokenizer.facts.normalizes else "model"
+
+    def size(text: str) -> int:
+        # A normalizer may put a space where it removes a character.
+        return len("".join(text.replace(SPACE_MARK, " ").split()) if gap.strip() else text)
+
+    if gap and size(with_gap.normalized) <= size(without.normalized):
+        return "normalizer"
+    words = (size("".join(word.text for word in trace.words)) for trace in (with_gap, without))
+    return "split" if gap and next(words) <= next(words) else "model"
 
 
 def _bare(text: str) -> str:

@@ -1,8 +1,8 @@
 """Checks of a tokenizer's special and added tokens. A docstring says what passing means."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
+from explorer.doctor.refusals import skipping_refusal
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -14,16 +14,29 @@ from explorer.wording import listed, plural
 
 # A special token is tried in each of these contexts, as a faulty one often works alone.
 CONTEXTS = ("{}", "no {} no", "yes{}", "{}yes", "yes\n{}\n")
-MOST_TRIED = 3000
+
+
+def most_tried(tokenizer: Tokenizer) -> int:
+    """How many tokens a check tries one by one. Each costs a server several calls."""
+    return 64 if tokenizer.facts.remote else 3000
 
 
 def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
-    """The special and added tokens."""
+    """The ids of the special and added tokens to try, by name."""
     added = tokenizer.vocabulary.added() if tokenizer.vocabulary else {}
-    marked = {**tokenizer.facts.specials, **added}
+    marked = list({**tokenizer.facts.specials, **added}.items())
     if not marked:
         raise NotApplicable("It has no special or added tokens to try.")
-    return dict(list(marked.items())[:MOST_TRIED])
+    # New tokens come last, and a model's own markers mostly first.
+    half = most_tried(tokenizer) // 2
+    return dict(marked[:half] + marked[-half:])
+
+
+def require_readable(tokenizer: Tokenizer, *names: str) -> None:
+    """Stops a check that depends on one of the model's configs, if that file is damaged."""
+    for name, why in tokenizer.facts.stored.get("unreadable", {}).items():
+        if name in names:
+            raise ExplorerError(why)
 
 
 def _matches(tokenizer: Tokenizer, text: str, id_: int) -> bool:
@@ -54,7 +67,7 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
     for name, id_ in marked_tokens(tokenizer).items():
         failures = []
         for context in CONTEXTS:
-            with suppress(ExplorerError):  # The vocabulary may lack the context's letters.
+            with skipping_refusal():  # The vocabulary may lack the context's letters.
                 if not _matches(tokenizer, context.format(name), id_):
                     failures.append(context)
         # Whitespace tokens rightly join with the whitespace around them.

@@ -1,36 +1,52 @@
 """Checks of a chat template, on a few probe chats. A docstring says what passing means."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
+from explorer.doctor.chat_probes import (
+    AS_TEXT,
+    CONTENT_PARTS,
+    REASONING,
+    TOOL_CALL,
+    Probe,
+    chat_finding,
+    with_replies_closed,
+)
+from explorer.doctor.refusals import OUTAGES, skipping_refusal
+from explorer.doctor.special_checks import require_readable
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
-from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
+from explorer.findings import Finding, NotApplicable, Severity, by_code
 from explorer.inputs.chat.format import ChatFormat, Refused
-from explorer.inputs.chat.probe_chats import CALL, PROBES, SYSTEM, WITH_A_CALL
+from explorer.inputs.chat.probe_chats import PROBES, SYSTEM
 from explorer.inputs.chat.rendered_chat import RenderedChat, format_for
 from explorer.inputs.chat.replies import Reply
 from explorer.inputs.chat.request import Request
 from explorer.inputs.chat.style import style_of
-from explorer.inputs.prompt import Span, flags_of, touching
+from explorer.inputs.checks import chat_checks, token_checks
+from explorer.inputs.checks.chat_subject import ChatSubject
+from explorer.inputs.checks.check import Check
+from explorer.inputs.prompt import Span, touching
 from explorer.invisible import quoted
 from explorer.sequences import common_prefix_length
 from explorer.wording import listed
 
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
+RICH_CHATS = [TOOL_CALL._replace(keywords="tools tool_calls"), CONTENT_PARTS, REASONING]
 THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
 
 
 def _format(tokenizer: Tokenizer, tools: bool = False) -> ChatFormat:
     facts = tokenizer.facts
-    if not (facts.template or facts.templates):
+    if facts.template is None and not (facts.templates or facts.server):
         maker = "Its maker's library defines its chat format."
         raise NotApplicable(maker if facts.maker else "It has no chat template.")
-    return format_for(tokenizer, None if facts.template else next(iter(facts.templates)), tools)
+    name = None if facts.template else next(iter(facts.templates), None)
+    return format_for(tokenizer, name, tools)
 
 
 def _knows_tools(tokenizer: Tokenizer) -> bool:
@@ -39,6 +55,8 @@ def _knows_tools(tokenizer: Tokenizer) -> bool:
 
 def _render(tokenizer: Tokenizer, request: Request) -> RenderedChat:
     format_ = _format(tokenizer, request.tools is not None)
+    if tokenizer.facts.server:
+        request = with_replies_closed(request)
     try:
         return RenderedChat.of(format_, request)
     except Refused:  # The template may require a system message.
@@ -51,19 +69,14 @@ def _render_each(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedC
     """The chats that the template renders. `template_error` reports the others."""
     _render(tokenizer, QUESTION)
     for request in requests:
-        with suppress(ExplorerError):
+        with skipping_refusal():
             yield _render(tokenizer, request)
 
 
 def _replies(chat: RenderedChat) -> list[Reply]:
     if not chat.replies:
-        raise NotApplicable("The replies cannot be found in what the template writes.")
+        raise ExplorerError("The replies cannot be found in what the template writes.")
     return chat.replies
-
-
-def _finding(code: str, severity: Severity, message: str, fix: str, chat: Request) -> Finding:
-    opens = ExploreSettings(messages=chat.messages, generate=bool(chat.add_generation_prompt))
-    return Finding(code, severity, message, fix, chat.as_json(), opens=opens)
 
 
 def _from_difference(shorter: str, longer: str) -> tuple[str, str]:
@@ -75,61 +88,86 @@ def _from_difference(shorter: str, longer: str) -> tuple[str, str]:
 
 def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
     """The template renders ordinary chats."""
-    fix = "Correct the template. Open the chat to try a change."
-    for request in (QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"]):
+    requests = [QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"]]
+    # Some templates take a call's arguments as an object, and others as JSON text.
+    reads_calls = "tool_calls" in _format(tokenizer, tools=True).reads
+    for request in [*requests, PROBES["a tool call"]] if reads_calls else requests:
         try:
             _render(tokenizer, request)
+        except OUTAGES:
+            raise
         except ExplorerError as error:
-            if not (isinstance(error, Refused) and request.messages[0] == SYSTEM):
-                yield _finding("template-error", "error", str(error), fix, request)
-                return
-    if "tool_calls" in _format(tokenizer, tools=True).reads:
-        # Some templates take a call's arguments as an object, and others as JSON text.
-        function = {"name": "look_at", "arguments": json.dumps({"thing": "door"})}
-        as_text = [*WITH_A_CALL]
-        as_text[1] = {**as_text[1], "tool_calls": [{**CALL, "function": function}]}
-        request = PROBES["a tool call"]
-        try:
-            _render(tokenizer, request)
-        except ExplorerError as error:
-            other = _render_each(tokenizer, replace(request, messages=as_text))
-            if not (isinstance(error, Refused) or any(other)):
-                yield _finding("template-error", "error", str(error), fix, request)
+            is_refused = isinstance(error, Refused)
+            if tokenizer.facts.server and not is_refused:
+                raise
+            if is_refused and (request.tools or request.messages[0] == SYSTEM):
+                continue
+            if request.tools and any(_render_each(tokenizer, AS_TEXT.chat)):
+                continue
+            fix = "Correct the template. Open the chat to try a change."
+            yield chat_finding("template-error", "error", str(error), fix, request)
+            return
+
+
+def _findings(check: Check, chat: RenderedChat) -> Iterator[Finding]:
+    """Runs one of the checks that `chat` and `audit` run on a record."""
+    for found in map(check.finding, check.faults(ChatSubject.of(chat))):
+        yield chat_finding(found.code, found.severity, found.message, found.fix, chat.request)
 
 
 def stop_not_trained(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Each reply ends in a marker, and the marker is trained."""
-    chat = _render(tokenizer, TWO_REPLIES)
-    replies, text = _replies(chat), chat.rendering.text
-    tokens = chat.format_.tokens(chat.rendering)
-    mask = flags_of(tokens, chat.trained())
+    yield from _findings(chat_checks.stop_not_trained, _render(tokenizer, TWO_REPLIES))
 
-    def is_trained(start: int, end: int) -> bool:
-        span = chat.in_bytes([Span(start, end, "")])[0]
-        return bool(mask[touching(tokens, span.start, span.end)].any())
 
-    # A template may train on the last reply alone.
-    trained = [reply for reply in replies if is_trained(reply.start, reply.closing)]
-    for reply in trained or replies:
-        marker = text[reply.closing : reply.end]
-        if not marker and reply == replies[-1]:
-            message = "Nothing marks the end of a reply, so a tuned model never learns to stop."
-            fix = "Write {{ eos_token }} after each reply, inside any generation tags."
-        elif marker and not is_trained(reply.end - 1, reply.end):
-            message = (
-                f"A reply ends with {quoted(marker)}, but the generation tags leave that out, "
-                "so a tuned model never learns to stop."
-            )
-            fix = f"Move {{% endgeneration %}} to just after {quoted(marker)}."
-        else:
-            continue
-        yield _finding("stop-not-trained", "error", message, fix, chat.request)
-        return
+def content_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The template writes tools, tool calls, content parts and reasoning, or refuses them."""
+    yield from _on_rich_chats(chat_checks.content_dropped, tokenizer, RICH_CHATS)
+
+
+def content_garbled(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The template prints nothing as a Python value, and quotes nothing twice."""
+    yield from _on_rich_chats(chat_checks.content_garbled, tokenizer, [*RICH_CHATS, AS_TEXT])
+
+
+def _on_rich_chats(check: Check, tokenizer: Tokenizer, probes: list[Probe]) -> Iterator[Finding]:
+    """At most a warning, as nothing is wrong until a record has such content."""
+    found: dict[Severity, list[Finding]] = {"warning": [], "info": []}
+    for probe in probes:
+        for chat in _render_each(tokenizer, probe.chat):
+            for one in islice(_findings(check, chat), 1):
+                is_meant = probe.keywords and probe.is_foreseen_by(tokenizer.facts)
+                message = f"{one.message.rstrip('.')} (in a chat with {probe.about})."
+                found["warning" if is_meant else "info"].append(replace(one, message=message))
+    for severity, findings in found.items():
+        if findings:
+            message = " ".join(one.message for one in findings)
+            message += " That matters only if your records have such content."
+            yield replace(findings[0], severity=severity, message=message)
+
+
+def double_bos(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A prompt starts with at most one BOS token."""
+    with suppress(NotApplicable):  # The check of the text has this code too.
+        yield from _findings(token_checks.double_bos, _render(tokenizer, QUESTION))
+
+
+def tool_call_specials(tokenizer: Tokenizer) -> set[str]:
+    """The special tokens that the template writes in a reply only when that calls a tool."""
+    written: list[set[str]] = []
+    with suppress(NotApplicable), skipping_refusal():
+        for request in (ONE_REPLY, PROBES["a tool call"]):
+            chat = _render(tokenizer, request)
+            reply = _replies(chat)[0]
+            text = chat.rendering.text[reply.start : reply.closing]
+            written.append({name for name in tokenizer.facts.specials if name in text})
+    return written[1] - written[0] if len(written) == 2 else set()
 
 
 def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Generation stops at the marker that ends a reply."""
     chat, facts = _render(tokenizer, ONE_REPLY), tokenizer.facts
+    require_readable(tokenizer, "generation_config.json")
     reply = _replies(chat)[-1]
     eos = tokenizer.role_id("eos")
     stops = list(facts.stop_ids) or ([] if eos is None else [eos])
@@ -151,7 +189,7 @@ def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
         fix = f"Add {ids[-1]} to eos_token_id in generation_config.json, and make it the eos_token."
         if not tokenizer.is_special(ids[-1]):
             fix = "Write {{ eos_token }} after each reply."
-        yield _finding("turn-end-not-eos", "warning", message, fix, chat.request)
+        yield chat_finding("turn-end-not-eos", "warning", message, fix, chat.request)
 
 
 def _id_of(tokenizer: Tokenizer, marker: str) -> int | None:
@@ -173,17 +211,18 @@ def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
                 f"falls into {pieces} pieces, and generation cannot stop at an id for it."
             )
             fix = "Add them as special tokens and resize the embeddings, or use the model's own."
-            yield _finding("marker-not-a-token", "warning", message, fix, chat.request)
+            yield chat_finding("marker-not-a-token", "warning", message, fix, chat.request)
             return
 
 
 def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
     """A turn is written the same way once others follow it."""
     for longer in _render_each(tokenizer, TWO_REPLIES, PROBES["a system message"], *THINKING):
-        shorter = _render(tokenizer, replace(longer.request, messages=longer.request.messages[:-2]))
+        messages = longer.request.messages
+        end = max(n for n, message in enumerate(messages) if message["role"] == "assistant") - 1
+        shorter = _render(tokenizer, replace(longer.request, messages=messages[:end]))
         # What follows the last reply, such as a closing EOS, is not history.
-        end = shorter.replies[-1].end if shorter.replies else None
-        history = shorter.rendering.text[:end]
+        history = shorter.rendering.text[: shorter.replies[-1].end if shorter.replies else None]
         if not longer.rendering.text.startswith(history):
             was, now = _from_difference(history, longer.rendering.text)
             message = (
@@ -192,7 +231,7 @@ def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
                 "replies by rendering each prefix of a chat go wrong."
             )
             fix = "Make one record for each turn, and train on its last reply only."
-            yield _finding("history-rewritten", "warning", message, fix, longer.request)
+            yield chat_finding("history-rewritten", "warning", message, fix, longer.request)
             return
 
 
@@ -218,7 +257,7 @@ def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
             "reply's first word. So the model is prompted with tokens that it never saw there."
         )
         fix = "End the generation prompt on a line break or a special token, and not on a space."
-    yield _finding("generation-prompt-mismatch", "warning", message, fix, asked.request)
+    yield chat_finding("generation-prompt-mismatch", "warning", message, fix, asked.request)
 
 
 def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -236,7 +275,7 @@ def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
             "A collator that looks for those ids finds no reply, and trains on nothing."
         )
         fix = "Mask by generation tags, or give the collator the ids that the header has in a chat."
-        yield _finding("header-depends-on-context", "warning", message, fix, chat.request)
+        yield chat_finding("header-depends-on-context", "warning", message, fix, chat.request)
 
 
 def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
@@ -251,7 +290,7 @@ def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
             role = lost[0]["role"]
             message = f"The {role} message {quoted(lost[0]['content'])} is silently left out."
             fix = f"Make the template write every {role} message, or call raise_exception on it."
-            yield _finding("message-dropped", "warning", message, fix, chat.request)
+            yield chat_finding("message-dropped", "warning", message, fix, chat.request)
             return
 
 
@@ -264,4 +303,6 @@ CHECKS = by_code(
     generation_prompt_mismatch,
     header_depends_on_context,
     message_dropped,
+    content_dropped,
+    content_garbled,
 )

@@ -1,7 +1,6 @@
 """Checks of one tokenized text. A docstring says what passing means."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -9,7 +8,8 @@ import regex
 
 from explorer import align, invisible
 from explorer.analysis.heal import heal_tokens
-from explorer.doctor.round_trip import round_trip_cause
+from explorer.doctor.refusals import skipping_refusal
+from explorer.doctor.round_trip import dropping_stage, round_trip_cause
 from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
@@ -21,6 +21,7 @@ from explorer.tokens import CODE, Ints, Kind, Tokenization, character_start, rea
 from explorer.wording import listed, plural
 
 MOST_PLACES = 200
+MOST_NAMED = 20
 MARKER = re.compile(special_names.LIKELY.pattern.encode())
 # CRLF is an ordinary line end, and joiners belong inside emoji and many scripts.
 SUSPECT = regex.compile(
@@ -71,26 +72,44 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding
     if not result.dropped_bytes:
         return
     spans = _first_spans(*result.gap_spans())
-    gaps = [readable(result.source[start:end]) for start, end in spans]
-    lost = Counter(character for gap in gaps for character in gap[:1000])
+    gaps = {readable(result.source[start:end])[:1000]: (start, end) for start, end in spans}
+    lost = list(dict.fromkeys("".join(gaps)))
+    # A token that bridges a dropped character gets only a part of its text as its span.
+    alone = [c for c in lost[:MOST_NAMED] if c.isspace() or _is_dropped_alone(tokenizer, c)]
+    lost = alone + lost[MOST_NAMED:] if "".join(alone).strip() else lost
     names = [BLANK_NAMES.get(character) or quoted(character) for character in lost]
     if any(result.source[max(s - 1, 0) : e + 1].count(b"  ") for s, e in spans) and " " in lost:
         names[names.index("space")] = "repeated space"
-    blank = not "".join(lost).strip()
-    by_design = blank or bool(tokenizer.facts.stored.get("normalizer"))
-    effect, fix = "The model never sees it.", "Add the missing bytes to the vocabulary."
-    if blank:
+    solid = [span for gap, span in gaps.items() if gap.strip()]
+    stages = {dropping_stage(tokenizer, result.source, *span) for span in (solid or spans)[:8]}
+    severity: Severity = "warning"
+    if stages == {"normalizer"}:
+        effect = "The normalizer removes it, so the model never sees it."
+        fix = "If it matters, take that step out of the normalizer, or keep the original text."
+    elif not solid:
         effect = "That is by design, but the layout of code is gone."
         fix = "Use a byte-level tokenizer for code."
+    elif "model" in stages:
+        severity, effect = "error", "The model never sees it."
+        fix = "Add the missing bytes to the vocabulary."
+    else:
+        severity, effect = "error", "The split into words leaves it out."
+        fix = "Make the pre-tokenizer's pattern match every character."
     size = plural(result.dropped_bytes, "byte")
     message = f"No token covers {size} of the text. Lost: {listed(names, 6)}. {effect}"
-    yield _finding("dropped-text", "warning" if by_design else "error", message, fix, result, spans)
+    yield _finding("dropped-text", severity, message, fix, result, spans)
+
+
+def _is_dropped_alone(tokenizer: Tokenizer, character: str) -> bool:
+    with skipping_refusal():
+        return bool(tokenizer.tokenize(character).dropped_bytes)
+    return False
 
 
 def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     """No part of the text became the unknown token."""
     if tokenizer.vocabulary is None:
-        raise NotApplicable("A Python class does not say which of its tokens is the unknown one.")
+        raise NotApplicable("It does not say which of its tokens is the unknown one.")
     found = result.of_kind(Kind.UNKNOWN)
     if len(found):
         spans = _first_spans(result.starts[found], result.ends[found])

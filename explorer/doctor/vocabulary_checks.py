@@ -2,15 +2,15 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 
 from explorer.doctor.compare.probe_texts import token_texts
+from explorer.doctor.refusals import skipping_refusal
+from explorer.doctor.special_checks import most_tried
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
-from explorer.errors import ExplorerError
 from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
 from explorer.invisible import quoted
 from explorer.tokens import Kind, readable
@@ -22,12 +22,11 @@ RARE_BYTES = {*range(0x20), 0x7F, 0xF1, 0xF2, 0xF3, 0xF4} - set(b"\t\n\r")
 # What a token is tried between. No single context lets every token come out.
 CONTEXTS = [("\n", "\n"), ("\0", "\0"), ("1", "1"), ("q", "q"), (" ", "z "), ("z", " z")]
 CONTEXTS += [("z", "\nz"), ("§", "§")]
-MOST_TRIED_ALONE = 3000
 
 
 def vocabulary_of(tokenizer: Tokenizer) -> Vocabulary:
     if tokenizer.vocabulary is None:
-        raise NotApplicable("A Python class does not show its vocabulary.")
+        raise NotApplicable("It does not list its vocabulary.")
     return tokenizer.vocabulary
 
 
@@ -120,13 +119,12 @@ def missing_unk(tokenizer: Tokenizer) -> Iterator[Finding]:
         return
     missing = vocabulary.missing_bytes if vocabulary and facts.bytes_as else b""
     rare = _character_with(missing) or "ᚠ"
-    try:
+    effect = "makes encoding fail"
+    with skipping_refusal():
         result = tokenizer.tokenize(rare)
         if len(result) and not result.dropped_bytes:
             return
         effect = "is dropped without a trace"
-    except ExplorerError:
-        effect = "makes encoding fail"
     yield Finding(
         "missing-unk",
         _missing_severity(missing) if missing else "error",
@@ -174,9 +172,9 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
             unseen.pop(id_, None)
 
     for before, after in CONTEXTS:
-        with suppress(ExplorerError):  # The vocabulary may lack the context itself.
+        with skipping_refusal():  # The vocabulary may lack the context itself.
             mark_seen("".join(before + text + after for text in unseen.values()))
-    for text in list(unseen.values())[:MOST_TRIED_ALONE]:
+    for text in list(unseen.values())[: most_tried(tokenizer)]:
         mark_seen(text)
     if unseen:
         # Stock vocabularies hold leftovers of web spam, so plain examples are preferred.

@@ -7,15 +7,14 @@ import pytest
 from tokenizers import AddedToken, ByteLevelBPETokenizer, Tokenizer, decoders, normalizers
 
 import explorer
-from explorer.doctor import all_checks, text_checks, vocabulary_checks
+from explorer.doctor import all_checks, text_checks, transformers_checks, vocabulary_checks
 from tests import references
 from tests.cases import CASES, source_of
 from tests.engines.test_custom import Llamaish, Wrapper
 from tests.loading.test_files import FIM, written
 from tests.references import DATA
 
-ALL_CODES = {*all_checks.TOKENIZER_CHECKS, *text_checks.CHECKS}
-SLOW = ("unreachable-token", "stack-mismatch")
+SLOW = ("unreachable-token",)
 # By case: the findings that it must get, with words that each must say.
 MUST_FIND = {
     3: {"round-trip": "A space is inserted after </s>"},
@@ -36,7 +35,10 @@ MUST_FIND = {
 def found(*args, also=(), **options):
     """The findings by code. The slow checks are run only if named in `also`."""
     wanted = {c: f for c, f in all_checks.TOKENIZER_CHECKS.items() if c not in SLOW or c in also}
-    with mock.patch.object(all_checks, "TOKENIZER_CHECKS", wanted):
+    with (
+        mock.patch.object(all_checks, "TOKENIZER_CHECKS", wanted),
+        mock.patch.object(transformers_checks, "CHECKS", {}),
+    ):
         return {finding.code: finding for finding in explorer.check(*args, **options)}
 
 
@@ -70,7 +72,7 @@ def test_no_false_alarms(name):
     report = explorer.check(name)
     assert [finding for finding in report if finding.severity == "error"] == []
     assert len({finding.code for finding in report} | {*report.passed, *report.skipped}) == len(
-        ALL_CODES
+        all_checks.CODES
     )
 
 

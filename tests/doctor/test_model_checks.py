@@ -3,10 +3,10 @@ import json
 import pytest
 
 import explorer
-from explorer.doctor import model_checks
+from explorer.doctor import model_checks, transformers_checks
 from tests.model_cases import MODEL_CASES, model_folder
 
-CODES = {*model_checks.CHECKS, "config-mismatch"}
+CODES = {*model_checks.CHECKS, *transformers_checks.CHECKS, "config-mismatch"}
 EXPECTED = {
     "added-token-breaks-words": {"added-token-splits-words"},
     "class-overrides-tokenizer-json": {"stack-mismatch"},
@@ -30,7 +30,9 @@ def test_each_folder_gets_its_finding_and_no_other(name, tmp_path):
 
 
 def test_smollm2_differs_from_its_transformers_on_a_short_text():
-    (finding,) = model_checks.stack_mismatch(explorer.load("smollm2"))
+    (finding,) = transformers_checks.stack_mismatch(
+        transformers_checks.Folder(explorer.load("smollm2"))
+    )
     columns = [explorer.load(column.format("smollm2")) for column in finding.opens.columns]
     own, other = (column.tokenize(finding.example).ids.tolist() for column in columns)
     assert own != other

@@ -5,6 +5,7 @@ import pytest
 
 import explorer
 from explorer.doctor.template_checks import CHECKS
+from explorer.engines.tokenizer import Tokenizer
 from explorer.findings import NotApplicable
 from tests.inputs.styles import STYLES, chatml, small, tagged, turns, untagged
 from tests.model_cases import model_folder
@@ -22,18 +23,15 @@ def found(tok):
             continue
     for finding in findings:
         assert finding.fix and json.loads(finding.example)["messages"] == finding.opens.messages
-    return [finding.code for finding in findings]
+    return [finding.code for finding in findings if finding.severity != "info"]
 
 
 @pytest.fixture
-def having(monkeypatch):
+def having():
     def tokenizer(template, stops=("<|im_end|>", "</s>", "<|end|>")):
         tok = small()[1]
         ids = [tok.facts.specials[stop] for stop in stops]
-        monkeypatch.setattr(
-            tok.engine, "facts", replace(tok.facts, template=template, stop_ids=ids)
-        )
-        return tok
+        return Tokenizer("mine", tok.engine, replace(tok.facts, template=template, stop_ids=ids))
 
     return tokenizer
 
@@ -72,7 +70,7 @@ def test_a_tools_marker_matters_only_to_a_template_that_knows_tools(having):
     ("style", "code"),
     [
         ("{% if %}", "template-error"),
-        (chatml("«{{ m.text.strip() }}<|im_end|>»"), "template-error"),
+        (chatml("«{{ m.said.strip() }}<|im_end|>»"), "template-error"),
         (
             chatml("«{{ m.content }}{{ m.tool_calls[0].no.x if m.tool_calls }}<|im_end|>»"),
             "template-error",

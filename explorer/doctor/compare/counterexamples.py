@@ -4,17 +4,19 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
 
+import numpy as np
+
 from explorer import progress
 from explorer.doctor.compare.decoding import Decodings
 from explorer.doctor.compare.pair import Difference, Pair
 from explorer.doctor.compare.shrink import shrink
-from explorer.doctor.compare.side import Cut
+from explorer.doctor.compare.side import Encoding
 from explorer.tokens import whole_characters
 
 # Short texts are joined in batches, since a call costs more than a word does.
 BATCH = 2000
-# For each family of probes. More would only repeat the same causes.
-MOST_EXAMPLES = 8
+# A library may share the batches of one call among the cores.
+BATCHES_A_CALL = 16
 # Bytes kept on each side of a differing span, until it differs on its own.
 MARGINS = (0, 1, 4, 16, 128)
 
@@ -26,13 +28,17 @@ def shape(text: str) -> tuple[object, ...]:
 
 
 class Counterexamples:
-    def __init__(self, pair: Pair, most: int = MOST_EXAMPLES) -> None:
-        self._pair = pair
+    def __init__(self, pair: Pair, most: int, decode: bool = False) -> None:
+        """It keeps `most` of each family of texts. With `decode`, the decoders are compared too."""
+        self._pair, self._decode = pair, decode
         # The shrunk texts, by the kind of difference.
         self.found: dict[Difference, list[str]] = {difference: [] for difference in Difference}
         self.decodings = Decodings(pair)
-        # The ids that have come out of OLD or NEW.
-        self.seen: tuple[set[int], set[int]] = (set(), set())
+        # For OLD and for NEW, by id: whether that token has come out of some text.
+        self.seen = [
+            np.zeros(side.vocabulary.size if side.vocabulary else 0, bool)
+            for side in (pair.old, pair.new)
+        ]
         self.tried = 0
         self._room = self._most = most
         self._shapes: set[tuple[object, ...]] = set()
@@ -41,48 +47,47 @@ class Counterexamples:
     def start_family(self) -> None:
         self.tried, self._room = 0, self._most
 
-    def try_alone(self, texts: Sequence[str], decode: bool = True) -> None:
-        for at in range(0, len(texts), BATCH):
-            if self._room <= 0:
-                return
-            progress.checkpoint()
-            batch = texts[at : at + BATCH]
-            cuts = zip(self._pair.old.encode(batch), self._pair.new.encode(batch), strict=True)
-            for text, (old, new) in zip(batch, cuts, strict=True):
-                self._judge(text, old, new, decode)
-                self.tried += old is not None or new is not None
+    def try_alone(self, texts: Sequence[str]) -> None:
+        self._try([[text] for text in texts], BATCH, self._decode)
 
     def try_joined(self, texts: Sequence[str], decode: bool = True) -> None:
-        for at in range(0, len(texts), BATCH):
+        batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]
+        self._try(batches, BATCHES_A_CALL, decode and self._decode)
+
+    def _try(self, batches: Sequence[Sequence[str]], a_call: int, decode: bool) -> None:
+        """Tries each batch as one text, with newlines between its parts."""
+        for at in range(0, len(batches), a_call):
             if self._room <= 0:
                 return
             progress.checkpoint()
-            batch = texts[at : at + BATCH]
-            text = "\n".join(batch)
-            old, new = self._pair.encode(text)
-            if old is None and new is None:
-                self.try_alone(batch, decode)
-            else:
-                self._judge(text, old, new, decode)
-                self.tried += len(batch)
+            some = batches[at : at + a_call]
+            texts = list(map("\n".join, some))
+            encodings = self._pair.encode(texts, decode)
+            for batch, text, (old, new) in zip(some, texts, encodings, strict=True):
+                if self._room > 0 and (old or new):
+                    self._judge(text, old, new, decode)
+                    self.tried += len(batch)
+                elif len(batch) > 1:
+                    self.try_alone(batch)
 
-    def _judge(self, text: str, old: Cut | None, new: Cut | None, decode: bool) -> None:
-        for seen, cut in zip(self.seen, (old, new), strict=True):
-            seen.update(cut.ids.tolist() if cut else ())
-        if decode:
-            self.decodings.try_text(text, old)
+    def _judge(self, text: str, old: Encoding | None, new: Encoding | None, decode: bool) -> None:
+        for seen, encoding in zip(self.seen, (old, new), strict=True):
+            if encoding and len(seen):
+                seen[encoding.ids] = True
+        if decode and old:
+            self.decodings.try_text(text, old, new)
         difference = self._pair.difference(old, new)
         if difference == Difference.SAME:
             return
         if difference != Difference.RENUMBERED and old and new:
-            explained = self._try_each_span(text.encode(), old, new)
+            explained = self._try_each_span(text)
             if explained and difference == Difference.OTHER_TOKENS and self.found[difference]:
                 return
         self._keep(text, difference)
 
-    def _try_each_span(self, source: bytes, old: Cut, new: Cut) -> bool:
+    def _try_each_span(self, text: str) -> bool:
         """Tries each differing span alone, so that an added token cannot hide a fault beside it."""
-        spans = self._pair.differing_spans(old, new)
+        source, spans = text.encode(), self._pair.differing_spans(text)
         for start, end, added in spans:
             if self._room <= 0:
                 break

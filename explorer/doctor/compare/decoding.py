@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.shrink import shrink
-from explorer.doctor.compare.side import Cut
-from explorer.findings import Finding, Severity
+from explorer.doctor.compare.side import Encoding
+from explorer.errors import ExplorerError
+from explorer.findings import Finding, NotApplicable, Severity
 from explorer.invisible import quoted
 
 # llama.cpp and transformers take these spaces out when they decode for some models.
@@ -17,9 +20,12 @@ class Decodings:
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
         self._examples: dict[Severity, str] = {}
+        self._decoded_any = False
 
-    def try_text(self, text: str, old: Cut | None) -> None:
-        if "error" in self._examples:
+    def try_text(self, text: str, old: Encoding, new: Encoding | None) -> None:
+        self._decoded_any |= old.decoded is not None
+        alike = new and old.decoded == new.decoded and np.array_equal(old.ids, new.ids)
+        if alike or "error" in self._examples:
             return
         severity = self._difference(old)
         if severity and severity not in self._examples:
@@ -27,7 +33,7 @@ class Decodings:
                 text, lambda part: self._difference(self._pair.old.encode([part])[0]) == severity
             )
 
-    def _difference(self, old: Cut | None) -> Severity | None:
+    def _difference(self, old: Encoding | None) -> Severity | None:
         first, second = self._pair.decodings(old)
         if first == second:
             return None
@@ -40,6 +46,10 @@ class Decodings:
 
     def findings(self) -> Iterator[Finding]:
         pair = self._pair
+        if pair.has_server:
+            raise NotApplicable("Only what a server feeds its model is compared.")
+        if not (self._decoded_any or self._examples):
+            raise ExplorerError(f"{pair.old.name} decoded none of the texts.")
         for severity, text in self._examples.items():
             decoded = pair.decodings(pair.old.encode([text])[0])
             old, new = ("an error" if one is None else quoted(one) for one in decoded)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from explorer.doctor.compare.counterexamples import Counterexamples, shape
 from explorer.doctor.compare.pair import Difference, Pair
-from explorer.doctor.compare.side import Cut, Side
+from explorer.doctor.compare.side import Encoding, Side
 from explorer.doctor.compare.stages import stage_of
 from explorer.findings import Finding, Severity
 from explorer.invisible import quoted
@@ -34,13 +34,13 @@ CAUSES = {
         "Give both the same added tokens, with the same lstrip, rstrip and normalized settings.",
     ),
     None: (
-        "The stage is unknown, as they cannot both be traced through this text.",
+        "The stage is unknown, as they could not both be traced through this text.",
         "Open the example in both, and compare how they treat it.",
     ),
 }
 
 
-def encodes_differently(pair: Pair, examples: Counterexamples) -> Iterator[Finding]:
+def encoding_findings(pair: Pair, examples: Counterexamples) -> Iterator[Finding]:
     by_stage = defaultdict(list)
     for text in sorted(examples.found[Difference.OTHER_TOKENS], key=_plainest):
         by_stage[stage_of(pair, text)].append(text)
@@ -62,7 +62,7 @@ def _plainest(text: str) -> tuple[bool, int]:
 def _finding(
     pair: Pair, severity: Severity, stage: str | None, texts: list[str], cause: str, fix: str
 ) -> Finding:
-    old, new = pair.encode(texts[0])
+    old, new = pair.encode(texts[:1])[0]
     by_shape: dict[object, str] = {}
     for text in texts:
         by_shape.setdefault(shape(text), text)
@@ -73,10 +73,10 @@ def _finding(
     return Finding("encodes-differently", severity, message, fix, texts[0], stage=stage)
 
 
-def _shown(side: Side, cut: Cut | None) -> str:
-    if cut is None:
+def _shown(side: Side, encoding: Encoding | None) -> str:
+    if encoding is None:
         return f"is refused by {side.name}"
-    ids = cut.ids.tolist()
+    ids = encoding.ids.tolist()
     pieces = ""
     if side.vocabulary and ids:
         spelled = [quoted(readable(side.vocabulary.spellings[id_]), 20) for id_ in ids[:8]]

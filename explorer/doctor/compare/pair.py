@@ -1,12 +1,12 @@
 """Two tokenizers, and the ways in which their ids for a text can differ."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 import numpy as np
 
 from explorer.analysis.vocabulary_changes import Changes, changes
-from explorer.doctor.compare.side import Cut, Result, Side, on_both
+from explorer.doctor.compare.side import Encoding, Result, Side, TokenSpans, on_both
 from explorer.tokens import Flags, Ints
 
 # From this many characters, a text is worth a second thread.
@@ -25,7 +25,8 @@ class Difference(Enum):
 class Pair:
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old, new
-        # None if either is a class, which shows no vocabulary.
+        self.has_server = bool(old.facts.server or new.facts.server)
+        # None if either cannot list its vocabulary.
         self.changes: Changes | None = None
         if old.vocabulary and new.vocabulary:
             self.changes = changes(old.vocabulary, new.vocabulary)
@@ -38,8 +39,8 @@ class Pair:
         """Tokens that OLD has too, but that only NEW looks for in a text before it splits it."""
         before, now = self.old.marked(), self.new.marked()
         found = []
-        for (name, id_), cut in zip(now.items(), self.old.encode(list(now)), strict=True):
-            if name not in before or (cut and before[name] not in cut.ids):
+        for (name, id_), old in zip(now.items(), self.old.encode(list(now)), strict=True):
+            if name not in before or (old and before[name] not in old.ids):
                 found.append(id_)
         return found
 
@@ -52,6 +53,12 @@ class Pair:
         """Whether OLD and NEW are two vocabularies, and not two versions of one."""
         return bool(self.changes and self.changes.moved and self.changes.removed)
 
+    @property
+    def same_tokens(self) -> bool:
+        """Whether OLD and NEW have the same tokens under the same ids."""
+        found = self.changes
+        return bool(found and not (found.moved or found.removed or found.added))
+
     def as_old(self, new_ids: Ints) -> Ints:
         """OLD's ids for the same tokens, or -1."""
         return self._old_ids[new_ids] if self.changes else new_ids
@@ -59,8 +66,12 @@ class Pair:
     def added(self, new_ids: Ints) -> Flags:
         return self._added[new_ids] if self.changes else np.zeros(len(new_ids), bool)
 
-    def encode(self, text: str) -> tuple[Cut | None, Cut | None]:
-        return self.each(lambda side: side.encode([text])[0], len(text) >= LONG_TEXT)
+    def encode(
+        self, texts: Sequence[str], decode: bool = False
+    ) -> list[tuple[Encoding | None, Encoding | None]]:
+        """OLD's and NEW's encoding of each text."""
+        slow = sum(map(len, texts)) >= LONG_TEXT
+        return list(zip(*self.each(lambda side: side.encode(texts, decode), slow), strict=True))
 
     def each(self, work: Callable[[Side], Result], slow: bool = True) -> tuple[Result, Result]:
         # A user's class may not be safe in threads.
@@ -69,9 +80,9 @@ class Pair:
         return work(self.old), work(self.new)
 
     def difference_on(self, text: str) -> Difference:
-        return self.difference(*self.encode(text))
+        return self.difference(*self.encode([text])[0])
 
-    def difference(self, old: Cut | None, new: Cut | None) -> Difference:
+    def difference(self, old: Encoding | None, new: Encoding | None) -> Difference:
         if old is None or new is None:
             return Difference.SAME if old is new else Difference.OTHER_TOKENS
         if np.array_equal(old.ids, new.ids):
@@ -80,7 +91,7 @@ class Pair:
             return Difference.RENUMBERED
         return Difference.ADDED if self.added(new.ids).any() else Difference.OTHER_TOKENS
 
-    def decodings(self, old: Cut | None) -> tuple[str | None, str | None]:
+    def decodings(self, old: Encoding | None) -> tuple[str | None, str | None]:
         """The text that each side decodes from OLD's tokens, leaving out those that NEW lacks."""
         if old is None:
             return None, None
@@ -92,8 +103,9 @@ class Pair:
         ids = {self.old: old_ids, self.new: new_ids}
         return self.each(lambda side: side.decode(ids[side]), len(old_ids) >= LONG_TEXT // 2)
 
-    def differing_spans(self, old: Cut, new: Cut) -> list[tuple[int, int, bool]]:
+    def differing_spans(self, text: str) -> list[tuple[int, int, bool]]:
         """Each span of bytes whose tokens differ, and whether an added token is among them."""
+        old, new = self.each(lambda side: side.spans(text), len(text) >= LONG_TEXT)
         old_keys, new_keys = _keys(old, old.ids), _keys(new, self.as_old(new.ids))
         only_old, only_new = ~np.isin(old_keys, new_keys), ~np.isin(new_keys, old_keys)
         starts = np.concatenate([old.starts[only_old], new.starts[only_new]])
@@ -112,6 +124,6 @@ class Pair:
         return list(zip(*(column.tolist() for column in found), strict=True))
 
 
-def _keys(cut: Cut, ids: Ints) -> Ints:
+def _keys(spans: TokenSpans, ids: Ints) -> Ints:
     """One number for each token, which holds its id and its offset."""
-    return (cut.starts.astype(np.int64) << 33) + ids + 1
+    return (spans.starts.astype(np.int64) << 33) + ids + 1

@@ -26,7 +26,6 @@ PHRASES = [
 SURROUNDINGS = ["a{0}b", "a {0} b", "a  {0}  b", "\n{0}\n\n", "{0}{0}", "{0} {0}", "1{0}."]
 # Long enough to pass any length at which a tokenizer changes its behaviour.
 LENGTHS = [*range(1, 18), 24, 31, 32, 33, 64, 101, 128, 257, 1025]
-COMPLETIONS = 48
 
 
 @cache
@@ -83,15 +82,16 @@ def surrounded(names: Iterable[str]) -> list[str]:
     ]
 
 
-def token_texts(vocabulary: Vocabulary) -> tuple[dict[int, str], list[bytes]]:
-    """The text of each ordinary token, and the bytes of those that hold part of a character."""
-    whole, broken = {}, []
+def token_texts(vocabulary: Vocabulary) -> tuple[dict[int, str], dict[int, bytes]]:
+    """By id: each ordinary token's text, and the bytes of those that hold part of a character."""
+    whole, partial = {}, {}
     for id_, spelling in vocabulary.ordinary().items():
         try:
             whole[id_] = spelling.decode()
         except UnicodeDecodeError:
-            broken.append(spelling)
-    return whole, broken
+            if len(spelling) > 1:
+                partial[id_] = spelling
+    return whole, partial
 
 
 def lengthened(text: str) -> str:
@@ -103,7 +103,7 @@ def lengthened(text: str) -> str:
     return text + ("ǂ" if last.isalpha() else "\v" if last.isspace() else "¦")
 
 
-def completed(data: bytes, tries: int = COMPLETIONS) -> Iterator[str]:
+def completed(data: bytes, tries: int) -> Iterator[str]:
     """Texts that hold these bytes, which may start or end inside a character."""
     chance = random.Random(data)
     inside = len(data) - len(data.lstrip(bytes(range(0x80, 0xC0))))

@@ -19,7 +19,10 @@ class Stages(NamedTuple):
 
 def stage_of(pair: Pair, text: str) -> str | None:
     """The first stage that differs on the text. None unless both tokenizers can be traced."""
-    old, new = pair.each(lambda side: side.run(_stages, text))
+    try:
+        old, new = pair.each(lambda side: side.run(_stages, text))
+    except ExplorerError:  # Even after a timeout, the difference itself stands.
+        return None
     if old is None or new is None:
         return None
     kept = pair.changes.kept if pair.changes else {}
@@ -52,10 +55,7 @@ def _strips(pair: Pair) -> bool:
 
 
 def _stages(tokenizer: Tokenizer, text: str) -> Stages | None:
-    try:
-        trace = tokenizer.trace(text)
-    except ExplorerError:
-        return None
+    trace = tokenizer.trace(text)
     if trace is None:
         return None
     vocabulary = tokenizer.vocabulary

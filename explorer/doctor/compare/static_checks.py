@@ -1,4 +1,4 @@
-"""Differences that need no search: vocabularies, roles, BOS and EOS."""
+"""Differences that need no search: vocabularies, roles, stop ids, BOS and EOS."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,13 +11,13 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
 from explorer.invisible import quoted
-from explorer.tokens import readable
+from explorer.tokens import Kind, readable
 from explorer.wording import listed, plural
 
 
 def _vocabularies(pair: Pair) -> tuple[Vocabulary, Vocabulary, Changes]:
     if not (pair.old.vocabulary and pair.new.vocabulary and pair.changes):
-        raise NotApplicable("A Python class does not show its vocabulary.")
+        raise NotApplicable("One of the two does not list its vocabulary.")
     return pair.old.vocabulary, pair.new.vocabulary, pair.changes
 
 
@@ -79,8 +79,68 @@ def tokens_added(pair: Pair) -> Iterator[Finding]:
         )
 
 
+def kinds_differ(pair: Pair) -> Iterator[Finding]:
+    """No special token became an ordinary one, and no ordinary token a special one."""
+    old, new, changes = _vocabularies(pair)
+    was, now = _special_ids(old), _special_ids(new)
+    changed = [id_ for id_, kept in changes.kept.items() if (id_ in was) != (kept in now)]
+    for special, other in ((pair.old, pair.new), (pair.new, pair.old)):
+        if ids := [id_ for id_ in changed if (id_ in was) == (special is pair.old)]:
+            yield Finding(
+                "kinds-differ",
+                "warning",
+                f"Special in {special.name}, but not in {other.name}: {_some(old, ids)}. "
+                "skip_special_tokens removes only special tokens from the output, and only they "
+                "can be read as plain text where a user types them.",
+                "Mark the same tokens as special in both.",
+                _text(old, ids[0]),
+                opens=ExploreSettings(specials="parse"),
+            )
+
+
+def _special_ids(vocabulary: Vocabulary) -> set[int]:
+    return {id_ for id_, kind in vocabulary.kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN)}
+
+
+def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
+    """Generation stops at the same ids."""
+    old, new = (side.run(_stop_tokens) for side in (pair.old, pair.new))
+    facts = pair.old.facts, pair.new.facts
+    if not (old and new):
+        raise NotApplicable(f"{(pair.new if old else pair.old).name} names no stop token.")
+    if old.keys() == new.keys():
+        return
+    # A tokenizer that was saved without its model has only its EOS to go by.
+    unstated = [side for side in (pair.old, pair.new) if not side.facts.stop_ids]
+    same_eos = facts[0].roles.get("eos") == facts[1].roles.get("eos")
+    if unstated and (same_eos or old.keys() & new.keys()):
+        raise NotApplicable(f"{unstated[0].name} has no generation config to compare.")
+    lost, gained = sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())
+    was, now = (listed([f"{stops[n]} (id {n})" for n in stops], 8) for stops in (old, new))
+    effect = "may run on past the end of its answer" if lost else "may stop where it did not"
+    # llama.cpp also stops at tokens that it knows by name, such as <|endoftext|>.
+    by_design = not lost and bool(facts[1].server or facts[1].is_gguf_file)
+    yield Finding(
+        "stop-ids-differ",
+        "warning" if by_design else "error",
+        f"Generation stops at {was} in {pair.old.name}, but at {now} in {pair.new.name}. "
+        f"The model {effect}.",
+        "Give both the same eos_token_id in generation_config.json. For a GGUF file or a server, "
+        "set its EOS, or send the token as a stop string.",
+        old[lost[0]] if lost else new[gained[0]],
+        opens=ExploreSettings(specials="parse"),
+    )
+
+
+def _stop_tokens(tokenizer: Tokenizer) -> dict[int, str]:
+    """By id, the tokens at which generation stops: the model's stop ids, or else its EOS."""
+    ids: Sequence[int | None] = tokenizer.facts.stop_ids or [tokenizer.role_id("eos")]
+    return {id_: tokenizer.engine.piece(id_) for id_ in ids if id_ is not None}
+
+
 def roles_differ(pair: Pair) -> Iterator[Finding]:
     """Both name the same BOS, EOS, pad and unknown tokens."""
+    yield from wrapping_differs(pair, "roles-differ")
     old, new = pair.old.facts.roles, pair.new.facts.roles
     # A rank file has no place for a role, so across formats one that is not named is no change.
     both = [role for role in ROLES if role in old and role in new]
@@ -103,7 +163,8 @@ def roles_differ(pair: Pair) -> Iterator[Finding]:
         )
 
 
-def bos_eos_differs(pair: Pair) -> Iterator[Finding]:
+def wrapping_differs(pair: Pair, wanted: str = "encodes-differently") -> Iterator[Finding]:
+    """A difference in the ids that are added around a text, if its code is the `wanted` one."""
     old: Wrapping = pair.old.run(_wrapping)
     new: Wrapping = pair.new.run(_wrapping)
     if old.ids == new.ids or not (old.stated or new.stated):
@@ -115,6 +176,8 @@ def bos_eos_differs(pair: Pair) -> Iterator[Finding]:
         if all(ids in ([], other) for ids, other in zip(stated.ids, offered.ids, strict=True)):
             # Whoever calls the other library may well add just these.
             code, severity = "roles-differ", "warning"
+    if code != wanted:
+        return
     yield Finding(
         code,
         severity,
@@ -155,4 +218,6 @@ def _added(side: Side, around: Sequence[Sequence[int]]) -> str:
     return " and ".join(parts) or "nothing"
 
 
-CHECKS = by_code(ids_moved, tokens_removed, tokens_added, roles_differ)
+CHECKS = by_code(
+    ids_moved, tokens_removed, tokens_added, kinds_differ, roles_differ, stop_ids_differ
+)

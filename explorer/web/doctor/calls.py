@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from explorer import worker
-from explorer.doctor.compare import compare, verdict
+from explorer.doctor.compare import compare
 from explorer.errors import ExplorerError
 from explorer.findings import Finding
 from explorer.loading.spec import Spec
@@ -20,12 +20,22 @@ class TwoNames(Selection):
     new: str
 
 
+def _specs(visitor: Visitor, request: TwoNames) -> tuple[Spec, Spec]:
+    old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
+    return old, new
+
+
 def start_comparison(visitor: Visitor, request: TwoNames) -> dict[str, Any]:
     if request.old == request.new:
         raise ExplorerError("That is one tokenizer twice. Choose two different ones.")
-    old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
-    visitor.start("compare", partial(_comparison_html, old, new), "Loading both tokenizers")
+    work = partial(_comparison_html, *_specs(visitor, request))
+    visitor.start("compare", work, "Loading both tokenizers")
     return {}
+
+
+def comparison_key(visitor: Visitor, request: TwoNames) -> dict[str, str]:
+    """It changes when either is reloaded or its template is edited, which outdates a comparison."""
+    return {"key": str(hash(_specs(visitor, request)))}
 
 
 def _comparison_html(old: Spec, new: Spec) -> str:
@@ -33,8 +43,8 @@ def _comparison_html(old: Spec, new: Spec) -> str:
         return {**detour_for(finding, new.name, [old.name, new.name]), "showIds": True}
 
     report = worker.run(Task.COMPARE, partial(compare, old, new))
-    shown = {"report": report, "verdict": verdict(report), "detour": side_by_side}
-    return render("doctor/comparison", old=old.name, new=new.name, **shown)
+    shown = {"old": old, "new": new, "key": hash((old, new))}
+    return render("doctor/comparison", report=report, detour=side_by_side, **shown)
 
 
-CALLS = [start_comparison]
+CALLS = [start_comparison, comparison_key]

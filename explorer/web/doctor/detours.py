@@ -20,7 +20,7 @@ def detour_for(finding: Finding, name: str, columns: Sequence[str]) -> dict[str,
         shown["showIds"] = True
     if not opens.messages:
         return {**shown, "text": finding.example}
-    shown |= {"mode": "chat", "templates": {}, "maxLength": ""}
+    shown |= {"mode": "chat", "maxLength": ""}
     if all(map(_is_plain, opens.messages)) and '"tools"' not in finding.example:
         return {**shown, "chatForm": "list", "messages": opens.messages, "generate": opens.generate}
     return {**shown, "chatForm": "json", "request": finding.example, "generate": opens.generate}

@@ -4,34 +4,57 @@ import { $, make, onAction } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { state, watch } from "../core/state.js";
-import { onTabDrawn } from "../core/tabs.js";
+import { onTabDrawn, prepared } from "../core/tabs.js";
+import { newestOwn } from "../tokenizers/add_dialog.js";
 
 const form = () => $("#compare");
 const choice = (/** @type {string} */ name) => $(`[name=${name}]`, "select", form());
 
+let lastOwn = "";
+
 function offerColumns() {
   const names = state.tokenizers;
-  /** The earlier choice if it is still a column, or else the first that is free. */
-  const pick = (/** @type {string} */ side, /** @type {string} */ taken) =>
-    [choice(side).value, ...names].find((name) => names.includes(name) && name !== taken);
-  const old = pick("old", "");
-  const chosen = { old, new: pick("new", old ?? "") };
+  /** The first choice that is still a column, and is not taken. */
+  const pick = (/** @type {string[]} */ wanted, /** @type {string} */ taken) =>
+    [...wanted, ...names].find((name) => names.includes(name) && name !== taken) ?? "";
+  // Whoever has just added a tokenizer of their own wants to compare that one.
+  const own = newestOwn() === lastOwn ? "" : newestOwn();
+  lastOwn = newestOwn();
+  const old = pick([own.replace(/^transformers:/, ""), choice("old").value], own);
+  const chosen = { old, new: pick([own, choice("new").value], old) };
   for (const [side, value] of Object.entries(chosen)) {
     choice(side).replaceChildren(...names.map((name) => make("option", { value: name }, name)));
-    choice(side).value = value ?? names[0] ?? "";
+    choice(side).value = value || (names[0] ?? "");
   }
   $("[data-do=compare]", "button", form()).disabled = names.length < 2;
   $("[data-alone]", "span", form()).hidden = names.length > 1;
 }
 
 async function compare() {
+  await prepared();
   const names = { old: choice("old").value, new: choice("new").value };
   const html = await runJob("compare", () => call("start_comparison", names), $("#comparison"));
   if (html) $("#comparison").innerHTML = html;
 }
 
+/** Takes away a comparison whose tokenizers have been edited, reloaded or deleted since. */
+async function dropOutdated() {
+  const shown = document.querySelector("[data-comparison]");
+  if (!(shown instanceof HTMLElement)) return;
+  await prepared();
+  const { comparison, ...names } = shown.dataset;
+  const { key } = await call("comparison_key", names).catch(() => ({ key: "" }));
+  const note = "One of the two has changed since they were compared. Compare them again.";
+  if (key !== comparison) shown.replaceWith(make("p", { class: "quiet" }, note));
+}
+
+function refresh() {
+  offerColumns();
+  dropOutdated();
+}
+
 export function connectDoctor() {
   onAction({ compare });
-  onTabDrawn("doctor", "#compare", offerColumns);
-  watch(["tokenizers"], () => form() && offerColumns());
+  onTabDrawn("doctor", "#compare", refresh);
+  watch(["tokenizers"], () => form() && refresh());
 }

@@ -1,7 +1,10 @@
 """The Doctor tab: a card for each tokenizer, with every check of it."""
 
+import threading
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
+
+from cachetools import LRUCache
 
 from explorer import worker
 from explorer.doctor import all_checks
@@ -13,13 +16,27 @@ from explorer.server.visitors import Visitor
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.doctor.detours import detour_for
+from explorer.web.weights import loaded
+from explorer.weights.judge import Weights
 from explorer.worker import Task
 
+_reports: LRUCache[tuple[Spec, str], Report] = LRUCache(64)
+_lock = threading.Lock()
 
-@lru_cache(maxsize=64)
-def checked(spec: Spec, name: str) -> Report:
+
+def checked(spec: Spec, name: str, weights: Weights | None) -> Report:
     """A cached report. Findings quote `name`, and specs are equal whatever their names."""
-    return worker.run(Task.CHECK, all_checks.check, spec)
+    if weights is not None:
+        return worker.run(Task.CHECK, all_checks.check, spec, None, False, weights)
+    with _lock:
+        report = _reports.get((spec, name))
+    if report is None:
+        report = worker.run(Task.CHECK, all_checks.check, spec)
+        # A check that timed out may work next time, and a server may have changed.
+        if not (report.broken or spec.is_live):
+            with _lock:
+                _reports[spec, name] = report
+    return report
 
 
 def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
@@ -28,14 +45,17 @@ def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
     order = sorted(names, key=lambda name: name not in {**visitor.own, **visitor.launched})
     reports: dict[str, Report | str | None] = dict.fromkeys(order)
     detours = {name: partial(detour_for, name=name, columns=names) for name in names}
-    draw = partial(
-        render, "doctor/doctor", reports=reports, colours=colours(names), detours=detours
-    )
+    edited: set[str] = set()
+    shown = {"reports": reports, "colours": colours(names), "detours": detours, "edited": edited}
+    draw = partial(render, "doctor/doctor", **shown)
     for name in order:
         yield draw()
         try:
-            job = visitor.start("doctor", partial(checked, visitor.spec(name), name))
-            reports[name] = job.result()
+            spec = visitor.spec(name)
+            if spec.template is not None:
+                edited.add(name)
+            work = partial(checked, spec, name, loaded.of(visitor, spec))
+            reports[name] = visitor.start("doctor", work).result()
         except ExplorerError as error:
             reports[name] = str(error)
     yield draw()

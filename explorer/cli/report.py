@@ -1,0 +1,41 @@
+"""Prints the report of `check` or `compare`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from explorer.cli.console import say, table
+from explorer.findings import Report
+from explorer.invisible import quoted
+from explorer.wording import plural
+
+
+def say_report(
+    title: str,
+    report: Report,
+    args: Namespace,
+    sides: Sequence[str] = ("input", "decoded"),
+    tried: Sequence[str] = (),
+) -> None:
+    """`sides` label a finding's two texts. The passed checks in `tried` say what they tried."""
+    say(f"{title}: {plural(len(report), 'finding')}")
+    for finding in report:
+        severity = "ignored" if finding.code in args.ignore else finding.severity
+        say(f"  {severity} {finding.code}: {finding.message}")
+        if finding.versus:
+            rows = zip(sides, finding.versus, strict=True)
+            table([("  ", side, text.replace(" ", "·")) for side, text in rows], left=3)
+        say(f"    Fix: {finding.fix}")
+        if finding.example:
+            switches = " with --bos-eos" if finding.opens.bos_eos else ""
+            limit = 400 if finding.opens.messages else 80
+            say(f"    Example: {quoted(finding.example, limit)}{switches}")
+    for reason in dict.fromkeys(report.broken.values()):
+        codes = [code for code, why in report.broken.items() if why == reason]
+        say(f"  could not run, {', '.join(codes)}: {reason}")
+    for code in tried:
+        if code in report.passed:
+            say(f"  passed, {code}: {report.passed[code]}")
+    idle = len(report.skipped) - len(report.broken)
+    passed = plural(len(report.passed), "check")
+    say(f"  {passed} passed, and {idle} did not apply. --json lists them.")
+    say(report.verdict(args.strict, args.ignore))
