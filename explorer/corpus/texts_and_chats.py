@@ -24,7 +24,7 @@ class TextsAndChats(NamedTuple):
 
 
 def texts_and_chats(
-    paths: files.Paths,
+    paths: files.Paths | None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     encoding: str = "utf-8",
