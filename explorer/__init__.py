@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
+    "Divergence",
     "Explanation",
     "ExplorerError",
     "Finding",
@@ -21,6 +22,7 @@ __all__ = [
     "compare",
     "count",
     "diff",
+    "diff_texts",
     "embeddings",
     "explain",
     "extend",

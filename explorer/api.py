@@ -1,17 +1,19 @@
 """The public Python interface. Wherever it takes a tokenizer, it takes anything `load` does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from explorer.analysis import diff as diffs
 from explorer.analysis import explain as explanations
 from explorer.analysis import heal as healing
 from explorer.analysis.diff import Region as Region
+from explorer.analysis.divergence import Divergence as Divergence
+from explorer.analysis.divergence import find_divergence
 from explorer.analysis.explain import Explanation as Explanation
 from explorer.analysis.heal import Healed as Healed
 from explorer.analysis.split import pieces
 from explorer.analysis.vocabulary_table import vocabulary as vocabulary
 from explorer.corpus.files import Paths
-from explorer.corpus.path_texts import texts_in
+from explorer.corpus.texts_and_chats import texts_and_chats
 from explorer.counting.audit.data_set import audit as audit
 from explorer.counting.count import count as count
 from explorer.doctor import all_checks
@@ -19,6 +21,7 @@ from explorer.doctor import compare as comparing
 from explorer.errors import ExplorerError as ExplorerError
 from explorer.findings import Finding as Finding
 from explorer.findings import Report as Report
+from explorer.inputs.as_tokens import TextOrTokens, tokens_of
 from explorer.inputs.chat.chat_prompt import chat as chat
 from explorer.inputs.prompt import Prompt as Prompt
 from explorer.loading.build import as_list
@@ -31,14 +34,18 @@ from explorer.training.savable import SavableTokenizer
 from explorer.training.savable import load as load
 from explorer.weights.api import embeddings as embeddings
 from explorer.weights.api import neighbours as neighbours
-from explorer.wording import listed
 
 Tokenizer = SavableTokenizer
 
 
-def check(tok: TokenizerLike, text: str | None = None, bos_eos: bool = False) -> Report:
-    """A list of findings about the tokenizer, and about the text or else a small sample."""
-    return all_checks.check(load(tok), text, bos_eos)
+def check(
+    tok: TokenizerLike, text: str | None = None, bos_eos: bool = False, weights: bool | None = None
+) -> Report:
+    """A list of findings about the tokenizer, and about the text or else a small sample.
+
+    Weights in a local folder are checked too. `weights=True` downloads a Hub model's embedding.
+    """
+    return all_checks.check(load(tok), text, bos_eos, weights)
 
 
 def diff(a: TokenizerLike, b: TokenizerLike, text: str) -> list[Region]:
@@ -46,19 +53,32 @@ def diff(a: TokenizerLike, b: TokenizerLike, text: str) -> list[Region]:
     return diffs.regions(load(a).tokenize(text), load(b).tokenize(text))
 
 
+def diff_texts(
+    tok: TokenizerLike, a: TextOrTokens, b: TextOrTokens, bos_eos: bool = False
+) -> Divergence:
+    """Where the tokens of two texts first differ, and why. Either may be a `Prompt`, or ids."""
+    tokenizer = load(tok)
+    return find_divergence(tokens_of(tokenizer, a, bos_eos), tokens_of(tokenizer, b, bos_eos))
+
+
 def explain(tok: TokenizerLike, text: str) -> Explanation:
     """The stages and steps from the text to its ids."""
     return explanations.explain(load(tok), text)
 
 
-def compare(old: TokenizerLike, new: TokenizerLike, paths: Paths | None = None) -> Report:
-    """Findings about how `new` differs from `old`. The files in `paths` are tried too."""
-    skipped: list[str] = []
-    texts = texts_in(paths, skipped.append) if paths else ()
-    report = comparing.compare(load(old), load(new), texts)
-    if skipped:
-        report.skipped["files"] = listed(skipped)
-    return report
+def compare(
+    old: TokenizerLike,
+    new: TokenizerLike,
+    paths: Paths | None = None,
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+) -> Report:
+    """Findings about how `new` differs from `old`. The texts and chats in `paths` are tried too."""
+    own = texts_and_chats(paths, include, exclude, encoding, field)
+    return comparing.compare(load(old), load(new), own.texts, own.chats, own.unread)
 
 
 def heal(tok: TokenizerLike, prompt: str) -> Healed:

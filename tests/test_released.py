@@ -156,7 +156,7 @@ def test_a_link_of_version_1(visit, server):
     expect(app.page.get_by_label("whitespace")).not_to_be_checked()
     app.page.get_by_role("radio", name="Ids").check()
     expect(app.page.get_by_label("Token ids")).to_have_value(state["ids"])
-    expect(app.page.get_by_label("skip specials")).to_be_checked()
+    expect(app.page.get_by_label("skip special tokens")).to_be_checked()
     app.page.get_by_role("radio", name="Text", exact=True).check()
     app.expect_counts(state["text"], state["tokenizers"])
     expect(app.page.get_by_label("differences only")).to_be_checked()
