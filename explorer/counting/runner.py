@@ -15,7 +15,6 @@ from explorer.corpus.files import File
 from explorer.errors import ExplorerError, explained
 from explorer.loading.build import spec_for, tokenizer_for
 from explorer.loading.spec import Spec
-from explorer.progress import progress_bar as progress_bar
 
 Label = TypeVar("Label")
 Result = TypeVar("Result")
