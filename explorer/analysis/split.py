@@ -7,13 +7,13 @@ since a text may cost more or fewer tokens alone than in its context.
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 import regex
 
 from explorer import align
+from explorer.arguments import whole_number
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.invisible import quoted
@@ -43,14 +43,15 @@ class Piece(NamedTuple):
 
 def pieces(tokenizer: Tokenizer, text: str, max_tokens: int, overlap: int = 0) -> Iterator[Piece]:
     """The pieces in order. Each repeats at most `overlap` tokens of the one before."""
-    for name, value, least in (("max_tokens", max_tokens, 1), ("overlap", overlap, 0)):
-        if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-            raise ExplorerError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    max_tokens, overlap = (
+        whole_number("max_tokens", max_tokens),
+        whole_number("overlap", overlap, 0),
+    )
     if overlap >= max_tokens:
         raise ExplorerError(f"An overlap of {overlap:,} leaves no room. Give under {max_tokens:,}.")
     if not isinstance(text, str):
         raise ExplorerError(f"The text is {type(text).__name__}. Give a str.")
-    splitter, start, done = Splitter(tokenizer, text, int(max_tokens)), 0, 0
+    splitter, start, done = Splitter(tokenizer, text, max_tokens), 0, 0
     while done < len(text):
         # The overlap gives way if it leaves no room for anything new.
         piece = splitter.piece(start, done) or splitter.piece(done, done)

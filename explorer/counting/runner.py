@@ -7,10 +7,10 @@ from concurrent import futures
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import Context, copy_context
 from functools import lru_cache, partial
-from numbers import Integral
 from typing import IO, Any, NamedTuple, TypeVar
 
 from explorer import policy, progress
+from explorer.arguments import whole_number
 from explorer.corpus.files import File
 from explorer.errors import ExplorerError, explained
 from explorer.loading.build import spec_for, tokenizer_for
@@ -57,10 +57,10 @@ def cores(jobs: int | None = None, scheduler: str | None = None) -> AbstractCont
 
 def width(jobs: int | None) -> int:
     """How many threads to use. In public, the other cores are left for everyone who is typing."""
-    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
-        raise ExplorerError(f"jobs is {jobs!r}. Give 1 or more, or leave it out to use every core.")
+    if jobs is not None:
+        return whole_number("jobs", jobs)
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return jobs or (1 if policy.current().public else usable) or 1
+    return 1 if policy.current().public else usable or 1
 
 
 @contextmanager

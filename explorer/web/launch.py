@@ -13,6 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from explorer import policy
+from explorer.arguments import whole_number
 from explorer.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.loading.build import spec_for
@@ -28,8 +29,7 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     limits = policy.current()
     if len(tokenizers) > limits.columns:
         raise ExplorerError(f"The page has {limits.columns} columns. Give that many or fewer.")
-    if port is not None and not 0 < port < 65536:
-        raise ExplorerError(f"{port} is not a port. Give a number from 1 to 65535.")
+    port = None if port is None else whole_number("port", port, most=65535)
     # With this library's thread pool, one visitor's large text would queue everyone else's.
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
