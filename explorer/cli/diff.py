@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -47,23 +47,28 @@ def diff(args: Namespace) -> int:
     return _two_tokenizers(args)
 
 
-def _encoded_and_decoded(tokenizer: Tokenizer, text: str) -> tuple[Tokenization, str | None]:
-    tokens = tokenizer.tokenize(text)
+def _encoded_and_decoded(
+    tokenizer: Tokenizer, text: str
+) -> tuple[Tokenization, str | None, Sequence[str]]:
+    """The tokens, their decoded text if there is one, and the tokenizer's notes."""
+    tokens, decoded = tokenizer.tokenize(text), None
     with suppress(ExplorerError):
-        return tokens, tokenizer.decode(tokens.ids.tolist())
-    return tokens, None
+        decoded = tokenizer.decode(tokens.ids.tolist())
+    return tokens, decoded, tokenizer.facts.notes
 
 
 def _two_tokenizers(args: Namespace) -> int:
     results = each(args.names, _encoded_and_decoded, read_text(args.file, args.text))
     if status := status_of(args, results):
         return status
-    (a, a_decoded), (b, b_decoded) = (results[name] for name in args.names)
+    (a, a_decoded, a_notes), (b, b_decoded, b_notes) = (results[name] for name in args.names)
     found = regions(a, b)
     notes = [
         *_other_ids(a, b, args.names, bool(found)),
         *_other_text(a_decoded, b_decoded, args.names),
     ]
+    for note in dict.fromkeys([*a_notes, *b_notes]):
+        complain(note)
     if args.json:
         print(json.dumps(list(map(asdict, found))))
         for note in notes:

@@ -2,30 +2,36 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
 
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import in_colour, read_text, say
 from explorer.drawing import terminal
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tokens import Kind
+from explorer.tokens import Kind, Tokenization
 from explorer.wording import plural
 
 
 def show(args: Namespace) -> int:
     """Show a text's tokens in the terminal."""
     text = read_text(args.file, args.text)
-    results = each(args.names, Tokenizer.tokenize, text, args.specials, args.bos_eos)
+    results = each(args.names, _tokens_and_notes, text, args.specials, args.bos_eos)
     if args.json and results:
-        records = [{"tokenizer": name, **result.record()} for name, result in results.items()]
+        records = [{"tokenizer": name, **result.record()} for name, (result, _) in results.items()]
         print(json.dumps(records))
-    for name, result in () if args.json else results.items():
+    for name, (result, notes) in () if args.json else results.items():
         kinds = [(kind, n) for kind, n in result.kind_counts.items() if n and kind != Kind.TEXT]
         facts = [plural(len(result), "token"), *(f"{n:,} {kind}" for kind, n in kinds)]
         if result.lossy:
             facts.append("loses text")
         say(f"{name}: {', '.join(facts)}")
-        print(*terminal.lines(result, in_colour()), "", sep="\n")
+        print(*terminal.lines(result, in_colour()), *notes, "", sep="\n")
     return status_of(args, results)
+
+
+def _tokens_and_notes(tokenizer: Tokenizer, *args: Any) -> tuple[Tokenization, Sequence[str]]:
+    return tokenizer.tokenize(*args), tokenizer.facts.notes
 
 
 def add_to(commands: Commands) -> None:

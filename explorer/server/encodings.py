@@ -47,7 +47,7 @@ class Encodings:
         """The job to wait for: this column's, started now if need be, or an older one."""
         document, spec = column
         with self._lock:
-            if column not in self._jobs:
+            if column not in self._jobs or self._jobs[column].is_due_again:
                 if (older := self._older.get(spec)) and not older.done:
                     return older
                 self._older.pop(spec, None)
@@ -70,8 +70,9 @@ class Encodings:
     def _encode(self, column: Column) -> Prompt:
         document, spec = column
         size = len(document.source)
-        # Workers have their own bounds, and one that hangs must not hold up the queue.
-        if size < LARGE or document.task != Task.ENCODE or not spec.trusted:
+        is_elsewhere = not spec.trusted or spec.source == "server"
+        # Workers and servers have their own bounds, and one that hangs must not hold up the queue.
+        if size < LARGE or document.task != Task.ENCODE or is_elsewhere:
             return worker.run(document.task, prompt_of, spec, document, size=size)
         with _large_texts:
             if self.outdated:

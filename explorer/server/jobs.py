@@ -7,10 +7,13 @@ from concurrent import futures
 from typing import Any, Generic, TypeVar
 
 from explorer import progress
+from explorer.engines.engine import ServerUnavailable
 from explorer.errors import ExplorerError, reporting_bugs
 
 Result = TypeVar("Result")
 MOST_AT_ONCE = 200
+# How long a model server's outage is reported before the server is asked again.
+RETRY_SECONDS = 2
 _running = threading.BoundedSemaphore(MOST_AT_ONCE)
 
 
@@ -27,7 +30,7 @@ class Job(Generic[Result]):
         self.value: Result | None = None
         self.error: ExplorerError | None = None
         self.cancelled = False
-        self._started = time.monotonic()
+        self._started = self._ended_at = time.monotonic()
         self._ended: futures.Future[None] = futures.Future()
         self._ending, self._cancel = threading.Lock(), threading.Event()
         if inline:
@@ -44,6 +47,12 @@ class Job(Generic[Result]):
     @property
     def done(self) -> bool:
         return self._ended.done()
+
+    @property
+    def is_due_again(self) -> bool:
+        """Whether it failed only because a model server was unavailable, a while ago."""
+        rested = time.monotonic() - self._ended_at > RETRY_SECONDS
+        return isinstance(self.error, ServerUnavailable) and rested
 
     def wait(self, seconds: float | None = None) -> bool:
         """Whether it is done, after at most that long."""
@@ -79,7 +88,7 @@ class Job(Generic[Result]):
     def _end(self, value: Result | None = None, error: ExplorerError | None = None) -> None:
         with self._ending:
             if not self.done:
-                self.value, self.error = value, error
+                self._ended_at, self.value, self.error = time.monotonic(), value, error
                 self.cancelled = error is not None and self._cancel.is_set()
                 self._ended.set_result(None)
 
