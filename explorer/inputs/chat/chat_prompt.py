@@ -12,7 +12,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import Report
 from explorer.inputs.chat import bans, chat_notes
-from explorer.inputs.chat.messages import reasoning_of
+from explorer.inputs.chat.messages import KNOWN_ROLES, reasoning_of
 from explorer.inputs.chat.rendered_chat import RenderedChat
 from explorer.inputs.chat.request import Request, request_of, tools_of
 from explorer.inputs.checks.chat_subject import ChatSubject
@@ -93,7 +93,7 @@ def prompt_for(
     source_notes = list(chat_notes.source(tokenizer, bos_eos))
     bos_eos = bos_eos and not tokenizer.facts.server
     subject = ChatSubject.of(rendered, limit=max_length)
-    subject.is_request = request.messages[-1]["role"] != "assistant"
+    subject.is_request = request.messages[-1]["role"] in KNOWN_ROLES - {"assistant"}
     own = subject.tokens
     tools, tools_cost = _tools_span_and_cost(rendered, own)
     contents = _message_spans(rendered)

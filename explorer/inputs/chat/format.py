@@ -16,20 +16,15 @@ from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat.messages import Message, texts_of
 from explorer.inputs.chat.request import Request
 from explorer.inputs.chat.transformers_ids import sanitized
+from explorer.loading.ollama_files import refuse_if_ollamas
 from explorer.time_limit import time_limit
 from explorer.tokens import Tokenization, without_surrogates
 
 GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
-# As in {{ .Prompt }} and {{- range .Messages }}, which Jinja cannot parse; and Ollama's directive.
-GO_TEMPLATE = re.compile(
-    r"\{\{-?\s*(?:(?:if|range|with|or|and)\s+)*(?:\$?\.[A-Z]|\$\w+\s*(?::=|,))"
-)
-MODELFILE = re.compile(r"\A(?:\s*#.*\n)*\s*(?:FROM|TEMPLATE|PARAMETER|SYSTEM) +\S")
 # The arguments of transformers' function, which a variable cannot replace.
 RESERVED = {"messages", "conversations", "tools", "chat_template", "add_generation_prompt"}
 RESERVED |= {"return_assistant_tokens_mask"}
 SANITIZE = "sanitize_control_tokens"
-SPLIT_NOTE = "Its config sets split_special_tokens, so the template's markers are plain text."
 
 
 class Rendering(NamedTuple):
@@ -41,6 +36,8 @@ class Rendering(NamedTuple):
     notes: Sequence[str] = ()
     # The template failed on content parts, so their texts were joined.
     parts_joined: bool = False
+    # By the tokenizer's config or the request, a special token in a message is plain text.
+    escapes_specials: bool = False
 
 
 class Refused(ExplorerError):
@@ -91,7 +88,7 @@ class ChatFormat:
 
 
 def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
-    _require_jinja(template)
+    refuse_if_ollamas("This", template)
     tokens, specials = tokenizer.facts.template_variables, tokenizer.facts.chat_specials
     words = frozenset(re.findall(r"\w+", template)) - RESERVED
     has_tags = bool(GENERATION_TAG.search(template))
@@ -124,9 +121,10 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
         policy.require_size("The template's output", len(texts[0]), limits.text_bytes, fix)
         text, ranges = without_surrogates(texts[0])[0], tagged[0] if tagged else None
         if specials == "text":
-            return Rendering(text, ranges, tokenizer.tokenize(text, "text"), [SPLIT_NOTE])
+            return Rendering(text, ranges, tokenizer.tokenize(text, "text"), escapes_specials=True)
         if sanitizes:
-            return Rendering(text, ranges, sanitized(tokenizer, text, request, options))
+            safe = sanitized(tokenizer, text, request, options)
+            return Rendering(text, ranges, safe, escapes_specials=True)
         return Rendering(text, ranges)
 
     def render(request: Request) -> Rendering:
@@ -141,16 +139,6 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
     reads = words | {"continue_final_message", SANITIZE}
     quoted = frozenset(re.findall(r"""['"](\w+)['"]""", template))
     return ChatFormat(tokenizer, "the template", render, reads, quoted_words=quoted)
-
-
-def _require_jinja(template: str) -> None:
-    is_modelfile = MODELFILE.search(template) and "messages[" not in template
-    if "{%" not in template and (is_modelfile or GO_TEMPLATE.search(template)):
-        what = "an Ollama Modelfile" if is_modelfile else "a Go template, as Ollama uses"
-        raise ExplorerError(
-            f"This is {what}, and not Jinja. To see its prompts, run the model and name the "
-            "tokenizer server:http://127.0.0.1:11434#MODEL, with no template."
-        )
 
 
 def with_parts_joined(message: Message) -> Message:

@@ -13,6 +13,9 @@ Message = dict[str, Any]
 
 MAX_MESSAGES = 2000
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+KNOWN_ROLES = {"system", "developer", "user", "assistant", "tool"}
+# Other names for a tool's result, which is not trained under any name.
+KNOWN_ROLES |= {"function", "ipython", "observation"}
 SHAREGPT_ROLES = {"human": "user", "observation": "tool"}
 SHAREGPT_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bot", "model"], "assistant")
 

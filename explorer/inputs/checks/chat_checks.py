@@ -7,7 +7,7 @@ from itertools import chain
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat import dropped
-from explorer.inputs.chat.messages import Message, calls_of, numbered
+from explorer.inputs.chat.messages import KNOWN_ROLES, Message, calls_of, numbered
 from explorer.inputs.chat.transformers_ids import rebuilt_ids
 from explorer.inputs.checks.chat_subject import REPLIES_NOT_FOUND, ChatSubject
 from explorer.inputs.checks.check import Fault, check
@@ -17,11 +17,13 @@ from explorer.sequences import common_prefix_length
 from explorer.tokens import Tokenization, whole_characters
 from explorer.wording import listed
 
-# The last three are other names for a tool's result, which is never trained under any name.
-KNOWN_ROLES = {"system", "developer", "user", "assistant", "tool"}
-KNOWN_ROLES |= {"function", "ipython", "observation"}
 PARTS_AS_PYTHON = Fault(
     "The template prints content parts as a Python list.", "Give each content as one text."
+)
+SPLIT_MARKERS = Fault(
+    "split_special_tokens makes plain text of the template's markers, so no token ends a reply.",
+    "Remove that setting from tokenizer_config.json. To protect messages, set "
+    "sanitize_control_tokens.",
 )
 QUOTED_TWICE = Fault(
     "A tool call's arguments are quoted twice.", "Give them as an object, not as JSON text."
@@ -105,6 +107,8 @@ def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
     if last.closing == last.end and not calls_of(request.messages[last.message]):
         yield Fault("Nothing marks the end of a reply, so a tuned model never learns to stop.")
         return
+    if subject.tokenizer.facts.chat_specials == "text" and chat.rendering.escapes_specials:
+        yield SPLIT_MARKERS
     if chat.mask_source != "template":
         return  # An inferred mask runs through each marker.
     bodies = chat.in_bytes(Span(reply.start, reply.closing, "") for reply in replies)

@@ -32,6 +32,7 @@ class ChatSubject(Subject):
         tokens = chat.format_.tokens(chat.rendering) if tokens is None else tokens
         trained = flags_of(tokens, chat.trained()) if chat.mask_source else None
         texts = [text for m in chat.request.messages for text in (*texts_of(m), reasoning_of(m))]
+        texts = [] if chat.rendering.escapes_specials else texts
         tokenizer = chat.format_.tokenizer
         return cls(tokenizer, tokens, trained, limit, texts, chat=chat, own_tokens=tokens)
 
