@@ -20,19 +20,19 @@ class Revision:
         self,
         number: int,
         document: Document,
-        overrides: Mapping[str, Document],
+        sides: Mapping[str, Document],
         earlier: "Revision | None" = None,
         change: Change | None = None,
         sole_tokenizer: str | None = None,
     ) -> None:
-        """`overrides` maps a column's name to the document that it shows in place of `document`.
+        """For Two texts, `sides` has each column's document, and `sole_tokenizer` reads both.
 
-        A column is named after its tokenizer, unless all have the `sole_tokenizer`.
+        Otherwise every column shows `document`, and is named after its tokenizer.
         """
         self.number, self.document, self.sole_tokenizer = number, document, sole_tokenizer
-        self._overrides = overrides
+        self._sides = sides
         # The text that every column shows, if they all show the same.
-        self.shared_text = document.source if document.is_plain_text and not overrides else None
+        self.shared_text = document.source if document.is_plain_text and not sides else None
         self.encodings: Encodings = Encodings(earlier.encodings if earlier else None)
         same = earlier if earlier and earlier.document.settings == document.settings else None
         self.previews: Previews = Previews(document, same.previews if same else None, change)
@@ -42,7 +42,7 @@ class Revision:
         self._comparison: tuple[list[Tokenization], Comparison] | None = None
 
     def document_for(self, name: str) -> Document:
-        return self._overrides.get(name, self.document)
+        return self._sides.get(name, self.document)
 
     def rows(self, source: bytes) -> Rows:
         if source not in self._rows:

@@ -82,8 +82,9 @@ def test_differences_only():
 def test_two_names_for_one_tokenizer_each_have_their_own_template():
     chat = '{"messages": [{"role": "user", "content": "Hi"}]}'
     templates = {"gpt-4o": "{{ 'one' }}", "o200k_base": "{{ 'one two' }}"}
-    overrides = {name: {"mode": "chat", "template": text} for name, text in templates.items()}
-    page = Page(*templates, "gpt-4o-mini").show(chat, overrides, mode="chat")
+    page = Page(*templates, "gpt-4o-mini")
+    page.call("set_templates", templates=templates)
+    page.show(chat, mode="chat")
     assert [page.head(column).get("count") for column in range(3)] == [1, 2, None]
 
 
@@ -172,7 +173,7 @@ def test_loses_text_leads_to_each_place(name, text, lost):
     assert found == lost
 
 
-def two(tokenizer, *texts):
+def two(tokenizer, *texts, template=None):
     names = ["First", "Second"]
     sides = [
         {
@@ -184,6 +185,7 @@ def two(tokenizer, *texts):
         for name, (mode, text) in zip(names, texts, strict=True)
     ]
     page = Page(*names)
+    page.call("set_templates", templates={tokenizer: template} if template else {})
     return page.view(edit={"text": texts[0][1] + texts[1][1]}, sides=sides).settle()
 
 
@@ -202,6 +204,12 @@ def test_either_of_two_texts_may_be_ids_or_a_chat():
     ids = references.ids("smollm2", "<|im_start|>system\nHi<|im_end|>\n")
     page = two("smollm2", ("ids", str(ids)), ("chat", chat))
     assert page.reply["divergence"]["summary"] == f"Both give the same {len(ids)} tokens."
+
+
+def test_two_texts_see_an_edited_template():
+    chat = '{"messages": [{"role": "user", "content": "Hi"}]}'
+    page = two("gpt2", ("text", "Q: Hi"), ("chat", chat), template="Q: {{ messages[0].content }}")
+    assert page.ids(0) == page.ids(1) == references.ids("gpt2", "Q: Hi")
 
 
 def test_two_texts_line_up_wherever_their_lines_are_equal():

@@ -2,10 +2,14 @@
 
 import { $, all, dot, make, morphChildren, number } from "../core/dom.js";
 import { config, state } from "../core/state.js";
+import { editedMark } from "../inputs/edited_templates.js";
+import { isRecipe } from "../tokenizers/user_tokenizers.js";
+import { twoTextsTokenizer } from "./two_texts.js";
 
 // A count that is about to be replaced stays this long, so that typing does not make it flicker.
 const GRACE_MS = 100;
 
+/** @typedef {{code: string, severity: string, message: string, fix: string}} Finding */
 /**
  * @typedef {object} Header
  * @property {string} name
@@ -19,9 +23,11 @@ const GRACE_MS = 100;
  * @property {Record<string, number>} [unusual]
  * @property {string[]} notes
  * @property {string[]} warnings
+ * @property {Finding[]} [findings] the same warnings, where checks with codes gave them
+ * @property {string[]} [unchecked]
  * @property {string} [assumed]
  * @property {boolean} [reloadable]
- * @property {string[]} [suggestions] names that the message actions in place of a mistyped one
+ * @property {string[]} [suggestions] names that the message offers in place of a mistyped one
  * @property {boolean} [savable]
  * @property {string} [transformers] the same model's column as transformers loads it
  * @property {{other: string, index: number | null, line?: number} | null} [versus]
@@ -54,7 +60,7 @@ export function markPending() {
       latest.map((head) => {
         const { state, count, size, versus, ...lasting } = head;
         const waiting = state === "done" || state === "error" ? "pending" : state;
-        return { ...lasting, state: waiting, notes: [], warnings: [] };
+        return { ...lasting, state: waiting, notes: [], warnings: [], findings: [], unchecked: [] };
       }),
     );
   }, GRACE_MS);
@@ -97,10 +103,15 @@ function header(head, column, heads) {
   const { name, models = [] } = head;
   const colour = config.palette[column];
   const dragging = state.mode === "two" ? undefined : { draggable: "true", "data-column": name };
+  const edited = editedMark(state.mode === "two" ? twoTextsTokenizer() : name);
   const about = config.catalogue[name] ?? name;
   const tooltip = models.length ? `${about} Used by ${models.join(", ")}.` : about;
   const aside = state.mode === "two" ? textSize(head) : models.slice(0, 2).join(", ");
-  const heading = [make("span", {}, dot(colour), name), make("span", { class: "quiet" }, aside)];
+  const heading = [
+    make("span", {}, dot(colour), name),
+    edited,
+    make("span", { class: "quiet" }, aside),
+  ];
   const title = make("h2", { title: tooltip, ...dragging }, ...heading);
   const parts = [title, ...totals(head, heads, colour), ...remarks(head), actions(head)];
   return make("div", { class: "head" }, ...parts);
@@ -148,11 +159,15 @@ function jump(label, name, look, style = "link") {
 }
 
 function remarks(/** @type {Header} */ head) {
-  const { name, assumed, versus } = head;
+  const { name, assumed, versus, findings = [], unchecked = [] } = head;
+  const warnings = [...(findings.length ? [] : head.warnings), ...unchecked];
   const lines = [
+    ...warnings.map((warning) => make("p", { class: "warning" }, warning)),
     ...head.notes.map((note) => make("p", { class: "quiet" }, note)),
-    ...head.warnings.map((warning) => make("p", { class: "warning" }, warning)),
   ];
+  // They scroll, so that many findings do not push the tokens out of sight.
+  const list = { class: "found", tabindex: "0", role: "group", "aria-label": "Findings" };
+  if (findings.length) lines.unshift(make("div", list, ...findings.map(finding)));
   if (head.state === "error" || head.state === "unloaded") lines.unshift(problem(head));
   if (assumed) {
     const change = action("Change", "editRecipe", name);
@@ -165,6 +180,12 @@ function remarks(/** @type {Header} */ head) {
     lines.push(make("p", {}, index === null ? `Same ids as ${other}` : link));
   }
   return lines;
+}
+
+function finding(/** @type {Finding} */ { code, severity, message, fix }) {
+  const title = make("b", { class: severity === "error" ? "problem" : "warning" }, code);
+  const advice = make("span", { class: "quiet" }, fix);
+  return make("p", { "data-finding": code, title: severity }, title, ` ${message} `, advice);
 }
 
 /** A column's error message, with each suggested name as a button. */
@@ -184,6 +205,7 @@ function actions(/** @type {Header} */ head) {
   const links = [];
   if (head.state !== "loading" && head.state !== "unloaded")
     links.push(action("Copy ids", "copyIds", name));
+  if (isRecipe(name)) links.push(action("Edit", "editRecipe", name));
   if (head.savable) {
     const title = "Save it as a folder that transformers loads";
     links.push(action("Download", "saveTokenizer", name, { title }));
@@ -199,8 +221,11 @@ function actions(/** @type {Header} */ head) {
 
 /** "lowest" or "+12%". A tokenizer that lost text has an unfair count, so it is not compared. */
 function comparedCount(/** @type {Header} */ head, /** @type {Header[]} */ heads) {
+  const isWhole = (/** @type {Header} */ { lossy, findings = [] }) =>
+    !lossy && findings.every(({ code }) => code !== "content-dropped");
+  if (!isWhole(head)) return "";
   const fair = heads
-    .filter((other) => other.count && !other.lossy)
+    .filter((other) => other.count && isWhole(other))
     .map((other) => other.count ?? 0);
   const waiting = heads.some((other) => other.state === "pending");
   if (!head.count || fair.length < 2 || waiting || ["ids", "two"].includes(state.mode)) return "";

@@ -46,6 +46,13 @@ def header(column: ColumnResult) -> dict[str, Any]:
         "state": "done",
         "notes": notes,
         "warnings": list(prompt.warnings),
+        # A chat's warnings with their codes, and the checks that could not run.
+        "findings": [
+            {key: getattr(found, key) for key in ("code", "severity", "message", "fix")}
+            for found in prompt.findings
+            if found.severity != "info"
+        ],
+        "unchecked": prompt.unchecked,
         "count": len(tokens),
         "bytes": len(tokens.source),
         "lossy": tokens.lossy,

@@ -1,8 +1,9 @@
 // The input "Two texts": one tokenizer, and a column for each text.
 
-import { $, all, make } from "../core/dom.js";
+import { $, all, attempt, make } from "../core/dom.js";
 import { state, update, watch } from "../core/state.js";
 import { smallEditor } from "../editor/editor.js";
+import { readText } from "../editor/texts.js";
 
 const NAMES = ["First text", "Second text"];
 /** @type {(keyof typeof state)[]} */
@@ -11,7 +12,7 @@ export const TWO_KEYS = ["sides", "twoOf"];
 /** What the grid's columns are called. Every call about them uses these names. */
 export const columnNames = () => (state.mode === "two" ? NAMES : state.tokenizers);
 
-const tokenizer = () =>
+export const twoTextsTokenizer = () =>
   state.tokenizers.includes(state.twoOf) ? state.twoOf : state.tokenizers[0];
 
 /** The two texts concatenated, so that a keystroke is still one small edit. */
@@ -22,7 +23,7 @@ export function twoTexts() {
   bytes.set(parts[1], parts[0].length);
   const sides = state.sides.map(({ kind }, n) => ({
     name: NAMES[n],
-    tokenizer: tokenizer(),
+    tokenizer: twoTextsTokenizer(),
     size: parts[n].length,
     settings: { mode: kind, bos_eos: state.bosEos, specials: state.specials || null },
   }));
@@ -34,7 +35,12 @@ function connectSide(box, side) {
   const kind = $("select", "select", box);
   const read = () =>
     update({ sides: state.sides.with(side, { kind: kind.value, text: field.text() }) });
-  const field = smallEditor($(".field", "div", box), NAMES[side], read);
+  const open = async (/** @type {File} */ file) => {
+    field.setText(await readText(file));
+    read();
+  };
+  const onFiles = (/** @type {FileList} */ [file]) => attempt(() => open(file));
+  const field = smallEditor($(".field", "div", box), NAMES[side], read, onFiles);
   kind.onchange = read;
   const show = () => {
     kind.value = state.sides[side].kind;
@@ -53,6 +59,6 @@ export function connectTwo() {
   choice.onchange = () => update({ twoOf: choice.value });
   watch(["tokenizers", "twoOf"], () => {
     choice.replaceChildren(...state.tokenizers.map((value) => make("option", { value }, value)));
-    choice.value = tokenizer();
+    choice.value = twoTextsTokenizer();
   });
 }

@@ -43,8 +43,6 @@ class TextSide(BaseModel):
 class View(AtRevision, Viewport):
     edit: Edit | None = None
     settings: Settings = Settings()
-    # Settings that replace `settings` for a column, such as an edited template.
-    overrides: dict[Name, Settings] = Field(default_factory=dict, max_length=100)
     sides: tuple[TextSide, TextSide] | None = None
 
 
@@ -94,7 +92,7 @@ def _is_loaded_here(visitor: Visitor, name: str) -> bool:
         spec = visitor.spec(name)
     except ExplorerError:
         return True
-    if not (spec.trusted and spec.source == "catalogue" and is_loaded(spec)):
+    if not (spec.source == "catalogue" and is_loaded(spec.unedited)):
         return False
     description = visitor.loading(spec).value
     return description is not None and description.facts.local
@@ -113,8 +111,7 @@ def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
     change = None if edit.base is None else Change(edit.start, edit.end, len(added))
     document = Document(source, request.settings)
     if request.sides is None:
-        documents = {name: Document(source, own) for name, own in request.overrides.items()}
-        return Revision(request.revision, document, documents, earlier, change)
+        return Revision(request.revision, document, {}, earlier, change)
     first, second = request.sides
     documents = {
         first.name: Document(source[: first.size], first.settings),

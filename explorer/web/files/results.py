@@ -87,10 +87,11 @@ def likeliest_model(visitor: Visitor, names: list[str]) -> str:
     own = [name for name in reversed(names) if name in visitor.own or name in visitor.launched]
     for name in (*own, *names):
         try:
-            facts = visitor.loading(visitor.spec(name)).result().facts
+            spec = visitor.spec(name)
+            facts = visitor.loading(spec).result().facts
         except ExplorerError:
             continue  # Its column says why it does not load.
-        if facts.template or facts.maker:
+        if spec.template or facts.template or facts.maker:
             return name
     return names[0]
 
