@@ -18,6 +18,8 @@ from explorer.server.visitors import Selection, Visitor
 from explorer.tokens import Tokenization
 
 SHORT_IN_HEAVY_TRAFFIC = 1000
+# Seconds that a keystroke waits for a model server: enough for one that is near and idle.
+SERVER_WAIT = 0.02
 
 
 class AtRevision(Selection):
@@ -48,10 +50,14 @@ class ColumnResult:
         return bool(self.prompt or self.error)
 
     @property
+    def is_server(self) -> bool:
+        return self.spec is not None and self.spec.source == "server"
+
+    @property
     def can_preview(self) -> bool:
         if not (self.spec and self.description and self.revision.shared_text is not None):
             return False
-        ready = worker.is_ready(self.spec) and self.description.facts.local
+        ready = worker.is_ready(self.spec) and self.description.facts.local and not self.is_server
         short = SHORT_IN_HEAVY_TRAFFIC if traffic.is_heavy() else SHORT
         return ready and len(self.document.source) > short
 
@@ -72,8 +78,9 @@ def columns_of(
         wait_for_any((job for _, job in waiting), timeout)
     else:
         # Wait only for columns that have no preview to show, and have not been slow already.
-        blank = (job for column, job in waiting if job.age < 0.05 and not column.can_preview)
-        wait_for_all(blank, timeout)
+        blank = [(col, job) for col, job in waiting if job.age < 0.05 and not col.can_preview]
+        wait_for_all((job for column, job in blank if not column.is_server), timeout)
+        wait_for_all((job for column, job in blank if column.is_server), SERVER_WAIT)
     return [_progress_of(visitor, revision, name, settle) for name in names]
 
 

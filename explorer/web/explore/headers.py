@@ -6,6 +6,8 @@ from typing import Any
 
 from explorer.analysis.description import Description
 from explorer.analysis.divergence import find_divergence
+from explorer.engines.engine import ServerUnavailable
+from explorer.engines.servers.address import Address
 from explorer.inputs.prompt import Unsupported
 from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.spec import TRANSFORMERS, Spec
@@ -22,6 +24,10 @@ def header(column: ColumnResult) -> dict[str, Any]:
         head |= _actions(column.name, spec, description)
         if spec.source == "catalogue":
             head["models"] = catalogue.listings()[spec.location].models
+    if spec and column.is_server:
+        head["sent_to"] = Address.parse(spec.location).url
+        head["models"] = [description.facts.library] if description else []
+        head["retry"] = isinstance(column.error, ServerUnavailable)
     if isinstance(column.error, Unsupported):
         return head | {"state": "done", "notes": [str(column.error)]}
     if column.error:
@@ -35,6 +41,9 @@ def header(column: ColumnResult) -> dict[str, Any]:
     if prompt is None:
         return head
     tokens, settings, notes = prompt.tokens, column.document.settings, list(prompt.notes)
+    notes += [note for note in description.facts.notes if note not in notes]
+    if not tokens.is_counted:
+        return head | {"state": "done", "notes": notes}
     if settings.bos_eos and not description.adds_bos_eos and settings.mode != "ids":
         notes.append("It has no BOS or EOS to add.")
     unusual = {kind.value: count for kind, count in tokens.kind_counts.items() if kind != Kind.TEXT}
@@ -66,7 +75,7 @@ def _actions(name: str, spec: Spec, description: Description | None) -> dict[str
     return {
         "reloadable": (spec.base or spec).source in ("code", "path"),
         # Only a user's own class has no model.
-        "savable": description.facts.model is not None,
+        "savable": description.facts.model is not None and not description.facts.server,
         "transformers": TRANSFORMERS + name
         if auto_tokenizer.is_on_offer(spec, description.facts)
         else None,

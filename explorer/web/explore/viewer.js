@@ -14,6 +14,7 @@ import { drawHeaders, markPending } from "./headers.js";
 import { drawSummary } from "./summary.js";
 import { columnNames, connectTwo, TWO_KEYS, twoTexts } from "./two_texts.js";
 
+const SERVER_RETRY_MS = 2500;
 const RETRY_MS = 1000;
 // A browser has six connections to a server, and Gradio and `settle` need theirs.
 const MAX_IN_FLIGHT = 3;
@@ -22,7 +23,7 @@ const MAX_IN_FLIGHT = 3;
 let sent = null;
 // The server refuses a revision older than the one it has, also from before a reload.
 let revision = Date.now();
-let [askedRow, typedAt, settleTimer, settling] = [0, 0, 0, 0];
+let [askedRow, typedAt, settleTimer, retryTimer, settling] = [0, 0, 0, 0, 0];
 let [lastAsked, lastDrawn] = [0, 0];
 let [changed, due] = [true, false];
 /** @type {Set<Promise<unknown>>} */
@@ -148,6 +149,8 @@ function afterDraw(reply) {
   const { columns, pause } = reply;
   drawSummary(reply);
   emit("drawn", columns);
+  clearTimeout(retryTimer);
+  if (columns.some(({ retry }) => retry)) retryTimer = setTimeout(refresh, SERVER_RETRY_MS);
   if (!columns.some(({ state }) => state === "pending" || state === "loading")) emit("settled");
   else if (settling !== revision) {
     clearTimeout(settleTimer);
