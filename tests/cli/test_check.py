@@ -1,5 +1,7 @@
 import json
 
+from tests.loading.test_files import FIM
+
 
 def test_check_fails_a_build_only_on_an_error(cli):
     status, out, _ = cli("check", "-t", "cl100k-starcoder", "--json")
@@ -7,3 +9,21 @@ def test_check_fails_a_build_only_on_an_error(cli):
     status, out, _ = cli("check", "-t", "gpt2", "-", stdin=b"the end ")
     assert status == 0
     assert "warning trailing-space" in out
+
+
+def test_strict_and_ignore(cli):
+    args = ("check", "-t", "gpt2", "--text", "the end ")
+    assert cli(*args, "--strict")[0] == 1
+    status, out, _ = cli(*args, "--strict", "--ignore", "trailing-space")
+    assert (status, out.splitlines()[-1]) == (0, "Ignored: trailing-space. Nothing else was found.")
+    status, out, error = cli(*args, "--ignore", "trailing_space")
+    assert (status, out, "Did you mean trailing-space?" in error) == (2, "", True)
+
+
+def test_a_check_that_could_not_run_gives_status_2(cli, tmp_path):
+    (tmp_path / "tokenizer.json").write_bytes(FIM)
+    (tmp_path / "generation_config.json").write_text('{"eos_token_id": [3')
+    status, out, _ = cli("check", "-t", tmp_path)
+    assert (status, "could not run (eos-not-a-stop" in out.splitlines()[-1]) == (2, True)
+    status, out, _ = cli("check", "-t", tmp_path, "--json")
+    assert (status, "cut short" in json.loads(out)[0]["broken"]["eos-not-a-stop"]) == (2, True)

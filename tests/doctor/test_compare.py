@@ -18,7 +18,7 @@ from tokenizers import (
 
 import explorer
 from explorer.corpus.files import SAMPLES
-from explorer.doctor.compare import compare, probe_texts
+from explorer.doctor.compare import compare
 from explorer.doctor.compare.shrink import shrink
 from tests import references
 from tests.engines import ggufs
@@ -26,22 +26,12 @@ from tests.engines.test_custom import Wrapper
 
 TEXTS = [path.read_text("utf-8") for path in sorted(SAMPLES.glob("*/*.*"))]
 
-CHARACTERS = [c for c in probe_texts.characters() if "\u2000" <= c < "\u2100"]
-GENERATED = probe_texts.generated()[::23]
-
 
 def trained(model, trainer, pre_tokenizer, decoder):
     library = tokenizers.Tokenizer(model)
     library.pre_tokenizer, library.decoder = pre_tokenizer, decoder
     library.train_from_iterator(TEXTS, trainer)
     return json.loads(library.to_str())
-
-
-@pytest.fixture(autouse=True)
-def fewer_probes(monkeypatch):
-    """The sweeps take most of the time, so a part of each stands in."""
-    monkeypatch.setattr(probe_texts, "characters", lambda: CHARACTERS)
-    monkeypatch.setattr(probe_texts, "generated", lambda: GENERATED)
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,15 @@ import re
 from unittest import mock
 
 import pytest
-from tokenizers import AddedToken, ByteLevelBPETokenizer, Tokenizer, decoders, normalizers
+from tokenizers import (
+    AddedToken,
+    ByteLevelBPETokenizer,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+)
 
 import explorer
 from explorer.doctor import all_checks, text_checks, transformers_checks, vocabulary_checks
@@ -204,3 +212,25 @@ def test_an_unstable_ending_is_for_check_alone(text, unstable):
     findings = list(text_checks.unstable_ending(tokenizer, tokenizer.tokenize(text)))
     assert bool(findings) == unstable
     assert "unstable-ending" not in text_codes("cl100k_base", text)
+
+
+@pytest.mark.parametrize(
+    ("part", "value", "severity", "cause"),
+    [
+        ("normalizer", normalizers.Replace("ï", ""), "warning", "normalizer"),
+        ("normalizer", normalizers.Replace("  ", ""), "warning", "normalizer"),
+        ("pre_tokenizer", pre_tokenizers.Split("ï", "removed"), "error", "pre-tokenizer"),
+        ("normalizer", normalizers.Lowercase(), "error", "vocabulary"),
+    ],
+)
+def test_dropped_text_names_its_cause(part, value, severity, cause):
+    letters = "cat x" if cause == "vocabulary" else "cat xï"
+    library = Tokenizer(models.BPE({letter: id_ for id_, letter in enumerate(letters)}, []))
+    setattr(library, part, value)
+    finding = text_codes(library, "x caït  x")["dropped-text"]
+    assert (finding.severity, cause in finding.fix) == (severity, True)
+
+
+def test_ids_are_no_text_to_check():
+    with pytest.raises(explorer.ExplorerError, match=r"tok\.decode\(ids\)"):
+        explorer.check("gpt2", [1, 2])

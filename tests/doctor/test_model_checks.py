@@ -1,10 +1,13 @@
 import json
+from codecs import BOM_UTF8 as BOM
 
 import pytest
+from tokenizers import AddedToken, Tokenizer
 
 import explorer
 from explorer.doctor import model_checks, transformers_checks
 from tests.model_cases import MODEL_CASES, model_folder
+from tests.servers.tiny_models import CHATML
 
 CODES = {*model_checks.CHECKS, *transformers_checks.CHECKS, "config-mismatch"}
 EXPECTED = {
@@ -73,3 +76,55 @@ def test_a_damaged_model_config_is_a_warning_and_no_refusal(tmp_path):
     finding = findings(folder)["config-mismatch"]
     assert finding.severity == "warning"
     assert "generation_config.json is cut short" in finding.message
+
+
+@pytest.mark.parametrize("name", ["tokenizer_config.json", "tokenizer.json", None])
+def test_a_folder_that_auto_tokenizer_refuses(name, tmp_path):
+    from transformers import AutoTokenizer
+
+    folder = model_folder("sound-chat", tmp_path)
+    if name:
+        (folder / name).write_bytes(BOM + (folder / name).read_bytes())
+    else:
+        changed(folder / "tokenizer_config.json", lambda file: file.update(padding_side="middle"))
+    with pytest.raises(Exception, match=r"BOM|middle|expected value"):
+        AutoTokenizer.from_pretrained(folder)
+    report = explorer.check(folder)
+    assert (report.status(), report[0].code) == (1, "does-not-load")
+    assert (name or "middle") in report[0].message + report[0].fix
+    assert ("byte-order-mark" in report.passed) == (name is None)
+
+
+def test_a_bom_in_a_template_loads_but_reaches_the_prompt(tmp_path):
+    path = model_folder("sound-chat", tmp_path) / "chat_template.jinja"
+    path.write_bytes(BOM + path.read_bytes())
+    found = findings(path.parent)
+    assert list(found) == ["byte-order-mark"]
+    assert "U+FEFF" in found["byte-order-mark"].message
+
+
+def test_a_model_with_its_own_code_is_not_run_and_not_passed(tmp_path):
+    folder = model_folder("sound-chat", tmp_path)
+    own = {"tokenizer_class": "OwnTokenizer", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
+    changed(folder / "tokenizer_config.json", lambda file: file.update(own))
+    report = explorer.check(folder)
+    assert (report.status(), set(report.broken)) == (2, {"does-not-load", "stack-mismatch"})
+
+
+def test_an_eos_that_generation_does_not_stop_at(tmp_path):
+    folder = model_folder("sound-chat", tmp_path)
+    changed(folder / "tokenizer_config.json", lambda file: file.update(eos_token="<|endoftext|>"))
+    assert "Add 350 to eos_token_id" in findings(folder)["eos-not-a-stop"].fix
+
+
+@pytest.mark.parametrize("special", [True, False])
+@pytest.mark.parametrize("marker", ["<tool_call>", "<|act|>"])
+def test_a_tool_calls_marker_that_decoding_skips(marker, special, tmp_path):
+    folder = model_folder("sound-chat", tmp_path)
+    (folder / "chat_template.jinja").write_text(CHATML.replace("<tool_call>", marker))
+    library = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    library.add_tokens([AddedToken(marker, special=special)])
+    library.save(str(folder / "tokenizer.json"))
+    is_skipped = library.decode(library.encode(marker).ids) == ""
+    found = list(model_checks.tool_marker_special(explorer.load(folder)))
+    assert [finding.example for finding in found] == ([marker] if is_skipped else [])

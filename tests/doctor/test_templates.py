@@ -100,3 +100,10 @@ def test_the_generation_config_says_where_generation_stops(tmp_path):
     folder = model_folder("turn-end-not-eos", tmp_path)
     (folder / "generation_config.json").write_text('{"eos_token_id": [350, 352]}')
     assert found(explorer.load(folder)) == []
+
+
+def test_a_template_without_tool_calls_is_no_error_until_a_record_has_one(having):
+    (finding,) = CHECKS["content-dropped"](explorer.load("smollm2"))
+    assert (finding.severity, "the tool calls" in finding.message) == ("info", True)
+    forgetful = chatml(REPLY) + "{% if tools and tool_calls %}{% endif %}"
+    assert found(having(untagged(forgetful))) == ["content-dropped"]

@@ -57,6 +57,8 @@ def compare(
     report.run("encodes-differently", partial(encoding_findings, pair, search.examples), promise)
     promise = "Both decoded the same tokens as the same text."
     report.run("decodes-differently", search.examples.decodings.findings, promise)
+    if "encodes-differently" in report.broken and not pair.has_server:
+        report.could_not_run("decodes-differently", report.broken["encodes-differently"])
     if "template-differs" in report.passed:
         # Where texts get other ids, so do chats, and that is no news.
         explained = any(found.code == "encodes-differently" for found in report)

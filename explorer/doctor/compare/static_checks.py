@@ -6,6 +6,7 @@ from typing import NamedTuple
 from explorer.analysis.vocabulary_changes import Changes
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.side import Side
+from explorer.doctor.special_checks import require_readable
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
@@ -134,6 +135,7 @@ def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
 
 def _stop_tokens(tokenizer: Tokenizer) -> dict[int, str]:
     """By id, the tokens at which generation stops: the model's stop ids, or else its EOS."""
+    require_readable(tokenizer, "generation_config.json")
     ids: Sequence[int | None] = tokenizer.facts.stop_ids or [tokenizer.role_id("eos")]
     return {id_: tokenizer.engine.piece(id_) for id_ in ids if id_ is not None}
 
