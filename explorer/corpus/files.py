@@ -66,7 +66,7 @@ def find(
         if given == STDIN:
             found = [files.get(STDIN) or _standard_input()]
         elif not os.path.lexists(path):
-            raise ExplorerError(f"{path} does not exist. Check the path.")
+            raise ExplorerError(f"{path} does not exist. {_advice(str(path))}")
         elif path.is_dir():
             # Joined as text: with thousands of files, `Path` takes as long as reading them.
             prefix = str(path / "_")[:-1]
@@ -79,6 +79,14 @@ def find(
             found = [] if rules.unwanted(path.name) else [_on_disk(str(path))]
         files |= {file.name: file for file in found}
     return list(files.values())
+
+
+def _advice(absent: str) -> str:
+    from explorer.loading import catalogue  # Only this error needs it.
+
+    if catalogue.is_exact_name(absent):
+        return "It is a tokenizer's name: the arguments may be swapped."
+    return "Check the path."
 
 
 def _as_list(given: Any) -> list[Any]:

@@ -1,10 +1,11 @@
 """Pasted ids, shown as tokens and decoded."""
 
+from itertools import repeat
+
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.checks.check import Fault
 from explorer.inputs.checks.id_checks import labels_differ
-from explorer.inputs.checks.run import run_checks
 from explorer.inputs.id_parser import parse_ids
 from explorer.inputs.prompt import Prompt
 from explorer.inputs.settings import Settings
@@ -12,7 +13,7 @@ from explorer.inputs.trainer.columns import IGNORED
 from explorer.inputs.trainer.examples import merged
 from explorer.inputs.trainer.id_row import IdRow
 from explorer.inputs.trainer.id_subject import IdSubject, has_mask, is_encoder
-from explorer.inputs.trainer.lines import line_of_ids, spans_of, stacked
+from explorer.inputs.trainer.lines import findings_at, spans_of, stacked
 from explorer.labels import Labelled
 
 MOST_ROWS_CHECKED = 200
@@ -42,13 +43,12 @@ def ids_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     if is_encoder(tokenizer) and not has_mask(tokenizer):  # Its labels are a text of their own.
         targets = [IdRow(row.labels, is_target=True) for row in rows if row.labels is not None]
         rows = [row._replace(labels=None) for row in rows] + targets
-    tokens = stacked(
-        tokenizer, [line_of_ids(tokenizer, row, settings.skip_special) for row in rows]
-    )
-    subjects = [IdSubject.of(tokenizer, row) for row in rows[:MOST_ROWS_CHECKED]]
+    subjects = [IdSubject.of(tokenizer, row) for row in rows or [IdRow([])]]
+    tokens, offsets = stacked(subjects, skip_special=settings.skip_special)
     for number, subject in enumerate(subjects if rows[1:] else (), 1):
         subject.place = f" of row {number}"
-    report = merged(list(map(run_checks, subjects)))
+    places = repeat(None) if settings.skip_special else offsets
+    report = merged(list(map(findings_at, subjects[:MOST_ROWS_CHECKED], places)))
     if rows[MOST_ROWS_CHECKED:]:
         notes.append(f"Only the first {MOST_ROWS_CHECKED} rows are checked. `audit` checks all.")
     if any(row.is_target for row in rows) and is_encoder(tokenizer):

@@ -8,7 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from explorer.corpus import files
+from explorer.errors import ExplorerError
 from tests.loading.test_files import written
 
 NAMES = ["a.py", "a.log", "b/a.py", "b/a.log", "b/c/a.py", "b/c/d.log", "c/b/a.py", "c/é x", "d"]
@@ -61,6 +64,11 @@ def test_a_zip_and_a_plain_folder_follow_gits_rules(tmp_path):
         kept = [file.name for file in files.in_zip(Path(packed), files.Filter(), left_out.append)]
         assert found(plain) == kept == listed(repo), ignores
         assert sorted(kept + left_out) == sorted([*NAMES, *ignores])
+
+
+def test_a_tokenizers_name_as_a_path_gets_a_hint():
+    with pytest.raises(ExplorerError, match="may be swapped"):
+        files.find("gpt2")
 
 
 def test_standard_input_is_a_file_that_can_be_read_twice(monkeypatch):

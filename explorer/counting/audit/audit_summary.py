@@ -26,6 +26,8 @@ TRAINED = {
 }
 PREPARED = {
     "ids": "Ids and labels are audited as they stand, with no template.",
+    "encoder ids": "Ids are audited as they stand. The model is taken to be like BERT or T5, "
+    "so the labels are not compared with them.",
     "unlabelled ids": "Ids with no labels are audited as they stand, and taken as all trained.",
 }
 
@@ -71,9 +73,8 @@ def assumptions(assumed: Collection[str], template: str, max_length: int | None)
             guesses.append(f"chats use {template}")
         guesses.append(f"the limit is {max_length:,}" if max_length else "there is no limit")
         sentences.append(f"Assumed: {'; '.join(guesses)}.")
-        sentences += [PROBLEMS[code].meaning for code in assumed if code in PROBLEMS]
         sentences.append("Audit the trainer's prepared set to remove the guess.")
-    return " ".join(sentences)
+    return " ".join(sentences + [PROBLEMS[code].meaning for code in assumed if code in PROBLEMS])
 
 
 def status(summary: Summary) -> int:
@@ -140,11 +141,12 @@ def sentences(summary: Summary) -> list[str]:
         )
     elif summary["max_length"]:
         lines.append(f"A limit of {summary['max_length']:,} cuts no record.")
-    lines.append(
-        f"A limit of {summary['limit_for_99_percent']:,} would keep 99% of the records whole. "
-        f"The median is {summary['median']:,} tokens, and the longest {summary['longest']:,}."
-    )
-    return lines
+    # Records that are truncated already no longer show how long they were.
+    if summary["max_length"] or all(one["code"] != "end-cut-off" for one in summary["problems"]):
+        enough = summary["limit_for_99_percent"]
+        lines.append(f"A limit of {enough:,} would keep 99% of the records whole.")
+    median, longest = summary["median"], summary["longest"]
+    return [*lines, f"The median is {median:,} tokens, and the longest {longest:,}."]
 
 
 def report(summary: Summary) -> list[str]:

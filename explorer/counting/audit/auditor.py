@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from explorer import policy
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, Stopped
@@ -22,7 +21,6 @@ from explorer.inputs.trainer.examples import (
     example_of,
     rendered,
 )
-from explorer.time_limit import time_limit
 from explorer.tokens import Tokenization
 
 ENCODED_AT_ONCE = 128
@@ -86,19 +84,17 @@ class Auditor:
 
     def __init__(self, tokenizer: Tokenizer, limit: int | None, template: Template) -> None:
         self._tokenizer, self._limit, self._template = tokenizer, limit, template
-        self._seconds = policy.current().timeout()
         self._encoded: dict[str, Tokenization] = {}
 
     def attempt(self, step: Callable[[Any], Result], record: Any) -> Result | Audited | str:
         """The step's result, or why it failed. Only a fault that no record causes is raised."""
         try:
-            with time_limit("Its audit", self._seconds):
-                return step(record)
+            return step(record)
         except ServerUnavailable:
             raise
         except Unsupported as error:
-            advice = "To join a prompt and a completion without one, use template=False"
-            raise Unsupported(f"{error} {advice} (--no-template).") from None
+            advice = "To join a prompt and a completion without one, turn the template off"
+            raise Unsupported(f"{error} {advice} (--no-template, template=False).") from None
         except TemplateFailed as error:
             severity, _, fix = PROBLEMS["template-error"]
             return Audited(0, 0, 0, [Finding("template-error", severity, str(error), fix, "")], {})

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import pandas as pd
 
 from explorer import progress, worker, writing
+from explorer.arguments import whole_number
 from explorer.corpus import files, subset
 from explorer.corpus.reader import Reader
 from explorer.corpus.skipped import Skipped, SkippedEntry
@@ -25,7 +25,6 @@ from explorer.errors import ExplorerError, Stopped
 from explorer.findings import require_known_codes
 from explorer.inputs.checks.run import PROBLEMS
 from explorer.inputs.trainer.examples import Template
-from explorer.loading import catalogue
 from explorer.loading.spec import Spec
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.progress import progress_bar
@@ -45,10 +44,8 @@ class Options:
     ignore: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        limit = self.max_length
-        is_whole = isinstance(limit, Integral) and not isinstance(limit, bool)
-        if limit is not None and not (is_whole and limit > 0):
-            raise ExplorerError(f"The limit is {limit!r} tokens. Give a whole number, 1 or more.")
+        if self.max_length is not None:
+            whole_number("The limit", self.max_length)
         if not (self.template is False or isinstance(self.template, str | None)):
             raise ExplorerError("template is not text. Give a template, its name, or False.")
         require_known_codes(self.ignore, [*PROBLEMS, UNUSABLE_ROWS, UNREADABLE_FILES])
@@ -107,8 +104,6 @@ def audit_data(
     paths, objects = sources.paths_or_sources(data)
     if objects and (keep or include or exclude):
         raise ExplorerError("keep, include and exclude are for files. Filter by the frame's rows.")
-    if any(catalogue.is_exact_name(str(path)) and not os.path.lexists(path) for path in paths[:1]):
-        raise ExplorerError(f"{paths[0]} is a tokenizer, and no file. Give the data first.")
     found, reader = files.find(paths, include, exclude), Reader(encoding)
     if keep:
         subset.require_target(keep, found)

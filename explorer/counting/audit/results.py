@@ -137,7 +137,7 @@ class Results:
         )
         columns = {"file": pd.Series(self.files, dtype=str), "row": rows}
         if sequences.any():
-            columns["sequence"] = sequences.clip(1)
+            columns["sequence"] = sequences
         columns |= {"tokens": tokens, "trained": _with_gaps(trained)}
         if (chosen >= 0).any():
             columns |= {"chosen": _with_gaps(chosen), "rejected": _with_gaps(rejected)}

@@ -25,7 +25,7 @@ def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
     scale = np.log10 if logarithmic else np.asarray
     places = scale(edges + 0.5)
     figure, place = go.Figure(), [key for key in ("file", "row", "sequence") if key in frame]
-    over = edges[1:] > (limit or longest)
+    over = edges[1:] > (limit or np.inf)
     for name, colour, chosen in (("whole", PALETTE[0], ~over), ("cut", CUT_COLOUR, over)):
         bins = np.flatnonzero(chosen & (np.diff(ends) > 0))
         figure.add_bar(

@@ -107,7 +107,7 @@ def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
                 at, f"At {{}} the end marker {marker} is masked after trained text."
             )
             return
-    if subject.open_end is not None and not _was_truncated(subject):
+    if subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
         yield subject.fault(subject.open_end, "The text ends at {}, and no trained EOS follows it.")
 
 
@@ -123,8 +123,19 @@ def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
             "Examples are packed with no seq_lengths or position_ids to mark their joins, so "
             "their ends and starts cannot be checked. Audit the set before it is packed."
         )
-    if subject.open_end is not None and _was_truncated(subject):
+    if subject.open_end is not None and not subject.may_go_on and _was_truncated(subject):
         yield subject.fault(subject.open_end, "It stops at {}, in trained text with no end marker.")
+
+
+@check(
+    "info",
+    "A row of plain text that ends with no EOS is taken as one piece of a longer text.",
+    "If it is a whole text, append EOS.",
+)
+def text_goes_on(subject: IdSubject) -> Iterator[Fault]:
+    """The row ends in a marker, or is known to be a whole example."""
+    if subject.open_end is not None and subject.may_go_on:
+        yield Fault()
 
 
 @check(
@@ -173,6 +184,7 @@ CHECKS = [
     padding_trained,
     stop_not_trained,
     end_cut_off,
+    text_goes_on,
     non_canonical,
     prompt_trained,
 ]

@@ -20,6 +20,7 @@ PER_TOKEN = ("input_ids", "labels", "attention_mask", "position_ids", *LOSS_MASK
 PAIR_IDS = ("prompt_ids", "chosen_ids", "rejected_ids")
 # What a prepared record was made from. A trainer keeps these columns beside its ids.
 RAW = ("messages", "prompt", "completion", "text")
+IN_PADDED_BATCH = "in_padded_batch"
 TAGS = ("ner_tags", "pos_tags", "tags", "labels")
 NUMBER_LISTS = {*PER_TOKEN, *PAIR_IDS, "seq_lengths"}
 COLUMNS = {*NUMBER_LISTS, *RAW, *TAGS, "chosen", "rejected", "tokens"}
@@ -95,6 +96,9 @@ def _rows_of(batch: Record) -> list[Record]:
         raise ExplorerError(f"The batch's columns differ in rows ({found}). Make them equal.")
     size = max(sizes.values())
     fitting = {key: column for key, column in columns.items() if len(column) == size}
+    # The pieces of a long text are all of one length, so a padded batch holds whole examples.
+    if any(isinstance(mask, list) and 0 in mask for mask in fitting.get("attention_mask", ())):
+        fitting[IN_PADDED_BATCH] = [True] * size
     return [dict(zip(fitting, row, strict=True)) for row in zip(*fitting.values(), strict=True)]
 
 

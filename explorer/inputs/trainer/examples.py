@@ -26,7 +26,7 @@ from explorer.tokens import Tokenization, without_surrogates
 
 # A chat template or its name, None for the tokenizer's own, or False for none.
 Template = str | Literal[False] | None
-Shape = Literal["ids", "unlabelled ids", "chat", "text", "completion", "words"]
+Shape = Literal["ids", "unlabelled ids", "encoder ids", "chat", "text", "completion", "words"]
 SIDES = ("chosen", "rejected")
 
 
@@ -122,6 +122,7 @@ def _ids(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
     if is_class:  # No token is trained, and none should be.
         subjects[0].trained = None
     shape: Shape = "unlabelled ids" if labels is None and row.labels is None else "ids"
+    shape = "encoder ids" if is_encoder(tokenizer) else shape
     return Example(shape, subjects, _boundaries(subjects[:1], record.get("prompt")))
 
 
@@ -132,9 +133,8 @@ def _prepared_pair(tokenizer: Tokenizer, record: Record, limit: int | None) -> E
         for ids in answers
     ]
     sides = [
-        replace(
-            IdSubject.of(tokenizer, row, limit, {"completion": record.get(side)}),
-            place=f" of the {side} side",
+        IdSubject.of(
+            tokenizer, row, limit, {"completion": record.get(side)}, f" of the {side} side"
         )
         for side, row in zip(SIDES, rows, strict=True)
     ]
@@ -211,9 +211,9 @@ def _joined(
     start = min((common_prefix_length(given[-1].ids, one.ids) for one in given), default=0)
     subjects = []
     for at, (answer, tokens) in enumerate(zip(answers, sides, strict=True)):
-        trained = np.arange(len(tokens)) >= (start if answer else len(tokens))
-        own = [text.removeprefix(bos).removesuffix(eos) for text in filter(None, [prompt])]
-        own.append(answer.removeprefix(bos).removesuffix(eos))
+        trained = np.arange(len(tokens)) >= (start if prompt or answer else len(tokens))
+        own = [prompt, answer] if prompt else [answer]
+        own = [text.removeprefix(bos).removesuffix(eos) for text in own]
         other = sides[1 - at] if len(sides) > 1 else None
         subjects.append(
             Continuation(tokenizer, tokens, trained, limit, own, prompt=alone, other=other)

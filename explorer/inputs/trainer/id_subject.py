@@ -16,7 +16,7 @@ from explorer.inputs.chat.request import Request
 from explorer.inputs.chat.style import style_of
 from explorer.inputs.checks.check import Fault, Subject
 from explorer.inputs.engine_cache import cached_on_engine
-from explorer.inputs.trainer.columns import IGNORED, RAW
+from explorer.inputs.trainer.columns import IGNORED, IN_PADDED_BATCH, RAW
 from explorer.inputs.trainer.id_row import IdRow, laid_out
 from explorer.tokens import CODE, Ints, Kind
 
@@ -71,6 +71,7 @@ class IdSubject(Subject):
         row: IdRow,
         limit: int | None = None,
         columns: Mapping[str, Any] | None = None,
+        place: str = "",
     ) -> Self:
         real = row.unpadded(tokenizer)
         tokens = laid_out(tokenizer, row.ids[real])
@@ -86,6 +87,7 @@ class IdSubject(Subject):
             labels=labels,
             offset=real.start,
             columns=columns,
+            place=place,
         )
 
     @property
@@ -106,7 +108,10 @@ class IdSubject(Subject):
         return Fault(message.replace("{}", place, 1), span=span)
 
     def has_end_marker(self) -> bool:
-        return not is_encoder(self.tokenizer)
+        """Whether the limit cuts off more of a whole example than the blank after its end."""
+        is_open_piece = self.open_end is not None and self.may_go_on
+        last = self.last_word(int(np.flatnonzero(self.labels != IGNORED)[-1]) + 1)
+        return self.is_causal and not is_open_piece and last >= (self.limit or 0)
 
     @cached_property
     def markers(self) -> Markers:
@@ -159,9 +164,15 @@ class IdSubject(Subject):
         last, trained = self.last_word(len(self.tokens)), self.labels != IGNORED
         if last < 0 or last in self.specials or not trained[last]:
             return None
-        # A long text is cut into rows on purpose, and a paste may be any part of a record.
-        is_reply = self.columns is not None and (self.stops or not trained[1:].all())
-        return last if self.is_one_example or is_reply else None
+        return (
+            last if self.is_padded or self.columns is not None else None
+        )  # A paste may be a part.
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether the row may be one piece of a long text, which is cut on purpose."""
+        is_whole = self.is_one_example or IN_PADDED_BATCH in (self.columns or ())
+        return not (is_whole or self.stops) and bool((self.labels[1:] != IGNORED).all())
 
     @cached_property
     def has_unmarked_joins(self) -> bool:

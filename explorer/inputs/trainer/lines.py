@@ -1,26 +1,19 @@
-"""Makes one `Prompt` of several sequences, a line each: a batch's rows, or a pair's sides."""
+"""Lays out several sequences as one text, a line each: a batch's rows, or a pair's sides."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from explorer.engines.tokenizer import Tokenizer
+from explorer.findings import Report
+from explorer.inputs.checks.check import Subject
+from explorer.inputs.checks.run import run_checks
 from explorer.inputs.prompt import Span
 from explorer.inputs.trainer.columns import IGNORED
-from explorer.inputs.trainer.id_row import IdRow, laid_out
+from explorer.inputs.trainer.id_row import laid_out
+from explorer.inputs.trainer.id_subject import IdSubject
 from explorer.labels import ROLES, Label, Labelled, LabelledIds
 from explorer.tokens import CODE, Flags, IdRows, Kind, Tokenization
-
-
-class Line(NamedTuple):
-    tokens: Tokenization
-    trained: Flags | None
-    # The index from which a limit truncates it.
-    cut: int | None = None
-    # The role of its trained tokens.
-    role: str = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,55 +28,68 @@ class LabelledLines(LabelledIds):
         return label._replace(cut=is_cut, heading="cut" if is_first else label.heading)
 
 
-def line_of_ids(tokenizer: Tokenizer, row: IdRow, skip_special: bool = False) -> Line:
-    """The row with its padding, and a remark on each id that is no ordinary token."""
-    tokens, real = laid_out(tokenizer, row.ids), row.unpadded(tokenizer)
-    is_real = np.zeros(len(tokens), bool)
-    is_real[real] = True
-    kept = np.flatnonzero(is_real & (tokens.kind_codes != CODE[Kind.SPECIAL]) | (not skip_special))
-    ids, remarks = tokens.ids[kept].tolist(), {}
-    for at, (id_, is_padding) in enumerate(zip(ids, ~is_real[kept], strict=True)):
+def _as_drawn(subject: Subject, skip_special: bool) -> Subject:
+    """Ids get their padding back, and a remark on each id that is no ordinary token."""
+    if not isinstance(subject, IdSubject):
+        return subject
+    tokenizer, row, start = subject.tokenizer, subject.row, subject.offset
+    tokens, is_real = laid_out(tokenizer, row.ids), np.zeros(len(row.ids), bool)
+    is_real[start : start + len(subject.tokens)] = True
+    trained = is_real if row.labels is None else np.not_equal(row.labels, IGNORED)
+    if skip_special:
+        kept = is_real & (tokens.kind_codes != CODE[Kind.SPECIAL])
+        tokens, is_real = laid_out(tokenizer, tokens.ids[kept].tolist()), is_real[kept]
+        trained = trained[kept]
+    remarks = dict.fromkeys(np.flatnonzero(~is_real).tolist(), "padding")
+    for at, id_ in enumerate(tokens.ids.tolist()):
         if not tokenizer.has(id_):
             remarks[at] = "ignored label" if id_ == IGNORED else "not in vocabulary"
-        elif is_padding:
-            remarks[at] = "padding"
-    trained = None if row.labels is None else np.not_equal(row.labels, IGNORED)[kept]
-    shown = laid_out(tokenizer, ids) if skip_special else tokens
-    return Line(replace(shown, remarks=remarks), trained)
+    mask, limit = None if subject.trained is None else trained, subject.limit
+    return Subject(tokenizer, replace(tokens, remarks=remarks), mask, limit and start + limit)
 
 
-def stacked(tokenizer: Tokenizer, lines: Sequence[Line]) -> Tokenization:
-    """The lines as one text. It is `Labelled` if any line has a mask or a cut."""
-    parts = [line.tokens for line in lines] or [laid_out(tokenizer, [])]
+def stacked(
+    subjects: Sequence[Subject], roles: Sequence[str] = (), skip_special: bool = False
+) -> tuple[Tokenization, list[int]]:
+    """The text, and the byte at which each line starts. `roles` are of the trained tokens."""
+    lines = [_as_drawn(subject, skip_special) for subject in subjects]
+    parts = [line.tokens for line in lines]
     firsts = np.cumsum([0, *map(len, parts)]).tolist()
-    offsets = np.cumsum([0, *(len(part.source) + 1 for part in parts[:-1])]).repeat(np.diff(firsts))
-    remarks = {
-        first + at: remark
-        for first, part in zip(firsts, parts, strict=False)
-        for at, remark in part.remarks.items()
-    }
+    offsets = np.cumsum([0, *(len(part.source) + 1 for part in parts[:-1])])
+    shifts, remarks = offsets.repeat(np.diff(firsts)), dict[int, str]()
+    trained, is_cut = np.zeros((2, firsts[-1]), bool)
+    role_codes = np.zeros(firsts[-1], np.uint8)
+    for number, (line, first, stop) in enumerate(zip(lines, firsts, firsts[1:], strict=False)):
+        remarks |= {first + at: remark for at, remark in line.tokens.remarks.items()}
+        trained[first:stop] = False if line.trained is None else line.trained
+        role_codes[first:stop] = trained[first:stop] * ROLES.index(roles[number] if roles else "")
+        is_cut[first + line.limit if line.limit else stop : stop] = True
+    role_codes[[at for at in remarks if remarks[at] == "padding"]] = ROLES.index("padding")
     tokens = IdRows(
         b"\n".join(part.source for part in parts),
         np.concatenate([part.ids for part in parts]),
-        np.concatenate([part.starts for part in parts]) + offsets,
-        np.concatenate([part.ends for part in parts]) + offsets,
+        np.concatenate([part.starts for part in parts]) + shifts,
+        np.concatenate([part.ends for part in parts]) + shifts,
         np.concatenate([part.kind_codes for part in parts]),
         parts[0].piece_of,
         remarks=remarks,
     )
-    if all(line.trained is None and line.cut is None for line in lines):
-        return tokens
-    trained, is_cut = np.zeros((2, len(tokens)), bool)
-    roles = np.zeros(len(tokens), np.uint8)
-    for line, first, stop in zip(lines, firsts, firsts[1:], strict=False):
-        trained[first:stop] = False if line.trained is None else line.trained
-        roles[first:stop] = trained[first:stop] * ROLES.index(line.role)
-        is_cut[stop if line.cut is None else first + line.cut : stop] = True
-    roles[[at for at, remark in remarks.items() if remark == "padding"]] = ROLES.index("padding")
-    limit = int(is_cut.argmax()) if is_cut.any() else None
-    return LabelledLines(
-        **vars(tokens), role_codes=roles, trained=trained, limit=limit, is_cut=is_cut
-    )
+    if is_cut.any() or any(line.trained is not None for line in lines):
+        limit = int(is_cut.argmax()) if is_cut.any() else None
+        labels = {"role_codes": role_codes, "trained": trained, "limit": limit, "is_cut": is_cut}
+        tokens = LabelledLines(**vars(tokens) | labels)
+    return tokens, offsets.tolist()
+
+
+def findings_at(subject: Subject, offset: int | None) -> Report:
+    """The subject's findings, with their spans moved to its line. With no offset they have none."""
+    report = run_checks(subject)
+    if offset is not None and isinstance(subject, IdSubject):
+        offset += len(laid_out(subject.tokenizer, subject.row.ids[: subject.offset]).source)
+    for at, finding in enumerate(report):
+        spans = [] if offset is None else [(a + offset, b + offset) for a, b in finding.spans]
+        report[at] = replace(finding, spans=spans)
+    return report
 
 
 def spans_of(tokens: Tokenization) -> Iterator[Span]:

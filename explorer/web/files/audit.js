@@ -3,12 +3,18 @@
 import { $, onAction, save } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
+import { ask, refresh } from "../explore/viewer.js";
 import { openRecord } from "../inputs/chat.js";
 
 /** @param {string} name @param {number} row @param {number} [sequence] from 1, in a packed row */
 export async function openRow(name, row, sequence = 0) {
-  const { text, limit } = await call("record", { name, row, sequence });
+  const { text, limit, model } = await call("record", { name, row, sequence });
   openRecord(text, limit);
+  await refresh();
+  const { offset } = await ask("first_fault", { name: model });
+  if (offset === undefined) return;
+  $("#grid").scrollIntoView({ block: "nearest" });
+  await refresh(offset, model);
 }
 
 async function downloadKept() {

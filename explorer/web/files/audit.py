@@ -10,9 +10,11 @@ from explorer import worker
 from explorer.counting.audit.codes import is_error, without_repeats
 from explorer.counting.audit.data_set import kept_rows
 from explorer.errors import ExplorerError
+from explorer.labels import Labelled
 from explorer.server import uploaded_files
-from explorer.server.visitors import Named, Selection, Visitor
+from explorer.server.visitors import Name, Named, Selection, Visitor
 from explorer.web.core.templates import render
+from explorer.web.explore.columns import AtRevision, settled
 from explorer.web.files.results import RESULT
 from explorer.worker import Task
 
@@ -23,6 +25,10 @@ if TYPE_CHECKING:
 class RecordPlace(Named):
     row: int
     sequence: int = Field(default=0, ge=0)
+
+
+class OpenedRecord(AtRevision):
+    name: Name
 
 
 def table(frame: pd.DataFrame, view: "TableView") -> str:
@@ -57,7 +63,18 @@ def record(visitor: Visitor, request: RecordPlace) -> dict[str, Any]:
         *place,
         summary.get("no_template"),
     )
-    return {"text": text, "limit": summary.get("max_length")}
+    return {"text": text, "limit": summary.get("max_length"), "model": result.tokenizers[0]}
+
+
+def first_fault(visitor: Visitor, request: OpenedRecord) -> dict[str, int]:
+    """The byte of an opened record at which it is cut, or else that of its worst finding."""
+    prompt = settled(visitor, request, [request.name])[0].prompt
+    if prompt is None:
+        return {}
+    tokens = prompt.tokens
+    if isinstance(tokens, Labelled) and tokens.limit and tokens.limit < len(tokens):
+        return {"offset": tokens.starts.item(tokens.limit)}
+    return next(({"offset": one.spans[0][0]} for one in prompt.findings if one.spans), {})
 
 
 def start_keeping(visitor: Visitor, request: Selection) -> None:
@@ -74,4 +91,4 @@ def start_keeping(visitor: Visitor, request: Selection) -> None:
     visitor.start("keep", download, "Copying the records…")
 
 
-CALLS = [record, start_keeping]
+CALLS = [record, first_fault, start_keeping]

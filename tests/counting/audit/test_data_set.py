@@ -102,7 +102,7 @@ def test_it_reports_progress_and_stops_when_cancelled(model, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("limit", [None, 1, 77, 100_000])
-@pytest.mark.parametrize("longest", [1, 90, 50_000])
+@pytest.mark.parametrize("longest", [1, 89, 50_000])
 def test_the_histogram_holds_every_record_on_its_side_of_the_limit(limit, longest):
     tokens = np.append(np.random.default_rng(0).integers(1, min(longest, 90) + 1, 300), longest)
     frame = pd.DataFrame({"file": "a", "row": range(301), "tokens": tokens})

@@ -72,18 +72,34 @@ def test_each_fault_of_ids_and_labels(smol, sound):
         ),
         ({"input_ids": word, "text": "free"}, ["stop-not-trained"]),
         ({"input_ids": word, "text": "free of charge<|im_end|>"}, ["end-cut-off"]),
-        ({"input_ids": word}, []),  # It may be one row of a long text.
+        ({"input_ids": word}, ["text-goes-on"]),
     ]
     for columns, expected in cases:
         assert codes(smol, {"input_ids": ids} | columns) == expected, columns
     assert {check.code for check in id_checks.CHECKS} <= {c for _, found in cases for c in found}
 
 
+def test_a_limit_that_cuts_only_the_blank_after_the_end_is_no_error(smol, sound):
+    record = {"input_ids": sound[0], "labels": sound[1][:-1] + sound[0][-1:]}
+    assert codes(smol, record, limit=len(sound[0]) - 1) == ["too-long"]
+    assert codes(smol, record, limit=len(sound[0]) - 2) == ["end-cut-off", "too-long"]
+
+
+def test_a_text_that_fills_a_padded_batch_has_lost_its_end(smol):
+    batch = {"input_ids": [[49, 42, 49], [49, 2, 2]], "attention_mask": [[1, 1, 1], [1, 1, 0]]}
+    assert [codes(smol, row) for row in split(batch)] == [["end-cut-off"], []]
+
+
 def test_a_finding_names_its_place(smol, sound):
     ids, labels = sound
     record = {"input_ids": [2, 2, *ids], "labels": [X, X, *labels[:-2], X, X]}
-    (finding,) = explorer.chat(smol, record).findings
-    assert f"At index {len(ids)} the end marker “<|im_end|>” is masked" in finding.message
+    prompt = explorer.chat(smol, [{"input_ids": ids, "labels": labels}, record])
+    (finding,) = prompt.findings
+    assert finding.spans == [(prompt.tokens.starts[-2], prompt.tokens.ends[-2])]
+    assert (
+        f"At index {len(ids)} of sequence 2 the end marker “<|im_end|>” is masked"
+        in finding.message
+    )
 
 
 @pytest.mark.parametrize(
@@ -161,7 +177,7 @@ def test_a_makers_chat_and_a_truncated_character_are_canonical():
     tok = explorer.load("mistral-v3")
     prompt = explorer.chat(tok, MESSAGES)
     assert codes(tok, {"input_ids": prompt.ids, "completion_mask": prompt.mask}) == []
-    assert codes(tok, {"input_ids": tok.encode("a 𓀀")[:-1]}) == []
+    assert codes(tok, {"input_ids": tok.encode("a 𓀀")[:-1]}) == ["text-goes-on"]
 
 
 def test_an_encoders_labels_need_not_be_its_ids():
