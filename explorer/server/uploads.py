@@ -1,6 +1,5 @@
 """Stores a visitor's files as one zip, so that none of their names ever becomes a path."""
 
-import io
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,8 +8,6 @@ from typing import IO, NamedTuple
 
 from explorer import policy
 from explorer.errors import ExplorerError, explained
-from explorer.loading import file_names
-from explorer.loading.bundle import gguf_header
 from explorer.server.visitors import Visitor
 from explorer.tokens import without_surrogates
 
@@ -20,14 +17,12 @@ class Upload(NamedTuple):
     stream: IO[bytes]
 
 
-def store(
-    visitor: Visitor, uploads: Sequence[Upload], limit: int, for_tokenizer: bool = False
-) -> Path:
+def store(visitor: Visitor, uploads: Sequence[Upload], limit: int) -> Path:
     """Stores uploads, and returns the path. Zips are unpacked, up to `limit` bytes."""
     path = visitor.new_file()
     try:
         with explained("The upload is damaged or cut short", "Pack and send it again."):
-            _write(path, _unpacked(uploads, limit, for_tokenizer))
+            _write(path, _unpacked(uploads, limit))
     except ExplorerError:
         visitor.delete(path)
         raise
@@ -40,7 +35,7 @@ def _is_zip(upload: Upload) -> bool:
     return start == b"PK\3\4"
 
 
-def _unpacked(uploads: Sequence[Upload], limit: int, for_tokenizer: bool) -> Iterator[Upload]:
+def _unpacked(uploads: Sequence[Upload], limit: int) -> Iterator[Upload]:
     """The uploads, with each zip's files in its place: under its name, unless it came alone."""
     is_alone, size, count = len(uploads) == 1, 0, 0
     for upload in uploads:
@@ -48,27 +43,15 @@ def _unpacked(uploads: Sequence[Upload], limit: int, for_tokenizer: bool) -> Ite
         if not ((is_alone or is_archive) and _is_zip(upload)):
             yield upload
             continue
-        for member, member_size in _members(upload, for_tokenizer):
-            size, count = size + member_size, count + 1
-            policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
-            if count > (most := policy.current().upload_files):
-                raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
-            yield member if is_alone else member._replace(name=f"{upload.name}/{member.name}")
-
-
-def _members(upload: Upload, for_tokenizer: bool) -> Iterator[tuple[Upload, int]]:
-    """A zip's files with their sizes. For a tokenizer: no weights, and a GGUF's header only."""
-    archive = zipfile.ZipFile(upload.stream)
-    for member in archive.infolist():
-        name, size = member.filename, member.file_size
-        if member.is_dir() or (for_tokenizer and not file_names.is_wanted(name, size)):
-            continue
-        with archive.open(member) as stream:
-            if for_tokenizer and file_names.is_gguf(name):
-                header = gguf_header(name, stream)
-                yield Upload(name, io.BytesIO(header)), len(header)
-            else:
-                yield Upload(name, stream), size
+        archive, folder = zipfile.ZipFile(upload.stream), "" if is_alone else f"{upload.name}/"
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        size, count = size + sum(member.file_size for member in members), count + len(members)
+        policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
+        if count > (most := policy.current().upload_files):
+            raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
+        for member in members:
+            with archive.open(member) as stream:
+                yield Upload(folder + member.filename, stream)
 
 
 def _write(path: Path, uploads: Iterable[Upload]) -> None:

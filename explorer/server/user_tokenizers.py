@@ -50,7 +50,7 @@ def _stored(visitor: Visitor, uploads: Sequence[Upload]) -> Iterator[str]:
     """The uploads' zip, which is deleted unless the block defines a tokenizer from it."""
     if not uploads:
         raise ExplorerError("No file was given. Choose the tokenizer's files.")
-    path = str(store(visitor, uploads, policy.current().tokenizer_bytes, for_tokenizer=True))
+    path = str(store(visitor, uploads, policy.current().tokenizer_bytes))
     try:
         with visitor.own_lock:
             yield path

@@ -197,7 +197,7 @@ def test_what_the_first_release_stored_and_shared_opens_whole(profile, server, r
 
     page.goto(server.url + "?t=smollm2")
     app.expect_counts("typed first", ["smollm2"])
-    restore(app, 2, "Text: “an opened file”", "Text: “on a detour!”", "Columns: gpt2")
+    restore(app, 0, "Columns: gpt2", "Text: “an opened file”", "Text: “on a detour!”")
     app.expect_counts("typed first", ["gpt2"])
 
     page.goto(server.url + (RELEASED / "link-v2.txt").read_text().strip())

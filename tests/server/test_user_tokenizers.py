@@ -3,7 +3,6 @@
 import io
 import json
 import socket
-import zipfile
 from dataclasses import replace
 
 import pytest
@@ -66,15 +65,6 @@ def test_uploads_give_their_librarys_ids_to_their_owner_only(page):
     assert ids(page, "symbol-bpe-char", text) == expected["./symbol-bpe-char"]
     stranger = Page("fim-bpe", visitors=page.visitors, key="1" * 32)
     assert "no tokenizer named" in stranger.show("a").head(0)["message"]
-
-
-def test_a_zip_is_not_refused_for_its_weights(page, monkeypatch):
-    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, tokenizer_bytes=100_000))
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("r.tiktoken", RANKS)
-        archive.writestr("model.safetensors", bytes(policy.MB))
-    assert drop(page, {"mine.zip": packed.getvalue()}) == ["mine.zip"]
 
 
 @pytest.mark.parametrize("name", ["gpt-oss-20b", "gpt-4o-mine", "gpt2", "transformers:gpt2"])

@@ -37,9 +37,8 @@ def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
     }
 
 
-def ping(visitor: Visitor, request: Selection) -> dict[str, str]:
+def ping(visitor: Visitor, request: Selection) -> None:
     """The heartbeat: it keeps an open page's uploads, and lets the page notice a restart."""
-    return {}
 
 
 CALLS = [start, ping]

@@ -25,10 +25,9 @@ def receive(purpose: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[s
     return {}
 
 
-def forget_files(visitor: Visitor, request: Named) -> dict[str, str]:
+def forget_files(visitor: Visitor, request: Named) -> None:
     if path := visitor.corpora.pop(request.name, None):
         visitor.delete(path)
-    return {}
 
 
 CALLS = [forget_files]

@@ -37,9 +37,8 @@ def job(visitor: Visitor, request: Purpose) -> dict[str, Any]:
     return {"done": True, "status": "", "result": found.value}
 
 
-def cancel(visitor: Visitor, request: Purpose) -> dict[str, str]:
+def cancel(visitor: Visitor, request: Purpose) -> None:
     visitor.cancel(request.purpose)
-    return {}
 
 
 CALLS = [job, cancel]

@@ -24,11 +24,10 @@ class Templates(Selection):
     templates: dict[Name, str] = Field(max_length=100)
 
 
-def set_templates(visitor: Visitor, request: Templates) -> dict[str, str]:
+def set_templates(visitor: Visitor, request: Templates) -> None:
     size, limit = sum(map(len, request.templates.values())), policy.current().prompt_bytes
     policy.require_size("The edited chat template", size, limit, "Shorten it, or restore it.")
     visitor.templates = request.templates
-    return {}
 
 
 def template(visitor: Visitor, request: Named) -> dict[str, Any]:

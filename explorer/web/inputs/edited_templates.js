@@ -2,8 +2,8 @@
 
 import { attempt, make } from "../core/dom.js";
 import { callWithoutWaiting, holdCalls, onForgotten, retry } from "../core/server.js";
-import { state, update, watch } from "../core/state.js";
-import { workspace } from "../saving/work.js";
+import { state, watch } from "../core/state.js";
+import { editTemplates } from "../saving/work.js";
 import { tokenizersChanged } from "../tokenizers/user_tokenizers.js";
 
 /** The edits that the server has, in JSON. */
@@ -28,15 +28,9 @@ export function editedMark(/** @type {string} */ name) {
 
 /** @param {string} key @param {string} [template] its text or name, or else the original */
 export function setTemplate(key, template) {
-  const edited = ({ [key]: _, ...others } = /** @type {Record<string, string>} */ ({})) =>
-    template === undefined ? others : { ...others, [key]: template };
-  // A template that is fixed on a detour, as for a record of an audit, stays fixed after it.
-  const { aside } = workspace;
-  if (aside && !state.lesson) {
-    const settings = { ...aside.settings, templates: edited(aside.settings.templates) };
-    workspace.aside = { ...aside, settings, isOwn: true };
-  }
-  update({ templates: edited(state.templates) });
+  editTemplates(({ [key]: _, ...others } = {}) =>
+    template === undefined ? others : { ...others, [key]: template },
+  );
 }
 
 async function sendLatest() {

@@ -4,9 +4,9 @@ import { completed, DEFAULTS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { offerHubColumns, useFirstColumns } from "../tokenizers/columns.js";
-import { earlierParts, hasEarlier, restoreEarlier, setEarlier } from "./earlier.js";
+import { earlier, earlierJson, keepEarlier, setEarlier } from "./earlier.js";
 import { changed, keep } from "./saving.js";
-import { keepIfOwn, onScreen, onWorkChange, show, workspace } from "./work.js";
+import { onScreen, onWorkChange, show, workspace } from "./work.js";
 
 /** @typedef {import("./work.js").Work} Work */
 
@@ -24,7 +24,7 @@ function read() {
     settings: JSON.stringify(state),
     view: JSON.stringify(view),
     aside: aside.json,
-    ...earlierParts(),
+    earlier: earlierJson,
   };
 }
 
@@ -43,14 +43,14 @@ function restore(/** @type {Record<string, string>} */ parts) {
   const typedMeanwhile = workspace.aside ?? onScreen();
   const storedAside = JSON.parse(parts.aside);
   workspace.aside = storedAside && checked(storedAside);
-  restoreEarlier(JSON.parse(parts.earlier).map(checked), JSON.parse(parts.earlierColumns ?? "[]"));
+  setEarlier([...JSON.parse(parts.earlier).map(checked), ...earlier]);
   show(checked({ ...view, text: parts.text, settings: JSON.parse(parts.settings) }));
-  keepIfOwn(typedMeanwhile);
+  keepEarlier(typedMeanwhile);
 }
 
 function clear() {
   workspace.aside = null;
-  setEarlier([], []);
+  setEarlier([]);
   const settings = { ...structuredClone(DEFAULTS), tokenizers: state.tokenizers };
   show({ text: config.examples[0].text, cursor: 0, settings, isOwn: false });
   useFirstColumns();
@@ -58,7 +58,7 @@ function clear() {
 }
 
 export function connectSavedWork() {
-  const hasWork = () => workspace.isOwn || Boolean(workspace.aside) || hasEarlier();
+  const hasWork = () => workspace.isOwn || Boolean(workspace.aside) || earlier.length > 0;
   keep({ read, restore, clear, hasWork });
   watch(/** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)), changed);
   onWorkChange(() => changed({ large: true }));

@@ -3,16 +3,16 @@
 // A detour (a lesson, an example, a clicked file) puts it aside until the detour ends.
 // New work (a link, an opened file) takes its place, and the old joins the earlier work.
 
-import { $, all, notice, onAction } from "../core/dom.js";
-import { state, updateDiffering, watch } from "../core/state.js";
+import { $, all, onAction } from "../core/dom.js";
+import { state, update, updateDiffering, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
-import { isSame, keepColumns, keepEarlier, summaryOf } from "./earlier.js";
+import { isSame, keepEarlier } from "./earlier.js";
 
 /** @typedef {import("../core/state.js").State} State */
 /** @typedef {{text: string, cursor: number, settings: Partial<State>, isOwn: boolean}} Work */
 
 /** @type {(keyof State)[]} What is typed outside the editor. */
-const TYPED = ["ids", "messages", "request", "templates", "sides"];
+const TYPED = ["ids", "messages", "request", "sides"];
 
 export const workspace = {
   /** Whether the user typed or opened what is on screen, and so would miss it. */
@@ -48,15 +48,22 @@ export function focusInput() {
   fields.find((field) => field.offsetParent)?.focus({ preventScroll: true });
 }
 
-/** Adds work that is leaving the screen to the earlier work, if the user would miss it. */
-export function keepIfOwn(/** @type {Work} */ work) {
-  if (!work.isOwn || !keepEarlier(work)) return;
-  notice("replaced", `Kept under Earlier work. ${summaryOf(work)[0]}`);
+/** Edits the chat templates. An edit made on a detour, as for an audit's record, outlasts it. */
+export function editTemplates(
+  /** @type {(old?: State["templates"]) => State["templates"]} */ edit,
+) {
+  const { aside } = workspace;
+  if (!aside) workspace.isOwn = true;
+  else if (!state.lesson) {
+    const settings = { ...aside.settings, templates: edit(aside.settings.templates) };
+    workspace.aside = { ...aside, settings, isOwn: true };
+  }
+  update({ templates: edit(state.templates) });
 }
 
 /** Keeps what was typed during a detour, unless a lesson asked for it. */
 function leaveDetour() {
-  if (!state.lesson) keepIfOwn(onScreen());
+  if (workspace.isOwn && !state.lesson) keepEarlier(onScreen());
 }
 
 /** @param {string | undefined} text @param {Partial<State>} settings */
@@ -85,12 +92,11 @@ export function replaceWork(text, settings, { cursor = 0, isOwn = true } = {}) {
   const old = workspace.aside ?? onScreen();
   workspace.aside = null;
   show({ text, cursor, settings: { lesson: 0, ...settings }, isOwn });
-  if (!isSame(old, onScreen())) keepIfOwn(old);
-  if (!old.isOwn) keepColumns(old.settings.tokenizers ?? []);
+  if (!isSame(old, onScreen())) keepEarlier(old);
 }
 
 function keepDetour() {
-  if (workspace.aside) keepIfOwn(workspace.aside);
+  if (workspace.aside) keepEarlier(workspace.aside);
   workspace.aside = null;
   show({ ...onScreen(), settings: { lesson: 0 }, isOwn: true });
   focusInput();

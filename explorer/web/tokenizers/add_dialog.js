@@ -50,7 +50,8 @@ async function addDropped(/** @type {[string, File][]} */ dropped) {
       problems.push(...added.problems);
     } catch (error) {
       if (error instanceof Offline) throw error;
-      problems.push((packs.length > 1 ? `${pack.label}: ` : "") + messageOf(error));
+      const isClear = packs.length === 1 || messageOf(error).includes(pack.label);
+      problems.push((isClear ? "" : `${pack.label}: `) + messageOf(error));
     }
   }
   if (!names.length) throw new Error(problems.join(" "));

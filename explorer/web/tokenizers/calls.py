@@ -64,7 +64,7 @@ def _column_name(visitor: Visitor, typed: str) -> str:
     return name if name in visitor.launched else visitor.spec(name).name
 
 
-def start_loading(visitor: Visitor, request: Named) -> dict[str, str]:
+def start_loading(visitor: Visitor, request: Named) -> None:
     def load() -> str:
         name = _column_name(visitor, request.name)
         user_tokenizers.reload(visitor, name)
@@ -72,18 +72,15 @@ def start_loading(visitor: Visitor, request: Named) -> dict[str, str]:
         return name
 
     visitor.start("load", load, "Loading")
-    return {}
 
 
-def reload(visitor: Visitor, request: Named) -> dict[str, str]:
+def reload(visitor: Visitor, request: Named) -> None:
     user_tokenizers.reload(visitor, request.name)
-    return {}
 
 
-def delete_tokenizers(visitor: Visitor, request: Names) -> dict[str, str]:
+def delete_tokenizers(visitor: Visitor, request: Names) -> None:
     with visitor.own_lock:
         user_tokenizers.delete(visitor, request.names)
-    return {}
 
 
 def add_recipe(visitor: Visitor, request: NewRecipe) -> dict[str, str]:
@@ -92,10 +89,9 @@ def add_recipe(visitor: Visitor, request: NewRecipe) -> dict[str, str]:
         return {"name": name, "text": visitor.recipes[name]}
 
 
-def restore_recipes(visitor: Visitor, request: Recipes) -> dict[str, str]:
+def restore_recipes(visitor: Visitor, request: Recipes) -> None:
     with visitor.own_lock:
         user_recipes.restore(visitor, dict(request.recipes))
-    return {}
 
 
 def adopt_recipes(visitor: Visitor, request: Recipes) -> dict[str, Any]:
