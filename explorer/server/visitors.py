@@ -71,7 +71,7 @@ class Visitor:
         """The job that loads a tokenizer. It describes the tokenizer with its own template."""
         spec = spec.unedited
         with self.lock:
-            if spec not in self.loads:
+            if spec not in self.loads or self.loads[spec].is_due_again:
                 self.loads[spec] = Job(lambda: description_of(spec), f"Loading {spec.name}…")
             return self.loads[spec]
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from explorer import policy
 from explorer.corpus import files
+from explorer.errors import ExplorerError
 from explorer.server import uploaded_files
 from explorer.server.routes import Receiver
 from explorer.server.uploads import Upload, store
@@ -18,6 +19,11 @@ def corpus(visitor: Visitor, purpose: str) -> list[files.File]:
 
 def receive(purpose: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     path = store(visitor, uploads, policy.current().upload_bytes)
+    try:
+        uploaded_files.require_unpacked_size(path)
+    except ExplorerError:
+        visitor.delete(path)
+        raise
     with visitor.lock:
         if earlier := visitor.corpora.get(purpose):
             visitor.delete(earlier)

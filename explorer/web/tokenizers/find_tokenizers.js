@@ -11,6 +11,8 @@ import { entriesOfZip, isZip } from "./zip.js";
 /** @typedef {{label: string, folder: string, read: () => Promise<Map<string, File>>}} Pack */
 
 const GGUF = /\.gguf$/i;
+// Ollama itself shows only the first 12 digits.
+const LONG_DIGEST = /(?<=sha256-[\da-f]{12})[\da-f]+$/;
 
 const isTokenizerFile = (/** @type {Entry} */ entry) => isVocabulary(entry) || isCompanion(entry);
 
@@ -93,7 +95,7 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
   for (const [given, file] of dropped) {
     // Ollama's models have no suffix. In a folder, only such files are worth a look inside.
     const isUnnamed = !GGUF.test(given) && !/\/.*\.[^/]*$/.test(given) && (await isGguf(file));
-    const path = isUnnamed ? `${given}.gguf` : given;
+    const path = isUnnamed ? `${given.replace(LONG_DIGEST, "")}.gguf` : given;
     const entry = { path, size: file.size, stream: () => file.stream() };
     if (path.includes("/")) inFolders.push(entry);
     else if (!isIgnored(entry) && (await isZip(file))) {
