@@ -16,14 +16,22 @@ from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue, file_names, native_readers
 from explorer.loading.bundle import Bundle
 from explorer.loading.config_files import CONFIG, SPECIAL_MAP, Companions
-from explorer.loading.formats import BOM, json_of, recognise, text_of
+from explorer.loading.formats import BOM, FileFormat, Found, json_of, recognise, text_of
 from explorer.loading.source_files import ORIGINS, temporary_copies
 from explorer.loading.spec import Spec
 
-NAMES_A_FILE = re.compile(r".*(_files?|_path|_dir|_spm|_kwargs|_object)|vocab|merges|init_inputs")
+# `backbone` names a Hub repo, which transformers would look up.
+NAMES_A_FILE = re.compile(
+    r".*(_files?|_path|_dir|_spm|_kwargs|_object)|vocab|merges|init_inputs|backbone"
+)
 CLASS_NAME = re.compile(r"(?!Auto)\w*(Tokenizer|Backend)\w*", re.A)
 # All that `AutoTokenizer` asks of a model's config.
 MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "transformers_version")
+USUAL_NAMES = {
+    FileFormat.TOKENIZER_JSON: "tokenizer.json",
+    FileFormat.TEKKEN: "tekken.json",
+    FileFormat.SENTENCEPIECE: "tokenizer.model",
+}
 IGNORES_JINJA = (
     "transformers renders this model's chats with mistral-common, from tekken.json, and so does "
     "this. A stack without mistral-common would use the folder's Jinja template."
@@ -41,9 +49,9 @@ def is_on_offer(spec: Spec, facts: Facts) -> bool:
     return not facts.by_transformers and facts.transformers_class is not None
 
 
-def read(companions: Companions, usual_name: str | None = None, as_saved: bool = False) -> Engine:
+def read(found: Found, companions: Companions, as_saved: bool = False) -> Engine:
     """An engine for what `build` gives, with the facts that the model's files add."""
-    real = build(companions, usual_name, as_saved)
+    real = build(found, companions, as_saved)
     template_facts = companions.template_facts()
     if type(real).__name__ == "MistralCommonBackend":
         engine = _by_mistral_common(real, companions)
@@ -55,6 +63,9 @@ def read(companions: Companions, usual_name: str | None = None, as_saved: bool =
             # Decode now, while it is quiet: transformers warns on the first call.
             with explained("transformers cannot decode with it"):
                 engine.decode([])
+            if as_saved:  # Some settings, such as model_max_length, are first used here.
+                with explained("transformers loads it, but cannot encode with it"):
+                    real("")
         ORIGINS[engine] = replace(companions.bundle, main=companions.main)
     # Given no vocabulary, a class quietly makes one of its special tokens alone.
     if engine.vocabulary and len(engine.vocabulary.spellings) <= len(engine.vocabulary.kinds) + 1:
@@ -64,10 +75,11 @@ def read(companions: Companions, usual_name: str | None = None, as_saved: bool =
         )
     if templates := engine.facts.templates:
         template_facts |= {"template": templates.get("default"), "templates": templates}
-    model_facts = companions.model_facts()
     stored = engine.facts.stored | companions.stored()
     stored["tokenizer_config"] |= engine.facts.stored.get("tokenizer_config", {})
-    engine.facts = replace(engine.facts, stored=stored, **template_facts, **model_facts)
+    engine.facts = replace(
+        engine.facts, stored=stored, **template_facts, **companions.model_facts()
+    )
     return engine
 
 
@@ -83,9 +95,9 @@ def _by_mistral_common(real: Any, companions: Companions) -> Engine:
     return engine
 
 
-def build(companions: Companions, usual_name: str | None, as_saved: bool = False) -> Any:
-    """The object that `AutoTokenizer` gives. `usual_name` renames the main file for it."""
-    with temporary_copies(_files(companions, usual_name, as_saved)) as folder, quiet():
+def build(found: Found, companions: Companions, as_saved: bool = False) -> Any:
+    """The object that `AutoTokenizer` gives."""
+    with temporary_copies(_files(found, companions, as_saved)) as folder, quiet():
         try:
             return _from_pretrained(str(folder), companions.bundle.repo)
         except ExplorerError as error:
@@ -117,16 +129,19 @@ def _from_pretrained(folder: str, repo: str) -> Any:
         ) from error
 
 
-def _files(companions: Companions, usual_name: str | None, as_saved: bool) -> dict[str, bytes]:
-    sources = {n: companions.names[n] for n in file_names.vocabulary_files(companions.names)}
+def _files(found: Found, companions: Companions, as_saved: bool) -> dict[str, bytes]:
+    """The copies that transformers reads, by name."""
     # transformers takes tokenizer.model.v3 for a file "tokenizer.model.", and finds none.
-    sources = {n: path for n, path in sources.items() if not file_names.MISTRAL_MODEL.fullmatch(n)}
-    if usual_name:
-        sources[usual_name] = companions.main
+    names = file_names.vocabulary_files(companions.names)
+    sources = {n: companions.names[n] for n in names if not file_names.MISTRAL_MODEL.fullmatch(n)}
+    is_usual = file_names.is_standard(found.name) and found.name in sources.values()
+    if not is_usual and found.format in USUAL_NAMES:
+        sources[USUAL_NAMES[found.format]] = found.name
     files = {name: companions.read(path) for name, path in sources.items()}
     if not as_saved:
         files = {name: _without_bom_or_crlf(name, data) for name, data in files.items()}
-    configs = {"config.json": _model_config(companions.model)}
+    model = _without_paths(companions.model) if as_saved else _model_config(companions.model)
+    configs = {"config.json": model}
     configs["added_tokens.json"] = companions.json("added_tokens.json")
     for name in (CONFIG, SPECIAL_MAP):
         settings = companions.json(name).items()
@@ -154,6 +169,13 @@ def _without_bom_or_crlf(name: str, data: bytes) -> bytes:
     if name.endswith((".json", ".txt")):
         return text_of(name, data).rstrip("\n").encode() + b"\n"
     return data
+
+
+def _without_paths(config: dict[str, Any]) -> dict[str, Any]:
+    def kept(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {key: value for key, value in pairs if not NAMES_A_FILE.fullmatch(key)}
+
+    return dict(json.loads(json.dumps(config), object_pairs_hook=kept))
 
 
 def _model_config(config: dict[str, Any]) -> dict[str, Any]:

@@ -25,11 +25,6 @@ INCOMPLETE = (
     FileFormat.RANKS,
     FileFormat.TEKKEN,
 )
-USUAL_NAMES = {
-    FileFormat.TOKENIZER_JSON: "tokenizer.json",
-    FileFormat.TEKKEN: "tekken.json",
-    FileFormat.SENTENCEPIECE: "tokenizer.model",
-}
 _objects: "WeakKeyDictionary[Engine, Any]" = WeakKeyDictionary()
 
 
@@ -38,7 +33,7 @@ def read(found: Found, bundle: Bundle) -> Engine:
         return _gguf(found)
     companions = Companions(bundle, found.name)
     if found.format == FileFormat.CLASS:
-        return auto_tokenizer.read(companions)
+        return auto_tokenizer.read(found, companions)
     return _by_transformers_class(found, companions) or native_readers.read(found, companions)
 
 
@@ -52,23 +47,23 @@ def _by_transformers_class(found: Found, companions: Companions) -> Engine | Non
     if found.format == FileFormat.TEKKEN and not has_choice:
         return None
     if companions.config.tokenizer_class and "auto_map" not in companions.settings:
-        return auto_tokenizer.read(companions, _usual_name(found))
+        return auto_tokenizer.read(found, companions)
     # A class that is the model's own code, or a type of model that transformers does not know.
     with suppress(ExplorerError):
         if companions.transformers_class():
-            return auto_tokenizer.read(companions, _usual_name(found))
+            return auto_tokenizer.read(found, companions)
     return None
 
 
 def read_with_transformers(bundle: Bundle, as_saved: bool = False) -> Engine:
-    """What `AutoTokenizer` builds. With `as_saved`, it meets any BOM or damaged config.json."""
+    """What `AutoTokenizer` builds. With `as_saved`, it meets any BOM, and all of config.json."""
     found = main_file(bundle)
     if found.format in (FileFormat.RECIPE, FileFormat.SYMBOLS, FileFormat.GGUF):
         raise ExplorerError(
             f"{found.name} is {found.format}, and transformers: takes a model's folder. "
             "Name that, or leave out transformers:."
         )
-    return auto_tokenizer.read(Companions(bundle, found.name), _usual_name(found), as_saved)
+    return auto_tokenizer.read(found, Companions(bundle, found.name), as_saved)
 
 
 def transformers_object(tokenizer: Tokenizer) -> Any:
@@ -80,14 +75,8 @@ def transformers_object(tokenizer: Tokenizer) -> Any:
         return None
     if engine not in _objects:
         found = main_file(bundle := ORIGINS[engine])
-        _objects[engine] = auto_tokenizer.build(Companions(bundle, found.name), _usual_name(found))
+        _objects[engine] = auto_tokenizer.build(found, Companions(bundle, found.name))
     return _objects[engine]
-
-
-def _usual_name(found: Found) -> str | None:
-    """The name under which transformers finds this file. None if its own name will do."""
-    is_usual = file_names.is_standard(found.name) and not file_names.MISTRAL_MODEL.match(found.name)
-    return None if is_usual else USUAL_NAMES.get(found.format)
 
 
 def _gguf(found: Found) -> Engine:
@@ -98,9 +87,7 @@ def _gguf(found: Found) -> Engine:
         engine = LlamaCppEngine(gguf_file.without_weights(settings), metadata)
     except ExplorerError as error:
         raise ExplorerError(f"{found.name} cannot be loaded. {error}") from error
-    architecture = metadata.get("general.architecture")
-    if isinstance(architecture, bytes):
-        length = metadata.get(f"{architecture.decode(errors='replace')}.context_length")
-        if type(length) is int and length > 0:
-            engine.facts = replace(engine.facts, max_length=length, max_length_source=found.name)
+    lengths = (value for key, value in metadata.items() if key.endswith(".context_length"))
+    if type(length := next(lengths, None)) is int and length > 0:
+        engine.facts = replace(engine.facts, max_length=length, max_length_source=found.name)
     return engine

@@ -91,12 +91,8 @@ def remote_spec(name: str) -> Spec:
     if address:
         return Spec("hub", name, name)
     shown = repr(name if len(name) <= 80 else name[:80] + "…")
-    if why := catalogue.why_absent(name):
-        raise ExplorerError(f"There is no tokenizer named {shown}. {why}")
-    raise ExplorerError(
-        f"There is no tokenizer named {shown}. {catalogue.suggestion(name)}"
-        "Use a name from the list, or a Hub repo as owner/name."
-    )
+    fix = f"{catalogue.suggestion(name)}Use a name from the list, or a Hub repo as owner/name."
+    raise ExplorerError(f"There is no tokenizer named {shown}. {catalogue.why_absent(name) or fix}")
 
 
 def local_spec(name: str | os.PathLike[str]) -> Spec:
@@ -123,6 +119,12 @@ def local_spec(name: str | os.PathLike[str]) -> Spec:
         return Spec("path", str(Path(path).absolute()), text, uuid.uuid4().hex)
     if not isinstance(name, str) or (LIKE_A_PATH.search(text) and not SITE.match(text)):
         raise ExplorerError(f"{text[:200]} does not exist. Check the path.")
+    is_model = Address.parse(text) or catalogue.search(text) or catalogue.why_absent(text)
+    if len(text.split()) > 1 and not is_model:
+        raise ExplorerError(
+            f"There is no tokenizer named {text[:80]!r}. If that is the text, check the order of "
+            "the arguments: the tokenizer comes first."
+        )
     return remote_spec(text)
 
 

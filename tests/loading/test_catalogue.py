@@ -87,6 +87,7 @@ def test_other_spellings(name, same):
         ("Claude-3.5-Sonnet", "Anthropic has not published"),
         ("transformers:server:http://127.0.0.1:1", "no files for transformers"),
         ([{"role": "user"}], "check the order of the arguments"),
+        ("hello there", "the tokenizer comes first"),
         ("", "no tokenizer named"),
         ("a\0b", "no tokenizer named"),
         ("./absent.json", "does not exist"),

@@ -247,6 +247,28 @@ def test_as_saved_a_bom_is_refused_just_where_transformers_refuses_it(name, tmp_
     assert len(loaded) == (2 if name == "generation_config.json" else 0)
 
 
+@pytest.mark.parametrize(
+    ("model", "config", "words"),
+    [
+        ({"model_type": "llama", "num_attention_heads": 7}, {}, "attention heads"),
+        ({}, {"model_max_length": "512"}, "cannot encode"),
+    ],
+)
+def test_as_saved_bad_settings_are_refused_as_by_transformers(model, config, words, tmp_path):
+    folder(tmp_path, {"tokenizer.json": FIM, "config.json": model}, **config)
+    with pytest.raises(Exception, match=r"attention heads|not supported between"):
+        AutoTokenizer.from_pretrained(tmp_path)("a")
+    with pytest.raises(explorer.ExplorerError, match=words):
+        readers.read_with_transformers(origin_of(explorer.load(tmp_path)), as_saved=True)
+
+
+def test_no_path_or_repo_in_a_models_config_reaches_transformers():
+    inner = {"backbone": "a/b", "hidden_size": 8}
+    config = {"configuration_files": ["../a"], "parts": [inner], "vision_config": inner}
+    kept = {"hidden_size": 8}
+    assert auto_tokenizer._without_paths(config) == {"parts": [kept], "vision_config": kept}
+
+
 @pytest.mark.parametrize("config", [{}, {"tokenizer_class": "LlamaTokenizerFast"}])
 def test_a_mistral_folders_chat_is_mistral_commons_whatever_its_jinja(config, tmp_path):
     ranks = [base64.b64encode(bytes([n])).decode() for n in range(256)]
