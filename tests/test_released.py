@@ -160,4 +160,4 @@ def test_a_link_of_version_1(visit, server):
     app.page.get_by_role("radio", name="Text", exact=True).check()
     app.expect_counts(state["text"], state["tokenizers"])
     expect(app.page.get_by_label("differences only")).to_be_checked()
-    expect(app.page.get_by_label("typed specials")).to_have_value("parse")
+    expect(app.page.get_by_label("special tokens in the text")).to_have_value("parse")
