@@ -50,6 +50,7 @@ class Stored(TypedDict, total=False):
     tokenizer_config: dict[str, Any]
     # From config.json.
     model_type: str | None
+    architectures: list[str]
     # From special_tokens_map.json.
     map_roles: dict[Role, str]
     # The model's config files that could not be parsed, each with its error message.
