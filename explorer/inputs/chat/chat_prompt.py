@@ -26,7 +26,6 @@ from explorer.inputs.trainer.record_prompt import record_prompt
 from explorer.labels import ROLES, Labelled
 from explorer.loading.build import load
 from explorer.loading.tokenizer_like import TokenizerLike
-from explorer.sequences import common_prefix_length
 from explorer.tokens import Tokenization
 
 
@@ -72,9 +71,10 @@ def chat_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     if (prompt := record_prompt(tokenizer, value, template, max_length, bos_eos)) is not None:
         return prompt
     request = request_of(value)
-    awaits_reply = request.messages[-1]["role"] != "assistant"
-    choices = (settings.generate, request.add_generation_prompt, awaits_reply)
-    generate = next(choice for choice in choices if choice is not None)
+    # A server gets the request as it was written.
+    default = None if tokenizer.facts.server else request.messages[-1]["role"] != "assistant"
+    choices = (settings.generate, request.add_generation_prompt, default)
+    generate = next((choice for choice in choices if choice is not None), None)
     request = replace(request, add_generation_prompt=generate)
     return prompt_for(tokenizer, request, template, bos_eos, max_length)
 
@@ -149,12 +149,9 @@ def _tools_span_and_cost(
     rendered: RenderedChat, tokens: Tokenization
 ) -> tuple[list[Span], int | None]:
     """The tools' span and their cost in tokens, found by rendering the chat without them."""
-    bare = rendered.without_tools if rendered.request.tools else None
-    if bare is None:
+    if (bare := rendered.without_tools) is None:
         return [], None
-    text = rendered.rendering.text
-    start = common_prefix_length(text, bare.text)
-    end = len(text) - common_prefix_length(text[start:][::-1], bare.text[start:][::-1])
+    start, end = rendered.tools_range
     cost = len(tokens) - len(rendered.format_.tokens(bare))
     # The tools may displace a longer default system prompt.
     spans = rendered.in_bytes([Span(start, end, "tools")]) if start < end else []

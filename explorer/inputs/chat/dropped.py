@@ -71,22 +71,21 @@ def calls_dropped(chat: RenderedChat) -> Iterator[int]:
 
 def tools_dropped(chat: RenderedChat) -> Iterator[str]:
     """Names what was left out of the tools: all of them, or one's name or parameters."""
-    text, functions = chat.rendering.text, [t.get("function", t) for t in chat.request.tools or ()]
-    if not functions:
+    if not chat.request.tools:
         return
-    # Finding a description spares most records a second rendering.
-    description = str(functions[0].get("description"))
-    is_described = len(description) > 20 and description in text
-    if not is_described and (bare := chat.without_tools) and bare.text == text:
+    text, (start, end) = chat.rendering.text, chat.tools_range
+    if chat.without_tools and chat.without_tools.text == text:
         yield "the tools"
         return
-    for function in functions:
+    # By chance, the chat without tools may share the first or last letters of a name.
+    described = text[max(start - 4, 0) : end + 4]
+    for function in (tool.get("function", tool) for tool in chat.request.tools):
         name = str(function.get("name", ""))
         schema = function.get("parameters") or function.get("input_schema")
-        parameters = schema.get("properties") if isinstance(schema, dict) else None
-        if not _is_written(name, text):
+        names = schema.get("properties") if isinstance(schema, dict) else None
+        if not _is_written(name, described):
             yield f"the tool {quoted(name)}"
-        elif isinstance(parameters, dict) and not all(_is_written(p, text) for p in parameters):
+        elif isinstance(names, dict) and not all(_is_written(one, described) for one in names):
             yield f"the parameters of {quoted(name)}"
 
 
@@ -117,11 +116,12 @@ def _part_type(part: dict[str, Any]) -> str:
 
 def _strings(value: object) -> Iterator[str]:
     """The texts at any depth of a JSON value."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+    waiting = [value]
+    while waiting:
+        if isinstance(item := waiting.pop(), str):
+            yield item
+        elif isinstance(item, dict | list):
+            waiting += item.values() if isinstance(item, dict) else item
 
 
 def _lacks_words(chat: RenderedChat, index: int, text: str) -> bool:

@@ -12,7 +12,7 @@ from explorer import policy
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.transformers_internals import chat_template_utils
-from explorer.errors import ExplorerError, explained
+from explorer.errors import ExplorerError, Stopped, explained
 from explorer.inputs.chat.messages import Message, texts_of
 from explorer.inputs.chat.request import Request
 from explorer.inputs.chat.transformers_ids import sanitized
@@ -25,6 +25,9 @@ GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 RESERVED = {"messages", "conversations", "tools", "chat_template", "add_generation_prompt"}
 RESERVED |= {"return_assistant_tokens_mask"}
 SANITIZE = "sanitize_control_tokens"
+FIX = "Correct it, or the message that it fails on."
+# For a GGUF file. Servers parse a call's arguments, join content parts and rename roles.
+ASK_THE_SERVER = "A server converts a request first, so it may not do this: ask it, as server:URL."
 
 
 class Rendering(NamedTuple):
@@ -76,7 +79,7 @@ class ChatFormat:
         """The rendering of a request with some of its fields changed. None if that fails."""
         try:
             return self.render(replace(request, **changes))
-        except ServerUnavailable:
+        except (ServerUnavailable, Stopped):  # These say nothing about the request.
             raise
         except ExplorerError:
             return None
@@ -92,7 +95,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
     tokens, specials = tokenizer.facts.template_variables, tokenizer.facts.chat_specials
     words = frozenset(re.findall(r"\w+", template)) - RESERVED
     has_tags = bool(GENERATION_TAG.search(template))
-    limits = policy.current()
+    limits, is_gguf = policy.current(), tokenizer.facts.is_gguf_file
 
     def render_unchanged(request: Request) -> Rendering:
         function = chat_template_utils().render_jinja_template
@@ -107,7 +110,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
             "add_generation_prompt": bool(request.add_generation_prompt),
         }
         sanitizes = options.pop(SANITIZE, specials == "sanitize")
-        with explained("The template failed", "Correct it, or the message that it fails on."):
+        with explained("The template failed", ASK_THE_SERVER if is_gguf else FIX):
             try:
                 # The sandbox limits neither time nor memory: a worker does.
                 with time_limit("The template", limits.template_seconds):
@@ -115,7 +118,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
                         [request.messages], return_assistant_tokens_mask=has_tags, **options
                     )
             except jinja2.TemplateError as error:
-                _raise_explained(error)
+                _raise_explained(error, is_gguf)
                 raise
         fix = "Shorten the chat, or look for a runaway loop."
         policy.require_size("The template's output", len(texts[0]), limits.text_bytes, fix)
@@ -152,12 +155,12 @@ def _has_text_parts(message: Message) -> bool:
     return isinstance(content, list) and len(content) == len(texts_of(message))
 
 
-def _raise_explained(error: jinja2.TemplateError) -> None:
+def _raise_explained(error: jinja2.TemplateError, is_gguf: bool) -> None:
     if isinstance(error, jinja2.TemplateSyntaxError):
         raise ExplorerError(f"The template has a mistake on line {error.lineno}: {error}") from None
     if type(error) is jinja2.TemplateError:
         raise Refused(f"The template refuses these messages: {str(error)[:300]}") from None
-    if str(error) == "'dict object' has no attribute 'content'":
+    if str(error) == "'dict object' has no attribute 'content'" and not is_gguf:
         raise ExplorerError(
             'The template fails on a message with no content. Give it "content": "", or use a '
             "template that knows tool calls."

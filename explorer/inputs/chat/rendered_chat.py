@@ -18,6 +18,7 @@ from explorer.inputs.chat.request import Request
 from explorer.inputs.engine_cache import cached_on_engine
 from explorer.inputs.prompt import MaskSource, Span, Unsupported
 from explorer.invisible import quoted
+from explorer.sequences import common_prefix_length
 from explorer.wording import listed
 
 MAKERS = {
@@ -105,8 +106,15 @@ class RenderedChat:
 
     @cached_property
     def without_tools(self) -> Rendering | None:
-        """The same chat with no tools, unless the format refuses that."""
-        return self.format_.variant(self.request, tools=None)
+        """The same chat with no tools. None if it has none, or if the format refuses that."""
+        return self.format_.variant(self.request, tools=None) if self.request.tools else None
+
+    @cached_property
+    def tools_range(self) -> tuple[int, int]:
+        """The characters that describe the tools: where the chat differs without them."""
+        text, bare = self.rendering.text, self.without_tools.text if self.without_tools else ""
+        start = common_prefix_length(text, bare)
+        return start, len(text) - common_prefix_length(text[start:][::-1], bare[start:][::-1])
 
     def trained(self) -> list[Span]:
         """The loss mask, as spans of bytes."""

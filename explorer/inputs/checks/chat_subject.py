@@ -5,6 +5,7 @@ from typing import Self
 
 from explorer.errors import ExplorerError
 from explorer.findings import Finding
+from explorer.inputs.chat.format import ASK_THE_SERVER
 from explorer.inputs.chat.messages import is_blank, reasoning_of, texts_of
 from explorer.inputs.chat.rendered_chat import RenderedChat
 from explorer.inputs.checks.check import Subject
@@ -13,7 +14,6 @@ from explorer.tokens import Flags, Tokenization
 
 REPLIES_NOT_FOUND = "The replies were not found in the prompt."
 MENDED_BY_SERVERS = {"content-dropped", "content-garbled", "needs-conversion"}
-ASK_THE_SERVER = "A server converts a request first, so it may not do this: ask it, as server:URL."
 
 
 @dataclass(kw_only=True)
@@ -43,7 +43,6 @@ class ChatSubject(Subject):
         return None if self.is_request and not self.trained.any() else self.trained
 
     def restated(self, finding: Finding) -> Finding:
-        # Servers parse a call's arguments, join content parts and rename roles before rendering.
         if self.tokenizer.facts.is_gguf_file and finding.code in MENDED_BY_SERVERS:
             severity = finding.severity if finding.code == "content-dropped" else "warning"
             return replace(finding, severity=severity, fix=ASK_THE_SERVER)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.findings import Finding, Severity
-from explorer.tokens import Flags, Tokenization
+from explorer.tokens import Flags, Tokenization, without_surrogates
 
 
 @dataclass
@@ -65,7 +65,8 @@ class Check(NamedTuple):
 
     def finding(self, fault: Fault) -> Finding:
         severity, meaning, fix = self.problem
-        message, spans = fault.message or meaning, [fault.span] if fault.span else []
+        message = without_surrogates(fault.message or meaning)[0]  # It may quote the record.
+        spans = [fault.span] if fault.span else []
         return Finding(self.code, fault.severity or severity, message, fault.fix or fix, "", spans)
 
 

@@ -5,8 +5,11 @@ import json
 import pytest
 
 import explorer
+from explorer.counting.audit.auditor import audit_records
 from explorer.inputs.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from tests.inputs.styles import CALLS, STYLES, chatml, each, small, tagged, untagged
+from tests.servers import tiny_models
+from tests.web.page import Page
 
 ASKED = {"role": "user", "content": "Half of eighteen?"}
 ANSWER = {"role": "assistant", "content": "It is nine."}
@@ -46,9 +49,9 @@ FAULTY = {
         "content-dropped",
         "the tools",
     ),
-    "a tool's parameters": (
-        {"messages": [ASKED, ANSWER], "tools": [TOOL]},
-        "{{ tools[0].function.name if tools }}" + PLAIN,
+    "a tool's parameters, which a call has": (
+        {"messages": WITH_A_CALL, "tools": [TOOL]},
+        TOOLS.replace("tools | tojson", "tools[0].function.name"),
         "content-dropped",
         "the parameters of “look_at”",
     ),
@@ -140,17 +143,28 @@ FAULTY = {
 }
 
 
+@pytest.fixture(scope="module")
+def page():
+    return Page("smollm2")
+
+
 def codes(prompt):
     return [finding.code for finding in prompt.findings]
 
 
 @pytest.mark.parametrize("name", FAULTY)
-def test_a_faulty_record_gets_its_code(name):
+def test_a_faulty_record_gets_one_code_from_chat_audit_and_the_page(name, page):
     record, template, code, words = FAULTY[name]
     prompt = explorer.chat("smollm2", record, template=template)
     assert (codes(prompt), prompt.findings.broken) == ([code], {})
     assert words in prompt.findings[0].message
     assert prompt.warnings == [f"{prompt.findings[0].message} {prompt.findings[0].fix}"]
+    (audited,) = audit_records(explorer.load("smollm2"), [record], template=template)
+    assert list(audited.problems) == [code]
+    shown = page.show(json.dumps(record), mode="chat", template=template).head(0)
+    assert [(found["code"], found["message"]) for found in shown["findings"]] == [
+        (code, prompt.findings[0].message)
+    ]
 
 
 @pytest.mark.parametrize("marked", [tagged, untagged])
@@ -195,5 +209,20 @@ def test_model_is_an_assistant_and_is_no_fault_where_the_template_knows_it():
         ({"messages": [ASKED], "bad_words": [1]}, PLAIN, "ban-incomplete"),
     ],
 )
-def test_what_cannot_be_checked_is_named(record, template, code):
+def test_what_cannot_be_checked_is_named(record, template, code, page):
     assert code in explorer.chat("smollm2", record, template=template).findings.broken
+    shown = page.show(json.dumps(record), mode="chat", template=template).head(0)
+    assert code in shown["unchecked"][0]
+
+
+def test_a_gguf_file_gives_no_advice_that_is_wrong_for_a_server(tmp_path):
+    pytest.importorskip("llama_cpp")
+    tokenizer = explorer.load(tiny_models.write_gguf("chatml", tmp_path))
+    prompt = explorer.chat(tokenizer, calling(json.dumps(ROPE)))
+    assert [(found.code, found.severity) for found in prompt.findings] == [
+        ("content-garbled", "warning")
+    ]
+    assert "as an object" not in prompt.warnings[0]
+    assert "server:URL" in prompt.warnings[0] and "server:URL" in prompt.notes[-1]
+    with pytest.raises(explorer.ExplorerError, match="server:URL"):
+        explorer.chat(tokenizer, [{"role": "assistant"}], template="{{ messages[0].content + '' }}")
