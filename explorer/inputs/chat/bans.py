@@ -38,7 +38,8 @@ def bans_in(tokenizer: Tokenizer, options: Mapping[str, Any]) -> Iterator[Ban]:
         if not all(isinstance(word, str) and word for word in words):
             raise ExplorerError("bad_words is not a list of texts.")
         banned = [_ids(tokenizer, word) for word in words]
-        summary = f"bad_words are {listed([shown(tokenizer, ids) for ids in banned], 12)}."
+        spelled = [f"{quoted(word)} ({listed(_ids(tokenizer, word), 8)})" for word in words]
+        summary = f"bad_words are {listed(spelled, 12)}."
         yield _ban(tokenizer, summary, banned, words)
 
 
@@ -135,8 +136,8 @@ def _words_through(tokenizer: Tokenizer, ids: Ids) -> Iterator[str]:
         return
     for id_ in tokens_around(tokenizer, text.strip())[:MAX_TRIED]:
         word = _spelling(tokenizer, [id_])
-        if word.startswith(" ") and _holds(_ids(tokenizer, word.strip()), ids):
-            yield word.strip()
+        if word[0] == " " and word[1:] != text and _holds(_ids(tokenizer, word[1:]), ids):
+            yield word[1:]
 
 
 def _holds(ids: Ids, part: Ids) -> bool:
