@@ -1,9 +1,13 @@
-"""`audit` against a plain loop over apply_chat_template: python -m benchmarks.audit [--memory]"""
+"""`audit` of chats against a plain loop, and of ids against chats: python -m benchmarks.audit"""
 
 import argparse
 import json
 import random
 import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,52 +34,76 @@ def fill(path: Path, records: int, longest: int) -> None:
             print(json.dumps({"messages": messages}), file=file)
 
 
-def speed(path: Path, records: int, rounds: int) -> None:
-    from transformers import PreTrainedTokenizerFast
+def plain_loop(library: Any, path: Path) -> Iterator[tuple[list[int], list[int]]]:
+    """Each chat's ids and mask, from transformers."""
+    template = TEMPLATE.read_text()
+    with path.open() as file:
+        for line in file:
+            found = library.apply_chat_template(
+                json.loads(line)["messages"],
+                chat_template=template,
+                return_dict=True,
+                return_assistant_tokens_mask=True,
+            )
+            yield found["input_ids"], found["assistant_masks"]
 
-    fill(path, records, longest=500)
-    # AutoTokenizer would rebuild the pipeline, and give other ids than the file's own.
-    library: Any = PreTrainedTokenizerFast.from_pretrained(MODEL)
-    template, totals = TEMPLATE.read_text(), set()
 
-    def plain_loop() -> None:
-        tokens = trained = 0
-        with path.open() as file:
-            for line in file:
-                found = library.apply_chat_template(
-                    json.loads(line)["messages"],
-                    chat_template=template,
-                    return_dict=True,
-                    return_assistant_tokens_mask=True,
-                )
-                tokens += len(found["input_ids"])
-                trained += sum(found["assistant_masks"])
-        totals.add((tokens, trained))
+def prepare(library: Any, chats: Path, path: Path) -> None:
+    with path.open("w") as file:
+        for ids, mask in plain_loop(library, chats):
+            labels = [id_ if trained else -100 for id_, trained in zip(ids, mask, strict=True)]
+            print(json.dumps({"input_ids": ids, "labels": labels}), file=file)
 
-    def ours() -> None:
-        frame = audit(path, MODEL, 1024, template)
+
+def speed(folder: Path, records: int, rounds: int) -> None:
+    chats, ids, totals = folder / "chats.jsonl", folder / "ids.jsonl", set()
+    fill(chats, records, longest=500)
+    library = transformers_tokenizer()
+    prepare(library, chats, ids)
+
+    def loop() -> None:
+        counts = [(len(mask), sum(mask)) for _, mask in plain_loop(library, chats)]
+        totals.add(tuple(map(sum, zip(*counts, strict=True))))
+
+    def ours(path: Path, template: str | None = None) -> None:
+        with warnings.catch_warnings(action="ignore"):  # Some records are over the limit.
+            frame = audit(path, MODEL, 1024, template)
         totals.add((int(frame["tokens"].sum()), int(frame["trained"].sum())))
 
-    plain, audited = medians(plain_loop, ours, rounds=rounds)
+    works = loop, partial(ours, chats, TEMPLATE.read_text()), partial(ours, ids)
+    plain, of_chats, of_ids = medians(*works, rounds=rounds)
     if len(totals) > 1:
         raise SystemExit(f"The totals differ: {totals}")
-    target(f"audit ({records / audited:,.0f} records/s), times as fast", plain / audited, least=1.5)
+    target(f"chats ({records / of_chats:,.0f}/s), against the loop", plain / of_chats, least=1.5)
+    target(f"ids ({records / of_ids:,.0f}/s), against the same chats", of_chats / of_ids, least=3)
 
 
-def memory(path: Path, records: int) -> None:
-    fill(path, records, longest=60)
-    peak, _ = peak_of_command("audit", "-t", MODEL, "--jobs", "2", "--max-length", "128", str(path))
+def memory(folder: Path, records: int) -> None:
+    """Of ids, whose results take as much room as those of chats, and come sooner."""
+    chats, some, ids = (folder / f"{name}.jsonl" for name in ("chats", "some", "ids"))
+    fill(chats, 10_000, longest=60)
+    prepare(transformers_tokenizer(), chats, some)
+    with ids.open("w") as file:
+        file.writelines(islice(cycle(some.read_text().splitlines(keepends=True)), records))
+    peak, _ = peak_of_command("audit", "-t", MODEL, "--jobs", "2", "--max-length", "128", str(ids))
     target(f"peak MB with its workers, {records:,} records", peak, most=1000)
+
+
+def transformers_tokenizer() -> Any:
+    from transformers import PreTrainedTokenizerFast
+
+    # AutoTokenizer would rebuild the pipeline, and give other ids than the file's own.
+    return PreTrainedTokenizerFast.from_pretrained(MODEL)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memory", action="store_true", help="audit a million records (slow)")
-    parser.add_argument("--records", type=int, help="default: 30,000, or a million for --memory")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--records", type=int, help="default: 20,000, or a million for --memory")
+    parser.add_argument("--rounds", type=int, default=1)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.memory:
-            memory(Path(folder, "chats.jsonl"), args.records or 1_000_000)
+            memory(Path(folder), args.records or 1_000_000)
         else:
-            speed(Path(folder, "chats.jsonl"), args.records or 30_000, args.rounds)
+            speed(Path(folder), args.records or 20_000, args.rounds)

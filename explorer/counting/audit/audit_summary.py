@@ -65,16 +65,19 @@ def totals(frame: pd.DataFrame, max_length: int | None, trained_cut: int) -> Sum
     }
 
 
-def assumptions(assumed: Collection[str], template: str, max_length: int | None) -> str:
-    """How the records were read. `assumed` has the bases of their masks, and informing codes."""
-    sentences = [PREPARED[basis] for basis in assumed if basis in PREPARED]
-    if guesses := [TRAINED[basis] for basis in assumed if basis in TRAINED]:
-        if "template" in assumed or "inferred" in assumed:
-            guesses.append(f"chats use {template}")
+def assumptions(
+    bases: Collection[str], is_template_given: bool, max_length: int | None
+) -> list[str]:
+    """The sentences on how the records were read. `bases` say how their masks were made."""
+    sentences = [PREPARED[basis] for basis in bases if basis in PREPARED]
+    if guesses := [TRAINED[basis] for basis in bases if basis in TRAINED]:
+        if "template" in bases or "inferred" in bases:
+            whose = "the template that was given" if is_template_given else "the model's template"
+            guesses.append(f"chats use {whose}")
         guesses.append(f"the limit is {max_length:,}" if max_length else "there is no limit")
         sentences.append(f"Assumed: {'; '.join(guesses)}.")
         sentences.append("Audit the trainer's prepared set to remove the guess.")
-    return " ".join(sentences + [PROBLEMS[code].meaning for code in assumed if code in PROBLEMS])
+    return sentences
 
 
 def status(summary: Summary) -> int:

@@ -34,6 +34,7 @@ class Audited(NamedTuple):
     # None where there is no mask, as when the replies cannot be found.
     trained: int | None
     cut: int
+    # Errors and warnings.
     findings: Sequence[Finding]
     # The checks that could not run, and why.
     broken: Mapping[str, str]
@@ -41,10 +42,12 @@ class Audited(NamedTuple):
     basis: str = ""
     # The lengths of a pair's sides.
     sides: Sequence[int] = ()
+    # Sentences on how it was read, for the line of assumptions.
+    remarks: Sequence[str] = ()
 
     @property
     def problems(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(f.code for f in self.findings if f.severity != "info"))
+        return tuple(dict.fromkeys(finding.code for finding in self.findings))
 
 
 def examine(tokenizer: Tokenizer, packed: list[bytes], *options: Any) -> list[Audited | str]:
@@ -136,5 +139,13 @@ def _audited(example: Example) -> Audited:
             cut += int(subject.trained[subject.limit :].sum())
     basis = first.chat.mask_source or "" if isinstance(first, ChatSubject) else example.shape
     sides = [len(side.tokens) for side in example.sequences] if example.is_pair else ()
+    facts = first.tokenizer.facts
+    remarks = [PROBLEMS[one.code].meaning for one in report if one.severity == "info"]
+    if facts.leaves_last_reply_open and isinstance(first, ChatSubject):
+        remarks.append(
+            f"{facts.library} leaves the last reply open, so its end is neither counted nor "
+            "checked. To audit training, name the checkpoint."
+        )
+    findings = tuple(finding for finding in report if finding.severity != "info")
     counts = example.length(), example.trained(), cut
-    return Audited(*counts, tuple(report), report.broken, basis, sides)
+    return Audited(*counts, findings, report.broken, basis, sides, (*remarks, *facts.notes))

@@ -182,7 +182,7 @@ def audit_sources(
         progress.report(f"Auditing: {len(results.files):,} records", share)
     frame, entries = results.frame(), skipped.entries()
     broken = _unread(entries, damaged) | results.broken()
-    used = "the template that was given" if template else "the tokenizer's template"
+    assumed = audit_summary.assumptions(results.bases, bool(template), limit)
     summary = audit_summary.totals(frame, limit, results.trained_cut) | {
         "records_with_errors": results.with_errors,
         "problems": results.problems(),
@@ -190,7 +190,7 @@ def audit_sources(
         "partly_unusable_rows": list(partly_unusable),
         "damaged_files": damaged,
         "broken": broken,
-        "assumed": audit_summary.assumptions(results.assumed, used, limit),
+        "assumed": " ".join([*assumed, *results.remarks]),
         "no_template": template is False,
         "strict": options.strict,
         "ignore": list(options.ignore),

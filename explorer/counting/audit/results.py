@@ -69,8 +69,9 @@ class Results:
         self._problems: dict[tuple[str, str], Problem] = {}
         self._unchecked: dict[str, tuple[Place, str]] = {}
         self._times_unchecked: Counter[str] = Counter()
-        # How masks were made, and the codes of findings that only inform, in order of first use.
-        self.assumed: dict[str, None] = {}
+        # Each once, in order of first use.
+        self.bases: dict[str, None] = {}
+        self.remarks: dict[str, None] = {}
         self.trained_cut = self.with_errors = 0
 
     def add(self, place: Place, record: Audited) -> None:
@@ -78,16 +79,14 @@ class Results:
         self.files.append(place.file)
         self._numbers.extend((*place[1:], record.tokens, trained, *(record.sides or (-1, -1))))
         self.trained_cut += record.cut
-        self.assumed[record.basis] = None
+        self.bases[record.basis] = None
+        self.remarks |= dict.fromkeys(record.remarks)
         for code, why in record.broken.items():
             self._unchecked.setdefault(code, (place, why))
             self._times_unchecked[code] += 1
         findings: dict[str, Finding] = {}
         for finding in record.findings:
-            if finding.severity == "info":
-                self.assumed[finding.code] = None
-            else:
-                findings.setdefault(finding.code, finding)
+            findings.setdefault(finding.code, finding)
         errors = {code for code, finding in findings.items() if finding.severity == "error"}
         self._codes.append([self._error_codes[c] if c in errors else c for c in findings])
         counted = findings.keys() - self._ignore

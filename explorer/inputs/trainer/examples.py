@@ -109,12 +109,12 @@ def example_of(
 
 
 def _ids(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
-    ids, labels, rows = whole_numbers(record, "input_ids"), record.get("labels"), []
+    labels, rows = record.get("labels"), []
     is_class = isinstance(labels, int | float)
-    is_in_place = isinstance(labels, list) and len(labels) == len(ids) and has_mask(tokenizer)
-    if isinstance(labels, list) and is_encoder(tokenizer) and not is_in_place:
+    if isinstance(labels, list) and is_encoder(tokenizer):
         target = [label for label in whole_numbers(record, "labels") if label != IGNORED]
-        rows.append(IdRow(target, labels=target))
+        if not has_mask(tokenizer) or len(labels) != len(whole_numbers(record, "input_ids")):
+            rows.append(IdRow(target, labels=target))
     if rows or is_class:
         record = {key: column for key, column in record.items() if key != "labels"}
     row = IdRow.of(record)

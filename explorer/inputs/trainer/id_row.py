@@ -1,9 +1,8 @@
 """One sequence of ids, with its attention mask and labels, and how ids are laid out as text."""
 
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,9 +12,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.engine_cache import cached_on_engine
 from explorer.inputs.trainer.columns import IGNORED, LOSS_MASKS
-from explorer.tokens import CODE, IdRows, Kind
-
-CACHED_IDS = 100_000
+from explorer.tokens import CODE, IdRows, Ints, Kind
 
 
 class IdRow(NamedTuple):
@@ -50,9 +47,10 @@ class IdRow(NamedTuple):
             seen = np.flatnonzero(self.mask) if 0 in self.mask else range(len(self.mask))
             return slice(int(seen[0]), int(seen[-1]) + 1) if len(seen) else slice(0, 0)
         pad = _pad_id(tokenizer)
-        real = np.flatnonzero(np.not_equal(self.ids, pad)) if pad in self.ids else ()
-        if not len(real):
-            return slice(0, 0 if pad in self.ids else len(self.ids))
+        if pad not in self.ids[:1] + self.ids[-1:]:
+            return slice(0, len(self.ids))
+        if not len(real := np.flatnonzero(np.not_equal(self.ids, pad))):
+            return slice(0, 0)
         start, stop = int(real[0]), int(real[-1]) + 1
         if pad == tokenizer.role_id("eos"):
             # One EOS at either end is real, unless the text has just ended, as in "<|im_end|>\n".
@@ -66,8 +64,8 @@ def whole_numbers(record: Mapping[str, Any], key: str) -> list[int]:
     numbers = record.get(key)
     if not isinstance(numbers, list):
         raise ExplorerError(f"{key} is not a list. Give a list of whole numbers.")
-    with suppress(TypeError, OverflowError):
-        if not isinstance(next(iter(numbers), 0), bool):
+    if not (numbers and isinstance(numbers[0], bool)):
+        with suppress(TypeError, OverflowError):
             array("q", numbers)  # It takes only whole numbers of 64 bits.
             return numbers
     odd = next(n for n in numbers if type(n) is not int or abs(n) >= 2**63)
@@ -80,27 +78,40 @@ def _pad_id(tokenizer: Tokenizer) -> int | None:
     return specials.get("[PAD]", specials.get("<pad>")) if named is None else named
 
 
-def laid_out(tokenizer: Tokenizer, ids: Sequence[int]) -> IdRows:
+class Spellings:
+    """A table of ids' bytes, lengths and kinds. A length of -1 marks a slot not yet filled."""
+
+    def __init__(self, size: int) -> None:
+        self.bytes, self.lengths = np.empty(size, object), np.full(size, -1, np.int32)
+        self.kind_codes = np.zeros(size, np.uint8)
+
+
+@cached_on_engine
+def _spellings(tokenizer: Tokenizer) -> Spellings:
+    return Spellings(tokenizer.vocabulary.size if tokenizer.vocabulary else 0)
+
+
+def as_array(numbers: Sequence[int]) -> Ints:
+    return np.frombuffer(array("q", numbers), np.int64)  # Twice as fast as np.array.
+
+
+def laid_out(tokenizer: Tokenizer, numbers: Sequence[int]) -> IdRows:
     """The ids' own bytes, end to end. An id outside the vocabulary is spelled as its number."""
-    spellings, codes = _spellings(tokenizer), _kind_codes(tokenizer)
-    parts = list(map(spellings, ids))
-    starts, ends = align.end_to_end(np.fromiter(map(len, parts), np.int64, len(parts)))
-    kind_codes = np.frombuffer(bytes(map(codes, ids)), np.uint8)
+    table, slots = _spellings(tokenizer), (ids := as_array(numbers))
+    if ids.view(np.uint64).max(initial=0) >= len(table.lengths):  # A negative id is a huge one.
+        distinct, slots = np.unique(ids, return_inverse=True)
+        table = Spellings(len(distinct))
+    new = table.lengths[slots] < 0
+    for slot, id_ in set(zip(slots[new].tolist(), ids[new].tolist(), strict=True)):
+        spelling, kind = spelling_of(tokenizer, id_)
+        table.bytes[slot], table.kind_codes[slot] = spelling, CODE[kind]
+        table.lengths[slot] = len(spelling)
+    source, spans = b"".join(table.bytes[slots].tolist()), align.end_to_end(table.lengths[slots])
 
     def piece(id_: int) -> str:
         return tokenizer.engine.piece(id_) if tokenizer.has(id_) else ""
 
-    return IdRows(b"".join(parts), np.array(ids, np.int64), starts, ends, kind_codes, piece)
-
-
-@cached_on_engine
-def _spellings(tokenizer: Tokenizer) -> Callable[[int], bytes]:
-    return lru_cache(CACHED_IDS)(lambda id_: spelling_of(tokenizer, id_)[0])
-
-
-@cached_on_engine
-def _kind_codes(tokenizer: Tokenizer) -> Callable[[int], int]:
-    return lru_cache(CACHED_IDS)(lambda id_: CODE[spelling_of(tokenizer, id_)[1]])
+    return IdRows(source, ids, *spans, table.kind_codes[slots], piece)
 
 
 def spelling_of(tokenizer: Tokenizer, id_: int) -> tuple[bytes, Kind]:

@@ -17,8 +17,10 @@ from explorer.inputs.chat.style import style_of
 from explorer.inputs.checks.check import Fault, Subject
 from explorer.inputs.engine_cache import cached_on_engine
 from explorer.inputs.trainer.columns import IGNORED, IN_PADDED_BATCH, RAW
-from explorer.inputs.trainer.id_row import IdRow, laid_out
+from explorer.inputs.trainer.id_row import IdRow, as_array, laid_out
 from explorer.tokens import CODE, Ints, Kind
+
+CAUSAL_CLASS = re.compile("ForCausalLM|LMHeadModel")
 
 
 class Markers(NamedTuple):
@@ -42,9 +44,16 @@ def markers_of(tokenizer: Tokenizer, template: str | None) -> Markers:
 
 
 def is_encoder(tokenizer: Tokenizer) -> bool:
-    """Whether it serves a model such as BERT or T5, whose labels are not its ids."""
-    before, after = tokenizer.facts.wrapping or ((), ())
-    return bool(after) and not tokenizer.facts.template and (not before or has_mask(tokenizer))
+    """Whether it serves a model such as BERT or T5, whose labels are not its ids.
+
+    Those close each text with a marker. A causal model that does so is known by its config or its
+    template, or because it has a BOS and no mask token.
+    """
+    facts = tokenizer.facts
+    before, after = facts.wrapping or ((), ())
+    if not after or facts.template or (before and not has_mask(tokenizer)):
+        return False
+    return not any(map(CAUSAL_CLASS.search, facts.stored.get("architectures", ())))
 
 
 def has_mask(tokenizer: Tokenizer) -> bool:
@@ -75,7 +84,7 @@ class IdSubject(Subject):
     ) -> Self:
         real = row.unpadded(tokenizer)
         tokens = laid_out(tokenizer, row.ids[real])
-        labels = tokens.ids if row.labels is None else np.array(row.labels[real], np.int64)
+        labels = tokens.ids if row.labels is None else as_array(row.labels[real])
         has_mask = row.labels is not None or (columns is not None and not is_encoder(tokenizer))
         trained = labels != IGNORED if has_mask else None
         return cls(
@@ -122,7 +131,7 @@ class IdSubject(Subject):
         """The indexes at which a trained label is not the id, in a model that needs them equal."""
         if self.trained is None or is_encoder(self.tokenizer):
             return np.zeros(0, int)
-        return np.flatnonzero(self.trained & (self.labels != self.tokens.ids))
+        return (self.trained & (self.labels != self.tokens.ids)).nonzero()[0]
 
     @cached_property
     def is_causal(self) -> bool:
@@ -138,7 +147,7 @@ class IdSubject(Subject):
     @cached_property
     def specials(self) -> list[int]:
         """The indexes of the special tokens."""
-        return list(np.flatnonzero(self.tokens.kind_codes == CODE[Kind.SPECIAL]).tolist())
+        return list((self.tokens.kind_codes == CODE[Kind.SPECIAL]).nonzero()[0].tolist())
 
     @cached_property
     def stops(self) -> list[int]:
@@ -148,8 +157,10 @@ class IdSubject(Subject):
     def last_word(self, before: int) -> int:
         """The index of the last token before this one that is not whitespace, or -1."""
         source, starts, ends = self.tokens.source, self.tokens.starts, self.tokens.ends
-        indexes = reversed(range(before))
-        return next((at for at in indexes if source[starts[at] : ends[at]].strip()), -1)
+        for at in range(before - 1, -1, -1):
+            if source[starts.item(at) : ends.item(at)].strip():
+                return at
+        return -1
 
     @cached_property
     def is_one_example(self) -> bool:
@@ -159,14 +170,12 @@ class IdSubject(Subject):
     @cached_property
     def open_end(self) -> int | None:
         """The index of the row's last word, if it is trained and no marker follows it."""
-        if not (self.is_causal and self.markers.stops) or self.has_unmarked_joins:
+        last = self.last_word(len(self.tokens))
+        if last < 0 or last in self.specials or self.labels[last] == IGNORED:
             return None
-        last, trained = self.last_word(len(self.tokens)), self.labels != IGNORED
-        if last < 0 or last in self.specials or not trained[last]:
-            return None
-        return (
-            last if self.is_padded or self.columns is not None else None
-        )  # A paste may be a part.
+        is_fragment = self.columns is None and not self.is_padded  # A paste may be any part.
+        is_checkable = self.is_causal and self.markers.stops and not self.has_unmarked_joins
+        return last if is_checkable and not is_fragment else None
 
     @property
     def may_go_on(self) -> bool:
@@ -186,9 +195,6 @@ class IdSubject(Subject):
         has_replies = self.markers.header and self.markers.header.search(tokens.source)
         is_chat = self.specials[0] == 0 or (has_replies and last in self.stops)
         bos = (self.tokenizer.facts.wrapping or [()])[0]
-        restarts = tokens.ids.item(inner[0] + 1) in bos
-        return (
-            restarts
-            or not is_chat
-            or tokens.source.count(tokens.source[: tokens.ends[inner[0]]]) > 1
-        )
+        first_turn = tokens.source[: tokens.ends.item(inner[0])]
+        restarts = tokens.ids.item(inner[0] + 1) in bos or tokens.source.count(first_turn) > 1
+        return restarts or not is_chat

@@ -8,14 +8,15 @@ import numpy as np
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.inputs.engine_cache import cached_on_engine
-from explorer.inputs.trainer.columns import IGNORED
 from explorer.inputs.trainer.id_row import laid_out, spelling_of
 from explorer.sequences import first_difference
 from explorer.tokens import CODE, Kind, Tokenization
 
-MOST_WORDS = 500_000
+MOST_WORDS = 300_000
 # In tokens.
-LONGEST_WORD = 16
+LONGEST_WORD = 32
+# Above the surrogates, which no text may hold, there is room for a million ids.
+FIRST_LETTER = 0xE000
 FRAGMENTS = (Kind.PARTIAL, Kind.BYTE)
 
 
@@ -27,10 +28,10 @@ class Difference(NamedTuple):
 
 def difference_of(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | None:
     """The first place where encoding the tokens' text gives other ids."""
-    ids = tokens.ids.tolist()
-    is_known = CODE[Kind.UNKNOWN] not in tokens.kind_codes.tobytes() and IGNORED not in ids
-    if is_known and _new_words_agree(tokenizer, tokens, ids):
+    is_known = CODE[Kind.UNKNOWN] not in tokens.kind_codes.tobytes()
+    if is_known and tokens.ids.min(initial=0) >= 0 and _new_words_agree(tokenizer, tokens):
         return None
+    ids = tokens.ids.tolist()
     # A marker may be written apart from the text around it, and a -100 hides a token.
     breaks = np.flatnonzero(np.isin(tokens.kind_codes, [CODE[Kind.SPECIAL], CODE[Kind.UNKNOWN]]))
     for before, stop in pairwise([-1, *breaks.tolist(), len(ids)]):
@@ -40,34 +41,34 @@ def difference_of(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | No
 
 
 def _encoded(tokenizer: Tokenizer, ids: list[int]) -> list[int]:
-    return list(tokenizer.tokenize(tokenizer.decode(ids), "parse").ids.tolist())
+    return tokenizer.encode(tokenizer.decode(ids), "parse")
 
 
-def _new_words_agree(tokenizer: Tokenizer, tokens: Tokenization, ids: list[int]) -> bool:
+def _new_words_agree(tokenizer: Tokenizer, tokens: Tokenization) -> bool:
     """Encodes the row without the words that earlier rows have shown to be right."""
     known = _known_words(tokenizer)
-    if known is None or not ids:
-        return _encoded(tokenizer, ids) == ids
+    if known is None:
+        return bool(_encoded(tokenizer, tokens.ids.tolist()) == tokens.ids.tolist())
     # A word starts at a space after a visible character, with plain text on both sides.
     source, joins = np.frombuffer(tokens.source + b"\0", np.uint8), tokens.ends[:-1]
     is_text = tokens.kind_codes == CODE[Kind.TEXT]
     is_start = (source[joins] == 32) & (source[joins - 1] - 33 < 94) & is_text[1:] & is_text[:-1]
-    edges = [0, *(8 * (np.flatnonzero(is_start) + 1)).tolist(), 8 * len(ids)]
-    packed = tokens.ids.tobytes()
-    words = [packed[start:end] for start, end in pairwise(edges)]
-    new = [word for word in words[1:-1] if word not in known]
-    rest = np.frombuffer(b"".join([words[0], *new, *words[1:][-1:]]), np.int64).tolist()
+    # Each id as one character, and each word after a separator, so that one split finds them all.
+    letters = np.insert(tokens.ids + FIRST_LETTER, is_start.nonzero()[0] + 1, 0)
+    first, *words = letters.astype("<u4").tobytes().decode("utf-32-le").split("\0")
+    new = set(words[:-1]) - known
+    rest = [ord(letter) - FIRST_LETTER for letter in "".join([first, *new, *words[-1:]])]
     if _encoded(tokenizer, rest) != rest:
         return False
     if len(known) < MOST_WORDS:
-        known.update(word for word in new if len(word) <= 8 * LONGEST_WORD)
+        known.update(word for word in new if len(word) <= LONGEST_WORD)
     return True
 
 
 @cached_on_engine
-def _known_words(tokenizer: Tokenizer) -> set[bytes] | None:
+def _known_words(tokenizer: Tokenizer) -> set[str] | None:
     """The ids of the words found right so far. None if a token may span two words."""
-    if tokenizer.vocabulary is None:
+    if tokenizer.vocabulary is None or tokenizer.vocabulary.size > 1_000_000:
         return None
     spellings = b"\0".join(tokenizer.vocabulary.spellings.values())
     return None if re.search(rb"[!-~] ", spellings) else set()

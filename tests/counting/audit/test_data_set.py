@@ -12,9 +12,11 @@ import explorer
 from explorer import audit, progress, worker
 from explorer.counting.audit import audit_summary, sources
 from explorer.counting.charts import audit_chart
+from explorer.engines.engine import ServerUnavailable
 from explorer.errors import Cancelled, Stopped
 from tests.loading.test_files import written
 from tests.references import DATA
+from tests.servers.mocks import LlamaServer
 
 # An audit that does not pass warns.
 pytestmark = pytest.mark.filterwarnings("ignore:.*Print the frame")
@@ -271,3 +273,14 @@ def test_keep_strict_ignore_and_a_pipe(cli, tmp_path, model, monkeypatch):
     assert json.loads(out)["summary"]["tokens"] == len(model.encode("a b")) + 1
     status, out, _ = cli("audit", "-t", MODEL, "-", "--json", stdin=b"")
     assert (status, list(json.loads(out)["broken"])) == (2, ["unreadable-files"])
+
+
+def test_a_server_is_audited_and_its_open_reply_is_named(tmp_path):
+    with LlamaServer(tmp_path) as mock:
+        server = explorer.load(mock.name)
+        frame = audit([chat("Yes.")], server)
+        assert frame["tokens"].tolist() == [len(explorer.chat(server, chat("Yes.")).tokens)]
+        assert "leaves the last reply open" in frame.attrs["summary"]["assumed"]
+        mock.instead = lambda route, body: (503, {})
+        with pytest.raises(ServerUnavailable):
+            audit([chat("No."), chat("Maybe.")], server)
