@@ -3,6 +3,16 @@ from playwright.sync_api import expect
 import explorer
 
 
+def edit_the_template(app, name, template):
+    app.tab("Explore")
+    app.page.get_by_role("radio", name="Chat").check()
+    app.page.locator("#template-editor summary").click()
+    app.page.get_by_label("Whose template").select_option(name)
+    app.page.get_by_label("Chat template").fill(template)
+    expect(app.head(name)).to_contain_text("edited")
+    app.page.get_by_role("radio", name="Text", exact=True).check()
+
+
 def test_from_the_textbook_to_an_extended_tokenizer(visit):
     app = visit("demo-fim-bpe")
     page = app.page
@@ -25,7 +35,10 @@ def test_from_the_textbook_to_an_extended_tokenizer(visit):
     app.press("Train")
     expect(page.locator("#new-tokens tr")).to_have_count(21)
     expect(page.locator(".js-plotly-plot").filter(visible=True)).to_contain_text("tokens added")
+    edit_the_template(app, "trained-265+20", "{{ messages[0].content }}!")
+    app.tab("Train")
     extended = explorer.load(app.download("Download for transformers"))
+    assert extended.facts.template == "{{ messages[0].content }}!"
 
     export = app.download("Download new_tokens.json").read_text()
     page.reload()

@@ -111,3 +111,13 @@ def test_in_public_a_data_set_is_read_in_a_worker(monkeypatch):
     monkeypatch.setattr(uploaded_files, "count_specs", None)
     result = counted(Page("demo-fim-bpe"), {"a.jsonl": b'{"text": "a"}\noops'})
     assert (result.frame["documents"].tolist(), result.bad_rows) == ([1], 1)
+
+
+def test_the_audit_uses_an_edited_template():
+    page = Page("demo-fim-bpe", "gpt2")
+    counted(page, {"a.jsonl": lines([chat("Yes.", "Is it?")]).encode()})
+    template = "{% for m in messages %}{{ m.content }}<|endoftext|>{% endfor %}"
+    page.call("set_templates", templates={"gpt2": template})
+    assert results.likeliest_model(page.visitor, page.tokenizers) == "gpt2"
+    ids = references.ids("gpt2", "Is it?<|endoftext|>Yes.<|endoftext|>")
+    assert results.audit(page.visitor, "gpt2").frame["tokens"].tolist() == [len(ids)]

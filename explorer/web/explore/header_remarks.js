@@ -61,8 +61,7 @@ function problem(/** @type {Header} */ { name, message = "", suggestions = [] })
 export function actions(/** @type {Header} */ head) {
   const { name, transformers } = head;
   const links = [];
-  if (head.state !== "loading" && head.state !== "unloaded")
-    links.push(action("Copy ids", "copyIds", name));
+  if (head.state === "pending" || "count" in head) links.push(action("Copy ids", "copyIds", name));
   if (isRecipe(name)) links.push(action("Edit", "editRecipe", name));
   if (head.savable) {
     const title = "Save it as a folder that transformers loads";

@@ -8,7 +8,7 @@ from explorer.analysis.description import Description
 from explorer.analysis.divergence import find_divergence
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.servers.address import Address
-from explorer.inputs.prompt import Unsupported
+from explorer.inputs.prompt import Prompt, Unsupported
 from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.sequences import first_difference
@@ -40,28 +40,27 @@ def header(column: ColumnResult) -> dict[str, Any]:
     head["assumed"] = ", ".join(f"{key} = {json.dumps(value)}" for key, value in assumed.items())
     if prompt is None:
         return head
-    tokens, settings, notes = prompt.tokens, column.document.settings, list(prompt.notes)
-    notes += [note for note in description.facts.notes if note not in notes]
-    if not tokens.is_counted:
-        return head | {"state": "done", "notes": notes}
+    settings, notes = column.document.settings, [*prompt.notes, *description.facts.notes]
     if settings.bos_eos and not description.adds_bos_eos and settings.mode != "ids":
         notes.append("It has no BOS or EOS to add.")
-    unusual = {kind.value: count for kind, count in tokens.kind_counts.items() if kind != Kind.TEXT}
-    unusual["inserted"] = len(tokens.inserted)
-    unusual["dropped"] = tokens.dropped_bytes
     if settings.mode == "text":
         head["size"] = column.revision.characters_and_words(column.document.source)
-    return head | {
-        "state": "done",
-        "notes": notes,
-        "warnings": list(prompt.warnings),
-        # A chat's warnings with their codes, and the checks that could not run.
-        "findings": [
-            {key: getattr(found, key) for key in ("code", "severity", "message", "fix")}
-            for found in prompt.findings
-            if found.severity != "info"
-        ],
-        "unchecked": prompt.unchecked,
+    head |= {"state": "done", "notes": list(dict.fromkeys(notes)), **_faults(prompt)}
+    return head | _totals(prompt.tokens) if prompt.tokens.is_counted else head
+
+
+def _faults(prompt: Prompt) -> dict[str, Any]:
+    """The warnings, the same with their codes where checks gave them, and what was not checked."""
+    keys = ("code", "severity", "message", "fix")
+    faults = [found for found in prompt.findings if found.severity != "info"]
+    findings = [{key: getattr(found, key) for key in keys} for found in faults]
+    return {"warnings": list(prompt.warnings), "findings": findings, "unchecked": prompt.unchecked}
+
+
+def _totals(tokens: Tokenization) -> dict[str, Any]:
+    unusual = {kind.value: count for kind, count in tokens.kind_counts.items() if kind != Kind.TEXT}
+    unusual |= {"inserted": len(tokens.inserted), "dropped": tokens.dropped_bytes}
+    return {
         "count": len(tokens),
         "bytes": len(tokens.source),
         "lossy": tokens.lossy,
@@ -72,13 +71,12 @@ def header(column: ColumnResult) -> dict[str, Any]:
 def _actions(name: str, spec: Spec, description: Description | None) -> dict[str, Any]:
     if description is None:
         return {"reloadable": True}
+    is_loadable = auto_tokenizer.is_on_offer(spec, description.facts)
     return {
         "reloadable": (spec.base or spec).source in ("code", "path"),
         # Only a user's own class has no model.
         "savable": description.facts.model is not None and not description.facts.server,
-        "transformers": TRANSFORMERS + name
-        if auto_tokenizer.is_on_offer(spec, description.facts)
-        else None,
+        "transformers": TRANSFORMERS + name if is_loadable else None,
     }
 
 
