@@ -16,6 +16,7 @@ import { columnNames, connectTwo, TWO_KEYS, twoTexts } from "./two_texts.js";
 
 const SERVER_RETRY_MS = 2500;
 const RETRY_MS = 1000;
+const LEAST_ROWS_PX = 190;
 // A browser has six connections to a server, and Gradio and `settle` need theirs.
 const MAX_IN_FLIGHT = 3;
 
@@ -189,4 +190,8 @@ export function connectViewer() {
     grid.restorePlace();
     refresh();
   }).observe($("#grid"));
+  // Findings can make the headers tall, and the tokens under them still need room.
+  new ResizeObserver(([{ contentRect }]) => {
+    $("#grid").style.minHeight = `${contentRect.height + LEAST_ROWS_PX}px`;
+  }).observe($("#heads"));
 }

@@ -6,17 +6,13 @@ from explorer import worker
 from explorer.counting import summary
 from explorer.server import uploaded_files
 from explorer.server.visitors import Named, Selection, Visitor
-from explorer.web.files import views
+from explorer.web.files import audit, views
 from explorer.web.files.results import RESULT
 from explorer.worker import Task
 
 
 class Download(Selection):
     what: Literal["csv", "json"]
-
-
-class Row(Named):
-    row: int
 
 
 class Listing(Selection):
@@ -29,14 +25,6 @@ def file(visitor: Visitor, request: Named) -> dict[str, Any]:
     task = Task.READ_DATA_SET if corpus else Task.QUERY
     text = worker.run(task, uploaded_files.text_of, result.source, request.name, result.reader)
     return {"text": text, "corpus": corpus}
-
-
-def record(visitor: Visitor, request: Row) -> dict[str, Any]:
-    result = RESULT.require(visitor)
-    text = worker.run(
-        Task.READ_DATA_SET, uploaded_files.record_of, result.source, request.name, request.row
-    )
-    return {"text": text, "limit": (result.summary or {}).get("max_length")}
 
 
 def listing(visitor: Visitor, request: Listing) -> dict[str, str]:
@@ -53,4 +41,4 @@ def counts(visitor: Visitor, request: Download) -> dict[str, str]:
     return {"name": name, "text": summary.as_csv(frame)}
 
 
-CALLS = [file, record, listing, counts]
+CALLS = [file, listing, counts, *audit.CALLS]

@@ -4,18 +4,13 @@ import { $, attempt, closest, make, morphChildren, notice, onAction, save } from
 import { call } from "../core/server.js";
 import { outdateTabs } from "../core/tabs.js";
 import { detour } from "../editor/texts.js";
-import { openRecord } from "../inputs/chat.js";
+import { connectAudit, openRow } from "./audit.js";
 
 async function openFile(/** @type {string} */ name) {
   const { text, corpus } = await call("file", { name });
   detour({ text });
   // The topic "failure" is cleared by the next click.
   if (corpus) notice("failure", `This is the first document of ${name}.`);
-}
-
-async function openRow(/** @type {string} */ name, /** @type {number} */ row) {
-  const { text, limit } = await call("record", { name, row });
-  openRecord(text, limit);
 }
 
 /** @param {string} view as JSON @param {HTMLElement} button */
@@ -34,7 +29,7 @@ function listenToChart(/** @type {Event} */ event) {
   if (!chart?.on) return;
   for (const type of ["plotly_click", "plotly_treemapclick"]) chart.removeAllListeners(type);
   const clicked = (/** @type {any} */ { points: [{ customdata: place }] }) => {
-    if (Array.isArray(place)) attempt(() => openRow(place[0], place[1]));
+    if (Array.isArray(place)) attempt(() => openRow(place[0], place[1], place[2]));
     else if (place) attempt(() => openFile(place));
     // For a folder, the treemap zooms in as usual.
     return !place;
@@ -43,6 +38,7 @@ function listenToChart(/** @type {Event} */ event) {
 }
 
 export function connectFiles() {
+  connectAudit();
   for (const type of ["pointerover", "pointerdown"])
     document.addEventListener(type, listenToChart, true);
   onAction({
@@ -50,7 +46,6 @@ export function connectFiles() {
     relist: ({ view = "" }, button) => relist(view, button),
     // A name is JSON, because an HTML attribute loses CR.
     openFile: ({ file = "" }) => openFile(JSON.parse(file)),
-    openRow: ({ file = "", row }) => openRow(JSON.parse(file), Number(row)),
     download: async ({ what }) => {
       const { name, text } = await call("counts", { what });
       save(name, text);

@@ -67,11 +67,11 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
     return replace(_result(source, frame, names, reader), by_usual_field=unasked)
 
 
-def audit(visitor: Visitor, name: str, max_length: int | None = None) -> FilesResult:
-    source = source_of(visitor)
-    frame = worker.run(
-        Task.READ_DATA_SET, uploaded_files.audit, source, visitor.spec(name), max_length
-    )
+def audit(
+    visitor: Visitor, name: str, max_length: int | None = None, no_template: bool = False
+) -> FilesResult:
+    source, options = source_of(visitor), (visitor.spec(name), max_length, no_template)
+    frame = worker.run(Task.READ_DATA_SET, uploaded_files.audit, source, *options)
     return _result(source, frame, [name], Reader(on_page=True))
 
 

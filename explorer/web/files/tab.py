@@ -19,6 +19,7 @@ from explorer.web.files import results, views
 from explorer.web.files.results import RESULT, FilesResult
 
 COUNT, AUDIT = "Count tokens", "Audit for fine-tuning"
+NO_TEMPLATE = "Join each prompt and completion with no chat template"
 SYNTAX = "Against syntax"
 CHARTS = ["Counts", "Against a baseline", "Treemap", "Context window", "Spent on", SYNTAX]
 TYPING_SECONDS = 0.5
@@ -49,6 +50,7 @@ def build(bridge: Bridge) -> None:
         field = gr.Textbox(label="Field", placeholder="text, or messages.content", max_lines=1)
         model = gr.Dropdown([], label="Model", visible=False, allow_custom_value=True)
         limit = gr.Textbox(label="Limit, in tokens", placeholder="none", visible=False, max_lines=1)
+    no_template = gr.Checkbox(label=NO_TEMPLATE, visible=False, container=False)
     with gr.Row():
         status = html(message("Counting…"), scale=10, elem_id="files-status")
         cancel = gr.Button("Cancel", size="sm", visible=False, scale=0)
@@ -76,8 +78,10 @@ def build(bridge: Bridge) -> None:
         source = results.source_of(visitor)
         changes: Values = {seen: str(source)}
         if str(source) != values[seen]:
-            job = visitor.start("count", lambda: results.records_in(source), "Reading the files…")
+            job = visitor.start("read", lambda: results.records_in(source), "Reading the files…")
             yield from (status_line(visitor, update) for update in following(job))
+            if job.cancelled:
+                return  # Newer files are being read.
             # If they cannot be read, counting will say why.
             changes[for_records] = gr.Row(visible=bool(job.value or job.error))
             changes |= {task: AUDIT if job.value == "chats" else COUNT, field: ""}
@@ -96,13 +100,15 @@ def build(bridge: Bridge) -> None:
             if not auditing:
                 return results.count(visitor, names, values[field] or "", values[chart] == SYNTAX)
             name = values[model] or results.likeliest_model(visitor, names)
-            return results.audit(visitor, name, results.parse_limit(values[limit] or ""))
+            max_length = results.parse_limit(values[limit] or "")
+            return results.audit(visitor, name, max_length, values[no_template])
 
         job = visitor.start("count", work, "Auditing…" if auditing else "Counting…")
         yield {
             field: gr.Textbox(visible=not auditing),
             model: gr.Dropdown(visible=auditing),
             limit: gr.Textbox(visible=auditing),
+            no_template: gr.Checkbox(visible=auditing),
             **status_line(visitor, progress_html(job), running=True),
         }
         yield from (status_line(visitor, update, running=True) for update in following(job))
@@ -154,12 +160,12 @@ def build(bridge: Bridge) -> None:
             yield from run(values)
 
     chart_controls = [chart, by, chosen, window]
-    controls = [seen, task, field, model, limit, *chart_controls]
+    controls = [seen, task, field, model, limit, no_template, *chart_controls]
     inputs = {latest, *controls}
     # A list: a page that outlives the server must find the outputs in the same order.
     outputs = [*controls, for_records, status, cancel, answer, for_counts, plot, table]
     read = bridge.on(bridge.shown("files"), read_inputs, inputs, outputs, trigger_mode="multiple")
-    for event in (read.then, any_input([task, field, model, limit])):
+    for event in (read.then, any_input([task, field, model, limit, no_template])):
         bridge.on(event, run, inputs, outputs, trigger_mode="multiple")
     bridge.on(any_input(chart_controls), draw, inputs, outputs)
     bridge.on(cancel.click, stop)

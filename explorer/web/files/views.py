@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import pandas as pd
 from pydantic import BaseModel, Field
 
 from explorer.corpus.reader import USUAL_FIELD
@@ -10,6 +9,7 @@ from explorer.counting import summary
 from explorer.counting.audit import audit_summary
 from explorer.drawing.plots import colours
 from explorer.web.core.templates import render
+from explorer.web.files import audit
 from explorer.web.files.results import FilesResult
 
 FIRST_ROWS = 20
@@ -50,7 +50,7 @@ def answer(result: FilesResult) -> str:
 def table(result: FilesResult, view: TableView) -> str:
     if result.frame.empty:
         return ""
-    return _records(result, view) if result.summary else _counts(result, view)
+    return audit.table(result.frame, view) if result.summary else _counts(result, view)
 
 
 def _counts(result: FilesResult, view: TableView) -> str:
@@ -77,28 +77,3 @@ def _counts(result: FilesResult, view: TableView) -> str:
         by_usual_field=set(result.by_usual_field),
         colours=colours(result.tokenizers),
     )
-
-
-def _records(result: FilesResult, view: TableView) -> str:
-    frame = result.frame
-    if view.only:
-        frame = frame[[view.only in codes for codes in frame["problems"].tolist()]]
-    if view.sort not in ("row", "tokens", "trained"):
-        view = view.model_copy(update={"sort": "problems"})
-    if view.sort == "problems":
-        severity = list(map(_severity, frame["problems"].tolist()))
-        keys = pd.DataFrame({"severity": severity, "tokens": frame["tokens"]}, index=frame.index)
-    else:
-        keys = frame.index.to_frame(name="place") if view.sort == "row" else frame[[view.sort]]
-    order = keys.sort_values(list(keys.columns), ascending=view.ascending, kind="stable").index
-    return render(
-        "files/records",
-        view=view,
-        rows=frame.loc[order[: view.rows]].to_dict("records"),
-        all_rows=len(frame),
-        is_error=audit_summary.is_error,
-    )
-
-
-def _severity(codes: list[str]) -> int:
-    return 1 + any(map(audit_summary.is_error, codes)) if codes else 0
