@@ -73,6 +73,23 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
         "vocab.txt, tokenizer.json cannot travel"
     )
     page.keyboard.press("Escape")
+
+    # An edit of a template outlasts a detour, and goes with its tokenizer.
+    page.get_by_label("Examples").select_option("Numbers")
+    page.get_by_role("radio", name="Chat").check()
+    page.get_by_text("Template", exact=True).click()
+    page.get_by_label("Whose template").select_option("vocab.txt")
+    page.get_by_label("Chat template").fill("ab ab ab")
+    app.expect_count("vocab.txt", 3)
+    app.press("Bring it back")
+    expect(page.locator("#chips li", has=page.locator(".edited"))).to_contain_text("vocab.txt")
+    app.press("+ tokenizer")
+    app.press("Delete vocab.txt")
+    expect(page.locator("#chips li")).to_have_count(5)
+    page.keyboard.press("Escape")
+    app.add_own(loose / "vocab.txt")
+    app.expect_count("vocab.txt", 1)
+    expect(page.locator("#chips .edited")).to_have_count(0)
     for name in ("vocab.txt", "tokenizer.json", "FacebookAI/roberta-base", "mine.zip"):
         app.press(f"Remove {name}")
     app.press("Remove mine.zip, edited")

@@ -116,11 +116,14 @@ def test_an_edited_template_is_part_of_the_column(page):
     assert Page(visitors=page.visitors, key="1" * 32).visitor.spec("smollm2").template is None
 
 
-def test_nothing_from_the_page_reaches_a_server(page):
+@pytest.mark.parametrize("launched", [False, True])
+def test_nothing_from_the_page_reaches_a_server(launched):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         name = f"server:http://127.0.0.1:{listener.getsockname()[1]}"
-        page.tokenizers = [name, f"transformers:{name}", f" {name.upper()}#model"]
-        assert all("command line" in head["message"] for head in page.show("a").reply["columns"])
+        # Of a server that the page was started with, only that very column may be asked for.
+        page = Page(visitors=Visitors([local_spec(name)] if launched else []))
+        page.tokenizers = [f"{name}/other", f"transformers:{name}", f" {name.upper()}#model"]
+        assert [head["state"] for head in page.show("a").reply["columns"]] == ["unloaded"] * 3
         assert page.call("sources")["sources"] == ["unknown"] * 3
         with pytest.raises(ExplorerError):
             add(page, "mine", name)
@@ -130,6 +133,7 @@ def test_nothing_from_the_page_reaches_a_server(page):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
+        page.visitor.leave()
 
 
 def test_what_the_browser_kept_comes_back_under_its_names(page):

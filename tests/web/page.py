@@ -31,10 +31,10 @@ class Page:
         self.cells |= self.reply["cells"]
         return self
 
-    def show(self, text, overrides=None, **settings):
+    def show(self, text, **settings):
         """Replaces the input, and waits until every column is final."""
         self.revision += 1
-        self.view(edit={"text": text}, settings=settings, overrides=overrides or {})
+        self.view(edit={"text": text}, settings=settings)
         return self.settle()
 
     def settle(self):

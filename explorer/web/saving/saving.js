@@ -202,7 +202,10 @@ async function startAfresh() {
     await rewrite();
   }
   const action = button("Undo", undoErasing);
-  notice("afresh", "Your work and uploads were erased from this browser.", { action });
+  const onDismiss = () => {
+    erased = null;
+  };
+  notice("afresh", "Your work and uploads were erased from this browser.", { action, onDismiss });
 }
 
 onAction({ startAfresh });
