@@ -1,17 +1,22 @@
-"""Comparing two large vocabularies, and healing a prompt.
+"""Comparing two large vocabularies, against the last release, and healing a prompt.
 
 python -m benchmarks.compare [--base o200k_base]
 """
 
 import argparse
+import io
 import json
+import subprocess
+import tarfile
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import explorer
 from benchmarks.report import peak_of_command, seconds, spread, target
 from tests import machine
 
+RELEASE = "3bb8579"
 PROMPTS = [
     "x = np.ara",
     "see http:",
@@ -21,11 +26,21 @@ PROMPTS = [
 ]
 
 
-def compared(label: str, old: object, new: object, status: int) -> None:
+def compared(label: str, old: object, new: object, status: int, release: Path) -> None:
     """The whole command, with its start and its workers."""
-    peak, took = peak_of_command("compare", str(old), str(new), statuses=[status])
-    target(f"compare, {label}: seconds", took, most=20)
+    command = "compare", str(old), str(new)
+    with chdir(release):
+        _, before = peak_of_command(*command, statuses=[status])
+    peak, took = peak_of_command(*command, statuses=[status])
+    print(f"compare, {label}: {took:.1f} s, and {before:.1f} s in the release")
+    target(f"compare, {label}: to the release", took / before, most=0.5)
     target(f"compare, {label}: MB", peak, most=1500)
+
+
+def unpack_release(folder: Path) -> None:
+    archive = subprocess.check_output(["git", "archive", RELEASE, "explorer"], cwd=machine.ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
 
 
 def main() -> None:
@@ -41,13 +56,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         saved, changed = Path(folder, "saved"), Path(folder, "changed.json")
         tokenizer.save(saved)
+        unpack_release(release := Path(folder, "release"))
         description = json.loads((saved / "tokenizer.json").read_text("utf-8"))
         merges = description["model"]["merges"]
         lost = "".join(merges[len(merges) // 50])
         description["model"]["merges"] = [pair for pair in merges if "".join(pair) != lost]
         changed.write_text(json.dumps(description), "utf-8")
-        compared("ranks against their tokenizer.json", base, saved, 0)
-        compared("two tokenizer.json, a merge lost", saved / "tokenizer.json", changed, 1)
+        compared("ranks and tokenizer.json", base, saved, 0, release)
+        compared("a merge lost", saved / "tokenizer.json", changed, 1, release)
 
 
 if __name__ == "__main__":

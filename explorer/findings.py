@@ -60,28 +60,31 @@ class Report(list[Finding]):
     that do apply but could not run, so that a report with no findings may still be no pass.
     """
 
-    def __init__(self, all_clear: str = "No problem was found.") -> None:
+    def __init__(self, all_clear: str = "No problem was found.", on_error: str = "") -> None:
+        """The verdict is `all_clear` if all is well, and starts with `on_error` after an error."""
         super().__init__()
-        self.all_clear = all_clear
+        self.all_clear, self.on_error = all_clear, on_error
         self.passed: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
         self.broken: dict[str, str] = {}
 
     def run(
-        self, code: str, check: Callable[[], Iterable[Finding] | None], promise: str | None
+        self, code: str, check: Callable[[], Iterable[Finding] | None], promise: str | None = ""
     ) -> None:
         """Runs a check, or one of its steps. `promise` says what passing means."""
-        before, outcome, sentence = len(self), self.passed, promise or ""
+        outcome, sentence = self.passed, promise or ""
         try:
             self.extend(check() or ())  # What it yields before an error is kept.
         except NotApplicable as reason:
             outcome, sentence = self.skipped, str(reason)
         except ExplorerError as error:
             self.could_not_run(code, str(error))
-        if len(self) > before or any(found.code == code for found in self):
-            self.passed.pop(code, None)
-        elif code not in self.broken:
+        if code not in self.skipped:
             outcome[code] = sentence
+        for found in self:
+            self.passed.pop(found.code, None)
+            if found.code not in self.broken:
+                self.skipped.pop(found.code, None)
 
     def could_not_run(self, code: str, why: str) -> None:
         self.passed.pop(code, None)
@@ -113,7 +116,7 @@ class Report(list[Finding]):
         errors, warnings = plural(counts["error"], "error"), plural(counts["warning"], "warning")
         sentences = []
         if counts["error"]:
-            sentences.append(f"{errors}, {warnings}.")
+            sentences.append(f"{self.on_error} {errors}, {warnings}.".lstrip())
         elif counts["warning"] and strict:
             sentences.append(f"{warnings}, which a strict check does not allow.")
         elif counts["warning"]:

@@ -28,7 +28,7 @@ def check(args: Namespace) -> int:
         records = [{"tokenizer": name, **report.as_dict()} for name, report in reports.items()]
         print(json.dumps(records, indent=1))
     for name, report in () if args.json else reports.items():
-        say_report(name, report, args)
+        say_report(name, report, args, ("input", "decoded"), ["untrained-token"])
     statuses = [report.status(args.strict, args.ignore) for report in reports.values()]
     return status_of(args, reports) or (1 if 1 in statuses else max(statuses))
 

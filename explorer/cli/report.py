@@ -13,10 +13,10 @@ def say_report(
     title: str,
     report: Report,
     args: Namespace,
-    sides: Sequence[str] = ("input", "decoded"),
-    tried: Sequence[str] = (),
+    sides: Sequence[str],
+    tried: Sequence[str],
 ) -> None:
-    """`sides` label a finding's two texts. The passed checks in `tried` say what they tried."""
+    """`sides` label a finding's two texts. The checks in `tried` say what they looked at."""
     say(f"{title}: {plural(len(report), 'finding')}")
     for finding in report:
         severity = "ignored" if finding.code in args.ignore else finding.severity
@@ -24,7 +24,8 @@ def say_report(
         if finding.versus:
             rows = zip(sides, finding.versus, strict=True)
             table([("  ", side, text.replace(" ", "·")) for side, text in rows], left=3)
-        say(f"    Fix: {finding.fix}")
+        if finding.fix:
+            say(f"    Fix: {finding.fix}")
         if finding.example:
             switches = " with --bos-eos" if finding.opens.bos_eos else ""
             limit = 400 if finding.opens.messages else 80
@@ -35,6 +36,8 @@ def say_report(
     for code in tried:
         if code in report.passed:
             say(f"  passed, {code}: {report.passed[code]}")
+        elif code in report.skipped.keys() - report.broken.keys():
+            say(f"  does not apply, {code}: {report.skipped[code]}")
     idle = len(report.skipped) - len(report.broken)
     passed = plural(len(report.passed), "check")
     say(f"  {passed} passed, and {idle} did not apply. --json lists them.")

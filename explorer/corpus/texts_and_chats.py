@@ -10,7 +10,7 @@ from explorer.corpus.reader import Reader
 from explorer.corpus.rows import BadRow, Unreadable
 from explorer.doctor.compare.records import Record
 from explorer.errors import ExplorerError
-from explorer.inputs.chat.request import is_chat_record
+from explorer.inputs.chat.request import is_chat_record, request_of
 
 # A file is a data set of chats if one of its first rows is a chat.
 ROWS_SNIFFED = 20
@@ -59,9 +59,11 @@ def _chats(data_sets: list[files.File], reader: Reader, unread: list[str]) -> It
     for file in data_sets:
         try:
             for row, record in reader.rows(file):
-                if isinstance(record, BadRow):
-                    unread.append(f"{file.name}: row {row}: {record.reason}")
-                else:
-                    yield Record(f"{file.name}, row {row}", record)
+                try:
+                    if isinstance(record, BadRow):
+                        raise ExplorerError(record.reason)
+                    yield Record(f"{file.name}, row {row}", request_of(record))
+                except ExplorerError as error:
+                    unread.append(f"{file.name}: row {row}: {error}")
         except Unreadable as reason:
             unread.append(f"{file.name}: {reason}")

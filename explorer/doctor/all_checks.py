@@ -26,6 +26,7 @@ TOKENIZER_CHECKS = {
 }
 CODES = {*TOKENIZER_CHECKS, *transformers_checks.CHECKS, *text_checks.CHECKS, *weight_checks.CHECKS}
 ONE_BOS = "The text starts with at most one BOS token, and so does a chat's prompt."
+ON_SERVER = "Change the server's template: --chat-template-file, or a Modelfile's TEMPLATE."
 # Stands in when the user gives no text.
 SAMPLE = 'def Greet(name):\n\tif name:\n        return {"Zoë": "你好 🙂"}\n'
 
@@ -51,6 +52,9 @@ def check(
         report.run(code, partial(of_tokenizer, tokenizer), of_tokenizer.__doc__)
     _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
     report.run("double-bos", partial(template_checks.double_bos, tokenizer), ONE_BOS)
+    if tokenizer.facts.server:
+        report[:] = [replace(one, fix=ON_SERVER) if one.opens.messages else one for one in report]
+        report += [Finding("server-note", "info", note, "", "") for note in tokenizer.facts.notes]
     weight_checks.run(report, tokenizer, text, weights)
     report.worst_first()
     return report

@@ -39,14 +39,6 @@ def with_replies_closed(chat: Request) -> Request:
     return replace(chat, messages=messages, add_generation_prompt=True)
 
 
-def before_last_reply(chat: Request) -> Request:
-    """The request to which the chat's last reply is the answer."""
-    messages = list(chat.messages)
-    while len(messages) > 1 and messages[-1]["role"] == "assistant":
-        messages.pop()
-    return replace(chat, messages=messages, add_generation_prompt=True, source=None)
-
-
 class Probe(NamedTuple):
     # It completes "a chat with".
     about: str

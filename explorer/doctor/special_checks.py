@@ -39,6 +39,15 @@ def require_readable(tokenizer: Tokenizer, *names: str) -> None:
             raise ExplorerError(why)
 
 
+def stop_ids(tokenizer: Tokenizer) -> list[int]:
+    """The ids at which generation stops: the model's stop ids, or else its EOS."""
+    require_readable(tokenizer, "generation_config.json")
+    facts, eos = tokenizer.facts, tokenizer.role_id("eos")
+    if facts.server and not facts.stop_ids:
+        raise ExplorerError(f"{facts.library} does not say at which ids it stops.")
+    return list(facts.stop_ids) or ([] if eos is None else [eos])
+
+
 def _matches(tokenizer: Tokenizer, text: str, id_: int) -> bool:
     return id_ in tokenizer.tokenize(text).ids
 

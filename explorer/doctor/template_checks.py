@@ -6,17 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from explorer.doctor.chat_probes import (
-    AS_TEXT,
-    CONTENT_PARTS,
-    REASONING,
-    TOOL_CALL,
-    Probe,
-    chat_finding,
-    with_replies_closed,
-)
+from explorer.doctor import chat_probes
+from explorer.doctor.chat_probes import AS_TEXT, Probe, chat_finding
 from explorer.doctor.refusals import OUTAGES, skipping_refusal
-from explorer.doctor.special_checks import require_readable
+from explorer.doctor.special_checks import stop_ids
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -36,7 +29,11 @@ from explorer.sequences import common_prefix_length
 from explorer.wording import listed
 
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
-RICH_CHATS = [TOOL_CALL._replace(keywords="tools tool_calls"), CONTENT_PARTS, REASONING]
+RICH_CHATS = [
+    chat_probes.TOOL_CALL._replace(keywords="tools tool_calls"),
+    chat_probes.CONTENT_PARTS,
+    chat_probes.REASONING,
+]
 THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
 
 
@@ -56,7 +53,7 @@ def _knows_tools(tokenizer: Tokenizer) -> bool:
 def _render(tokenizer: Tokenizer, request: Request) -> RenderedChat:
     format_ = _format(tokenizer, request.tools is not None)
     if tokenizer.facts.server:
-        request = with_replies_closed(request)
+        request = chat_probes.with_replies_closed(request)
     try:
         return RenderedChat.of(format_, request)
     except Refused:  # The template may require a system message.
@@ -167,10 +164,8 @@ def tool_call_specials(tokenizer: Tokenizer) -> set[str]:
 def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Generation stops at the marker that ends a reply."""
     chat, facts = _render(tokenizer, ONE_REPLY), tokenizer.facts
-    require_readable(tokenizer, "generation_config.json")
     reply = _replies(chat)[-1]
-    eos = tokenizer.role_id("eos")
-    stops = list(facts.stop_ids) or ([] if eos is None else [eos])
+    stops = stop_ids(tokenizer)
     marker = chat.rendering.text[reply.closing : reply.end]
     if not (stops and marker):
         raise NotApplicable("No file names a stop token." if marker else "No marker ends a reply.")

@@ -105,7 +105,7 @@ def stop(*_):
 
 @pytest.mark.parametrize(
     ("module", "name", "stage", "broken"),
-    [(stages, "_stages", None, 0), (search.probe_texts, "characters", "normalizer", 2)],
+    [(stages, "_stages", None, 0), (search.probe_texts, "characters", "normalizer", 1)],
 )
 def test_a_timeout_drops_no_difference(old, new, monkeypatch, module, name, stage, broken):
     changed(new / "tokenizer.json", lambda file: file.update(normalizer={"type": "Lowercase"}))
@@ -130,7 +130,14 @@ def test_records_are_grouped_by_cause(old, new, tmp_path):
     assert "in 2 records, as in a chat with spaces around" in second
 
 
-@pytest.mark.parametrize(("row", "code"), [("{cut", "files"), ({"messages": 3}, "records-differ")])
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [
+        ("{cut", "files"),
+        ({"messages": 3}, "files"),
+        ({"messages": [{**HI, "tool_calls": [{"id": "a"}]}]}, "records-differ"),
+    ],
+)
 def test_a_record_that_was_left_out_is_no_pass(old, new, tmp_path, row, code):
     path = jsonl(tmp_path / "chats.jsonl", [{"messages": [HI, BYE]}, row])
     report = explorer.compare(old, new, path)

@@ -38,8 +38,9 @@ def messages(report, code, severity="error"):
 
 
 @each("llama-server", "vLLM", model="inst")
-def test_a_faithful_server_passes(report):
-    assert (report, report.broken) == ([], {})
+def test_a_faithful_server_passes(served, report):
+    assert report == []
+    assert list(report.broken) == (["stop-ids-differ"] if served.kind == "vLLM" else [])
     assert "6 records" in report.passed["records-differ"]
 
 
@@ -68,14 +69,16 @@ def test_a_swapped_template(report):
 @each("llama-server", "Ollama", "vLLM")
 def test_check_passes_a_sound_server_on_its_own_prompts(served):
     report = explorer.check(served.tokenizer)
-    assert report.status(strict=True) == 0
+    assert [finding for finding in report if finding.severity != "info"] == []
+    assert list(report.broken) == (["turn-end-not-eos"] if served.kind == "vLLM" else [])
+    assert any("llama.cpp's" in finding.message for finding in report) == (served.kind == "Ollama")
     assert {"template-error", "stop-not-trained", "content-dropped"} <= report.passed.keys()
 
 
 @each("Ollama", model="inst")
 def test_check_finds_what_a_guessed_template_lacks(served):
-    found = {finding.code for finding in explorer.check(served.tokenizer)}
-    assert {"stop-not-trained", "message-dropped"} <= found
+    fixes = {finding.code: finding.fix for finding in explorer.check(served.tokenizer)}
+    assert "Modelfile" in fixes["stop-not-trained"] == fixes["message-dropped"]
 
 
 def test_a_bos_that_only_the_server_adds(tmp_path):

@@ -1,6 +1,6 @@
 """Compares two tokenizers, OLD and NEW, and gives a minimal example of each difference."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from explorer import progress
@@ -19,15 +19,8 @@ from explorer.wording import listed
 # These say what was tried when they pass.
 SEARCHES = ("encodes-differently", "template-differs", "records-differ")
 CODES = {*static_checks.CHECKS, *SEARCHES, "decodes-differently", "files"}
-
-
-class ComparisonReport(Report):
-    def verdict(self, strict: bool = False, ignore: Collection[str] = ()) -> str:
-        counts = super().verdict(strict, ignore)
-        if self.status(ignore=ignore) != 1:
-            return counts
-        effect = "a model trained on the old one would get other ids or give other text"
-        return f"They differ: {effect}. {counts}"
+ALL_CLEAR = "No difference was found in what was tried."
+ON_ERROR = "They differ: a model trained on the old one would get other ids or give other text."
 
 
 def compare(
@@ -42,41 +35,32 @@ def compare(
     `texts` and `records` are the user's own. Reading them fills `unread` with what was left out.
     """
     # A user's class may not be safe in threads, but specs load at the same time.
-    sides = on_both(Side.of, old, new) if isinstance(old, Spec) else (Side.of(old), Side.of(new))
+    sides = on_both(Side, old, new) if isinstance(old, Spec) else (Side(old), Side(new))
     pair = Pair(*sides)
     progress.report("Comparing the vocabularies", 0.05)
-    report = ComparisonReport("No difference was found in what was tried.")
+    report = Report(ALL_CLEAR, ON_ERROR)
     for code, check in static_checks.CHECKS.items():
         report.run(code, partial(check, pair), check.__doc__)
     templates, search = TemplateComparison(pair), Search(pair)
-    report.run("template-differs", templates.other_texts, None)
-    report.run("encodes-differently", partial(static_checks.wrapping_differs, pair), None)
-    # A search and its findings are two steps, so that a timeout loses nothing that was found.
-    report.run("encodes-differently", lambda: search.run(templates.prompts, texts), None)
-    promise = f"Both gave the same ids for {'; '.join(search.tried)}."
+    # Each search and its findings are two steps, so that a timeout loses nothing that was found.
+    report.run("template-differs", templates.render)
+    report.run("encodes-differently", lambda: search.run(templates.texts, texts))
+    report.run("encodes-differently", partial(static_checks.wrapping_differs, pair))
+    promise = " ".join([f"Both gave the same ids for {'; '.join(search.tried)}.", *pair.notes])
     report.run("encodes-differently", partial(encoding_findings, pair, search.examples), promise)
-    promise = "Both decoded the same tokens as the same text."
-    report.run("decodes-differently", search.examples.decodings.findings, promise)
-    if "encodes-differently" in report.broken and not pair.has_server:
-        report.could_not_run("decodes-differently", report.broken["encodes-differently"])
-    if "template-differs" in report.passed:
-        # Where texts get other ids, so do chats, and that is no news.
-        explained = any(found.code == "encodes-differently" for found in report)
-        report.run(
-            "template-differs", list if explained else templates.other_ids, templates.promise
-        )
+    if not pair.has_server:  # Only what a server feeds its model is compared.
+        promise = "Both decoded the same tokens as the same text."
+        report.run("decodes-differently", search.examples.decodings.findings, promise)
+    explained = any(found.code == "encodes-differently" for found in report)
+    report.run("template-differs", partial(templates.findings, explained), templates.promise)
     if records is not None:
         data_set = RecordComparison(pair)
-        report.run("records-differ", partial(data_set.run, records), None)
+        report.run("records-differ", partial(data_set.run, records))
         report.run("records-differ", partial(data_set.findings, templates.causes), data_set.promise)
-    _note_unread(report, unread)
-    report.worst_first()
-    return report
-
-
-def _note_unread(report: Report, unread: Sequence[str]) -> None:
-    """Pictures in a folder are no text to try. Any other file that was left out is a gap."""
+    # Pictures in a folder are no text to try. Anything else that was left out is a gap.
     if gaps := [why for why in unread if not why.endswith(": binary")]:
         report.could_not_run("files", f"Not compared: {listed(gaps)}")
     elif unread:
         report.skipped["files"] = listed(unread)
+    report.worst_first()
+    return report

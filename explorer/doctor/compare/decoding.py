@@ -9,7 +9,7 @@ from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.shrink import shrink
 from explorer.doctor.compare.side import Encoding
 from explorer.errors import ExplorerError
-from explorer.findings import Finding, NotApplicable, Severity
+from explorer.findings import Finding, Severity
 from explorer.invisible import quoted
 
 # llama.cpp and transformers take these spaces out when they decode for some models.
@@ -46,8 +46,6 @@ class Decodings:
 
     def findings(self) -> Iterator[Finding]:
         pair = self._pair
-        if pair.has_server:
-            raise NotApplicable("Only what a server feeds its model is compared.")
         if not (self._decoded_any or self._examples):
             raise ExplorerError(f"{pair.old.name} decoded none of the texts.")
         for severity, text in self._examples.items():

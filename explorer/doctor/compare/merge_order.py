@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 
+import numpy as np
+
 from explorer.doctor.compare import probe_texts
 from explorer.doctor.compare.pair import Pair
 from explorer.engines.tokenizer import Tokenizer
@@ -26,12 +28,13 @@ def competing_texts(pair: Pair) -> list[str]:
     kept = pair.changes.kept
     old, theirs = pair.each(lambda side: side.run(_priorities))
     new = {id_: theirs[kept[id_]] for id_ in old if kept.get(id_) in theirs}
-    order = sorted(new, key=lambda id_: (-old[id_], -new[id_]))
-    by_score = pair.old.facts.model == "Unigram"
+    ids, was, now = (np.array(list(one)) for one in (new, map(old.get, new), new.values()))
+    places, by_score = np.lexsort((-now, -was)), pair.old.facts.model == "Unigram"
+    order = ids[places].tolist()
     if by_score:
         changed = [id_ for id_ in order if abs(old[id_] - new[id_]) > SCORE_TOLERANCE]
     else:
-        changed = _out_of_order(order, new)
+        changed = _out_of_order(order, new) if (np.diff(now[places]) > 0).any() else []
     if not changed:
         return []
     spellings = pair.old.vocabulary.spellings

@@ -6,8 +6,9 @@ from enum import Enum, auto
 import numpy as np
 
 from explorer.analysis.vocabulary_changes import Changes, changes
-from explorer.doctor.compare.side import Encoding, Result, Side, TokenSpans, on_both
-from explorer.tokens import Flags, Ints
+from explorer.doctor.compare.side import Encoding, Result, Side, decoded, on_both
+from explorer.engines.tokenizer import Tokenizer
+from explorer.tokens import Flags, Ints, Tokenization
 
 # From this many characters, a text is worth a second thread.
 LONG_TEXT = 5000
@@ -26,6 +27,7 @@ class Pair:
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old, new
         self.has_server = bool(old.facts.server or new.facts.server)
+        self.notes = [note for side in (old, new) if side.facts.server for note in side.facts.notes]
         # None if either cannot list its vocabulary.
         self.changes: Changes | None = None
         if old.vocabulary and new.vocabulary:
@@ -101,11 +103,13 @@ class Pair:
             new_ids = np.array([kept.get(id_, -1) for id_ in old.ids.tolist()], np.int64)
             old_ids, new_ids = old_ids[new_ids >= 0], new_ids[new_ids >= 0]
         ids = {self.old: old_ids, self.new: new_ids}
-        return self.each(lambda side: side.decode(ids[side]), len(old_ids) >= LONG_TEXT // 2)
+        return self.each(lambda side: side.run(decoded, ids[side]), len(old_ids) >= LONG_TEXT // 2)
 
     def differing_spans(self, text: str) -> list[tuple[int, int, bool]]:
         """Each span of bytes whose tokens differ, and whether an added token is among them."""
-        old, new = self.each(lambda side: side.spans(text), len(text) >= LONG_TEXT)
+        old, new = self.each(
+            lambda side: side.run(Tokenizer.tokenize, text), len(text) >= LONG_TEXT
+        )
         old_keys, new_keys = _keys(old, old.ids), _keys(new, self.as_old(new.ids))
         only_old, only_new = ~np.isin(old_keys, new_keys), ~np.isin(new_keys, old_keys)
         starts = np.concatenate([old.starts[only_old], new.starts[only_new]])
@@ -124,6 +128,6 @@ class Pair:
         return list(zip(*(column.tolist() for column in found), strict=True))
 
 
-def _keys(spans: TokenSpans, ids: Ints) -> Ints:
+def _keys(tokens: Tokenization, ids: Ints) -> Ints:
     """One number for each token, which holds its id and its offset."""
-    return (spans.starts.astype(np.int64) << 33) + ids + 1
+    return (tokens.starts.astype(np.int64) << 33) + ids + 1

@@ -1,20 +1,19 @@
 """Compares the prompts that two tokenizers make of a data set's chats, and groups the causes."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from explorer import progress
-from explorer.doctor.chat_probes import before_last_reply
 from explorer.doctor.compare.pair import Pair
-from explorer.doctor.compare.prompts import Mismatch, Prompts, render_all
+from explorer.doctor.compare.prompts import Cause, Mismatch, Refusal, mismatches, render_all
 from explorer.errors import ExplorerError
 from explorer.findings import Finding
-from explorer.inputs.chat.request import Request, request_of
+from explorer.inputs.chat.request import Request
 from explorer.wording import plural
 
-CODE = "records-differ"
 BATCH = 20
 # Rarer causes are only counted.
 MOST_CAUSES = 10
@@ -23,82 +22,69 @@ MOST_CAUSES = 10
 class Record(NamedTuple):
     # As in "train.jsonl, row 7".
     place: str
-    content: Any
-
-
-@dataclass
-class Group:
-    """The records whose prompts first differ in one way, and the shortest of them."""
-
-    place: str
-    prompts: Prompts
-    mismatch: Mismatch
-    count: int = 0
+    chat: Request
 
 
 class RecordComparison:
     def __init__(self, pair: Pair) -> None:
-        self._pair = pair
-        self._groups: dict[tuple[str, ...], Group] = {}
-        self._compared = self._left_out = 0
-        self._first_reason = ""
+        self._pair, self._compared = pair, 0
+        self._counts: Counter[Cause] = Counter()
+        # For each cause, its shortest record: the size, the place and the mismatch.
+        self._shortest: dict[Cause, tuple[int, str, Mismatch]] = {}
 
     @property
     def promise(self) -> str:
         return f"Both made the same ids of {plural(self._compared, 'record')} from your files."
 
     def run(self, records: Iterable[Record]) -> None:
-        chats = self._chats(records)
-        while batch := list(islice(chats, BATCH)):
+        left_out, first_reason, records = 0, "", iter(records)
+        while batch := list(islice(records, BATCH)):
             progress.report(f"Comparing your records: {self._compared:,}", 0.95)
-            self._compare(*zip(*batch, strict=True))
-        if self._left_out:
-            count = plural(self._left_out, "record")
-            raise ExplorerError(f"{count} could not be compared. {self._first_reason}")
+            for reason in self._compare(batch):
+                left_out, first_reason = left_out + 1, first_reason or reason
+        if left_out:
+            raise ExplorerError(
+                f"{plural(left_out, 'record')} could not be compared. {first_reason}"
+            )
 
-    def _chats(self, records: Iterable[Record]) -> Iterator[tuple[str, Request]]:
-        for place, content in records:
-            try:
-                chat = request_of(content)
-            except ExplorerError as error:
-                self._leave_out(place, str(error))
-            else:
-                yield place, before_last_reply(chat) if self._pair.has_server else chat
-
-    def _compare(self, places: tuple[str, ...], chats: tuple[Request, ...]) -> None:
-        outcomes = self._pair.each(lambda side: side.run(render_all, chats))
-        for place, prompts in zip(places, map(Prompts, chats, *outcomes), strict=True):
-            old, new = prompts.old, prompts.new
-            mismatch = next(prompts.mismatches(), None)
-            if old.text is None or new.unsent:
-                self._leave_out(place, old.refusal or new.refusal)
-            elif mismatch:
-                self._count(Group(place, prompts, mismatch))
-            elif old.tokens and new.tokens:
+    def _compare(self, batch: list[Record]) -> Iterator[str]:
+        """Yields why each record that could not be compared was left out."""
+        pair = self._pair
+        chats = [_last_request(chat) if pair.has_server else chat for _, chat in batch]
+        olds, news = pair.each(lambda side: side.run(render_all, chats))
+        for (place, _), chat, old, new in zip(batch, chats, olds, news, strict=True):
+            first = next(mismatches(pair, chat, old, new), None)
+            if isinstance(old, Refusal):
+                yield f"{place}: {old.reason}"
+            elif isinstance(new, Refusal) and new.unsent:
+                yield f"{place}: {new.reason}"
+            elif first:
+                self._compared += 1
+                self._counts[first.cause] += 1
+                found = len(old.source), place, first
+                shortest = self._shortest.get(first.cause, found)
+                self._shortest[first.cause] = found if found[0] < shortest[0] else shortest
+            elif old.is_counted and not isinstance(new, Refusal) and new.is_counted:
                 self._compared += 1
             else:
-                self._leave_out(place, old.refusal or new.refusal or "The server gives no ids.")
+                yield f"{place}: Its text is the same, but its ids are unknown."
 
-    def _count(self, found: Group) -> None:
-        self._compared += 1
-        group = self._groups.setdefault(found.mismatch.cause, found)
-        found.count = group.count = group.count + 1
-        if len(str(found.prompts.old.text)) < len(str(group.prompts.old.text)):
-            self._groups[found.mismatch.cause] = found
-
-    def _leave_out(self, place: str, reason: str) -> None:
-        self._left_out += 1
-        self._first_reason = self._first_reason or f"{place}: {reason}"
-
-    def findings(self, causes: Mapping[tuple[str, ...], str]) -> Iterator[Finding]:
+    def findings(self, causes: Mapping[Cause, str]) -> Iterator[Finding]:
         """One for each cause, the commonest first. `causes` names those that the probes showed."""
-        groups = sorted(self._groups.items(), key=lambda item: -item[1].count)
-        total, compared = sum(group.count for _, group in groups), plural(self._compared, "record")
-        for number, (cause, group) in enumerate(groups[:MOST_CAUSES], 1):
+        share = f"{self._counts.total():,} of {plural(self._compared, 'record')}"
+        for number, (cause, count) in enumerate(self._counts.most_common(MOST_CAUSES), 1):
+            _, place, mismatch = self._shortest[cause]
             like = f", as in {causes[cause]}" if cause in causes else ""
             subject = (
-                f"{total:,} of {compared} would reach the model otherwise. Cause {number} of "
-                f"{len(groups)}, in {plural(group.count, 'record')}{like}. The shortest is "
-                f"{group.place}"
+                f"{share} would reach the model otherwise. Cause {number} of {len(self._counts)}, "
+                f"in {plural(count, 'record')}{like}. The shortest is {place}"
             )
-            yield group.prompts.finding(CODE, "error", subject, group.mismatch, self._pair)
+            yield mismatch.finding("records-differ", "error", subject, self._pair)
+
+
+def _last_request(chat: Request) -> Request:
+    """What a client would send to a server for the chat's last reply."""
+    messages = list(chat.messages)
+    while len(messages) > 1 and messages[-1]["role"] == "assistant":
+        messages.pop()
+    return replace(chat, messages=messages, add_generation_prompt=True, source=None)

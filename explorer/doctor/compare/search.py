@@ -24,7 +24,7 @@ LIMITS, REMOTE_LIMITS = (5000, 8), (50, 2)
 
 def find_counterexample(a: Tokenizer, b: Tokenizer, texts: Iterable[str] = ()) -> str | None:
     """A short text to which `a` and `b` give other ids, if a quick search finds one."""
-    pair = Pair(Side.of(a), Side.of(b))
+    pair = Pair(Side(a), Side(b))
     examples = Counterexamples(pair, most=1)
     examples.try_alone([*probe_texts.short_texts(), *texts])
     examples.try_joined(probe_texts.pairs())
@@ -50,7 +50,7 @@ class Search:
         pair, examples = self._pair, self.examples
         for side in (pair.old, pair.new):
             if not any(side.encode(["a", "1", " ", ""])):
-                side.spans("a")  # Raises the reason why it encodes nothing.
+                side.run(Tokenizer.tokenize, "a")  # Raises the reason why it encodes nothing.
         with self._family("of whitespace, digits, case, line ends, Unicode forms and scripts", 0.1):
             examples.try_alone(probe_texts.short_texts())
             examples.try_joined(probe_texts.generated())
@@ -69,7 +69,7 @@ class Search:
             for number, text in enumerate(texts, 1):
                 examples.try_alone([text])
                 if examples.tried < number and not any(examples.found.values()):
-                    pair.old.spans(text)  # Raises the reason why both refuse it.
+                    pair.old.run(Tokenizer.tokenize, text)  # Raises the reason why both refuse it.
 
     @contextmanager
     def _family(self, about: str, share: float) -> Iterator[None]:

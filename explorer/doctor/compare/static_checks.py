@@ -6,8 +6,8 @@ from typing import NamedTuple
 from explorer.analysis.vocabulary_changes import Changes
 from explorer.doctor.compare.pair import Pair
 from explorer.doctor.compare.side import Side
-from explorer.doctor.special_checks import require_readable
-from explorer.engines.engine import ROLES
+from explorer.doctor.special_checks import stop_ids
+from explorer.engines.engine import ROLES, wrapping_of
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
@@ -119,30 +119,26 @@ def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
     lost, gained = sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())
     was, now = (listed([f"{stops[n]} (id {n})" for n in stops], 8) for stops in (old, new))
     effect = "may run on past the end of its answer" if lost else "may stop where it did not"
-    # llama.cpp also stops at tokens that it knows by name, such as <|endoftext|>.
-    by_design = not lost and bool(facts[1].server or facts[1].is_gguf_file)
+    fix = "Give both the same eos_token_id, in generation_config.json or the GGUF file."
+    if by_design := not lost and bool(facts[1].server or facts[1].is_gguf_file):
+        fix = "llama.cpp and Ollama add stops by name. It matters only if a reply may hold one."
     yield Finding(
         "stop-ids-differ",
         "warning" if by_design else "error",
         f"Generation stops at {was} in {pair.old.name}, but at {now} in {pair.new.name}. "
         f"The model {effect}.",
-        "Give both the same eos_token_id in generation_config.json. For a GGUF file or a server, "
-        "set its EOS, or send the token as a stop string.",
+        fix,
         old[lost[0]] if lost else new[gained[0]],
         opens=ExploreSettings(specials="parse"),
     )
 
 
 def _stop_tokens(tokenizer: Tokenizer) -> dict[int, str]:
-    """By id, the tokens at which generation stops: the model's stop ids, or else its EOS."""
-    require_readable(tokenizer, "generation_config.json")
-    ids: Sequence[int | None] = tokenizer.facts.stop_ids or [tokenizer.role_id("eos")]
-    return {id_: tokenizer.engine.piece(id_) for id_ in ids if id_ is not None}
+    return {id_: tokenizer.engine.piece(id_) for id_ in stop_ids(tokenizer)}
 
 
 def roles_differ(pair: Pair) -> Iterator[Finding]:
     """Both name the same BOS, EOS, pad and unknown tokens."""
-    yield from wrapping_differs(pair, "roles-differ")
     old, new = pair.old.facts.roles, pair.new.facts.roles
     # A rank file has no place for a role, so across formats one that is not named is no change.
     both = [role for role in ROLES if role in old and role in new]
@@ -165,10 +161,9 @@ def roles_differ(pair: Pair) -> Iterator[Finding]:
         )
 
 
-def wrapping_differs(pair: Pair, wanted: str = "encodes-differently") -> Iterator[Finding]:
-    """A difference in the ids that are added around a text, if its code is the `wanted` one."""
-    old: Wrapping = pair.old.run(_wrapping)
-    new: Wrapping = pair.new.run(_wrapping)
+def wrapping_differs(pair: Pair) -> Iterator[Finding]:
+    """A difference in the ids that are added around a text."""
+    old, new = pair.old.run(_wrapping), pair.new.run(_wrapping)
     if old.ids == new.ids or not (old.stated or new.stated):
         return
     code = "encodes-differently"
@@ -178,8 +173,6 @@ def wrapping_differs(pair: Pair, wanted: str = "encodes-differently") -> Iterato
         if all(ids in ([], other) for ids, other in zip(stated.ids, offered.ids, strict=True)):
             # Whoever calls the other library may well add just these.
             code, severity = "roles-differ", "warning"
-    if code != wanted:
-        return
     yield Finding(
         code,
         severity,
@@ -204,9 +197,8 @@ class Wrapping(NamedTuple):
 
 def _wrapping(tokenizer: Tokenizer) -> Wrapping:
     if tokenizer.vocabulary is None:
-        plain, wrapped = (tokenizer.tokenize("a", bos_eos=on).ids.tolist() for on in (False, True))
-        at = wrapped.index(plain[0]) if plain and plain[0] in wrapped else 0
-        return Wrapping([wrapped[:at], wrapped[at + len(plain) :]], stated=True)
+        around = wrapping_of(lambda text, adds: tokenizer.encode(text, bos_eos=adds))
+        return Wrapping(list(around), stated=True)
     stated = tokenizer.facts.stated_wrapping
     return Wrapping([list(ids) for ids in stated or tokenizer.wrapping()], stated is not None)
 

@@ -3,118 +3,103 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from explorer.doctor.chat_probes import (
-    AS_TEXT,
-    CHATS,
-    Probe,
-    with_replies_closed,
-    with_text_arguments,
-)
+from explorer.doctor import chat_probes
+from explorer.doctor.chat_probes import Probe, with_replies_closed, with_text_arguments
+from explorer.doctor.compare import prompts
 from explorer.doctor.compare.pair import Pair
-from explorer.doctor.compare.prompts import (
-    ONLY_NEW,
-    ONLY_OLD,
-    OTHER_IDS,
-    Outcome,
-    Prompts,
-    render_all,
-)
+from explorer.doctor.compare.prompts import Cause, Mismatch, Refusal
 from explorer.doctor.compare.side import Side
 from explorer.errors import ExplorerError
 from explorer.findings import Finding, NotApplicable, Severity
 from explorer.inputs.chat.probe_chats import PROBES
+from explorer.tokens import Tokenization, readable
 from explorer.wording import listed, plural
 
-CODE = "template-differs"
 NO_RULE = " The old template has no rule for such a chat, so this matters only if you use one."
 
 
 class TemplateComparison:
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
-        self._rendered: list[tuple[Probe, Prompts]] = []
+        self._found: list[tuple[Probe, list[Mismatch]]] = []
+        self._refused: list[str] = []
+        # OLD's prompts, for the search to try as texts.
+        self.texts: list[str] = []
         # For each cause of a difference, the kind of chat that has it.
-        self.causes: dict[tuple[str, ...], str] = {}
-
-    @property
-    def prompts(self) -> list[str]:
-        return [prompts.old.text for _, prompts in self._rendered if prompts.old.text]
+        self.causes: dict[Cause, str] = {}
 
     @property
     def promise(self) -> str:
-        refused = [probe.about for probe, prompts in self._rendered if prompts.old.text is None]
-        neither = f" Neither renders a chat with {listed(refused, 9)}." if refused else ""
-        count = plural(len(self._rendered) - len(refused), "chat")
-        return f"Both made the same prompt of {count}.{neither}"
+        refused = f" Neither takes a chat with {listed(self._refused, 9)}." if self._refused else ""
+        return f"Both made the same prompt of {plural(len(self.texts), 'chat')}.{refused}"
 
-    def other_texts(self) -> Iterator[Finding]:
-        """A finding for each cause, with the first probe that shows it."""
-        self._render()
-        found = [[] if p.new.unsent else list(p.mismatches()) for _, p in self._rendered]
-        # The first two probes are as plain as a chat can be, with and without a system message.
-        in_any_chat = {one.cause for one in found[0]} & {one.cause for one in found[1]}
-        for (probe, prompts), mismatches in zip(self._rendered, found, strict=True):
-            unseen = [one for one in mismatches if one.cause not in {OTHER_IDS, *self.causes}]
-            for one in unseen:
-                about = "any chat" if one.cause in in_any_chat else f"a chat with {probe.about}"
-                self.causes[one.cause] = about
-            if unseen:
-                severity, note = self._severity(probe, unseen[0].cause)
-                subject = f"The prompt differs in {self.causes[unseen[0].cause]}"
-                first = prompts.finding(CODE, severity, subject, unseen[0], self._pair)
-                yield replace(first, message=first.message + note)
-        self._require_rendered()
-
-    def other_ids(self) -> Iterator[Finding]:
-        """The first probe that has the same text in both, but other ids."""
-        for probe, prompts in self._rendered:
-            mismatch = next(prompts.mismatches(), None)
-            if mismatch and mismatch.cause == OTHER_IDS:
-                subject = f"The prompt differs in a chat with {probe.about}"
-                yield prompts.finding(CODE, "error", subject, mismatch, self._pair)
-                return
-
-    def _render(self) -> None:
-        pair = self._pair
-        if not (_has_format(pair.old) or _has_format(pair.new)):
+    def render(self) -> None:
+        """Raises why the two formats cannot be compared in full, if so."""
+        pair, probes = self._pair, [*chat_probes.CHATS, chat_probes.AS_TEXT]
+        sides = [side for side in (pair.old, pair.new) if _has_format(side)]
+        if not sides:
             raise NotApplicable("Neither has a chat template.")
         if pair.has_server:
-            self._add([probe._replace(chat=with_replies_closed(probe.chat)) for probe in CHATS])
-            return
-        self._add([*CHATS, AS_TEXT])
+            probes = [p._replace(chat=with_replies_closed(p.chat)) for p in chat_probes.CHATS]
+        olds, news = self._render(probes)
         for name in sorted(pair.old.facts.templates.keys() - {"default", "tool_use"}):
-            self._add([Probe(f"the template named {name}", PROBES["two replies"])], name)
+            if not pair.has_server:
+                self._render([Probe(f"the template named {name}", PROBES["two replies"])], name)
+        refusals = [one for one in (*olds, *news) if isinstance(one, Refusal)]
+        if unsent := [refusal for refusal in refusals if refusal.unsent]:
+            raise ExplorerError(unsent[0].reason)
+        first = olds[0] if sides[0] is pair.old else news[0]
+        if not self.texts and isinstance(first, Refusal):
+            raise ExplorerError(f"{sides[0].name} renders no chat. {first.reason}")
 
-    def _add(self, probes: list[Probe], template: str | None = None) -> None:
-        def render(side: Side) -> list[Outcome]:
-            chats = [probe.chat for probe in probes]
+    def _render(
+        self, probes: list[Probe], template: str | None = None
+    ) -> tuple[list[Tokenization | Refusal], list[Tokenization | Refusal]]:
+        def render(side: Side) -> list[Tokenization | Refusal]:
             # Training data has a call's arguments as an object, and a client sends JSON text.
-            chats = list(map(with_text_arguments, chats)) if side.facts.server else chats
-            outcomes: list[Outcome] = side.run(render_all, chats, template)
-            return outcomes
+            sent = [with_text_arguments(p.chat) if side.facts.server else p.chat for p in probes]
+            return side.run(prompts.render_all, sent, template)
 
-        for probe, old, new in zip(probes, *self._pair.each(render), strict=True):
-            self._rendered.append((probe, Prompts(probe.chat, old, new)))
+        olds, news = self._pair.each(render)
+        for probe, old, new in zip(probes, olds, news, strict=True):
+            unsent = any(isinstance(one, Refusal) and one.unsent for one in (old, new))
+            found = [] if unsent else list(prompts.mismatches(self._pair, probe.chat, old, new))
+            self._found.append((probe, found))
+            if isinstance(old, Refusal):
+                self._refused.append(probe.about)
+            else:
+                self.texts.append(readable(old.source))
+        return olds, news
 
-    def _severity(self, probe: Probe, cause: tuple[str, ...]) -> tuple[Severity, str]:
-        facts = self._pair.old.facts
-        has_template = bool(facts.template or facts.templates)
+    def findings(self, ids_explained: bool) -> Iterator[Finding]:
+        """One for each cause, with the first probe that shows it.
+
+        With `ids_explained`, plain texts are known to get other ids, so that is no news here.
+        """
+        if ids_explained:
+            self.causes[prompts.OTHER_IDS] = "some plain texts"
+        # The first two probes are as plain as a chat can be, with and without a system message.
+        plainest = [{one.cause for one in found} for _, found in self._found[:2]]
+        for probe, found in self._found:
+            unseen = [one for one in found if one.cause not in self.causes]
+            for one in unseen:
+                is_general = all(one.cause in causes for causes in plainest)
+                self.causes[one.cause] = "any chat" if is_general else f"a chat with {probe.about}"
+            for one in unseen[:1]:
+                severity, note = self._severity(probe, one.cause)
+                subject = f"The prompt differs in {self.causes[one.cause]}"
+                first = one.finding("template-differs", severity, subject, self._pair)
+                yield replace(first, message=first.message + note)
+
+    def _severity(self, probe: Probe, cause: Cause) -> tuple[Severity, str]:
+        facts, has_server = self._pair.old.facts, self._pair.has_server
         # A maker's format is in its library, so no copy of the files could have kept it.
-        if cause == ONLY_NEW or (cause == ONLY_OLD and not (has_template or self._pair.has_server)):
+        is_makers = not (facts.template or facts.templates or has_server)
+        if cause == prompts.ONLY_NEW or (cause == prompts.ONLY_OLD and is_makers):
             return "warning", ""
-        if self._pair.has_server and not probe.is_foreseen_by(facts):
+        if has_server and not probe.is_foreseen_by(facts):
             return "warning", NO_RULE
         return "error", ""
-
-    def _require_rendered(self) -> None:
-        """Raises why the templates could not be compared, if so."""
-        olds, news = zip(*((p.old, p.new) for _, p in self._rendered), strict=True)
-        for side, outcomes in ((self._pair.old, olds), (self._pair.new, news)):
-            if unsent := next((outcome for outcome in outcomes if outcome.unsent), None):
-                raise ExplorerError(unsent.refusal)
-            nothing = not any(outcome.text for outcome in (*olds, *outcomes))
-            if nothing and _has_format(side):
-                raise ExplorerError(f"{side.name} renders no chat. {outcomes[0].refusal}")
 
 
 def _has_format(side: Side) -> bool:

@@ -1,10 +1,7 @@
 """The Doctor tab: a card for each tokenizer, with every check of it."""
 
-import threading
 from collections.abc import Iterator
-from functools import partial
-
-from cachetools import LRUCache
+from functools import lru_cache, partial
 
 from explorer import worker
 from explorer.doctor import all_checks
@@ -20,23 +17,19 @@ from explorer.web.weights import loaded
 from explorer.weights.judge import Weights
 from explorer.worker import Task
 
-_reports: LRUCache[tuple[Spec, str], Report] = LRUCache(64)
-_lock = threading.Lock()
-
 
 def checked(spec: Spec, name: str, weights: Weights | None) -> Report:
-    """A cached report. Findings quote `name`, and specs are equal whatever their names."""
-    if weights is not None:
+    if spec.is_live or weights is not None:  # Either may have changed.
         return worker.run(Task.CHECK, all_checks.check, spec, None, False, weights)
-    with _lock:
-        report = _reports.get((spec, name))
-    if report is None:
-        report = worker.run(Task.CHECK, all_checks.check, spec)
-        # A check that timed out may work next time, and a server may have changed.
-        if not (report.broken or spec.is_live):
-            with _lock:
-                _reports[spec, name] = report
+    if (report := _cached(spec, name)).broken:
+        _cached.cache_clear()  # A check that timed out may work next time.
     return report
+
+
+@lru_cache(maxsize=64)
+def _cached(spec: Spec, name: str) -> Report:
+    """Findings quote `name`, and specs are equal whatever their names."""
+    return worker.run(Task.CHECK, all_checks.check, spec)
 
 
 def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
