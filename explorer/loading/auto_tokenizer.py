@@ -5,6 +5,7 @@ of the files that is without those settings.
 """
 
 import json
+import os
 import re
 from dataclasses import replace
 from typing import Any
@@ -71,7 +72,7 @@ def read(found: Found, companions: Companions, as_saved: bool = False) -> Engine
     if engine.vocabulary and len(engine.vocabulary.spellings) <= len(engine.vocabulary.kinds) + 1:
         raise ExplorerError(
             f"transformers finds no vocabulary for {companions.transformers_class()} among these "
-            "files. Add the class's own files under their usual names, or name one file alone."
+            "files. Add the class's own files under their usual names."
         )
     if templates := engine.facts.templates:
         template_facts |= {"template": templates.get("default"), "templates": templates}
@@ -101,16 +102,16 @@ def build(found: Found, companions: Companions, as_saved: bool = False) -> Any:
         try:
             return _from_pretrained(str(folder), companions.bundle.repo)
         except ExplorerError as error:
-            raise type(error)(str(error).replace(str(folder), "the folder")) from error
+            message = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the folder")
+            raise type(error)(message) from error
 
 
 def _from_pretrained(folder: str, repo: str) -> Any:
     from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
 
     options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-    fix = "To use the file's own library, name the vocabulary's file alone."
     try:
-        with explained("transformers cannot load it", fix):
+        with explained("transformers cannot load it"):
             if repo:
                 # transformers has special cases for some repos, by this name in the config.
                 try:

@@ -111,10 +111,6 @@ class Bundle:
         return replace(self, files=files, main=None)
 
 
-def gguf_header(name: str, stream: IO[bytes]) -> bytes:
-    return gguf_file.header(name, iter(partial(stream.read, 2**18), b""))
-
-
 def _file(
     name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False
 ) -> BundleFile:
@@ -127,7 +123,8 @@ def _file(
 
     def read() -> bytes:
         with open_() as stream:
-            return gguf_header(name, stream) if is_gguf else stream.read(size)
+            chunks = iter(partial(stream.read, 2**18), b"")
+            return gguf_file.header(name, chunks) if is_gguf else stream.read(size)
 
     return BundleFile(0 if is_gguf else size, read)
 

@@ -148,6 +148,8 @@ class Companions:
         if stated is None and not self._generation:
             stated = inner.get("eos_token_id")
         ids = [n for n in (stated if isinstance(stated, list) else [stated]) if type(n) is int]
+        if self._generation and stated not in (None, ids, *ids):
+            self._unreadable[stop_file] = f"{stop_file} has a bad eos_token_id. Give whole numbers."
         max_length, length_file = self._max_length(model)
         return {
             "model_size": model["vocab_size"] if _is_count(model.get("vocab_size")) else None,
@@ -174,10 +176,11 @@ class Companions:
             "eos": self.config.add_eos_token,
         }
         self.read(self.main)  # For its BOM.
-        model_type = self.model.get("model_type")
+        model_type, classes = self.model.get("model_type"), self.model.get("architectures")
         return {
             "with_bom": sorted(self._with_bom),
             "model_type": model_type if isinstance(model_type, str) else None,
+            "architectures": list(map(str, classes)) if isinstance(classes, list) else [],
             "tokenizer_config": {k: v for k, v in self.settings.items() if k not in BULKY},
             "config_roles": _roles_in(self.config),
             "map_roles": _roles_in(self._special_map),

@@ -47,7 +47,11 @@ def _by_transformers_class(found: Found, companions: Companions) -> Engine | Non
     if found.format == FileFormat.TEKKEN and not has_choice:
         return None
     if companions.config.tokenizer_class and "auto_map" not in companions.settings:
-        return auto_tokenizer.read(found, companions)
+        try:
+            return auto_tokenizer.read(found, companions)
+        except ExplorerError as error:
+            fix = f"To use the file's own library, name {found.name} alone."
+            raise ExplorerError(f"{error} {fix}") from error
     # A class that is the model's own code, or a type of model that transformers does not know.
     with suppress(ExplorerError):
         if companions.transformers_class():

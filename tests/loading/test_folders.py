@@ -322,6 +322,12 @@ def test_templates_are_found_by_name(prefix, files, stored, expected, tmp_path):
     assert (facts.templates, facts.template) == (expected, expected.get("default"))
 
 
+def test_stop_ids_that_are_no_numbers_are_recorded(tmp_path):
+    folder(tmp_path, {"tokenizer.json": FIM, "generation_config.json": {"eos_token_id": [0, "4"]}})
+    unreadable = explorer.load(tmp_path).facts.stored["unreadable"]
+    assert "bad eos_token_id" in unreadable["generation_config.json"]
+
+
 def test_a_models_own_code_is_never_run(tmp_path):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')\nclass OwnTokenizer: pass"
     auto_map = {"AutoTokenizer": ["own.OwnTokenizer", None]}
