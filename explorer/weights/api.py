@@ -5,10 +5,12 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from explorer import progress
+from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.loading.build import load
 from explorer.loading.tokenizer_like import TokenizerLike
-from explorer.weights.judge import NO_GROUP
+from explorer.weights.judge import NO_GROUP, Weights
 from explorer.weights.neighbours import id_of_token, nearest
 from explorer.weights.reading import weights_of
 
@@ -19,7 +21,7 @@ def embeddings(tok: TokenizerLike) -> pd.DataFrame:
     For a Hub model this downloads the embedding.
     """
     tokenizer = load(tok)
-    weights = weights_of(tokenizer, download=True)
+    weights = _weights(tokenizer)
     if weights.group is None:
         warnings.warn(NO_GROUP, stacklevel=2)
     ids = weights.ids
@@ -39,6 +41,11 @@ def neighbours(tok: TokenizerLike, token: str | int, n: int = 10) -> pd.DataFram
         raise ExplorerError(f"n is {n!r}. Give a whole number from 1.")
     tokenizer = load(tok)
     id_ = id_of_token(tokenizer, token)
-    found = nearest(weights_of(tokenizer, download=True), id_, n)
+    found = nearest(_weights(tokenizer), id_, n)
     rows = [(other, tokenizer.engine.piece(other), similarity) for other, similarity in found]
     return pd.DataFrame(rows, columns=["id", "piece", "similarity"])
+
+
+def _weights(tokenizer: Tokenizer) -> Weights:
+    with progress.progress_bar(True):
+        return weights_of(tokenizer, download=True)
