@@ -169,6 +169,11 @@ def listing(tokenizer: Tokenizer, text: str | None, pattern: str | None) -> list
     return [{"id": e.id, "piece": e.piece, "text": t, "kind": e.kind.value} for e, t in entries]
 
 
+def inexactness(text: str, needle: str) -> tuple[bool, bool]:
+    """A sort key that puts `king` first, then ` King` and the like, then `making`."""
+    return text != needle, text.strip().lower() != needle.strip().lower()
+
+
 def _text_of(tokenizer: Tokenizer, entry: Entry) -> str | None:
     spelled = readable(entry.spelling)
     # Some tokenizers put the space there themselves.
@@ -198,8 +203,10 @@ def search(tokenizer: Tokenizer, query: Query) -> Results:
     if query.ids is not None and query.in_that_order:
         order = np.argsort(query.ids)
         found = found[np.argsort(order[np.searchsorted(query.ids, table.ids[found], sorter=order)])]
-    if query.longest_first:
+    elif query.longest_first:
         found = found[np.argsort(-table.lengths[found], kind="stable")]
+    elif query.needle and query.by == "text":
+        found = np.array(sorted(found, key=lambda at: inexactness(table.texts[at], query.needle)), int)
     page = max(min(query.page, (len(found) - 1) // PAGE), 0)
     rows = [
         Row(table.entries[at], table.scripts[at], _text_of(tokenizer, table.entries[at]))

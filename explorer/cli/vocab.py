@@ -46,6 +46,8 @@ def vocab(args: Namespace) -> int:
 def _search(spec: Spec, args: Namespace) -> dict[str, Any]:
     task = Task.SEARCH_PATTERN if args.pattern else Task.COMMAND
     tokens = worker.run(task, vocabulary_search.listing, spec, args.text, args.pattern)
+    if args.text:
+        tokens.sort(key=lambda token: vocabulary_search.inexactness(token["text"], args.text))
     notes: list[str] = []
     if args.untrained or args.near is not None:
         tokens, notes = _by_weights(spec, args, {token["id"]: token for token in tokens})

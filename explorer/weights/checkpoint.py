@@ -46,8 +46,8 @@ class Checkpoint(NamedTuple):
             return min(named, key=lambda tensor: abs(tensor.shape[0] - vocab_size), default=None)
 
         inputs, outputs = likeliest(INPUT), likeliest(OUTPUT)
-        if inputs is None and "adapter_model.safetensors" in self.names:
-            raise NoWeights("The adapter holds no embedding. Check the model with it merged in.")
+        if inputs is None and not {SINGLE, INDEX}.intersection(self.names):
+            raise NoWeights("The weights hold no embedding. For an adapter, merge it in first.")
         if inputs is None:
             raise ExplorerError(
                 "No tensor has a name that is usual for an embedding, such as embed_tokens.weight. "

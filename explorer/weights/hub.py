@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from weakref import WeakValueDictionary
 
 import huggingface_hub as client
+from cachetools import LRUCache, cached
 
 from explorer import policy, progress, writing
 from explorer.errors import ExplorerError, explained
@@ -23,7 +23,6 @@ from explorer.weights.tensors import header_for
 
 # A download has no time limit, but fails when nothing has come for this long.
 STALL_SECONDS = 30
-_locks: "WeakValueDictionary[Path, Any]" = WeakValueDictionary()
 
 
 class Download:
@@ -62,18 +61,13 @@ class Download:
         names = [name for folder, name in paths if folder == address.path]
         return Checkpoint(names, cache(self._size), self._read)
 
+    # A whole class may ask at once. This keeps nothing, but lets in one caller for each file.
+    @cached(LRUCache(0), key=lambda self: self.path, condition=threading.Condition())
     def fetch(self) -> Path:
         """The cached file. It is there whole or not at all."""
-        # A whole class may ask at once, and one download serves them all.
-        lock = _locks.setdefault(self.path, threading.Lock())
-        while not lock.acquire(timeout=0.25):
-            progress.report("Waiting for a download of the same weights")
-        try:
-            with explained(f"The weights cannot be kept in {_folder()}", "Make room there."):
-                if not self.path.exists():
-                    self._write()
-        finally:
-            lock.release()
+        with explained(f"The weights cannot be kept in {_folder()}", "Make room there."):
+            if not self.path.exists():
+                self._write()
         return self.path
 
     def _write(self) -> None:

@@ -155,8 +155,8 @@ def _at_mean(matrix: Matrix, mean: Floats, norms: Floats) -> Flags:
     found = np.zeros(len(norms), bool)
     # The mean of the old rows is a little longer or shorter than this one, if some rows are zeros.
     for rows, block in matrix.blocks(np.flatnonzero(abs(norms - length) < 0.2 * length)):
-        aside = block - np.outer(block @ direction, direction)
-        found[rows] = (np.linalg.norm(aside, axis=1) < AT_MEAN * typical) & (block @ mean > 0)
+        along = np.maximum(block @ direction, 0)
+        found[rows] = norms[rows] ** 2 - along**2 < (AT_MEAN * typical) ** 2
     return found
 
 

@@ -24,7 +24,7 @@ def weights_of(tokenizer: Tokenizer, download: bool = False) -> Weights:
 def matrices_at(checkpoint: Path | str | None, vocab_size: int, download: bool) -> list[Matrix]:
     """The embeddings in a local folder, or at a Hub address."""
     if checkpoint is None:
-        raise NoWeights("The tokenizer comes with no weights. Name a model's folder or Hub repo.")
+        raise NoWeights("There are no safetensors weights to read. Name a model's folder or repo.")
     if isinstance(checkpoint, Path):
         with explained(f"{checkpoint} cannot be read", "Check the path and its permissions."):
             paths = {path.name: path for path in checkpoint.iterdir() if not path.is_dir()}

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
 from explorer.tokens import Ints, Kind
+from explorer.weights.checkpoint import NoWeights
 from explorer.weights.tensors import Floats, Matrix
 
 NEVER_IN_UTF8 = frozenset([b"\xc0", b"\xc1", *(bytes([byte]) for byte in range(0xF5, 0x100))])
@@ -49,7 +49,7 @@ class Group(NamedTuple):
 def seeds_of(tokenizer: Tokenizer) -> Seeds:
     vocabulary = tokenizer.vocabulary
     if vocabulary is None:
-        raise ExplorerError(f"{tokenizer.name} is a class, with no vocabulary. Load its files.")
+        raise NoWeights(f"{tokenizer.name} is a class, with no vocabulary. Load its files.")
     unreachable = [id_ for id_, data in vocabulary.spellings.items() if data in NEVER_IN_UTF8]
     tags = [(id_, data) for id_, data in vocabulary.ordinary().items() if TAG.fullmatch(data)]
     for id_, data in tags[:MOST_SEEDS]:

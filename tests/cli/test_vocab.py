@@ -27,6 +27,13 @@ def test_the_command_and_python_find_the_same(cli):
     assert list(explorer.vocabulary("gpt2", "no such token")) == ["id", "piece", "text", "kind"]
 
 
+def test_the_word_itself_comes_first(cli):
+    assert [token["text"] for token in tokens(cli, "-t", "gpt2", "king", "--top", 2)] == [
+        "king",
+        " King",
+    ]
+
+
 def test_a_token_cannot_steer_the_terminal_and_a_bad_name_spares_the_others(cli):
     status, out, error = cli("vocab", "-t", "nonesuch", "-t", "gpt2", "\x1b")
     assert (status, "nonesuch" in error, "\x1b" in out) == (2, True, False)

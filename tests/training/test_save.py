@@ -1,12 +1,15 @@
 """A saved folder, as transformers itself loads it."""
 
+import io
 import json
+import zipfile
 
 import pytest
 import tokenizers
 from transformers import AutoTokenizer
 
 import explorer
+from explorer.corpus import files
 from explorer.training import save
 from tests import references
 from tests.mock_hub import FIM
@@ -146,6 +149,16 @@ def test_settings_and_the_defaults_of_the_class_are_kept(name, prefix, tmp_path)
     assert settings_of(after) == settings_of(before)
     assert after.init_kwargs["processor_class"] == "LlavaProcessor"
     assert f"the class {name}, vocab_size" in " ".join(notes)
+
+
+def test_gpt2_keeps_its_eos_and_an_extension_its_export(tmp_path):
+    extended = explorer.extend("gpt2", files.SAMPLES, add=5)
+    packed, notes = save.zipped(extended, "out")
+    zipfile.ZipFile(io.BytesIO(packed)).extractall(tmp_path)
+    auto = AutoTokenizer.from_pretrained(tmp_path / "out")
+    assert (auto.eos_token_id, len(auto)) == (50256, 50262)
+    assert (tmp_path / "out" / "new_tokens.json").read_text("utf-8") == extended.report.export()
+    assert "llama.cpp's converter" in " ".join(notes)
 
 
 def test_the_config_beside_the_saved_files_is_part_of_what_is_checked(tmp_path):

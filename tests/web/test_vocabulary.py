@@ -21,6 +21,7 @@ def pieces(name="gpt2", **query):
 
 def test_searching():
     assert pieces(needle="goldmagikarp") == ["GoldMagikarp", " SolidGoldMagikarp"]
+    assert pieces(needle="king")[:6] == ["king", " King", " king", "King", " KING", "aking"]
     assert pieces(needle="^ hel+o$", by="pattern") == [" hello"]
     assert pieces(needle="0-1", by="id") == ["!", '"']
     assert pieces(kind="special") == ["<|endoftext|>"]
@@ -36,7 +37,9 @@ def test_a_search_for_text_finds_what_tokens_mean(needle):
     texts = library.decode_batch([[id_] for id_ in range(49152)], skip_special_tokens=False)
     meant = [id_ for id_, text in enumerate(texts) if needle.lower() in text.lower()]
     assert explorer.vocabulary("smollm2", needle).id.tolist() == meant
-    assert [row.entry.id for row in rows("smollm2", needle=needle)] == meant[:100]
+    found = vocabulary_search.search(explorer.load("smollm2"), vocabulary_search.Query(needle))
+    assert found.matches == len(meant)
+    assert {row.entry.id for row in found.rows} <= set(meant)
 
 
 def test_a_search_by_piece_finds_the_stored_spelling():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from explorer import policy, worker
+from explorer import policy, progress, worker
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.server.routes import Receiver
@@ -42,10 +42,9 @@ class Token(Named):
 
 def weights_panel(visitor: Visitor, request: Panel) -> dict[str, Any]:
     """What was found in a tokenizer's weights, or the offer to load them."""
-    weights, problem, on_hub = None, None, False
+    weights, problem, facts = None, None, loaded.facts_of(visitor, request.name)
     try:
         weights = loaded.or_from_folder(visitor, request.name)
-        on_hub = isinstance(loaded.facts_of(visitor, request.name).checkpoint, str)
     except ExplorerError as error:
         problem = str(error)
     html = render(
@@ -55,7 +54,7 @@ def weights_panel(visitor: Visitor, request: Panel) -> dict[str, Any]:
         counts=weights and Counter(weights.states[weights.ids]),
         no_group=NO_GROUP,
         problem=problem,
-        on_hub=on_hub,
+        on_hub=isinstance(facts.checkpoint, str),
         limits=policy.current(),
     )
     return {"html": html}
@@ -71,6 +70,7 @@ def start_weights(visitor: Visitor, request: Start) -> dict[str, str]:
         download = Download(facts.checkpoint, facts.size or 0)
         if not (request.download or download.path.exists()):
             return {"size": download.size}
+        progress.report("Downloading")
         _load_file(visitor, request.name, download.fetch())
         return {}
 

@@ -25,7 +25,7 @@ def histogram(weights: Weights) -> go.Figure:
     # A loose group has no radius, and reaches about as far as its spread.
     reach = max(weights.radius or (weights.group.spread if weights.group else 0), edges[1])
     figure.add_vrect(0, reach, fillcolor=COLOURS["never"], opacity=0.15, line_width=0)
-    label = {"text": "← the untrained group", "showarrow": False, "xanchor": "left"}
+    label = {"text": "← untrained", "showarrow": False, "xanchor": "left"}
     figure.add_annotation(x=reach, y=0.95, yref="paper", **label)
     styled(
         figure, "How far is each token from the untrained rows?", "cosine distance", "tokens", 340

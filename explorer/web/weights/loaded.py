@@ -1,7 +1,6 @@
 """The weights that each visitor has loaded."""
 
 from contextlib import suppress
-from pathlib import Path
 
 from explorer import policy, worker
 from explorer.engines.engine import Facts
@@ -16,9 +15,9 @@ from explorer.weights.untrained_group import seeds_of
 from explorer.worker import Task
 
 BYTES_A_TOKEN = 16
-# By the tokenizer's files, whatever its chat template. The oldest come first.
+# By the tokenizer's files, whatever its chat template.
 LOADED = Kept[dict[tuple[str, ...], Weights]](
-    lambda held: sum(BYTES_A_TOKEN * len(weights.evidence) for weights in list(held.values()))
+    lambda held: sum(BYTES_A_TOKEN * len(weights.evidence) for weights in held.values())
 )
 
 
@@ -54,23 +53,12 @@ def at_hand(visitor: Visitor, name: str) -> Weights | None:
 def load(visitor: Visitor, spec: Spec, matrices: list[Matrix]) -> Weights:
     """Judges these embeddings, and keeps them as the tokenizer's."""
     weights = judged(matrices, worker.run(Task.QUERY, seeds_of, spec))
+    # In public a visitor keeps one upload, which leaves room for those of others.
+    replaces_all = policy.current().public and matrices[0].path in visitor.stored
     with visitor.lock:
         held = dict(LOADED.get(visitor) or {})
-        dropped = [held.pop(_key(spec))] if _key(spec) in held else []
-        held[_key(spec)] = weights
-        while len(held) > 1 and _is_too_much(visitor, list(held.values())):
-            dropped.append(held.pop(next(iter(held))))
-        LOADED.set(visitor, held)
-    for path in _uploads(visitor, dropped):
-        visitor.delete(path)
+        for key, earlier in list(held.items()):
+            if earlier.matrices[0].path in visitor.stored and (replaces_all or key == _key(spec)):
+                visitor.delete(held.pop(key).matrices[0].path)
+        LOADED.set(visitor, held | {_key(spec): weights})
     return weights
-
-
-def _is_too_much(visitor: Visitor, held: list[Weights]) -> bool:
-    """One visitor's uploads must leave room for those of others."""
-    limits, uploaded = policy.current(), sum(p.stat().st_size for p in _uploads(visitor, held))
-    return len(held) > limits.visitor_tokenizers or uploaded > limits.weights_bytes
-
-
-def _uploads(visitor: Visitor, held: list[Weights]) -> set[Path]:
-    return {weights.matrices[0].path for weights in held}.intersection(visitor.stored)

@@ -19,12 +19,11 @@ class WeightsPanel extends HTMLElement {
   }
 
   /** @param {number} [size] of a download to which the user must agree */
-  redraw(size) {
+  async redraw(size) {
     const { name = "" } = this.dataset;
-    return attempt(async () => {
-      const reply = await call("weights_panel", { name, size, dropped: droppedWeights.has(name) });
-      this.content.innerHTML = reply.html;
-    });
+    const asked = call("weights_panel", { name, size, dropped: droppedWeights.has(name) });
+    // The tab or the lesson says why a tokenizer does not load.
+    this.content.innerHTML = (await asked.catch(() => ({ html: "" }))).html;
   }
 
   async loadFromHub(/** @type {boolean} */ download) {

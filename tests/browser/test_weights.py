@@ -1,0 +1,42 @@
+"""A model's weights on the page."""
+
+from playwright.sync_api import expect
+
+from tests.weights.models import INPUT, SPARE, as_file, embedding, files, write
+
+import numpy as np
+
+
+def test_a_dropped_folder_sends_only_its_embedding_and_marks_its_tokens(visit, tmp_path):
+    rows = embedding()
+    rows[SPARE] = 0
+    weights = as_file({INPUT: rows, "model.layers.0.weight": np.ones((4000, 1000), "f4")})
+    folder = write(tmp_path / "tuned", files() | {"model.safetensors": weights})
+    explorer = visit("demo-fim-bpe")
+    page, sent = explorer.page, []
+    page.on("request", lambda request: "/upload/" in request.url and sent.append(request))
+    explorer.press("+ your own")
+    page.locator("#own input[webkitdirectory]").set_input_files(folder)
+    explorer.count("tuned").wait_for()
+    explorer.paste("a<spare>")
+
+    explorer.tab("Vocabulary")
+    page.get_by_label("Tokenizer", exact=True).click()
+    page.get_by_role("option", name="tuned").click()
+    explorer.press("Load the weights")
+    expect(page.locator("#weights")).to_contain_text("tuned never learned 14 tokens")
+    total = sum(int(request.all_headers()["content-length"]) for request in sent)
+    assert rows.nbytes < total < rows.nbytes + 100_000
+    expect(page.locator("#vocabulary tbody tr").first).to_contain_text("<spare>")
+    expect(page.get_by_text("← untrained")).to_be_visible()
+    page.get_by_label("Learned").click()
+    page.get_by_role("option", name="never").click()
+    expect(page.locator("#vocabulary tbody tr")).to_have_count(14)
+
+    explorer.tab("Explore")
+    expect(page.locator("#rows .never-learned")).to_have_text(["<spare>"])
+    expect(page.locator("#key").get_by_text("never learned")).to_be_visible()
+    page.locator("#rows .never-learned").click()
+    expect(page.locator("#inspector")).to_contain_text("its row is all zeros")
+    explorer.column(1, "[data-id]").first.click()
+    expect(page.locator("token-neighbours tbody tr")).to_have_count(8)

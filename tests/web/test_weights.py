@@ -1,0 +1,67 @@
+"""The page's calls about weights."""
+
+from io import BytesIO
+
+import pytest
+
+from explorer import policy
+from explorer.errors import ExplorerError
+from explorer.loading.spec import local_spec
+from explorer.server.uploads import Upload
+from explorer.server.visitors import Visitors
+from explorer.web.weights.calls import receive_headers, receive_tensors
+from tests.loading.test_downloads import go_offline, hub  # noqa: F401
+from tests.web.page import Page, plain
+from tests.weights.models import UNUSED_BYTES, files, model
+from tests.weights.test_reading import ROWS, ranges  # noqa: F401
+
+
+def loading(page, name, **options):
+    page.call("start_weights", name=name, **options)
+    return page.visitor.jobs["weights"].result()
+
+
+def test_a_download_waits_for_a_yes_to_its_size(ranges):  # noqa: F811
+    page = Page("team/model")
+    assert "Load the weights" in page.call("weights_panel", name="team/model")["html"]
+    assert loading(page, "team/model") == {"size": ROWS.nbytes}
+    assert (ranges.sent < 1000, page.call("weights_marks")) == (True, {"marks": []})
+    loading(page, "team/model", download=True)
+    [(_, never, barely)] = page.call("weights_marks")["marks"]
+    assert (set(never), barely) == ({500, *UNUSED_BYTES}, [])
+
+
+def test_offline_the_lesson_opens_and_its_download_says_why_not(ranges, go_offline):  # noqa: F811
+    page = Page("gpt2")
+    go_offline()
+    assert "about 150 MB" in page.call("lesson", number=14)["html"]
+    with pytest.raises(ExplorerError, match="Check the network"):
+        loading(page, "gpt2")
+
+
+def test_a_launched_folder_is_read_unasked_and_its_fault_is_named(tmp_path):
+    good, bad = (str(model(tmp_path / name)) for name in "ab")
+    (tmp_path / "b" / "model.safetensors").write_bytes(b"version 1")
+    page = Page(good, bad, visitors=Visitors([local_spec(good), local_spec(bad)]))
+    assert [name for name, *_ in page.call("weights_marks")["marks"]] == [good]
+    assert "Git LFS pointer" in plain(page.call("weights_panel", name=bad)["html"])
+    page.visitor.leave()
+
+
+def test_in_public_an_upload_has_a_stated_limit_and_replaces_the_last(monkeypatch):
+    limits = policy.Policy(public=True, weights_bytes=300_000)
+    monkeypatch.setattr(policy, "current", lambda: limits)
+    page, names = Page(), ("demo-fim-bpe", "demo-symbol-bpe")
+
+    def send(receive, name, data):
+        uploads = [("name", name.encode()), (f"{len(data)}/model.safetensors", data)]
+        receive(page.visitor, [Upload(file, BytesIO(content)) for file, content in uploads])
+
+    assert "up to 293 KB" in page.call("weights_panel", name=names[0])["html"]
+    with pytest.raises(ExplorerError, match="over the limit"):
+        send(receive_headers, names[0], files(ROWS, ROWS)["model.safetensors"])
+    with pytest.raises(ExplorerError, match="not a safetensors file"):
+        send(receive_tensors, names[0], b"not the format")
+    for name in names:
+        send(receive_tensors, name, files()["model.safetensors"])
+    assert len(page.visitor.stored) == 1
