@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import regex
 
+from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Entry, Vocabulary
 from explorer.errors import ExplorerError, explained
@@ -85,8 +86,10 @@ def _script(text: str, whole: bool) -> str:
 
 
 class _Table:
-    def __init__(self, vocabulary: Vocabulary, model: str | None) -> None:
-        self._implies_spaces = model in ("WordPiece", "WordLevel")
+    def __init__(self, vocabulary: Vocabulary, facts: Facts) -> None:
+        self._implies_spaces = facts.model in ("WordPiece", "WordLevel")
+        # `##ing` is found by its whole piece too. `Ã` is not, which as a piece is half of `é`.
+        self._id_of = (lambda _: None) if facts.bytes_as == "alphabet" else vocabulary.id_of
         self.entries = entries = list(vocabulary.entries())
         self.texts = [readable(entry.spelling) for entry in entries]
         whole = [
@@ -133,7 +136,8 @@ class _Table:
         # A search box takes no line break or tab, so their marks stand for them too.
         typed = needle.lower()
         meant = typed.replace("↵", "\n").replace("→", "\t")
-        return np.array([typed in text or meant in text for text in map(str.lower, self._meanings)])
+        holds = [typed in text or meant in text for text in map(str.lower, self._meanings)]
+        return np.logical_or(holds, self.ids == self._id_of(needle))
 
 
 _tables: WeakKeyDictionary[Vocabulary, _Table] = WeakKeyDictionary()
@@ -146,7 +150,7 @@ def _table(tokenizer: Tokenizer) -> _Table:
             f"{tokenizer.name} is a class, with no vocabulary to list. Load its files."
         )
     if vocabulary not in _tables:
-        _tables[vocabulary] = _Table(vocabulary, tokenizer.facts.model)
+        _tables[vocabulary] = _Table(vocabulary, tokenizer.facts)
     return _tables[vocabulary]
 
 
@@ -206,7 +210,9 @@ def search(tokenizer: Tokenizer, query: Query) -> Results:
     elif query.longest_first:
         found = found[np.argsort(-table.lengths[found], kind="stable")]
     elif query.needle and query.by == "text":
-        found = np.array(sorted(found, key=lambda at: inexactness(table.texts[at], query.needle)), int)
+        found = np.array(
+            sorted(found, key=lambda at: inexactness(table.texts[at], query.needle)), int
+        )
     page = max(min(query.page, (len(found) - 1) // PAGE), 0)
     rows = [
         Row(table.entries[at], table.scripts[at], _text_of(tokenizer, table.entries[at]))

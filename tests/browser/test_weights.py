@@ -1,10 +1,9 @@
 """A model's weights on the page."""
 
+import numpy as np
 from playwright.sync_api import expect
 
 from tests.weights.models import INPUT, SPARE, as_file, embedding, files, write
-
-import numpy as np
 
 
 def test_a_dropped_folder_sends_only_its_embedding_and_marks_its_tokens(visit, tmp_path):

@@ -21,7 +21,7 @@ def pieces(name="gpt2", **query):
 
 def test_searching():
     assert pieces(needle="goldmagikarp") == ["GoldMagikarp", " SolidGoldMagikarp"]
-    assert pieces(needle="king")[:6] == ["king", " King", " king", "King", " KING", "aking"]
+    assert pieces(needle="king")[:7] == ["king", " King", " king", "King", " KING", "KING", "aking"]
     assert pieces(needle="^ hel+o$", by="pattern") == [" hello"]
     assert pieces(needle="0-1", by="id") == ["!", '"']
     assert pieces(kind="special") == ["<|endoftext|>"]
@@ -43,6 +43,7 @@ def test_a_search_for_text_finds_what_tokens_mean(needle):
 
 
 def test_a_search_by_piece_finds_the_stored_spelling():
+    assert pieces("bert", needle="##ing") == ["##ing"]
     assert "##s" in pieces("bert", needle="##", by="piece")
     assert "▁the" in pieces("mistral-v3", needle="▁the", by="piece")
     assert "<0x0A>" in pieces("mistral-v3", needle="<0x", by="piece")

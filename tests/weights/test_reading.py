@@ -117,6 +117,9 @@ class RangeHub(mock_hub.Hub):
 @pytest.fixture
 def ranges(hub, monkeypatch, tmp_path):  # noqa: F811
     hub.RequestHandlerClass, hub.has_ranges, hub.most, hub.sent = RangeHub, True, None, 0
+    # Workers read these from the environment.
+    monkeypatch.setenv("HF_ENDPOINT", hub.url)
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
     hub.cache = tmp_path / "cache"
     monkeypatch.setattr(policy, "cache_folder", lambda: hub.cache)
     monkeypatch.setitem(mock_hub.REPOS, "team/model", files(ROWS))

@@ -19,7 +19,11 @@ from explorer.worker import Task
 ANY = "any"
 ALL, SHARED, ONLY_THIS, ONLY_OTHER = "all", "shared", "only in this one", "only in the other"
 PARTS = ALL, SHARED, ONLY_THIS, ONLY_OTHER
-ORDERS = BY_ID, LONGEST_FIRST, LEAST_TRAINED = "match, then id", "longest first", "least trained first"
+ORDERS = BY_ID, LONGEST_FIRST, LEAST_TRAINED = (
+    "best match, then id",
+    "longest first",
+    "least trained first",
+)
 LONGEST_NEEDLE = 1000
 LONGEST_BAR = 24
 

@@ -10,12 +10,18 @@ import { droppedWeights, sendWeights } from "./dropped.js";
 import { connectMarks, refreshMarks } from "./marks.js";
 
 class WeightsPanel extends HTMLElement {
+  static observedAttributes = ["data-name"];
   content = make("div");
   status = make("div");
 
   connectedCallback() {
     this.replaceChildren(this.content, make("div", { class: "offer" }, this.status));
     this.redraw();
+  }
+
+  /** Gradio reuses the element for another tokenizer, which needs a panel of its own. */
+  attributeChangedCallback(/** @type {string} */ _, /** @type {string | null} */ earlier) {
+    if (earlier !== null) queueMicrotask(() => this.replaceWith(this.cloneNode()));
   }
 
   /** @param {number} [size] of a download to which the user must agree */
