@@ -89,6 +89,15 @@ class RenderedChat:
             return "template"
         return None if self.replies is None else "inferred"
 
+    @cached_property
+    def is_verbatim(self) -> bool:
+        """Whether the request is only roles and texts, each of which is in the prompt unchanged."""
+        request, found = self.request, self.places.contents.values()
+        if request.tools or "functions" in request.others or len(found) < len(request.messages):
+            return False
+        is_text = (len(m) == 2 and isinstance(m.get("content"), str) for m in request.messages)
+        return all(is_text) and all(place.whole for place in found)
+
     def text_of(self, index: int) -> str:
         """The stretch of the prompt that holds a message. It is all of it, if that is unknown."""
         return self.rendering.text[self._stretches.get(index, slice(None))]

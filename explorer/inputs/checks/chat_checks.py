@@ -42,6 +42,8 @@ ARGUMENTS_AS_PYTHON = Fault(
 def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
     """Every message, tool, call and content part is written, and the last reply's reasoning."""
     chat, messages = subject.chat, subject.chat.request.messages
+    if chat.is_verbatim:
+        return
     lost = [f"message {n + 1} ({messages[n]['role'][:20]})" for n in sorted(chat.places.dropped)]
     last = [n for n in dropped.reasoning_dropped(chat) if n + 1 == len(messages)]
     for what, indexes in (
@@ -55,7 +57,8 @@ def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
     if lost:
         yield Fault(f"Left out by {chat.format_.name}: {listed(lost, 6)}.")
     # OpenAI's older names for tools and tool calls.
-    older = {"functions", "function_call"}.intersection(chain(chat.request.others, *messages))
+    older = {"function_call"}.intersection(chain(*messages))
+    older |= {"functions"}.intersection(chat.request.others)
     if unread := chat.format_.unread(older):
         message = f"Not read by {chat.format_.name}: {listed(sorted(unread))}."
         yield Fault(message, "Give them as tools and tool_calls.")
@@ -69,7 +72,7 @@ def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
 def content_garbled(subject: ChatSubject) -> Iterator[Fault]:
     """No content is printed as a Python value, and no arguments are quoted twice."""
     chat, found = subject.chat, set()
-    for index, message in enumerate(chat.request.messages):
+    for index, message in enumerate(() if chat.is_verbatim else chat.request.messages):
         for written, fault in _garbled_forms(message):
             if fault not in found and written in chat.text_of(index):
                 found.add(fault)
@@ -96,6 +99,12 @@ def _garbled_forms(message: Message) -> Iterator[tuple[str, Fault]]:
 def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
     """Each reply ends in a marker, and the marker is trained."""
     chat, mask, request = subject.chat, subject.loss_mask(), subject.chat.request
+    if subject.tokenizer.facts.chat_specials == "text" and chat.rendering.escapes_specials:
+        yield SPLIT_MARKERS
+        return
+    text, tagged, stops = chat.rendering.text, chat.rendering.tagged, tuple(chat.format_.stops)
+    if tagged and all(text[start:end].rstrip().endswith(stops) for start, end in tagged):
+        return  # The usual case, in which an audit need not locate the replies.
     if chat.replies is None:
         raise ExplorerError(REPLIES_NOT_FOUND)
     replies = chat.replies
@@ -107,8 +116,6 @@ def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
     if last.closing == last.end and not calls_of(request.messages[last.message]):
         yield Fault("Nothing marks the end of a reply, so a tuned model never learns to stop.")
         return
-    if subject.tokenizer.facts.chat_specials == "text" and chat.rendering.escapes_specials:
-        yield SPLIT_MARKERS
     if chat.mask_source != "template":
         return  # An inferred mask runs through each marker.
     bodies = chat.in_bytes(Span(reply.start, reply.closing, "") for reply in replies)
