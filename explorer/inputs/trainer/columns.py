@@ -26,11 +26,16 @@ NUMBER_LISTS = {*PER_TOKEN, *PAIR_IDS, "seq_lengths"}
 COLUMNS = {*NUMBER_LISTS, *RAW, *TAGS, "chosen", "rejected", "tokens"}
 
 
+def _usual_name(key: Any) -> str:
+    name = str(key).lower()
+    return "labels" if name == "label_ids" else name  # transformers' collators take either.
+
+
 def columns_of(value: Mapping[Any, Any]) -> Record:
     """A record with no null column, known columns in lower case, and lists for arrays."""
     record = {}
     for key, item in value.items():
-        name = str(key).lower()
+        name = _usual_name(key)
         name = name if name in COLUMNS and name not in value else key
         if name in NUMBER_LISTS and isinstance(item, str):
             with suppress(ValueError, RecursionError):  # A CSV file has each list as text.
@@ -53,7 +58,7 @@ def without_arrays(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, Mapping):
         # Beside ids, another column may be huge, as an image's pixels are.
-        wanted = [key for key in value if "input_ids" not in value or key in COLUMNS]
+        wanted = [key for key in value if "input_ids" not in value or _usual_name(key) in COLUMNS]
         return {key: without_arrays(value[key]) for key in wanted}
     if isinstance(value, list | tuple):
         is_flat = bool(value) and type(value[0]) is int
@@ -94,6 +99,10 @@ def _rows_of(batch: Record) -> list[Record]:
     if len(set(sizes.values())) > 1:
         found = ", ".join(f"{key} {size:,}" for key, size in sizes.items())
         raise ExplorerError(f"The batch's columns differ in rows ({found}). Make them equal.")
+    lengths = {len(ids) for ids in columns.get("input_ids", ()) if isinstance(ids, list)}
+    if len(lengths) > 1 and batch.keys().isdisjoint(RAW):  # With those, it is a slice of a set.
+        ragged = f"The batch is ragged: its rows have {min(lengths):,} to {max(lengths):,} ids"
+        raise ExplorerError(f"{ragged}. Pad them, or give each row as a record.")
     size = max(sizes.values())
     fitting = {key: column for key, column in columns.items() if len(column) == size}
     # The pieces of a long text are all of one length, so a padded batch holds whole examples.

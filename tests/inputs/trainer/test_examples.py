@@ -112,6 +112,8 @@ def test_a_finding_names_its_place(smol, sound):
         ({"input_ids": [1, 2], "labels": [1]}, "labels has a length of 1"),
         ({"input_ids": [1, 2], "attention_mask": ["1", "1"]}, "attention_mask is not"),
         ({"input_ids": [[1], [2]], "labels": [[1]]}, "differ in rows"),
+        ({"input_ids": [[1, 2], [3]]}, "ragged"),
+        ({"input_ids": [1, 2], "Label_IDs": [1]}, "labels has a length of 1"),
         ({"input_ids": [1, 2], "seq_lengths": [1]}, "do not add up"),
         ({"chosen": "a"}, "no rejected side"),
         ({"tokens": ["a"], "ner_tags": []}, "one tag for each word"),
