@@ -12,7 +12,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import NoReturn
 
 from explorer.cli.output import Output
-from explorer.cli.parser import build_parser
+from explorer.cli.parser import parse
 from explorer.errors import ExplorerError, reporting_bugs
 
 STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str]) -> int:
     try:
-        args = build_parser(argv).parse_args(argv)
+        args = parse(argv)
         from explorer import progress
         from explorer.cli.console import complain, show_progress
 

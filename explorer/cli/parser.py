@@ -30,19 +30,30 @@ COMMANDS = {
 
 
 class Parser(argparse.ArgumentParser):
+    commands: dict[str, "Parser"]
+
     def error(self, message: str) -> NoReturn:
         raise ExplorerError(f"{message}. See: {self.prog} --help")
 
 
-def build_parser(argv: Sequence[str] | None = None) -> argparse.ArgumentParser:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """The arguments of a command, whose flags may stand between its files."""
+    parser = build_parser(argv)
+    # Intermixed parsing loses a "--", and cannot go through the top parser.
+    if argv and argv[0] in COMMANDS and "--" not in argv:
+        return parser.commands[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)
+
+
+def build_parser(argv: Sequence[str] | None = None) -> Parser:
     """A parser with the flags of the command that `argv` starts with, or else of every command."""
     parser = Parser(prog="tokenizer-explorer", description="See how tokenizers cut code and text.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {explorer.__version__}")
     group = parser.add_subparsers(required=True, metavar="COMMAND")
-    parsers = {name: group.add_parser(name, help=about) for name, (_, about) in COMMANDS.items()}
+    parser.commands = {name: group.add_parser(name, help=COMMANDS[name][1]) for name in COMMANDS}
     chosen = [name for name in COMMANDS if argv is None or name in argv[:1]]
     for file in dict.fromkeys(COMMANDS[name][0] for name in chosen):
         from explorer.cli.command import Commands
 
-        importlib.import_module(f"explorer.cli.{file}").add_to(Commands(parsers))
+        importlib.import_module(f"explorer.cli.{file}").add_to(Commands(parser.commands))
     return parser

@@ -135,3 +135,7 @@ def test_a_budget_and_a_window(counting, tmp_path):
 def test_an_option_with_no_effect_is_refused(counting, flags):
     status, out, error = counting(flags)
     assert (status, out, error.count("\n")) == (2, "", 1)
+
+
+def test_a_flag_may_stand_between_paths(counting):
+    assert first_cells(counting("a.txt --by total sub/c.txt")[1]) == [("total", "4")]
