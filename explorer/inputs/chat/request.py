@@ -18,7 +18,10 @@ VARIABLE_KEYS += ["continue_final_message", "sanitize_control_tokens"]
 # A spreadsheet's columns may have these names in any letter case.
 COLUMNS = {*LIST_KEYS, "instruction", "input", "context", "output", "response", "history"}
 COLUMNS |= {"system", "tools", "prompt", "completion", "text"}
-SHAPES = "messages, conversations, instruction and output, prompt and completion, or text"
+SHAPES = (
+    "messages, conversations, instruction and output, prompt and completion, text, input_ids, "
+    "chosen and rejected, or tokens and ner_tags"
+)
 
 
 @dataclass(frozen=True)

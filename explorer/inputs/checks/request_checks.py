@@ -31,7 +31,9 @@ def option_ignored(subject: ChatSubject) -> Iterator[Fault]:
 def stop_inside_token(subject: ChatSubject) -> Iterator[Fault]:
     """No token holds a stop string together with other text."""
     others = subject.chat.request.others
-    given = others.get("stop") or others.get("stop_sequences") or []
+    # As OpenAI, Anthropic and Ollama take them.
+    options = others["options"] if isinstance(others.get("options"), dict) else {}
+    given = others.get("stop") or others.get("stop_sequences") or options.get("stop") or []
     stops = [given] if isinstance(given, str) else given
     if not (isinstance(stops, list) and all(isinstance(stop, str) for stop in stops)):
         raise ExplorerError("stop is not text or a list of texts.")

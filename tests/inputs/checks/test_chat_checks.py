@@ -128,6 +128,12 @@ FAULTY = {
         "stop-inside-token",
         "16 longer",
     ),
+    "Ollama's stop": (
+        {"messages": [ASKED, ANSWER], "options": {"stop": ";"}},
+        PLAIN,
+        "stop-inside-token",
+        "“);” (4258)",
+    ),
     "a bias": (
         {"messages": [ASKED, ANSWER], "logit_bias": {"318": -100, "24496": -100}},
         PLAIN,
@@ -178,6 +184,14 @@ def test_sound_chats_pass_in_silence(name, marked):
     for messages, tools in chats:
         prompt = explorer.chat(small()[1], messages, tools, template=marked(STYLES[name]))
         assert (prompt.warnings, prompt.findings.broken) == ([], {})
+
+
+@pytest.mark.parametrize("name", ["mistral-v3", "o200k_harmony", "llama3"])
+def test_sound_chats_pass_in_silence_under_a_makers_library(name):
+    tools = None if name == "llama3" else [TOOL]  # Meta's library has no place for them.
+    for messages in (PROBES["a system message"].messages, WITH_A_CALL, [ASKED, ASKED, ANSWER]):
+        prompt = explorer.chat(name, messages, tools)
+        assert (prompt.warnings, prompt.unchecked) == ([], [])
 
 
 def test_what_is_by_design_is_a_note():
