@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from explorer.arguments import whole_number
 from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -44,10 +44,7 @@ def chat(
         raise ExplorerError("template is not text. Give the template itself, its name, or False.")
     if not isinstance(variables, Mapping | None):
         raise ExplorerError('variables is not a dict. Write {"enable_thinking": False}.')
-    if max_length is not None:
-        if isinstance(max_length, bool) or not isinstance(max_length, Integral) or max_length < 1:
-            raise ExplorerError(f"max_length is {max_length!r}. Give a whole number, 1 or more.")
-        max_length = int(max_length)
+    max_length = None if max_length is None else whole_number("max_length", max_length)
     value = read_literal(messages) if isinstance(messages, str) else messages
     # A preference pair takes these arguments too.
     given = {"tools": tools, "variables": variables} if isinstance(value, Mapping) else {}
