@@ -76,6 +76,13 @@ def test_a_special_that_a_recipe_adds_to_tekken_matches():
     assert ids(cooked("mistral-tekken", 'specials = ["<A>"]'), "<A>") == [131072]
 
 
+def test_matching_specials_overrules_a_config_that_splits_them(tmp_path):
+    shutil.copy(GOLDEN / "fim-bpe" / "tokenizer.json", tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text('{"split_special_tokens": true}')
+    assert cooked(tmp_path).facts.chat_specials == "text"
+    assert cooked(tmp_path, "match_specials = true").facts.chat_specials == "parse"
+
+
 def test_sentencepiece_can_give_single_digits(tmp_path):
     lines = [f"room {number} of 2024 has {number * 7} chairs" for number in range(200)]
     sentencepiece.SentencePieceTrainer.train(

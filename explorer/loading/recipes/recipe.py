@@ -51,11 +51,11 @@ class Recipe(RecipeText):
             if key in after.stored:
                 stored[key] = after.stored[key]
         # Some bases match no typed special token, but whoever adds one means to type it.
-        parses_specials = "specials" in values or before.parses_specials
+        parses = values.get("match_specials", "specials" in values or before.parses_specials)
         return replace(
             after,
             size=after.size and self._padded(after.size),
-            parses_specials=values.get("match_specials", parses_specials),
+            parses_specials=parses,
             roles={
                 **after.roles,
                 **(before.roles if keeps_specials else {}),
@@ -71,7 +71,9 @@ class Recipe(RecipeText):
             checkpoint=before.checkpoint if keeps_ids else None,
             max_length=before.max_length,
             max_length_source=before.max_length_source,
-            chat_specials=before.chat_specials,
+            chat_specials="parse"
+            if parses and not before.parses_specials
+            else before.chat_specials,
             template_caveat=None,
             required=[*before.required, *map(str, values.get("required", ()))],
             stored=stored,
