@@ -39,7 +39,8 @@ def main() -> None:
             partial(explorer.load(name).tokenize, large), partial(references.ids, name, large)
         )
         target(f"{name}: tokenize / bare encode, 1 MB", ours / bare, most=1.25)
-    for source in [*LIBRARIES, "demo-symbol-bpe", Wrapper]:
+    sources: list[str | type[Wrapper]] = [*LIBRARIES, "demo-symbol-bpe", Wrapper]
+    for source in sources:
         tokenizer = explorer.load(source)
         # The same text ten times over, so that only the size differs.
         works = [partial(tokenizer.tokenize, text) for text in (small, small * 10)]

@@ -8,11 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import requests
 
 import explorer
 from benchmarks.report import medians, target
+from explorer.wording import plural
 from tests.engines import ggufs
 from tests.servers import real, tiny_models
 from tests.servers.requests_to_try import with_a_call
@@ -29,26 +31,37 @@ REQUESTS: dict[str, Request] = {
 session = requests.Session()
 
 
-def llama_server_ids(url: str, request: Request) -> list[int]:
+def llama_server(url: str, request: Request, with_ids: bool) -> list[int]:
     prompt = session.post(f"{url}/apply-template", json=request).json()["prompt"]
     body: Request = {"content": prompt, "add_special": True}
-    return list(session.post(f"{url}/tokenize", json=body).json()["tokens"])
+    return session.post(f"{url}/tokenize", json=body).json()["tokens"] if with_ids else []
 
 
-def ollama_ids(url: str, encode: Callable[[str], list[int]], request: Request) -> list[int]:
+def ollama(
+    url: str, encode: Callable[[str], list[int]], request: Request, with_ids: bool
+) -> list[int]:
     body: Request = request | {"model": "chatml", "_debug_render_only": True}
     answer = session.post(f"{url}/v1/chat/completions", json=body).json()
-    return encode(answer["_debug_info"]["rendered_template"])
+    return encode(answer["_debug_info"]["rendered_template"]) if with_ids else []
 
 
-def measure(name: str, bare: Callable[[Request], list[int]]) -> None:
+def measure(name: str, bare: Callable[[Request, bool], list[int]]) -> None:
     tokenizer = explorer.load(name)
+
+    def replay(needed: list[Request]) -> None:
+        # Of a variant that only locates the messages, the text is enough.
+        for request in needed:
+            bare(request, request["messages"] == needed[0]["messages"])
+
     for label, request in REQUESTS.items():
         chat = partial(explorer.chat, tokenizer, request)
-        if chat().tokens.ids.tolist() != bare(request):
+        if chat().ids != bare(request, True):
             raise SystemExit(f"The ids of {label} differ.")
-        ours, theirs = medians(chat, partial(bare, request), rounds=101)
-        title = f"{tokenizer.facts.library}, {label}: chat ({ours * 1000:.1f} ms) / bare calls"
+        with patch.object(tokenizer.engine, "render", wraps=tokenizer.engine.render) as render:
+            chat()
+        needed = [call.args[0] for call in render.call_args_list]
+        ours, theirs = medians(chat, partial(replay, needed), rounds=101)
+        title = f"{tokenizer.facts.library}, {label}: chat / {plural(len(needed), 'bare prompt')}"
         target(title, ours / theirs, most=1.3)
 
 
@@ -56,6 +69,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         model = tiny_models.write_gguf("chatml", Path(folder))
         with real.llama_server(model) as url:
-            measure(f"server:{url}", partial(llama_server_ids, url))
+            measure(f"server:{url}", partial(llama_server, url))
         with real.ollama(Path(folder)) as url:
-            measure(f"server:{url}#chatml", partial(ollama_ids, url, ggufs.encoder(model)))
+            measure(f"server:{url}#chatml", partial(ollama, url, ggufs.encoder(model)))

@@ -1,11 +1,11 @@
 """The engine for a GGUF file's vocabulary, run by llama.cpp."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from explorer.engines.engine import Encoded, Engine, Facts, Role, wrapping_of
+from explorer.engines.engine import ROLES, Encoded, Engine, Facts, Role, wrapping_of
 from explorer.engines.llama_client import LlamaClient
 from explorer.engines.span_search import located
 from explorer.engines.vocabulary import Vocabulary
@@ -20,6 +20,28 @@ KINDS = {1: Kind.UNKNOWN, 8: Kind.SPECIAL, 16: Kind.ADDED, 32: Kind.BYTE}
 NAMED = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 NAMED |= {"seperator": "sep", "cls": "cls", "mask": "mask"}
 TEMPLATE = "tokenizer.chat_template"
+
+
+def llama_facts(
+    vocabulary: Vocabulary, type_: int, encode: Callable[[str, bool], list[int]], **more: Any
+) -> Facts:
+    """The facts that follow from a llama.cpp vocabulary of this type. See `wrapping_of`."""
+    kinds, has_bytes = vocabulary.kinds, Kind.BYTE in vocabulary.kinds.values()
+    marked = (id_ for id_, kind in kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN))
+    return Facts(
+        "llama.cpp",
+        MODELS.get(type_, "WordLevel"),
+        vocabulary.size,
+        {vocabulary.piece(id_): id_ for id_ in marked},
+        wrapping=wrapping_of(encode),
+        bytes_as="fallback"
+        if Kind.BYTE in kinds.values()
+        else "alphabet"
+        if type_ == BPE
+        else None,
+        unknown_id=next((id_ for id_, kind in kinds.items() if kind == Kind.UNKNOWN), None),
+        **more,
+    )
 
 
 class LlamaCppEngine(Engine):
@@ -49,7 +71,7 @@ class LlamaCppEngine(Engine):
         named = {
             name: pieces[id_] for name, id_ in ids.items() if type(id_) is int and id_ in pieces
         }
-        roles: dict[Role, str] = {r: named[r] for r in ("bos", "eos", "pad", "unk") if r in named}
+        roles: dict[Role, str] = {r: named[r] for r in ROLES if r in named}
         if "unk" in named and self._type != BPE:
             kinds[ids["unk"]] = Kind.UNKNOWN
         templates = {
@@ -57,16 +79,11 @@ class LlamaCppEngine(Engine):
             for key, value in metadata.items()
             if f"{key}.".startswith(f"{TEMPLATE}.") and isinstance(value, bytes)
         }
-        fallback = "fallback" if Kind.BYTE in kinds.values() else None
-        self.facts = Facts(
-            "llama.cpp",
-            MODELS.get(self._type, "WordLevel"),
-            len(pieces),
-            {pieces[n]: n for n, kind in kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN)},
+        self.facts = llama_facts(
+            self.vocabulary,
+            self._type,
+            lambda text, wrap: self.ids(text, wrap, False).tolist(),
             roles=roles,
-            wrapping=wrapping_of(lambda text, wrap: self._ids(text, wrap, False).tolist()),
-            bytes_as="alphabet" if self._type == BPE and not fallback else fallback,  # type: ignore[arg-type]
-            unknown_id=next((id_ for id_, kind in kinds.items() if kind == Kind.UNKNOWN), None),
             template=templates.get("default"),
             templates=templates,
             named_tokens={f"{name}_token": piece for name, piece in named.items()},
@@ -75,15 +92,14 @@ class LlamaCppEngine(Engine):
             stop_source="the GGUF's metadata" if found["stop_ids"] else None,
         )
 
-    def _ids(self, text: str, wrap: bool, parse: bool) -> Ints:
-        data = self._library.call("encode", text.encode(), wrap, parse)
-        return np.frombuffer(data, np.int32).astype(np.int64)
+    def ids(self, text: str, wrap: bool, parse: bool) -> Ints:
+        ids = np.frombuffer(self._library.call("encode", text.encode(), wrap, parse), np.int32)
+        if (ids < 0).any():
+            raise ExplorerError("llama.cpp has no token for a part of this text, and no unknown.")
+        return ids.astype(np.int64)
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        ids = self._ids(text, False, bool(parse))
-        if len(ids) and ids.min() < 0:
-            raise ExplorerError("llama.cpp has no token for a part of this text, and no unknown.")
-        return located(self.facts, self.vocabulary, text, ids)
+        return located(self.facts, self.vocabulary, text, self.ids(text, False, bool(parse)))
 
     def decode(self, ids: list[int]) -> str:
         if self._type == BPE:

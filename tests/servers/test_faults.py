@@ -139,6 +139,12 @@ def test_llama_server_started_again_with_another_model(mock, tmp_path):
     )
 
 
+def test_a_llama_server_that_will_not_complete_has_unknown_stop_ids(mock):
+    mock.instead = lambda route, _: (503, {}) if route == "/completion" else None
+    facts = explorer.load(mock.name).facts
+    assert not facts.stop_ids and "no stop ids" in facts.notes[0]
+
+
 def test_vllm_cannot_read_a_special_token_as_text(tmp_path):
     with Vllm(tmp_path) as vllm, pytest.raises(explorer.ExplorerError, match="vLLM cannot read"):
         explorer.load(vllm.name).tokenize("<|im_end|>", "text")

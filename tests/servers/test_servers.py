@@ -83,6 +83,13 @@ def test_bos_special_tokens_and_stop_ids(served):
     assert len(tokenizer.encode(eos, "text")) > len(tokenizer.encode(eos, "parse")) == 1
 
 
+@only("llama-server")
+def test_decoding_is_llama_servers_own(served):
+    ids = served.tokenizer.encode("the cat . 🦊", bos_eos=True)
+    answer = requests.post(f"{served.url}/detokenize", json={"tokens": ids}, timeout=60).json()
+    assert served.tokenizer.decode(ids) == answer["content"]
+
+
 @only("llama-server", models=["chatml"])
 def test_llama_server_parses_arguments_and_rewrites_a_schema(served):
     prompt = explorer.chat(served.tokenizer, with_a_call('{"thing":"door"}'))

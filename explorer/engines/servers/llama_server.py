@@ -9,8 +9,8 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from explorer import policy
-from explorer.engines.engine import Encoded, Facts, Role, ServedPrompt, wrapping_of
-from explorer.engines.gguf import BPE, MODELS
+from explorer.engines.engine import Encoded, ServedPrompt
+from explorer.engines.gguf import BPE, llama_facts
 from explorer.engines.servers.connection import Connection
 from explorer.engines.servers.server_engine import ServerEngine
 from explorer.engines.span_search import located
@@ -33,6 +33,11 @@ class _Token(TypedDict):
     piece: str | list[int]
 
 
+class _Bias(TypedDict):
+    token: int
+    bias: float | None
+
+
 class LlamaServerEngine(ServerEngine):
     product = "llama-server"
     vocabulary: Vocabulary
@@ -45,36 +50,33 @@ class LlamaServerEngine(ServerEngine):
         listed = models.get(list[dict[str, Any]], "data")
         own = models._replace(content=max(listed, key=lambda one: one.get("id") == self.model))
         size, type_ = (own.get(int, "meta", key) for key in ("n_vocab", "vocab_type"))
-        spellings = self._spellings(list(range(min(size, policy.current().highest_id))))
-        kinds, pieces = self._marked_kinds(spellings), {}
-        starts = (id_ for id_, data in enumerate(spellings) if data == b"\0" and type_ != BPE)
-        for start in (id_ for id_ in starts if spellings[id_ : id_ + 256] == ALL_BYTES):
-            pieces = {start + byte: f"<0x{byte:02X}>" for byte in range(256)}
-        kinds |= dict.fromkeys(pieces, Kind.BYTE)
-        unknown = next((n for n in kinds if spellings[n].decode("latin-1") in UNKNOWN), None)
-        if unknown is not None and type_ != BPE:
-            kinds[unknown] = Kind.UNKNOWN
-        self.vocabulary = Vocabulary(dict(enumerate(spellings)), kinds, pieces)
-        roles: tuple[Role, ...] = ("bos", "eos")
-        names = {role: props.get(str, f"{role}_token", default="") for role in roles}
+        self.vocabulary = self._vocabulary(min(size, policy.current().highest_id), type_)
+        names = {role: props.get(str, f"{role}_token", default="") for role in ("bos", "eos")}
         stop_ids = self._stop_ids()
-        facts = Facts(
-            "",
-            MODELS.get(type_, "WordLevel"),
-            size,
-            {
-                self.piece(id_): id_
-                for id_, kind in kinds.items()
-                if kind in (Kind.SPECIAL, Kind.UNKNOWN)
-            },
+        self.set_facts(
+            llama_facts(self.vocabulary, type_, self._ids),
             roles={role: name for role, name in names.items() if name},
-            wrapping=wrapping_of(lambda text, wrap: self._ids(text, False, wrap)),
-            bytes_as="alphabet" if type_ == BPE else "fallback" if pieces else None,
-            unknown_id=None if type_ == BPE else unknown,
             stop_ids=stop_ids,
             stop_source="the server" if stop_ids else None,
+            notes=[] if stop_ids else ["The server gave no stop ids. It may be busy."],
+            remote=True,
+            leaves_last_reply_open=True,
         )
-        self.set_facts(facts, remote=True, leaves_last_reply_open=True)
+
+    def _vocabulary(self, size: int, type_: int) -> Vocabulary:
+        """The server lists no kinds, so they are found from how it encodes."""
+        spellings = self._spellings(list(range(size)))
+        texts = {n: s.decode(errors="ignore") for n, s in enumerate(spellings) if BRACKET.search(s)}
+        parsed, plain = (set(self._ids([*texts.values()], parse=on)) for on in (True, False))
+        kinds = {n: Kind.ADDED for n in texts if n in plain and TAG.fullmatch(texts[n])}
+        for id_ in sorted((parsed - plain).intersection(texts)):
+            kinds[id_] = Kind.UNKNOWN if texts[id_] in UNKNOWN and type_ != BPE else Kind.SPECIAL
+        pieces: dict[int, str] = {}
+        for start, spelling in enumerate(spellings):
+            if spelling == b"\0" and type_ != BPE and spellings[start : start + 256] == ALL_BYTES:
+                pieces = {start + byte: f"<0x{byte:02X}>" for byte in range(256)}
+        kinds |= dict.fromkeys(pieces, Kind.BYTE)
+        return Vocabulary(dict(enumerate(spellings)), kinds, pieces)
 
     def _spellings(self, ids: list[int]) -> list[bytes]:
         """/tokenize passes ids through, and so gives their pieces."""
@@ -83,14 +85,6 @@ class LlamaServerEngine(ServerEngine):
         pieces = (token["piece"] for token in tokens)
         return [piece.encode() if isinstance(piece, str) else bytes(piece) for piece in pieces]
 
-    def _marked_kinds(self, spellings: list[bytes]) -> dict[int, Kind]:
-        """A special token is one that comes out of its own text only with `parse_special`."""
-        texts = {n: s.decode(errors="ignore") for n, s in enumerate(spellings) if BRACKET.search(s)}
-        parsed, plain = (set(self._ids(list(texts.values()), on, False)) for on in (True, False))
-        tags = (id_ for id_, text in texts.items() if TAG.fullmatch(text))
-        added = dict.fromkeys(plain.intersection(tags), Kind.ADDED)
-        return added | dict.fromkeys(sorted((parsed - plain).intersection(texts)), Kind.SPECIAL)
-
     def _stop_ids(self) -> list[int]:
         """With `ignore_eos`, a completion of one token lists the stop ids as banned."""
         body = {"prompt": "a", "n_predict": 1, "ignore_eos": True}
@@ -98,17 +92,16 @@ class LlamaServerEngine(ServerEngine):
         own = Connection(self.url)  # So that a timeout here does not fail the next calls.
         with suppress(ExplorerError):
             answer = own.ask("/completion", body | {"model": self.model}, STOP_IDS_SECONDS)
-            biases = answer.get(list[dict[str, Any]], "generation_settings", "logit_bias")
-            return sorted({bias["token"] for bias in biases if bias.get("bias", 0) is None})
+            biases = answer.get(list[_Bias], "generation_settings", "logit_bias")
+            return sorted({bias["token"] for bias in biases if bias["bias"] is None})
         return []
 
-    def _ids(self, content: str | list[str], parse: bool, wrap: bool) -> list[int]:
-        body = {"content": content, "parse_special": parse}
-        answer = self.ask("/tokenize", body | {"add_special": wrap})
-        return answer.get(list[int], "tokens")
+    def _ids(self, content: str | list[str], wrap: bool = False, parse: bool = True) -> list[int]:
+        body = {"content": content, "add_special": wrap, "parse_special": parse}
+        return self.ask("/tokenize", body).get(list[int], "tokens")
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        return self._located(text, self._ids(text, bool(parse), False))
+        return self._located(text, self._ids(text, parse=bool(parse)))
 
     def _located(self, text: str, ids: list[int]) -> Encoded:
         spellings = [self.vocabulary.spellings.get(id_, b"") for id_ in ids]
@@ -122,8 +115,7 @@ class LlamaServerEngine(ServerEngine):
         return located(self.facts, self.vocabulary, text, np.array(ids, np.int64))
 
     def render(self, request: dict[str, Any]) -> ServedPrompt:
-        answer = self.ask("/apply-template", request)
-        prompt = answer.get(str, "prompt")
+        prompt = self.ask("/apply-template", request).get(str, "prompt")
         # The prompt leaves out the BOS that `add_special` then puts back.
         text = self.with_wrapping(prompt)
-        return ServedPrompt(text, self._located(text, self._ids(prompt, True, True)))
+        return ServedPrompt(text, self._located(text, self._ids(prompt, wrap=True)))

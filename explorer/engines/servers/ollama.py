@@ -7,9 +7,10 @@ from typing import Any
 
 from explorer import policy
 from explorer.engines import llama_client
-from explorer.engines.engine import Encoded, Facts, ServedPrompt, controls, joined
+from explorer.engines.engine import Encoded, Facts, ServedPrompt
 from explorer.engines.gguf import LlamaCppEngine
 from explorer.engines.servers.server_engine import ServerEngine
+from explorer.engines.span_search import located
 from explorer.errors import ExplorerError, explained
 
 BY_LLAMA_CPP = "Ollama gives no ids. These are llama.cpp's, with the vocabulary that Ollama lists."
@@ -34,7 +35,7 @@ class OllamaEngine(ServerEngine):
             raise ExplorerError(f"{self.url} lists no vocabulary for {self.model}.")
         self._local = _llama_cpp(settings) if llama_client.is_installed() else None
         if self._local is None:
-            self.set_facts(Facts("", None, None), notes=[NO_IDS])
+            self.set_facts(Facts("", None, None), notes=[NO_IDS], leaves_last_reply_open=True)
             return
         self.vocabulary, facts = self._local.vocabulary, self._local.facts
         stops = STOP.findall(shown.get(str, "parameters", default=""))
@@ -63,11 +64,8 @@ class OllamaEngine(ServerEngine):
         if self._local is None:
             return ServedPrompt(prompt, None, notes)
         # Ollama adds BOS even to a prompt that starts with it.
-        text, (before, after) = self.with_wrapping(prompt), self.facts.wrapping or ((), ())
-        start = len("".join(map(self.piece, before)).encode())
-        middle = self.encode(prompt, True, False).moved(start)
-        end = controls(after, start + len(prompt.encode()), len(text.encode()))
-        return ServedPrompt(text, joined([controls(before, 0, start), middle, end]), notes)
+        text, ids = self.with_wrapping(prompt), self._local.ids(prompt, wrap=True, parse=True)
+        return ServedPrompt(text, located(self.facts, self._local.vocabulary, text, ids), notes)
 
     def _prompt(self, request: dict[str, Any]) -> str:
         """A version that lacks the undocumented option generates, so it is held to one token."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from explorer.engines.engine import Engine, Facts
 from explorer.engines.servers.connection import Answer, Connection
+from explorer.errors import explained
 
 
 class ServerEngine(Engine):
@@ -15,7 +16,8 @@ class ServerEngine(Engine):
 
     def __init__(self, connection: Connection, model: str) -> None:
         self.connection, self.url, self.model = connection, connection.url, model
-        self.read_model()
+        with explained(f"{self.url} describes its model in an unknown form", "Update the server."):
+            self.read_model()
 
     @abstractmethod
     def read_model(self) -> None:
