@@ -34,11 +34,7 @@ def llama_facts(
         vocabulary.size,
         {vocabulary.piece(id_): id_ for id_ in marked},
         wrapping=wrapping_of(encode),
-        bytes_as="fallback"
-        if Kind.BYTE in kinds.values()
-        else "alphabet"
-        if type_ == BPE
-        else None,
+        bytes_as="fallback" if has_bytes else "alphabet" if type_ == BPE else None,
         unknown_id=next((id_ for id_, kind in kinds.items() if kind == Kind.UNKNOWN), None),
         **more,
     )

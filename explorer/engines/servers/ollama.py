@@ -13,7 +13,10 @@ from explorer.engines.servers.server_engine import ServerEngine
 from explorer.engines.span_search import located
 from explorer.errors import ExplorerError, explained
 
-BY_LLAMA_CPP = "Ollama gives no ids. These are llama.cpp's, with the vocabulary that Ollama lists."
+BY_LLAMA_CPP = (
+    "Ollama gives no ids. These are llama.cpp's for its vocabulary, "
+    "and may differ for a model that Ollama runs without llama.cpp."
+)
 NO_IDS = f"Ollama gives no ids, so they need llama-cpp-python. {llama_client.INSTALL}"
 ALWAYS_PROMPTS = "Ollama has no option to leave out the generation prompt."
 STOP = re.compile(r'^stop +"(.+)"$', re.M)
