@@ -34,6 +34,7 @@ RICH_CHATS = [
     chat_probes.CONTENT_PARTS,
     chat_probes.REASONING,
 ]
+TOOL_CALL = PROBES["a tool call"]
 THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
 
 
@@ -70,6 +71,11 @@ def _render_each(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedC
             yield _render(tokenizer, request)
 
 
+def _require_markers(tokenizer: Tokenizer) -> None:
+    if tokenizer.facts.chat_specials == "text":
+        raise NotApplicable("Its config makes markers plain text in a chat: see stop-not-trained.")
+
+
 def _replies(chat: RenderedChat) -> list[Reply]:
     if not chat.replies:
         raise ExplorerError("The replies cannot be found in what the template writes.")
@@ -85,12 +91,10 @@ def _from_difference(shorter: str, longer: str) -> tuple[str, str]:
 
 def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
     """The template renders ordinary chats."""
-    requests = [QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"]]
-    # Some templates take a call's arguments as an object, and others as JSON text.
-    reads_calls = "tool_calls" in _format(tokenizer, tools=True).reads
-    for request in [*requests, PROBES["a tool call"]] if reads_calls else requests:
+    for request in (QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"], TOOL_CALL):
         try:
-            _render(tokenizer, request)
+            if not request.tools or "tool_calls" in _format(tokenizer, tools=True).reads:
+                _render(tokenizer, request)
         except OUTAGES:
             raise
         except ExplorerError as error:
@@ -99,6 +103,7 @@ def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
                 raise
             if is_refused and (request.tools or request.messages[0] == SYSTEM):
                 continue
+            # Some templates take a call's arguments as an object, and others as JSON text.
             if request.tools and any(_render_each(tokenizer, AS_TEXT.chat)):
                 continue
             fix = "Correct the template. Open the chat to try a change."
@@ -153,7 +158,7 @@ def tool_call_specials(tokenizer: Tokenizer) -> set[str]:
     """The special tokens that the template writes in a reply only when that calls a tool."""
     written: list[set[str]] = []
     with suppress(NotApplicable), skipping_refusal():
-        for request in (ONE_REPLY, PROBES["a tool call"]):
+        for request in (ONE_REPLY, TOOL_CALL):
             chat = _render(tokenizer, request)
             reply = _replies(chat)[0]
             text = chat.rendering.text[reply.start : reply.closing]
@@ -164,6 +169,7 @@ def tool_call_specials(tokenizer: Tokenizer) -> set[str]:
 def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Generation stops at the marker that ends a reply."""
     chat, facts = _render(tokenizer, ONE_REPLY), tokenizer.facts
+    _require_markers(tokenizer)
     reply = _replies(chat)[-1]
     stops = stop_ids(tokenizer)
     marker = chat.rendering.text[reply.closing : reply.end]
@@ -258,6 +264,7 @@ def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
 def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
     """A reply's header has the same ids alone as in a chat."""
     chat = _render(tokenizer, ONE_REPLY)
+    _require_markers(tokenizer)
     style, text = style_of(chat.format_, chat.request), chat.rendering.text
     headers = [h for h in (style.headers if style else ()) if h.strip() and h in text]
     if not headers:
@@ -278,7 +285,7 @@ def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
     system = PROBES["a system message"]
     requests = [TWO_REPLIES, replace(system, messages=system.messages[:3]), system]
     if _knows_tools(tokenizer):
-        requests.append(PROBES["a tool call"])
+        requests.append(TOOL_CALL)
     for chat in _render_each(tokenizer, *requests):
         messages = chat.request.messages
         if lost := [messages[index] for index in chat.places.dropped]:

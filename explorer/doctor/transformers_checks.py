@@ -6,7 +6,7 @@ from functools import cached_property
 from explorer.doctor.compare.search import find_counterexample
 from explorer.doctor.model_checks import ids_or_none, shown_ids
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError, Stopped, one_line
+from explorer.errors import ExplorerError, Stopped
 from explorer.findings import ExploreSettings, Finding, NotApplicable, by_code
 from explorer.invisible import quoted
 from explorer.loading import readers
@@ -29,8 +29,8 @@ class Folder:
     @cached_property
     def rebuilt(self) -> Tokenizer:
         """From the files as they are saved."""
-        bundle = ORIGINS.get(self.tokenizer.engine)
-        if bundle is None or self.tokenizer.facts.transformers_class is None:
+        bundle, facts = ORIGINS.get(self.tokenizer.engine), self.tokenizer.facts
+        if bundle is None or not (facts.transformers_class or facts.by_transformers):
             raise NotApplicable("It has no config that would make transformers rebuild it.")
         return Tokenizer("transformers", readers.read_with_transformers(bundle, as_saved=True))
 
@@ -52,16 +52,12 @@ def byte_order_mark(folder: Folder) -> Iterator[Finding]:
 
 def does_not_load(folder: Folder) -> Iterator[Finding]:
     """transformers' AutoTokenizer loads the files."""
-    facts = folder.tokenizer.facts
-    if facts.by_transformers and not (folder.with_bom or facts.stored.get("unreadable")):
-        return
     try:
         folder.rebuilt  # noqa: B018
     except (NeedsRemoteCode, Stopped):
         raise
     except ExplorerError as error:
-        reason = one_line(error.__cause__ or error).rstrip(".")
-        message = f"AutoTokenizer refuses these files, so most trainers and servers will: {reason}."
+        message = f"AutoTokenizer refuses these files, so most trainers and servers will. {error}"
         fix = "Correct the file or the setting that it names."
         if any(name.endswith(".json") for name in folder.with_bom):
             fix = f"A byte order mark starts {listed(folder.with_bom)}. {WITHOUT_BOM}"

@@ -99,6 +99,12 @@ def test_a_template_with_another_name_is_compared_too(old, new):
     assert "the template named rag" in finding.message
 
 
+def test_a_config_that_changes_how_a_typed_marker_is_read(old, new):
+    changed(new / "tokenizer_config.json", lambda file: file.update(sanitize_control_tokens=True))
+    (finding,) = explorer.compare(old, new)
+    assert "typed in a message: the text is the same, but its ids differ" in finding.message
+
+
 def stop(*_):
     raise Stopped("No time.")
 

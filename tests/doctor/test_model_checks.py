@@ -93,6 +93,8 @@ def test_a_folder_that_auto_tokenizer_refuses(name, tmp_path):
     assert (report.status(), report[0].code) == (1, "does-not-load")
     assert (name or "middle") in report[0].message + report[0].fix
     assert ("byte-order-mark" in report.passed) == (name is None)
+    if name:
+        assert explorer.check(f"transformers:{folder}")[0].code == "does-not-load"
 
 
 def test_a_bom_in_a_template_loads_but_reaches_the_prompt(tmp_path):

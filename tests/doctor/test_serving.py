@@ -69,10 +69,12 @@ def test_a_swapped_template(report):
 @each("llama-server", "Ollama", "vLLM")
 def test_check_passes_a_sound_server_on_its_own_prompts(served):
     report = explorer.check(served.tokenizer)
-    assert [finding for finding in report if finding.severity != "info"] == []
+    # The Modelfile's template writes only a tool's name.
+    expected = ["content-dropped"] if served.kind == "Ollama" else []
+    assert [finding.code for finding in report if finding.severity != "info"] == expected
     assert list(report.broken) == (["turn-end-not-eos"] if served.kind == "vLLM" else [])
     assert any("llama.cpp's" in finding.message for finding in report) == (served.kind == "Ollama")
-    assert {"template-error", "stop-not-trained", "content-dropped"} <= report.passed.keys()
+    assert {"template-error", "stop-not-trained", "content-garbled"} <= report.passed.keys()
 
 
 @each("Ollama", model="inst")

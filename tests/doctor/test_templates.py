@@ -70,6 +70,7 @@ def test_a_tools_marker_matters_only_to_a_template_that_knows_tools(having):
     ("style", "code"),
     [
         ("{% if %}", "template-error"),
+        ("", "template-error"),
         (chatml("«{{ m.said.strip() }}<|im_end|>»"), "template-error"),
         (
             chatml("«{{ m.content }}{{ m.tool_calls[0].no.x if m.tool_calls }}<|im_end|>»"),

@@ -78,8 +78,7 @@ class Mismatch(NamedTuple):
             said = f"{pair.old.name} has {was} where {pair.new.name} has {now}."
             if self.cause == OTHER_IDS:
                 said = f"the text is the same, but its ids differ at {was}."
-            bos = pair.old.facts.roles.get("bos", "").encode()
-            if bos and bos in self.cause and min(self.offsets) <= len(bos):
+            if _starts_with_extra(pair.old.facts.roles.get("bos"), old.source, new.source):
                 said += " The difference is a BOS token."
             if old.is_counted and new.is_counted:
                 versus = _tokens_at(old, self.offsets[0]), _tokens_at(new, self.offsets[1])
@@ -127,6 +126,12 @@ def _edits(
         yield old[at], new[at]
         edits = SequenceMatcher(None, was[at:], now[at:], autojunk=False).get_opcodes()
         yield from ((old[at + i], new[at + j]) for kind, i, _, j, _ in edits[1:] if kind != "equal")
+
+
+def _starts_with_extra(token: str | None, a: bytes, b: bytes) -> bool:
+    """Whether one text has this token, and then starts as the other does."""
+    pairs = (a, b), (b, a)
+    return bool(token) and any(x.startswith(str(token).encode() + y[:16]) for x, y in pairs)
 
 
 def _text_at(prompt: Tokenization, at: int) -> str:

@@ -8,8 +8,9 @@ import numpy as np
 from explorer import progress
 from explorer.doctor.compare import merge_order, probe_texts
 from explorer.doctor.compare.counterexamples import Counterexamples
-from explorer.doctor.compare.pair import Pair
+from explorer.doctor.compare.pair import Difference, Pair
 from explorer.doctor.compare.side import Item, Side
+from explorer.doctor.compare.stages import stage_of
 from explorer.engines.tokenizer import Tokenizer
 from explorer.wording import plural
 
@@ -63,8 +64,11 @@ class Search:
             examples.try_joined([*names[len(some) :], *probe_texts.surrounded(names)])
         with self._family("made from each token's own text", 0.25):
             self._try_every_token()
-        with self._family("where tokens whose order or score changed compete", 0.85):
-            examples.try_joined(merge_order.competing_texts(pair), decode=False)
+        # This family can show only one stage, and reading the merges takes long.
+        stages = (stage_of(pair, text) for text in examples.found[Difference.OTHER_TOKENS])
+        if not any(stage in ("merges", "model") for stage in stages):
+            with self._family("where tokens whose order or score changed compete", 0.85):
+                examples.try_joined(merge_order.competing_texts(pair), decode=False)
         with self._family("from your files", 0.9):
             for number, text in enumerate(texts, 1):
                 examples.try_alone([text])

@@ -12,6 +12,7 @@ from explorer.doctor.compare.side import Side
 from explorer.errors import ExplorerError
 from explorer.findings import Finding, NotApplicable, Severity
 from explorer.inputs.chat.probe_chats import PROBES
+from explorer.inputs.chat.request import Request
 from explorer.tokens import Tokenization, readable
 from explorer.wording import listed, plural
 
@@ -41,6 +42,9 @@ class TemplateComparison:
             raise NotApplicable("Neither has a chat template.")
         if pair.has_server:
             probes = [p._replace(chat=with_replies_closed(p.chat)) for p in chat_probes.CHATS]
+        if eos := pair.old.facts.roles.get("eos"):
+            typed = Request([{"role": "user", "content": f"Why {eos} here?"}], None, True)
+            probes.append(Probe("a special token typed in a message", typed))
         olds, news = self._render(probes)
         for name in sorted(pair.old.facts.templates.keys() - {"default", "tool_use"}):
             if not pair.has_server:
