@@ -1,5 +1,6 @@
 """The worker process itself: reads a call, answers, and repeats until its parent goes."""
 
+import gc
 import logging
 import os
 import signal
@@ -57,6 +58,7 @@ def answer(call: Call, timeout: float, load_timeout: float) -> None:
 
 
 def serve(memory_cap: int) -> None:
+    gc.set_threshold(100_000, 50, 100)  # A vocabulary is many objects, and none is garbage.
     log.addHandler(ToParent())
     log.propagate = False
     worker.ask_parent = ask_parent
