@@ -82,7 +82,10 @@ export function drawHeaders(/** @type {Header[]} */ heads) {
   else parent.style.minHeight ||= `${parent.offsetHeight}px`;
   const fresh = make("div", {}, make("div"), ...heads.map((head, n) => header(head, n, heads)));
   morphChildren(parent, fresh);
-  morphChildren($("#text-size"), make("span", {}, textSize(heads.find((head) => head.size))));
+  // While it is unknown it keeps its room, so that the switches do not wrap anew.
+  const size = textSize(heads.find((head) => head.size));
+  $("#text-size").style.visibility = size ? "" : "hidden";
+  if (size) $("#text-size").textContent = size;
 }
 
 function textSize(/** @type {Header | undefined} */ head) {
