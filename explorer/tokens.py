@@ -40,7 +40,8 @@ class Tokenization:
     "Hi you!" might be ids [17, 345, 0] with starts [0, 2, 6] and ends [2, 6, 7].
 
     Spans are ordered and never overlap. An inserted token has zero width. Spans and `gaps`
-    together cover the source exactly once.
+    together cover the source exactly once. A token that bridges dropped text, as `cat` does in
+    "caït" if `ï` is dropped, covers only its longest part; the rest is in the gap.
     """
 
     source: bytes

@@ -22,7 +22,7 @@ BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
 class ServerUnavailable(ExplorerError):
-    """A server is down, slow or loading. That says nothing of the input, so never cache it."""
+    """A server cannot give this now. That says nothing of the input, so never cache it."""
 
 
 class ServerRefused(ExplorerError):

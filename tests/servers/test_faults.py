@@ -122,6 +122,10 @@ def test_a_request_is_sent_as_written(mock):
     assert sent == request | {"model": "chatml.gguf"}
 
 
+def test_a_lone_surrogate_is_replaced_before_it_is_sent(mock):
+    assert "a\ufffd" in explorer.chat(mock.name, [{"role": "user", "content": "a\ud800"}]).text
+
+
 def test_connections_stay_open_and_calls_in_flight_are_bounded(mock):
     tokenizer, before = explorer.load(mock.name), mock.connections
     mock.instead = lambda *_: time.sleep(0.005)
@@ -162,6 +166,8 @@ def test_without_the_extra_ollamas_prompt_is_shown_with_no_count(ollama_without_
     status, out, _ = cli("chat", "-t", name, "--text", json.dumps([ASK]))
     assert status == 0 and ASK["content"] in out and "[gguf]" in out and "0 token" not in out
     assert cli("show", "-t", name, "--text", "a")[0] == 2
+    report = explorer.check(name)
+    assert "missing-unk" in report.broken and report.status() == 2
 
 
 @pytest.mark.parametrize(

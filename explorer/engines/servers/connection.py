@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import urllib3
 from pydantic import TypeAdapter
+from pydantic_core import from_json
 
 from explorer import policy, progress
 from explorer.engines.engine import ServerRefused, ServerUnavailable
 from explorer.errors import ExplorerError, one_line
+from explorer.tokens import without_surrogates
 
 Value = TypeVar("Value")
 KEY_VARIABLE = "EXPLORER_SERVER_KEY"
@@ -51,9 +53,10 @@ class Connection:
     def ask(self, route: str, body: dict[str, Any] | None = None, seconds: float = 0) -> Answer:
         """GET the route, or POST the body to it. The timeout grows with the body."""
         try:
-            data = None if body is None else json.dumps(body, allow_nan=False).encode()
+            text = json.dumps(body, ensure_ascii=False, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise ExplorerError(f"The request is not JSON: {one_line(error)}.") from None
+        data = None if body is None else without_surrogates(text)[1]
         while not self._turns.acquire(timeout=0.1):
             progress.checkpoint()
         try:
@@ -63,8 +66,8 @@ class Connection:
         finally:
             self._turns.release()
         try:
-            content = json.loads(raw)
-        except (ValueError, RecursionError):
+            content = from_json(raw)
+        except ValueError:
             content = None
         if status != 200:
             raise self._failure(route, status, content)

@@ -7,7 +7,7 @@ from typing import Any
 
 from explorer import policy
 from explorer.engines import llama_client
-from explorer.engines.engine import Encoded, Facts, ServedPrompt
+from explorer.engines.engine import Encoded, Facts, ServedPrompt, ServerUnavailable
 from explorer.engines.gguf import LlamaCppEngine
 from explorer.engines.servers.server_engine import ServerEngine
 from explorer.engines.span_search import located
@@ -49,7 +49,7 @@ class OllamaEngine(ServerEngine):
     @property
     def _encoder(self) -> LlamaCppEngine:
         if self._local is None:
-            raise ExplorerError(NO_IDS)
+            raise ServerUnavailable(NO_IDS)
         return self._local
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
