@@ -5,13 +5,13 @@ import json
 import random
 import tempfile
 import warnings
-from collections.abc import Iterator
-from functools import partial
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from benchmarks.report import medians, peak_of_command, target
+from benchmarks.report import peak_of_command, seconds, target
 from explorer import audit
 from tests import references
 
@@ -48,30 +48,29 @@ def plain_loop(library: Any, path: Path) -> Iterator[tuple[list[int], list[int]]
             yield found["input_ids"], found["assistant_masks"]
 
 
-def prepare(library: Any, chats: Path, path: Path) -> None:
+def write_prepared(path: Path, rows: Iterable[tuple[Sequence[int], Sequence[int]]]) -> None:
     with path.open("w") as file:
-        for ids, mask in plain_loop(library, chats):
+        for ids, mask in rows:
             labels = [id_ if trained else -100 for id_, trained in zip(ids, mask, strict=True)]
-            print(json.dumps({"input_ids": ids, "labels": labels}), file=file)
+            print(json.dumps({"input_ids": list(ids), "labels": labels}), file=file)
 
 
-def speed(folder: Path, records: int, rounds: int) -> None:
-    chats, ids, totals = folder / "chats.jsonl", folder / "ids.jsonl", set()
+def speed(folder: Path, records: int) -> None:
+    chats, ids = folder / "chats.jsonl", folder / "ids.jsonl"
     fill(chats, records, longest=500)
-    library = transformers_tokenizer()
-    prepare(library, chats, ids)
-
-    def loop() -> None:
-        counts = [(len(mask), sum(mask)) for _, mask in plain_loop(library, chats)]
-        totals.add(tuple(map(sum, zip(*counts, strict=True))))
+    loop, rows = plain_loop(transformers_tokenizer(), chats), list[tuple[Sequence[int], bytes]]()
+    # Kept as arrays, which the garbage collector need not visit.
+    plain = seconds(lambda: rows.extend((array("i", row), bytes(mask)) for row, mask in loop))
+    write_prepared(ids, rows)
+    totals = {(sum(len(row) for row, _ in rows), sum(sum(mask) for _, mask in rows))}
 
     def ours(path: Path, template: str | None = None) -> None:
         with warnings.catch_warnings(action="ignore"):  # Some records are over the limit.
             frame = audit(path, MODEL, 1024, template)
         totals.add((int(frame["tokens"].sum()), int(frame["trained"].sum())))
 
-    works = loop, partial(ours, chats, TEMPLATE.read_text()), partial(ours, ids)
-    plain, of_chats, of_ids = medians(*works, rounds=rounds)
+    of_chats = seconds(lambda: ours(chats, TEMPLATE.read_text()))
+    of_ids = seconds(lambda: ours(ids))
     if len(totals) > 1:
         raise SystemExit(f"The totals differ: {totals}")
     target(f"chats ({records / of_chats:,.0f}/s), against the loop", plain / of_chats, least=1.5)
@@ -82,7 +81,7 @@ def memory(folder: Path, records: int) -> None:
     """Of ids, whose results take as much room as those of chats, and come sooner."""
     chats, some, ids = (folder / f"{name}.jsonl" for name in ("chats", "some", "ids"))
     fill(chats, 10_000, longest=60)
-    prepare(transformers_tokenizer(), chats, some)
+    write_prepared(some, plain_loop(transformers_tokenizer(), chats))
     with ids.open("w") as file:
         file.writelines(islice(cycle(some.read_text().splitlines(keepends=True)), records))
     peak, _ = peak_of_command("audit", "-t", MODEL, "--jobs", "2", "--max-length", "128", str(ids))
@@ -99,11 +98,10 @@ def transformers_tokenizer() -> Any:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memory", action="store_true", help="audit a million records (slow)")
-    parser.add_argument("--records", type=int, help="default: 20,000, or a million for --memory")
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--records", type=int, help="default: 30,000, or a million for --memory")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.memory:
             memory(Path(folder), args.records or 1_000_000)
         else:
-            speed(Path(folder), args.records or 20_000, args.rounds)
+            speed(Path(folder), args.records or 30_000)

@@ -23,6 +23,7 @@ CHUNK = 1 * MB
 NOT_BLANK = re.compile(r"[^\s\ufeff]")
 # An object that goes on, indented or with a key, on the next line.
 MULTILINE_OBJECT = re.compile(r'\{[^\n]*(?<![}\s])[ \t]*\n\s*["}]')
+CUT_SHORT = "the file is cut short, so copy or download it again"
 _decoder = json.JSONDecoder()
 
 
@@ -67,7 +68,8 @@ def _items(values: "JsonStream") -> NumberedRows:
             row += 1
             yield row, values.next(row)
             if not values.take(",") and values.peek() != "]":
-                raise Unreadable(f"not valid JSON after item {row:,}: a comma or ] is missing")
+                why = "a comma or ] is missing" if values.peek() else CUT_SHORT
+                raise Unreadable(f"not valid JSON after item {row:,}: {why}")
     if values.peek():
         raise Unreadable("not valid JSON: something follows the closing ]")
 
@@ -109,7 +111,7 @@ class JsonStream:
                     size = f"{LONGEST_ROW // MB} MB"
                     raise Unreadable(f"item {row:,} is not valid JSON, or over {size}") from None
                 if not self._read_more():
-                    why = getattr(error, "msg", "it is too deep or too long")
+                    why = self._why_invalid(error)
                     raise Unreadable(f"not valid JSON at item {row:,}: {why}") from None
                 continue
             # A number may go on in what has not been read yet.
@@ -117,6 +119,13 @@ class JsonStream:
                 break
         source, self._at = self._buffer[self._at : end], end
         return BadRow(f"not {self._encoding.upper()}") if badly_encoded(source) else value
+
+    def _why_invalid(self, error: Exception) -> str:
+        if not isinstance(error, json.JSONDecodeError):
+            return "it is too deep or too long"
+        # What is left may be the start of a word, a number or an escape.
+        is_last = re.fullmatch(r"[\w.+\\-]{0,9}\s*", self._buffer[error.pos :])
+        return CUT_SHORT if is_last or error.msg.startswith("Unterminated") else error.msg
 
     def _read_more(self) -> bool:
         # Doubling keeps the time linear, though a long value is parsed anew each time.

@@ -110,7 +110,11 @@ def test_rows_are_numbered_by_line_or_by_position():
 @pytest.mark.parametrize(
     ("name", "data", "words"),
     [
-        ("a.json", '[{"a": 1}, {"a"', "not valid JSON at item 2"),
+        ("a.json", '[{"a": 1}, {"a"', "not valid JSON at item 2: the file is cut short"),
+        ("a.json", '[{"a": 1}, {"a": "b', "cut short"),
+        ("a.json", '[{"a": 1}, {"a": tr', "cut short"),
+        ("a.json", '[{"a": 1}', "cut short"),
+        ("a.json", '[{"a": 1}, {"a": b}]', "item 2: Expecting value"),
         ("a.json", '[{"a": 1} {"a": 1}]', "after item 1"),
         ("a.json", "[" * 100_000, "too deep"),
         ("a.jsonl.gz", gzip.compress(b"{}\n" * 99)[:-9], "unreadable"),

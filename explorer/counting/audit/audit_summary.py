@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from explorer.counting.audit.codes import UNREADABLE_FILES, UNUSABLE_ROWS
-from explorer.counting.audit.codes import is_error as is_error
 from explorer.findings import Finding, Report
 from explorer.inputs.checks.run import PROBLEMS
 from explorer.invisible import on_one_line
@@ -20,7 +19,7 @@ Summary = dict[str, Any]
 TRAINED = {
     "template": "what is inside the template's generation tags is trained",
     "inferred": "only the replies are trained",
-    "text": "all of a text is trained, with EOS and no template",
+    "text": "all of a text is trained, with the model's end marker and no template",
     "completion": "what follows a prompt is trained, with EOS and no template",
     "words": "the first token of each word is trained",
 }

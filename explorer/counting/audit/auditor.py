@@ -133,13 +133,15 @@ class Auditor:
 
 
 def _audited(example: Example) -> Audited:
-    report, first, cut = example.report(), example.sequences[0], 0
+    first, facts, cut = example.sequences[0], example.sequences[0].tokenizer.facts, 0
+    if not first.tokens.is_counted:  # As from Ollama without the extra that the note names.
+        raise ServerUnavailable(" ".join(facts.notes))
+    report = example.report()
     for subject in example.sequences:
         if subject.limit and subject.trained is not None:
             cut += int(subject.trained[subject.limit :].sum())
     basis = first.chat.mask_source or "" if isinstance(first, ChatSubject) else example.shape
     sides = [len(side.tokens) for side in example.sequences] if example.is_pair else ()
-    facts = first.tokenizer.facts
     remarks = [PROBLEMS[one.code].meaning for one in report if one.severity == "info"]
     if facts.leaves_last_reply_open and isinstance(first, ChatSubject):
         remarks.append(

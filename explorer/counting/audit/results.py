@@ -131,9 +131,8 @@ class Results:
         }
 
     def frame(self) -> AuditFrame:
-        rows, sequences, tokens, trained, chosen, rejected = (
-            np.array(self._numbers).reshape(-1, 6).T
-        )
+        numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, 6)
+        rows, sequences, tokens, trained, chosen, rejected = numbers.T
         columns = {"file": pd.Series(self.files, dtype=str), "row": rows}
         if sequences.any():
             columns["sequence"] = sequences

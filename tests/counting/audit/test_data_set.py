@@ -12,11 +12,12 @@ import explorer
 from explorer import audit, progress, worker
 from explorer.counting.audit import audit_summary, sources
 from explorer.counting.charts import audit_chart
+from explorer.engines import llama_client
 from explorer.engines.engine import ServerUnavailable
 from explorer.errors import Cancelled, Stopped
 from tests.loading.test_files import written
 from tests.references import DATA
-from tests.servers.mocks import LlamaServer
+from tests.servers.mocks import LlamaServer, Ollama
 
 # An audit that does not pass warns.
 pytestmark = pytest.mark.filterwarnings("ignore:.*Print the frame")
@@ -284,3 +285,9 @@ def test_a_server_is_audited_and_its_open_reply_is_named(tmp_path):
         mock.instead = lambda route, body: (503, {})
         with pytest.raises(ServerUnavailable):
             audit([chat("No."), chat("Maybe.")], server)
+
+
+def test_a_server_that_gives_no_ids_is_not_audited(tmp_path, monkeypatch):
+    monkeypatch.setattr(llama_client, "is_installed", lambda: False)
+    with Ollama(tmp_path) as mock, pytest.raises(explorer.ExplorerError, match="gguf"):
+        audit([chat("Yes.")], explorer.load(mock.name))

@@ -1,0 +1,27 @@
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+from playwright.sync_api import expect
+
+import explorer
+from tests.corpus.test_arrow_rows import saved_split
+from tests.counting.audit.test_data_set import chat
+from tests.loading.test_files import written
+
+
+def test_a_saved_folder_is_audited_and_a_record_opens_at_its_cut(visit, tmp_path):
+    prompts = [explorer.chat("smollm2", chat(reply)) for reply in ("Yes.", "no\n" * 300)]
+    rows = [{"input_ids": p.ids, "labels": np.where(p.mask, p.ids, -100).tolist()} for p in prompts]
+    folder = written(tmp_path / "set", saved_split(pa.Table.from_pylist(rows)))
+    app = visit("smollm2")
+    app.tab("Files")
+    app.page.locator("[data-drop=files] input[webkitdirectory]").set_input_files(folder)
+    expect(app.page.locator(".verdict")).to_have_text("No problem in 2 records.")
+    app.page.get_by_label("Limit, in tokens").fill("500")
+    expect(app.page.locator(".verdict")).to_have_text("1 of 2 records has an error.")
+    with app.page.expect_download() as download:
+        app.press("Download the records with no error")
+    assert pyarrow.parquet.read_table(download.value.path()).to_pylist() == rows[:1]
+    app.page.locator("#files-table tbody button").first.click()
+    app.expect_count("smollm2", len(rows[1]["input_ids"]))
+    expect(app.page.locator("[data-heading=cut]")).to_be_in_viewport()

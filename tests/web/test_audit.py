@@ -1,0 +1,74 @@
+"""The audit in Files: what is dropped, what a click opens, and the download."""
+
+import gzip
+import io
+import json
+from base64 import b64decode
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import explorer
+from explorer import policy, worker
+from explorer.server.uploads import Upload
+from explorer.web.core import corpora
+from explorer.web.files import results, views
+from explorer.web.files.results import RESULT
+from tests.corpus.test_arrow_rows import saved_split
+from tests.web.page import Page, plain
+
+PACKED = {"input_ids": [49, 2, 42, 2], "labels": [49, 2, 42, -100], "seq_lengths": [2, 2]}
+SOUND = {"input_ids": [49, 42, 2], "labels": [-100, 42, 2], "seq_lengths": [3]}
+
+
+def drop(page, files):
+    uploads = [
+        Upload(name, io.BytesIO(bytes(data, "utf-8") if isinstance(data, str) else data))
+        for name, data in files.items()
+    ]
+    corpora.receive("files", page.visitor, uploads)
+
+
+@pytest.fixture
+def page(monkeypatch):
+    """Its tokenizer is trusted, so its work can do without workers."""
+    monkeypatch.setattr(worker.Task, "isolated", False)
+    return Page("smollm2")
+
+
+def audited(page, *options):
+    RESULT.set(page.visitor, results.audit(page.visitor, "smollm2", *options))
+    return plain(views.answer(RESULT.get(page.visitor)))
+
+
+def test_a_saved_packed_set_is_audited_opened_and_kept(page):
+    drop(page, saved_split(pa.Table.from_pylist([PACKED, SOUND]), "set/"))
+    assert results.records_in(results.source_of(page.visitor)) == "chats"
+    answer, name = audited(page), "set/data-00000-of-00001.arrow"
+    assert "1 of 3 records has an error." in answer
+    assert f"such as {name}:1#2" in answer
+    opened = page.call("record", name=name, row=1, sequence=2)["text"]
+    assert page.show(opened, mode="chat").ids(0) == [42, 2]
+    assert page.call("first_fault", name="smollm2") == {"offset": 1}
+    page.call("start_keeping")
+    kept = page.visitor.jobs["keep"].result()
+    assert pyarrow.parquet.read_table(io.BytesIO(b64decode(kept["data"]))).to_pylist() == [SOUND]
+
+
+def test_a_record_opens_as_it_was_audited(page):
+    drop(page, {"a.jsonl": json.dumps({"prompt": "A:", "completion": " b c"}) + "\n{oops"})
+    assert "Incomplete: 1 row could not be audited" in audited(page, 3, True)
+    opened = page.call("record", name="a.jsonl", row=1)
+    page.show(opened["text"], mode="chat", max_length=opened["limit"])
+    assert page.ids(0) == explorer.load("smollm2").encode("A: b c<|im_end|>")
+    assert page.call("first_fault", name="smollm2") == {"offset": len("A: b")}
+
+
+def test_in_public_the_limit_on_an_upload_holds_for_a_gz(page, monkeypatch):
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.PUBLIC, upload_bytes=1000))
+    half = gzip.compress(b"\n" * 600)
+    drop(page, {"a.jsonl.gz": half})
+    with pytest.raises(explorer.ExplorerError, match=r"With b\.gz unpacked, the upload is over"):
+        drop(page, {"a.jsonl.gz": half, "b.gz": half})
