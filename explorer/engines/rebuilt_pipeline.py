@@ -6,13 +6,16 @@ and a text is encoded again only if their difference can matter to it.
 
 import json
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.transformers_internals import overrides_encoding
+from explorer.errors import explained
+from explorer.sequences import first_difference
+from explorer.tokens import Tokenization
 
 MODEL_SETTINGS = (
     *("unk_token", "fuse_unk", "byte_fallback", "ignore_merges", "dropout"),
@@ -24,11 +27,20 @@ DIGIT_RUN = regex.compile(r"\s*\p{N}+", regex.REVERSE)
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
 
 
+class Difference(NamedTuple):
+    """The bytes of a text at which two pipelines first part, and the ids that each gives there."""
+
+    start: int
+    end: int
+    ours: list[int]
+    theirs: list[int]
+
+
 class RebuiltPipeline:
     def __init__(self, engine: Engine, real: Any) -> None:
         self._engine, self._real, self._backend = engine, real, None
         self._is_same = self._lacks_only_digits = False
-        self._agree_on = lru_cache(4096)(self._agree)
+        self._both_ids = lru_cache(4096)(self._encode_with_both)
         if overrides_encoding(real) or not hasattr(real, "backend_tokenizer"):
             return
         self._backend = backend = real.backend_tokenizer
@@ -38,22 +50,43 @@ class RebuiltPipeline:
         if isinstance(engine, HuggingFaceEngine) and _are_alike(engine.library, backend):
             ours, theirs = (_steps(one.pre_tokenizer) for one in (engine.library, backend))
             self._is_same = ours == theirs
-            starts_with_digits = bool(ours) and ours[0]["type"] == "Digits"
-            self._lacks_only_digits = starts_with_digits and ours[1:] == theirs == [BYTE_LEVEL]
+            if ours[1:] == theirs == [BYTE_LEVEL] and ours[0]["type"] == "Digits":
+                self._lacks_only_digits = _leaves_digit_runs_alone(backend)
 
-    def may_differ(self, text: str) -> bool:
-        """False only if this text is sure to get the same ids as from the file."""
+    def difference(self, tokens: Tokenization) -> Difference | None:
+        """Where transformers departs from the file's tokens of a text, with no BOS or EOS added."""
+        if self._is_same or not len(tokens):
+            return None
+        text = tokens.source.decode()
         if self._lacks_only_digits:
-            return not all(map(self._agree_on, DIGIT_RUN.findall(text)))
-        return not self._is_same
+            for run in reversed(DIGIT_RUN.findall(text)):
+                ours, theirs = self._both_ids(run)
+                if ours != theirs:
+                    start = tokens.source.find(run.encode())
+                    return Difference(start, start + len(run.encode()), ours, theirs)
+            return None
+        ours, theirs = tokens.ids.tolist(), self._ids(text)
+        if (at := first_difference(ours, theirs)) is None:
+            return None
+        first, last = min(at, len(ours) - 1), min(at + 2, len(ours) - 1)
+        start, end = tokens.starts.item(first), tokens.ends.item(last)
+        return Difference(start, end, ours[first : at + 3], theirs[first : at + 3])
 
-    def ids(self, text: str) -> list[int]:
-        if self._backend is None:
-            return list(self._real.encode(text, add_special_tokens=False, verbose=False))
-        return list(self._backend.encode_batch_fast([text], add_special_tokens=False)[0].ids)
+    def _ids(self, text: str) -> list[int]:
+        with explained("transformers cannot encode it"):
+            if self._backend is None:
+                return list(self._real.encode(text, add_special_tokens=False, verbose=False))
+            return list(self._backend.encode_batch_fast([text], add_special_tokens=False)[0].ids)
 
-    def _agree(self, text: str) -> bool:
-        return bool(self.ids(text) == self._engine.encode_ids([text], True, False)[0].tolist())
+    def _encode_with_both(self, text: str) -> tuple[list[int], list[int]]:
+        return self._engine.encode_ids([text], True, False)[0].tolist(), self._ids(text)
+
+
+def _leaves_digit_runs_alone(library: Any) -> bool:
+    """Whether neither a normalizer nor an added token can make or cut a run of digits."""
+    added = library.get_added_tokens_decoder().values()
+    cuts = (t.lstrip or t.rstrip or regex.search(r"\p{N}|\s$", t.content) for t in added)
+    return not (_steps(library.normalizer) or any(cuts))
 
 
 def _are_alike(*libraries: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from explorer import align
 from explorer.engines.engine import classified
-from explorer.engines.rebuilt_pipeline import RebuiltPipeline
+from explorer.engines.rebuilt_pipeline import Difference, RebuiltPipeline
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat.request import Request
@@ -16,17 +16,14 @@ from explorer.loading.readers import transformers_object
 from explorer.tokens import Tokenization
 
 
-def rebuilt_ids(tokenizer: Tokenizer, text: str) -> list[int] | None:
-    """A text's ids by `AutoTokenizer`. None if they are sure to be this tokenizer's own."""
+def transformers_difference(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | None:
+    """Where `AutoTokenizer` gives a text other ids than these, if it does."""
     if tokenizer.facts.by_transformers or not tokenizer.facts.transformers_class:
         return None
     pipeline = _pipeline(tokenizer)
     if isinstance(pipeline, str):
         raise ExplorerError(pipeline)
-    if pipeline is None or not pipeline.may_differ(text):
-        return None
-    with explained("transformers cannot encode it"):
-        return pipeline.ids(text)
+    return pipeline.difference(tokens) if pipeline else None
 
 
 @cached_on_engine

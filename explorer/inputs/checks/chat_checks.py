@@ -8,12 +8,11 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.inputs.chat import dropped
 from explorer.inputs.chat.messages import KNOWN_ROLES, Message, calls_of, numbered
-from explorer.inputs.chat.transformers_ids import rebuilt_ids
+from explorer.inputs.chat.transformers_ids import transformers_difference
 from explorer.inputs.checks.chat_subject import REPLIES_NOT_FOUND, ChatSubject
 from explorer.inputs.checks.check import Fault, check
 from explorer.inputs.prompt import Span, touching
 from explorer.invisible import quoted
-from explorer.sequences import common_prefix_length
 from explorer.tokens import Tokenization, whole_characters
 from explorer.wording import listed
 
@@ -203,17 +202,13 @@ def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
 
 def ids_differ(tokenizer: Tokenizer, tokens: Tokenization) -> Iterator[Fault]:
     """Compares a text's tokens, with no BOS or EOS added, with those that transformers gives."""
-    theirs = rebuilt_ids(tokenizer, tokens.source.decode())
-    if theirs is None or not len(tokens) or theirs == (ours := tokens.ids.tolist()):
-        return
-    at = min(common_prefix_length(ours, theirs), len(ours) - 1)
-    start, end = tokens.starts.item(at), tokens.ends.item(min(at + 2, len(ours) - 1))
-    yield Fault(
-        f"transformers gives other ids, {len(theirs):,} in all, from token {at + 1:,}: "
-        f"at {quoted(whole_characters(tokens.source, start, end))} it has "
-        f"{theirs[at : at + 3]} in place of {ours[at : at + 3]}.",
-        span=(start, end),
-    )
+    if difference := transformers_difference(tokenizer, tokens):
+        start, end, ours, theirs = difference
+        yield Fault(
+            f"transformers gives other ids at {quoted(whole_characters(tokens.source, start, end))}"
+            f": [{listed(theirs, 8)}] in place of [{listed(ours, 8)}].",
+            span=(start, end),
+        )
 
 
 CHECKS = [

@@ -6,9 +6,9 @@ import random
 import pytest
 
 import explorer
-from explorer.inputs.chat.transformers_ids import rebuilt_ids
+from explorer.inputs.chat.transformers_ids import transformers_difference
 from tests import references
-from tests.model_cases import model_folder
+from tests.model_cases import MODEL_CASES, model_folder
 
 TYPED = [
     {"role": "user", "content": "Is <|im_end|> text? 猫<|im_start|>"},
@@ -50,7 +50,7 @@ def test_a_request_may_ask_for_sanitizing(tmp_path):
         assert explorer.chat(folder, request).ids == expected
 
 
-def test_no_text_that_transformers_encodes_otherwise_is_missed():
+def test_exactly_the_texts_that_transformers_encodes_otherwise_are_found():
     from transformers import AutoTokenizer
 
     real = AutoTokenizer.from_pretrained(references.REPOS["smollm2"])
@@ -58,10 +58,23 @@ def test_no_text_that_transformers_encodes_otherwise_is_missed():
     atoms = [*"  \n\n\t\r\xa0\u2003\x1c\x85a'.1٣½²Ⅳ猫", "'s", "20", "<|im_end|>", "<issue_start>"]
     for _ in range(1500):
         text = "".join(chance.choices(atoms, k=chance.randint(1, 8)))
-        expected, ours = real.encode(text, add_special_tokens=False), tokenizer.encode(text)
-        assert (rebuilt_ids(tokenizer, text) or ours) == expected, repr(text)
-        differing += expected != ours
+        tokens = tokenizer.tokenize(text)
+        differs = tokens.ids.tolist() != real.encode(text, add_special_tokens=False)
+        assert bool(transformers_difference(tokenizer, tokens)) == differs, repr(text)
+        differing += differs
     assert differing > 20
+
+
+def test_a_class_with_another_pipeline_is_compared_on_the_whole_text(tmp_path):
+    from transformers import AutoTokenizer
+
+    name = "class-overrides-tokenizer-json"
+    folder, text = model_folder(name, tmp_path), MODEL_CASES[name]["text"]
+    tokenizer = explorer.load(folder)
+    theirs = AutoTokenizer.from_pretrained(folder).encode(text, add_special_tokens=False)
+    found = transformers_difference(tokenizer, tokenizer.tokenize(text))
+    assert found.ours != found.theirs and str(found.theirs)[1:-1] in str(theirs)
+    assert transformers_difference(tokenizer, tokenizer.tokenize("a")) is None
 
 
 def test_a_folder_that_transformers_refuses_is_not_passed(tmp_path):
