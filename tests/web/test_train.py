@@ -64,7 +64,7 @@ def test_a_column_is_extended(page):
     assert "prose/hindi.txt" in reply["report"]
     curve = reports.chart(runs.LAST_RUN.get(page.visitor)).data[0]
     assert f"{curve.y[-1]:,} in place of {curve.y[0]:,}" in reply["report"]
-    assert len(json.loads(reply["export"])["tokens"]) == 25
+    assert len(json.loads(reply["files"]["new_tokens.json"])["tokens"]) == 25
 
 
 @pytest.mark.parametrize(

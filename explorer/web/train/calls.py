@@ -7,7 +7,6 @@ from typing import Any
 from explorer import worker
 from explorer.server.visitors import Named, Selection, Visitor
 from explorer.training import save as saving
-from explorer.training.extend import Extension
 from explorer.web.train import reports, runs
 from explorer.web.train.runs import LAST_RUN, TrainingForm
 from explorer.worker import Task
@@ -19,11 +18,8 @@ class AtStep(Selection):
 
 def start_training(visitor: Visitor, request: TrainingForm) -> dict[str, str]:
     def trained() -> dict[str, Any]:
-        """The report, the tokenizer's files and an extension's export, for the page to keep."""
         run = runs.run(visitor, request)
-        export = run.result.export() if isinstance(run.result, Extension) else None
-        report = reports.report(run)
-        return {"name": run.name, "report": report, "files": run.files, "export": export}
+        return {"name": run.name, "report": reports.report(run), "files": run.files}
 
     visitor.start("train", trained, "Starting")
     return {}

@@ -11,7 +11,8 @@ import { keepFiles } from "../tokenizers/user_tokenizers.js";
 import { connectForm, readForm } from "./form.js";
 
 /** The last run. The page holds it, so that its downloads outlast the server. */
-let last = { report: "", files: /** @type {Record<string, string>} */ ({}), export: "" };
+let last = { report: "", files: /** @type {Record<string, string>} */ ({}) };
+const NEW_TOKENS = "new_tokens.json";
 /** The tokenizers waiting to be downloaded. The server prepares one at a time. */
 const saving = new Set();
 let downloads = Promise.resolve();
@@ -46,15 +47,15 @@ function showReport() {
 
 /** Only an extension's report is saved: a new tokenizer's steps need the server's memory. */
 function keepExtension() {
-  const restore = ({ trainReport = "", trainExport = "" }) => {
-    last = { report: trainReport, files: {}, export: trainExport };
+  const read = () => {
+    const newTokens = last.files[NEW_TOKENS] ?? "";
+    return { trainReport: newTokens ? last.report : "", newTokens };
+  };
+  const restore = ({ trainReport = "", newTokens = "" }) => {
+    last = { report: trainReport, files: { [NEW_TOKENS]: newTokens } };
     showReport();
   };
-  keep({
-    read: () => ({ trainReport: last.export ? last.report : "", trainExport: last.export ?? "" }),
-    restore,
-    clear: () => restore({}),
-  });
+  keep({ read, restore, clear: () => restore({}) });
   onTabDrawn("train", "#train-report", () => $("#train-report").firstChild || showReport());
 }
 
@@ -94,8 +95,7 @@ export function connectTrain() {
       saving.add(name);
     },
     stepTraining: ({ by }) => showStep(Number(by)),
-    downloadTrained: () => save("tokenizer.json", last.files["tokenizer.json"]),
-    downloadExport: () => save("new_tokens.json", last.export),
+    downloadTrained: ({ file = "" }) => save(file, last.files[file]),
     showTrained: ({ name = "" }) => {
       addColumn(name);
       showExplore();
