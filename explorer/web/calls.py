@@ -4,7 +4,7 @@ from explorer.server.routes import Call
 from explorer.web.core import calls as core
 from explorer.web.core import corpora, jobs
 from explorer.web.doctor import calls as doctor
-from explorer.web.explore import details, syntax, view
+from explorer.web.explore import calls as explore
 from explorer.web.files import calls as files
 from explorer.web.inputs import calls as inputs
 from explorer.web.inspector import calls as inspector
@@ -14,7 +14,7 @@ from explorer.web.train import calls as train
 from explorer.web.weights import calls as weights
 
 SHARED = (core, corpora, jobs, tokenizers)
-EXPLORE = (view, details, syntax, inputs, inspector)
+EXPLORE = (explore, inputs, inspector)
 FEATURES = (*SHARED, *EXPLORE, files, doctor, train, learn, weights)
 CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]
 RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS | weights.RECEIVERS

@@ -22,6 +22,8 @@ export function newestOwn() {
 
 function show(/** @type {string[]} */ names) {
   newest = names[names.length - 1];
+  // A deleted tokenizer of the same name may have left a draft.
+  for (const name of names) delete drafts[name];
   addColumns(names);
   $("#own", "dialog").close();
 }
