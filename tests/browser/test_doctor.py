@@ -1,7 +1,9 @@
 from playwright.sync_api import expect
 
+from tests.loading.test_files import FIM
 
-def test_comparing_two_columns(visit):
+
+def test_comparing_two_columns(visit, tmp_path):
     app = visit("demo-fim-bpe", "demo-symbol-bpe")
     app.paste("my own text")
     app.tab("Doctor")
@@ -17,3 +19,9 @@ def test_comparing_two_columns(visit):
     expect(app.page.get_by_test_id("editor")).not_to_contain_text("my own text")
     app.press("Bring it back")
     expect(app.page.get_by_test_id("editor")).to_contain_text("my own text")
+
+    (tmp_path / "mine.json").write_bytes(FIM)
+    app.add_own(tmp_path / "mine.json")
+    app.count("mine.json").wait_for()
+    app.tab("Doctor")
+    expect(app.page.locator("#compare [name=new]")).to_have_value("mine.json")

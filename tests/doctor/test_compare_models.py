@@ -82,9 +82,11 @@ def test_a_template_that_renders_nothing_is_no_pass(old, new, both):
 
 def test_each_cause_is_reported_once_with_the_shortest_chat(old, new):
     edit_template(new, "Be kind.", "Be brief.")
+    edit_template(new, "assistant\\n' }}{% endif", "bot\\n' }}{% endif")
     edit_template(new, "<tool_call>\\n", "<tool_call>")
     first, second = explorer.compare(old, new)
     assert "no system message" in first.message
+    assert "Further on: “assistant↵” against “bot↵”" in first.message
     assert len(first.opens.messages) == 1
     assert "a tool call" in second.message
     assert "▶\n" in second.versus[0]

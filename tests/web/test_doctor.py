@@ -7,6 +7,7 @@ import pytest
 import explorer
 from explorer.findings import ExploreSettings, Finding
 from explorer.loading.build import spec_for
+from explorer.loading.spec import local_spec
 from explorer.server.visitors import Visitors
 from explorer.web.doctor.detours import detour_for
 from explorer.web.doctor.tab import cards
@@ -30,6 +31,33 @@ def test_checks_that_do_not_apply_are_no_failures():
     *_, last = cards(page.visitor, ["Wrapper"])
     assert "checks do not apply" in last
     assert "could not run" not in last
+
+
+def test_a_card_and_a_comparison_follow_a_reload_and_an_edited_template(tmp_path):
+    source = (
+        "class Tok:\n"
+        "    encode = lambda self, text: list(text.encode())\n"
+        "    decode = lambda self, ids: bytes(ids).decode(errors='replace')"
+    )
+    (tmp_path / "mine.py").write_text(source)
+    name = f"{tmp_path}/mine.py:Tok"
+    page = Page(visitors=Visitors([local_spec(name)]))
+    keys = set()
+
+    def card():
+        keys.add(page.call("comparison_key", old="gpt2", new=name)["key"])
+        return [*cards(page.visitor, [name])][-1]
+
+    assert 'data-status="0"' in card()
+    (tmp_path / "mine.py").write_text(f"{source}.upper()")
+    page.call("reload", name=name)
+    assert 'data-code="round-trip"' in card()
+    page.call("set_templates", templates={name: "{% if %}"})
+    edited = card()
+    for words in ("with your edited template", 'data-code="template-error"', "could not run"):
+        assert words in edited
+    assert len(keys) == 3
+    page.visitor.leave()
 
 
 def test_closing_the_page_stops_its_reports():

@@ -66,6 +66,12 @@ class Mismatch(NamedTuple):
     # Where it is in each prompt, in bytes.
     offsets: tuple[int, int] = (0, 0)
 
+    def briefly(self) -> str:
+        """As in: “kind.” against “brief.”"""
+        places = zip(self.prompts, self.offsets, strict=True)
+        rests = (one.source[at:][:80] for one, at in places if isinstance(one, Tokenization))
+        return " against ".join(quoted(rest.decode(errors="ignore"), 16) for rest in rests)
+
     def finding(self, code: str, severity: Severity, subject: str, pair: Pair) -> Finding:
         """`subject` names the chat, and starts the message."""
         (old, new), versus = self.prompts, None

@@ -85,15 +85,18 @@ class TemplateComparison:
         # The first two probes are as plain as a chat can be, with and without a system message.
         plainest = [{one.cause for one in found} for _, found in self._found[:2]]
         for probe, found in self._found:
-            unseen = [one for one in found if one.cause not in self.causes]
-            for one in unseen:
+            unseen = []
+            for one in (one for one in found if one.cause not in self.causes):
                 is_general = all(one.cause in causes for causes in plainest)
                 self.causes[one.cause] = "any chat" if is_general else f"a chat with {probe.about}"
-            for one in unseen[:1]:
-                severity, note = self._severity(probe, one.cause)
-                subject = f"The prompt differs in {self.causes[one.cause]}"
-                first = one.finding("template-differs", severity, subject, self._pair)
-                yield replace(first, message=first.message + note)
+                unseen.append(one)
+            if unseen:
+                severity, note = self._severity(probe, unseen[0].cause)
+                subject = f"The prompt differs in {self.causes[unseen[0].cause]}"
+                first = unseen[0].finding("template-differs", severity, subject, self._pair)
+                later = listed([one.briefly() for one in unseen[1:]], 3)
+                also = f" Further on: {later}." if later else ""
+                yield replace(first, message=first.message + also + note)
 
     def _severity(self, probe: Probe, cause: Cause) -> tuple[Severity, str]:
         facts, has_server = self._pair.old.facts, self._pair.has_server

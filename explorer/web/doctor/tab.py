@@ -1,7 +1,11 @@
 """The Doctor tab: a card for each tokenizer, with every check of it."""
 
+import threading
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
+
+from cachetools import LRUCache, cached
+from cachetools.keys import hashkey
 
 from explorer import worker
 from explorer.doctor import all_checks
@@ -17,16 +21,20 @@ from explorer.web.weights import loaded
 from explorer.weights.judge import Weights
 from explorer.worker import Task
 
+_reports: LRUCache[object, Report] = LRUCache(64)
+_lock = threading.Lock()
+
 
 def checked(spec: Spec, name: str, weights: Weights | None) -> Report:
     if spec.is_live or weights is not None:  # Either may have changed.
         return worker.run(Task.CHECK, all_checks.check, spec, None, False, weights)
     if (report := _cached(spec, name)).broken:
-        _cached.cache_clear()  # A check that timed out may work next time.
+        with _lock:  # A check that timed out may work next time.
+            _reports.pop(hashkey(spec, name), None)
     return report
 
 
-@lru_cache(maxsize=64)
+@cached(_reports, lock=_lock)
 def _cached(spec: Spec, name: str) -> Report:
     """Findings quote `name`, and specs are equal whatever their names."""
     return worker.run(Task.CHECK, all_checks.check, spec)
