@@ -69,8 +69,9 @@ def axe_finds_nothing_serious(app):
     for tab, selector in {**ready, "Train": "[data-drop=train]"}.items():
         app.tab(tab)
         expect(app.page.locator(selector).first).to_be_visible()
-        # Gradio shows a placeholder until it has loaded Plotly.
-        expect(app.page.get_by_label("Empty value").filter(visible=True)).to_have_count(0)
+        # Gradio shows a placeholder in place of a chart until it has loaded Plotly.
+        charts = {"Files": 1, "Vocabulary": 2}.get(tab, 0)
+        expect(app.page.locator(".gtitle")).to_have_count(charts)
         # A table's rows are all alike, and axe is slow on hundreds of them.
         app.page.evaluate("document.querySelectorAll('tr:nth-child(n+7)').forEach(r => r.remove())")
         assert serious_in_light_and_dark(app, f".tabitem:has({selector})") == []
