@@ -23,7 +23,8 @@ WRITTEN = ("tokenizer.json", "tokenizer_config.json")
 # Left over from another tokenizer, these would change what transformers makes of ours.
 READ_TOO: tuple[str, ...] = ("added_tokens.json", "special_tokens_map.json", "chat_template.jinja")
 READ_TOO += (file_names.TEMPLATE_FOLDER, "tekken.json")
-PROCESSORS_TEMPLATE, EXPORT_FILE = "chat_template.json", "new_tokens.json"
+OF_THE_MODEL = ("generation_config.json", "chat_template.json", "sentence_bert_config.json")
+EXPORT_FILE = "new_tokens.json"
 EXTENSION_NOTES = [
     f"{EXPORT_FILE} has the old ids that spelled each new token.",
     "llama.cpp's converter may not know an extended tokenizer: it recognises one by a hash of the "
@@ -92,10 +93,13 @@ def checked(tokenizer: Tokenizer, folder: writing.Place | None = None) -> Checke
             f"tokenizer than these files describe. Save into a folder of its own, and load it from "
             f"there. ({error})"
         ) from None
-    if PROCESSORS_TEMPLATE in there:
-        notes.append(f"{PROCESSORS_TEMPLATE} stays, and AutoProcessor takes its template first.")
+    if "chat_template.json" in there:
+        notes.append("chat_template.json stays, and AutoProcessor takes its template first.")
     origin = ORIGINS.get(tokenizer.engine)
-    if origin and (export := origin.beside(str(origin.main)).get(EXPORT_FILE)):
+    beside = origin.beside(str(origin.main)) if origin else {}
+    if left := [name for name in OF_THE_MODEL if name in beside and name not in there]:
+        notes.append(f"Left out, as the model's own: {listed(left)}. Copy what you need.")
+    if origin and (export := beside.get(EXPORT_FILE)):
         saved[EXPORT_FILE] = text_of(export, origin.read(export))
         notes += EXTENSION_NOTES
     assert auto.vocabulary
@@ -109,7 +113,13 @@ def checked(tokenizer: Tokenizer, folder: writing.Place | None = None) -> Checke
 
 def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Tokenizer:
     """What `AutoTokenizer` makes of the files, which must be the same tokenizer."""
-    auto = Tokenizer("the saved one", readers.read_with_transformers(files))
+    try:
+        auto = Tokenizer("the saved one", readers.read_with_transformers(files, as_saved=True))
+    except ExplorerError as error:
+        raise ExplorerError(
+            f"{tokenizer.name} cannot be saved. Correct its own tokenizer_config.json, whose "
+            f"settings are kept: {error}"
+        ) from None
     require_same_ids(tokenizer, auto)
     # Stop ids are the model's, and only transformers follows the setting that tidies spaces.
     tidies = (

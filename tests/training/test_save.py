@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 import explorer
 from explorer.corpus import files
 from explorer.training import save
+from explorer.training.conversion import convert
 from tests import references
 from tests.mock_hub import FIM
 from tests.training.bases import cooked, encoding, pieces
@@ -140,6 +141,7 @@ def test_settings_and_the_defaults_of_the_class_are_kept(name, prefix, tmp_path)
     stated = {"model_max_length": 77, "padding_side": "left", "truncation_side": "left"}
     stated |= {"processor_class": "LlavaProcessor", "vocab_size": 900, "tokenizer_class": name}
     source = checkpoint(tmp_path / "in", **stated)
+    (source / "generation_config.json").write_text("{}")
     if name == "BertTokenizer":
         words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "##a"]
         wordpiece = tokenizers.BertWordPieceTokenizer({word: n for n, word in enumerate(words)})
@@ -149,14 +151,25 @@ def test_settings_and_the_defaults_of_the_class_are_kept(name, prefix, tmp_path)
     assert settings_of(after) == settings_of(before)
     assert after.init_kwargs["processor_class"] == "LlavaProcessor"
     assert f"the class {name}, vocab_size" in " ".join(notes)
+    assert "the model's own: generation_config.json" in " ".join(notes)
 
 
-def test_gpt2_keeps_its_eos_and_an_extension_its_export(tmp_path):
-    extended = explorer.extend("gpt2", files.SAMPLES, add=5)
+def test_a_setting_that_transformers_refuses_is_traced_to_its_file(tmp_path):
+    with pytest.raises(explorer.ExplorerError, match=r"own tokenizer_config\.json.*Padding side"):
+        explorer.load(checkpoint(tmp_path / "in", padding_side="middle")).save(tmp_path / "out")
+
+
+def test_gpt2_keeps_its_eos():
+    assert convert(explorer.load("gpt2")).config["eos_token"] == "<|endoftext|>"
+
+
+def test_an_extension_keeps_its_settings_and_its_export(tmp_path):
+    source = checkpoint(tmp_path / "in", tokenizer_class="GPT2Tokenizer", model_max_length=77)
+    extended = explorer.extend(source, files.SAMPLES, add=5)
     packed, notes = save.zipped(extended, "out")
     zipfile.ZipFile(io.BytesIO(packed)).extractall(tmp_path)
     auto = AutoTokenizer.from_pretrained(tmp_path / "out")
-    assert (auto.eos_token_id, len(auto)) == (50256, 50262)
+    assert (auto.eos_token, auto.model_max_length, len(auto)) == ("<|endoftext|>", 77, 905)
     assert (tmp_path / "out" / "new_tokens.json").read_text("utf-8") == extended.report.export()
     assert "llama.cpp's converter" in " ".join(notes)
 

@@ -1,6 +1,7 @@
 """Finding and reading the one tensor, in a folder and on a mock Hub."""
 
 import json
+import random
 import threading
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import explorer
 from explorer import policy, progress
 from explorer.errors import Cancelled
+from explorer.weights.reading import weights_of
 from tests import mock_hub
 from tests.loading.test_downloads import go_offline, hub, point_at  # noqa: F401
 from tests.weights.models import (
@@ -95,6 +97,19 @@ def test_every_form_of_the_same_weights_gives_the_same(form, tmp_path):
 def test_weights_that_cannot_be_read_are_named_with_the_cause(damage, words, tmp_path):
     with pytest.raises(explorer.ExplorerError, match=words):
         explorer.embeddings(write(tmp_path, files() | damage))
+
+
+def test_any_damage_to_the_header_gives_a_result_or_a_message(tmp_path):
+    tokenizer, chance, outcomes = explorer.load(model(tmp_path)), random.Random(0), set()
+    for _ in range(150):
+        data = bytearray(WHOLE)
+        data[chance.randrange(260)] = chance.choice(b'0129-.,"[]{}\0\xff')
+        write(tmp_path, {"model.safetensors": bytes(data)})
+        try:
+            outcomes.add(len(weights_of(tokenizer).ids))
+        except explorer.ExplorerError as error:
+            outcomes.add(type(error))
+    assert outcomes == {SIZE, explorer.ExplorerError}
 
 
 def test_a_file_that_is_saved_again_is_read_again(tmp_path):
