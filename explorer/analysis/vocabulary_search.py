@@ -136,8 +136,9 @@ class _Table:
         # A search box takes no line break or tab, so their marks stand for them too.
         typed = needle.lower()
         meant = typed.replace("↵", "\n").replace("→", "\t")
-        holds = [typed in text or meant in text for text in map(str.lower, self._meanings)]
-        return np.logical_or(holds, self.ids == self._id_of(needle))
+        holds = np.array([typed in t or meant in t for t in map(str.lower, self._meanings)])
+        holds[self.ids == self._id_of(needle)] = True
+        return holds
 
 
 _tables: WeakKeyDictionary[Vocabulary, _Table] = WeakKeyDictionary()
@@ -146,9 +147,7 @@ _tables: WeakKeyDictionary[Vocabulary, _Table] = WeakKeyDictionary()
 def _table(tokenizer: Tokenizer) -> _Table:
     vocabulary = tokenizer.vocabulary
     if vocabulary is None:
-        raise ExplorerError(
-            f"{tokenizer.name} is a class, with no vocabulary to list. Load its files."
-        )
+        raise ExplorerError(f"{tokenizer.name} cannot list its vocabulary. Load its files.")
     if vocabulary not in _tables:
         _tables[vocabulary] = _Table(vocabulary, tokenizer.facts)
     return _tables[vocabulary]

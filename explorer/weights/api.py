@@ -2,12 +2,11 @@
 
 import warnings
 
-import numpy as np
 import pandas as pd
 
 from explorer import progress
+from explorer.arguments import whole_number
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
 from explorer.loading.build import load
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.weights.judge import NO_GROUP, Weights
@@ -37,9 +36,7 @@ def neighbours(tok: TokenizerLike, token: str | int, n: int = 10) -> pd.DataFram
 
     For a Hub model this downloads the embedding.
     """
-    if not isinstance(n, int | np.integer) or n < 1:
-        raise ExplorerError(f"n is {n!r}. Give a whole number from 1.")
-    tokenizer = load(tok)
+    n, tokenizer = whole_number("n", n), load(tok)
     id_ = id_of_token(tokenizer, token)
     found = nearest(_weights(tokenizer), id_, n)
     rows = [(other, tokenizer.engine.piece(other), similarity) for other, similarity in found]

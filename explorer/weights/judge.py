@@ -66,8 +66,10 @@ class Weights:
 
     def least_trained(self, *states: str) -> Ints:
         """The ids of the tokens in these states, the worst first."""
-        ids = self.ids[np.isin(self.states[self.ids], states)]
-        return ids.take(np.lexsort((self.distances[ids], self.evidence[ids])))
+        wanted = [seen for seen, (state, _) in MEANINGS.items() if state in states]
+        ids = self.ids[np.isin(self.evidence[self.ids], wanted)]
+        ordered: Ints = ids[np.lexsort((self.distances[ids], self.evidence[ids]))]
+        return ordered
 
     def state_of(self, id_: int) -> str:
         return MEANINGS[Evidence(self.evidence[id_])][0]

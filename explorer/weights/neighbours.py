@@ -1,6 +1,5 @@
 """A token's nearest neighbours: those whose rows in the input embedding point the same way."""
 
-import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ class Neighbour(NamedTuple):
 def id_of_token(tokenizer: Tokenizer, token: str | int) -> int:
     """The id of a token that is given by its text, its piece or its id."""
     if not isinstance(token, str):
-        if isinstance(token, int | np.integer) and tokenizer.has(operator.index(token)):
+        if isinstance(token, int | np.integer) and tokenizer.has(int(token)):
             return int(token)
         raise ExplorerError(f"{tokenizer.name} has no token {token!r}. Give a token's text or id.")
     tokens = tokenizer.tokenize(token, "parse")

@@ -49,7 +49,7 @@ class Group(NamedTuple):
 def seeds_of(tokenizer: Tokenizer) -> Seeds:
     vocabulary = tokenizer.vocabulary
     if vocabulary is None:
-        raise NoWeights(f"{tokenizer.name} is a class, with no vocabulary. Load its files.")
+        raise NoWeights(f"{tokenizer.name} cannot list its vocabulary. Load its files.")
     unreachable = [id_ for id_, data in vocabulary.spellings.items() if data in NEVER_IN_UTF8]
     tags = [(id_, data) for id_, data in vocabulary.ordinary().items() if TAG.fullmatch(data)]
     for id_, data in tags[:MOST_SEEDS]:

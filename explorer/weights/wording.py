@@ -14,7 +14,7 @@ TRAIN_THE_ROWS = (
 
 
 def named(tokenizer: Tokenizer, ids: Ints) -> str:
-    """Such as: “<tool>” (id 900), id 1023 (padding) and 5 more."""
+    """These tokens by name: “<tool>” (id 900), id 1023 and 5 more. Padding has no name."""
     names = [
         f"{quoted(tokenizer.engine.piece(id_))} (id {id_})" if tokenizer.has(id_) else f"id {id_}"
         for id_ in ids[:4].tolist()
