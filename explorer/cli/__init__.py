@@ -75,6 +75,14 @@ def _unwinding_on_signals(received: list[int]) -> Iterator[None]:
         received.append(number)
         raise KeyboardInterrupt
 
+    def retry(lost: "sys.UnraisableHookArgs") -> None:
+        """Sends the signal again if its exception was dropped, as it is inside a `__del__`."""
+        if received and isinstance(lost.exc_value, KeyboardInterrupt):
+            threading.Timer(0.01, os.kill, [os.getpid(), received[0]]).start()
+        else:
+            hook(lost)
+
+    hook, sys.unraisablehook = sys.unraisablehook, retry
     in_main_thread = threading.current_thread() is threading.main_thread()
     # A signal that is ignored, as under nohup, stays so.
     heard = [
@@ -84,5 +92,6 @@ def _unwinding_on_signals(received: list[int]) -> Iterator[None]:
     try:
         yield
     finally:
+        sys.unraisablehook = hook
         for one, handler in earlier.items():
             signal.signal(one, handler)

@@ -113,9 +113,14 @@ def test_a_signal_ends_a_worker_that_is_busy_and_leaves_nothing(stop, tmp_path):
     assert not list((tmp_path / "temporary").iterdir())
 
 
-def test_ctrl_c_while_a_library_is_imported(process, tmp_path):
-    (tmp_path / "numpy.py").write_text(
-        "import signal\ntry: signal.raise_signal(signal.SIGINT)\nfinally: raise ImportError"
-    )
+@pytest.mark.parametrize(
+    "library",
+    [
+        "try: signal.raise_signal(signal.SIGINT)\nfinally: raise ImportError",
+        "class A:\n def __del__(self): signal.raise_signal(signal.SIGINT)\nA()\ntime.sleep(99)",
+    ],
+)
+def test_ctrl_c_while_a_library_is_imported(library, process, tmp_path):
+    (tmp_path / "numpy.py").write_text(f"import signal, time\n{library}")
     result = process("show", "-t", "gpt2", "--text", "a", cwd=tmp_path)
     assert result == (130, "", "Cancelled.\n")
