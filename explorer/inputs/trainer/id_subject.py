@@ -31,9 +31,9 @@ class Markers(NamedTuple):
 
 
 @cached_on_engine
-def markers_of(tokenizer: Tokenizer, template: str | None) -> Markers:
+def markers_of(tokenizer: Tokenizer, template: str | None, may_render: bool) -> Markers:
     facts, style = tokenizer.facts, None
-    if template:
+    if may_render and (template or facts.maker) and not facts.server:
         with suppress(ExplorerError):
             style = style_of(format_for(tokenizer, template), Request([]))
     stops = {*facts.stop_ids, tokenizer.role_id("eos"), facts.specials.get("<|endoftext|>")}
@@ -124,7 +124,8 @@ class IdSubject(Subject):
 
     @cached_property
     def markers(self) -> Markers:
-        return markers_of(self.tokenizer, self.tokenizer.facts.template)
+        # Pasted ids are not checked in a chat's worker, so no template, which may hang, is run.
+        return markers_of(self.tokenizer, self.tokenizer.facts.template, self.columns is not None)
 
     @cached_property
     def mislabelled(self) -> Ints:

@@ -33,16 +33,17 @@ def _as_drawn(subject: Subject, skip_special: bool) -> Subject:
     if not isinstance(subject, IdSubject):
         return subject
     tokenizer, row, start = subject.tokenizer, subject.row, subject.offset
-    tokens, is_real = laid_out(tokenizer, row.ids), np.zeros(len(row.ids), bool)
+    tokens = laid_out(tokenizer, row.ids) if subject.is_padded else subject.tokens
+    is_real = np.zeros(len(row.ids), bool)
     is_real[start : start + len(subject.tokens)] = True
     trained = is_real if row.labels is None else np.not_equal(row.labels, IGNORED)
     if skip_special:
         kept = is_real & (tokens.kind_codes != CODE[Kind.SPECIAL])
         tokens, is_real = laid_out(tokenizer, tokens.ids[kept].tolist()), is_real[kept]
         trained = trained[kept]
-    remarks = dict.fromkeys(np.flatnonzero(~is_real).tolist(), "padding")
-    for at, id_ in enumerate(tokens.ids.tolist()):
-        if not tokenizer.has(id_):
+    remarks = dict.fromkeys((~is_real).nonzero()[0].tolist(), "padding")
+    for at in tokens.kind_codes.nonzero()[0].tolist():  # Those that are not plain text.
+        if not tokenizer.has(id_ := tokens.ids.item(at)):
             remarks[at] = "ignored label" if id_ == IGNORED else "not in vocabulary"
     mask, limit = None if subject.trained is None else trained, subject.limit
     return Subject(tokenizer, replace(tokens, remarks=remarks), mask, limit and start + limit)

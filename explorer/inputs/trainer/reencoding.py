@@ -82,7 +82,8 @@ def _difference_in_run(
         return kind in FRAGMENTS or not spelling.strip()
 
     # Truncation may cut a character or a run of spaces in two, and so may a masked label.
-    if stop == len(ids) or ids[stop] < 0:
+    # A word-start mark alone before a marker decodes to nothing.
+    if stop == len(ids) or ids[stop] < 0 or _marks_the_start(tokenizer):
         while stop > start and is_fragment(stop - 1):
             stop -= 1
     if start == 0 or ids[start - 1] < 0:

@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
+from explorer.engines.tokenizer import Tokenizer
 from explorer.inputs.checks import id_checks
 from explorer.inputs.trainer.columns import split
 from explorer.inputs.trainer.examples import example_of
@@ -179,6 +181,7 @@ def test_a_makers_chat_and_a_truncated_character_are_canonical():
     tok = explorer.load("mistral-v3")
     prompt = explorer.chat(tok, MESSAGES)
     assert codes(tok, {"input_ids": prompt.ids, "completion_mask": prompt.mask}) == []
+    assert codes(tok, {"input_ids": prompt.ids}) == ["prompt-trained"]
     assert codes(tok, {"input_ids": tok.encode("a 𓀀")[:-1]}) == ["text-goes-on"]
 
 
@@ -191,7 +194,16 @@ def test_an_encoders_labels_need_not_be_its_ids():
     for target in ([*source[-2::-1], 1], [*source, 5, 1]):
         example = example_of(t5, {"input_ids": source, "labels": [*target, X]}, None, None)
         assert (example.length(), example.trained()) == (len(source + target), len(target))
+    assert codes(t5, {"input_ids": t5.encode("a { b", bos_eos=True)}) == ["unknown-token"]
     assert codes(t5, {"input_ids": source, "labels": [*source, 0, 0]}) == ["padding-trained"]
+
+
+def test_a_causal_models_config_overrules_the_look_of_its_tokenizer():
+    t5 = explorer.load("google-t5/t5-small")
+    facts = replace(t5.facts, stored={"architectures": ["LlamaForCausalLM"]})
+    shifted = {"input_ids": [37, 1712, 1], "labels": [1712, 1, X]}
+    assert codes(t5, shifted) == []
+    assert codes(Tokenizer("causal", t5.engine, facts), shifted) == ["labels-shifted"]
 
 
 def test_pairs_in_every_form(smol):
