@@ -2,11 +2,12 @@
 
 import json
 from argparse import Namespace
+from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from explorer import writing
 from explorer.cli.chat import template_from
-from explorer.cli.command import Commands
+from explorer.cli.command import Commands, positive
 from explorer.cli.console import complain, report_skipped, say
 from explorer.errors import ExplorerError
 from explorer.progress import progress_bar
@@ -14,8 +15,6 @@ from explorer.wording import plural
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from explorer.inputs.trainer.examples import Template
 
 MOST_SKIPPED_SHOWN = 20
 JSON_RECORDS_AT_ONCE = 10_000
@@ -31,13 +30,10 @@ def audit(args: Namespace) -> int:
         writing.require_writable(args.plot)
     if args.keep in ("-", args.plot or "-"):
         raise ExplorerError("--keep needs a file of its own. Name one, such as clean.jsonl.")
-    template: Template = False if args.no_template else template_from(args.template)
-    options = data_set.Options(args.max_length, template, args.strict, args.ignore)
-    reading = args.include, args.exclude, args.encoding
+    args.template = False if args.no_template else template_from(args.template)
+    flags = {field.name: getattr(args, field.name) for field in fields(data_set.Options)}
     with progress_bar(True):
-        frame = data_set.audit_data(
-            args.paths, args.names[0], options, reading, args.keep, args.jobs, args.scheduler
-        )
+        frame = data_set.audit_data(args.paths, args.names[0], data_set.Options(**flags))
     summary = frame.attrs["summary"]
     if args.json:
         _print_json(args.names[0], frame)
@@ -72,7 +68,9 @@ def _print_json(tokenizer: str, frame: "pd.DataFrame") -> None:
 def add_to(commands: Commands) -> None:
     example = "-t ./model train.jsonl --max-length 2048"
     flags = commands.add("audit", audit, example, "names records cores verdict")
-    flags.add_argument("--max-length", type=int, metavar="N", help="where the trainer truncates")
+    flags.add_argument(
+        "--max-length", type=positive, metavar="N", help="where the trainer truncates"
+    )
     choice = flags.add_mutually_exclusive_group()
     choice.add_argument("--template", help="a chat template's file or name, in place of its own")
     choice.add_argument(

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from explorer import progress, writing
 from explorer.corpus import records
-from explorer.corpus.files import File
+from explorer.corpus.files import STDIN, File
 from explorer.corpus.json_rows import Line
 from explorer.corpus.rows import Unreadable
 from explorer.errors import ExplorerError, explained
@@ -28,7 +28,8 @@ def require_target(path: writing.Place, files: Sequence[File]) -> None:
     """Refuse, before any work, a file to which the records of `files` cannot be copied."""
     writing.require_writable(path)
     # The name of a file in a zip starts with the zip's own path.
-    sources = {place for file in files for place in (Path(file.name), *Path(file.name).parents)}
+    names = [Path("/dev/stdin" if file.name == STDIN else file.name) for file in files]
+    sources = {place for name in names for place in (name, *name.parents)}
     if Path(path).is_file() and any(map(Path(path).samefile, filter(Path.is_file, sources))):
         raise ExplorerError(f"{path} is an input, which is never overwritten. Choose another name.")
     kinds = {records.kind_of(file.name) for file in files} - {None}

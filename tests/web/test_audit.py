@@ -72,3 +72,19 @@ def test_in_public_the_limit_on_an_upload_holds_for_a_gz(page, monkeypatch):
     drop(page, {"a.jsonl.gz": half})
     with pytest.raises(explorer.ExplorerError, match=r"With b\.gz unpacked, the upload is over"):
         drop(page, {"a.jsonl.gz": half, "b.gz": half})
+
+
+@pytest.mark.parametrize(
+    ("record", "code"),
+    [
+        ({"input_ids": [49, 42, 2], "labels": [42, 2, -100]}, "labels-shifted"),
+        ({"prompt": "A: ", "chosen": "2 coins", "rejected": "free"}, "boundary-merged"),
+        ({"tokens": ["a", ""], "ner_tags": [0, 1]}, "word-without-token"),
+    ],
+)
+def test_chat_audit_and_the_page_give_the_same_code(page, record, code):
+    (finding,) = explorer.chat("smollm2", record).findings
+    drop(page, {"a.jsonl": json.dumps(record)})
+    assert (finding.code, f"{code} in 1 record" in " ".join(audited(page).split())) == (code, True)
+    (warning,) = page.show(json.dumps(record), mode="chat").head(0)["warnings"]
+    assert finding.message in warning

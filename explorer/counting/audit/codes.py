@@ -8,7 +8,7 @@ UNUSABLE_ROWS, UNREADABLE_FILES = "unusable-rows", "unreadable-files"
 REPEATS = {
     "too-long": {"end-cut-off", "nothing-trained", "pair-identical"},
     "end-cut-off": {"nothing-trained", "pair-identical"},
-    "nothing-trained": {"pair-identical"},
+    "nothing-trained": {"pair-identical", "unknown-role"},
     "unknown-token": {"word-without-token", "id-out-of-range"},
     "labels-differ": {"id-out-of-range"},
 }

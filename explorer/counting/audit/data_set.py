@@ -38,14 +38,22 @@ Examiner = Callable[[list[bytes], int | None, Template], list[Audited | str]]
 
 @dataclass(frozen=True)
 class Options:
+    """The arguments of `audit` after the data and the tokenizer."""
+
     max_length: int | None = None
     template: Template = None
     strict: bool = False
     ignore: Sequence[str] = ()
+    keep: writing.Place | None = None
+    include: str | Sequence[str] = ()
+    exclude: str | Sequence[str] = ()
+    encoding: str = "utf-8"
+    jobs: int | None = None
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if self.max_length is not None:
-            whole_number("The limit", self.max_length)
+            whole_number("max_length", self.max_length)
         if not (self.template is False or isinstance(self.template, str | None)):
             raise ExplorerError("template is not text. Give a template, its name, or False.")
         require_known_codes(self.ignore, [*PROBLEMS, UNUSABLE_ROWS, UNREADABLE_FILES])
@@ -77,41 +85,31 @@ def audit(
     if tok is None or (paths is None) == (data is None):
         raise ExplorerError("audit needs data and a tokenizer. Call audit(data, tok).")
     codes = [ignore] if isinstance(ignore, str) else list(ignore)
-    options = Options(max_length, template, strict, codes)
-    reading = include, exclude, encoding
+    options = Options(
+        max_length, template, strict, codes, keep, include, exclude, encoding, jobs, scheduler
+    )
     with progress_bar(progress):
-        frame = audit_data(
-            data if paths is None else paths, tok, options, reading, keep, jobs, scheduler
-        )
+        frame = audit_data(data if paths is None else paths, tok, options)
     require_records(frame)
-    summary = frame.attrs["summary"]
-    if audit_summary.status(summary):
-        warnings.warn(f"{audit_summary.verdict(summary)} Print the frame to see why.", stacklevel=2)
+    if (summary := frame.attrs["summary"])["status"]:
+        warnings.warn(f"{summary['verdict']} Print the frame to see why.", stacklevel=2)
     return frame
 
 
-def audit_data(
-    data: Any,
-    tok: TokenizerLike,
-    options: Options,
-    reading: tuple[Any, Any, str],
-    keep: writing.Place | None,
-    jobs: int | None,
-    scheduler: str | None,
-) -> pd.DataFrame:
-    """`reading` is the patterns to include and to exclude, and the files' encoding."""
-    include, exclude, encoding = reading
+def audit_data(data: Any, tok: TokenizerLike, options: Options) -> pd.DataFrame:
+    """As `audit`, but the frame may be empty."""
+    keep, include, exclude = options.keep, options.include, options.exclude
     paths, objects = sources.paths_or_sources(data)
     if objects and (keep or include or exclude):
         raise ExplorerError("keep, include and exclude are for files. Filter by the frame's rows.")
-    found, reader = files.find(paths, include, exclude), Reader(encoding)
+    found, reader = files.find(paths, include, exclude), Reader(options.encoding)
     if keep:
         subset.require_target(keep, found)
     position, named = runner.Position(found), {os.path.normpath(path) for path in paths}
     of_files = (sources.of_file(file, reader, file.name in named) for file in position)
     with ExitStack() as stack:
-        cores = stack.enter_context(runner.cores(jobs, scheduler))
-        if scheduler:
+        cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
+        if options.scheduler:
             examiner: Examiner = partial(runner.on_cluster, examine, runner.spec_for_cluster(tok))
         else:
             examiner = partial(in_worker, stack.enter_context(worker.borrowed(tok)))
@@ -119,7 +117,7 @@ def audit_data(
     if keep and len(frame):
         rows = kept_rows(frame, frame.attrs["summary"])
         with writing.replacing(keep) as out:
-            subset.write(out, os.fspath(keep), found, rows, encoding)
+            subset.write(out, os.fspath(keep), found, rows, options.encoding)
         frame.attrs["summary"]["kept_rows"] = sum(map(len, rows.values()))
     return frame
 
