@@ -40,9 +40,8 @@ def reasoning_dropped(chat: RenderedChat) -> Iterator[int]:
             continue
         thoughts, place = [reasoning_of(message)], chat.places.contents.get(index)
         if not (place and place.whole):
-            thoughts += [
-                part for text in texts_of(message) for part in THINKING_END.split(text)[:-1]
-            ]
+            for text in texts_of(message):
+                thoughts += THINKING_END.split(text)[:-1]
         if any(thoughts) and _lacks_words(chat, index, " ".join(thoughts)):
             yield index
 
@@ -63,8 +62,8 @@ def calls_dropped(chat: RenderedChat) -> Iterator[int]:
             # A template may write only the arguments' names, or only their values.
             keys = list(arguments) if isinstance(arguments, dict) else []
             words = WORD.findall(" ".join([*map(str, keys), *_strings(arguments)]))
-            rest = written.replace(name, "")
-            if name not in written or (words and not any(w in rest or w in name for w in words)):
+            rest = written.replace(name, "", 1)
+            if name not in written or (words and not any(_is_written(w, rest) for w in words)):
                 yield index
                 break
 
@@ -92,7 +91,10 @@ def tools_dropped(chat: RenderedChat) -> Iterator[str]:
 def parts_dropped(chat: RenderedChat) -> Iterator[str]:
     """The types of the content parts, other than text, without which the prompt is the same."""
     messages = chat.request.messages
-    types = dict.fromkeys(_part_type(part) for message in messages for part in _parts(message))
+    # Leaving out the thinking of earlier replies is by design.
+    earlier = [kind for m in messages[:-1] for kind in map(_part_type, _parts(m))]
+    earlier = [kind for kind in earlier if kind not in ("thinking", "redacted_thinking")]
+    types = dict.fromkeys([*earlier, *map(_part_type, _parts(messages[-1]))])
     for kind in list(filter(None, types))[:MAX_PART_TYPES]:
         without = [
             {**m, "content": [part for part in _parts(m) if _part_type(part) != kind]}

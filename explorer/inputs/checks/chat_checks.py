@@ -71,7 +71,9 @@ def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
 def content_garbled(subject: ChatSubject) -> Iterator[Fault]:
     """No content is printed as a Python value, and no arguments are quoted twice."""
     chat, found = subject.chat, set()
-    for index, message in enumerate(() if chat.is_verbatim else chat.request.messages):
+    if chat.is_verbatim:
+        return
+    for index, message in enumerate(chat.request.messages):
         for written, fault in _garbled_forms(message):
             if fault not in found and written in chat.text_of(index):
                 found.add(fault)
@@ -143,7 +145,9 @@ def unknown_role(subject: ChatSubject) -> Iterator[Fault]:
     """Every role is a usual one, or one that the template names."""
     chat = subject.chat
     roles = {message["role"] for message in chat.request.messages} - KNOWN_ROLES
-    if unknown := roles and roles - chat.format_.quoted_words:
+    # A template that quotes "Assistant" writes that word, and does not read it.
+    named = chat.format_.quoted_words
+    if unknown := {role for role in roles if role not in named or role.lower() in KNOWN_ROLES}:
         indexes = [n for n, m in enumerate(chat.request.messages) if m["role"] in unknown]
         yield Fault(
             f"Unknown role {listed([quoted(role) for role in sorted(unknown)])}, in "

@@ -73,6 +73,18 @@ FAULTY = {
         "content-dropped",
         "the tool calls of message 2",
     ),
+    "an argument that the tool's name holds": (
+        calling({"ice": "rope"}),
+        writing_calls("{{ c.function.name }}"),
+        "content-dropped",
+        "the tool calls of message 2",
+    ),
+    "a role that the template only writes": (
+        [ASKED, ANSWER, ASKED, {**ANSWER, "role": "Assistant"}],
+        "{{ 'Assistant' }}" + PLAIN,
+        "unknown-role",
+        "message 4",
+    ),
     "tool_use": ([in_parts(ASKED), in_parts(ANSWER, USE)], PARTS, "content-dropped", "“tool_use”"),
     "the start of a message": (
         [ASKED, ANSWER],
@@ -197,6 +209,9 @@ def test_sound_chats_pass_in_silence_under_a_makers_library(name):
 def test_what_is_by_design_is_a_note():
     history = explorer.chat("smollm2", [ASKED, THINKING, ASKED, ANSWER], template=NO_THINKING)
     assert not history.findings and "the reasoning of message 2, as history" in history.notes[-1]
+    thought = in_parts(ANSWER, {"type": "thinking", "thinking": "Halve."})
+    assert not explorer.chat("smollm2", [thought, in_parts(ASKED)], template=PARTS).findings
+    assert explorer.chat("smollm2", [in_parts(ASKED), thought], template=PARTS).findings.failed
     sharegpt = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
     converted = explorer.chat("smollm2", sharegpt)
     assert not converted.warnings and "ShareGPT record was converted" in converted.notes[-1]
