@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -20,11 +21,12 @@ from explorer.counting.audit import data_set, sources
 from explorer.counting.count import count_specs
 from explorer.errors import ExplorerError
 from explorer.inputs.chat.request import is_chat_record
-from explorer.inputs.trainer.columns import NUMBER_LISTS, is_for_training, split
+from explorer.inputs.trainer.columns import NUMBER_LISTS, completion_of, is_for_training, split
 from explorer.loading.spec import Spec
 from explorer.worker import Task
 
 Source = Path | None
+RecordKind = Literal["chats", "completions", "other"]
 # Enough to tell what an upload is.
 FILES_LOOKED_AT, ROWS_LOOKED_AT = 20, 10
 # A download travels as one JSON string, which a browser must hold.
@@ -59,19 +61,28 @@ def _require_unpacked_size(source: Path) -> None:
                 )
 
 
-def holds_chats(source: Source) -> bool:
-    """Whether an upload is mostly a data set for fine-tuning, and no repository with one."""
-    found, chat_bytes = files_in(source), 0
+def kind_of_records(source: Source) -> RecordKind:
+    """What an upload is: "other" for a repository, and all but a data set for fine-tuning.
+
+    "completions" are prompts and completions as strings, which need no chat template.
+    """
+    found, chat_bytes, has_completions = files_in(source), 0, False
     candidates = [file for file in found if records.may_hold_records(file.name)]
     largest = sorted(candidates, key=lambda file: -file.size)[:FILES_LOOKED_AT]
     for file in largest:
         with suppress(Unreadable):
-            rows = islice(Reader().rows(file), ROWS_LOOKED_AT)
-            chat_bytes += file.size * any(
-                is_chat_record(one) or is_for_training(one) for _, one in rows
-            )
+            rows = [record for _, record in islice(Reader().rows(file), ROWS_LOOKED_AT)]
+            if any(is_chat_record(record) or is_for_training(record) for record in rows):
+                chat_bytes += file.size
+            has_completions |= any(map(completion_of, rows))
     others = sum(file.size for file in found) - sum(file.size for file in candidates)
-    return chat_bytes > 0 and (2 * len(candidates) >= len(found) or chat_bytes > others)
+    if chat_bytes > 0 and (2 * len(candidates) >= len(found) or chat_bytes > others):
+        return "completions" if has_completions else "chats"
+    return "other"
+
+
+def holds_chats(source: Source) -> bool:
+    return kind_of_records(source) != "other"
 
 
 def count(

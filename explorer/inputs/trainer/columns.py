@@ -52,6 +52,14 @@ def is_for_training(value: Any) -> bool:
     return is_tagged or not keys.isdisjoint(("input_ids", "chosen_ids", "chosen"))
 
 
+def completion_of(value: Any) -> tuple[str, str] | None:
+    """The prompt and the completion of a raw record in which both are strings."""
+    record = columns_of(value) if isinstance(value, Mapping) else {}
+    prompt, completion = record.get("prompt"), record.get("completion", record.get("response"))
+    is_text = isinstance(prompt, str) and isinstance(completion, str)
+    return (str(prompt), str(completion)) if is_text and "input_ids" not in record else None
+
+
 def without_arrays(value: Any) -> Any:
     """The value with each array or tensor in it as a list, and each mapping as a dict."""
     if hasattr(value, "tolist"):

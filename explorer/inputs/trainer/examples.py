@@ -18,7 +18,14 @@ from explorer.inputs.checks.check import Subject
 from explorer.inputs.checks.record_checks import Continuation, TaggedWords
 from explorer.inputs.checks.run import run_checks
 from explorer.inputs.prompt import touching
-from explorer.inputs.trainer.columns import IGNORED, PAIR_IDS, TAGS, Record, columns_of
+from explorer.inputs.trainer.columns import (
+    IGNORED,
+    PAIR_IDS,
+    TAGS,
+    Record,
+    columns_of,
+    completion_of,
+)
 from explorer.inputs.trainer.id_row import IdRow, laid_out, whole_numbers
 from explorer.inputs.trainer.id_subject import IdSubject, has_mask, is_encoder
 from explorer.sequences import common_prefix_length
@@ -90,14 +97,14 @@ def example_of(
     if not isinstance(value, dict):
         return None
     record = columns_of(value)
-    prompt, completion = record.get("prompt"), record.get("completion", record.get("response"))
     if "input_ids" in record:
         return _ids(tokenizer, record, limit)
     if "chosen_ids" in record:
         return _prepared_pair(tokenizer, record, limit)
     if "chosen" in record or "rejected" in record:
         return _raw_pair(tokenizer, record, template, limit)
-    if template is False and isinstance(prompt, str) and isinstance(completion, str):
+    if template is False and (texts := completion_of(record)):
+        prompt, completion = texts
         return Example("completion", _joined(tokenizer, prompt, [completion], limit, bos_eos))
     if is_chat_record(record):
         return None
