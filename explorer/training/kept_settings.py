@@ -56,7 +56,7 @@ def kept_settings(facts: Facts, description: dict[str, Any], adds: dict[str, boo
     if stated.get("tokenizer_class") not in (None, *PLAIN_CLASSES):
         left_out.insert(0, f"the class {stated['tokenizer_class']}")
     cleared = (key for key in ("truncation", "padding", "dropout") if facts.stored.get(key))
-    left_out += [f"tokenizer.json's stored {key}" for key in cleared]
+    left_out += [f"its stored {key}" for key in cleared]
     class_tokens = {key: name for key, name in by_class.named_tokens.items() if name in matched}
     return KeptSettings(settings, class_tokens, left_out)
 
