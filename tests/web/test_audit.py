@@ -12,6 +12,7 @@ import pytest
 
 import explorer
 from explorer import policy, worker
+from explorer.server import uploaded_files
 from explorer.server.uploads import Upload
 from explorer.web.core import corpora
 from explorer.web.files import results, views
@@ -59,6 +60,7 @@ def test_a_saved_packed_set_is_audited_opened_and_kept(page):
 
 def test_a_record_opens_as_it_was_audited(page):
     drop(page, {"a.jsonl": json.dumps({"prompt": "A:", "completion": " b c"}) + "\n{oops"})
+    assert uploaded_files.kind_of_records(results.source_of(page.visitor)) == "completions"
     assert "Incomplete: 1 row could not be audited" in audited(page, 3, True)
     opened = page.call("record", name="a.jsonl", row=1)
     page.show(opened["text"], mode="chat", max_length=opened["limit"])

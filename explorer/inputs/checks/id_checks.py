@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from explorer.errors import ExplorerError
 from explorer.inputs.checks.check import Fault, check
+from explorer.inputs.checks.token_checks import nothing_trained
 from explorer.inputs.trainer.columns import IGNORED
 from explorer.inputs.trainer.id_subject import IdSubject
 from explorer.inputs.trainer.reencoding import difference_of
@@ -77,9 +78,34 @@ def labels_differ(subject: IdSubject) -> Iterator[Fault]:
     "Set the labels of padding to -100.",
 )
 def padding_trained(subject: IdSubject) -> Iterator[Fault]:
-    """No padding has a label."""
+    """No padding has a label, and no end marker inside the row is taken for padding."""
     if indexes := subject.trained_padding:
         yield Fault(f"Padding is trained on, from index {indexes[0]}{subject.place}.")
+        return
+    mask = (subject.row.mask or [])[subject.offset : subject.offset + len(subject.tokens)]
+    hidden = [at for at, seen in enumerate(mask) if not seen] if 0 in mask else []
+    trained = [at for at in hidden if subject.labels[at] != IGNORED]
+    for at in (trained or [at for at in hidden if at in subject.stops])[:1]:
+        token = quoted(text_at(subject.tokens, at))
+        fault = subject.fault(at, f"At {{}} the attention mask hides {token} as padding.")
+        fix = "Make the attention mask by position, and not by comparing ids with the pad token."
+        yield fault._replace(fix=fix, severity="error" if trained else "warning")
+
+
+def _no_reply_trained(subject: IdSubject) -> Iterator[Fault]:
+    """In a chat's ids, some part of some reply is trained."""
+    tokens, header, untrained = subject.tokens, subject.markers.header, None
+    for found in header.finditer(tokens.source) if header and subject.is_causal else ():
+        start = int(tokens.starts.searchsorted(found.end()))
+        stop = next((at + 1 for at in subject.stops if at >= start), len(tokens))
+        trained = (subject.labels[start:stop] != IGNORED).nonzero()[0]
+        # The blank after a header is no part of the reply.
+        if len(trained) and subject.last_word(start + trained.item(-1) + 1) >= start:
+            return
+        untrained = start if subject.last_word(stop) >= start else untrained
+    if untrained is not None and not subject.has_unmarked_joins:
+        fault = subject.fault(untrained, "Other tokens are trained, but no reply, such as at {}.")
+        yield fault._replace(fix="Check where the labels start, and that the mask is not inverted.")
 
 
 def _was_truncated(subject: IdSubject) -> bool:
@@ -182,6 +208,7 @@ CHECKS = [
     labels_shifted,
     labels_differ,
     padding_trained,
+    nothing_trained._replace(faults=_no_reply_trained),
     stop_not_trained,
     end_cut_off,
     text_goes_on,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from explorer.inputs.chat.messages import Message
 from explorer.inputs.checks.chat_checks import ids_differ, stack_mismatch
 from explorer.inputs.checks.check import Fault, Subject, check
 from explorer.invisible import quoted
@@ -20,6 +21,8 @@ class Continuation(Subject):
     prompt: Tokenization | None
     # In a preference pair, the prompt with the other answer.
     other: Tokenization | None
+    # The messages after the prompt, or those after the start that a pair's sides share.
+    answer: Sequence[Message] = ()
 
 
 @dataclass(kw_only=True)
@@ -56,6 +59,17 @@ def pair_identical(subject: Continuation) -> Iterator[Fault]:
         shared = f"The sides share their first {common_prefix_length(ids, other.ids):,} tokens"
         fix = "Raise the limit, or shorten the prompt."
         yield Fault(f"{shared}, so they are the same when truncated to {limit:,}.", fix)
+
+
+@check(
+    "warning",
+    "The two sides answer different prompts, so the pair does not compare two answers.",
+    "Give both sides the same messages up to the reply.",
+)
+def prompts_differ(subject: Continuation) -> Iterator[Fault]:
+    """The sides of a pair of chats part at a reply."""
+    if subject.answer and subject.answer[0]["role"] in ("system", "user"):
+        yield Fault()
 
 
 @check(
@@ -98,6 +112,7 @@ def _stack_mismatch(subject: Continuation) -> Iterator[Fault]:
 
 CONTINUATION_CHECKS = [
     pair_identical,
+    prompts_differ,
     boundary_merged,
     stack_mismatch._replace(faults=_stack_mismatch),
 ]

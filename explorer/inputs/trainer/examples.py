@@ -173,6 +173,8 @@ def _raw_pair(
     )
     subjects = [ChatSubject.of(chat, limit=limit) for chat in chats]
     boundaries = _boundaries(subjects, format_.tokens(alone) if alone else None)
+    for boundary, request in zip(boundaries, requests, strict=True):
+        boundary.answer = request.messages[request.completion_from :]
     return Example("chat", subjects, boundaries, is_pair=True)
 
 

@@ -44,6 +44,7 @@ def codes(tok, record, template=None, limit=None):
 def test_each_fault_of_ids_and_labels(smol, sound):
     ids, labels = sound
     ones, pads, no_stop = [1] * len(ids), [END_OF_TURN] * 3, [X if n == 2 else n for n in labels]
+    inverted = [id_ if label == X else X for id_, label in zip(ids, labels, strict=True)]
     space, word = smol.encode(" "), smol.encode("free")
     cases = [
         ({"labels": labels}, []),
@@ -54,6 +55,9 @@ def test_each_fault_of_ids_and_labels(smol, sound):
         ({"labels": [X, *labels[:-1]]}, ["labels-shifted"]),
         ({"labels": [*labels[:-3], 500, *labels[-2:]]}, ["labels-differ"]),
         ({"labels": [X] * len(ids)}, ["nothing-trained"]),
+        ({"labels": [*[X] * 20, 198, *[X] * (len(ids) - 21)]}, ["nothing-trained"]),
+        ({"labels": inverted}, ["nothing-trained", "prompt-trained"]),
+        ({"labels": labels, "attention_mask": [n != 2 for n in ids]}, ["padding-trained"]),
         ({"labels": no_stop}, ["stop-not-trained"]),
         ({"labels": ids}, ["prompt-trained"]),
         ({}, ["prompt-trained"]),
@@ -219,6 +223,7 @@ def test_pairs_in_every_form(smol):
         example = example_of(smol, pair, None, None)
         assert [len(side.tokens) for side in example.sequences] == lengths
         assert (example.trained(), codes(smol, pair)) == (3 + 4, [])
+    assert codes(smol, whole | {"rejected": MESSAGES[2:]}) == ["prompts-differ"]
     assert codes(smol, whole, limit=20)[0] == "pair-identical"
     for pair, expected in [
         ({"prompt": "A:", "chosen": " Yes", "rejected": " No"}, []),
