@@ -46,7 +46,7 @@ def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
     lost = [f"message {n + 1} ({messages[n]['role'][:20]})" for n in sorted(chat.places.dropped)]
     last = [n for n in dropped.reasoning_dropped(chat) if n + 1 == len(messages)]
     for what, indexes in (
-        ("a part", list(dropped.texts_shortened(chat))),
+        ("some or all", list(dropped.texts_shortened(chat))),
         ("the tool calls", list(dropped.calls_dropped(chat))),
         ("the reasoning", last),
     ):

@@ -14,6 +14,9 @@ from explorer.tokens import Flags, Tokenization
 
 REPLIES_NOT_FOUND = "The replies were not found in the prompt."
 MENDED_BY_SERVERS = {"content-dropped", "content-garbled", "needs-conversion"}
+DROPPED_BY_SERVER = (
+    "Check that the server reads that key, that its context is long enough, and its template."
+)
 
 
 @dataclass(kw_only=True)
@@ -46,6 +49,8 @@ class ChatSubject(Subject):
         if self.tokenizer.facts.is_gguf_file and finding.code in MENDED_BY_SERVERS:
             severity = finding.severity if finding.code == "content-dropped" else "warning"
             return replace(finding, severity=severity, fix=ASK_THE_SERVER)
+        if self.tokenizer.facts.server and finding.code == "content-dropped":
+            return replace(finding, fix=DROPPED_BY_SERVER)
         return finding
 
     def has_end_marker(self) -> bool:

@@ -9,6 +9,7 @@ from explorer.counting.audit.auditor import audit_records
 from explorer.inputs.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from tests.inputs.styles import CALLS, STYLES, chatml, each, small, tagged, untagged
 from tests.servers import tiny_models
+from tests.servers.mocks import LlamaServer
 from tests.web.page import Page
 
 ASKED = {"role": "user", "content": "Half of eighteen?"}
@@ -90,7 +91,7 @@ FAULTY = {
         [ASKED, ANSWER],
         PLAIN.replace("m.content", "m.content.split('of')[-1]"),
         "content-dropped",
-        "a part of message 1",
+        "some or all of message 1",
     ),
     "thinking": ([ASKED, THINKING], NO_THINKING, "content-dropped", "reasoning of message 2"),
     "reasoning": ([ASKED, {**ANSWER, "thinking": "Halve."}], PLAIN, "content-dropped", "reasoning"),
@@ -255,3 +256,9 @@ def test_a_gguf_file_gives_no_advice_that_is_wrong_for_a_server(tmp_path):
     assert "server:URL" in prompt.warnings[0] and "server:URL" in prompt.notes[-1]
     with pytest.raises(explorer.ExplorerError, match="server:URL"):
         explorer.chat(tokenizer, [{"role": "assistant"}], template="{{ messages[0].content + '' }}")
+
+
+def test_a_key_that_a_server_ignores_is_not_blamed_on_its_template(tmp_path):
+    with LlamaServer(tmp_path) as mock:
+        prompt = explorer.chat(mock.name, {"system": "Stay terse.", "messages": [ASKED]})
+    assert codes(prompt) == ["content-dropped"] and "reads that key" in prompt.warnings[0]
