@@ -24,7 +24,7 @@ TRAINED = {
     "words": "the first token of each word is trained",
 }
 PREPARED = {
-    "ids": "Ids and labels are audited as they stand, with no template.",
+    "ids": "Ids and labels are audited as they stand, taken to be those of this model.",
     "encoder ids": "Ids are audited as they stand. The model is taken to be like BERT or T5, "
     "so the labels are not compared with them.",
     "unlabelled ids": "Ids with no labels are audited as they stand, and taken as all trained.",

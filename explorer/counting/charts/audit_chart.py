@@ -51,6 +51,8 @@ def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
     if logarithmic:
         ticks = [step * 10**power for power in range(9) for step in (1, 2, 5)]
         figure.update_xaxes(tickvals=np.log10(ticks).tolist(), ticktext=[f"{t:,}" for t in ticks])
+    elif np.ptp([*edges, limit or longest]) < 8:
+        figure.update_xaxes(dtick=1)  # There is no such length as 4.5.
     figure.update_xaxes(showgrid=False, zeroline=False, tickformat=",")
     figure.update_yaxes(tickformat=",d", dtick=1 if np.diff(ends).max() < 6 else None)
     figure.update_layout(barmode="overlay", showlegend=bool(limit))

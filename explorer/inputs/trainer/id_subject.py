@@ -132,7 +132,7 @@ class IdSubject(Subject):
         """The indexes at which a trained label is not the id, in a model that needs them equal."""
         if self.trained is None or is_encoder(self.tokenizer):
             return np.zeros(0, int)
-        return (self.trained & (self.labels != self.tokens.ids)).nonzero()[0]
+        return np.flatnonzero(self.trained & (self.labels != self.tokens.ids))
 
     @cached_property
     def is_causal(self) -> bool:
