@@ -143,7 +143,8 @@ class LlamaServer(Mock):
         return {"data": listed}
 
     def props(self, body):
-        return {"bos_token": self.model(body).bos, "eos_token": self.model(body).eos}
+        names = {"bos_token": self.model(body).bos, "eos_token": self.model(body).eos}
+        return names | {"default_generation_settings": {"n_ctx": tiny_models.CONTEXT}}
 
     def tokenize(self, body):
         model, content, ids = self.model(body), body["content"], []
@@ -271,7 +272,8 @@ class Vllm(Mock):
         found = model.library.encode(text, add_special_tokens=wrap)
         pieces = list(map(model.library.id_to_token, found.ids))
         pieces = pieces if body.get("return_token_strs") else None
-        return {"count": len(found), "tokens": found.ids, "token_strs": pieces}
+        sizes = {"count": len(found), "max_model_len": tiny_models.CONTEXT}
+        return sizes | {"tokens": found.ids, "token_strs": pieces}
 
     def detokenize(self, body):
         return {"prompt": self.model(body).library.decode(body["tokens"], False)}

@@ -83,6 +83,13 @@ def test_bos_special_tokens_and_stop_ids(served):
     assert len(tokenizer.encode(eos, "text")) > len(tokenizer.encode(eos, "parse")) == 1
 
 
+@only("llama-server", "vLLM", models=["chatml"])
+def test_a_prompt_beyond_the_servers_context_is_reported(served):
+    prompt = explorer.chat(served.tokenizer, [{"role": "user", "content": "word " * 2500}])
+    assert [finding.code for finding in prompt.findings] == ["beyond-model-length"]
+    assert "the server's" in prompt.warnings[0] and "4,096" in prompt.warnings[0]
+
+
 @only("llama-server")
 def test_decoding_is_llama_servers_own(served):
     ids = served.tokenizer.encode("the cat . 🦊", bos_eos=True)

@@ -59,6 +59,8 @@ class LlamaServerEngine(ServerEngine):
             stop_ids=stop_ids,
             stop_source="the server" if stop_ids else None,
             notes=[] if stop_ids else ["The server gave no stop ids. It may be busy."],
+            max_length=props.get(int, "default_generation_settings", "n_ctx", default=0) or None,
+            max_length_source="the server's n_ctx",
             remote=True,
             leaves_last_reply_open=True,
         )

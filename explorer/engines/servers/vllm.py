@@ -32,7 +32,9 @@ class VllmEngine(ServerEngine):
             wrapping=(before, after),
             bytes_as="alphabet" if is_byte_level else None,
         )
-        self.set_facts(facts, remote=True)
+        limit = self.ask("/tokenize", {"prompt": "a"}).get(int, "max_model_len", default=0) or None
+        source = "the server's max_model_len"
+        self.set_facts(facts, remote=True, max_length=limit, max_length_source=source)
 
     def _ids(self, body: dict[str, Any]) -> list[int]:
         answer = self.ask("/tokenize", body | {"return_token_strs": True})
