@@ -47,13 +47,14 @@ def held_by(link):
 
 
 def expect_columns(app, *names):
-    expect(app.page.locator("#chips [data-do=swap]")).to_have_text(list(names))
+    chips = app.page.locator("#chips [data-do=swap]")
+    app.until(lambda: chips.all_text_contents() == list(names))
 
 
 def expect_mine(app, text):
     expect_columns(app, "my-recipe", "gpt2")
     app.expect_counts(text, ["gpt2"])
-    expect(app.column(0, "[data-kind=special]")).to_have_text(["<CODE_START>"])
+    app.until(lambda: app.column(0, "[data-kind=special]").all_text_contents() == ["<CODE_START>"])
     expect(app.page.get_by_label("whitespace")).not_to_be_checked()
 
 

@@ -9,8 +9,13 @@ from pathlib import Path
 from playwright.sync_api import expect
 from tokenizers import Tokenizer
 
+from tests.browser.test_saving import expect_columns
 from tests.cases import source_of
 from tests.loading.test_files import FIM, RANKS, written
+
+
+def first_id(app, column):
+    return app.column(column, "[data-id]").first.get_attribute("data-id")
 
 
 def test_ones_own_tokenizers(visit, server, tmp_path):
@@ -29,7 +34,7 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
         for name, files in {"mine": {"r": RANKS}, "other": faulty}.items()
     ]
     app.add_own(*zips)
-    expect(page.locator("#chips [data-do=swap]")).to_have_text(["gpt2", "mine.zip", "faulty"])
+    expect_columns(app, "gpt2", "mine.zip", "faulty")
     expect(app.head("mine.zip")).to_contain_text('Assumed: pattern = "gpt2"')
     app.press("Change")
     recipe = page.locator("#recipe")
@@ -41,13 +46,13 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     assert recipe.evaluate("e => e.value.slice(e.selectionStart, e.selectionEnd)") == "shfit = 1"
     recipe.fill(good)
     app.press("Add this recipe")
-    expect(app.column(3, "[data-id]").first).to_have_attribute("data-id", "97")
+    app.until(lambda: first_id(app, 3) == "97")
     app.press("+ tokenizer")
     app.press("Edit mine.zip, edited")
     expect(recipe).to_be_focused()
     recipe.fill(f"{good}shift = 1")
     app.press("Save mine.zip, edited")
-    expect(app.column(3, "[data-id]").first).to_have_attribute("data-id", "98")
+    app.until(lambda: first_id(app, 3) == "98")
 
     # Loose files are a column each, and with no room the default gives way.
     loose = written(tmp_path / "loose", {"vocab.txt": "[UNK]\nab\n", "tokenizer.json": FIM})
