@@ -18,6 +18,9 @@ class Changes:
 
 
 def changes(old: Vocabulary, new: Vocabulary) -> Changes:
+    same_pieces = old.pieces == new.pieces or not (old.pieces and new.pieces)
+    if same_pieces and old.spellings == new.spellings:  # The usual case, found quickly.
+        return Changes(dict(zip(old.spellings, old.spellings, strict=True)), [], [], [])
     kept = {id_: id_ for id_ in old.spellings if _stayed(old, new, id_)}
     unclaimed = defaultdict(list)
     for id_ in sorted(new.spellings.keys() - kept.keys()):

@@ -1,5 +1,6 @@
 """The texts on which two tokenizers disagree, each shrunk to a minimal example."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
@@ -19,12 +20,19 @@ BATCH = 2000
 BATCHES_A_CALL = 16
 # Bytes kept on each side of a differing span, until it differs on its own.
 MARGINS = (0, 1, 4, 16, 128)
+# Each newline that is left out spares the libraries a word.
+BETWEEN_WORDS = re.compile(r"\n(?= [^\W\d_]{4})(?<=\w\n)")
 
 
 def shape(text: str) -> tuple[object, ...]:
     """A text's runs of Unicode categories: (Lu, Ll) for "Cat". One shape suggests one cause."""
     classes = (c if c.isspace() else (unicodedata.category(c), c.isascii()) for c in text)
     return tuple(name for name, _ in groupby(classes))
+
+
+def _joined(batch: Sequence[str]) -> str:
+    """Newlines keep the texts apart, except where one word follows another after a space."""
+    return batch[0] if len(batch) == 1 else BETWEEN_WORDS.sub("", "\n".join(batch))
 
 
 class Counterexamples:
@@ -55,13 +63,13 @@ class Counterexamples:
         self._try(batches, BATCHES_A_CALL, decode and self._decode)
 
     def _try(self, batches: Sequence[Sequence[str]], a_call: int, decode: bool) -> None:
-        """Tries each batch as one text, with newlines between its parts."""
+        """Tries each batch as one text."""
         for at in range(0, len(batches), a_call):
             if self._room <= 0:
                 return
             progress.checkpoint()
             some = batches[at : at + a_call]
-            texts = list(map("\n".join, some))
+            texts = [_joined(batch) for batch in some]
             encodings = self._pair.encode(texts, decode)
             for batch, text, (old, new) in zip(some, texts, encodings, strict=True):
                 if self._room > 0 and (old or new):

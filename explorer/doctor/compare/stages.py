@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from explorer.doctor.compare.pair import Pair
 from explorer.engines import byte_alphabet
+from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.tokens import SPACE_MARK
@@ -19,6 +20,9 @@ class Stages(NamedTuple):
 
 def stage_of(pair: Pair, text: str) -> str | None:
     """The first stage that differs on the text. None unless both tokenizers can be traced."""
+    last = "merges" if "BPE" in (pair.old.facts.model or "") else "model"
+    if _same_until_model(pair.old.facts, pair.new.facts):
+        return last  # The first trace reads all the merges, which takes long.
     try:
         old, new = pair.each(lambda side: side.run(_stages, text))
     except ExplorerError:  # Even after a timeout, the difference itself stands.
@@ -37,7 +41,16 @@ def stage_of(pair: Pair, text: str) -> str | None:
     if old.words != new.words:
         swallows = old.added and b"".join(old.words) != b"".join(new.words)
         return "added tokens" if swallows and _strips(pair) else "split"
-    return "merges" if "BPE" in (pair.old.facts.model or "") else "model"
+    return last
+
+
+def _same_until_model(old: Facts, new: Facts) -> bool:
+    """Whether two tokenizer.json files have the same settings for every stage before the model."""
+    if "pre_tokenizer" not in old.stored or old.by_transformers or new.by_transformers:
+        return False
+    stages = ("added_tokens", "normalizer", "pre_tokenizer")
+    same_stages = all(old.stored.get(stage) == new.stored.get(stage, False) for stage in stages)
+    return same_stages and old.parses_specials == new.parses_specials
 
 
 def _strips(pair: Pair) -> bool:
