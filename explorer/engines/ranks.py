@@ -77,7 +77,7 @@ class RankEngine(Engine):
         return _vocabulary(self.table)
 
     def for_threads(self) -> "RankEngine":
-        """tiktoken's regex is a third faster for the thread that used it first."""
+        """A copy with an encoding for each thread: a regex is faster for its first thread."""
         engine = copy.copy(self)
         engine._threads, engine._copies = threading.local(), threading.Semaphore(MOST_COPIES)
         return engine

@@ -16,7 +16,7 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        """The errors never quote the text, which may hold a password."""
+        """Parse `URL` or `URL#MODEL`. No error quotes the text, which may hold a password."""
         url, _, model = text.strip().partition("#")
         if "@" in url or "?" in url:
             raise ExplorerError(

@@ -66,7 +66,7 @@ class LlamaServerEngine(ServerEngine):
         )
 
     def _vocabulary(self, size: int, type_: int) -> Vocabulary:
-        """The server lists no kinds, so they are found from how it encodes."""
+        """The vocabulary. The server lists no kinds, so they are found from how it encodes."""
         spellings = self._spellings(list(range(size)))
         texts = {n: s.decode(errors="ignore") for n, s in enumerate(spellings) if BRACKET.search(s)}
         parsed, plain = (set(self._ids([*texts.values()], parse=on)) for on in (True, False))
@@ -81,14 +81,14 @@ class LlamaServerEngine(ServerEngine):
         return Vocabulary(dict(enumerate(spellings)), kinds, pieces)
 
     def _spellings(self, ids: list[int]) -> list[bytes]:
-        """/tokenize passes ids through, and so gives their pieces."""
+        """The bytes of these ids, from /tokenize, which passes ids through."""
         body = {"content": ids, "with_pieces": True}
         tokens = self.ask("/tokenize", body).get(list[_Token], "tokens")
         pieces = (token["piece"] for token in tokens)
         return [piece.encode() if isinstance(piece, str) else bytes(piece) for piece in pieces]
 
     def _stop_ids(self) -> list[int]:
-        """With `ignore_eos`, a completion of one token lists the stop ids as banned."""
+        """The stop ids, which a completion of one token lists as banned under `ignore_eos`."""
         body = {"prompt": "a", "n_predict": 1, "ignore_eos": True}
         body["grammar"] = 'root ::= "a"'  # The server fails on a completion that is not UTF-8.
         own = Connection(self.url)  # So that a timeout here does not fail the next calls.

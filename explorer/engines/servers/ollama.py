@@ -71,7 +71,7 @@ class OllamaEngine(ServerEngine):
         return ServedPrompt(text, located(self.facts, self._local.vocabulary, text, ids), notes)
 
     def _prompt(self, request: dict[str, Any]) -> str:
-        """A version that lacks the undocumented option generates, so it is held to one token."""
+        """The rendered prompt. A version that cannot only render is held to one token."""
         body = {key: value for key, value in request.items() if key != "max_completion_tokens"}
         body |= {"stream": False, "_debug_render_only": True}
         if _is_native(request):

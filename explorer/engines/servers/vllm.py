@@ -57,7 +57,7 @@ class VllmEngine(ServerEngine):
         return self._located(text, ids)
 
     def render(self, request: dict[str, Any]) -> ServedPrompt:
-        """vLLM gives a chat's ids alone, so the prompt is what they spell."""
+        """The prompt that the ids spell, since vLLM gives no text for a chat."""
         ids = self._ids(request)
         text = b"".join(self._token(id_)[0] for id_ in ids).decode(errors="replace")
         return ServedPrompt(text, self._located(text, ids))
