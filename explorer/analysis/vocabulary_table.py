@@ -1,4 +1,4 @@
-"""`explorer.vocabulary`."""
+"""`explorer.vocabulary`: a vocabulary's tokens as a DataFrame."""
 
 import pandas as pd
 

@@ -77,7 +77,7 @@ def _by_weights(
 
 
 def fetch_embeddings(spec: Spec) -> list[Matrix]:
-    """A download is made here and not in a worker, as it may take longer than any timeout."""
+    """A model's embeddings. A download is not made in a worker, as it may outlast any timeout."""
     facts = worker.run(Task.COMMAND, describe, spec).facts
     return matrices_at(facts.checkpoint, facts.size or 0, download=True)
 
@@ -87,7 +87,7 @@ def _number(weights: Weights, id_: int) -> float | None:
 
 
 def _id_meant(tokenizer: Tokenizer, token: str) -> int:
-    """`id:7` is an id, and so is a number that is not the text of a token."""
+    """The id that --near means: a token's text, else `id:7` or a bare number."""
     try:
         return id_of_token(tokenizer, token)
     except ExplorerError:

@@ -33,11 +33,12 @@ def run(
         if weights is False:
             raise NoWeights("The weights were not asked for.")
         found = weights if isinstance(weights, Weights) else weights_of(tokenizer, bool(weights))
-    except NoWeights as absent:
-        report.skipped |= dict.fromkeys(CHECKS, str(absent))
     except ExplorerError as error:
         for code in CHECKS:
-            report.could_not_run(code, str(error))
+            if isinstance(error, NoWeights) and not weights:
+                report.skipped[code] = str(error)
+            else:
+                report.could_not_run(code, str(error))
     else:
         for code, check in CHECKS.items():
             report.run(code, partial(check, tokenizer, found, text), check.__doc__)
@@ -115,14 +116,16 @@ def _in_text(tokenizer: Tokenizer, weights: Weights, text: str) -> Iterator[Find
 
 
 def _template_ids(tokenizer: Tokenizer) -> Ints:
-    """The ids of the probe chats, and of the markers that a template names in any branch."""
+    """The ids that a template adds to the probe chats, and the markers named in any branch."""
     facts, ids = tokenizer.facts, set[int]()
     sources = "\n".join([facts.template or "", *facts.templates.values()])
     marked = {**facts.specials, **(tokenizer.vocabulary.added() if tokenizer.vocabulary else {})}
     ids.update(marked[name] for name in special_names.POSSIBLE.findall(sources) if name in marked)
     for probe in PROBES.values() if facts.template or facts.templates or facts.maker else ():
         with suppress(ExplorerError):  # `template-error` reports a chat that is refused.
-            ids.update(chat(tokenizer, probe.as_json()).tokens.ids.tolist())
+            said = " ".join(str(message["content"]) for message in probe.messages)
+            rendered = chat(tokenizer, probe.as_json()).tokens.ids.tolist()
+            ids |= set(rendered).difference(tokenizer.tokenize(said, "parse").ids.tolist())
     return np.array(sorted(ids), np.int64)
 
 

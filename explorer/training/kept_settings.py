@@ -33,7 +33,7 @@ def bundle_file(text: str) -> BundleFile:
 
 
 def kept_settings(facts: Facts, description: dict[str, Any], adds: dict[str, bool]) -> KeptSettings:
-    """`description` is the converted `tokenizer.json`. `adds` says whether it adds BOS and EOS."""
+    """The settings that hold for the converted `description`, which `adds` BOS and EOS or not."""
     stated = facts.stored.get("tokenizer_config", {})
     by_class = _with_class_defaults(facts, description)
     matched = {token["content"] for token in description["added_tokens"]}

@@ -121,11 +121,13 @@ def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Toke
             f"settings are kept: {error}"
         ) from None
     require_same_ids(tokenizer, auto)
-    # Stop ids are the model's, and only transformers follows the setting that tidies spaces.
-    tidies = (
+    # Stop ids are the model's, and only transformers follows the setting that cleans up spaces.
+    cleans_up_spaces = (
         converted.config["clean_up_tokenization_spaces"] and not tokenizer.facts.by_transformers
     )
-    ignored = ["stop-ids-differ", "decodes-differently"] if tidies else ["stop-ids-differ"]
+    ignored = (
+        ["stop-ids-differ", "decodes-differently"] if cleans_up_spaces else ["stop-ids-differ"]
+    )
     report = compare(tokenizer, auto)
     faults = [f.message for f in report if f.severity == "error" and f.code not in ignored]
     # A template that fails is kept as it is, and fails in both.

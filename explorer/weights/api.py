@@ -1,4 +1,4 @@
-"""`explorer.embeddings` and `explorer.neighbours`."""
+"""`explorer.embeddings` and `explorer.neighbours`: what a model's weights show, as DataFrames."""
 
 import warnings
 

@@ -61,7 +61,7 @@ def seeds_of(tokenizer: Tokenizer) -> Seeds:
 
 
 def find_group(matrix: Matrix, seeds: Seeds) -> Group | None:
-    """None if no seeds lie close enough together to judge by."""
+    """The untrained group, or None if no seeds lie close enough together to judge by."""
     sample = unit(_usable_rows(matrix, np.arange(matrix.rows), SAMPLE_ROWS)[1])
     padding = [*seeds.unused, *range(seeds.vocab_size, matrix.rows)]
     unreachable, padded, marked = (

@@ -13,9 +13,9 @@ from tests.weights.models import END, SIZE, SPARE, START, embedding, files, mode
 CODES = set(weight_checks.CHECKS)
 
 
-def checked(folder, text=None):
+def checked(folder, text=None, weights=None):
     report = Report()
-    weight_checks.run(report, explorer.load(folder), text)
+    weight_checks.run(report, explorer.load(folder), text, weights)
     return report
 
 
@@ -50,6 +50,15 @@ def test_each_fault_is_one_error(inputs, outputs, config, code, words, tmp_path)
     assert words in finding.message
 
 
+def test_a_token_in_a_probes_own_words_is_not_the_templates(tmp_path):
+    contents = files(planted([SPARE], "mean"))
+    contents["tokenizer.json"] = contents["tokenizer.json"].replace(b"<spare>", b"<think>")
+    assert not checked(write(tmp_path, contents))
+    config = contents["tokenizer_config.json"].replace(b">assistant", b">assistant<think>")
+    [finding] = checked(write(tmp_path, {"tokenizer_config.json": config}))
+    assert "template writes “<think>” (id 902), which" in finding.message
+
+
 def test_untied_a_marker_need_not_be_written_but_a_stop_id_must(tmp_path):
     inputs = embedding(seed=1)
     inputs[[START, END]] *= 3
@@ -74,6 +83,7 @@ def test_what_was_not_judged_has_not_passed(tmp_path):
     assert (set(report.broken), report.status()) == (CODES, 2)
     report = checked(write(tmp_path / "bare", files() | {"model.safetensors": None}))
     assert (set(report.skipped), report.status()) == (CODES, 0)
+    assert checked(tmp_path / "bare", weights=True).status() == 2
 
 
 def test_the_stock_smollm2_gets_no_finding_from_its_weights():

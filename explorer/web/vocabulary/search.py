@@ -80,7 +80,7 @@ class Found(NamedTuple):
 
 
 def find(form: Form, spec_of: Callable[[str], Spec], weights: Weights | None = None) -> Found:
-    """`weights` are those of the form's first tokenizer, if they are loaded."""
+    """Runs the form's search. `weights` are those of its first tokenizer, if loaded."""
     listed, overlap, others = form.name, None, None
     if form.other is not None:
         these = worker.run(Task.QUERY, vocabulary_search.keys, spec_of(form.name))

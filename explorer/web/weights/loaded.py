@@ -44,7 +44,7 @@ def or_from_folder(visitor: Visitor, name: str) -> Weights | None:
 
 
 def at_hand(visitor: Visitor, name: str) -> Weights | None:
-    """As `or_from_folder`, but None for weights that cannot be read. The panel says why."""
+    """A tokenizer's weights, or None if it has none or they cannot be read. The panel says why."""
     with suppress(ExplorerError):
         return or_from_folder(visitor, name)
     return None
