@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def cached_on_engine(function: Function) -> Function:
-    """For a function whose first argument is a Tokenizer: each `load` gives a new one of those."""
+    """Memoizes a function of a Tokenizer by its engine, as each `load` gives a new Tokenizer."""
 
     def call(tokenizer: Tokenizer, *args: Any) -> Any:
         caches, name = vars(tokenizer.engine), f"cached {function.__module__}.{function.__name__}"

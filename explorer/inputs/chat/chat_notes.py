@@ -69,7 +69,7 @@ def source(tokenizer: Tokenizer, bos_eos: bool) -> Iterator[str]:
 
 
 def earlier_reasoning(chat: RenderedChat) -> Iterator[str]:
-    """Most reasoning models' templates keep only the last reply's reasoning, by design."""
+    """A note on earlier replies that lost their reasoning, which most templates do by design."""
     indexes = [n for n in reasoning_dropped(chat) if n + 1 < len(chat.request.messages)]
     if indexes:
         yield f"Left out by {chat.format_.name}: the reasoning of {numbered(indexes)}, as history."

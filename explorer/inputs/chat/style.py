@@ -58,7 +58,7 @@ def _variables(format_: ChatFormat, request: Request) -> str:
 
 
 def _variants(turns: list[Message]) -> list[list[Message]]:
-    """A template may insist on a system message, or on content in parts."""
+    """A probe chat in each form that a template may require: with a system message, or in parts."""
     return [turns, [SYSTEM, *turns], list(map(_in_parts, turns))]
 
 

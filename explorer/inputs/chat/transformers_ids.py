@@ -28,7 +28,7 @@ def transformers_difference(tokenizer: Tokenizer, tokens: Tokenization) -> Diffe
 
 @cached_on_engine
 def _pipeline(tokenizer: Tokenizer) -> RebuiltPipeline | str | None:
-    """A refusal is returned as its message, so that an audit waits for it only once."""
+    """transformers' pipeline for a tokenizer, or why it failed to load, which is cached too."""
     try:
         real = transformers_object(tokenizer)
     except ExplorerError as error:

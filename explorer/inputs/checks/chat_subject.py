@@ -13,7 +13,7 @@ from explorer.inputs.prompt import flags_of
 from explorer.tokens import Flags, Tokenization
 
 REPLIES_NOT_FOUND = "The replies were not found in the prompt."
-MENDED_BY_SERVERS = {"content-dropped", "content-garbled", "needs-conversion"}
+AVOIDED_BY_SERVERS = {"content-dropped", "content-garbled", "needs-conversion"}
 DROPPED_BY_SERVER = (
     "Check that the server reads that key, that its context is long enough, and its template."
 )
@@ -46,7 +46,7 @@ class ChatSubject(Subject):
         return None if self.is_request and not self.trained.any() else self.trained
 
     def restated(self, finding: Finding) -> Finding:
-        if self.tokenizer.facts.is_gguf_file and finding.code in MENDED_BY_SERVERS:
+        if self.tokenizer.facts.is_gguf_file and finding.code in AVOIDED_BY_SERVERS:
             severity = finding.severity if finding.code == "content-dropped" else "warning"
             return replace(finding, severity=severity, fix=ASK_THE_SERVER)
         if self.tokenizer.facts.server and finding.code == "content-dropped":

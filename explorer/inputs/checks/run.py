@@ -30,7 +30,7 @@ PROBLEMS = {
     "template-error": Problem(
         "error",
         "The template fails on this record, or refuses it.",
-        "Open the record to see why, then mend it or the template.",
+        "Open the record to see why, then fix it or the template.",
     ),
     **{check.code: check.problem for checks in CHECKS.values() for check in checks},
 }
