@@ -65,7 +65,7 @@ def _records(batch: Any) -> list[Any]:
 
 
 def _with_json_parsed(value: Any, type_: Any) -> Any:
-    """`datasets` stores objects whose keys differ, such as messages, as JSON text."""
+    """The value with its JSON text parsed. `datasets` stores objects whose keys differ so."""
     if isinstance(value, str) and isinstance(type_, pa.JsonType):
         return json.loads(value)
     if isinstance(value, list):

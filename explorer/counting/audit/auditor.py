@@ -113,7 +113,7 @@ class Auditor:
         return rendered(self._tokenizer, request_of(record), self._template)
 
     def encode(self, chats: Sequence[RenderedChat]) -> None:
-        """If any text cannot be encoded, `finish` encodes each alone and finds which."""
+        """Encodes the chats in one call. If that fails, `finish` encodes each alone."""
         texts = [chat.rendering.text for chat in chats if chat.rendering.tokens is None]
         try:
             encoded = self._tokenizer.tokenize_many(texts, "parse")

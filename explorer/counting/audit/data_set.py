@@ -130,7 +130,7 @@ def require_records(frame: pd.DataFrame) -> None:
 
 
 def in_worker(spec: Spec, packed: list[bytes], *options: Any) -> list[Audited | str]:
-    """If a record hangs or crashes the worker, each is tried alone, so that only it is lost."""
+    """Audits a batch in a worker. If that hangs or crashes, each record is tried alone."""
 
     def run(some: list[bytes]) -> list[Audited | str]:
         return worker.run(Task.AUDIT, examine, spec, some, *options, size=sum(map(len, some)))
@@ -157,7 +157,7 @@ def audit_sources(
     cores: runner.Cores,
     options: Options,
 ) -> pd.DataFrame:
-    """`position` says how much of the sources has been read, if they are files."""
+    """Audits the sources into a frame. `position` says how much of any files has been read."""
     limit, template = options.max_length and int(options.max_length), options.template
     skipped, results = Skipped(MOST_BAD_ROWS), Results(frozenset(options.ignore))
     damaged: list[str] = []

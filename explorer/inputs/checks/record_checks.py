@@ -91,7 +91,7 @@ def boundary_merged(subject: Continuation) -> Iterator[Fault]:
 
 @check(
     "error",
-    "A word gets no token, so its tag is lost, and later tags may slip by one.",
+    "A word gets no token, so its tag is lost, and later tags may shift by one.",
     "Drop the word with its tag, or align the tags by word_ids().",
 )
 def word_without_token(subject: TaggedWords) -> Iterator[Fault]:

@@ -120,7 +120,7 @@ def _rows_of(batch: Record) -> list[Record]:
 
 
 def _sequences_of(row: Record) -> list[Record]:
-    """Each sequence of a packed row has `seq_lengths` of its own, to show that it is whole."""
+    """The sequences of a packed row. Each has `seq_lengths`, to show that it is one example."""
     ids = row.get("input_ids")
     if not isinstance(ids, list) or not (starts := _starts(row, len(ids))):
         return [row]

@@ -93,7 +93,7 @@ def rendered(tokenizer: Tokenizer, request: Request, template: Template) -> Rend
 def example_of(
     tokenizer: Tokenizer, value: Any, template: Template, limit: int | None, bos_eos: bool = False
 ) -> Example | None:
-    """None for a chat, and for a record of no known shape."""
+    """The record as an `Example`. None for a chat, and for a record of no known shape."""
     if not isinstance(value, dict):
         return None
     record = columns_of(value)
@@ -179,7 +179,7 @@ def _raw_pair(
 
 
 def _boundaries(sides: Sequence[Subject], prompt: Any) -> list[Continuation]:
-    """`prompt` is the prompt's tokens or its text. Anything else is a prompt that is unknown."""
+    """Each side with its prompt and the other side. The prompt is tokens, a text, or unknown."""
     tokenizer, first, last = sides[0].tokenizer, sides[0].tokens, sides[-1].tokens
     if isinstance(prompt, str):
         prompt = laid_out(tokenizer, _opening(tokenizer, prompt).ids.tolist())
@@ -193,7 +193,7 @@ def _boundaries(sides: Sequence[Subject], prompt: Any) -> list[Continuation]:
 
 
 def _encoded(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> Tokenization:
-    """With whatever the post-processor puts around a text, as `tokenizer(text)` does."""
+    """A text's tokens, with whatever the post-processor adds, as in `tokenizer(text)`."""
     return tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
 
 

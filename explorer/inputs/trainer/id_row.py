@@ -24,7 +24,7 @@ class IdRow(NamedTuple):
 
     @classmethod
     def of(cls, record: Mapping[str, Any]) -> Self:
-        """From a record's columns. With no `labels`, they are the ids under its loss masks."""
+        """A record's validated row. With no `labels`, they are the ids under its loss masks."""
         ids = whole_numbers(record, "input_ids")
         columns = {key: record[key] for key in ("attention_mask", *LOSS_MASKS) if key in record}
         for key, flags in columns.items():

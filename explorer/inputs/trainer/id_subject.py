@@ -62,7 +62,7 @@ def has_mask(tokenizer: Tokenizer) -> bool:
 
 @dataclass(kw_only=True)
 class IdSubject(Subject):
-    """`tokens` and `labels` leave out the padding, and start at index `offset` of the `row`."""
+    """A row to check. `tokens` and `labels` have no padding, and start at the row's `offset`."""
 
     row: IdRow
     # The ids themselves, if the row has no labels.

@@ -18,7 +18,7 @@ from explorer.tokens import CODE, Flags, IdRows, Kind, Tokenization
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LabelledLines(LabelledIds):
-    """Each line is truncated on its own. `limit` is the first of the cuts."""
+    """Labelled tokens whose lines are each truncated on their own. `limit` is the first cut."""
 
     is_cut: Flags
 

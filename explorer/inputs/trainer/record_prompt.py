@@ -29,7 +29,7 @@ MASKS: dict[str, tuple[MaskSource, str]] = {
 def record_prompt(
     tokenizer: Tokenizer, value: Any, template: Template, limit: int | None, bos_eos: bool = False
 ) -> Prompt | None:
-    """None for a chat. A batch or a packed row is drawn with a line for each sequence."""
+    """The record's prompt, with a line for each of its sequences. None for a chat."""
     if isinstance(value, dict) and value.get("chat_template") is False:
         template = False
     records = split(without_arrays(value))
