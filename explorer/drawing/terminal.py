@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from explorer.drawing.layout import Cell, Rows, Segment, cells, shared_text, whole_text
 from explorer.invisible import on_one_line
 from explorer.labels import Labelled
-from explorer.tokens import KINDS, Kind, Tokenization
+from explorer.tokens import KINDS, IdRows, Kind, Tokenization
 
 TINTS = (153, 194, 230, 225, 252, 189, 195)
 STYLES = {
@@ -52,6 +52,8 @@ def _labelled_token(cell: Cell, segment: Segment, text: str, colour: bool) -> st
 def _token(cell: Cell, segment: Segment, text: str, colour: bool) -> str:
     result, index = cell.result, segment.token
     text = on_one_line(text)
+    if index is None and isinstance(result, IdRows):  # The break between two rows.
+        return ""
     if index is None:
         return f"\x1b[9;31m{text.replace(' ', '·')}\x1b[0m" if colour else f"⟨dropped {text}⟩"
     kind = KINDS[result.kind_codes[index]]

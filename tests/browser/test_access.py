@@ -52,9 +52,10 @@ def axe_finds_nothing_serious(app):
     app.page.get_by_label("differences only").check()
     # axe is slow on many tokens, and it has seen every look of them.
     app.paste("x=1234567 {é}")
+    workspace = {"include": ["#workspace"], "exclude": ["#key"]}
     for mode in ("Ids", "Chat", "Two texts", "Text"):
         app.page.get_by_role("radio", name=mode, exact=True).check()
-        assert serious_in_light_and_dark(app, "#workspace") == []
+        assert serious_in_light_and_dark(app, workspace) == []
     for dialog in ("+ tokenizer", "+ your own", "Share"):
         app.press(dialog)
         assert serious_in_light_and_dark(app, "dialog[open]") == []

@@ -85,9 +85,9 @@ def settles_on_the_librarys_tokens_whatever_is_done(app):
     caret, bos_eos, keyboard = len(text), False, app.page.keyboard
     app.paste(text)
     app.press("More options")
+    app.page.locator("#editor .cm-content").focus()
     for step in range(1, 41):
         action = chance.choice(["type", "paste", "delete", "jump", "scroll", "switch"])
-        app.page.locator("#editor .cm-content").focus()
         if action in ("type", "paste"):
             added = "".join(chance.choices("ab 1(_", k=4))
             if action == "type":
@@ -112,6 +112,7 @@ def settles_on_the_librarys_tokens_whatever_is_done(app):
         elif action == "switch":
             bos_eos = not bos_eos
             app.page.get_by_label("BOS/EOS").set_checked(bos_eos)
+            app.page.locator("#editor .cm-content").focus()
         if step % 10 == 0:
             for column, name in enumerate(DEFAULTS):
                 before, after = explorer.load(name).wrapping() if bos_eos else ([], [])
@@ -168,6 +169,7 @@ def never_lets_a_late_reply_win(app):
 def test_pointing_at_tokens_and_comparing_them(visit):
     app = visit("gpt2", "smollm2")
     hover_click_and_arrow_keys(app)
+    escape_dismisses_a_token_that_is_on_its_way(app)
     jumping_and_copying_ids(app)
     findings_are_underlined_even_after_a_failed_call(app)
     two_texts(app)
@@ -211,6 +213,18 @@ def hover_click_and_arrow_keys(app):
     app.page.keyboard.type("!")
     app.expect_counts("é!\r\n    x\r\n", ["gpt2", "smollm2"])
     expect(app.column(0).first).to_contain_text("é!")
+
+
+def escape_dismisses_a_token_that_is_on_its_way(app):
+    held = []
+    app.page.route("**/inspect.json", lambda route: held.append(route), times=1)
+    app.column(0, "[data-id]").first.click()
+    app.until(lambda: held)
+    app.page.keyboard.press("Escape")
+    with app.page.expect_event("requestfinished", lambda request: "inspect" in request.url):
+        held[0].continue_()
+    app.page.evaluate(AFTER_SCROLLING)
+    expect(app.page.locator("#inspector")).to_be_hidden()
 
 
 def jumping_and_copying_ids(app):

@@ -25,8 +25,15 @@ def give(app, path):
     app.page.locator("[data-drop=files] input[multiple]").set_input_files(path)
 
 
-def test_from_the_samples_to_a_zip_and_its_export(visit, cli, tmp_path):
+def test_files_are_counted_audited_and_plotted(visit, cli, tmp_path):
     app = visit(*NAMES, size=(1280, 720))
+    from_the_samples_to_a_zip_and_its_export(app, tmp_path)
+    app.press("Remove gpt2")
+    a_count_is_cancelled_and_a_data_set_audited(app, tmp_path)
+    the_commands_plots_need_no_network(app, cli, tmp_path)
+
+
+def from_the_samples_to_a_zip_and_its_export(app, tmp_path):
     app.tab("Files")
     bars, verdict = app.page.locator("#files-chart .bars .point"), app.page.locator(".verdict")
     expect(bars).to_have_count(22 * 2)
@@ -60,17 +67,18 @@ def test_from_the_samples_to_a_zip_and_its_export(visit, cli, tmp_path):
     app.press(name)
     app.expect_counts(text, ["gpt2"])
 
+
+def the_commands_plots_need_no_network(app, cli, tmp_path):
+    files = tmp_path / "in"
     assert cli("count", "-t", "gpt2", files, "--syntax", "--plot", tmp_path / "p.html")[0] == 0
     app.page.context.set_offline(True)
     app.page.goto((tmp_path / "p.html").as_uri())
     expect(app.page.locator(".gtitle")).to_have_count(7)
 
 
-def test_a_count_is_cancelled_and_a_data_set_audited(visit, tmp_path):
-    app = visit("smollm2")
+def a_count_is_cancelled_and_a_data_set_audited(app, tmp_path):
     app.tab("Files")
     verdict = app.page.locator(".verdict")
-    expect(verdict).to_contain_text("22 files")
     code = references.real_code(400_000)
     written(tmp_path / "long", {f"{n}.py": code for n in range(40)})
     app.page.locator("[data-drop=files] input[webkitdirectory]").set_input_files(tmp_path / "long")

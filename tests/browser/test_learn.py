@@ -10,6 +10,14 @@ from explorer.web.learn.lessons import lessons
 # 1280 by 720, at 150% zoom.
 PROJECTOR = {"width": 853, "height": 480}
 OWN = "the teacher's text"
+LEAST_SHARE_IN_SIGHT = """() => new Promise(done => {
+    const observer = new IntersectionObserver(entries => {
+        observer.disconnect();
+        done(Math.min(...entries.map(entry => entry.intersectionRatio)));
+    });
+    for (const shown of document.querySelectorAll("#lesson h2, [data-count], #rows [data-id]"))
+        observer.observe(shown);
+})"""
 
 
 def test_a_teacher_runs_a_class(visit):
@@ -89,8 +97,7 @@ def every_lesson_fits_a_projector(app):
             expect(page.locator("[data-count]")).to_have_count(len(lesson.tokenizers))
             tokens = app.column(column, "[data-id]")
             expect(tokens).to_have_count(int(app.count(name).get_attribute("data-count")))
-            for shown in (page.locator("#lesson h2"), app.count(name), tokens.first, tokens.last):
-                expect(shown).to_be_in_viewport(ratio=0.99)
+        app.until(lambda: page.evaluate(LEAST_SHARE_IN_SIGHT) >= 0.99)
         expect(page.locator("#inspector")).to_be_visible(visible=bool(lesson.inspect))
         if "<em>" in "".join([*lesson.notice, lesson.then]):
             what_it_names_is_visible(app)

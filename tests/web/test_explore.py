@@ -137,6 +137,15 @@ def test_findings_wait_for_a_column_that_has_just_been_added():
     assert list(page.call("findings")["marks"]) == page.tokenizers
 
 
+def test_text_checks_that_cannot_run_say_so(monkeypatch):
+    def too_slow(*_):
+        raise explorer.ExplorerError("It took too long.")
+
+    monkeypatch.setattr("explorer.web.explore.findings.text_findings", too_slow)
+    html = Page("gpt2").show("the end ").call("findings")["html"]
+    assert "Not checked for gpt2: It took too long." in plain(html)
+
+
 def test_the_csv_has_the_exact_bytes_beside_a_guarded_piece():
     text = "a=-1\r\n@🦊"
     exported = Page("gpt2").show(text).call("export", format="csv")["text"]

@@ -30,15 +30,8 @@ def of_count(frame: pd.DataFrame, window: int) -> str:
 
 def of_audit(frame: pd.DataFrame) -> str:
     found = frame.attrs["summary"]
-    problems = [
-        f"{problem['severity']} {problem['code']}, in {problem['records']:,}: "
-        f"{problem['meaning']} {problem['fix']}"
-        for problem in found["problems"]
-    ]
-    lines = [*audit_summary.sentences(found), *problems]
-    return _page(
-        "Audit", audit_summary.verdict(found), [audit_chart.histogram(frame, found)], lines
-    )
+    *lines, verdict = filter(None, audit_summary.report(found))
+    return _page("Audit", verdict, [audit_chart.histogram(frame, found)], lines)
 
 
 def _page(title: str, verdict: str, figures: list[go.Figure], lines: Sequence[str] = ()) -> str:

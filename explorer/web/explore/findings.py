@@ -19,6 +19,7 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
     revision = visitor.revision_at(request.revision)
     grouped: dict[tuple[object, ...], Any] = {}
     marks: dict[str, list[tuple[int, int, str]]] = {}
+    unchecked: dict[str, str] = {}
     names = [] if revision.shared_text is None else request.tokenizers
     for column in settled(visitor, request, names):
         name, spec, result = column.name, column.spec, column.tokens
@@ -26,15 +27,14 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
             continue
         try:
             found = worker.run(Task.QUERY, text_findings, spec, result, size=len(result.source))
-        except ExplorerError:
-            continue  # Its column says what is wrong.
+        except ExplorerError as error:
+            unchecked[name] = str(error)
+            continue
         for finding in found:
             if finding.code not in NOT_UNDERLINED:
                 marks.setdefault(name, []).extend((*s, finding.message) for s in finding.spans)
             line = result.source.count(b"\n", 0, finding.spans[0][0]) + 1
             key = (finding.message, finding.fix, finding.versus)
             grouped.setdefault(key, (finding, line, []))[2].append(name)
-    return {
-        "html": render("explore/text_findings", findings=list(grouped.values())),
-        "marks": marks,
-    }
+    html = render("explore/text_findings", findings=list(grouped.values()), unchecked=unchecked)
+    return {"html": html, "marks": marks}

@@ -15,6 +15,8 @@ let chosen = null;
 /** @type {{start: number, end: number} | null} A gap, a difference or a finding. */
 let range = null;
 let scrollToChosen = false;
+// How often Escape was pressed. It also dismisses a token whose reply is still on its way.
+let escapes = 0;
 // Keys may come faster than replies, and each must start from where the last one ended.
 let queue = Promise.resolve();
 
@@ -35,7 +37,9 @@ function paint() {
  * @param {{isVisible?: boolean}} [options] do not scroll to a token that is visible
  */
 export async function inspect(name, which, { isVisible = false } = {}) {
+  const asked = escapes;
   const { index, start, end, html } = await ask("inspect", { name, ...which });
+  if (asked !== escapes) return;
   // Opening the inspector narrows the grid, which may push the token out of sight.
   scrollToChosen = !isVisible || Boolean($("#inspector").hidden);
   [chosen, range] = [{ name, index, start, end }, null];
@@ -145,7 +149,10 @@ export function connectPointing() {
   });
   $("#inspector").addEventListener("keydown", ({ key }) => key === "Escape" && close());
   $("#grid").addEventListener("keydown", (event) => {
-    if (event.key === "Escape") close();
+    if (event.key === "Escape") {
+      escapes++;
+      close();
+    }
     if (!event.key.startsWith("Arrow") || event.target !== $("#grid")) return;
     event.preventDefault();
     enqueue(() => move(event));
