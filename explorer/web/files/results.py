@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
@@ -40,12 +40,11 @@ def source_of(visitor: Visitor) -> Source:
     return visitor.corpora.get("files")
 
 
-def records_in(source: Source) -> Literal["chats", "other"] | None:
+def records_in(source: Source) -> uploaded_files.RecordKind | None:
     files = uploaded_files.files_in(source) if source else []
     if not any(records.may_hold_records(file.name) for file in files):
         return None
-    are_chats = worker.run(Task.READ_DATA_SET, uploaded_files.holds_chats, source)
-    return "chats" if are_chats else "other"
+    return worker.run(Task.READ_DATA_SET, uploaded_files.kind_of_records, source)
 
 
 def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> FilesResult:

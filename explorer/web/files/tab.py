@@ -65,6 +65,7 @@ def build(bridge: Bridge) -> None:
         table = html(elem_id="files-table")
     # The upload for which the task was last chosen.
     seen = gr.State("")
+    has_completions = gr.State(False)
     # The latest values of the chart's controls, which may change while a count runs.
     latest = gr.State([])
 
@@ -84,7 +85,8 @@ def build(bridge: Bridge) -> None:
                 return  # Newer files are being read.
             # If they cannot be read, counting will say why.
             changes[for_records] = gr.Row(visible=bool(job.value or job.error))
-            changes |= {task: AUDIT if job.value == "chats" else COUNT, field: ""}
+            changes |= {task: AUDIT if job.value in ("chats", "completions") else COUNT, field: ""}
+            changes |= {has_completions: job.value == "completions", no_template: False}
         kept = values[model] if values[model] in names else None
         yield changes | {model: gr.Dropdown(names, value=kept)}
 
@@ -108,7 +110,7 @@ def build(bridge: Bridge) -> None:
             field: gr.Textbox(visible=not auditing),
             model: gr.Dropdown(visible=auditing),
             limit: gr.Textbox(visible=auditing),
-            no_template: gr.Checkbox(visible=auditing),
+            no_template: gr.Checkbox(visible=auditing and values[has_completions]),
             **status_line(visitor, progress_html(job), running=True),
         }
         yield from (status_line(visitor, update, running=True) for update in following(job))
@@ -160,7 +162,7 @@ def build(bridge: Bridge) -> None:
             yield from run(values)
 
     chart_controls = [chart, by, chosen, window]
-    controls = [seen, task, field, model, limit, no_template, *chart_controls]
+    controls = [seen, has_completions, task, field, model, limit, no_template, *chart_controls]
     inputs = {latest, *controls}
     # A list: a page that outlives the server must find the outputs in the same order.
     outputs = [*controls, for_records, status, cancel, answer, for_counts, plot, table]
