@@ -16,7 +16,10 @@ def say_report(
     sides: Sequence[str],
     tried: Sequence[str],
 ) -> None:
-    """`sides` label a finding's two texts. The checks in `tried` say what they looked at."""
+    """Prints the findings, the checks that could not run, and the verdict.
+
+    `sides` label a finding's two texts. The checks in `tried` also say what they looked at.
+    """
     say(f"{title}: {plural(len(report), 'finding')}")
     for finding in report:
         severity = "ignored" if finding.code in args.ignore else finding.severity

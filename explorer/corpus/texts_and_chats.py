@@ -30,7 +30,7 @@ def texts_and_chats(
     encoding: str = "utf-8",
     field: Sequence[str] | None = None,
 ) -> TextsAndChats:
-    """Both are read lazily, but paths that hold neither are refused at once."""
+    """The texts and chats in these paths, read lazily. Paths with neither are refused at once."""
     if not paths:
         if include or exclude or field or encoding != "utf-8":
             raise ExplorerError("include, exclude, encoding and field apply to paths. Give a path.")

@@ -37,7 +37,7 @@ def check(
     bos_eos: bool = False,
     weights: Weights | bool | None = None,
 ) -> Report:
-    """`weights` is None to read those in a local folder, True to download too, False for none."""
+    """Checks the tokenizer and the text. `weights` is as in `weight_checks.run`."""
     if not isinstance(text, str | None):
         raise ExplorerError(
             f"text is {type(text).__name__}, and check takes a str. For ids, give it "

@@ -67,7 +67,7 @@ def _decoder_is_wrong(tokenizer: Tokenizer, result: Tokenization) -> bool:
 
 
 def dropping_stage(tokenizer: Tokenizer, source: bytes, start: int, end: int) -> str:
-    """The first stage that makes no more of the text with these bytes than without them."""
+    """The stage that drops these bytes: the first whose output they do not lengthen."""
     before = source[max(start - 16, 0) : start].decode(errors="ignore")
     gap = source[start : min(end, start + 200)].decode(errors="ignore")
     after = source[end : end + 16].decode(errors="ignore")

@@ -14,7 +14,7 @@ TextOrTokens = str | Prompt | Tokenization | Iterable[int]
 
 
 def tokens_of(tokenizer: Tokenizer, given: TextOrTokens, bos_eos: bool) -> Tokenization:
-    """`bos_eos` applies only to a text."""
+    """The tokens of what is given. `bos_eos` applies only to a text."""
     if isinstance(given, str | bytes):
         return tokenizer.tokenize(given, bos_eos=bos_eos)  # type: ignore[arg-type]
     if isinstance(given, Prompt | Tokenization):

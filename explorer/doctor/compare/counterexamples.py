@@ -37,7 +37,7 @@ def _joined(batch: Sequence[str]) -> str:
 
 class Counterexamples:
     def __init__(self, pair: Pair, most: int, decode: bool = False) -> None:
-        """It keeps `most` of each family of texts. With `decode`, the decoders are compared too."""
+        """Collects up to `most` examples for each family of texts. `decode` compares decoders."""
         self._pair, self._decode = pair, decode
         # The shrunk texts, by the kind of difference.
         self.found: dict[Difference, list[str]] = {difference: [] for difference in Difference}

@@ -67,13 +67,13 @@ class Mismatch(NamedTuple):
     offsets: tuple[int, int] = (0, 0)
 
     def briefly(self) -> str:
-        """As in: “kind.” against “brief.”"""
+        """The two texts at the mismatch, as in: “kind.” against “brief.”"""
         places = zip(self.prompts, self.offsets, strict=True)
         rests = (one.source[at:][:80] for one, at in places if isinstance(one, Tokenization))
         return " against ".join(quoted(rest.decode(errors="ignore"), 16) for rest in rests)
 
     def finding(self, code: str, severity: Severity, subject: str, pair: Pair) -> Finding:
-        """`subject` names the chat, and starts the message."""
+        """The mismatch as a finding. `subject` names the chat, and starts the message."""
         (old, new), versus = self.prompts, None
         if isinstance(old, Refusal):
             said = f"only {pair.new.name} renders it. {pair.old.name}: {old.reason.rstrip('.')}."
@@ -95,7 +95,7 @@ class Mismatch(NamedTuple):
 def mismatches(
     pair: Pair, chat: Request, old: Tokenization | Refusal, new: Tokenization | Refusal
 ) -> Iterator[Mismatch]:
-    """In the order of the text. Only the first is found in linear time."""
+    """The places where two prompts differ, in order. Only the first is found in linear time."""
     if isinstance(old, Refusal) or isinstance(new, Refusal):
         if isinstance(old, Refusal) != isinstance(new, Refusal):
             yield Mismatch(chat, (old, new), ONLY_NEW if isinstance(old, Refusal) else ONLY_OLD)
@@ -118,7 +118,7 @@ def mismatches(
 
 
 def _atoms(source: bytes, after: int) -> list[re.Match[bytes]]:
-    """From the one that holds byte `after`. The last is empty."""
+    """The text's atoms, from the one that holds byte `after`. The last is empty."""
     return [atom for atom in ATOM.finditer(source) if atom.end() > after or not atom[0]]
 
 

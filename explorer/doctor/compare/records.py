@@ -70,7 +70,7 @@ class RecordComparison:
                 yield f"{place}: Its text is the same, but its ids are unknown."
 
     def findings(self, causes: Mapping[Cause, str]) -> Iterator[Finding]:
-        """One for each cause, the commonest first. `causes` names those that the probes showed."""
+        """A finding for each cause, commonest first. `causes` names those that probes showed."""
         share = f"{self._counts.total():,} of {plural(self._compared, 'record')}"
         for number, (cause, count) in enumerate(self._counts.most_common(MOST_CAUSES), 1):
             _, place, mismatch = self._shortest[cause]

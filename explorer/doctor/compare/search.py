@@ -47,7 +47,7 @@ class Search:
         self.tried: list[str] = []
 
     def run(self, prompts: list[str], texts: Iterable[str]) -> None:
-        """`prompts` are rendered chats, and `texts` are the user's own."""
+        """Tries every family of texts, among them rendered chats and the user's own `texts`."""
         pair, examples = self._pair, self.examples
         for side in (pair.old, pair.new):
             if not any(side.encode(["a", "1", " ", ""])):

@@ -35,7 +35,7 @@ class TemplateComparison:
         return f"Both made the same prompt of {plural(len(self.texts), 'chat')}.{refused}"
 
     def render(self) -> None:
-        """Raises why the two formats cannot be compared in full, if so."""
+        """Renders every probe with both formats. Raises why they cannot be compared, if so."""
         pair, probes = self._pair, [*chat_probes.CHATS, chat_probes.AS_TEXT]
         sides = [side for side in (pair.old, pair.new) if _has_format(side)]
         if not sides:
@@ -76,7 +76,7 @@ class TemplateComparison:
         return olds, news
 
     def findings(self, ids_explained: bool) -> Iterator[Finding]:
-        """One for each cause, with the first probe that shows it.
+        """A finding for each cause, with the first probe that shows it.
 
         With `ids_explained`, plain texts are known to get other ids, so that is no news here.
         """

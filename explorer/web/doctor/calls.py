@@ -34,7 +34,7 @@ def start_comparison(visitor: Visitor, request: TwoNames) -> dict[str, Any]:
 
 
 def comparison_key(visitor: Visitor, request: TwoNames) -> dict[str, str]:
-    """It changes when either is reloaded or its template is edited, which outdates a comparison."""
+    """A key for two columns, which changes when either is reloaded or its template is edited."""
     return {"key": str(hash(_specs(visitor, request)))}
 
 

@@ -41,7 +41,7 @@ def _cached(spec: Spec, name: str) -> Report:
 
 
 def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
-    """The tab's HTML, anew as each report comes in."""
+    """The tab's HTML, again as each report comes in."""
     # Whoever brought a tokenizer of their own has come for that one.
     order = sorted(names, key=lambda name: name not in {**visitor.own, **visitor.launched})
     reports: dict[str, Report | str | None] = dict.fromkeys(order)
