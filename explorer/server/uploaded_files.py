@@ -81,10 +81,6 @@ def kind_of_records(source: Source) -> RecordKind:
     return "other"
 
 
-def holds_chats(source: Source) -> bool:
-    return kind_of_records(source) != "other"
-
-
 def count(
     source: Source, tokenizers: Mapping[str, tuple[Spec, str]], reader: Reader, syntax: bool
 ) -> pd.DataFrame:
