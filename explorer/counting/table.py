@@ -49,7 +49,7 @@ class Counts(NamedTuple):
 
     def frame(self) -> pd.DataFrame:
         frame = summary.frame_of(self.table)
-        frame.attrs = {**self.notes}
+        frame.attrs.update(self.notes.items())
         return frame
 
 
