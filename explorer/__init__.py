@@ -1,5 +1,6 @@
 """See how tokenizers cut code and text. docs/python.md describes these names."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 __version__ = "0.3.0"
@@ -36,16 +37,24 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from explorer.analysis.vocabulary_table import vocabulary
     from explorer.api import *
+    from explorer.counting.audit.data_set import audit
+    from explorer.weights.api import embeddings, neighbours
 else:
+    # The rest are in `api`. These stay out of it because they import pandas, which is slow.
+    _MODULES = {
+        "audit": "counting.audit.data_set",
+        "embeddings": "weights.api",
+        "neighbours": "weights.api",
+        "vocabulary": "analysis.vocabulary_table",
+    }
 
     def __getattr__(name: str) -> object:
-        """Imports the API on first use, so that a command or worker imports only what it needs."""
+        """Imports a name on first use, so that a command or worker imports only what it needs."""
         if name not in __all__:
             raise AttributeError(f"module 'explorer' has no attribute {name!r}")
-        from explorer import api
-
-        return getattr(api, name)
+        return getattr(importlib.import_module(f"explorer.{_MODULES.get(name, 'api')}"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, *globals()]

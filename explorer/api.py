@@ -11,10 +11,8 @@ from explorer.analysis.divergence import find_divergence
 from explorer.analysis.explain import Explanation as Explanation
 from explorer.analysis.heal import Healed as Healed
 from explorer.analysis.split import pieces
-from explorer.analysis.vocabulary_table import vocabulary as vocabulary
 from explorer.corpus.files import Paths
 from explorer.corpus.texts_and_chats import texts_and_chats
-from explorer.counting.audit.data_set import audit as audit
 from explorer.counting.count import count as count
 from explorer.doctor import all_checks
 from explorer.doctor import compare as comparing
@@ -32,8 +30,6 @@ from explorer.training.api import extend as extend
 from explorer.training.api import train as train
 from explorer.training.savable import SavableTokenizer
 from explorer.training.savable import load as load
-from explorer.weights.api import embeddings as embeddings
-from explorer.weights.api import neighbours as neighbours
 
 Tokenizer = SavableTokenizer
 

@@ -20,7 +20,9 @@ def read_literal(text: str) -> Any:
         return json.loads(text, strict=False)
     except json.JSONDecodeError as error:
         mistake = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
-        if error.msg == "Extra data":
+        if error.pos == len(text) or error.msg.startswith("Unterminated"):
+            mistake = f"it is cut short ({mistake})"
+        elif error.msg == "Extra data":
             mistake = f"a second value starts on line {error.lineno}"
     except (RecursionError, ValueError):
         mistake = "it is nested too deeply, or a number is too long"

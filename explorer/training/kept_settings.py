@@ -55,6 +55,8 @@ def kept_settings(facts: Facts, description: dict[str, Any], adds: dict[str, boo
         settings.pop("extra_special_tokens", None)  # transformers 4 fails on a list by this name.
     if stated.get("tokenizer_class") not in (None, *PLAIN_CLASSES):
         left_out.insert(0, f"the class {stated['tokenizer_class']}")
+    if facts.template_caveat:
+        left_out.append("the folder's other chat template")
     cleared = (key for key in ("truncation", "padding", "dropout") if facts.stored.get(key))
     left_out += [f"its stored {key}" for key in cleared]
     class_tokens = {key: name for key, name in by_class.named_tokens.items() if name in matched}

@@ -20,3 +20,9 @@ def test_chat(cli, tmp_path):
 
     status, out, error = cli("chat", "-t", "gpt2", "-t", "mistral-v3", stdin=record)
     assert (status, "[INST]" in out, "no chat template" in error) == (2, True, True)
+
+
+def test_a_cut_chat_is_named_as_such(cli):
+    for text in ('[{"role": "user", "content": "Hi"},', '[{"role": "user", "content": "H'):
+        status, _, error = cli("chat", "-t", "smollm2", "--text", text)
+        assert (status, "it is cut short" in error) == (2, True)

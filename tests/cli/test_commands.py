@@ -71,6 +71,7 @@ def test_show_and_decode_import_nothing_heavy():
     script = (
         "import sys; from explorer.cli import main;"
         "main(['show', '-t', 'smollm2', '--text', 'a']); main(['decode', '-t', 'gpt2', '1']);"
+        "import explorer; explorer.load('gpt2').encode('a');"
         "print({'gradio', 'pandas', 'plotly'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")

@@ -51,7 +51,8 @@ def test_a_tokenizer_saved_without_its_model_has_only_its_eos_to_compare(old, ne
     (old / "generation_config.json").write_text('{"eos_token_id": [350, 352]}')
     for name in ("generation_config.json", "config.json"):
         (new / name).unlink()
-    assert "no generation config" in explorer.compare(old, new).skipped["stop-ids-differ"]
+    assert codes(explorer.compare(old, new)) == [("stop-ids-differ", "warning")]
+    assert "no generation config" in explorer.compare(new, old).skipped["stop-ids-differ"]
     changed(new / "tokenizer_config.json", lambda file: file.update(eos_token="<|im_start|>"))
     assert ("stop-ids-differ", "error") in codes(explorer.compare(old, new))
 

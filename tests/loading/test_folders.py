@@ -229,6 +229,8 @@ def test_a_templates_bom_is_kept_and_a_processors_template_is_named(prefix, tmp_
     assert facts.template == AutoTokenizer.from_pretrained(tmp_path).chat_template == "\ufeffa\nb"
     assert facts.stored["with_bom"] == ["chat_template.jinja"]
     assert "AutoProcessor" in facts.template_caveat
+    prompt = explorer.chat(f"{prefix}{tmp_path}", [{"role": "user", "content": "a"}])
+    assert {"byte-order-mark", "stack-mismatch"} <= {found.code for found in prompt.findings}
 
 
 @pytest.mark.parametrize(

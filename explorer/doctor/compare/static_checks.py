@@ -114,9 +114,10 @@ def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
     # A tokenizer that was saved without its model has only its EOS to go by.
     unstated = [side for side in (pair.old, pair.new) if not side.facts.stop_ids]
     same_eos = facts[0].roles.get("eos") == facts[1].roles.get("eos")
-    if unstated and (same_eos or old.keys() & new.keys()):
-        raise NotApplicable(f"{unstated[0].name} has no generation config to compare.")
     lost, gained = sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())
+    is_unsure = bool(unstated) and bool(same_eos or old.keys() & new.keys())
+    if is_unsure and not (lost and facts[0].stop_ids):
+        raise NotApplicable(f"{unstated[0].name} has no generation config to compare.")
     was, now = (listed([f"{stops[n]} (id {n})" for n in stops], 8) for stops in (old, new))
     effect = "may run on past the end of its answer" if lost else "may stop where it did not"
     fix = "Give both the same eos_token_id, in generation_config.json or the GGUF file."
@@ -124,7 +125,7 @@ def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
         fix = "llama.cpp and Ollama add stops by name. It matters only if a reply may hold one."
     yield Finding(
         "stop-ids-differ",
-        "warning" if by_design else "error",
+        "warning" if by_design or is_unsure else "error",
         f"Generation stops at {was} in {pair.old.name}, but at {now} in {pair.new.name}. "
         f"The model {effect}.",
         fix,

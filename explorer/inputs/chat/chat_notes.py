@@ -63,7 +63,7 @@ def source(tokenizer: Tokenizer, bos_eos: bool) -> Iterator[str]:
         yield "A server may render this request otherwise. To see its prompt, use server:URL."
     if facts.server and bos_eos:
         yield "The server decides on BOS and EOS in a chat, so the switch adds nothing."
-    if facts.template_caveat:
+    if facts.template_caveat and facts.maker:  # With a template, it is a finding.
         yield facts.template_caveat
     yield from facts.notes
 

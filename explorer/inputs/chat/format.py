@@ -63,6 +63,8 @@ class ChatFormat:
     quoted_words: frozenset[str] = frozenset()
     # A server may write no end after a last reply, for the model to continue it.
     leaves_last_reply_open: bool = False
+    # The Jinja source, for a format that is a chat template.
+    template: str = ""
 
     @cached_property
     def stops(self) -> list[str]:
@@ -141,7 +143,9 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
 
     reads = words | {"continue_final_message", SANITIZE}
     quoted = frozenset(re.findall(r"""['"](\w+)['"]""", template))
-    return ChatFormat(tokenizer, "the template", render, reads, quoted_words=quoted)
+    return ChatFormat(
+        tokenizer, "the template", render, reads, quoted_words=quoted, template=template
+    )
 
 
 def with_parts_joined(message: Message) -> Message:

@@ -200,8 +200,22 @@ def record_converted(subject: ChatSubject) -> Iterator[Fault]:
 )
 def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
     """`apply_chat_template` gives the same ids."""
+    facts = subject.tokenizer.facts
+    if facts.template_caveat and subject.chat.format_.template == facts.template:
+        yield Fault(facts.template_caveat, "Keep one chat template in the folder.")
     if subject.chat.rendering.tokens is None:  # Else the format has encoded it its own way.
         yield from ids_differ(subject.tokenizer, subject.own_tokens)
+
+
+@check(
+    "warning",
+    "The chat template starts with a byte order mark (BOM), so U+FEFF gets into every prompt.",
+    "Save the template as UTF-8 without a BOM.",
+)
+def byte_order_mark(subject: ChatSubject) -> Iterator[Fault]:
+    """The chat template does not start with a byte order mark."""
+    if subject.chat.format_.template.startswith("\ufeff"):
+        yield Fault()
 
 
 def ids_differ(tokenizer: Tokenizer, tokens: Tokenization) -> Iterator[Fault]:
@@ -222,5 +236,6 @@ CHECKS = [
     unknown_role,
     needs_conversion,
     record_converted,
+    byte_order_mark,
     stack_mismatch,
 ]

@@ -38,6 +38,7 @@ USE = {"type": "tool_use", "name": "price", "input": {"item": "rope"}}
 ROPE = {"item": "rope"}
 # Each has a record, a template, the code, and words of the finding's message.
 FAULTY = {
+    "a BOM": ([ASKED, ANSWER], f"\ufeff{PLAIN}", "byte-order-mark", "every prompt"),
     "a system message": (
         [{"role": "system", "content": "Be brief."}, ASKED, ANSWER],
         PLAIN.replace("in messages", "in messages if m.role != 'system'"),
