@@ -49,7 +49,7 @@ class Child:
 
     @property
     def alive(self) -> bool:
-        """False after a fork too, since the pipes are then another process's."""
+        """Whether the child runs. False after a fork, since the pipes are then another's."""
         return self._parent_pid == os.getpid() and self.process.poll() is None
 
     def send(self, message: object) -> None:

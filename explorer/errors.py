@@ -81,7 +81,8 @@ def reporting_bugs() -> Iterator[None]:
 
 
 def _is_unexplained(error: BaseException) -> bool:
-    """False for Ctrl-C and cancels. A Rust panic is no Exception, and cannot be imported."""
+    """Whether it is a failure with no message for the user yet. Ctrl-C and cancels are not."""
+    # A Rust panic is no Exception, and its class cannot be imported.
     failure = isinstance(error, Exception | SystemExit) or type(error).__name__ == "PanicException"
     return failure and not isinstance(error, ExplorerError)
 

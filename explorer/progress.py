@@ -17,7 +17,7 @@ _cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
 
 
 def report(message: str, share: float | None = None) -> None:
-    """`share` is how much is done, from 0 to 1. Cancelled work stops here."""
+    """Reports progress, with the `share` that is done from 0 to 1. Cancelled work stops here."""
     checkpoint()
     if listener := _listener.get():
         listener(message, share)

@@ -28,7 +28,7 @@ def require_writable(path: Place) -> None:
 
 
 def require_writable_folder(folder: Place) -> None:
-    """As `require_writable`, for `write_folder`. The folder need not exist yet."""
+    """Raises if `write_folder` could not write there. The folder need not exist yet."""
     with _writing(folder):
         target = _real(Path(folder))
         _probe(next(above for above in (target, *target.parents) if above.exists()))

@@ -85,13 +85,14 @@ def count_found(
     if fast:  # It imports every library.
         from explorer.counting import fast as fast_path
     sample = fast_path.sample(found, reader) if fast else []
+    is_large = sum(file.size for file in found) > OWN_ENCODING_BYTES * runner.width(jobs) ** 2
     counters: dict[str, table.Counter] = {}
     for source in tokenizers:
         spec = runner.spec_for_cluster(source) if scheduler else None
         tokenizer = tokenizer_for(spec) if spec else load(source)
-        if sum(file.size for file in found) > OWN_ENCODING_BYTES * runner.width(jobs) ** 2:
-            tokenizer = tokenizer.for_threads()
         library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)
+        if is_large and not quick:
+            tokenizer = tokenizer.for_threads()
         measure = fast_path.measure if quick else partial(measure_all, spent=spent)
         bound = partial(runner.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
         name = tokenizer.name
@@ -101,7 +102,6 @@ def count_found(
     with progress_bar(progress), runner.cores(jobs, scheduler) as cores:
         columns = tally.columns(spent, syntax, fast)
         counts = table.count_files(found, counters, reader, cores, columns)
-
     counts.notes["counted_whole"] = whole
     return counts
 

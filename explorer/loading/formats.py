@@ -12,7 +12,7 @@ from explorer.loading.bundle import Bundle
 
 
 class FileFormat(StrEnum):
-    """In order of preference, where a folder holds one tokenizer in several forms."""
+    """The formats of tokenizer files, in order of preference where a folder has several."""
 
     RECIPE = "a recipe"
     TOKENIZER_JSON = "tokenizer.json"

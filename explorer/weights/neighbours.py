@@ -39,7 +39,7 @@ def id_of_token(tokenizer: Tokenizer, token: str | int) -> int:
 
 @np.errstate(all="ignore")  # Rows of zeros or NaN are nobody's neighbours.
 def nearest(weights: Weights, id_: int, count: int) -> list[Neighbour]:
-    """By cosine similarity, the nearest first. Padding rows and the token itself are left out."""
+    """A token's nearest other tokens by cosine similarity, the nearest first."""
     matrix = weights.matrices[0]
     direction = unit(matrix.take(np.array([id_]))[0]) if id_ < matrix.rows else np.array(np.nan)
     if not np.isfinite(direction).all():

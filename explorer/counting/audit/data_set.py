@@ -97,7 +97,7 @@ def audit(
 
 
 def audit_data(data: Any, tok: TokenizerLike, options: Options) -> pd.DataFrame:
-    """As `audit`, but the frame may be empty."""
+    """Audits paths or objects as `audit` does, but may return an empty frame."""
     keep, include, exclude = options.keep, options.include, options.exclude
     paths, objects = sources.paths_or_sources(data)
     if objects and (keep or include or exclude):

@@ -32,7 +32,7 @@ def _readable_first(vocabulary: Vocabulary, ids: list[int]) -> list[int]:
 
 def _some(vocabulary: Vocabulary, ids: list[int]) -> str:
     shown = [f"{quoted(_text(vocabulary, id_))} (id {id_})" for id_ in ids[:4]]
-    return listed(shown + [""] * len(ids[4:]))
+    return listed([*shown, *ids[4:]])
 
 
 def ids_moved(pair: Pair) -> Iterator[Finding]:
@@ -45,7 +45,7 @@ def ids_moved(pair: Pair) -> Iterator[Finding]:
         yield Finding(
             "ids-moved",
             "error",
-            f"{plural(len(moved), 'token')} moved: {listed(shown + [''] * len(moved[3:]), 3)}."
+            f"{plural(len(moved), 'token')} moved: {listed([*shown, *moved[3:]], 3)}."
             f"{alike} A model trained on {pair.old.name} reads the new ids as other tokens.",
             "Keep every old id, and put new tokens after them.",
             _text(old, moved[0]),

@@ -88,7 +88,7 @@ def _entries(option: str, given: object) -> list[Any]:
 
 
 def _biases(tokenizer: Tokenizer, entries: list[Any]) -> dict[int, float]:
-    """By id. llama-server also takes a text in place of an id, and false for a ban."""
+    """Each id's bias. llama-server also takes a text in place of an id, and false for a ban."""
     biases: dict[int, float] = {}
     try:
         for key, bias in entries:

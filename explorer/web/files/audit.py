@@ -32,7 +32,7 @@ class OpenedRecord(AtRevision):
 
 
 def table(frame: pd.DataFrame, view: "TableView") -> str:
-    """By default the records with errors come first, and among them the longest."""
+    """The table of records, as HTML. By default the longest with an error come first."""
     counts = [name for name in ("tokens", "trained", "chosen", "rejected") if name in frame]
     if only := view.only:
         frame = frame[
