@@ -136,8 +136,12 @@ class Report(list[Finding]):
     def _repr_html_(self) -> str:
         rows = [(f"{f.severity} {f.code}", f"{f.message} Fix: {f.fix}") for f in self]
         rows += [(f"could not run {code}", why) for code, why in self.broken.items()]
+        if "untrained-token" in self.skipped.keys() - self.broken.keys():
+            rows.append(("weights not judged", self.skipped["untrained-token"]))
         items = "".join(f"<li><b>{_html(title)}</b>: {_html(text)}</li>" for title, text in rows)
-        closing = f"<b>{_html(self.verdict())}</b> {plural(len(self.passed), 'check')} passed."
+        closing = f"<b>{_html(self.verdict())}</b>"
+        if self.passed:
+            closing += f" {plural(len(self.passed), 'check')} passed."
         # The classes keep a notebook from reading a token's dollar signs as mathematics.
         classes = "tex2jax_ignore mathjax_ignore"
         return (

@@ -80,7 +80,8 @@ class Prompt:
         return None
 
     def _repr_html_(self) -> str:
-        return self.tokens._repr_html_()
+        is_quiet = not (self.findings or self.findings.broken)
+        return self.tokens._repr_html_() + ("" if is_quiet else self.findings._repr_html_())
 
 
 class Unsupported(ExplorerError):
