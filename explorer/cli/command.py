@@ -27,8 +27,8 @@ class Commands(NamedTuple):
     ) -> argparse.ArgumentParser:
         """Sets up a command that parser.py lists. The docstring of `run` is its help.
 
-        `takes` lists groups of flags: names, text, paths, records (paths, read whole), cores and
-        verdict.
+        `takes` lists groups of flags: names, text, paths, records (paths, read whole), cores,
+        verdict and json (which text includes).
         """
         sub = self.parsers[name]
         sub.description, sub.epilog = run.__doc__, f"Example: tokenizer-explorer {name} {example}"
@@ -39,6 +39,7 @@ class Commands(NamedTuple):
         if "text" in takes:
             sub.add_argument("file", nargs="?", metavar="FILE", help="a UTF-8 file, or - for stdin")
             sub.add_argument("--text", help="the text itself, in place of FILE")
+        if "text" in takes or "json" in takes:
             sub.add_argument("--json", action="store_true", help="print JSON")
         if "paths" in takes or "records" in takes:
             required = name == "audit"

@@ -29,7 +29,7 @@ def compare(args: Namespace) -> int:
 
 def add_to(commands: Commands) -> None:
     flags = commands.add(
-        "compare", compare, "./model server:http://127.0.0.1:8080 chats.jsonl", "verdict"
+        "compare", compare, "./model server:http://127.0.0.1:8080 chats.jsonl", "verdict json"
     )
     flags.add_argument("old", metavar="OLD", help="the tokenizer that the model was trained with")
     flags.add_argument("new", metavar="NEW", help="the one that is to take its place")
@@ -37,4 +37,3 @@ def add_to(commands: Commands) -> None:
     paths = flags.add_argument("paths", nargs="+", metavar="PATH", help="texts or chats to try too")
     paths.required = False
     add_file_flags(flags, fields=True)
-    flags.add_argument("--json", action="store_true", help="print JSON")

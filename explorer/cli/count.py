@@ -183,10 +183,9 @@ def _against_budget(counts: Counts, budget: int) -> tuple[int, str]:
 
 def add_to(commands: Commands) -> None:
     example = "-t gpt2 -t o200k_base src/ --top 10 --max-tokens 128000"
-    flags = commands.add("count", count, example, "names paths cores")
+    flags = commands.add("count", count, example, "names paths cores json")
     add = flags.add_argument
     add("--text", help="count this text")
-    add("--json", action="store_true", help="print JSON")
     add("--format", choices=["table", "csv", "json"], help="default: table")
     add("--by", choices=["file", "folder", "language", "total"], default="file", help="the rows")
     add("--top", type=positive, metavar="N", help="list only the N largest; totals are of all")

@@ -49,9 +49,8 @@ def _decoded(tokenizer: Tokenizer, text: str, skip_special: bool) -> dict[str, A
 
 
 def add_to(commands: Commands) -> None:
-    flags = commands.add("decode", decode, "-t gpt2 '[15496, 995]'", "names")
+    flags = commands.add("decode", decode, "-t gpt2 '[15496, 995]'", "names json")
     flags.add_argument(
         "ids", nargs="*", metavar="IDS", help="as any log prints them, or - for stdin"
     )
     flags.add_argument("--skip-special", action="store_true", help="leave out special tokens")
-    flags.add_argument("--json", action="store_true", help="print JSON")

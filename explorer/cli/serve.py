@@ -31,5 +31,4 @@ def add_to(commands: Commands) -> None:
     flags = commands.add("serve", serve, "-t gpt2 -t ./wrapper.py:Tokenizer", "names")
     flags.add_argument("--port", type=int, help="default: GRADIO_SERVER_PORT, or from 7860 up")
 
-    flags = commands.add("list", list_catalogue, "--json")
-    flags.add_argument("--json", action="store_true", help="print JSON")
+    commands.add("list", list_catalogue, "--json", "json")

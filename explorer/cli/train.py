@@ -130,11 +130,10 @@ def _corpus(args: Namespace) -> training_text.TrainingText:
 def _add_folder(flags: ArgumentParser) -> None:
     flags.add_argument("-o", "--output", required=True, metavar="FOLDER", help="where to write it")
     flags.add_argument("--force", action="store_true", help="replace a tokenizer that is there")
-    flags.add_argument("--json", action="store_true", help="print JSON")
 
 
 def add_to(commands: Commands) -> None:
-    flags = commands.add("train", train, "src/ --size 4000 -o tokenizer.json", "paths")
+    flags = commands.add("train", train, "src/ --size 4000 -o tokenizer.json", "paths json")
     flags.add_argument("--size", "--vocab-size", type=int, default=1000, help="default: 1000")
     flags.add_argument(
         "--pattern", default="cl100k", help=f"{', '.join(training.PATTERNS)} or a regex"
@@ -146,10 +145,11 @@ def add_to(commands: Commands) -> None:
                        help="repeat for several (default: end-of-text, FIM and pad)")  # fmt: skip
     flags.add_argument("-o", "--output", default="tokenizer.json", help="default: tokenizer.json")
     flags.add_argument("--force", action="store_true", help="overwrite the output")
-    flags.add_argument("--json", action="store_true", help="print JSON")
 
-    flags = commands.add("extend", extend, "-t gpt2 src/ --add 1000 -o gpt2-code", "names paths")
+    flags = commands.add(
+        "extend", extend, "-t gpt2 src/ --add 1000 -o gpt2-code", "names paths json"
+    )
     flags.add_argument("--add", type=int, default=1000, metavar="N", help="tokens (default: 1000)")
     _add_folder(flags)
 
-    _add_folder(commands.add("save", save, "-t cl100k_base -o cl100k", "names"))
+    _add_folder(commands.add("save", save, "-t cl100k_base -o cl100k", "names json"))

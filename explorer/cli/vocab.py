@@ -115,7 +115,7 @@ def _cell(key: str, value: Any) -> str:
 
 
 def add_to(commands: Commands) -> None:
-    flags = commands.add("vocab", vocab, "-t gpt2 magikarp", "names")
+    flags = commands.add("vocab", vocab, "-t gpt2 magikarp", "names json")
     flags.add_argument("text", nargs="?", metavar="TEXT", help="part of a token, in either case")
     flags.add_argument("--pattern", metavar="P", help="a regular expression for a token's text")
     flags.add_argument("--untrained", action="store_true",
@@ -123,4 +123,3 @@ def add_to(commands: Commands) -> None:
     flags.add_argument("--near", metavar="TOKEN",
                        help="the nearest neighbours of a token's text, or of id:N")  # fmt: skip
     flags.add_argument("--top", type=positive, metavar="N", help="default: all, or 10 with --near")
-    flags.add_argument("--json", action="store_true", help="print JSON")
