@@ -29,6 +29,8 @@ class Kind(StrEnum):
 
 # SentencePiece writes this for a space, and a decoder this for half a character.
 SPACE_MARK, BROKEN = "▁", "\N{REPLACEMENT CHARACTER}"
+# The bytes that no UTF-8 text holds.
+NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
 KINDS = tuple(Kind)
 CODE = {kind: code for code, kind in enumerate(KINDS)}
 

@@ -13,10 +13,9 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
 from explorer.invisible import quoted
-from explorer.tokens import Kind, readable
+from explorer.tokens import NEVER_IN_UTF8, Kind, readable
 from explorer.wording import listed, plural
 
-NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 # Control characters, and the first bytes of private or unassigned planes.
 RARE_BYTES = {*range(0x20), 0x7F, 0xF1, 0xF2, 0xF3, 0xF4} - set(b"\t\n\r")
 # What a token is tried between. No single context lets every token come out.

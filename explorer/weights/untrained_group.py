@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tokens import Ints, Kind
+from explorer.tokens import NEVER_IN_UTF8, Ints, Kind
 from explorer.weights.checkpoint import NoWeights
 from explorer.weights.tensors import Floats, Matrix
 
-NEVER_IN_UTF8 = frozenset([b"\xc0", b"\xc1", *(bytes([byte]) for byte in range(0xF5, 0x100))])
 TAG = re.compile(rb"<[^<>\s]{3,}>|\[[^][\s]{3,}\]")
 SMALLEST_GROUP, MOST_SEEDS, SAMPLE_ROWS = 4, 256, 1000
 # A group's spread, as a share of the median row's distance from it. gpt2's is 0.003, and BERT's
@@ -50,7 +49,8 @@ def seeds_of(tokenizer: Tokenizer) -> Seeds:
     vocabulary = tokenizer.vocabulary
     if vocabulary is None:
         raise NoWeights(f"{tokenizer.name} cannot list its vocabulary. Load its files.")
-    unreachable = [id_ for id_, data in vocabulary.spellings.items() if data in NEVER_IN_UTF8]
+    impossible = {bytes([byte]) for byte in NEVER_IN_UTF8}
+    unreachable = [id_ for id_, data in vocabulary.spellings.items() if data in impossible]
     tags = [(id_, data) for id_, data in vocabulary.ordinary().items() if TAG.fullmatch(data)]
     for id_, data in tags[:MOST_SEEDS]:
         if id_ not in tokenizer.tokenize(data.decode(errors="replace")).ids:

@@ -6,7 +6,7 @@ from typing import Any
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError, explained
 from explorer.inputs.chat.format import ChatFormat, Rendering
-from explorer.inputs.chat.makers.rendering import as_text, rendering_of
+from explorer.inputs.chat.makers.rendering import ONLY_TEXT, as_text, rendering_of
 from explorer.inputs.chat.messages import Message
 from explorer.inputs.chat.request import Request
 from explorer.inputs.engine_cache import cached_on_engine
@@ -57,7 +57,7 @@ def _message(message: Message) -> Message:
         return {**message, "content": as_text(parts)}
     # The library would fetch an image from whatever address or path a part names.
     if any(part.get("type") not in ("text", "thinking") for part in parts):
-        raise ExplorerError("Only text can be counted here. Remove the other content parts.")
+        raise ExplorerError(ONLY_TEXT)
     return message
 
 

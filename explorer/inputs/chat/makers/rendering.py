@@ -13,6 +13,8 @@ from explorer.inputs.chat.format import Rendering, with_parts_joined
 from explorer.inputs.chat.messages import Message
 from explorer.tokens import Tokenization, without_surrogates
 
+ONLY_TEXT = "Only text can be counted here. Remove the other content parts."
+
 
 def spelled(tokenizer: Tokenizer, ids: Sequence[int], unspaced: int | None = None) -> Tokenization:
     """A `Tokenization` of a library's ids, whose source is the text that they spell.
@@ -39,7 +41,7 @@ def text_of(message: Message) -> str:
     """A message's content as one text. A tool's result of another type is written as JSON."""
     content = with_parts_joined(message).get("content", "")
     if isinstance(content, list):
-        raise ExplorerError("Only text can be counted here. Remove the other content parts.")
+        raise ExplorerError(ONLY_TEXT)
     return as_text(content)
 
 
