@@ -16,7 +16,7 @@
 - id: token-budget
   name: Keep within the token budget
   description: Fails if the files cost more tokens in all than --max-tokens.
-  entry: tokenizer-explorer count
+  entry: tokenizer-explorer count --as-hook
   language: python
   types: [text]
   require_serial: true

@@ -90,6 +90,13 @@ class Report(list[Finding]):
         self.passed.pop(code, None)
         self.skipped[code] = self.broken[code] = why
 
+    def broken_by_reason(self) -> dict[str, str]:
+        """For each reason that checks could not run, their codes: "pad-is-eos, id-gap"."""
+        return {
+            reason: ", ".join(code for code, why in self.broken.items() if why == reason)
+            for reason in self.broken.values()
+        }
+
     def worst_first(self) -> None:
         self.sort(key=lambda finding: get_args(Severity).index(finding.severity))
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -55,7 +55,7 @@ def count(args: Namespace) -> int:
     _report_skipped(counts)
     # JSON and CSV have standard output to themselves.
     remark = say if _print(counts, args) == "table" else complain
-    for line in _against_window(counts.table, args.window) if args.window else ():
+    for line in _against_window(counts, args.window) if args.window else ():
         remark(line)
     # Last, so that the counts are not lost if the disk has filled up meanwhile.
     if args.plot:
@@ -71,6 +71,8 @@ def count(args: Namespace) -> int:
 
 
 def _refuse_conflicts(args: Namespace) -> None:
+    if args.as_hook and not args.max_tokens:
+        raise ExplorerError("The hook has no budget to keep. Add --max-tokens N to its args.")
     if args.json and args.format not in (None, "json"):
         raise ExplorerError(f"--json and --format {args.format} conflict. Give one of them.")
     if args.top and args.by == "total":
@@ -153,11 +155,20 @@ def _lines(rows: Columns, by: str, columns: list[str], fast: bool) -> Iterator[l
         yield [row.get(by, by), row["tokenizer"], *figures, ", ".join(filter(notes.get, notes))]
 
 
-def _against_window(rows: Columns, window: int) -> Iterator[str]:
+def _uncounted(counts: Counts) -> str:
+    """The files with text that was skipped, as a list in words."""
+    skipped = counts.notes["skipped"]
+    return listed(sorted({entry["file"] for entry in skipped if entry["reason"] != "binary"}))
+
+
+def _against_window(counts: Counts, window: int) -> Iterator[str]:
+    rows, uncounted = counts.table, _uncounted(counts)
     for total in summary.rows_of(summary.totals(rows)):
         name, tokens = total["tokenizer"], total["tokens"]
         fit = "fits" if tokens <= window else f"is {tokens - window:,} over"
         sentence = f"{name}: the total {fit} a window of {window:,} ({tokens / window:.0%} of it)."
+        if uncounted:
+            sentence += f" That leaves out text in {uncounted}."
         too_long = rows["file"][(rows["tokenizer"] == name) & (rows["tokens"] > window)]
         if total["files"] > 1 and len(too_long):
             sentence += f" Too long by itself: {listed(too_long.tolist())}."
@@ -175,9 +186,8 @@ def _against_budget(counts: Counts, budget: int) -> tuple[int, str]:
     limit = f"the budget of {plural(budget, 'token')}"
     if over:
         return 1, f"Over {limit}: {listed(over, 6)}."
-    uncounted = {entry["file"] for entry in counts.notes["skipped"] if entry["reason"] != "binary"}
-    if uncounted:
-        return 2, f"Not checked against {limit}: text in {listed(sorted(uncounted))} was skipped."
+    if uncounted := _uncounted(counts):
+        return 2, f"Not checked against {limit}: text in {uncounted} was skipped."
     return 0, f"Within {limit}."
 
 
@@ -190,6 +200,7 @@ def add_to(commands: Commands) -> None:
     add("--by", choices=["file", "folder", "language", "total"], default="file", help="the rows")
     add("--top", type=positive, metavar="N", help="list only the N largest; totals are of all")
     add("--max-tokens", type=positive, metavar="N", help="exit with 1 if the total is over N")
+    add("--as-hook", action="store_true", help=SUPPRESS)
     add("--window", type=positive, metavar="N", help="say what fits a context window of N tokens")
     add("--spent", action="store_true", help="add what the tokens are spent on")
     add("--syntax", action="store_true", help="add how tokens fit the code's syntax (slower)")

@@ -43,7 +43,7 @@ def _decoded(tokenizer: Tokenizer, text: str, skip_special: bool) -> dict[str, A
         "texts": texts,
         # A run of -100 is marked once.
         "labels": [re.sub("(⟨-100⟩)+", "⟨-100⟩", decoded(tokenizer, row, False)) for row in labels],
-        "notes": [*prompt.notes, *prompt.warnings] if prompt else [],
+        "notes": [*prompt.notes, *prompt.warnings, *prompt.unchecked] if prompt else [],
         "absent": absent,
     }
 

@@ -127,7 +127,7 @@ def _two_texts(args: Namespace) -> int:
             prompt = worker.run(Task.COMMAND, prompt_of, spec, document, size=len(document.source))
         except ExplorerError as error:
             raise ExplorerError(f"{file}: {error}") from None
-        for warning in prompt.warnings:
+        for warning in (*prompt.warnings, *prompt.unchecked):
             complain(f"{file}: {warning}")
         sides.append(prompt.tokens)
     found = find_divergence(*sides)

@@ -33,9 +33,8 @@ def say_report(
             switches = " with --bos-eos" if finding.opens.bos_eos else ""
             limit = 400 if finding.opens.messages else 80
             say(f"    Example: {quoted(finding.example, limit)}{switches}")
-    for reason in dict.fromkeys(report.broken.values()):
-        codes = [code for code, why in report.broken.items() if why == reason]
-        say(f"  could not run, {', '.join(codes)}: {reason}")
+    for reason, codes in report.broken_by_reason().items():
+        say(f"  could not run, {codes}: {reason}")
     for code in tried:
         if code in report.passed:
             say(f"  passed, {code}: {report.passed[code]}")

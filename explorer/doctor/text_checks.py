@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import regex
@@ -13,8 +14,7 @@ from explorer.doctor.round_trip import dropping_stage, round_trip_cause
 from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.findings import Finding, NotApplicable, Severity, by_code
+from explorer.findings import Finding, NotApplicable, Report, Severity, by_code
 from explorer.invisible import quoted
 from explorer.sequences import common_prefix_length
 from explorer.tokens import CODE, Ints, Kind, Tokenization, character_start, readable
@@ -238,14 +238,11 @@ CHECKS = by_code(
 )
 
 
-def text_findings(tokenizer: Tokenizer, result: Tokenization) -> list[Finding]:
-    """The findings that Explore shows under a text."""
-    findings: list[Finding] = []
-    for check in CHECKS.values():
-        if check is unstable_ending:
-            continue  # A text that is being typed ends inside a word most of the time.
-        try:
-            findings += check(tokenizer, result)
-        except (NotApplicable, ExplorerError):
-            continue  # The doctor lists these; beside the text they would be noise.
-    return findings
+def text_findings(tokenizer: Tokenizer, result: Tokenization) -> Report:
+    """The report that Explore shows under a text."""
+    report = Report()
+    for code, check in CHECKS.items():
+        # A text that is being typed ends inside a word most of the time.
+        if check is not unstable_ending:
+            report.run(code, partial(check, tokenizer, result))
+    return report

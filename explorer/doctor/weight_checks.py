@@ -1,11 +1,11 @@
 """Checks of a model's embedding against its tokenizer. A docstring says what passing means."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
+from explorer.doctor.refusals import skipping_refusal
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -122,7 +122,7 @@ def _template_ids(tokenizer: Tokenizer) -> Ints:
     marked = {**facts.specials, **(tokenizer.vocabulary.added() if tokenizer.vocabulary else {})}
     ids.update(marked[name] for name in special_names.POSSIBLE.findall(sources) if name in marked)
     for probe in PROBES.values() if facts.template or facts.templates or facts.maker else ():
-        with suppress(ExplorerError):  # `template-error` reports a chat that is refused.
+        with skipping_refusal():  # `template-error` reports a chat that is refused.
             said = " ".join(str(message["content"]) for message in probe.messages)
             rendered = chat(tokenizer, probe.as_json()).tokens.ids.tolist()
             ids |= set(rendered).difference(tokenizer.tokenize(said, "parse").ids.tolist())

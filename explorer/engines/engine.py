@@ -51,6 +51,8 @@ class Stored(TypedDict, total=False):
     # From config.json.
     model_type: str | None
     architectures: list[str]
+    # The chat templates that transformers passes over for mistral-common, by name.
+    unused_templates: dict[str, str]
     # From special_tokens_map.json.
     map_roles: dict[Role, str]
     # The model's config files that could not be parsed, each with its error message.

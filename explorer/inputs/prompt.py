@@ -53,9 +53,8 @@ class Prompt:
     @property
     def unchecked(self) -> list[str]:
         """A sentence for each reason that checks could not run."""
-        broken = self.findings.broken
-        codes = {why: [code for code in broken if broken[code] == why] for why in broken.values()}
-        return [f"Not checked [{', '.join(some)}]: {why}" for why, some in codes.items()]
+        reasons = self.findings.broken_by_reason()
+        return [f"Not checked [{codes}]: {why}" for why, codes in reasons.items()]
 
     @property
     def ids(self) -> list[int]:

@@ -56,8 +56,8 @@ def read(found: Found, companions: Companions, as_saved: bool = False) -> Engine
     template_facts = companions.template_facts()
     if type(real).__name__ == "MistralCommonBackend":
         engine = _by_mistral_common(real, companions)
-        caveat = IGNORES_JINJA if template_facts["templates"] else None
-        template_facts = {"template_caveat": caveat}
+        engine.facts.stored["unused_templates"] = unused = template_facts["templates"]
+        template_facts = {"template_caveat": IGNORES_JINJA if unused else None}
     else:
         with quiet():
             engine = engine_for(real)

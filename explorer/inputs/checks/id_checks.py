@@ -94,8 +94,8 @@ def padding_trained(subject: IdSubject) -> Iterator[Fault]:
 
 def _no_reply_trained(subject: IdSubject) -> Iterator[Fault]:
     """In a chat's ids, some part of some reply is trained."""
-    tokens, header, untrained = subject.tokens, subject.markers.header, None
-    for found in header.finditer(tokens.source) if header and subject.is_causal else ():
+    tokens, untrained = subject.tokens, None
+    for found in subject.reply_headers() if subject.is_causal else ():
         start = int(tokens.starts.searchsorted(found.end()))
         stop = next((at + 1 for at in subject.stops if at >= start), len(tokens))
         trained = (subject.labels[start:stop] != IGNORED).nonzero()[0]
@@ -191,8 +191,8 @@ def prompt_trained(subject: IdSubject) -> Iterator[Fault]:
     """What comes before a reply is masked."""
     if not subject.is_causal:
         return
-    tokens, trained, header = subject.tokens, subject.labels != IGNORED, subject.markers.header
-    for found in header.finditer(tokens.source) if header else ():
+    tokens, trained = subject.tokens, subject.labels != IGNORED
+    for found in subject.reply_headers():
         if trained[word := int(tokens.ends.searchsorted(found.start(), "right"))]:
             while (word := subject.last_word(word)) in subject.specials:
                 pass

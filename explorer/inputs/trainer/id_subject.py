@@ -1,8 +1,7 @@
 """A row of ids and labels, as the checks are given it."""
 
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -28,19 +27,26 @@ class Markers(NamedTuple):
     stops: frozenset[int]
     # What the chat format writes before a reply, if there is one.
     header: re.Pattern[bytes] | None
+    # Why that is unknown, for a model that does have a chat format.
+    why_unknown: str = ""
 
 
 @cached_on_engine
 def markers_of(tokenizer: Tokenizer, template: str | None, may_render: bool) -> Markers:
-    facts, style = tokenizer.facts, None
-    if may_render and (template or facts.maker) and not facts.server:
-        with suppress(ExplorerError):
+    facts, style, why_unknown = tokenizer.facts, None, ""
+    if may_render and facts.server:
+        why_unknown = "A server's chat format is not used for ids. Name the checkpoint."
+    elif may_render and (template or facts.maker):
+        try:
             style = style_of(format_for(tokenizer, template), Request([]))
+            why_unknown = "" if style else "The chat template renders no plain chat. Run `check`."
+        except ExplorerError as error:
+            why_unknown = str(error)
     stops = {*facts.stop_ids, tokenizer.role_id("eos"), facts.specials.get("<|endoftext|>")}
     stops |= {id_ for name, id_ in facts.specials.items() if style and style.ending.fullmatch(name)}
     headers = [re.escape(text.strip().encode()) for text in style.headers] if style else []
     header = re.compile(b"|".join(filter(None, headers))) if any(headers) else None
-    return Markers(frozenset(id_ for id_ in stops if id_ is not None), header)
+    return Markers(frozenset(id_ for id_ in stops if id_ is not None), header, why_unknown)
 
 
 def is_encoder(tokenizer: Tokenizer) -> bool:
@@ -126,6 +132,12 @@ class IdSubject(Subject):
     def markers(self) -> Markers:
         # Pasted ids are not checked in a chat's worker, so no template, which may hang, is run.
         return markers_of(self.tokenizer, self.tokenizer.facts.template, self.columns is not None)
+
+    def reply_headers(self) -> Iterable[re.Match[bytes]]:
+        """Each place where a chat's reply is opened. Raises ExplorerError if that is unknown."""
+        if why := self.markers.why_unknown:
+            raise ExplorerError(f"The replies among the ids cannot be found. {why}")
+        return self.markers.header.finditer(self.tokens.source) if self.markers.header else ()
 
     @cached_property
     def mislabelled(self) -> Ints:

@@ -52,6 +52,8 @@ class Recipe(RecipeText):
                 stored[key] = after.stored[key]
         # Some bases match no typed special token, but whoever adds one means to type it.
         parses = values.get("match_specials", "specials" in values or before.parses_specials)
+        # A maker's library knows nothing of a recipe, so the folder's own templates take over.
+        templates = before.templates or stored.get("unused_templates", {})
         return replace(
             after,
             size=after.size and self._padded(after.size),
@@ -62,8 +64,8 @@ class Recipe(RecipeText):
                 **self._roles(engine),
             },
             wrapping=before.wrapping if keeps_ids else after.wrapping,
-            template=values.get("chat_template", before.template),
-            templates={} if "chat_template" in values else before.templates,
+            template=values.get("chat_template", templates.get("default", before.template)),
+            templates={} if "chat_template" in values else templates,
             named_tokens=before.named_tokens if keeps_specials else {},
             stop_ids=before.stop_ids if keeps_ids else (),
             stop_source=before.stop_source if keeps_ids else None,

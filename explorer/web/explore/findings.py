@@ -19,7 +19,7 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
     revision = visitor.revision_at(request.revision)
     grouped: dict[tuple[object, ...], Any] = {}
     marks: dict[str, list[tuple[int, int, str]]] = {}
-    unchecked: dict[str, str] = {}
+    unchecked: list[tuple[str, str]] = []
     names = [] if revision.shared_text is None else request.tokenizers
     for column in settled(visitor, request, names):
         name, spec, result = column.name, column.spec, column.tokens
@@ -28,8 +28,9 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
         try:
             found = worker.run(Task.QUERY, text_findings, spec, result, size=len(result.source))
         except ExplorerError as error:
-            unchecked[name] = str(error)
+            unchecked.append((name, str(error)))
             continue
+        unchecked += [(name, f"{codes}. {why}") for why, codes in found.broken_by_reason().items()]
         for finding in found:
             if finding.code not in NOT_UNDERLINED:
                 marks.setdefault(name, []).extend((*s, finding.message) for s in finding.spans)
