@@ -52,7 +52,8 @@ def speed(folder: Path, megabytes: int, with_fast: bool) -> None:
         plain, ours = medians(*(partial(_into, totals, work) for work in works), rounds=rounds)
         if len(totals) > 1:
             raise SystemExit(f"The totals of {name} differ.")
-        label = f"{name}: count{' --fast' * fast} ({megabytes / ours:.0f} MB/s), times as fast"
+        command = "count --fast" if fast else "count"
+        label = f"{name}: {command} ({megabytes / ours:.0f} MB/s), times as fast"
         target(label, plain / ours, least=least)
 
 

@@ -25,11 +25,6 @@ def end_to_end(lengths: Ints) -> Spans:
     return Spans(bounds[:-1], bounds[1:])
 
 
-def nowhere(count: int) -> Spans:
-    """Empty spans at offset 0, for calling `by_search` when the library gives no offsets."""
-    return end_to_end(np.zeros(count, np.int64))
-
-
 def over_kept(lengths: Ints, kept: Ints) -> Spans:
     """Spans of tokens that spell only the bytes at the `kept` offsets."""
     starts, ends = end_to_end(lengths)
@@ -134,6 +129,11 @@ def by_search(
             position = end = max(start, hint_end)
         spans.append((start, end))
     return as_columns(spans)
+
+
+def by_search_alone(source: bytes, spellings: Sequence[bytes]) -> Spans:
+    """As `by_search`, for a library that gives no offsets."""
+    return by_search(source, end_to_end(np.zeros(len(spellings), np.int64)), spellings, b"")
 
 
 def _end_of(spelling: bytes, source: bytes, start: int, prefix: bytes = b" ") -> int | None:

@@ -42,6 +42,10 @@ def one_line(error: BaseException, limit: int = 240) -> str:
     return text if len(text) <= limit else text[:limit] + "…"
 
 
+def how_to_install(extra: str) -> str:
+    return f'Run: pip install ".[{extra}]" in the project\'s folder.'
+
+
 @contextmanager
 def explained(what: str, fix: str = "") -> Iterator[None]:
     """Wraps a call to a library, and reports its refusal of the input as an ExplorerError."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from explorer.sequences import first_difference as first_difference
+from explorer.sequences import first_difference
 from explorer.tokens import Flags, Ints, Tokenization, readable
 
 

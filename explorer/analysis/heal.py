@@ -9,7 +9,6 @@ from cachetools import cached
 
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
-from explorer.errors import ExplorerError
 from explorer.invisible import quoted
 from explorer.tokens import KINDS, Kind, Tokenization, readable
 from explorer.wording import listed, plural
@@ -83,12 +82,7 @@ def heal(tokenizer: Tokenizer, prompt: str) -> Healed:
 
 def heal_tokens(tokenizer: Tokenizer, tokens: Tokenization) -> Healed:
     """Back up to the earliest token from which a longer one could run past the end."""
-    vocabulary = tokenizer.vocabulary
-    if vocabulary is None:
-        raise ExplorerError(
-            f"Healing needs the vocabulary, which {tokenizer.name} does not show. "
-            "Load it from its vocabulary files."
-        )
+    vocabulary = tokenizer.required_vocabulary()
     index, spellings = _index_of(vocabulary), vocabulary.spellings
     kept, tail, candidates = len(tokens), b"", []
     spelled, position = b"", len(tokens.source)

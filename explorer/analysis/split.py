@@ -43,10 +43,8 @@ class Piece(NamedTuple):
 
 def pieces(tokenizer: Tokenizer, text: str, max_tokens: int, overlap: int = 0) -> Iterator[Piece]:
     """The pieces in order. Each repeats at most `overlap` tokens of the one before."""
-    max_tokens, overlap = (
-        whole_number("max_tokens", max_tokens),
-        whole_number("overlap", overlap, 0),
-    )
+    max_tokens = whole_number("max_tokens", max_tokens)
+    overlap = whole_number("overlap", overlap, 0)
     if overlap >= max_tokens:
         raise ExplorerError(f"An overlap of {overlap:,} leaves no room. Give under {max_tokens:,}.")
     if not isinstance(text, str):

@@ -145,9 +145,7 @@ _tables: WeakKeyDictionary[Vocabulary, _Table] = WeakKeyDictionary()
 
 
 def _table(tokenizer: Tokenizer) -> _Table:
-    vocabulary = tokenizer.vocabulary
-    if vocabulary is None:
-        raise ExplorerError(f"{tokenizer.name} cannot list its vocabulary. Load its files.")
+    vocabulary = tokenizer.required_vocabulary()
     if vocabulary not in _tables:
         _tables[vocabulary] = _Table(vocabulary, tokenizer.facts)
     return _tables[vocabulary]

@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from explorer import writing
-from explorer.cli.chat import template_from
-from explorer.cli.command import Commands, positive
+from explorer.cli.chat import add_record_flags, chosen_template
+from explorer.cli.command import Commands, only_name
 from explorer.cli.console import complain, report_skipped, say
 from explorer.errors import ExplorerError
 from explorer.progress import progress_bar
@@ -24,19 +24,18 @@ def audit(args: Namespace) -> int:
     """Check a data set before fine-tuning: lengths, trained tokens and problems."""
     from explorer.counting.audit import audit_summary, data_set  # They import pandas.
 
-    if len(args.names) > 1:
-        raise ExplorerError("audit takes one tokenizer: that of the model. Give -t once.")
+    name = only_name(args)
     if args.plot:
         writing.require_writable(args.plot)
     if args.keep in ("-", args.plot or "-"):
         raise ExplorerError("--keep needs a file of its own. Name one, such as clean.jsonl.")
-    args.template = False if args.no_template else template_from(args.template)
+    args.template = chosen_template(args)
     flags = {field.name: getattr(args, field.name) for field in fields(data_set.Options)}
     with progress_bar(True):
-        frame = data_set.audit_data(args.paths, args.names[0], data_set.Options(**flags))
+        frame = data_set.audit_data(args.paths, name, data_set.Options(**flags))
     summary = frame.attrs["summary"]
     if args.json:
-        _print_json(args.names[0], frame)
+        _print_json(name, frame)
     data_set.require_records(frame)
     for entry in frame.attrs["skipped"][:MOST_SKIPPED_SHOWN]:
         report_skipped(f"{entry['file']}: {entry['reason']}")
@@ -68,16 +67,7 @@ def _print_json(tokenizer: str, frame: "pd.DataFrame") -> None:
 def add_to(commands: Commands) -> None:
     example = "-t ./model train.jsonl --max-length 2048"
     flags = commands.add("audit", audit, example, "names records cores verdict")
-    flags.add_argument(
-        "--max-length", type=positive, metavar="N", help="where the trainer truncates"
-    )
-    choice = flags.add_mutually_exclusive_group()
-    choice.add_argument("--template", help="a chat template's file or name, in place of its own")
-    choice.add_argument(
-        "--no-template",
-        action="store_true",
-        help="join each prompt and completion as plain text, with EOS",
-    )
+    add_record_flags(flags)
     flags.add_argument("--keep", metavar="FILE", help="copy the records that have no error here")
     flags.add_argument("--plot", metavar="FILE.html", help="write the histogram to an offline file")
     flags.add_argument("--json", action="store_true", help="print JSON, with every record")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from argparse import BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 from explorer.cli.command import Commands, each, positive, status_of
@@ -12,6 +12,7 @@ from explorer.inputs.chat.chat_prompt import chat_prompt
 from explorer.inputs.literals import read_literal
 from explorer.inputs.prompt import Prompt
 from explorer.inputs.settings import Settings
+from explorer.inputs.trainer.examples import Template
 from explorer.wording import plural
 
 
@@ -19,13 +20,8 @@ def chat(args: Namespace) -> int:
     """Show a request or record as the model sees it, what is trained, and what is wrong."""
     text = read_text(args.file, args.text)
     read_literal(text)  # A mistake in it is reported once, not for each tokenizer.
-    settings = Settings(
-        mode="chat",
-        template=False if args.no_template else template_from(args.template),
-        generate=args.generation_prompt,
-        max_length=args.max_length,
-    )
-    prompts = each(args.names, chat_prompt, text, settings)
+    settings = Settings(mode="chat", generate=args.generation_prompt, max_length=args.max_length)
+    prompts = each(args.names, chat_prompt, text, settings, chosen_template(args))
     if args.json:
         print(json.dumps({name: _record(prompt) for name, prompt in prompts.items()}))
         return status_of(args, prompts)
@@ -50,11 +46,12 @@ def chat(args: Namespace) -> int:
     return status_of(args, prompts)
 
 
-def template_from(given: str | None) -> str | None:
-    """The value of `--template`: a file's text, or else a template's name or text as given."""
-    if given and (os.path.isfile(given) or given.endswith((".jinja", ".j2", "Modelfile"))):  # noqa: PTH113
+def chosen_template(args: Namespace) -> Template:
+    """The text of the file that `--template` names, or else its value. False for none."""
+    given: str = args.template or ""
+    if os.path.isfile(given) or given.endswith((".jinja", ".j2", "Modelfile")):  # noqa: PTH113
         return read_text(given).removeprefix("\ufeff")
-    return given
+    return False if args.no_template else args.template
 
 
 def _record(prompt: Prompt) -> dict[str, Any]:
@@ -72,16 +69,18 @@ def _record(prompt: Prompt) -> dict[str, Any]:
     }
 
 
+def add_record_flags(flags: ArgumentParser) -> None:
+    """The flags that say how a trainer reads a record, which `audit` has too."""
+    choice = flags.add_mutually_exclusive_group()
+    choice.add_argument("--template", help="a Jinja file, or the name of one of the model's own")
+    about = "join a prompt and its completion as plain text, and add EOS"
+    choice.add_argument("--no-template", action="store_true", help=about)
+    flags.add_argument("--max-length", type=positive, metavar="N", help="where a trainer truncates")
+
+
 def add_to(commands: Commands) -> None:
     flags = commands.add("chat", chat, "-t smollm2 request.json", "names text")
-    template = flags.add_mutually_exclusive_group()
-    template.add_argument("--template", help="a Jinja file, or the name of one of the model's own")
-    template.add_argument(
-        "--no-template", action="store_true", help="join a prompt and completion, and add EOS"
-    )
-    flags.add_argument(
-        "--max-length", type=positive, metavar="N", help="show where this limit cuts"
-    )
+    add_record_flags(flags)
     flags.add_argument(
         "--generation-prompt",
         action=BooleanOptionalAction,

@@ -88,6 +88,12 @@ def each(
     return results
 
 
+def only_name(args: Namespace) -> str:
+    if len(args.names) > 1:
+        raise ExplorerError("This command takes one tokenizer. Give -t once.")
+    return str(args.names[0])
+
+
 def status_of(args: Namespace, results: dict[str, Any]) -> int:
     """The exit status after `each`: 2 if a tokenizer failed."""
     return 0 if set(results) == set(args.names) else 2

@@ -8,13 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from explorer import worker
-from explorer.analysis.diff import (
-    Comparison,
-    first_difference,
-    from_first_difference,
-    regions,
-    renumbered,
-)
+from explorer.analysis.diff import Comparison, from_first_difference, regions, renumbered
 from explorer.analysis.divergence import find_divergence
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import complain, read_text, say, table
@@ -24,6 +18,7 @@ from explorer.inputs.document import Document, prompt_of
 from explorer.inputs.settings import Settings
 from explorer.invisible import on_one_line, quoted
 from explorer.loading.spec import local_spec
+from explorer.sequences import first_difference
 from explorer.tokens import Tokenization, text_at
 from explorer.wording import plural
 from explorer.worker import Task

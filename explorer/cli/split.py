@@ -7,7 +7,7 @@ from itertools import islice
 
 from explorer import worker
 from explorer.analysis.split import Piece, pieces
-from explorer.cli.command import Commands, positive
+from explorer.cli.command import Commands, only_name, positive
 from explorer.cli.console import read_text
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
@@ -18,14 +18,12 @@ from explorer.worker import Task
 
 def split(args: Namespace) -> None:
     """Cut a text into pieces of at most N tokens, printed as JSON Lines."""
-    if len(args.names) > 1:
-        raise ExplorerError("split takes one tokenizer. Give -t once.")
+    name = only_name(args)
     if args.first and args.overlap:
         raise ExplorerError("--overlap has no effect on the first piece. Leave it or --first out.")
     text = read_text(args.file, args.text)
     options = args.max_tokens, args.overlap, 1 if args.first else None
-    spec = local_spec(args.names[0])
-    found = worker.run(Task.COMMAND, _pieces, spec, text, *options, size=len(text))
+    found = worker.run(Task.COMMAND, _pieces, local_spec(name), text, *options, size=len(text))
     for piece in found:
         if args.first and not args.json:
             # A pipe gets the exact text. A terminal gets it with its control characters named.

@@ -5,14 +5,14 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from explorer import worker, writing
-from explorer.cli.command import Commands
+from explorer.cli.command import Commands, only_name
 from explorer.cli.console import report_skipped, say, table
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
 from explorer.errors import ExplorerError
 from explorer.invisible import quoted
 from explorer.loading.recipes import split_rules
-from explorer.loading.spec import Spec, local_spec
+from explorer.loading.spec import local_spec
 from explorer.training import conversion, training_text
 from explorer.training import extend as extending
 from explorer.training import save as saving
@@ -51,7 +51,7 @@ def extend(args: Namespace) -> None:
     """Continue a byte-level BPE's training, on the samples if no PATH is given."""
     extending.require_count(args.add)
     saving.require_room(args.output, args.force, saving.EXPORT_FILE)
-    base = worker.run(Task.SAVE, extending.base_of, _only_tokenizer(args))
+    base = worker.run(Task.SAVE, extending.base_of, local_spec(only_name(args)))
     done = extending.in_worker(base, _corpus(args), args.add)
     checked = saving.checked(conversion.load_files(done.name, done.files), args.output)
     saving.write(args.output, checked.files, args.force)
@@ -100,7 +100,7 @@ def _report(done: extending.Extension) -> None:
 def save(args: Namespace) -> None:
     """Write a folder that transformers' AutoTokenizer loads with the same ids."""
     saving.require_room(args.output, args.force)
-    done = worker.run(Task.SAVE, saving.checked, _only_tokenizer(args), args.output)
+    done = worker.run(Task.SAVE, saving.checked, local_spec(only_name(args)), args.output)
     saving.write(args.output, done.files, args.force)
     if args.json:
         print(json.dumps({"folder": args.output, "files": [*done.files], "notes": done.notes}))
@@ -108,12 +108,6 @@ def save(args: Namespace) -> None:
     say(f"Wrote {args.output}: {' and '.join(done.files)}. transformers gives the same ids.")
     for note in done.notes:
         say(note)
-
-
-def _only_tokenizer(args: Namespace) -> Spec:
-    if len(args.names) > 1:
-        raise ExplorerError("This command takes one tokenizer. Give -t once.")
-    return local_spec(args.names[0])
 
 
 def _corpus(args: Namespace) -> training_text.TrainingText:

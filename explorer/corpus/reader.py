@@ -11,7 +11,7 @@ from explorer.corpus import fields, records
 from explorer.corpus.files import File
 from explorer.corpus.rows import BadRow, ColumnChooser, NumberedRows, Unreadable
 from explorer.engines import meta_cuts
-from explorer.errors import ExplorerError, one_line
+from explorer.errors import ExplorerError
 from explorer.inputs.chat.request import is_chat_record
 from explorer.tokens import without_surrogates
 from explorer.wording import listed
@@ -136,8 +136,7 @@ class Reader:
             flag = "" if self._on_page else ", or name its encoding with --encoding"
             raise Unreadable(f"not {self.encoding.upper()}: save it as UTF-8{flag}") from None
         except (*records.READ_ERRORS, RuntimeError) as error:  # The last is a zip's password.
-            reason = getattr(error, "strerror", "") or one_line(error)
-            raise Unreadable(f"unreadable: {reason}") from None
+            raise Unreadable.because_of(error) from None
 
     def _chunks(self, stream: IO[bytes]) -> Iterator[str]:
         decode = codecs.getincrementaldecoder(self.encoding)().decode

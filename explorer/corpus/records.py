@@ -27,7 +27,6 @@ from explorer.corpus.rows import (
     badly_encoded,
     lines_of,
 )
-from explorer.errors import one_line
 from explorer.wording import plural
 
 NAME = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet|arrow)(\.gz|\.bz2|\.xz)?$", re.I)
@@ -93,8 +92,7 @@ def read(
     except UnicodeError:
         raise Unreadable(f"not {encoding.upper()}: save it as UTF-8") from None
     except READ_ERRORS as error:
-        reason = getattr(error, "strerror", "") or one_line(error)
-        raise Unreadable(f"unreadable: {reason}") from None
+        raise Unreadable.because_of(error) from None
 
 
 def unpacker_of(stream: Any) -> Callable[[IO[bytes]], Any] | None:

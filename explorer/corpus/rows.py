@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
+from explorer.errors import one_line
 from explorer.policy import MB
 
 LONGEST_ROW = 128 * MB
@@ -17,6 +18,10 @@ ColumnChooser = Callable[[list[str]], list[str] | None]
 
 class Unreadable(Exception):
     """The file, or the rest of it, cannot be read. The message is the reason."""
+
+    @classmethod
+    def because_of(cls, error: Exception) -> "Unreadable":
+        return cls(f"unreadable: {getattr(error, 'strerror', '') or one_line(error)}")
 
 
 class BadRow(NamedTuple):

@@ -18,7 +18,7 @@ from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError, explained
+from explorer.errors import ExplorerError, explained, how_to_install
 from explorer.loading import catalogue
 
 # gigatoken has fixed split patterns, which it knows by these names.
@@ -46,7 +46,7 @@ def agrees(tokenizer: Tokenizer, texts: list[str]) -> bool:
     try:
         import gigatoken  # noqa: F401
     except ImportError:
-        raise ExplorerError('--fast needs an extra. Run: pip install ".[fast]".') from None
+        raise ExplorerError(f"A fast count needs gigatoken. {how_to_install('fast')}") from None
     # The specials are added, as a text that holds one may not be in the sample.
     texts = [*texts, *(f"a {name} b" for name in list(tokenizer.facts.specials)[:20])]
     with suppress(ExplorerError), _quietly(), explained("gigatoken refuses this tokenizer"):

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 from explorer import policy, progress
 from explorer.arguments import whole_number
 from explorer.corpus.files import File
-from explorer.errors import ExplorerError, explained
+from explorer.errors import ExplorerError, explained, how_to_install
 from explorer.loading.build import spec_for, tokenizer_for
 from explorer.loading.spec import Spec
 
@@ -83,7 +83,7 @@ def _cluster(address: str, jobs: int | None) -> Iterator[Cores]:
     try:
         from distributed import Client
     except ImportError:
-        raise ExplorerError('--scheduler needs an extra. Run: pip install ".[dask]".') from None
+        raise ExplorerError(f"A cluster needs Dask. {how_to_install('dask')}") from None
     with explained(f"No Dask scheduler answers at {address}", "Check that it is running."):
         client = Client(address, timeout=10, set_as_default=False)
     with client, explained("The cluster failed", "Check that every worker has this package."):

@@ -48,8 +48,8 @@ class Probe(NamedTuple):
 
     def is_foreseen_by(self, facts: Facts) -> bool:
         """Whether the chat template has a rule for such a chat. True if there is none to read."""
-        source = " ".join([facts.template or "", *facts.templates.values()])
-        return source == "" or set(self.keywords.split()) <= set(re.findall(r"\w+", source))
+        words = set(re.findall(r"\w+", facts.template_source))
+        return not words or words.issuperset(self.keywords.split())
 
 
 def _asking(*messages: Message, tools: list[Message] | None = None) -> Request:

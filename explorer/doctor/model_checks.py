@@ -8,10 +8,10 @@ import regex
 from explorer.doctor.refusals import skipping_refusal
 from explorer.doctor.special_checks import marked_tokens, require_readable
 from explorer.doctor.template_checks import tool_call_specials
-from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.engines.tokenizer import Tokenizer
 from explorer.findings import ExploreSettings, Finding, NotApplicable, by_code
 from explorer.invisible import quoted
+from explorer.weights.wording import named
 from explorer.wording import listed, plural
 
 # As in <tool_call>, <|tool_calls_begin|> and [TOOL_CALLS].
@@ -20,7 +20,7 @@ TOOL_MARKER = regex.compile(r"(tool|function).?call", regex.I)
 
 def ids_or_none(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> list[int] | None:
     with skipping_refusal():  # The vocabulary may lack the text's letters.
-        return tokenizer.tokenize(text, bos_eos=bos_eos).ids.tolist()  # type: ignore[no-any-return]
+        return tokenizer.encode(text, bos_eos=bos_eos)
     return None
 
 
@@ -38,12 +38,11 @@ def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
     if size is None or vocabulary is None:
         raise NotApplicable("No config.json gives the model's vocab_size.")
     if beyond := sorted(id_ for id_ in vocabulary.spellings if id_ >= size):
-        named = [f"{quoted(vocabulary.piece(id_))} (id {id_})" for id_ in beyond[:4]]
         yield Finding(
             "beyond-model-vocab",
             "error",
             f"config.json gives the model {size:,} embeddings, for ids up to {size - 1:,}. "
-            f"Beyond that: {plural(len(beyond), 'token')}, {listed(named + beyond[4:])}. "
+            f"Beyond that: {plural(len(beyond), 'token')}, {named(tokenizer, beyond)}. "
             "The model fails on such an id with an index error, or on a GPU a device-side assert.",
             f"Call model.resize_token_embeddings({vocabulary.size}) and save the model again, "
             "or use tokens that it already has.",
@@ -92,7 +91,10 @@ def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
     """No added token is found inside the vocabulary's words."""
-    marked, ordinary = marked_tokens(tokenizer), vocabulary_of(tokenizer).ordinary()
+    marked, ordinary = (
+        marked_tokens(tokenizer),
+        tokenizer.required_vocabulary(NotApplicable).ordinary(),
+    )
     words = b"\0".join(ordinary.values()).decode(errors="replace")
     wordlike = (name for name in marked if regex.fullmatch(r" ?\p{L}[\w ]*", name))
     faults = {}

@@ -23,8 +23,7 @@ def most_tried(tokenizer: Tokenizer) -> int:
 
 def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
     """The ids of the special and added tokens to try, by name."""
-    added = tokenizer.vocabulary.added() if tokenizer.vocabulary else {}
-    marked = list({**tokenizer.facts.specials, **added}.items())
+    marked = list(tokenizer.facts.marked(tokenizer.vocabulary).items())
     if not marked:
         raise NotApplicable("It has no special or added tokens to try.")
     # New tokens come last, and a model's own markers mostly first.

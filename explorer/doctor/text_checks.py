@@ -11,7 +11,6 @@ from explorer import align, invisible
 from explorer.analysis.heal import heal_tokens
 from explorer.doctor.refusals import skipping_refusal
 from explorer.doctor.round_trip import dropping_stage, round_trip_cause
-from explorer.doctor.vocabulary_checks import vocabulary_of
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.findings import Finding, NotApplicable, Report, Severity, by_code
@@ -189,7 +188,7 @@ def trailing_space(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Findi
 
 def unstable_ending(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     """The text does not stop in the middle of a likely token."""
-    vocabulary_of(tokenizer)
+    tokenizer.required_vocabulary(NotApplicable)
     healed = heal_tokens(tokenizer, result)
     ending = result.source[-200:].decode(errors="ignore")
     # Nearly every text could go on inside its last token. A complete word is no fault.

@@ -10,7 +10,6 @@ from explorer.doctor.compare.probe_texts import token_texts
 from explorer.doctor.refusals import skipping_refusal
 from explorer.doctor.special_checks import most_tried
 from explorer.engines.tokenizer import Tokenizer
-from explorer.engines.vocabulary import Vocabulary
 from explorer.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
 from explorer.invisible import quoted
 from explorer.tokens import NEVER_IN_UTF8, Kind, readable
@@ -23,17 +22,11 @@ CONTEXTS = [("\n", "\n"), ("\0", "\0"), ("1", "1"), ("q", "q"), (" ", "z "), ("z
 CONTEXTS += [("z", "\nz"), ("§", "§")]
 
 
-def vocabulary_of(tokenizer: Tokenizer) -> Vocabulary:
-    if tokenizer.vocabulary is None:
-        raise NotApplicable("It does not list its vocabulary.")
-    return tokenizer.vocabulary
-
-
 def id_collision(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Every id belongs to one token."""
     specials = tokenizer.facts.specials
     if tokenizer.vocabulary or not specials:
-        shadowed = vocabulary_of(tokenizer).shadowed
+        shadowed = tokenizer.required_vocabulary(NotApplicable).shadowed
         clashes = [(e.id, e.piece, tokenizer.engine.piece(e.id)) for e in shadowed]
     else:
         names = {id_: name for name, id_ in specials.items()}
@@ -53,7 +46,7 @@ def id_collision(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Every id below the vocabulary size has a token."""
-    vocabulary = vocabulary_of(tokenizer)
+    vocabulary = tokenizer.required_vocabulary(NotApplicable)
     used = np.zeros(tokenizer.vocab_size or vocabulary.size, bool)
     used[list(vocabulary.spellings)] = True
     holes = np.flatnonzero(~used)
@@ -90,7 +83,7 @@ def _character_with(missing: bytes) -> str:
 
 def missing_bytes(tokenizer: Tokenizer) -> Iterator[Finding]:
     """All 256 single bytes have a token."""
-    missing = vocabulary_of(tokenizer).missing_bytes
+    missing = tokenizer.required_vocabulary(NotApplicable).missing_bytes
     if not tokenizer.facts.bytes_as:
         raise NotApplicable("This tokenizer works on characters, not on bytes.")
     if missing:
@@ -160,7 +153,7 @@ def missing_decoder(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
     """Every token of whole characters comes out of some text."""
-    vocabulary = vocabulary_of(tokenizer)
+    vocabulary = tokenizer.required_vocabulary(NotApplicable)
     if "BPE" not in (tokenizer.facts.model or ""):
         raise NotApplicable("This applies to BPE, where merges must lead to each token.")
     unseen, _ = token_texts(vocabulary)

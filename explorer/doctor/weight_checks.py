@@ -117,11 +117,10 @@ def _in_text(tokenizer: Tokenizer, weights: Weights, text: str) -> Iterator[Find
 
 def _template_ids(tokenizer: Tokenizer) -> Ints:
     """The ids that a template adds to the probe chats, and the markers named in any branch."""
-    facts, ids = tokenizer.facts, set[int]()
-    sources = "\n".join([facts.template or "", *facts.templates.values()])
-    marked = {**facts.specials, **(tokenizer.vocabulary.added() if tokenizer.vocabulary else {})}
-    ids.update(marked[name] for name in special_names.POSSIBLE.findall(sources) if name in marked)
-    for probe in PROBES.values() if facts.template or facts.templates or facts.maker else ():
+    facts, marked = tokenizer.facts, tokenizer.facts.marked(tokenizer.vocabulary)
+    tags = special_names.POSSIBLE.findall(facts.template_source)
+    ids = {marked[name] for name in tags if name in marked}
+    for probe in PROBES.values() if facts.has_chat_format else ():
         with skipping_refusal():  # `template-error` reports a chat that is refused.
             said = " ".join(str(message["content"]) for message in probe.messages)
             rendered = chat(tokenizer, probe.as_json()).tokens.ids.tolist()

@@ -134,6 +134,19 @@ class Facts:
         """The ids that the library itself adds around a text. None where callers choose."""
         return self.wrapping or (None if self.roles_imply_wrapping else ((), ()))
 
+    def marked(self, vocabulary: Vocabulary | None) -> dict[str, int]:
+        """The ids of the special tokens and of this vocabulary's added ones, by name."""
+        return {**self.specials, **(vocabulary.added() if vocabulary else {})}
+
+    @property
+    def has_chat_format(self) -> bool:
+        return self.template is not None or bool(self.templates or self.maker)
+
+    @property
+    def template_source(self) -> str:
+        """The Jinja of all its chat templates, in one text."""
+        return "\n".join([self.template or "", *self.templates.values()]).strip()
+
     @property
     def template_variables(self) -> dict[str, str]:
         """The special tokens, under the names that transformers gives a chat template."""

@@ -10,9 +10,9 @@ from typing import Any
 
 from explorer.child_process import Child
 from explorer.engines.llama_process import NOT_IMPORTED
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, how_to_install
 
-INSTALL = 'Run: pip install ".[gguf]" in the project\'s folder.'
+INSTALL = how_to_install("gguf")
 COMPLAINT = re.compile(
     r"(?:error loading model: |what\(\): +|GGML_ASSERT|gguf_init\w*: |Error: )(.*)"
 )

@@ -183,7 +183,7 @@ class RankEngine(Engine):
             return align.over_kept(lengths, kept)
         # Python's regex and Rust's disagree about some character.
         spellings = self._encoding.decode_tokens_bytes(ranks.tolist())
-        return align.by_search(source, align.nowhere(len(ranks)), spellings, b"")
+        return align.by_search_alone(source, spellings)
 
     def priorities(self) -> dict[int, float]:
         table = self.table

@@ -38,7 +38,7 @@ def _searched(source: bytes, spellings: list[bytes], marks_spaces: bool) -> alig
     # SentencePiece's mark for a space comes back as a space, even where it was typed.
     mark = SPACE_MARK.encode()
     spaced = source.replace(mark, b" ") if marks_spaces else source
-    spans = align.by_search(spaced, align.nowhere(len(spellings)), spellings, b"")
+    spans = align.by_search_alone(spaced, spellings)
     if len(spaced) == len(source):
         return spans
     data = np.frombuffer(source.replace(mark, b" \xff\xff"), np.uint8)

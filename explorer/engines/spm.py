@@ -26,8 +26,14 @@ from explorer.errors import ExplorerError, explained
 from explorer.tokens import SPACE_MARK, Ints, Kind
 
 PART = re.compile(r"(?s:.{1,8000})[^\n]*")
+PIECE = ModelProto.SentencePiece
+KINDS = {
+    PIECE.UNKNOWN: Kind.UNKNOWN,
+    PIECE.CONTROL: Kind.SPECIAL,
+    PIECE.USER_DEFINED: Kind.ADDED,
+    PIECE.BYTE: Kind.BYTE,
+}
 # The numbers are those of the model file's format.
-KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED, 6: Kind.BYTE}
 MODELS = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "WordLevel"}
 
 

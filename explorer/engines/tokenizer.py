@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Literal
 
 from explorer.engines.engine import Encoded, Engine, Facts, Role, controls, joined
@@ -37,6 +38,11 @@ class Tokenizer:
     def vocabulary(self) -> Vocabulary | None:
         return self.engine.vocabulary
 
+    def required_vocabulary(self, error: type[Exception] = ExplorerError) -> Vocabulary:
+        if self.vocabulary is None:
+            raise error(f"{self.name} cannot list its vocabulary. Load its files.")
+        return self.vocabulary
+
     def tokenize(
         self, text: str, specials: SpecialsMode = None, bos_eos: bool = False
     ) -> Tokenization:
@@ -48,11 +54,20 @@ class Tokenizer:
         text, source = _checked(text, bos_eos)
         with self._encoding():
             encoded = self.engine.encode(text, self._parses(specials), bos_eos)
-        before, after = self.wrapping() if bos_eos else ((), ())
-        if before or after:
-            end = len(source)
-            encoded = joined([controls(before, 0, 0), encoded, controls(after, end, end)])
-        return self.tokenization(source, encoded)
+        tokens = self.tokenization(source, encoded)
+        return self.wrapped(tokens) if bos_eos else tokens
+
+    def wrapped(self, tokens: Tokenization) -> Tokenization:
+        """The tokens between those of `wrapping`."""
+        before, after = self.wrapping()
+        if not (before or after):
+            return tokens
+        own = Encoded(tokens.ids, tokens.starts, tokens.ends, tokens.kind_codes)
+        end = len(tokens.source)
+        ids, starts, ends, codes, *_ = joined(
+            [controls(before, 0, 0), own, controls(after, end, end)]
+        )
+        return replace(tokens, ids=ids, starts=starts, ends=ends, kind_codes=codes)
 
     def encode(self, text: str, specials: SpecialsMode = None, bos_eos: bool = False) -> list[int]:
         """The ids that `tokenize` gives, without the cost of their spans."""

@@ -127,7 +127,7 @@ class TransformersEngine(HuggingFaceEngine):
         if np.array_equal(ids, encoded.ids):
             return encoded
         source = text.encode()
-        spans = align.by_search(source, align.nowhere(len(ids)), self.vocabulary.spell(ids), b"")
+        spans = align.by_search_alone(source, self.vocabulary.spell(ids))
         return classified(self.vocabulary, source, ids, spans, rewritten=True)
 
     def decode(self, ids: list[int]) -> str:

@@ -27,10 +27,8 @@ class Document:
 
     @property
     def task(self) -> Task:
-        """The kind of work that encodes it. A runaway template must not delay a model's own."""
-        if self.settings.mode != "chat":
-            return Task.ENCODE
-        return Task.EDITED_CHAT if self.settings.template else Task.CHAT
+        """The kind of work that encodes it."""
+        return Task.CHAT if self.settings.mode == "chat" else Task.ENCODE
 
 
 def text_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:

@@ -19,9 +19,6 @@ class Settings(BaseModel):
     order: Literal["psm", "megatron", "spm"] = "psm"
     # The prefix marker of the set to fill in the middle with, where a vocabulary has several.
     markers: str = ""
-    # In place of the tokenizer's default chat template: Jinja, or the name of another of its own.
-    # False joins a prompt and its completion with no template.
-    template: str | Literal[False] | None = None
     # Whether to add the generation prompt. None leaves it to the request.
     generate: bool | None = None
     # The length at which a trainer would truncate the chat.

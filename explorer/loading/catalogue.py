@@ -12,7 +12,7 @@ from typing import Any
 from tiktoken.model import MODEL_TO_ENCODING, encoding_name_for_model
 
 from explorer.engines.engine import Maker
-from explorer.errors import ExplorerError
+from explorer.errors import ExplorerError, how_to_install
 from explorer.loading import openai_files
 from explorer.loading.bundle import Bundle
 from explorer.loading.hub import download
@@ -59,8 +59,8 @@ class Listing:
         package, _, file = self.package.partition("/")
         found = importlib.util.find_spec(package)
         if not (found and found.submodule_search_locations):
-            install = f'".[{self.extra}]" in the project\'s folder' if self.extra else package
-            raise ExplorerError(f"{self.name} needs a package. Run: pip install {install}.")
+            fix = how_to_install(self.extra) if self.extra else f"Run: pip install {package}."
+            raise ExplorerError(f"{self.name} needs a package. {fix}")
         return Path(found.submodule_search_locations[0], file)
 
     def on_disk(self) -> bool:

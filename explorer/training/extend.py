@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-import numpy as np
 import tokenizers
 
 from explorer import policy, progress, worker
+from explorer.arguments import whole_number
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
@@ -66,9 +66,7 @@ class Extension(NamedTuple):
 
 
 def require_count(add: int) -> None:
-    most = policy.current().train_vocabulary
-    if isinstance(add, bool) or not isinstance(add, int | np.integer) or not 0 < add <= most:
-        raise ExplorerError(f"From 1 to {most:,} tokens can be added. Choose a whole number there.")
+    whole_number("The number of tokens to add", add, most=policy.current().train_vocabulary)
 
 
 def base_of(tokenizer: Tokenizer) -> Base:

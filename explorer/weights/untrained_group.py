@@ -46,9 +46,7 @@ class Group(NamedTuple):
 
 
 def seeds_of(tokenizer: Tokenizer) -> Seeds:
-    vocabulary = tokenizer.vocabulary
-    if vocabulary is None:
-        raise NoWeights(f"{tokenizer.name} cannot list its vocabulary. Load its files.")
+    vocabulary = tokenizer.required_vocabulary(NoWeights)
     impossible = {bytes([byte]) for byte in NEVER_IN_UTF8}
     unreachable = [id_ for id_, data in vocabulary.spellings.items() if data in impossible]
     tags = [(id_, data) for id_, data in vocabulary.ordinary().items() if TAG.fullmatch(data)]

@@ -13,11 +13,11 @@ TRAIN_THE_ROWS = (
 )
 
 
-def named(tokenizer: Tokenizer, ids: Ints) -> str:
+def named(tokenizer: Tokenizer, ids: Ints | list[int]) -> str:
     """These tokens by name: “<tool>” (id 900), id 1023 and 5 more. Padding has no name."""
     names = [
         f"{quoted(tokenizer.engine.piece(id_))} (id {id_})" if tokenizer.has(id_) else f"id {id_}"
-        for id_ in ids[:4].tolist()
+        for id_ in map(int, ids[:4])
     ]
     return listed([*names, *ids[4:]])
 

@@ -37,7 +37,6 @@ class Task(Enum):
     ENCODE = Rules("Encoding", renders=False)
     ENCODE_LARGE = Rules("Encoding a large text", "in public", BACKGROUND, 4, renders=False)
     CHAT = Rules("The chat", "always", "chat")
-    EDITED_CHAT = Rules("The edited template", "always", "edited template")
     SEARCH_PATTERN = Rules("The search", "always", "search")
     LEX = Rules("The lexer", "always", "lexer", 2)
     READ_TOKENIZERS = Rules("Reading the files", "always", "uploads", 6)

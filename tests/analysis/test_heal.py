@@ -38,5 +38,5 @@ def test_it_stops_at_a_special_and_at_a_dropped_space():
 
 
 def test_a_class_is_told_why_not():
-    with pytest.raises(explorer.ExplorerError, match="needs the vocabulary"):
+    with pytest.raises(explorer.ExplorerError, match="cannot list its vocabulary"):
         explorer.heal(Wrapper, "a")

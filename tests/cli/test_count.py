@@ -1,6 +1,7 @@
 import csv
 import json
 import lzma
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -118,6 +119,15 @@ def test_a_budget_and_a_window(counting, tmp_path):
     (tmp_path / "latin.txt").write_bytes(b"caf\xe9")
     status, out, _ = counting(". --max-tokens 9")
     assert (status, "text in latin.txt was skipped" in out) == (2, True)
+    assert "of it). That leaves out text in latin.txt." in counting(". --window 100")[1]
+
+
+def test_the_budget_hook_fails_without_a_budget(counting):
+    hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
+    flags = hooks.partition("entry: tokenizer-explorer count")[2].partition("\n")[0]
+    status, _, error = counting(f"{flags} .")
+    assert (status, "Add --max-tokens" in error) == (2, True)
+    assert counting(f"{flags} . --max-tokens 9")[0] == 0
 
 
 @pytest.mark.parametrize(

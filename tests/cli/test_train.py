@@ -43,7 +43,7 @@ def test_save_writes_a_folder(cli, tmp_path):
         ("train -o .", "cannot be written"),
         ("train --include *.py", "choose from a PATH"),
         ("extend -t gpt2 -o file/out", "cannot be written"),
-        ("extend -t gpt2 -o out --add 0", "From 1 to"),
+        ("extend -t gpt2 -o out --add 0", "to add is 0. Give a whole number, from 1 to"),
         ("save -t gpt2 -o file", "cannot be written"),
         ("save -t gpt2 -t bert -o out", "one tokenizer"),
     ],

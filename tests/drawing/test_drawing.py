@@ -3,6 +3,7 @@ import json
 import random
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 
 import pytest
@@ -14,6 +15,8 @@ from explorer.drawing.layout import ROW_BYTES, Rows, cells
 from explorer.inputs.document import Document, prompt_of
 from explorer.inputs.prompt import Unsupported
 from explorer.inputs.settings import Settings
+from explorer.loading.build import tokenizer_for
+from explorer.loading.spec import remote_spec
 from explorer.server import previews
 from tests import references
 from tests.web.page import Page
@@ -59,11 +62,12 @@ def random_prompts(count):
             bos_eos=chance.random() < 0.5,
             cursor=chance.randrange(6),
             max_length=chance.choice([None, 2, 5]),
-            template="{% for m in messages %}{{ m.content }}\n{% endfor %}",
         )
+        template = "{% for m in messages %}{{ m.content }}\n{% endfor %}"
         for name in ("mistral-v3", "smollm2", "t5", "demo-fim-bpe"):
+            tokenizer = tokenizer_for(replace(remote_spec(name), template=template))
             with suppress(Unsupported):
-                yield prompt_of(explorer.load(name), Document(source.encode(), settings)).tokens
+                yield prompt_of(tokenizer, Document(source.encode(), settings)).tokens
 
 
 def test_cached_drawing_equals_fresh_drawing():

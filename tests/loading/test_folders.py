@@ -285,6 +285,9 @@ def test_a_mistral_folders_chat_is_mistral_commons_whatever_its_jinja(config, tm
         assert ids == real.apply_chat_template(chat, return_dict=False) == [1, 3, 92, 125, 4]
         assert tokenizer.encode("<s>a", bos_eos=True) == real.encode("<s>a")
         assert "mistral-common" in tokenizer.facts.template_caveat
+    # mistral-common knows nothing of a recipe, so there the Jinja serves.
+    (tmp_path / "recipe.toml").write_text('version = 1\nbase = "."\nspecials = ["<new>"]\n')
+    assert explorer.chat(tmp_path / "recipe.toml", chat).text == "<s>[INST]other"
 
 
 @pytest.mark.parametrize("prefix", ["", "transformers:"])

@@ -31,6 +31,12 @@ class Page:
         self.cells |= self.reply["cells"]
         return self
 
+    def with_template(self, template):
+        """Edits every column's chat template, or with None restores it."""
+        edited = {} if template is None else dict.fromkeys(self.tokenizers, template)
+        self.call("set_templates", templates=edited)
+        return self
+
     def show(self, text, **settings):
         """Replaces the input, and waits until every column is final."""
         self.revision += 1

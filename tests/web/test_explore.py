@@ -146,6 +146,16 @@ def test_text_checks_that_cannot_run_say_so(monkeypatch):
     assert "Not checked for gpt2: It took too long." in plain(html)
 
 
+def test_one_text_check_that_cannot_run_is_named_beside_the_others_findings(monkeypatch):
+    def refuse(*_):
+        raise explorer.ExplorerError("It cannot decode.")
+
+    monkeypatch.setattr("explorer.engines.ranks.RankEngine.decode", refuse)
+    html = plain(Page("gpt2").show("the end ").call("findings")["html"])
+    assert "Not checked for gpt2: round-trip. It cannot decode." in html
+    assert "ends in a space" in html
+
+
 def test_the_csv_has_the_exact_bytes_beside_a_guarded_piece():
     text = "a=-1\r\n@🦊"
     exported = Page("gpt2").show(text).call("export", format="csv")["text"]

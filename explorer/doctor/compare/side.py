@@ -50,8 +50,7 @@ class Side:
         return self.run(_encode, texts, decode)
 
     def marked(self) -> dict[str, int]:
-        """The ids of the special and added tokens, by name."""
-        return {**self.facts.specials, **(self.vocabulary.added() if self.vocabulary else {})}
+        return self.facts.marked(self.vocabulary)
 
 
 def _encode(tokenizer: Tokenizer, texts: Sequence[str], decode: bool) -> list[Encoding | None]:

@@ -37,7 +37,7 @@ class TemplateComparison:
     def render(self) -> None:
         """Renders every probe with both formats. Raises why they cannot be compared, if so."""
         pair, probes = self._pair, [*chat_probes.CHATS, chat_probes.AS_TEXT]
-        sides = [side for side in (pair.old, pair.new) if _has_format(side)]
+        sides = [side for side in (pair.old, pair.new) if side.facts.has_chat_format]
         if not sides:
             raise NotApplicable("Neither has a chat template.")
         if pair.has_server:
@@ -107,7 +107,3 @@ class TemplateComparison:
         if has_server and not probe.is_foreseen_by(facts):
             return "warning", NO_RULE
         return "error", ""
-
-
-def _has_format(side: Side) -> bool:
-    return side.facts.template is not None or bool(side.facts.templates or side.facts.maker)

@@ -6,7 +6,6 @@ from itertools import islice, permutations
 from typing import Any, NamedTuple
 
 from explorer.engines.tokenizer import Tokenizer
-from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
 from explorer.inputs.engine_cache import cached_on_engine
 from explorer.invisible import quoted
@@ -57,15 +56,9 @@ def shown(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
 @cached_on_engine
 def tokens_around(tokenizer: Tokenizer, text: str) -> list[int]:
     """The ordinary tokens that hold this text and more."""
-    vocabulary, data = _vocabulary(tokenizer), text.encode(errors="replace")
+    vocabulary, data = tokenizer.required_vocabulary(), text.encode(errors="replace")
     ids = (id_ for id_, whole in vocabulary.spellings.items() if data in whole and data != whole)
     return sorted(id_ for id_ in ids if id_ not in vocabulary.kinds)
-
-
-def _vocabulary(tokenizer: Tokenizer) -> Vocabulary:
-    if tokenizer.vocabulary is None:
-        raise ExplorerError(f"{tokenizer.name} does not list its tokens.")
-    return tokenizer.vocabulary
 
 
 def _spelling(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
@@ -104,7 +97,7 @@ def _biases(tokenizer: Tokenizer, entries: list[Any]) -> dict[int, float]:
 def _words(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
     """The words that these ids were meant to ban. Two may be one word's halves, in any order."""
     texts = {id_: _spelling(tokenizer, [id_]) for id_ in ids}
-    whole = set(_vocabulary(tokenizer).spellings.values()) if ids[1:] else set()
+    whole = set(tokenizer.required_vocabulary().spellings.values()) if ids[1:] else set()
     joined = {
         (a, b): word
         for a, b in permutations(ids, 2)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from explorer.arguments import whole_number
-from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import Report
@@ -61,10 +60,12 @@ def chat(
     return prompt_for(tokenizer, request, template, max_length=max_length)
 
 
-def chat_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
+def chat_prompt(
+    tokenizer: Tokenizer, text: str, settings: Settings, template: Template = None
+) -> Prompt:
     """The prompt of a pasted chat. By default, one that awaits a reply gets a generation prompt."""
     value = read_literal(text)
-    template, bos_eos, max_length = settings.template, settings.bos_eos, settings.max_length
+    bos_eos, max_length = settings.bos_eos, settings.max_length
     if (prompt := record_prompt(tokenizer, value, template, max_length, bos_eos)) is not None:
         return prompt
     request = request_of(value)
@@ -98,12 +99,9 @@ def prompt_for(
     spans = [*tools, *contents, *rendered.in_bytes(replies)]
 
     before, after = tokenizer.wrapping() if bos_eos else ((), ())
-    added, end = (len(before), len(after)), len(own.source)
+    added = len(before), len(after)
     roles = np.pad(role_codes(own, spans), added, constant_values=ROLES.index("template"))
-    middle = Encoded(own.ids, own.starts, own.ends, own.kind_codes)
-    parts = [controls(before, 0, 0), middle, controls(after, end, end)]
-    ids, starts, ends, codes, *_ = joined(parts)
-    subject.tokens = replace(own, ids=ids, starts=starts, ends=ends, kind_codes=codes)
+    subject.tokens = tokenizer.wrapped(own) if bos_eos else own
     subject.trained = None if subject.trained is None else np.pad(subject.trained, added)
     tokens = Labelled.of(subject.tokens, roles, subject.trained, max_length)
 

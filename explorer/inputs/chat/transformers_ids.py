@@ -48,5 +48,5 @@ def sanitized(
             list(request.messages), return_dict=False, sanitize_control_tokens=True, **options
         )
     source, ids = text.encode(), np.array(found, np.int64)
-    spans = align.by_search(source, align.nowhere(len(ids)), vocabulary.spell(ids), b"")
+    spans = align.by_search_alone(source, vocabulary.spell(ids))
     return tokenizer.tokenization(source, classified(vocabulary, source, ids, spans))

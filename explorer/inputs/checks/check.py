@@ -63,6 +63,10 @@ class Check(NamedTuple):
     # It takes a subject, and raises ExplorerError if it cannot run.
     faults: Callable[[Any], Iterable[Fault]]
 
+    def again(self, faults: Callable[[Any], Iterable[Fault]]) -> "Check":
+        """A decorator: the same code, as it is checked on another kind of subject."""
+        return self._replace(faults=faults)
+
     def finding(self, fault: Fault) -> Finding:
         severity, meaning, fix = self.problem
         message = without_surrogates(fault.message or meaning)[0]  # It may quote the record.

@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 
 from explorer.errors import ExplorerError
+from explorer.inputs.checks import chat_checks, token_checks
 from explorer.inputs.checks.check import Fault, check
-from explorer.inputs.checks.token_checks import nothing_trained
 from explorer.inputs.trainer.columns import IGNORED
 from explorer.inputs.trainer.id_subject import IdSubject
 from explorer.inputs.trainer.reencoding import difference_of
 from explorer.invisible import quoted
 from explorer.tokens import CODE, Kind, readable, text_at
+
+TRAIN_THE_END = (
+    "End each reply with a trained marker. If EOS doubles as padding, mask by position, not by id."
+)
+KEEP_THE_END = "Raise the trainer's limit, or drop the record. If it was not truncated, append EOS."
 
 
 @check(
@@ -92,7 +97,8 @@ def padding_trained(subject: IdSubject) -> Iterator[Fault]:
         yield fault._replace(fix=fix, severity="error" if trained else "warning")
 
 
-def _no_reply_trained(subject: IdSubject) -> Iterator[Fault]:
+@token_checks.nothing_trained.again
+def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
     """In a chat's ids, some part of some reply is trained."""
     tokens, untrained = subject.tokens, None
     for found in subject.reply_headers() if subject.is_causal else ():
@@ -104,8 +110,10 @@ def _no_reply_trained(subject: IdSubject) -> Iterator[Fault]:
             return
         untrained = start if subject.last_word(stop) >= start else untrained
     if untrained is not None and not subject.has_unmarked_joins:
-        fault = subject.fault(untrained, "Other tokens are trained, but no reply, such as at {}.")
-        yield fault._replace(fix="Check where the labels start, and that the mask is not inverted.")
+        fix = "Check where the labels start, and that the mask is not inverted."
+        yield subject.fault(
+            untrained, "Other tokens are trained, but no reply, such as at {}.", fix
+        )
 
 
 def _was_truncated(subject: IdSubject) -> bool:
@@ -117,11 +125,7 @@ def _was_truncated(subject: IdSubject) -> bool:
     return not (isinstance(text, str) and readable(subject.tokens.source).endswith(text))
 
 
-@check(
-    "error",
-    "The end of a reply is not trained, so a tuned model never learns to stop.",
-    "End each reply with a trained marker. If EOS doubles as padding, mask by position, not by id.",
-)
+@chat_checks.stop_not_trained.again
 def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
     """Trained text is followed by a trained end marker."""
     trained = subject.labels != IGNORED
@@ -129,19 +133,15 @@ def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
     for at in masked:
         if (word := subject.last_word(at)) >= 0 and trained[word] and word not in subject.specials:
             marker = quoted(text_at(subject.tokens, at))
-            yield subject.fault(
-                at, f"At {{}} the end marker {marker} is masked after trained text."
-            )
+            message = f"At {{}} the end marker {marker} is masked after trained text."
+            yield subject.fault(at, message, TRAIN_THE_END)
             return
     if subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
-        yield subject.fault(subject.open_end, "The text ends at {}, and no trained EOS follows it.")
+        message = "The text ends at {}, and no trained EOS follows it."
+        yield subject.fault(subject.open_end, message, TRAIN_THE_END)
 
 
-@check(
-    "error",
-    "The limit cuts off the end of a reply, so the model is not taught to stop.",
-    "Raise the trainer's limit, or drop the record. If it was not truncated, append EOS.",
-)
+@token_checks.end_cut_off.again
 def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
     """The row does not end in the middle of trained text."""
     if subject.has_unmarked_joins:
@@ -150,7 +150,8 @@ def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
             "their ends and starts cannot be checked. Audit the set before it is packed."
         )
     if subject.open_end is not None and not subject.may_go_on and _was_truncated(subject):
-        yield subject.fault(subject.open_end, "It stops at {}, in trained text with no end marker.")
+        message = "It stops at {}, in trained text with no end marker."
+        yield subject.fault(subject.open_end, message, KEEP_THE_END)
 
 
 @check(
@@ -208,7 +209,7 @@ CHECKS = [
     labels_shifted,
     labels_differ,
     padding_trained,
-    nothing_trained._replace(faults=_no_reply_trained),
+    nothing_trained,
     stop_not_trained,
     end_cut_off,
     text_goes_on,

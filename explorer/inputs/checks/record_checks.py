@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from explorer.inputs.chat.messages import Message
-from explorer.inputs.checks.chat_checks import ids_differ, stack_mismatch
+from explorer.inputs.checks import chat_checks
 from explorer.inputs.checks.check import Fault, Subject, check
 from explorer.invisible import quoted
 from explorer.sequences import common_prefix_length
@@ -101,18 +101,14 @@ def word_without_token(subject: TaggedWords) -> Iterator[Fault]:
         yield Fault(f"The word at index {index}, {word}, gets no token.", span=(start, end))
 
 
-def _stack_mismatch(subject: Continuation) -> Iterator[Fault]:
+@chat_checks.stack_mismatch.again
+def stack_mismatch(subject: Continuation) -> Iterator[Fault]:
     """`AutoTokenizer` gives a text that we encoded ourselves the same ids."""
     if subject.texts:
         tokens = subject.tokens
         own = (tokens.starts < tokens.ends) | (tokens.kind_codes != CODE[Kind.SPECIAL])
         columns = {name: getattr(tokens, name)[own] for name in ("ids", "starts", "ends")}
-        yield from ids_differ(subject.tokenizer, replace(tokens, **columns))
+        yield from chat_checks.ids_differ(subject.tokenizer, replace(tokens, **columns))
 
 
-CONTINUATION_CHECKS = [
-    pair_identical,
-    prompts_differ,
-    boundary_merged,
-    stack_mismatch._replace(faults=_stack_mismatch),
-]
+CONTINUATION_CHECKS = [pair_identical, prompts_differ, boundary_merged, stack_mismatch]

@@ -116,11 +116,11 @@ class IdSubject(Subject):
         padding = (*range(self.offset), *range(stop, len(labels))) if labels else ()
         return [index for index in padding if labels[index] != IGNORED]
 
-    def fault(self, index: int, message: str) -> Fault:
+    def fault(self, index: int, message: str, fix: str = "") -> Fault:
         """A fault at one of `tokens`. The message gets the token's place in the row as "{}"."""
         span = self.tokens.starts.item(index), self.tokens.ends.item(index)
         place = f"index {self.offset + index}{self.place}"
-        return Fault(message.replace("{}", place, 1), span=span)
+        return Fault(message.replace("{}", place, 1), fix, span=span)
 
     def has_end_marker(self) -> bool:
         """Whether the limit cuts off more of a whole example than the blank after its end."""

@@ -10,13 +10,11 @@ from typing import Any
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from explorer.engines.engine import AddedToken
-from explorer.engines.spm import SentencePieceEngine
+from explorer.engines.spm import PIECE, SentencePieceEngine
 from explorer.errors import ExplorerError
 from explorer.loading.convert.merges import last_merges
 from explorer.loading.recipes.split_rules import DIGIT, has_digit, split_by
 from explorer.tokens import SPACE_MARK
-
-PIECE = ModelProto.SentencePiece
 
 
 def description_of(engine: SentencePieceEngine) -> dict[str, Any]:

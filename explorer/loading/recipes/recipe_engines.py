@@ -10,16 +10,15 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, check_pattern
-from explorer.engines.spm import SentencePieceEngine
+from explorer.engines.spm import PIECE, SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
+from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue
 from explorer.loading.convert.to_tokenizer_json import description_of, with_ids_pinned
 from explorer.loading.recipes import split_rules
 from explorer.loading.recipes.recipe_text import RecipeText
 from explorer.tokens import SPACE_MARK
-
-PIECE = ModelProto.SentencePiece
 
 
 @singledispatch
@@ -108,7 +107,7 @@ def _tokenizer_json(base: HuggingFaceEngine, recipe: RecipeText) -> Engine:
             with recipe.errors_at(key):
                 description = split_rules.in_pipeline(description, key, values[key])
 
-    tokens = _added_tokens(recipe, base)
+    tokens = _added_tokens(recipe, base.vocabulary)
     listed = {token["content"]: token for token in description["added_tokens"]}
     for token in tokens:
         listed.setdefault(token.content, token._asdict())["special"] = token.special
@@ -135,23 +134,20 @@ def _sentencepiece(base: SentencePieceEngine, recipe: RecipeText) -> Engine:
     if "digits" in recipe.values:
         _without_numbers(recipe, proto)
     outside = list(base.added)
-    for token in _added_tokens(recipe, base):
+    for token in _added_tokens(recipe, base.vocabulary, SPACE_MARK):
         kind = PIECE.CONTROL if token.special else PIECE.USER_DEFINED
         if token.id < len(proto.pieces) and proto.pieces[token.id].type == kind:
             continue
         if token.id < len(proto.pieces) and proto.pieces[token.id].type == PIECE.NORMAL:
             proto.pieces[token.id].type = kind
         elif token.id == len(proto.pieces) and not base.added:
-            proto.pieces.add(piece=_as_piece(token.content, token.special), type=kind)
+            piece = token.content if token.special else token.content.replace(" ", SPACE_MARK)
+            proto.pieces.add(piece=piece, type=kind)
         else:
             # The model's own ids can have no gap.
             outside.append(token._replace(normalized=False))
     with recipe.errors_at("specials" if "specials" in recipe.values else "added"):
         return SentencePieceEngine(proto.SerializeToString(), outside)
-
-
-def _as_piece(name: str, special: bool) -> str:
-    return name if special else name.replace(" ", SPACE_MARK)
 
 
 def _without_numbers(recipe: RecipeText, proto: Any) -> None:
@@ -166,16 +162,14 @@ def _without_numbers(recipe: RecipeText, proto: Any) -> None:
             piece.type = PIECE.UNUSED
 
 
-def _added_tokens(
-    recipe: RecipeText, base: HuggingFaceEngine | SentencePieceEngine
-) -> list[AddedToken]:
-    """The recipe's special and added tokens. No two may share an id in these libraries."""
-    vocabulary = base.vocabulary
+def _added_tokens(recipe: RecipeText, vocabulary: Vocabulary, space: str = " ") -> list[AddedToken]:
+    """The recipe's special and added tokens. No two may share an id in these libraries.
+
+    `space` is how the vocabulary writes one in an added token.
+    """
 
     def known(key: str, name: str) -> int | None:
-        if isinstance(base, SentencePieceEngine):
-            name = _as_piece(name, key == "specials")
-        return vocabulary.id_of(name)
+        return vocabulary.id_of(name if key == "specials" else name.replace(" ", space))
 
     tokens: dict[int, AddedToken] = {}
     for key, ids in recipe.assign_ids(("specials", "added"), vocabulary.size, known).items():

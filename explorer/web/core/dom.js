@@ -79,6 +79,9 @@ export const messageOf = (/** @type {unknown} */ error) => /** @type {Error} */ 
 
 export const number = (/** @type {number} */ value) => value.toLocaleString("en");
 
+export const plural = (/** @type {number} */ count, /** @type {string} */ noun) =>
+  `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
 /**
  * Shows a line under the title, in place of any on the same topic. With no text, removes that line.
  * @param {string} topic
@@ -144,6 +147,12 @@ document.addEventListener("click", (event) => {
 /** Waits until an element exists. Gradio draws its components one by one. */
 export async function appeared(/** @type {string} */ selector) {
   while (!document.querySelector(selector)) await sleep(10);
+}
+
+export function fromBase64(/** @type {string} */ base64) {
+  const letters = atob(base64);
+  // Uint8Array.from would first make an array of every byte, which a large file overflows.
+  return new Uint8Array(letters.length).map((_, at) => letters.charCodeAt(at));
 }
 
 /** Downloads `text` as a file. */

@@ -1,6 +1,6 @@
 // Each column's header: its exact count, or why there is none yet.
 
-import { $, all, dot, make, morphChildren, number } from "../core/dom.js";
+import { $, all, dot, make, morphChildren, number, plural } from "../core/dom.js";
 import { config, state } from "../core/state.js";
 import { editedMark } from "../inputs/edited_templates.js";
 import { action, actions, remarks } from "./header_remarks.js";
@@ -89,10 +89,7 @@ export function drawHeaders(/** @type {Header[]} */ heads) {
 }
 
 function textSize(/** @type {Header | undefined} */ head) {
-  if (!head?.size) return "";
-  const counted = (/** @type {number} */ count, /** @type {string} */ noun) =>
-    `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-  return `${counted(head.size[0], "character")}, ${counted(head.size[1], "word")}`;
+  return head?.size ? `${plural(head.size[0], "character")}, ${plural(head.size[1], "word")}` : "";
 }
 
 /** @param {Header} head @param {number} column @param {Header[]} heads */

@@ -1,6 +1,7 @@
 // The lines above the grid that compare its columns.
 
-import { $, make, morphChildren, number } from "../core/dom.js";
+import { $, make, morphChildren, plural } from "../core/dom.js";
+import { action } from "./header_remarks.js";
 
 /** @typedef {{summary: string, cause: string, name?: string, index?: number}} Divergence */
 /** @typedef {{agreement?: number, differences?: number, divergence?: Divergence}} Summary */
@@ -8,9 +9,8 @@ import { $, make, morphChildren, number } from "../core/dom.js";
 export function drawSummary(/** @type {Summary} */ { agreement, differences = 0, divergence }) {
   $("#stepper").hidden = agreement === undefined;
   if (agreement !== undefined) {
-    const places = `${number(differences)} ${differences === 1 ? "place" : "places"}`;
     $("#agreement").textContent =
-      `${Math.floor(100 * agreement)}% of boundaries agree; they differ in ${places}`;
+      `${Math.floor(100 * agreement)}% of boundaries agree; they differ in ${plural(differences, "place")}`;
   }
   morphChildren($("#divergence"), make("p", {}, ...(divergence ? sentences(divergence) : [])));
 }
@@ -18,7 +18,6 @@ export function drawSummary(/** @type {Summary} */ { agreement, differences = 0,
 function sentences(/** @type {Divergence} */ { summary, cause, name, index }) {
   const parts = [`${summary} `, make("b", {}, cause), " "];
   if (!name) return parts;
-  const jump = { "data-do": "inspect", "data-name": name, "data-index": String(index) };
-  const label = "Go to the first difference";
-  return [...parts, make("button", { type: "button", class: "link", ...jump }, label)];
+  const jump = action("Go to the first difference", "inspect", name, { "data-index": index });
+  return [...parts, jump];
 }

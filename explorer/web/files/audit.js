@@ -1,6 +1,6 @@
 // The audit's part of Files: opening a record in Chat, and downloading the records with no error.
 
-import { $, onAction, save } from "../core/dom.js";
+import { $, fromBase64, onAction, save } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { ask, refresh } from "../explore/viewer.js";
@@ -19,10 +19,7 @@ export async function openRow(name, row, sequence = 0) {
 
 async function downloadKept() {
   const kept = await runJob("keep", () => call("start_keeping", {}), $("#keep-status"));
-  if (!kept) return;
-  const bytes = atob(kept.data);
-  // Uint8Array.from would first make an array of every byte, which a large file overflows.
-  save(kept.name, new Blob([new Uint8Array(bytes.length).map((_, at) => bytes.charCodeAt(at))]));
+  if (kept) save(kept.name, new Blob([fromBase64(kept.data)]));
 }
 
 export function connectAudit() {

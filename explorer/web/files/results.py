@@ -90,7 +90,7 @@ def likeliest_model(visitor: Visitor, names: list[str]) -> str:
             facts = visitor.loading(spec).result().facts
         except ExplorerError:
             continue  # Its column says why it does not load.
-        if spec.template or facts.template or facts.maker:
+        if spec.template or facts.has_chat_format:
             return name
     return names[0]
 

@@ -3,6 +3,7 @@
 import { $, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state, watch } from "../core/state.js";
+import { action } from "../explore/header_remarks.js";
 import { events } from "../explore/viewer.js";
 import { addColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
 import { forget, isRecipe, ownNames, tokenizersChanged } from "./user_tokenizers.js";
@@ -38,10 +39,9 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
     others.delete(name);
     showChoices();
   };
-  const action = () => attempt(erase, $("#picker-status"));
-  const remove = button("Delete", action, { class: "link", "aria-label": `Delete ${name}` });
-  const edits = { "data-do": "editRecipe", "data-name": name, "aria-label": `Edit ${name}` };
-  const edit = make("button", { type: "button", class: "link", ...edits }, "Edit");
+  const onDelete = () => attempt(erase, $("#picker-status"));
+  const remove = button("Delete", onDelete, { class: "link", "aria-label": `Delete ${name}` });
+  const edit = action("Edit", "editRecipe", name, { "aria-label": `Edit ${name}` });
   return make("li", {}, label, isRecipe(name) ? edit : "", remove);
 }
 

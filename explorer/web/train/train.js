@@ -1,6 +1,6 @@
 // The Train tab: its form starts a job on the server, whose result becomes a column.
 
-import { $, all, attempt, closest, make, notice, onAction, save } from "../core/dom.js";
+import { $, all, attempt, closest, fromBase64, make, notice, onAction, save } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { onTabDrawn, outdateTabs, prepared, showExplore } from "../core/tabs.js";
@@ -75,7 +75,7 @@ async function download(/** @type {string} */ name) {
   saving.delete(name);
   if (!saved) return;
   const { file, zip, notes } = saved;
-  save(file, new Blob([Uint8Array.from(atob(zip), (letter) => letter.charCodeAt(0))]));
+  save(file, new Blob([fromBase64(zip)]));
   const done = `${file} holds a folder that AutoTokenizer loads with the same ids.`;
   notice("saving", [done, ...notes].join(" "));
 }

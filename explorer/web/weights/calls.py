@@ -104,8 +104,7 @@ def weights_neighbours(visitor: Visitor, request: Token) -> dict[str, str]:
 
 
 def _texts(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
-    assert tokenizer.vocabulary
-    return [readable(tokenizer.vocabulary.spellings[id_]) for id_ in ids]
+    return [readable(tokenizer.required_vocabulary().spellings[id_]) for id_ in ids]
 
 
 def _name_in(uploads: Sequence[Upload]) -> str:

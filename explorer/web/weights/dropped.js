@@ -1,5 +1,6 @@
 // Sends the embedding of a model on the user's disk, and none of its other weights.
 
+import { fromBase64 } from "../core/dom.js";
 import { upload } from "../core/server.js";
 
 const READ_WHOLE = /^(config|model\.safetensors\.index)\.json$/;
@@ -42,6 +43,6 @@ export async function sendWeights(name, files, status) {
   const parts = ranges.map((/** @type {[string, number, number]} */ [within, start, end]) =>
     files.find((file) => file.name === within)?.slice(start, end),
   );
-  const first = Uint8Array.from(atob(header), (character) => character.charCodeAt(0));
+  const first = fromBase64(header);
   await upload("weights", [whose, ["embedding", new File([first, ...parts], "embedding")]]);
 }

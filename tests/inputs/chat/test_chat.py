@@ -317,9 +317,7 @@ def test_what_is_left_out_is_said_and_never_makes_a_cost_negative():
 def test_the_pages_switches():
     def shown(messages, **settings):
         template = untagged(STYLES["trimmed"])
-        return chat_prompt(
-            small()[1], json.dumps(messages), Settings(template=template, **settings)
-        )
+        return chat_prompt(small()[1], json.dumps(messages), Settings(**settings), template)
 
     assert shown(HI[:1]).text.endswith("<|bot|>\n\n")
     assert shown({"messages": HI[:1], "add_generation_prompt": False}).text.endswith("Hi</s>")

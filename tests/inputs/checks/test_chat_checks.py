@@ -181,7 +181,7 @@ def test_a_faulty_record_gets_one_code_from_chat_audit_and_the_page(name, page):
     assert prompt.warnings == [f"{prompt.findings[0].message} {prompt.findings[0].fix}"]
     (audited,) = audit_records(explorer.load("smollm2"), [record], template=template)
     assert list(audited.problems) == [code]
-    shown = page.show(json.dumps(record), mode="chat", template=template).head(0)
+    shown = page.with_template(template).show(json.dumps(record), mode="chat").head(0)
     assert [(found["code"], found["message"]) for found in shown["findings"]] == [
         (code, prompt.findings[0].message)
     ]
@@ -242,7 +242,7 @@ def test_model_is_an_assistant_and_is_no_fault_where_the_template_knows_it():
 )
 def test_what_cannot_be_checked_is_named(record, template, code, page):
     assert code in explorer.chat("smollm2", record, template=template).findings.broken
-    shown = page.show(json.dumps(record), mode="chat", template=template).head(0)
+    shown = page.with_template(template).show(json.dumps(record), mode="chat").head(0)
     assert code in shown["unchecked"][0]
 
 

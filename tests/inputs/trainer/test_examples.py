@@ -41,6 +41,13 @@ def codes(tok, record, template=None, limit=None):
     return [finding.code for finding in report] + [f"({code})" for code in report.broken]
 
 
+@pytest.mark.parametrize("template", ["{{ raise_exception('No.') }}", "{{ .Prompt }}"])
+def test_ids_whose_replies_cannot_be_found_are_no_pass(smol, sound, template):
+    broken = Tokenizer("broken", smol.engine, replace(smol.facts, template=template, templates={}))
+    record = {"input_ids": sound[0], "labels": sound[0]}
+    assert codes(broken, record) == ["(nothing-trained)", "(prompt-trained)"]
+
+
 def test_each_fault_of_ids_and_labels(smol, sound):
     ids, labels = sound
     ones, pads, no_stop = [1] * len(ids), [END_OF_TURN] * 3, [X if n == 2 else n for n in labels]

@@ -26,8 +26,7 @@ SETTINGS = ("reasoning_effort", "model_identity", "conversation_start_date", "kn
 def harmony_format(tokenizer: Tokenizer) -> ChatFormat:
     import openai_harmony as harmony
 
-    assert tokenizer.vocabulary
-    encoding = _encoding(tokenizer.vocabulary)
+    encoding = _encoding(tokenizer.required_vocabulary())
     keep_reasoning = harmony.RenderConversationConfig(auto_drop_analysis=False)
 
     def render(request: Request) -> Rendering:

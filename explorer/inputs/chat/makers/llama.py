@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import explained
+from explorer.errors import explained, how_to_install
 from explorer.inputs.chat.format import ChatFormat, Rendering
 from explorer.inputs.chat.makers.rendering import rendering_of, text_of
 from explorer.inputs.chat.messages import Message, calls_of
@@ -36,9 +36,7 @@ def llama_format(tokenizer: Tokenizer) -> ChatFormat:
     try:
         from llama_models.llama3 import chat_format
     except ImportError:
-        raise Unsupported(
-            "Its chat format is in Meta's library: pip install 'tokenizer-explorer[llama]'."
-        ) from None
+        raise Unsupported(f"Its chat format is Meta's library. {how_to_install('llama')}") from None
     ids = {**specials, **{old: specials[new] for old, new in zip(LLAMA_3, markers, strict=True)}}
     encoder: Any = Encoder(tokenizer, ids)
     library = chat_format.ChatFormat(encoder)

@@ -21,15 +21,13 @@ def spelled(tokenizer: Tokenizer, ids: Sequence[int], unspaced: int | None = Non
 
     The token at index `unspaced` starts with a word-start mark that is not a space in the text.
     """
-    vocabulary, numbers = tokenizer.vocabulary, np.array(ids, np.int64)
-    assert vocabulary
+    vocabulary, numbers = tokenizer.required_vocabulary(), np.array(ids, np.int64)
     spellings = vocabulary.spell(numbers)
     if unspaced is not None:
         spellings[unspaced] = spellings[unspaced].removeprefix(b" ")
     source = b"".join(spellings)
     spans = align.end_to_end(np.fromiter(map(len, spellings), np.int64, len(spellings)))
-    encoded = classified(vocabulary, source, numbers, spans)
-    return Tokenization(source, numbers, *spans, encoded.kind_codes, tokenizer.engine.piece)
+    return tokenizer.tokenization(source, classified(vocabulary, source, numbers, spans))
 
 
 def rendering_of(tokenizer: Tokenizer, ids: Sequence[int]) -> Rendering:
