@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 # Counting less than this is over sooner than another worker could start.
 LARGE_BYTES = 1 * policy.MB
-# From this many bytes, times the threads squared, a copy of the tokenizer for each thread pays.
-OWN_ENCODING_BYTES = 5 * policy.MB
 LEXING_COST = 10
 
 
@@ -85,14 +83,11 @@ def count_found(
     if fast:  # It imports every library.
         from explorer.counting import fast as fast_path
     sample = fast_path.sample(found, reader) if fast else []
-    is_large = sum(file.size for file in found) > OWN_ENCODING_BYTES * runner.width(jobs) ** 2
     counters: dict[str, table.Counter] = {}
     for source in tokenizers:
         spec = runner.spec_for_cluster(source) if scheduler else None
         tokenizer = tokenizer_for(spec) if spec else load(source)
         library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)
-        if is_large and not quick:
-            tokenizer = tokenizer.for_threads()
         measure = fast_path.measure if quick else partial(measure_all, spent=spent)
         bound = partial(runner.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
         name = tokenizer.name

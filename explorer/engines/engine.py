@@ -229,10 +229,6 @@ class Engine(ABC):
         """By id, higher first: a Unigram score, or how early a BPE merges. Empty if unknown."""
         return {}
 
-    def for_threads(self) -> "Engine":
-        """An equal engine for several threads that will each encode many megabytes."""
-        return self
-
     def render(self, request: dict[str, Any]) -> ServedPrompt:
         """A server's own prompt for a chat request, which is given as its JSON body."""
         raise NotImplementedError

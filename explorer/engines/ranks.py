@@ -1,7 +1,5 @@
 """Rank-based BPE, run by tiktoken: OpenAI's encodings, Tekken, Llama 3 and their relatives."""
 
-import copy
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +11,7 @@ import tiktoken
 from explorer import align
 from explorer.engines import meta_cuts
 from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, joined, with_partials
+from explorer.engines.faster_patterns import faster
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Word, merge_by_rank
 from explorer.engines.vocabulary import Entry, Vocabulary, checked_size
@@ -23,8 +22,6 @@ from explorer.tokens import Ints, Kind, readable
 # start alike, and cannot say which of two with one id it met. With none at all its search for
 # them is slow, so it gets one that is never allowed to match.
 UNUSED_SPECIAL = {"\0unused\0": 2**31}
-# How many threads get an encoding of their own. o200k's takes 42 MB, and 0.1 s to build.
-MOST_COPIES = 8
 
 
 @dataclass(frozen=True)
@@ -57,8 +54,6 @@ class RankEngine(Engine):
         self.table = table
         named = {**table.reserved, **table.specials}
         self._specials = Specials(table.specials)
-        self._threads: threading.local | None = None
-        self._copies = threading.Semaphore(0)
         ranks = table.ranks.values()
         ids = [*named.values(), *(end(ranks) + table.shift for end in (min, max) if ranks)]
         self._size = checked_size(min(ids, default=0), max(ids, default=None))
@@ -76,34 +71,19 @@ class RankEngine(Engine):
         # Built on first use: a command that only counts never needs it.
         return _vocabulary(self.table)
 
-    def for_threads(self) -> "RankEngine":
-        """A copy with an encoding for each thread: a regex is faster for its first thread."""
-        engine = copy.copy(self)
-        engine._threads, engine._copies = threading.local(), threading.Semaphore(MOST_COPIES)
-        return engine
-
     def with_added(self, tokens: Sequence[AddedToken]) -> "RankEngine":
         """A copy with more tokens, all special: tiktoken has no other kind of added token."""
         specials = {**self.table.specials, **{token.content: token.id for token in tokens}}
         return RankEngine(replace(self.table, specials=specials))
 
-    @property
-    def _encoding(self) -> tiktoken.Encoding:
-        if self._threads and not hasattr(self._threads, "own") and self._copies.acquire(False):
-            self._threads.own = self._new_encoding()
-        return getattr(self._threads, "own", None) or self._shared_encoding
-
     @cached_property
-    def _shared_encoding(self) -> tiktoken.Encoding:
+    def _encoding(self) -> tiktoken.Encoding:
         # Built on first use, so that a table that tiktoken rejects can still be examined.
-        return self._new_encoding()
-
-    def _new_encoding(self) -> tiktoken.Encoding:
         if len(set(self.table.ranks.values())) < len(self.table.ranks):
             raise ExplorerError("Two tokens have one rank, which tiktoken refuses. Renumber one.")
         return tiktoken.Encoding(
             "ranks",
-            pat_str=self.table.pattern,
+            pat_str=faster(self.table.pattern),
             mergeable_ranks=self.table.ranks,
             special_tokens=UNUSED_SPECIAL,
         )

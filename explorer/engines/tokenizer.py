@@ -92,10 +92,6 @@ class Tokenizer:
             found = self.engine.encode_many([text for text, _ in cleaned], self._parses(specials))
         return [self.tokenization(data, one) for (_, data), one in zip(cleaned, found, strict=True)]
 
-    def for_threads(self) -> "Tokenizer":
-        """An equal tokenizer for several threads that will each encode many megabytes."""
-        return Tokenizer(self.name, self.engine.for_threads(), self._facts)
-
     def tokenization(self, source: bytes, encoded: Encoded) -> Tokenization:
         """An engine's result for this text, as a `Tokenization`."""
         ids, starts, ends, codes, rewritten, unaligned_from = encoded

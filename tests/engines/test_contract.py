@@ -205,8 +205,8 @@ def test_an_argument_of_the_wrong_type_is_named(call, said):
         call(explorer.load("gpt2"))
 
 
-def test_threads_with_encodings_of_their_own_give_the_same_ids():
-    tokenizer = explorer.load("gpt2").for_threads()
+def test_threads_that_share_a_tokenizer_give_the_same_ids():
+    tokenizer = explorer.load("gpt2")
     with ThreadPoolExecutor(2) as pool:
         found = list(pool.map(tokenizer.encode, TEXTS[:20]))
     assert found == [references.ids("gpt2", text) for text in TEXTS[:20]]
