@@ -12,7 +12,7 @@ from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.errors import ExplorerError
-from explorer.tokens import CODE, KINDS, Flags, Ints, Kind, Tokenization
+from explorer.tokens import CODE, KINDS, Ints, Kind, Tokenization
 
 if TYPE_CHECKING:
     from explorer.analysis.lexemes import Lexemes
@@ -25,6 +25,7 @@ SEAM = 512
 SMALL_BATCH = 200_000
 LEXED_BYTES = 4_000_000
 TEXT_CODE = bytes([CODE[Kind.TEXT]])
+BLANK_CODE = len(KINDS)
 
 # A byte's class is a bit. A token is filed under the highest bit among its bytes.
 BLANK, INDENT, MARK, DIGIT, LETTER, NON_ASCII = (1 << bit for bit in range(6))
@@ -75,12 +76,28 @@ def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> lis
     by_id = sum(len(part.text) for part in parts) > SMALL_BATCH and not spent
     for part in parts:
         try:
-            results.append(_measure(tokenizer, part, spent, by_id))
+            quick = _from_ids(tokenizer, part) if by_id else None
+            results.append(quick or _measure(tokenizer, part, spent, by_id))
         except ServerUnavailable:
             raise
         except ExplorerError as error:
             results.append(str(error))
     return results
+
+
+def _from_ids(tokenizer: Tokenizer, part: Part) -> Measured | None:
+    """A whole text's figures with no spans computed. None if its ids alone cannot give them."""
+    if part.before or part.after or part.lexed_as or not tokenizer.facts.is_verbatim:
+        return None
+    if (vocabulary := tokenizer.required_vocabulary()).shadowed:
+        return None
+    ids = tokenizer.ids_of([part.text])[0]
+    if vocabulary.lengths.take(ids).sum() != len(part.own()):  # The split pattern skips some text.
+        return None
+    codes = _codes_by_id(vocabulary).take(ids).tobytes().translate(None, TEXT_CODE)
+    *kinds, whitespace = map(codes.count, range(BLANK_CODE + 1))
+    kinds[CODE[Kind.TEXT]] = len(ids) - sum(kinds)
+    return Measured([len(ids), whitespace, 0, False, *kinds])
 
 
 def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Measured:
@@ -106,7 +123,8 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Meas
     categories = [0] * len(SPENT_ON)
     if by_id and not lossy and tokenizer.facts.bytes_as and tokenizer.vocabulary:
         # These tokens spell the text that they cover, and an id is quicker to look at than bytes.
-        blank = _blank_ids(tokenizer.vocabulary).take(result.ids[own]) & (starts < ends)
+        is_blank = _codes_by_id(tokenizer.vocabulary).take(result.ids[own]) == BLANK_CODE
+        blank = is_blank & (starts < ends)
     else:
         gaps = bool(result.dropped_bytes) or part.after > 0
         classes = _token_classes(source, starts, ends, gaps, spent)
@@ -146,11 +164,15 @@ def _lexed(source: bytes, language: str) -> tuple["Lexemes", int]:
 
 
 @cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)
-def _blank_ids(vocabulary: Vocabulary) -> Flags:
-    blank = np.zeros(vocabulary.size, bool)
-    blank[[id_ for id_, spelling in vocabulary.spellings.items() if spelling.isspace()]] = True
-    blank[vocabulary.kind_codes == CODE[Kind.SPECIAL]] = False
-    return blank
+def _codes_by_id(vocabulary: Vocabulary) -> Ints:
+    """Each token's kind as it stands alone, or BLANK_CODE for whitespace."""
+    codes = vocabulary.kind_codes.copy()
+    for id_, spelling in vocabulary.spellings.items():
+        if spelling.isspace() and vocabulary.kinds.get(id_) != Kind.SPECIAL:
+            codes[id_] = BLANK_CODE
+        elif not spelling.isascii() and spelling.decode(errors="ignore").encode() != spelling:
+            codes[id_] = CODE[Kind.PARTIAL]
+    return codes
 
 
 def _token_classes(source: bytes, starts: Ints, ends: Ints, gaps: bool, indents: bool) -> Ints:

@@ -80,6 +80,8 @@ class Facts:
     roles_imply_wrapping: bool = True
     # Whether a normalizer may change the text before it is split.
     normalizes: bool = False
+    # Whether its tokens only ever spell the text's own bytes, with no space or mark added.
+    is_verbatim: bool = False
     # "alphabet": every token is made of bytes. "fallback": bytes stand in for rare characters.
     bytes_as: Literal["alphabet", "fallback"] | None = None
     # The id that the model itself gives to text it cannot spell.

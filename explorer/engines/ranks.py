@@ -12,7 +12,7 @@ from explorer import align
 from explorer.engines import meta_cuts
 from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, joined, with_partials
 from explorer.engines.faster_patterns import faster
-from explorer.engines.specials import Specials
+from explorer.engines.specials import Specials, concatenated
 from explorer.engines.steps import Trace, Word, merge_by_rank
 from explorer.engines.vocabulary import Entry, Vocabulary, checked_size
 from explorer.errors import ExplorerError, explained
@@ -62,6 +62,7 @@ class RankEngine(Engine):
             "BPE",
             self._size,
             named,
+            is_verbatim=True,
             bytes_as="alphabet",
             restarts_every=meta_cuts.LONGEST_PART if table.cuts_as_meta else None,
         )
@@ -114,12 +115,15 @@ class RankEngine(Engine):
 
     def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
         def plain(part: str) -> Ints:
-            return self._ranks(part, part.encode()) + self.table.shift
+            return self._shifted(self._ranks(part, part.encode()))
 
         return [
-            np.concatenate([self._specials.ids(part, parse, plain) for part in self._parts(text)])
+            concatenated([self._specials.ids(part, parse, plain) for part in self._parts(text)])
             for text in texts
         ]
+
+    def _shifted(self, ranks: Ints) -> Ints:
+        return ranks + self.table.shift if self.table.shift else ranks
 
     def _parts(self, text: str) -> Iterable[str]:
         return meta_cuts.parts_of(text) if self.table.cuts_as_meta else [text]
@@ -140,8 +144,7 @@ class RankEngine(Engine):
         spans = align.end_to_end(lengths)
         if not len(ranks) or spans.ends[-1] != len(source):
             spans = self._spans_around_skipped(text, source, ranks, lengths)
-        ids = ranks + self.table.shift if self.table.shift else ranks
-        return with_partials(np.zeros(len(ids), np.uint8), source, ids, spans)
+        return with_partials(np.zeros(len(ranks), np.uint8), source, self._shifted(ranks), spans)
 
     def _diagnosis(self, source: bytes) -> ExplorerError | None:
         if absent := set(self.vocabulary.missing_bytes).intersection(source):

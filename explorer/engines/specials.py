@@ -58,8 +58,9 @@ class Specials:
 
     def ids(self, text: str, parse: bool | None, plain: Callable[[str], Ints]) -> Ints:
         parts = (part for part in self.split(text, parse) if part[1] != SWALLOWED)
-        found = [plain(part) if id_ is None else np.array([id_]) for part, id_ in parts]
-        return np.concatenate(found) if found else np.zeros(0, np.int64)
+        return concatenated(
+            [plain(part) if id_ is None else np.array([id_]) for part, id_ in parts]
+        )
 
     def trace(self, text: str, parse: bool | None, plain: Callable[[str], Trace]) -> Trace:
         return Trace.joined(
@@ -67,6 +68,11 @@ class Specials:
             for part, id_ in self.split(text, parse)
             if id_ != SWALLOWED
         )
+
+
+def concatenated(parts: list[Ints]) -> Ints:
+    """These ids in one array. A single part, as most texts have, is not copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.int64), *parts])
 
 
 def _pattern(tokens: Iterable[AddedToken]) -> re.Pattern[str] | None:
