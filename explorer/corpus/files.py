@@ -16,15 +16,14 @@ from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-from pathspec import GitIgnoreSpec
-
-from explorer.corpus.gitignore import GitIgnores
+from explorer.corpus.gitignore import GitIgnores, compiled
 from explorer.errors import ExplorerError, explained
 from explorer.tokens import without_surrogates
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 GIT_SECONDS = 120
 STDIN = "-"
+NEVER_WANTED = re.compile(r"(^|/)(\.git(/|$)|__MACOSX/)")
 # The files of a folder from `save_to_disk`: those that hold its records, and all the others.
 SAVED_SHARD = re.compile(r"data-\d+-of-\d+\.arrow")
 SAVED_OTHER = re.compile(r"(state|dataset_info|dataset_dict)\.json|cache-\w+\.arrow")
@@ -44,13 +43,13 @@ class Filter:
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
         with explained("A pattern is not valid", "Write it as in .gitignore, such as *.py."):
-            self._include = GitIgnoreSpec.from_lines(include) if include else None
-            self._exclude = GitIgnoreSpec.from_lines([".git", "__MACOSX/", *exclude])
+            self._include = compiled(include) if include else None
+            self._exclude = compiled(exclude) if exclude else None
 
     def unwanted(self, name: str) -> bool:
         if self._include and not name.endswith("/") and not self._include.match_file(name):
             return True
-        return self._exclude.match_file(name)
+        return bool(NEVER_WANTED.search(name) or (self._exclude and self._exclude.match_file(name)))
 
 
 def find(

@@ -1,10 +1,18 @@
 """Git's rules for ignoring files, for a zip or a folder that git itself cannot be asked about."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pathspec import GitIgnoreSpec
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+
+def compiled(patterns: Iterable[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec  # A count of one file need not wait for it.
+
+    return GitIgnoreSpec.from_lines(patterns)
 
 
 class Rule(NamedTuple):
@@ -48,6 +56,6 @@ def _rules_of(line: str) -> list[Rule]:
     glob = re.sub(r"(^!?|/)\*$", r"\1?*", glob)
     return [
         Rule(re.compile(pattern.regex.pattern, re.S), pattern.include, line.endswith("/"))
-        for pattern in GitIgnoreSpec.from_lines([glob]).patterns
+        for pattern in compiled([glob]).patterns
         if pattern.regex and pattern.include is not None
     ]
