@@ -26,7 +26,9 @@ def audit(args: Namespace) -> int:
 
     name = only_name(args)
     if args.plot:
-        writing.require_writable(args.plot)
+        from explorer.counting.charts import plot_files  # Plotly is slow to import.
+
+        plot_files.require_target(args.plot, args.paths)
     if args.keep in ("-", args.plot or "-"):
         raise ExplorerError("--keep needs a file of its own. Name one, such as clean.jsonl.")
     args.template = chosen_template(args)
@@ -48,8 +50,6 @@ def audit(args: Namespace) -> int:
         for line in (*lines, verdict):
             say(line)
     if args.plot:
-        from explorer.counting.charts import plot_files
-
         writing.write_file(args.plot, plot_files.of_audit(frame))
     return audit_summary.status(summary)
 

@@ -19,6 +19,8 @@ def check(args: Namespace) -> int:
     require_known_codes(args.ignore, all_checks.CODES)
     # Standard input is read only for `-`: in CI it may be open and never end.
     text = None if args.file is None and args.text is None else read_text(args.file, args.text)
+    if args.file == "-" and not text:
+        raise ExplorerError("Standard input is empty. Pipe a text in, or leave out the -.")
     for name in args.names if args.weights else ():
         # Here, as a download must not be under a worker's timeout. The check reports a failure.
         with suppress(ExplorerError):

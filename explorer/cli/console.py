@@ -46,7 +46,7 @@ def read_text(file: str | None, text: str | None = None) -> str:
     else:
         limit = policy.current().text_bytes
         name = "The input" if file in (None, "-") else str(file)
-        with explained(f"{name} cannot be read", "Check the path, or use --text."):
+        with explained(f"{name} cannot be read", "Check the path."):
             stream = sys.stdin.buffer if file in (None, "-") else Path(name).open("rb")  # noqa: SIM115
             with stream:
                 data = stream.read(limit + 1)

@@ -47,7 +47,9 @@ def count(args: Namespace) -> int:
     """Count tokens in a text, a pipe, files, folders and corpora."""
     _refuse_conflicts(args)
     if args.plot:
-        writing.require_writable(args.plot)
+        from explorer.counting.charts import plot_files  # Plotly is slow to import.
+
+        plot_files.require_target(args.plot, args.paths)
     spent = args.spent or bool(args.plot)
     options = Options(spent, args.syntax, args.fast, args.jobs, args.scheduler, progress=True)
     reader = Reader(args.encoding, args.field)
@@ -59,8 +61,6 @@ def count(args: Namespace) -> int:
         remark(line)
     # Last, so that the counts are not lost if the disk has filled up meanwhile.
     if args.plot:
-        from explorer.counting.charts import plot_files
-
         page = plot_files.of_count(counts.frame(), args.window or PLOT_WINDOW)
         writing.write_file(args.plot, page)
     if not args.max_tokens:
@@ -155,14 +155,8 @@ def _lines(rows: Columns, by: str, columns: list[str], fast: bool) -> Iterator[l
         yield [row.get(by, by), row["tokenizer"], *figures, ", ".join(filter(notes.get, notes))]
 
 
-def _uncounted(counts: Counts) -> str:
-    """The files with text that was skipped, as a list in words."""
-    skipped = counts.notes["skipped"]
-    return listed(sorted({entry["file"] for entry in skipped if entry["reason"] != "binary"}))
-
-
 def _against_window(counts: Counts, window: int) -> Iterator[str]:
-    rows, uncounted = counts.table, _uncounted(counts)
+    rows, uncounted = counts.table, counts.uncounted()
     for total in summary.rows_of(summary.totals(rows)):
         name, tokens = total["tokenizer"], total["tokens"]
         fit = "fits" if tokens <= window else f"is {tokens - window:,} over"
@@ -186,7 +180,7 @@ def _against_budget(counts: Counts, budget: int) -> tuple[int, str]:
     limit = f"the budget of {plural(budget, 'token')}"
     if over:
         return 1, f"Over {limit}: {listed(over, 6)}."
-    if uncounted := _uncounted(counts):
+    if uncounted := counts.uncounted():
         return 2, f"Not checked against {limit}: text in {uncounted} was skipped."
     return 0, f"Within {limit}."
 

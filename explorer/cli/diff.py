@@ -114,6 +114,8 @@ def _two_texts(args: Namespace) -> int:
     kinds = (args.kinds or "text").split(",")
     if len(kinds) > 2 or not set(kinds) <= set(KINDS):
         raise ExplorerError(f"--as is {args.kinds}. Give text, chat or ids, or two, as chat,ids.")
+    if args.bos_eos and "text" not in kinds:
+        raise ExplorerError("--bos-eos is for a text, and neither side is one. Leave it out.")
     spec, sides = local_spec(args.names[0]), []
     for file, kind in zip(files, [kinds[0], kinds[-1]], strict=True):
         settings: dict[str, Any] = {"mode": kind, "bos_eos": args.bos_eos and kind == "text"}

@@ -56,6 +56,8 @@ class Reader:
 
     def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
         if not self.is_corpus(file):
+            if records.ARCHIVE.search(file.name):  # Unlike a binary file, it may hold text.
+                raise Unreadable("packed: unpack it first")
             with self._opened(file) as stream:
                 yield from _parts_of(self._chunks(stream))
             return
@@ -116,7 +118,7 @@ class Reader:
         return list(dict.fromkeys(key[0] for key in keys if key)) if all(keys) else None
 
     def _advice(self, record: dict[str, Any]) -> str:
-        flag = "under Field" if self._on_page else "with --field"
+        flag = "under Field" if self._on_page else "with --field (in Python, field=)"
         names = [name[:60] for name in fields.text_fields(record) if name not in self._fields]
         advice = f": choose one of {listed(names, 12)} {flag}" if names else ""
         if is_chat_record(record):
@@ -133,7 +135,7 @@ class Reader:
             data = getattr(error, "object", b"")
             if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise Unreadable("binary") from None
-            flag = "" if self._on_page else ", or name its encoding with --encoding"
+            flag = "" if self._on_page else ", or give --encoding (in Python, encoding=)"
             raise Unreadable(f"not {self.encoding.upper()}: save it as UTF-8{flag}") from None
         except (*records.READ_ERRORS, RuntimeError) as error:  # The last is a zip's password.
             raise Unreadable.because_of(error) from None
@@ -142,8 +144,9 @@ class Reader:
         decode = codecs.getincrementaldecoder(self.encoding)().decode
         data = stream.read(PART)
         chunk = decode(data)
-        if "\0" in chunk[:8192]:
-            raise Unreadable("binary")
+        if nuls := chunk.count("\0", 0, 8192):
+            is_text = nuls < len(chunk[:8192]) / 100
+            raise Unreadable("its text holds a NUL character: remove it" if is_text else "binary")
         while data:
             yield chunk
             data = stream.read(PART)

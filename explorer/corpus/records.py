@@ -30,6 +30,7 @@ from explorer.corpus.rows import (
 from explorer.wording import plural
 
 NAME = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet|arrow)(\.gz|\.bz2|\.xz)?$", re.I)
+ARCHIVE = re.compile(r"\.(zip|7z|tar|tgz|gz|bz2|xz|zst)$", re.I)
 UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
@@ -104,6 +105,8 @@ def unpacked(stream: Any) -> Any:
     """The stream itself, or its decompressed bytes if it is gzip, bzip2 or xz."""
     if stream.peek(4).startswith(b"\x28\xb5\x2f\xfd"):
         raise Unreadable("packed with Zstandard: unpack it first, with unzstd")
+    if stream.peek(4).startswith(b"PK\3\4"):
+        raise Unreadable("a zip: name it by itself, or unpack it first")
     unpack = unpacker_of(stream)
     return unpack(stream) if unpack else stream
 

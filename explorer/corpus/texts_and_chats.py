@@ -64,6 +64,8 @@ def _chats(data_sets: list[files.File], reader: Reader, unread: list[str]) -> It
                         raise ExplorerError(record.reason)
                     yield Record(f"{file.name}, row {row}", request_of(record))
                 except ExplorerError as error:
-                    unread.append(f"{file.name}: row {row}: {error}")
+                    is_other = isinstance(record, dict) and not is_chat_record(record)
+                    why = "it is no chat, as the file's other rows are" if is_other else error
+                    unread.append(f"{file.name}: row {row}: {why}")
         except Unreadable as reason:
             unread.append(f"{file.name}: {reason}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -55,10 +56,18 @@ def count(
     progress: bool = False,
     syntax: bool = False,
 ) -> pd.DataFrame:
-    """One row for each file and tokenizer. Skipped files are in `frame.attrs["skipped"]`."""
+    """One row for each file and tokenizer. Skipped files are in `frame.attrs["skipped"]`.
+
+    A count that leaves out text also raises a warning, so that a script cannot miss it.
+    """
     found, reader = files.find(paths, include, exclude), Reader(encoding, field)
     options = Options(spent, syntax, fast, jobs, scheduler, progress)
-    return count_found(found, as_list(tokenizers), reader, field, options).frame()
+    counts = count_found(found, as_list(tokenizers), reader, field, options)
+    if uncounted := counts.uncounted():
+        warnings.warn(f'Text in {uncounted} was skipped. attrs["skipped"] says why.', stacklevel=2)
+    elif not len(counts.table["file"]):
+        warnings.warn("There is no file to count. Check include and exclude.", stacklevel=2)
+    return counts.frame()
 
 
 def count_found(

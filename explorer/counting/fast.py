@@ -74,7 +74,7 @@ def _quietly() -> Iterator[None]:
 def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]:
     """Count each part. One that was cut from a huge document needs spans, and so the library."""
     encode = _encoder(tokenizer.engine)[0].encode
-    with explained("gigatoken failed", "Count without --fast."):
+    with explained("gigatoken failed", "Leave out the option fast."):
         return [
             measure_all(tokenizer, [part], spent=False)[0]
             if part.before or part.after

@@ -18,6 +18,7 @@ from explorer.counting import summary
 from explorer.counting.runner import Cores, Position
 from explorer.counting.tally import Sums, Tally
 from explorer.errors import ExplorerError
+from explorer.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,6 +47,11 @@ class Counts(NamedTuple):
     table: summary.Columns
     # The frame's `attrs`: "skipped" and "bad_rows".
     notes: dict[str, Any]
+
+    def uncounted(self) -> str:
+        """The files with text that was skipped, as a list in words."""
+        skipped = self.notes["skipped"]
+        return listed(sorted({entry["file"] for entry in skipped if entry["reason"] != "binary"}))
 
     def frame(self) -> pd.DataFrame:
         frame = summary.frame_of(self.table)

@@ -61,6 +61,9 @@ def check(
 
 
 def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) -> None:
+    if not text:
+        report.skipped |= dict.fromkeys(text_checks.CHECKS, "The text is empty.")
+        return
     try:
         result = tokenizer.tokenize(text, bos_eos=bos_eos)
     except ExplorerError as error:

@@ -38,6 +38,15 @@ class Tokenizer:
     def vocabulary(self) -> Vocabulary | None:
         return self.engine.vocabulary
 
+    def with_template(self, choice: str) -> "Tokenizer":
+        """A copy whose chats all use this template, or its own of this name. The others stay."""
+        named = self.facts.templates
+        template = named.get(choice, choice)
+        in_use = ["default", "tool_use"] if "tool_use" in named else ["default"]
+        named = {**named, **dict.fromkeys(in_use, template)} if template else {}
+        facts = replace(self.facts, template=template, templates=named, template_caveat=None)
+        return Tokenizer(self.name, self.engine, facts)
+
     def required_vocabulary(self, error: type[Exception] = ExplorerError) -> Vocabulary:
         if self.vocabulary is None:
             raise error(f"{self.name} cannot list its vocabulary. Load its files.")

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 from weakref import WeakValueDictionary
@@ -10,7 +9,7 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from explorer import policy, progress
-from explorer.engines.engine import Engine, Facts
+from explorer.engines.engine import Engine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue
 from explorer.loading.spec import Spec, local_spec
@@ -68,17 +67,8 @@ def is_loaded(spec: Spec) -> bool:
 def tokenizer_for(spec: Spec) -> Tokenizer:
     """A spec's tokenizer. Specs that differ only in their template share one engine."""
     engine = _objects[spec.location] if spec.source == "object" else _cached(spec.unedited)
-    if spec.template is None:
-        return Tokenizer(spec.name, engine)
-    return Tokenizer(spec.name, engine, _with_template(engine.facts, spec.template))
-
-
-def _with_template(facts: Facts, choice: str) -> Facts:
-    """Facts whose chats all use this template, or the one of this name. Others stay on offer."""
-    template = facts.templates.get(choice, choice)
-    in_use = ["default", "tool_use"] if "tool_use" in facts.templates else ["default"]
-    templates = {**facts.templates, **dict.fromkeys(in_use, template)} if template else {}
-    return replace(facts, template=template, templates=templates, template_caveat=None)
+    tokenizer = Tokenizer(spec.name, engine)
+    return tokenizer if spec.template is None else tokenizer.with_template(spec.template)
 
 
 def _cached(spec: Spec) -> Engine:

@@ -101,5 +101,7 @@ def _launch(visitors: Visitors, port: int | None) -> tuple["gr.Blocks", str]:
             quiet=True,
         )
     except OSError as error:
-        raise ExplorerError("The port is taken. Choose another with --port.") from error
+        raise ExplorerError(
+            "The port is taken. Choose another with --port (in Python, port=)."
+        ) from error
     return blocks, str(address)

@@ -27,3 +27,17 @@ def test_a_check_that_could_not_run_gives_status_2(cli, tmp_path):
     assert (status, "could not run (eos-not-a-stop" in out.splitlines()[-1]) == (2, True)
     status, out, _ = cli("check", "-t", tmp_path, "--json")
     assert (status, "cut short" in json.loads(out)[0]["broken"]["eos-not-a-stop"]) == (2, True)
+
+
+def test_an_empty_text_passes_no_check(cli):
+    assert cli("check", "-t", "gpt2", "-", stdin=b"")[0] == 2
+    (report,) = json.loads(cli("check", "-t", "gpt2", "--text", "", "--json")[1])
+    assert report["skipped"]["round-trip"] == "The text is empty."
+
+
+def test_an_archive_among_a_data_sets_files_is_no_pass(cli, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "Hello there"}\n')
+    (tmp_path / "more.zip").write_bytes(b"PK\3\4\0")
+    status, out, _ = cli("audit", "-t", "gpt2", tmp_path)
+    assert (status, "more.zip: a zip" in out) == (2, True)
+    assert cli("compare", "demo-fim-bpe", "demo-fim-bpe", tmp_path)[0] == 2

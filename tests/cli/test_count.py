@@ -122,6 +122,27 @@ def test_a_budget_and_a_window(counting, tmp_path):
     assert "of it). That leaves out text in latin.txt." in counting(". --window 100")[1]
 
 
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("a.txt.gz", b"\x1f\x8b\0"), ("a.zip", b"PK\3\4\0"), ("a.log", b"line\n" * 99 + b"\0")],
+)
+def test_text_that_is_packed_or_holds_a_nul_fails_a_budget(name, data, counting, tmp_path):
+    (tmp_path / name).write_bytes(data)
+    status, out, _ = counting(". --max-tokens 9")
+    assert (status, f"text in {name} was skipped" in out) == (2, True)
+    with pytest.warns(UserWarning, match=f"{name} was skipped"):
+        explorer.count(tmp_path, "gpt2")
+
+
+def test_a_plot_replaces_an_earlier_plot_but_no_input(counting, tmp_path):
+    before = (tmp_path / "sub/b.txt").read_bytes()
+    for paths in ("sub/b.txt", "."):
+        status, _, error = counting(f"{paths} --plot sub/b.txt")
+        assert (status, "is an input" in error) == (2, True)
+    assert (tmp_path / "sub/b.txt").read_bytes() == before
+    assert [counting(". --exclude *.html --plot out.html")[0] for _ in range(2)] == [0, 0]
+
+
 def test_the_budget_hook_fails_without_a_budget(counting):
     hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
     flags = hooks.partition("entry: tokenizer-explorer count")[2].partition("\n")[0]

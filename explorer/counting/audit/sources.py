@@ -37,8 +37,8 @@ class Batch(NamedTuple):
 
 
 def of_file(file: File, reader: Reader, is_named: bool = False) -> Source:
-    must = is_named or records.may_hold_records(file.name)
-    return Source(file.name, partial(reader.rows, file), must)
+    must = is_named or records.may_hold_records(file.name) or records.ARCHIVE.search(file.name)
+    return Source(file.name, partial(reader.rows, file), bool(must))
 
 
 def paths_or_sources(data: Any) -> tuple[list[Any], list[Source]]:

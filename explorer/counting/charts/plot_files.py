@@ -2,14 +2,29 @@
 
 from collections.abc import Sequence
 from html import escape
+from pathlib import Path
 
 import pandas as pd
 import plotly.graph_objects as go
 
+from explorer import writing
 from explorer.counting import summary
 from explorer.counting.audit import audit_summary
 from explorer.counting.charts import audit_chart, count_charts, syntax_chart
 from explorer.drawing import plots
+from explorer.errors import ExplorerError
+
+START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>'
+
+
+def require_target(path: str, inputs: Sequence[str]) -> None:
+    """Refuses, before any work, a path that cannot be written or that is one of the inputs."""
+    writing.require_writable(path)
+    target = Path(path).resolve()
+    if target.is_file() and any(target.is_relative_to(Path(one).resolve()) for one in inputs):
+        with target.open("rb") as file:
+            if not START.encode().startswith(file.read(len(START))):  # An earlier plot may go.
+                raise ExplorerError(f"{path} is an input, and no plot. Choose another name.")
 
 
 def of_count(frame: pd.DataFrame, window: int) -> str:
@@ -35,7 +50,7 @@ def of_audit(frame: pd.DataFrame) -> str:
 
 
 def _page(title: str, verdict: str, figures: list[go.Figure], lines: Sequence[str] = ()) -> str:
-    head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
+    head = f"{START}{title}</title>"
     words = f"<h2>{escape(verdict)}</h2>" + "".join(f"<p>{escape(line)}</p>" for line in lines)
     drawn = "".join(
         figure.to_html(full_html=False, include_plotlyjs=place == 0, config={"displaylogo": False})

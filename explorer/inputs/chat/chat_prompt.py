@@ -48,7 +48,9 @@ def chat(
     # A preference pair takes these arguments too.
     given = {"tools": tools, "variables": variables} if isinstance(value, Mapping) else {}
     record = {**value, **{key: item for key, item in given.items() if item}} if given else value
-    if (prompt := record_prompt(tokenizer, record, template, max_length)) is not None:
+    if prompt := record_prompt(
+        tokenizer, record, template, max_length, False, add_generation_prompt
+    ):
         return prompt
     request = request_of(value)
     request = replace(
@@ -66,7 +68,7 @@ def chat_prompt(
     """The prompt of a pasted chat. By default, one that awaits a reply gets a generation prompt."""
     value = read_literal(text)
     bos_eos, max_length = settings.bos_eos, settings.max_length
-    if (prompt := record_prompt(tokenizer, value, template, max_length, bos_eos)) is not None:
+    if prompt := record_prompt(tokenizer, value, template, max_length, bos_eos, settings.generate):
         return prompt
     request = request_of(value)
     # A server gets the request as it was written.

@@ -97,6 +97,9 @@ def example_of(
     if not isinstance(value, dict):
         return None
     record = columns_of(value)
+    if template and ("input_ids" in record or "chosen_ids" in record):
+        # It says where the replies are among the ids.
+        tokenizer = tokenizer.with_template(format_for(tokenizer, template).template)
     if "input_ids" in record:
         return _ids(tokenizer, record, limit)
     if "chosen_ids" in record:

@@ -7,6 +7,8 @@ import numpy as np
 from explorer.engines.tokenizer import Tokenizer
 from explorer.errors import ExplorerError
 from explorer.findings import Report
+from explorer.inputs.checks.check import Fault
+from explorer.inputs.checks.request_checks import option_ignored
 from explorer.inputs.prompt import MaskSource, Prompt
 from explorer.inputs.trainer.columns import split, without_arrays
 from explorer.inputs.trainer.examples import SIDES, Example, Template, example_of, merged
@@ -27,7 +29,12 @@ MASKS: dict[str, tuple[MaskSource, str]] = {
 
 
 def record_prompt(
-    tokenizer: Tokenizer, value: Any, template: Template, limit: int | None, bos_eos: bool = False
+    tokenizer: Tokenizer,
+    value: Any,
+    template: Template,
+    limit: int | None,
+    bos_eos: bool = False,
+    generate: bool | None = None,
 ) -> Prompt | None:
     """The record's prompt, with a line for each of its sequences. None for a chat."""
     if isinstance(value, dict) and value.get("chat_template") is False:
@@ -56,6 +63,9 @@ def record_prompt(
         reports += map(findings_at, example.boundaries, offsets)
         reports += map(findings_at, example.sequences, offsets)
         offsets = offsets[len(example.sequences) :]
+    if generate:
+        fault = Fault("A record for training gets no generation prompt.", "Leave that option out.")
+        reports[0].append(option_ignored.finding(fault))
     source, how = MASKS[examples[0].shape]
     trained = sum(example.trained() or 0 for example in examples)
     notes = [f"{trained:,} of {sum(map(Example.length, examples)):,} trained{how}"]

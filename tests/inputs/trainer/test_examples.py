@@ -48,6 +48,19 @@ def test_ids_whose_replies_cannot_be_found_are_no_pass(smol, sound, template):
     assert codes(broken, record) == ["(nothing-trained)", "(prompt-trained)"]
 
 
+def test_a_given_template_says_where_the_replies_are_among_ids(smol):
+    template = "{% for m in messages %}<|im_start|>{{ m.role | upper }}:{{ m.content }}<|im_end|>"
+    template += "{% endfor %}{% if add_generation_prompt %}<|im_start|>ASSISTANT:{% endif %}"
+    prompt = explorer.chat(smol, MESSAGES, template=template)
+    inverted = {"input_ids": prompt.ids, "labels": np.where(prompt.mask, X, prompt.ids).tolist()}
+    assert "nothing-trained" in codes(smol, inverted, template)
+
+
+def test_a_generation_prompt_is_not_ignored_in_silence(smol):
+    prompt = explorer.chat(smol, {"text": "Hi"}, add_generation_prompt=True)
+    assert [finding.code for finding in prompt.findings] == ["option-ignored"]
+
+
 def test_each_fault_of_ids_and_labels(smol, sound):
     ids, labels = sound
     ones, pads, no_stop = [1] * len(ids), [END_OF_TURN] * 3, [X if n == 2 else n for n in labels]
