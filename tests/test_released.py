@@ -13,6 +13,7 @@ from tests.references import DATA
 
 STORED = DATA / "released"
 TEXT = "def total(): <CODE>\r\n  return 1234567 é<|fim_prefix|>"
+CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
 # A later release may add arguments after these.
 ARGUMENTS = {
     explorer.load: "source",
@@ -146,6 +147,17 @@ def test_a_trained_tokenizer():
         *(288, 74, 225, 88, 83, 88, 291, 12, 13, 30, 225, 32, 39, 51, 40, 41, 34, 206, 203),
         *(225, 225, 273, 88, 89, 86, 82, 225, 21, 22, 23, 24, 25, 26, 27, 225, 132, 107, 1),
     ]
+
+
+def test_a_template_is_saved_where_typed_specials_do_not_match(tmp_path):
+    template = "{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    recipe = 'version = 1\nbase = "demo-fim-bpe"\nmatch_specials = false\neos = "<|endoftext|>"\n'
+    (tmp_path / "r.toml").write_text(f'{recipe}chat_template = "{template}"')
+    tok = explorer.load(tmp_path / "r.toml")
+    assert any("chat template is plain text" in note for note in tok.save(tmp_path / "out"))
+    config = json.loads((tmp_path / "out" / "tokenizer_config.json").read_bytes())
+    assert (config["chat_template"], config["split_special_tokens"]) == (template, True)
+    assert explorer.chat(tok, CHAT).tokens.ids[-1] == tok.role_id("eos")
 
 
 def test_a_link_of_version_1(visit, server):

@@ -1,9 +1,11 @@
 """Writes a tokenizer for transformers, after checking that `AutoTokenizer` gives the same ids."""
 
+import copy
 import io
 import os
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -128,6 +130,11 @@ def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Toke
     ignored = (
         ["stop-ids-differ", "decodes-differently"] if cleans_up_spaces else ["stop-ids-differ"]
     )
+    if converted.config.get("split_special_tokens") and "chat_template" in converted.config:
+        # That holds for chats too, as a note says. Chat formats are cached by engine, so copy it.
+        engine = copy.copy(tokenizer.engine)
+        engine.facts = replace(tokenizer.facts, chat_specials="text")
+        tokenizer = Tokenizer(tokenizer.name, engine)
     report = compare(tokenizer, auto)
     faults = [f.message for f in report if f.severity == "error" and f.code not in ignored]
     # A template that fails is kept as it is, and fails in both.
