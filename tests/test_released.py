@@ -160,6 +160,24 @@ def test_a_template_is_saved_where_typed_specials_do_not_match(tmp_path):
     assert explorer.chat(tok, CHAT).tokens.ids[-1] == tok.role_id("eos")
 
 
+@pytest.mark.parametrize("record", [{"messages": CHAT}, {"text": "a b"}])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"chosen": True},
+        {"chosen": "model_a"},
+        {"chosen": 1, "rejected": 0},
+        {"tokens": ["a", "b"], "tags": ["news"]},
+        {"tokens": [64, 65], "labels": [0, 1]},
+    ],
+)
+def test_a_records_other_columns_are_ignored(record, columns, tmp_path):
+    (tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n{json.dumps(record | columns)}")
+    frame = explorer.audit(tmp_path / "a.jsonl", explorer.load("smollm2"))
+    assert frame.attrs["skipped"] == []
+    assert frame["tokens"][0] == frame["tokens"][1]
+
+
 def test_a_link_of_version_1(visit, server):
     state = json.loads((STORED / "link-v1.json").read_text("utf-8"))
     app = visit(url=server.url + (STORED / "link-v1.txt").read_text().strip())

@@ -101,7 +101,10 @@ def example_of(
         return _ids(tokenizer, record, limit)
     if "chosen_ids" in record:
         return _prepared_pair(tokenizer, record, limit)
-    if "chosen" in record or "rejected" in record:
+    # Beside a chat or a text, a column such as "chosen": true is only the user's own.
+    has_text = isinstance(record.get("text"), str)
+    has_sides = all(isinstance(record.get(side), str | list | dict) for side in SIDES)
+    if has_sides or (record.keys() & SIDES and not has_text and not is_chat_record(record)):
         return _raw_pair(tokenizer, record, template, limit)
     if template is False and (texts := completion_of(record)):
         prompt, completion = texts
@@ -109,8 +112,12 @@ def example_of(
     if is_chat_record(record):
         return None
     if isinstance(record.get("tokens"), list) and any(key in record for key in TAGS):
-        return Example("words", [_words(tokenizer, record, limit)])
-    if isinstance(record.get("text"), str):
+        try:
+            return Example("words", [_words(tokenizer, record, limit)])
+        except ExplorerError:
+            if not has_text:  # Beside a text, they may be its ids and its classes.
+                raise
+    if has_text:
         return Example("text", _joined(tokenizer, "", [record["text"]], limit, bos_eos))
     return None
 
