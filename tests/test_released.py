@@ -160,7 +160,9 @@ def test_a_template_is_saved_where_typed_specials_do_not_match(tmp_path):
     assert explorer.chat(tok, CHAT).tokens.ids[-1] == tok.role_id("eos")
 
 
-@pytest.mark.parametrize("record", [{"messages": CHAT}, {"text": "a b"}])
+@pytest.mark.parametrize(
+    "record", [{"conversations": CHAT}, {"text": "a b"}, {"instruction": "a", "output": "b"}]
+)
 @pytest.mark.parametrize(
     "columns",
     [
@@ -169,6 +171,8 @@ def test_a_template_is_saved_where_typed_specials_do_not_match(tmp_path):
         {"chosen": 1, "rejected": 0},
         {"tokens": ["a", "b"], "tags": ["news"]},
         {"tokens": [64, 65], "labels": [0, 1]},
+        {"tokens": [["a"], ["b"]]},
+        {"completion": ["x", "y"]},
     ],
 )
 def test_a_records_other_columns_are_ignored(record, columns, tmp_path):

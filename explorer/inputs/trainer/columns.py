@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from explorer.errors import ExplorerError
+from explorer.inputs.chat.request import is_chat_record
 
 Record = dict[str, Any]
 # The label of a token that is not trained.
@@ -94,6 +95,10 @@ def _is_record(value: Any) -> bool:
 
 
 def _is_batch(record: Record) -> bool:
+    # One text or one chat is one record, whatever lists its other columns hold.
+    has_text = any(isinstance(record.get(key), str) for key in ("text", "prompt", "instruction"))
+    if "input_ids" not in record and (has_text or is_chat_record(record.get("conversations"))):
+        return False
     for key in ("input_ids", "chosen_ids", "messages", "tokens", "chosen", "completion", "text"):
         if isinstance(column := record.get(key), list) and column:
             holds_texts = isinstance(column[0], str) and key in ("chosen", "completion", "text")
