@@ -97,6 +97,10 @@ class Report(list[Finding]):
             for reason in self.broken.values()
         }
 
+    def without_weights(self) -> str:
+        """Why the model's weights were not judged, though nothing failed. Empty if they were."""
+        return "" if "untrained-token" in self.broken else self.skipped.get("untrained-token", "")
+
     def worst_first(self) -> None:
         self.sort(key=lambda finding: get_args(Severity).index(finding.severity))
 
@@ -143,8 +147,8 @@ class Report(list[Finding]):
     def _repr_html_(self) -> str:
         rows = [(f"{f.severity} {f.code}", f"{f.message} Fix: {f.fix}") for f in self]
         rows += [(f"could not run {code}", why) for code, why in self.broken.items()]
-        if "untrained-token" in self.skipped.keys() - self.broken.keys():
-            rows.append(("weights not judged", self.skipped["untrained-token"]))
+        if why := self.without_weights():
+            rows.append(("weights not judged", why))
         items = "".join(f"<li><b>{_html(title)}</b>: {_html(text)}</li>" for title, text in rows)
         closing = f"<b>{_html(self.verdict())}</b>"
         if self.passed:

@@ -36,7 +36,7 @@ def text_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     if tokens.unaligned_from is None:
         return Prompt(tokens)
     line = tokens.source.count(b"\n", 0, tokens.unaligned_from) + 1
-    warning = f"From line {line}, decoding does not match the text, so boundaries are unknown."
+    warning = f"From line {line}, decoding fails or gives other text, so boundaries are unknown."
     return Prompt(tokens, warnings=[warning])
 
 

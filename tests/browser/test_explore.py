@@ -285,3 +285,4 @@ def two_texts(app):
     app.drop(app.page.get_by_role("textbox", name="Second text"), "a.txt", text)
     app.expect_count("Second text", len(references.ids("gpt2", text)))
     expect(app.head("Second text")).to_contain_text("13 characters, 2 words")
+    expect(app.page.locator("#notices")).to_contain_text("Kept under Earlier work. Two texts")

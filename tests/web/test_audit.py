@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import threading
 from base64 import b64decode
 from dataclasses import replace
 
@@ -56,6 +57,17 @@ def test_a_saved_packed_set_is_audited_opened_and_kept(page):
     page.call("start_keeping")
     kept = page.visitor.jobs["keep"].result()
     assert pyarrow.parquet.read_table(io.BytesIO(b64decode(kept["data"]))).to_pylist() == [SOUND]
+
+
+def test_the_records_of_an_outdated_audit_are_not_downloaded(page):
+    drop(page, saved_split(pa.Table.from_pylist([PACKED, SOUND]), "set/"))
+    audited(page)
+    done = threading.Event()
+    page.visitor.start("count", done.wait)
+    page.call("start_keeping")
+    with pytest.raises(explorer.ExplorerError, match="new audit"):
+        page.visitor.jobs["keep"].result()
+    done.set()
 
 
 def test_a_record_opens_as_it_was_audited(page):

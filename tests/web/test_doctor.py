@@ -26,6 +26,12 @@ def test_a_live_object_is_compared_with_a_column_in_a_worker():
     assert shown["tokenizers"] == ["Wrapper", "demo-symbol-bpe"]
 
 
+def test_a_card_says_what_it_did_not_look_at():
+    *_, last = cards(Page().visitor, ["demo-symbol-bpe"])
+    assert "Weights not judged. None are loaded." in last
+    assert "does not end in a space. That is for a built-in sample." in last
+
+
 def test_checks_that_do_not_apply_are_no_failures():
     page = Page(visitors=Visitors([spec_for(Wrapper)]))
     *_, last = cards(page.visitor, ["Wrapper"])

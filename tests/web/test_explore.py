@@ -208,6 +208,16 @@ def two(tokenizer, *texts, template=None):
     return page.view(edit={"text": texts[0][1] + texts[1][1]}, sides=sides).settle()
 
 
+def test_two_texts_each_draw_their_own_lines_once():
+    chance = random.Random(0)
+    for _ in range(60):
+        texts = [
+            "\n".join(chance.choices(["", "a", "b", "c"], k=chance.randrange(5))) for _ in "12"
+        ]
+        page = two("gpt2", *(("text", text) for text in texts))
+        assert [page.ids(0), page.ids(1)] == [references.ids("gpt2", text) for text in texts]
+
+
 def test_two_texts_say_where_they_diverge():
     page = two("gpt2", ("text", "é b\nc"), ("text", "é b\r\nc"))
     assert [page.ids(0), page.ids(1)] == [references.ids("gpt2", t) for t in ("é b\nc", "é b\r\nc")]

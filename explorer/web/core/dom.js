@@ -37,7 +37,8 @@ export function make(tag, attributes = {}, ...children) {
  */
 export function button(label, action, attributes = { class: "link" }) {
   const element = make("button", { type: "button", ...attributes }, label);
-  element.onclick = () => attempt(action);
+  // After a Delete, the second click of a double click would fall on the next row's.
+  element.onclick = ({ detail }) => detail < 2 && attempt(action);
   return element;
 }
 

@@ -40,7 +40,8 @@ export async function runJob(purpose, start, status) {
   }
 }
 
-onAction({
-  // The cancel waits, so that it cannot overtake the start.
-  cancel: ({ purpose = "" }) => starts.get(purpose)?.then(() => call("cancel", { purpose })),
-});
+/** It waits, so that it cannot overtake the start. */
+export const cancelJob = (/** @type {string} */ purpose) =>
+  starts.get(purpose)?.then(() => call("cancel", { purpose }));
+
+onAction({ cancel: ({ purpose = "" }) => cancelJob(purpose) });

@@ -4,7 +4,7 @@ import { $, make, onAction } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { state, watch } from "../core/state.js";
-import { onTabDrawn, prepared } from "../core/tabs.js";
+import { onTabDrawn, outdateTabs, prepared } from "../core/tabs.js";
 import { newestOwn } from "../tokenizers/add_dialog.js";
 
 const form = () => $("#compare");
@@ -54,7 +54,7 @@ function refresh() {
 }
 
 export function connectDoctor() {
-  onAction({ compare });
+  onAction({ compare, checkAgain: () => outdateTabs("doctor") });
   onTabDrawn("doctor", "#compare", refresh);
   watch(["tokenizers"], () => form() && refresh());
 }

@@ -8,7 +8,7 @@ from cachetools import LRUCache, cached
 from cachetools.keys import hashkey
 
 from explorer import worker
-from explorer.doctor import all_checks
+from explorer.doctor import all_checks, weight_checks
 from explorer.drawing.plots import colours
 from explorer.errors import ExplorerError
 from explorer.findings import Report
@@ -21,6 +21,7 @@ from explorer.web.weights import loaded
 from explorer.weights.judge import Weights
 from explorer.worker import Task
 
+NOT_LOADED = "None are loaded. To load a model's weights, open Vocabulary."
 _reports: LRUCache[object, Report] = LRUCache(64)
 _lock = threading.Lock()
 
@@ -37,7 +38,10 @@ def checked(spec: Spec, name: str, weights: Weights | None) -> Report:
 @cached(_reports, lock=_lock)
 def _cached(spec: Spec, name: str) -> Report:
     """Findings quote `name`, and specs are equal whatever their names."""
-    return worker.run(Task.CHECK, all_checks.check, spec)
+    report = worker.run(Task.CHECK, all_checks.check, spec)
+    if report.without_weights() and (spec.base or spec).source != "path":  # Those are read unasked.
+        report.skipped |= dict.fromkeys(weight_checks.CHECKS, NOT_LOADED)
+    return report
 
 
 def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:

@@ -2,8 +2,9 @@
 
 import { $, all, attempt, make } from "../core/dom.js";
 import { state, update, watch } from "../core/state.js";
-import { smallEditor } from "../editor/editor.js";
+import { caret, smallEditor, text } from "../editor/editor.js";
 import { readText } from "../editor/texts.js";
+import { replaceWork } from "../saving/work.js";
 
 const NAMES = ["First text", "Second text"];
 /** @type {(keyof typeof state)[]} */
@@ -36,8 +37,8 @@ function connectSide(box, side) {
   const read = () =>
     update({ sides: state.sides.with(side, { kind: kind.value, text: field.text() }) });
   const open = async (/** @type {File} */ file) => {
-    field.setText(await readText(file));
-    read();
+    const dropped = { kind: kind.value, text: await readText(file) };
+    replaceWork(text(), { sides: state.sides.with(side, dropped) }, { cursor: caret() });
   };
   const onFiles = (/** @type {FileList} */ [file]) => attempt(() => open(file));
   const field = smallEditor($(".field", "div", box), NAMES[side], read, onFiles);

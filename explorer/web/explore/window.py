@@ -1,5 +1,6 @@
 """Renders the rows on screen as HTML, leaving out the cells that the page has cached."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from itertools import chain, takewhile
 from typing import Any
@@ -114,9 +115,10 @@ def _extent(rows: Rows, anchor: int, wanted: int) -> tuple[int, int]:
     start = int(rows.bounds[anchor])
     stop = min(anchor + wanted, rows.row_at(start + MAX_BYTES) + 1)
     at_end = stop == len(rows)
-    above = max(ROWS_ABOVE, (wanted - (stop - anchor)) * at_end)
-    earliest = rows.row_at(max(start - (MAX_BYTES if at_end else BYTES_ABOVE), 0))
-    return max(anchor - above, earliest), stop
+    above = max(ROWS_ABOVE, wanted - (stop - anchor) if at_end else 0)
+    # Not `row_at`, which passes over the fillers that start at the same byte.
+    earliest = bisect_left(rows.bounds, start - (MAX_BYTES if at_end else BYTES_ABOVE))
+    return max(anchor - above, earliest - 1, 0), stop
 
 
 def _drawable(column: ColumnResult, rows: Rows, first: int, stop: int) -> Tokenization | None:

@@ -86,6 +86,9 @@ def start_keeping(visitor: Visitor, request: Selection) -> None:
 
     def download() -> dict[str, str]:
         name, data = worker.run(Task.READ_DATA_SET, uploaded_files.kept_file, result.source, rows)
+        newer = visitor.jobs.get("count")
+        if RESULT.get(visitor) is not result or (newer and not newer.done):
+            raise ExplorerError("The files or settings have changed. Download from the new audit.")
         return {"name": name, "data": b64encode(data).decode()}
 
     visitor.start("keep", download, "Copying the records…")

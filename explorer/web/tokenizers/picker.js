@@ -59,7 +59,8 @@ function showChoices() {
   const every = new Map();
   for (const name of ownNames()) every.set(name, "Yours, kept in this browser.");
   for (const name of [...config.launched, ...others]) {
-    if (!every.has(name)) every.set(name, config.models[name] ?? "Added in this page.");
+    const origin = config.launched.includes(name) ? "Named at the launch." : "Added in this page.";
+    if (!every.has(name)) every.set(name, config.models[name] ?? origin);
   }
   for (const [name, about] of Object.entries(config.catalogue)) every.set(name, about);
   for (const [model, name] of search ? Object.entries(config.models) : []) {

@@ -1,7 +1,7 @@
 // The Train tab: its form starts a job on the server, whose result becomes a column.
 
 import { $, all, attempt, closest, fromBase64, make, notice, onAction, save } from "../core/dom.js";
-import { runJob } from "../core/jobs.js";
+import { cancelJob, runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { onTabDrawn, outdateTabs, prepared, showExplore } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
@@ -70,7 +70,8 @@ async function showStep(by = 0) {
 /** Downloads a column as a folder for transformers, which the server checks first. */
 async function download(/** @type {string} */ name) {
   const status = make("span", { class: "job" });
-  notice("saving", `Download of ${name}: `, { action: status });
+  const onDismiss = () => attempt(() => cancelJob("save"));
+  notice("saving", `Download of ${name} (× cancels it): `, { action: status, onDismiss });
   const saved = await runJob("save", () => call("start_saving", { name }), status);
   saving.delete(name);
   if (!saved) return;
