@@ -28,7 +28,7 @@ def start(name: str, file: str) -> None:
         partial(command, "count", "-t", name, file),
         partial(command, "show", "-t", name, file),
         partial(command, "--help"),
-        rounds=9,
+        rounds=25,
     )
     target(f"{name}: count, to the script's {bare:.2f} s", count / bare, most=1.5)
     target(f"{name}: show", show / bare, most=1.5)
