@@ -51,8 +51,9 @@ def check(
     for code, of_tokenizer in TOKENIZER_CHECKS.items():
         report.run(code, partial(of_tokenizer, tokenizer), of_tokenizer.__doc__)
     _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
-    for code in text_checks.CHECKS.keys() & report.passed.keys() if text is None else ():
-        report.passed[code] += " That is for a built-in sample."
+    if text is None:
+        for code in text_checks.CHECKS.keys() & report.passed.keys():
+            report.passed[code] += " That is for a built-in sample."
     report.run("double-bos", partial(template_checks.double_bos, tokenizer), ONE_BOS)
     if tokenizer.facts.server:
         report[:] = [replace(one, fix=ON_SERVER) if one.opens.messages else one for one in report]

@@ -91,10 +91,8 @@ def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Finding]:
 
 def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
     """No added token is found inside the vocabulary's words."""
-    marked, ordinary = (
-        marked_tokens(tokenizer),
-        tokenizer.required_vocabulary(NotApplicable).ordinary(),
-    )
+    marked = marked_tokens(tokenizer)
+    ordinary = tokenizer.required_vocabulary(NotApplicable).ordinary()
     words = b"\0".join(ordinary.values()).decode(errors="replace")
     wordlike = (name for name in marked if regex.fullmatch(r" ?\p{L}[\w ]*", name))
     faults = {}
