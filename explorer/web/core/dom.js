@@ -37,7 +37,7 @@ export function make(tag, attributes = {}, ...children) {
  */
 export function button(label, action, attributes = { class: "link" }) {
   const element = make("button", { type: "button", ...attributes }, label);
-  // After a Delete, the second click of a double click would fall on the next row's.
+  // The second click of a double click would fall on the button that takes this one's place.
   element.onclick = ({ detail }) => detail < 2 && attempt(action);
   return element;
 }

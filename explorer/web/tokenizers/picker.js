@@ -1,12 +1,12 @@
 // The picker: the list of tokenizers from which a column is added or swapped.
 
-import { $, attempt, button, make, onAction } from "../core/dom.js";
+import { $, all, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state, watch } from "../core/state.js";
 import { action } from "../explore/header_remarks.js";
 import { events } from "../explore/viewer.js";
 import { addColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
-import { forget, isRecipe, ownNames, tokenizersChanged } from "./user_tokenizers.js";
+import { deleted, forget, isRecipe, ownNames, tokenizersChanged } from "./user_tokenizers.js";
 
 /** Names outside the catalogue that were used here, so that they can be picked again. */
 const others = new Set();
@@ -23,7 +23,17 @@ function choose(/** @type {string} */ name) {
   } else throw new Error(`There are at most ${config.limits.columns} columns. Untick one first.`);
 }
 
+function deletedRow(/** @type {string} */ name) {
+  const bringBack = () => {
+    deleted.get(name)?.();
+    showChoices(`Delete ${name}`);
+  };
+  const undo = button("Undo", bringBack, { class: "link", "aria-label": `Undo deleting ${name}` });
+  return make("li", {}, make("span", { class: "quiet" }, `${name} was deleted.`), undo);
+}
+
 function choice(/** @type {string} */ name, /** @type {string} */ about) {
+  if (deleted.has(name) && !ownNames().includes(name)) return deletedRow(name);
   const box = /** @type {HTMLInputElement} */ (make("input", { type: "checkbox", value: name }));
   box.checked = state.tokenizers.includes(name);
   box.disabled = box.checked && Boolean(swapping);
@@ -37,7 +47,7 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
   const erase = async () => {
     await forget(name);
     others.delete(name);
-    showChoices();
+    showChoices(`Undo deleting ${name}`);
   };
   const onDelete = () => attempt(erase, $("#picker-status"));
   const remove = button("Delete", onDelete, { class: "link", "aria-label": `Delete ${name}` });
@@ -52,12 +62,14 @@ const letters = (/** @type {string} */ name) => name.toLowerCase().replace(/[^\p
 const isCalled = (/** @type {string} */ name, /** @type {string} */ search) =>
   [name, ...(config.usedBy[name] ?? [])].map(letters).includes(search);
 
-function showChoices() {
+/** @param {string} [focused] the label of the button that replaces the one just pressed */
+function showChoices(focused) {
   const typed = $("#picker-search", "input").value;
   const search = letters(typed);
   /** @type {Map<string, string>} */
   const every = new Map();
-  for (const name of ownNames()) every.set(name, "Yours, kept in this browser.");
+  const own = [...ownNames(), ...deleted.keys()].sort();
+  for (const name of own) every.set(name, "Yours, kept in this browser.");
   for (const name of [...config.launched, ...others]) {
     const origin = config.launched.includes(name) ? "Named at the launch." : "Added in this page.";
     if (!every.has(name)) every.set(name, config.models[name] ?? origin);
@@ -79,6 +91,9 @@ function showChoices() {
     items.unshift(make("li", { class: "quiet" }, why || "Press Enter to load it by this name."));
   }
   $("#picker-list").replaceChildren(...items);
+  all("#picker-list button")
+    .find(({ ariaLabel }) => ariaLabel === focused)
+    ?.focus();
 }
 
 /** Adds the typed name. An unknown one is refused here, before it takes a column. */

@@ -5,10 +5,10 @@ import { call, callWithoutWaiting, holdCalls, onForgotten, retry, upload } from 
 import { config, state } from "../core/state.js";
 import { outdateTabs } from "../core/tabs.js";
 import { inputChanged } from "../explore/viewer.js";
-import { isEdited, setTemplate } from "../inputs/edited_templates.js";
+import { setTemplate } from "../inputs/edited_templates.js";
 import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
-import { offerWeights } from "../weights/dropped.js";
-import { removeColumn } from "./columns.js";
+import { droppedWeights, offerWeights } from "../weights/dropped.js";
+import { addColumns, removeColumn } from "./columns.js";
 
 /** @type {Map<string, {upload: string, member: string}>} `member` is where in the upload it is. */
 let uploaded = new Map();
@@ -16,6 +16,8 @@ let uploaded = new Map();
 let recipes = new Map();
 /** @type {Promise<unknown>} Until the server has them all, it may give their names to others. */
 let sending = Promise.resolve();
+/** @type {Map<string, () => void>} For each deleted tokenizer, what brings it back. */
+export const deleted = new Map();
 
 const toPairs = (/** @type {Map<string, unknown>} */ map) => JSON.stringify([...map]);
 export const ownNames = () => [...uploaded.keys(), ...recipes.keys()];
@@ -76,18 +78,39 @@ export async function adoptRecipes(/** @type {[string, string][]} */ linked) {
   return given;
 }
 
+/** Deletes a tokenizer, with its columns and edits. Memory keeps them for Undo. */
 export async function forget(/** @type {string} */ name) {
-  const shown = state.tokenizers.filter((other) => other.replace(/^transformers:/, "") === name);
+  const isIts = (/** @type {string} */ column) => column.replace(/^transformers:/, "") === name;
+  const shown = state.tokenizers.filter(isIts);
   if (shown.length === state.tokenizers.length) {
     throw new Error("One column must stay. Add another first.");
   }
+  const [where, recipe, weights] = [
+    uploaded.get(name),
+    recipes.get(name),
+    droppedWeights.get(name),
+  ];
+  const files = where && (await storedUpload(where.upload).catch(() => undefined));
+  const edits = Object.entries(state.templates).filter(([key]) => isIts(key));
   await call("delete_tokenizers", { names: [name] });
   shown.forEach(removeColumn);
   uploaded.delete(name);
   recipes.delete(name);
   offerWeights(name, []);
-  for (const key of [name, `transformers:${name}`]) if (isEdited(key)) setTemplate(key);
+  for (const [key] of edits) setTemplate(key);
   changed();
+  if (!files && !recipe) return;
+  deleted.set(name, () => {
+    deleted.delete(name);
+    if (where && files) uploaded.set(name, { ...where, upload: storeUpload(files) });
+    if (recipe) recipes.set(name, recipe);
+    offerWeights(name, weights ?? []);
+    resend([name, ...state.tokenizers]);
+    for (const [key, template] of edits) setTemplate(key, template);
+    addColumns(shown);
+    changed({ large: true });
+    tokenizersChanged();
+  });
 }
 
 /** @param {string} what @param {() => Promise<unknown>} send */
@@ -159,6 +182,7 @@ export function connectUserTokenizers() {
     clear: () => {
       const names = ownNames();
       [uploaded, recipes] = [new Map(), new Map()];
+      deleted.clear();
       const erase = () => retry(() => call("delete_tokenizers", { names }));
       sending = sending.then(erase).catch(() => {});
     },
