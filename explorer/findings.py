@@ -60,10 +60,18 @@ class Report(list[Finding]):
     that do apply but could not run, so that a report with no findings may still be no pass.
     """
 
-    def __init__(self, all_clear: str = "No problem was found.", on_error: str = "") -> None:
-        """The verdict is `all_clear` if all is well, and starts with `on_error` after an error."""
+    def __init__(
+        self,
+        all_clear: str = "No problem was found.",
+        on_error: str = "",
+        codes: Collection[str] = (),
+    ) -> None:
+        """The verdict is `all_clear` if all is well, and starts with `on_error` after an error.
+
+        Given `codes`, no other may be ignored.
+        """
         super().__init__()
-        self.all_clear, self.on_error = all_clear, on_error
+        self.all_clear, self.on_error, self._codes = all_clear, on_error, codes
         self.passed: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
         self.broken: dict[str, str] = {}
@@ -114,6 +122,7 @@ class Report(list[Finding]):
 
         With `strict` a warning counts as an error. The codes in `ignore` count for nothing.
         """
+        ignore = self._to_ignore(ignore)
         failing = ("error", "warning") if strict else ("error",)
         if any(found.severity in failing and found.code not in ignore for found in self):
             return 1
@@ -121,6 +130,7 @@ class Report(list[Finding]):
 
     def verdict(self, strict: bool = False, ignore: Collection[str] = ()) -> str:
         """The closing sentence, which says why `status` is what it is."""
+        ignore = self._to_ignore(ignore)
         counts = Counter(found.severity for found in self if found.code not in ignore)
         broken = [code for code in self.broken if code not in ignore]
         ignored = sorted({*(found.code for found in self), *self.broken}.intersection(ignore))
@@ -139,6 +149,11 @@ class Report(list[Finding]):
             rest = "" if sentences else " Nothing else was found."
             sentences.append(f"Ignored: {', '.join(ignored)}.{rest}")
         return " ".join(sentences) or self.all_clear
+
+    def _to_ignore(self, ignore: Collection[str]) -> list[str]:
+        codes = [ignore] if isinstance(ignore, str) else list(ignore)
+        require_known_codes(codes, self._codes or codes)
+        return codes
 
     def as_dict(self) -> dict[str, Any]:
         others = {"passed": self.passed, "skipped": self.skipped, "broken": self.broken}

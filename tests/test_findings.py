@@ -58,6 +58,14 @@ def test_an_unknown_code_cannot_be_ignored():
     require_known_codes(["pad-is-eos"], {"pad-is-eos"})
     with pytest.raises(ExplorerError, match="Did you mean pad-is-eos"):
         require_known_codes(["pad_is_eos"], {"pad-is-eos", "id-gap"})
+    report = explorer.check("demo-fim-bpe")
+    for judge in (report.status, report.verdict):
+        with pytest.raises(ExplorerError, match="Did you mean pad-is-eos"):
+            judge(ignore=["pad_is_eos"])
+
+
+def test_one_code_may_be_given_without_a_list():
+    assert report_of("error", broken=["an"]).status(ignore="an-error") == 2
 
 
 def test_a_notebook_shows_a_users_text_as_text():

@@ -45,7 +45,7 @@ def check(
         )
     if not isinstance(weights, Weights | bool | None):
         raise ExplorerError(f"weights is {weights!r}. Use True, False or None.")
-    report, folder = Report(), transformers_checks.Folder(tokenizer)
+    report, folder = Report(codes=CODES), transformers_checks.Folder(tokenizer)
     for code, of_folder in transformers_checks.CHECKS.items():
         report.run(code, partial(of_folder, folder), of_folder.__doc__)
     for code, of_tokenizer in TOKENIZER_CHECKS.items():

@@ -38,7 +38,7 @@ def compare(
     sides = on_both(Side, old, new) if isinstance(old, Spec) else (Side(old), Side(new))
     pair = Pair(*sides)
     progress.report("Comparing the vocabularies", 0.05)
-    report = Report(ALL_CLEAR, ON_ERROR)
+    report = Report(ALL_CLEAR, ON_ERROR, CODES)
     for code, check in static_checks.CHECKS.items():
         report.run(code, partial(check, pair), check.__doc__)
     templates, search = TemplateComparison(pair), Search(pair)
