@@ -18,7 +18,7 @@ export function templateKey(/** @type {string} */ name) {
   return !hasEdit(name) && hasEdit(base) ? base : name;
 }
 
-export const isEdited = (/** @type {string} */ name) => hasEdit(templateKey(name));
+const isEdited = (/** @type {string} */ name) => hasEdit(templateKey(name));
 
 /** The mark that goes beside an edited column's name. */
 export function editedMark(/** @type {string} */ name) {
