@@ -79,9 +79,9 @@ def _holds_indentation(tokens: Tokenization) -> Flags:
 
 def _bytes_in(starts: Ints, ends: Ints, tokens: Tokenization) -> Ints:
     """How many bytes of each token lie in these spans."""
-    steps = np.zeros(len(tokens.source) + 1, np.int8)
-    steps[starts] += 1
-    steps[ends] -= 1
-    before = np.append(0, np.cumsum(np.cumsum(steps, dtype=np.int8), dtype=np.int32))
+    steps = np.zeros(len(tokens.source) + 2, np.int8)
+    steps[starts + 1] += 1
+    steps[ends + 1] -= 1
+    before = np.cumsum(np.cumsum(steps, dtype=np.int8), dtype=np.int32)
     counts: Ints = before[tokens.ends] - before[tokens.starts]
     return counts
