@@ -60,7 +60,7 @@ def positive(typed: str) -> int:
     """A flag's whole number above zero. It may be written as 128,000 or 128_000."""
     digits = typed.replace(",", "").replace("_", "")
     if not digits.isdecimal() or int(digits) < 1:
-        raise argparse.ArgumentTypeError(f"{typed!r} is not a whole number. Give 1 or more")
+        raise argparse.ArgumentTypeError(f"{typed!r} is not a whole number of 1 or more")
     return int(digits)
 
 
