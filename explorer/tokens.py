@@ -90,6 +90,14 @@ class Tokenization:
         """Whether any text is dropped, unknown or spelled otherwise. No decoder runs."""
         return bool(self.rewritten or self.dropped_bytes or self.kind_counts[Kind.UNKNOWN])
 
+    @property
+    def warnings(self) -> list[str]:
+        """What must be said wherever these spans are shown."""
+        if self.unaligned_from is None:
+            return []
+        line = self.source.count(b"\n", 0, self.unaligned_from) + 1
+        return [f"From line {line}, decoding fails or gives other text, so boundaries are unknown."]
+
     @cached_property
     def inserted(self) -> Ints:
         """The indexes of the tokens that stand for no text."""

@@ -59,6 +59,7 @@ def _two_tokenizers(args: Namespace) -> int:
     (a, a_decoded, a_notes), (b, b_decoded, b_notes) = (results[name] for name in args.names)
     found = regions(a, b)
     notes = [
+        *(f"{name}: {warning}" for name in args.names for warning in results[name][0].warnings),
         *_other_ids(a, b, args.names, bool(found)),
         *_other_text(a_decoded, b_decoded, args.names),
     ]

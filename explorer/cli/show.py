@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from explorer.cli.command import Commands, each, status_of
-from explorer.cli.console import in_colour, read_text, say
+from explorer.cli.console import complain, in_colour, read_text, say
 from explorer.drawing import terminal
 from explorer.engines.tokenizer import Tokenizer
 from explorer.tokens import Kind, Tokenization
@@ -20,13 +20,16 @@ def show(args: Namespace) -> int:
     if args.json and results:
         records = [{"tokenizer": name, **result.record()} for name, (result, _) in results.items()]
         print(json.dumps(records))
+        for name, (result, _) in results.items():
+            for warning in result.warnings:
+                complain(f"{name}: {warning}")
     for name, (result, notes) in () if args.json else results.items():
         kinds = [(kind, n) for kind, n in result.kind_counts.items() if n and kind != Kind.TEXT]
         facts = [plural(len(result), "token"), *(f"{n:,} {kind}" for kind, n in kinds)]
         if result.lossy:
             facts.append("loses text")
         say(f"{name}: {', '.join(facts)}")
-        print(*terminal.lines(result, in_colour()), *notes, "", sep="\n")
+        print(*terminal.lines(result, in_colour()), *result.warnings, *notes, "", sep="\n")
     return status_of(args, results)
 
 

@@ -165,5 +165,5 @@ def stylesheet() -> str:
 
 
 def notebook_html(result: Tokenization) -> str:
-    grid = grid_html({"": result}, NOTEBOOK_TOKENS)
+    grid = grid_html({"": result}, NOTEBOOK_TOKENS) + " ".join(result.warnings)
     return f'<style>{stylesheet()}</style><div class="tokens show-blanks">{grid}</div>'

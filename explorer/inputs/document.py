@@ -33,11 +33,7 @@ class Document:
 
 def text_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     tokens = tokenizer.tokenize(text, settings.specials, settings.bos_eos)
-    if tokens.unaligned_from is None:
-        return Prompt(tokens)
-    line = tokens.source.count(b"\n", 0, tokens.unaligned_from) + 1
-    warning = f"From line {line}, decoding fails or gives other text, so boundaries are unknown."
-    return Prompt(tokens, warnings=[warning])
+    return Prompt(tokens, warnings=tokens.warnings)
 
 
 KINDS: dict[str, Callable[[Tokenizer, str, Settings], Prompt]] = {

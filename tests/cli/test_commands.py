@@ -125,3 +125,16 @@ def test_ctrl_c_while_a_library_is_imported(library, process, tmp_path):
     (tmp_path / "numpy.py").write_text(f"import signal, time\n{library}")
     result = process("show", "-t", "gpt2", "--text", "a", cwd=tmp_path)
     assert result == (130, "", "Cancelled.\n")
+
+
+def test_unknown_boundaries_are_said_to_be_unknown(cli, tmp_path):
+    (tmp_path / "mute.py").write_text(
+        "class Mute:\n"
+        "    def encode(self, text): return list(text.encode())\n"
+        "    def decode(self, ids): raise NotImplementedError\n"
+    )
+    name, warning = f"{tmp_path / 'mute.py'}:Mute", "so boundaries are unknown"
+    for command in (["show", "-t", name], ["diff", "-t", name, "-t", "gpt2"]):
+        assert warning in cli(*command, "--text", "hi")[1]
+        assert warning in cli(*command, "--text", "hi", "--json")[2]
+    assert warning in explorer.load(name).tokenize("hi")._repr_html_()
