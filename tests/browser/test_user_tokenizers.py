@@ -93,9 +93,12 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     app.press("Delete mine.zip, edited")
     expect(page.locator("#chips li")).to_have_count(4)
     expect(page.get_by_label("Undo deleting mine.zip, edited")).to_be_focused()
+    uploads = []
+    page.on("request", lambda sent: "/upload/" in sent.url and uploads.append(sent.url))
     page.keyboard.press("Enter")
     app.press("Undo deleting vocab.txt")
     app.expect_count("mine.zip, edited", 2)
+    assert len(uploads) == 1  # To send the others again would drop their loaded weights.
     expect(page.locator("#chips li", has=page.locator(".edited"))).to_contain_text("vocab.txt")
     page.reload()
     app.expect_count("vocab.txt", 1)

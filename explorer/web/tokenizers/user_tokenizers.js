@@ -85,11 +85,9 @@ export async function forget(/** @type {string} */ name) {
   if (shown.length === state.tokenizers.length) {
     throw new Error("One column must stay. Add another first.");
   }
-  const [where, recipe, weights] = [
-    uploaded.get(name),
-    recipes.get(name),
-    droppedWeights.get(name),
-  ];
+  const where = uploaded.get(name);
+  const recipe = recipes.get(name);
+  const weights = droppedWeights.get(name) ?? [];
   const files = where && (await storedUpload(where.upload).catch(() => undefined));
   const edits = Object.entries(state.templates).filter(([key]) => isIts(key));
   await call("delete_tokenizers", { names: [name] });
@@ -104,8 +102,8 @@ export async function forget(/** @type {string} */ name) {
     deleted.delete(name);
     if (where && files) uploaded.set(name, { ...where, upload: storeUpload(files) });
     if (recipe) recipes.set(name, recipe);
-    offerWeights(name, weights ?? []);
-    resend([name, ...state.tokenizers]);
+    offerWeights(name, weights);
+    resend([name], [name]);
     for (const [key, template] of edits) setTemplate(key, template);
     addColumns(shown);
     changed({ large: true });
@@ -138,22 +136,26 @@ async function sendUploads(/** @type {string[]} */ names) {
   }
 }
 
-/** Sends the user's tokenizers again. Calls wait only for those that `columns` may need. */
-function resend(/** @type {string[]} */ columns) {
-  if (!ownNames().length) return;
+/** Sends those that the server lacks. Calls wait only for those that `columns` may need. */
+function resend(/** @type {string[]} */ columns, lacking = ownNames()) {
+  if (!lacking.length) return;
   const mentions = [
     ...columns,
     ...recipes.values(),
     ...new URLSearchParams(location.search).values(),
   ];
-  const names = [...uploaded.keys()];
+  const names = lacking.filter((name) => uploaded.has(name));
   const urgent = names.filter((name) => mentions.some((text) => text.includes(name)));
   const later = names.filter((name) => !urgent.includes(name));
   const first = sending.then(async () => {
     await sendUploads(urgent);
-    if (!recipes.size) return;
+    // A recipe that is there already may have been waiting for its base.
+    const affected = [...recipes].filter(([name, text]) =>
+      lacking.some((other) => other === name || text.includes(other)),
+    );
+    if (!affected.length) return;
     await sendOrReport("Your recipes", () =>
-      callWithoutWaiting("restore_recipes", { recipes: [...recipes] }),
+      callWithoutWaiting("restore_recipes", { recipes: affected }),
     );
   });
   holdCalls(first);
