@@ -152,7 +152,8 @@ class Report(list[Finding]):
 
     def _to_ignore(self, ignore: Collection[str]) -> list[str]:
         codes = [ignore] if isinstance(ignore, str) else list(ignore)
-        require_known_codes(codes, self._codes or codes)
+        if self._codes:
+            require_known_codes(codes, self._codes)
         return codes
 
     def as_dict(self) -> dict[str, Any]:

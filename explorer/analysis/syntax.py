@@ -79,6 +79,7 @@ def _holds_indentation(tokens: Tokenization) -> Flags:
 
 def _bytes_in(starts: Ints, ends: Ints, tokens: Tokenization) -> Ints:
     """How many bytes of each token lie in these spans."""
+    # Shifted by one, so that `before[n]` leaves out byte n itself.
     steps = np.zeros(len(tokens.source) + 2, np.int8)
     steps[starts + 1] += 1
     steps[ends + 1] -= 1
