@@ -23,7 +23,7 @@ lint: .venv/dev.ok .ci/node_modules
 servers: .cache/servers/llama.cpp .cache/servers/ollama
 
 test-servers: servers .venv/gguf.ok
-	$(BIN)/python -m pytest -m real_server tests/servers
+	$(BIN)/python -m pytest -m real_server tests/engines/remote
 
 .cache/servers/%:
 	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge '$*=*=cpu*'

@@ -6,8 +6,8 @@ from typing import Any
 
 import explorer
 from benchmarks.report import medians, target
-from explorer.inputs.chat.probe_chats import TOOL
-from tests.inputs.styles import TOOL_STYLES, untagged
+from explorer.prompts.chat.probe_chats import TOOL
+from tests.prompts.styles import TOOL_STYLES, untagged
 
 STYLES = ("tools", "results inside the reply", "no header after a result", "calls dropped")
 

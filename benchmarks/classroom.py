@@ -17,7 +17,7 @@ from benchmarks.report import p95, spread, target
 from benchmarks.visitor import Visitor, megabytes
 from explorer.corpus.files import SAMPLES
 from explorer.engines.huggingface import HuggingFaceEngine
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 from tests import machine, references
 from tests.serving import Server
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import explorer
 from benchmarks.report import medians, peak_of_command, target
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 from tests import machine, references
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import explorer
 from benchmarks.report import medians, target
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 from tests import machine, references
 
 SCRIPT = "import sys, tiktoken; print(len(tiktoken.get_encoding({!r}).encode(open({!r}).read())))"

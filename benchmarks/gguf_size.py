@@ -19,7 +19,7 @@ import psutil
 from benchmarks.report import medians, target
 from explorer import load
 from explorer.engines.huggingface import HuggingFaceEngine
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 
 
 def write(path: Path, weight_bytes: int) -> Path:

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -14,10 +14,10 @@ import requests
 
 import explorer
 from benchmarks.report import medians, target
-from explorer.wording import plural
+from explorer.core.wording import plural
 from tests.engines import ggufs
-from tests.servers import real, tiny_models
-from tests.servers.requests_to_try import with_a_call
+from tests.engines.remote import real, tiny_models
+from tests.engines.remote.requests_to_try import with_a_call
 
 Request = dict[str, Any]
 TURNS = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import explorer
 from benchmarks.report import peak_megabytes, seconds, target
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 
 ADDED = 1000
 

@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 import requests
 
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 from tests.serving import Server
 
 

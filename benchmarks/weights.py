@@ -12,11 +12,11 @@ import numpy as np
 
 from benchmarks.report import medians, peak_of_command, target
 from explorer import check, load
-from explorer.policy import MB
-from explorer.weights.judge import judge
-from explorer.weights.reading import matrices_at
-from explorer.weights.tensors import Tensor, header_for
-from explorer.weights.untrained_group import seeds_of
+from explorer.model.judge import judge
+from explorer.model.reading import matrices_at
+from explorer.model.tensors import Tensor, header_for
+from explorer.model.untrained_group import seeds_of
+from explorer.runtime.policy import MB
 
 OTHER_WEIGHTS = 140 * 1024 * MB
 

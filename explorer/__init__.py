@@ -37,17 +37,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from explorer.analysis.vocabulary_table import vocabulary
     from explorer.api import *
-    from explorer.counting.audit.data_set import audit
-    from explorer.weights.api import embeddings, neighbours
+    from explorer.model.api import embeddings, neighbours
+    from explorer.tools.audit.data_set import audit
+    from explorer.tools.vocabulary_table import vocabulary
 else:
     # The rest are in `api`. These stay out of it because they import pandas, which is slow.
     _MODULES = {
-        "audit": "counting.audit.data_set",
-        "embeddings": "weights.api",
-        "neighbours": "weights.api",
-        "vocabulary": "analysis.vocabulary_table",
+        "audit": "tools.audit.data_set",
+        "embeddings": "model.api",
+        "neighbours": "model.api",
+        "vocabulary": "tools.vocabulary_table",
     }
 
     def __getattr__(name: str) -> object:

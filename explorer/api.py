@@ -2,34 +2,34 @@
 
 from collections.abc import Iterable, Sequence
 
-from explorer.analysis import diff as diffs
-from explorer.analysis import explain as explanations
-from explorer.analysis import heal as healing
-from explorer.analysis.diff import Region as Region
-from explorer.analysis.divergence import Divergence as Divergence
-from explorer.analysis.divergence import find_divergence
-from explorer.analysis.explain import Explanation as Explanation
-from explorer.analysis.heal import Healed as Healed
-from explorer.analysis.split import pieces
+from explorer.checks import all_checks
+from explorer.core.errors import ExplorerError as ExplorerError
+from explorer.core.findings import Finding as Finding
+from explorer.core.findings import Report as Report
+from explorer.core.tokens import Kind as Kind
+from explorer.core.tokens import Tokenization as Tokenization
 from explorer.corpus.files import Paths
-from explorer.corpus.texts_and_chats import texts_and_chats
-from explorer.counting.count import count as count
-from explorer.doctor import all_checks
-from explorer.doctor import compare as comparing
-from explorer.errors import ExplorerError as ExplorerError
-from explorer.findings import Finding as Finding
-from explorer.findings import Report as Report
-from explorer.inputs.as_tokens import TextOrTokens, tokens_of
-from explorer.inputs.chat.chat_prompt import chat as chat
-from explorer.inputs.prompt import Prompt as Prompt
 from explorer.loading.build import as_list
 from explorer.loading.tokenizer_like import TokenizerLike as TokenizerLike
-from explorer.tokens import Kind as Kind
-from explorer.tokens import Tokenization as Tokenization
-from explorer.training.api import extend as extend
-from explorer.training.api import train as train
-from explorer.training.savable import SavableTokenizer
-from explorer.training.savable import load as load
+from explorer.prompts import heal as healing
+from explorer.prompts.as_tokens import TextOrTokens, tokens_of
+from explorer.prompts.chat.chat_prompt import chat as chat
+from explorer.prompts.heal import Healed as Healed
+from explorer.prompts.prompt import Prompt as Prompt
+from explorer.tools import compare as comparing
+from explorer.tools import diff as diffs
+from explorer.tools import explain as explanations
+from explorer.tools.compare.texts_and_chats import texts_and_chats
+from explorer.tools.count.count import count as count
+from explorer.tools.design.api import extend as extend
+from explorer.tools.design.api import train as train
+from explorer.tools.design.savable import SavableTokenizer
+from explorer.tools.design.savable import load as load
+from explorer.tools.diff import Region as Region
+from explorer.tools.divergence import Divergence as Divergence
+from explorer.tools.divergence import find_divergence
+from explorer.tools.explain import Explanation as Explanation
+from explorer.tools.split import pieces
 
 Tokenizer = SavableTokenizer
 

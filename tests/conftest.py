@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from hypothesis import settings
 
 from explorer.cli import main
-from explorer.errors import log
+from explorer.core.errors import log
 from explorer.loading import build
 from tests import machine
 

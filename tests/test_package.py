@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 import explorer
-from explorer import policy
 from explorer.loading import catalogue
+from explorer.runtime import policy
 from tests.machine import ROOT
 
 

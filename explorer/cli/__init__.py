@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from explorer.cli.output import Output
 from explorer.cli.parser import parse
-from explorer.errors import ExplorerError, reporting_bugs
+from explorer.core.errors import ExplorerError, reporting_bugs
 
 STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
@@ -57,8 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(argv: Sequence[str]) -> int:
     try:
         args = parse(argv)
-        from explorer import progress
         from explorer.cli.console import complain, show_progress
+        from explorer.runtime import progress
 
         with progress.listening(show_progress), reporting_bugs(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain(str(message))

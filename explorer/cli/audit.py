@@ -5,13 +5,13 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from explorer import writing
 from explorer.cli.chat import add_record_flags, chosen_template
 from explorer.cli.command import Commands, only_name
 from explorer.cli.console import complain, report_skipped, say
-from explorer.errors import ExplorerError
-from explorer.progress import progress_bar
-from explorer.wording import plural
+from explorer.core.errors import ExplorerError
+from explorer.core.wording import plural
+from explorer.runtime import writing
+from explorer.runtime.progress import progress_bar
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,11 +22,11 @@ JSON_RECORDS_AT_ONCE = 10_000
 
 def audit(args: Namespace) -> int:
     """Check a data set before fine-tuning: lengths, trained tokens and problems."""
-    from explorer.counting.audit import audit_summary, data_set  # They import pandas.
+    from explorer.tools.audit import audit_summary, data_set  # They import pandas.
 
     name = only_name(args)
     if args.plot:
-        from explorer.counting.charts import plot_files  # Plotly is slow to import.
+        from explorer.tools import plot_files  # Plotly is slow to import.
 
         plot_files.require_target(args.plot, args.paths)
     if args.keep in ("-", args.plot or "-"):

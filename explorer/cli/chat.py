@@ -7,13 +7,13 @@ from typing import Any
 
 from explorer.cli.command import Commands, each, positive, status_of
 from explorer.cli.console import in_colour, read_text, say
+from explorer.core.wording import plural
 from explorer.drawing import terminal
-from explorer.inputs.chat.chat_prompt import chat_prompt
-from explorer.inputs.literals import read_literal
-from explorer.inputs.prompt import Prompt
-from explorer.inputs.settings import Settings
-from explorer.inputs.trainer.examples import Template
-from explorer.wording import plural
+from explorer.prompts.chat.chat_prompt import chat_prompt
+from explorer.prompts.literals import read_literal
+from explorer.prompts.prompt import Prompt
+from explorer.prompts.settings import Settings
+from explorer.prompts.trainer.examples import Template
 
 
 def chat(args: Namespace) -> int:

@@ -4,13 +4,13 @@ import json
 from argparse import BooleanOptionalAction, Namespace
 from contextlib import suppress
 
+from explorer.checks import all_checks
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import read_text
 from explorer.cli.report import say_report
 from explorer.cli.vocab import fetch_embeddings
-from explorer.doctor import all_checks
-from explorer.errors import ExplorerError
-from explorer.findings import require_known_codes
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import require_known_codes
 from explorer.loading.spec import local_spec
 
 

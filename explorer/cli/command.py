@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from explorer import worker
 from explorer.cli.console import complain
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 from explorer.loading.spec import local_spec
 from explorer.worker import Task
 

@@ -6,10 +6,10 @@ from argparse import Namespace
 from explorer.cli.command import Commands, add_file_flags
 from explorer.cli.console import report_skipped
 from explorer.cli.report import say_report
-from explorer.corpus.texts_and_chats import texts_and_chats
-from explorer.doctor import compare as comparing
-from explorer.findings import require_known_codes
+from explorer.core.findings import require_known_codes
 from explorer.loading.spec import local_spec
+from explorer.tools import compare as comparing
+from explorer.tools.compare.texts_and_chats import texts_and_chats
 
 
 def compare(args: Namespace) -> int:

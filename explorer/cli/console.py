@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from explorer import policy
-from explorer.errors import ExplorerError, explained
-from explorer.invisible import on_one_line
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.invisible import on_one_line
+from explorer.runtime import policy
 
 CLEAR_LINE = "\r\x1b[K"
 

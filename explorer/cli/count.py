@@ -11,19 +11,19 @@ from math import isnan
 
 import numpy as np
 
-from explorer import writing
-from explorer.analysis.measure import SPENT_ON
 from explorer.cli.command import Commands, positive
 from explorer.cli.console import complain, report_skipped, say, table
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import on_one_line
+from explorer.core.wording import listed, plural
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
-from explorer.counting import summary
-from explorer.counting.count import Options, count_found
-from explorer.counting.summary import Columns
-from explorer.counting.table import Counts
-from explorer.errors import ExplorerError
-from explorer.invisible import on_one_line
-from explorer.wording import listed, plural
+from explorer.runtime import writing
+from explorer.tools.count import summary
+from explorer.tools.count.count import Options, count_found
+from explorer.tools.count.measure import SPENT_ON
+from explorer.tools.count.summary import Columns
+from explorer.tools.count.table import Counts
 
 PLOT_WINDOW = 8192
 # The table's columns, with their headings and formats.
@@ -47,7 +47,7 @@ def count(args: Namespace) -> int:
     """Count tokens in a text, a pipe, files, folders and corpora."""
     _refuse_conflicts(args)
     if args.plot:
-        from explorer.counting.charts import plot_files  # Plotly is slow to import.
+        from explorer.tools import plot_files  # Plotly is slow to import.
 
         plot_files.require_target(args.plot, args.paths)
     spent = args.spent or bool(args.plot)

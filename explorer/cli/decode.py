@@ -8,11 +8,11 @@ from typing import Any
 
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import complain, read_text, say
+from explorer.core.invisible import spelled_out
 from explorer.engines.tokenizer import Tokenizer
-from explorer.inputs.id_parser import parse_ids
-from explorer.inputs.ids import decode_rows, decoded, ids_prompt
-from explorer.inputs.settings import Settings
-from explorer.invisible import spelled_out
+from explorer.prompts.id_parser import parse_ids
+from explorer.prompts.ids import decode_rows, decoded, ids_prompt
+from explorer.prompts.settings import Settings
 
 
 def decode(args: Namespace) -> int:

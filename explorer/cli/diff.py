@@ -8,19 +8,19 @@ from dataclasses import asdict
 from typing import Any
 
 from explorer import worker
-from explorer.analysis.diff import Comparison, from_first_difference, regions, renumbered
-from explorer.analysis.divergence import find_divergence
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import complain, read_text, say, table
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import on_one_line, quoted
+from explorer.core.sequences import first_difference
+from explorer.core.tokens import Tokenization, text_at
+from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.inputs.document import Document, prompt_of
-from explorer.inputs.settings import Settings
-from explorer.invisible import on_one_line, quoted
 from explorer.loading.spec import local_spec
-from explorer.sequences import first_difference
-from explorer.tokens import Tokenization, text_at
-from explorer.wording import plural
+from explorer.prompts.document import Document, prompt_of
+from explorer.prompts.settings import Settings
+from explorer.tools.diff import Comparison, from_first_difference, regions, renumbered
+from explorer.tools.divergence import find_divergence
 from explorer.worker import Task
 
 KINDS = ("text", "chat", "ids")

@@ -4,9 +4,9 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from explorer.analysis.explain import explain as explain_text
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import read_text, say
+from explorer.tools.explain import explain as explain_text
 
 
 def explain(args: Namespace) -> int:

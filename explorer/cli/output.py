@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 
 class Output:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import explorer
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 # Each command's file in this folder, and its line in --help.
 COMMANDS = {

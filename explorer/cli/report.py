@@ -4,9 +4,9 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from explorer.cli.console import say, table
-from explorer.findings import Report
-from explorer.invisible import quoted
-from explorer.wording import plural
+from explorer.core.findings import Report
+from explorer.core.invisible import quoted
+from explorer.core.wording import plural
 
 
 def say_report(

@@ -7,10 +7,10 @@ from typing import Any
 
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import complain, in_colour, read_text, say
+from explorer.core.tokens import Kind, Tokenization
+from explorer.core.wording import plural
 from explorer.drawing import terminal
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tokens import Kind, Tokenization
-from explorer.wording import plural
 
 
 def show(args: Namespace) -> int:

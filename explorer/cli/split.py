@@ -6,13 +6,13 @@ from argparse import Namespace
 from itertools import islice
 
 from explorer import worker
-from explorer.analysis.split import Piece, pieces
 from explorer.cli.command import Commands, only_name, positive
 from explorer.cli.console import read_text
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import spelled_out
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.invisible import spelled_out
 from explorer.loading.spec import local_spec
+from explorer.tools.split import Piece, pieces
 from explorer.worker import Task
 
 

@@ -4,20 +4,21 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 
-from explorer import worker, writing
+from explorer import worker
 from explorer.cli.command import Commands, only_name
 from explorer.cli.console import report_skipped, say, table
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import quoted
+from explorer.core.wording import plural
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
-from explorer.errors import ExplorerError
-from explorer.invisible import quoted
 from explorer.loading.recipes import split_rules
 from explorer.loading.spec import local_spec
-from explorer.training import conversion, training_text
-from explorer.training import extend as extending
-from explorer.training import save as saving
-from explorer.training import train as training
-from explorer.wording import plural
+from explorer.runtime import writing
+from explorer.tools.design import conversion, training_text
+from explorer.tools.design import extend as extending
+from explorer.tools.design import save as saving
+from explorer.tools.design import train as training
 from explorer.worker import Task
 
 TOKENS_SHOWN = 20

@@ -6,21 +6,21 @@ from argparse import Namespace
 from typing import Any
 
 from explorer import worker
-from explorer.analysis import vocabulary_search
-from explorer.analysis.description import describe
 from explorer.cli.command import Commands, positive, status_of
 from explorer.cli.console import complain, say, table
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import quoted
+from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
-from explorer.invisible import quoted
 from explorer.loading.spec import Spec, local_spec
-from explorer.weights.judge import NO_GROUP, Weights
-from explorer.weights.neighbours import id_of_token, nearest
-from explorer.weights.reading import judged, matrices_at
-from explorer.weights.tensors import Matrix
-from explorer.weights.untrained_group import seeds_of
-from explorer.wording import plural
+from explorer.model.judge import NO_GROUP, Weights
+from explorer.model.neighbours import id_of_token, nearest
+from explorer.model.reading import judged, matrices_at
+from explorer.model.tensors import Matrix
+from explorer.model.untrained_group import seeds_of
+from explorer.tools import vocabulary_search
 from explorer.worker import Task
+from explorer.worker.description import describe
 
 NEIGHBOURS = 10
 EVIDENCE = "This is evidence from the model's weights, and not proof."

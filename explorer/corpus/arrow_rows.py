@@ -10,9 +10,9 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet
 
+from explorer.core.errors import one_line
 from explorer.corpus.rows import BadRow, ColumnChooser, NumberedRows, Unreadable
-from explorer.errors import one_line
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 
 ROWS_AT_ONCE = 64
 

@@ -16,9 +16,9 @@ from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import without_surrogates
 from explorer.corpus.gitignore import GitIgnores, compiled
-from explorer.errors import ExplorerError, explained
-from explorer.tokens import without_surrogates
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 GIT_SECONDS = 120

@@ -17,7 +17,7 @@ from explorer.corpus.rows import (
     lines_of,
     require_text,
 )
-from explorer.policy import MB
+from explorer.runtime.policy import MB
 
 CHUNK = 1 * MB
 NOT_BLANK = re.compile(r"[^\s\ufeff]")

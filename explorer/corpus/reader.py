@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
-from explorer.analysis.measure import Part
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import without_surrogates
+from explorer.core.wording import listed
 from explorer.corpus import fields, records
 from explorer.corpus.files import File
 from explorer.corpus.rows import BadRow, ColumnChooser, NumberedRows, Unreadable
 from explorer.engines import meta_cuts
-from explorer.errors import ExplorerError
-from explorer.inputs.chat.request import is_chat_record
-from explorer.tokens import without_surrogates
-from explorer.wording import listed
+from explorer.prompts.chat.request import is_chat_record
+from explorer.tools.count.measure import Part
 
 # In characters. `tokenizers` needs about 200 bytes of memory for each byte that it encodes.
 # Llama starts afresh at each cut anyway, so its parts need no context.

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
+from explorer.core.wording import plural
 from explorer.corpus import json_rows
 from explorer.corpus.rows import (
     LONGEST_ROW,
@@ -27,7 +28,6 @@ from explorer.corpus.rows import (
     badly_encoded,
     lines_of,
 )
-from explorer.wording import plural
 
 NAME = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|parquet|arrow)(\.gz|\.bz2|\.xz)?$", re.I)
 ARCHIVE = re.compile(r"\.(zip|7z|tar|tgz|gz|bz2|xz|zst)$", re.I)

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
-from explorer.errors import one_line
-from explorer.policy import MB
+from explorer.core.errors import one_line
+from explorer.runtime.policy import MB
 
 LONGEST_ROW = 128 * MB
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

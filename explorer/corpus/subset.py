@@ -13,12 +13,12 @@ from itertools import chain, count
 from pathlib import Path
 from typing import IO, Any
 
-from explorer import progress, writing
+from explorer.core.errors import ExplorerError, explained
 from explorer.corpus import records
 from explorer.corpus.files import STDIN, File
 from explorer.corpus.json_rows import Line
 from explorer.corpus.rows import Unreadable
-from explorer.errors import ExplorerError, explained
+from explorer.runtime import progress, writing
 
 PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 Rows = Mapping[str, Container[int]]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.labels import Labelled
-from explorer.tokens import Flags, IdRows, Tokenization
+from explorer.core.labels import Labelled
+from explorer.core.tokens import Flags, IdRows, Tokenization
 
 ROW_BYTES = 240
 # A long line is cut before a space if one is near, and never inside a character.

@@ -6,7 +6,9 @@ from functools import cache, lru_cache
 from html import escape
 from pathlib import Path
 
-from explorer import invisible
+from explorer.core import invisible
+from explorer.core.labels import Labelled, describe
+from explorer.core.tokens import KINDS, Flags, Kind, Tokenization
 from explorer.drawing.layout import (
     MAX_ROW_TOKENS,
     Cell,
@@ -16,8 +18,6 @@ from explorer.drawing.layout import (
     shared_text,
     whole_text,
 )
-from explorer.labels import Labelled, describe
-from explorer.tokens import KINDS, Flags, Kind, Tokenization
 
 STYLESHEET = Path(__file__).with_name("tokens.css")
 NOTEBOOK_TOKENS = 5000

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from explorer.core.sequences import common_prefix_length
 from explorer.drawing.layout import Rows
-from explorer.sequences import common_prefix_length
 
 # Matching takes quadratic time. Beyond this, only the common prefix and suffix are lined up.
 MAX_ROWS_MATCHED = 1500

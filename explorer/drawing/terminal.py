@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from explorer.core.invisible import on_one_line
+from explorer.core.labels import Labelled
+from explorer.core.tokens import KINDS, IdRows, Kind, Tokenization
 from explorer.drawing.layout import Cell, Rows, Segment, cells, shared_text, whole_text
-from explorer.invisible import on_one_line
-from explorer.labels import Labelled
-from explorer.tokens import KINDS, IdRows, Kind, Tokenization
 
 TINTS = (153, 194, 230, 225, 252, 189, 195)
 STYLES = {

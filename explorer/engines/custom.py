@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from explorer import align
+from explorer.core import align
+from explorer.core.errors import ExplorerError, one_line
+from explorer.core.tokens import BROKEN, CODE, Ints, Kind
 from explorer.engines.engine import ROLES, Encoded, Engine, Facts
 from explorer.engines.special_names import looks_special
-from explorer.errors import ExplorerError, one_line
-from explorer.tokens import BROKEN, CODE, Ints, Kind
 
 WRAP_SWITCHES = ("bos", "eos", "add_bos", "add_eos", "add_special_tokens")
 SKIP_SWITCHES = ("skip_special_tokens", "skip_special", "skip_specials")

@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
-from explorer import align
+from explorer.core import align
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import CODE, Ints, Kind
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
-from explorer.errors import ExplorerError
-from explorer.tokens import CODE, Ints, Kind
 
 Role = Literal["bos", "eos", "pad", "unk"]
 ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")

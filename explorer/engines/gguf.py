@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import Ints, Kind, readable
 from explorer.engines.engine import ROLES, Encoded, Engine, Facts, Role, wrapping_of
 from explorer.engines.llama_client import LlamaClient
 from explorer.engines.span_search import located
 from explorer.engines.vocabulary import Vocabulary
-from explorer.errors import ExplorerError
-from explorer.tokens import Ints, Kind, readable
 
 # The numbers are llama.cpp's: its types of vocabulary, and the bits of a token's attributes.
 SPM, BPE, WORDPIECE, UNIGRAM = 1, 2, 3, 4

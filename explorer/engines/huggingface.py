@@ -8,7 +8,9 @@ from typing import Any, Final
 import numpy as np
 import tokenizers
 
-from explorer import align
+from explorer.core import align
+from explorer.core.errors import explained
+from explorer.core.tokens import Ints, Kind
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import (
     BYTE_PIECE,
@@ -24,8 +26,6 @@ from explorer.engines.engine import (
 from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Entry, Vocabulary
-from explorer.errors import explained
-from explorer.tokens import Ints, Kind
 
 STAGES: Final = ("normalizer", "pre_tokenizer", "decoder")
 # Stages that leave ordinary text as it is, so that the tokens' bytes alone give their spans.

@@ -8,9 +8,9 @@ import weakref
 from contextlib import suppress
 from typing import Any
 
-from explorer.child_process import Child
+from explorer.core.errors import ExplorerError, how_to_install
 from explorer.engines.llama_process import NOT_IMPORTED
-from explorer.errors import ExplorerError, how_to_install
+from explorer.runtime.child_process import Child
 
 INSTALL = how_to_install("gguf")
 COMPLAINT = re.compile(

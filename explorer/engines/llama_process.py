@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from explorer.child_process import Parent
+from explorer.runtime.child_process import Parent
 
 NOT_IMPORTED = "llama-cpp-python cannot be imported"
 

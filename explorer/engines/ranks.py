@@ -8,15 +8,15 @@ import numpy as np
 import regex
 import tiktoken
 
-from explorer import align
+from explorer.core import align
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import Ints, Kind, readable
 from explorer.engines import meta_cuts
 from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, joined, with_partials
 from explorer.engines.faster_patterns import faster
 from explorer.engines.specials import Specials, concatenated
 from explorer.engines.steps import Trace, Word, merge_by_rank
 from explorer.engines.vocabulary import Entry, Vocabulary, checked_size
-from explorer.errors import ExplorerError, explained
-from explorer.tokens import Ints, Kind, readable
 
 # Specials are split off before tiktoken sees the text: it picks at random between two that
 # start alike, and cannot say which of two with one id it met. With none at all its search for

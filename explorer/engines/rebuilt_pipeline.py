@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import regex
 
+from explorer.core.errors import explained
+from explorer.core.sequences import first_difference
+from explorer.core.tokens import Tokenization
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.transformers_internals import overrides_encoding
-from explorer.errors import explained
-from explorer.sequences import first_difference
-from explorer.tokens import Tokenization
 
 MODEL_SETTINGS = (
     *("unk_token", "fuse_unk", "byte_fallback", "ignore_merges", "dropout"),

@@ -10,10 +10,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from explorer import align
+from explorer.core import align
+from explorer.core.tokens import CODE, SPACE_MARK, Ints, Kind
 from explorer.engines.engine import Encoded, Facts, classified, is_rewritten, mark_typed_unknowns
 from explorer.engines.vocabulary import Vocabulary
-from explorer.tokens import CODE, SPACE_MARK, Ints, Kind
 
 # How far to look for the next token, past what an unknown one stands for.
 REACH = 512

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import CODE, Ints, Kind
 from explorer.engines.engine import AddedToken, Encoded, controls, joined
 from explorer.engines.steps import Trace, Word
-from explorer.errors import ExplorerError
-from explorer.tokens import CODE, Ints, Kind
 
 # In place of an id: whitespace that the token beside it swallows.
 SWALLOWED = -1

@@ -9,7 +9,9 @@ import numpy as np
 import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from explorer import align
+from explorer.core import align
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import SPACE_MARK, Ints, Kind
 from explorer.engines.engine import (
     AddedToken,
     Encoded,
@@ -22,8 +24,6 @@ from explorer.engines.engine import (
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.engines.vocabulary import Vocabulary
-from explorer.errors import ExplorerError, explained
-from explorer.tokens import SPACE_MARK, Ints, Kind
 
 PART = re.compile(r"(?s:.{1,8000})[^\n]*")
 PIECE = ModelProto.SentencePiece

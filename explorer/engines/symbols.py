@@ -10,13 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from explorer import align
+from explorer.core import align
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import Ints, Kind
 from explorer.engines.engine import Encoded, Engine, Facts, classified
 from explorer.engines.special_names import POSSIBLE
 from explorer.engines.steps import Merge, Trace, Word
 from explorer.engines.vocabulary import Entry, Vocabulary
-from explorer.errors import ExplorerError
-from explorer.tokens import Ints, Kind
 
 Granularity = Literal["byte", "char", "word"]
 BLANKS = {" ": "<ws>", "\n": "<nl>"}

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Literal
 
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import Ints, Tokenization, without_surrogates
 from explorer.engines.engine import Encoded, Engine, Facts, Role, controls, joined
 from explorer.engines.special_names import looks_special
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
-from explorer.errors import ExplorerError, explained
-from explorer.tokens import Ints, Tokenization, without_surrogates
 
 SpecialsMode = Literal["parse", "text"] | None
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from explorer import align
+from explorer.core import align
+from explorer.core.errors import explained
+from explorer.core.tokens import Ints
 from explorer.engines.custom import CustomEngine
 from explorer.engines.engine import ROLES, Encoded, Engine, classified
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.transformers_internals import is_pure_python, overrides_encoding
-from explorer.errors import explained
-from explorer.tokens import Ints
 
 LIBRARY = "transformers"
 CHAT_SWITCHES = ("split_special_tokens", "sanitize_control_tokens")

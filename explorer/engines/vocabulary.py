@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from explorer import policy
-from explorer.errors import ExplorerError
-from explorer.tokens import CODE, Ints, Kind, readable
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import CODE, Ints, Kind, readable
+from explorer.runtime import policy
 
 
 def checked_size(lowest: int, highest: int | None) -> int:

@@ -10,10 +10,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from explorer.core.errors import ExplorerError, explained
 from explorer.engines.engine import Engine, Facts, wrapping_of
 from explorer.engines.transformers import LIBRARY, engine_for
 from explorer.engines.transformers_internals import quiet
-from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue, file_names, native_readers
 from explorer.loading.bundle import Bundle
 from explorer.loading.config_files import CONFIG, SPECIAL_MAP, Companions

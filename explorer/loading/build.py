@@ -8,12 +8,12 @@ from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from explorer import policy, progress
 from explorer.engines.engine import Engine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue
 from explorer.loading.spec import Spec, local_spec
 from explorer.loading.tokenizer_like import TokenizerLike
+from explorer.runtime import policy, progress
 
 # The function that builds each kind of source. It is imported on demand, with its libraries.
 BUILDERS = {
@@ -21,7 +21,7 @@ BUILDERS = {
     "files": "explorer.loading.from_files:engine_for",
     "code": "explorer.loading.python_objects:engine_for",
     "object": "explorer.loading.python_objects:adopt",
-    "server": "explorer.engines.servers.connect:engine_at",
+    "server": "explorer.engines.remote.connect:engine_at",
 }
 
 _engines: LRUCache[Spec, Engine] = LRUCache(policy.current().loaded_tokenizers)

@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, Self
 
-from explorer import policy
-from explorer.errors import ExplorerError, explained
+from explorer.core.errors import ExplorerError, explained
 from explorer.loading import file_names, gguf_file
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
+from explorer.runtime import policy
 
 MOST_FILES = 1000
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from tiktoken.model import MODEL_TO_ENCODING, encoding_name_for_model
 
+from explorer.core.errors import ExplorerError, how_to_install
 from explorer.engines.engine import Maker
-from explorer.errors import ExplorerError, how_to_install
 from explorer.loading import openai_files
 from explorer.loading.bundle import Bundle
 from explorer.loading.hub import download

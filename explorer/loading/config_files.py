@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, TypeGuard
 
+from explorer.core.errors import ExplorerError
 from explorer.engines.engine import ROLES, AddedToken, Engine, Role, Stored
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
 from explorer.loading.formats import BOM, json_of, text_of

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from explorer import policy
+from explorer.runtime import policy
 
 # Paths that are never read: hidden files, the blobs of the Hub's cache, GGUF files that have no
 # vocabulary, and weights.

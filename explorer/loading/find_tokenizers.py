@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
 from explorer.loading.formats import ACCEPTED, FileFormat, Found, identify, recognise, text_of

@@ -6,7 +6,7 @@ import re
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from explorer.errors import ExplorerError, explained
+from explorer.core.errors import ExplorerError, explained
 from explorer.loading import gguf_file, ollama_files
 from explorer.loading.bundle import Bundle
 

@@ -5,9 +5,9 @@ import posixpath
 from dataclasses import replace
 from pathlib import Path
 
+from explorer.core.errors import ExplorerError
 from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine
-from explorer.errors import ExplorerError
 from explorer.loading import catalogue, readers
 from explorer.loading.build import tokenizer_for
 from explorer.loading.bundle import Bundle

@@ -8,8 +8,8 @@ import struct
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from explorer import policy
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
+from explorer.runtime import policy
 
 MAGIC = b"GGUF"
 VERSIONS = (2, 3)

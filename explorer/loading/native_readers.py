@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, get_args
 
+from explorer.core.errors import ExplorerError
 from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable, check_pattern
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
-from explorer.errors import ExplorerError
 from explorer.loading import catalogue, file_names, vocab_files
 from explorer.loading.config_files import Companions
 from explorer.loading.formats import FileFormat, Found

@@ -2,7 +2,7 @@
 
 import re
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 MODELFILE = re.compile(r"\s*(?:#.*\n\s*)*(?:FROM|TEMPLATE|PARAMETER|SYSTEM) +\S")
 GO_TEMPLATE = re.compile(

@@ -9,10 +9,10 @@ from binascii import a2b_base64
 from contextlib import suppress
 from dataclasses import replace
 
+from explorer.core.errors import ExplorerError
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine, RankTable
-from explorer.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.loading.openai_files import cached, download, is_intact, store
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from explorer import policy
-from explorer.errors import ExplorerError, explained
+from explorer.core.errors import ExplorerError, explained
 from explorer.loading.timeout import with_timeout
-from explorer.writing import write_file
+from explorer.runtime import policy
+from explorer.runtime.writing import write_file
 
 
 def is_intact(data: bytes, sha256: str) -> bool:

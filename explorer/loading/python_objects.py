@@ -14,13 +14,13 @@ import sentencepiece
 import tiktoken
 import tokenizers
 
+from explorer.core.errors import ExplorerError, explained
 from explorer.engines import transformers
 from explorer.engines.custom import CustomEngine, users_code
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable
 from explorer.engines.spm import SentencePieceEngine
-from explorer.errors import ExplorerError, explained
 from explorer.loading.spec import CODE
 
 _import_lock = threading.RLock()

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from explorer.core.errors import ExplorerError
 from explorer.engines import llama_client
 from explorer.engines.engine import Engine
 from explorer.engines.gguf import LlamaCppEngine
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError
 from explorer.loading import auto_tokenizer, file_names, gguf_file, native_readers
 from explorer.loading.bundle import Bundle
 from explorer.loading.config_files import Companions

@@ -4,7 +4,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel, ValidationError
 
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 
 Id = Annotated[int, Field(ge=0, lt=2**32)]
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from explorer.core.errors import ExplorerError, explained
 from explorer.engines.engine import Engine
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError, explained
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
 from explorer.loading.formats import BOM

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from explorer.engines.servers.address import Address as ServerAddress
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
+from explorer.engines.remote.address import Address as ServerAddress
 from explorer.loading import catalogue
 from explorer.loading.hub.address import SITE, Address, without_site
 

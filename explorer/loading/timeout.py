@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-from explorer import progress
+from explorer.runtime import progress
 
 Result = TypeVar("Result")
 

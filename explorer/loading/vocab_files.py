@@ -7,13 +7,13 @@ from typing import Any
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import SPACE_MARK
 from explorer.engines.engine import AddedToken, Engine, Role
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.special_names import looks_special
-from explorer.errors import ExplorerError
 from explorer.loading.config_files import Companions
 from explorer.loading.formats import FileFormat, Found, identify
-from explorer.tokens import SPACE_MARK
 
 
 def vocab_json(found: Found, companions: Companions) -> Engine:

@@ -1,6 +1,6 @@
 """Everything that the page's JavaScript can ask or upload."""
 
-from explorer.server.routes import Call
+from explorer.web.backend.routes import Call
 from explorer.web.core import calls as core
 from explorer.web.core import corpora, jobs
 from explorer.web.doctor import calls as doctor

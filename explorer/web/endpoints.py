@@ -12,10 +12,10 @@ from gradio.context import LocalContext
 from gradio.events import api
 from pydantic import TypeAdapter, ValidationError
 
-from explorer.errors import ExplorerError, reporting_bugs
-from explorer.server import endpoints
-from explorer.server.tickets import ticket_for
-from explorer.server.visitors import Visitors
+from explorer.core.errors import ExplorerError, reporting_bugs
+from explorer.web.backend import endpoints
+from explorer.web.backend.tickets import ticket_for
+from explorer.web.backend.visitors import Visitors
 
 
 def add(blocks: gr.Blocks, visitors: Visitors) -> None:

@@ -12,14 +12,14 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from explorer import policy
-from explorer.arguments import whole_number
-from explorer.errors import ExplorerError
+from explorer.core.arguments import whole_number
+from explorer.core.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.loading.build import spec_for
 from explorer.loading.spec import Spec, remote_spec
-from explorer.server.jobs import Job
-from explorer.server.visitors import Visitors, description_of
+from explorer.runtime import policy
+from explorer.web.backend.jobs import Job
+from explorer.web.backend.visitors import Visitors, description_of
 
 if TYPE_CHECKING:
     import gradio as gr

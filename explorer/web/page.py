@@ -5,11 +5,11 @@ from typing import Any
 import gradio as gr
 from starlette.middleware import Middleware
 
-from explorer import policy
-from explorer.server.routes import ROOT, routes
-from explorer.server.tickets import RedeemTickets
-from explorer.server.visitors import Visitors
+from explorer.runtime import policy
 from explorer.web import calls, endpoints, static
+from explorer.web.backend.routes import ROOT, routes
+from explorer.web.backend.tickets import RedeemTickets
+from explorer.web.backend.visitors import Visitors
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.doctor import tab as doctor

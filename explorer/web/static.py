@@ -9,7 +9,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from explorer.drawing.markup import stylesheet
-from explorer.server.routes import ROOT
+from explorer.web.backend.routes import ROOT
 
 FOLDER = Path(__file__).parent
 # The body of a function that Gradio runs, and not a module.

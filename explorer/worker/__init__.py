@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from explorer import policy
 from explorer.loading.build import is_loaded, spec_for, tokenizer_for
 from explorer.loading.spec import Spec, through_transformers
+from explorer.runtime import policy
 from explorer.worker.pool import Pool
 from explorer.worker.process import Call
 from explorer.worker.tasks import BACKGROUND, Task

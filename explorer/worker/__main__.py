@@ -10,10 +10,11 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from explorer import progress, worker
-from explorer.child_process import Parent
-from explorer.errors import ExplorerError, log, reporting_bugs
+from explorer import worker
+from explorer.core.errors import ExplorerError, log, reporting_bugs
 from explorer.loading.build import tokenizer_for
+from explorer.runtime import progress
+from explorer.runtime.child_process import Parent
 from explorer.worker.process import Call
 
 UNIX = os.name == "posix"

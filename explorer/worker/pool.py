@@ -7,8 +7,8 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from explorer import policy, progress
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
+from explorer.runtime import policy, progress
 from explorer.worker.process import Worker
 
 # The tokenizer that a worker holds, its lane, and its number if the lane has several.

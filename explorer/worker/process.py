@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from explorer import policy, progress
-from explorer.child_process import Child
-from explorer.errors import ExplorerError, Stopped, log
+from explorer.core.errors import ExplorerError, Stopped, log
 from explorer.loading.spec import Spec
-from explorer.progress import POLL_SECONDS
+from explorer.runtime import policy, progress
+from explorer.runtime.child_process import Child
+from explorer.runtime.progress import POLL_SECONDS
 from explorer.worker.tasks import Task
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from explorer import policy
+from explorer.runtime import policy
 
 
 @dataclass(frozen=True)

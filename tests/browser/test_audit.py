@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 import explorer
 from tests.corpus.test_arrow_rows import saved_split
-from tests.counting.audit.test_data_set import chat
 from tests.loading.test_files import written
+from tests.tools.audit.test_data_set import chat
 
 
 def test_a_saved_folder_is_audited_and_a_record_opens_at_its_cut(visit, tmp_path):

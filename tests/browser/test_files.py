@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 from explorer.corpus.files import SAMPLES
 from tests import references
-from tests.counting.audit.test_data_set import chat, lines
 from tests.loading.test_files import written
+from tests.tools.audit.test_data_set import chat, lines
 
 NAMES = ("gpt2", "smollm2")
 

@@ -3,7 +3,7 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.weights.models import INPUT, SPARE, as_file, embedding, files, write
+from tests.model.models import INPUT, SPARE, as_file, embedding, files, write
 
 
 def test_a_dropped_folder_sends_only_its_embedding_and_marks_its_tokens(visit, tmp_path):

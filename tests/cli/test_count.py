@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import explorer
-from explorer.analysis.lexemes import lexemes_of
-from explorer.analysis.syntax import sums
 from explorer.cli.output import Output
 from explorer.corpus.files import SAMPLES
+from explorer.tools.lexemes import lexemes_of
+from explorer.tools.syntax import sums
 from tests import references
 from tests.loading.test_files import written
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import explorer
-from tests.weights.models import SPARE, START, UNUSED_BYTES, embedding, model
+from tests.model.models import SPARE, START, UNUSED_BYTES, embedding, model
 
 
 def tokens(cli, *args):

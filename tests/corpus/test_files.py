@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from explorer.core.errors import ExplorerError
 from explorer.corpus import files
-from explorer.errors import ExplorerError
 from tests.loading.test_files import written
 
 NAMES = ["a.py", "a.log", "b/a.py", "b/a.log", "b/c/a.py", "b/c/d.log", "c/b/a.py", "c/é x", "d"]

@@ -9,15 +9,15 @@ from itertools import chain
 import pytest
 
 import explorer
-from explorer import invisible
+from explorer.core import invisible
 from explorer.drawing import markup, terminal
 from explorer.drawing.layout import ROW_BYTES, Rows, cells
-from explorer.inputs.document import Document, prompt_of
-from explorer.inputs.prompt import Unsupported
-from explorer.inputs.settings import Settings
 from explorer.loading.build import tokenizer_for
 from explorer.loading.spec import remote_spec
-from explorer.server import previews
+from explorer.prompts.document import Document, prompt_of
+from explorer.prompts.prompt import Unsupported
+from explorer.prompts.settings import Settings
+from explorer.web.backend import previews
 from tests import references
 from tests.web.page import Page
 

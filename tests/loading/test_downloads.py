@@ -9,11 +9,11 @@ from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.utils import are_progress_bars_disabled
 
 import explorer
-from explorer import policy, progress
 from explorer.loading import build, catalogue, from_files, openai_files
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
 from explorer.loading.spec import local_spec, remote_spec
+from explorer.runtime import policy, progress
 from tests import mock_hub
 from tests.engines import ggufs
 from tests.mock_hub import FIM, Hub, serving

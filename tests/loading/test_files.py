@@ -11,12 +11,12 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 
 import explorer
-from explorer import policy
 from explorer.loading.build import tokenizer_for
 from explorer.loading.bundle import Bundle
 from explorer.loading.find_tokenizers import main_file, tokenizers_in_zip
 from explorer.loading.formats import FileFormat
 from explorer.loading.spec import Spec
+from explorer.runtime import policy
 from tests import references
 from tests.references import DATA
 

@@ -17,7 +17,7 @@ from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules, toml_lines
 from explorer.loading.recipes.recipe import Recipe
 from tests.machine import ROOT
-from tests.training.bases import cooked, encoding
+from tests.tools.design.bases import cooked, encoding
 
 GOLDEN = ROOT / "tests" / "data" / "golden"
 TEXT = "def f(x):\n    return <A> self.name<B1>  # 1234567\n"

@@ -6,10 +6,10 @@ import pytest
 
 import explorer
 from explorer.loading.spec import local_spec
-from explorer.server import user_tokenizers
-from explorer.server.uploads import Upload
-from explorer.server.visitors import Visitors
-from tests.servers.mocks import LlamaServer
+from explorer.web.backend import user_tokenizers
+from explorer.web.backend.uploads import Upload
+from explorer.web.backend.visitors import Visitors
+from tests.engines.remote.mocks import LlamaServer
 from tests.web.page import Page
 
 

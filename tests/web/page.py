@@ -4,7 +4,7 @@ import html
 import re
 from typing import get_type_hints
 
-from explorer.server.visitors import Visitors
+from explorer.web.backend.visitors import Visitors
 from explorer.web.calls import CALLS
 
 KEY = "0" * 32

@@ -12,9 +12,10 @@ import pyarrow.parquet
 import pytest
 
 import explorer
-from explorer import policy, worker
-from explorer.server import uploaded_files
-from explorer.server.uploads import Upload
+from explorer import worker
+from explorer.runtime import policy
+from explorer.web.backend import uploaded_files
+from explorer.web.backend.uploads import Upload
 from explorer.web.core import corpora
 from explorer.web.files import results, views
 from explorer.web.files.results import RESULT

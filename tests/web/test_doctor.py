@@ -5,10 +5,10 @@ import re
 import pytest
 
 import explorer
-from explorer.findings import ExploreSettings, Finding
+from explorer.core.findings import ExploreSettings, Finding
 from explorer.loading.build import spec_for
 from explorer.loading.spec import local_spec
-from explorer.server.visitors import Visitors
+from explorer.web.backend.visitors import Visitors
 from explorer.web.doctor.detours import detour_for
 from explorer.web.doctor.tab import cards
 from tests.engines.test_custom import Wrapper

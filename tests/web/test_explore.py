@@ -13,8 +13,8 @@ import pytest
 import explorer
 from explorer import worker
 from explorer.drawing.side_by_side import paired_rows
-from explorer.server import previews
-from explorer.server.revisions import Outdated
+from explorer.web.backend import previews
+from explorer.web.backend.revisions import Outdated
 from tests import references
 from tests.cases import CASES
 from tests.web.page import Page, plain

@@ -10,13 +10,13 @@ import pytest
 
 from explorer import ExplorerError
 from explorer.corpus.files import SAMPLES
-from explorer.server import uploaded_files
-from explorer.server.uploads import Upload
+from explorer.web.backend import uploaded_files
+from explorer.web.backend.uploads import Upload
 from explorer.web.core import corpora
 from explorer.web.files import results, tab, views
 from explorer.web.files.results import RESULT
 from tests import references
-from tests.counting.audit.test_data_set import chat, lines
+from tests.tools.audit.test_data_set import chat, lines
 from tests.web.page import Page
 
 

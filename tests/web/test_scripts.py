@@ -12,7 +12,7 @@ from pathlib import Path
 import gguf
 from playwright._impl._driver import compute_driver_executable
 
-from explorer import policy
+from explorer.runtime import policy
 from explorer.web.core.calls import FILE_NAMES
 
 SCRIPTS = Path(__file__).parent / "scripts"

@@ -6,8 +6,8 @@ import pytest
 import tokenizers
 
 import explorer
-from explorer.analysis import vocabulary_search
 from explorer.loading.spec import remote_spec
+from explorer.tools import vocabulary_search
 from explorer.web.vocabulary.search import ONLY_OTHER, ONLY_THIS, SHARED, Form, find
 
 

@@ -4,16 +4,16 @@ from io import BytesIO
 
 import pytest
 
-from explorer import policy
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 from explorer.loading.spec import local_spec
-from explorer.server.uploads import Upload
-from explorer.server.visitors import Visitors
+from explorer.runtime import policy
+from explorer.web.backend.uploads import Upload
+from explorer.web.backend.visitors import Visitors
 from explorer.web.weights.calls import receive_headers, receive_tensors
 from tests.loading.test_downloads import go_offline, hub  # noqa: F401
+from tests.model.models import UNUSED_BYTES, files, model
+from tests.model.test_reading import ROWS, ranges  # noqa: F401
 from tests.web.page import Page, plain
-from tests.weights.models import UNUSED_BYTES, files, model
-from tests.weights.test_reading import ROWS, ranges  # noqa: F401
 
 
 def loading(page, name, **options):

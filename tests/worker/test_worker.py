@@ -9,8 +9,9 @@ import pytest
 import tiktoken
 
 import explorer
-from explorer import policy, worker
+from explorer import worker
 from explorer.loading.spec import local_spec
+from explorer.runtime import policy
 from explorer.worker import Task
 from explorer.worker.pool import Pool
 from tests.loading.test_files import RANKS, written

@@ -9,12 +9,12 @@ from typing import Any
 
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import SPACE_MARK
 from explorer.engines.engine import AddedToken
 from explorer.engines.spm import PIECE, SentencePieceEngine
-from explorer.errors import ExplorerError
 from explorer.loading.convert.merges import last_merges
 from explorer.loading.recipes.split_rules import DIGIT, has_digit, split_by
-from explorer.tokens import SPACE_MARK
 
 
 def description_of(engine: SentencePieceEngine) -> dict[str, Any]:

@@ -6,12 +6,12 @@ from typing import Any
 
 from tokenizers import pre_tokenizers
 
+from explorer.core.errors import ExplorerError
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine
 from explorer.engines.spm import SentencePieceEngine
-from explorer.errors import ExplorerError
 from explorer.loading.convert import from_sentencepiece
 from explorer.loading.convert.merges import last_merges
 from explorer.loading.recipes.split_rules import split_by

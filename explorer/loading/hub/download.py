@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from explorer import policy
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 from explorer.loading import file_names, gguf_file
 from explorer.loading.bundle import Bundle, BundleFile
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
 from explorer.loading.hub.hub_errors import explaining_hub_errors
 from explorer.loading.timeout import with_timeout
+from explorer.runtime import policy
 
 MOST_FILES = 24
 

@@ -4,8 +4,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from explorer import policy
 from explorer.loading.hub.address import Address
+from explorer.runtime import policy
 
 
 def snapshot(address: Address) -> dict[str, Path]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from explorer import policy
-from explorer.errors import ExplorerError, one_line
+from explorer.core.errors import ExplorerError, one_line
 from explorer.loading.hub.address import Address
+from explorer.runtime import policy
 
 
 @contextmanager

@@ -7,18 +7,18 @@ from typing import Any, get_args
 import tiktoken
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import SPACE_MARK
 from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, check_pattern
 from explorer.engines.spm import PIECE, SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.engines.vocabulary import Vocabulary
-from explorer.errors import ExplorerError, explained
 from explorer.loading import catalogue
 from explorer.loading.convert.to_tokenizer_json import description_of, with_ids_pinned
 from explorer.loading.recipes import split_rules
 from explorer.loading.recipes.recipe_text import RecipeText
-from explorer.tokens import SPACE_MARK
 
 
 @singledispatch

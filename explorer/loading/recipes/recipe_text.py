@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
-from explorer import policy
+from explorer.core.errors import ExplorerError, one_line
 from explorer.engines.engine import ROLES
-from explorer.errors import ExplorerError, one_line
 from explorer.loading.recipes import toml_lines
+from explorer.runtime import policy
 
 VERSION = 1
 TOKENS = (dict, list)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import regex
 import tokenizers
 
+from explorer.core.errors import ExplorerError, explained
 from explorer.engines import byte_alphabet
-from explorer.errors import ExplorerError, explained
 
 DIGIT = r"\p{N}"
 has_digit = regex.compile(DIGIT).search

@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Table
 
-from explorer.errors import ExplorerError, explained
+from explorer.core.errors import ExplorerError, explained
 
 MARK = "\U0010fffdhere"
 # tomlkit takes seconds over a thousand keys such as `specials.a = 1`, and hours over more.

@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 from pydantic import ValidationError
 
-from explorer.server.visitors import Selection, Visitor, Visitors
+from explorer.web.backend.visitors import Selection, Visitor, Visitors
 
 
 def html(content: str = "", **options: Any) -> gr.HTML:

@@ -4,11 +4,11 @@ import tomllib
 from dataclasses import asdict
 from typing import Any
 
-from explorer import policy
+from explorer.core.errors import PACKAGE
 from explorer.drawing.plots import PALETTE
-from explorer.errors import PACKAGE
 from explorer.loading import catalogue, file_names
-from explorer.server.visitors import Selection, Visitor
+from explorer.runtime import policy
+from explorer.web.backend.visitors import Selection, Visitor
 
 EXAMPLES = PACKAGE / "data" / "examples.toml"
 # Patterns for a path, so that the page sends the files that loading would read.

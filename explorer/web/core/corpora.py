@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from explorer import policy
+from explorer.core.errors import ExplorerError
 from explorer.corpus import files
-from explorer.errors import ExplorerError
-from explorer.server import uploaded_files
-from explorer.server.routes import Receiver
-from explorer.server.uploads import Upload, store
-from explorer.server.visitors import Named, Visitor
+from explorer.runtime import policy
+from explorer.web.backend import uploaded_files
+from explorer.web.backend.routes import Receiver
+from explorer.web.backend.uploads import Upload, store
+from explorer.web.backend.visitors import Named, Visitor
 
 
 def corpus(visitor: Visitor, purpose: str) -> list[files.File]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from explorer.errors import ExplorerError
-from explorer.server.jobs import Job
-from explorer.server.visitors import Name, Selection, Visitor
+from explorer.core.errors import ExplorerError
+from explorer.web.backend.jobs import Job
+from explorer.web.backend.visitors import Name, Selection, Visitor
 from explorer.web.core.templates import message, render
 
 POLL_SECONDS = 0.4

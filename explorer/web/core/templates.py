@@ -6,10 +6,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from explorer.core.invisible import on_one_line
+from explorer.core.wording import plural
 from explorer.drawing import markup
-from explorer.invisible import on_one_line
-from explorer.policy import describe_size
-from explorer.wording import plural
+from explorer.runtime.policy import describe_size
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("explorer.web", "."),

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from explorer import worker
-from explorer.doctor.compare import compare
-from explorer.errors import ExplorerError
-from explorer.findings import Finding
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import Finding
 from explorer.loading.spec import Spec
-from explorer.server.visitors import Selection, Visitor
+from explorer.tools.compare import compare
+from explorer.web.backend.visitors import Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.doctor.detours import detour_for
 from explorer.worker import Task

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from explorer.findings import Finding
+from explorer.core.findings import Finding
 
 
 def detour_for(finding: Finding, name: str, columns: Sequence[str]) -> dict[str, Any]:

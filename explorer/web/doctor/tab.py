@@ -8,17 +8,18 @@ from cachetools import LRUCache, cached
 from cachetools.keys import hashkey
 
 from explorer import worker
-from explorer.doctor import all_checks, weight_checks
+from explorer.checks import all_checks
+from explorer.checks.tokenizer import weight_checks
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import Report
 from explorer.drawing.plots import colours
-from explorer.errors import ExplorerError
-from explorer.findings import Report
 from explorer.loading.spec import Spec
-from explorer.server.visitors import Visitor
+from explorer.model.judge import Weights
+from explorer.web.backend.visitors import Visitor
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.doctor.detours import detour_for
 from explorer.web.weights import loaded
-from explorer.weights.judge import Weights
 from explorer.worker import Task
 
 NOT_LOADED = "None are loaded. To load a model's weights, open Vocabulary."

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from explorer import worker
-from explorer.analysis.description import Description
-from explorer.errors import ExplorerError
-from explorer.inputs.document import Document
-from explorer.inputs.prompt import Prompt
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import Tokenization
 from explorer.loading.spec import Spec
-from explorer.server import traffic
-from explorer.server.encodings import SHORT, Column
-from explorer.server.jobs import Job, wait_for_all, wait_for_any
-from explorer.server.revisions import Revision
-from explorer.server.visitors import Selection, Visitor
-from explorer.tokens import Tokenization
+from explorer.prompts.document import Document
+from explorer.prompts.prompt import Prompt
+from explorer.web.backend import traffic
+from explorer.web.backend.encodings import SHORT, Column
+from explorer.web.backend.jobs import Job, wait_for_all, wait_for_any
+from explorer.web.backend.revisions import Revision
+from explorer.web.backend.visitors import Selection, Visitor
+from explorer.worker.description import Description
 
 SHORT_IN_HEAVY_TRAFFIC = 1000
 # Seconds that a keystroke waits for a model server: enough for one that is near and idle.

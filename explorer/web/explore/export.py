@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from explorer import policy
-from explorer.analysis.diff import Comparison
-from explorer.counting.summary import as_csv
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import Tokenization
 from explorer.drawing import markup
-from explorer.errors import ExplorerError
-from explorer.server.visitors import Name, Visitor
-from explorer.tokens import Tokenization
+from explorer.runtime import policy
+from explorer.tools.count.summary import as_csv
+from explorer.tools.diff import Comparison
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, ColumnResult, settled
 from explorer.web.explore.syntax import straddling_indexes

@@ -3,9 +3,9 @@
 from typing import Any
 
 from explorer import worker
-from explorer.doctor.text_checks import text_findings
-from explorer.errors import ExplorerError
-from explorer.server.visitors import Visitor
+from explorer.checks.text.text_checks import text_findings
+from explorer.core.errors import ExplorerError
+from explorer.web.backend.visitors import Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.worker import Task

@@ -4,16 +4,16 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from explorer.analysis.description import Description
-from explorer.analysis.divergence import find_divergence
+from explorer.core.sequences import first_difference
+from explorer.core.tokens import Kind, Tokenization
 from explorer.engines.engine import ServerUnavailable
-from explorer.engines.servers.address import Address
-from explorer.inputs.prompt import Prompt, Unsupported
+from explorer.engines.remote.address import Address
 from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.spec import TRANSFORMERS, Spec
-from explorer.sequences import first_difference
-from explorer.tokens import Kind, Tokenization
+from explorer.prompts.prompt import Prompt, Unsupported
+from explorer.tools.divergence import find_divergence
 from explorer.web.explore.columns import ColumnResult
+from explorer.worker.description import Description
 
 
 def header(column: ColumnResult) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 
 from explorer import worker
-from explorer.analysis.losses import lost_spans
-from explorer.server.visitors import Name, Visitor
-from explorer.tokens import Kind
+from explorer.core.tokens import Kind
+from explorer.tools.losses import lost_spans
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.worker import Task
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from explorer import policy, worker
-from explorer.analysis import lexemes, syntax
-from explorer.server.visitors import Name, Selection, Visitor
+from explorer import worker
+from explorer.runtime import policy
+from explorer.tools import lexemes, syntax
+from explorer.web.backend.visitors import Name, Selection, Visitor
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.worker import Task
 

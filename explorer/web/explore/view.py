@@ -4,16 +4,16 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from explorer import policy
-from explorer.errors import ExplorerError
-from explorer.inputs.document import Document
-from explorer.inputs.settings import Settings
+from explorer.core.errors import ExplorerError
 from explorer.loading.build import is_loaded
-from explorer.server import traffic
-from explorer.server.encodings import LARGE
-from explorer.server.previews import Change
-from explorer.server.revisions import Outdated, Revision
-from explorer.server.visitors import Name, Selection, Visitor
+from explorer.prompts.document import Document
+from explorer.prompts.settings import Settings
+from explorer.runtime import policy
+from explorer.web.backend import traffic
+from explorer.web.backend.encodings import LARGE
+from explorer.web.backend.previews import Change
+from explorer.web.backend.revisions import Outdated, Revision
+from explorer.web.backend.visitors import Name, Selection, Visitor
 from explorer.web.explore.columns import AtRevision, columns_of
 from explorer.web.explore.headers import divergence_of, header, id_differences
 from explorer.web.explore.window import Viewport, window

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from explorer.analysis.diff import Comparison
+from explorer.core.tokens import Flags, Tokenization
 from explorer.drawing import markup
 from explorer.drawing.layout import Cell, Rows, cells
 from explorer.drawing.side_by_side import is_filler
-from explorer.server.revisions import Revision
-from explorer.tokens import Flags, Tokenization
+from explorer.tools.diff import Comparison
+from explorer.web.backend.revisions import Revision
 from explorer.web.explore.columns import ColumnResult
 
 ROWS_ABOVE, BYTES_ABOVE = 4, 200

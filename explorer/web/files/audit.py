@@ -7,12 +7,12 @@ import pandas as pd
 from pydantic import Field
 
 from explorer import worker
-from explorer.counting.audit.codes import is_error, without_repeats
-from explorer.counting.audit.data_set import kept_rows
-from explorer.errors import ExplorerError
-from explorer.labels import Labelled
-from explorer.server import uploaded_files
-from explorer.server.visitors import Name, Named, Selection, Visitor
+from explorer.core.errors import ExplorerError
+from explorer.core.labels import Labelled
+from explorer.tools.audit.codes import is_error, without_repeats
+from explorer.tools.audit.data_set import kept_rows
+from explorer.web.backend import uploaded_files
+from explorer.web.backend.visitors import Name, Named, Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.web.files.results import RESULT

@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 from explorer import worker
-from explorer.counting import summary
-from explorer.server import uploaded_files
-from explorer.server.visitors import Named, Selection, Visitor
+from explorer.tools.count import summary
+from explorer.web.backend import uploaded_files
+from explorer.web.backend.visitors import Named, Selection, Visitor
 from explorer.web.files import audit, views
 from explorer.web.files.results import RESULT
 from explorer.worker import Task

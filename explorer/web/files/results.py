@@ -7,14 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from explorer import progress, worker
+from explorer import worker
+from explorer.core.errors import ExplorerError
 from explorer.corpus import records
 from explorer.corpus.reader import Reader
 from explorer.corpus.skipped import SkippedEntry
-from explorer.errors import ExplorerError
-from explorer.server import uploaded_files
-from explorer.server.uploaded_files import Source
-from explorer.server.visitors import Kept, Visitor
+from explorer.runtime import progress
+from explorer.web.backend import uploaded_files
+from explorer.web.backend.uploaded_files import Source
+from explorer.web.backend.visitors import Kept, Visitor
 from explorer.worker import Task
 
 

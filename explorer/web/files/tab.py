@@ -7,11 +7,12 @@ from typing import Any
 import gradio as gr
 import plotly.graph_objects as go
 
-from explorer import progress
 from explorer.corpus import reader
-from explorer.counting.charts import audit_chart, count_charts, syntax_chart
 from explorer.drawing import plots
-from explorer.server.visitors import Visitor
+from explorer.runtime import progress
+from explorer.tools.audit import audit_chart
+from explorer.tools.count import count_charts, syntax_chart
+from explorer.web.backend.visitors import Visitor
 from explorer.web.core.bridge import Bridge, any_input, html
 from explorer.web.core.jobs import following, progress_html
 from explorer.web.core.templates import message, render

@@ -5,9 +5,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from explorer.corpus.reader import USUAL_FIELD
-from explorer.counting import summary
-from explorer.counting.audit import audit_summary
 from explorer.drawing.plots import colours
+from explorer.tools.audit import audit_summary
+from explorer.tools.count import summary
 from explorer.web.core.templates import render
 from explorer.web.files import audit
 from explorer.web.files.results import FilesResult

@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
-from explorer import policy, worker
-from explorer.errors import ExplorerError
-from explorer.inputs import fim
-from explorer.server.visitors import Name, Named, Selection, Visitor
-from explorer.tokens import without_surrogates
+from explorer import worker
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import without_surrogates
+from explorer.prompts import fim
+from explorer.runtime import policy
+from explorer.web.backend.visitors import Name, Named, Selection, Visitor
 from explorer.worker import Task
 
 

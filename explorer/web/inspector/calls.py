@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 from explorer import worker
-from explorer.analysis.heal import heal_tokens
-from explorer.analysis.token_steps import FARTHEST, Excerpt, steps_of_token
-from explorer.errors import ExplorerError
-from explorer.labels import describe
-from explorer.server.visitors import Name, Visitor
-from explorer.tokens import KINDS, Kind, readable, whole_characters
+from explorer.core.errors import ExplorerError
+from explorer.core.labels import describe
+from explorer.core.tokens import KINDS, Kind, readable, whole_characters
+from explorer.prompts.heal import heal_tokens
+from explorer.tools.token_steps import FARTHEST, Excerpt, steps_of_token
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.web.inspector.merge_tree import merge_tree

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from explorer.server.visitors import Selection, Visitor
+from explorer.web.backend.visitors import Selection, Visitor
 from explorer.web.learn import lessons
 
 

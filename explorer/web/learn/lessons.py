@@ -10,11 +10,11 @@ from markupsafe import Markup
 from pydantic import BaseModel, ConfigDict
 
 from explorer import worker
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import Tokenization, readable
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError, explained
-from explorer.inputs.chat.chat_prompt import chat
 from explorer.loading.spec import remote_spec
-from explorer.tokens import Tokenization, readable
+from explorer.prompts.chat.chat_prompt import chat
 from explorer.web.core.templates import render
 from explorer.worker import Task
 

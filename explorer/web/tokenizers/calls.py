@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter
 
-from explorer import policy
-from explorer.errors import ExplorerError
+from explorer.core.errors import ExplorerError
 from explorer.loading import catalogue
-from explorer.server import user_recipes, user_tokenizers
-from explorer.server.routes import Call, Receiver
-from explorer.server.uploads import Upload
-from explorer.server.visitors import Name, Named, Selection, Visitor, description_of
+from explorer.runtime import policy
+from explorer.web.backend import user_recipes, user_tokenizers
+from explorer.web.backend.routes import Call, Receiver
+from explorer.web.backend.uploads import Upload
+from explorer.web.backend.visitors import Name, Named, Selection, Visitor, description_of
 
 MEMBERS = TypeAdapter(dict[Name, Name])
 

@@ -5,8 +5,8 @@ from base64 import b64encode
 from typing import Any
 
 from explorer import worker
-from explorer.server.visitors import Named, Selection, Visitor
-from explorer.training import save as saving
+from explorer.tools.design import save as saving
+from explorer.web.backend.visitors import Named, Selection, Visitor
 from explorer.web.train import reports, runs
 from explorer.web.train.runs import LAST_RUN, TrainingForm
 from explorer.worker import Task

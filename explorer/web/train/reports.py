@@ -2,11 +2,11 @@
 
 import plotly.graph_objects as go
 
+from explorer.core.errors import ExplorerError
 from explorer.drawing.plots import PALETTE, styled
-from explorer.errors import ExplorerError
-from explorer.training import merge_steps
-from explorer.training.extend import Extension
-from explorer.training.train import Trained
+from explorer.tools.design import merge_steps
+from explorer.tools.design.extend import Extension
+from explorer.tools.design.train import Trained
 from explorer.web.core.templates import render
 from explorer.web.train.runs import Run
 

@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from explorer import progress, worker
+from explorer import worker
+from explorer.core.errors import ExplorerError
 from explorer.corpus.reader import Reader
-from explorer.errors import ExplorerError
-from explorer.server import user_tokenizers
-from explorer.server.uploads import Upload
-from explorer.server.visitors import Kept, Name, Selection, Visitor
-from explorer.training import extend as extending
-from explorer.training import train as training
-from explorer.training import training_text as corpora
+from explorer.runtime import progress
+from explorer.tools.design import extend as extending
+from explorer.tools.design import train as training
+from explorer.tools.design import training_text as corpora
+from explorer.web.backend import user_tokenizers
+from explorer.web.backend.uploads import Upload
+from explorer.web.backend.visitors import Kept, Name, Selection, Visitor
 from explorer.web.core.corpora import corpus
 from explorer.worker import Task
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import plotly.graph_objects as go
 
 from explorer import worker
-from explorer.analysis import vocabulary_search
 from explorer.drawing.plots import styled
 from explorer.loading.spec import Spec
+from explorer.model.judge import STATES, Weights
+from explorer.tools import vocabulary_search
 from explorer.web.core.templates import render
 from explorer.web.weights.histogram import histogram
-from explorer.weights.judge import STATES, Weights
 from explorer.worker import Task
 
 ANY = "any"

@@ -5,15 +5,15 @@ from typing import Any, get_args
 
 import gradio as gr
 
-from explorer.analysis.vocabulary_search import SCRIPT_NAMES, SearchBy
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import KINDS
 from explorer.drawing.plots import colours
-from explorer.errors import ExplorerError
-from explorer.tokens import KINDS
+from explorer.model.judge import STATES
+from explorer.tools.vocabulary_search import SCRIPT_NAMES, SearchBy
 from explorer.web.core.bridge import Bridge, any_input, html
 from explorer.web.core.templates import message, render
 from explorer.web.vocabulary.search import ANY, BY_ID, LEAST_TRAINED, ORDERS, PARTS, Form, find
 from explorer.web.weights import loaded
-from explorer.weights.judge import STATES
 
 NO_OTHER = "(none)"
 

@@ -7,20 +7,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from explorer import policy, progress, worker
+from explorer import worker
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import readable
 from explorer.engines.tokenizer import Tokenizer
-from explorer.errors import ExplorerError, explained
-from explorer.server.routes import Receiver
-from explorer.server.uploads import Upload
-from explorer.server.visitors import Named, Selection, Visitor
-from explorer.tokens import readable
+from explorer.model.checkpoint import SINGLE, Checkpoint, matrices_in, size_to_transfer
+from explorer.model.hub import Download
+from explorer.model.judge import NO_GROUP
+from explorer.model.neighbours import nearest
+from explorer.model.tensors import header_for
+from explorer.runtime import policy, progress
+from explorer.web.backend.routes import Receiver
+from explorer.web.backend.uploads import Upload
+from explorer.web.backend.visitors import Named, Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.weights import loaded
-from explorer.weights.checkpoint import SINGLE, Checkpoint, matrices_in, size_to_transfer
-from explorer.weights.hub import Download
-from explorer.weights.judge import NO_GROUP
-from explorer.weights.neighbours import nearest
-from explorer.weights.tensors import header_for
 from explorer.worker import Task
 
 NEIGHBOURS = 8

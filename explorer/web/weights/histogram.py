@@ -4,7 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from explorer.drawing.plots import PALETTE, styled
-from explorer.weights.judge import Weights
+from explorer.model.judge import Weights
 
 BARS = 60
 COLOURS = {"never": PALETTE[4], "barely": PALETTE[1], "trained": "#8a93a3"}

@@ -2,16 +2,17 @@
 
 from contextlib import suppress
 
-from explorer import policy, worker
+from explorer import worker
+from explorer.core.errors import ExplorerError
 from explorer.engines.engine import Facts
-from explorer.errors import ExplorerError
 from explorer.loading.spec import Spec
-from explorer.server.visitors import Kept, Visitor
-from explorer.weights.checkpoint import NoWeights
-from explorer.weights.judge import Weights
-from explorer.weights.reading import judged, matrices_at
-from explorer.weights.tensors import Matrix
-from explorer.weights.untrained_group import seeds_of
+from explorer.model.checkpoint import NoWeights
+from explorer.model.judge import Weights
+from explorer.model.reading import judged, matrices_at
+from explorer.model.tensors import Matrix
+from explorer.model.untrained_group import seeds_of
+from explorer.runtime import policy
+from explorer.web.backend.visitors import Kept, Visitor
 from explorer.worker import Task
 
 BYTES_A_TOKEN = 16

@@ -1,1 +1,0 @@
-"""Questions about tokens and vocabularies, whatever the engine."""

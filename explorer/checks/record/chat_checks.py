@@ -1,0 +1,241 @@
+"""The checks of what a chat format made of the messages. A docstring says what passing means."""
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+
+from explorer.checks.record.chat_subject import REPLIES_NOT_FOUND, ChatSubject
+from explorer.checks.record.check import Fault, check
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import quoted
+from explorer.core.tokens import Tokenization, whole_characters
+from explorer.core.wording import listed
+from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.chat import dropped
+from explorer.prompts.chat.messages import KNOWN_ROLES, Message, calls_of, numbered
+from explorer.prompts.chat.transformers_ids import transformers_difference
+from explorer.prompts.prompt import Span, touching
+
+PARTS_AS_PYTHON = Fault(
+    "The template prints content parts as a Python list.", "Give each content as one text."
+)
+SPLIT_MARKERS = Fault(
+    "split_special_tokens makes plain text of the template's markers, so no token ends a reply.",
+    "Remove that setting from tokenizer_config.json. To protect messages, set "
+    "sanitize_control_tokens.",
+)
+QUOTED_TWICE = Fault(
+    "A tool call's arguments are quoted twice.", "Give them as an object, not as JSON text."
+)
+ARGUMENTS_AS_PYTHON = Fault(
+    "The template prints a tool call's arguments as a Python dict.",
+    "Give them as JSON text, or write them with the tojson filter.",
+)
+
+
+@check(
+    "error",
+    "The chat template leaves out a part of it, such as a message, a tool call or the tools.",
+    "Use a template that writes that part, or take it out of the record.",
+)
+def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
+    """Every message, tool, call and content part is written, and the last reply's reasoning."""
+    chat, messages = subject.chat, subject.chat.request.messages
+    if chat.is_verbatim:
+        return
+    lost = [f"message {n + 1} ({messages[n]['role'][:20]})" for n in sorted(chat.places.dropped)]
+    last = [n for n in dropped.reasoning_dropped(chat) if n + 1 == len(messages)]
+    for what, indexes in (
+        ("some or all", list(dropped.texts_shortened(chat))),
+        ("the tool calls", list(dropped.calls_dropped(chat))),
+        ("the reasoning", last),
+    ):
+        lost += [f"{what} of {numbered(indexes)}"] if indexes else []
+    lost += [f"the {quoted(kind)} parts" for kind in dropped.parts_dropped(chat)]
+    lost += dropped.tools_dropped(chat)
+    if lost:
+        yield Fault(f"Left out by {chat.format_.name}: {listed(lost, 6)}.")
+    # OpenAI's older names for tools and tool calls.
+    older = {"function_call"}.intersection(chain(*messages))
+    older |= {"functions"}.intersection(chat.request.others)
+    if unread := chat.format_.unread(older):
+        message = f"Not read by {chat.format_.name}: {listed(sorted(unread))}."
+        yield Fault(message, "Give them as tools and tool_calls.")
+
+
+@check(
+    "error",
+    "The chat template garbles a part of it, such as a tool call's arguments or content parts.",
+    "Give that part in the form that the template expects. Open the record to see which.",
+)
+def content_garbled(subject: ChatSubject) -> Iterator[Fault]:
+    """No content is printed as a Python value, and no arguments are quoted twice."""
+    chat, found = subject.chat, set()
+    if chat.is_verbatim:
+        return
+    for index, message in enumerate(chat.request.messages):
+        for written, fault in _garbled_forms(message):
+            if fault not in found and written in chat.text_of(index):
+                found.add(fault)
+                yield fault
+
+
+def _garbled_forms(message: Message) -> Iterator[tuple[str, Fault]]:
+    """How a template would write the message's parts if it expected them in another form."""
+    if isinstance(content := message.get("content"), list) and content:
+        yield str(content), PARTS_AS_PYTHON
+    for arguments in (call.get("arguments") for call in calls_of(message)):
+        if isinstance(arguments, str) and '"' in arguments:
+            yield json.dumps(arguments), QUOTED_TWICE
+            yield json.dumps(arguments, ensure_ascii=False), QUOTED_TWICE
+        elif isinstance(arguments, dict) and arguments:
+            yield str(arguments), ARGUMENTS_AS_PYTHON
+
+
+@check(
+    "error",
+    "The end of a reply is not trained, so a tuned model never learns to stop.",
+    "Write {{ eos_token }} after each reply, inside any generation tags.",
+)
+def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
+    """Each reply ends in a marker, and the marker is trained."""
+    chat, mask, request = subject.chat, subject.loss_mask(), subject.chat.request
+    if subject.tokenizer.facts.chat_specials == "text" and chat.rendering.escapes_specials:
+        yield SPLIT_MARKERS
+        return
+    text, tagged, stops = chat.rendering.text, chat.rendering.tagged, tuple(chat.format_.stops)
+    if tagged and all(text[start:end].rstrip().endswith(stops) for start, end in tagged):
+        return  # The usual case, in which an audit need not locate the replies.
+    if chat.replies is None:
+        raise ExplorerError(REPLIES_NOT_FOUND)
+    replies = chat.replies
+    if chat.format_.leaves_last_reply_open or request.variables.get("continue_final_message"):
+        replies = [reply for reply in replies if reply.message + 1 < len(request.messages)]
+    if mask is None or not replies:
+        return
+    last = replies[-1]
+    if last.closing == last.end and not calls_of(request.messages[last.message]):
+        yield Fault("Nothing marks the end of a reply, so a tuned model never learns to stop.")
+        return
+    if chat.mask_source != "template":
+        return  # An inferred mask runs through each marker.
+    bodies = chat.in_bytes(Span(reply.start, reply.closing, "") for reply in replies)
+    markers = chat.in_bytes(Span(reply.closing, reply.end, "") for reply in replies)
+    for (start, closing, _), (_, end, _) in zip(bodies, markers, strict=True):
+        if closing == end or mask[touching(subject.tokens, end - 1, end)].any():
+            continue
+        # A template may train on the last reply alone.
+        if mask[touching(subject.tokens, start, closing)].any():
+            marker = quoted(subject.tokens.source[closing:end].decode())
+            yield Fault(
+                f"A reply ends with {marker}, but the generation tags leave that out, so a tuned "
+                "model never learns to stop.",
+                f"Move {{% endgeneration %}} to just after {marker}.",
+                span=(closing, end),
+            )
+            return
+
+
+@check(
+    "error",
+    "A message has a role that the template does not know, so it is never trained as a reply.",
+    "Use system, user, assistant or tool, in lower case.",
+)
+def unknown_role(subject: ChatSubject) -> Iterator[Fault]:
+    """Every role is a usual one, or one that the template names."""
+    chat = subject.chat
+    roles = {message["role"] for message in chat.request.messages} - KNOWN_ROLES
+    # A template that quotes "Assistant" writes that word, and does not read it.
+    named = chat.format_.quoted_words
+    if unknown := {role for role in roles if role not in named or role.lower() in KNOWN_ROLES}:
+        indexes = [n for n, m in enumerate(chat.request.messages) if m["role"] in unknown]
+        yield Fault(
+            f"Unknown role {listed([quoted(role) for role in sorted(unknown)])}, in "
+            f"{numbered(indexes)}. Only an assistant's messages are trained."
+        )
+
+
+@check(
+    "warning",
+    "It works here only because it was changed first, which a trainer will not do.",
+    "Name the role assistant and not model, and give each content as one text.",
+)
+def needs_conversion(subject: ChatSubject) -> Iterator[Fault]:
+    """The template takes the messages as the record has them."""
+    chat, renamed = subject.chat, subject.chat.request.from_model
+    if chat.rendering.parts_joined:
+        yield Fault(
+            "The template fails on content parts, so their texts were joined by line breaks. "
+            "A trainer will not do that.",
+            "Give each content as one text.",
+        )
+    if renamed:
+        as_written = list(chat.request.messages)
+        for index in renamed:
+            as_written[index] = {**as_written[index], "role": "model"}
+        other = chat.format_.variant(chat.request, messages=as_written)
+        if other is None or (other.text, other.tagged) != chat.rendering[:2]:
+            message = "The role “model” was read as “assistant”. A trainer will not do that."
+            yield Fault(message, "Rename it in the data.")
+
+
+@check(
+    "info",
+    "ShareGPT and Alpaca records were converted to messages with the usual roles.",
+    "apply_chat_template does not do that: convert them first, unless your trainer does.",
+)
+def record_converted(subject: ChatSubject) -> Iterator[Fault]:
+    """The record is a list of messages with roles."""
+    if shape := subject.chat.request.converted_from:
+        yield Fault(
+            f"This {shape} record was converted to messages with the usual roles.",
+            "apply_chat_template does not do that: convert it first, unless your trainer does.",
+        )
+
+
+@check(
+    "warning",
+    "transformers gives it other ids than the tokenizer's own file does, which are those here.",
+    "To see what a trainer gets, put transformers: before the tokenizer's name.",
+)
+def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
+    """`apply_chat_template` gives the same ids."""
+    facts = subject.tokenizer.facts
+    if facts.template_caveat and subject.chat.format_.template == facts.template:
+        yield Fault(facts.template_caveat, "Keep one chat template in the folder.")
+    if subject.chat.rendering.tokens is None:  # Else the format has encoded it its own way.
+        yield from ids_differ(subject.tokenizer, subject.own_tokens)
+
+
+@check(
+    "warning",
+    "The chat template starts with a byte order mark (BOM), so U+FEFF gets into every prompt.",
+    "Save the template as UTF-8 without a BOM.",
+)
+def byte_order_mark(subject: ChatSubject) -> Iterator[Fault]:
+    """The chat template does not start with a byte order mark."""
+    if subject.chat.format_.template.startswith("\ufeff"):
+        yield Fault()
+
+
+def ids_differ(tokenizer: Tokenizer, tokens: Tokenization) -> Iterator[Fault]:
+    """Compares a text's tokens, with no BOS or EOS added, with those that transformers gives."""
+    if difference := transformers_difference(tokenizer, tokens):
+        start, end, ours, theirs = difference
+        yield Fault(
+            f"transformers gives other ids at {quoted(whole_characters(tokens.source, start, end))}"
+            f": [{listed(theirs, 8)}] in place of [{listed(ours, 8)}].",
+            span=(start, end),
+        )
+
+
+CHECKS = [
+    content_dropped,
+    content_garbled,
+    stop_not_trained,
+    unknown_role,
+    needs_conversion,
+    record_converted,
+    byte_order_mark,
+    stack_mismatch,
+]

@@ -1,0 +1,218 @@
+"""The checks of a trainer's own ids and labels. A docstring says what passing means."""
+
+from collections.abc import Iterator
+
+from explorer.checks.record import chat_checks, token_checks
+from explorer.checks.record.check import Fault, check
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import quoted
+from explorer.core.tokens import CODE, Kind, readable, text_at
+from explorer.prompts.trainer.columns import IGNORED
+from explorer.prompts.trainer.id_subject import IdSubject
+from explorer.prompts.trainer.reencoding import difference_of
+
+TRAIN_THE_END = (
+    "End each reply with a trained marker. If EOS doubles as padding, mask by position, not by id."
+)
+KEEP_THE_END = "Raise the trainer's limit, or drop the record. If it was not truncated, append EOS."
+
+
+@check(
+    "error",
+    "An id is outside the vocabulary or the model's embedding, so training crashes.",
+    "Prepare the data with this tokenizer, and resize the embedding after adding tokens.",
+)
+def id_out_of_range(subject: IdSubject) -> Iterator[Fault]:
+    """Every id and label is a token that the model has a row for."""
+    tokens, tokenizer = subject.tokens, subject.tokenizer
+    rows = tokenizer.facts.model_size or 2**63 - 1
+    suspect = (tokens.kind_codes == CODE[Kind.UNKNOWN]) | (tokens.ids >= rows)
+    if subject.columns is not None:  # Pasted ids may be a row of labels.
+        suspect |= tokens.ids == IGNORED
+    numbers = [(at, "id", tokens.ids.item(at)) for at in suspect.nonzero()[0]]
+    numbers += [(at, "label", subject.labels.item(at)) for at in subject.mislabelled]
+    for at, what, number in numbers:
+        if not tokenizer.has(number) or number >= rows:
+            limit = f"the {rows:,} embeddings" if tokenizer.has(number) else "the vocabulary"
+            yield subject.fault(at, f"At {{}} the {what} is {number}, which is outside {limit}.")
+            return
+
+
+def _shift(subject: IdSubject) -> str | None:
+    """Whose id every label is, if it is "the next" or "the previous" token's."""
+    ids, labels = subject.tokens.ids, subject.labels
+    neighbours = {"the next": (labels[:-1], ids[1:]), "the previous": (labels[1:], ids[:-1])}
+    for whose, (some, others) in neighbours.items():
+        trained = some != IGNORED
+        if trained.any() and (some == others)[trained].all():
+            return whose
+    return None
+
+
+def _first_wrong_label(subject: IdSubject, more: str = "") -> Fault:
+    at = subject.mislabelled.item(0)
+    values = f"the label is {subject.labels[at]} but the id is {subject.tokens.ids[at]}"
+    return subject.fault(at, f"At {{}} {values}{more}.")
+
+
+@check(
+    "error",
+    "The labels are shifted by one, and the model will shift them again.",
+    "Copy the ids as labels, with no shift: transformers shifts them itself.",
+)
+def labels_shifted(subject: IdSubject) -> Iterator[Fault]:
+    """The labels are not the ids moved by one."""
+    if len(subject.mislabelled) and (whose := _shift(subject)):
+        yield _first_wrong_label(subject, f": each label is {whose} token's id")
+
+
+@check(
+    "error",
+    "A label is not its id, so the model learns to write another text than it reads.",
+    "Make each label equal to its id, or -100.",
+)
+def labels_differ(subject: IdSubject) -> Iterator[Fault]:
+    """Each label is its id, or -100."""
+    if len(subject.mislabelled) and not _shift(subject):
+        yield _first_wrong_label(subject)
+
+
+@check(
+    "error",
+    "Padding is trained, so the model learns to write it, and the loss looks too good.",
+    "Set the labels of padding to -100.",
+)
+def padding_trained(subject: IdSubject) -> Iterator[Fault]:
+    """No padding has a label, and no end marker inside the row is taken for padding."""
+    if indexes := subject.trained_padding:
+        yield Fault(f"Padding is trained on, from index {indexes[0]}{subject.place}.")
+        return
+    mask = (subject.row.mask or [])[subject.offset : subject.offset + len(subject.tokens)]
+    hidden = [at for at, seen in enumerate(mask) if not seen] if 0 in mask else []
+    trained = [at for at in hidden if subject.labels[at] != IGNORED]
+    for at in (trained or [at for at in hidden if at in subject.stops])[:1]:
+        token = quoted(text_at(subject.tokens, at))
+        fault = subject.fault(at, f"At {{}} the attention mask hides {token} as padding.")
+        fix = "Make the attention mask by position, and not by comparing ids with the pad token."
+        yield fault._replace(fix=fix, severity="error" if trained else "warning")
+
+
+@token_checks.nothing_trained.again
+def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
+    """In a chat's ids, some part of some reply is trained."""
+    tokens, untrained = subject.tokens, None
+    for found in subject.reply_headers() if subject.is_causal else ():
+        start = int(tokens.starts.searchsorted(found.end()))
+        stop = next((at + 1 for at in subject.stops if at >= start), len(tokens))
+        trained = (subject.labels[start:stop] != IGNORED).nonzero()[0]
+        # The blank after a header is no part of the reply.
+        if len(trained) and subject.last_word(start + trained.item(-1) + 1) >= start:
+            return
+        untrained = start if subject.last_word(stop) >= start else untrained
+    if untrained is not None and not subject.has_unmarked_joins:
+        fix = "Check where the labels start, and that the mask is not inverted."
+        yield subject.fault(
+            untrained, "Other tokens are trained, but no reply, such as at {}.", fix
+        )
+
+
+def _was_truncated(subject: IdSubject) -> bool:
+    """Whether a row with no end marker may have lost it to a limit, and did not always lack it."""
+    if subject.is_padded or len(subject.tokens) < (subject.limit or 0):
+        return False
+    columns = subject.columns or {}
+    text = columns.get("completion", columns.get("text"))
+    return not (isinstance(text, str) and readable(subject.tokens.source).endswith(text))
+
+
+@chat_checks.stop_not_trained.again
+def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
+    """Trained text is followed by a trained end marker."""
+    trained = subject.labels != IGNORED
+    masked = (at for at in subject.stops if subject.is_causal and not trained[at])
+    for at in masked:
+        if (word := subject.last_word(at)) >= 0 and trained[word] and word not in subject.specials:
+            marker = quoted(text_at(subject.tokens, at))
+            message = f"At {{}} the end marker {marker} is masked after trained text."
+            yield subject.fault(at, message, TRAIN_THE_END)
+            return
+    if subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
+        message = "The text ends at {}, and no trained EOS follows it."
+        yield subject.fault(subject.open_end, message, TRAIN_THE_END)
+
+
+@token_checks.end_cut_off.again
+def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
+    """The row does not end in the middle of trained text."""
+    if subject.has_unmarked_joins:
+        raise ExplorerError(
+            "Examples are packed with no seq_lengths or position_ids to mark their joins, so "
+            "their ends and starts cannot be checked. Audit the set before it is packed."
+        )
+    if subject.open_end is not None and not subject.may_go_on and _was_truncated(subject):
+        message = "It stops at {}, in trained text with no end marker."
+        yield subject.fault(subject.open_end, message, KEEP_THE_END)
+
+
+@check(
+    "info",
+    "A row of plain text that ends with no EOS is taken as one piece of a longer text.",
+    "If it is a whole text, append EOS.",
+)
+def text_goes_on(subject: IdSubject) -> Iterator[Fault]:
+    """The row ends in a marker, or is known to be a whole example."""
+    if subject.open_end is not None and subject.may_go_on:
+        yield Fault()
+
+
+@check(
+    "warning",
+    "The ids are not those that their own text encodes to, so the model will not meet them in use.",
+    "Encode each text whole, with this tokenizer. If AutoTokenizer made the ids, name the "
+    "tokenizer as transformers:NAME.",
+)
+def non_canonical(subject: IdSubject) -> Iterator[Fault]:
+    """Encoding the decoded text gives the same ids."""
+    if subject.is_masked_lm or not (found := difference_of(subject.tokenizer, subject.tokens)):
+        return
+    expected, actual = (
+        " ".join(f"{id_} {quoted(subject.tokens.piece_of(id_))}" for id_ in ids[:2]) or "nothing"
+        for ids in (found.expected, subject.tokens.ids[found.at :].tolist())
+    )
+    message = "Encoding the decoded text gives other ids, from {}"
+    yield subject.fault(found.at, f"{message}: {expected} in place of {actual}.")
+
+
+@check(
+    "warning",
+    "The prompt is trained too, and not only the replies. That is TRL's default.",
+    "To train only the replies, set assistant_only_loss or completion_only_loss.",
+)
+def prompt_trained(subject: IdSubject) -> Iterator[Fault]:
+    """What comes before a reply is masked."""
+    if not subject.is_causal:
+        return
+    tokens, trained = subject.tokens, subject.labels != IGNORED
+    for found in subject.reply_headers():
+        if trained[word := int(tokens.ends.searchsorted(found.start(), "right"))]:
+            while (word := subject.last_word(word)) in subject.specials:
+                pass
+            if word >= 0 and trained[word]:
+                yield subject.fault(word, "At {} the prompt is trained, as by TRL's default.")
+                return
+    if {"messages", "prompt"}.intersection(subject.columns or ()) and trained[1:].all():
+        yield subject.fault(0, "From {} on every token is trained, the prompt's too.")
+
+
+CHECKS = [
+    id_out_of_range,
+    labels_shifted,
+    labels_differ,
+    padding_trained,
+    nothing_trained,
+    stop_not_trained,
+    end_cut_off,
+    text_goes_on,
+    non_canonical,
+    prompt_trained,
+]

@@ -1,0 +1,1 @@
+"""The checks of a tokenizer and of its model's folder."""

@@ -1,0 +1,167 @@
+"""Checks of a tokenizer as part of a model's folder. A docstring says what passing means."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import regex
+
+from explorer.checks.refusals import skipping_refusal
+from explorer.checks.tokenizer.special_checks import marked_tokens, require_readable
+from explorer.checks.tokenizer.template_checks import tool_call_specials
+from explorer.core.findings import ExploreSettings, Finding, NotApplicable, by_code
+from explorer.core.invisible import quoted
+from explorer.core.wording import listed, plural
+from explorer.engines.tokenizer import Tokenizer
+from explorer.model.wording import named
+
+# As in <tool_call>, <|tool_calls_begin|> and [TOOL_CALLS].
+TOOL_MARKER = regex.compile(r"(tool|function).?call", regex.I)
+
+
+def ids_or_none(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> list[int] | None:
+    with skipping_refusal():  # The vocabulary may lack the text's letters.
+        return tokenizer.encode(text, bos_eos=bos_eos)
+    return None
+
+
+def shown_ids(tokenizer: Tokenizer, ids: list[int] | None) -> str:
+    if ids is None:
+        return "refused"
+    pieces = " ".join(quoted(tokenizer.engine.piece(id_), 20) for id_ in ids[:8])
+    return f"{pieces}{' …' if len(ids) > 8 else ''} [{listed(ids, 8)}]".strip()
+
+
+def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The model has an embedding for every id."""
+    size, vocabulary = tokenizer.facts.model_size, tokenizer.vocabulary
+    require_readable(tokenizer, "config.json")
+    if size is None or vocabulary is None:
+        raise NotApplicable("No config.json gives the model's vocab_size.")
+    if beyond := sorted(id_ for id_ in vocabulary.spellings if id_ >= size):
+        yield Finding(
+            "beyond-model-vocab",
+            "error",
+            f"config.json gives the model {size:,} embeddings, for ids up to {size - 1:,}. "
+            f"Beyond that: {plural(len(beyond), 'token')}, {named(tokenizer, beyond)}. "
+            "The model fails on such an id with an index error, or on a GPU a device-side assert.",
+            f"Call model.resize_token_embeddings({vocabulary.size}) and save the model again, "
+            "or use tokens that it already has.",
+            vocabulary.spellings[beyond[0]].decode(errors="replace"),
+            opens=ExploreSettings(specials="parse"),
+        )
+
+
+def eos_not_a_stop(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Generation stops at the tokenizer's EOS token."""
+    require_readable(tokenizer, "generation_config.json")
+    facts, eos = tokenizer.facts, tokenizer.role_id("eos")
+    if eos is None or not facts.stop_ids:
+        raise NotApplicable("The files do not name both an EOS token and the model's stop ids.")
+    if eos not in facts.stop_ids:
+        stops = [f"{tokenizer.engine.piece(id_)} (id {id_})" for id_ in facts.stop_ids]
+        yield Finding(
+            "eos-not-a-stop",
+            "warning",
+            f"The tokenizer's EOS is {facts.roles['eos']} (id {eos}), but by {facts.stop_source} "
+            f"generation stops only at {listed(stops)}. A trainer ends each text with EOS, so a "
+            "tuned model will run on past its answer.",
+            f"Add {eos} to eos_token_id in generation_config.json.",
+            facts.roles["eos"],
+            opens=ExploreSettings(specials="parse"),
+        )
+
+
+def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """No marker of a tool call is a special token, which decoding may skip."""
+    if tokenizer.facts.maker and not tokenizer.facts.template:
+        raise NotApplicable("Its maker's library, or the server, reads its tool calls.")
+    in_calls = tool_call_specials(tokenizer)
+    names = [n for n in tokenizer.facts.specials if n in in_calls or TOOL_MARKER.search(n)]
+    if names:
+        yield Finding(
+            "tool-marker-special",
+            "warning",
+            f"A tool call is marked by {listed(names)}, which skip_special_tokens=True removes "
+            "from the output. A parser that looks for the marker then finds no call.",
+            "Add the markers with special=False, or decode with skip_special_tokens=False.",
+            names[0],
+            opens=ExploreSettings(specials="parse"),
+        )
+
+
+def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """No added token is found inside the vocabulary's words."""
+    marked = marked_tokens(tokenizer)
+    ordinary = tokenizer.required_vocabulary(NotApplicable).ordinary()
+    words = b"\0".join(ordinary.values()).decode(errors="replace")
+    wordlike = (name for name in marked if regex.fullmatch(r" ?\p{L}[\w ]*", name))
+    faults = {}
+    for name in wordlike:
+        for word in islice(_words_around(name, words), 5):
+            ids = ids_or_none(tokenizer, word) or []
+            if marked[name] in ids:
+                faults[name] = word, ids
+                break
+    if faults:
+        name, (word, ids) = next(iter(faults.items()))
+        others = f" So are {listed([quoted(n) for n in faults][1:])}." if len(faults) > 1 else ""
+        yield Finding(
+            "added-token-splits-words",
+            "warning",
+            f"The added token {quoted(name)} is found inside other words.{others} {quoted(word)} "
+            f"has a token of its own, but is now {shown_ids(tokenizer, ids)}, which the model has "
+            "never seen.",
+            "Add it with single_word=True, or learn it as a merge with `extend`.",
+            word,
+        )
+
+
+def _words_around(name: str, words: str) -> Iterator[str]:
+    """The tokens that hold this text with more letters beside it. `words` has NULs between."""
+    at = words.find(name)
+    while at >= 0:
+        end = at + len(name)
+        if words[at - 1 : at].isalpha() or words[end : end + 1].isalpha():
+            start, stop = words.rfind("\0", 0, at) + 1, words.find("\0", end)
+            yield words[start : stop if stop >= 0 else None]
+        at = words.find(name, end)
+
+
+def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Whitespace beside a special or added token is kept."""
+    marked = marked_tokens(tokenizer)
+    plain = [ids_or_none(tokenizer, text) for text in ("ab", "a b")]
+    # A single space proves nothing, as many tokenizers put one before each word anyway.
+    space = next(
+        (s for s in ("\n", "  ") if ids_or_none(tokenizer, f"a{s}b") not in [*plain, None]), None
+    )
+    if space is None:
+        raise NotApplicable("It drops or joins whitespace everywhere.")
+    faults = {}
+    # A mask token stands for a word together with the space before it.
+    for name in (name for name in marked if name.strip() and "mask" not in name.lower()):
+        tight = ids_or_none(tokenizer, f"a.{name}.b")
+        spaced = {"after": f"a.{name}{space}.b", "before": f"a.{space}{name}.b"}
+        sides = [side for side, text in spaced.items() if ids_or_none(tokenizer, text) == tight]
+        if sides and marked[name] in (tight or ()):
+            faults[name] = sides, spaced[sides[0]]
+    if faults:
+        name, (sides, example) = next(iter(faults.items()))
+        others = f" So do {listed(list(faults)[1:])}." if len(faults) > 1 else ""
+        yield Finding(
+            "special-strips-whitespace",
+            "warning",
+            f"{name} swallows the whitespace {' and '.join(sides)} it.{others} Line breaks and "
+            "indentation there never reach the model, though the prompt's text has them.",
+            "Add it with lstrip=False and rstrip=False, unless the model was trained this way.",
+            example,
+        )
+
+
+CHECKS = by_code(
+    beyond_model_vocab,
+    eos_not_a_stop,
+    tool_marker_special,
+    added_token_splits_words,
+    special_strips_whitespace,
+)

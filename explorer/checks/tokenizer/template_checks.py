@@ -1,0 +1,310 @@
+"""Checks of a chat template, on a few probe chats. A docstring says what passing means."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from explorer.checks.record import chat_checks, token_checks
+from explorer.checks.record.chat_subject import ChatSubject
+from explorer.checks.record.check import Check
+from explorer.checks.refusals import OUTAGES, skipping_refusal
+from explorer.checks.tokenizer import chat_probes
+from explorer.checks.tokenizer.chat_probes import AS_TEXT, Probe, chat_finding
+from explorer.checks.tokenizer.special_checks import stop_ids
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import Finding, NotApplicable, Severity, by_code
+from explorer.core.invisible import quoted
+from explorer.core.sequences import common_prefix_length
+from explorer.core.wording import listed
+from explorer.engines import special_names
+from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.chat.format import ChatFormat, Refused
+from explorer.prompts.chat.probe_chats import PROBES, SYSTEM
+from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
+from explorer.prompts.chat.replies import Reply
+from explorer.prompts.chat.request import Request
+from explorer.prompts.chat.style import style_of
+from explorer.prompts.prompt import Span, touching
+
+QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
+RICH_CHATS = [
+    chat_probes.TOOL_CALL._replace(keywords="tools tool_calls"),
+    chat_probes.CONTENT_PARTS,
+    chat_probes.REASONING,
+]
+TOOL_CALL = PROBES["a tool call"]
+THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
+
+
+def _format(tokenizer: Tokenizer, tools: bool = False) -> ChatFormat:
+    facts = tokenizer.facts
+    if facts.template is None and not (facts.templates or facts.server):
+        maker = "Its maker's library defines its chat format."
+        raise NotApplicable(maker if facts.maker else "It has no chat template.")
+    name = None if facts.template else next(iter(facts.templates), None)
+    return format_for(tokenizer, name, tools)
+
+
+def _knows_tools(tokenizer: Tokenizer) -> bool:
+    return bool({"tool", "tool_calls"} & _format(tokenizer, tools=True).reads)
+
+
+def _render(tokenizer: Tokenizer, request: Request) -> RenderedChat:
+    format_ = _format(tokenizer, request.tools is not None)
+    if tokenizer.facts.server:
+        request = chat_probes.with_replies_closed(request)
+    try:
+        return RenderedChat.of(format_, request)
+    except Refused:  # The template may require a system message.
+        if request.messages[0] == SYSTEM:
+            raise
+        return RenderedChat.of(format_, replace(request, messages=[SYSTEM, *request.messages]))
+
+
+def _render_each(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedChat]:
+    """The chats that the template renders. `template_error` reports the others."""
+    _render(tokenizer, QUESTION)
+    for request in requests:
+        with skipping_refusal():
+            yield _render(tokenizer, request)
+
+
+def _require_markers(tokenizer: Tokenizer) -> None:
+    if tokenizer.facts.chat_specials == "text":
+        raise NotApplicable("Its config makes markers plain text in a chat: see stop-not-trained.")
+
+
+def _replies(chat: RenderedChat) -> list[Reply]:
+    if not chat.replies:
+        raise ExplorerError("The replies cannot be found in what the template writes.")
+    return chat.replies
+
+
+def _from_difference(shorter: str, longer: str) -> tuple[str, str]:
+    at = common_prefix_length(shorter, longer)
+    word = re.search(r"(<[^<>\s]*|\w*)\Z", shorter[max(at - 30, 0) : at])
+    at -= len(word[0]) if word else 0
+    return quoted(shorter[at:]), quoted(longer[at:])
+
+
+def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The template renders ordinary chats."""
+    for request in (QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"], TOOL_CALL):
+        try:
+            if not request.tools or "tool_calls" in _format(tokenizer, tools=True).reads:
+                _render(tokenizer, request)
+        except OUTAGES:
+            raise
+        except ExplorerError as error:
+            is_refused = isinstance(error, Refused)
+            if tokenizer.facts.server and not is_refused:
+                raise
+            if is_refused and (request.tools or request.messages[0] == SYSTEM):
+                continue
+            # Some templates take a call's arguments as an object, and others as JSON text.
+            if request.tools and any(_render_each(tokenizer, AS_TEXT.chat)):
+                continue
+            fix = "Correct the template. Open the chat to try a change."
+            yield chat_finding("template-error", "error", str(error), fix, request)
+            return
+
+
+def _findings(check: Check, chat: RenderedChat) -> Iterator[Finding]:
+    """Runs one of the checks that `chat` and `audit` run on a record."""
+    for found in map(check.finding, check.faults(ChatSubject.of(chat))):
+        yield chat_finding(found.code, found.severity, found.message, found.fix, chat.request)
+
+
+def stop_not_trained(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Each reply ends in a marker, and the marker is trained."""
+    yield from _findings(chat_checks.stop_not_trained, _render(tokenizer, TWO_REPLIES))
+
+
+def content_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The template writes tools, tool calls, content parts and reasoning, or refuses them."""
+    yield from _on_rich_chats(chat_checks.content_dropped, tokenizer, RICH_CHATS)
+
+
+def content_garbled(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The template prints nothing as a Python value, and quotes nothing twice."""
+    yield from _on_rich_chats(chat_checks.content_garbled, tokenizer, [*RICH_CHATS, AS_TEXT])
+
+
+def _on_rich_chats(check: Check, tokenizer: Tokenizer, probes: list[Probe]) -> Iterator[Finding]:
+    """At most a warning, as nothing is wrong until a record has such content."""
+    found: dict[Severity, list[Finding]] = {"warning": [], "info": []}
+    for probe in probes:
+        for chat in _render_each(tokenizer, probe.chat):
+            for one in islice(_findings(check, chat), 1):
+                is_meant = probe.keywords and probe.is_foreseen_by(tokenizer.facts)
+                message = f"{one.message.rstrip('.')} (in a chat with {probe.about})."
+                found["warning" if is_meant else "info"].append(replace(one, message=message))
+    for severity, findings in found.items():
+        if findings:
+            message = " ".join(one.message for one in findings)
+            message += " That matters only if your records have such content."
+            yield replace(findings[0], severity=severity, message=message)
+
+
+def double_bos(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A prompt starts with at most one BOS token."""
+    with suppress(NotApplicable):  # The check of the text has this code too.
+        yield from _findings(token_checks.double_bos, _render(tokenizer, QUESTION))
+
+
+def tool_call_specials(tokenizer: Tokenizer) -> set[str]:
+    """The special tokens that the template writes in a reply only when that calls a tool."""
+    written: list[set[str]] = []
+    with suppress(NotApplicable), skipping_refusal():
+        for request in (ONE_REPLY, TOOL_CALL):
+            chat = _render(tokenizer, request)
+            reply = _replies(chat)[0]
+            text = chat.rendering.text[reply.start : reply.closing]
+            written.append({name for name in tokenizer.facts.specials if name in text})
+    return written[1] - written[0] if len(written) == 2 else set()
+
+
+def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Generation stops at the marker that ends a reply."""
+    chat, facts = _render(tokenizer, ONE_REPLY), tokenizer.facts
+    _require_markers(tokenizer)
+    reply = _replies(chat)[-1]
+    stops = stop_ids(tokenizer)
+    marker = chat.rendering.text[reply.closing : reply.end]
+    if not (stops and marker):
+        raise NotApplicable("No file names a stop token." if marker else "No marker ends a reply.")
+    if special_names.CERTAIN.fullmatch(marker) and _id_of(tokenizer, marker) is None:
+        raise NotApplicable("The marker that ends a reply is not a token.")
+    tokens = chat.format_.tokens(chat.rendering)
+    span = chat.in_bytes([Span(reply.closing, reply.end, "")])[0]
+    ids = tokens.ids[touching(tokens, span.start, span.end)].tolist()
+    if not set(ids) & set(stops):
+        names = [f"{n} {quoted(tokenizer.engine.piece(n))}" for n in stops]
+        source = facts.stop_source if facts.stop_ids else "the tokenizer's config"
+        message = (
+            f"A reply ends with {quoted(marker)}, but by {source} generation stops only at "
+            f"{listed(names)}. A tuned model will run on past its answer."
+        )
+        fix = f"Add {ids[-1]} to eos_token_id in generation_config.json, and make it the eos_token."
+        if not tokenizer.is_special(ids[-1]):
+            fix = "Write {{ eos_token }} after each reply."
+        yield chat_finding("turn-end-not-eos", "warning", message, fix, chat.request)
+
+
+def _id_of(tokenizer: Tokenizer, marker: str) -> int | None:
+    tokens = tokenizer.tokenize(marker, "parse")
+    ids = tokens.ids[tokens.ends > tokens.starts].tolist()
+    return ids[0] if len(ids) == 1 and marker in tokenizer.engine.piece(ids[0]) else None
+
+
+def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Each marker that the template writes is one token."""
+    # A template that knows no tools may still make up a marker from the role's name.
+    probes = [probe for probe in PROBES.values() if not probe.tools or _knows_tools(tokenizer)]
+    for chat in _render_each(tokenizer, ONE_REPLY, *probes):
+        written = dict.fromkeys(special_names.CERTAIN.findall(chat.rendering.text))
+        if missing := [marker for marker in written if _id_of(tokenizer, marker) is None]:
+            pieces = len(tokenizer.tokenize(missing[0], "parse"))
+            message = (
+                f"The template writes {listed(missing)}, which the vocabulary lacks: {missing[0]} "
+                f"falls into {pieces} pieces, and generation cannot stop at an id for it."
+            )
+            fix = "Add them as special tokens and resize the embeddings, or use the model's own."
+            yield chat_finding("marker-not-a-token", "warning", message, fix, chat.request)
+            return
+
+
+def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A turn is written the same way once others follow it."""
+    for longer in _render_each(tokenizer, TWO_REPLIES, PROBES["a system message"], *THINKING):
+        messages = longer.request.messages
+        end = max(n for n, message in enumerate(messages) if message["role"] == "assistant") - 1
+        shorter = _render(tokenizer, replace(longer.request, messages=messages[:end]))
+        # What follows the last reply, such as a closing EOS, is not history.
+        history = shorter.rendering.text[: shorter.replies[-1].end if shorter.replies else None]
+        if not longer.rendering.text.startswith(history):
+            was, now = _from_difference(history, longer.rendering.text)
+            message = (
+                f"Earlier turns change when another follows: {was} becomes {now}. So earlier "
+                "replies are trained in a form that the model never writes, and tools that find "
+                "replies by rendering each prefix of a chat go wrong."
+            )
+            fix = "Make one record for each turn, and train on its last reply only."
+            yield chat_finding("history-rewritten", "warning", message, fix, longer.request)
+            return
+
+
+def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A model is prompted with the tokens that come before a reply in training."""
+    asked, answered = _render(tokenizer, QUESTION), _render(tokenizer, ONE_REPLY)
+    prompt, text = asked.rendering.text, answered.rendering.text
+    thinking = (replace(request, messages=request.messages[:2]) for request in THINKING)
+    wholes = [text, *(chat.rendering.text for chat in _render_each(tokenizer, *thinking))]
+    whole = next((whole for whole in wholes if whole.startswith(prompt)), None)
+    fix = "Make the add_generation_prompt branch write exactly what comes before a reply."
+    if whole is None:
+        written, trained = _from_difference(prompt, text)
+        message = f"The generation prompt has {written} where a training chat has {trained}."
+    elif whole == text and (rest := text[len(prompt) : _replies(answered)[0].start].strip()):
+        message = f"The generation prompt lacks {quoted(rest)}, which opens a reply in training."
+    else:
+        ids, all_ids = (tokenizer.tokenize(some, "parse").ids.tolist() for some in (prompt, whole))
+        if ids == all_ids[: len(ids)]:
+            return
+        message = (
+            f"The generation prompt ends in {quoted(prompt[-12:])}, which in training joins the "
+            "reply's first word. So the model is prompted with tokens that it never saw there."
+        )
+        fix = "End the generation prompt on a line break or a special token, and not on a space."
+    yield chat_finding("generation-prompt-mismatch", "warning", message, fix, asked.request)
+
+
+def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A reply's header has the same ids alone as in a chat."""
+    chat = _render(tokenizer, ONE_REPLY)
+    _require_markers(tokenizer)
+    style, text = style_of(chat.format_, chat.request), chat.rendering.text
+    headers = [h for h in (style.headers if style else ()) if h.strip() and h in text]
+    if not headers:
+        raise NotApplicable("A reply has no header of its own.")
+    ids = chat.format_.tokens(chat.rendering).ids.tolist()
+    alone = [tokenizer.tokenize(h, "parse").ids.tolist() for h in (headers[0].strip(), headers[0])]
+    if not any(ids[at : at + len(some)] == some for some in alone for at in range(len(ids))):
+        message = (
+            f"Alone, {quoted(headers[0].strip())} is {alone[0]}, but in a chat it has other ids. "
+            "A collator that looks for those ids finds no reply, and trains on nothing."
+        )
+        fix = "Mask by generation tags, or give the collator the ids that the header has in a chat."
+        yield chat_finding("header-depends-on-context", "warning", message, fix, chat.request)
+
+
+def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Every message reaches the prompt, or the template refuses the chat."""
+    system = PROBES["a system message"]
+    requests = [TWO_REPLIES, replace(system, messages=system.messages[:3]), system]
+    if _knows_tools(tokenizer):
+        requests.append(TOOL_CALL)
+    for chat in _render_each(tokenizer, *requests):
+        messages = chat.request.messages
+        if lost := [messages[index] for index in chat.places.dropped]:
+            role = lost[0]["role"]
+            message = f"The {role} message {quoted(lost[0]['content'])} is silently left out."
+            fix = f"Make the template write every {role} message, or call raise_exception on it."
+            yield chat_finding("message-dropped", "warning", message, fix, chat.request)
+            return
+
+
+CHECKS = by_code(
+    template_error,
+    stop_not_trained,
+    turn_end_not_eos,
+    marker_not_a_token,
+    history_rewritten,
+    generation_prompt_mismatch,
+    header_depends_on_context,
+    message_dropped,
+    content_dropped,
+    content_garbled,
+)

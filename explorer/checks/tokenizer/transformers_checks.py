@@ -1,0 +1,96 @@
+"""Checks of what transformers makes of a model's folder. A docstring says what passing means."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from explorer.checks.tokenizer.model_checks import ids_or_none, shown_ids
+from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.findings import ExploreSettings, Finding, NotApplicable, by_code
+from explorer.core.invisible import quoted
+from explorer.core.wording import listed
+from explorer.engines.tokenizer import Tokenizer
+from explorer.loading import readers
+from explorer.loading.auto_tokenizer import NeedsRemoteCode
+from explorer.loading.source_files import ORIGINS
+from explorer.loading.spec import TRANSFORMERS
+from explorer.tools.compare.search import find_counterexample
+
+BOTH_STACKS = ("{}", TRANSFORMERS + "{}")
+WITHOUT_BOM = 'Save it as UTF-8 without a BOM: in Python, with encoding="utf-8".'
+
+
+class Folder:
+    """A tokenizer, and the one that `AutoTokenizer` builds from its files."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self.with_bom = tokenizer.facts.stored.get("with_bom", [])
+
+    @cached_property
+    def rebuilt(self) -> Tokenizer:
+        """From the files as they are saved."""
+        bundle, facts = ORIGINS.get(self.tokenizer.engine), self.tokenizer.facts
+        if bundle is None or not (facts.transformers_class or facts.by_transformers):
+            raise NotApplicable("It has no config that would make transformers rebuild it.")
+        return Tokenizer("transformers", readers.read_with_transformers(bundle, as_saved=True))
+
+
+def byte_order_mark(folder: Folder) -> Iterator[Finding]:
+    """No file starts with a byte order mark."""
+    if "with_bom" not in folder.tokenizer.facts.stored:
+        raise NotApplicable("It has no text files of its own.")
+    templates = [name for name in folder.with_bom if name.endswith(".jinja")]
+    others = [name for name in folder.with_bom if name not in templates]
+    for names, effect in (
+        (templates, "transformers keeps it, so U+FEFF gets into every prompt"),
+        (others, "The explorer skips it, but most programs refuse such a file or misread it"),
+    ):
+        if names:
+            message = f"A byte order mark (BOM) starts {listed(names)}. {effect}."
+            yield Finding("byte-order-mark", "warning", message, WITHOUT_BOM, "")
+
+
+def does_not_load(folder: Folder) -> Iterator[Finding]:
+    """transformers' AutoTokenizer loads the files."""
+    try:
+        folder.rebuilt  # noqa: B018
+    except (NeedsRemoteCode, Stopped):
+        raise
+    except ExplorerError as error:
+        message = f"AutoTokenizer refuses these files, so most trainers and servers will. {error}"
+        fix = "Correct the file or the setting that it names."
+        if any(name.endswith(".json") for name in folder.with_bom):
+            fix = f"A byte order mark starts {listed(folder.with_bom)}. {WITHOUT_BOM}"
+        yield Finding("does-not-load", "error", message, fix, "")
+
+
+def stack_mismatch(folder: Folder) -> Iterator[Finding]:
+    """transformers gives the same ids as the file's own library on the texts tried."""
+    tokenizer = folder.tokenizer
+    if caveat := tokenizer.facts.template_caveat:
+        fix = "Keep one chat template in the folder, or use one stack for training and serving."
+        yield Finding("stack-mismatch", "warning", caveat, fix, "")
+    if tokenizer.facts.by_transformers:
+        raise NotApplicable("transformers loaded it. Check the vocabulary's file to compare them.")
+    both = tokenizer, folder.rebuilt
+    example, bos_eos = find_counterexample(*both), False
+    if example is None:
+        example, bos_eos = "a", True
+    ours, theirs = (ids_or_none(one, example, bos_eos) for one in both)
+    if ours == theirs or (bos_eos and tokenizer.facts.wrapping is None):
+        return
+    switch = "With BOS and EOS, " if bos_eos else ""
+    yield Finding(
+        "stack-mismatch",
+        "warning",
+        f"{switch}{quoted(example)} is {shown_ids(tokenizer, ours)} by {tokenizer.facts.library}, "
+        f"but {shown_ids(folder.rebuilt, theirs)} by transformers, which rebuilds it from the "
+        f"configs ({tokenizer.facts.transformers_class}). Training and serving may differ.",
+        "Use one stack for both. To make transformers follow tokenizer.json, set tokenizer_class "
+        "to PreTrainedTokenizerFast, or load it with that class.",
+        example,
+        opens=ExploreSettings(bos_eos=bos_eos, columns=BOTH_STACKS),
+    )
+
+
+CHECKS = by_code(byte_order_mark, does_not_load, stack_mismatch)

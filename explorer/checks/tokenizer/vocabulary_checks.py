@@ -1,0 +1,271 @@
+"""Checks of a tokenizer's vocabulary and settings. A docstring says what passing means."""
+
+import random
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from explorer.checks.refusals import skipping_refusal
+from explorer.checks.tokenizer.special_checks import most_tried
+from explorer.core.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
+from explorer.core.invisible import quoted
+from explorer.core.tokens import NEVER_IN_UTF8, Kind, readable
+from explorer.core.wording import listed, plural
+from explorer.engines.tokenizer import Tokenizer
+from explorer.tools.compare.probe_texts import token_texts
+
+# Control characters, and the first bytes of private or unassigned planes.
+RARE_BYTES = {*range(0x20), 0x7F, 0xF1, 0xF2, 0xF3, 0xF4} - set(b"\t\n\r")
+# What a token is tried between. No single context lets every token come out.
+CONTEXTS = [("\n", "\n"), ("\0", "\0"), ("1", "1"), ("q", "q"), (" ", "z "), ("z", " z")]
+CONTEXTS += [("z", "\nz"), ("§", "§")]
+
+
+def id_collision(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Every id belongs to one token."""
+    specials = tokenizer.facts.specials
+    if tokenizer.vocabulary or not specials:
+        shadowed = tokenizer.required_vocabulary(NotApplicable).shadowed
+        clashes = [(e.id, e.piece, tokenizer.engine.piece(e.id)) for e in shadowed]
+    else:
+        names = {id_: name for name, id_ in specials.items()}
+        clashes = [(id_, name, names[id_]) for name, id_ in specials.items() if names[id_] != name]
+    if clashes:
+        placeholders = all("reserved" in a + b for _, a, b in clashes)
+        yield Finding(
+            "id-collision",
+            "warning" if placeholders else "error",
+            f"{listed([f'{a} and {b} share id {id_}' for id_, a, b in clashes], 3)}. "
+            "A model cannot tell them apart, and decoding gives only one of them.",
+            f"Give one of them an unused id, such as {tokenizer.vocab_size or 'the next one up'}.",
+            f"{clashes[0][1]} {clashes[0][2]}",
+            opens=ExploreSettings(specials="parse", show_ids=True),
+        )
+
+
+def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Every id below the vocabulary size has a token."""
+    vocabulary = tokenizer.required_vocabulary(NotApplicable)
+    used = np.zeros(tokenizer.vocab_size or vocabulary.size, bool)
+    used[list(vocabulary.spellings)] = True
+    holes = np.flatnonzero(~used)
+    if not len(holes):
+        return
+    runs = np.split(holes, np.flatnonzero(np.diff(holes) > 1) + 1)
+    names = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    ordinary = list(vocabulary.ordinary()) or [0]
+    among = ((holes > min(ordinary)) & (holes < max(ordinary))).any()
+    why = "They lie among ordinary tokens." if among else "Ids are often reserved by design."
+    later = (id_ for id_ in sorted(vocabulary.spellings) if id_ > holes[0])
+    yield Finding(
+        "id-gap",
+        "warning" if among else "info",
+        f"The ids have a hole: there is no token for {listed(names)}. {why} "
+        "A model can still generate one, and it cannot be decoded.",
+        "Fill the hole with a reserved special token, or mask these ids when sampling.",
+        readable(vocabulary.spellings[next(later, vocabulary.size - 1)]),
+        opens=ExploreSettings(specials="parse", show_ids=True),
+    )
+
+
+def _missing_severity(missing: bytes) -> Severity:
+    possible = set(missing) - NEVER_IN_UTF8
+    return "error" if possible - RARE_BYTES else "warning" if possible else "info"
+
+
+def _character_with(missing: bytes) -> str:
+    """A character that has one of these bytes, a readable one if possible."""
+    points = [*range(0x7A, 0x20, -1), *range(0xA1, 0x800), *range(1, 0x21), 0, 0x7F]
+    points += [*range(0x800, 0xD800, 0x800), *range(0xE000, 0x110000, 0x1000)]
+    return next((chr(n) for n in points if set(chr(n).encode()) & set(missing)), "")
+
+
+def missing_bytes(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """All 256 single bytes have a token."""
+    missing = tokenizer.required_vocabulary(NotApplicable).missing_bytes
+    if not tokenizer.facts.bytes_as:
+        raise NotApplicable("This tokenizer works on characters, not on bytes.")
+    if missing:
+        severity, example = _missing_severity(missing), f"a{_character_with(missing)}b"
+        effect = ", so text that needs one becomes the unknown token."
+        if severity == "info":
+            effect = ". None occurs in UTF-8, so no text is harmed."
+        elif tokenizer.facts.unknown_id is None:
+            effect = " and there is no unknown token, so text that needs one is dropped or refused."
+        names = listed([f"0x{byte:02X}" for byte in missing])
+        yield Finding(
+            "missing-bytes",
+            severity,
+            f"{len(missing)} of 256 single bytes are missing ({names}){effect}",
+            "Put every byte in the vocabulary. With tokenizers, train with "
+            "initial_alphabet=ByteLevel.alphabet().",
+            example,
+        )
+
+
+def missing_unk(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """A character outside the vocabulary is never dropped silently."""
+    facts, vocabulary = tokenizer.facts, tokenizer.vocabulary
+    if facts.unknown_id is not None:
+        return
+    missing = vocabulary.missing_bytes if vocabulary and facts.bytes_as else b""
+    rare = _character_with(missing) or "ᚠ"
+    effect = "makes encoding fail"
+    with skipping_refusal():
+        result = tokenizer.tokenize(rare)
+        if len(result) and not result.dropped_bytes:
+            return
+        effect = "is dropped without a trace"
+    yield Finding(
+        "missing-unk",
+        _missing_severity(missing) if missing else "error",
+        f"There is no unknown token in the vocabulary, so {quoted(rare)} {effect}.",
+        "Cover every byte, or add an unknown token and name it as the model's unk_token.",
+        f"a{rare}b",
+    )
+
+
+def _stored(
+    tokenizer: Tokenizer, setting: Literal["decoder", "truncation", "padding", "dropout"]
+) -> Any:
+    if setting not in tokenizer.facts.stored:
+        raise NotApplicable(f"Only a tokenizer.json stores its {setting}.")
+    return tokenizer.facts.stored[setting]
+
+
+def missing_decoder(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """There is a decoder to turn pieces back into text."""
+    if _stored(tokenizer, "decoder") is None:
+        text = "unbelievably tasty"
+        decoded = tokenizer.decode(tokenizer.tokenize(text).ids)
+        if decoded != text and tokenizer.facts.model != "WordLevel":
+            yield Finding(
+                "missing-decoder",
+                "error",
+                "The decoder is missing. The ids are right, but decoding is wrong: pieces are "
+                f"joined with spaces, so {quoted(text)} comes back as {quoted(decoded)}.",
+                "Set the decoder that matches the pre-tokenizer, such as decoders.ByteLevel().",
+                text,
+                versus=(text, decoded),
+            )
+
+
+def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Every token of whole characters comes out of some text."""
+    vocabulary = tokenizer.required_vocabulary(NotApplicable)
+    if "BPE" not in (tokenizer.facts.model or ""):
+        raise NotApplicable("This applies to BPE, where merges must lead to each token.")
+    unseen, _ = token_texts(vocabulary)
+    total = len(unseen)
+
+    def mark_seen(text: str) -> None:
+        for id_ in np.unique(tokenizer.tokenize(text).ids).tolist():
+            unseen.pop(id_, None)
+
+    for before, after in CONTEXTS:
+        with skipping_refusal():  # The vocabulary may lack the context itself.
+            mark_seen("".join(before + text + after for text in unseen.values()))
+    for text in list(unseen.values())[: most_tried(tokenizer)]:
+        mark_seen(text)
+    if unseen:
+        # Stock vocabularies hold leftovers of web spam, so plain examples are preferred.
+        examples = [item for item in unseen.items() if item[1].isascii()] or list(unseen.items())
+        shown = [f"id {id_} {quoted(text)}" for id_, text in examples[:3]]
+        yield Finding(
+            "unreachable-token",
+            "warning" if len(unseen) > total / 200 else "info",
+            f"{plural(len(unseen), 'token')} came out of no text that was tried, alone or between "
+            f"other characters, such as {', '.join(shown)}. Either no merge builds such a "
+            "token, or the split pattern cuts it. It takes up an id that training never sees.",
+            "Add the missing merge (or set ignore_merges), or retrain with the present pattern.",
+            examples[0][1],
+        )
+
+
+def stored_truncation(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The file does not truncate texts."""
+    if setting := _stored(tokenizer, "truncation"):
+        does = f"truncates every text to {setting.get('max_length')} tokens"
+        fix = "Call no_truncation() before saving, or after loading."
+        example = "one two three four five six seven eight"
+        yield _stored_finding("truncation", does, "loses the rest silently", fix, example)
+
+
+def stored_padding(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The file does not pad texts."""
+    if setting := _stored(tokenizer, "padding"):
+        strategy = setting.get("strategy")
+        fixed = isinstance(strategy, dict) and f"{strategy.get('Fixed')} tokens"
+        does = f"pads every text to {fixed or 'the longest in its batch'}"
+        fix = "Call no_padding() before saving, or after loading."
+        yield _stored_finding("padding", does, "counts the padding as tokens", fix, "one")
+
+
+def stored_dropout(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """The file sets no BPE dropout."""
+    if rate := _stored(tokenizer, "dropout"):
+        does, effect = f"sets BPE dropout to {rate}", "gets other ids on every call"
+        fix = "Set the model's dropout to null, except while training."
+        yield _stored_finding("dropout", does, effect, fix, "unbelievably tasty")
+
+
+def _stored_finding(setting: str, does: str, effect: str, fix: str, example: str) -> Finding:
+    message = f"The file {does}. The explorer ignores that, but a program that loads it {effect}."
+    return Finding(f"stored-{setting}", "warning", message, fix, example)
+
+
+def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
+    """Numbers are cut by one rule, whatever comes before them."""
+    numbers = [str(n) for n in random.Random(0).sample(range(10**6, 10**7), 40)]
+    # In a small vocabulary, those may all miss its few merges. These put every pair everywhere.
+    pairs = [f"{pair:02}" * 3 for pair in range(100)]
+    numbers += [number for pair in pairs for number in (f"{pair}7", f"7{pair}")]
+
+    def cuts(before: str, number: str) -> set[int]:
+        result = tokenizer.tokenize(before + number)
+        if result.kind_counts[Kind.UNKNOWN] or result.unaligned_from is not None or not len(result):
+            raise NotApplicable("It cannot spell the numbers that this check tries.")
+        return {end - len(before) for end in result.ends.tolist()} & set(range(1, len(number)))
+
+    def shown(before: str, number: str = "1234567") -> str:
+        ends = cuts(before, number)
+        return "".join(f"{c}|" if at in ends else c for at, c in enumerate(number, 1))
+
+    # A cut that every number gets comes from a rule, and not from the merges.
+    bare, spaced = (set.intersection(*(cuts(b, n) for n in numbers)) for b in ("x=", "x = "))
+    if bare != spaced:
+        number = next(n for n in ["1234567", *numbers] if cuts("x=", n) != cuts("x = ", n))
+        yield Finding(
+            "digit-grouping",
+            "warning",
+            f"The digit rule fails after a space: x={number} is cut {shown('x=', number)}, but "
+            f"x = {number} is cut {shown('x = ', number)}. Another part of the pattern takes the "
+            "space and the digits first.",
+            r"Remove the optional space from the pattern's number part (` ?\p{N}+`), or start "
+            r"the digit rule with one: ` ?\d{1,3}`.",
+            f"x={number}\nx = {number}",
+        )
+    elif not bare:
+        yield Finding(
+            "digit-grouping",
+            "info",
+            f"Numbers follow no rule: they are cut wherever training put the cuts ({shown('x=')}). "
+            "That is by design in older tokenizers, and makes arithmetic harder to learn.",
+            r"In a new tokenizer, put \p{N} or \p{N}{1,3} in the split pattern.",
+            "x=1234567\nx = 1234567",
+        )
+
+
+CHECKS = by_code(
+    id_collision,
+    id_gap,
+    missing_bytes,
+    missing_unk,
+    missing_decoder,
+    unreachable_token,
+    stored_truncation,
+    stored_padding,
+    stored_dropout,
+    digit_grouping,
+)

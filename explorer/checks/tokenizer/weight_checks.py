@@ -1,0 +1,138 @@
+"""Checks of a model's embedding against its tokenizer. A docstring says what passing means."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from explorer.checks.refusals import skipping_refusal
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import (
+    ExploreSettings,
+    Finding,
+    NotApplicable,
+    Report,
+    Severity,
+    by_code,
+)
+from explorer.core.tokens import Ints
+from explorer.core.wording import plural
+from explorer.engines import special_names
+from explorer.engines.tokenizer import Tokenizer
+from explorer.model.checkpoint import NoWeights
+from explorer.model.judge import NO_GROUP, Evidence, Weights
+from explorer.model.reading import weights_of
+from explorer.model.wording import TRAIN_THE_ROWS, named, with_evidence
+from explorer.prompts.chat.chat_prompt import chat
+from explorer.prompts.chat.probe_chats import PROBES
+
+MOST_SPANS = 20
+
+
+def run(
+    report: Report, tokenizer: Tokenizer, text: str | None, weights: Weights | bool | None = None
+) -> None:
+    """Adds these checks to a report. `text` is the user's own, if there is one.
+
+    `weights` is None to read those in a local folder, True to download too, and False for none.
+    """
+    try:
+        if weights is False:
+            raise NoWeights("The weights were not asked for.")
+        found = weights if isinstance(weights, Weights) else weights_of(tokenizer, bool(weights))
+    except ExplorerError as error:
+        for code in CHECKS:
+            if isinstance(error, NoWeights) and not weights:
+                report.skipped[code] = str(error)
+            else:
+                report.could_not_run(code, str(error))
+    else:
+        for code, check in CHECKS.items():
+            report.run(code, partial(check, tokenizer, found, text), check.__doc__)
+
+
+def _finding(
+    code: str, severity: Severity, message: str, fix: str, tokenizer: Tokenizer, ids: Ints
+) -> Finding:
+    spellings = tokenizer.vocabulary.spellings if tokenizer.vocabulary else {}
+    example = spellings.get(int(ids[0]), b"") if len(ids) else b""
+    opens = ExploreSettings(specials="parse")
+    return Finding(code, severity, message, fix, example.decode(errors="replace"), opens=opens)
+
+
+def embedding_size_mismatch(
+    tokenizer: Tokenizer, weights: Weights, text: str | None
+) -> Iterator[Finding]:
+    """The embedding has a row for every id that the tokenizer or config.json needs."""
+    smallest = min(weights.matrices, key=lambda matrix: matrix.rows)
+    stated, beyond = tokenizer.facts.model_size or 0, weights.ids[weights.ids >= smallest.rows]
+    faults = []
+    if stated > smallest.rows:
+        faults.append(f"config.json says vocab_size is {stated:,}, so the model will not load.")
+    if len(beyond):
+        faults.append(f"The model fails on the ids beyond that: {named(tokenizer, beyond)}.")
+    if faults:
+        message = " ".join([f"{smallest.tensor.name} has {smallest.rows:,} rows.", *faults])
+        fix = (
+            f"Load the model with vocab_size={smallest.rows}, call model.resize_token_embeddings"
+            f"({max(stated, tokenizer.vocab_size or 0)}), train the new rows and save it again."
+        )
+        yield _finding("embedding-size-mismatch", "error", message, fix, tokenizer, beyond)
+
+
+def invalid_embedding(
+    tokenizer: Tokenizer, weights: Weights, text: str | None
+) -> Iterator[Finding]:
+    """No row of the embedding holds NaN or infinity."""
+    both = np.stack([weights.evidence, weights.output_evidence])
+    if len(ids := np.flatnonzero((both == Evidence.NOT_FINITE).any(0))):
+        message = (
+            f"NaN or infinity is in the embedding's rows for {plural(len(ids), 'id')}: "
+            f"{named(tokenizer, ids)}. One such row can make the loss and every output NaN."
+        )
+        fix = f"If training diverged, go back to an earlier checkpoint. Otherwise: {TRAIN_THE_ROWS}"
+        yield _finding("invalid-embedding", "error", message, fix, tokenizer, ids)
+
+
+def untrained_token(tokenizer: Tokenizer, weights: Weights, text: str | None) -> Iterator[Finding]:
+    """The template, the stop ids and your text use no token that looks untrained in the weights."""
+    finding = partial(_finding, "untrained-token", "error", fix=TRAIN_THE_ROWS, tokenizer=tokenizer)
+    written = _template_ids(tokenizer)
+    stops = np.array([id_ for id_ in tokenizer.facts.stop_ids if tokenizer.has(id_)], np.int64)
+    if len(ids := written[weights.never(written)]):
+        yield finding(f"The chat template writes {with_evidence(tokenizer, weights, ids)}", ids=ids)
+    stops = np.setdiff1d(stops, ids)
+    if len(ids := stops[weights.never(stops, as_output=True)]):
+        seen = with_evidence(tokenizer, weights, ids, as_output=True)
+        yield finding(f"Generation is to stop at {seen} It may never write it.", ids=ids)
+    if text is not None:
+        yield from _in_text(tokenizer, weights, text)
+    if weights.group is None:
+        raise NotApplicable(NO_GROUP)
+
+
+def _in_text(tokenizer: Tokenizer, weights: Weights, text: str) -> Iterator[Finding]:
+    tokens = tokenizer.tokenize(text)
+    if len(places := np.flatnonzero(weights.never(tokens.ids))):
+        ids, first = np.unique(tokens.ids[places]), places[:MOST_SPANS]
+        spans = list(zip(tokens.starts[first].tolist(), tokens.ends[first].tolist(), strict=True))
+        message = f"The text has {with_evidence(tokenizer, weights, ids)}"
+        fix = f"Write the text without it, or teach it to the model. {TRAIN_THE_ROWS}"
+        example = tokens.source[slice(*spans[0])].decode(errors="replace")
+        yield Finding("untrained-token", "error", message, fix, example, spans)
+
+
+def _template_ids(tokenizer: Tokenizer) -> Ints:
+    """The ids that a template adds to the probe chats, and the markers named in any branch."""
+    facts, marked = tokenizer.facts, tokenizer.facts.marked(tokenizer.vocabulary)
+    tags = special_names.POSSIBLE.findall(facts.template_source)
+    ids = {marked[name] for name in tags if name in marked}
+    for probe in PROBES.values() if facts.has_chat_format else ():
+        with skipping_refusal():  # `template-error` reports a chat that is refused.
+            said = " ".join(str(message["content"]) for message in probe.messages)
+            rendered = chat(tokenizer, probe.as_json()).tokens.ids.tolist()
+            ids |= set(rendered).difference(tokenizer.tokenize(said, "parse").ids.tolist())
+    return np.array(sorted(ids), np.int64)
+
+
+CHECKS = by_code(embedding_size_mismatch, invalid_embedding, untrained_token)

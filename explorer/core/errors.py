@@ -1,0 +1,101 @@
+"""The exceptions for bad input and for bugs, and the context managers that tell them apart."""
+
+import errno
+import logging
+import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]
+# Raised by a line of this package, these mean that the line is wrong.
+BUG_EXCEPTIONS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    NameError,
+    TypeError,
+)
+log = logging.getLogger("explorer")
+
+
+class ExplorerError(Exception):
+    """Something the user can fix. The message is one line: the cause, then the fix."""
+
+
+class ProgramError(ExplorerError):
+    """A bug in this program, which has been logged."""
+
+
+class Stopped(ExplorerError):
+    """Work that timed out or crashed its worker. A smaller input may still succeed."""
+
+
+class Cancelled(BaseException):
+    """Unwinds work that nobody wants any more. Like Ctrl-C, it is not an error."""
+
+
+def one_line(error: BaseException, limit: int = 240) -> str:
+    text = " ".join(str(error).split()) or type(error).__name__
+    return text if len(text) <= limit else text[:limit] + "…"
+
+
+def how_to_install(extra: str) -> str:
+    return f'Run: pip install ".[{extra}]" in the project\'s folder.'
+
+
+@contextmanager
+def explained(what: str, fix: str = "") -> Iterator[None]:
+    """Wraps a call to a library, and reports its refusal of the input as an ExplorerError."""
+    try:
+        yield
+    except MemoryError as error:
+        raise ExplorerError(f"{what}: it needs too much memory. Try a smaller input.") from error
+    except BaseException as error:
+        if not _is_unexplained(error) or (
+            isinstance(error, BUG_EXCEPTIONS)
+            and _is_ours(traceback.extract_tb(error.__traceback__)[-1])
+        ):
+            raise
+        _report_full_disk(error)
+        raise ExplorerError(f"{what}: {one_line(error).rstrip('.')}. {fix}".strip()) from error
+
+
+@contextmanager
+def reporting_bugs() -> Iterator[None]:
+    """Wraps a whole request, job or command, and logs any unexplained exception as a bug."""
+    try:
+        yield
+    except MemoryError as error:
+        raise ExplorerError("This needs too much memory. Try a smaller input.") from error
+    except BaseException as error:
+        if not _is_unexplained(error):
+            raise
+        _report_full_disk(error)
+        # The error's message may quote the user's text, so only its type is kept.
+        frames, kind = traceback.extract_tb(error.__traceback__), type(error).__name__
+        log.error("Traceback (most recent call last):\n%s%s", "".join(frames.format()), kind)
+        place = next(filter(_is_ours, reversed(frames)))
+        raise ProgramError(
+            f"This is a fault in Tokenizer Explorer, not in your input ({kind} in "
+            f"{Path(place.filename).name}, line {place.lineno}). Please report it."
+        ) from None
+
+
+def _is_unexplained(error: BaseException) -> bool:
+    """Whether it is a failure with no message for the user yet. Ctrl-C and cancels are not."""
+    # A Rust panic is no Exception, and its class cannot be imported.
+    failure = isinstance(error, Exception | SystemExit) or type(error).__name__ == "PanicException"
+    return failure and not isinstance(error, ExplorerError)
+
+
+def _report_full_disk(error: BaseException) -> None:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        folder = Path(error.filename).parent if error.filename else tempfile.gettempdir()
+        raise ExplorerError(f"The disk is full, at {folder}. Free some space there.") from None
+
+
+def _is_ours(frame: traceback.FrameSummary) -> bool:
+    return Path(frame.filename).is_relative_to(PACKAGE)

@@ -1,1 +1,0 @@
-"""The Plotly charts of a count or an audit."""

@@ -1,1 +1,0 @@
-"""Finds what is wrong with a tokenizer or a text."""

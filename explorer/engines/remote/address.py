@@ -1,0 +1,34 @@
+"""The address of a model server, as it is written after `server:`."""
+
+import re
+from typing import NamedTuple
+
+from explorer.core.errors import ExplorerError
+
+# A client's base URL, or a whole route, is often pasted in place of the server's root.
+URL = re.compile(r"(https?://[^/\s]+(?:/\S*?)??)(?:/v1(?:/chat/completions|/models)?)?/*", re.I)
+
+
+class Address(NamedTuple):
+    url: str
+    # Empty where none was named.
+    model: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """Parse `URL` or `URL#MODEL`. No error quotes the text, which may hold a password."""
+        url, _, model = text.strip().partition("#")
+        if "@" in url or "?" in url:
+            raise ExplorerError(
+                "A server's address cannot hold a password or a query. "
+                "Put the key in the environment variable EXPLORER_SERVER_KEY."
+            )
+        if not (found := URL.fullmatch(url)):
+            raise ExplorerError(
+                "A server's address starts with http:// or https://. "
+                "Write server:http://127.0.0.1:8080, and #MODEL after it to choose a model."
+            )
+        return cls(found[1], model)
+
+    def __str__(self) -> str:
+        return f"{self.url}#{self.model}" if self.model else self.url

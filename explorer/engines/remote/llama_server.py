@@ -1,0 +1,123 @@
+"""The engine for llama.cpp's llama-server."""
+
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import Kind
+from explorer.engines.engine import Encoded, ServedPrompt
+from explorer.engines.gguf import BPE, llama_facts
+from explorer.engines.remote.connection import Connection
+from explorer.engines.remote.server_engine import ServerEngine
+from explorer.engines.span_search import located
+from explorer.engines.special_names import UNKNOWN
+from explorer.engines.vocabulary import Vocabulary
+from explorer.runtime import policy
+
+# Special tokens have one. To try every token would take the server many seconds.
+BRACKET = re.compile("<|\\[|◁".encode())
+# No merge makes a token like <think>, so one that is not special was added.
+TAG = re.compile(r"[<\[].*[A-Za-z].*[>\]]")
+ALL_BYTES = [bytes([byte]) for byte in range(256)]
+# A busy server makes a completion wait for a free slot.
+STOP_IDS_SECONDS = 3
+
+
+class _Token(TypedDict):
+    # A piece that is not UTF-8 comes as a list of bytes.
+    piece: str | list[int]
+
+
+class _Bias(TypedDict):
+    token: int
+    bias: float | None
+
+
+class LlamaServerEngine(ServerEngine):
+    product = "llama-server"
+    vocabulary: Vocabulary
+
+    def read_model(self) -> None:
+        # A server of several models loads this one first.
+        seconds = policy.current().load_seconds
+        props = self.connection.ask(f"/props?model={quote(self.model)}", seconds=seconds)
+        models = self.connection.ask("/v1/models")
+        listed = models.get(list[dict[str, Any]], "data")
+        own = models._replace(content=max(listed, key=lambda one: one.get("id") == self.model))
+        size, type_ = (own.get(int, "meta", key) for key in ("n_vocab", "vocab_type"))
+        self.vocabulary = self._vocabulary(min(size, policy.current().highest_id), type_)
+        names = {role: props.get(str, f"{role}_token", default="") for role in ("bos", "eos")}
+        stop_ids = self._stop_ids()
+        self.set_facts(
+            llama_facts(self.vocabulary, type_, self._ids),
+            roles={role: name for role, name in names.items() if name},
+            stop_ids=stop_ids,
+            stop_source="the server" if stop_ids else None,
+            notes=[] if stop_ids else ["The server gave no stop ids. It may be busy."],
+            max_length=props.get(int, "default_generation_settings", "n_ctx", default=0) or None,
+            max_length_source="the server's n_ctx",
+            remote=True,
+            leaves_last_reply_open=True,
+        )
+
+    def _vocabulary(self, size: int, type_: int) -> Vocabulary:
+        """The vocabulary. The server lists no kinds, so they are found from how it encodes."""
+        spellings = self._spellings(list(range(size)))
+        texts = {n: s.decode(errors="ignore") for n, s in enumerate(spellings) if BRACKET.search(s)}
+        parsed, plain = (set(self._ids([*texts.values()], parse=on)) for on in (True, False))
+        kinds = {n: Kind.ADDED for n in texts if n in plain and TAG.fullmatch(texts[n])}
+        for id_ in sorted((parsed - plain).intersection(texts)):
+            kinds[id_] = Kind.UNKNOWN if texts[id_] in UNKNOWN and type_ != BPE else Kind.SPECIAL
+        pieces: dict[int, str] = {}
+        for start, spelling in enumerate(spellings):
+            if spelling == b"\0" and type_ != BPE and spellings[start : start + 256] == ALL_BYTES:
+                pieces = {start + byte: f"<0x{byte:02X}>" for byte in range(256)}
+        kinds |= dict.fromkeys(pieces, Kind.BYTE)
+        return Vocabulary(dict(enumerate(spellings)), kinds, pieces)
+
+    def _spellings(self, ids: list[int]) -> list[bytes]:
+        """The bytes of these ids, from /tokenize, which passes ids through."""
+        body = {"content": ids, "with_pieces": True}
+        tokens = self.ask("/tokenize", body).get(list[_Token], "tokens")
+        pieces = (token["piece"] for token in tokens)
+        return [piece.encode() if isinstance(piece, str) else bytes(piece) for piece in pieces]
+
+    def _stop_ids(self) -> list[int]:
+        """The stop ids, which a completion of one token lists as banned under `ignore_eos`."""
+        body = {"prompt": "a", "n_predict": 1, "ignore_eos": True}
+        body["grammar"] = 'root ::= "a"'  # The server fails on a completion that is not UTF-8.
+        own = Connection(self.url)  # So that a timeout here does not fail the next calls.
+        with suppress(ExplorerError):
+            answer = own.ask("/completion", body | {"model": self.model}, STOP_IDS_SECONDS)
+            biases = answer.get(list[_Bias], "generation_settings", "logit_bias")
+            return sorted({bias["token"] for bias in biases if bias["bias"] is None})
+        return []
+
+    def _ids(self, content: str | list[str], wrap: bool = False, parse: bool = True) -> list[int]:
+        body = {"content": content, "add_special": wrap, "parse_special": parse}
+        return self.ask("/tokenize", body).get(list[int], "tokens")
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+        return self._located(text, self._ids(text, parse=bool(parse)))
+
+    def _located(self, text: str, ids: list[int]) -> Encoded:
+        spellings = [self.vocabulary.spellings.get(id_, b"") for id_ in ids]
+        if b"".join(spellings).strip() != text.encode().strip() or b"" in spellings:
+            # The server may have been started again with another model.
+            used = dict(zip(ids, spellings, strict=True))
+            if self._spellings(list(used)) != list(used.values()):
+                self.read_model()
+        if not all(map(self.vocabulary.spellings.__contains__, ids)):
+            raise ExplorerError(f"{self.url} gives an id that its model lacks.")
+        return located(self.facts, self.vocabulary, text, np.array(ids, np.int64))
+
+    def render(self, request: dict[str, Any]) -> ServedPrompt:
+        prompt = self.ask("/apply-template", request).get(str, "prompt")
+        # The prompt leaves out the BOS that `add_special` then puts back.
+        text = self.with_wrapping(prompt)
+        return ServedPrompt(text, self._located(text, self._ids(prompt, wrap=True)))

@@ -1,0 +1,176 @@
+"""Judges each token by its rows in the embeddings: trained, barely, never or invalid."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from explorer.core.tokens import Flags, Ints
+from explorer.model.tensors import Floats, Matrix
+from explorer.model.untrained_group import TIGHT, Group, Seeds, find_group, unit
+from explorer.runtime import progress
+
+# Each is a share of the median row's value. RoBERTa's row nearest to the mean is at 0.12.
+ZERO_NORM, SMALL_NORM, AT_MEAN = 0.01, 0.15, 0.02
+# SmolLM2's chat markers are at 0.019 from a group with no spread, and work.
+LEAST_RADIUS, MOST_MARGIN, NEAR = 0.002, 0.02, 0.4
+
+
+class Evidence(IntEnum):
+    """What was seen of a token, the worst first."""
+
+    NO_ROW, NOT_FINITE, ZEROS, MEAN, GROUP, NEAR, OUTPUT_ONLY, SMALL, NOTHING = range(9)
+
+
+# For each: the token's state, and the reason.
+MEANINGS = {
+    Evidence.NO_ROW: ("invalid", "the embedding has no row for it"),
+    Evidence.NOT_FINITE: ("invalid", "its row holds NaN or infinity"),
+    Evidence.ZEROS: ("never", "its row is all zeros, or nearly"),
+    Evidence.MEAN: ("never", "its row is still at the mean of the others, where a new row starts"),
+    Evidence.GROUP: ("never", "its row is among those that training never touched"),
+    Evidence.NEAR: ("barely", "its row is near those that training never touched"),
+    Evidence.OUTPUT_ONLY: ("barely", "its input row is trained, but its output row is not"),
+    Evidence.SMALL: ("barely", "its input row is far smaller than most"),
+    Evidence.NOTHING: ("trained", "its row shows no sign of a lack of training"),
+}
+STATES = ("trained", "barely", "never", "invalid")
+NO_GROUP = (
+    "This model has no group of untrained rows to judge by, so only rows of zeros, rows at the "
+    "mean and invalid rows can be found."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """A model's embeddings, judged. Each array is by id, and covers padding rows too."""
+
+    # The input embedding, then the output embedding if it is another.
+    matrices: list[Matrix]
+    # The ids that have a token.
+    ids: Ints
+    group: Group | None
+    # The cosine distance from the group, in the output embedding. NaN where there is none.
+    distances: Floats
+    # Up to this distance, a row counts as one of the group.
+    radius: float
+    evidence: Ints
+    # The evidence of the output row alone, which says whether the model can write the token.
+    output_evidence: Ints
+
+    @property
+    def states(self) -> NDArray[np.object_]:
+        return np.array([state for state, _ in MEANINGS.values()], object).take(self.evidence)
+
+    def least_trained(self, *states: str) -> Ints:
+        """The ids of the tokens in these states, the worst first."""
+        wanted = [seen for seen, (state, _) in MEANINGS.items() if state in states]
+        ids = self.ids[np.isin(self.evidence[self.ids], wanted)]
+        ordered: Ints = ids[np.lexsort((self.distances[ids], self.evidence[ids]))]
+        return ordered
+
+    def state_of(self, id_: int) -> str:
+        return MEANINGS[Evidence(self.evidence[id_])][0]
+
+    def reason(self, id_: int, as_output: bool = False) -> str:
+        evidence = self.output_evidence if as_output else self.evidence
+        return MEANINGS[Evidence(evidence[id_])][1]
+
+    def distance_of(self, id_: int) -> str:
+        """The distance as text, which is empty if there is none."""
+        return "" if np.isnan(distance := self.distances[id_]) else f"{distance:.4f}"
+
+    def never(self, ids: Ints, as_output: bool = False) -> Flags:
+        evidence = self.output_evidence if as_output else self.evidence
+        return np.isin(evidence[ids], [Evidence.ZEROS, Evidence.MEAN, Evidence.GROUP])
+
+
+class _Rows(NamedTuple):
+    """What one pass over a matrix shows."""
+
+    norms: Floats
+    distances: Floats
+    evidence: Ints
+
+
+@np.errstate(all="ignore")  # NaN and zeros are what is looked for.
+def judge(matrices: list[Matrix], seeds: Seeds) -> Weights:
+    size = max(seeds.vocab_size, *(matrix.rows for matrix in matrices))
+    group = find_group(matrices[-1], seeds)
+    outputs, radius = _scan(matrices[-1], size, group), _radius(group)
+    if group:
+        _note(outputs.evidence, outputs.distances < NEAR * group.typical, Evidence.NEAR)
+        if radius:
+            _note(outputs.evidence, outputs.distances <= radius, Evidence.GROUP)
+    evidence = outputs.evidence.copy()
+    if len(matrices) > 1:
+        evidence = _with_inputs(evidence, _scan(matrices[0], size, None), group)
+    ids = np.delete(np.arange(seeds.vocab_size), list(seeds.unused))
+    return Weights(matrices, ids, group, outputs.distances, radius, evidence, outputs.evidence)
+
+
+def _radius(group: Group | None) -> float:
+    """0 for a group so loose that no row can be said to be in it."""
+    if group is None or group.looseness > TIGHT:
+        return 0
+    wide = min(3 * group.spread, group.spread + MOST_MARGIN * group.typical)
+    return max(wide, LEAST_RADIUS * group.typical)
+
+
+def _note(evidence: Ints, where: Flags, seen: Evidence) -> None:
+    evidence[where] = np.minimum(evidence[where], seen)
+
+
+def _median(values: Floats) -> float:
+    positive = values[np.isfinite(values) & (values > 0)]
+    return float(np.median(positive)) if len(positive) else 0
+
+
+def _scan(matrix: Matrix, size: int, group: Group | None) -> _Rows:
+    squares, along = np.full(size, np.nan, np.float32), np.full(size, np.nan, np.float32)
+    total, reported = np.zeros(matrix.tensor.shape[1]), -1
+    for rows, block in matrix.blocks():
+        if reported < (percent := 100 * rows.start // matrix.rows):
+            progress.report("Reading the weights", (reported := percent) / 100)
+        squares[rows] = np.vecdot(block, block)
+        if group:
+            along[rows] = block @ group.direction
+        finite = np.isfinite(squares[rows])
+        total += (block if finite.all() else block[finite]).sum(0)
+    norms, evidence = np.sqrt(squares), np.full(size, Evidence.NOTHING, np.uint8)
+    usable = np.isfinite(norms) & (norms > ZERO_NORM * _median(norms))
+    if usable.any():
+        mean = (total / usable.sum()).astype(np.float32)
+        evidence[_at_mean(matrix, mean, norms)] = Evidence.MEAN
+    evidence[~usable] = Evidence.ZEROS
+    evidence[~np.isfinite(norms)] = Evidence.NOT_FINITE
+    evidence[matrix.rows :] = Evidence.NO_ROW
+    return _Rows(norms, np.where(usable, np.maximum(1 - along / norms, 0), np.nan), evidence)
+
+
+def _at_mean(matrix: Matrix, mean: Floats, norms: Floats) -> Flags:
+    """Which rows lie on the mean. Only those of about its length are read again."""
+    length, direction = float(np.linalg.norm(mean)), unit(mean)
+    typical = np.sqrt(max(_median(norms) ** 2 - length**2, 0))
+    found = np.zeros(len(norms), bool)
+    # The mean of the old rows is a little longer or shorter than this one, if some rows are zeros.
+    for rows, block in matrix.blocks(np.flatnonzero(abs(norms - length) < 0.2 * length)):
+        along = np.maximum(block @ direction, 0)
+        found[rows] = norms[rows] ** 2 - along**2 < (AT_MEAN * typical) ** 2
+    return found
+
+
+def _with_inputs(evidence: Ints, inputs: _Rows, group: Group | None) -> Ints:
+    """Untied, a token that is read but never written, such as BOS, has an untrained output row."""
+    typical = _median(inputs.norms)
+    untouched = inputs.norms[group.ids[group.ids < len(inputs.norms)]] if group else np.empty(0)
+    if len(untouched := untouched[np.isfinite(untouched)]):
+        # The input rows that training never touched all have about one length.
+        middle = np.median(untouched)
+        leeway = max(8 * np.median(abs(untouched - middle)), 0.05 * typical)
+        is_read = abs(inputs.norms - middle) > leeway
+        evidence[is_read & (evidence == Evidence.GROUP)] = Evidence.OUTPUT_ONLY
+    _note(evidence, inputs.norms < SMALL_NORM * typical, Evidence.SMALL)
+    return np.minimum(evidence, inputs.evidence)

@@ -1,0 +1,198 @@
+"""Reads a chat from an API request or a data set's record, in any of the usual shapes."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.invisible import quoted
+from explorer.core.wording import listed
+from explorer.engines.transformers_internals import chat_template_utils
+from explorer.prompts.chat.messages import Message, are_objects, kind_of, messages_of
+from explorer.prompts.literals import read_literal
+
+LIST_KEYS = ("messages", "conversations", "conversation")
+VARIABLE_KEYS = ["enable_thinking", "reasoning_effort", "documents"]
+VARIABLE_KEYS += ["continue_final_message", "sanitize_control_tokens"]
+# A spreadsheet's columns may have these names in any letter case.
+COLUMNS = {*LIST_KEYS, "instruction", "input", "context", "output", "response", "history"}
+COLUMNS |= {"system", "tools", "prompt", "completion", "text"}
+SHAPES = (
+    "messages, conversations, instruction and output, prompt and completion, text, input_ids, "
+    "chosen and rejected, or tokens and ner_tags"
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A chat to render. Its messages are as transformers takes them, with no None values."""
+
+    messages: Sequence[Message]
+    tools: Sequence[Any] | None = None
+    # None where the request does not say.
+    add_generation_prompt: bool | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    # The record's other keys. A template gets those that it names.
+    others: Mapping[str, Any] = field(default_factory=dict)
+    # The messages before this index came from a record's `prompt`.
+    completion_from: int = 0
+    # The shape that the record was converted from, if it has no `role`s: ShareGPT or Alpaca.
+    converted_from: str = ""
+    # The indexes of the messages whose role was `model`, and is now `assistant`.
+    from_model: Sequence[int] = ()
+    # The object that the user wrote, if a server could take it as it is.
+    source: Mapping[str, Any] | None = None
+
+    def untrained(self) -> list[int]:
+        """The indexes of the replies that are only context, and are kept out of the loss mask."""
+        return [
+            index
+            for index, message in enumerate(self.messages)
+            if message["role"] == "assistant"
+            and (index < self.completion_from or message.get("weight") == 0)
+        ]
+
+    def as_json(self) -> str:
+        given = {key: value for key, value in self._fields().items() if value is not None}
+        return json.dumps(given, ensure_ascii=False)
+
+    def body(self) -> dict[str, Any]:
+        """What to send to a server: the user's own object, with the fields changed since."""
+        body = dict(self.others if self.source is None else self.source)
+        read = {} if self.source is None else request_of(self.source)._fields()
+        for key, value in self._fields().items():
+            if value != read.get(key):
+                body[key] = value
+        return {key: value for key, value in body.items() if value is not None}
+
+    def _fields(self) -> dict[str, Any]:
+        return {
+            "messages": self.messages,
+            "tools": self.tools,
+            "add_generation_prompt": self.add_generation_prompt,
+            "chat_template_kwargs": self.variables or None,
+        }
+
+
+def is_chat_record(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(isinstance(m, Mapping) and ("role" in m or "from" in m) for m in value[:1])
+    if not isinstance(value, Mapping):
+        return False
+    keys = _normalized(value).keys()
+    pairs = ({"instruction", "output"}, {"instruction", "response"}, {"prompt", "completion"})
+    return any(key in keys for key in LIST_KEYS) or any(pair <= keys for pair in pairs)
+
+
+def request_of(value: Any) -> Request:
+    if isinstance(value, list | tuple):
+        return request_of({"messages": value})
+    if not isinstance(value, Mapping):
+        raise ExplorerError(f"This is {kind_of(value)}, not a chat. Give an object with {SHAPES}.")
+    record = _normalized(value)
+    if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
+        return request_of(record["body"])
+    is_alpaca = "instruction" in record and not any(key in record for key in LIST_KEYS)
+    context, rest = _take_messages(record)
+    given = context + rest if context else rest
+    messages = messages_of(given)
+    if isinstance(system := record.pop("system", ""), str | list) and system:
+        messages[:0] = messages_of([{"role": "system", "content": system}])
+    tools = tools_of(record.pop("tools", None))
+    generate = record.pop("add_generation_prompt", None)
+    if not isinstance(generate, bool | None):
+        raise ExplorerError(f"add_generation_prompt is {kind_of(generate)}. Use true or false.")
+    record |= _object(record.pop("extra_body", {}), "extra_body")
+    variables = {key: record.pop(key) for key in VARIABLE_KEYS if key in record}
+    for key in ("chat_template_kwargs", "variables"):
+        variables |= _object(record.pop(key, {}), key)
+    roles = [m.get("role") if isinstance(m, dict) else "" for m in given]
+    converted = "ShareGPT" if None in roles else "Alpaca" if is_alpaca else ""
+    from_model = [n for n, role in enumerate(roles, len(messages) - len(given)) if role == "model"]
+    is_sendable = value.get("messages") is given and all(roles) and "extra_body" not in value
+    return Request(
+        messages,
+        tools,
+        generate,
+        variables,
+        others=record,
+        completion_from=len(messages) - len(rest),
+        converted_from=converted,
+        from_model=from_model,
+        source=value if is_sendable else None,
+    )
+
+
+def _normalized(record: Mapping[Any, Any]) -> dict[str, Any]:
+    fields = {key: item for key, item in record.items() if item is not None}
+    for key in fields.keys() - COLUMNS:
+        if (usual := str(key).lower()) in COLUMNS and usual not in fields:
+            fields[usual] = fields.pop(key)
+    return fields
+
+
+def tools_of(tools: Any) -> list[Any] | None:
+    """Tools as JSON schemas, from schemas, functions or JSON text. An empty list is none."""
+    if isinstance(tools, str):
+        tools = read_literal(tools) if tools.strip() else None
+    if tools is None:
+        return None
+    if isinstance(tools, list | tuple):
+        tools = [_schema_of(tool) if callable(tool) else tool for tool in tools]
+        tools = [read_literal(tool) if isinstance(tool, str) else tool for tool in tools]
+    if not (are_objects(tools) and are_objects([tool.get("function", {}) for tool in tools])):
+        raise ExplorerError("tools is not a list of objects. Give each tool as a JSON schema.")
+    return list(tools) or None
+
+
+def _schema_of(function: Callable[..., Any]) -> dict[str, Any]:
+    with explained("A tool cannot be described", "Give it type hints and a docstring."):
+        return dict(chat_template_utils().get_json_schema(function))
+
+
+def _take_messages(record: dict[str, Any]) -> tuple[list[Any], Any]:
+    """Removes a record's messages: those of its `prompt`, and the rest."""
+    for key in LIST_KEYS:
+        if key in record:
+            messages = record.pop(key)
+            return [], read_literal(messages) if isinstance(messages, str) else messages
+    if "role" in record:
+        return [], [dict(record)]
+    if "instruction" in record:
+        asked = [_string(record, key) for key in ("instruction", "input", "context")]
+        history = record.pop("history", [])
+        if not isinstance(history, list) or not all(_is_pair(pair) for pair in history):
+            raise ExplorerError("history is not a list of pairs. Give [question, answer] for each.")
+        earlier = [m for q, a in history for m in (*_turn("user", q), *_turn("assistant", a))]
+        answer = record.pop("output", record.pop("response", []))
+        question = "\n\n".join(filter(None, asked))
+        return [], [*earlier, *_turn("user", question), *_turn("assistant", answer)]
+    if "prompt" in record and not {"chosen", "rejected"} & set(record):
+        answer = record.pop("completion", record.pop("response", []))
+        return _turn("user", record.pop("prompt")), _turn("assistant", answer)
+    found = f"Its keys are {listed([quoted(str(key)) for key in record], 12)}"
+    raise ExplorerError(
+        f"This record's shape is unknown. {found if record else 'It is empty'}. Give it {SHAPES}."
+    )
+
+
+def _turn(role: str, content: Any) -> list[Any]:
+    return content if isinstance(content, list) else [{"role": role, "content": content}]
+
+
+def _string(record: dict[str, Any], key: str) -> str:
+    value = record.pop(key, "")
+    if not isinstance(value, str):
+        raise ExplorerError(f"{key} is {kind_of(value)}. Give it as text.")
+    return value
+
+
+def _object(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ExplorerError(f"{name} is {kind_of(value)}. Give an object of names and values.")
+    return {str(key): item for key, item in value.items() if item is not None}
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2

@@ -1,0 +1,120 @@
+"""Reads ids as logs print them: lists, tensors, arrays and `input_ids` dictionaries."""
+
+import re
+
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import quoted
+from explorer.prompts.trainer.columns import LOSS_MASKS
+from explorer.prompts.trainer.id_row import IdRow
+from explorer.runtime import policy
+
+ID_KEYS = ("input_ids", "ids", "token_ids", "prompt_token_ids", "output_ids", "tokens")
+# Where a log has both, `labels` is the decoded text.
+LABEL_KEYS = ("label_ids", "labels")
+KEY = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w{0,40})["']?\s{0,9}[:=]""")
+BARE_KEY = re.compile(r"\b(\w{1,20}_(?:ids|masks?)|labels)(?=\s{1,9}[(\[])", re.I)
+# A key in two words, such as "Label IDs". Its last word alone would name another column.
+SPACED_KEY = re.compile(
+    r"\b(input|label|position|type|attention|completion|assistant|loss)[ -](ids|masks?)\b", re.I
+)
+# The innermost brackets that start with a number, or with the "..." of an abbreviated tensor.
+NUMBER_LIST = re.compile(r"\[\s{0,99}\(?(?:[-+]?\d{1,18}[.,;)\s][^\[\]]*|[-+]?\d{1,18})\]|\.\.\.,")
+OPTION = re.compile(
+    r"\btorch\.Size\(\[[\d, ]{0,99}\]\)|"
+    r"\b(?:device|dtype|shape|size|grad_fn|requires_grad)\s{0,9}=\s{0,9}"
+    r"(?:\([^()]{0,99}\)|[^\s,()\[\]]{1,99})"
+)
+LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR)"
+TIME = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[-+]\d\d:?\d\d)?"
+DATE = r"\d{2,4}[-/]\d\d[-/]\d{2,4}"
+LOG_PARTS = (
+    rf"\[(?:[Rr]ank|{LEVEL}|{DATE}|{TIME})[^\[\]\n]{{0,99}}\]",
+    r"\[[A-Za-z][\w.]{0,40}\](?=[:\[])",
+    rf"(?:{DATE}[ T_]{{1,2}})?{TIME}",
+    rf"{LEVEL}\b(?::[\w.]{{1,60}}:| {{1,9}}[-|] [A-Za-z_][\w.:<>]{{0,80}} [-|](?= ))?",
+)
+# What a logger puts before a line: a rank, a time, a level and a name.
+LOG_PREFIX = re.compile(
+    rf"^(?: {{0,9}}(?:{'|'.join(LOG_PARTS)})(?: ?(?:>>|[:|]|-(?= )))?){{1,9}}", re.M
+)
+WRAPPER = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,40}\(|<tf\.Tensor:")
+PART = re.compile(r"[\[\]\n]|[^\s\[\](){}<>,;\"']+")
+NUMBER = re.compile(r"([-+]?[0-9]{1,18})(\.0*)?")
+
+
+def parse_ids(text: str) -> list[IdRow]:
+    policy.require_size("The list of ids", len(text), policy.current().ids_bytes, "Paste fewer.")
+    text = text.lstrip("\ufeff").replace("\N{MINUS SIGN}", "-").replace("\r", "\n")
+    text = re.sub(
+        r"\b(?:[Tt]rue|[Ff]alse)(?=[,\]])", lambda flag: str(int(flag[0][0] in "Tt")), text
+    )
+    bare = WRAPPER.sub("(", OPTION.sub("", LOG_PREFIX.sub("", text)))
+    fields = _fields(BARE_KEY.sub(r"\1:", SPACED_KEY.sub(r"\1_\2", bare)))
+    key = _key_of_ids(fields)
+    rows = _rows(fields.get(key, ""))
+    if not rows and "torch.Size" in text:
+        raise ExplorerError("This is a tensor's shape, and not its ids. Print the tensor itself.")
+    labelled = (fields[name] for name in LABEL_KEYS if name in fields and key not in LABEL_KEYS)
+    columns = {name: _rows(fields.get(name, "")) for name in ("attention_mask", *LOSS_MASKS)}
+    columns["labels"] = labels = _rows(next(labelled, ""))
+    shape = list(map(len, rows))
+    fitting = {name: lists for name, lists in columns.items() if list(map(len, lists)) == shape}
+    if unfit := [
+        name for name in columns if name != "labels" and columns[name] and name not in fitting
+    ]:
+        raise ExplorerError(f"{unfit[0]} has another shape than the ids. Paste both whole.")
+    found = [
+        IdRow.of({"input_ids": ids} | {name: lists[at] for name, lists in fitting.items()})
+        for at, ids in enumerate(rows)
+    ]
+    return found if "labels" in fitting else found + [IdRow(row, is_target=True) for row in labels]
+
+
+def _fields(text: str) -> dict[str, str]:
+    """What follows each key, by the key in lower case. What comes before any key is under ""."""
+    before, *rest = KEY.split(text)
+    fields = {"": _lists_of(before)} if not rest or re.search(r"\d", before) else {}
+    for key, value in zip(rest[::2], rest[1::2], strict=True):
+        if value.strip(" \n,()"):
+            fields[key.lower()] = f"{fields.get(key.lower(), '')}\n{_lists_of(value)}"
+    return fields
+
+
+def _key_of_ids(fields: dict[str, str]) -> str:
+    """A key that is known to hold ids, or else the only one with a list of numbers."""
+    listing = [key for key, value in fields.items() if NUMBER_LIST.search(value)]
+    known = [key for key in (*ID_KEYS, *LABEL_KEYS) if key in (listing or fields)]
+    others = listing or list(fields)
+    if not known and len(others) > 1:
+        raise ExplorerError("There is no input_ids here. Paste only the list of ids.")
+    return next(iter(known or others), "")
+
+
+def _lists_of(value: str) -> str:
+    """A field's lists of numbers, without a log's words around them. With none, the whole field."""
+    is_prose = re.search(r"[A-Za-z]|\][^\[\]]*\.\s*$", value)
+    return " ".join(NUMBER_LIST.findall(value) if is_prose else ()) or value
+
+
+def _rows(text: str) -> list[list[int]]:
+    if "..." in text or "…" in text:
+        raise ExplorerError(
+            "These ids are abbreviated: the “...” stands for ids that were not printed. "
+            "Print them all with tensor.tolist()."
+        )
+    bracketed = "[" in text
+    rows: list[list[int]] = [[]]
+    # A line that ends in a comma was only wrapped, unless the last one does so too.
+    if not text.rstrip().endswith(","):
+        text = re.sub(r",[ \t]{0,99}\n+", ",", text)
+    for part in PART.findall(text):
+        if number := NUMBER.fullmatch(part):
+            rows[-1].append(int(number[1]))
+        elif part not in "[]\n":
+            raise ExplorerError(f"{quoted(part)} is not an id. Paste whole numbers, as in [15, 2].")
+        elif rows[-1] and (part != "\n" or not bracketed):
+            rows.append([])
+    rows = [row for row in rows if row]
+    if not bracketed and rows and all(len(row) == 1 for row in rows):
+        return [[row[0] for row in rows]]
+    return rows

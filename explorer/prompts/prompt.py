@@ -1,0 +1,113 @@
+"""`Prompt`: the tokens that reach the model, with their roles and loss mask."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import Report
+from explorer.core.labels import ROLES, Labelled
+from explorer.core.tokens import Flags, Ints, Tokenization, readable
+
+MaskSource = Literal["template", "inferred", "labels", "text"] | None
+
+
+class Span(NamedTuple):
+    """Bytes `start` to `end` of a prompt. `label` is a role, or "trained"."""
+
+    start: int
+    end: int
+    label: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What reaches the model. `notes` describe it, and `warnings` state its faults."""
+
+    tokens: Tokenization
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    spans: Sequence[Span] = ()
+    mask_source: MaskSource = None
+    # What the checks found. `findings.broken` has those that could not run, and why.
+    findings: Report = field(default_factory=Report)
+
+    @classmethod
+    def checked(
+        cls,
+        tokens: Tokenization,
+        report: Report,
+        notes: Sequence[str] = (),
+        spans: Sequence[Span] = (),
+        mask_source: MaskSource = None,
+    ) -> Self:
+        """A prompt whose warnings are the report's findings. Those that only inform are notes."""
+        notes, warnings = list(notes), list[str]()
+        for finding in report:
+            sentences = notes if finding.severity == "info" else warnings
+            sentences.append(f"{finding.message} {finding.fix}")
+        return cls(tokens, notes, warnings, spans, mask_source, report)
+
+    @property
+    def unchecked(self) -> list[str]:
+        """A sentence for each reason that checks could not run."""
+        reasons = self.findings.broken_by_reason()
+        return [f"Not checked [{codes}]: {why}" for why, codes in reasons.items()]
+
+    @property
+    def ids(self) -> list[int]:
+        return list(self.tokens.ids.tolist())
+
+    @property
+    def text(self) -> str:
+        return readable(self.tokens.source)
+
+    @property
+    def mask(self) -> list[bool] | None:
+        """The loss mask: whether each token is trained."""
+        if isinstance(self.tokens, Labelled) and self.tokens.trained is not None:
+            return list(self.tokens.trained.tolist())
+        return None
+
+    @property
+    def roles(self) -> list[str] | None:
+        """Each token's role, such as "user" or "template"."""
+        if isinstance(self.tokens, Labelled):
+            return [ROLES[code] for code in self.tokens.role_codes.tolist()]
+        return None
+
+    def _repr_html_(self) -> str:
+        is_quiet = not (self.findings or self.findings.broken)
+        return self.tokens._repr_html_() + ("" if is_quiet else self.findings._repr_html_())
+
+
+class Unsupported(ExplorerError):
+    """The tokenizer has no such kind of prompt, such as a chat. The page shows this as a note."""
+
+
+def touching(tokens: Tokenization, start: int, end: int) -> slice:
+    """The tokens that share a byte with this span, which is how transformers makes a mask.
+
+    A token of no width, such as a lone word-start mark, goes with the text after it.
+    """
+    if start >= end:
+        return slice(0, 0)
+    first = min(tokens.ends.searchsorted(start, "right"), tokens.starts.searchsorted(start))
+    return slice(int(first), int(tokens.starts.searchsorted(end)))
+
+
+def flags_of(tokens: Tokenization, spans: Iterable[Span]) -> Flags:
+    flags = np.zeros(len(tokens), bool)
+    for start, end, _ in spans:
+        flags[touching(tokens, start, end)] = True
+    return flags
+
+
+def role_codes(tokens: Tokenization, spans: Iterable[Span]) -> Ints:
+    """Each token's index into ROLES. A later span wins, and the default is "template"."""
+    codes = np.full(len(tokens), ROLES.index("template"), np.uint8)
+    for start, end, role in spans:
+        codes[touching(tokens, start, end)] = ROLES.index(role if role in ROLES else "other")
+    return codes

@@ -1,0 +1,261 @@
+"""Reads a record that is no chat as an `Example`: its sequences, ready for the checks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from explorer.checks.record.chat_subject import ChatSubject
+from explorer.checks.record.check import Subject
+from explorer.checks.record.record_checks import Continuation, TaggedWords
+from explorer.checks.record.run import run_checks
+from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.findings import Report
+from explorer.core.sequences import common_prefix_length
+from explorer.core.tokens import Tokenization, without_surrogates
+from explorer.engines.engine import ServerUnavailable
+from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
+from explorer.prompts.chat.request import Request, is_chat_record, request_of
+from explorer.prompts.prompt import touching
+from explorer.prompts.trainer.columns import (
+    IGNORED,
+    PAIR_IDS,
+    TAGS,
+    Record,
+    columns_of,
+    completion_of,
+)
+from explorer.prompts.trainer.id_row import IdRow, laid_out, whole_numbers
+from explorer.prompts.trainer.id_subject import IdSubject, has_mask, is_encoder
+
+# A chat template or its name, None for the tokenizer's own, or False for none.
+Template = str | Literal[False] | None
+Shape = Literal["ids", "unlabelled ids", "encoder ids", "chat", "text", "completion", "words"]
+SIDES = ("chosen", "rejected")
+
+
+class TemplateFailed(ExplorerError):
+    """The chat template fails on a record, or refuses it."""
+
+
+class Example(NamedTuple):
+    shape: Shape
+    # The sequences that reach the model: one, or a pair's two sides, or an input and its target.
+    sequences: Sequence[Subject]
+    # The same tokens again, for the checks of a prompt with its answers.
+    boundaries: Sequence[Continuation] = ()
+    is_pair: bool = False
+
+    def length(self) -> int:
+        return sum(len(subject.tokens) for subject in self.sequences)
+
+    def trained(self) -> int | None:
+        """The number of trained tokens, with any padding that is. None if there is no mask."""
+        masks = [subject.trained for subject in self.sequences if subject.trained is not None]
+        padding = [one.trained_padding for one in self.sequences if isinstance(one, IdSubject)]
+        return int(sum(map(np.count_nonzero, masks))) + sum(map(len, padding)) if masks else None
+
+    def report(self) -> Report:
+        """The first finding of each code, in any of the sequences."""
+        return merged([run_checks(subject) for subject in (*self.boundaries, *self.sequences)])
+
+
+def merged(reports: Sequence[Report]) -> Report:
+    if len(reports) == 1:
+        return reports[0]
+    whole, codes = Report(), set()
+    for report in reports:
+        for finding in report:
+            if finding.code not in codes:
+                codes.add(finding.code)
+                whole.append(finding)
+        for code, why in report.broken.items():
+            whole.could_not_run(code, why)
+    whole.worst_first()
+    return whole
+
+
+def rendered(tokenizer: Tokenizer, request: Request, template: Template) -> RenderedChat:
+    if template is False:
+        raise ExplorerError("This is a chat, which needs a template. Leave the template on.")
+    format_ = format_for(tokenizer, template, request.tools is not None)
+    try:
+        return RenderedChat.of(format_, request)
+    except (Stopped, ServerUnavailable):
+        raise
+    except ExplorerError as error:
+        raise TemplateFailed(str(error)) from None
+
+
+def example_of(
+    tokenizer: Tokenizer, value: Any, template: Template, limit: int | None, bos_eos: bool = False
+) -> Example | None:
+    """The record as an `Example`. None for a chat, and for a record of no known shape."""
+    if not isinstance(value, dict):
+        return None
+    record = columns_of(value)
+    if template and ("input_ids" in record or "chosen_ids" in record):
+        # It says where the replies are among the ids.
+        tokenizer = tokenizer.with_template(format_for(tokenizer, template).template)
+    if "input_ids" in record:
+        return _ids(tokenizer, record, limit)
+    if "chosen_ids" in record:
+        return _prepared_pair(tokenizer, record, limit)
+    # Beside a chat or a text, a column such as "chosen": true is only the user's own.
+    has_text = isinstance(record.get("text"), str)
+    has_sides = all(isinstance(record.get(side), str | list | dict) for side in SIDES)
+    if has_sides or (record.keys() & SIDES and not has_text and not is_chat_record(record)):
+        return _raw_pair(tokenizer, record, template, limit)
+    if template is False and (texts := completion_of(record)):
+        prompt, completion = texts
+        return Example("completion", _joined(tokenizer, prompt, [completion], limit, bos_eos))
+    if is_chat_record(record):
+        return None
+    if isinstance(record.get("tokens"), list) and any(key in record for key in TAGS):
+        try:
+            return Example("words", [_words(tokenizer, record, limit)])
+        except ExplorerError:
+            if not has_text:  # Beside a text, they may be its ids and its classes.
+                raise
+    if has_text:
+        return Example("text", _joined(tokenizer, "", [record["text"]], limit, bos_eos))
+    return None
+
+
+def _ids(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
+    labels, rows = record.get("labels"), []
+    is_class = isinstance(labels, int | float)
+    if isinstance(labels, list) and is_encoder(tokenizer):
+        target = [label for label in whole_numbers(record, "labels") if label != IGNORED]
+        if not has_mask(tokenizer) or len(labels) != len(whole_numbers(record, "input_ids")):
+            rows.append(IdRow(target, labels=target))
+    if rows or is_class:
+        record = {key: column for key, column in record.items() if key != "labels"}
+    row = IdRow.of(record)
+    subjects = [IdSubject.of(tokenizer, one, limit, record) for one in (row, *rows)]
+    if is_class:  # No token is trained, and none should be.
+        subjects[0].trained = None
+    shape: Shape = "unlabelled ids" if labels is None and row.labels is None else "ids"
+    shape = "encoder ids" if is_encoder(tokenizer) else shape
+    return Example(shape, subjects, _boundaries(subjects[:1], record.get("prompt")))
+
+
+def _prepared_pair(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
+    prompt, *answers = (whole_numbers({"prompt_ids": []} | record, key) for key in PAIR_IDS)
+    rows = [
+        IdRow(prompt + ids, [1] * len(prompt + ids), [IGNORED] * len(prompt) + ids)
+        for ids in answers
+    ]
+    sides = [
+        IdSubject.of(
+            tokenizer, row, limit, {"completion": record.get(side)}, f" of the {side} side"
+        )
+        for side, row in zip(SIDES, rows, strict=True)
+    ]
+    return Example("ids", sides, _boundaries(sides, record.get("prompt")), is_pair=True)
+
+
+def _raw_pair(
+    tokenizer: Tokenizer, record: Record, template: Template, limit: int | None
+) -> Example:
+    if absent := [side for side in SIDES if side not in record]:
+        raise ExplorerError(f"The pair has no {absent[0]} side. Give both chosen and rejected.")
+    keys = ("prompt", "messages", "conversations", "question", "instruction")
+    prompt = next((record[key] for key in keys if key in record), "")
+    answers = [record[side] for side in SIDES]
+    if not template and all(isinstance(text, str) for text in (prompt, *answers)):
+        sides = _joined(tokenizer, prompt, answers, limit)
+        return Example("completion", sides, is_pair=True)
+    answers = [[answer] if isinstance(answer, dict) else answer for answer in answers]
+    if all(isinstance(answer, list) and len(answer) > 1 for answer in answers):
+        shared = min(common_prefix_length(*answers), *(len(answer) - 1 for answer in answers))
+        if shared and not (prompt and isinstance(prompt, list)):  # Each side is a whole chat.
+            prompt, answers = answers[0][:shared], [answer[shared:] for answer in answers]
+    others = {key: item for key, item in record.items() if key not in (*keys, *SIDES)}
+    requests = [request_of(others | {"prompt": prompt or [], "completion": one}) for one in answers]
+    chats = [rendered(tokenizer, request, template) for request in requests]
+    format_, asked = chats[0].format_, requests[0].messages[: requests[0].completion_from]
+    alone = (
+        format_.variant(requests[0], messages=asked, add_generation_prompt=True) if asked else None
+    )
+    subjects = [ChatSubject.of(chat, limit=limit) for chat in chats]
+    boundaries = _boundaries(subjects, format_.tokens(alone) if alone else None)
+    for boundary, request in zip(boundaries, requests, strict=True):
+        boundary.answer = request.messages[request.completion_from :]
+    return Example("chat", subjects, boundaries, is_pair=True)
+
+
+def _boundaries(sides: Sequence[Subject], prompt: Any) -> list[Continuation]:
+    """Each side with its prompt and the other side. The prompt is tokens, a text, or unknown."""
+    tokenizer, first, last = sides[0].tokenizer, sides[0].tokens, sides[-1].tokens
+    if isinstance(prompt, str):
+        prompt = laid_out(tokenizer, _opening(tokenizer, prompt).ids.tolist())
+    if not isinstance(prompt, Tokenization):
+        prompt = None
+    others = [last, first] if len(sides) == 2 else [None] if prompt else []
+    return [
+        Continuation(tokenizer, side.tokens, None, side.limit, prompt=prompt, other=other)
+        for side, other in zip(sides, others, strict=False)
+    ]
+
+
+def _encoded(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> Tokenization:
+    """A text's tokens, with whatever the post-processor adds, as in `tokenizer(text)`."""
+    return tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
+
+
+def _opening(tokenizer: Tokenizer, prompt: str, bos_eos: bool = False) -> Tokenization:
+    """A prompt's tokens, without any that the post-processor puts after a text."""
+    tokens = _encoded(tokenizer, prompt, bos_eos)
+    appended = len(tokenizer.wrapping()[1]) if bos_eos or tokenizer.facts.wrapping else 0
+    return replace(tokens, ids=tokens.ids[: len(tokens) - appended])
+
+
+def _joined(
+    tokenizer: Tokenizer, prompt: str, answers: list[str], limit: int | None, bos_eos: bool = False
+) -> list[Continuation]:
+    """The prompt with each answer and EOS, trained from where its ids leave the prompt's own."""
+    bos, eos = (
+        tokenizer.facts.template_variables.get(name, "") for name in ("bos_token", "eos_token")
+    )
+    is_ended = (bos_eos or tokenizer.facts.wrapping) and tokenizer.wrapping()[1]
+    texts = [prompt + (text if is_ended else text.removesuffix(eos) + eos) for text in answers]
+    sides = [_encoded(tokenizer, text, bos_eos) for text in texts]
+    alone = _opening(tokenizer, prompt, bos_eos) if prompt else None
+    # With no prompt, that of a pair is the start that its two sides share.
+    given = [*sides, alone] if alone else sides if len(sides) > 1 else []
+    start = min((common_prefix_length(given[-1].ids, one.ids) for one in given), default=0)
+    subjects = []
+    for at, (answer, tokens) in enumerate(zip(answers, sides, strict=True)):
+        trained = np.arange(len(tokens)) >= (start if prompt or answer else len(tokens))
+        own = [prompt, answer] if prompt else [answer]
+        own = [text.removeprefix(bos).removesuffix(eos) for text in own]
+        other = sides[1 - at] if len(sides) > 1 else None
+        subjects.append(
+            Continuation(tokenizer, tokens, trained, limit, own, prompt=alone, other=other)
+        )
+    return subjects
+
+
+def _words(tokenizer: Tokenizer, record: Record, limit: int | None) -> TaggedWords:
+    """The words joined by spaces, with each one's first token trained."""
+    words, key = record["tokens"], next(key for key in TAGS if key in record)
+    if not all(isinstance(word, str) for word in words):
+        raise ExplorerError("tokens is not a list of words. If they are ids, name them input_ids.")
+    if not isinstance(record[key], list) or len(record[key]) != len(words):
+        raise ExplorerError(f"{key} is not as long as tokens. Give one tag for each word.")
+    tokens = _encoded(tokenizer, " ".join(words))
+    sizes = [len(without_surrogates(word)[1]) for word in words]
+    starts = accumulate((size + 1 for size in sizes), initial=0)
+    spans = [(start, start + size) for start, size in zip(starts, sizes, strict=False)]
+    trained, lost = np.zeros(len(tokens), bool), []
+    for index, span in enumerate(spans):
+        own = touching(tokens, *span)
+        if (tokens.ends[own] > tokens.starts[own]).any():
+            trained[own.start] = True
+        else:
+            lost.append((index, span))
+    return TaggedWords(tokenizer, tokens, trained, limit, lost_words=lost)

@@ -1,0 +1,108 @@
+"""Finds ids that their own text does not encode to, as " world" cut into " " and "world"."""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from explorer.core.sequences import first_difference
+from explorer.core.tokens import CODE, Kind, Tokenization
+from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.engine_cache import cached_on_engine
+from explorer.prompts.trainer.id_row import laid_out, spelling_of
+
+MOST_WORDS = 300_000
+# In tokens.
+LONGEST_WORD = 32
+# Above the surrogates, which no text may hold, there is room for a million ids.
+FIRST_LETTER = 0xE000
+FRAGMENTS = (Kind.PARTIAL, Kind.BYTE)
+
+
+class Difference(NamedTuple):
+    at: int
+    # The ids that encoding gives, from that index on.
+    expected: list[int]
+
+
+def difference_of(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | None:
+    """The first place where encoding the tokens' text gives other ids."""
+    is_known = CODE[Kind.UNKNOWN] not in tokens.kind_codes.tobytes()
+    if is_known and tokens.ids.min(initial=0) >= 0 and _new_words_agree(tokenizer, tokens):
+        return None
+    ids = tokens.ids.tolist()
+    # A marker may be written apart from the text around it, and a -100 hides a token.
+    breaks = np.flatnonzero(np.isin(tokens.kind_codes, [CODE[Kind.SPECIAL], CODE[Kind.UNKNOWN]]))
+    for before, stop in pairwise([-1, *breaks.tolist(), len(ids)]):
+        if found := _difference_in_run(tokenizer, ids, before + 1, stop):
+            return found
+    return None
+
+
+def _encoded(tokenizer: Tokenizer, ids: list[int]) -> list[int]:
+    return tokenizer.encode(tokenizer.decode(ids), "parse")
+
+
+def _new_words_agree(tokenizer: Tokenizer, tokens: Tokenization) -> bool:
+    """Encodes the row without the words that earlier rows have shown to be right."""
+    known = _known_words(tokenizer)
+    if known is None:
+        return bool(_encoded(tokenizer, tokens.ids.tolist()) == tokens.ids.tolist())
+    # A word starts at a space after a visible character, with plain text on both sides.
+    source, joins = np.frombuffer(tokens.source + b"\0", np.uint8), tokens.ends[:-1]
+    is_text = tokens.kind_codes == CODE[Kind.TEXT]
+    is_start = (source[joins] == 32) & (source[joins - 1] - 33 < 94) & is_text[1:] & is_text[:-1]
+    # Each id as one character, and each word after a separator, so that one split finds them all.
+    letters = np.insert(tokens.ids + FIRST_LETTER, is_start.nonzero()[0] + 1, 0)
+    first, *words = letters.astype("<u4").tobytes().decode("utf-32-le").split("\0")
+    new = set(words[:-1]) - known
+    rest = [ord(letter) - FIRST_LETTER for letter in "".join([first, *new, *words[-1:]])]
+    if _encoded(tokenizer, rest) != rest:
+        return False
+    if len(known) < MOST_WORDS:
+        known.update(word for word in new if len(word) <= LONGEST_WORD)
+    return True
+
+
+@cached_on_engine
+def _known_words(tokenizer: Tokenizer) -> set[str] | None:
+    """The ids of the words found right so far. None if a token may span two words."""
+    if tokenizer.vocabulary is None or tokenizer.vocabulary.size > 1_000_000:
+        return None
+    spellings = b"\0".join(tokenizer.vocabulary.spellings.values())
+    return None if re.search(rb"[!-~] ", spellings) else set()
+
+
+def _difference_in_run(
+    tokenizer: Tokenizer, ids: list[int], start: int, stop: int
+) -> Difference | None:
+    def is_fragment(index: int) -> bool:
+        spelling, kind = spelling_of(tokenizer, ids[index])
+        return kind in FRAGMENTS or not spelling.strip()
+
+    # Truncation may cut a character or a run of spaces in two, and so may a masked label.
+    # A word-start mark alone before a marker decodes to nothing.
+    if stop == len(ids) or ids[stop] < 0 or _marks_the_start(tokenizer):
+        while stop > start and is_fragment(stop - 1):
+            stop -= 1
+    if start == 0 or ids[start - 1] < 0:
+        while start < stop and is_fragment(start):
+            start += 1
+    run = ids[start:stop]
+    again = _encoded(tokenizer, run) if run else []
+    at = first_difference(run, again)
+    if at is not None and at < 2 and _marks_the_start(tokenizer):
+        # Inside a text, a run lacks the word-start mark that it gets alone.
+        lead = tokenizer.tokenize("a\n").ids.tolist()
+        if (
+            not tokenizer.decode(lead).endswith("\n")
+            or _encoded(tokenizer, lead + run) == lead + run
+        ):
+            return None
+    return None if at is None else Difference(start + min(at, len(run) - 1), again[at:])
+
+
+@cached_on_engine
+def _marks_the_start(tokenizer: Tokenizer) -> bool:
+    return laid_out(tokenizer, tokenizer.tokenize("a").ids.tolist()).source != b"a"

@@ -1,0 +1,1 @@
+"""How work is run: limits, progress, timeouts, child processes and writing files."""

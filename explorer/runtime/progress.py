@@ -1,0 +1,57 @@
+"""Progress reports and cancellation for slow work, passed through context variables."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from explorer.core.errors import Cancelled
+
+# How soon code that waits notices a cancel.
+POLL_SECONDS = 0.1
+
+Listener = Callable[[str, float | None], object]
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
+
+
+def report(message: str, share: float | None = None) -> None:
+    """Reports progress, with the `share` that is done from 0 to 1. Cancelled work stops here."""
+    checkpoint()
+    if listener := _listener.get():
+        listener(message, share)
+
+
+def checkpoint() -> None:
+    if (cancel := _cancel.get()) and cancel.is_set():
+        raise Cancelled
+
+
+@contextmanager
+def listening(listener: Listener, cancel: threading.Event | None = None) -> Iterator[None]:
+    listens, cancels = _listener.set(listener), _cancel.set(cancel or _cancel.get())
+    try:
+        yield
+    finally:
+        _listener.reset(listens)
+        _cancel.reset(cancels)
+
+
+@contextmanager
+def progress_bar(wanted: bool) -> Iterator[None]:
+    """Shows the progress that is reported inside the block as a bar, on a terminal."""
+    if not (wanted and sys.stderr.isatty()):
+        yield
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1, bar_format=layout, delay=1, miniters=0, leave=False) as bar:
+
+        def show(message: str, share: float | None) -> None:
+            bar.set_description_str(message, refresh=False)
+            bar.update(0 if share is None else share - bar.n)
+
+        with listening(show):
+            yield

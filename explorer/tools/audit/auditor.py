@@ -1,0 +1,153 @@
+"""Audits a batch of records: each one's length, trained tokens and findings."""
+
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from explorer.checks.record.chat_subject import ChatSubject
+from explorer.checks.record.run import PROBLEMS
+from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.findings import Finding
+from explorer.core.tokens import Tokenization
+from explorer.engines.engine import ServerUnavailable
+from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
+from explorer.prompts.chat.request import Request, request_of
+from explorer.prompts.prompt import Unsupported
+from explorer.prompts.trainer.examples import (
+    Example,
+    Template,
+    TemplateFailed,
+    example_of,
+    rendered,
+)
+
+ENCODED_AT_ONCE = 128
+Result = TypeVar("Result")
+
+
+class Audited(NamedTuple):
+    """One record's counts before truncation. `cut` is the trained tokens past the limit."""
+
+    tokens: int
+    # None where there is no mask, as when the replies cannot be found.
+    trained: int | None
+    cut: int
+    # Errors and warnings.
+    findings: Sequence[Finding]
+    # The checks that could not run, and why.
+    broken: Mapping[str, str]
+    # How its mask was made: an Example's shape, or for a chat its mask's source.
+    basis: str = ""
+    # The lengths of a pair's sides.
+    sides: Sequence[int] = ()
+    # Sentences on how it was read, for the line of assumptions.
+    remarks: Sequence[str] = ()
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(finding.code for finding in self.findings))
+
+
+def examine(tokenizer: Tokenizer, packed: list[bytes], *options: Any) -> list[Audited | str]:
+    """`audit_records` on pickled records, as a worker gets them."""
+    try:
+        return audit_records(tokenizer, list(map(pickle.loads, packed)), *options)
+    except ServerUnavailable:
+        raise
+    except ExplorerError as error:
+        raise ExplorerError(f"{tokenizer.name}: {error}") from None
+
+
+def audit_records(
+    tokenizer: Tokenizer,
+    records: Sequence[Any],
+    limit: int | None = None,
+    template: Template = None,
+) -> list[Audited | str]:
+    """One result for each record, or the reason that it cannot be audited."""
+    if template:
+        format_for(tokenizer, template)  # A wrong name is no record's fault.
+    auditor = Auditor(tokenizer, limit, template)
+    results: list[Audited | str] = []
+    for start in range(0, len(records), ENCODED_AT_ONCE):
+        some = records[start : start + ENCODED_AT_ONCE]
+        chats = [auditor.attempt(auditor.begin, record) for record in some]
+        auditor.encode([chat for chat in chats if isinstance(chat, RenderedChat)])
+        results += [
+            auditor.attempt(auditor.finish, chat) if isinstance(chat, RenderedChat) else chat
+            for chat in chats
+        ]
+    return results
+
+
+class Auditor:
+    """A chat takes two steps, `begin` and `finish`, so that many are encoded in one call."""
+
+    def __init__(self, tokenizer: Tokenizer, limit: int | None, template: Template) -> None:
+        self._tokenizer, self._limit, self._template = tokenizer, limit, template
+        self._encoded: dict[str, Tokenization] = {}
+
+    def attempt(self, step: Callable[[Any], Result], record: Any) -> Result | Audited | str:
+        """The step's result, or why it failed. Only a fault that no record causes is raised."""
+        try:
+            return step(record)
+        except ServerUnavailable:
+            raise
+        except Unsupported as error:
+            advice = "To join a prompt and a completion without one, turn the template off"
+            raise Unsupported(f"{error} {advice} (--no-template, template=False).") from None
+        except TemplateFailed as error:
+            severity, _, fix = PROBLEMS["template-error"]
+            return Audited(0, 0, 0, [Finding("template-error", severity, str(error), fix, "")], {})
+        except Stopped as error:
+            self._require_template_ends()
+            return str(error)
+        except ExplorerError as error:
+            return str(error)
+
+    def begin(self, record: Any) -> RenderedChat | Audited:
+        if example := example_of(self._tokenizer, record, self._template, self._limit):
+            return _audited(example)
+        return rendered(self._tokenizer, request_of(record), self._template)
+
+    def encode(self, chats: Sequence[RenderedChat]) -> None:
+        """Encodes the chats in one call. If that fails, `finish` encodes each alone."""
+        texts = [chat.rendering.text for chat in chats if chat.rendering.tokens is None]
+        try:
+            encoded = self._tokenizer.tokenize_many(texts, "parse")
+            self._encoded = dict(zip(texts, encoded, strict=True))
+        except ExplorerError:
+            self._encoded = {}
+
+    def finish(self, chat: RenderedChat) -> Audited:
+        subject = ChatSubject.of(chat, self._encoded.get(chat.rendering.text), self._limit)
+        return _audited(Example("chat", [subject]))
+
+    def _require_template_ends(self) -> None:
+        """A template that hangs on every chat would otherwise cost its timeout a million times."""
+        with suppress(TemplateFailed, Unsupported):
+            greeting = Request([{"role": "user", "content": "Hi"}])
+            rendered(self._tokenizer, greeting, self._template or None)
+
+
+def _audited(example: Example) -> Audited:
+    first, facts, cut = example.sequences[0], example.sequences[0].tokenizer.facts, 0
+    if not first.tokens.is_counted:  # As from Ollama without the extra that the note names.
+        raise ServerUnavailable(" ".join(facts.notes))
+    report = example.report()
+    for subject in example.sequences:
+        if subject.limit and subject.trained is not None:
+            cut += int(subject.trained[subject.limit :].sum())
+    basis = first.chat.mask_source or "" if isinstance(first, ChatSubject) else example.shape
+    sides = [len(side.tokens) for side in example.sequences] if example.is_pair else ()
+    remarks = [PROBLEMS[one.code].meaning for one in report if one.severity == "info"]
+    if facts.leaves_last_reply_open and isinstance(first, ChatSubject):
+        remarks.append(
+            f"{facts.library} leaves the last reply open, so its end is neither counted nor "
+            "checked. To audit training, name the checkpoint."
+        )
+    findings = tuple(finding for finding in report if finding.severity != "info")
+    counts = example.length(), example.trained(), cut
+    return Audited(*counts, findings, report.broken, basis, sides, (*remarks, *facts.notes))

@@ -1,0 +1,222 @@
+"""Audits a data set for fine-tuning: each record's length, trained tokens and problems."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from explorer import worker
+from explorer.checks.record.run import PROBLEMS
+from explorer.core.arguments import whole_number
+from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.findings import require_known_codes
+from explorer.corpus import files, subset
+from explorer.corpus.reader import Reader
+from explorer.corpus.skipped import Skipped, SkippedEntry
+from explorer.loading.spec import Spec
+from explorer.loading.tokenizer_like import TokenizerLike
+from explorer.prompts.trainer.examples import Template
+from explorer.runtime import progress, writing
+from explorer.runtime.progress import progress_bar
+from explorer.tools import runner
+from explorer.tools.audit import audit_summary, sources
+from explorer.tools.audit.auditor import Audited, examine
+from explorer.tools.audit.codes import UNREADABLE_FILES, UNUSABLE_ROWS, is_error
+from explorer.tools.audit.results import Results
+from explorer.worker import Task
+
+MOST_BAD_ROWS = 1000
+MOST_STOPS = 3
+# Audits pickled records somewhere, given the limit and the template.
+Examiner = Callable[[list[bytes], int | None, Template], list[Audited | str]]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `audit` after the data and the tokenizer."""
+
+    max_length: int | None = None
+    template: Template = None
+    strict: bool = False
+    ignore: Sequence[str] = ()
+    keep: writing.Place | None = None
+    include: str | Sequence[str] = ()
+    exclude: str | Sequence[str] = ()
+    encoding: str = "utf-8"
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_length is not None:
+            whole_number("max_length", self.max_length)
+        if not (self.template is False or isinstance(self.template, str | None)):
+            raise ExplorerError("template is not text. Give a template, its name, or False.")
+        require_known_codes(self.ignore, [*PROBLEMS, UNUSABLE_ROWS, UNREADABLE_FILES])
+
+
+def audit(
+    paths: Any = None,
+    tok: TokenizerLike | None = None,
+    max_length: int | None = None,
+    template: Template = None,
+    *,
+    data: Any = None,
+    strict: bool = False,
+    ignore: str | Sequence[str] = (),
+    keep: writing.Place | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Checks a data set before fine-tuning, and gives one row for each record.
+
+    The first argument, `data` or `paths`, is paths or any iterable of records or batches.
+    `frame.attrs` has the "summary", what was "skipped", and the checks that are "broken".
+    An audit that does not pass also raises a warning, so that a script cannot miss it.
+    """
+    if tok is None or (paths is None) == (data is None):
+        raise ExplorerError("audit needs data and a tokenizer. Call audit(data, tok).")
+    codes = [ignore] if isinstance(ignore, str) else list(ignore)
+    options = Options(
+        max_length, template, strict, codes, keep, include, exclude, encoding, jobs, scheduler
+    )
+    with progress_bar(progress):
+        frame = audit_data(data if paths is None else paths, tok, options)
+    require_records(frame)
+    if (summary := frame.attrs["summary"])["status"]:
+        warnings.warn(f"{summary['verdict']} Print the frame to see why.", stacklevel=2)
+    return frame
+
+
+def audit_data(data: Any, tok: TokenizerLike, options: Options) -> pd.DataFrame:
+    """Audits paths or objects as `audit` does, but may return an empty frame."""
+    keep, include, exclude = options.keep, options.include, options.exclude
+    paths, objects = sources.paths_or_sources(data)
+    if objects and (keep or include or exclude):
+        raise ExplorerError("keep, include and exclude are for files. Filter by the frame's rows.")
+    found, reader = files.find(paths, include, exclude), Reader(options.encoding)
+    if keep:
+        subset.require_target(keep, found)
+    position, named = runner.Position(found), {os.path.normpath(path) for path in paths}
+    of_files = (sources.of_file(file, reader, file.name in named) for file in position)
+    with ExitStack() as stack:
+        cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
+        if options.scheduler:
+            examiner: Examiner = partial(runner.on_cluster, examine, runner.spec_for_cluster(tok))
+        else:
+            examiner = partial(in_worker, stack.enter_context(worker.borrowed(tok)))
+        frame = audit_sources(objects or of_files, position, examiner, cores, options)
+    if keep and len(frame):
+        rows = kept_rows(frame, frame.attrs["summary"])
+        with writing.replacing(keep) as out:
+            subset.write(out, os.fspath(keep), found, rows, options.encoding)
+        frame.attrs["summary"]["kept_rows"] = sum(map(len, rows.values()))
+    return frame
+
+
+def require_records(frame: pd.DataFrame) -> None:
+    if frame.empty:
+        reasons = (f"{entry['file']}: {entry['reason']}" for entry in frame.attrs["skipped"])
+        why = next(reasons, "there are no files, or all were left out").rstrip(".")
+        raise ExplorerError(f"There is no record to audit ({why}).")
+
+
+def in_worker(spec: Spec, packed: list[bytes], *options: Any) -> list[Audited | str]:
+    """Audits a batch in a worker. If that hangs or crashes, each record is tried alone."""
+
+    def run(some: list[bytes]) -> list[Audited | str]:
+        return worker.run(Task.AUDIT, examine, spec, some, *options, size=sum(map(len, some)))
+
+    with suppress(Stopped):
+        return run(packed)
+    run([])  # Fails if the tokenizer does not even load.
+    results, stops = [], 0
+    for record in packed:
+        try:
+            results += run([record])
+            stops = 0
+        except Stopped as error:
+            results.append(str(error))
+            if (stops := stops + 1) == MOST_STOPS:  # So many in a row are the tokenizer's fault.
+                raise
+    return results
+
+
+def audit_sources(
+    found: Iterable[sources.Source],
+    position: runner.Position,
+    examiner: Examiner,
+    cores: runner.Cores,
+    options: Options,
+) -> pd.DataFrame:
+    """Audits the sources into a frame. `position` says how much of any files has been read."""
+    limit, template = options.max_length and int(options.max_length), options.template
+    skipped, results = Skipped(MOST_BAD_ROWS), Results(frozenset(options.ignore))
+    damaged: list[str] = []
+    partly_unusable: dict[tuple[str, int], None] = {}
+    tasks = (
+        ((batch.places, position.share), partial(examiner, batch.packed, limit, template))
+        for source in found
+        for batch in sources.batches(source, skipped, damaged)
+    )
+    progress.report("Auditing…", 0)
+    for (places, share), future in cores.in_order(tasks):
+        for place, result in zip(places, future.result(), strict=True):
+            if not isinstance(result, str):
+                results.add(place, result)
+            elif place.sequence:
+                partly_unusable[place[:2]] = None
+                skipped.row(place.file, place.row, f"sequence {place.sequence}: {result}")
+            else:
+                skipped.row(place.file, place.row, result)
+        progress.report(f"Auditing: {len(results.files):,} records", share)
+    frame, entries = results.frame(), skipped.entries()
+    broken = _unread(entries, damaged) | results.broken()
+    assumed = audit_summary.assumptions(results.bases, bool(template), limit)
+    summary = audit_summary.totals(frame, limit, results.trained_cut) | {
+        "records_with_errors": results.with_errors,
+        "problems": results.problems(),
+        "bad_rows": skipped.bad_rows,
+        "partly_unusable_rows": list(partly_unusable),
+        "damaged_files": damaged,
+        "broken": broken,
+        "assumed": " ".join([*assumed, *results.remarks]),
+        "no_template": template is False,
+        "strict": options.strict,
+        "ignore": list(options.ignore),
+    }
+    summary |= {"status": audit_summary.status(summary), "verdict": audit_summary.verdict(summary)}
+    frame.attrs = {"skipped": entries, "broken": broken, "summary": summary}
+    return frame
+
+
+def _unread(skipped: list[SkippedEntry], damaged: list[str]) -> dict[str, str]:
+    """The first row, and the first file, that could not be read."""
+    first: dict[str, str] = {}
+    for entry in skipped:
+        if "row" in entry or (entry["file"] in damaged and "more bad rows" not in entry["reason"]):
+            code = UNUSABLE_ROWS if "row" in entry else UNREADABLE_FILES
+            first.setdefault(code, f"{entry['file']}: {entry['reason']}")
+    return first
+
+
+def kept_rows(frame: pd.DataFrame, summary: audit_summary.Summary) -> dict[str, set[int]]:
+    """By file, the rows in which no record fails. A batch or a packed row is kept only whole."""
+    ignore, strict = set(summary["ignore"]), summary["strict"]
+    kept, failed = defaultdict[str, set[int]](set), list(summary["partly_unusable_rows"])
+    for file, row, codes in zip(frame["file"], frame["row"], frame["problems"], strict=True):
+        kept[file].add(row)
+        if any((strict or is_error(code)) and code not in ignore for code in codes):
+            failed.append((file, row))
+    for file, row in failed:
+        kept[file].discard(row)
+    return dict(kept)

@@ -1,0 +1,114 @@
+"""Where an audit's records come from, files or Python objects, and how they are batched."""
+
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from explorer.core.errors import ExplorerError, one_line
+from explorer.corpus import records
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
+from explorer.corpus.rows import BadRow, NumberedRows, Unreadable
+from explorer.corpus.skipped import Skipped
+from explorer.prompts.trainer.columns import COLUMNS, split, without_arrays
+from explorer.runtime import policy, progress
+from explorer.tools.audit.results import Place
+
+BATCH_BYTES = 256 * 1024
+BATCH_RECORDS = 500
+
+
+class Source(NamedTuple):
+    name: str
+    rows: Callable[[], NumberedRows]
+    # False for a file such as a README, which may lie among a data set's without being one.
+    must_hold_records: bool = True
+
+
+class Batch(NamedTuple):
+    places: list[Place]
+    # Each record is pickled as it is read, which tells its size.
+    packed: list[bytes]
+
+
+def of_file(file: File, reader: Reader, is_named: bool = False) -> Source:
+    must = is_named or records.may_hold_records(file.name) or records.ARCHIVE.search(file.name)
+    return Source(file.name, partial(reader.rows, file), bool(must))
+
+
+def paths_or_sources(data: Any) -> tuple[list[Any], list[Source]]:
+    """The paths that `data` names, or else the Python objects that hold its records."""
+    if isinstance(data, str | os.PathLike):
+        return [data], []
+    name = type(data).__name__
+    if isinstance(data, Mapping) and COLUMNS.isdisjoint(data):  # Splits, as in a DatasetDict.
+        return [], [_of_iterable(str(split_name), rows) for split_name, rows in data.items()]
+    if isinstance(data, Mapping):
+        data = [data]
+    elif isinstance(data, pd.DataFrame):
+        data = (row.dropna().to_dict() for _, row in data.iterrows())
+    items = _iterator(data)
+    first = list(islice(items, 1))
+    if first and isinstance(first[0], str | os.PathLike):
+        return [*first, *items], []
+    return [], [_of_iterable(name, chain(first, items))]
+
+
+def _iterator(data: Any) -> Iterator[Any]:
+    """A torch Dataset has `__getitem__` alone, and may never raise IndexError."""
+    if isinstance(data, Iterable):
+        return iter(data)
+    if hasattr(data, "__getitem__") and hasattr(data, "__len__"):
+        return map(data.__getitem__, range(len(data)))
+    raise ExplorerError(f"The data is {type(data).__name__}. Give paths, records or batches.")
+
+
+def _of_iterable(name: str, data: Any) -> Source:
+    return Source(name, partial(enumerate, map(without_arrays, _iterator(data)), 1))
+
+
+def batches(source: Source, skipped: Skipped, damaged: list[str]) -> Iterator[Batch]:
+    """What cannot be read goes to `skipped`, and a source not read whole to `damaged`."""
+    batch, size, row = Batch([], []), 0, 0
+    try:
+        for row, value in source.rows():
+            progress.checkpoint()
+            packed = _packed(value)
+            if isinstance(packed, BadRow):
+                skipped.row(source.name, row, packed.reason)
+                continue
+            for number, record in enumerate(packed, 1):
+                batch.places.append(Place(source.name, row, number if packed[1:] else 0))
+                batch.packed.append(record)
+                size += len(record)
+            if size >= BATCH_BYTES or len(batch.packed) >= BATCH_RECORDS:
+                yield batch
+                batch, size = Batch([], []), 0
+        if not row:
+            raise Unreadable("it is empty")
+    except Unreadable as reason:
+        skipped.rest_of(source.name, str(reason))
+        if source.must_hold_records or row:
+            damaged.append(source.name)
+    if batch.packed:
+        yield batch
+
+
+def _packed(value: Any) -> list[bytes] | BadRow:
+    """The records of one row, pickled."""
+    if isinstance(value, BadRow):
+        return value
+    try:
+        packed = list(map(pickle.dumps, split(value)))
+    except RecursionError:
+        return BadRow("nested too deeply")
+    except (ExplorerError, pickle.PicklingError, TypeError, AttributeError) as error:
+        return BadRow(one_line(error))
+    if max(map(len, packed)) > (limit := policy.current().text_bytes):
+        return BadRow(f"over the limit of {policy.describe_size(limit)} for one record")
+    return packed

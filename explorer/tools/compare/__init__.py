@@ -1,0 +1,66 @@
+"""Compares two tokenizers, OLD and NEW, and gives a minimal example of each difference."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+from explorer.core.findings import Report
+from explorer.core.wording import listed
+from explorer.engines.tokenizer import Tokenizer
+from explorer.loading.spec import Spec
+from explorer.runtime import progress
+from explorer.tools.compare import static_checks
+from explorer.tools.compare.encoding import encoding_findings
+from explorer.tools.compare.pair import Pair
+from explorer.tools.compare.records import Record, RecordComparison
+from explorer.tools.compare.search import Search
+from explorer.tools.compare.side import Side, on_both
+from explorer.tools.compare.templates import TemplateComparison
+
+# These say what was tried when they pass.
+SEARCHES = ("encodes-differently", "template-differs", "records-differ")
+CODES = {*static_checks.CHECKS, *SEARCHES, "decodes-differently", "files"}
+ALL_CLEAR = "No difference was found in what was tried."
+ON_ERROR = "They differ: a model trained on the old one would get other ids or give other text."
+
+
+def compare(
+    old: Tokenizer | Spec,
+    new: Tokenizer | Spec,
+    texts: Iterable[str] = (),
+    records: Iterable[Record] | None = None,
+    unread: Sequence[str] = (),
+) -> Report:
+    """How `new` differs from `old`. A `Spec` that is not trusted is loaded in a worker.
+
+    `texts` and `records` are the user's own. Reading them fills `unread` with what was left out.
+    """
+    # A user's class may not be safe in threads, but specs load at the same time.
+    sides = on_both(Side, old, new) if isinstance(old, Spec) else (Side(old), Side(new))
+    pair = Pair(*sides)
+    progress.report("Comparing the vocabularies", 0.05)
+    report = Report(ALL_CLEAR, ON_ERROR, CODES)
+    for code, check in static_checks.CHECKS.items():
+        report.run(code, partial(check, pair), check.__doc__)
+    templates, search = TemplateComparison(pair), Search(pair)
+    # Each search and its findings are two steps, so that a timeout loses nothing that was found.
+    report.run("template-differs", templates.render)
+    report.run("encodes-differently", lambda: search.run(templates.texts, texts))
+    report.run("encodes-differently", partial(static_checks.wrapping_differs, pair))
+    promise = " ".join([f"Both gave the same ids for {'; '.join(search.tried)}.", *pair.notes])
+    report.run("encodes-differently", partial(encoding_findings, pair, search.examples), promise)
+    if not pair.has_server:  # Only what a server feeds its model is compared.
+        promise = "Both decoded the same tokens as the same text."
+        report.run("decodes-differently", search.examples.decodings.findings, promise)
+    explained = any(found.code == "encodes-differently" for found in report)
+    report.run("template-differs", partial(templates.findings, explained), templates.promise)
+    if records is not None:
+        data_set = RecordComparison(pair)
+        report.run("records-differ", partial(data_set.run, records))
+        report.run("records-differ", partial(data_set.findings, templates.causes), data_set.promise)
+    # Pictures in a folder are no text to try. Anything else that was left out is a gap.
+    if gaps := [why for why in unread if not why.endswith(": binary")]:
+        report.could_not_run("files", f"Not compared: {listed(gaps)}")
+    elif unread:
+        report.skipped["files"] = listed(unread)
+    report.worst_first()
+    return report

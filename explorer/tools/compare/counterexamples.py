@@ -1,0 +1,129 @@
+"""The texts on which two tokenizers disagree, each shrunk to a minimal example."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from explorer.core.tokens import whole_characters
+from explorer.runtime import progress
+from explorer.tools.compare.decoding import Decodings
+from explorer.tools.compare.pair import Difference, Pair
+from explorer.tools.compare.shrink import shrink
+from explorer.tools.compare.side import Encoding
+
+# Short texts are joined in batches, since a call costs more than a word does.
+BATCH = 2000
+# A library may share the batches of one call among the cores.
+BATCHES_A_CALL = 16
+# Bytes kept on each side of a differing span, until it differs on its own.
+MARGINS = (0, 1, 4, 16, 128)
+# Each newline that is left out spares the libraries a word.
+BETWEEN_WORDS = re.compile(r"\n(?= [^\W\d_]{4})(?<=\w\n)")
+
+
+def shape(text: str) -> tuple[object, ...]:
+    """A text's runs of Unicode categories: (Lu, Ll) for "Cat". One shape suggests one cause."""
+    classes = (c if c.isspace() else (unicodedata.category(c), c.isascii()) for c in text)
+    return tuple(name for name, _ in groupby(classes))
+
+
+def _joined(batch: Sequence[str]) -> str:
+    """Newlines keep the texts apart, except where one word follows another after a space."""
+    return batch[0] if len(batch) == 1 else BETWEEN_WORDS.sub("", "\n".join(batch))
+
+
+class Counterexamples:
+    def __init__(self, pair: Pair, most: int, decode: bool = False) -> None:
+        """Collects up to `most` examples for each family of texts. `decode` compares decoders."""
+        self._pair, self._decode = pair, decode
+        # The shrunk texts, by the kind of difference.
+        self.found: dict[Difference, list[str]] = {difference: [] for difference in Difference}
+        self.decodings = Decodings(pair)
+        # For OLD and for NEW, by id: whether that token has come out of some text.
+        self.seen = [
+            np.zeros(side.vocabulary.size if side.vocabulary else 0, bool)
+            for side in (pair.old, pair.new)
+        ]
+        self.tried = 0
+        self._room = self._most = most
+        self._shapes: set[tuple[object, ...]] = set()
+        self._due_to_added: set[str] = set()
+
+    def start_family(self) -> None:
+        self.tried, self._room = 0, self._most
+
+    def try_alone(self, texts: Sequence[str]) -> None:
+        self._try([[text] for text in texts], BATCH, self._decode)
+
+    def try_joined(self, texts: Sequence[str], decode: bool = True) -> None:
+        batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]
+        self._try(batches, BATCHES_A_CALL, decode and self._decode)
+
+    def _try(self, batches: Sequence[Sequence[str]], a_call: int, decode: bool) -> None:
+        """Tries each batch as one text."""
+        for at in range(0, len(batches), a_call):
+            if self._room <= 0:
+                return
+            progress.checkpoint()
+            some = batches[at : at + a_call]
+            texts = [_joined(batch) for batch in some]
+            encodings = self._pair.encode(texts, decode)
+            for batch, text, (old, new) in zip(some, texts, encodings, strict=True):
+                if self._room > 0 and (old or new):
+                    self._judge(text, old, new, decode)
+                    self.tried += len(batch)
+                elif len(batch) > 1:
+                    self.try_alone(batch)
+
+    def _judge(self, text: str, old: Encoding | None, new: Encoding | None, decode: bool) -> None:
+        for seen, encoding in zip(self.seen, (old, new), strict=True):
+            if encoding and len(seen):
+                seen[encoding.ids] = True
+        if decode and old:
+            self.decodings.try_text(text, old, new)
+        difference = self._pair.difference(old, new)
+        if difference == Difference.SAME:
+            return
+        if difference != Difference.RENUMBERED and old and new:
+            explained = self._try_each_span(text)
+            if explained and difference == Difference.OTHER_TOKENS and self.found[difference]:
+                return
+        self._keep(text, difference)
+
+    def _try_each_span(self, text: str) -> bool:
+        """Tries each differing span alone, so that an added token cannot hide a fault beside it."""
+        source, spans = text.encode(), self._pair.differing_spans(text)
+        for start, end, added in spans:
+            if self._room <= 0:
+                break
+            if added:
+                continue
+            windows = [whole_characters(source, start - margin, end + margin) for margin in MARGINS]
+            if shape(windows[0]) in self._shapes or windows[1] in self._due_to_added:
+                continue
+            progress.checkpoint()
+            for window in dict.fromkeys(windows):
+                difference = self._pair.difference_on(window)
+                if difference == Difference.OTHER_TOKENS:
+                    self._keep(window, difference)
+                    self._shapes.add(shape(windows[0]))
+                    break
+                if difference == Difference.ADDED:
+                    self._due_to_added.add(windows[1])
+                    break
+        return bool(spans)
+
+    def _keep(self, text: str, difference: Difference) -> None:
+        found = self.found[difference]
+        if difference == Difference.OTHER_TOKENS:
+            if self._room <= 0:
+                return
+            self._room -= 1
+        elif found:
+            return  # One example shows it all: the vocabularies' findings list the rest.
+        example = shrink(text, lambda part: self._pair.difference_on(part) == difference)
+        if example not in found:
+            found.append(example)

@@ -1,0 +1,218 @@
+"""Differences that need no search: vocabularies, roles, stop ids, BOS and EOS."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from explorer.checks.tokenizer.special_checks import stop_ids
+from explorer.core.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
+from explorer.core.invisible import quoted
+from explorer.core.tokens import Kind, readable
+from explorer.core.wording import listed, plural
+from explorer.engines.engine import ROLES, wrapping_of
+from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.vocabulary import Vocabulary
+from explorer.tools.compare.pair import Pair
+from explorer.tools.compare.side import Side
+from explorer.tools.compare.vocabulary_changes import Changes
+
+
+def _vocabularies(pair: Pair) -> tuple[Vocabulary, Vocabulary, Changes]:
+    if not (pair.old.vocabulary and pair.new.vocabulary and pair.changes):
+        raise NotApplicable("One of the two does not list its vocabulary.")
+    return pair.old.vocabulary, pair.new.vocabulary, pair.changes
+
+
+def _text(vocabulary: Vocabulary, id_: int) -> str:
+    return readable(vocabulary.spellings[id_])
+
+
+def _readable_first(vocabulary: Vocabulary, ids: list[int]) -> list[int]:
+    return sorted(ids, key=lambda id_: not vocabulary.spellings[id_].strip().isalpha())
+
+
+def _some(vocabulary: Vocabulary, ids: list[int]) -> str:
+    shown = [f"{quoted(_text(vocabulary, id_))} (id {id_})" for id_ in ids[:4]]
+    return listed([*shown, *ids[4:]])
+
+
+def ids_moved(pair: Pair) -> Iterator[Finding]:
+    """Every token that both tokenizers have keeps its id."""
+    old, _, changes = _vocabularies(pair)
+    if moved := _readable_first(old, changes.moved):
+        shown = [f"{quoted(_text(old, n))} from {n} to {changes.kept[n]}" for n in moved[:3]]
+        shifts = {changes.kept[id_] - id_ for id_ in moved}
+        alike = f" All moved by {shifts.pop():+,}." if len(shifts) == 1 < len(moved) else ""
+        yield Finding(
+            "ids-moved",
+            "error",
+            f"{plural(len(moved), 'token')} moved: {listed([*shown, *moved[3:]], 3)}."
+            f"{alike} A model trained on {pair.old.name} reads the new ids as other tokens.",
+            "Keep every old id, and put new tokens after them.",
+            _text(old, moved[0]),
+        )
+
+
+def tokens_removed(pair: Pair) -> Iterator[Finding]:
+    """No token was removed."""
+    old, _, changes = _vocabularies(pair)
+    if removed := _readable_first(old, changes.removed):
+        yield Finding(
+            "tokens-removed",
+            "error",
+            f"{pair.new.name} lacks {plural(len(removed), 'token')} of {pair.old.name}: "
+            f"{_some(old, removed)}. The model may still generate their ids.",
+            "Put them back, under their old ids.",
+            _text(old, removed[0]),
+        )
+
+
+def tokens_added(pair: Pair) -> Iterator[Finding]:
+    """No token was added."""
+    _, new, changes = _vocabularies(pair)
+    if added := _readable_first(new, changes.added):
+        yield Finding(
+            "tokens-added",
+            "warning",
+            f"{pair.new.name} adds {plural(len(added), 'token')}: {_some(new, added)}. "
+            f"A model trained on {pair.old.name} has not learned them.",
+            "Resize the model's embeddings if it has no rows for them, and train it on them.",
+            _text(new, added[0]),
+        )
+
+
+def kinds_differ(pair: Pair) -> Iterator[Finding]:
+    """No special token became an ordinary one, and no ordinary token a special one."""
+    old, new, changes = _vocabularies(pair)
+    was, now = _special_ids(old), _special_ids(new)
+    changed = [id_ for id_, kept in changes.kept.items() if (id_ in was) != (kept in now)]
+    for special, other in ((pair.old, pair.new), (pair.new, pair.old)):
+        if ids := [id_ for id_ in changed if (id_ in was) == (special is pair.old)]:
+            yield Finding(
+                "kinds-differ",
+                "warning",
+                f"Special in {special.name}, but not in {other.name}: {_some(old, ids)}. "
+                "skip_special_tokens removes only special tokens from the output, and only they "
+                "can be read as plain text where a user types them.",
+                "Mark the same tokens as special in both.",
+                _text(old, ids[0]),
+                opens=ExploreSettings(specials="parse"),
+            )
+
+
+def _special_ids(vocabulary: Vocabulary) -> set[int]:
+    return {id_ for id_, kind in vocabulary.kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN)}
+
+
+def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
+    """Generation stops at the same ids."""
+    old, new = (side.run(_stop_tokens) for side in (pair.old, pair.new))
+    facts = pair.old.facts, pair.new.facts
+    if not (old and new):
+        raise NotApplicable(f"{(pair.new if old else pair.old).name} names no stop token.")
+    if old.keys() == new.keys():
+        return
+    # A tokenizer that was saved without its model has only its EOS to go by.
+    unstated = [side for side in (pair.old, pair.new) if not side.facts.stop_ids]
+    same_eos = facts[0].roles.get("eos") == facts[1].roles.get("eos")
+    lost, gained = sorted(old.keys() - new.keys()), sorted(new.keys() - old.keys())
+    is_unsure = bool(unstated) and bool(same_eos or old.keys() & new.keys())
+    if is_unsure and not (lost and facts[0].stop_ids):
+        raise NotApplicable(f"{unstated[0].name} has no generation config to compare.")
+    was, now = (listed([f"{stops[n]} (id {n})" for n in stops], 8) for stops in (old, new))
+    effect = "may run on past the end of its answer" if lost else "may stop where it did not"
+    fix = "Give both the same eos_token_id, in generation_config.json or the GGUF file."
+    if by_design := not lost and bool(facts[1].server or facts[1].is_gguf_file):
+        fix = "llama.cpp and Ollama add stops by name. It matters only if a reply may hold one."
+    yield Finding(
+        "stop-ids-differ",
+        "warning" if by_design or is_unsure else "error",
+        f"Generation stops at {was} in {pair.old.name}, but at {now} in {pair.new.name}. "
+        f"The model {effect}.",
+        fix,
+        old[lost[0]] if lost else new[gained[0]],
+        opens=ExploreSettings(specials="parse"),
+    )
+
+
+def _stop_tokens(tokenizer: Tokenizer) -> dict[int, str]:
+    return {id_: tokenizer.engine.piece(id_) for id_ in stop_ids(tokenizer)}
+
+
+def roles_differ(pair: Pair) -> Iterator[Finding]:
+    """Both name the same BOS, EOS, pad and unknown tokens."""
+    old, new = pair.old.facts.roles, pair.new.facts.roles
+    # A rank file has no place for a role, so across formats one that is not named is no change.
+    both = [role for role in ROLES if role in old and role in new]
+    same_format = pair.old.facts.library == pair.new.facts.library
+    roles = [role for role in ROLES if role in old or role in new] if same_format else both
+    if not roles:
+        raise NotApplicable("There is no BOS, EOS, pad or unknown token that both name.")
+    if changed := [role for role in roles if old.get(role) != new.get(role)]:
+        shown = [
+            f"{role} is {old.get(role, 'not set')} in {pair.old.name}, but "
+            f"{new.get(role, 'not set')} in {pair.new.name}"
+            for role in changed
+        ]
+        yield Finding(
+            "roles-differ",
+            "warning",
+            f"The roles differ: {'; '.join(shown)}. Padding, stopping or templates may change.",
+            "Name the same tokens in both configs.",
+            old.get(changed[0]) or new[changed[0]],
+        )
+
+
+def wrapping_differs(pair: Pair) -> Iterator[Finding]:
+    """A difference in the ids that are added around a text."""
+    old, new = pair.old.run(_wrapping), pair.new.run(_wrapping)
+    if old.ids == new.ids or not (old.stated or new.stated):
+        return
+    code = "encodes-differently"
+    severity: Severity = "error"
+    if not (old.stated and new.stated):
+        stated, offered = (old, new) if old.stated else (new, old)
+        if all(ids in ([], other) for ids, other in zip(stated.ids, offered.ids, strict=True)):
+            # Whoever calls the other library may well add just these.
+            code, severity = "roles-differ", "warning"
+    yield Finding(
+        code,
+        severity,
+        f"With BOS/EOS on, {pair.old.name} adds {_added(pair.old, old.ids)}, but {pair.new.name} "
+        f"adds {_added(pair.new, new.ids)}.",
+        "Give both the same post-processor, or the same add_bos_token and add_eos_token.",
+        "a",
+        opens=ExploreSettings(bos_eos=True),
+        stage="post-processor",
+    )
+
+
+class Wrapping(NamedTuple):
+    """The ids added before and after a text, and whether the tokenizer itself states them.
+
+    tiktoken and SentencePiece leave that to their caller.
+    """
+
+    ids: list[list[int]]
+    stated: bool
+
+
+def _wrapping(tokenizer: Tokenizer) -> Wrapping:
+    if tokenizer.vocabulary is None:
+        around = wrapping_of(lambda text, adds: tokenizer.encode(text, bos_eos=adds))
+        return Wrapping(list(around), stated=True)
+    stated = tokenizer.facts.stated_wrapping
+    return Wrapping([list(ids) for ids in stated or tokenizer.wrapping()], stated is not None)
+
+
+def _added(side: Side, around: Sequence[Sequence[int]]) -> str:
+    def named(id_: int) -> str:
+        return f"{side.vocabulary.piece(id_)} (id {id_})" if side.vocabulary else f"id {id_}"
+
+    places = zip(around, ("before", "after"), strict=True)
+    parts = [f"{' '.join(map(named, ids))} {place} a text" for ids, place in places if ids]
+    return " and ".join(parts) or "nothing"
+
+
+CHECKS = by_code(
+    ids_moved, tokens_removed, tokens_added, kinds_differ, roles_differ, stop_ids_differ
+)

@@ -1,0 +1,1 @@
+"""Counts the tokens of files, and summarizes and charts the counts."""

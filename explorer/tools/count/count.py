@@ -1,0 +1,136 @@
+"""Counting for Python and the command line: on this machine's cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from explorer import worker
+from explorer.core.errors import ExplorerError
+from explorer.core.wording import listed
+from explorer.corpus import files
+from explorer.corpus.files import File, Paths
+from explorer.corpus.reader import USUAL_FIELD, Reader
+from explorer.loading.build import as_list, load, tokenizer_for
+from explorer.loading.spec import Spec
+from explorer.loading.tokenizer_like import TokenizerLike
+from explorer.runtime import policy
+from explorer.runtime.progress import progress_bar
+from explorer.tools import runner
+from explorer.tools.count import table, tally
+from explorer.tools.count.measure import Part, measure_all
+from explorer.worker import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+# Counting less than this is over sooner than another worker could start.
+LARGE_BYTES = 1 * policy.MB
+LEXING_COST = 10
+
+
+class Options(NamedTuple):
+    """What to count besides tokens, and where. docs/counting.md explains each."""
+
+    spent: bool
+    syntax: bool
+    fast: bool
+    jobs: int | None
+    scheduler: str | None
+    progress: bool
+
+
+def count(
+    paths: Paths,
+    tokenizers: TokenizerLike | Iterable[TokenizerLike],
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+    spent: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    fast: bool = False,
+    progress: bool = False,
+    syntax: bool = False,
+) -> pd.DataFrame:
+    """One row for each file and tokenizer. Skipped files are in `frame.attrs["skipped"]`.
+
+    A count that leaves out text also raises a warning, so that a script cannot miss it.
+    """
+    found, reader = files.find(paths, include, exclude), Reader(encoding, field)
+    options = Options(spent, syntax, fast, jobs, scheduler, progress)
+    counts = count_found(found, as_list(tokenizers), reader, field, options)
+    if uncounted := counts.uncounted():
+        warnings.warn(f'Text in {uncounted} was skipped. attrs["skipped"] says why.', stacklevel=2)
+    elif not len(counts.table["file"]):
+        warnings.warn("There is no file to count. Check include and exclude.", stacklevel=2)
+    return counts.frame()
+
+
+def count_found(
+    found: Sequence[File],
+    tokenizers: Sequence[TokenizerLike],
+    reader: Reader,
+    field: str | Sequence[str] | None,
+    options: Options,
+) -> table.Counts:
+    spent, syntax, fast, jobs, scheduler, progress = options
+    if not tokenizers:
+        raise ExplorerError('tokenizers is empty. Name at least one, such as "gpt2".')
+    if fast and (spent or syntax):
+        raise ExplorerError("A fast count gives totals only. Leave out fast, or spent and syntax.")
+    whole = [file.name for file in found if not reader.is_corpus(file)] if field else []
+    # "text" was the default in 0.1, so a program may give it and mean nothing by it.
+    if whole and len(whole) == len(found) and field != USUAL_FIELD:
+        raise ExplorerError(
+            f"A field was given, but there are no records in {listed(whole)}. Leave it out, or "
+            "give JSON, JSON Lines, Parquet, or a file named .csv or .tsv."
+        )
+    if fast:  # It imports every library.
+        from explorer.tools.count import fast as fast_path
+    sample = fast_path.sample(found, reader) if fast else []
+    counters: dict[str, table.Counter] = {}
+    for source in tokenizers:
+        spec = runner.spec_for_cluster(source) if scheduler else None
+        tokenizer = tokenizer_for(spec) if spec else load(source)
+        library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)
+        measure = fast_path.measure if quick else partial(measure_all, spent=spent)
+        bound = partial(runner.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
+        name = tokenizer.name
+        if name in counters and not isinstance(source, str):
+            name += f" ({len(counters) + 1})"
+        counters[name] = table.Counter(bound, "gigatoken" if quick else library, library)
+    with progress_bar(progress), runner.cores(jobs, scheduler) as cores:
+        columns = tally.columns(spent, syntax, fast)
+        counts = table.count_files(found, counters, reader, cores, columns)
+    counts.notes["counted_whole"] = whole
+    return counts
+
+
+def count_specs(
+    found: Sequence[File],
+    tokenizers: Mapping[str, tuple[Spec, str]],
+    reader: Reader,
+    syntax: bool = False,
+) -> pd.DataFrame:
+    """The count for the page, where a tokenizer may hang. Each name has its spec and library."""
+    large = sum(file.size for file in found) > LARGE_BYTES or any(map(reader.is_corpus, found))
+    task = Task.COUNT_SYNTAX if syntax else Task.COUNT_LARGE if large else Task.COUNT
+
+    def measure(spec: Spec, parts: Sequence[Part]) -> table.Results:
+        size = sum(len(part.text) for part in parts) * (LEXING_COST if syntax else 1)
+        return worker.run(task, measure_all, spec, parts, True, size=size)
+
+    counters = {
+        name: table.Counter(partial(measure, spec), library, library)
+        for name, (spec, library) in tokenizers.items()
+    }
+    with runner.cores() as cores:
+        return table.count_files(
+            found, counters, reader, cores, tally.columns(True, syntax)
+        ).frame()

@@ -1,0 +1,121 @@
+"""Converts a tokenizer to the two files that transformers reads."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from explorer.core.errors import ExplorerError
+from explorer.core.invisible import quoted
+from explorer.core.wording import listed
+from explorer.corpus.files import samples
+from explorer.corpus.reader import Reader
+from explorer.engines.tokenizer import Tokenizer
+from explorer.loading import find_tokenizers, readers
+from explorer.loading.bundle import Bundle
+from explorer.loading.convert import to_tokenizer_json
+from explorer.runtime import progress
+from explorer.tools.compare.search import find_counterexample
+from explorer.tools.design.kept_settings import bundle_file, kept_settings
+
+PLAIN_CONFIG = {
+    # A model's own class would rebuild the pipeline. This one takes the file as it is.
+    "tokenizer_class": "PreTrainedTokenizerFast",
+    "clean_up_tokenization_spaces": False,
+}
+
+
+class Converted(NamedTuple):
+    # The parsed tokenizer.json and tokenizer_config.json.
+    description: dict[str, Any]
+    config: dict[str, Any]
+    # For the user: where it behaves otherwise than the original.
+    notes: list[str]
+
+    def files(self) -> dict[str, str]:
+        return {
+            "tokenizer.json": json.dumps(self.description, ensure_ascii=False),
+            "tokenizer_config.json": json.dumps(self.config, ensure_ascii=False, indent=2) + "\n",
+        }
+
+
+def load_files(name: str, files: dict[str, str]) -> Tokenizer:
+    bundle = Bundle({file: bundle_file(text) for file, text in files.items()})
+    return Tokenizer(name, readers.read(find_tokenizers.main_file(bundle), bundle))
+
+
+def convert(tokenizer: Tokenizer) -> Converted:
+    progress.report(f"Writing {tokenizer.name} as a tokenizer.json")
+    try:
+        description = to_tokenizer_json.description_of(tokenizer.engine)
+    except ExplorerError as error:
+        raise ExplorerError(f"{tokenizer.name} cannot be converted. {error}") from None
+    facts, config, notes = tokenizer.facts, dict[str, Any](PLAIN_CONFIG), []
+    before, after = facts.stated_wrapping or tokenizer.wrapping()
+    if not description["post_processor"] and (before or after):
+        names = {id_: tokenizer.engine.piece(id_) for id_ in [*before, *after]}
+        description["post_processor"] = _post_processor(before, after, names)
+        notes.append(
+            f"transformers adds {' and '.join(names.values())}, as the BOS/EOS switch does, "
+            "unless it is given add_special_tokens=False."
+        )
+
+    kept = kept_settings(facts, description, {"bos": bool(before), "eos": bool(after)})
+    config |= kept.settings | kept.class_tokens
+    if kept.left_out:
+        notes.append(f"Left out, as tokenizer.json is used as it is: {listed(kept.left_out, 12)}.")
+
+    matched = {token["content"] for token in description["added_tokens"]}
+    for key, name in facts.template_variables.items():
+        known = tokenizer.vocabulary and tokenizer.vocabulary.id_of(name) is not None
+        if name in matched or (known and not facts.parses_specials):
+            config[key] = name
+        elif name in facts.specials or key != "unk_token":
+            notes.append(
+                f"{key} is left unset: transformers would then match {name} wherever it is typed, "
+                "and give other ids. To allow that, put it in a recipe's specials."
+            )
+    templates = {**facts.templates, **({"default": facts.template} if facts.template else {})}
+    if list(templates) == ["default"]:
+        config["chat_template"] = facts.template
+    elif templates:
+        config["chat_template"] = [{"name": n, "template": t} for n, t in templates.items()]
+    if facts.specials and not facts.parses_specials:
+        config["split_special_tokens"] = True
+        notes.append(
+            "As in the original, a special token typed in a text or a chat template is plain text. "
+            "To match them, say match_specials = true in a recipe."
+        )
+    if facts.restarts_every:
+        notes.append(
+            "Meta's wrapper first cuts runs of over 25,000 characters and texts of over 400,000. "
+            "A tokenizer.json does not, so the ids may differ at those places."
+        )
+    return Converted(description, config, notes)
+
+
+def require_same_ids(original: Tokenizer, converted: Tokenizer) -> None:
+    texts = Reader().texts(samples(), progress.report)
+    if (text := find_counterexample(original, converted, texts)) is not None:
+        raise ExplorerError(
+            f"{original.name} cannot be converted. As a tokenizer.json it gives other ids at "
+            f"{quoted(text)}: its pattern, normalizer or added tokens mean something else there. "
+            "Simplify them."
+        )
+
+
+def _post_processor(
+    before: Sequence[int], after: Sequence[int], names: Mapping[int, str]
+) -> dict[str, Any]:
+    def around(sequence: str, type_id: int) -> list[dict[str, Any]]:
+        return [
+            *({"SpecialToken": {"id": names[id_], "type_id": type_id}} for id_ in before),
+            {"Sequence": {"id": sequence, "type_id": type_id}},
+            *({"SpecialToken": {"id": names[id_], "type_id": type_id}} for id_ in after),
+        ]
+
+    return {
+        "type": "TemplateProcessing",
+        "single": around("A", 0),
+        "pair": around("A", 0) + around("B", 1),
+        "special_tokens": {n: {"id": n, "ids": [id_], "tokens": [n]} for id_, n in names.items()},
+    }

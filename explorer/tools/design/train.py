@@ -1,0 +1,158 @@
+"""Trains a byte-level BPE with `tokenizers`, and measures it on text that it did not see."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import tokenizers
+from tokenizers import decoders, models, pre_tokenizers, trainers
+
+from explorer import worker
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import readable
+from explorer.engines import byte_alphabet
+from explorer.loading import catalogue
+from explorer.loading.recipes import split_rules
+from explorer.runtime import policy, progress
+from explorer.tools.design.training_text import TrainingText
+from explorer.worker import Task
+
+SPECIALS = ("<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|pad|>")
+# tiktoken's own gpt2 and cl100k patterns use syntax that this library reads differently.
+PATTERNS = {
+    "cl100k": catalogue.patterns()["llama3"],
+    "o200k": catalogue.patterns()["o200k"],
+    "gpt2": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+}
+# What stands between two specials that were given as one: `<s>,</s>` or `[CLS] [SEP]`.
+BETWEEN = re.compile(r"(?<=[>\]])[\s,;]+(?=[<\[]|\Z)")
+HELD_OUT_BLOCKS = 400
+CURVE_POINTS = 10
+
+
+class TrainingOptions(NamedTuple):
+    size: int
+    pattern: str
+    specials: list[str]
+    # Choices of `split_rules`, such as {"digits": "single"}.
+    rules: dict[str, str]
+
+
+class Trained(NamedTuple):
+    json: str
+    size: int
+    specials: list[str]
+    # In the order learned.
+    merges: list[tuple[str, str]]
+    # Bytes per token on the held-out text, by vocabulary size.
+    curve: dict[int, float]
+    # For a text too small to hold any out: all its words, in the byte alphabet. Else none.
+    words: list[str]
+
+
+def settings(
+    size: int,
+    pattern: str = "cl100k",
+    specials: str | Iterable[str] | None = None,
+    digits: str | None = None,
+    indentation: str | None = None,
+) -> TrainingOptions:
+    """The validated options for `train`. Call this before reading the text."""
+    names = _special_names(SPECIALS if specials is None else specials)
+    floor, ceiling = 256 + len(names), policy.current().train_vocabulary
+    if not isinstance(size, int | np.integer) or not floor < size <= ceiling:
+        raise ExplorerError(
+            f"The size must be from {floor + 1} to {ceiling:,}: the 256 bytes and the special "
+            "tokens come first. Choose a whole number in that range."
+        )
+    chosen = {"digits": digits, "indentation": indentation}
+    rules = {key: choice for key, choice in chosen.items() if choice is not None}
+    for key, choice in rules.items():
+        split_rules.rule_for(key, choice)
+    # As a regular expression, a mistyped name would match nothing and so split nothing.
+    name = pattern.strip().lower().removesuffix("_base") if isinstance(pattern, str) else ""
+    if name not in PATTERNS and re.fullmatch(r"[\w-]*", name):
+        raise ExplorerError(
+            f"There is no split pattern named {pattern!r}. "
+            f"Use {', '.join(PATTERNS)} or a regular expression."
+        )
+    return TrainingOptions(int(size), PATTERNS.get(name, pattern), names, rules)
+
+
+def _special_names(given: str | Iterable[str]) -> list[str]:
+    names: list[str] = []
+    for item in [given] if isinstance(given, str) else given:
+        if not isinstance(item, str) or len(item) < 2 or not item.isascii():
+            raise ExplorerError(
+                f"{item!r} cannot be a special token. Use two or more ASCII characters."
+            )
+        names += filter(None, BETWEEN.split(item))
+    return list(dict.fromkeys(names))
+
+
+def in_worker(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
+    return worker.run(Task.TRAIN, train, corpus, chosen)
+
+
+def train(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
+    tokenizer = _untrained(chosen)
+    trainer = trainers.BpeTrainer(
+        vocab_size=chosen.size,
+        min_frequency=2,
+        special_tokens=chosen.specials,
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    progress.report("Counting pairs and learning merges")
+    # Specials in the text are matched whole later, so no merge should be spent on them.
+    names = "|".join(map(re.escape, sorted(chosen.specials, key=len, reverse=True)))
+    typed = re.compile(f"({names or '(?!)'})")
+    seen = (part for block in corpus.seen for part in typed.split(block)[::2])
+    with explained("The text could not be split", "Choose a simpler pattern."):
+        tokenizer.train_from_iterator(seen, trainer)
+
+    words: list[str] = []
+    for text in [] if corpus.held_out else corpus.seen:
+        for number, part in enumerate(typed.split(text)):
+            cut = tokenizer.pre_tokenizer.pre_tokenize_str(part)
+            words += [part] if number % 2 else [word for word, _ in cut]
+    saved, measured = tokenizer.to_str(), corpus.measured
+    if corpus.held_out:
+        measured = measured[:: len(measured) // HELD_OUT_BLOCKS + 1]
+    curve = _curve(saved, 256 + len(chosen.specials), measured)
+    merges = [(text_of_piece(a), text_of_piece(b)) for a, b in json.loads(saved)["model"]["merges"]]
+    return Trained(saved, tokenizer.get_vocab_size(), chosen.specials, merges, curve, words)
+
+
+def text_of_piece(piece: str) -> str:
+    return readable(byte_alphabet.spelling(piece))
+
+
+def _untrained(chosen: TrainingOptions) -> tokenizers.Tokenizer:
+    tokenizer = tokenizers.Tokenizer(models.BPE())
+    with explained(
+        "The split pattern is not a regular expression", "Correct it, or choose a named one."
+    ):
+        split = pre_tokenizers.Split(tokenizers.Regex(chosen.pattern), "isolated")
+    as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, as_bytes])
+    tokenizer.decoder = decoders.ByteLevel()
+    description = json.loads(tokenizer.to_str())
+    for key, choice in chosen.rules.items():
+        description = split_rules.in_pipeline(description, key, choice)
+    return tokenizers.Tokenizer.from_str(json.dumps(description))
+
+
+def _curve(saved: str, floor: int, held_out: list[str]) -> dict[int, float]:
+    """Bytes per token by vocabulary size. A smaller vocabulary has only the first merges."""
+    description, curve = json.loads(saved), {}
+    ids, merges = description["model"]["vocab"], description["model"]["merges"]
+    total = sum(len(block.encode()) for block in held_out)
+    for size in np.unique(np.geomspace(floor, len(ids), CURVE_POINTS).round()).astype(int).tolist():
+        progress.report(f"Measuring a vocabulary of {size:,}")
+        description["model"]["merges"] = [[a, b] for a, b in merges if ids[a + b] < size]
+        smaller = tokenizers.Tokenizer.from_str(json.dumps(description))
+        curve[size] = total / sum(map(len, smaller.encode_batch_fast(held_out)))
+    return curve

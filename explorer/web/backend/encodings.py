@@ -1,0 +1,81 @@
+"""Schedules the encoding of each column's whole input, one text at a time for a tokenizer."""
+
+import threading
+from typing import NamedTuple
+
+from explorer import worker
+from explorer.core.errors import Cancelled
+from explorer.loading.build import is_loaded
+from explorer.loading.spec import Spec
+from explorer.prompts.document import Document, prompt_of
+from explorer.prompts.prompt import Prompt
+from explorer.runtime import policy
+from explorer.web.backend.jobs import Job
+from explorer.worker import Task
+
+# Up to this many bytes, encoding it all is no slower than encoding what is on screen.
+SHORT = 1500
+LARGE = 200_000
+# A large text takes about 200 times its size in memory while it is encoded, and a whole core.
+_large_texts = threading.Semaphore(1 if policy.current().public else 2)
+
+
+class Column(NamedTuple):
+    """A document under a tokenizer: all that decides a column's tokens."""
+
+    document: Document
+    spec: Spec
+
+
+class Encodings:
+    """The encoding jobs of one revision of the input. Creating it outdates the previous one's."""
+
+    def __init__(self, earlier: "Encodings | None") -> None:
+        self._jobs: dict[Column, Job[Prompt]] = {}
+        self._lock = threading.Lock()
+        self.outdated = False
+        # A library cannot be interrupted, so a tokenizer finishes its older text first.
+        self._older: dict[Spec, Job[Prompt]] = {}
+        if earlier:
+            earlier.outdated = True
+            jobs = earlier._older | {column.spec: job for column, job in earlier._all().items()}
+            self._older = {spec: job for spec, job in jobs.items() if not job.done}
+
+    def started(self, column: Column) -> Job[Prompt] | None:
+        return self._jobs.get(column)
+
+    def start(self, column: Column) -> Job[Prompt]:
+        """The job to wait for: this column's, started now if need be, or an older one."""
+        document, spec = column
+        with self._lock:
+            if column not in self._jobs or self._jobs[column].is_due_again:
+                if (older := self._older.get(spec)) and not older.done:
+                    return older
+                self._older.pop(spec, None)
+                brief = len(document.source) <= SHORT and document.task == Task.ENCODE
+                inline = brief and spec.source == "catalogue" and is_loaded(spec)
+                self._jobs[column] = Job(lambda: self._encode(column), inline=inline)
+            return self._jobs[column]
+
+    def cancel(self) -> None:
+        for job in (*self._all().values(), *self._older.values()):
+            job.cancel()
+
+    def held_bytes(self) -> int:
+        prompts = filter(None, (job.value for job in self._all().values()))
+        return sum(len(prompt.tokens.source) + 25 * len(prompt.tokens) for prompt in prompts)
+
+    def _all(self) -> dict[Column, Job[Prompt]]:
+        return dict(self._jobs)
+
+    def _encode(self, column: Column) -> Prompt:
+        document, spec = column
+        size = len(document.source)
+        is_elsewhere = not spec.trusted or spec.source == "server"
+        # Workers and servers have their own bounds, and one that hangs must not hold up the queue.
+        if size < LARGE or document.task != Task.ENCODE or is_elsewhere:
+            return worker.run(document.task, prompt_of, spec, document, size=size)
+        with _large_texts:
+            if self.outdated:
+                raise Cancelled
+            return worker.run(Task.ENCODE_LARGE, prompt_of, spec, document, size=size)

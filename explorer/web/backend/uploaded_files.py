@@ -1,0 +1,155 @@
+"""Reads, counts and audits a visitor's uploaded files: one zip, or None for the samples."""
+
+import json
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from explorer import worker
+from explorer.core.errors import ExplorerError
+from explorer.corpus import files, records, subset
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
+from explorer.corpus.rows import Unreadable
+from explorer.loading.spec import Spec
+from explorer.prompts.chat.request import is_chat_record
+from explorer.prompts.trainer.columns import NUMBER_LISTS, completion_of, is_for_training, split
+from explorer.runtime import policy
+from explorer.tools import runner
+from explorer.tools.audit import data_set, sources
+from explorer.tools.count.count import count_specs
+from explorer.worker import Task
+
+Source = Path | None
+RecordKind = Literal["chats", "completions", "other"]
+# Enough to tell what an upload is.
+FILES_LOOKED_AT, ROWS_LOOKED_AT = 20, 10
+# A download travels as one JSON string, which a browser must hold.
+KEPT_BYTES = 200 * policy.MB
+
+
+def files_in(source: Source, left_out: Callable[[str], object] = lambda name: None) -> list[File]:
+    return list(files.in_zip(source, files.Filter(), left_out)) if source else files.samples()
+
+
+def require_unpacked_size(source: Path) -> None:
+    """In public, the limit on an upload's size holds after its .gz, .bz2 and .xz are unpacked."""
+    if policy.current().public and any(map(_is_packed, files_in(source))):
+        worker.run(Task.READ_DATA_SET, _require_unpacked_size, source)
+
+
+def _is_packed(file: File) -> bool:
+    with file.open() as stream:
+        return records.unpacker_of(stream) is not None
+
+
+def _require_unpacked_size(source: Path) -> None:
+    size, limit = 0, policy.current().upload_bytes
+    for file in files_in(source):
+        # Reading a damaged file will say what is wrong with it.
+        with suppress(Unreadable, *records.READ_ERRORS), file.open() as packed:
+            stream = records.unpacked(packed)
+            while chunk := stream.read(policy.MB):
+                size += len(chunk)
+                policy.require_size(
+                    f"With {file.name} unpacked, the upload", size, limit, "Give less."
+                )
+
+
+def kind_of_records(source: Source) -> RecordKind:
+    """What an upload is: "other" for a repository, and all but a data set for fine-tuning.
+
+    "completions" are prompts and completions as strings, which need no chat template.
+    """
+    found, chat_bytes, has_completions = files_in(source), 0, False
+    candidates = [file for file in found if records.may_hold_records(file.name)]
+    largest = sorted(candidates, key=lambda file: -file.size)[:FILES_LOOKED_AT]
+    for file in largest:
+        with suppress(Unreadable):
+            rows = [record for _, record in islice(Reader().rows(file), ROWS_LOOKED_AT)]
+            if any(is_chat_record(record) or is_for_training(record) for record in rows):
+                chat_bytes += file.size
+            has_completions |= any(map(completion_of, rows))
+    others = sum(file.size for file in found) - sum(file.size for file in candidates)
+    if chat_bytes > 0 and (2 * len(candidates) >= len(found) or chat_bytes > others):
+        return "completions" if has_completions else "chats"
+    return "other"
+
+
+def count(
+    source: Source, tokenizers: Mapping[str, tuple[Spec, str]], reader: Reader, syntax: bool
+) -> pd.DataFrame:
+    return count_specs(files_in(source), tokenizers, reader, syntax)
+
+
+def audit(
+    source: Source, spec: Spec, max_length: int | None, no_template: bool = False
+) -> pd.DataFrame:
+    options = data_set.Options(max_length, False if no_template else None)
+    position, examiner = runner.Position(files_in(source)), partial(data_set.in_worker, spec)
+    found = (sources.of_file(file, Reader(on_page=True)) for file in position)
+    with runner.cores() as cores:
+        return data_set.audit_sources(found, position, examiner, cores, options)
+
+
+def kept_file(source: Source, rows: subset.Rows) -> tuple[str, bytes]:
+    """The name and content of a file with only these rows, in a format that suits the upload."""
+    found = [file for file in files_in(source) if file.name in rows]
+    is_arrow = all(records.kind_of(file.name) in records.ARROW_KINDS for file in found)
+    name = "kept.parquet" if is_arrow else "kept.jsonl"
+    with tempfile.TemporaryFile() as out:
+        subset.write(out, name, found, rows, "utf-8")
+        policy.require_size("The download", out.tell(), KEPT_BYTES, "Use `audit --keep` instead.")
+        out.seek(0)
+        return name, out.read()
+
+
+def named(source: Source, name: str) -> File:
+    """The uploaded file of this name. The name is looked up, and is never used as a path."""
+    for file in files_in(source) if source is None or source.exists() else ():
+        if file.name == name:
+            return file
+    raise ExplorerError("That file is no longer on the server. Drop the files again.")
+
+
+def text_of(source: Source, name: str, reader: Reader) -> str:
+    """A file's text, or a corpus's first document."""
+    file, limit = named(source, name), policy.current().text_bytes
+    if not reader.is_corpus(file):
+        policy.require_size(name, file.size, limit, "Open a smaller file.")
+    data = b""
+    try:
+        for part in reader.parts(file, lambda row, reason: None):
+            data += part.own()
+            policy.require_size(f"The text of {name}", len(data), limit, "Open a smaller one.")
+            if data and not part.after:
+                break
+    except Unreadable as reason:
+        raise ExplorerError(f"{name} cannot be opened ({reason}).") from None
+    return data.decode()
+
+
+def record_of(
+    source: Source, name: str, row: int, sequence: int = 0, no_template: bool = False
+) -> str:
+    """One record of an uploaded file, as JSON for Chat. `sequence` picks from a packed row."""
+    with suppress(Unreadable, StopIteration, IndexError):
+        record = next(
+            value for number, value in Reader().rows(named(source, name)) if number == row
+        )
+        record = split(record)[sequence - 1] if sequence else record
+        if no_template and isinstance(record, dict):
+            record["chat_template"] = False
+        # A list of ids would take a line for each id.
+        indent = None if isinstance(record, dict) and NUMBER_LISTS & record.keys() else 1
+        text = json.dumps(record, ensure_ascii=False, indent=indent, default=str)
+        limit = policy.current().prompt_bytes
+        policy.require_size(f"Row {row:,}", len(text), limit, "Open a shorter record.")
+        return text
+    raise ExplorerError(f"{name} has no row {row:,} any more. Drop the files again.")

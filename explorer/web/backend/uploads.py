@@ -1,0 +1,67 @@
+"""Stores a visitor's files as one zip, so that none of their names ever becomes a path."""
+
+import shutil
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
+
+from explorer.core.errors import ExplorerError, explained
+from explorer.core.tokens import without_surrogates
+from explorer.runtime import policy
+from explorer.web.backend.visitors import Visitor
+
+
+class Upload(NamedTuple):
+    name: str
+    stream: IO[bytes]
+
+
+def store(visitor: Visitor, uploads: Sequence[Upload], limit: int) -> Path:
+    """Stores uploads, and returns the path. Zips are unpacked, up to `limit` bytes."""
+    path = visitor.new_file()
+    try:
+        with explained("The upload is damaged or cut short", "Pack and send it again."):
+            _write(path, _unpacked(uploads, limit))
+    except ExplorerError:
+        visitor.delete(path)
+        raise
+    return path
+
+
+def _is_zip(upload: Upload) -> bool:
+    start = upload.stream.read(4)
+    upload.stream.seek(0)
+    return start == b"PK\3\4"
+
+
+def _unpacked(uploads: Sequence[Upload], limit: int) -> Iterator[Upload]:
+    """The uploads, with each zip's files in its place: under its name, unless it came alone."""
+    is_alone, size, count = len(uploads) == 1, 0, 0
+    for upload in uploads:
+        is_archive = "/" not in upload.name and upload.name.lower().endswith(".zip")
+        if not ((is_alone or is_archive) and _is_zip(upload)):
+            yield upload
+            continue
+        archive, folder = zipfile.ZipFile(upload.stream), "" if is_alone else f"{upload.name}/"
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        size, count = size + sum(member.file_size for member in members), count + len(members)
+        policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
+        if count > (most := policy.current().upload_files):
+            raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
+        for member in members:
+            with archive.open(member) as stream:
+                yield Upload(folder + member.filename, stream)
+
+
+def _write(path: Path, uploads: Iterable[Upload]) -> None:
+    written = set()
+    # "r+" creates nothing, so a file that was deleted with its visitor stays deleted.
+    with path.open("r+b") as target, zipfile.ZipFile(target, "w") as archive:
+        for upload in uploads:
+            parts = PurePosixPath(without_surrogates(upload.name)[0].replace("\\", "/")).parts
+            name = "/".join(part for part in parts if part.strip("./"))[-500:] or "unnamed"
+            if name not in written:
+                written.add(name)
+                with archive.open(name, "w") as file:
+                    shutil.copyfileobj(upload.stream, file)

@@ -1,0 +1,132 @@
+"""A visitor's recipes: written in the page, sent again by it, or brought by a link."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from explorer.core.errors import ExplorerError
+from explorer.loading.recipes.recipe import Recipe, recipe_stating
+from explorer.loading.recipes.toml_lines import with_value
+from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec
+from explorer.web.backend import user_tokenizers
+from explorer.web.backend.uploads import Upload, store
+from explorer.web.backend.visitors import Visitor
+
+RECIPE_FILE = "recipe.toml"
+UNNAMED = "my-recipe"
+
+
+def add(visitor: Visitor, text: str, unnamed: str = UNNAMED, replacing: str | None = None) -> str:
+    """Load a recipe and return its name. It overwrites only `replacing`, and only by that name."""
+    stated = _parsed(text).values.get("name")
+    keeps_name = stated is None or user_tokenizers.plain_name(stated) == replacing
+    if replacing in visitor.recipes and keeps_name:
+        name = str(replacing)
+    else:
+        same = (name for name, own_text in visitor.recipes.items() if own_text == text)
+        name = next(same, None) or user_tokenizers.free_name(visitor, stated or unnamed)
+    _define(visitor, name, text if stated is None else _named(text, name), user_tokenizers.add)
+    return name
+
+
+def restore(visitor: Visitor, recipes: Mapping[str, str]) -> None:
+    """Define saved recipes, given in any order. A recipe loads only when it is a column."""
+    waiting = dict(recipes)
+
+    def restore_one(name: str) -> None:
+        text = waiting.pop(name)
+        base = _base_of(text).removeprefix(TRANSFORMERS)
+        if base in waiting:
+            restore_one(base)
+        user_tokenizers.require_plain(name)
+        _define(visitor, name, text)
+
+    while waiting:
+        restore_one(next(iter(waiting)))
+
+
+def adopt(visitor: Visitor, linked: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Define a link's recipes under free names, and return each name with its updated text."""
+    given: dict[str, str] = {}
+    adopted = []
+    for wanted, text in linked:
+        base = _base_of(text)
+        if given.get(base, base) != base:
+            text = with_value(text, "base", given[base])
+        name = _same_recipe(visitor, text) or user_tokenizers.free_name(visitor, wanted)
+        if name not in visitor.recipes:
+            _define(visitor, name, _named(text, name))
+        given[wanted] = name
+        adopted.append((name, visitor.recipes[name]))
+    return adopted
+
+
+def _same_recipe(visitor: Visitor, text: str) -> str | None:
+    """The name under which a link's recipe was adopted, if the link was opened before."""
+    values = {**_parsed(text).values, "name": ""}
+    for name, own_text in visitor.recipes.items():
+        # An edit is slow, so the values are compared first.
+        if {**_parsed(own_text).values, "name": ""} == values and own_text == _named(text, name):
+            return name
+    return None
+
+
+def _named(text: str, name: str) -> str:
+    """The recipe's text with `name` in it, so that an edit replaces this recipe."""
+    stated = _parsed(text).values.get("name", UNNAMED)
+    return text if user_tokenizers.plain_name(stated) == name else with_value(text, "name", name)
+
+
+def _define(
+    visitor: Visitor,
+    name: str,
+    text: str,
+    define: Callable[[Visitor, Spec], object] = user_tokenizers.define,
+) -> None:
+    spec = _spec(visitor, name, text)
+    try:
+        define(visitor, spec)
+    finally:
+        user_tokenizers.delete_if_unused(visitor, spec.location)
+    visitor.recipes[name] = text
+
+
+def _spec(visitor: Visitor, name: str, text: str) -> Spec:
+    recipe = _parsed(text)
+    bases = []
+    # Loading says what is wrong with the base, and on which line.
+    with suppress(ExplorerError):
+        bases = list(user_tokenizers.chain(visitor.spec(recipe.values["base"]).unedited))
+    if any(base.source == "upload" and base.name == name for base in bases):
+        recipe.fail("base", f"{name} would build on itself. Give this recipe another name.")
+    is_own = bool(bases) and bases[-1].source in ("upload", "path")
+    path = store(visitor, [Upload(RECIPE_FILE, io.BytesIO(text.encode()))], len(text))
+    return Spec("upload", str(path), name, base=bases[0] if is_own else None)
+
+
+def _parsed(text: str) -> Recipe:
+    return Recipe.parse(RECIPE_FILE, text.removeprefix("\ufeff"))
+
+
+def _base_of(text: str) -> str:
+    return str(_parsed(text).values["base"])
+
+
+def origin(visitor: Visitor, name: str) -> tuple[Spec, list[str]]:
+    """The tokenizer at the root of a chain of recipes, and those recipes' names in order."""
+    chain = list(user_tokenizers.chain(visitor.spec(name)))
+    uploads = [spec.name for spec in reversed(chain) if spec.source == "upload"]
+    recipes = [other for other in uploads if other in visitor.recipes]
+    root = chain[-1]
+    if root.source == "upload" and root.name in visitor.recipes:
+        *_, root = user_tokenizers.chain(remote_spec(_base_of(visitor.recipes[root.name])))
+    return root, recipes
+
+
+def to_edit(visitor: Visitor, name: str) -> str:
+    """A tokenizer's recipe, or a new recipe that states the settings that loading assumed."""
+    if name in visitor.recipes:
+        return _named(visitor.recipes[name], name)
+    assumed = visitor.loading(visitor.spec(name)).result().facts.assumed
+    return recipe_stating(name, {"name": f"{PurePosixPath(name).name}, edited", **assumed})

@@ -1,0 +1,177 @@
+"""A visitor's own tokenizers: their names, and those that come from files."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from explorer import worker
+from explorer.core.errors import ExplorerError
+from explorer.loading import catalogue, file_names, find_tokenizers
+from explorer.loading.spec import TRANSFORMERS, Spec
+from explorer.runtime import policy
+from explorer.web.backend.uploads import Upload, store
+from explorer.web.backend.visitors import Visitor
+from explorer.worker import Task
+
+
+def add_files(visitor: Visitor, uploads: Sequence[Upload], name: str) -> str:
+    """Adds the one tokenizer in these files, and returns its name: `name`, if that is free."""
+    with _stored(visitor, uploads) as path:
+        return add(visitor, Spec("upload", path, free_name(visitor, name))).name
+
+
+def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], list[str]]:
+    """Adds each tokenizer in these files that loads. Also says what is wrong with the others."""
+    added, problems, limits = [], [], policy.current()
+    with _stored(visitor, uploads) as path:
+        members = worker.run(Task.READ_TOKENIZERS, find_tokenizers.tokenizers_in_zip, Path(path))
+        for label, member in members[: limits.columns]:
+            name = free_name(visitor, label or _label(uploads, [other for _, other in members]))
+            try:
+                added.append(add(visitor, Spec("upload", path, name, member=member)))
+            except ExplorerError as error:
+                problems.append(f"{name}: {error}" if len(members) > 1 else str(error))
+    if surplus := ", ".join(label for label, _ in members[limits.columns :]):
+        problems.append(f"There are at most {limits.columns} columns. Left out: {surplus}.")
+    return added, problems
+
+
+def restore_files(visitor: Visitor, uploads: Sequence[Upload], members: Mapping[str, str]) -> None:
+    """Restores saved tokenizers under their names. Each loads only when it is a column."""
+    with _stored(visitor, uploads) as path:
+        for name, member in members.items():
+            require_plain(name)
+            define(visitor, Spec("upload", path, name, member=member))
+
+
+@contextmanager
+def _stored(visitor: Visitor, uploads: Sequence[Upload]) -> Iterator[str]:
+    """The uploads' zip, which is deleted unless the block defines a tokenizer from it."""
+    if not uploads:
+        raise ExplorerError("No file was given. Choose the tokenizer's files.")
+    path = str(store(visitor, uploads, policy.current().tokenizer_bytes))
+    try:
+        with visitor.own_lock:
+            yield path
+    finally:
+        delete_if_unused(visitor, path)
+
+
+def _label(uploads: Sequence[Upload], members: Sequence[str]) -> str:
+    """A name for a tokenizer in no folder: that of the file which loads, or none if in doubt."""
+    given = [PurePosixPath(upload.name).name for upload in uploads if upload.name not in members]
+    mains = [name for name in given if not file_names.COMPANION.fullmatch(name)] or given
+    preferred = [name for name in mains if name.endswith(".toml")]
+    preferred += [name for name in mains if name == "tokenizer.json" or len(mains) == 1]
+    return preferred[0] if preferred else ""
+
+
+def add(visitor: Visitor, spec: Spec) -> Spec:
+    """Loads a tokenizer, and defines its name only if that succeeds."""
+    _require_room(visitor, spec.name)
+    try:
+        visitor.loading(spec).result()
+        define(visitor, spec)
+    except ExplorerError:
+        worker.stop(spec)
+        raise
+    return spec
+
+
+def define(visitor: Visitor, spec: Spec) -> None:
+    """Makes `spec.name` mean this spec, also in the recipes that build on that name."""
+    _require_room(visitor, spec.name)
+    earlier = visitor.own.get(spec.name)
+    if earlier:
+        _substitute(visitor, lambda other: spec if other == earlier else other)
+        delete_if_unused(visitor, earlier.location)
+    with visitor.lock:
+        visitor.require_present()
+        visitor.own[spec.name] = spec
+
+
+def _require_room(visitor: Visitor, name: str) -> None:
+    most = policy.current().visitor_tokenizers
+    if name not in visitor.own and len(visitor.own) >= most:
+        raise ExplorerError(f"A page holds {most} of your own. Delete one under + tokenizer.")
+
+
+def chain(spec: Spec) -> Iterator[Spec]:
+    """The spec, then its base, then that one's base, and so on."""
+    yield spec
+    if spec.base:
+        yield from chain(spec.base)
+
+
+def _substitute(visitor: Visitor, change: Callable[[Spec], Spec]) -> None:
+    def changed(spec: Spec) -> Spec:
+        if (fresh := change(spec)) != spec or not spec.base:
+            return fresh
+        base = changed(spec.base)
+        location = base.location if spec.source == "transformers" else spec.location
+        return replace(spec, base=base, location=location)
+
+    for name, spec in (visitor.launched | visitor.own).items():
+        if (fresh := changed(spec)) != spec:
+            worker.stop(spec)
+            visitor.own[name] = fresh
+
+
+def reload(visitor: Visitor, name: str) -> None:
+    """Try a failed load again, or pick up edits to what was named on the command line."""
+    spec = visitor.spec(name).unedited
+    visitor.loads.pop(spec, None)
+    *_, root = chain(spec)
+    if root.source not in ("code", "path"):
+        return
+    worker.stop(spec)
+    edition = uuid.uuid4().hex
+
+    def renewed(other: Spec) -> Spec:
+        # Any file may be a recipe that builds on this one.
+        is_stale = other == root or other.source == root.source == "path"
+        return replace(other, edition=edition) if is_stale else other
+
+    with visitor.own_lock:
+        _substitute(visitor, renewed)
+
+
+def delete(visitor: Visitor, unwanted: Sequence[str]) -> None:
+    for name, spec in visitor.own.items():
+        bases = [base.name for base in chain(spec) if base.name in unwanted]
+        if bases and name not in unwanted:
+            raise ExplorerError(f"{name} builds on {bases[0]}. Delete that recipe first.")
+    for name in unwanted:
+        if (found := visitor.own.get(name)) and found.source == "upload":
+            worker.stop(visitor.own.pop(name))
+            visitor.recipes.pop(name, None)
+            delete_if_unused(visitor, found.location)
+
+
+def delete_if_unused(visitor: Visitor, location: str) -> None:
+    is_used = any(spec.location == location for spec in list(visitor.own.values()))
+    if not is_used and Path(location) in visitor.stored:
+        visitor.delete(Path(location))
+
+
+def plain_name(wanted: str) -> str:
+    """A name that cannot be mistaken for a Hub repo, a catalogue entry or `transformers:NAME`."""
+    name = " ".join(wanted.replace("/", " ").split()) or "my-tokenizer"
+    # The catalogue takes any name that starts as an OpenAI model's does, so no suffix would do.
+    return f"my {name}" if catalogue.find(name) or name.startswith(TRANSFORMERS) else name
+
+
+def require_plain(name: str) -> None:
+    if name != plain_name(name):
+        raise ExplorerError(f"The name {name} now means another tokenizer. Add yours again.")
+
+
+def free_name(visitor: Visitor, wanted: str) -> str:
+    name = stem = plain_name(wanted[:60])
+    number = 1
+    while name in visitor.own or name in visitor.launched:
+        number += 1
+        name = f"{stem} ({number})"
+    return name

@@ -1,0 +1,235 @@
+"""What the server keeps for each open page. A visitor is known only by a random key."""
+
+import tempfile
+import threading
+import time
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Generic, TypeVar
+
+from cachetools import LRUCache, cached
+from pydantic import BaseModel, Field
+
+from explorer import worker
+from explorer.core.errors import ExplorerError, reporting_bugs
+from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec, through_transformers
+from explorer.runtime import policy
+from explorer.web.backend.jobs import Job
+from explorer.web.backend.revisions import Outdated, Revision
+from explorer.worker import Task
+from explorer.worker.description import Description, describe
+
+Value = TypeVar("Value")
+Name = Annotated[str, Field(max_length=1000)]
+
+
+class Selection(BaseModel):
+    """Who is asking, and about which tokenizers. Every call from the page starts with this."""
+
+    visitor: str = Field(pattern=r"^[0-9a-f]{32}$")
+    tokenizers: list[Name] = Field(default=[], max_length=policy.current().columns)
+
+
+class Named(Selection):
+    name: Name
+
+
+class Visitor:
+    """One open page's state, which many threads use at once."""
+
+    def __init__(self, launched: dict[str, Spec], folder: Path) -> None:
+        # Every keystroke needs `lock`. A change to `own`, which may take seconds, holds `own_lock`.
+        self.lock, self.own_lock = threading.RLock(), threading.RLock()
+        self.seen = time.monotonic()
+        # When this changes, the page knows that the server has forgotten it.
+        self.session = uuid.uuid4().hex
+        self.launched, self._folder = launched, folder
+        self.own: dict[str, Spec] = {}
+        self.recipes: dict[str, str] = {}
+        # Edited chat templates by column: each is Jinja, or the name of one of the tokenizer's.
+        self.templates: dict[str, str] = {}
+        self.loads: LRUCache[Spec, Job[Description]] = LRUCache(policy.current().visitor_tokenizers)
+        self.revision: Revision | None = None
+        # The zips given to the Files and Train tabs, and every file that this visitor has on disk.
+        self.corpora: dict[str, Path] = {}
+        self.stored: list[Path] = []
+        self.jobs: dict[str, Job[Any]] = {}
+        self.kept: dict[Kept[Any], Any] = {}
+        self._has_left = False
+
+    def spec(self, name: str) -> Spec:
+        """A column's model: the tokenizer of this name, with the visitor's edit of its template."""
+        spec, edits = _spec(name, self.launched | self.own), self.templates
+        template = edits.get(name, edits.get(name.removeprefix(TRANSFORMERS)))
+        return spec if template is None else replace(spec, template=template)
+
+    def loading(self, spec: Spec) -> Job[Description]:
+        """The job that loads a tokenizer. It describes the tokenizer with its own template."""
+        spec = spec.unedited
+        with self.lock:
+            if spec not in self.loads or self.loads[spec].is_due_again:
+                self.loads[spec] = Job(lambda: description_of(spec), f"Loading {spec.name}…")
+            return self.loads[spec]
+
+    def revision_at(self, number: int | None) -> Revision:
+        revision = self.revision
+        if revision is None or revision.number != number:
+            raise Outdated
+        return revision
+
+    def start(self, purpose: str, work: Callable[[], Value], status: str = "") -> Job[Value]:
+        """Starts a job, and cancels the last one for that purpose. Closing the page cancels it."""
+        with self.lock:
+            self.cancel(purpose)
+            job = self.jobs[purpose] = Job(work, status)
+            if self._has_left:
+                job.cancel()
+        return job
+
+    def cancel(self, purpose: str) -> None:
+        if job := self.jobs.get(purpose):
+            job.cancel()
+
+    def new_file(self) -> Path:
+        """An empty file, which is deleted when the visitor leaves."""
+        path = self._folder / f"{uuid.uuid4().hex}.zip"
+        with self.lock:
+            self.require_present()
+            path.touch()
+            self.stored.append(path)
+        return path
+
+    def require_present(self) -> None:
+        if self._has_left:
+            raise ExplorerError("The server has closed this page's session. Try again.")
+
+    def delete(self, path: Path) -> None:
+        with self.lock:
+            self.stored = [other for other in self.stored if other != path]
+        path.unlink(missing_ok=True)
+
+    def held_bytes(self) -> int:
+        revision, kept = self.revision, dict(self.kept)
+        sizes = (slot.size(value) for slot, value in kept.items())
+        return sum(sizes) + (revision.held_bytes() if revision else 0)
+
+    def drop_results(self) -> None:
+        with self.lock:
+            self.revision, self.kept = None, {}
+            self.jobs = {purpose: job for purpose, job in self.jobs.items() if not job.done}
+
+    def leave(self) -> None:
+        with self.lock:
+            self._has_left = True
+            for job in self.jobs.values():
+                job.cancel()
+            if self.revision:
+                self.revision.encodings.cancel()
+        for spec in list(self.own.values()):
+            worker.stop(spec)
+        for path in self.stored:
+            self.delete(path)
+
+
+class Kept(Generic[Value]):
+    """A result that a tab keeps for each visitor, for as long as the server has room."""
+
+    def __init__(self, size: Callable[[Value], int]) -> None:
+        self.size = size
+
+    def get(self, visitor: Visitor) -> Value | None:
+        return visitor.kept.get(self)
+
+    def require(self, visitor: Visitor) -> Value:
+        if (value := self.get(visitor)) is None:
+            raise ExplorerError("The server no longer holds that result. Run it again.")
+        return value
+
+    def set(self, visitor: Visitor, value: Value) -> None:
+        visitor.kept[self] = value
+
+
+_remote = lru_cache(maxsize=256)(remote_spec)
+
+
+def _spec(name: str, known: dict[str, Spec]) -> Spec:
+    if name not in known and (base := known.get(name.removeprefix(TRANSFORMERS))):
+        return through_transformers(base)
+    return known.get(name) or _remote(name)
+
+
+def description_of(spec: Spec) -> Description:
+    spec = spec.unedited
+    return _shared_description(spec) if spec.trusted else worker.run(Task.QUERY, describe, spec)
+
+
+@cached({}, condition=threading.Condition())
+def _shared_description(spec: Spec) -> Description:
+    return worker.run(Task.QUERY, describe, spec)
+
+
+class Visitors:
+    """Every visitor, within the policy's limits. A page sends again what the server forgot."""
+
+    def __init__(self, launched: Sequence[Spec]) -> None:
+        self.launched: dict[str, Spec] = {}
+        for spec in launched:
+            taken = self.launched.get(spec.name, spec) != spec and spec.source == "object"
+            self.launched[f"{spec.name} ({len(self.launched) + 1})" if taken else spec.name] = spec
+        # When this changes, the page knows that the server was restarted.
+        self.boot = uuid.uuid4().hex
+        self._all: OrderedDict[str, Visitor] = OrderedDict()
+        self._lock = threading.Lock()
+        # Private to this process, outside anything that Gradio serves, and removed on exit.
+        self._uploads = tempfile.TemporaryDirectory(prefix="tokenizer-explorer-")
+        threading.Thread(target=self._sweep_for_ever, daemon=True).start()
+
+    def __getitem__(self, key: str) -> Visitor:
+        with self._lock:
+            visitor = self._all.pop(key, None) or Visitor(self.launched, Path(self._uploads.name))
+            visitor.seen, self._all[key] = time.monotonic(), visitor
+            crowd = list(self._all)[: -policy.current().visitors]
+        for other in crowd:
+            self.forget(other)
+        return visitor
+
+    def spec(self, name: str) -> Spec:
+        """A name's spec for the HTTP API, whose callers have no tokenizers of their own."""
+        return _spec(name, self.launched)
+
+    def forget(self, key: str) -> None:
+        with self._lock:
+            visitor = self._all.pop(key, None)
+        if visitor:
+            visitor.leave()
+
+    def require_room(self, size: int) -> None:
+        for path in Path(self._uploads.name).iterdir():
+            with suppress(FileNotFoundError):  # Its visitor has just left.
+                size += path.stat().st_size
+        if size > policy.current().stored_bytes:
+            raise ExplorerError("The server has no room for more uploads. Try again later.")
+
+    def sweep(self) -> None:
+        """Forgets idle visitors, and drops the results of the least recent if memory is short."""
+        limits, held = policy.current(), 0
+        with self._lock:
+            newest_first = list(reversed(self._all.items()))
+        for key, visitor in newest_first:
+            # A fault with one visitor is logged, and the sweep goes on.
+            with suppress(ExplorerError), reporting_bugs():
+                if time.monotonic() - visitor.seen > limits.visitor_seconds:
+                    self.forget(key)
+                elif held > limits.held_bytes:
+                    visitor.drop_results()
+                held += visitor.held_bytes()
+
+    def _sweep_for_ever(self) -> None:
+        while True:
+            time.sleep(2)
+            self.sweep()

@@ -1,0 +1,1 @@
+from tests.checks.conftest import fewer_probes as fewer_probes
