@@ -12,13 +12,12 @@ from explorer.corpus.files import Paths
 from explorer.loading.build import as_list
 from explorer.loading.tokenizer_like import TokenizerLike as TokenizerLike
 from explorer.prompts import heal as healing
-from explorer.prompts.as_tokens import TextOrTokens, tokens_of
-from explorer.prompts.chat.chat_prompt import chat as chat
 from explorer.prompts.heal import Healed as Healed
 from explorer.prompts.prompt import Prompt as Prompt
 from explorer.tools import compare as comparing
 from explorer.tools import diff as diffs
 from explorer.tools import explain as explanations
+from explorer.tools.chat import chat as chat
 from explorer.tools.compare.texts_and_chats import texts_and_chats
 from explorer.tools.count.count import count as count
 from explorer.tools.design.api import extend as extend
@@ -28,6 +27,7 @@ from explorer.tools.design.savable import load as load
 from explorer.tools.diff import Region as Region
 from explorer.tools.divergence import Divergence as Divergence
 from explorer.tools.divergence import find_divergence
+from explorer.tools.document import TextOrTokens, tokens_of
 from explorer.tools.explain import Explanation as Explanation
 from explorer.tools.split import pieces
 

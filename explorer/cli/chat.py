@@ -9,11 +9,11 @@ from explorer.cli.command import Commands, each, positive, status_of
 from explorer.cli.console import in_colour, read_text, say
 from explorer.core.wording import plural
 from explorer.drawing import terminal
-from explorer.prompts.chat.chat_prompt import chat_prompt
 from explorer.prompts.literals import read_literal
 from explorer.prompts.prompt import Prompt
 from explorer.prompts.settings import Settings
 from explorer.prompts.trainer.examples import Template
+from explorer.tools.chat import chat_prompt
 
 
 def chat(args: Namespace) -> int:

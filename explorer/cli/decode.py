@@ -11,8 +11,8 @@ from explorer.cli.console import complain, read_text, say
 from explorer.core.invisible import spelled_out
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.id_parser import parse_ids
-from explorer.prompts.ids import decode_rows, decoded, ids_prompt
 from explorer.prompts.settings import Settings
+from explorer.tools.decode import decode_rows, decoded, ids_prompt
 
 
 def decode(args: Namespace) -> int:

@@ -17,10 +17,10 @@ from explorer.core.tokens import Tokenization, text_at
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
-from explorer.prompts.document import Document, prompt_of
 from explorer.prompts.settings import Settings
 from explorer.tools.diff import Comparison, from_first_difference, regions, renumbered
 from explorer.tools.divergence import find_divergence
+from explorer.tools.document import Document, prompt_of
 from explorer.worker import Task
 
 KINDS = ("text", "chat", "ids")

@@ -1,6 +1,6 @@
 import pytest
 
-from explorer.tools.compare import probe_texts
+from explorer.checks import probe_texts
 
 CHARACTERS = [c for c in probe_texts.characters() if "\u2000" <= c < "\u2100"]
 GENERATED = probe_texts.generated()[::23]

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.prompts.id_parser import parse_ids
-from explorer.prompts.ids import ids_prompt
 from explorer.prompts.settings import Settings
+from explorer.tools.decode import ids_prompt
 
 
 @pytest.mark.parametrize(

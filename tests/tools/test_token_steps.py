@@ -8,8 +8,8 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 import explorer
-from explorer.prompts.chat.chat_prompt import chat
 from explorer.prompts.heal import heal
+from explorer.tools.chat import chat
 from explorer.tools.token_steps import NEIGHBOURS, Excerpt, steps_of_token
 from explorer.web.inspector.merge_tree import merge_tree
 from tests import references

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from itertools import chain
 
-from explorer.checks.record.chat_subject import REPLIES_NOT_FOUND, ChatSubject
 from explorer.checks.record.check import Fault, check
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
@@ -15,6 +14,7 @@ from explorer.prompts.chat import dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, Message, calls_of, numbered
 from explorer.prompts.chat.transformers_ids import transformers_difference
 from explorer.prompts.prompt import Span, touching
+from explorer.prompts.subjects import REPLIES_NOT_FOUND, ChatSubject
 
 PARTS_AS_PYTHON = Fault(
     "The template prints content parts as a Python list.", "Give each content as one text."

@@ -1,41 +1,10 @@
 """What a check on a prompt is given, and how one is written."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from explorer.core.findings import Finding, Severity
-from explorer.core.tokens import Flags, Tokenization, without_surrogates
-from explorer.engines.tokenizer import Tokenizer
-
-
-@dataclass
-class Subject:
-    """One record's tokens and loss mask. It is lighter than a `Prompt`: an audit has millions."""
-
-    tokenizer: Tokenizer
-    tokens: Tokenization
-    trained: Flags | None = None
-    # The length at which a trainer truncates it.
-    limit: int | None = None
-    # The record's own texts, without what a template or a trainer adds.
-    texts: Sequence[str] = ()
-
-    def loss_mask(self) -> Flags | None:
-        """The mask to check, or None if it has none. Raises ExplorerError if that is unknown."""
-        return self.trained
-
-    def restated(self, finding: Finding) -> Finding:
-        """The finding with the advice that suits this kind of subject."""
-        return finding
-
-    def has_end_marker(self) -> bool:
-        """Whether the last trained token is meant to teach the model to stop."""
-        last = self.tokens.ids[self.trained][-1]
-        return last == self.tokenizer.role_id("eos") or last in self.tokenizer.facts.stop_ids
-
-    def has_blank_message(self) -> bool:
-        return not all(map(str.strip, self.texts))
+from explorer.core.tokens import without_surrogates
 
 
 class Problem(NamedTuple):

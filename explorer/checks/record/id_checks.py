@@ -17,6 +17,13 @@ TRAIN_THE_END = (
 KEEP_THE_END = "Raise the trainer's limit, or drop the record. If it was not truncated, append EOS."
 
 
+def _fault(subject: IdSubject, index: int, message: str, fix: str = "") -> Fault:
+    """A fault at one of the subject's tokens. Its place in the row replaces the message's "{}"."""
+    span = subject.tokens.starts.item(index), subject.tokens.ends.item(index)
+    place = f"index {subject.offset + index}{subject.place}"
+    return Fault(message.replace("{}", place, 1), fix, span=span)
+
+
 @check(
     "error",
     "An id is outside the vocabulary or the model's embedding, so training crashes.",
@@ -34,7 +41,7 @@ def id_out_of_range(subject: IdSubject) -> Iterator[Fault]:
     for at, what, number in numbers:
         if not tokenizer.has(number) or number >= rows:
             limit = f"the {rows:,} embeddings" if tokenizer.has(number) else "the vocabulary"
-            yield subject.fault(at, f"At {{}} the {what} is {number}, which is outside {limit}.")
+            yield _fault(subject, at, f"At {{}} the {what} is {number}, which is outside {limit}.")
             return
 
 
@@ -52,7 +59,7 @@ def _shift(subject: IdSubject) -> str | None:
 def _first_wrong_label(subject: IdSubject, more: str = "") -> Fault:
     at = subject.mislabelled.item(0)
     values = f"the label is {subject.labels[at]} but the id is {subject.tokens.ids[at]}"
-    return subject.fault(at, f"At {{}} {values}{more}.")
+    return _fault(subject, at, f"At {{}} {values}{more}.")
 
 
 @check(
@@ -92,7 +99,7 @@ def padding_trained(subject: IdSubject) -> Iterator[Fault]:
     trained = [at for at in hidden if subject.labels[at] != IGNORED]
     for at in (trained or [at for at in hidden if at in subject.stops])[:1]:
         token = quoted(text_at(subject.tokens, at))
-        fault = subject.fault(at, f"At {{}} the attention mask hides {token} as padding.")
+        fault = _fault(subject, at, f"At {{}} the attention mask hides {token} as padding.")
         fix = "Make the attention mask by position, and not by comparing ids with the pad token."
         yield fault._replace(fix=fix, severity="error" if trained else "warning")
 
@@ -111,8 +118,8 @@ def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
         untrained = start if subject.last_word(stop) >= start else untrained
     if untrained is not None and not subject.has_unmarked_joins:
         fix = "Check where the labels start, and that the mask is not inverted."
-        yield subject.fault(
-            untrained, "Other tokens are trained, but no reply, such as at {}.", fix
+        yield _fault(
+            subject, untrained, "Other tokens are trained, but no reply, such as at {}.", fix
         )
 
 
@@ -134,11 +141,11 @@ def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
         if (word := subject.last_word(at)) >= 0 and trained[word] and word not in subject.specials:
             marker = quoted(text_at(subject.tokens, at))
             message = f"At {{}} the end marker {marker} is masked after trained text."
-            yield subject.fault(at, message, TRAIN_THE_END)
+            yield _fault(subject, at, message, TRAIN_THE_END)
             return
     if subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
         message = "The text ends at {}, and no trained EOS follows it."
-        yield subject.fault(subject.open_end, message, TRAIN_THE_END)
+        yield _fault(subject, subject.open_end, message, TRAIN_THE_END)
 
 
 @token_checks.end_cut_off.again
@@ -151,7 +158,7 @@ def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
         )
     if subject.open_end is not None and not subject.may_go_on and _was_truncated(subject):
         message = "It stops at {}, in trained text with no end marker."
-        yield subject.fault(subject.open_end, message, KEEP_THE_END)
+        yield _fault(subject, subject.open_end, message, KEEP_THE_END)
 
 
 @check(
@@ -180,7 +187,7 @@ def non_canonical(subject: IdSubject) -> Iterator[Fault]:
         for ids in (found.expected, subject.tokens.ids[found.at :].tolist())
     )
     message = "Encoding the decoded text gives other ids, from {}"
-    yield subject.fault(found.at, f"{message}: {expected} in place of {actual}.")
+    yield _fault(subject, found.at, f"{message}: {expected} in place of {actual}.")
 
 
 @check(
@@ -198,10 +205,10 @@ def prompt_trained(subject: IdSubject) -> Iterator[Fault]:
             while (word := subject.last_word(word)) in subject.specials:
                 pass
             if word >= 0 and trained[word]:
-                yield subject.fault(word, "At {} the prompt is trained, as by TRL's default.")
+                yield _fault(subject, word, "At {} the prompt is trained, as by TRL's default.")
                 return
     if {"messages", "prompt"}.intersection(subject.columns or ()) and trained[1:].all():
-        yield subject.fault(0, "From {} on every token is trained, the prompt's too.")
+        yield _fault(subject, 0, "From {} on every token is trained, the prompt's too.")
 
 
 CHECKS = [

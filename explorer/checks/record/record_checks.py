@@ -1,34 +1,16 @@
 """The checks of length, pairs, completions and tagged words. A docstring says what passes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from explorer.checks.record import chat_checks
-from explorer.checks.record.check import Fault, Subject, check
+from explorer.checks.record.check import Fault, check
 from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
-from explorer.core.tokens import CODE, Kind, Tokenization, text_at
-from explorer.prompts.chat.messages import Message
-
-
-@dataclass(kw_only=True)
-class Continuation(Subject):
-    """A prompt with one answer."""
-
-    # The prompt as it is encoded alone, which is what the model gets in use.
-    prompt: Tokenization | None
-    # In a preference pair, the prompt with the other answer.
-    other: Tokenization | None
-    # The messages after the prompt, or those after the start that a pair's sides share.
-    answer: Sequence[Message] = ()
-
-
-@dataclass(kw_only=True)
-class TaggedWords(Subject):
-    # Each word that no token covers: its index, and its bytes in the text.
-    lost_words: Sequence[tuple[int, tuple[int, int]]]
+from explorer.core.tokens import CODE, Kind, text_at
+from explorer.prompts.subjects import Continuation, Subject, TaggedWords
 
 
 @check(

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from explorer.checks.record.chat_subject import ChatSubject
 from explorer.checks.record.check import Fault, check
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed, plural
 from explorer.prompts.chat import bans
+from explorer.prompts.subjects import ChatSubject
 
 
 @check(

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from explorer.checks.record.check import Fault, Subject, check
+from explorer.checks.record.check import Fault, check
 from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.engine_cache import cached_on_engine
+from explorer.prompts.subjects import Subject
 
 
 @check(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from explorer.checks.record.check import Fault, Subject, check
+from explorer.checks.record.check import Fault, check
 from explorer.core.errors import ExplorerError
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.checkpoint import NoWeights
@@ -14,6 +14,7 @@ from explorer.model.judge import Evidence, Weights
 from explorer.model.reading import weights_of
 from explorer.model.wording import TRAIN_THE_ROWS, with_evidence
 from explorer.prompts.engine_cache import cached_on_engine
+from explorer.prompts.subjects import Subject
 
 # An audit has millions of records, so the folder is looked at again only this often.
 LOOK_AGAIN_SECONDS = 5

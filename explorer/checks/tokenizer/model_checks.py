@@ -5,7 +5,7 @@ from itertools import islice
 
 import regex
 
-from explorer.checks.refusals import skipping_refusal
+from explorer.checks.probe_texts import ids_or_none
 from explorer.checks.tokenizer.special_checks import marked_tokens, require_readable
 from explorer.checks.tokenizer.template_checks import tool_call_specials
 from explorer.core.findings import ExploreSettings, Finding, NotApplicable, by_code
@@ -16,12 +16,6 @@ from explorer.model.wording import named
 
 # As in <tool_call>, <|tool_calls_begin|> and [TOOL_CALLS].
 TOOL_MARKER = regex.compile(r"(tool|function).?call", regex.I)
-
-
-def ids_or_none(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> list[int] | None:
-    with skipping_refusal():  # The vocabulary may lack the text's letters.
-        return tokenizer.encode(text, bos_eos=bos_eos)
-    return None
 
 
 def shown_ids(tokenizer: Tokenizer, ids: list[int] | None) -> str:

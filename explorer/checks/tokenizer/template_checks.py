@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import islice
 
 from explorer.checks.record import chat_checks, token_checks
-from explorer.checks.record.chat_subject import ChatSubject
 from explorer.checks.record.check import Check
 from explorer.checks.refusals import OUTAGES, skipping_refusal
 from explorer.checks.tokenizer import chat_probes
@@ -27,6 +26,7 @@ from explorer.prompts.chat.replies import Reply
 from explorer.prompts.chat.request import Request
 from explorer.prompts.chat.style import style_of
 from explorer.prompts.prompt import Span, touching
+from explorer.prompts.subjects import ChatSubject
 
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
 RICH_CHATS = [

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from explorer.checks.tokenizer.model_checks import ids_or_none, shown_ids
+from explorer.checks.probe_texts import find_counterexample, ids_or_none
+from explorer.checks.tokenizer.model_checks import shown_ids
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import ExploreSettings, Finding, NotApplicable, by_code
 from explorer.core.invisible import quoted
@@ -13,7 +14,6 @@ from explorer.loading import readers
 from explorer.loading.auto_tokenizer import NeedsRemoteCode
 from explorer.loading.source_files import ORIGINS
 from explorer.loading.spec import TRANSFORMERS
-from explorer.tools.compare.search import find_counterexample
 
 BOTH_STACKS = ("{}", TRANSFORMERS + "{}")
 WITHOUT_BOM = 'Save it as UTF-8 without a BOM: in Python, with encoding="utf-8".'

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from explorer.checks.probe_texts import token_texts
 from explorer.checks.refusals import skipping_refusal
 from explorer.checks.tokenizer.special_checks import most_tried
 from explorer.core.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
@@ -13,7 +14,6 @@ from explorer.core.invisible import quoted
 from explorer.core.tokens import NEVER_IN_UTF8, Kind, readable
 from explorer.core.wording import listed, plural
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tools.compare.probe_texts import token_texts
 
 # Control characters, and the first bytes of private or unassigned planes.
 RARE_BYTES = {*range(0x20), 0x7F, 0xF1, 0xF2, 0xF3, 0xF4} - set(b"\t\n\r")

@@ -23,8 +23,8 @@ from explorer.model.checkpoint import NoWeights
 from explorer.model.judge import NO_GROUP, Evidence, Weights
 from explorer.model.reading import weights_of
 from explorer.model.wording import TRAIN_THE_ROWS, named, with_evidence
-from explorer.prompts.chat.chat_prompt import chat
 from explorer.prompts.chat.probe_chats import PROBES
+from explorer.prompts.chat.rendered_chat import format_for
 
 MOST_SPANS = 20
 
@@ -130,7 +130,8 @@ def _template_ids(tokenizer: Tokenizer) -> Ints:
     for probe in PROBES.values() if facts.has_chat_format else ():
         with skipping_refusal():  # `template-error` reports a chat that is refused.
             said = " ".join(str(message["content"]) for message in probe.messages)
-            rendered = chat(tokenizer, probe.as_json()).tokens.ids.tolist()
+            format_ = format_for(tokenizer, None, probe.tools is not None)
+            rendered = format_.tokens(format_.render(probe)).ids.tolist()
             ids |= set(rendered).difference(tokenizer.tokenize(said, "parse").ids.tolist())
     return np.array(sorted(ids), np.int64)
 

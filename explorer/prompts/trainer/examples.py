@@ -7,12 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from explorer.checks.record.chat_subject import ChatSubject
-from explorer.checks.record.check import Subject
-from explorer.checks.record.record_checks import Continuation, TaggedWords
-from explorer.checks.record.run import run_checks
 from explorer.core.errors import ExplorerError, Stopped
-from explorer.core.findings import Report
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import Tokenization, without_surrogates
 from explorer.engines.engine import ServerUnavailable
@@ -20,6 +15,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
 from explorer.prompts.chat.request import Request, is_chat_record, request_of
 from explorer.prompts.prompt import touching
+from explorer.prompts.subjects import ChatSubject, Continuation, Subject, TaggedWords
 from explorer.prompts.trainer.columns import (
     IGNORED,
     PAIR_IDS,
@@ -57,25 +53,6 @@ class Example(NamedTuple):
         masks = [subject.trained for subject in self.sequences if subject.trained is not None]
         padding = [one.trained_padding for one in self.sequences if isinstance(one, IdSubject)]
         return int(sum(map(np.count_nonzero, masks))) + sum(map(len, padding)) if masks else None
-
-    def report(self) -> Report:
-        """The first finding of each code, in any of the sequences."""
-        return merged([run_checks(subject) for subject in (*self.boundaries, *self.sequences)])
-
-
-def merged(reports: Sequence[Report]) -> Report:
-    if len(reports) == 1:
-        return reports[0]
-    whole, codes = Report(), set()
-    for report in reports:
-        for finding in report:
-            if finding.code not in codes:
-                codes.add(finding.code)
-                whole.append(finding)
-        for code, why in report.broken.items():
-            whole.could_not_run(code, why)
-    whole.worst_first()
-    return whole
 
 
 def rendered(tokenizer: Tokenizer, request: Request, template: Template) -> RenderedChat:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from explorer.checks.record.check import Fault, Subject
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import CODE, Ints, Kind
 from explorer.engines.tokenizer import Tokenizer
@@ -16,6 +15,7 @@ from explorer.prompts.chat.rendered_chat import format_for
 from explorer.prompts.chat.request import Request
 from explorer.prompts.chat.style import style_of
 from explorer.prompts.engine_cache import cached_on_engine
+from explorer.prompts.subjects import Subject
 from explorer.prompts.trainer.columns import IGNORED, IN_PADDED_BATCH, RAW
 from explorer.prompts.trainer.id_row import IdRow, as_array, laid_out
 
@@ -115,12 +115,6 @@ class IdSubject(Subject):
         labels, stop = self.row.labels or [], self.offset + len(self.tokens)
         padding = (*range(self.offset), *range(stop, len(labels))) if labels else ()
         return [index for index in padding if labels[index] != IGNORED]
-
-    def fault(self, index: int, message: str, fix: str = "") -> Fault:
-        """A fault at one of `tokens`. The message gets the token's place in the row as "{}"."""
-        span = self.tokens.starts.item(index), self.tokens.ends.item(index)
-        place = f"index {self.offset + index}{self.place}"
-        return Fault(message.replace("{}", place, 1), fix, span=span)
 
     def has_end_marker(self) -> bool:
         """Whether the limit cuts off more of a whole example than the blank after its end."""

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from explorer.checks.record.check import Subject
-from explorer.checks.record.run import run_checks
-from explorer.core.findings import Report
 from explorer.core.labels import ROLES, Label, Labelled, LabelledIds
 from explorer.core.tokens import CODE, Flags, IdRows, Kind, Tokenization
 from explorer.prompts.prompt import Span
+from explorer.prompts.subjects import Subject
 from explorer.prompts.trainer.columns import IGNORED
 from explorer.prompts.trainer.id_row import laid_out
 from explorer.prompts.trainer.id_subject import IdSubject
@@ -80,17 +78,6 @@ def stacked(
         labels = {"role_codes": role_codes, "trained": trained, "limit": limit, "is_cut": is_cut}
         tokens = LabelledLines(**vars(tokens) | labels)
     return tokens, offsets.tolist()
-
-
-def findings_at(subject: Subject, offset: int | None) -> Report:
-    """The subject's findings, with their spans moved to its line. With no offset they have none."""
-    report = run_checks(subject)
-    if offset is not None and isinstance(subject, IdSubject):
-        offset += len(laid_out(subject.tokenizer, subject.row.ids[: subject.offset]).source)
-    for at, finding in enumerate(report):
-        spans = [] if offset is None else [(a + offset, b + offset) for a, b in finding.spans]
-        report[at] = replace(finding, spans=spans)
-    return report
 
 
 def spans_of(tokens: Tokenization) -> Iterator[Span]:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from explorer.checks.record.chat_subject import ChatSubject
-from explorer.checks.record.run import PROBLEMS
+from explorer.checks.record.run import PROBLEMS, merged, run_checks
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import Finding
 from explorer.core.tokens import Tokenization
@@ -15,6 +14,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
 from explorer.prompts.chat.request import Request, request_of
 from explorer.prompts.prompt import Unsupported
+from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer.examples import (
     Example,
     Template,
@@ -136,7 +136,7 @@ def _audited(example: Example) -> Audited:
     first, facts, cut = example.sequences[0], example.sequences[0].tokenizer.facts, 0
     if not first.tokens.is_counted:  # As from Ollama without the extra that the note names.
         raise ServerUnavailable(" ".join(facts.notes))
-    report = example.report()
+    report = merged([run_checks(one) for one in (*example.boundaries, *example.sequences)])
     for subject in example.sequences:
         if subject.limit and subject.trained is not None:
             cut += int(subject.trained[subject.limit :].sum())

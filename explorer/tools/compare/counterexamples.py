@@ -7,11 +7,11 @@ from itertools import groupby
 
 import numpy as np
 
+from explorer.checks.probe_texts import shrink
 from explorer.core.tokens import whole_characters
 from explorer.runtime import progress
 from explorer.tools.compare.decoding import Decodings
 from explorer.tools.compare.pair import Difference, Pair
-from explorer.tools.compare.shrink import shrink
 from explorer.tools.compare.side import Encoding
 
 # Short texts are joined in batches, since a call costs more than a word does.

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from explorer.checks.probe_texts import shrink
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, Severity
 from explorer.core.invisible import quoted
 from explorer.tools.compare.pair import Pair
-from explorer.tools.compare.shrink import shrink
 from explorer.tools.compare.side import Encoding
 
 # llama.cpp and transformers take these spaces out when they decode for some models.

@@ -10,8 +10,8 @@ from itertools import chain, islice
 
 import numpy as np
 
+from explorer.checks import probe_texts
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tools.compare import probe_texts
 from explorer.tools.compare.pair import Pair
 
 MOST_TEXTS = 150_000

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from explorer.checks import probe_texts
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.runtime import progress
-from explorer.tools.compare import merge_order, probe_texts
+from explorer.tools.compare import merge_order
 from explorer.tools.compare.counterexamples import Counterexamples
 from explorer.tools.compare.pair import Difference, Pair
-from explorer.tools.compare.side import Item, Side
+from explorer.tools.compare.side import Item
 from explorer.tools.compare.stages import stage_of
 
 # A token that did not come out on a line of its own is tried in these contexts, and then alone.
@@ -21,18 +22,6 @@ FEW_COMPLETIONS, MANY_COMPLETIONS = 8, 48
 # How many tokens are tried alone, and how many examples of a family are shrunk. Either takes
 # many small calls, so a server gets fewer.
 LIMITS, REMOTE_LIMITS = (5000, 8), (50, 2)
-
-
-def find_counterexample(a: Tokenizer, b: Tokenizer, texts: Iterable[str] = ()) -> str | None:
-    """A short text to which `a` and `b` give other ids, if a quick search finds one."""
-    pair = Pair(Side(a), Side(b))
-    examples = Counterexamples(pair, most=1)
-    examples.try_alone([*probe_texts.short_texts(), *texts])
-    examples.try_joined(probe_texts.pairs())
-    examples.try_joined(probe_texts.surrounded(pair.marked_names()))
-    if a.vocabulary:
-        examples.try_joined(probe_texts.token_sample(a.vocabulary))
-    return next((text for found in examples.found.values() for text in found), None)
 
 
 class Search:

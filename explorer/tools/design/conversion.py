@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from explorer.checks.probe_texts import find_counterexample
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed
@@ -14,7 +15,6 @@ from explorer.loading import find_tokenizers, readers
 from explorer.loading.bundle import Bundle
 from explorer.loading.convert import to_tokenizer_json
 from explorer.runtime import progress
-from explorer.tools.compare.search import find_counterexample
 from explorer.tools.design.kept_settings import bundle_file, kept_settings
 
 PLAIN_CONFIG = {

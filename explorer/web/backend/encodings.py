@@ -7,9 +7,9 @@ from explorer import worker
 from explorer.core.errors import Cancelled
 from explorer.loading.build import is_loaded
 from explorer.loading.spec import Spec
-from explorer.prompts.document import Document, prompt_of
 from explorer.prompts.prompt import Prompt
 from explorer.runtime import policy
+from explorer.tools.document import Document, prompt_of
 from explorer.web.backend.jobs import Job
 from explorer.worker import Task
 

@@ -14,10 +14,10 @@ from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.loading.spec import Spec
-from explorer.prompts.ids import decode_rows
 from explorer.runtime import policy
 from explorer.tools.count import summary
 from explorer.tools.count.count import count_specs
+from explorer.tools.decode import decode_rows
 from explorer.web.backend.visitors import description_of
 from explorer.worker import Task
 

@@ -13,7 +13,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Tokenization, character_start
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
-from explorer.prompts.document import Document
+from explorer.tools.document import Document
 from explorer.worker import Task
 
 # Bytes of context on each side of the rows, and on each side of an edit.

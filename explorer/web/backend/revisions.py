@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from explorer.core.tokens import Tokenization
 from explorer.drawing.layout import Rows
 from explorer.drawing.side_by_side import paired_rows
-from explorer.prompts.document import Document
 from explorer.tools.diff import Comparison
+from explorer.tools.document import Document
 from explorer.web.backend.encodings import Encodings
 from explorer.web.backend.previews import Change, Previews
 

@@ -8,8 +8,8 @@ from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Tokenization
 from explorer.loading.spec import Spec
-from explorer.prompts.document import Document
 from explorer.prompts.prompt import Prompt
+from explorer.tools.document import Document
 from explorer.web.backend import traffic
 from explorer.web.backend.encodings import SHORT, Column
 from explorer.web.backend.jobs import Job, wait_for_all, wait_for_any

@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field
 
 from explorer.core.errors import ExplorerError
 from explorer.loading.build import is_loaded
-from explorer.prompts.document import Document
 from explorer.prompts.settings import Settings
 from explorer.runtime import policy
+from explorer.tools.document import Document
 from explorer.web.backend import traffic
 from explorer.web.backend.encodings import LARGE
 from explorer.web.backend.previews import Change

@@ -14,7 +14,7 @@ from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import Tokenization, readable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import remote_spec
-from explorer.prompts.chat.chat_prompt import chat
+from explorer.tools.chat import chat
 from explorer.web.core.templates import render
 from explorer.worker import Task
 

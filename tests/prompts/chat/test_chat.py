@@ -15,7 +15,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.prompts.chat.chat_prompt import chat_prompt
 from explorer.prompts.chat.makers import harmony
 from explorer.prompts.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from explorer.prompts.chat.request import request_of
@@ -23,6 +22,7 @@ from explorer.prompts.prompt import Unsupported
 from explorer.prompts.settings import Settings
 from explorer.runtime import policy
 from explorer.tools.audit.auditor import audit_records
+from explorer.tools.chat import chat_prompt
 from tests import references
 from tests.model_cases import MODEL_CASES, model_folder
 from tests.prompts.styles import STYLES, chatml, each, small, tagged, untagged

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.checks.record import id_checks
+from explorer.checks.record.run import merged, run_checks
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.trainer.columns import split
 from explorer.prompts.trainer.examples import example_of
 from explorer.prompts.trainer.id_row import laid_out
-from explorer.prompts.trainer.record_prompt import record_prompt
 from explorer.prompts.trainer.reencoding import difference_of
+from explorer.tools.training_record import record_prompt
 from tests import references
 
 END_OF_TURN, X = 2, -100
@@ -37,7 +38,8 @@ def sound(smol):
 
 
 def codes(tok, record, template=None, limit=None):
-    report = example_of(tok, record, template, limit).report()
+    example = example_of(tok, record, template, limit)
+    report = merged([run_checks(one) for one in (*example.boundaries, *example.sequences)])
     return [finding.code for finding in report] + [f"({code})" for code in report.broken]
 
 

@@ -17,9 +17,9 @@ from tokenizers import (
 )
 
 import explorer
+from explorer.checks.probe_texts import shrink
 from explorer.corpus.files import SAMPLES
 from explorer.tools.compare import compare
-from explorer.tools.compare.shrink import shrink
 from tests import references
 from tests.engines import ggufs
 from tests.engines.test_custom import Wrapper

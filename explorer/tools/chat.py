@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from explorer.checks.record.chat_subject import ChatSubject
 from explorer.checks.record.run import run_checks
 from explorer.core.arguments import whole_number
 from explorer.core.errors import ExplorerError
@@ -23,9 +22,10 @@ from explorer.prompts.chat.request import Request, request_of, tools_of
 from explorer.prompts.literals import read_literal
 from explorer.prompts.prompt import Prompt, Span, flags_of, role_codes
 from explorer.prompts.settings import Settings
+from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer import examples
 from explorer.prompts.trainer.examples import Template
-from explorer.prompts.trainer.record_prompt import record_prompt
+from explorer.tools.training_record import record_prompt
 
 
 def chat(

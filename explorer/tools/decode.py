@@ -4,6 +4,7 @@ from itertools import repeat
 
 from explorer.checks.record.check import Fault
 from explorer.checks.record.id_checks import labels_differ
+from explorer.checks.record.run import merged
 from explorer.core.errors import ExplorerError
 from explorer.core.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
@@ -11,10 +12,10 @@ from explorer.prompts.id_parser import parse_ids
 from explorer.prompts.prompt import Prompt
 from explorer.prompts.settings import Settings
 from explorer.prompts.trainer.columns import IGNORED
-from explorer.prompts.trainer.examples import merged
 from explorer.prompts.trainer.id_row import IdRow
 from explorer.prompts.trainer.id_subject import IdSubject, has_mask, is_encoder
-from explorer.prompts.trainer.lines import findings_at, spans_of, stacked
+from explorer.prompts.trainer.lines import spans_of, stacked
+from explorer.tools.training_record import findings_at
 
 MOST_ROWS_CHECKED = 200
 

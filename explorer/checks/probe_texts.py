@@ -1,13 +1,16 @@
-"""Texts that are likely to tell two tokenizers apart."""
+"""Texts that are likely to tell two tokenizers apart, and a quick search among them."""
 
 import random
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import product
 
+from explorer.checks.refusals import skipping_refusal
+from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
+from explorer.runtime import progress
 
 # One of each kind of text that a normalizer or a split pattern treats in its own way.
 ATOMS = [
@@ -121,3 +124,44 @@ def completed(data: bytes, tries: int) -> Iterator[str]:
             with suppress(UnicodeDecodeError):
                 yield (head + data + filler(missing)).decode()
                 break
+
+
+def shrink(text: str, fails: Callable[[str], bool]) -> str:
+    """Cut out ever smaller parts, until no single character can go: "a Cat sat" -> "C"."""
+    size = max(len(text) // 2, 1)
+    while True:
+        before, at = text, 0
+        while at < len(text):
+            progress.checkpoint()
+            shorter = text[:at] + text[at + size :]
+            if shorter and fails(shorter):
+                text = shorter
+            else:
+                at += size
+        if size == 1 and text == before:
+            return text
+        size = max(min(size, len(text)) // 2, 1)
+
+
+def ids_or_none(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> list[int] | None:
+    """The text's ids, or None if it is refused, as when the vocabulary lacks its letters."""
+    with skipping_refusal():
+        return tokenizer.encode(text, bos_eos=bos_eos)
+    return None
+
+
+def find_counterexample(a: Tokenizer, b: Tokenizer, texts: Iterable[str] = ()) -> str | None:
+    """A short text to which `a` and `b` give different ids, if a quick search finds one."""
+
+    def differs(text: str) -> bool:
+        return ids_or_none(a, text) != ids_or_none(b, text)
+
+    def candidates() -> Iterator[str]:
+        yield from (*short_texts(), *texts)
+        names = {**a.facts.marked(a.vocabulary), **b.facts.marked(b.vocabulary)}
+        sample = token_sample(a.vocabulary) if a.vocabulary else []
+        for family in (pairs(), surrounded(names), sample):
+            joined = "\n".join(family)  # A call costs more than a word does.
+            yield from family if ids_or_none(a, joined) is None else [joined]
+
+    return next((shrink(text, differs) for text in candidates() if differs(text)), None)

@@ -1,16 +1,20 @@
 """A user's input with its settings, and the function that makes a `Prompt` of any kind of input."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from explorer.core.errors import ExplorerError
+from explorer.core.tokens import Tokenization
 from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.chat.chat_prompt import chat_prompt
 from explorer.prompts.fim import fim_prompt
-from explorer.prompts.ids import ids_prompt
 from explorer.prompts.prompt import Prompt
 from explorer.prompts.settings import Settings
+from explorer.tools.chat import chat_prompt
+from explorer.tools.decode import ids_prompt
 from explorer.worker import Task
+
+TextOrTokens = str | Prompt | Tokenization | Iterable[int]
 
 
 @dataclass(frozen=True)
@@ -50,3 +54,20 @@ def prompt_of(tokenizer: Tokenizer, document: Document) -> Prompt:
     except UnicodeDecodeError:
         raise ExplorerError("An edit cut a character in two. Reload the page.") from None
     return KINDS[document.settings.mode](tokenizer, text, document.settings)
+
+
+def tokens_of(tokenizer: Tokenizer, given: TextOrTokens, bos_eos: bool) -> Tokenization:
+    """The tokens of what is given. `bos_eos` applies only to a text."""
+    if isinstance(given, str | bytes):
+        return tokenizer.tokenize(given, bos_eos=bos_eos)  # type: ignore[arg-type]
+    if isinstance(given, Prompt | Tokenization):
+        return given.tokens if isinstance(given, Prompt) else given
+    try:
+        ids = list(map(operator.index, given))
+    except TypeError:
+        raise ExplorerError(
+            f"This {type(given).__name__} is neither a text nor a flat list of ids. For messages, "
+            "give explorer.chat(tok, messages)."
+        ) from None
+    tokenizer.decode(ids)  # Refuses an id that the tokenizer lacks.
+    return prompt_of(tokenizer, Document(str(ids).encode(), Settings(mode="ids"))).tokens

@@ -1,20 +1,24 @@
 """The `Prompt` of a record that is no chat, as Chat, `chat` and `explorer.chat` show it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from explorer.checks.record.check import Fault
 from explorer.checks.record.request_checks import option_ignored
+from explorer.checks.record.run import merged, run_checks
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Report
 from explorer.core.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.prompt import MaskSource, Prompt
+from explorer.prompts.subjects import Subject
 from explorer.prompts.trainer.columns import split, without_arrays
-from explorer.prompts.trainer.examples import SIDES, Example, Template, example_of, merged
+from explorer.prompts.trainer.examples import SIDES, Example, Template, example_of
+from explorer.prompts.trainer.id_row import laid_out
 from explorer.prompts.trainer.id_subject import IdSubject
-from explorer.prompts.trainer.lines import findings_at, spans_of, stacked
+from explorer.prompts.trainer.lines import spans_of, stacked
 
 # By shape: where the loss mask comes from, in a word and at the end of a sentence.
 MASKS: dict[str, tuple[MaskSource, str]] = {
@@ -73,3 +77,14 @@ def record_prompt(
         chosen, rejected = (len(side.tokens) for side in subjects)
         notes.append(f"The chosen side has {chosen:,} tokens, and the rejected side {rejected:,}.")
     return Prompt.checked(tokens, merged(reports), notes, list(spans_of(tokens)), source)
+
+
+def findings_at(subject: Subject, offset: int | None) -> Report:
+    """The subject's findings, with their spans moved to its line. With no offset they have none."""
+    report = run_checks(subject)
+    if offset is not None and isinstance(subject, IdSubject):
+        offset += len(laid_out(subject.tokenizer, subject.row.ids[: subject.offset]).source)
+    for at, finding in enumerate(report):
+        spans = [] if offset is None else [(a + offset, b + offset) for a, b in finding.spans]
+        report[at] = replace(finding, spans=spans)
+    return report
