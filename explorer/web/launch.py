@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import ipaddress
 import os
 import signal
 import sys
@@ -24,8 +25,17 @@ from explorer.web.backend.visitors import Visitors, description_of
 if TYPE_CHECKING:
     import gradio as gr
 
+LOOPBACK = "127.0.0.1"
+
 
 def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> str:
+    # Before anything is loaded, and in the environment, which the workers inherit.
+    if "EXPLORER_PUBLIC" not in os.environ and (setting := _exposing_setting()):
+        os.environ["EXPLORER_PUBLIC"] = "1"
+        print(
+            f"Public mode is on, because {setting} is set: your Hub token is not used, and the "
+            "limits are lower. If you trust everyone who can reach the page, set EXPLORER_PUBLIC=0."
+        )
     limits = policy.current()
     if len(tokenizers) > limits.columns:
         raise ExplorerError(f"The page has {limits.columns} columns. Give that many or fewer.")
@@ -51,6 +61,24 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     if blocking:
         _wait_for_the_end(blocks)
     return address
+
+
+def _host() -> str:
+    return os.environ.get("GRADIO_SERVER_NAME") or LOOPBACK
+
+
+def _exposing_setting() -> str | None:
+    """The setting of Gradio's that asks for the page to be reachable from other machines."""
+    try:
+        is_loopback = ipaddress.ip_address(_host().strip("[]")).is_loopback
+    except ValueError:
+        is_loopback = _host().lower() == "localhost"
+    exposes = {
+        "GRADIO_SERVER_NAME": not is_loopback,
+        "GRADIO_ROOT_PATH": bool(os.environ.get("GRADIO_ROOT_PATH")),
+        "GRADIO_SHARE": os.environ.get("GRADIO_SHARE", "").lower() == "true",
+    }
+    return next(filter(exposes.get, exposes), None)
 
 
 def _wait_for_the_end(blocks: "gr.Blocks") -> None:
@@ -94,7 +122,7 @@ def _launch(visitors: Visitors, port: int | None) -> tuple["gr.Blocks", str]:
     try:
         _, address, _ = blocks.launch(
             **page.options(visitors),
-            # Loopback only, unless Gradio's own GRADIO_SERVER_NAME says otherwise, as on a Space.
+            server_name=_host(),
             server_port=port,
             inbrowser=sys.stdout.isatty() and not policy.current().public,
             prevent_thread_lock=True,

@@ -17,7 +17,7 @@ from explorer.worker import Task
 SHORT = 1500
 LARGE = 200_000
 # A large text takes about 200 times its size in memory while it is encoded, and a whole core.
-_large_texts = threading.Semaphore(1 if policy.current().public else 2)
+_large_in_public, _large_locally = threading.Semaphore(1), threading.Semaphore(2)
 
 
 class Column(NamedTuple):
@@ -75,7 +75,7 @@ class Encodings:
         # Workers and servers have their own bounds, and one that hangs must not hold up the queue.
         if size < LARGE or document.task != Task.ENCODE or is_elsewhere:
             return worker.run(document.task, prompt_of, spec, document, size=size)
-        with _large_texts:
+        with _large_in_public if policy.current().public else _large_locally:
             if self.outdated:
                 raise Cancelled
             return worker.run(Task.ENCODE_LARGE, prompt_of, spec, document, size=size)
