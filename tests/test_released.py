@@ -51,7 +51,6 @@ COMMANDS = [
     "explain -t a --text x",
     "train",
     f"train {PATHS} --size 9 --pattern gpt2 --special x --special y -o o --force",
-    "train --vocab-size 9 --output o",
 ]
 ENDPOINTS = {
     "/tokenize": "text tokenizer specials bos_eos",

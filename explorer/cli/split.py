@@ -41,6 +41,7 @@ def _pieces(
 def add_to(commands: Commands) -> None:
     flags = commands.add("split", split, "-t o200k_base book.txt --max-tokens 512", "names text")
     add = flags.add_argument
-    add("--max-tokens", type=positive, required=True, metavar="N", help="the most in one piece")
+    about = "the most in one piece, with any BOS and EOS that the tokenizer adds"
+    add("--max-tokens", type=positive, required=True, metavar="N", help=about)
     add("--overlap", type=int, default=0, metavar="N", help="repeat up to N tokens of each piece")
     add("--first", action="store_true", help="print only the first piece, as plain text")

@@ -129,7 +129,7 @@ def _add_folder(flags: ArgumentParser) -> None:
 
 def add_to(commands: Commands) -> None:
     flags = commands.add("train", train, "src/ --size 4000 -o tokenizer.json", "paths json")
-    flags.add_argument("--size", "--vocab-size", type=int, default=1000, help="default: 1000")
+    flags.add_argument("--size", type=int, default=1000, help="default: 1000")
     flags.add_argument(
         "--pattern", default="cl100k", help=f"{', '.join(training.PATTERNS)} or a regex"
     )

@@ -1,7 +1,8 @@
 """Splits a text into pieces of at most N tokens, each counted as it encodes on its own.
 
 One tokenization of the whole text suggests where each piece ends. The piece is then encoded,
-since a text may cost more or fewer tokens alone than in its context.
+since a text may cost more or fewer tokens alone than in its context. Room is left for the special
+tokens that are added around each piece, such as BERT's [CLS] and [SEP].
 """
 
 import re
@@ -33,7 +34,7 @@ WORD_START = re.compile(r"(?<=\n)|(?<=\S)[ \t]")
 
 
 class Piece(NamedTuple):
-    """A part of the text. `start` and `end` count characters."""
+    """A part of the text. `tokens` counts no BOS or EOS. `start` and `end` count characters."""
 
     text: str
     tokens: int
@@ -45,21 +46,33 @@ def pieces(tokenizer: Tokenizer, text: str, max_tokens: int, overlap: int = 0) -
     """The pieces in order. Each repeats at most `overlap` tokens of the one before."""
     max_tokens = whole_number("max_tokens", max_tokens)
     overlap = whole_number("overlap", overlap, 0)
-    if overlap >= max_tokens:
-        raise ExplorerError(f"An overlap of {overlap:,} leaves no room. Give under {max_tokens:,}.")
     if not isinstance(text, str):
         raise ExplorerError(f"The text is {type(text).__name__}. Give a str.")
-    splitter, start, done = Splitter(tokenizer, text, max_tokens), 0, 0
+    added = _added_around(tokenizer, text[:20])
+    room = max_tokens - added
+    why = f" {tokenizer.name} adds {plural(added, 'special token')} to each piece." if added else ""
+    if room < 1:
+        raise ExplorerError(f"A limit of {max_tokens:,} leaves no room for text.{why} Allow more.")
+    if overlap >= room:
+        raise ExplorerError(f"An overlap of {overlap:,} leaves no room.{why} Give under {room:,}.")
+    splitter, start, done = Splitter(tokenizer, text, room), 0, 0
     while done < len(text):
         # The overlap gives way if it leaves no room for anything new.
         piece = splitter.piece(start, done) or splitter.piece(done, done)
         if piece is None:
             raise ExplorerError(
                 f"{plural(max_tokens, 'token')} cannot hold {quoted(text[done])}, which "
-                f"{tokenizer.name} spells with {splitter.count(done, done + 1)}. Allow more."
+                f"{tokenizer.name} spells with {splitter.count(done, done + 1)}.{why} Allow more."
             )
         yield piece
         start, done = splitter.overlap_start(piece, overlap) if overlap else piece.end, piece.end
+
+
+def _added_around(tokenizer: Tokenizer, text: str) -> int:
+    """How many special tokens the model's input has besides the text's own."""
+    if tokenizer.facts.wrapping is None and tokenizer.facts.stated_wrapping:
+        return 0  # It has a BOS or an EOS, but its library adds neither.
+    return len(tokenizer.encode(text, bos_eos=True)) - len(tokenizer.encode(text))
 
 
 class Splitter:

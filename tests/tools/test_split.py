@@ -31,7 +31,7 @@ def test_pieces_fit_and_cover_the_text(name):
     tok, chance = explorer.load(name) if name is Shouting else subject(name)[0], random.Random(1)
     for text in TEXTS:
         limit = chance.choice([20, 33, 200])
-        overlap = chance.choice([0, 0, 5, limit - 1 if len(text) < 100 else 9])
+        overlap = chance.choice([0, 0, 5, limit - 3 if len(text) < 100 else 9])
         done = 0
         for piece in pieces(tok, text, limit, overlap):
             assert piece.start <= done < piece.end and piece.text == text[piece.start : piece.end]
@@ -63,6 +63,21 @@ def test_little_of_the_budget_is_wasted(name):
 )
 def test_a_piece_ends_with_a_paragraph_a_line_a_word_or_a_character(text, limit, first):
     assert explorer.split("gpt2", text, limit)[0] == first
+
+
+@pytest.mark.parametrize(
+    ("name", "added"), [("bert", 2), ("t5", 1), ("mistral-v3", 2), ("smollm2", 0), ("gpt2", 0)]
+)
+def test_room_is_left_for_what_the_tokenizer_adds(name, added):
+    tok = explorer.load(name)
+    found = explorer.split(tok, "the " * 1200, 512, overlap=8)
+    assert max(len(tok.encode(text)) for text in found) == 512 - added
+
+
+@pytest.mark.parametrize("arguments", [("a", 2), ("a", 5, 3)])
+def test_a_limit_that_the_added_tokens_use_up_names_them(arguments):
+    with pytest.raises(explorer.ExplorerError, match="bert adds 2 special tokens to each piece"):
+        explorer.split("bert", *arguments)
 
 
 def test_an_overlap_starts_at_a_word():

@@ -1,6 +1,7 @@
 """Converts a tokenizer to the two files that transformers reads."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from explorer.core.invisible import quoted
 from explorer.core.wording import listed
 from explorer.corpus.files import samples
 from explorer.corpus.reader import Reader
+from explorer.engines.engine import Facts, Role
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import find_tokenizers, readers
 from explorer.loading.bundle import Bundle
@@ -21,6 +23,14 @@ PLAIN_CONFIG = {
     # A model's own class would rebuild the pipeline. This one takes the file as it is.
     "tokenizer_class": "PreTrainedTokenizerFast",
     "clean_up_tokenization_spaces": False,
+    # transformers 4 would add token_type_ids, which most models refuse.
+    "model_input_names": ["input_ids", "attention_mask"],
+}
+# A bare vocabulary, as `train` writes, names no roles. Its special tokens' names tell them.
+USUAL_NAMES: dict[Role, str] = {
+    "bos": r"<s>|\W+(bos|begin_of_text|startoftext)\W+",
+    "eos": r"</s>|\W+(eos|end_of_text|endoftext)\W+",
+    "pad": r"\W+(pad|padding)\W+",
 }
 
 
@@ -50,12 +60,13 @@ def convert(tokenizer: Tokenizer) -> Converted:
     except ExplorerError as error:
         raise ExplorerError(f"{tokenizer.name} cannot be converted. {error}") from None
     facts, config, notes = tokenizer.facts, dict[str, Any](PLAIN_CONFIG), []
-    before, after = facts.stated_wrapping or tokenizer.wrapping()
+    # Where the library leaves BOS and EOS to its caller, a prompt gets only BOS: EOS would end it.
+    before, after = facts.stated_wrapping or (tokenizer.wrapping()[0], ())
     if not description["post_processor"] and (before or after):
         names = {id_: tokenizer.engine.piece(id_) for id_ in [*before, *after]}
         description["post_processor"] = _post_processor(before, after, names)
         notes.append(
-            f"transformers adds {' and '.join(names.values())}, as the BOS/EOS switch does, "
+            f"transformers adds {' and '.join(names.values())} to each text, "
             "unless it is given add_special_tokens=False."
         )
 
@@ -74,6 +85,10 @@ def convert(tokenizer: Tokenizer) -> Converted:
                 f"{key} is left unset: transformers would then match {name} wherever it is typed, "
                 "and give other ids. To allow that, put it in a recipe's specials."
             )
+    for key, name in _roles_by_name(facts).items():
+        if key not in config and name in matched:
+            config[key] = name
+            notes.append(f"{key} is {name}, going by its name. A recipe can choose another.")
     templates = {**facts.templates, **({"default": facts.template} if facts.template else {})}
     if list(templates) == ["default"]:
         config["chat_template"] = facts.template
@@ -91,6 +106,18 @@ def convert(tokenizer: Tokenizer) -> Converted:
             "A tokenizer.json does not, so the ids may differ at those places."
         )
     return Converted(description, config, notes)
+
+
+def _roles_by_name(facts: Facts) -> dict[str, str]:
+    """The special tokens that are named like BOS, EOS or pad, if no config gives the roles."""
+    if facts.stored.get("tokenizer_config"):
+        return {}
+    return {
+        f"{role}_token": name
+        for role, pattern in USUAL_NAMES.items()
+        for name in reversed(list(facts.specials))
+        if role not in facts.roles and re.fullmatch(pattern, name, re.I)
+    }
 
 
 def require_same_ids(original: Tokenizer, converted: Tokenizer) -> None:

@@ -51,8 +51,12 @@ def kept_settings(facts: Facts, description: dict[str, Any], adds: dict[str, boo
             settings[key] = value
         elif stated.get(key) is not None:
             left_out.append(key)
-    if settings.get("extra_special_tokens") == settings.get("additional_special_tokens"):
-        settings.pop("extra_special_tokens", None)  # transformers 4 fails on a list by this name.
+    # transformers 4 takes only a dict by this name. Version 5 reads a list by the older name too.
+    if extra := settings.pop("extra_special_tokens", None):
+        name = "extra_special_tokens" if isinstance(extra, dict) else "additional_special_tokens"
+        settings[name] = extra
+    if truths["add_prefix_space"]:  # Else transformers 4 turns it off in the pre-tokenizer.
+        settings["add_prefix_space"] = True
     if stated.get("tokenizer_class") not in (None, *PLAIN_CLASSES):
         left_out.insert(0, f"the class {stated['tokenizer_class']}")
     if facts.template_caveat:

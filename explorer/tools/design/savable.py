@@ -25,4 +25,4 @@ def load(source: TokenizerLike) -> SavableTokenizer:
     if isinstance(source, SavableTokenizer):
         return source
     tokenizer = build.load(source)
-    return SavableTokenizer(tokenizer.name, tokenizer.engine)
+    return SavableTokenizer(tokenizer.name, tokenizer.engine, tokenizer.facts)

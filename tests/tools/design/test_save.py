@@ -43,7 +43,7 @@ def test_a_recipe_keeps_its_gaps_roles_and_habits(tmp_path):
     auto = reloaded(original, tmp_path)
     assert_same_ids(auto, lambda text: original.tokenize(text).ids.tolist())
     assert (auto.pad_token_id, auto.bos_token_id, auto.eos_token_id) == (50257, 50258, 50259)
-    assert auto.encode("<|eos|>") == original.tokenize("<|eos|>", bos_eos=True).ids.tolist()
+    assert auto.encode("<|eos|>") == [50258, *original.encode("<|eos|>")]
     assert auto.decode(auto.encode(TEXTS[0]), skip_special_tokens=True) == TEXTS[0]
 
 
@@ -61,6 +61,49 @@ def test_a_reserved_token_is_never_matched_and_the_notes_say_what_that_costs(tmp
 def test_sentencepiece_gives_its_own_ids(tmp_path):
     library = pieces("bpe")
     assert_same_ids(reloaded(explorer.load(library), tmp_path), library.encode)
+
+
+def test_a_prompt_gets_bos_and_no_eos(tmp_path):
+    library = pieces("bpe")
+    auto = reloaded(explorer.load(library), tmp_path)
+    assert auto("Hi")["input_ids"] == library.encode("Hi", add_bos=True)
+    assert auto.eos_token_id == library.eos_id()
+
+
+@pytest.mark.parametrize(
+    ("specials", "roles"),
+    [
+        (None, {"eos_token": "<|endoftext|>", "pad_token": "<|pad|>"}),
+        ("<s> </s> [PAD]", {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "[PAD]"}),
+        ("<pads> <eosin>", {}),
+    ],
+)
+def test_a_trained_tokenizer_gets_its_roles(specials, roles, tmp_path):
+    trained = explorer.train(files.SAMPLES / "prose", 300, specials=specials)
+    auto = reloaded(trained, tmp_path)
+    assert (auto.special_tokens_map, auto.encode("Hi")) == (roles, trained.encode("Hi"))
+
+
+@pytest.mark.parametrize("extra", [[], ["<|fim_prefix|>"]])
+def test_what_is_saved_suits_transformers_4_too(extra, tmp_path):
+    source = checkpoint(tmp_path / "in", extra_special_tokens=extra)
+    spaced = tokenizers.Tokenizer.from_buffer(FIM)
+    spaced.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=True)
+    spaced.no_padding()
+    spaced.save(str(source / "tokenizer.json"))
+    auto = reloaded(explorer.load(source), tmp_path / "out")
+    config = json.loads((tmp_path / "out" / "tokenizer_config.json").read_text())
+    assert "extra_special_tokens" not in config and config["add_prefix_space"]
+    assert auto.all_special_tokens == extra
+    assert dict(auto("a b")) == {"input_ids": spaced.encode("a b").ids, "attention_mask": [1, 1]}
+
+
+def test_an_edited_template_is_kept_by_load_and_save(tmp_path):
+    edited = explorer.load(
+        explorer.load("demo-fim-bpe").with_template("{{ messages[0].content }}!")
+    )
+    assert explorer.chat(edited, [{"role": "user", "content": "Hi"}]).text == "Hi!"
+    assert reloaded(edited, tmp_path).chat_template == "{{ messages[0].content }}!"
 
 
 def test_a_recipe_on_sentencepiece_keeps_its_added_tokens(tmp_path):
