@@ -89,10 +89,9 @@ def memory(folder: Path, records: int) -> None:
 
 
 def transformers_tokenizer() -> Any:
-    from transformers import PreTrainedTokenizerFast
+    from transformers import AutoTokenizer
 
-    # AutoTokenizer would rebuild the pipeline, and give other ids than the file's own.
-    return PreTrainedTokenizerFast.from_pretrained(MODEL)
+    return AutoTokenizer.from_pretrained(MODEL)
 
 
 if __name__ == "__main__":

@@ -116,6 +116,7 @@ def prompt_for(
         *chat_notes.bos(tokenizer, own, bos_eos),
         *bans.notes(tokenizer, request.others),
         *rendered.rendering.notes,
+        *chat_notes.rebuilt(tokenizer, rendered),
         *source_notes,
     ]
     spans += rendered.trained()

@@ -13,6 +13,7 @@ from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import Tokenization, character_start
 from explorer.engines.steps import Word
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
+from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.tools.explain import Explanation, explain
 
 # Bytes on each side of a token: first what is quick, then what should be enough.
@@ -76,6 +77,11 @@ def steps_of_token(tokenizer: Tokenizer, excerpt: Excerpt, specials: SpecialsMod
         if steps := replay.steps():
             return steps
     raise ExplorerError("This token depends on distant text, so its steps cannot be shown.")
+
+
+def steps_in_chat(tokenizer: Tokenizer, excerpt: Excerpt, specials: SpecialsMode) -> TokenSteps:
+    """The steps of a token in a chat or a training record, which transformers' pipeline made."""
+    return steps_of_token(as_in_transformers(tokenizer), excerpt, specials)
 
 
 class _Replay:

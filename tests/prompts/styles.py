@@ -31,6 +31,7 @@ def chatml(reply, prompt=CHATML_PROMPT, **more):
 
 STYLES = {
     "chatml": chatml("«{{ m.content }}<|im_end|>»"),
+    "always prompts": chatml("«{{ m.content }}<|im_end|>»", "", after=CHATML_PROMPT + "{{ '' }}"),
     "trimmed": turns(
         "<|bot|>\n\n«{{ m.content | trim }}</s>»",
         "<|user|>{{ m.role }}\n\n{{ m.content | trim }}</s>",

@@ -68,6 +68,13 @@ def source(tokenizer: Tokenizer, bos_eos: bool) -> Iterator[str]:
     yield from facts.notes
 
 
+def rebuilt(tokenizer: Tokenizer, chat: RenderedChat) -> Iterator[str]:
+    """A note where transformers, whose ids a chat has, has another pipeline than the file."""
+    own, used = tokenizer.facts.stored, chat.format_.tokenizer.facts.stored
+    if any(own.get(stage) != used.get(stage) for stage in ("normalizer", "pre_tokenizer")):
+        yield "The ids are those of apply_chat_template. As plain text, it may get others."
+
+
 def earlier_reasoning(chat: RenderedChat) -> Iterator[str]:
     """A note on earlier replies that lost their reasoning, which most templates do by design."""
     indexes = [n for n in reasoning_dropped(chat) if n + 1 < len(chat.request.messages)]

@@ -1,22 +1,24 @@
 """A chat format renders a request as a prompt: a Jinja template, or a model maker's library."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import jinja2
+import numpy as np
 
+from explorer.core import align
 from explorer.core.errors import ExplorerError, Stopped, explained
 from explorer.core.tokens import Tokenization, without_surrogates
-from explorer.engines.engine import ServerUnavailable
+from explorer.engines.engine import ServerUnavailable, classified
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.transformers_internals import chat_template_utils
 from explorer.loading.ollama_files import refuse_if_ollamas
+from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.messages import Message, texts_of
 from explorer.prompts.chat.request import Request
-from explorer.prompts.chat.transformers_ids import sanitized
 from explorer.runtime import policy
 from explorer.runtime.time_limit import time_limit
 
@@ -128,7 +130,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
         if specials == "text":
             return Rendering(text, ranges, tokenizer.tokenize(text, "text"), escapes_specials=True)
         if sanitizes:
-            safe = sanitized(tokenizer, text, request, options)
+            safe = _sanitized(tokenizer, text, request, options)
             return Rendering(text, ranges, safe, escapes_specials=True)
         return Rendering(text, ranges)
 
@@ -146,6 +148,23 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
     return ChatFormat(
         tokenizer, "the template", render, reads, quoted_words=quoted, template=template
     )
+
+
+def _sanitized(
+    tokenizer: Tokenizer, text: str, request: Request, options: Mapping[str, Any]
+) -> Tokenization:
+    """A rendered chat's tokens, with the control tokens in its messages encoded as plain text."""
+    tokenizer = as_in_transformers(tokenizer)
+    real, vocabulary = tokenizer.engine.transformers_object, tokenizer.vocabulary
+    if real is None or vocabulary is None:
+        raise ExplorerError(f"{SANITIZE} needs a model's folder that transformers loads. Name one.")
+    with explained("transformers cannot sanitize this chat"):
+        found = real.apply_chat_template(
+            list(request.messages), return_dict=False, sanitize_control_tokens=True, **options
+        )
+    source, ids = text.encode(), np.array(found, np.int64)
+    spans = align.by_search_alone(source, vocabulary.spell(ids))
+    return tokenizer.tokenization(source, classified(vocabulary, source, ids, spans))
 
 
 def with_parts_joined(message: Message) -> Message:

@@ -10,6 +10,7 @@ from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
 from explorer.core.wording import listed
 from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.format import ChatFormat, Rendering, template_format
 from explorer.prompts.chat.makers.harmony import harmony_format
 from explorer.prompts.chat.makers.llama import llama_format
@@ -30,10 +31,16 @@ MAKERS = {
 }
 
 
+def model_format(tokenizer: Tokenizer, template: str | None, tools: bool) -> ChatFormat:
+    """The format that gives the ids of `apply_chat_template`. Its first use loads transformers."""
+    has_template = template or tokenizer.facts.templates
+    return format_for(as_in_transformers(tokenizer) if has_template else tokenizer, template, tools)
+
+
 def format_for(
     tokenizer: Tokenizer, template: str | None = None, tools: bool = False
 ) -> ChatFormat:
-    """The format that transformers would choose. `template` is Jinja, or a template's name."""
+    """The format that encodes with this tokenizer. `template` is Jinja, or a template's name."""
     named = tokenizer.facts.templates
     if template is None:
         template = named["tool_use"] if tools and "tool_use" in named else tokenizer.facts.template

@@ -25,8 +25,8 @@ TURNS = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in 
 
 
 class Style(NamedTuple):
-    # What `add_generation_prompt` writes after the user's turn.
-    generation_prompt: str
+    # The header of a reply, if every chat ends in it though no generation prompt was asked for.
+    unasked_prompt: str
     # What a reply may come after, the likeliest first.
     headers: Sequence[str]
     # Matches whatever ends a reply.
@@ -108,14 +108,26 @@ def _style(format_: ChatFormat, request: Request) -> Style | None:
     headers = [generation_prompt, header]
     if not "".join(headers).strip():  # As in "[INST] Hi [/INST]", where the user's turn prompts.
         headers = [prompted[-1] if prompted[-1].strip() else lead_in]
-    closings = [_common_atoms(between, tail)]
-    if not closings[0].strip():  # The last reply ends in a way of its own.
+    closings, unasked = [_common_atoms(between, tail)], ""
+    # What follows a last reply may open another: it then starts as the assistant's header does.
+    after = set(ATOM.findall(tail.removeprefix(closings[0]).strip())[:1])
+    if asked == prompted and after & set(ATOM.findall(lead_in)) - set(ATOM.findall(between)):
+        closings = [_without_header(closings[0], format_.render(request).text)]
+        unasked = tail.removeprefix(closings[0])
+        headers = [unasked, *headers]
+    elif not closings[0].strip():  # The last reply ends in a way of its own.
         marker = MARKER.match(between)
         closings = [tail, marker[1] if marker and marker[1] in user_closing else ""]
     endings = {_through_stop(closing, format_.stops).strip() for closing in closings}
     longest_first = sorted(filter(None, endings.union(format_.stops)), key=len, reverse=True)
     ending = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
-    return Style(generation_prompt, list(filter(None, headers)), ending)
+    return Style(unasked, list(filter(None, headers)), ending)
+
+
+def _without_header(shared: str, chat: str) -> str:
+    """What all turns end in, without the start of the next header, which also opens the chat."""
+    first = min(POSSIBLE.findall(shared), key=chat.find, default="")
+    return shared[: shared.index(first)] or shared
 
 
 def _tool_style(format_: ChatFormat, request: Request, ending: re.Pattern[str]) -> ToolStyle | None:

@@ -11,8 +11,9 @@ from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import Tokenization, without_surrogates
 from explorer.engines.engine import ServerUnavailable
-from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
+from explorer.engines.tokenizer import SpecialsMode, Tokenizer
+from explorer.prompts.as_in_transformers import as_in_transformers
+from explorer.prompts.chat.rendered_chat import RenderedChat, format_for, model_format
 from explorer.prompts.chat.request import Request, is_chat_record, request_of
 from explorer.prompts.prompt import touching
 from explorer.prompts.subjects import ChatSubject, Continuation, Subject, TaggedWords
@@ -58,7 +59,7 @@ class Example(NamedTuple):
 def rendered(tokenizer: Tokenizer, request: Request, template: Template) -> RenderedChat:
     if template is False:
         raise ExplorerError("This is a chat, which needs a template. Leave the template on.")
-    format_ = format_for(tokenizer, template, request.tools is not None)
+    format_ = model_format(tokenizer, template, request.tools is not None)
     try:
         return RenderedChat.of(format_, request)
     except (Stopped, ServerUnavailable):
@@ -169,7 +170,7 @@ def _boundaries(sides: Sequence[Subject], prompt: Any) -> list[Continuation]:
     """Each side with its prompt and the other side. The prompt is tokens, a text, or unknown."""
     tokenizer, first, last = sides[0].tokenizer, sides[0].tokens, sides[-1].tokens
     if isinstance(prompt, str):
-        prompt = laid_out(tokenizer, _opening(tokenizer, prompt).ids.tolist())
+        prompt = laid_out(tokenizer, _opening(as_in_transformers(tokenizer), prompt).ids.tolist())
     if not isinstance(prompt, Tokenization):
         prompt = None
     others = [last, first] if len(sides) == 2 else [None] if prompt else []
@@ -181,7 +182,9 @@ def _boundaries(sides: Sequence[Subject], prompt: Any) -> list[Continuation]:
 
 def _encoded(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> Tokenization:
     """A text's tokens, with whatever the post-processor adds, as in `tokenizer(text)`."""
-    return tokenizer.tokenize(text, "parse", bos_eos or tokenizer.facts.wrapping is not None)
+    facts = tokenizer.facts
+    specials: SpecialsMode = "text" if facts.chat_specials == "text" else "parse"
+    return tokenizer.tokenize(text, specials, bos_eos or facts.wrapping is not None)
 
 
 def _opening(tokenizer: Tokenizer, prompt: str, bos_eos: bool = False) -> Tokenization:
@@ -195,6 +198,7 @@ def _joined(
     tokenizer: Tokenizer, prompt: str, answers: list[str], limit: int | None, bos_eos: bool = False
 ) -> list[Continuation]:
     """The prompt with each answer and EOS, trained from where its ids leave the prompt's own."""
+    tokenizer = as_in_transformers(tokenizer)
     bos, eos = (
         tokenizer.facts.template_variables.get(name, "") for name in ("bos_token", "eos_token")
     )
@@ -224,6 +228,7 @@ def _words(tokenizer: Tokenizer, record: Record, limit: int | None) -> TaggedWor
         raise ExplorerError("tokens is not a list of words. If they are ids, name them input_ids.")
     if not isinstance(record[key], list) or len(record[key]) != len(words):
         raise ExplorerError(f"{key} is not as long as tokens. Give one tag for each word.")
+    tokenizer = as_in_transformers(tokenizer)
     tokens = _encoded(tokenizer, " ".join(words))
     sizes = [len(without_surrogates(word)[1]) for word in words]
     starts = accumulate((size + 1 for size in sizes), initial=0)

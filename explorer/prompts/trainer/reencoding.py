@@ -9,6 +9,7 @@ import numpy as np
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import CODE, Kind, Tokenization
 from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.trainer.id_row import laid_out, spelling_of
 
@@ -27,10 +28,28 @@ class Difference(NamedTuple):
 
 
 def difference_of(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | None:
-    """The first place where encoding the tokens' text gives other ids."""
+    """The first place where encoding the tokens' text gives other ids.
+
+    The file's own library or transformers may have made them, so to agree with one is enough.
+    """
+    maker = _likely_maker(tokenizer)
     is_known = CODE[Kind.UNKNOWN] not in tokens.kind_codes.tobytes()
-    if is_known and tokens.ids.min(initial=0) >= 0 and _new_words_agree(tokenizer, tokens):
+    if is_known and tokens.ids.min(initial=0) >= 0 and _new_words_agree(maker[0], tokens):
         return None
+    found = _first_difference(tokenizer, tokens)
+    if found and (rebuilt := as_in_transformers(tokenizer)) is not tokenizer:
+        found = _first_difference(rebuilt, tokens)
+        maker[0] = maker[0] if found else rebuilt
+    return found
+
+
+@cached_on_engine
+def _likely_maker(tokenizer: Tokenizer) -> list[Tokenizer]:
+    """Holds the tokenizer to try first. transformers is loaded only once a row needs it."""
+    return [tokenizer]
+
+
+def _first_difference(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | None:
     ids = tokens.ids.tolist()
     # A marker may be written apart from the text around it, and a -100 hides a token.
     breaks = np.flatnonzero(np.isin(tokens.kind_codes, [CODE[Kind.SPECIAL], CODE[Kind.UNKNOWN]]))

@@ -17,7 +17,7 @@ from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.format import Refused
 from explorer.prompts.chat.messages import texts_of
-from explorer.prompts.chat.rendered_chat import format_for
+from explorer.prompts.chat.rendered_chat import model_format
 from explorer.prompts.chat.request import Request
 from explorer.tools.compare.pair import Pair
 
@@ -44,7 +44,7 @@ def render_all(
     def render(chat: Request) -> Tokenization | Refusal:
         text = None
         try:
-            format_ = format_for(tokenizer, template, bool(chat.tools))
+            format_ = model_format(tokenizer, template, bool(chat.tools))
             rendering = format_.render(chat)
             text = rendering.text
             return format_.tokens(rendering)

@@ -130,12 +130,15 @@ def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Toke
     ignored = (
         ["stop-ids-differ", "decodes-differently"] if cleans_up_spaces else ["stop-ids-differ"]
     )
-    if converted.config.get("split_special_tokens") and "chat_template" in converted.config:
-        # That holds for chats too, as a note says. Chat formats are cached by engine, so copy it.
-        engine = copy.copy(tokenizer.engine)
-        engine.facts = replace(tokenizer.facts, chat_specials="text")
-        tokenizer = Tokenizer(tokenizer.name, engine)
-    report = compare(tokenizer, auto)
+    # The saved class takes the file as it is, so the original's chats must get the file's ids too.
+    # Chat formats are cached by engine, so copy that.
+    engine = copy.copy(tokenizer.engine)
+    if tokenizer.engine in ORIGINS:  # A maker's library reads the files.
+        ORIGINS[engine] = ORIGINS[tokenizer.engine]
+    engine.facts = replace(tokenizer.facts, transformers_class=None)
+    if converted.config.get("split_special_tokens"):  # That holds for chats too, as a note says.
+        engine.facts = replace(engine.facts, chat_specials="text")
+    report = compare(Tokenizer(tokenizer.name, engine), auto)
     faults = [f.message for f in report if f.severity == "error" and f.code not in ignored]
     # A template that fails is kept as it is, and fails in both.
     faults += [why for code, why in report.broken.items() if code != "template-differs"]

@@ -9,7 +9,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.labels import describe
 from explorer.core.tokens import KINDS, Kind, readable, whole_characters
 from explorer.prompts.heal import heal_tokens
-from explorer.tools.token_steps import FARTHEST, Excerpt, steps_of_token
+from explorer.tools.token_steps import FARTHEST, Excerpt, steps_in_chat, steps_of_token
 from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
@@ -48,8 +48,10 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         why_no_steps = "It was added around the text, by the post-processor or as BOS or EOS."
     else:
         specials = settings.specials if settings.mode == "text" else "parse"
+        is_chat = settings.mode == "chat"
+        task, replay = (Task.CHAT, steps_in_chat) if is_chat else (Task.QUERY, steps_of_token)
         try:
-            steps = worker.run(Task.QUERY, steps_of_token, spec, near, specials)
+            steps = worker.run(task, replay, spec, near, specials)
         except ExplorerError as error:
             why_no_steps = str(error)
         # In Fill in the middle the model continues from the cursor, and not from the end.

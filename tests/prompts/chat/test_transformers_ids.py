@@ -6,7 +6,7 @@ import random
 import pytest
 
 import explorer
-from explorer.prompts.chat.transformers_ids import transformers_difference
+from explorer.tools.audit.auditor import audit_records
 from tests import references
 from tests.model_cases import MODEL_CASES, model_folder
 
@@ -50,31 +50,41 @@ def test_a_request_may_ask_for_sanitizing(tmp_path):
         assert explorer.chat(folder, request).ids == expected
 
 
-def test_exactly_the_texts_that_transformers_encodes_otherwise_are_found():
+def test_records_get_a_trainers_ids_and_plain_text_the_files():
     from transformers import AutoTokenizer
 
     real = AutoTokenizer.from_pretrained(references.REPOS["smollm2"])
     tokenizer, chance, differing = explorer.load("smollm2"), random.Random(0), 0
-    atoms = [*"  \n\n\t\r\xa0\u2003\x1c\x85a'.1٣½²Ⅳ猫", "'s", "20", "<|im_end|>", "<issue_start>"]
-    for _ in range(1500):
-        text = "".join(chance.choices(atoms, k=chance.randint(1, 8)))
-        tokens = tokenizer.tokenize(text)
-        differs = tokens.ids.tolist() != real.encode(text, add_special_tokens=False)
-        assert bool(transformers_difference(tokenizer, tokens)) == differs, repr(text)
-        differing += differs
-    assert differing > 20
+    atoms = [*"   \n\n\t\xa0a'.11٣猫", "20"]
+    for _ in range(60):
+        text = "x" + "".join(chance.choices(atoms, k=12)) + "."
+        chat = [{"role": "user", "content": text}, {"role": "assistant", "content": text}]
+        expected = real.apply_chat_template(chat)["input_ids"]
+        prompt = explorer.chat(tokenizer, chat)
+        assert (prompt.ids, prompt.findings.status(), prompt.warnings) == (expected, 0, [])
+        plain = real(text + real.eos_token)["input_ids"]
+        assert explorer.chat(tokenizer, {"text": text}).ids == plain
+        pair = {"prompt": "Say:\n", "completion": text}
+        joined = real(f"Say:\n{text}{real.eos_token}")["input_ids"]
+        assert explorer.chat(tokenizer, pair, template=False).ids == joined
+        # Either library may have made a row of ids.
+        own = tokenizer.encode(text + real.eos_token)
+        rows = audit_records(tokenizer, [{"input_ids": plain}, {"input_ids": own}])
+        assert [row.problems for row in rows] == [(), ()]
+        differing += own != plain
+    assert differing > 10
 
 
-def test_a_class_with_another_pipeline_is_compared_on_the_whole_text(tmp_path):
+def test_a_class_with_another_pipeline_also_encodes_an_edited_template(tmp_path):
     from transformers import AutoTokenizer
 
     name = "class-overrides-tokenizer-json"
     folder, text = model_folder(name, tmp_path), MODEL_CASES[name]["text"]
-    tokenizer = explorer.load(folder)
+    tokenizer = explorer.load(folder).with_template("{{ messages[0].content }}")
     theirs = AutoTokenizer.from_pretrained(folder).encode(text, add_special_tokens=False)
-    found = transformers_difference(tokenizer, tokenizer.tokenize(text))
-    assert found.ours != found.theirs and str(found.theirs)[1:-1] in str(theirs)
-    assert transformers_difference(tokenizer, tokenizer.tokenize("a")) is None
+    prompt = explorer.chat(tokenizer, [{"role": "user", "content": text}])
+    assert prompt.ids == theirs != tokenizer.encode(text)
+    assert "those of apply_chat_template" in " ".join(prompt.notes)
 
 
 def test_a_folder_that_transformers_refuses_is_not_passed(tmp_path):
