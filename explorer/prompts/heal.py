@@ -3,15 +3,13 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import islice
-from weakref import WeakKeyDictionary
-
-from cachetools import cached
 
 from explorer.core.invisible import quoted
 from explorer.core.tokens import KINDS, Kind, Tokenization, readable
 from explorer.core.wording import listed, plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
+from explorer.prompts.engine_cache import cached_on_engine
 
 # These spell no text of the prompt, so they are neither taken off nor offered.
 NOT_TEXT = (Kind.SPECIAL, Kind.UNKNOWN)
@@ -71,9 +69,9 @@ class PrefixIndex:
         return sorted(self._ids[low:high])
 
 
-@cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)
-def _index_of(vocabulary: Vocabulary) -> PrefixIndex:
-    return PrefixIndex(vocabulary)
+@cached_on_engine
+def _index_of(tokenizer: Tokenizer) -> PrefixIndex:
+    return PrefixIndex(tokenizer.required_vocabulary())
 
 
 def heal(tokenizer: Tokenizer, prompt: str) -> Healed:
@@ -81,9 +79,9 @@ def heal(tokenizer: Tokenizer, prompt: str) -> Healed:
 
 
 def heal_tokens(tokenizer: Tokenizer, tokens: Tokenization) -> Healed:
-    """Back up to the earliest token from which a longer one could run past the end."""
+    """Heals a prompt: backs up to the earliest token from which a longer one could pass its end."""
     vocabulary = tokenizer.required_vocabulary()
-    index, spellings = _index_of(vocabulary), vocabulary.spellings
+    index, spellings = _index_of(tokenizer), vocabulary.spellings
     kept, tail, candidates = len(tokens), b"", []
     spelled, position = b"", len(tokens.source)
     for at in reversed(range(len(tokens))):

@@ -1,6 +1,6 @@
-"""Makes a chat's `Prompt`: its tokens, each token's role, and the loss mask."""
+"""Makes a chat's `Prompt`: its tokens, each token's role, the loss mask, and notes on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +12,13 @@ from explorer.core.errors import ExplorerError
 from explorer.core.findings import Report
 from explorer.core.labels import ROLES, Labelled
 from explorer.core.tokens import Tokenization
+from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import load
 from explorer.loading.tokenizer_like import TokenizerLike
-from explorer.prompts.chat import bans, chat_notes
-from explorer.prompts.chat.messages import KNOWN_ROLES, reasoning_of
+from explorer.prompts.chat import bans
+from explorer.prompts.chat.dropped import reasoning_dropped
+from explorer.prompts.chat.messages import KNOWN_ROLES, numbered, reasoning_of
 from explorer.prompts.chat.rendered_chat import RenderedChat
 from explorer.prompts.chat.request import Request, request_of, tools_of
 from explorer.prompts.literals import read_literal
@@ -90,7 +92,7 @@ def prompt_for(
     given = rendered.rendering.tokens
     if given is not None and not given.is_counted:
         return _text_alone(given, tokenizer.facts.notes)
-    source_notes = list(chat_notes.source(tokenizer, bos_eos))
+    source_notes = list(_source_note(tokenizer, bos_eos))
     bos_eos = bos_eos and not tokenizer.facts.server
     subject = ChatSubject.of(rendered, limit=max_length)
     subject.is_request = request.messages[-1]["role"] in KNOWN_ROLES - {"assistant"}
@@ -109,14 +111,14 @@ def prompt_for(
 
     frame = len(tokens) - int(flags_of(own, contents).sum())
     notes = [
-        chat_notes.trained(tokens, rendered),
-        chat_notes.costs(rendered, len(tokens), frame, tools_cost),
-        *chat_notes.untrained(rendered),
-        *chat_notes.earlier_reasoning(rendered),
-        *chat_notes.bos(tokenizer, own, bos_eos),
+        _trained_note(tokens, rendered),
+        _costs_note(rendered, len(tokens), frame, tools_cost),
+        *_untrained_note(rendered),
+        *_earlier_reasoning_note(rendered),
+        *_bos_note(tokenizer, own, bos_eos),
         *bans.notes(tokenizer, request.others),
         *rendered.rendering.notes,
-        *chat_notes.rebuilt(tokenizer, rendered),
+        *_rebuilt_note(tokenizer, rendered),
         *source_notes,
     ]
     spans += rendered.trained()
@@ -154,3 +156,74 @@ def _tools_span_and_cost(
     # The tools may displace a longer default system prompt.
     spans = rendered.in_bytes([Span(start, end, "tools")]) if start < end else []
     return spans, cost if cost > 0 else int(flags_of(tokens, spans).sum())
+
+
+def _trained_note(tokens: Labelled, chat: RenderedChat) -> str:
+    if tokens.trained is None:
+        return "The loss mask is unknown."
+    share = f"{int(tokens.trained.sum()):,} of {len(tokens):,} trained"
+    if all(message["role"] != "assistant" for message in chat.request.messages):
+        return share if tokens.trained.any() else f"{share}: there is no reply yet."
+    if chat.mask_source == "template":
+        return f"{share}, by the template's generation tags."
+    return f"{share} (inferred)."
+
+
+def _untrained_note(chat: RenderedChat) -> Iterator[str]:
+    indices = chat.request.untrained()
+    if not (indices and chat.mask_source):
+        return
+    which = f"{numbered(indices)} (a weight of 0, or in the prompt)"
+    if chat.replies is None:
+        yield f"Still in the mask, as the replies were not found: {which}."
+    else:
+        yield f"Not trained: {which}. Check that your trainer obeys that."
+
+
+def _costs_note(chat: RenderedChat, total: int, frame: int, tools: int | None) -> str:
+    """How the tokens divide between template, tools and messages. `frame` is the first two."""
+    name, places = chat.format_.name, chat.places
+    who = "The template" if name == "the template" else f"The format, by {name},"
+    if not (places.contents or places.calls or places.dropped) and chat.replies is None:
+        return f"{who} changes the messages, so its own cost is unknown."
+    tools = min(tools or 0, frame)
+    for_tools = f", the tools {tools:,}" if tools else ""
+    own = plural(frame - tools, "token")
+    return f"{who} costs {own}{for_tools}, and the messages {total - frame:,}."
+
+
+def _bos_note(tokenizer: Tokenizer, own: Tokenization, bos_eos: bool) -> Iterator[str]:
+    """Advice for a format that writes BOS. `own` has no BOS or EOS that `bos_eos` added."""
+    before, facts = list(tokenizer.wrapping()[0]), tokenizer.facts
+    if not before or own.ids[:1].tolist() != before[-1:]:
+        return
+    if bos_eos:
+        yield "The template writes BOS, and the BOS/EOS switch adds another."
+    elif facts.wrapping and not (facts.server or facts.is_gguf_file):  # A server sees to this.
+        yield "The template writes BOS itself. Encode its text with add_special_tokens=False."
+
+
+def _source_note(tokenizer: Tokenizer, bos_eos: bool) -> Iterator[str]:
+    """Notes on how a GGUF file, a server or a maker's library treats a chat."""
+    facts = tokenizer.facts
+    if facts.is_gguf_file:
+        yield "A server may render this request differently. To see its prompt, use server:URL."
+    if facts.server and bos_eos:
+        yield "The server decides on BOS and EOS in a chat, so the switch adds nothing."
+    if facts.template_caveat and facts.maker:  # With a template, it is a finding.
+        yield facts.template_caveat
+    yield from facts.notes
+
+
+def _rebuilt_note(tokenizer: Tokenizer, chat: RenderedChat) -> Iterator[str]:
+    """A note where transformers, whose ids a chat has, has another pipeline than the file."""
+    own, used = tokenizer.facts.stored, chat.format_.tokenizer.facts.stored
+    if any(own.get(stage) != used.get(stage) for stage in ("normalizer", "pre_tokenizer")):
+        yield "The ids are those of apply_chat_template. As plain text, it may get others."
+
+
+def _earlier_reasoning_note(chat: RenderedChat) -> Iterator[str]:
+    """A note on earlier replies that lost their reasoning, which most templates do by design."""
+    indexes = [n for n in reasoning_dropped(chat) if n + 1 < len(chat.request.messages)]
+    if indexes:
+        yield f"Left out by {chat.format_.name}: the reasoning of {numbered(indexes)}, as history."

@@ -122,7 +122,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
                         [request.messages], return_assistant_tokens_mask=has_tags, **options
                     )
             except jinja2.TemplateError as error:
-                _raise_explained(error, is_gguf)
+                _raise_explained(error, request, is_gguf)
                 raise
         fix = "Shorten the chat, or look for a runaway loop."
         policy.require_size("The template's output", len(texts[0]), limits.text_bytes, fix)
@@ -178,13 +178,14 @@ def _has_text_parts(message: Message) -> bool:
     return isinstance(content, list) and len(content) == len(texts_of(message))
 
 
-def _raise_explained(error: jinja2.TemplateError, is_gguf: bool) -> None:
+def _raise_explained(error: jinja2.TemplateError, request: Request, is_gguf: bool) -> None:
     if isinstance(error, jinja2.TemplateSyntaxError):
         raise ExplorerError(f"The template has a mistake on line {error.lineno}: {error}") from None
     if type(error) is jinja2.TemplateError:
         raise Refused(f"The template refuses these messages: {str(error)[:300]}") from None
-    if str(error) == "'dict object' has no attribute 'content'" and not is_gguf:
+    lacks_content = any("content" not in message for message in request.messages)
+    if isinstance(error, jinja2.UndefinedError) and lacks_content and not is_gguf:
         raise ExplorerError(
-            'The template fails on a message with no content. Give it "content": "", or use a '
-            "template that knows tool calls."
+            f"The template failed: {error}. It may need content in every message: give "
+            '"content": "" where there is none, or use a template that knows tool calls.'
         ) from None

@@ -1,8 +1,9 @@
-"""Converts a tokenizer to the two files that transformers reads."""
+"""Converts a tokenizer to the two files that transformers reads, keeping the settings that hold."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from explorer.checks.probe_texts import find_counterexample
@@ -14,10 +15,10 @@ from explorer.corpus.reader import Reader
 from explorer.engines.engine import Facts, Role
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import find_tokenizers, readers
-from explorer.loading.bundle import Bundle
+from explorer.loading.auto_tokenizer import NAMES_A_FILE
+from explorer.loading.bundle import Bundle, BundleFile
 from explorer.loading.convert import to_tokenizer_json
 from explorer.runtime import progress
-from explorer.tools.design.kept_settings import bundle_file, kept_settings
 
 PLAIN_CONFIG = {
     # A model's own class would rebuild the pipeline. This one takes the file as it is.
@@ -32,13 +33,22 @@ USUAL_NAMES: dict[Role, str] = {
     "eos": r"</s>|\W+(eos|end_of_text|endoftext)\W+",
     "pad": r"\W+(pad|padding)\W+",
 }
+# These classes take tokenizer.json as it is, and have no settings of their own.
+PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
+# These are written anew, or say only how the tokenizer was once loaded.
+REWRITTEN = {"chat_template", "added_tokens_decoder", "split_special_tokens", "tokenizer_class"}
+REWRITTEN |= {"backend", "is_local", "local_files_only", "trust_remote_code", "from_slow"}
+# These told the model's own class how to build what tokenizer.json now states.
+OF_THE_CLASS = ("auto_map", "legacy", "vocab_size")
+TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 
 
 class Converted(NamedTuple):
-    # The parsed tokenizer.json and tokenizer_config.json.
+    """A tokenizer as a parsed tokenizer.json (`description`) and tokenizer_config.json."""
+
     description: dict[str, Any]
     config: dict[str, Any]
-    # For the user: where it behaves otherwise than the original.
+    # For the user: where it behaves differently from the original.
     notes: list[str]
 
     def files(self) -> dict[str, str]:
@@ -48,8 +58,12 @@ class Converted(NamedTuple):
         }
 
 
-def load_files(name: str, files: dict[str, str]) -> Tokenizer:
-    bundle = Bundle({file: bundle_file(text) for file, text in files.items()})
+def in_memory(files: Mapping[str, str]) -> dict[str, BundleFile]:
+    return {name: BundleFile(len(text), text.encode) for name, text in files.items()}
+
+
+def load_files(name: str, files: Mapping[str, str]) -> Tokenizer:
+    bundle = Bundle(in_memory(files))
     return Tokenizer(name, readers.read(find_tokenizers.main_file(bundle), bundle))
 
 
@@ -70,10 +84,10 @@ def convert(tokenizer: Tokenizer) -> Converted:
             "unless it is given add_special_tokens=False."
         )
 
-    kept = kept_settings(facts, description, {"bos": bool(before), "eos": bool(after)})
-    config |= kept.settings | kept.class_tokens
-    if kept.left_out:
-        notes.append(f"Left out, as tokenizer.json is used as it is: {listed(kept.left_out, 12)}.")
+    kept, left_out = _kept_settings(facts, description, {"bos": bool(before), "eos": bool(after)})
+    config |= kept
+    if left_out:
+        notes.append(f"Left out, as tokenizer.json is used as it is: {listed(left_out, 12)}.")
 
     matched = {token["content"] for token in description["added_tokens"]}
     for key, name in facts.template_variables.items():
@@ -146,3 +160,66 @@ def _post_processor(
         "pair": around("A", 0) + around("B", 1),
         "special_tokens": {n: {"id": n, "ids": [id_], "tokens": [n]} for id_, n in names.items()},
     }
+
+
+def _kept_settings(
+    facts: Facts, description: dict[str, Any], adds: dict[str, bool]
+) -> tuple[dict[str, Any], list[str]]:
+    """The settings of the original's config that hold for `description`, and what is left out.
+
+    `adds` says whether the converted tokenizer adds BOS and EOS.
+    """
+    stated = facts.stored.get("tokenizer_config", {})
+    by_class = _with_class_defaults(facts, description)
+    matched = {token["content"] for token in description["added_tokens"]}
+    truths = {f"add_{role}_token": is_added for role, is_added in adds.items()}
+    truths["add_prefix_space"] = (description["pre_tokenizer"] or {}).get("add_prefix_space", False)
+    settings, left_out = {}, []
+    for key, value in {**stated, **by_class.stored.get("tokenizer_config", {})}.items():
+        if key in REWRITTEN or NAMES_A_FILE.fullmatch(key) or _is_token(key, value):
+            continue
+        holds = key not in OF_THE_CLASS and (key not in truths or value == truths[key])
+        if key in TOKEN_LISTS and value:
+            tokens = value.values() if isinstance(value, dict) else value
+            holds = matched.issuperset(map(_content, tokens))
+        if holds:
+            settings[key] = value
+        elif stated.get(key) is not None:
+            left_out.append(key)
+    # transformers 4 takes only a dict by this name. Version 5 reads a list by the older name too.
+    if extra := settings.pop("extra_special_tokens", None):
+        name = "extra_special_tokens" if isinstance(extra, dict) else "additional_special_tokens"
+        settings[name] = extra
+    if truths["add_prefix_space"]:  # Else transformers 4 turns it off in the pre-tokenizer.
+        settings["add_prefix_space"] = True
+    if stated.get("tokenizer_class") not in (None, *PLAIN_CLASSES):
+        left_out.insert(0, f"the class {stated['tokenizer_class']}")
+    if facts.template_caveat:
+        left_out.append("the folder's other chat template")
+    cleared = (key for key in ("truncation", "padding", "dropout") if facts.stored.get(key))
+    left_out += [f"its stored {key}" for key in cleared]
+    # The model's class names some special tokens by default, such as gpt2's eos_token.
+    settings |= {key: name for key, name in by_class.named_tokens.items() if name in matched}
+    return settings, left_out
+
+
+def _is_token(key: str, value: object) -> bool:
+    return key.endswith("_token") and not isinstance(value, bool)
+
+
+def _content(token: Any) -> object:
+    return token.get("content") if isinstance(token, dict) else token
+
+
+def _with_class_defaults(facts: Facts, description: dict[str, Any]) -> Facts:
+    """The facts as transformers has them, whose class for the model has defaults of its own."""
+    stated, model_type = facts.stored.get("tokenizer_config", {}), facts.stored.get("model_type")
+    if facts.by_transformers or not (stated.get("tokenizer_class") or model_type):
+        return facts
+    files = {"tokenizer.json": description, "tokenizer_config.json": stated}
+    files["config.json"] = {"model_type": model_type} if model_type else {}
+    bundle = Bundle(in_memory({name: json.dumps(content) for name, content in files.items()}))
+    if model_type or stated["tokenizer_class"] not in PLAIN_CLASSES:
+        with suppress(ExplorerError):  # The class may be the model's own code.
+            return readers.read_with_transformers(bundle).facts
+    return facts

@@ -48,7 +48,7 @@ class NewToken(NamedTuple):
 class Extension(NamedTuple):
     base: str
     files: dict[str, str]
-    # The one that saves most first.
+    # Sorted by the tokens that each saves, most first.
     tokens: list[NewToken]
     # The length of the measured text in tokens, with 0, 1, 2… tokens added.
     curve: list[int]
@@ -96,7 +96,7 @@ def extend(base: Base, corpus: TrainingText, add: int) -> Extension:
     description = with_ids_pinned(base.converted.description)
     model = description["model"]
     old = _library(description, base.converted.config)
-    with explained(f"{base.name} could not encode the text", "The doctor may say why."):
+    with explained(f"{base.name} could not encode the text", "Check the tokenizer to see why."):
         words = lettered_words(old, corpus.seen)
     merges = new_merges(words, model["vocab"], add)
     if not merges:

@@ -18,8 +18,7 @@ from explorer.loading.formats import text_of
 from explorer.loading.source_files import ORIGINS
 from explorer.runtime import progress, writing
 from explorer.tools.compare import compare
-from explorer.tools.design.conversion import Converted, convert, require_same_ids
-from explorer.tools.design.kept_settings import bundle_file
+from explorer.tools.design.conversion import Converted, convert, in_memory, require_same_ids
 
 WRITTEN = ("tokenizer.json", "tokenizer_config.json")
 # Left over from another tokenizer, these would change what transformers makes of ours.
@@ -80,7 +79,7 @@ def checked(tokenizer: Tokenizer, folder: writing.Place | None = None) -> Checke
     """
     converted = convert(tokenizer)
     saved, notes = converted.files(), list(converted.notes)
-    ours = {name: bundle_file(text) for name, text in saved.items()}
+    ours = in_memory(saved)
     there = Bundle.at(Path(folder)).files if folder and Path(folder).is_dir() else {}
     staying = {name: file for name, file in there.items() if name == "config.json"}
     progress.report(f"Checking {tokenizer.name} with transformers")
@@ -114,7 +113,7 @@ def checked(tokenizer: Tokenizer, folder: writing.Place | None = None) -> Checke
 
 
 def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Tokenizer:
-    """What `AutoTokenizer` makes of the files, which must be the same tokenizer."""
+    """The tokenizer that `AutoTokenizer` loads from the files. Raises if its ids differ."""
     try:
         auto = Tokenizer("the saved one", readers.read_with_transformers(files, as_saved=True))
     except ExplorerError as error:
@@ -149,8 +148,8 @@ def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Toke
 
 def zipped(tokenizer: Tokenizer, folder: str) -> tuple[bytes, list[str]]:
     """The verified files as a zip of one folder, and the notes on their use."""
-    done, packed = checked(tokenizer), io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+    done, buffer = checked(tokenizer), io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in done.files.items():
             archive.writestr(f"{folder}/{name}", text)
-    return packed.getvalue(), done.notes
+    return buffer.getvalue(), done.notes

@@ -1,8 +1,10 @@
-"""Trains a byte-level BPE with `tokenizers`, and measures it on text that it did not see."""
+"""Trains a byte-level BPE with `tokenizers`, measures it on unseen text, and replays merges."""
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ PATTERNS = {
     "o200k": catalogue.patterns()["o200k"],
     "gpt2": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
 }
-# What stands between two specials that were given as one: `<s>,</s>` or `[CLS] [SEP]`.
+# The separator in several special tokens that were given as one text: `<s>,</s>` or `[CLS] [SEP]`.
 BETWEEN = re.compile(r"(?<=[>\]])[\s,;]+(?=[<\[]|\Z)")
 HELD_OUT_BLOCKS = 400
 CURVE_POINTS = 10
@@ -156,3 +158,42 @@ def _curve(saved: str, floor: int, held_out: list[str]) -> dict[int, float]:
         smaller = tokenizers.Tokenizer.from_str(json.dumps(description))
         curve[size] = total / sum(map(len, smaller.encode_batch_fast(held_out)))
     return curve
+
+
+class MergeStep(NamedTuple):
+    """The state of a small training text between two merges."""
+
+    # How many merges have been made.
+    number: int
+    # The text's words, each as the tokens that it is now split into.
+    words: list[list[str]]
+    # The token that the last merge made.
+    newest: str | None
+    # How often each pair of neighbours occurs within a word, the commonest first.
+    pairs: list[tuple[tuple[str, str], int]]
+    # The pair that is merged next, if training continues. It is first in `pairs`.
+    winner: tuple[str, str] | None
+
+
+def merge_step(trained: Trained, number: int) -> MergeStep:
+    number = min(max(number, 0), len(trained.merges))
+    saved = json.loads(trained.json)["model"]
+    merges = [(left, right) for left, right in saved["merges"]]
+    model = models.BPE(saved["vocab"], merges[:number])
+    words = [
+        [word] if word in trained.specials else [token.value for token in model.tokenize(word)]
+        for word in trained.words
+    ]
+    counts = Counter(pair for word in words for pair in pairwise(word))
+    winner = merges[number] if number < len(merges) else None
+    ranked = sorted(counts, key=lambda pair: (-counts[pair], pair != winner))
+    return MergeStep(
+        number,
+        [list(map(text_of_piece, word)) for word in words],
+        text_of_piece("".join(merges[number - 1])) if number else None,
+        [
+            ((text_of_piece(left), text_of_piece(right)), counts[left, right])
+            for left, right in ranked
+        ],
+        trained.merges[number] if winner else None,
+    )

@@ -4,9 +4,8 @@ import plotly.graph_objects as go
 
 from explorer.core.errors import ExplorerError
 from explorer.drawing.plots import PALETTE, styled
-from explorer.tools.design import merge_steps
 from explorer.tools.design.extend import Extension
-from explorer.tools.design.train import Trained
+from explorer.tools.design.train import Trained, merge_step
 from explorer.web.core.templates import render
 from explorer.web.train.runs import Run
 
@@ -25,7 +24,7 @@ def report(run: Run) -> str:
 def step(run: Run, number: int) -> str:
     if not isinstance(run.result, Trained) or not run.result.words:
         raise ExplorerError("Only training on a short text can be shown step by step.")
-    shown = merge_steps.step(run.result, number)
+    shown = merge_step(run.result, number)
     return render("train/step", step=shown, last=len(run.result.merges), most=PAIRS_SHOWN)
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import explorer
-from explorer.tools.design import merge_steps, train, training_text
+from explorer.tools.design import train, training_text
 from tests import references
 
 TEXTBOOK = "low lower newest widest"
@@ -53,7 +53,7 @@ def test_digits_and_indentation_are_choices(pattern, choices, tokens):
 def test_the_textbook_example():
     trained = trained_on(TEXTBOOK)
     assert sorted(map("".join, trained.merges)) == ["es", "est", "lo", "low"]
-    first, last = merge_steps.step(trained, 0), merge_steps.step(trained, 4)
+    first, last = train.merge_step(trained, 0), train.merge_step(trained, 4)
     assert first.words[0] == ["l", "o", "w"]
     assert (("l", "o"), 2) in first.pairs
     assert [token for word in last.words for token in word][:3] == ["low", " ", "low"]
@@ -65,7 +65,7 @@ def test_the_textbook_example():
 def test_steps_are_the_trainers_own(parts):
     text = "".join(parts)
     trained = trained_on(text, specials=["<s>"])
-    shown = [merge_steps.step(trained, number) for number in range(len(trained.merges) + 1)]
+    shown = [train.merge_step(trained, number) for number in range(len(trained.merges) + 1)]
     for step, following in pairwise(shown):
         counts = Counter(pair for word in step.words for pair in pairwise(word))
         assert step.pairs[0] == (step.winner, max(counts.values()))
