@@ -9,7 +9,7 @@ from explorer.cli.command import Commands, each, positive, status_of
 from explorer.cli.console import in_colour, read_text, say
 from explorer.core.wording import plural
 from explorer.drawing import terminal
-from explorer.prompts.literals import read_literal
+from explorer.prompts.chat.request import read_literal
 from explorer.prompts.prompt import Prompt
 from explorer.prompts.settings import Settings
 from explorer.prompts.trainer.examples import Template

@@ -20,8 +20,7 @@ from explorer.prompts.chat import bans
 from explorer.prompts.chat.dropped import reasoning_dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, numbered, reasoning_of
 from explorer.prompts.chat.rendered_chat import RenderedChat
-from explorer.prompts.chat.request import Request, request_of, tools_of
-from explorer.prompts.literals import read_literal
+from explorer.prompts.chat.request import Request, read_literal, request_of, tools_of
 from explorer.prompts.prompt import Prompt, Span, flags_of, role_codes
 from explorer.prompts.settings import Settings
 from explorer.prompts.subjects import ChatSubject

@@ -1,6 +1,8 @@
-"""Reads a chat from an API request or a data set's record, in any of the usual shapes."""
+"""Reads and validates a chat, from an API request or a data set's record of any usual shape."""
 
+import ast
 import json
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,9 +11,12 @@ from explorer.core.errors import ExplorerError, explained
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed
 from explorer.engines.transformers_internals import chat_template_utils
-from explorer.prompts.chat.messages import Message, are_objects, kind_of, messages_of
-from explorer.prompts.literals import read_literal
+from explorer.prompts.chat.messages import Message, calls_of
+from explorer.runtime import policy
 
+MAX_MESSAGES = 2000
+SHAREGPT_ROLES = {"human": "user", "observation": "tool"}
+SHAREGPT_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bot", "model"], "assistant")
 LIST_KEYS = ("messages", "conversations", "conversation")
 VARIABLE_KEYS = ["enable_thinking", "reasoning_effort", "documents"]
 VARIABLE_KEYS += ["continue_final_message", "sanitize_control_tokens"]
@@ -22,6 +27,7 @@ SHAPES = (
     "messages, conversations, instruction and output, prompt and completion, text, input_ids, "
     "chosen and rejected, or tokens and ner_tags"
 )
+HOW_TO_PASTE = "Paste one request, record or list of messages, as JSON or as Python prints it."
 
 
 @dataclass(frozen=True)
@@ -89,20 +95,20 @@ def request_of(value: Any) -> Request:
     if isinstance(value, list | tuple):
         return request_of({"messages": value})
     if not isinstance(value, Mapping):
-        raise ExplorerError(f"This is {kind_of(value)}, not a chat. Give an object with {SHAPES}.")
+        raise ExplorerError(f"This is {_kind_of(value)}, not a chat. Give an object with {SHAPES}.")
     record = _normalized(value)
     if isinstance(record.get("body"), Mapping):  # A line of OpenAI's batch files.
         return request_of(record["body"])
     is_alpaca = "instruction" in record and not any(key in record for key in LIST_KEYS)
     context, rest = _take_messages(record)
     given = context + rest if context else rest
-    messages = messages_of(given)
+    messages = _messages_of(given)
     if isinstance(system := record.pop("system", ""), str | list) and system:
-        messages[:0] = messages_of([{"role": "system", "content": system}])
+        messages[:0] = _messages_of([{"role": "system", "content": system}])
     tools = tools_of(record.pop("tools", None))
     generate = record.pop("add_generation_prompt", None)
     if not isinstance(generate, bool | None):
-        raise ExplorerError(f"add_generation_prompt is {kind_of(generate)}. Use true or false.")
+        raise ExplorerError(f"add_generation_prompt is {_kind_of(generate)}. Use true or false.")
     record |= _object(record.pop("extra_body", {}), "extra_body")
     variables = {key: record.pop(key) for key in VARIABLE_KEYS if key in record}
     for key in ("chat_template_kwargs", "variables"):
@@ -141,7 +147,7 @@ def tools_of(tools: Any) -> list[Any] | None:
     if isinstance(tools, list | tuple):
         tools = [_schema_of(tool) if callable(tool) else tool for tool in tools]
         tools = [read_literal(tool) if isinstance(tool, str) else tool for tool in tools]
-    if not (are_objects(tools) and are_objects([tool.get("function", {}) for tool in tools])):
+    if not (_are_objects(tools) and _are_objects([tool.get("function", {}) for tool in tools])):
         raise ExplorerError("tools is not a list of objects. Give each tool as a JSON schema.")
     return list(tools) or None
 
@@ -184,15 +190,98 @@ def _turn(role: str, content: Any) -> list[Any]:
 def _string(record: dict[str, Any], key: str) -> str:
     value = record.pop(key, "")
     if not isinstance(value, str):
-        raise ExplorerError(f"{key} is {kind_of(value)}. Give it as text.")
+        raise ExplorerError(f"{key} is {_kind_of(value)}. Give it as text.")
     return value
 
 
 def _object(value: Any, name: str) -> dict[str, Any]:
     if not isinstance(value, Mapping):
-        raise ExplorerError(f"{name} is {kind_of(value)}. Give an object of names and values.")
+        raise ExplorerError(f"{name} is {_kind_of(value)}. Give an object of names and values.")
     return {str(key): item for key, item in value.items() if item is not None}
 
 
 def _is_pair(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2
+
+
+def _messages_of(given: Any) -> list[Message]:
+    if not isinstance(given, list | tuple):
+        raise ExplorerError(f"The messages are {_kind_of(given)}. Give a list of them.")
+    if not given:
+        raise ExplorerError("There are no messages. Add one.")
+    if len(given) > MAX_MESSAGES:
+        raise ExplorerError(f"There are over {MAX_MESSAGES:,} messages. Shorten the chat.")
+    return [_message(message, number) for number, message in enumerate(given, 1)]
+
+
+def _message(given: Any, number: int) -> Message:
+    if hasattr(given, "model_dump"):  # As OpenAI's client returns a reply.
+        given = given.model_dump()
+    if not isinstance(given, dict):
+        raise ExplorerError(f"Message {number} is {_kind_of(given)}. Give it a role and content.")
+    message = {key: value for key, value in given.items() if value is not None}
+    if "role" not in message and isinstance(message.get("from"), str):
+        message = _from_sharegpt(message)
+    if message.get("role") == "model":  # Gemini's and Gemma's name for the assistant.
+        message["role"] = "assistant"
+    content, calls = message.get("content", ""), message.get("tool_calls", [])
+    if not isinstance(message.get("role"), str):
+        keys = listed([quoted(str(key)) for key in message], 8) or "none"
+        raise ExplorerError(f"Message {number} has no role (its keys: {keys}). Give it one.")
+    if not (isinstance(content, str) or message["role"] == "tool" or _are_objects(content)):
+        raise ExplorerError(
+            f"The content of message {number} is {_kind_of(content)}. Give text or a list of parts."
+        )
+    if isinstance(content, list) and not _are_objects(content):
+        message["content"] = json.dumps(content, ensure_ascii=False, default=str)
+    if calls != [] and not (_are_objects(calls) and _are_objects(calls_of(message))):
+        raise ExplorerError(f"The tool_calls of message {number} are not a list of objects.")
+    return message
+
+
+def _from_sharegpt(message: Message) -> Message:
+    speaker, value = message.pop("from").lower(), message.pop("value", "")
+    if speaker == "function_call" and isinstance(value, str):
+        calls = read_literal(value)
+        calls = calls if isinstance(calls, list) else [calls]
+        wrapped = [{"type": "function", "function": call} for call in calls]
+        return {"role": "assistant", "content": "", "tool_calls": wrapped}
+    return {"role": SHAREGPT_ROLES.get(speaker, speaker), "content": value, **message}
+
+
+def _are_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+def _kind_of(value: Any) -> str:
+    names = {str: "text", list: "a list", dict: "an object", int: "a number", float: "a number"}
+    return names.get(type(value), repr(value)[:40])
+
+
+def read_literal(text: str) -> Any:
+    """A pasted value, written as JSON or as Python prints it."""
+    policy.require_size("The chat", len(text), policy.current().prompt_bytes, "Shorten it.")
+    text = text.lstrip("\ufeff").strip()
+    if not text:
+        raise ExplorerError(f"There is nothing to read. {HOW_TO_PASTE}")
+    try:
+        return json.loads(text, strict=False)
+    except json.JSONDecodeError as error:
+        mistake = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+        if error.pos == len(text) or error.msg.startswith("Unterminated"):
+            mistake = f"it is cut short ({mistake})"
+        elif error.msg == "Extra data":
+            mistake = f"a second value starts on line {error.lineno}"
+    except (RecursionError, ValueError):
+        mistake = "it is nested too deeply, or a number is too long"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of escapes that Python does not know.
+            value = ast.literal_eval(text)
+        # Through JSON, so that sets, bytes and "..." are refused here.
+        return json.loads(json.dumps(value))
+    except SyntaxError as error:
+        if text.lstrip("[{( \n").startswith("'"):
+            mistake = f"{error.msg} at line {error.lineno}"
+    except (ValueError, TypeError, RecursionError, MemoryError):
+        pass
+    raise ExplorerError(f"This cannot be read: {mistake}. {HOW_TO_PASTE}")

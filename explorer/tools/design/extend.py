@@ -1,8 +1,6 @@
 """Continues a byte-level BPE's training, and reports what the new tokens save."""
 
 import json
-from collections import Counter
-from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -19,11 +17,9 @@ from explorer.runtime import policy, progress
 from explorer.tools.design.conversion import Converted, convert, load_files, require_same_ids
 from explorer.tools.design.new_merges import LETTERS, lettered_words, new_merges
 from explorer.tools.design.save import EXPORT_FILE
-from explorer.tools.design.train import text_of_piece
+from explorer.tools.design.train import lengths_by_merges, text_of_piece, token_uses
 from explorer.tools.design.training_text import TrainingText
 from explorer.worker import Task
-
-BLOCKS_AT_ONCE = 2000
 
 
 class Base(NamedTuple):
@@ -109,7 +105,7 @@ def extend(base: Base, corpus: TrainingText, add: int) -> Extension:
     new = _library(description, base.converted.config)
 
     progress.report("Measuring the result")
-    uses = _uses(new, corpus.measured)
+    uses = token_uses(new, corpus.measured)
     halves = {ids[a + b]: (ids[a], ids[b]) for a, b in merges}
     pieces = {id_: piece for piece, id_ in ids.items()}
     tokens: dict[int, NewToken] = {}
@@ -122,14 +118,14 @@ def extend(base: Base, corpus: TrainingText, add: int) -> Extension:
     samples = {}
     for file in files.samples():
         texts = list(Reader().texts([file], progress.report))
-        samples[file.name] = _uses(old, texts).total(), _uses(new, texts).total()
+        samples[file.name] = token_uses(old, texts).total(), token_uses(new, texts).total()
     export = {"version": 1, "base": base.name, "tokens": [t._asdict() for t in tokens.values()]}
     saved = base.converted._replace(description=description).files()
     return Extension(
         base.name,
         {**saved, EXPORT_FILE: json.dumps(export, ensure_ascii=False)},
         sorted(tokens.values(), key=lambda token: -token.saves),
-        _curve(uses, halves),
+        lengths_by_merges(uses, halves),
         bool(corpus.held_out),
         samples,
     )
@@ -139,22 +135,3 @@ def _library(description: dict[str, Any], config: dict[str, Any]) -> tokenizers.
     library = tokenizers.Tokenizer.from_str(json.dumps(description))
     library.encode_special_tokens = bool(config.get("split_special_tokens"))
     return library
-
-
-def _uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
-    uses: Counter[int] = Counter()
-    for at in range(0, len(texts), BLOCKS_AT_ONCE):
-        batch = texts[at : at + BLOCKS_AT_ONCE]
-        for encoding in library.encode_batch_fast(batch, add_special_tokens=False):
-            uses.update(encoding.ids)
-    return uses
-
-
-def _curve(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> list[int]:
-    """The text's length with 0, 1, 2… merges, found by undoing them from the last."""
-    uses, curve = uses.copy(), [uses.total()]
-    for id_, (left, right) in reversed(list(halves.items())):
-        uses[left] += uses[id_]
-        uses[right] += uses[id_]
-        curve.append(curve[-1] + uses[id_])
-    return curve[::-1]

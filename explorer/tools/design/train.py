@@ -3,9 +3,9 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tokenizers
@@ -32,6 +32,7 @@ PATTERNS = {
 BETWEEN = re.compile(r"(?<=[>\]])[\s,;]+(?=[<\[]|\Z)")
 HELD_OUT_BLOCKS = 400
 CURVE_POINTS = 10
+BLOCKS_AT_ONCE = 2000
 
 
 class TrainingOptions(NamedTuple):
@@ -123,8 +124,10 @@ def train(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
     saved, measured = tokenizer.to_str(), corpus.measured
     if corpus.held_out:
         measured = measured[:: len(measured) // HELD_OUT_BLOCKS + 1]
-    curve = _curve(saved, 256 + len(chosen.specials), measured)
-    merges = [(text_of_piece(a), text_of_piece(b)) for a, b in json.loads(saved)["model"]["merges"]]
+    progress.report("Measuring the result")
+    model = json.loads(saved)["model"]
+    curve = _curve(tokenizer, model, measured)
+    merges = [(text_of_piece(a), text_of_piece(b)) for a, b in model["merges"]]
     return Trained(saved, tokenizer.get_vocab_size(), chosen.specials, merges, curve, words)
 
 
@@ -147,17 +150,34 @@ def _untrained(chosen: TrainingOptions) -> tokenizers.Tokenizer:
     return tokenizers.Tokenizer.from_str(json.dumps(description))
 
 
-def _curve(saved: str, floor: int, held_out: list[str]) -> dict[int, float]:
+def _curve(tokenizer: tokenizers.Tokenizer, model: Any, texts: list[str]) -> dict[int, float]:
     """Bytes per token by vocabulary size. A smaller vocabulary has only the first merges."""
-    description, curve = json.loads(saved), {}
-    ids, merges = description["model"]["vocab"], description["model"]["merges"]
-    total = sum(len(block.encode()) for block in held_out)
-    for size in np.unique(np.geomspace(floor, len(ids), CURVE_POINTS).round()).astype(int).tolist():
-        progress.report(f"Measuring a vocabulary of {size:,}")
-        description["model"]["merges"] = [[a, b] for a, b in merges if ids[a + b] < size]
-        smaller = tokenizers.Tokenizer.from_str(json.dumps(description))
-        curve[size] = total / sum(map(len, smaller.encode_batch_fast(held_out)))
-    return curve
+    ids, total = model["vocab"], sum(len(text.encode()) for text in texts)
+    halves = {ids[a + b]: (ids[a], ids[b]) for a, b in model["merges"]}
+    lengths = lengths_by_merges(token_uses(tokenizer, texts), halves)
+    floor = len(ids) - len(halves)
+    sizes = np.unique(np.geomspace(floor, len(ids), CURVE_POINTS).round()).astype(int).tolist()
+    return {size: total / lengths[size - floor] for size in sizes}
+
+
+def token_uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
+    """How often each id occurs in the texts."""
+    uses: Counter[int] = Counter()
+    for at in range(0, len(texts), BLOCKS_AT_ONCE):
+        batch = texts[at : at + BLOCKS_AT_ONCE]
+        for encoding in library.encode_batch_fast(batch, add_special_tokens=False):
+            uses.update(encoding.ids)
+    return uses
+
+
+def lengths_by_merges(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> list[int]:
+    """The text's length with 0, 1, 2… merges, found by undoing them from the last."""
+    uses, curve = uses.copy(), [uses.total()]
+    for id_, (left, right) in reversed(list(halves.items())):
+        uses[left] += uses[id_]
+        uses[right] += uses[id_]
+        curve.append(curve[-1] + uses[id_])
+    return curve[::-1]
 
 
 class MergeStep(NamedTuple):

@@ -8,8 +8,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.format import ChatFormat, Rendering
 from explorer.prompts.chat.makers.rendering import rendering_of, text_of
 from explorer.prompts.chat.messages import Message, calls_of
-from explorer.prompts.chat.request import Request
-from explorer.prompts.literals import read_literal
+from explorer.prompts.chat.request import Request, read_literal
 from explorer.prompts.prompt import Unsupported
 
 NAME = "llama-models"
