@@ -15,8 +15,7 @@
   require_serial: true
 - id: token-budget
   name: Keep within the token budget
-  description: Fails if the files cost more tokens in all than --max-tokens.
+  description: Fails if all the files that it is set for, staged or not, exceed --max-tokens.
   entry: tokenizer-explorer count --as-hook
   language: python
-  types: [text]
-  require_serial: true
+  pass_filenames: false

@@ -1,10 +1,12 @@
 """The `count` command: tokens in a text, files or corpora, and a budget for them."""
 
 import os
+import stat
 import sys
 from argparse import SUPPRESS, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from math import isnan
@@ -45,15 +47,24 @@ SHOWN = {
 
 def count(args: Namespace) -> int:
     """Count tokens in a text, a pipe, files, folders and corpora."""
-    _refuse_conflicts(args)
+    reader = Reader(args.encoding, args.field)
+    _refuse_conflicts(args, reader)
     if args.plot:
         from explorer.tools import plot_files  # Plotly is slow to import.
 
         plot_files.require_target(args.plot, args.paths)
+    if not args.as_hook:
+        return _count(_files(args), reader, args)
+    from explorer.cli.budget_hook import budgets  # It imports a YAML parser.
+
+    each = budgets(args.typed[args.typed.index("--as-hook") + 1 :], args.paths)
+    return max(_count(files.find(one, args.include, args.exclude), reader, args) for one in each)
+
+
+def _count(found: list[files.File], reader: Reader, args: Namespace) -> int:
     spent = args.spent or bool(args.plot)
     options = Options(spent, args.syntax, args.fast, args.jobs, args.scheduler, progress=True)
-    reader = Reader(args.encoding, args.field)
-    counts = count_found(_files(args), args.names, reader, args.field, options)
+    counts = count_found(found, args.names, reader, args.field, options)
     _report_skipped(counts)
     # JSON and CSV have standard output to themselves.
     remark = say if _print(counts, args) == "table" else complain
@@ -61,6 +72,8 @@ def count(args: Namespace) -> int:
         remark(line)
     # Last, so that the counts are not lost if the disk has filled up meanwhile.
     if args.plot:
+        from explorer.tools import plot_files
+
         page = plot_files.of_count(counts.frame(), args.window or PLOT_WINDOW)
         writing.write_file(args.plot, page)
     if not args.max_tokens:
@@ -70,7 +83,7 @@ def count(args: Namespace) -> int:
     return status
 
 
-def _refuse_conflicts(args: Namespace) -> None:
+def _refuse_conflicts(args: Namespace, reader: Reader) -> None:
     if args.as_hook and not args.max_tokens:
         raise ExplorerError("The hook has no budget to keep. Add --max-tokens N to its args.")
     if args.json and args.format not in (None, "json"):
@@ -81,9 +94,9 @@ def _refuse_conflicts(args: Namespace) -> None:
         raise ExplorerError(
             "--fast gives totals only. Leave out --fast, or --spent, --syntax and --plot."
         )
-    if not args.paths and (args.include or args.exclude):
+    if not (args.paths or args.as_hook) and (args.include or args.exclude):
         raise ExplorerError("--include and --exclude choose from a PATH. Give one.")
-    if args.text is not None and args.encoding != "utf-8":
+    if args.text is not None and reader.encoding != "utf-8":
         raise ExplorerError("--encoding is for files. Count them and --text separately.")
 
 
@@ -92,9 +105,18 @@ def _files(args: Namespace) -> list[files.File]:
     if args.text is not None:
         data = os.fsencode(args.text)
         return [files.File("(text)", len(data), partial(BytesIO, data)), *found]
-    if not args.paths and (sys.stdin.isatty() or not (found := files.find("-"))[0].size):
+    if args.paths:
+        return found
+    if _is_nothing_piped():
         raise ExplorerError("There is nothing to count. Give a PATH, --text or a pipe.")
-    return found
+    return files.find(files.STDIN)
+
+
+def _is_nothing_piped() -> bool:
+    """Whether standard input is a terminal, /dev/null or closed. An empty pipe is 0 tokens."""
+    with suppress(OSError):
+        return sys.stdin is None or stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
+    return False
 
 
 def _report_skipped(counts: Counts) -> None:
@@ -156,7 +178,7 @@ def _lines(rows: Columns, by: str, columns: list[str], fast: bool) -> Iterator[l
 
 
 def _against_window(counts: Counts, window: int) -> Iterator[str]:
-    rows, uncounted = counts.table, counts.uncounted()
+    rows, uncounted = counts.table, listed(counts.uncounted)
     for total in summary.rows_of(summary.totals(rows)):
         name, tokens = total["tokenizer"], total["tokens"]
         fit = "fits" if tokens <= window else f"is {tokens - window:,} over"
@@ -180,7 +202,7 @@ def _against_budget(counts: Counts, budget: int) -> tuple[int, str]:
     limit = f"the budget of {plural(budget, 'token')}"
     if over:
         return 1, f"Over {limit}: {listed(over, 6)}."
-    if uncounted := counts.uncounted():
+    if uncounted := listed(counts.uncounted):
         return 2, f"Not checked against {limit}: text in {uncounted} was skipped."
     return 0, f"Within {limit}."
 

@@ -38,11 +38,11 @@ class Parser(argparse.ArgumentParser):
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """The arguments of a command, whose flags may stand between its files."""
-    parser = build_parser(argv)
+    parser, args = build_parser(argv), argparse.Namespace(typed=list(argv))
     # Intermixed parsing loses a "--", and cannot go through the top parser.
     if argv and argv[0] in COMMANDS and "--" not in argv:
-        return parser.commands[argv[0]].parse_intermixed_args(argv[1:])
-    return parser.parse_args(argv)
+        return parser.commands[argv[0]].parse_intermixed_args(argv[1:], args)
+    return parser.parse_args(argv, args)
 
 
 def build_parser(argv: Sequence[str] | None = None) -> Parser:

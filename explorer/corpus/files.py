@@ -12,21 +12,18 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import filterfalse
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import without_surrogates
+from explorer.corpus import saved
 from explorer.corpus.gitignore import GitIgnores, compiled
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
 GIT_SECONDS = 120
 STDIN = "-"
 NEVER_WANTED = re.compile(r"(^|/)(\.git(/|$)|__MACOSX/)")
-# The files of a folder from `save_to_disk`: those that hold its records, and all the others.
-SAVED_SHARD = re.compile(r"data-\d+-of-\d+\.arrow")
-SAVED_OTHER = re.compile(r"(state|dataset_info|dataset_dict)\.json|cache-\w+\.arrow")
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
@@ -36,6 +33,10 @@ class File(NamedTuple):
     name: str
     size: int
     open: Callable[[], IO[bytes]]
+    # The device and inode, which are the same by any path. A zip's members have the zip's.
+    inode: tuple[int, int] | None = None
+    # A pipe's name says nothing of its format.
+    is_piped: bool = False
 
 
 class Filter:
@@ -55,15 +56,15 @@ class Filter:
 def find(
     paths: Paths, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()
 ) -> list[File]:
-    """The files in these paths, each once. The path "-" is standard input."""
-    files: dict[str, File] = {}
+    """The files in these paths, each once, by the first of its names. "-" is standard input."""
+    files: dict[object, File] = {}
     rules = Filter(_as_list(include), _as_list(exclude))
     for given in _as_list(paths):
         if not isinstance(given, str | os.PathLike):
             raise ExplorerError(f"A path is {type(given).__name__}. Give a str or a Path.")
-        path = Path(given)
-        if given == STDIN:
-            found = [files.get(STDIN) or _standard_input()]
+        path, found = Path(given), []
+        if given in (STDIN, "/dev/stdin"):
+            files[STDIN] = files.get(STDIN) or _copied(STDIN, sys.stdin.buffer)
         elif not os.path.lexists(path):
             raise ExplorerError(f"{path} does not exist. {_advice(str(path))}")
         elif path.is_dir():
@@ -72,12 +73,26 @@ def find(
             found = [
                 _on_disk(prefix + name.replace("/", os.sep)) for name in _in_folder(path, rules)
             ]
+        elif path.is_fifo():  # As from the shell's <(command).
+            if (inode := inode_of(path)) not in files:
+                with explained(f"{path} cannot be read"), path.open("rb") as pipe:
+                    files[inode] = _copied(str(path), pipe)
         elif path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
-            found = [file._replace(name=f"{path}/{file.name}") for file in in_zip(path, rules)]
-        else:
-            found = [] if rules.unwanted(path.name) else [_on_disk(str(path))]
-        files |= {file.name: file for file in found}
+            for file in in_zip(path, rules):
+                files.setdefault((file.inode, file.name), file._replace(name=f"{path}/{file.name}"))
+        elif not rules.unwanted(path.name):
+            found = [_on_disk(str(path))]
+        for file in found:
+            files.setdefault(file.inode or file.name, file)
     return list(files.values())
+
+
+def inode_of(file: str | os.PathLike[str] | int) -> tuple[int, int] | None:
+    """The device and inode of a path or a descriptor. None if it has none."""
+    with suppress(OSError):
+        status = os.stat(file)  # noqa: PTH116
+        return (status.st_dev, status.st_ino) if status.st_ino else None
+    return None
 
 
 def _advice(absent: str) -> str:
@@ -93,11 +108,11 @@ def _as_list(given: Any) -> list[Any]:
     return list(given) if is_many else [] if given is None else [given]
 
 
-def _standard_input() -> File:
-    """Standard input, copied to a temporary file so that it can be read more than once."""
-    with explained("Standard input cannot be read"):
+def _copied(name: str, pipe: IO[bytes]) -> File:
+    """A pipe's content, copied to a temporary file so that it can be read more than once."""
+    with explained(f"{'Standard input' if name == STDIN else name} cannot be read"):
         copy = tempfile.TemporaryFile()  # noqa: SIM115
-        shutil.copyfileobj(sys.stdin.buffer, copy)
+        shutil.copyfileobj(pipe, copy)
         copy.flush()
 
     def opened() -> IO[bytes]:
@@ -105,7 +120,7 @@ def _standard_input() -> File:
         return open(copy.fileno(), "rb", closefd=False)
 
     weakref.finalize(opened, copy.close)
-    return File(STDIN, copy.tell(), opened)
+    return File(name, copy.tell(), opened, inode_of(0 if name == STDIN else name), is_piped=True)
 
 
 def samples() -> list[File]:
@@ -118,21 +133,28 @@ def in_zip(
     path: Path, rules: Filter, left_out: Callable[[str], object] = lambda name: None
 ) -> Iterator[File]:
     """The files of a zip. `left_out` is called with each name that its .gitignore excludes."""
-    ignores = GitIgnores()
-    with explained(f"{path.name} is damaged", "Pack it again."):
+    ignores, inode = GitIgnores(), inode_of(path)
+    with explained(f"{path.name} is damaged", "Zip it again."):
         archive = zipfile.ZipFile(path)
         members = {m.filename: m for m in archive.infolist() if not m.is_dir()}
         for name, member in members.items():
             if f"/{name}".endswith("/.gitignore"):
                 with archive.open(member) as file:
                     ignores.add(name.removesuffix(".gitignore"), file.read(100_000))
-    for name in _without_saved_state(sorted(members)):
+
+    def opened(name: str) -> IO[bytes]:
+        if name not in members:
+            raise OSError("it is not in the zip")
+        return archive.open(members[name])
+
+    for name in sorted(saved.as_loaded(list(members), opened)):
         if rules.unwanted(name):
             continue
         if ignores.ignored(name):
             left_out(name)
         else:
-            yield File(name, members[name].file_size, partial(archive.open, members[name]))
+            size = members[name].file_size if name in members else 0
+            yield File(name, size, partial(opened, name), inode)
 
 
 def _in_folder(top: Path, rules: Filter) -> list[str]:
@@ -140,19 +162,9 @@ def _in_folder(top: Path, rules: Filter) -> list[str]:
     is_saved = (top / "dataset_info.json").exists() or (top / "dataset_dict.json").exists()
     shards = top.rglob("data-*-of-*.arrow") if is_saved else ()
     listed = [path.relative_to(top).as_posix() for path in shards] or _listed_by_git(top)
-    names = _walked(top, rules) if listed is None else filterfalse(rules.unwanted, listed)
-    return _without_saved_state(sorted(set(names), key=_in_reading_order))
-
-
-def _without_saved_state(names: list[str]) -> list[str]:
-    """Leave out the metadata and caches that `save_to_disk` keeps beside and above its shards."""
-    shards = [PurePosixPath(name) for name in names if SAVED_SHARD.search(name)]
-    folders = {folder for shard in shards for folder in shard.parents[:2]}
-
-    def is_state(path: PurePosixPath) -> bool:
-        return path.parent in folders and bool(SAVED_OTHER.fullmatch(path.name))
-
-    return [name for name in names if not is_state(PurePosixPath(name))] if shards else names
+    names = list(_walked(top, rules)) if listed is None else listed
+    names = saved.as_loaded(names, lambda name: (top / name).open("rb"))
+    return sorted({name for name in names if not rules.unwanted(name)}, key=_in_reading_order)
 
 
 def _in_reading_order(name: str) -> tuple[list[str], str]:
@@ -162,8 +174,8 @@ def _in_reading_order(name: str) -> tuple[list[str], str]:
 
 def _listed_by_git(top: Path) -> list[str] | None:
     """The files that git lists in a folder. None outside a repository, or if it is ignored."""
-    listed = _git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    if listed is None or (not listed and _git(top, "check-ignore", "-q", ".") is not None):
+    listed = git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if listed is None or (not listed and git(top, "check-ignore", "-q", ".") is not None):
         return None
     names = []
     for name in map(os.fsdecode, filter(None, listed.split(b"\0"))):
@@ -180,7 +192,7 @@ def _listed_by_git(top: Path) -> list[str] | None:
     return names
 
 
-def _git(folder: Path, *arguments: str) -> bytes | None:
+def git(folder: Path, *arguments: str) -> bytes | None:
     """The output of a git command, or None if the command fails."""
     # In a hook, these name the hook's own repository, whichever folder is asked about.
     hook_variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -234,14 +246,15 @@ def _add_parent_rules(top: Path, ignores: GitIgnores) -> str:
 
 
 def _on_disk(path: str) -> File:
-    size, ordinary = 0, True
+    size, ordinary, inode = 0, True, None
     with suppress(OSError):
         status = os.stat(path)  # noqa: PTH116
         size, ordinary = status.st_size, stat.S_ISREG(status.st_mode)
+        inode = (status.st_dev, status.st_ino) if status.st_ino else None
 
     def opened() -> IO[bytes]:
-        if not ordinary:  # Opening a pipe would wait for ever.
+        if not ordinary:  # Opening a pipe that lies in a folder would wait for ever.
             raise OSError("it is not an ordinary file")
         return open(path, "rb")  # noqa: PTH123
 
-    return File(without_surrogates(path)[0], size, opened)
+    return File(without_surrogates(path)[0], size, opened, inode)

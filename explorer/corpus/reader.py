@@ -4,17 +4,16 @@ import codecs
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import without_surrogates
 from explorer.core.wording import listed
 from explorer.corpus import fields, records
 from explorer.corpus.files import File
-from explorer.corpus.rows import BadRow, ColumnChooser, NumberedRows, Unreadable
+from explorer.corpus.rows import BadRow, ColumnChooser, NoText, NumberedRows, Unreadable, is_binary
 from explorer.engines import meta_cuts
 from explorer.prompts.chat.request import is_chat_record
-from explorer.tools.count.measure import Part
 
 # In characters. `tokenizers` needs about 200 bytes of memory for each byte that it encodes.
 # Llama starts afresh at each cut anyway, so its parts need no context.
@@ -22,6 +21,19 @@ PART = 2 * meta_cuts.LONGEST_PART
 CONTEXT = 4096
 USUAL_FIELD = "text"
 OnBadRow = Callable[[int, str], object]
+
+
+class Part(NamedTuple):
+    """A whole document, or a part of one with `before` and `after` bytes of its neighbours."""
+
+    text: str
+    before: int = 0
+    after: int = 0
+    # A file's name, if the part is to be measured against its syntax too.
+    lexed_as: str = ""
+
+    def own(self) -> bytes:
+        return self.text.encode()[self.before : -self.after or None]
 
 
 class Reader:
@@ -39,13 +51,14 @@ class Reader:
         on_page: bool = False,
     ) -> None:
         try:
-            io.TextIOWrapper(io.BytesIO(), codecs.lookup(encoding).name)
+            # The codec's own name, so that UTF8 and utf-8 are one.
+            self.encoding = io.TextIOWrapper(io.BytesIO(), codecs.lookup(encoding).name).encoding
         except (LookupError, TypeError):
             raise ExplorerError(f"{encoding} is not an encoding. Try utf-8 or cp1252.") from None
         given = field if isinstance(field, list | tuple) else [] if field is None else [field]
         if not all(isinstance(name, str) and fields.normalized(name) for name in given):
             raise ExplorerError(f"{field!r} is not a field. Name one, such as text or meta.title.")
-        self.encoding, self._records, self._on_page = encoding, records, on_page
+        self._records, self._on_page = records, on_page
         self._has_field = bool(given)
         self._fields = list(dict.fromkeys(map(fields.normalized, map(str, given)))) or [USUAL_FIELD]
 
@@ -57,7 +70,7 @@ class Reader:
     def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
         if not self.is_corpus(file):
             if records.ARCHIVE.search(file.name):  # Unlike a binary file, it may hold text.
-                raise Unreadable("packed: unpack it first")
+                raise Unreadable("an archive or a compressed file: extract it first")
             with self._opened(file) as stream:
                 yield from _parts_of(self._chunks(stream))
             return
@@ -65,8 +78,16 @@ class Reader:
             text = without_surrogates(text)[0]
             yield from _parts_of(text[at : at + PART] for at in range(0, len(text), PART))
 
-    def texts(self, files: Iterable[File], skipped: Callable[[str], object]) -> Iterator[str]:
-        """All the text of the files, in parts that do not overlap."""
+    def texts(
+        self,
+        files: Iterable[File],
+        skipped: Callable[[str], object],
+        no_text: Callable[[str], object] | None = None,
+    ) -> Iterator[str]:
+        """All the text of the files, in parts that do not overlap.
+
+        `skipped` is told what was left out, and why. A binary file goes to `no_text`, if given.
+        """
         for file in files:
 
             def bad_row(row: int, reason: str, name: str = file.name) -> None:
@@ -75,6 +96,8 @@ class Reader:
             try:
                 for part in self.parts(file, bad_row):
                     yield part.own().decode()
+            except NoText as reason:
+                (no_text or skipped)(f"{file.name}: {reason}")
             except Unreadable as reason:
                 skipped(f"{file.name}: {reason}")
 
@@ -131,26 +154,29 @@ class Reader:
         try:
             with file.open() as stream:
                 yield stream
-        except UnicodeError as error:
-            data = getattr(error, "object", b"")
-            if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise Unreadable("binary") from None
-            flag = "" if self._on_page else ", or give --encoding (in Python, encoding=)"
-            raise Unreadable(f"not {self.encoding.upper()}: save it as UTF-8{flag}") from None
         except (*records.READ_ERRORS, RuntimeError) as error:  # The last is a zip's password.
             raise Unreadable.because_of(error) from None
 
     def _chunks(self, stream: IO[bytes]) -> Iterator[str]:
         decode = codecs.getincrementaldecoder(self.encoding)().decode
-        data = stream.read(PART)
-        chunk = decode(data)
-        if nuls := chunk.count("\0", 0, 8192):
-            is_text = nuls < len(chunk[:8192]) / 100
-            raise Unreadable("its text holds a NUL character: remove it" if is_text else "binary")
-        while data:
-            yield chunk
-            data = stream.read(PART)
-            chunk = decode(data, not data)
+        start = data = stream.read(PART)
+        try:
+            chunk = decode(data)
+            if nuls := chunk.count("\0", 0, 8192):
+                if nuls < len(chunk[:8192]) / 100:
+                    raise Unreadable("its text holds a NUL character: remove it")
+                raise UnicodeError
+            while data:
+                yield chunk
+                data = stream.read(PART)
+                chunk = decode(data, not data)
+        except UnicodeError:
+            if is_binary(start):
+                raise NoText("binary") from None
+            # One encoding is for all the files of a run, and would skip the others.
+            flag = ", or read it in a run of its own, with --encoding (in Python, encoding=)"
+            fix = f"save it as {self.encoding.upper()}{'' if self._on_page else flag}"
+            raise Unreadable(f"not {self.encoding.upper()}: {fix}") from None
 
 
 def _starts_as_records(file: File) -> bool:

@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from typing import Any
 
+from explorer.corpus.rows import NoText, Unreadable
+
 SkippedEntry = dict[str, Any]
 
 
@@ -14,6 +16,7 @@ class Skipped:
         self._most_rows = most_rows
         self._entries: dict[str, list[SkippedEntry]] = {}
         self._bad_rows: Counter[str] = Counter()
+        self._without_text: set[str] = set()
 
     def row(self, file: str, row: int, reason: str) -> None:
         self._bad_rows[file] += 1
@@ -21,16 +24,22 @@ class Skipped:
             entry: SkippedEntry = {"file": file, "row": row, "reason": f"row {row}: {reason}"}
             self._entries.setdefault(file, []).append(entry)
 
-    def file(self, file: str, reason: str) -> None:
+    def file(self, file: str, reason: Unreadable) -> None:
         """List a whole file as skipped, in place of its bad rows."""
         del self._bad_rows[file]
-        self._entries[file] = [{"file": file, "reason": reason}]
+        self._entries[file] = [{"file": file, "reason": str(reason)}]
+        if isinstance(reason, NoText):
+            self._without_text.add(file)
 
     def rest_of(self, file: str, reason: str) -> None:
         self._entries.setdefault(file, []).append({"file": file, "reason": reason})
 
     def first_bad_row(self, file: str) -> str | None:
         return str(self._entries[file][0]["reason"]) if self._bad_rows[file] else None
+
+    def files_with_text(self) -> set[str]:
+        """The files in which something was skipped that is text, or may be."""
+        return self._entries.keys() - self._without_text
 
     @property
     def bad_rows(self) -> int:

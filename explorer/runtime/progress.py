@@ -13,7 +13,7 @@ POLL_SECONDS = 0.1
 
 Listener = Callable[[str, float | None], object]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
-_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
+_cancels: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancels", default=())
 
 
 def report(message: str, share: float | None = None) -> None:
@@ -24,18 +24,27 @@ def report(message: str, share: float | None = None) -> None:
 
 
 def checkpoint() -> None:
-    if (cancel := _cancel.get()) and cancel.is_set():
-        raise Cancelled
+    """Raises `Cancelled` if this work, or any work that it is a part of, has been cancelled."""
+    for cancel in _cancels.get():
+        if cancel.is_set():
+            raise Cancelled
+
+
+def cancel_with(cancel: threading.Event) -> None:
+    """From now on, this thread's work also stops once `cancel` is set."""
+    _cancels.set((*_cancels.get(), cancel))
 
 
 @contextmanager
 def listening(listener: Listener, cancel: threading.Event | None = None) -> Iterator[None]:
-    listens, cancels = _listener.set(listener), _cancel.set(cancel or _cancel.get())
+    listens, outer = _listener.set(listener), _cancels.get()
+    if cancel:
+        cancel_with(cancel)
     try:
         yield
     finally:
         _listener.reset(listens)
-        _cancel.reset(cancels)
+        _cancels.set(outer)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """Runs batches of work on this machine's cores or a Dask cluster, and tracks the progress."""
 
 import os
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import AbstractContextManager, contextmanager, suppress
-from contextvars import Context, copy_context
+from contextvars import copy_context
 from functools import lru_cache, partial
 from typing import IO, Any, NamedTuple, TypeVar
 
@@ -65,17 +67,25 @@ def width(jobs: int | None) -> int:
 
 @contextmanager
 def _threads(width: int) -> Iterator[Cores]:
-    executor = futures.ThreadPoolExecutor(width, initializer=partial(_inherit, copy_context()))
+    """Threads whose work, and its workers, end with the block, even after Ctrl-C or an error."""
+    context, over, threads = copy_context(), threading.Event(), []
+
+    def begin() -> None:
+        threads.append(threading.current_thread())
+        for variable, value in context.items():  # So the caller's cancel reaches the thread too.
+            variable.set(value)
+        progress.cancel_with(over)
+
+    executor = futures.ThreadPoolExecutor(width, initializer=begin)
     try:
         yield Cores(executor, width, TASKS_A_CORE * width)
     finally:
+        over.set()
         executor.shutdown(wait=False, cancel_futures=True)
-
-
-def _inherit(context: Context) -> None:
-    """Copies context variables to a thread, so that a cancel reaches the thread too."""
-    for variable, value in context.items():
-        variable.set(value)
+        # A thread that is inside a library cannot be stopped, and is not waited for.
+        give_up = time.monotonic() + 5 * progress.POLL_SECONDS
+        for thread in threads:
+            thread.join(give_up - time.monotonic())
 
 
 @contextmanager

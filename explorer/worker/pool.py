@@ -28,6 +28,7 @@ class Pool:
         self, key: Key, patience: float, users_code: bool = False, parallel: bool = False
     ) -> Iterator[Worker]:
         """This key's worker, once it is free. With `parallel`, another if that one is busy."""
+        progress.checkpoint()  # Cancelled work starts no worker.
         give_up = time.monotonic() + patience
         with self._changed:
             if parallel and key in self._busy:

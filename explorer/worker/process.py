@@ -54,8 +54,8 @@ class Worker(Child):
         """The task's timeout starts once the tokenizer is loaded. Loading has one of its own."""
         timeout = call.task.timeout(call.size)
         subject = call.spec.name if call.spec else call.task.value.subject
-        self.send((call, timeout, self._load_timeout))
         try:
+            self.send((call, timeout, self._load_timeout))
             kind, value = self._outcome(subject, timeout, run_nested)
         except EOFError:
             cap = f", or needed over {policy.describe_size(self._cap)}" if self._cap else ""

@@ -1,17 +1,21 @@
 import csv
 import json
 import lzma
-from pathlib import Path
+import os
+import sys
 
 import pandas as pd
 import pytest
+import yaml
 
 import explorer
+from explorer.cli import main
 from explorer.cli.output import Output
 from explorer.corpus.files import SAMPLES
 from explorer.tools.lexemes import lexemes_of
 from explorer.tools.syntax import sums
-from tests import references
+from tests import machine, references
+from tests.corpus.test_files import git
 from tests.loading.test_files import written
 
 
@@ -92,7 +96,7 @@ def first_cells(out):
     return [(cells[0], cells[2]) for cells in map(str.split, out.split("\n\n")[0].splitlines()[1:])]
 
 
-@pytest.mark.parametrize("flags", ["", "-", "--text Hello,world"])
+@pytest.mark.parametrize("flags", ["", "-", "/dev/stdin", "--text Hello,world --encoding UTF8"])
 def test_a_pipe_or_a_text(counting, flags):
     status, out, _ = counting(f"{flags} --json", stdin=b"Hello,world")
     assert (status, [row["tokens"] for row in json.loads(out)]) == (0, [3])
@@ -107,7 +111,7 @@ def test_the_largest_come_first_and_totals_are_of_all(counting):
 
 
 def test_a_budget_and_a_window(counting, tmp_path):
-    (tmp_path / "logo.png").write_bytes(b"\0")
+    written(tmp_path, {"logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "empty.jsonl": ""})
     assert counting(". --max-tokens 9")[0] == 0
     status, out, error = counting(". --max-tokens 8 --top 1 --json")
     assert (status, len(json.loads(out))) == (1, 1)
@@ -124,9 +128,13 @@ def test_a_budget_and_a_window(counting, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "data"),
-    [("a.txt.gz", b"\x1f\x8b\0"), ("a.zip", b"PK\3\4\0"), ("a.log", b"line\n" * 99 + b"\0")],
+    [
+        *[("a.txt.gz", b"\x1f\x8b\0"), ("a.zip", b"PK\3\4\0"), ("a.log", b"line\n" * 99 + b"\0")],
+        *[("w.txt", "one two\n".encode(wide)) for wide in ("utf-16", "utf-16-le", "utf-32-be")],
+        *[("w.jsonl", '{"text": "a"}'.encode("utf-16-be")), ("w", "猫 é\n".encode("utf-16-le"))],
+    ],
 )
-def test_text_that_is_packed_or_holds_a_nul_fails_a_budget(name, data, counting, tmp_path):
+def test_text_that_is_skipped_fails_a_budget(name, data, counting, tmp_path):
     (tmp_path / name).write_bytes(data)
     status, out, _ = counting(". --max-tokens 9")
     assert (status, f"text in {name} was skipped" in out) == (2, True)
@@ -143,18 +151,43 @@ def test_a_plot_replaces_an_earlier_plot_but_no_input(counting, tmp_path):
     assert [counting(". --exclude *.html --plot out.html")[0] for _ in range(2)] == [0, 0]
 
 
-def test_the_budget_hook_fails_without_a_budget(counting):
-    hooks = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
-    flags = hooks.partition("entry: tokenizer-explorer count")[2].partition("\n")[0]
-    status, _, error = counting(f"{flags} .")
-    assert (status, "Add --max-tokens" in error) == (2, True)
-    assert counting(f"{flags} . --max-tokens 9")[0] == 0
+def test_an_empty_pipe_is_within_a_budget_but_no_pipe_is_refused(counting, monkeypatch):
+    status, out, _ = counting("--max-tokens 9")
+    assert (status, "needs 0 tokens" in out) == (0, True)
+    with open(os.devnull) as nothing:  # noqa: PTH123
+        monkeypatch.setattr(sys, "stdin", nothing)
+        assert main(["count", "-t", "gpt2", "--max-tokens", "9"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings", "status", "words"),
+    [
+        ("--max-tokens 7", [{"files": "^sub/"}], 1, "gpt2 by 1."),
+        ("--max-tokens 7", [{"files": "^sub/", "exclude": "c.txt"}], 0, "5 tokens for 1 file"),
+        ("--max-tokens 7", [{"files": "^a"}, {"files": "^sub/"}], 1, "gpt2 by 1."),
+        ("--max-tokens 7", [{}], 1, "gpt2 by 2."),
+        ("--max-tokens 7 a.txt", [{}], 0, "1 token for 1 file"),
+        ("--max-tokens 7", [{"types": ["python"]}], 2, "cannot follow `types`"),
+        ("--max-tokens 7", [], 2, "Name the files"),
+        ("", [{}], 2, "Add --max-tokens"),
+    ],
+)
+def test_the_hooks_budget_is_for_all_its_files(flags, settings, status, words, cli, tmp_path):
+    written(tmp_path, {"a.txt": " word", "sub/b.txt": " word" * 5, "sub/c.txt": " word" * 3})
+    git(tmp_path, "init", "-q")
+    git(tmp_path, "add", ".")
+    args = ["-t", "gpt2", *flags.split()]
+    config = {"repos": [{"hooks": [{"id": "token-budget", "args": args} | s for s in settings]}]}
+    written(tmp_path, {".pre-commit-config.yaml": yaml.dump(config), "sub/untracked": "word"})
+    *_, hook = yaml.safe_load((machine.ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert not hook["pass_filenames"]
+    result = cli(*hook["entry"].split()[1:], *args, cwd=tmp_path)
+    assert (result[0], words in result[1] + result[2]) == (status, True)
 
 
 @pytest.mark.parametrize(
     "flags",
     [
-        "",
         ". --json --format csv",
         ". --top 1 --by total",
         ". --top 0",

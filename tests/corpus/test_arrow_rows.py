@@ -63,6 +63,26 @@ def test_damage_spoils_one_row_or_is_named():
         read("a.arrow", as_stream(chat_table())[:-900])
 
 
+def test_shards_and_splits_of_an_earlier_save_are_not_read(tmp_path):
+    old = dict.fromkeys(["train/data-00000-of-00002.arrow", "test/data-00000-of-00001.arrow"], "")
+    new = saved_split(chat_table(), "train/") | {"dataset_dict.json": '{"splits": ["train"]}'}
+    new["train/state.json"] = '{"_data_files": [{"filename": "data-00000-of-00001.arrow"}]}'
+    folder = written(tmp_path / "set", old | new)
+
+    def each_way():
+        zipped = shutil.make_archive(str(folder), "zip", folder)
+        for path in (folder, folder / "train", zipped):
+            (shard,) = files.find(path, include="*.arrow")
+            assert shard.name.endswith("train/data-00000-of-00001.arrow")
+            yield shard
+
+    assert [len(list(Reader().rows(shard))) for shard in each_way()] == [len(CHATS)] * 3
+    (folder / "train/data-00000-of-00001.arrow").unlink()
+    for shard in each_way():
+        with pytest.raises(Unreadable, match=r"No such file|not in the zip"):
+            list(Reader().rows(shard))
+
+
 def test_a_saved_folder_is_its_shards_alone(tmp_path):
     splits = {**saved_split(chat_table(), "set/test/"), **saved_split(chat_table(), "set/train/")}
     written(tmp_path / "top", {**splits, "set/dataset_dict.json": "{}"})

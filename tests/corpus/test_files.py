@@ -66,6 +66,24 @@ def test_a_zip_and_a_plain_folder_follow_gits_rules(tmp_path):
         assert sorted(kept + left_out) == sorted([*NAMES, *ignores])
 
 
+def test_a_file_is_found_once_by_any_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(written(tmp_path, {"d/a": "x", "d/b": "x"}))
+    Path("link").symlink_to("d")
+    zipped = shutil.make_archive("d", "zip", "d")
+    paths = ["d/a", "d", tmp_path / "d", "d/../d/b", "link/a", "link", "d.zip", zipped]
+    assert [file.name for file in files.find(paths)] == ["d/a", "d/b", "d.zip/a", "d.zip/b"]
+
+
+def test_a_pipe_that_is_named_is_read():
+    source, sink = os.pipe()
+    os.write(sink, b"piped")
+    os.close(sink)
+    (file,) = files.find([f"/dev/fd/{source}"] * 2)
+    os.close(source)
+    with file.open() as stream:
+        assert stream.read() == b"piped"
+
+
 def test_a_tokenizers_name_as_a_path_gets_a_hint():
     with pytest.raises(ExplorerError, match="may be swapped"):
         files.find("gpt2")
@@ -73,7 +91,7 @@ def test_a_tokenizers_name_as_a_path_gets_a_hint():
 
 def test_standard_input_is_a_file_that_can_be_read_twice(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a\r\nb")))
-    (file,) = files.find(["-", "-"])
+    (file,) = files.find(["-", "/dev/stdin"])
     for _ in range(2):
         with file.open() as stream:
             assert (file.name, file.size, stream.read()) == ("-", 4, b"a\r\nb")

@@ -1,17 +1,19 @@
 import gc
 import os
 import tempfile
+import threading
 import weakref
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 import tiktoken
 
 import explorer
 from explorer import worker
 from explorer.loading.spec import local_spec
-from explorer.runtime import policy
+from explorer.runtime import policy, progress
 from explorer.worker import Task
 from explorer.worker.pool import Pool
 from tests.loading.test_files import RANKS, written
@@ -78,6 +80,21 @@ def test_a_killed_worker_leaves_no_temporary_file(tmp_path):
     with pytest.raises(explorer.ExplorerError, match="crashed"):
         worker.run(Task.TRAIN, leave_a_file_and_abort, tmp_path / "note")
     assert not Path((tmp_path / "note").read_text()).exists()
+
+
+def test_ctrl_c_ends_an_audits_threads_and_workers():
+    def interrupt(said, share):
+        if share is not None and "records" in said:
+            raise KeyboardInterrupt
+
+    def running():
+        pools = {one for one in threading.enumerate() if one.name.startswith("ThreadPool")}
+        return pools | set(psutil.Process().children())
+
+    before, records = running(), [{"text": "one two " * 50}] * 5000
+    with progress.listening(interrupt), pytest.raises(KeyboardInterrupt):
+        explorer.audit(records, "demo-fim-bpe", jobs=2)
+    assert running() <= before
 
 
 def nested(specs):

@@ -109,11 +109,12 @@ def audit_data(data: Any, tok: TokenizerLike, options: Options) -> pd.DataFrame:
     position, named = runner.Position(found), {os.path.normpath(path) for path in paths}
     of_files = (sources.of_file(file, reader, file.name in named) for file in position)
     with ExitStack() as stack:
-        cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
         if options.scheduler:
             examiner: Examiner = partial(runner.on_cluster, examine, runner.spec_for_cluster(tok))
         else:
             examiner = partial(in_worker, stack.enter_context(worker.borrowed(tok)))
+        # Last, so that the threads stop first: they would replace a worker that had ended.
+        cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
         frame = audit_sources(objects or of_files, position, examiner, cores, options)
     if keep and len(frame):
         rows = kept_rows(frame, frame.attrs["summary"])

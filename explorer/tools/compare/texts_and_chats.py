@@ -19,8 +19,9 @@ ROWS_SNIFFED = 20
 class TextsAndChats(NamedTuple):
     texts: Iterable[str] = ()
     chats: Iterable[Record] | None = None
-    # Why each file or row was left out. It fills as the other two are read.
+    # Why each file or row was left out, and each binary file. They fill as the rest is read.
     unread: Sequence[str] = ()
+    no_text: Sequence[str] = ()
 
 
 def texts_and_chats(
@@ -31,25 +32,26 @@ def texts_and_chats(
     field: Sequence[str] | None = None,
 ) -> TextsAndChats:
     """The texts and chats in these paths, read lazily. Paths with neither are refused at once."""
+    reader = Reader(encoding, field)
     if not paths:
-        if include or exclude or field or encoding != "utf-8":
+        if include or exclude or field or reader.encoding != "utf-8":
             raise ExplorerError("include, exclude, encoding and field apply to paths. Give a path.")
         return TextsAndChats()
-    found, reader = files.find(paths, include, exclude), Reader(encoding, field)
-    unread: list[str] = []
+    found, unread, no_text = files.find(paths, include, exclude), list[str](), list[str]()
     data_sets = [] if field else [file for file in found if _holds_chats(file, reader)]
-    texts = reader.texts((file for file in found if file not in data_sets), unread.append)
+    others = (file for file in found if file not in data_sets)
+    texts = reader.texts(others, unread.append, no_text.append)
     first = list(islice(texts, 1))
     if not (first or data_sets):
-        why = f" {unread[0]}." if unread else ""
+        why = next((f" {reason}." for reason in (*unread, *no_text)), "")
         raise ExplorerError(f"These paths hold no text that can be read.{why} Check them.")
     chats = _chats(data_sets, reader, unread) if data_sets else None
-    return TextsAndChats(chain(first, texts), chats, unread)
+    return TextsAndChats(chain(first, texts), chats, unread, no_text)
 
 
 def _holds_chats(file: files.File, reader: Reader) -> bool:
     with suppress(Unreadable):
-        may_hold = file.name == "-" or records.may_hold_records(file.name)
+        may_hold = file.is_piped or records.may_hold_records(file.name)
         rows = reader.rows(file) if may_hold else ()
         return any(is_chat_record(record) for _, record in islice(rows, ROWS_SNIFFED))
     return False

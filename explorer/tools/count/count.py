@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
+from explorer.core.invisible import on_one_line
 from explorer.core.wording import listed
 from explorer.corpus import files
 from explorer.corpus.files import File, Paths
-from explorer.corpus.reader import USUAL_FIELD, Reader
+from explorer.corpus.reader import USUAL_FIELD, Part, Reader
 from explorer.loading.build import as_list, load, tokenizer_for
 from explorer.loading.spec import Spec
 from explorer.loading.tokenizer_like import TokenizerLike
@@ -20,7 +21,7 @@ from explorer.runtime import policy
 from explorer.runtime.progress import progress_bar
 from explorer.tools import runner
 from explorer.tools.count import table, tally
-from explorer.tools.count.measure import Part, measure_all
+from explorer.tools.count.measure import measure_all
 from explorer.worker import Task
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def count(
     found, reader = files.find(paths, include, exclude), Reader(encoding, field)
     options = Options(spent, syntax, fast, jobs, scheduler, progress)
     counts = count_found(found, as_list(tokenizers), reader, field, options)
-    if uncounted := counts.uncounted():
+    if uncounted := on_one_line(listed(counts.uncounted)):
         warnings.warn(f'Text in {uncounted} was skipped. attrs["skipped"] says why.', stacklevel=2)
     elif not len(counts.table["file"]):
         warnings.warn("There is no file to count. Check include and exclude.", stacklevel=2)

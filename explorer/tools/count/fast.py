@@ -11,7 +11,7 @@ from typing import Any
 
 from explorer.core.errors import ExplorerError, explained, how_to_install
 from explorer.corpus.files import File
-from explorer.corpus.reader import Reader
+from explorer.corpus.reader import Part, Reader
 from explorer.corpus.rows import Unreadable
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
@@ -19,7 +19,7 @@ from explorer.engines.ranks import RankEngine
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue
-from explorer.tools.count.measure import Measured, Part, measure_all
+from explorer.tools.count.measure import Measured, measure_all
 
 # gigatoken has fixed split patterns, which it knows by these names.
 SCHEMES = {"gpt2": "gpt2", "cl100k": "cl100k", "llama3": "cl100k", "o200k": "o200k"}

@@ -10,9 +10,11 @@ from cachetools import LRUCache, cached
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import CODE, KINDS, Ints, Kind, Tokenization
+from explorer.corpus.reader import Part
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
+from explorer.runtime import progress
 
 if TYPE_CHECKING:
     from explorer.tools.lexemes import Lexemes
@@ -49,19 +51,6 @@ BY_HIGHEST_BIT = (
 CATEGORY = np.array([SPENT_ON.index(BY_HIGHEST_BIT[bits.bit_length()]) for bits in range(64)])
 
 
-class Part(NamedTuple):
-    """A whole document, or a part of one with `before` and `after` bytes of its neighbours."""
-
-    text: str
-    before: int = 0
-    after: int = 0
-    # A file's name, if it is to be measured against its syntax too.
-    lexed_as: str = ""
-
-    def own(self) -> bytes:
-        return self.text.encode()[self.before : -self.after or None]
-
-
 class Measured(NamedTuple):
     figures: Sequence[int]
     # The tokens around the cut at each end, if there is one.
@@ -75,6 +64,7 @@ def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> lis
     results: list[Measured | str] = []
     by_id = sum(len(part.text) for part in parts) > SMALL_BATCH and not spent
     for part in parts:
+        progress.checkpoint()
         try:
             quick = _from_ids(tokenizer, part) if by_id else None
             results.append(quick or _measure(tokenizer, part, spent, by_id))

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from explorer.core.errors import ExplorerError
-from explorer.core.wording import listed
 from explorer.corpus.files import File
-from explorer.corpus.reader import Reader
-from explorer.corpus.rows import Unreadable
+from explorer.corpus.reader import Part, Reader
+from explorer.corpus.rows import NoText, Unreadable
 from explorer.corpus.skipped import Skipped
 from explorer.runtime import progress
 from explorer.tools.count import summary
-from explorer.tools.count.measure import Measured, Part
+from explorer.tools.count.measure import Measured
 from explorer.tools.count.tally import Sums, Tally
 from explorer.tools.runner import Cores, Position
 
@@ -47,11 +46,8 @@ class Counts(NamedTuple):
     table: summary.Columns
     # The frame's `attrs`: "skipped" and "bad_rows".
     notes: dict[str, Any]
-
-    def uncounted(self) -> str:
-        """The files with text that was skipped, as a list in words."""
-        skipped = self.notes["skipped"]
-        return listed(sorted({entry["file"] for entry in skipped if entry["reason"] != "binary"}))
+    # The files with text that was not counted.
+    uncounted: list[str]
 
     def frame(self) -> pd.DataFrame:
         frame = summary.frame_of(self.table)
@@ -114,11 +110,12 @@ def _parts_of(file: File, reader: Reader, tally: Tally, skipped: Skipped) -> Ite
             tally.add(part)
             yield part
         if not tally.documents:
-            first = skipped.first_bad_row(file.name)
-            raise Unreadable(f"no row could be read; {first}" if first else "it holds no record")
+            if first := skipped.first_bad_row(file.name):
+                raise Unreadable(f"no row could be read; {first}")
+            raise NoText("it holds no record")
     except Unreadable as reason:
         tally.skipped = True
-        skipped.file(file.name, str(reason))
+        skipped.file(file.name, reason)
 
 
 def _batches(parts: Iterator[tuple[Tally, Part]]) -> Iterator[Batch]:
@@ -141,10 +138,11 @@ def _record(name: str, counter: Counter, batch: Batch, results: Results) -> None
 
 
 def _counts(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> Counts:
-    rows, entries = [], skipped.entries()
+    rows, entries, uncounted = [], skipped.entries(), skipped.files_with_text()
     for tally in tallies:
         for name, sums in () if tally.skipped else tally.sums.items():
             if sums.failure:
+                uncounted.add(tally.name)
                 entries.append({"file": tally.name, "tokenizer": name, "reason": sums.failure})
             else:
                 rows.append(tally.row(name))
@@ -152,4 +150,5 @@ def _counts(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> Count
         name: np.array([row.get(name, np.nan) for row in rows], object if name in TEXTS else None)
         for name in columns
     }
-    return Counts(summary.with_ratios(table), {"skipped": entries, "bad_rows": skipped.bad_rows})
+    notes = {"skipped": entries, "bad_rows": skipped.bad_rows}
+    return Counts(summary.with_ratios(table), notes, sorted(uncounted))

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from explorer.core.tokens import Ints
+from explorer.corpus.reader import Part
 from explorer.tools.count import summary
-from explorer.tools.count.measure import FIGURES, SPENT_ON, Measured, Part
+from explorer.tools.count.measure import FIGURES, SPENT_ON, Measured
 
 LANGUAGES = {
     suffix: language

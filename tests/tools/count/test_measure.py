@@ -3,8 +3,9 @@
 import pytest
 
 import explorer
+from explorer.corpus.reader import Part
 from explorer.tools.count import measure
-from explorer.tools.count.measure import FIGURES, Part, measure_all
+from explorer.tools.count.measure import FIGURES, measure_all
 from tests.engines.test_contract import TEXTS
 
 
