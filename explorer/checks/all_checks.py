@@ -1,9 +1,8 @@
-"""Runs every check on a tokenizer. To add one, write a function and list it in its module."""
+"""Runs every check of a tokenizer, its folder, a text, its chat template and its weights."""
 
 from dataclasses import replace
-from functools import partial
 
-from explorer.checks.refusals import OUTAGES
+from explorer.checks.registry import OUTAGES, REGISTRY, Checklist, Fault
 from explorer.checks.text import text_checks
 from explorer.checks.tokenizer import (
     model_checks,
@@ -14,18 +13,14 @@ from explorer.checks.tokenizer import (
     weight_checks,
 )
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import ExploreSettings, Finding, Report
+from explorer.core.findings import ExploreSettings, Report
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.judge import Weights
 
-TOKENIZER_CHECKS = {
-    **vocabulary_checks.CHECKS,
-    **special_checks.CHECKS,
-    **model_checks.CHECKS,
-    **template_checks.CHECKS,
-}
-CODES = {*TOKENIZER_CHECKS, *transformers_checks.CHECKS, *text_checks.CHECKS, *weight_checks.CHECKS}
-ONE_BOS = "The text starts with at most one BOS token, and so does a chat's prompt."
+TOKENIZER_CHECKS = Checklist(vocabulary_checks.CHECKS | special_checks.CHECKS | model_checks.CHECKS)
+SERVER_NOTE = REGISTRY["server"].state("server-note", "info", "What a server cannot tell.", "")
+OTHERS = (transformers_checks, text_checks, template_checks, weight_checks)
+CODES = {*TOKENIZER_CHECKS, SERVER_NOTE.code, *(code for part in OTHERS for code in part.CHECKS)}
 ON_SERVER = "Change the server's template: --chat-template-file, or a Modelfile's TEMPLATE."
 # Stands in when the user gives no text.
 SAMPLE = 'def Greet(name):\n\tif name:\n        return {"Zoë": "你好 🙂"}\n'
@@ -45,22 +40,20 @@ def check(
         )
     if not isinstance(weights, Weights | bool | None):
         raise ExplorerError(f"weights is {weights!r}. Use True, False or None.")
-    report, folder = Report(codes=CODES), transformers_checks.Folder(tokenizer)
-    for code, of_folder in transformers_checks.CHECKS.items():
-        report.run(code, partial(of_folder, folder), of_folder.__doc__)
-    for code, of_tokenizer in TOKENIZER_CHECKS.items():
-        report.run(code, partial(of_tokenizer, tokenizer), of_tokenizer.__doc__)
+    report = Report()
+    report.title, report.codes, report.stated = tokenizer.name, CODES, ["untrained-token"]
+    transformers_checks.CHECKS.run(report, transformers_checks.Folder(tokenizer))
+    TOKENIZER_CHECKS.run(report, tokenizer)
     _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
     if text is None:
         for code in text_checks.CHECKS.keys() & report.passed.keys():
             report.passed[code] += " That is for a built-in sample."
-    report.run("double-bos", partial(template_checks.double_bos, tokenizer), ONE_BOS)
+    template_checks.CHECKS.run(report, tokenizer)
     if tokenizer.facts.server:
         report[:] = [replace(one, fix=ON_SERVER) if one.opens.messages else one for one in report]
-        report += [Finding("server-note", "info", note, "", "") for note in tokenizer.facts.notes]
+        report += [SERVER_NOTE.finding(Fault(note)) for note in tokenizer.facts.notes]
     weight_checks.run(report, tokenizer, text, weights)
-    report.worst_first()
-    return report
+    return report.worst_first()
 
 
 def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) -> None:
@@ -74,14 +67,13 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
         if not (isinstance(error, OUTAGES) or tokenizer.facts.server):
             message = f"The text cannot be encoded at all. {error}"
             fix = "Fix the other errors listed here, then check again."
-            report.append(Finding("round-trip", "error", message, fix, text[:200]))
+            report.append(text_checks.round_trip.finding(Fault(message, fix, example=text[:200])))
             codes.remove("round-trip")
         for code in codes:
             report.could_not_run(code, str(error))
         return
     first = len(report)
-    for code, run in text_checks.CHECKS.items():
-        report.run(code, partial(run, tokenizer, result), run.__doc__)
+    text_checks.CHECKS.run(report, tokenizer, result)
     report[first:] = [
         replace(found, opens=ExploreSettings(bos_eos=bos_eos)) for found in report[first:]
     ]

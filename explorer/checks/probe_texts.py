@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache
 from itertools import product
 
-from explorer.checks.refusals import skipping_refusal
+from explorer.checks.registry import skipping_refusal
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.runtime import progress

@@ -7,7 +7,6 @@ from contextlib import suppress
 from explorer.checks import all_checks
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import read_text
-from explorer.cli.report import say_report
 from explorer.cli.vocab import fetch_embeddings
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import require_known_codes
@@ -26,12 +25,14 @@ def check(args: Namespace) -> int:
         with suppress(ExplorerError):
             fetch_embeddings(local_spec(name))
     reports = each(args.names, all_checks.check, text, args.bos_eos, args.weights)
+    for name, report in reports.items():
+        report.title, report.strict, report.ignore = name, args.strict, args.ignore
     if args.json and reports:
         records = [{"tokenizer": name, **report.as_dict()} for name, report in reports.items()]
         print(json.dumps(records, indent=1))
-    for name, report in () if args.json else reports.items():
-        say_report(name, report, args, ("input", "decoded"), ["untrained-token"])
-    statuses = [report.status(args.strict, args.ignore) for report in reports.values()]
+    elif reports:
+        print(*reports.values(), sep="\n")
+    statuses = [report.status() for report in reports.values()]
     return status_of(args, reports) or (1 if 1 in statuses else max(statuses))
 
 

@@ -5,7 +5,6 @@ from argparse import Namespace
 
 from explorer.cli.command import Commands, add_file_flags
 from explorer.cli.console import report_skipped
-from explorer.cli.report import say_report
 from explorer.core.findings import require_known_codes
 from explorer.loading.spec import local_spec
 from explorer.tools import compare as comparing
@@ -18,13 +17,15 @@ def compare(args: Namespace) -> int:
     old, new = local_spec(args.old), local_spec(args.new)
     own = texts_and_chats(args.paths, args.include, args.exclude, args.encoding, args.field)
     report = comparing.compare(old, new, own.texts, own.chats, own.unread)
+    report.strict, report.ignore = args.strict, args.ignore
     for why in own.unread:
         report_skipped(why)
     if args.json:
         print(json.dumps({"old": args.old, "new": args.new, **report.as_dict()}, indent=1))
     else:
-        say_report(f"{args.old} → {args.new}", report, args, ("old", "new"), comparing.SEARCHES)
-    return report.status(args.strict, args.ignore)
+        report.title = f"{args.old} → {args.new}"
+        print(report)
+    return report.status()
 
 
 def add_to(commands: Commands) -> None:

@@ -2,16 +2,17 @@
 
 import html
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from difflib import get_close_matches
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, Self, get_args
 
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import on_one_line, quoted
 from explorer.core.wording import listed, plural
 
 Severity = Literal["error", "warning", "info"]
+SEVERITIES = get_args(Severity)
 
 
 @dataclass(frozen=True)
@@ -50,134 +51,195 @@ class Finding:
 
 
 class NotApplicable(Exception):
-    """Raised by a check that does not apply to this tokenizer. The message says why."""
+    """Raised by a check that does not apply to its subject. The message says why."""
+
+
+class NotChecked(NotApplicable):
+    """Raised by a check that applies, but was not given what it looks at, such as a vocabulary."""
 
 
 class Report(list[Finding]):
-    """The verdict of a list of checks: their findings, worst first, and what became of the rest.
+    """The findings of a list of checks, worst first, and what became of the other checks.
 
-    `passed` and `skipped` map a check's code to a sentence. `broken` has those of the skipped
-    that do apply but could not run, so that a report with no findings may still be no pass.
+    `passed` and `skipped` map a check's code to a sentence. Two kinds of the skipped do apply: the
+    `broken` could not run, which makes the status 2, and the `unchecked` were not given what they
+    look at. A report is true if it has a finding, or a check could not run.
     """
 
-    def __init__(
-        self,
-        all_clear: str = "No problem was found.",
-        on_error: str = "",
-        codes: Collection[str] = (),
-    ) -> None:
-        """The verdict is `all_clear` if all is well, and starts with `on_error` after an error.
+    title = "Report"
+    # The verdict if all is well, and how it starts after an error.
+    all_clear, on_error = "No problem was found.", ""
+    # The labels of a finding's `versus`.
+    sides = ("input", "decoded")
+    # The checks whose outcome is printed even when they find nothing.
+    stated: Collection[str] = ()
+    # If there are any, no other code may be ignored.
+    codes: Collection[str] = ()
+    # The terms that the report was asked for with. Those given to `status` or `verdict` are added.
+    strict = False
+    ignore: Collection[str] = ()
 
-        Given `codes`, no other may be ignored.
-        """
-        super().__init__()
-        self.all_clear, self.on_error, self._codes = all_clear, on_error, codes
+    def __init__(self) -> None:
         self.passed: dict[str, str] = {}
         self.skipped: dict[str, str] = {}
         self.broken: dict[str, str] = {}
+        self.unchecked: dict[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(len(self) or self.broken)
 
     def run(
-        self, code: str, check: Callable[[], Iterable[Finding] | None], promise: str | None = ""
+        self, code: str, check: Callable[[], Iterable[Finding] | None], passes: str = ""
     ) -> None:
-        """Runs a check, or one of its steps. `promise` says what passing means."""
-        outcome, sentence = self.passed, promise or ""
+        """Runs a check, or one of its steps. `passes` says what it means to find nothing."""
         try:
             self.extend(check() or ())  # What it yields before an error is kept.
-        except NotApplicable as reason:
-            outcome, sentence = self.skipped, str(reason)
+        except NotApplicable as why:
+            self.skip(code, str(why), applies=isinstance(why, NotChecked))
         except ExplorerError as error:
             self.could_not_run(code, str(error))
-        if code not in self.skipped:
-            outcome[code] = sentence
+        else:
+            if code not in self.skipped:
+                self.passed[code] = f"{self.passed.get(code, '')} {passes}".strip()
         for found in self:
             self.passed.pop(found.code, None)
+            self.unchecked.pop(found.code, None)
             if found.code not in self.broken:
                 self.skipped.pop(found.code, None)
 
+    def skip(self, code: str, why: str, applies: bool = False) -> None:
+        """Notes that a check did not look. One step that does not apply undoes no other."""
+        if applies and code not in self.broken:
+            self.passed.pop(code, None)
+            self.skipped[code] = self.unchecked[code] = why
+        elif code not in self.passed:
+            self.skipped.setdefault(code, why)
+
     def could_not_run(self, code: str, why: str) -> None:
         self.passed.pop(code, None)
+        self.unchecked.pop(code, None)
         self.skipped[code] = self.broken[code] = why
 
     def broken_by_reason(self) -> dict[str, str]:
         """For each reason that checks could not run, their codes: "pad-is-eos, id-gap"."""
-        return {
-            reason: ", ".join(code for code, why in self.broken.items() if why == reason)
-            for reason in self.broken.values()
-        }
+        return _by_reason(self.broken)
+
+    def unchecked_by_reason(self) -> dict[str, str]:
+        return _by_reason(self.unchecked)
 
     def without_weights(self) -> str:
         """Why the model's weights were not judged, though nothing failed. Empty if they were."""
         return "" if "untrained-token" in self.broken else self.skipped.get("untrained-token", "")
 
-    def worst_first(self) -> None:
-        self.sort(key=lambda finding: get_args(Severity).index(finding.severity))
+    @property
+    def not_applicable(self) -> list[str]:
+        return [code for code in self.skipped if code not in self.broken | self.unchecked]
+
+    def worst_first(self) -> Self:
+        self.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+        return self
 
     @property
-    def failed(self) -> bool:
-        """Whether an error was found. A gate wants `status`, which also knows what did not run."""
-        return self.status() == 1
+    def ok(self) -> bool:
+        """Whether the status is 0."""
+        return self.status() == 0
 
     def status(self, strict: bool = False, ignore: Collection[str] = ()) -> int:
         """1 if an error was found, else 2 if a check could not run, else 0.
 
         With `strict` a warning counts as an error. The codes in `ignore` count for nothing.
         """
-        ignore = self._to_ignore(ignore)
-        failing = ("error", "warning") if strict else ("error",)
-        if any(found.severity in failing and found.code not in ignore for found in self):
+        ignore = self._ignored(ignore)
+        counts = self._severities(ignore)
+        if counts["error"] or (counts["warning"] and (strict or self.strict)):
             return 1
-        return 2 if any(code not in ignore for code in self.broken) else 0
+        return 2 if self.broken.keys() - ignore else 0
 
     def verdict(self, strict: bool = False, ignore: Collection[str] = ()) -> str:
         """The closing sentence, which says why `status` is what it is."""
-        ignore = self._to_ignore(ignore)
-        counts = Counter(found.severity for found in self if found.code not in ignore)
+        ignore = self._ignored(ignore)
         broken = [code for code in self.broken if code not in ignore]
-        ignored = sorted({*(found.code for found in self), *self.broken}.intersection(ignore))
-        errors, warnings = plural(counts["error"], "error"), plural(counts["warning"], "warning")
-        sentences = []
-        if counts["error"]:
-            sentences.append(f"{self.on_error} {errors}, {warnings}.".lstrip())
-        elif counts["warning"] and strict:
-            sentences.append(f"{warnings}, which a strict check does not allow.")
-        elif counts["warning"]:
-            sentences.append(f"{warnings}." if broken else f"No errors, {warnings}.")
+        ignored = sorted({*(found.code for found in self), *self.broken} & ignore)
+        sentences = [self._findings_sentence(strict or self.strict, ignore, bool(broken))]
         if broken:
-            count = plural(len(broken), "check")
-            sentences.append(f"Incomplete: {count} could not run ({listed(broken, 8)}).")
+            sentences.append(f"Incomplete: {self._gaps(broken)}.")
         if ignored:
-            rest = "" if sentences else " Nothing else was found."
+            rest = "" if any(sentences) else " Nothing else was found."
             sentences.append(f"Ignored: {', '.join(ignored)}.{rest}")
-        return " ".join(sentences) or self.all_clear
+        verdict = " ".join(filter(None, sentences)) or self.all_clear
+        unchecked = [code for code in self.unchecked if code not in ignore]
+        return f"{verdict} Not checked: {listed(unchecked, 3)}." if unchecked else verdict
 
-    def _to_ignore(self, ignore: Collection[str]) -> list[str]:
-        codes = [ignore] if isinstance(ignore, str) else list(ignore)
-        if self._codes:
-            require_known_codes(codes, self._codes)
-        return codes
+    def _ignored(self, ignore: Collection[str]) -> set[str]:
+        codes = [ignore] if isinstance(ignore, str) else ignore
+        if self.codes:
+            require_known_codes(codes, self.codes)
+        return {*codes, *self.ignore}
+
+    def _severities(self, ignore: set[str]) -> Counter[str]:
+        return Counter(found.severity for found in self if found.code not in ignore)
+
+    def _findings_sentence(self, strict: bool, ignore: set[str], has_gaps: bool) -> str:
+        counts = self._severities(ignore)
+        errors, warnings = plural(counts["error"], "error"), plural(counts["warning"], "warning")
+        if counts["error"]:
+            return f"{self.on_error} {errors}, {warnings}.".lstrip()
+        if not counts["warning"]:
+            return ""
+        if strict:
+            return f"{warnings}, which a strict check does not allow."
+        return f"{warnings}." if has_gaps else f"No errors, {warnings}."
+
+    def _gaps(self, broken: list[str]) -> str:
+        return f"{plural(len(broken), 'check')} could not run ({listed(broken, 8)})"
 
     def as_dict(self) -> dict[str, Any]:
-        others = {"passed": self.passed, "skipped": self.skipped, "broken": self.broken}
+        others = {key: getattr(self, key) for key in ("passed", "skipped", "broken", "unchecked")}
         return {"findings": [asdict(finding) for finding in self], **others}
 
+    def lines(self) -> list[str]:
+        """The report as the command prints it, with the verdict last."""
+        return list(map(on_one_line, [*self._body(), self.verdict()]))
+
+    def _body(self) -> Iterator[str]:
+        yield f"{self.title}: {plural(len(self), 'finding')}"
+        for found in self:
+            severity = "ignored" if found.code in self.ignore else found.severity
+            yield f"  {severity} {found.code}: {found.message}"
+            for side, text in zip(self.sides, found.versus or (), strict=False):
+                yield f"    {side:{max(map(len, self.sides))}}  {text.replace(' ', '·')}"
+            if found.fix:
+                yield f"    Fix: {found.fix}"
+            if found.example:
+                example = quoted(found.example, 400 if found.opens.messages else 80)
+                yield f"    Example: {example}{' with BOS and EOS' if found.opens.bos_eos else ''}"
+        for outcome, reasons in {
+            "could not run": self.broken,
+            "not checked": self.unchecked,
+            "passed": {code: self.passed[code] for code in self.stated if code in self.passed},
+            "does not apply": {c: self.skipped[c] for c in self.not_applicable if c in self.stated},
+        }.items():
+            yield from (
+                f"  {outcome}, {codes}: {why}" for why, codes in _by_reason(reasons).items()
+            )
+        idle = len(self.not_applicable)
+        yield f"  {plural(len(self.passed), 'check')} passed, and {idle} did not apply."
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
     def _repr_html_(self) -> str:
-        rows = [(f"{f.severity} {f.code}", f"{f.message} Fix: {f.fix}") for f in self]
-        rows += [(f"could not run {code}", why) for code, why in self.broken.items()]
-        if why := self.without_weights():
-            rows.append(("weights not judged", why))
-        items = "".join(f"<li><b>{_html(title)}</b>: {_html(text)}</li>" for title, text in rows)
-        closing = f"<b>{_html(self.verdict())}</b>"
-        if self.passed:
-            closing += f" {plural(len(self.passed), 'check')} passed."
+        *body, verdict = map(html.escape, self.lines())
         # The classes keep a notebook from reading a token's dollar signs as mathematics.
-        classes = "tex2jax_ignore mathjax_ignore"
-        return (
-            f'<div class="{classes}"><ul style="white-space:pre-wrap">{items}</ul>{closing}</div>'
-        )
+        opening = '<div class="tex2jax_ignore mathjax_ignore" style="white-space:pre-wrap">'
+        return opening + "\n".join([*body, f"<b>{verdict}</b></div>"])
 
 
-def _html(text: str) -> str:
-    return html.escape(on_one_line(text))
+def _by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
+    return {
+        reason: ", ".join(code for code, why in reasons.items() if why == reason)
+        for reason in reasons.values()
+    }
 
 
 def require_known_codes(ignore: Iterable[str], known: Collection[str]) -> None:
@@ -187,11 +249,3 @@ def require_known_codes(ignore: Iterable[str], known: Collection[str]) -> None:
             near = get_close_matches(code.lower(), known, 1)
             fix = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(sorted(known))}."
             raise ExplorerError(f"No check here has the code {quoted(code)} to ignore. {fix}")
-
-
-Check = TypeVar("Check", bound=Callable[..., Iterable[Finding]])
-
-
-def by_code(*checks: Check) -> dict[str, Check]:
-    """The checks by code: each one's name, with hyphens. Its docstring says what passing means."""
-    return {check.__name__.replace("_", "-"): check for check in checks}

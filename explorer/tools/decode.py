@@ -2,9 +2,9 @@
 
 from itertools import repeat
 
-from explorer.checks.record.check import Fault
 from explorer.checks.record.id_checks import labels_differ
 from explorer.checks.record.run import merged
+from explorer.checks.registry import Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from explorer.checks.record.check import Fault
-from explorer.checks.record.request_checks import option_ignored
+from explorer.checks.record.chat_checks import option_ignored
 from explorer.checks.record.run import merged, run_checks
+from explorer.checks.registry import Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Report
 from explorer.core.labels import Labelled

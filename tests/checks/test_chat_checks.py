@@ -213,7 +213,9 @@ def test_what_is_by_design_is_a_note():
     assert not history.findings and "the reasoning of message 2, as history" in history.notes[-1]
     thought = in_parts(ANSWER, {"type": "thinking", "thinking": "Halve."})
     assert not explorer.chat("smollm2", [thought, in_parts(ASKED)], template=PARTS).findings
-    assert explorer.chat("smollm2", [in_parts(ASKED), thought], template=PARTS).findings.failed
+    assert (
+        explorer.chat("smollm2", [in_parts(ASKED), thought], template=PARTS).findings.status() == 1
+    )
     sharegpt = [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]
     converted = explorer.chat("smollm2", sharegpt)
     assert not converted.warnings and "ShareGPT record was converted" in converted.notes[-1]

@@ -16,6 +16,7 @@ from tokenizers import (
 
 import explorer
 from explorer.checks import all_checks
+from explorer.checks.registry import Checklist
 from explorer.checks.text import text_checks
 from explorer.checks.tokenizer import transformers_checks, vocabulary_checks
 from tests import references
@@ -46,8 +47,8 @@ def found(*args, also=(), **options):
     """The findings by code. The slow checks are run only if named in `also`."""
     wanted = {c: f for c, f in all_checks.TOKENIZER_CHECKS.items() if c not in SLOW or c in also}
     with (
-        mock.patch.object(all_checks, "TOKENIZER_CHECKS", wanted),
-        mock.patch.object(transformers_checks, "CHECKS", {}),
+        mock.patch.object(all_checks, "TOKENIZER_CHECKS", Checklist(wanted)),
+        mock.patch.object(transformers_checks, "CHECKS", Checklist()),
     ):
         return {finding.code: finding for finding in explorer.check(*args, **options)}
 
@@ -82,7 +83,7 @@ def test_no_false_alarms(name):
     report = explorer.check(name)
     assert [finding for finding in report if finding.severity == "error"] == []
     assert len({finding.code for finding in report} | {*report.passed, *report.skipped}) == len(
-        all_checks.CODES
+        all_checks.CODES - {"server-note"}
     )
 
 

@@ -15,7 +15,8 @@ def test_strict_and_ignore(cli):
     args = ("check", "-t", "gpt2", "--text", "the end ")
     assert cli(*args, "--strict")[0] == 1
     status, out, _ = cli(*args, "--strict", "--ignore", "trailing-space")
-    assert (status, out.splitlines()[-1]) == (0, "Ignored: trailing-space. Nothing else was found.")
+    assert status == 0
+    assert out.splitlines()[-1].startswith("Ignored: trailing-space. Nothing else was found.")
     status, out, error = cli(*args, "--ignore", "trailing_space")
     assert (status, out, "Did you mean trailing-space?" in error) == (2, "", True)
 

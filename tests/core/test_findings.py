@@ -71,10 +71,10 @@ def test_one_code_may_be_given_without_a_list():
 def test_a_notebook_shows_a_users_text_as_text():
     view = report_of("error", broken=["x"], message="<s><script>")._repr_html_()
     assert "&lt;s&gt;&lt;script&gt;" in view
-    assert "could not run x" in view
+    assert "could not run, x" in view
 
 
 def test_a_notebook_names_unread_weights_and_a_prompts_findings():
-    assert "weights not judged" in explorer.check("demo-fim-bpe")._repr_html_()
+    assert "does not apply, untrained-token" in explorer.check("demo-fim-bpe")._repr_html_()
     prompt = explorer.chat("smollm2", [{"role": "bot", "content": "Hi"}])
     assert "unknown-role" in prompt._repr_html_()

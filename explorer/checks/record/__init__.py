@@ -1,1 +1,1 @@
-"""The one list of checks on a prompt, which `chat`, `audit`, `check` and the page all run."""
+"""The checks of a record, which `chat`, `audit`, `check` and the page all run."""

@@ -1,21 +1,22 @@
-"""The checks of what a chat format made of the messages. A docstring says what passing means."""
+"""The checks of what a chat format made of a request and its messages."""
 
 import json
 from collections.abc import Iterator
 from itertools import chain
 
-from explorer.checks.record.check import Fault, check
+from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.tokens import Tokenization, whole_characters
-from explorer.core.wording import listed
+from explorer.core.wording import listed, plural
 from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.chat import dropped
+from explorer.prompts.chat import bans, dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, Message, calls_of, numbered
 from explorer.prompts.chat.transformers_ids import transformers_difference
 from explorer.prompts.prompt import Span, touching
 from explorer.prompts.subjects import REPLIES_NOT_FOUND, ChatSubject
 
+CHECKS = REGISTRY["chat"]
 PARTS_AS_PYTHON = Fault(
     "The template prints content parts as a Python list.", "Give each content as one text."
 )
@@ -32,14 +33,20 @@ ARGUMENTS_AS_PYTHON = Fault(
     "Give them as JSON text, or write them with the tojson filter.",
 )
 
-
-@check(
+TEMPLATE_ERROR = REGISTRY["unrendered"].state(
+    "template-error",
     "error",
-    "The chat template leaves out a part of it, such as a message, a tool call or the tools.",
-    "Use a template that writes that part, or take it out of the record.",
+    "The template fails on this record, or refuses it.",
+    "Open the record to see why, then fix it or the template.",
 )
+
+
+@CHECKS.add("error", "Use a template that writes that part, or take it out of the record.")
 def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
-    """Every message, tool, call and content part is written, and the last reply's reasoning."""
+    """The chat template leaves out a part of it, such as a message, a tool call or the tools.
+
+    A content part and the last reply's reasoning count too. Earlier reasoning is only noted.
+    """
     chat, messages = subject.chat, subject.chat.request.messages
     if chat.is_verbatim:
         return
@@ -63,13 +70,11 @@ def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
         yield Fault(message, "Give them as tools and tool_calls.")
 
 
-@check(
-    "error",
-    "The chat template garbles a part of it, such as a tool call's arguments or content parts.",
-    "Give that part in the form that the template expects. Open the record to see which.",
+@CHECKS.add(
+    "error", "Give that part in the form that the template expects. Open the record to see which."
 )
 def content_garbled(subject: ChatSubject) -> Iterator[Fault]:
-    """No content is printed as a Python value, and no arguments are quoted twice."""
+    """The chat template garbles a part of it, such as a tool call's arguments or content parts."""
     chat, found = subject.chat, set()
     if chat.is_verbatim:
         return
@@ -92,13 +97,9 @@ def _garbled_forms(message: Message) -> Iterator[tuple[str, Fault]]:
             yield str(arguments), ARGUMENTS_AS_PYTHON
 
 
-@check(
-    "error",
-    "The end of a reply is not trained, so a tuned model never learns to stop.",
-    "Write {{ eos_token }} after each reply, inside any generation tags.",
-)
+@CHECKS.add("error", "Write {{ eos_token }} after each reply, inside any generation tags.")
 def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
-    """Each reply ends in a marker, and the marker is trained."""
+    """The end of a reply is not trained, so a tuned model never learns to stop."""
     chat, mask, request = subject.chat, subject.loss_mask(), subject.chat.request
     if subject.tokenizer.facts.chat_specials == "text" and chat.rendering.escapes_specials:
         yield SPLIT_MARKERS
@@ -131,18 +132,14 @@ def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
                 f"A reply ends with {marker}, but the generation tags leave that out, so a tuned "
                 "model never learns to stop.",
                 f"Move {{% endgeneration %}} to just after {marker}.",
-                span=(closing, end),
+                spans=[(closing, end)],
             )
             return
 
 
-@check(
-    "error",
-    "A message has a role that the template does not know, so it is never trained as a reply.",
-    "Use system, user, assistant or tool, in lower case.",
-)
+@CHECKS.add("error", "Use system, user, assistant or tool, in lower case.")
 def unknown_role(subject: ChatSubject) -> Iterator[Fault]:
-    """Every role is a usual one, or one that the template names."""
+    """A message has a role that the template does not know, so it is never trained as a reply."""
     chat = subject.chat
     roles = {message["role"] for message in chat.request.messages} - KNOWN_ROLES
     # A template that quotes "Assistant" writes that word, and does not read it.
@@ -155,13 +152,9 @@ def unknown_role(subject: ChatSubject) -> Iterator[Fault]:
         )
 
 
-@check(
-    "warning",
-    "It works here only because it was changed first, which a trainer will not do.",
-    "Name the role assistant and not model, and give each content as one text.",
-)
+@CHECKS.add("warning", "Name the role assistant and not model, and give each content as one text.")
 def needs_conversion(subject: ChatSubject) -> Iterator[Fault]:
-    """The template takes the messages as the record has them."""
+    """It works here only because it was changed first, which a trainer will not do."""
     chat, renamed = subject.chat, subject.chat.request.from_model
     if chat.rendering.parts_joined:
         yield Fault(
@@ -179,13 +172,11 @@ def needs_conversion(subject: ChatSubject) -> Iterator[Fault]:
             yield Fault(message, "Rename it in the data.")
 
 
-@check(
-    "info",
-    "ShareGPT and Alpaca records were converted to messages with the usual roles.",
-    "apply_chat_template does not do that: convert them first, unless your trainer does.",
+@CHECKS.add(
+    "info", "apply_chat_template does not do that: convert them first, unless your trainer does."
 )
 def record_converted(subject: ChatSubject) -> Iterator[Fault]:
-    """The record is a list of messages with roles."""
+    """ShareGPT and Alpaca records were converted to messages with the usual roles."""
     if shape := subject.chat.request.converted_from:
         yield Fault(
             f"This {shape} record was converted to messages with the usual roles.",
@@ -193,13 +184,9 @@ def record_converted(subject: ChatSubject) -> Iterator[Fault]:
         )
 
 
-@check(
-    "warning",
-    "transformers gives it other ids than the tokenizer's own file does, which are those here.",
-    "To see what a trainer gets, put transformers: before the tokenizer's name.",
-)
+@CHECKS.add("warning", "To see what a trainer gets, put transformers: before the tokenizer's name.")
 def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
-    """`apply_chat_template` gives the same ids."""
+    """transformers gives it other ids than the tokenizer's own file does, which are those here."""
     facts = subject.tokenizer.facts
     if facts.template_caveat and subject.chat.format_.template == facts.template:
         yield Fault(facts.template_caveat, "Keep one chat template in the folder.")
@@ -207,13 +194,9 @@ def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
         yield from ids_differ(subject.tokenizer, subject.own_tokens)
 
 
-@check(
-    "warning",
-    "The chat template starts with a byte order mark (BOM), so U+FEFF gets into every prompt.",
-    "Save the template as UTF-8 without a BOM.",
-)
+@CHECKS.add("warning", "Save the template as UTF-8 without a BOM.")
 def byte_order_mark(subject: ChatSubject) -> Iterator[Fault]:
-    """The chat template does not start with a byte order mark."""
+    """The chat template starts with a byte order mark (BOM), so U+FEFF gets into every prompt."""
     if subject.chat.format_.template.startswith("\ufeff"):
         yield Fault()
 
@@ -225,17 +208,43 @@ def ids_differ(tokenizer: Tokenizer, tokens: Tokenization) -> Iterator[Fault]:
         yield Fault(
             f"transformers gives other ids at {quoted(whole_characters(tokens.source, start, end))}"
             f": [{listed(theirs, 8)}] in place of [{listed(ours, 8)}].",
-            span=(start, end),
+            spans=[(start, end)],
         )
 
 
-CHECKS = [
-    content_dropped,
-    content_garbled,
-    stop_not_trained,
-    unknown_role,
-    needs_conversion,
-    record_converted,
-    byte_order_mark,
-    stack_mismatch,
-]
+@CHECKS.add("warning", "Check the name, or use a template that reads it.")
+def option_ignored(subject: ChatSubject) -> Iterator[Fault]:
+    """It sets a variable that the chat template does not read."""
+    request, format_ = subject.chat.request, subject.chat.format_
+    given = {*request.variables, *({"chat_template"} & request.others.keys())}
+    if unread := format_.unread(given):
+        yield Fault(f"Not read by {format_.name}: {listed(sorted(map(str, unread)))}.")
+
+
+@CHECKS.add("warning", "Match stop strings on the decoded text, or stop at those tokens too.")
+def stop_inside_token(subject: ChatSubject) -> Iterator[Fault]:
+    """A stop string can be written inside a longer token, where matching by ids misses it."""
+    others = subject.chat.request.others
+    # As OpenAI, Anthropic and Ollama take them.
+    options = others["options"] if isinstance(others.get("options"), dict) else {}
+    given = others.get("stop") or others.get("stop_sequences") or options.get("stop") or []
+    stops = [given] if isinstance(given, str) else given
+    if not (isinstance(stops, list) and all(isinstance(stop, str) for stop in stops)):
+        raise ExplorerError("stop is not text or a list of texts.")
+    if len(stops) > bans.MAX_ENTRIES:
+        raise ExplorerError(f"There are over {bans.MAX_ENTRIES} stop strings.")
+    for stop in filter(None, dict.fromkeys(stops)):
+        if longer := bans.tokens_around(subject.tokenizer, stop):
+            shown = listed([bans.shown(subject.tokenizer, [id_]) for id_ in longer], 20)
+            yield Fault(
+                f"The stop string {quoted(stop)} is inside {plural(len(longer), 'longer token')}, "
+                f"where matching by ids misses it: {shown}."
+            )
+
+
+@CHECKS.add("warning", "Ban every spelling, or filter the decoded text.")
+def ban_incomplete(subject: ChatSubject) -> Iterator[Fault]:
+    """A word that logit_bias or bad_words bans can still be written, in another spelling."""
+    for ban in bans.bans_in(subject.tokenizer, subject.chat.request.others):
+        if ban.escapes:
+            yield Fault(f"{ban.summary} {ban.escapes}")

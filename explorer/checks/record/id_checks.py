@@ -1,9 +1,9 @@
-"""The checks of a trainer's own ids and labels. A docstring says what passing means."""
+"""The checks of a trainer's own ids and labels."""
 
 from collections.abc import Iterator
 
 from explorer.checks.record import chat_checks, token_checks
-from explorer.checks.record.check import Fault, check
+from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable, text_at
@@ -11,6 +11,7 @@ from explorer.prompts.trainer.columns import IGNORED
 from explorer.prompts.trainer.id_subject import IdSubject
 from explorer.prompts.trainer.reencoding import difference_of
 
+CHECKS = REGISTRY["ids"]
 TRAIN_THE_END = (
     "End each reply with a trained marker. If EOS doubles as padding, mask by position, not by id."
 )
@@ -21,16 +22,14 @@ def _fault(subject: IdSubject, index: int, message: str, fix: str = "") -> Fault
     """A fault at one of the subject's tokens. Its place in the row replaces the message's "{}"."""
     span = subject.tokens.starts.item(index), subject.tokens.ends.item(index)
     place = f"index {subject.offset + index}{subject.place}"
-    return Fault(message.replace("{}", place, 1), fix, span=span)
+    return Fault(message.replace("{}", place, 1), fix, spans=[span])
 
 
-@check(
-    "error",
-    "An id is outside the vocabulary or the model's embedding, so training crashes.",
-    "Prepare the data with this tokenizer, and resize the embedding after adding tokens.",
+@CHECKS.add(
+    "error", "Prepare the data with this tokenizer, and resize the embedding after adding tokens."
 )
 def id_out_of_range(subject: IdSubject) -> Iterator[Fault]:
-    """Every id and label is a token that the model has a row for."""
+    """An id is outside the vocabulary or the model's embedding, so training crashes."""
     tokens, tokenizer = subject.tokens, subject.tokenizer
     rows = tokenizer.facts.model_size or 2**63 - 1
     suspect = (tokens.kind_codes == CODE[Kind.UNKNOWN]) | (tokens.ids >= rows)
@@ -62,35 +61,23 @@ def _first_wrong_label(subject: IdSubject, more: str = "") -> Fault:
     return _fault(subject, at, f"At {{}} {values}{more}.")
 
 
-@check(
-    "error",
-    "The labels are shifted by one, and the model will shift them again.",
-    "Copy the ids as labels, with no shift: transformers shifts them itself.",
-)
+@CHECKS.add("error", "Copy the ids as labels, with no shift: transformers shifts them itself.")
 def labels_shifted(subject: IdSubject) -> Iterator[Fault]:
-    """The labels are not the ids moved by one."""
+    """The labels are shifted by one, and the model will shift them again."""
     if len(subject.mislabelled) and (whose := _shift(subject)):
         yield _first_wrong_label(subject, f": each label is {whose} token's id")
 
 
-@check(
-    "error",
-    "A label is not its id, so the model learns to write another text than it reads.",
-    "Make each label equal to its id, or -100.",
-)
+@CHECKS.add("error", "Make each label equal to its id, or -100.")
 def labels_differ(subject: IdSubject) -> Iterator[Fault]:
-    """Each label is its id, or -100."""
+    """A label is not its id, so the model learns to write another text than it reads."""
     if len(subject.mislabelled) and not _shift(subject):
         yield _first_wrong_label(subject)
 
 
-@check(
-    "error",
-    "Padding is trained, so the model learns to write it, and the loss looks too good.",
-    "Set the labels of padding to -100.",
-)
+@CHECKS.add("error", "Set the labels of padding to -100.")
 def padding_trained(subject: IdSubject) -> Iterator[Fault]:
-    """No padding has a label, and no end marker inside the row is taken for padding."""
+    """Padding is trained, so the model learns to write it, and the loss looks too good."""
     if indexes := subject.trained_padding:
         yield Fault(f"Padding is trained on, from index {indexes[0]}{subject.place}.")
         return
@@ -104,9 +91,9 @@ def padding_trained(subject: IdSubject) -> Iterator[Fault]:
         yield fault._replace(fix=fix, severity="error" if trained else "warning")
 
 
-@token_checks.nothing_trained.again
+@CHECKS.again(token_checks.nothing_trained)
 def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
-    """In a chat's ids, some part of some reply is trained."""
+    """In a chat's ids, it is also found when other tokens are trained, but no reply."""
     tokens, untrained = subject.tokens, None
     for found in subject.reply_headers() if subject.is_causal else ():
         start = int(tokens.starts.searchsorted(found.end()))
@@ -132,9 +119,9 @@ def _was_truncated(subject: IdSubject) -> bool:
     return not (isinstance(text, str) and readable(subject.tokens.source).endswith(text))
 
 
-@chat_checks.stop_not_trained.again
+@CHECKS.again(chat_checks.stop_not_trained)
 def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
-    """Trained text is followed by a trained end marker."""
+    """Among ids, the marker after trained text is masked or absent."""
     trained = subject.labels != IGNORED
     masked = (at for at in subject.stops if subject.is_causal and not trained[at])
     for at in masked:
@@ -148,9 +135,9 @@ def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
         yield _fault(subject, subject.open_end, message, TRAIN_THE_END)
 
 
-@token_checks.end_cut_off.again
+@CHECKS.again(token_checks.end_cut_off)
 def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
-    """The row does not end in the middle of trained text."""
+    """Ids that were truncated already stop in the middle of trained text."""
     if subject.has_unmarked_joins:
         raise ExplorerError(
             "Examples are packed with no seq_lengths or position_ids to mark their joins, so "
@@ -161,25 +148,20 @@ def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
         yield _fault(subject, subject.open_end, message, KEEP_THE_END)
 
 
-@check(
-    "info",
-    "A row of plain text that ends with no EOS is taken as one piece of a longer text.",
-    "If it is a whole text, append EOS.",
-)
+@CHECKS.add("info", "If it is a whole text, append EOS.")
 def text_goes_on(subject: IdSubject) -> Iterator[Fault]:
-    """The row ends in a marker, or is known to be a whole example."""
+    """A row of plain text that ends with no EOS is taken as one piece of a longer text."""
     if subject.open_end is not None and subject.may_go_on:
         yield Fault()
 
 
-@check(
+@CHECKS.add(
     "warning",
-    "The ids are not those that their own text encodes to, so the model will not meet them in use.",
     "Encode each text whole, with this tokenizer. If AutoTokenizer made the ids, name the "
     "tokenizer as transformers:NAME.",
 )
 def non_canonical(subject: IdSubject) -> Iterator[Fault]:
-    """Encoding the decoded text gives the same ids."""
+    """The ids are not what their own text encodes to, so the model will not meet them in use."""
     if subject.is_masked_lm or not (found := difference_of(subject.tokenizer, subject.tokens)):
         return
     expected, actual = (
@@ -190,13 +172,11 @@ def non_canonical(subject: IdSubject) -> Iterator[Fault]:
     yield _fault(subject, found.at, f"{message}: {expected} in place of {actual}.")
 
 
-@check(
-    "warning",
-    "The prompt is trained too, and not only the replies. That is TRL's default.",
-    "To train only the replies, set assistant_only_loss or completion_only_loss.",
+@CHECKS.add(
+    "warning", "To train only the replies, set assistant_only_loss or completion_only_loss."
 )
 def prompt_trained(subject: IdSubject) -> Iterator[Fault]:
-    """What comes before a reply is masked."""
+    """The prompt is trained too, and not only the replies. That is TRL's default."""
     if not subject.is_causal:
         return
     tokens, trained = subject.tokens, subject.labels != IGNORED
@@ -209,17 +189,3 @@ def prompt_trained(subject: IdSubject) -> Iterator[Fault]:
                 return
     if {"messages", "prompt"}.intersection(subject.columns or ()) and trained[1:].all():
         yield _fault(subject, 0, "From {} on every token is trained, the prompt's too.")
-
-
-CHECKS = [
-    id_out_of_range,
-    labels_shifted,
-    labels_differ,
-    padding_trained,
-    nothing_trained,
-    stop_not_trained,
-    end_cut_off,
-    text_goes_on,
-    non_canonical,
-    prompt_trained,
-]

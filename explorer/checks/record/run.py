@@ -1,41 +1,30 @@
-"""The list of checks on a prompt, and the function that runs it."""
+"""Runs the checks that apply to a record."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from explorer.checks.record import (
-    chat_checks,
-    id_checks,
-    record_checks,
-    request_checks,
-    token_checks,
-    weights,
-)
-from explorer.checks.record.check import Check, Problem
+from explorer.checks.record import chat_checks, id_checks, pair_checks, token_checks
+from explorer.checks.registry import REGISTRY, Check
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import Finding, Report
+from explorer.core.findings import Finding, NotApplicable, Report
 from explorer.engines.engine import ServerUnavailable
 from explorer.prompts.chat.format import ASK_THE_SERVER
 from explorer.prompts.subjects import ChatSubject, Continuation, Subject, TaggedWords
 from explorer.prompts.trainer.id_subject import IdSubject
 
 # A subject gets the checks of its class and of its base classes.
-CHECKS: dict[type[Subject], list[Check]] = {
-    Subject: [*token_checks.CHECKS, record_checks.beyond_model_length, *weights.CHECKS],
-    ChatSubject: [*chat_checks.CHECKS, *request_checks.CHECKS],
+CHECKLISTS = {
+    Subject: token_checks.CHECKS,
+    ChatSubject: chat_checks.CHECKS,
     IdSubject: id_checks.CHECKS,
-    Continuation: record_checks.CONTINUATION_CHECKS,
-    TaggedWords: [record_checks.word_without_token],
+    Continuation: pair_checks.CHECKS,
+    TaggedWords: token_checks.WORD_CHECKS,
 }
-# A chat that cannot be rendered has no prompt to check, so its code has no check.
-PROBLEMS = {
-    "template-error": Problem(
-        "error",
-        "The template fails on this record, or refuses it.",
-        "Open the record to see why, then fix it or the template.",
-    ),
-    **{check.code: check.problem for checks in CHECKS.values() for check in checks},
+RECORD_CHECKS = {
+    check.code: check
+    for checks in (REGISTRY["unrendered"], *CHECKLISTS.values())
+    for check in checks.values()
 }
 AVOIDED_BY_SERVERS = {"content-dropped", "content-garbled", "needs-conversion"}
 DROPPED_BY_SERVER = (
@@ -44,25 +33,32 @@ DROPPED_BY_SERVER = (
 
 
 def run_checks(subject: Subject) -> Report:
-    """The findings, worst first. `broken` has the checks that could not run."""
-    report = Report()
+    """The report on one sequence. It is `Checklist.run`, made lean for an audit's millions."""
     kind: type = type(subject)
-    for check in _checks_for(kind):
+    checks, passed = _checks_for(kind)
+    report = Report()
+    report.passed = passed.copy()
+    for check in checks:
         try:
             for fault in check.faults(subject):
                 report.append(_restated(subject, check.finding(fault)))
+                report.passed.pop(check.code, None)
+        except NotApplicable as why:
+            report.skipped[check.code] = str(why)
+            del report.passed[check.code]
         except ServerUnavailable:
             raise
         except ExplorerError as error:
             report.could_not_run(check.code, str(error))
-    if report:
-        report.worst_first()
-    return report
+    return report.worst_first() if len(report) > 1 else report
 
 
 @cache
-def _checks_for(kind: type) -> list[Check]:
-    return [check for base, checks in CHECKS.items() if issubclass(kind, base) for check in checks]
+def _checks_for(kind: type) -> tuple[list[Check], dict[str, str]]:
+    """The checks for a class of subject, and by code what each says when it passes."""
+    lists = [checks for base, checks in CHECKLISTS.items() if issubclass(kind, base)]
+    checks = [check for checks in lists for check in checks.values()]
+    return checks, {check.code: check.passes for check in checks}
 
 
 def _restated(subject: Subject, finding: Finding) -> Finding:
@@ -80,13 +76,14 @@ def merged(reports: Sequence[Report]) -> Report:
     """The report of a record with several sequences: the first finding of each code."""
     if len(reports) == 1:
         return reports[0]
-    whole, codes = Report(), set()
+    whole, first = Report(), dict[str, Finding]()
     for report in reports:
         for finding in report:
-            if finding.code not in codes:
-                codes.add(finding.code)
-                whole.append(finding)
-        for code, why in report.broken.items():
-            whole.could_not_run(code, why)
-    whole.worst_first()
-    return whole
+            first.setdefault(finding.code, finding)
+        whole.passed |= report.passed
+        whole.skipped |= report.skipped
+        whole.broken |= report.broken
+    whole += first.values()
+    for code in (*first, *whole.skipped):
+        whole.passed.pop(code, None)
+    return whole.worst_first()

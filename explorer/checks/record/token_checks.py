@@ -1,36 +1,45 @@
-"""The checks of any record's tokens and loss mask. A docstring says what passing means."""
+"""The checks of any record's tokens and loss mask."""
 
 import re
+import time
 from collections.abc import Iterator
+from pathlib import Path
 
-from explorer.checks.record.check import Fault, check
+import numpy as np
+
+from explorer.checks.registry import REGISTRY, Fault
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import NotApplicable
 from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
+from explorer.model.checkpoint import NoWeights
+from explorer.model.judge import Evidence, Weights
+from explorer.model.reading import weights_of
+from explorer.model.wording import TRAIN_THE_ROWS, with_evidence
 from explorer.prompts.engine_cache import cached_on_engine
-from explorer.prompts.subjects import Subject
+from explorer.prompts.subjects import Subject, TaggedWords
+
+CHECKS, WORD_CHECKS = REGISTRY["record"], REGISTRY["words"]
+# An audit has millions of records, so the folder is looked at again only this often.
+LOOK_AGAIN_SECONDS = 5
 
 
-@check(
-    "error",
-    "No token is trained: there is no reply to train on, or the limit cuts all of it off.",
-    "Drop the record, give it a reply, or raise the limit.",
-)
+@CHECKS.add("error", "Drop the record, give it a reply, or raise the limit.")
 def nothing_trained(subject: Subject) -> Iterator[Fault]:
-    """Some token within the limit is trained."""
+    """No token is trained: there is no reply to train on, or the limit cuts all of it off.
+
+    *Chat* takes a chat that waits for a reply as a request, and does not report this.
+    """
     mask = subject.loss_mask()
     if mask is not None and not mask[: subject.limit].any():
         yield Fault()
 
 
-@check(
-    "error",
-    "The limit cuts off the end of a reply, so the model is not taught to stop.",
-    "Raise the limit, or drop or shorten the record.",
-)
+@CHECKS.add("error", "Raise the limit, or drop or shorten the record.")
 def end_cut_off(subject: Subject) -> Iterator[Fault]:
-    """Truncation spares the marker that ends the last reply."""
+    """The limit cuts off the end of a reply, so the model is not taught to stop."""
     if subject.limit is None or len(subject.tokens) <= subject.limit:
         return
     mask = subject.loss_mask()
@@ -38,39 +47,38 @@ def end_cut_off(subject: Subject) -> Iterator[Fault]:
         yield Fault()
 
 
-@check(
-    "error",
-    "It starts with BOS twice.",
-    "Take BOS out of the record or the template, so that only one of them writes it.",
+@CHECKS.add(
+    "error", "Take BOS out of the record or the template, so that only one of them writes it."
 )
 def double_bos(subject: Subject) -> Iterator[Fault]:
-    """The ids start with one BOS at most."""
+    """It starts with BOS twice."""
     tokens, tokenizer = subject.tokens, subject.tokenizer
     if len(tokens) > 1 and tokens.ids[0] == tokens.ids[1]:
         bos = [*tokenizer.wrapping()[0], tokenizer.role_id("bos")][0]
         if tokens.ids[0] == bos:
             yield Fault(
-                "BOS is doubled: the prompt starts with two.", span=(0, tokens.ends.item(1))
+                "BOS is doubled: the prompt starts with two.", spans=[(0, tokens.ends.item(1))]
             )
 
 
-@check("warning", "It is longer than the limit.", "Raise the limit, or shorten the record.")
+@CHECKS.add("warning", "Raise the limit, or shorten the record.")
 def too_long(subject: Subject) -> Iterator[Fault]:
-    """The record fits within the limit."""
+    """It is longer than the limit."""
     tokens, mask, limit = subject.tokens, subject.trained, subject.limit
-    if limit is not None and len(tokens) > limit:
+    if limit is None:
+        raise NotApplicable("No limit was given.")
+    if len(tokens) > limit:
         lost = "" if mask is None else f", {int(mask[limit:].sum()):,} trained"
         message = f"The limit of {limit:,} cuts off {plural(len(tokens) - limit, 'token')}{lost}."
-        yield Fault(message, span=(tokens.starts.item(limit), len(tokens.source)))
+        yield Fault(message, spans=[(tokens.starts.item(limit), len(tokens.source))])
 
 
-@check(
-    "warning",
-    "Its text spells a special token, which the model may take for a real marker.",
-    "Remove the marker from the text.",
-)
+@CHECKS.add("warning", "Remove the marker from the text.")
 def special_in_content(subject: Subject) -> Iterator[Fault]:
-    """The record's own text spells no special token."""
+    """Its text spells a special token, which the model may take for a real marker.
+
+    A plain text may start with BOS and end with EOS.
+    """
     if subject.texts and (found := _specials(subject.tokenizer).search("\n".join(subject.texts))):
         yield Fault(f"Its text spells {quoted(found[0])}, which the model may take for a marker.")
 
@@ -81,20 +89,16 @@ def _specials(tokenizer: Tokenizer) -> re.Pattern[str]:
     return re.compile("|".join(map(re.escape, names)) or "(?!)")
 
 
-@check("warning", "A message says nothing.", "Fill it in, or drop the record.")
+@CHECKS.add("warning", "Fill it in, or drop the record.")
 def empty_message(subject: Subject) -> Iterator[Fault]:
-    """Every message has text, a tool call or another part."""
+    """A message says nothing."""
     if subject.has_blank_message():
         yield Fault()
 
 
-@check(
-    "warning",
-    "The tokenizer cannot spell a part of it, so the model never sees that part.",
-    "Clean the text, or use a tokenizer with byte fallback.",
-)
+@CHECKS.add("warning", "Clean the text, or use a tokenizer with byte fallback.")
 def unknown_token(subject: Subject) -> Iterator[Fault]:
-    """No token is the unknown one, and nothing but whitespace is dropped."""
+    """The tokenizer cannot spell a part of it, so the model never sees that part."""
     tokens, spans = subject.tokens, []
     if (at := tokens.kind_codes.tobytes().find(CODE[Kind.UNKNOWN])) >= 0:
         at //= tokens.kind_codes.itemsize
@@ -104,15 +108,54 @@ def unknown_token(subject: Subject) -> Iterator[Fault]:
     for start, end in spans[:1]:
         part = quoted(readable(tokens.source[start:end]))
         message = f"The tokenizer cannot spell {part}, so the model never sees it."
-        yield Fault(message, span=(start, end))
+        yield Fault(message, spans=[(start, end)])
 
 
-CHECKS = [
-    nothing_trained,
-    end_cut_off,
-    double_bos,
-    too_long,
-    special_in_content,
-    empty_message,
-    unknown_token,
-]
+@CHECKS.add("warning", "Shorten or split the record, or give the limit that you train with.")
+def beyond_model_length(subject: Subject) -> Iterator[Fault]:
+    """It is longer than the length that the model is used with."""
+    tokens, facts = subject.tokens, subject.tokenizer.facts
+    if subject.limit is not None or not facts.max_length:
+        raise NotApplicable("A limit was given, or the model states no length.")
+    if len(tokens) > facts.max_length:
+        stated = f"{facts.max_length_source} limits the model to {facts.max_length:,}"
+        span = tokens.starts.item(facts.max_length), len(tokens.source)
+        yield Fault(f"It has {len(tokens):,} tokens, and {stated}.", spans=[span])
+
+
+@WORD_CHECKS.add("error", "Drop the word with its tag, or align the tags by word_ids().")
+def word_without_token(subject: TaggedWords) -> Iterator[Fault]:
+    """A word gets no token, so its tag is lost, and later tags may shift by one."""
+    for index, (start, end) in subject.lost_words[:1]:
+        word = ascii(subject.tokens.source[start:end].decode())
+        yield Fault(f"The word at index {index}, {word}, gets no token.", spans=[(start, end)])
+
+
+@CHECKS.add("error", TRAIN_THE_ROWS)
+def untrained_token(subject: Subject) -> Iterator[Fault]:
+    """It has a token that the model seems never to have learned, by its weights."""
+    tokenizer, tokens = subject.tokenizer, subject.tokens
+    weights = None
+    if isinstance(tokenizer.facts.checkpoint, Path):
+        weights = _weights_or_why_not(tokenizer, time.monotonic() // LOOK_AGAIN_SECONDS)
+    if isinstance(weights, str):
+        raise ExplorerError(weights)
+    if weights is None:
+        raise NotApplicable("There are no weights in a local folder.")
+    ids = tokens.ids[: subject.limit]
+    # An id that is out of range has a check of its own.
+    is_known = (ids >= 0) & (ids < len(weights.evidence))
+    places = np.flatnonzero(is_known & (weights.evidence.take(ids, mode="clip") <= Evidence.GROUP))
+    if len(places):
+        message = f"It has {with_evidence(tokenizer, weights, np.unique(ids[places]))}"
+        yield Fault(message, spans=[(int(tokens.starts[places[0]]), int(tokens.ends[places[0]]))])
+
+
+@cached_on_engine
+def _weights_or_why_not(tokenizer: Tokenizer, period: float) -> Weights | str | None:
+    try:
+        return weights_of(tokenizer)
+    except NoWeights:
+        return None
+    except ExplorerError as error:
+        return str(error)

@@ -1,16 +1,17 @@
-"""Checks of one tokenized text. A docstring says what passing means."""
+"""Checks of one tokenized text."""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import regex
 
-from explorer.checks.refusals import skipping_refusal
-from explorer.checks.text.round_trip import dropping_stage, round_trip_cause
+from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
+from explorer.checks.text.round_trip import FIX_DECODER, dropping_stage, round_trip_cause
 from explorer.core import align, invisible
-from explorer.core.findings import Finding, NotApplicable, Report, Severity, by_code
+from explorer.core.findings import NotChecked, Report, Severity
 from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import CODE, Ints, Kind, Tokenization, character_start, readable
@@ -19,6 +20,7 @@ from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.heal import heal_tokens
 
+CHECKS = REGISTRY["text"]
 MOST_PLACES = 200
 MOST_NAMED = 20
 MARKER = re.compile(special_names.LIKELY.pattern.encode())
@@ -36,25 +38,26 @@ def _around(source: bytes, start: int, end: int) -> str:
     return source[character_start(source, low) : character_start(source, high)].decode()
 
 
-def _finding(
-    code: str,
-    severity: Severity,
-    message: str,
-    fix: str,
-    result: Tokenization,
-    spans: Sequence[tuple[int, int]],
-    versus: tuple[str, str] | None = None,
-) -> Finding:
+def _fault(
+    result: Tokenization, spans: Sequence[tuple[int, int]], *words: Any, **more: Any
+) -> Fault:
+    """A fault at these places in the text, with the text around the first as its example."""
     example = _around(result.source, *spans[0])
-    return Finding(code, severity, message, fix, example, spans[:MOST_PLACES], versus)
+    return Fault(*words, **more)._replace(example=example, spans=spans[:MOST_PLACES])
+
+
+def _require_spans(result: Tokenization) -> None:
+    if result.unaligned_from is not None:
+        raise NotChecked("It is not known where in the text its tokens lie.")
 
 
 def _first_spans(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
     return list(zip(starts[:MOST_PLACES].tolist(), ends[:MOST_PLACES].tolist(), strict=True))
 
 
-def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """Decoding the ids gives the text back."""
+@CHECKS.add("error", FIX_DECODER, passes="Decoding the ids gives the text back.")
+def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """Decoding gives a different text, or the text cannot be encoded. `info` if by design."""
     inserted = (result.starts == result.ends) & (result.kind_codes == CODE[Kind.SPECIAL])
     source, decoded = result.source, tokenizer.decode(result.ids[~inserted].tolist()).encode()
     if source == decoded:
@@ -63,12 +66,18 @@ def round_trip(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
     severity, cause, fix = round_trip_cause(tokenizer, result, decoded, at)
     versus = (_around(source, at, at), _around(decoded, at, at))
     message = f"Decoding does not give the text back. {cause}"
-    yield _finding("round-trip", severity, message, fix, result, [(at, at + 1)], versus)
+    yield _fault(result, [(at, at + 1)], message, fix, severity, versus=versus)
 
 
-def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """Every byte of the text is in some token."""
+@CHECKS.add(
+    "error",
+    "Add the missing bytes to the vocabulary.",
+    passes="Every byte of the text is in some token.",
+)
+def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """Part of the text is in no token. Only a warning if it is whitespace or normalized away."""
     if not result.dropped_bytes:
+        _require_spans(result)
         return
     spans = _first_spans(*result.gap_spans())
     gaps = {readable(result.source[start:end])[:1000]: (start, end) for start, end in spans}
@@ -90,13 +99,13 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding
         fix = "Use a byte-level tokenizer for code."
     elif "model" in stages:
         severity, effect = "error", "The model never sees it."
-        fix = "Add the missing bytes to the vocabulary."
+        fix = ""
     else:
         severity, effect = "error", "The split into words leaves it out."
         fix = "Make the pre-tokenizer's pattern match every character."
     size = plural(result.dropped_bytes, "byte")
     message = f"No token covers {size} of the text. Lost: {listed(names, 6)}. {effect}"
-    yield _finding("dropped-text", severity, message, fix, result, spans)
+    yield _fault(result, spans, message, fix, severity=severity)
 
 
 def _is_dropped_alone(tokenizer: Tokenizer, character: str) -> bool:
@@ -105,90 +114,110 @@ def _is_dropped_alone(tokenizer: Tokenizer, character: str) -> bool:
     return False
 
 
-def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """No part of the text became the unknown token."""
+@CHECKS.add(
+    "warning",
+    "Add these characters to the vocabulary, or use a tokenizer with byte fallback.",
+    passes="No part of the text became the unknown token.",
+)
+def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """Part of the text becomes the unknown token."""
     if tokenizer.vocabulary is None:
-        raise NotApplicable("It does not say which of its tokens is the unknown one.")
+        raise NotChecked("It does not say which of its tokens is the unknown one.")
     found = result.of_kind(Kind.UNKNOWN)
     if len(found):
         spans = _first_spans(result.starts[found], result.ends[found])
         texts = dict.fromkeys(quoted(readable(result.source[s:e])) for s, e in spans if e > s)
-        yield _finding(
-            "unknown-token",
-            "warning",
+        yield _fault(
+            result,
+            spans,
             f"The unknown token (id {result.ids[found[0]]}) stands in "
             f"{plural(len(found), 'place')}, for {listed(list(texts)) or 'normalized text'}. "
             "The model cannot tell what was there.",
-            "Add these characters to the vocabulary, or use a tokenizer with byte fallback.",
-            result,
-            spans,
         )
 
 
-def double_bos(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """The text starts with at most one BOS token."""
+@CHECKS.add(
+    "warning",
+    "Encode a rendered prompt with add_special_tokens=False, or take BOS out of the text.",
+    passes="The text starts with at most one BOS token.",
+)
+def double_bos(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """The text starts with two BOS tokens."""
     ids, end = result.ids[:2].tolist(), int(result.ends[:2].max(initial=0))
     inserted = bool(ids) and result.ends[0] == 0 and result.kind_codes[0] == CODE[Kind.SPECIAL]
     if inserted and tokenizer.facts.wrapping is None and not tokenizer.facts.roles_imply_wrapping:
-        return  # Only our switch adds this one. With no post-processor, the library never does.
+        return  # Only bos_eos=True adds this one. With no post-processor, the library never does.
     doubled = len(ids) == 2 and ids[0] == ids[1] and end
     if doubled and (inserted or ids[0] == tokenizer.role_id("bos")):
         adder = "the post-processor" if any(tokenizer.facts.wrapping or ()) else "adding BOS"
         origin = f"the first came from {adder} and the second" if inserted else "both came"
-        yield _finding(
-            "double-bos",
-            "warning",
-            f"There are two BOS tokens ({result.piece_of(ids[0])}) in a row: "
-            f"{origin} from the text.",
-            "Encode a rendered prompt with add_special_tokens=False, or take BOS out of the text.",
+        yield _fault(
             result,
             [(0, end)],
+            f"There are two BOS tokens ({result.piece_of(ids[0])}) in a row: "
+            f"{origin} from the text.",
         )
 
 
-def special_lookalike(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """Whatever looks like a special token is one."""
+@CHECKS.add(
+    "warning",
+    "Use this tokenizer's own markers, or add these as special tokens.",
+    passes="Whatever looks like a special token is one.",
+)
+def special_lookalike(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """Something shaped like a marker is cut into ordinary tokens."""
     split = []
-    for match in islice(MARKER.finditer(result.source), 5000):
+    for match in MARKER.finditer(result.source):
+        _require_spans(result)
         index = result.starts.searchsorted(match.start(), "right") - 1
         is_whole = index >= 0 and result.ends[index] >= match.end()
         if not is_whole or result.kind_codes[index] == CODE[Kind.UNKNOWN]:
             split.append(match)
+        if len(split) == MOST_PLACES:
+            break
     if split:
         names = list(dict.fromkeys(readable(match[0]) for match in split))
         own = names[0] in tokenizer.facts.specials
-        yield _finding(
-            "special-lookalike",
-            "warning",
+        yield _fault(
+            result,
+            [match.span() for match in split],
             f"{listed(names, 3)} {'look' if names[1:] else 'looks'} special, but here "
             f"{'they are' if names[1:] else 'it is'} cut into ordinary tokens.",
             "The vocabulary has it: read typed specials as specials, or insert it by id."
             if own
-            else "Use this tokenizer's own markers, or add these as special tokens.",
-            result,
-            [match.span() for match in split],
+            else "",
         )
 
 
-def trailing_space(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """The text does not end in a space."""
+@CHECKS.add(
+    "warning",
+    "End the prompt before the space, and let the model write it.",
+    passes="The text does not end in a space.",
+)
+def trailing_space(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """The text ends in a space that is a token of its own."""
     source = result.source
     start = len(source.rstrip(b" "))
+    if start < len(source):
+        _require_spans(result)
     if start < len(source) and start in result.starts and not result.dropped_bytes:
-        yield _finding(
-            "trailing-space",
-            "warning",
-            "The text ends in a space, which becomes a token of its own. In training that space "
-            "was part of the next word, so the model sees something unusual.",
-            "End the prompt before the space, and let the model write it.",
+        yield _fault(
             result,
             [(start, len(source))],
+            "The text ends in a space, which becomes a token of its own. In training that space "
+            "was part of the next word, so the model sees something unusual.",
         )
 
 
-def unstable_ending(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """The text does not stop in the middle of a likely token."""
-    tokenizer.required_vocabulary(NotApplicable)
+@CHECKS.add(
+    "warning",
+    "Heal the prompt: take that ending off, and let the next token only be one that starts "
+    "with it. explorer.heal gives both.",
+    passes="The text does not stop in the middle of a likely token.",
+)
+def unstable_ending(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """The text ends inside a word, in an indent or on a sign, where a longer token could go on."""
+    tokenizer.required_vocabulary(NotChecked)
     healed = heal_tokens(tokenizer, result)
     ending = result.source[-200:].decode(errors="ignore")
     # Nearly every text could go on inside its last token. A complete word is no fault.
@@ -196,45 +225,31 @@ def unstable_ending(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Find
         len(healed.removed) == 1 and readable(healed.tail).strip().isalnum()
     )
     if healed.tail and (in_word or OPEN_ENDING.search(ending)):
-        yield _finding(
-            "unstable-ending",
-            "warning",
-            "The text ends where a longer token could go on, which a model that completes it can "
-            f"no longer write. {healed.summary}",
-            "Heal the prompt: take that ending off, and let the next token only be one that starts "
-            "with it. explorer.heal gives both.",
+        yield _fault(
             result,
             [(healed.start, len(result.source))],
+            "The text ends where a longer token could go on, which a model that completes it can "
+            f"no longer write. {healed.summary}",
         )
 
 
-def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Finding]:
-    """The text holds no invisible characters."""
+@CHECKS.add(
+    "warning",
+    "Remove them, unless they are meant.",
+    passes="The text holds no invisible characters.",
+)
+def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
+    """The text holds a BOM, a zero-width or direction mark, or the like."""
     found = list(islice(SUSPECT.finditer(result.source.decode()), MOST_PLACES))
     if found:
         spans = align.in_bytes(result.source, align.as_columns([match.span() for match in found]))
         names = list(dict.fromkeys(invisible.label(match[0]) for match in found))
-        yield _finding(
-            "invisible-character",
-            "warning",
-            f"The text holds invisible characters: {listed(names)}. They change the tokens of "
-            "text that looks the same.",
-            "Remove them, unless they are meant.",
+        yield _fault(
             result,
             _first_spans(*spans),
+            f"The text holds invisible characters: {listed(names)}. They change the tokens of "
+            "text that looks the same.",
         )
-
-
-CHECKS = by_code(
-    round_trip,
-    dropped_text,
-    unknown_token,
-    double_bos,
-    special_lookalike,
-    trailing_space,
-    unstable_ending,
-    invisible_character,
-)
 
 
 def text_findings(tokenizer: Tokenizer, result: Tokenization) -> Report:
@@ -243,5 +258,5 @@ def text_findings(tokenizer: Tokenizer, result: Tokenization) -> Report:
     for code, check in CHECKS.items():
         # A text that is being typed ends inside a word most of the time.
         if check is not unstable_ending:
-            report.run(code, partial(check, tokenizer, result))
+            report.run(code, partial(check, tokenizer, result), check.passes)
     return report

@@ -5,16 +5,18 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from explorer.core.findings import ExploreSettings, Finding, Severity
+from explorer.checks.registry import Fault
+from explorer.core.findings import ExploreSettings
 from explorer.engines.engine import Facts
 from explorer.prompts.chat.messages import Message
 from explorer.prompts.chat.probe_chats import ASKED, PROBES, SYSTEM, TOOL, TWO_TURNS
 from explorer.prompts.chat.request import Request
 
 
-def chat_finding(code: str, severity: Severity, message: str, fix: str, chat: Request) -> Finding:
+def chat_fault(chat: Request, message: str, fix: str = "") -> Fault:
+    """A fault whose example is a chat."""
     opens = ExploreSettings(messages=chat.messages, generate=bool(chat.add_generation_prompt))
-    return Finding(code, severity, message, fix, chat.as_json(), opens=opens)
+    return Fault(message, fix, example=chat.as_json(), opens=opens)
 
 
 def with_text_arguments(chat: Request) -> Request:

@@ -1,4 +1,4 @@
-"""Checks of a tokenizer as part of a model's folder. A docstring says what passing means."""
+"""Checks of a tokenizer as part of a model's folder."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,14 +6,16 @@ from itertools import islice
 import regex
 
 from explorer.checks.probe_texts import ids_or_none
+from explorer.checks.registry import PARSED, REGISTRY, Fault
 from explorer.checks.tokenizer.special_checks import marked_tokens, require_readable
 from explorer.checks.tokenizer.template_checks import tool_call_specials
-from explorer.core.findings import ExploreSettings, Finding, NotApplicable, by_code
+from explorer.core.findings import NotApplicable, NotChecked
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed, plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.wording import named
 
+CHECKS = REGISTRY["model"]
 # As in <tool_call>, <|tool_calls_begin|> and [TOOL_CALLS].
 TOOL_MARKER = regex.compile(r"(tool|function).?call", regex.I)
 
@@ -25,68 +27,80 @@ def shown_ids(tokenizer: Tokenizer, ids: list[int] | None) -> str:
     return f"{pieces}{' …' if len(ids) > 8 else ''} [{listed(ids, 8)}]".strip()
 
 
-def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The model has an embedding for every id."""
-    size, vocabulary = tokenizer.facts.model_size, tokenizer.vocabulary
+@CHECKS.add(
+    "error", "Resize the model's embeddings.", passes="The model has an embedding for every id."
+)
+def beyond_model_vocab(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A token's id is not below `vocab_size` in the model's `config.json`."""
     require_readable(tokenizer, "config.json")
-    if size is None or vocabulary is None:
+    if (size := tokenizer.facts.model_size) is None:
         raise NotApplicable("No config.json gives the model's vocab_size.")
+    vocabulary = tokenizer.required_vocabulary(NotChecked)
     if beyond := sorted(id_ for id_ in vocabulary.spellings if id_ >= size):
-        yield Finding(
-            "beyond-model-vocab",
-            "error",
+        yield Fault(
             f"config.json gives the model {size:,} embeddings, for ids up to {size - 1:,}. "
             f"Beyond that: {plural(len(beyond), 'token')}, {named(tokenizer, beyond)}. "
             "The model fails on such an id with an index error, or on a GPU a device-side assert.",
             f"Call model.resize_token_embeddings({vocabulary.size}) and save the model again, "
             "or use tokens that it already has.",
-            vocabulary.spellings[beyond[0]].decode(errors="replace"),
-            opens=ExploreSettings(specials="parse"),
+            example=vocabulary.spellings[beyond[0]].decode(errors="replace"),
+            opens=PARSED,
         )
 
 
-def eos_not_a_stop(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Generation stops at the tokenizer's EOS token."""
+@CHECKS.add(
+    "warning",
+    "Add it to eos_token_id in generation_config.json.",
+    passes="Generation stops at the tokenizer's EOS token.",
+)
+def eos_not_a_stop(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The tokenizer's EOS is not among the model's stop ids."""
     require_readable(tokenizer, "generation_config.json")
     facts, eos = tokenizer.facts, tokenizer.role_id("eos")
     if eos is None or not facts.stop_ids:
         raise NotApplicable("The files do not name both an EOS token and the model's stop ids.")
     if eos not in facts.stop_ids:
         stops = [f"{tokenizer.engine.piece(id_)} (id {id_})" for id_ in facts.stop_ids]
-        yield Finding(
-            "eos-not-a-stop",
-            "warning",
+        yield Fault(
             f"The tokenizer's EOS is {facts.roles['eos']} (id {eos}), but by {facts.stop_source} "
             f"generation stops only at {listed(stops)}. A trainer ends each text with EOS, so a "
             "tuned model will run on past its answer.",
             f"Add {eos} to eos_token_id in generation_config.json.",
-            facts.roles["eos"],
-            opens=ExploreSettings(specials="parse"),
+            example=facts.roles["eos"],
+            opens=PARSED,
         )
 
 
-def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """No marker of a tool call is a special token, which decoding may skip."""
+@CHECKS.add(
+    "warning",
+    "Add the markers with special=False, or decode with skip_special_tokens=False.",
+    passes="No marker of a tool call is a special token, which decoding may skip.",
+)
+def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A tool call's marker is a special token, by the template or by the marker's name."""
     if tokenizer.facts.maker and not tokenizer.facts.template:
         raise NotApplicable("Its maker's library, or the server, reads its tool calls.")
+    marked_tokens(tokenizer)  # Raises if none are known.
     in_calls = tool_call_specials(tokenizer)
     names = [n for n in tokenizer.facts.specials if n in in_calls or TOOL_MARKER.search(n)]
     if names:
-        yield Finding(
-            "tool-marker-special",
-            "warning",
+        yield Fault(
             f"A tool call is marked by {listed(names)}, which skip_special_tokens=True removes "
             "from the output. A parser that looks for the marker then finds no call.",
-            "Add the markers with special=False, or decode with skip_special_tokens=False.",
-            names[0],
-            opens=ExploreSettings(specials="parse"),
+            example=names[0],
+            opens=PARSED,
         )
 
 
-def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """No added token is found inside the vocabulary's words."""
+@CHECKS.add(
+    "warning",
+    "Add it with single_word=True, or learn it as a merge with `extend`.",
+    passes="No added token is found inside the vocabulary's words.",
+)
+def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """An added token is found inside a word that has a token of its own."""
     marked = marked_tokens(tokenizer)
-    ordinary = tokenizer.required_vocabulary(NotApplicable).ordinary()
+    ordinary = tokenizer.required_vocabulary(NotChecked).ordinary()
     words = b"\0".join(ordinary.values()).decode(errors="replace")
     wordlike = (name for name in marked if regex.fullmatch(r" ?\p{L}[\w ]*", name))
     faults = {}
@@ -99,14 +113,11 @@ def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Finding]:
     if faults:
         name, (word, ids) = next(iter(faults.items()))
         others = f" So are {listed([quoted(n) for n in faults][1:])}." if len(faults) > 1 else ""
-        yield Finding(
-            "added-token-splits-words",
-            "warning",
+        yield Fault(
             f"The added token {quoted(name)} is found inside other words.{others} {quoted(word)} "
             f"has a token of its own, but is now {shown_ids(tokenizer, ids)}, which the model has "
             "never seen.",
-            "Add it with single_word=True, or learn it as a merge with `extend`.",
-            word,
+            example=word,
         )
 
 
@@ -121,8 +132,13 @@ def _words_around(name: str, words: str) -> Iterator[str]:
         at = words.find(name, end)
 
 
-def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Whitespace beside a special or added token is kept."""
+@CHECKS.add(
+    "warning",
+    "Add it with lstrip=False and rstrip=False, unless the model was trained this way.",
+    passes="Whitespace beside a special or added token is kept.",
+)
+def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A special or added token swallows the whitespace beside it. Mask tokens are meant to."""
     marked = marked_tokens(tokenizer)
     plain = [ids_or_none(tokenizer, text) for text in ("ab", "a b")]
     # A single space proves nothing, as many tokenizers put one before each word anyway.
@@ -142,20 +158,8 @@ def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Finding]:
     if faults:
         name, (sides, example) = next(iter(faults.items()))
         others = f" So do {listed(list(faults)[1:])}." if len(faults) > 1 else ""
-        yield Finding(
-            "special-strips-whitespace",
-            "warning",
+        yield Fault(
             f"{name} swallows the whitespace {' and '.join(sides)} it.{others} Line breaks and "
             "indentation there never reach the model, though the prompt's text has them.",
-            "Add it with lstrip=False and rstrip=False, unless the model was trained this way.",
-            example,
+            example=example,
         )
-
-
-CHECKS = by_code(
-    beyond_model_vocab,
-    eos_not_a_stop,
-    tool_marker_special,
-    added_token_splits_words,
-    special_strips_whitespace,
-)

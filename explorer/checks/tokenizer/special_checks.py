@@ -1,10 +1,10 @@
-"""Checks of a tokenizer's special and added tokens. A docstring says what passing means."""
+"""Checks of a tokenizer's special and added tokens."""
 
 from collections.abc import Iterator
 
-from explorer.checks.refusals import skipping_refusal
+from explorer.checks.registry import PARSED, REGISTRY, Fault, skipping_refusal
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import ExploreSettings, Finding, NotApplicable, by_code
+from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked
 from explorer.core.invisible import quoted
 from explorer.core.tokens import BROKEN, SPACE_MARK
 from explorer.core.wording import listed, plural
@@ -12,6 +12,7 @@ from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts import fim
 
+CHECKS = REGISTRY["specials"]
 # A special token is tried in each of these contexts, as a faulty one often works alone.
 CONTEXTS = ("{}", "no {} no", "yes{}", "{}yes", "yes\n{}\n")
 
@@ -25,6 +26,7 @@ def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
     """The ids of the special and added tokens to try, by name."""
     marked = list(tokenizer.facts.marked(tokenizer.vocabulary).items())
     if not marked:
+        tokenizer.required_vocabulary(NotChecked)
         raise NotApplicable("It has no special or added tokens to try.")
     # New tokens come last, and a model's own markers mostly first.
     half = most_tried(tokenizer) // 2
@@ -51,26 +53,33 @@ def _matches(tokenizer: Tokenizer, text: str, id_: int) -> bool:
     return id_ in tokenizer.tokenize(text).ids
 
 
-def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Padding and the end of a sequence have different ids."""
+@CHECKS.add(
+    "warning",
+    "Give padding a token of its own, or mask by the attention mask and not by id.",
+    passes="Padding and the end of a sequence have different ids.",
+)
+def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """Padding and the end of a sequence have one id."""
     pad, eos = tokenizer.role_id("pad"), tokenizer.role_id("eos")
     if pad is None or eos is None:
         raise NotApplicable("No config or recipe names both a pad and an EOS token.")
     if pad == eos:
         name = tokenizer.facts.roles["eos"]
-        yield Finding(
-            "pad-is-eos",
-            "warning",
+        yield Fault(
             f"pad and eos are both id {pad}, {name}. Training code that masks padding by id also "
             "masks every end of sequence, so the model never learns to stop.",
-            "Give padding a token of its own, or mask by the attention mask and not by id.",
-            f"Bye{name}",
-            opens=ExploreSettings(specials="parse"),
+            example=f"Bye{name}",
+            opens=PARSED,
         )
 
 
-def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """A special token that matches in one place matches everywhere."""
+@CHECKS.add(
+    "error",
+    "Cut the text at special tokens before anything else is done to it.",
+    passes="A special token that matches in one place matches everywhere.",
+)
+def special_split(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A special token matches in some contexts and not in others."""
     faulty = []
     for name, id_ in marked_tokens(tokenizer).items():
         failures = []
@@ -88,7 +97,7 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
     settings = next((token for token in added if token["content"] == name), {})
     works = next(context for context in CONTEXTS[::-1] if context not in failures).format(name)
     cause = "The text is changed or cut before special tokens are looked for."
-    fix = "Cut the text at special tokens before anything else is done to it."
+    fix = ""
     if settings.get("single_word"):
         cause, fix = "It is marked single_word=true.", "Add it with single_word=False."
     elif settings.get("normalized"):
@@ -97,18 +106,22 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Finding]:
         cause = f"It is marked normalized=true, and {normalizer} changes what is looked for."
         fix = "Add it with normalized=False."
     others = f" So are {listed([other for other, _, _ in faulty[1:]])}." if faulty[1:] else ""
-    yield Finding(
-        "special-split",
-        "warning" if settings.get("single_word") else "error",
+    yield Fault(
         f"{name} is id {id_} in {quoted(works)}, but is split into ordinary tokens in "
         f"{quoted(failures[0].format(name))}.{others} {cause}",
         fix,
-        f"{failures[0].format(name)} {works}",
+        example=f"{failures[0].format(name)} {works}",
+        severity="warning" if settings.get("single_word") else "error",
     )
 
 
-def special_never_matched(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Each special token can be typed in a text."""
+@CHECKS.add(
+    "warning",
+    "Insert them by id, or turn matching on (in a recipe, match_specials = true).",
+    passes="Each special token can be typed in a text.",
+)
+def special_never_matched(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """Typing a special token never gives it."""
     never = [
         name
         for name, id_ in marked_tokens(tokenizer).items()
@@ -118,18 +131,21 @@ def special_never_matched(tokenizer: Tokenizer) -> Iterator[Finding]:
         # A tokenizer.json has no way to ask for this, so there it is a fault.
         meant = "added_tokens" not in tokenizer.facts.stored
         why = "That is by design if only your code should insert them, by id. " if meant else ""
-        yield Finding(
-            "special-never-matched",
-            "info" if meant else "warning",
+        yield Fault(
             f"Never matched in text: {plural(len(never), 'special token')}, {listed(never)}. "
             f"{why}A prompt or data set that spells one out gets ordinary tokens.",
-            "Insert them by id, or turn matching on (in a recipe, match_specials = true).",
-            never[0],
+            example=never[0],
+            severity="info" if meant else "warning",
         )
 
 
-def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Each added token decodes to its own text."""
+@CHECKS.add(
+    "error",
+    "Spell added tokens in ASCII, or train them into the vocabulary.",
+    passes="Each added token decodes to its own text.",
+)
+def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """An added token decodes to a different text."""
     clashing = {entry.id for entry in tokenizer.vocabulary.shadowed} if tokenizer.vocabulary else ()
     marked = {name: id_ for name, id_ in marked_tokens(tokenizer).items() if id_ not in clashing}
     decoded = {name: tokenizer.decode([id_]) for name, id_ in marked.items()}
@@ -146,38 +162,46 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Finding]:
             cause = "The byte-level decoder reads its letters as stand-ins for bytes."
         shown = decoded[name].replace(BROKEN, "⟨broken byte⟩")
         others = f" So are {listed(wrong[1:])}." if wrong[1:] else ""
-        yield Finding(
-            "added-token-corrupt",
-            "error",
+        yield Fault(
             f"The added token {quoted(name)} (id {marked[name]}) is decoded as {quoted(shown)}."
             f"{others} {cause}",
-            "Spell added tokens in ASCII, or train them into the vocabulary.",
-            name,
-            opens=ExploreSettings(specials="parse"),
+            example=name,
+            opens=PARSED,
         )
 
 
-def required_token_missing(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Every required token is in the vocabulary."""
+@CHECKS.add(
+    "error",
+    "Add them to the special tokens, and resize the model's embeddings to match.",
+    passes="Every required token is in the vocabulary.",
+)
+def required_token_missing(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A recipe's `required` token, or one of three fill-in-the-middle markers, is absent."""
     markers = fim.markers(tokenizer)
     if not (tokenizer.facts.required or any(markers)):
         raise NotApplicable("Nothing is required of it. List tokens under `required` in a recipe.")
     missing = [name for name in tokenizer.facts.required if not fim.has_token(tokenizer, name)]
-    fix = "Add them to the special tokens, and resize the model's embeddings to match."
     if missing:
         message = f"The recipe requires {listed(missing, 8)}, which the vocabulary lacks."
-        yield Finding("required-token-missing", "error", message, fix, "".join(missing[:8]))
+        yield Fault(message, example="".join(missing[:8]))
     elif any(markers) and not all(markers):
         absent = [role for role, name in zip(fim.ROLES, markers, strict=True) if not name]
         present = list(filter(None, markers))
         message = (
             f"It has {listed(present)}, but no fill-in-the-middle {' or '.join(absent)} token."
         )
-        yield Finding("required-token-missing", "warning", message, fix, "".join(present))
+        yield Fault(message, example="".join(present), severity="warning")
 
 
-def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The tokenizer's files agree with each other."""
+@CHECKS.add(
+    "error",
+    "Correct the config or post-processor, or save all the files again in one step.",
+    passes="The tokenizer's files agree with each other.",
+)
+def config_mismatch(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The config, special-token map, post-processor and vocabulary disagree, if only about
+    `add_bos_token` or `add_eos_token`. Only a warning if a model's config cannot be read.
+    """
     vocabulary, facts = tokenizer.vocabulary, tokenizer.facts
     if vocabulary is None or not (facts.roles or any(facts.stored.values())):
         raise NotApplicable("It has no config to compare with its vocabulary.")
@@ -200,44 +224,29 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
         if (piece := vocabulary.piece(id_) or "unused") != name:
             problems.append((name, f"{name} is stated to be id {id_}, but that id is {piece}"))
     if problems:
-        yield Finding(
-            "config-mismatch",
-            "error",
+        yield Fault(
             f"The files disagree: {'; '.join(text for _, text in problems[:3])}. "
             "Programs that read different files will use different ids.",
-            "Correct the config or post-processor, or save all the files again in one step.",
-            str(problems[0][0]),
-            opens=ExploreSettings(specials="parse"),
+            example=str(problems[0][0]),
+            opens=PARSED,
         )
-    yield from _ignored_switches(tokenizer)
+    yield from _ignored_settings(tokenizer)
     for message in facts.stored.get("unreadable", {}).values():
         fix = "Repair the file. Until then, the model's size and stop ids cannot be checked."
-        yield Finding("config-mismatch", "warning", message, fix, "")
+        yield Fault(message, fix, severity="warning")
 
 
-def _ignored_switches(tokenizer: Tokenizer) -> Iterator[Finding]:
+def _ignored_settings(tokenizer: Tokenizer) -> Iterator[Fault]:
     added = dict(zip(("bos", "eos"), tokenizer.wrapping(), strict=True))
     for role, stated in tokenizer.facts.stored.get("config_adds", {}).items():
         id_ = tokenizer.role_id(role)
         if id_ is not None and stated != (id_ in added[role]):
             name = tokenizer.facts.roles[role]
-            yield Finding(
-                "config-mismatch",
-                "error",
+            yield Fault(
                 f"tokenizer_config.json says add_{role}_token is {str(stated).lower()}, but the "
                 f"post-processor {'does not add' if stated else 'adds'} {name}, and it decides.",
                 f"In transformers, set tokenizer.add_{role}_token = {stated} and save again, "
                 "which rewrites the post-processor. Or correct the config.",
-                "Hello",
+                example="Hello",
                 opens=ExploreSettings(bos_eos=True),
             )
-
-
-CHECKS = by_code(
-    pad_is_eos,
-    special_split,
-    special_never_matched,
-    added_token_corrupt,
-    required_token_missing,
-    config_mismatch,
-)

@@ -1,4 +1,4 @@
-"""Checks of a chat template, on a few probe chats. A docstring says what passing means."""
+"""Checks of a chat template, on a few probe chats."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,12 @@ from dataclasses import replace
 from itertools import islice
 
 from explorer.checks.record import chat_checks, token_checks
-from explorer.checks.record.check import Check
-from explorer.checks.refusals import OUTAGES, skipping_refusal
+from explorer.checks.registry import OUTAGES, REGISTRY, Check, Fault, skipping_refusal
 from explorer.checks.tokenizer import chat_probes
-from explorer.checks.tokenizer.chat_probes import AS_TEXT, Probe, chat_finding
+from explorer.checks.tokenizer.chat_probes import AS_TEXT, Probe, chat_fault
 from explorer.checks.tokenizer.special_checks import stop_ids
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import Finding, NotApplicable, Severity, by_code
+from explorer.core.findings import NotApplicable, Severity
 from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
 from explorer.core.wording import listed
@@ -28,6 +27,7 @@ from explorer.prompts.chat.style import style_of
 from explorer.prompts.prompt import Span, touching
 from explorer.prompts.subjects import ChatSubject
 
+CHECKS = REGISTRY["template"]
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
 RICH_CHATS = [
     chat_probes.TOOL_CALL._replace(keywords="tools tool_calls"),
@@ -63,9 +63,14 @@ def _render(tokenizer: Tokenizer, request: Request) -> RenderedChat:
         return RenderedChat.of(format_, replace(request, messages=[SYSTEM, *request.messages]))
 
 
-def _render_each(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedChat]:
+def _render_each(tokenizer: Tokenizer, first: Request, *others: Request) -> Iterator[RenderedChat]:
+    """The first chat, without which a check cannot run, and the others that the template takes."""
+    yield _render(tokenizer, first)
+    yield from _accepted(tokenizer, *others)
+
+
+def _accepted(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedChat]:
     """The chats that the template renders. `template_error` reports the others."""
-    _render(tokenizer, QUESTION)
     for request in requests:
         with skipping_refusal():
             yield _render(tokenizer, request)
@@ -89,8 +94,13 @@ def _from_difference(shorter: str, longer: str) -> tuple[str, str]:
     return quoted(shorter[at:]), quoted(longer[at:])
 
 
-def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The template renders ordinary chats."""
+@CHECKS.add(
+    "error",
+    "Correct the template. Open the chat to try a change.",
+    passes="The template renders ordinary chats.",
+)
+def template_error(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The template fails on an ordinary chat. Refusing a system message on purpose is no fault."""
     for request in (QUESTION, ONE_REPLY, TWO_REPLIES, PROBES["a system message"], TOOL_CALL):
         try:
             if not request.tools or "tool_calls" in _format(tokenizer, tools=True).reads:
@@ -104,54 +114,63 @@ def template_error(tokenizer: Tokenizer) -> Iterator[Finding]:
             if is_refused and (request.tools or request.messages[0] == SYSTEM):
                 continue
             # Some templates take a call's arguments as an object, and others as JSON text.
-            if request.tools and any(_render_each(tokenizer, AS_TEXT.chat)):
+            if request.tools and any(_accepted(tokenizer, AS_TEXT.chat)):
                 continue
-            fix = "Correct the template. Open the chat to try a change."
-            yield chat_finding("template-error", "error", str(error), fix, request)
+            yield chat_fault(request, str(error))
             return
 
 
-def _findings(check: Check, chat: RenderedChat) -> Iterator[Finding]:
+def _faults(check: Check, chat: RenderedChat) -> Iterator[Fault]:
     """Runs one of the checks that `chat` and `audit` run on a record."""
-    for found in map(check.finding, check.faults(ChatSubject.of(chat))):
-        yield chat_finding(found.code, found.severity, found.message, found.fix, chat.request)
+    for fault in check.faults(ChatSubject.of(chat)):
+        yield chat_fault(chat.request, fault.message or check.meaning, fault.fix)
 
 
-def stop_not_trained(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Each reply ends in a marker, and the marker is trained."""
-    yield from _findings(chat_checks.stop_not_trained, _render(tokenizer, TWO_REPLIES))
+@CHECKS.again(chat_checks.stop_not_trained, passes="Each reply ends in a marker that is trained.")
+def stop_not_trained(tokenizer: Tokenizer) -> Iterator[Fault]:
+    yield from _faults(chat_checks.stop_not_trained, _render(tokenizer, TWO_REPLIES))
 
 
-def content_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The template writes tools, tool calls, content parts and reasoning, or refuses them."""
+@CHECKS.again(
+    chat_checks.content_dropped,
+    severity="warning",
+    passes="The template writes tools, tool calls, content parts and reasoning, or refuses them.",
+)
+def content_dropped(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """Only `info` if the template has no rule for that part."""
     yield from _on_rich_chats(chat_checks.content_dropped, tokenizer, RICH_CHATS)
 
 
-def content_garbled(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The template prints nothing as a Python value, and quotes nothing twice."""
+@CHECKS.again(
+    chat_checks.content_garbled,
+    severity="warning",
+    passes="The template prints nothing as a Python value, and quotes nothing twice.",
+)
+def content_garbled(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """Only `info` if the template has no rule for that part."""
     yield from _on_rich_chats(chat_checks.content_garbled, tokenizer, [*RICH_CHATS, AS_TEXT])
 
 
-def _on_rich_chats(check: Check, tokenizer: Tokenizer, probes: list[Probe]) -> Iterator[Finding]:
+def _on_rich_chats(check: Check, tokenizer: Tokenizer, probes: list[Probe]) -> Iterator[Fault]:
     """At most a warning, as nothing is wrong until a record has such content."""
-    found: dict[Severity, list[Finding]] = {"warning": [], "info": []}
+    _render(tokenizer, QUESTION)
+    found: dict[Severity, list[Fault]] = {"warning": [], "info": []}
     for probe in probes:
-        for chat in _render_each(tokenizer, probe.chat):
-            for one in islice(_findings(check, chat), 1):
+        for chat in _accepted(tokenizer, probe.chat):
+            for one in islice(_faults(check, chat), 1):
                 is_meant = probe.keywords and probe.is_foreseen_by(tokenizer.facts)
                 message = f"{one.message.rstrip('.')} (in a chat with {probe.about})."
-                found["warning" if is_meant else "info"].append(replace(one, message=message))
-    for severity, findings in found.items():
-        if findings:
-            message = " ".join(one.message for one in findings)
+                found["warning" if is_meant else "info"].append(one._replace(message=message))
+    for severity, faults in found.items():
+        if faults:
+            message = " ".join(one.message for one in faults)
             message += " That matters only if your records have such content."
-            yield replace(findings[0], severity=severity, message=message)
+            yield faults[0]._replace(severity=severity, message=message)
 
 
-def double_bos(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """A prompt starts with at most one BOS token."""
-    with suppress(NotApplicable):  # The check of the text has this code too.
-        yield from _findings(token_checks.double_bos, _render(tokenizer, QUESTION))
+@CHECKS.again(token_checks.double_bos, passes="A chat's prompt starts with at most one BOS token.")
+def double_bos(tokenizer: Tokenizer) -> Iterator[Fault]:
+    yield from _faults(token_checks.double_bos, _render(tokenizer, QUESTION))
 
 
 def tool_call_specials(tokenizer: Tokenizer) -> set[str]:
@@ -166,8 +185,13 @@ def tool_call_specials(tokenizer: Tokenizer) -> set[str]:
     return written[1] - written[0] if len(written) == 2 else set()
 
 
-def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Generation stops at the marker that ends a reply."""
+@CHECKS.add(
+    "warning",
+    "Write {{ eos_token }} after each reply.",
+    passes="Generation stops at the marker that ends a reply.",
+)
+def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """Generation does not stop at the marker that ends a reply."""
     chat, facts = _render(tokenizer, ONE_REPLY), tokenizer.facts
     _require_markers(tokenizer)
     reply = _replies(chat)[-1]
@@ -188,9 +212,7 @@ def turn_end_not_eos(tokenizer: Tokenizer) -> Iterator[Finding]:
             f"{listed(names)}. A tuned model will run on past its answer."
         )
         fix = f"Add {ids[-1]} to eos_token_id in generation_config.json, and make it the eos_token."
-        if not tokenizer.is_special(ids[-1]):
-            fix = "Write {{ eos_token }} after each reply."
-        yield chat_finding("turn-end-not-eos", "warning", message, fix, chat.request)
+        yield chat_fault(chat.request, message, fix if tokenizer.is_special(ids[-1]) else "")
 
 
 def _id_of(tokenizer: Tokenizer, marker: str) -> int | None:
@@ -199,8 +221,13 @@ def _id_of(tokenizer: Tokenizer, marker: str) -> int | None:
     return ids[0] if len(ids) == 1 and marker in tokenizer.engine.piece(ids[0]) else None
 
 
-def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Each marker that the template writes is one token."""
+@CHECKS.add(
+    "warning",
+    "Add them as special tokens and resize the embeddings, or use the model's own.",
+    passes="Each marker that the template writes is one token.",
+)
+def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The template writes a marker such as `<|im_end|>` that the vocabulary lacks."""
     # A template that knows no tools may still make up a marker from the role's name.
     probes = [probe for probe in PROBES.values() if not probe.tools or _knows_tools(tokenizer)]
     for chat in _render_each(tokenizer, ONE_REPLY, *probes):
@@ -211,13 +238,17 @@ def marker_not_a_token(tokenizer: Tokenizer) -> Iterator[Finding]:
                 f"The template writes {listed(missing)}, which the vocabulary lacks: {missing[0]} "
                 f"falls into {pieces} pieces, and generation cannot stop at an id for it."
             )
-            fix = "Add them as special tokens and resize the embeddings, or use the model's own."
-            yield chat_finding("marker-not-a-token", "warning", message, fix, chat.request)
+            yield chat_fault(chat.request, message)
             return
 
 
-def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """A turn is written the same way once others follow it."""
+@CHECKS.add(
+    "warning",
+    "Make one record for each turn, and train on its last reply only.",
+    passes="A turn is written the same way once others follow it.",
+)
+def history_rewritten(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A turn changes once another follows, as when thinking is removed."""
     for longer in _render_each(tokenizer, TWO_REPLIES, PROBES["a system message"], *THINKING):
         messages = longer.request.messages
         end = max(n for n, message in enumerate(messages) if message["role"] == "assistant") - 1
@@ -231,19 +262,23 @@ def history_rewritten(tokenizer: Tokenizer) -> Iterator[Finding]:
                 "replies are trained in a form that the model never writes, and tools that find "
                 "replies by rendering each prefix of a chat go wrong."
             )
-            fix = "Make one record for each turn, and train on its last reply only."
-            yield chat_finding("history-rewritten", "warning", message, fix, longer.request)
+            yield chat_fault(longer.request, message)
             return
 
 
-def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """A model is prompted with the tokens that come before a reply in training."""
+@CHECKS.add(
+    "warning",
+    "Make the add_generation_prompt branch write exactly what comes before a reply.",
+    passes="A model is prompted with the tokens that come before a reply in training.",
+)
+def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The model is prompted with different tokens than come before a reply in training."""
     asked, answered = _render(tokenizer, QUESTION), _render(tokenizer, ONE_REPLY)
     prompt, text = asked.rendering.text, answered.rendering.text
     thinking = (replace(request, messages=request.messages[:2]) for request in THINKING)
-    wholes = [text, *(chat.rendering.text for chat in _render_each(tokenizer, *thinking))]
+    wholes = [text, *(chat.rendering.text for chat in _accepted(tokenizer, *thinking))]
     whole = next((whole for whole in wholes if whole.startswith(prompt)), None)
-    fix = "Make the add_generation_prompt branch write exactly what comes before a reply."
+    fix = ""
     if whole is None:
         written, trained = _from_difference(prompt, text)
         message = f"The generation prompt has {written} where a training chat has {trained}."
@@ -258,11 +293,16 @@ def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Finding]:
             "reply's first word. So the model is prompted with tokens that it never saw there."
         )
         fix = "End the generation prompt on a line break or a special token, and not on a space."
-    yield chat_finding("generation-prompt-mismatch", "warning", message, fix, asked.request)
+    yield chat_fault(asked.request, message, fix)
 
 
-def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """A reply's header has the same ids alone as in a chat."""
+@CHECKS.add(
+    "warning",
+    "Mask by generation tags, or give the collator the ids that the header has in a chat.",
+    passes="A reply's header has the same ids alone as in a chat.",
+)
+def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A reply's header has different ids alone than in a chat, so a collator cannot find it."""
     chat = _render(tokenizer, ONE_REPLY)
     _require_markers(tokenizer)
     style, text = style_of(chat.format_, chat.request), chat.rendering.text
@@ -276,12 +316,16 @@ def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Finding]:
             f"Alone, {quoted(headers[0].strip())} is {alone[0]}, but in a chat it has other ids. "
             "A collator that looks for those ids finds no reply, and trains on nothing."
         )
-        fix = "Mask by generation tags, or give the collator the ids that the header has in a chat."
-        yield chat_finding("header-depends-on-context", "warning", message, fix, chat.request)
+        yield chat_fault(chat.request, message)
 
 
-def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Every message reaches the prompt, or the template refuses the chat."""
+@CHECKS.add(
+    "warning",
+    "Make the template write every message, or call raise_exception.",
+    passes="Every message reaches the prompt, or the template refuses the chat.",
+)
+def message_dropped(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A message is silently left out."""
     system = PROBES["a system message"]
     requests = [TWO_REPLIES, replace(system, messages=system.messages[:3]), system]
     if _knows_tools(tokenizer):
@@ -292,19 +336,5 @@ def message_dropped(tokenizer: Tokenizer) -> Iterator[Finding]:
             role = lost[0]["role"]
             message = f"The {role} message {quoted(lost[0]['content'])} is silently left out."
             fix = f"Make the template write every {role} message, or call raise_exception on it."
-            yield chat_finding("message-dropped", "warning", message, fix, chat.request)
+            yield chat_fault(chat.request, message, fix)
             return
-
-
-CHECKS = by_code(
-    template_error,
-    stop_not_trained,
-    turn_end_not_eos,
-    marker_not_a_token,
-    history_rewritten,
-    generation_prompt_mismatch,
-    header_depends_on_context,
-    message_dropped,
-    content_dropped,
-    content_garbled,
-)

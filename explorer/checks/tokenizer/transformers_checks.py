@@ -1,12 +1,13 @@
-"""Checks of what transformers makes of a model's folder. A docstring says what passing means."""
+"""Checks of what transformers makes of a model's folder."""
 
 from collections.abc import Iterator
 from functools import cached_property
 
 from explorer.checks.probe_texts import find_counterexample, ids_or_none
+from explorer.checks.registry import REGISTRY, Fault
 from explorer.checks.tokenizer.model_checks import shown_ids
 from explorer.core.errors import ExplorerError, Stopped
-from explorer.core.findings import ExploreSettings, Finding, NotApplicable, by_code
+from explorer.core.findings import ExploreSettings, NotApplicable
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed
 from explorer.engines.tokenizer import Tokenizer
@@ -15,6 +16,7 @@ from explorer.loading.auto_tokenizer import NeedsRemoteCode
 from explorer.loading.source_files import ORIGINS
 from explorer.loading.spec import TRANSFORMERS
 
+CHECKS = REGISTRY["folder"]
 BOTH_STACKS = ("{}", TRANSFORMERS + "{}")
 WITHOUT_BOM = 'Save it as UTF-8 without a BOM: in Python, with encoding="utf-8".'
 
@@ -35,8 +37,9 @@ class Folder:
         return Tokenizer("transformers", readers.read_with_transformers(bundle, as_saved=True))
 
 
-def byte_order_mark(folder: Folder) -> Iterator[Finding]:
-    """No file starts with a byte order mark."""
+@CHECKS.add("warning", WITHOUT_BOM, passes="No file starts with a byte order mark.")
+def byte_order_mark(folder: Folder) -> Iterator[Fault]:
+    """A file starts with a BOM. In `chat_template.jinja`, that puts U+FEFF into every prompt."""
     if "with_bom" not in folder.tokenizer.facts.stored:
         raise NotApplicable("It has no text files of its own.")
     templates = [name for name in folder.with_bom if name.endswith(".jinja")]
@@ -47,29 +50,42 @@ def byte_order_mark(folder: Folder) -> Iterator[Finding]:
     ):
         if names:
             message = f"A byte order mark (BOM) starts {listed(names)}. {effect}."
-            yield Finding("byte-order-mark", "warning", message, WITHOUT_BOM, "")
+            yield Fault(message)
 
 
-def does_not_load(folder: Folder) -> Iterator[Finding]:
-    """transformers' AutoTokenizer loads the files."""
+@CHECKS.add(
+    "error",
+    "Correct the file or the setting that it names.",
+    passes="transformers' AutoTokenizer loads the files.",
+)
+def does_not_load(folder: Folder) -> Iterator[Fault]:
+    """The real `AutoTokenizer` refuses the files. A warning if only transformers 4 would."""
     try:
         folder.rebuilt  # noqa: B018
     except (NeedsRemoteCode, Stopped):
         raise
     except ExplorerError as error:
         message = f"AutoTokenizer refuses these files, so most trainers and servers will. {error}"
-        fix = "Correct the file or the setting that it names."
+        fix = ""
         if any(name.endswith(".json") for name in folder.with_bom):
             fix = f"A byte order mark starts {listed(folder.with_bom)}. {WITHOUT_BOM}"
-        yield Finding("does-not-load", "error", message, fix, "")
+        yield Fault(message, fix)
 
 
-def stack_mismatch(folder: Folder) -> Iterator[Finding]:
-    """transformers gives the same ids as the file's own library on the texts tried."""
+@CHECKS.add(
+    "warning",
+    "Use one stack for both. To make transformers follow tokenizer.json, set tokenizer_class "
+    "to PreTrainedTokenizerFast, or load it with that class.",
+    passes="transformers gives the same ids as the file's own library on the texts tried.",
+)
+def stack_mismatch(folder: Folder) -> Iterator[Fault]:
+    """transformers, which rebuilds the tokenizer from its configs, gives different ids than the
+    file's own library on one of about 1,500 short texts, or would choose another template.
+    """
     tokenizer = folder.tokenizer
     if caveat := tokenizer.facts.template_caveat:
         fix = "Keep one chat template in the folder, or use one stack for training and serving."
-        yield Finding("stack-mismatch", "warning", caveat, fix, "")
+        yield Fault(caveat, fix)
     if tokenizer.facts.by_transformers:
         raise NotApplicable("transformers loaded it. Check the vocabulary's file to compare them.")
     both = tokenizer, folder.rebuilt
@@ -80,17 +96,10 @@ def stack_mismatch(folder: Folder) -> Iterator[Finding]:
     if ours == theirs or (bos_eos and tokenizer.facts.wrapping is None):
         return
     switch = "With BOS and EOS, " if bos_eos else ""
-    yield Finding(
-        "stack-mismatch",
-        "warning",
+    yield Fault(
         f"{switch}{quoted(example)} is {shown_ids(tokenizer, ours)} by {tokenizer.facts.library}, "
         f"but {shown_ids(folder.rebuilt, theirs)} by transformers, which rebuilds it from the "
         f"configs ({tokenizer.facts.transformers_class}). Training and serving may differ.",
-        "Use one stack for both. To make transformers follow tokenizer.json, set tokenizer_class "
-        "to PreTrainedTokenizerFast, or load it with that class.",
-        example,
+        example=example,
         opens=ExploreSettings(bos_eos=bos_eos, columns=BOTH_STACKS),
     )
-
-
-CHECKS = by_code(byte_order_mark, does_not_load, stack_mismatch)

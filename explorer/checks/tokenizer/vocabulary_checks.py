@@ -1,4 +1,4 @@
-"""Checks of a tokenizer's vocabulary and settings. A docstring says what passing means."""
+"""Checks of a tokenizer's vocabulary and settings."""
 
 import random
 from collections.abc import Iterator
@@ -7,14 +7,15 @@ from typing import Any, Literal
 import numpy as np
 
 from explorer.checks.probe_texts import token_texts
-from explorer.checks.refusals import skipping_refusal
+from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
 from explorer.checks.tokenizer.special_checks import most_tried
-from explorer.core.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
+from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import NEVER_IN_UTF8, Kind, readable
 from explorer.core.wording import listed, plural
 from explorer.engines.tokenizer import Tokenizer
 
+CHECKS = REGISTRY["vocabulary"]
 # Control characters, and the first bytes of private or unassigned planes.
 RARE_BYTES = {*range(0x20), 0x7F, 0xF1, 0xF2, 0xF3, 0xF4} - set(b"\t\n\r")
 # What a token is tried between. No single context lets every token come out.
@@ -22,31 +23,38 @@ CONTEXTS = [("\n", "\n"), ("\0", "\0"), ("1", "1"), ("q", "q"), (" ", "z "), ("z
 CONTEXTS += [("z", "\nz"), ("§", "§")]
 
 
-def id_collision(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Every id belongs to one token."""
-    specials = tokenizer.facts.specials
-    if tokenizer.vocabulary or not specials:
-        shadowed = tokenizer.required_vocabulary(NotApplicable).shadowed
-        clashes = [(e.id, e.piece, tokenizer.engine.piece(e.id)) for e in shadowed]
+@CHECKS.add("error", "Give one of them an unused id.", passes="Every id belongs to one token.")
+def id_collision(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """Two tokens have one id. Only a warning if one is a reserved placeholder."""
+    if tokenizer.vocabulary:
+        clashes = [
+            (e.id, e.piece, tokenizer.engine.piece(e.id)) for e in tokenizer.vocabulary.shadowed
+        ]
     else:
+        specials = tokenizer.facts.specials
         names = {id_: name for name, id_ in specials.items()}
         clashes = [(id_, name, names[id_]) for name, id_ in specials.items() if names[id_] != name]
     if clashes:
         placeholders = all("reserved" in a + b for _, a, b in clashes)
-        yield Finding(
-            "id-collision",
-            "warning" if placeholders else "error",
+        yield Fault(
             f"{listed([f'{a} and {b} share id {id_}' for id_, a, b in clashes], 3)}. "
             "A model cannot tell them apart, and decoding gives only one of them.",
             f"Give one of them an unused id, such as {tokenizer.vocab_size or 'the next one up'}.",
-            f"{clashes[0][1]} {clashes[0][2]}",
+            example=f"{clashes[0][1]} {clashes[0][2]}",
+            severity="warning" if placeholders else "error",
             opens=ExploreSettings(specials="parse", show_ids=True),
         )
+    tokenizer.required_vocabulary(NotChecked)  # A special token may have an ordinary token's id.
 
 
-def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Every id below the vocabulary size has a token."""
-    vocabulary = tokenizer.required_vocabulary(NotApplicable)
+@CHECKS.add(
+    "warning",
+    "Fill the hole with a reserved special token, or mask these ids when sampling.",
+    passes="Every id below the vocabulary size has a token.",
+)
+def id_gap(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """An id below the vocabulary size has no token. Only `info` outside the ordinary tokens."""
+    vocabulary = tokenizer.required_vocabulary(NotChecked)
     used = np.zeros(tokenizer.vocab_size or vocabulary.size, bool)
     used[list(vocabulary.spellings)] = True
     holes = np.flatnonzero(~used)
@@ -58,13 +66,11 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Finding]:
     among = ((holes > min(ordinary)) & (holes < max(ordinary))).any()
     why = "They lie among ordinary tokens." if among else "Ids are often reserved by design."
     later = (id_ for id_ in sorted(vocabulary.spellings) if id_ > holes[0])
-    yield Finding(
-        "id-gap",
-        "warning" if among else "info",
+    yield Fault(
         f"The ids have a hole: there is no token for {listed(names)}. {why} "
         "A model can still generate one, and it cannot be decoded.",
-        "Fill the hole with a reserved special token, or mask these ids when sampling.",
-        readable(vocabulary.spellings[next(later, vocabulary.size - 1)]),
+        example=readable(vocabulary.spellings[next(later, vocabulary.size - 1)]),
+        severity="warning" if among else "info",
         opens=ExploreSettings(specials="parse", show_ids=True),
     )
 
@@ -81,9 +87,15 @@ def _character_with(missing: bytes) -> str:
     return next((chr(n) for n in points if set(chr(n).encode()) & set(missing)), "")
 
 
-def missing_bytes(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """All 256 single bytes have a token."""
-    missing = tokenizer.required_vocabulary(NotApplicable).missing_bytes
+@CHECKS.add(
+    "error",
+    "Put every byte in the vocabulary. With tokenizers, train with "
+    "initial_alphabet=ByteLevel.alphabet().",
+    passes="All 256 single bytes have a token.",
+)
+def missing_bytes(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A byte-based vocabulary lacks single bytes. Only a warning if just rare text needs them."""
+    missing = tokenizer.required_vocabulary(NotChecked).missing_bytes
     if not tokenizer.facts.bytes_as:
         raise NotApplicable("This tokenizer works on characters, not on bytes.")
     if missing:
@@ -94,18 +106,20 @@ def missing_bytes(tokenizer: Tokenizer) -> Iterator[Finding]:
         elif tokenizer.facts.unknown_id is None:
             effect = " and there is no unknown token, so text that needs one is dropped or refused."
         names = listed([f"0x{byte:02X}" for byte in missing])
-        yield Finding(
-            "missing-bytes",
-            severity,
+        yield Fault(
             f"{len(missing)} of 256 single bytes are missing ({names}){effect}",
-            "Put every byte in the vocabulary. With tokenizers, train with "
-            "initial_alphabet=ByteLevel.alphabet().",
-            example,
+            example=example,
+            severity=severity,
         )
 
 
-def missing_unk(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """A character outside the vocabulary is never dropped silently."""
+@CHECKS.add(
+    "error",
+    "Cover every byte, or add an unknown token and name it as the model's unk_token.",
+    passes="A character outside the vocabulary is never dropped silently.",
+)
+def missing_unk(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A character is dropped or refused because there is no unknown token."""
     facts, vocabulary = tokenizer.facts, tokenizer.vocabulary
     if facts.unknown_id is not None:
         return
@@ -117,12 +131,10 @@ def missing_unk(tokenizer: Tokenizer) -> Iterator[Finding]:
         if len(result) and not result.dropped_bytes:
             return
         effect = "is dropped without a trace"
-    yield Finding(
-        "missing-unk",
-        _missing_severity(missing) if missing else "error",
+    yield Fault(
         f"There is no unknown token in the vocabulary, so {quoted(rare)} {effect}.",
-        "Cover every byte, or add an unknown token and name it as the model's unk_token.",
-        f"a{rare}b",
+        example=f"a{rare}b",
+        severity=_missing_severity(missing) if missing else "error",
     )
 
 
@@ -134,26 +146,33 @@ def _stored(
     return tokenizer.facts.stored[setting]
 
 
-def missing_decoder(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """There is a decoder to turn pieces back into text."""
+@CHECKS.add(
+    "error",
+    "Set the decoder that matches the pre-tokenizer, such as decoders.ByteLevel().",
+    passes="There is a decoder to turn pieces back into text.",
+)
+def missing_decoder(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A `tokenizer.json` has no decoder."""
     if _stored(tokenizer, "decoder") is None:
         text = "unbelievably tasty"
         decoded = tokenizer.decode(tokenizer.tokenize(text).ids)
         if decoded != text and tokenizer.facts.model != "WordLevel":
-            yield Finding(
-                "missing-decoder",
-                "error",
+            yield Fault(
                 "The decoder is missing. The ids are right, but decoding is wrong: pieces are "
                 f"joined with spaces, so {quoted(text)} comes back as {quoted(decoded)}.",
-                "Set the decoder that matches the pre-tokenizer, such as decoders.ByteLevel().",
-                text,
+                example=text,
                 versus=(text, decoded),
             )
 
 
-def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Every token of whole characters comes out of some text."""
-    vocabulary = tokenizer.required_vocabulary(NotApplicable)
+@CHECKS.add(
+    "warning",
+    "Add the missing merge (or set ignore_merges), or retrain with the present pattern.",
+    passes="Every token of whole characters comes out of some text.",
+)
+def unreachable_token(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """A BPE token of whole characters comes out neither alone nor in any of eight contexts."""
+    vocabulary = tokenizer.required_vocabulary(NotChecked)
     if "BPE" not in (tokenizer.facts.model or ""):
         raise NotApplicable("This applies to BPE, where merges must lead to each token.")
     unseen, _ = token_texts(vocabulary)
@@ -172,51 +191,67 @@ def unreachable_token(tokenizer: Tokenizer) -> Iterator[Finding]:
         # Stock vocabularies hold leftovers of web spam, so plain examples are preferred.
         examples = [item for item in unseen.items() if item[1].isascii()] or list(unseen.items())
         shown = [f"id {id_} {quoted(text)}" for id_, text in examples[:3]]
-        yield Finding(
-            "unreachable-token",
-            "warning" if len(unseen) > total / 200 else "info",
+        yield Fault(
             f"{plural(len(unseen), 'token')} came out of no text that was tried, alone or between "
             f"other characters, such as {', '.join(shown)}. Either no merge builds such a "
             "token, or the split pattern cuts it. It takes up an id that training never sees.",
-            "Add the missing merge (or set ignore_merges), or retrain with the present pattern.",
-            examples[0][1],
+            example=examples[0][1],
+            severity="warning" if len(unseen) > total / 200 else "info",
         )
 
 
-def stored_truncation(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The file does not truncate texts."""
+@CHECKS.add(
+    "warning",
+    "Call no_truncation() before saving, or after loading.",
+    passes="The file does not truncate texts.",
+)
+def stored_truncation(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The file truncates every text."""
     if setting := _stored(tokenizer, "truncation"):
         does = f"truncates every text to {setting.get('max_length')} tokens"
-        fix = "Call no_truncation() before saving, or after loading."
         example = "one two three four five six seven eight"
-        yield _stored_finding("truncation", does, "loses the rest silently", fix, example)
+        yield _stored_fault(does, "loses the rest silently", example)
 
 
-def stored_padding(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The file does not pad texts."""
+@CHECKS.add(
+    "warning",
+    "Call no_padding() before saving, or after loading.",
+    passes="The file does not pad texts.",
+)
+def stored_padding(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The file pads every text."""
     if setting := _stored(tokenizer, "padding"):
         strategy = setting.get("strategy")
         fixed = isinstance(strategy, dict) and f"{strategy.get('Fixed')} tokens"
         does = f"pads every text to {fixed or 'the longest in its batch'}"
-        fix = "Call no_padding() before saving, or after loading."
-        yield _stored_finding("padding", does, "counts the padding as tokens", fix, "one")
+        yield _stored_fault(does, "counts the padding as tokens", "one")
 
 
-def stored_dropout(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """The file sets no BPE dropout."""
+@CHECKS.add(
+    "warning",
+    "Set the model's dropout to null, except while training.",
+    passes="The file sets no BPE dropout.",
+)
+def stored_dropout(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The file sets BPE dropout."""
     if rate := _stored(tokenizer, "dropout"):
         does, effect = f"sets BPE dropout to {rate}", "gets other ids on every call"
-        fix = "Set the model's dropout to null, except while training."
-        yield _stored_finding("dropout", does, effect, fix, "unbelievably tasty")
+        yield _stored_fault(does, effect, "unbelievably tasty")
 
 
-def _stored_finding(setting: str, does: str, effect: str, fix: str, example: str) -> Finding:
+def _stored_fault(does: str, effect: str, example: str) -> Fault:
     message = f"The file {does}. The explorer ignores that, but a program that loads it {effect}."
-    return Finding(f"stored-{setting}", "warning", message, fix, example)
+    return Fault(message, example=example)
 
 
-def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
-    """Numbers are cut by one rule, whatever comes before them."""
+@CHECKS.add(
+    "warning",
+    r"Remove the optional space from the pattern's number part (` ?\p{N}+`), or start "
+    r"the digit rule with one: ` ?\d{1,3}`.",
+    passes="Numbers are cut by one rule, whatever comes before them.",
+)
+def digit_grouping(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The cuts that 240 numbers all share differ after a space. `info` if they share none."""
     numbers = [str(n) for n in random.Random(0).sample(range(10**6, 10**7), 40)]
     # In a small vocabulary, those may all miss its few merges. These put every pair everywhere.
     pairs = [f"{pair:02}" * 3 for pair in range(100)]
@@ -236,36 +271,17 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Finding]:
     bare, spaced = (set.intersection(*(cuts(b, n) for n in numbers)) for b in ("x=", "x = "))
     if bare != spaced:
         number = next(n for n in ["1234567", *numbers] if cuts("x=", n) != cuts("x = ", n))
-        yield Finding(
-            "digit-grouping",
-            "warning",
+        yield Fault(
             f"The digit rule fails after a space: x={number} is cut {shown('x=', number)}, but "
             f"x = {number} is cut {shown('x = ', number)}. Another part of the pattern takes the "
             "space and the digits first.",
-            r"Remove the optional space from the pattern's number part (` ?\p{N}+`), or start "
-            r"the digit rule with one: ` ?\d{1,3}`.",
-            f"x={number}\nx = {number}",
+            example=f"x={number}\nx = {number}",
         )
     elif not bare:
-        yield Finding(
-            "digit-grouping",
-            "info",
+        yield Fault(
             f"Numbers follow no rule: they are cut wherever training put the cuts ({shown('x=')}). "
             "That is by design in older tokenizers, and makes arithmetic harder to learn.",
             r"In a new tokenizer, put \p{N} or \p{N}{1,3} in the split pattern.",
-            "x=1234567\nx = 1234567",
+            example="x=1234567\nx = 1234567",
+            severity="info",
         )
-
-
-CHECKS = by_code(
-    id_collision,
-    id_gap,
-    missing_bytes,
-    missing_unk,
-    missing_decoder,
-    unreachable_token,
-    stored_truncation,
-    stored_padding,
-    stored_dropout,
-    digit_grouping,
-)

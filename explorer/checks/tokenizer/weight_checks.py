@@ -1,19 +1,14 @@
-"""Checks of a model's embedding against its tokenizer. A docstring says what passing means."""
+"""Checks of a model's embedding against its tokenizer."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from explorer.checks.refusals import skipping_refusal
+from explorer.checks.registry import PARSED, REGISTRY, Fault, skipping_refusal
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import (
-    ExploreSettings,
-    Finding,
-    NotApplicable,
+    NotChecked,
     Report,
-    Severity,
-    by_code,
 )
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
@@ -26,6 +21,7 @@ from explorer.model.wording import TRAIN_THE_ROWS, named, with_evidence
 from explorer.prompts.chat.probe_chats import PROBES
 from explorer.prompts.chat.rendered_chat import format_for
 
+CHECKS = REGISTRY["weights"]
 MOST_SPANS = 20
 
 
@@ -42,28 +38,29 @@ def run(
         found = weights if isinstance(weights, Weights) else weights_of(tokenizer, bool(weights))
     except ExplorerError as error:
         for code in CHECKS:
-            if isinstance(error, NoWeights) and not weights:
-                report.skipped[code] = str(error)
-            else:
+            if weights or not isinstance(error, NoWeights):
                 report.could_not_run(code, str(error))
+            else:
+                report.skip(code, str(error), applies=tokenizer.facts.checkpoint is not None)
     else:
-        for code, check in CHECKS.items():
-            report.run(code, partial(check, tokenizer, found, text), check.__doc__)
+        CHECKS.run(report, tokenizer, found, text)
 
 
-def _finding(
-    code: str, severity: Severity, message: str, fix: str, tokenizer: Tokenizer, ids: Ints
-) -> Finding:
+def _fault(tokenizer: Tokenizer, ids: Ints, message: str, fix: str = "") -> Fault:
     spellings = tokenizer.vocabulary.spellings if tokenizer.vocabulary else {}
     example = spellings.get(int(ids[0]), b"") if len(ids) else b""
-    opens = ExploreSettings(specials="parse")
-    return Finding(code, severity, message, fix, example.decode(errors="replace"), opens=opens)
+    return Fault(message, fix, example=example.decode(errors="replace"), opens=PARSED)
 
 
+@CHECKS.add(
+    "error",
+    "Resize the embedding, and train the new rows.",
+    passes="The embedding has a row for every id that the tokenizer or config.json needs.",
+)
 def embedding_size_mismatch(
     tokenizer: Tokenizer, weights: Weights, text: str | None
-) -> Iterator[Finding]:
-    """The embedding has a row for every id that the tokenizer or config.json needs."""
+) -> Iterator[Fault]:
+    """An embedding has fewer rows than the tokenizer or `config.json` needs. More are normal."""
     smallest = min(weights.matrices, key=lambda matrix: matrix.rows)
     stated, beyond = tokenizer.facts.model_size or 0, weights.ids[weights.ids >= smallest.rows]
     faults = []
@@ -77,13 +74,16 @@ def embedding_size_mismatch(
             f"Load the model with vocab_size={smallest.rows}, call model.resize_token_embeddings"
             f"({max(stated, tokenizer.vocab_size or 0)}), train the new rows and save it again."
         )
-        yield _finding("embedding-size-mismatch", "error", message, fix, tokenizer, beyond)
+        yield _fault(tokenizer, beyond, message, fix)
 
 
-def invalid_embedding(
-    tokenizer: Tokenizer, weights: Weights, text: str | None
-) -> Iterator[Finding]:
-    """No row of the embedding holds NaN or infinity."""
+@CHECKS.add(
+    "error",
+    "Go back to an earlier checkpoint, or train those rows.",
+    passes="No row of the embedding holds NaN or infinity.",
+)
+def invalid_embedding(tokenizer: Tokenizer, weights: Weights, text: str | None) -> Iterator[Fault]:
+    """A row of the embedding holds NaN or infinity."""
     both = np.stack([weights.evidence, weights.output_evidence])
     if len(ids := np.flatnonzero((both == Evidence.NOT_FINITE).any(0))):
         message = (
@@ -91,27 +91,33 @@ def invalid_embedding(
             f"{named(tokenizer, ids)}. One such row can make the loss and every output NaN."
         )
         fix = f"If training diverged, go back to an earlier checkpoint. Otherwise: {TRAIN_THE_ROWS}"
-        yield _finding("invalid-embedding", "error", message, fix, tokenizer, ids)
+        yield _fault(tokenizer, ids, message, fix)
 
 
-def untrained_token(tokenizer: Tokenizer, weights: Weights, text: str | None) -> Iterator[Finding]:
-    """The template, the stop ids and your text use no token that looks untrained in the weights."""
-    finding = partial(_finding, "untrained-token", "error", fix=TRAIN_THE_ROWS, tokenizer=tokenizer)
+@CHECKS.add(
+    "error",
+    TRAIN_THE_ROWS,
+    passes="The template, the stop ids and your text use no token that looks untrained.",
+)
+def untrained_token(tokenizer: Tokenizer, weights: Weights, text: str | None) -> Iterator[Fault]:
+    """A `never` token is written by the template, is a stop id, or is in the text that you give."""
     written = _template_ids(tokenizer)
     stops = np.array([id_ for id_ in tokenizer.facts.stop_ids if tokenizer.has(id_)], np.int64)
     if len(ids := written[weights.never(written)]):
-        yield finding(f"The chat template writes {with_evidence(tokenizer, weights, ids)}", ids=ids)
+        yield _fault(
+            tokenizer, ids, f"The chat template writes {with_evidence(tokenizer, weights, ids)}"
+        )
     stops = np.setdiff1d(stops, ids)
     if len(ids := stops[weights.never(stops, as_output=True)]):
         seen = with_evidence(tokenizer, weights, ids, as_output=True)
-        yield finding(f"Generation is to stop at {seen} It may never write it.", ids=ids)
+        yield _fault(tokenizer, ids, f"Generation is to stop at {seen} It may never write it.")
     if text is not None:
         yield from _in_text(tokenizer, weights, text)
     if weights.group is None:
-        raise NotApplicable(NO_GROUP)
+        raise NotChecked(NO_GROUP)
 
 
-def _in_text(tokenizer: Tokenizer, weights: Weights, text: str) -> Iterator[Finding]:
+def _in_text(tokenizer: Tokenizer, weights: Weights, text: str) -> Iterator[Fault]:
     tokens = tokenizer.tokenize(text)
     if len(places := np.flatnonzero(weights.never(tokens.ids))):
         ids, first = np.unique(tokens.ids[places]), places[:MOST_SPANS]
@@ -119,7 +125,7 @@ def _in_text(tokenizer: Tokenizer, weights: Weights, text: str) -> Iterator[Find
         message = f"The text has {with_evidence(tokenizer, weights, ids)}"
         fix = f"Write the text without it, or teach it to the model. {TRAIN_THE_ROWS}"
         example = tokens.source[slice(*spans[0])].decode(errors="replace")
-        yield Finding("untrained-token", "error", message, fix, example, spans)
+        yield Fault(message, fix, example=example, spans=spans)
 
 
 def _template_ids(tokenizer: Tokenizer) -> Ints:
@@ -134,6 +140,3 @@ def _template_ids(tokenizer: Tokenizer) -> Ints:
             rendered = format_.tokens(format_.render(probe)).ids.tolist()
             ids |= set(rendered).difference(tokenizer.tokenize(said, "parse").ids.tolist())
     return np.array(sorted(ids), np.int64)
-
-
-CHECKS = by_code(embedding_size_mismatch, invalid_embedding, untrained_token)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explorer.checks.record.run import PROBLEMS
+from explorer.checks.record.run import RECORD_CHECKS
 from explorer.core.findings import Finding, Report
 from explorer.core.invisible import on_one_line
 from explorer.core.tokens import Ints
@@ -102,7 +102,7 @@ def verdict(summary: Summary) -> str:
         )
         if code in broken
     ]
-    if checks := [code for code in broken if code in PROBLEMS]:
+    if checks := [code for code in broken if code in RECORD_CHECKS]:
         gaps.append(f"{plural(len(checks), 'check')} could not run ({listed(checks, 8)})")
     ignored = sorted({*found, *summary["broken"]}.intersection(summary["ignore"]))
     if not summary["records"]:

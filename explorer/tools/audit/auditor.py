@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from explorer.checks.record.run import PROBLEMS, merged, run_checks
+from explorer.checks.record.chat_checks import TEMPLATE_ERROR
+from explorer.checks.record.run import RECORD_CHECKS, merged, run_checks
+from explorer.checks.registry import Fault
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import Finding
 from explorer.core.tokens import Tokenization
@@ -99,8 +101,7 @@ class Auditor:
             advice = "To join a prompt and a completion without one, turn the template off"
             raise Unsupported(f"{error} {advice} (--no-template, template=False).") from None
         except TemplateFailed as error:
-            severity, _, fix = PROBLEMS["template-error"]
-            return Audited(0, 0, 0, [Finding("template-error", severity, str(error), fix, "")], {})
+            return Audited(0, 0, 0, [TEMPLATE_ERROR.finding(Fault(str(error)))], {})
         except Stopped as error:
             self._require_template_ends()
             return str(error)
@@ -116,7 +117,7 @@ class Auditor:
         """Encodes the chats in one call. If that fails, `finish` encodes each alone."""
         texts = [chat.rendering.text for chat in chats if chat.rendering.tokens is None]
         try:
-            encoded = self._tokenizer.tokenize_many(texts, "parse")
+            encoded = chats[0].format_.tokenizer.tokenize_many(texts, "parse") if texts else []
             self._encoded = dict(zip(texts, encoded, strict=True))
         except ExplorerError:
             self._encoded = {}
@@ -142,7 +143,7 @@ def _audited(example: Example) -> Audited:
             cut += int(subject.trained[subject.limit :].sum())
     basis = first.chat.mask_source or "" if isinstance(first, ChatSubject) else example.shape
     sides = [len(side.tokens) for side in example.sequences] if example.is_pair else ()
-    remarks = [PROBLEMS[one.code].meaning for one in report if one.severity == "info"]
+    remarks = [RECORD_CHECKS[one.code].meaning for one in report if one.severity == "info"]
     if facts.leaves_last_reply_open and isinstance(first, ChatSubject):
         remarks.append(
             f"{facts.library} leaves the last reply open, so its end is neither counted nor "

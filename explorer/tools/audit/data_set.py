@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from explorer import worker
-from explorer.checks.record.run import PROBLEMS
+from explorer.checks.record.run import RECORD_CHECKS
 from explorer.core.arguments import whole_number
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import require_known_codes
@@ -57,7 +57,7 @@ class Options:
             whole_number("max_length", self.max_length)
         if not (self.template is False or isinstance(self.template, str | None)):
             raise ExplorerError("template is not text. Give a template, its name, or False.")
-        require_known_codes(self.ignore, [*PROBLEMS, UNUSABLE_ROWS, UNREADABLE_FILES])
+        require_known_codes(self.ignore, [*RECORD_CHECKS, UNUSABLE_ROWS, UNREADABLE_FILES])
 
 
 def audit(

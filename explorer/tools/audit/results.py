@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from explorer.checks.record.run import PROBLEMS
+from explorer.checks.record.run import RECORD_CHECKS
 from explorer.core.findings import Finding
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
@@ -65,7 +65,7 @@ class Results:
         self._ignore = ignore
         self._numbers = array("q")
         self._codes: list[list[str]] = []
-        self._error_codes = {code: ErrorCode(code) for code in PROBLEMS}
+        self._error_codes = {code: ErrorCode(code) for code in RECORD_CHECKS}
         self._problems: dict[tuple[str, str], Problem] = {}
         self._unchecked: dict[str, tuple[Place, str]] = {}
         self._times_unchecked: Counter[str] = Counter()
@@ -111,7 +111,7 @@ class Results:
                     "code": code,
                     "severity": severity,
                     "records": problem.records,
-                    "meaning": PROBLEMS[code].meaning,
+                    "meaning": RECORD_CHECKS[code].meaning,
                     "message": finding.message,
                     "fix": finding.fix,
                     "examples": [place.as_dict() for place, _ in examples],

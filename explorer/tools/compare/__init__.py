@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from explorer.checks.registry import REGISTRY
 from explorer.core.findings import Report
 from explorer.core.wording import listed
 from explorer.engines.tokenizer import Tokenizer
@@ -18,9 +19,13 @@ from explorer.tools.compare.templates import TemplateComparison
 
 # These say what was tried when they pass.
 SEARCHES = ("encodes-differently", "template-differs", "records-differ")
-CODES = {*static_checks.CHECKS, *SEARCHES, "decodes-differently", "files"}
-ALL_CLEAR = "No difference was found in what was tried."
-ON_ERROR = "They differ: a model trained on the old one would get other ids or give other text."
+CODES = {*static_checks.CHECKS, *REGISTRY["search"], "files"}
+
+
+class Comparison(Report):
+    all_clear = "No difference was found in what was tried."
+    on_error = "They differ: a model trained on the old one would get other ids or give other text."
+    sides, stated, codes = ("old", "new"), SEARCHES, CODES
 
 
 def compare(
@@ -38,9 +43,8 @@ def compare(
     sides = on_both(Side, old, new) if isinstance(old, Spec) else (Side(old), Side(new))
     pair = Pair(*sides)
     progress.report("Comparing the vocabularies", 0.05)
-    report = Report(ALL_CLEAR, ON_ERROR, CODES)
-    for code, check in static_checks.CHECKS.items():
-        report.run(code, partial(check, pair), check.__doc__)
+    report = static_checks.CHECKS.run(Comparison(), pair)
+    report.title = f"{old.name} → {new.name}"
     templates, search = TemplateComparison(pair), Search(pair)
     # Each search and its findings are two steps, so that a timeout loses nothing that was found.
     report.run("template-differs", templates.render)
@@ -48,7 +52,9 @@ def compare(
     report.run("encodes-differently", partial(static_checks.wrapping_differs, pair))
     promise = " ".join([f"Both gave the same ids for {'; '.join(search.tried)}.", *pair.notes])
     report.run("encodes-differently", partial(encoding_findings, pair, search.examples), promise)
-    if not pair.has_server:  # Only what a server feeds its model is compared.
+    if pair.has_server:
+        report.skip("decodes-differently", "Only what a server feeds its model is compared.")
+    else:
         promise = "Both decoded the same tokens as the same text."
         report.run("decodes-differently", search.examples.decodings.findings, promise)
     explained = any(found.code == "encodes-differently" for found in report)
@@ -62,5 +68,4 @@ def compare(
         report.could_not_run("files", f"Not compared: {listed(gaps)}")
     elif unread:
         report.skipped["files"] = listed(unread)
-    report.worst_first()
-    return report
+    return report.worst_first()

@@ -6,12 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from explorer.checks.probe_texts import shrink
+from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, Severity
 from explorer.core.invisible import quoted
 from explorer.tools.compare.pair import Pair
 from explorer.tools.compare.side import Encoding
 
+DECODES_DIFFERENTLY = REGISTRY["search"].state(
+    "decodes-differently",
+    "error",
+    "The same tokens are decoded as a different text.",
+    "Give both the same decoder.",
+    details="Only a warning if two libraries differ only in removing spaces beside punctuation.",
+)
 # llama.cpp and transformers take these spaces out when they decode for some models.
 TIDIED_SPACES = re.compile(r" +(?=[.,?!']|n't)|(?<=') +")
 
@@ -55,8 +63,8 @@ class Decodings:
                 f"The tokens of {quoted(text)} are decoded as {old} by {pair.old.name}, but as "
                 f"{new} by {pair.new.name}."
             )
-            fix = "Give both the same decoder."
+            fix = ""
             if severity == "warning":
                 message += " One library removes spaces beside punctuation."
                 fix = "Decode token by token, or with clean_up_tokenization_spaces=False."
-            yield Finding("decodes-differently", severity, message, fix, text)
+            yield DECODES_DIFFERENTLY.finding(Fault(message, fix, severity, text))

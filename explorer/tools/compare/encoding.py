@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.findings import Finding, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import readable
@@ -12,6 +13,13 @@ from explorer.tools.compare.pair import Difference, Pair
 from explorer.tools.compare.side import Encoding, Side
 from explorer.tools.compare.stages import stage_of
 
+ENCODES_DIFFERENTLY = REGISTRY["search"].state(
+    "encodes-differently",
+    "error",
+    "A text gets different ids, or different BOS and EOS tokens are added to it.",
+    "Make the stage that it names the same in both.",
+    details="Only a warning if NEW uses an added token in that text.",
+)
 CAUSES = {
     "normalizer": (
         "They first differ at the normalizer, which changes the text before it is split.",
@@ -70,7 +78,7 @@ def _finding(
     message = f"{quoted(texts[0])} {_shown(pair.old, old)}, but {_shown(pair.new, new)}. {cause}"
     if others:
         message += f" Likewise {listed(others, 5)}."
-    return Finding("encodes-differently", severity, message, fix, texts[0], stage=stage)
+    return ENCODES_DIFFERENTLY.finding(Fault(message, fix, severity, texts[0], stage=stage))
 
 
 def _shown(side: Side, encoding: Encoding | None) -> str:

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from explorer.checks.refusals import OUTAGES
-from explorer.checks.tokenizer.chat_probes import chat_finding
+from explorer.checks.registry import OUTAGES, Check
+from explorer.checks.tokenizer.chat_probes import chat_fault
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, Severity
 from explorer.core.invisible import quoted
@@ -72,7 +71,7 @@ class Mismatch(NamedTuple):
         rests = (one.source[at:][:80] for one, at in places if isinstance(one, Tokenization))
         return " against ".join(quoted(rest.decode(errors="ignore"), 16) for rest in rests)
 
-    def finding(self, code: str, severity: Severity, subject: str, pair: Pair) -> Finding:
+    def finding(self, check: Check, severity: Severity, subject: str, pair: Pair) -> Finding:
         """The mismatch as a finding. `subject` names the chat, and starts the message."""
         (old, new), versus = self.prompts, None
         if isinstance(old, Refusal):
@@ -88,8 +87,8 @@ class Mismatch(NamedTuple):
                 said += " The difference is a BOS token."
             if old.is_counted and new.is_counted:
                 versus = _tokens_at(old, self.offsets[0]), _tokens_at(new, self.offsets[1])
-        found = chat_finding(code, severity, f"{subject}: {said}", FIX, self.chat)
-        return replace(found, versus=versus)
+        fault = chat_fault(self.chat, f"{subject}: {said}")
+        return check.finding(fault._replace(severity=severity, versus=versus))
 
 
 def mismatches(

@@ -6,14 +6,18 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from explorer.checks.registry import REGISTRY
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding
 from explorer.core.wording import plural
 from explorer.prompts.chat.request import Request
 from explorer.runtime import progress
 from explorer.tools.compare.pair import Pair
-from explorer.tools.compare.prompts import Cause, Mismatch, Refusal, mismatches, render_all
+from explorer.tools.compare.prompts import FIX, Cause, Mismatch, Refusal, mismatches, render_all
 
+RECORDS_DIFFER = REGISTRY["search"].state(
+    "records-differ", "error", "Your own chats get different prompts.", FIX
+)
 BATCH = 20
 # Rarer causes are only counted.
 MOST_CAUSES = 10
@@ -79,7 +83,7 @@ class RecordComparison:
                 f"{share} would reach the model otherwise. Cause {number} of {len(self._counts)}, "
                 f"in {plural(count, 'record')}{like}. The shortest is {place}"
             )
-            yield mismatch.finding("records-differ", "error", subject, self._pair)
+            yield mismatch.finding(RECORDS_DIFFER, "error", subject, self._pair)
 
 
 def _last_request(chat: Request) -> Request:

@@ -6,7 +6,7 @@ from contextvars import copy_context
 from typing import Any, NamedTuple, TypeVar
 
 from explorer import worker
-from explorer.checks.refusals import skipping_refusal
+from explorer.checks.registry import skipping_refusal
 from explorer.core.tokens import Ints
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec

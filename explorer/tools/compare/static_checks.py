@@ -3,8 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from explorer.checks.registry import PARSED, REGISTRY, Fault
 from explorer.checks.tokenizer.special_checks import stop_ids
-from explorer.core.findings import ExploreSettings, Finding, NotApplicable, Severity, by_code
+from explorer.core.findings import (
+    ExploreSettings,
+    Finding,
+    NotApplicable,
+    NotChecked,
+    Severity,
+)
 from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind, readable
 from explorer.core.wording import listed, plural
@@ -15,10 +22,12 @@ from explorer.tools.compare.pair import Pair
 from explorer.tools.compare.side import Side
 from explorer.tools.compare.vocabulary_changes import Changes
 
+CHECKS = REGISTRY["compare"]
+
 
 def _vocabularies(pair: Pair) -> tuple[Vocabulary, Vocabulary, Changes]:
     if not (pair.old.vocabulary and pair.new.vocabulary and pair.changes):
-        raise NotApplicable("One of the two does not list its vocabulary.")
+        raise NotChecked("One of the two does not list its vocabulary.")
     return pair.old.vocabulary, pair.new.vocabulary, pair.changes
 
 
@@ -35,67 +44,71 @@ def _some(vocabulary: Vocabulary, ids: list[int]) -> str:
     return listed([*shown, *ids[4:]])
 
 
-def ids_moved(pair: Pair) -> Iterator[Finding]:
-    """Every token that both tokenizers have keeps its id."""
+@CHECKS.add(
+    "error",
+    "Keep every old id, and put new tokens after them.",
+    passes="Every token that both tokenizers have keeps its id.",
+)
+def ids_moved(pair: Pair) -> Iterator[Fault]:
+    """A token, going by its bytes, has another id."""
     old, _, changes = _vocabularies(pair)
     if moved := _readable_first(old, changes.moved):
         shown = [f"{quoted(_text(old, n))} from {n} to {changes.kept[n]}" for n in moved[:3]]
         shifts = {changes.kept[id_] - id_ for id_ in moved}
         alike = f" All moved by {shifts.pop():+,}." if len(shifts) == 1 < len(moved) else ""
-        yield Finding(
-            "ids-moved",
-            "error",
+        yield Fault(
             f"{plural(len(moved), 'token')} moved: {listed([*shown, *moved[3:]], 3)}."
             f"{alike} A model trained on {pair.old.name} reads the new ids as other tokens.",
-            "Keep every old id, and put new tokens after them.",
-            _text(old, moved[0]),
+            example=_text(old, moved[0]),
         )
 
 
-def tokens_removed(pair: Pair) -> Iterator[Finding]:
-    """No token was removed."""
+@CHECKS.add("error", "Put them back, under their old ids.", passes="No token was removed.")
+def tokens_removed(pair: Pair) -> Iterator[Fault]:
+    """NEW lacks a token."""
     old, _, changes = _vocabularies(pair)
     if removed := _readable_first(old, changes.removed):
-        yield Finding(
-            "tokens-removed",
-            "error",
+        yield Fault(
             f"{pair.new.name} lacks {plural(len(removed), 'token')} of {pair.old.name}: "
             f"{_some(old, removed)}. The model may still generate their ids.",
-            "Put them back, under their old ids.",
-            _text(old, removed[0]),
+            example=_text(old, removed[0]),
         )
 
 
-def tokens_added(pair: Pair) -> Iterator[Finding]:
-    """No token was added."""
+@CHECKS.add(
+    "warning",
+    "Resize the model's embeddings if it has no rows for them, and train it on them.",
+    passes="No token was added.",
+)
+def tokens_added(pair: Pair) -> Iterator[Fault]:
+    """NEW has more tokens, whether added ones or new merges."""
     _, new, changes = _vocabularies(pair)
     if added := _readable_first(new, changes.added):
-        yield Finding(
-            "tokens-added",
-            "warning",
+        yield Fault(
             f"{pair.new.name} adds {plural(len(added), 'token')}: {_some(new, added)}. "
             f"A model trained on {pair.old.name} has not learned them.",
-            "Resize the model's embeddings if it has no rows for them, and train it on them.",
-            _text(new, added[0]),
+            example=_text(new, added[0]),
         )
 
 
-def kinds_differ(pair: Pair) -> Iterator[Finding]:
-    """No special token became an ordinary one, and no ordinary token a special one."""
+@CHECKS.add(
+    "warning",
+    "Mark the same tokens as special in both.",
+    passes="No special token became an ordinary one, and no ordinary token a special one.",
+)
+def kinds_differ(pair: Pair) -> Iterator[Fault]:
+    """A special token became an ordinary one, or the reverse."""
     old, new, changes = _vocabularies(pair)
     was, now = _special_ids(old), _special_ids(new)
     changed = [id_ for id_, kept in changes.kept.items() if (id_ in was) != (kept in now)]
     for special, other in ((pair.old, pair.new), (pair.new, pair.old)):
         if ids := [id_ for id_ in changed if (id_ in was) == (special is pair.old)]:
-            yield Finding(
-                "kinds-differ",
-                "warning",
+            yield Fault(
                 f"Special in {special.name}, but not in {other.name}: {_some(old, ids)}. "
                 "skip_special_tokens removes only special tokens from the output, and only they "
                 "can be read as plain text where a user types them.",
-                "Mark the same tokens as special in both.",
-                _text(old, ids[0]),
-                opens=ExploreSettings(specials="parse"),
+                example=_text(old, ids[0]),
+                opens=PARSED,
             )
 
 
@@ -103,8 +116,13 @@ def _special_ids(vocabulary: Vocabulary) -> set[int]:
     return {id_ for id_, kind in vocabulary.kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN)}
 
 
-def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
-    """Generation stops at the same ids."""
+@CHECKS.add(
+    "error",
+    "Give both the same eos_token_id, in generation_config.json or the GGUF file.",
+    passes="Generation stops at the same ids.",
+)
+def stop_ids_differ(pair: Pair) -> Iterator[Fault]:
+    """Generation stops at different ids. Without a generation config, EOS stands in."""
     old, new = (side.run(_stop_tokens) for side in (pair.old, pair.new))
     facts = pair.old.facts, pair.new.facts
     if not (old and new):
@@ -120,17 +138,16 @@ def stop_ids_differ(pair: Pair) -> Iterator[Finding]:
         raise NotApplicable(f"{unstated[0].name} has no generation config to compare.")
     was, now = (listed([f"{stops[n]} (id {n})" for n in stops], 8) for stops in (old, new))
     effect = "may run on past the end of its answer" if lost else "may stop where it did not"
-    fix = "Give both the same eos_token_id, in generation_config.json or the GGUF file."
+    fix = ""
     if by_design := not lost and bool(facts[1].server or facts[1].is_gguf_file):
         fix = "llama.cpp and Ollama add stops by name. It matters only if a reply may hold one."
-    yield Finding(
-        "stop-ids-differ",
-        "warning" if by_design or is_unsure else "error",
+    yield Fault(
         f"Generation stops at {was} in {pair.old.name}, but at {now} in {pair.new.name}. "
         f"The model {effect}.",
         fix,
-        old[lost[0]] if lost else new[gained[0]],
-        opens=ExploreSettings(specials="parse"),
+        example=old[lost[0]] if lost else new[gained[0]],
+        severity="warning" if by_design or is_unsure else "error",
+        opens=PARSED,
     )
 
 
@@ -138,8 +155,13 @@ def _stop_tokens(tokenizer: Tokenizer) -> dict[int, str]:
     return {id_: tokenizer.engine.piece(id_) for id_ in stop_ids(tokenizer)}
 
 
-def roles_differ(pair: Pair) -> Iterator[Finding]:
-    """Both name the same BOS, EOS, pad and unknown tokens."""
+@CHECKS.add(
+    "warning",
+    "Name the same tokens in both configs.",
+    passes="Both name the same BOS, EOS, pad and unknown tokens.",
+)
+def roles_differ(pair: Pair) -> Iterator[Fault]:
+    """BOS, EOS, pad or unknown is another token. Across libraries, both must name the role."""
     old, new = pair.old.facts.roles, pair.new.facts.roles
     # A rank file has no place for a role, so across formats one that is not named is no change.
     both = [role for role in ROLES if role in old and role in new]
@@ -153,12 +175,9 @@ def roles_differ(pair: Pair) -> Iterator[Finding]:
             f"{new.get(role, 'not set')} in {pair.new.name}"
             for role in changed
         ]
-        yield Finding(
-            "roles-differ",
-            "warning",
+        yield Fault(
             f"The roles differ: {'; '.join(shown)}. Padding, stopping or templates may change.",
-            "Name the same tokens in both configs.",
-            old.get(changed[0]) or new[changed[0]],
+            example=old.get(changed[0]) or new[changed[0]],
         )
 
 
@@ -211,8 +230,3 @@ def _added(side: Side, around: Sequence[Sequence[int]]) -> str:
     places = zip(around, ("before", "after"), strict=True)
     parts = [f"{' '.join(map(named, ids))} {place} a text" for ids, place in places if ids]
     return " and ".join(parts) or "nothing"
-
-
-CHECKS = by_code(
-    ids_moved, tokens_removed, tokens_added, kinds_differ, roles_differ, stop_ids_differ
-)

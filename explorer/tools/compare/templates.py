@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from explorer.checks.registry import REGISTRY
 from explorer.checks.tokenizer import chat_probes
 from explorer.checks.tokenizer.chat_probes import Probe, with_replies_closed, with_text_arguments
 from explorer.core.errors import ExplorerError
@@ -16,6 +17,12 @@ from explorer.tools.compare.pair import Pair
 from explorer.tools.compare.prompts import Cause, Mismatch, Refusal
 from explorer.tools.compare.side import Side
 
+TEMPLATE_DIFFERS = REGISTRY["search"].state(
+    "template-differs",
+    "error",
+    "One of about 15 chats gets another prompt, or only OLD renders it.",
+    prompts.FIX,
+)
 NO_RULE = " The old template has no rule for such a chat, so this matters only if you use one."
 
 
@@ -93,7 +100,7 @@ class TemplateComparison:
             if unseen:
                 severity, note = self._severity(probe, unseen[0].cause)
                 subject = f"The prompt differs in {self.causes[unseen[0].cause]}"
-                first = unseen[0].finding("template-differs", severity, subject, self._pair)
+                first = unseen[0].finding(TEMPLATE_DIFFERS, severity, subject, self._pair)
                 later = listed([one.briefly() for one in unseen[1:]], 3)
                 also = f" Further on: {later}." if later else ""
                 yield replace(first, message=first.message + also + note)

@@ -104,7 +104,7 @@ def test_each_fault_of_ids_and_labels(smol, sound):
     ]
     for columns, expected in cases:
         assert codes(smol, {"input_ids": ids} | columns) == expected, columns
-    assert {check.code for check in id_checks.CHECKS} <= {c for _, found in cases for c in found}
+    assert set(id_checks.CHECKS) <= {c for _, found in cases for c in found}
 
 
 def test_a_limit_that_cuts_only_the_blank_after_the_end_is_no_error(smol, sound):

@@ -49,7 +49,11 @@ def test_each_problem():
             "unknown-token",
         )
     found = {code for *_, codes in cases for code in codes}
-    assert found | {"unknown-token"} >= {check.code for check in token_checks.CHECKS}
+    assert set(token_checks.CHECKS) - found <= {
+        "unknown-token",
+        "beyond-model-length",
+        "untrained-token",
+    }
 
 
 def test_a_bad_record_does_not_stop_the_rest():
