@@ -44,8 +44,6 @@ class ChatSubject(Subject):
     """A rendered chat."""
 
     chat: RenderedChat
-    # The format's own tokens. The page's BOS/EOS switch may add to `tokens`.
-    own_tokens: Tokenization
     # It is shown as a request for a reply, so it need not train anything. Never in an audit.
     is_request: bool = False
 
@@ -59,7 +57,7 @@ class ChatSubject(Subject):
         texts = [text for m in chat.request.messages for text in (*texts_of(m), reasoning_of(m))]
         texts = [] if chat.rendering.escapes_specials else texts
         tokenizer = chat.format_.tokenizer
-        return cls(tokenizer, tokens, trained, limit, texts, chat=chat, own_tokens=tokens)
+        return cls(tokenizer, tokens, trained, limit, texts, chat=chat)
 
     def loss_mask(self) -> Flags | None:
         if self.trained is None:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import explorer
+from explorer.checks.tokenizer import template_checks
 from explorer.prompts.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from explorer.tools.audit.auditor import audit_records
 from tests.engines.remote import tiny_models
@@ -128,11 +129,11 @@ FAULTY = {
         "option-ignored",
         "",
     ),
-    "a numbered list": (
-        [ASKED, {**ANSWER, "content": "Steps:\n\n1. Go"}],
-        PLAIN,
-        "stack-mismatch",
-        "transformers gives other ids",
+    "a generation prompt after every chat": (
+        [ASKED, ANSWER],
+        untagged(STYLES["always prompts"]),
+        "generation-prompt-mismatch",
+        "always ends in the generation prompt",
     ),
     "a marker": ([{**ASKED, "content": END}, ANSWER], PLAIN, "special-in-content", END),
     "a blank": ([{**ASKED, "content": " "}, ANSWER], PLAIN, "empty-message", ""),
@@ -188,7 +189,7 @@ def test_a_faulty_record_gets_one_code_from_chat_audit_and_the_page(name, page):
 
 
 @pytest.mark.parametrize("marked", [tagged, untagged])
-@pytest.mark.parametrize("name", sorted(STYLES.keys() - {"no end marker"}))
+@pytest.mark.parametrize("name", sorted(STYLES.keys() - {"no end marker", "always prompts"}))
 def test_sound_chats_pass_in_silence(name, marked):
     probes = [PROBES[some] for some in ("a question", "one reply", "a system message")]
     chats = [(probe.messages, None) for probe in probes]
@@ -265,3 +266,9 @@ def test_a_key_that_a_server_ignores_is_not_blamed_on_its_template(tmp_path):
     with LlamaServer(tmp_path) as mock:
         prompt = explorer.chat(mock.name, {"system": "Stay terse.", "messages": [ASKED]})
     assert codes(prompt) == ["content-dropped"] and "reads that key" in prompt.warnings[0]
+
+
+def test_check_reports_a_template_that_always_prompts_and_passes_its_fix():
+    for name, count in (("always prompts", 1), ("chatml", 0)):
+        edited = small()[1].with_template(untagged(STYLES[name]))
+        assert len(list(template_checks.generation_prompt_mismatch(edited))) == count

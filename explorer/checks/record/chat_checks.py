@@ -7,12 +7,11 @@ from itertools import chain
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
-from explorer.core.tokens import Tokenization, whole_characters
 from explorer.core.wording import listed, plural
-from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.as_in_transformers import require_transformers_ids
 from explorer.prompts.chat import bans, dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, Message, calls_of, numbered
-from explorer.prompts.chat.transformers_ids import transformers_difference
+from explorer.prompts.chat.style import style_of
 from explorer.prompts.prompt import Span, touching
 from explorer.prompts.subjects import REPLIES_NOT_FOUND, ChatSubject
 
@@ -184,14 +183,29 @@ def record_converted(subject: ChatSubject) -> Iterator[Fault]:
         )
 
 
-@CHECKS.add("warning", "To see what a trainer gets, put transformers: before the tokenizer's name.")
+@CHECKS.add("warning", "In the template, put that header inside {% if add_generation_prompt %}.")
+def generation_prompt_mismatch(subject: ChatSubject) -> Iterator[Fault]:
+    """The chat template writes the generation prompt after a last reply, though none is wanted."""
+    chat, request = subject.chat, subject.chat.request
+    is_finished = request.messages[-1]["role"] == "assistant" and not request.add_generation_prompt
+    style = style_of(chat.format_, request) if is_finished and chat.format_.template else None
+    if style and style.unasked_prompt and chat.rendering.text.endswith(style.unasked_prompt):
+        end = len(subject.tokens.source)
+        yield Fault(
+            f"The template always ends in the generation prompt, {quoted(style.unasked_prompt)}. "
+            "So a training record ends by opening a reply that never comes.",
+            spans=[(end - len(style.unasked_prompt.encode()), end)],
+        )
+
+
+@CHECKS.add("warning", "Keep one chat template in the folder.")
 def stack_mismatch(subject: ChatSubject) -> Iterator[Fault]:
-    """transformers gives it other ids than the tokenizer's own file does, which are those here."""
+    """Another library, such as AutoProcessor, would take another of the model's chat templates."""
     facts = subject.tokenizer.facts
     if facts.template_caveat and subject.chat.format_.template == facts.template:
-        yield Fault(facts.template_caveat, "Keep one chat template in the folder.")
-    if subject.chat.rendering.tokens is None:  # Else the format has encoded it its own way.
-        yield from ids_differ(subject.tokenizer, subject.own_tokens)
+        yield Fault(facts.template_caveat)
+    if subject.chat.format_.template:
+        require_transformers_ids(subject.tokenizer)
 
 
 @CHECKS.add("warning", "Save the template as UTF-8 without a BOM.")
@@ -199,17 +213,6 @@ def byte_order_mark(subject: ChatSubject) -> Iterator[Fault]:
     """The chat template starts with a byte order mark (BOM), so U+FEFF gets into every prompt."""
     if subject.chat.format_.template.startswith("\ufeff"):
         yield Fault()
-
-
-def ids_differ(tokenizer: Tokenizer, tokens: Tokenization) -> Iterator[Fault]:
-    """Compares a text's tokens, with no BOS or EOS added, with those that transformers gives."""
-    if difference := transformers_difference(tokenizer, tokens):
-        start, end, ours, theirs = difference
-        yield Fault(
-            f"transformers gives other ids at {quoted(whole_characters(tokens.source, start, end))}"
-            f": [{listed(theirs, 8)}] in place of [{listed(ours, 8)}].",
-            spans=[(start, end)],
-        )
 
 
 @CHECKS.add("warning", "Check the name, or use a template that reads it.")

@@ -155,13 +155,12 @@ def text_goes_on(subject: IdSubject) -> Iterator[Fault]:
         yield Fault()
 
 
-@CHECKS.add(
-    "warning",
-    "Encode each text whole, with this tokenizer. If AutoTokenizer made the ids, name the "
-    "tokenizer as transformers:NAME.",
-)
+@CHECKS.add("warning", "Encode each text whole, with this tokenizer.")
 def non_canonical(subject: IdSubject) -> Iterator[Fault]:
-    """The ids are not what their own text encodes to, so the model will not meet them in use."""
+    """The ids are not what their own text encodes to, so the model will not meet them in use.
+
+    The ids of the tokenizer's own file pass, and so do those of `AutoTokenizer`.
+    """
     if subject.is_masked_lm or not (found := difference_of(subject.tokenizer, subject.tokens)):
         return
     expected, actual = (

@@ -272,8 +272,12 @@ def history_rewritten(tokenizer: Tokenizer) -> Iterator[Fault]:
     passes="A model is prompted with the tokens that come before a reply in training.",
 )
 def generation_prompt_mismatch(tokenizer: Tokenizer) -> Iterator[Fault]:
-    """The model is prompted with different tokens than come before a reply in training."""
+    """The model is prompted with different tokens than come before a reply in training.
+
+    Or the template writes the generation prompt even after a last reply.
+    """
     asked, answered = _render(tokenizer, QUESTION), _render(tokenizer, ONE_REPLY)
+    yield from _faults(chat_checks.generation_prompt_mismatch, answered)
     prompt, text = asked.rendering.text, answered.rendering.text
     thinking = (replace(request, messages=request.messages[:2]) for request in THINKING)
     wholes = [text, *(chat.rendering.text for chat in _accepted(tokenizer, *thinking))]

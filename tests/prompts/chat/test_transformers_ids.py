@@ -71,6 +71,8 @@ def test_records_get_a_trainers_ids_and_plain_text_the_files():
         own = tokenizer.encode(text + real.eos_token)
         rows = audit_records(tokenizer, [{"input_ids": plain}, {"input_ids": own}])
         assert [row.problems for row in rows] == [(), ()]
+        counts = [one.tokens for one in audit_records(tokenizer, [chat, {"text": text}])]
+        assert counts == [len(expected), len(plain)]
         differing += own != plain
     assert differing > 10
 
@@ -88,5 +90,7 @@ def test_a_class_with_another_pipeline_also_encodes_an_edited_template(tmp_path)
 
 
 def test_a_folder_that_transformers_refuses_is_not_passed(tmp_path):
-    prompt = explorer.chat(folder_with(tmp_path, padding_side="middle"), TYPED)
-    assert "transformers cannot load it" in prompt.findings.broken["stack-mismatch"]
+    tokenizer = explorer.load(folder_with(tmp_path, padding_side="middle"))
+    for record in (TYPED, {"text": "Hi"}):
+        broken = explorer.chat(tokenizer, record).findings.broken
+        assert "transformers cannot load it" in broken["stack-mismatch"]
