@@ -112,12 +112,12 @@ def prompt_for(
     notes = [
         _trained_note(tokens, rendered),
         _costs_note(rendered, len(tokens), frame, tools_cost),
+        *_rebuilt_note(tokenizer, rendered),
         *_untrained_note(rendered),
         *_earlier_reasoning_note(rendered),
         *_bos_note(tokenizer, own, bos_eos),
         *bans.notes(tokenizer, request.others),
         *rendered.rendering.notes,
-        *_rebuilt_note(tokenizer, rendered),
         *source_notes,
     ]
     spans += rendered.trained()

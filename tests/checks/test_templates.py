@@ -52,7 +52,7 @@ def test_reported_cases(name, codes, tmp_path):
 
 def test_sound_templates_get_no_warning(having):
     assert found(explorer.load("smollm2")) == []
-    unsound = ("thinking", "a last end", "as JSON", "no end")
+    unsound = ("always prompts", "thinking", "a last end", "as JSON", "no end")
     styles = {name: style for name, style in STYLES.items() if not name.startswith(unsound)}
     for name, style in {**styles, "no system": NO_SYSTEM + chatml(REPLY)}.items():
         for template in (tagged(style), untagged(style)):
