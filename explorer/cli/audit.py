@@ -22,7 +22,7 @@ JSON_RECORDS_AT_ONCE = 10_000
 
 def audit(args: Namespace) -> int:
     """Check a data set before fine-tuning: lengths, trained tokens and problems."""
-    from explorer.tools.audit import audit_summary, data_set  # They import pandas.
+    from explorer.tools.audit import data_set  # It imports pandas.
 
     name = only_name(args)
     if args.plot:
@@ -44,22 +44,26 @@ def audit(args: Namespace) -> int:
     if frame.attrs["skipped"][MOST_SKIPPED_SHOWN:]:
         complain("More were skipped: --json lists them.")
     if not args.json:
-        *lines, verdict = audit_summary.report(summary)
+        *lines, verdict = frame.report.lines()
         if args.keep:
             lines.append(f"Wrote {plural(summary['kept_rows'], 'row')} to {args.keep}.")
         for line in (*lines, verdict):
             say(line)
     if args.plot:
         writing.write_file(args.plot, plot_files.of_audit(frame))
-    return audit_summary.status(summary)
+    return frame.report.status()
 
 
 def _print_json(tokenizer: str, frame: "pd.DataFrame") -> None:
     """Print the report as JSON, a batch of records at a time, since there may be millions."""
+    from explorer.tools.audit.report import severities
+
     head = json.dumps({"tokenizer": tokenizer, **frame.attrs}, indent=1)
     print(head.removesuffix("\n}") + ',\n "records": [')
     for start in range(0, len(frame), JSON_RECORDS_AT_ONCE):
-        lines = frame[start : start + JSON_RECORDS_AT_ONCE].to_json(orient="records", lines=True)
+        some = frame[start : start + JSON_RECORDS_AT_ONCE]
+        some = some.assign(severities=some["problems"].map(severities))
+        lines = some.to_json(orient="records", lines=True)
         print((",\n" if start else "") + ",\n".join(lines.splitlines()), end="")
     print("\n ]\n}")
 

@@ -159,7 +159,7 @@ class Report(list[Finding]):
         """The closing sentence, which says why `status` is what it is."""
         ignore = self._ignored(ignore)
         broken = [code for code in self.broken if code not in ignore]
-        ignored = sorted({*(found.code for found in self), *self.broken} & ignore)
+        ignored = sorted({*self._found(), *self.broken} & ignore)
         sentences = [self._findings_sentence(strict or self.strict, ignore, bool(broken))]
         if broken:
             sentences.append(f"Incomplete: {self._gaps(broken)}.")
@@ -175,6 +175,9 @@ class Report(list[Finding]):
         if self.codes:
             require_known_codes(codes, self.codes)
         return {*codes, *self.ignore}
+
+    def _found(self) -> set[str]:
+        return {found.code for found in self}
 
     def _severities(self, ignore: set[str]) -> Counter[str]:
         return Counter(found.severity for found in self if found.code not in ignore)

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from explorer.core.errors import ExplorerError
 from explorer.drawing import plots
 from explorer.runtime import writing
-from explorer.tools.audit import audit_chart, audit_summary
+from explorer.tools.audit import audit_chart
 from explorer.tools.count import count_charts, summary, syntax_chart
 
 START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>'
@@ -44,7 +44,7 @@ def of_count(frame: pd.DataFrame, window: int) -> str:
 
 def of_audit(frame: pd.DataFrame) -> str:
     found = frame.attrs["summary"]
-    *lines, verdict = filter(None, audit_summary.report(found))
+    *lines, verdict = filter(None, frame.report.lines())
     return _page("Audit", verdict, [audit_chart.histogram(frame, found)], lines)
 
 

@@ -6,7 +6,8 @@ import plotly.graph_objects as go
 
 from explorer.core.tokens import Ints
 from explorer.drawing.plots import PALETTE, styled
-from explorer.tools.audit import audit_summary
+from explorer.tools.audit.report import Summary
+from explorer.tools.audit.results import lengths_of
 
 BINS = 40
 CUT_COLOUR = "#d0453a"
@@ -14,8 +15,8 @@ CUT_COLOUR = "#d0453a"
 LONG_TAIL = 12
 
 
-def histogram(frame: pd.DataFrame, summary: audit_summary.Summary) -> go.Figure:
-    limit, tokens = summary["max_length"], audit_summary.lengths_of(frame)
+def histogram(frame: pd.DataFrame, summary: Summary) -> go.Figure:
+    limit, tokens = summary["max_length"], lengths_of(frame)
     order = np.argsort(tokens, kind="stable")
     longest = max(summary["longest"], 1)
     logarithmic = max(longest, limit or 0) > LONG_TAIL * max(summary["median"], 1)

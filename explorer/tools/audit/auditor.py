@@ -3,10 +3,11 @@
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from explorer.checks.record.chat_checks import TEMPLATE_ERROR
-from explorer.checks.record.run import RECORD_CHECKS, merged, run_checks
+from explorer.checks.record.run import merged, run_checks
 from explorer.checks.registry import Fault
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import Finding
@@ -29,6 +30,24 @@ ENCODED_AT_ONCE = 128
 Result = TypeVar("Result")
 
 
+class Reading(NamedTuple):
+    """How a record was read and checked. A million records share a handful of these."""
+
+    # How its mask was made: an Example's shape, or for a chat its mask's source.
+    basis: str = ""
+    # The codes of the checks that passed, and of those that found only `info`.
+    passed: tuple[str, ...] = ()
+    noted: tuple[str, ...] = ()
+    # The code of each check that did not look, and why.
+    skipped: tuple[tuple[str, str], ...] = ()
+    # What the tokenizer cannot tell.
+    notes: tuple[str, ...] = ()
+
+
+# Equal readings are one object, which a batch's results pickle once.
+_reading = lru_cache(256)(Reading)
+
+
 class Audited(NamedTuple):
     """One record's counts before truncation. `cut` is the trained tokens past the limit."""
 
@@ -40,12 +59,9 @@ class Audited(NamedTuple):
     findings: Sequence[Finding]
     # The checks that could not run, and why.
     broken: Mapping[str, str]
-    # How its mask was made: an Example's shape, or for a chat its mask's source.
-    basis: str = ""
     # The lengths of a pair's sides.
     sides: Sequence[int] = ()
-    # Sentences on how it was read, for the line of assumptions.
-    remarks: Sequence[str] = ()
+    reading: Reading = Reading()
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -143,12 +159,15 @@ def _audited(example: Example) -> Audited:
             cut += int(subject.trained[subject.limit :].sum())
     basis = first.chat.mask_source or "" if isinstance(first, ChatSubject) else example.shape
     sides = [len(side.tokens) for side in example.sequences] if example.is_pair else ()
-    remarks = [RECORD_CHECKS[one.code].meaning for one in report if one.severity == "info"]
+    notes = tuple(facts.notes)
     if facts.leaves_last_reply_open and isinstance(first, ChatSubject):
-        remarks.append(
+        notes += (
             f"{facts.library} leaves the last reply open, so its end is neither counted nor "
-            "checked. To audit training, name the checkpoint."
+            "checked. To audit training, name the checkpoint.",
         )
     findings = tuple(finding for finding in report if finding.severity != "info")
     counts = example.length(), example.trained(), cut
-    return Audited(*counts, findings, report.broken, basis, sides, (*remarks, *facts.notes))
+    noted = tuple(finding.code for finding in report if finding.severity == "info")
+    skipped = tuple(one for one in report.skipped.items() if one[0] not in report.broken)
+    reading = _reading(basis, tuple(report.passed), noted, skipped, notes)
+    return Audited(*counts, findings, report.broken, sides, reading)

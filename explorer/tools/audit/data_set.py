@@ -12,23 +12,28 @@ from typing import Any
 import pandas as pd
 
 from explorer import worker
-from explorer.checks.record.run import RECORD_CHECKS
 from explorer.core.arguments import whole_number
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import require_known_codes
 from explorer.corpus import files, subset
 from explorer.corpus.reader import Reader
-from explorer.corpus.skipped import Skipped, SkippedEntry
+from explorer.corpus.skipped import Skipped
 from explorer.loading.spec import Spec
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.prompts.trainer.examples import Template
 from explorer.runtime import progress, writing
 from explorer.runtime.progress import progress_bar
 from explorer.tools import runner
-from explorer.tools.audit import audit_summary, sources
+from explorer.tools.audit import sources
 from explorer.tools.audit.auditor import Audited, examine
-from explorer.tools.audit.codes import UNREADABLE_FILES, UNUSABLE_ROWS, is_error
-from explorer.tools.audit.results import Results
+from explorer.tools.audit.report import (
+    UNREADABLE_FILES,
+    UNUSABLE_ROWS,
+    AuditReport,
+    Summary,
+    is_error,
+)
+from explorer.tools.audit.results import AuditFrame, Results, totals
 from explorer.worker import Task
 
 MOST_BAD_ROWS = 1000
@@ -57,16 +62,15 @@ class Options:
             whole_number("max_length", self.max_length)
         if not (self.template is False or isinstance(self.template, str | None)):
             raise ExplorerError("template is not text. Give a template, its name, or False.")
-        require_known_codes(self.ignore, [*RECORD_CHECKS, UNUSABLE_ROWS, UNREADABLE_FILES])
+        require_known_codes(self.ignore, AuditReport.codes)
 
 
 def audit(
-    paths: Any = None,
-    tok: TokenizerLike | None = None,
+    data: Any,
+    tok: TokenizerLike,
     max_length: int | None = None,
     template: Template = None,
     *,
-    data: Any = None,
     strict: bool = False,
     ignore: str | Sequence[str] = (),
     keep: writing.Place | None = None,
@@ -76,28 +80,26 @@ def audit(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> pd.DataFrame:
+) -> AuditFrame:
     """Checks a data set before fine-tuning, and gives one row for each record.
 
-    The first argument, `data` or `paths`, is paths or any iterable of records or batches.
+    `data` is paths, or any iterable of records or batches. The frame prints as `frame.report`.
     `frame.attrs` has the "summary", what was "skipped", and the checks that are "broken".
-    An audit that does not pass also raises a warning, so that a script cannot miss it.
+    An audit that does not pass also issues a warning, so that a script cannot miss it.
     """
-    if tok is None or (paths is None) == (data is None):
-        raise ExplorerError("audit needs data and a tokenizer. Call audit(data, tok).")
     codes = [ignore] if isinstance(ignore, str) else list(ignore)
     options = Options(
         max_length, template, strict, codes, keep, include, exclude, encoding, jobs, scheduler
     )
     with progress_bar(progress):
-        frame = audit_data(data if paths is None else paths, tok, options)
+        frame = audit_data(data, tok, options)
     require_records(frame)
-    if (summary := frame.attrs["summary"])["status"]:
-        warnings.warn(f"{summary['verdict']} Print the frame to see why.", stacklevel=2)
+    if not frame.report.ok:
+        warnings.warn(frame.report.verdict(), stacklevel=2)
     return frame
 
 
-def audit_data(data: Any, tok: TokenizerLike, options: Options) -> pd.DataFrame:
+def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
     """Audits paths or objects as `audit` does, but may return an empty frame."""
     keep, include, exclude = options.keep, options.include, options.exclude
     paths, objects = sources.paths_or_sources(data)
@@ -158,11 +160,11 @@ def audit_sources(
     examiner: Examiner,
     cores: runner.Cores,
     options: Options,
-) -> pd.DataFrame:
+) -> AuditFrame:
     """Audits the sources into a frame. `position` says how much of any files has been read."""
     limit, template = options.max_length and int(options.max_length), options.template
     skipped, results = Skipped(MOST_BAD_ROWS), Results(frozenset(options.ignore))
-    damaged: list[str] = []
+    damaged: dict[str, str] = {}
     partly_unusable: dict[tuple[str, int], None] = {}
     tasks = (
         ((batch.places, position.share), partial(examiner, batch.packed, limit, template))
@@ -181,36 +183,24 @@ def audit_sources(
                 skipped.row(place.file, place.row, result)
         progress.report(f"Auditing: {len(results.files):,} records", share)
     frame, entries = results.frame(), skipped.entries()
-    broken = _unread(entries, damaged) | results.broken()
-    assumed = audit_summary.assumptions(results.bases, bool(template), limit)
-    summary = audit_summary.totals(frame, limit, results.trained_cut) | {
-        "records_with_errors": results.with_errors,
-        "problems": results.problems(),
+    figures = totals(frame, limit, results.trained_cut) | {
         "bad_rows": skipped.bad_rows,
         "partly_unusable_rows": list(partly_unusable),
-        "damaged_files": damaged,
-        "broken": broken,
-        "assumed": " ".join([*assumed, *results.remarks]),
+        "damaged_files": list(damaged),
+        "assumed": results.assumptions(bool(template), limit),
         "no_template": template is False,
-        "strict": options.strict,
-        "ignore": list(options.ignore),
     }
-    summary |= {"status": audit_summary.status(summary), "verdict": audit_summary.verdict(summary)}
-    frame.attrs = {"skipped": entries, "broken": broken, "summary": summary}
+    frame.report = report = results.report(figures)
+    report.strict, report.ignore = options.strict, options.ignore
+    if row := next((entry for entry in entries if "row" in entry), None):
+        report.could_not_run(UNUSABLE_ROWS, f"{row['file']}: {row['reason']}")
+    if damaged:
+        report.could_not_run(UNREADABLE_FILES, ": ".join(next(iter(damaged.items()))))
+    frame.attrs = {"skipped": entries, "broken": report.broken, "summary": report.summary()}
     return frame
 
 
-def _unread(skipped: list[SkippedEntry], damaged: list[str]) -> dict[str, str]:
-    """The first row, and the first file, that could not be read."""
-    first: dict[str, str] = {}
-    for entry in skipped:
-        if "row" in entry or (entry["file"] in damaged and "more bad rows" not in entry["reason"]):
-            code = UNUSABLE_ROWS if "row" in entry else UNREADABLE_FILES
-            first.setdefault(code, f"{entry['file']}: {entry['reason']}")
-    return first
-
-
-def kept_rows(frame: pd.DataFrame, summary: audit_summary.Summary) -> dict[str, set[int]]:
+def kept_rows(frame: pd.DataFrame, summary: Summary) -> dict[str, set[int]]:
     """By file, the rows in which no record fails. A batch or a packed row is kept only whole."""
     ignore, strict = set(summary["ignore"]), summary["strict"]
     kept, failed = defaultdict[str, set[int]](set), list(summary["partly_unusable_rows"])

@@ -1,37 +1,47 @@
-"""Collects an audit's results, record by record, into a frame and its problems."""
+"""Collects an audit's results, record by record, into a frame and its report."""
 
+import math
 from array import array
 from collections import Counter
 from dataclasses import dataclass, field
-from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from explorer.checks.record.run import RECORD_CHECKS
-from explorer.core.findings import Finding
+from explorer.core.findings import Finding, Severity
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
-from explorer.tools.audit import audit_summary
-from explorer.tools.audit.auditor import Audited
-from explorer.tools.audit.codes import ErrorCode, without_repeats
+from explorer.tools.audit.auditor import Audited, Reading
+from explorer.tools.audit.report import (
+    AuditReport,
+    ErrorCode,
+    Place,
+    Problem,
+    Summary,
+    without_repeats,
+)
 
 EXAMPLES = 5
-
-
-class Place(NamedTuple):
-    file: str
-    row: int
-    # From 1 in a batch or a packed row, and 0 in a row that is one record.
-    sequence: int = 0
-
-    def as_dict(self) -> dict[str, Any]:
-        return self._asdict() if self.sequence else {"file": self.file, "row": self.row}
+# What is taken as trained in a raw record, by how its mask was made.
+TRAINED = {
+    "template": "what is inside the template's generation tags is trained",
+    "inferred": "only the replies are trained",
+    "text": "all of a text is trained, with the model's end marker and no template",
+    "completion": "what follows a prompt is trained, with EOS and no template",
+    "words": "the first token of each word is trained",
+}
+PREPARED = {
+    "ids": "Ids and labels are audited as they stand, taken to be those of this model.",
+    "encoder ids": "Ids are audited as they stand. The model is taken to be like BERT or T5, "
+    "so the labels are not compared with them.",
+    "unlabelled ids": "Ids with no labels are audited as they stand, and taken as all trained.",
+}
 
 
 @dataclass
-class Problem:
+class Group:
     """The records that have one code at one severity."""
 
     first: tuple[Place, Finding]
@@ -39,22 +49,28 @@ class Problem:
     # The first records whose worst problem it is.
     examples: list[tuple[Place, Finding]] = field(default_factory=list)
 
+    def problem(self) -> Problem:
+        places, (finding, *_) = zip(*self.examples or [self.first], strict=True)
+        return Problem(
+            **vars(finding),
+            meaning=RECORD_CHECKS[finding.code].meaning,
+            records=self.records,
+            examples=list(places),
+            secondary=not self.examples,
+        )
+
 
 class AuditFrame(pd.DataFrame):
-    """An audit's rows, which show its report when printed. A slice of it is a plain frame."""
+    """An audit's rows, which print as its `report`. A slice of it is a plain frame."""
+
+    _metadata = ["report"]  # noqa: RUF012
+    report: AuditReport
 
     def __repr__(self) -> str:
-        if "summary" not in self.attrs:
-            return super().__repr__()
-        return "\n".join([super().__repr__(), "", *audit_summary.report(self.attrs["summary"])])
+        return repr(self.report)
 
     def _repr_html_(self) -> str:
-        lines = audit_summary.report(self.attrs["summary"]) if "summary" in self.attrs else [""]
-        *details, verdict = map(escape, lines)
-        words = "\n".join([*details, f"<b>{verdict}</b>"])
-        # The classes keep a notebook from reading a token's dollar signs as mathematics.
-        opening = '<div class="tex2jax_ignore mathjax_ignore" style="white-space:pre-wrap">'
-        return f"{opening}{words}</div>{self.to_html(max_rows=6)}"
+        return self.report._repr_html_() + str(self.to_html(max_rows=6))
 
 
 class Results:
@@ -66,69 +82,69 @@ class Results:
         self._numbers = array("q")
         self._codes: list[list[str]] = []
         self._error_codes = {code: ErrorCode(code) for code in RECORD_CHECKS}
-        self._problems: dict[tuple[str, str], Problem] = {}
-        self._unchecked: dict[str, tuple[Place, str]] = {}
-        self._times_unchecked: Counter[str] = Counter()
+        self._groups: dict[tuple[str, Severity], Group] = {}
+        self._tally: Counter[tuple[tuple[str, Severity], ...]] = Counter()
+        self._first_broken: dict[str, str] = {}
+        self._times_broken: Counter[str] = Counter()
         # Each once, in order of first use.
-        self.bases: dict[str, None] = {}
-        self.remarks: dict[str, None] = {}
-        self.trained_cut = self.with_errors = 0
+        self._readings: dict[Reading, None] = {}
+        self.trained_cut = 0
 
     def add(self, place: Place, record: Audited) -> None:
         trained = -1 if record.trained is None else record.trained
         self.files.append(place.file)
         self._numbers.extend((*place[1:], record.tokens, trained, *(record.sides or (-1, -1))))
         self.trained_cut += record.cut
-        self.bases[record.basis] = None
-        self.remarks |= dict.fromkeys(record.remarks)
+        self._readings[record.reading] = None
         for code, why in record.broken.items():
-            self._unchecked.setdefault(code, (place, why))
-            self._times_unchecked[code] += 1
+            self._first_broken.setdefault(code, f"{place}: {why}")
+            self._times_broken[code] += 1
         findings: dict[str, Finding] = {}
         for finding in record.findings:
             findings.setdefault(finding.code, finding)
-        errors = {code for code, finding in findings.items() if finding.severity == "error"}
-        self._codes.append([self._error_codes[c] if c in errors else c for c in findings])
-        counted = findings.keys() - self._ignore
-        self.with_errors += bool(errors & counted)
+        found = tuple((code, finding.severity) for code, finding in findings.items())
+        self._tally[found] += 1
+        self._codes.append([self._error_codes[c] if level == "error" else c for c, level in found])
         reported = [findings[code] for code in without_repeats(list(findings), self._ignore)]
-        worst = next((finding for finding in reported if finding.code in counted), None)
+        worst = next((finding for finding in reported if finding.code not in self._ignore), None)
         for finding in reported:
             key = finding.code, finding.severity
-            problem = self._problems.setdefault(key, Problem((place, finding)))
-            problem.records += 1
-            if finding is worst and len(problem.examples) < EXAMPLES:
-                problem.examples.append((place, finding))
+            group = self._groups.setdefault(key, Group((place, finding)))
+            group.records += 1
+            if finding is worst and len(group.examples) < EXAMPLES:
+                group.examples.append((place, finding))
 
-    def problems(self) -> list[dict[str, Any]]:
-        """Errors first, and then the commonest."""
-        listed = []
-        for (code, severity), problem in self._problems.items():
-            examples = problem.examples or [problem.first]
-            finding = examples[0][1]
-            listed.append(
-                {
-                    "code": code,
-                    "severity": severity,
-                    "records": problem.records,
-                    "meaning": RECORD_CHECKS[code].meaning,
-                    "message": finding.message,
-                    "fix": finding.fix,
-                    "examples": [place.as_dict() for place, _ in examples],
-                    # Each of its records has a worse problem, under which it is listed.
-                    "secondary": not problem.examples,
-                    "ignored": code in self._ignore,
-                }
-            )
-        return sorted(listed, key=lambda one: (one["severity"] != "error", -one["records"]))
+    def report(self, totals: Summary) -> AuditReport:
+        """Errors come first, and then the commonest."""
+        report = AuditReport(totals, self._tally)
+        groups = sorted(self._groups.values(), key=lambda group: -group.records)
+        report += map(Group.problem, groups)
+        found = {code for combination in self._tally for code, _ in combination}
+        found |= {code for reading in self._readings for code in reading.noted}
+        passed = {code for reading in self._readings for code in reading.passed} - found
+        report.passed = {code: "No record has it." for code in RECORD_CHECKS if code in passed}
+        for reading in self._readings:
+            for code, why in (one for one in reading.skipped if one[0] not in found):
+                report.skip(code, why)
+        for code, first in self._first_broken.items():
+            records = plural(self._times_broken[code], "record")
+            report.could_not_run(code, f"In {records}, such as {first}")
+        return report.worst_first()
 
-    def broken(self) -> dict[str, str]:
-        """The checks that could not run on some record, with how often, where and why."""
-        return {
-            code: f"In {plural(self._times_unchecked[code], 'record')}, such as "
-            f"{audit_summary.spelled(place.as_dict())}: {why}"
-            for code, (place, why) in self._unchecked.items()
-        }
+    def assumptions(self, is_template_given: bool, max_length: int | None) -> str:
+        """How the records were read, in sentences."""
+        bases = dict.fromkeys(reading.basis for reading in self._readings)
+        sentences = [PREPARED[basis] for basis in bases if basis in PREPARED]
+        if guesses := [TRAINED[basis] for basis in bases if basis in TRAINED]:
+            if "template" in bases or "inferred" in bases:
+                whose = "the given" if is_template_given else "the model's"
+                guesses.append(f"chats use {whose} template")
+            guesses.append(f"the limit is {max_length:,}" if max_length else "there is no limit")
+            sentences.append(f"Assumed: {'; '.join(guesses)}.")
+            sentences.append("To see what a trainer really does, audit trainer.train_dataset.")
+        for reading in self._readings:
+            sentences += [*(RECORD_CHECKS[code].meaning for code in reading.noted), *reading.notes]
+        return " ".join(dict.fromkeys(sentences))
 
     def frame(self) -> AuditFrame:
         numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, 6)
@@ -146,3 +162,36 @@ def _with_gaps(counts: Ints) -> Any:
     """A column in which -1 is missing."""
     missing = counts < 0
     return pd.arrays.IntegerArray(counts, missing) if missing.any() else counts
+
+
+def lengths_of(frame: pd.DataFrame) -> Ints:
+    """The length that a limit applies to in each record: for a pair, its longer side's."""
+    if "chosen" not in frame:
+        return frame["tokens"].to_numpy()
+    return frame[["chosen", "rejected"]].max(axis=1).fillna(frame["tokens"]).to_numpy(int)
+
+
+def totals(frame: pd.DataFrame, max_length: int | None, trained_cut: int) -> Summary:
+    lengths, trained = np.sort(lengths_of(frame)), int(frame["trained"].sum())
+    lengths = lengths[lengths > 0]  # A record on which the template fails has none.
+    records_cut = int((lengths > max_length).sum()) if max_length else 0
+
+    def percentile(percent: int) -> int:
+        return int(lengths[math.ceil(len(lengths) * percent / 100) - 1]) if len(lengths) else 0
+
+    sides = [side for side in ("chosen", "rejected") if side in frame]
+    return {
+        "records": len(frame),
+        "tokens": int(frame["tokens"].sum()),
+        "trained": trained,
+        "records_without_mask": int(frame["trained"].isna().sum()),
+        "median": percentile(50),
+        "limit_for_99_percent": percentile(99),
+        "longest": percentile(100),
+        "max_length": max_length,
+        "records_cut": records_cut,
+        "records_cut_share": records_cut / (len(frame) or 1),
+        "trained_cut": trained_cut,
+        "trained_cut_share": trained_cut / (trained or 1),
+        **{f"{side}_tokens": int(frame[side].sum()) for side in sides},
+    }

@@ -17,7 +17,7 @@ from explorer.corpus.rows import BadRow, NumberedRows, Unreadable
 from explorer.corpus.skipped import Skipped
 from explorer.prompts.trainer.columns import COLUMNS, split, without_arrays
 from explorer.runtime import policy, progress
-from explorer.tools.audit.results import Place
+from explorer.tools.audit.report import Place
 
 BATCH_BYTES = 256 * 1024
 BATCH_RECORDS = 500
@@ -72,7 +72,7 @@ def _of_iterable(name: str, data: Any) -> Source:
     return Source(name, partial(enumerate, map(without_arrays, _iterator(data)), 1))
 
 
-def batches(source: Source, skipped: Skipped, damaged: list[str]) -> Iterator[Batch]:
+def batches(source: Source, skipped: Skipped, damaged: dict[str, str]) -> Iterator[Batch]:
     """What cannot be read goes to `skipped`, and a source not read whole to `damaged`."""
     batch, size, row = Batch([], []), 0, 0
     try:
@@ -94,7 +94,7 @@ def batches(source: Source, skipped: Skipped, damaged: list[str]) -> Iterator[Ba
     except Unreadable as reason:
         skipped.rest_of(source.name, str(reason))
         if source.must_hold_records or row:
-            damaged.append(source.name)
+            damaged[source.name] = str(reason)
     if batch.packed:
         yield batch
 

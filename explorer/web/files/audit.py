@@ -9,8 +9,8 @@ from pydantic import Field
 from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.core.labels import Labelled
-from explorer.tools.audit.codes import is_error, without_repeats
 from explorer.tools.audit.data_set import kept_rows
+from explorer.tools.audit.report import is_error, without_repeats
 from explorer.web.backend import uploaded_files
 from explorer.web.backend.visitors import Name, Named, Selection, Visitor
 from explorer.web.core.templates import render

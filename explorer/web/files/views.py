@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from explorer.corpus.reader import USUAL_FIELD
 from explorer.drawing.plots import colours
-from explorer.tools.audit import audit_summary
+from explorer.tools.audit import report
 from explorer.tools.count import summary
 from explorer.web.core.templates import render
 from explorer.web.files import audit
@@ -36,8 +36,8 @@ class TableView(BaseModel):
 
 def answer(result: FilesResult) -> str:
     if result.summary:
-        verdict = audit_summary.verdict(result.summary)
-        sentences, different = audit_summary.sentences(result.summary), []
+        verdict = result.summary["verdict"]
+        sentences, different = report.sentences(result.summary), []
     else:
         verdict = summary.verdict(result.frame, result.bad_rows)
         several = result.frame["tokenizer"].nunique() > 1 and result.frame["file"].nunique() > 1

@@ -1,6 +1,7 @@
 import gzip
 import itertools
 import json
+import pickle
 import threading
 from collections import UserDict
 
@@ -14,13 +15,11 @@ from explorer.core.errors import Cancelled, Stopped
 from explorer.engines import llama_client
 from explorer.engines.engine import ServerUnavailable
 from explorer.runtime import progress
-from explorer.tools.audit import audit_chart, audit_summary, sources
+from explorer.tools.audit import audit_chart, sources
 from tests.engines.remote.mocks import LlamaServer, Ollama
 from tests.loading.test_files import written
 from tests.references import DATA
 
-# An audit that does not pass warns.
-pytestmark = pytest.mark.filterwarnings("ignore:.*Print the frame")
 MODEL = DATA / "cases" / "models" / "sound-chat"
 
 
@@ -221,15 +220,42 @@ def test_what_was_not_checked_is_never_a_pass(model, tmp_path):
 
 def test_a_record_is_listed_once_under_its_worst_problem(model):
     both = chat("a <|im_start|> " + "word " * 60)
-    summary = audit([chat("word " * 60), both], model, 50).attrs["summary"]
+    frame = audit([chat("word " * 60), both], model, 50)
+    summary = frame.attrs["summary"]
     assert [(one["code"], one["records"], one["secondary"]) for one in summary["problems"]] == [
         ("end-cut-off", 2, False),
         ("special-in-content", 1, True),
     ]
-    report = "\n".join(audit_summary.report(summary))
+    report = str(frame)
     assert (report.count("list:1"), report.count("list:2")) == (1, 1)
     assert "Assumed: what is inside the template's generation tags is trained" in report
-    assert "the limit is 50. Audit the trainer's prepared set" in report
+    assert "the limit is 50. To see what a trainer really does" in report
+
+
+def test_the_report_is_that_of_check_and_prints_as_the_command_does(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(written(tmp_path, {"a.jsonl": lines(RECORDS)}))
+    with pytest.warns(UserWarning, match=r"^2 of 5 records have an error\.$"):
+        frame = pickle.loads(pickle.dumps(audit("a.jsonl", MODEL, 50)))
+    report, summary = frame.report, frame.attrs["summary"]
+    assert isinstance(report, explorer.Report)
+    assert (bool(report), report.ok, report.verdict()) == (True, False, summary["verdict"])
+    assert [one.code for one in report] == [one["code"] for one in summary["problems"]]
+    assert "double-bos" in report.passed
+    assert "untrained-token" in report.skipped.keys() - report.passed.keys()
+    assert "too-long" not in report.passed  # It is only not listed, beside end-cut-off.
+    command = ("audit", "-t", MODEL, "a.jsonl", "--max-length", "50")
+    assert cli(*command, cwd=tmp_path)[1] == f"{frame}\n"
+    records = json.loads(cli(*command, "--json", cwd=tmp_path)[1])["records"]
+    assert records[1]["severities"] == {"end-cut-off": "error", "too-long": "warning"}
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("ignore", [[], ["nothing-trained"], ["nothing-trained", "end-cut-off"]])
+def test_terms_given_to_the_report_count_as_those_given_to_the_audit(model, strict, ignore):
+    later = audit(RECORDS, model, 5).report
+    asked = audit(RECORDS, model, 5, strict=strict, ignore=ignore).report
+    assert later.status(strict, ignore) == asked.status()
+    assert later.verdict(strict, ignore) == asked.verdict()
 
 
 def test_a_record_that_stops_its_worker_is_listed_and_the_rest_go_on(model, monkeypatch):
