@@ -1,4 +1,4 @@
-"""Reads ids as logs print them: lists, tensors, arrays and `input_ids` dictionaries."""
+"""Reads token ids as logs print them: lists, tensors, arrays and `input_ids` dictionaries."""
 
 import re
 
@@ -11,18 +11,31 @@ from explorer.runtime import policy
 ID_KEYS = ("input_ids", "ids", "token_ids", "prompt_token_ids", "output_ids", "tokens")
 # Where a log has both, `labels` is the decoded text.
 LABEL_KEYS = ("label_ids", "labels")
+MASK_KEYS = ("attention_mask", *LOSS_MASKS)
 KEY = re.compile(r"""(?<![\w.])["']?([A-Za-z_]\w{0,40})["']?\s{0,9}[:=]""")
 BARE_KEY = re.compile(r"\b(\w{1,20}_(?:ids|masks?)|labels)(?=\s{1,9}[(\[])", re.I)
+# A label that is a Python expression: a name, then subscripts, calls and attributes.
+TRAILER = (
+    r"""\[["']([^\[\]\n"']{1,40})["']\]|\.([A-Za-z_]\w{0,40})|"""
+    r"\[[^\[\]\n]{0,40}\]|\([^()\n]{0,60}\)"
+)
+EXPRESSION = re.compile(
+    rf"(?<![\w.<])(?P<name>[A-Za-z_]\w{{0,40}})(?P<trailers>(?:{TRAILER}){{1,9}}+)"
+    r"""(?:(?P<sign>["']? {0,9}[:=])|(?=\s[^\[\]\n:=]{0,30}\[))"""
+)
+# Attributes that give the same numbers in another form.
+CONVERSIONS = {"tolist", "cpu", "cuda", "numpy", "detach", "clone", "to", "long", "int", "data"}
+CONVERSIONS |= {"squeeze", "unsqueeze", "flatten", "view", "reshape"}
 # A key in two words, such as "Label IDs". Its last word alone would name another column.
 SPACED_KEY = re.compile(
     r"\b(input|label|position|type|attention|completion|assistant|loss)[ -](ids|masks?)\b", re.I
 )
 # The innermost brackets that start with a number, or with the "..." of an abbreviated tensor.
 NUMBER_LIST = re.compile(r"\[\s{0,99}\(?(?:[-+]?\d{1,18}[.,;)\s][^\[\]]*|[-+]?\d{1,18})\]|\.\.\.,")
+SHAPE = r"torch\.Size\(\[[\d, ]{0,99}\]\)"
 OPTION = re.compile(
-    r"\btorch\.Size\(\[[\d, ]{0,99}\]\)|"
-    r"\b(?:device|dtype|shape|size|grad_fn|requires_grad)\s{0,9}=\s{0,9}"
-    r"(?:\([^()]{0,99}\)|[^\s,()\[\]]{1,99})"
+    rf"\b{SHAPE}|\b(?:device|dtype|shape|size|grad_fn|requires_grad)\s{{0,9}}=\s{{0,9}}"
+    rf"(?:{SHAPE}|\([^()]{{0,99}}\)|[^\s,()\[\]]{{1,99}})"
 )
 LEVEL = r"(?:DEBUG|INFO|WARNING|ERROR)"
 TIME = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[-+]\d\d:?\d\d)?"
@@ -48,14 +61,14 @@ def parse_ids(text: str) -> list[IdRow]:
     text = re.sub(
         r"\b(?:[Tt]rue|[Ff]alse)(?=[,\]])", lambda flag: str(int(flag[0][0] in "Tt")), text
     )
-    bare = WRAPPER.sub("(", OPTION.sub("", LOG_PREFIX.sub("", text)))
+    bare = WRAPPER.sub("(", OPTION.sub("", EXPRESSION.sub(_as_key, LOG_PREFIX.sub("", text))))
     fields = _fields(BARE_KEY.sub(r"\1:", SPACED_KEY.sub(r"\1_\2", bare)))
     key = _key_of_ids(fields)
     rows = _rows(fields.get(key, ""))
     if not rows and "torch.Size" in text:
         raise ExplorerError("This is a tensor's shape, and not its ids. Print the tensor itself.")
     labelled = (fields[name] for name in LABEL_KEYS if name in fields and key not in LABEL_KEYS)
-    columns = {name: _rows(fields.get(name, "")) for name in ("attention_mask", *LOSS_MASKS)}
+    columns = {name: _rows(fields.get(name, "")) for name in MASK_KEYS}
     columns["labels"] = labels = _rows(next(labelled, ""))
     shape = list(map(len, rows))
     fitting = {name: lists for name, lists in columns.items() if list(map(len, lists)) == shape}
@@ -68,6 +81,17 @@ def parse_ids(text: str) -> list[IdRow]:
         for at, ids in enumerate(rows)
     ]
     return found if "labels" in fitting else found + [IdRow(row, is_target=True) for row in labels]
+
+
+def _as_key(expression: re.Match[str]) -> str:
+    """The column that an expression names: `batch["labels"][0].tolist()=` gives `labels=`."""
+    trailers = list(re.finditer(TRAILER, expression["trailers"]))
+    names = [expression["name"], *filter(None, (found[1] or found[2] for found in trailers))]
+    key = next((name for name in reversed(names) if name not in CONVERSIONS), names[0])
+    is_indexed = any(found[0].startswith("[") for found in trailers)
+    if expression["sign"] or is_indexed or key in (*ID_KEYS, *LABEL_KEYS, *MASK_KEYS):
+        return f" {key}{(expression['sign'] or ':')[-1]}"
+    return expression[0]  # A value, such as tensor([1, 2]).
 
 
 def _fields(text: str) -> dict[str, str]:
