@@ -170,6 +170,7 @@ def test_pointing_at_tokens_and_comparing_them(visit):
     app = visit("gpt2", "smollm2")
     hover_click_and_arrow_keys(app)
     escape_dismisses_a_token_that_is_on_its_way(app)
+    a_click_on_outdated_rows_opens_the_token_that_was_clicked(app)
     jumping_and_copying_ids(app)
     findings_are_underlined_even_after_a_failed_call(app)
     two_texts(app)
@@ -227,16 +228,41 @@ def escape_dismisses_a_token_that_is_on_its_way(app):
     expect(app.page.locator("#inspector")).to_be_hidden()
 
 
+def a_click_on_outdated_rows_opens_the_token_that_was_clicked(app):
+    app.paste("one two three")
+    app.expect_count("gpt2", 3)
+    held = []
+    app.page.keyboard.press("Home")
+    app.page.evaluate(AFTER_SCROLLING)
+    app.page.route("**/view.json", lambda route: held.append(route), times=1)
+    app.paste("a few more words and ", everything=False)
+    app.until(lambda: held)
+    app.column(0, "[data-id='734']").click()
+    held[0].continue_()
+    expect(app.column(0, ".chosen")).to_have_text(" two")
+    expect(app.page.locator("#inspector")).to_contain_text("Token 7 of 8")
+
+
 def jumping_and_copying_ids(app):
     text = "a\n" * 500 + "<|endoftext|>" + "b\n" * 500 + "<|endoftext|>"
     app.paste(text)
-    for number in (1, 2):
+    app.expect_counts(text, ["gpt2"])
+    for number in (2, 1):  # The first jump starts from the rows in sight, which are the last.
         app.press("2 special")
         expect(app.head("gpt2").locator(".place")).to_have_text(f"{number} of 2")
         expect(app.column(0, "[data-kind=special].chosen")).to_be_in_viewport()
     app.press("Copy ids")
     expect(app.page.locator("#notices")).to_contain_text("clipboard")
     assert app.page.evaluate("navigator.clipboard.readText()") == str(references.ids("gpt2", text))
+    app.paste("x=1234567\n" * 200)
+    expect(app.page.locator("#notices")).not_to_contain_text("clipboard")
+    app.page.get_by_label("differences only").check()
+    expect(app.page.locator("#agreement")).to_contain_text("200 places")
+    top = app.page.evaluate(VISIBLE_LINES)[0]
+    for button, number in (("Next", top), ("Next", top + 1), ("Previous", top)):
+        app.press(f"{button} difference")
+        expect(app.page.locator("#difference-place")).to_have_text(f"{number} of 200")
+    app.page.get_by_label("differences only").uncheck()
 
     app.paste("a\n" * 500 + "b\x04" + "\nc" * 500)
     app.press("loses text")
@@ -284,5 +310,6 @@ def two_texts(app):
     text = "\ufeffThe answer\r\n"
     app.drop(app.page.get_by_role("textbox", name="Second text"), "a.txt", text)
     app.expect_count("Second text", len(references.ids("gpt2", text)))
+    expect(app.page.locator("#two")).to_contain_text("a.txt")
     expect(app.head("Second text")).to_contain_text("13 characters, 2 words")
     expect(app.page.locator("#notices")).to_contain_text("Kept under Earlier work. Two texts")

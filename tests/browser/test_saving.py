@@ -31,6 +31,12 @@ WRITE_STORAGE = """async ({version, stores, localStorage: items}) => {
     Object.assign(localStorage, items);
 }"""
 
+READ_STORAGE = """async () => {
+    const {pageIds, readPage} = await import("/gradio_api/explorer/static/saving/storage.js");
+    const pages = await Promise.all((await pageIds()).map((id) => readPage(id)));
+    return JSON.stringify([pages, {...localStorage}]);
+}"""
+
 
 def text_file(name, text):
     return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
@@ -105,13 +111,17 @@ def check_hidden_inputs_stay_out_of_links(app):
     app.press("Share")
     expect(page.locator("#share-status")).to_contain_text("too long for a link")
     page.keyboard.press("Escape")
+    page.get_by_role("radio", name="Chat").check()
+    page.get_by_label("max length").fill("77")
+    assert held_by(link_of(app))["maxLength"] == "77"
+    page.keyboard.press("Escape")
     page.get_by_role("radio", name="Ids").check()
     page.get_by_label("Token ids").fill("[31373, 995]")
     held = held_by(link_of(app))
     assert (held["text"], held["ids"]) == ("", "[31373, 995]")
-    assert not {"messages", "request", "sides"} & set(held)
+    assert not {"messages", "request", "sides", "maxLength", "markers", "lexer"} & set(held)
     expect(page.locator("#share-contents li")).to_have_text(
-        ["Ids: “[31373, 995]”", re.compile("my-recipe, gpt2"), "The recipe my-recipe"]
+        ["Ids: “[31373, 995]”", *map(re.compile, ["switches", "my-recipe, gpt2", "recipe my-"])]
     )
     page.keyboard.press("Escape")
     page.get_by_role("radio", name="Text", exact=True).check()
@@ -161,7 +171,8 @@ def test_nothing_is_lost(visit, server):
     expect(other.page).to_have_url(server.url + "?t=my-recipe&t=gpt2")
     other.page.locator("#open-file").set_input_files(text_file("a.txt", "opened"))
     other.expect_counts("opened", ["gpt2"])
-    listed = ["Text: “=1 <script> 🦊", "Text: “later <CODE_START>”Also Ids", "Text: “typed on a"]
+    expect(other.page.locator("#file-name")).to_have_text("a.txt")
+    listed = ["Text: “=1 <script> 🦊", "Text: “later <CODE_START>”18 bytes", "Text: “typed on a"]
     restore(other, 1, *listed)
     expect_mine(other, "later <CODE_START>")
     expect(other.page.locator("#editor .cm-content")).to_be_focused()
@@ -172,11 +183,102 @@ def test_nothing_is_lost(visit, server):
     expect_columns(other, *references.DEFAULTS)
     expect(other.page.locator("[data-drop=files]")).to_contain_text("Using the sample files")
     expect(other.page.get_by_role("button", name="Earlier work")).to_be_hidden()
+    expect_columns(app, *references.DEFAULTS)
+    for tab in (app, other):
+        tab.page.get_by_test_id("editor").click()
+        tab.page.keyboard.press("ControlOrMeta+z")
+        expect(tab.page.get_by_test_id("editor")).not_to_contain_text("CODE_START")
+    app.until(lambda: "CODE_START" not in page.evaluate(READ_STORAGE))
     other.press("Undo")
     expect_mine(other, "later <CODE_START>")
-    restore(other, 1, "Text: “opened”", listed[0], listed[2])
+    restore(other, 1, "Text: “opened”a.txt · 6 bytes · ", listed[0], listed[2])
     expect_mine(other, MINE)
     expect_mine(app, "later <CODE_START>")
+
+
+def add_column(app, name):
+    app.press("+ tokenizer")
+    app.page.locator(f"#picker input[value={name}]").check()
+    app.page.keyboard.press("Escape")
+
+
+def an_undo_reverses_only_its_own_change(app):
+    app.press("+ your own")
+    app.press("Add this recipe")
+    expect_columns(app, "gpt2", "my-recipe")
+    app.paste("first tab")
+    app.page.get_by_label("Examples").select_option("Numbers")
+    add_column(app, "bert")
+    app.page.get_by_label("show ids").check()
+    app.press("Bring it back")
+    expect_columns(app, "gpt2", "my-recipe", "bert")
+    expect(app.page.get_by_label("show ids")).to_be_checked()
+    app.press("Lesson 1")
+    expect(app.page.locator("#lesson")).to_be_visible()
+    add_column(app, "t5")
+    app.press("+ tokenizer")
+    app.press("Delete my-recipe")
+    expect(app.page.locator("#picker")).to_contain_text("was deleted")
+    app.page.keyboard.press("Escape")
+    app.press("Close the lesson")
+    expect_columns(app, "gpt2", "bert", "t5")
+
+
+def a_draft_never_hides_the_saved_recipe(app):
+    recipe = app.page.locator("#recipe")
+    app.press("+ your own")
+    app.press("Add this recipe")
+    for draft, shown in (("", "base"), ("half done", "^half done$")):
+        app.press("Edit")
+        recipe.fill(draft)
+        app.page.keyboard.press("Escape")
+        app.press("Edit")
+        expect(recipe).to_have_value(re.compile(shown))
+        app.page.keyboard.press("Escape")
+    app.press("Edit")
+    app.press("Discard it")
+    expect(recipe).to_have_value(re.compile("base"))
+    # The refusal comes after the dialog was closed.
+    held = []
+    app.page.route("**/add_recipe.json", lambda route: held.append(route), times=1)
+    recipe.fill("shfit = 1")
+    app.press("Save my-recipe")
+    app.until(lambda: held)
+    app.page.keyboard.press("Escape")
+    held[0].continue_()
+    expect(app.page.locator("#notices")).to_contain_text("shfit is not a recipe key")
+
+
+def test_work_outlives_a_lesson_an_undo_and_its_tab(visit, server):
+    def new_tab(text):
+        tab = Explorer(context.new_page())
+        tab.page.goto(server.url)
+        tab.expect_counts(text, ["gpt2"])
+        return tab
+
+    first = visit(url=server.url + "?lesson=3")
+    context = first.page.context
+    first.paste("typed in a lesson")
+    first.press("Close the lesson")
+    expect_columns(first, *references.DEFAULTS)
+    for name in set(references.DEFAULTS) - {"gpt2"}:
+        first.press(f"Remove {name}")
+    an_undo_reverses_only_its_own_change(first)
+    first.page.evaluate("dispatchEvent(new Event('blur'))")
+    second = new_tab("first tab")
+    a_draft_never_hides_the_saved_recipe(first)
+    first.paste("first tab, later")
+    second.paste("2nd")
+    for tab in (first, second):
+        tab.page.goto("about:blank")
+    third = new_tab("2nd")
+    restore(third, 0, "Text: “first tab, later”", "Text: “typed in a lesson”")
+    third.expect_counts("first tab, later", ["gpt2"])
+    # It is taken in once, and a tab that was only copied is not work of its own.
+    third.paste("3rd")
+    third.page.reload()
+    third.expect_counts("3rd", ["gpt2"])
+    restore(third, 0, "Text: “2nd”", "Text: “typed in a lesson”")
 
 
 def test_what_the_first_release_stored_and_shared_opens_whole(profile, server, request):

@@ -74,9 +74,9 @@ def test_differences_only():
         "45",
         "67",
     ]
-    found = page.call("seek", name="", look="difference", after=-1)
+    found = page.call("seek", name="", look="difference", offset=9, inclusive=True)
     assert found == {"number": 1, "of": 2, "start": 9, "end": 13}
-    assert page.call("seek", name="", look="difference", after=9, backward=True)["number"] == 2
+    assert page.call("seek", name="", look="difference", offset=9, backward=True)["number"] == 2
 
 
 def test_two_names_for_one_tokenizer_each_have_their_own_template():
@@ -186,8 +186,8 @@ def test_an_export_names_a_failed_column_and_keeps_the_syntax_marks():
 )
 def test_loses_text_leads_to_each_place(name, text, lost):
     page, found, place = Page(name).show(text), [], {"start": -1}
-    for _ in range(page.call("seek", name=name, look="lost", after=-1)["of"]):
-        place = page.call("seek", name=name, look="lost", after=place["start"])
+    for _ in range(page.call("seek", name=name, look="lost")["of"]):
+        place = page.call("seek", name=name, look="lost", offset=place["start"])
         found.append(text.encode()[place["start"] : place["end"]].decode())
     assert found == lost
 

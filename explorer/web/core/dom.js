@@ -100,7 +100,7 @@ export function notice(topic, text, { problem = false, action, onDismiss } = {})
 }
 
 /**
- * Runs an action, and says in `status`, or else under the title, if it fails.
+ * Runs an action, and says in `status` if it fails. With no `status` in sight, that goes under the title.
  * @param {() => unknown} action
  * @param {Element} [status]
  */
@@ -111,11 +111,10 @@ export async function attempt(action, status) {
     await action();
     if (status?.textContent === "Working…") status.textContent = "";
   } catch (error) {
-    const message = messageOf(error);
-    if (status) {
-      status.classList.add("problem");
-      status.textContent = message || "That did not reach the server. Try again.";
-    } else if (message) notice("failure", message, { problem: true });
+    const message = messageOf(error) || (status && "That did not reach the server. Try again.");
+    status?.classList.add("problem");
+    status?.replaceChildren(message ?? "");
+    if (message && !status?.getClientRects().length) notice("failure", message, { problem: true });
   }
 }
 
@@ -166,6 +165,7 @@ export function save(/** @type {string} */ name, /** @type {string | Blob} */ te
 
 /** Writes to the clipboard, and says whether that worked: a framed page may be refused. */
 export async function copy(/** @type {string} */ text) {
+  notice("copied");
   try {
     await navigator.clipboard.writeText(text);
     return true;

@@ -20,7 +20,7 @@ import { isLink } from "../share/link.js";
 import { openLink } from "../share/share.js";
 import { connectAddDialog } from "../tokenizers/add_dialog.js";
 import { connectChips } from "../tokenizers/chips.js";
-import { offerHubColumns, useFirstColumns } from "../tokenizers/columns.js";
+import { firstColumns, offerHubColumns } from "../tokenizers/columns.js";
 import { connectPicker } from "../tokenizers/picker.js";
 import { connectUserTokenizers } from "../tokenizers/user_tokenizers.js";
 import { connectTrain } from "../train/train.js";
@@ -69,7 +69,7 @@ async function openWork() {
   // After a damaged link, a first visit still has no columns.
   const isNamed = resumed || (isLink(link) && state.tokenizers.length > 0);
   if (!isNamed) await attempt(() => openAddress(asked));
-  if (!state.tokenizers.length) useFirstColumns();
+  if (!state.tokenizers.length) update({ tokenizers: firstColumns() });
   if (resumed && !isLink(link)) offerHubColumns(history.state.offer);
   await startSaving();
   followAddress(asked);

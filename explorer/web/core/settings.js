@@ -60,10 +60,10 @@ const SETTINGS = {
   ),
   templates: setting(/** @type {Record<string, string>} */ ({}), mapOf(isText)),
   sides: setting(
-    [
+    /** @type {{kind: string, text: string, file?: string}[]} */ ([
       { kind: "text", text: "The answer is" },
       { kind: "text", text: "The answer is " },
-    ],
+    ]),
     (value) => listOf(isSide)(value) && value.length === 2,
   ),
   twoOf: setting(""),
@@ -77,6 +77,22 @@ const SETTINGS = {
 export const DEFAULTS = /** @type {State} */ (
   Object.fromEntries(Object.entries(SETTINGS).map(([key, { initial }]) => [key, initial]))
 );
+
+/** @type {Record<string, string[]>} Each switch, and the modes that show its control. */
+export const SWITCHES = {
+  whitespace: ["text", "ids", "chat", "fim", "two"],
+  showIds: ["text", "ids", "chat", "fim", "two"],
+  bosEos: ["text", "chat", "fim", "two"],
+  specials: ["text", "two"],
+  differences: ["text"],
+  lexer: ["text"],
+  skipSpecial: ["ids"],
+  generate: ["chat"],
+  maxLength: ["chat"],
+  order: ["fim"],
+  markers: ["fim"],
+  twoOf: ["two"],
+};
 
 export const isValid = (/** @type {string} */ key, /** @type {unknown} */ value) =>
   Object.hasOwn(SETTINGS, key) && SETTINGS[/** @type {keyof State} */ (key)].check(value);

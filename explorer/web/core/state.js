@@ -25,14 +25,22 @@ export const config = {
 /** @type {{keys: string[], listener: () => void}[]} */
 const watchers = [];
 
-export function watch(/** @type {(keyof State)[]} */ keys, /** @type {() => void} */ listener) {
+/** @param {(keyof State | "edition")[]} keys @param {() => void} listener */
+export function watch(keys, listener) {
   watchers.push({ keys, listener });
 }
+
+function notify(/** @type {object} */ changes) {
+  for (const { keys, listener } of watchers) if (keys.some((key) => key in changes)) listener();
+}
+
+/** Tells the watchers of "edition" that a tokenizer was edited or reloaded under the same name. */
+export const tokenizersChanged = () => notify({ edition: true });
 
 export function update(/** @type {Partial<State>} */ changes) {
   Object.assign(state, changes);
   showInControls();
-  for (const { keys, listener } of watchers) if (keys.some((key) => key in changes)) listener();
+  notify(changes);
 }
 
 /** As `update`, but it skips the watchers of a key whose value is the same. */

@@ -12,6 +12,8 @@ export { decode, isInsideCharacter } from "./encoded.js";
 let library;
 /** @type {Field} */
 let field;
+/** @type {Field[]} */
+const smallFields = [];
 /** @type {Encoded} */
 let encoded;
 
@@ -64,7 +66,13 @@ export function smallEditor(parent, label, onEdit, onFiles = () => {}) {
   parent.classList.add("small-editor");
   /** @type {import("./field.js").Options["onUpdate"]} */
   const onUpdate = (transaction, byUser) => transaction.docChanged && byUser && onEdit();
-  return new Field(library, parent, { label, onUpdate, onFiles });
+  const small = new Field(library, parent, { label, onUpdate, onFiles });
+  smallFields.push(small);
+  return small;
+}
+
+export function forgetHistory() {
+  for (const each of [field, ...smallFields]) each.forgetHistory();
 }
 
 function announce(/** @type {any} */ transaction, /** @type {boolean} */ byUser) {

@@ -17,6 +17,7 @@ const BY_PAGE = "page";
 
 export class Field {
   #library;
+  #extensions;
   // Undo stops at the text that the field opened with, and not at the blank before it.
   #untouched = true;
 
@@ -31,7 +32,7 @@ export class Field {
     const isByUser = (/** @type {any} */ transaction) =>
       (transaction.annotation(Transaction.userEvent) ?? BY_PAGE) !== BY_PAGE;
     const hint = "Tab types a tab. To leave, press Escape, then Tab.";
-    const extensions = [
+    this.#extensions = [
       keymap.of(BINDINGS),
       library.extensions,
       EditorState.lineSeparator.of("\n"),
@@ -54,7 +55,7 @@ export class Field {
       }
     };
     /** @type {any} CodeMirror's EditorView */
-    this.view = new EditorView({ parent, extensions, dispatchTransactions });
+    this.view = new EditorView({ parent, extensions: this.#extensions, dispatchTransactions });
     /** @type {any} CodeMirror's newest EditorState, which the view is about to show */
     this.state = this.view.state;
     this.view.dom.append(make("span", { class: "tab-hint" }, hint));
@@ -81,6 +82,13 @@ export class Field {
       // As if long ago, so that undo does not join what is typed next to it.
       annotations: [time.of(0), addToHistory.of(!this.#untouched)],
     });
+  }
+
+  /** Keeps the text, and erases all that undo and redo could bring back. */
+  forgetHistory() {
+    const { doc, selection } = this.state;
+    this.state = this.#library.EditorState.create({ doc, selection, extensions: this.#extensions });
+    this.view.setState(this.state);
   }
 
   /** Makes a change, and scrolls the field to its caret. The page stays where it is. */

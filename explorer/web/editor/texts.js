@@ -16,10 +16,10 @@ import * as editor from "./editor.js";
 /**
  * Shows something in Explore, with the user's own work put aside until `endDetour`.
  * What is not given stays as it is, except that the mode is text and any lesson closes.
- * @param {Partial<import("../core/state.js").State> & {text?: string}} shown
+ * @param {Partial<import("../core/state.js").State> & {text?: string, file?: string}} shown
  */
-export function detour({ text, ...settings }) {
-  beginDetour(text, { mode: "text", lesson: 0, ...settings });
+export function detour({ text, file, ...settings }) {
+  beginDetour(text, { mode: "text", lesson: 0, ...settings }, file);
   showExplore();
 }
 
@@ -51,6 +51,10 @@ export async function readText(/** @type {File} */ file) {
   }
 }
 
+async function openFile(/** @type {File} */ file) {
+  replaceWork(await readText(file), { mode: modeForText() }, { file: { name: file.name } });
+}
+
 export function connectTexts() {
   const examples = $("#examples", "select");
   const ends = $("#line-ends", "select");
@@ -68,7 +72,7 @@ export function connectTexts() {
     const [file] = picker.files ?? [];
     picker.value = "";
     notice("failure");
-    if (file) attempt(async () => replaceWork(await readText(file), { mode: modeForText() }));
+    if (file) attempt(() => openFile(file));
   };
   editor.onChange(({ edited }) => {
     if (!edited) return;

@@ -1,5 +1,6 @@
 // Choosing tokens by hover, click, arrow keys and jumps, and opening the inspector on one.
 
+import { commonPrefix, commonSuffix } from "../core/common_ends.js";
 import { $, all, attempt, closest, copy, notice, number, onAction, save } from "../core/dom.js";
 import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
@@ -8,15 +9,15 @@ import { highlight, locate, restorePlace } from "./grid.js";
 import { showPlace } from "./headers.js";
 import { connectScrolling } from "./scrolling.js";
 import { columnNames } from "./two_texts.js";
-import { ask, events, refresh } from "./viewer.js";
+import { ask, drawnFrom, events, isUpToDate, refresh } from "./viewer.js";
 
 /** @type {{name: string, index: number, start: number, end: number} | null} */
 let chosen = null;
 /** @type {{start: number, end: number} | null} A gap, a difference or a finding. */
 let range = null;
 let scrollToChosen = false;
-// How often Escape was pressed. It also dismisses a token whose reply is still on its way.
-let escapes = 0;
+// Escape, an edit or a change of columns also dismisses a token whose reply is still on its way.
+let dismissals = 0;
 // Keys may come faster than replies, and each must start from where the last one ended.
 let queue = Promise.resolve();
 
@@ -37,9 +38,9 @@ function paint() {
  * @param {{isVisible?: boolean}} [options] do not scroll to a token that is visible
  */
 export async function inspect(name, which, { isVisible = false } = {}) {
-  const asked = escapes;
+  const asked = dismissals;
   const { index, start, end, html } = await ask("inspect", { name, ...which });
-  if (asked !== escapes) return;
+  if (asked !== dismissals) return;
   // Opening the inspector narrows the grid, which may push the token out of sight.
   scrollToChosen = !isVisible || Boolean($("#inspector").hidden);
   [chosen, range] = [{ name, index, start, end }, null];
@@ -62,10 +63,54 @@ export async function inspect(name, which, { isVisible = false } = {}) {
 function showRange(start, end, name) {
   range = { start, end };
   if (state.mode === "text") editor.select(start, end);
-  refresh(start, name);
+  return refresh(start, name);
+}
+
+/** Where these bytes of an earlier text are in the editor now. Null if an edit has touched them. */
+function followed(/** @type {Span} */ { start, end }, /** @type {Uint8Array} */ old) {
+  const now = editor.bytes();
+  const prefix = commonPrefix(old, now);
+  if (end <= prefix) return { start, end };
+  const shift = now.length - old.length;
+  const isAfter = start >= old.length - commonSuffix(old, now, prefix);
+  return isAfter ? { start: start + shift, end: end + shift } : null;
+}
+
+/** What choosing a drawn token or gap does. Its row may be older than the input by then. */
+function choiceOf(/** @type {HTMLElement} */ token) {
+  const [where, from] = [locate(token), drawnFrom];
+  const name = from.names[where.column];
+  // A preview does not know its tokens' indexes.
+  const isExact = isUpToDate() && all("[data-testid=token-count]")[where.column].dataset.count;
+  return async () => {
+    if (!columnNames().includes(name)) return;
+    if (isExact && where.index !== null && isUpToDate() && drawnFrom.revision === from.revision)
+      return inspect(name, { index: where.index }, { isVisible: true });
+    if (from.text && state.mode === "text") {
+      const span = followed(where, from.text);
+      if (span && where.index === null) return showRange(span.start, span.end);
+      return span && inspect(name, { offset: span.start }, { isVisible: true });
+    }
+    // Here each column has a text of its own. A cell that is the same there keeps its elements.
+    await refresh();
+    const now = locate(token);
+    if (!token.isConnected || !isUpToDate() || columnNames()[now.column] !== name) return;
+    if (now.index === null) return showRange(now.start, now.end);
+    return inspect(name, { index: now.index }, { isVisible: true });
+  };
+}
+
+/** The tokens that can be seen, from the top. */
+function tokensInSight() {
+  const [top, bottom] = ["#heads", "#grid"].map((part) => $(part).getBoundingClientRect().bottom);
+  return all("#rows [data-kind]").filter((token) => {
+    const box = token.getBoundingClientRect();
+    return box.bottom > top + 2 && box.top < bottom;
+  });
 }
 
 function close() {
+  dismissals++;
   if (!chosen && !range) return;
   [chosen, range] = [null, null];
   [$("#inspector").hidden, $("#key .hint").hidden] = [true, false];
@@ -90,9 +135,8 @@ async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
   const step = key === "ArrowLeft" || key === "ArrowUp" ? -1 : 1;
   const tokens = all("#rows [data-kind]").map((token) => ({ token, ...locate(token) }));
   if (!chosen) {
-    const top = $("#heads").getBoundingClientRect().bottom;
-    const start = tokens.find(({ token }) => token.getBoundingClientRect().top >= top);
-    return start && inspect(columnNames()[start.column], { index: start.index ?? 0 });
+    const [first] = tokensInSight();
+    return first && choiceOf(first)();
   }
   const { name, index, start } = chosen;
   const column = columnNames().indexOf(name);
@@ -115,13 +159,27 @@ async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
   return inspect(name, { index: next?.index ?? index });
 }
 
-/** @param {string} name @param {string} look @param {boolean} backward */
+/**
+ * Goes to the next place of some kind: from the chosen one if it is in sight, else from the top row.
+ * @param {string} name @param {string} look @param {boolean} backward
+ */
 async function seek(name, look, backward) {
-  const byOffset = ["dropped", "lost", "difference"].includes(look);
-  const after = byOffset ? range?.start : chosen?.name === name ? chosen.index : undefined;
-  const found = await ask("seek", { name, look, backward, after: after ?? -1 });
+  await refresh();
+  const column = state.mode === "text" ? null : columnNames().indexOf(name);
+  const seen = tokensInSight()
+    .map(locate)
+    .filter((where) => (column ?? where.column) === where.column);
+  const top = seen.length ? Math.min(...seen.map(({ start }) => start)) : 0;
+  const bottom = Math.max(...seen.map(({ end }) => end));
+  const last = range ?? chosen;
+  const isInSight = last && last.end >= top && last.start <= bottom;
+  const place = isInSight
+    ? { offset: last.start, inclusive: false }
+    : { offset: top, inclusive: true };
+  const index = isInSight && last === chosen && chosen.name === name ? chosen.index : null;
+  const found = await ask("seek", { name, look, backward, ...place, index });
   if ("index" in found) await inspect(name, { index: found.index });
-  else if ("start" in found) showRange(found.start, found.end, name);
+  else if ("start" in found) await showRange(found.start, found.end, name);
   if ("number" in found)
     showPlace({ name, look, words: `${number(found.number)} of ${number(found.of)}` });
 }
@@ -139,20 +197,11 @@ export function connectPointing() {
   $("#grid").addEventListener("click", ignoreRepeat, true);
   $("#rows").addEventListener("click", (event) => {
     const token = closest(event, ".t") ?? closest(event, ".cluster")?.querySelector(".t");
-    if (!token) return;
-    const { column, index, start, end } = locate(/** @type {HTMLElement} */ (token));
-    if (index === null) return showRange(start, end);
-    const name = columnNames()[column];
-    // A preview does not know its tokens' indexes.
-    const exact = all("[data-testid=token-count]")[column].dataset.count;
-    enqueue(() => inspect(name, exact ? { index } : { offset: start }, { isVisible: true }));
+    if (token) enqueue(choiceOf(/** @type {HTMLElement} */ (token)));
   });
   $("#inspector").addEventListener("keydown", ({ key }) => key === "Escape" && close());
   $("#grid").addEventListener("keydown", (event) => {
-    if (event.key === "Escape") {
-      escapes++;
-      close();
-    }
+    if (event.key === "Escape") close();
     if (!event.key.startsWith("Arrow") || event.target !== $("#grid")) return;
     event.preventDefault();
     enqueue(() => move(event));
@@ -169,8 +218,11 @@ export function connectPointing() {
       $("#grid").scrollLeft += box.left - frame.left - 40;
   });
   watch(["tokenizers"], close);
+  // "The ids are on the clipboard" holds only until the ids or the clipboard may have changed.
+  events.addEventListener("input", () => notice("copied"));
+  for (const type of ["copy", "cut", "blur"]) addEventListener(type, () => notice("copied"));
   onAction({
-    inspect: ({ name = "", index }) => inspect(name, { index: Number(index) }),
+    inspect: ({ name = "", index }) => isUpToDate() && inspect(name, { index: Number(index) }),
     seek: ({ name = "", look = "" }) => enqueue(() => seek(name, look, false)),
     difference: (data) => enqueue(() => seek("", "difference", "backward" in data)),
     showSpan: ({ start, end }) => showRange(Number(start), Number(end)),

@@ -46,6 +46,5 @@ export function connectScrolling() {
     restore: ({ place = "null" }) => {
       saved = JSON.parse(place);
     },
-    clear: () => {},
   });
 }

@@ -1,6 +1,6 @@
 """The page's call that jumps to the next special token, lost text, difference or the like."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from explorer.worker import Task
 class Seek(AtRevision):
     name: Name
     look: Kind | Literal["inserted", "dropped", "lost", "difference"]
-    # The token index to start from, or the byte offset for the last three.
-    after: int
+    # The byte to start from, and whether a place that starts at that very byte is the next one.
+    offset: int = 0
+    inclusive: bool = False
+    # The chosen token, if it is in this column. Tokens of no width share their offset.
+    index: int | None = None
     backward: bool = False
 
 
@@ -41,7 +44,12 @@ def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
         places = result.of_kind(request.look) if isinstance(request.look, Kind) else result.inserted
     if not len(places):
         return {}
-    before = np.searchsorted(places, request.after, "left" if request.backward else "right")
+    side: Any = "left" if request.backward or request.inclusive else "right"
+    if ends is None and request.index is not None:
+        before = np.searchsorted(places, request.index, side)
+    else:
+        starts = result.starts[places] if ends is None else places
+        before = np.searchsorted(starts, request.offset, side)
     at = int(before - request.backward) % len(places)
     place = {"number": at + 1, "of": len(places)}
     if ends is None:

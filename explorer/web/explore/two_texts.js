@@ -2,9 +2,9 @@
 
 import { $, all, attempt, make } from "../core/dom.js";
 import { state, update, watch } from "../core/state.js";
-import { caret, smallEditor, text } from "../editor/editor.js";
+import { smallEditor } from "../editor/editor.js";
 import { readText } from "../editor/texts.js";
-import { replaceWork } from "../saving/work.js";
+import { onScreen, replaceWork } from "../saving/work.js";
 
 const NAMES = ["First text", "Second text"];
 /** @type {(keyof typeof state)[]} */
@@ -37,14 +37,16 @@ function connectSide(box, side) {
   const read = () =>
     update({ sides: state.sides.with(side, { kind: kind.value, text: field.text() }) });
   const open = async (/** @type {File} */ file) => {
-    const dropped = { kind: kind.value, text: await readText(file) };
-    replaceWork(text(), { sides: state.sides.with(side, dropped) }, { cursor: caret() });
+    const dropped = { kind: kind.value, text: await readText(file), file: file.name };
+    const old = onScreen();
+    replaceWork(old.text, { sides: state.sides.with(side, dropped) }, { ...old, isOwn: true });
   };
   const onFiles = (/** @type {FileList} */ [file]) => attempt(() => open(file));
   const field = smallEditor($(".field", "div", box), NAMES[side], read, onFiles);
   kind.onchange = read;
   const show = () => {
     kind.value = state.sides[side].kind;
+    $(".hint", "span", box).textContent = state.sides[side].file ?? "";
     if (field.text() !== state.sides[side].text) field.setText(state.sides[side].text);
   };
   watch(["sides"], show);

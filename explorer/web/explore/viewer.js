@@ -32,6 +32,17 @@ const inFlight = new Set();
 /** @type {{reveal: number, reveal_in?: string} | null} */
 let reveal = null;
 
+/** What the rows on screen were made from. They lag behind the input by a round trip. */
+export let drawnFrom = {
+  revision: 0,
+  names: /** @type {string[]} */ ([]),
+  text: /** @type {Uint8Array | null} */ (null),
+};
+
+/** Whether the rows on screen are those of the current input and columns. */
+export const isUpToDate = () =>
+  !changed && drawnFrom.revision === revision && drawnFrom.names === columnNames();
+
 /** `input`: all that was shown is outdated. `drawn`: rows changed. `settled`: all are final. */
 export const events = new EventTarget();
 /** @param {string} name @param {unknown} [detail] */
@@ -60,7 +71,7 @@ async function idle() {
 }
 
 /** @param {number} [offset] */
-export function inputChanged(offset) {
+function inputChanged(offset) {
   changed = true;
   clearTimeout(settleTimer);
   refresh(offset);
@@ -112,6 +123,7 @@ async function exchange() {
   if (!sending) return;
   const [wanted, known, revealing] = [grid.viewport(), grid.cachedCells(), reveal];
   const [turn, asked, tokenizers] = [++lastAsked, revision, columnNames()];
+  const text = state.mode === "text" ? editor.bytes() : null;
   reveal = null;
   let reply;
   try {
@@ -127,7 +139,8 @@ async function exchange() {
   }
   if (turn < lastDrawn) return;
   lastDrawn = turn;
-  const current = !changed && asked === revision && tokenizers === columnNames();
+  drawnFrom = { revision: asked, names: tokenizers, text };
+  const current = isUpToDate();
   grid.notePlace();
   if (current) drawHeaders(reply.columns);
   grid.draw(reply, wanted.row, known);
@@ -176,7 +189,7 @@ export function connectViewer() {
     else if (byUser) refresh(editor.caret());
   });
   watch(["mode"], () => inputChanged(0));
-  watch([...INPUT_KEYS, ...TWO_KEYS], inputChanged);
+  watch([...INPUT_KEYS, ...TWO_KEYS, "edition"], inputChanged);
   watch(["tokenizers"], () => state.mode === "two" && inputChanged());
   watch(["whitespace", "showIds", "differences", "lexer", "tokenizers"], () => {
     $("#grid").classList.toggle("show-blanks", state.whitespace);

@@ -24,7 +24,7 @@ export function shownInput(/** @type {Contents} */ { mode, chatForm }) {
 }
 
 /** @param {Contents} contents @param {Input} input */
-function textsOf({ messages, sides, ...plain }, input) {
+export function textsOf({ messages, sides, ...plain }, input) {
   if (input === "messages") return messages.map(({ content }) => content);
   return input === "sides" ? sides.map(({ text }) => text) : [plain[input]];
 }

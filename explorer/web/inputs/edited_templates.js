@@ -2,9 +2,8 @@
 
 import { attempt, make } from "../core/dom.js";
 import { callWithoutWaiting, holdCalls, onForgotten, retry } from "../core/server.js";
-import { state, watch } from "../core/state.js";
+import { state, tokenizersChanged, watch } from "../core/state.js";
 import { editTemplates } from "../saving/work.js";
-import { tokenizersChanged } from "../tokenizers/user_tokenizers.js";
 
 /** The edits that the server has, in JSON. */
 let sent = "{}";

@@ -1,12 +1,10 @@
-// Earlier work: the list of what a link, an opened file or other earlier work has replaced.
+// Earlier work: the list of what has left the screen, or was in a tab that is closed.
 
-import { $, button, make, notice, onAction } from "../core/dom.js";
+import { $, button, make, notice, plural } from "../core/dom.js";
 import { completed } from "../core/settings.js";
-import { config, state, update } from "../core/state.js";
-import { showExplore } from "../core/tabs.js";
-import { INPUTS, ownInputs, quoted } from "../inputs/contents.js";
+import { config, state } from "../core/state.js";
+import { INPUTS, ownInputs, quoted, textsOf } from "../inputs/contents.js";
 import { changed } from "./saving.js";
-import { endDetour, focusInput, replaceWork } from "./work.js";
 
 /** @typedef {import("./work.js").Work} Work */
 
@@ -37,11 +35,13 @@ export const isSame = (a, b) =>
   JSON.stringify(completed(a.settings)) === JSON.stringify(completed(b.settings));
 
 const add = (/** @type {Work} */ work) =>
-  setEarlier([...earlier.filter((other) => !isSame(other, work)), work]);
+  setEarlier([...earlier.filter((other) => !isSame(other, work)), { ...work, time: Date.now() }]);
 
-/** Lines that tell work apart, the first quoting its start and the last naming its columns. */
-function summaryOf(/** @type {Work} */ { text, settings }) {
-  const contents = { ...completed(settings), text };
+const contentsOf = (/** @type {Work} */ { text, settings }) => ({ ...completed(settings), text });
+
+/** Lines about some work: the first quotes its start, and the last names its columns. */
+function summaryOf(/** @type {Work} */ work) {
+  const contents = contentsOf(work);
   return [
     ...ownInputs(contents).map((input, n) =>
       n ? `Also ${INPUTS[input]}` : quoted(contents, input),
@@ -66,32 +66,50 @@ export function keepColumns(/** @type {string[]} */ tokenizers) {
   add({ text: "", cursor: 0, settings: { tokenizers }, isOwn: false });
 }
 
-function restore(/** @type {Work} */ work) {
-  $("#earlier", "dialog").close();
-  notice("replaced");
-  setEarlier(earlier.filter((other) => other !== work));
-  if (work.isOwn) replaceWork(work.text, { ...work.settings, lesson: 0 }, work);
-  else {
-    endDetour();
-    const replaced = state.tokenizers;
-    update({ tokenizers: work.settings.tokenizers });
-    keepColumns(replaced);
-  }
-  showExplore();
-  // Gradio shows the tab at the next frame.
-  requestAnimationFrame(focusInput);
+/** What the user wrote in some work, without the columns and switches. */
+function writtenIn(/** @type {Work} */ work) {
+  const contents = contentsOf(work);
+  const texts = ownInputs(contents).map((input) => textsOf(contents, input));
+  return JSON.stringify([texts, contents.templates]);
 }
 
-function entry(/** @type {Work} */ work) {
-  const [title, ...details] = summaryOf(work);
-  const element = button(title, () => restore(work), {});
-  element.append(make("span", { class: "quiet small" }, details.join(" · ")));
-  return make("li", {}, element);
+/** Keeps the work of a closed tab, except what is in the list or in `present` already. */
+export function keepClosed(/** @type {Work[]} */ works, /** @type {Work[]} */ present) {
+  const blank = { text: "", cursor: 0, settings: {}, isOwn: false };
+  const known = new Set([blank, ...present, ...earlier].map(writtenIn));
+  const missing = works.filter((work) => work.isOwn && !known.has(writtenIn(work)));
+  if (!missing.length) return;
+  setEarlier([...missing, ...earlier].sort((a, b) => (a.time ?? 0) - (b.time ?? 0)));
+  notice("replaced", "What you wrote in a tab that is now closed is under Earlier work.");
 }
 
-onAction({
-  earlierWork: () => {
-    $("[data-testid=earlier-work]").replaceChildren(...earlier.map(entry).reverse());
-    $("#earlier", "dialog").showModal();
-  },
-});
+/** What tells apart entries that start alike: the file's name, the size and the time. */
+function marksOf(/** @type {Work} */ work) {
+  const contents = contentsOf(work);
+  const [input] = ownInputs(contents);
+  const files = input === "sides" ? contents.sides.map(({ file }) => file) : [work.file?.name];
+  const size = input && plural(new Blob(textsOf(contents, input)).size, "byte");
+  const style = /** @type {const} */ ({ dateStyle: "medium", timeStyle: "medium" });
+  const time = work.time && new Date(work.time).toLocaleString(undefined, style);
+  return [...files, size, time].filter(Boolean);
+}
+
+/** Opens the list. The entry that is chosen leaves it. */
+export function chooseEarlier(/** @type {(work: Work) => void} */ onChoice) {
+  const entry = (/** @type {Work} */ work) => {
+    const choose = () => {
+      $("#earlier", "dialog").close();
+      notice("replaced");
+      setEarlier(earlier.filter((other) => other !== work));
+      onChoice(work);
+    };
+    const [title, ...details] = summaryOf(work);
+    const element = button(title, choose, {});
+    element.append(
+      make("span", { class: "quiet small" }, [...marksOf(work), ...details].join(" · ")),
+    );
+    return make("li", {}, element);
+  };
+  $("[data-testid=earlier-work]").replaceChildren(...earlier.map(entry).reverse());
+  $("#earlier", "dialog").showModal();
+}

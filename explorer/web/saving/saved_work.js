@@ -3,10 +3,10 @@
 import { completed, DEFAULTS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
-import { offerHubColumns, useFirstColumns } from "../tokenizers/columns.js";
-import { earlier, earlierJson, keepEarlier, setEarlier } from "./earlier.js";
+import { addColumns, firstColumns, offerHubColumns } from "../tokenizers/columns.js";
+import { earlier, earlierJson, keepClosed, keepEarlier, setEarlier } from "./earlier.js";
 import { changed, keep } from "./saving.js";
-import { onScreen, onWorkChange, show, workspace } from "./work.js";
+import { endDetour, onScreen, onWorkChange, show, workspace } from "./work.js";
 
 /** @typedef {import("./work.js").Work} Work */
 
@@ -18,7 +18,8 @@ function read() {
   if (aside.work !== workspace.aside) {
     aside = { work: workspace.aside, json: JSON.stringify(workspace.aside) };
   }
-  const view = { cursor: editor.caret(), isOwn: workspace.isOwn, launched: config.launched };
+  const { isOwn, file } = workspace;
+  const view = { cursor: editor.caret(), isOwn, file, launched: config.launched };
   return {
     text: editor.text(),
     settings: JSON.stringify(state),
@@ -28,7 +29,8 @@ function read() {
   };
 }
 
-function restore(/** @type {Record<string, string>} */ parts) {
+/** A saved page's work: on screen, put aside by a detour, and earlier. */
+function workIn(/** @type {Record<string, string>} */ parts) {
   const { launched, ...view } = JSON.parse(parts.view);
   /** @type {(work: any) => Work} Version 1 stored `isOwn` as `precious`. */
   const checked = ({ precious, ...work }) => {
@@ -40,26 +42,44 @@ function restore(/** @type {Record<string, string>} */ parts) {
     }
     return { isOwn: precious, ...work, settings };
   };
-  const typedMeanwhile = workspace.aside ?? onScreen();
-  const storedAside = JSON.parse(parts.aside);
-  workspace.aside = storedAside && checked(storedAside);
-  setEarlier([...JSON.parse(parts.earlier).map(checked), ...earlier]);
-  show(checked({ ...view, text: parts.text, settings: JSON.parse(parts.settings) }));
-  keepEarlier(typedMeanwhile);
+  const putAside = JSON.parse(parts.aside);
+  return {
+    shown: checked({ ...view, text: parts.text, settings: JSON.parse(parts.settings) }),
+    aside: putAside ? checked(putAside) : null,
+    earlier: /** @type {Work[]} */ (JSON.parse(parts.earlier).map(checked)),
+  };
+}
+
+/** Shows a saved page. What the user did meanwhile, as since Start afresh, is not undone. */
+function restore(/** @type {Record<string, string>} */ parts) {
+  const saved = workIn(parts);
+  endDetour();
+  const meanwhile = onScreen();
+  const added = state.tokenizers.filter((name) => !firstColumns().includes(name));
+  workspace.aside = saved.aside;
+  setEarlier([...saved.earlier, ...earlier]);
+  show(saved.shown);
+  addColumns(added);
+  if (meanwhile.isOwn) keepEarlier(meanwhile);
+}
+
+function rescue(/** @type {Record<string, string>} */ parts, /** @type {number} */ time) {
+  const closed = workIn(parts);
+  const latest = [closed.aside ?? [], closed.shown].flat().map((work) => ({ ...work, time }));
+  keepClosed([...closed.earlier, ...latest], [workspace.aside ?? [], onScreen()].flat());
 }
 
 function clear() {
   workspace.aside = null;
   setEarlier([]);
-  const settings = { ...structuredClone(DEFAULTS), tokenizers: state.tokenizers };
+  const settings = structuredClone(DEFAULTS);
   show({ text: config.examples[0].text, cursor: 0, settings, isOwn: false });
-  useFirstColumns();
+  editor.forgetHistory();
   offerHubColumns(null);
 }
 
 export function connectSavedWork() {
-  const hasWork = () => workspace.isOwn || Boolean(workspace.aside) || earlier.length > 0;
-  keep({ read, restore, clear, hasWork });
+  keep({ read, restore, rescue, clear });
   watch(/** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)), changed);
   onWorkChange(() => changed({ large: true }));
   let size = 0;

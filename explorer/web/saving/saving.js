@@ -1,6 +1,6 @@
 // Keeps the page across a reload: which saved page is this tab's, and when it is written.
 
-import { $, attempt, button, notice, onAction, randomKey } from "../core/dom.js";
+import { $, all, attempt, button, notice, onAction, randomKey } from "../core/dom.js";
 import * as storage from "./storage.js";
 
 // Megabytes take a moment to write, so that waits for a pause in the typing, but not for ever.
@@ -10,14 +10,17 @@ const LONGEST_WAIT_MS = 20_000;
 const LAST = storage.keyFor("last");
 // Set while a page is open in this tab. A duplicated tab finds it set.
 const OPEN = storage.keyFor("open");
+// When Start afresh was last pressed in any tab, and the same time again once that is undone.
+const [ERASED, UNDONE] = [storage.keyFor("erased"), storage.keyFor("undone")];
+const DOUBLE_CLICK_MS = 2000;
 
 /**
  * A feature's share of the saved page. The feature calls `changed` after each change.
  * @typedef {object} Keeper
- * @property {() => storage.Parts} read
- * @property {(parts: storage.Parts) => unknown} restore is given the parts of all keepers
- * @property {() => unknown} clear
- * @property {() => boolean} [hasWork] whether it holds anything that the user made
+ * @property {() => storage.Parts} [read]
+ * @property {(parts: storage.Parts) => unknown} [restore] is given the parts of all keepers
+ * @property {(parts: storage.Parts, time: number) => unknown} [rescue] takes in a closed tab's work
+ * @property {() => unknown} [clear]
  * @property {() => string[]} [uploads] the keys, from `storeUpload`, that the feature needs
  */
 /** @type {Keeper[]} */
@@ -34,11 +37,21 @@ let versions = [{}];
 let writing = Promise.resolve();
 /** @type {storage.Parts | null} What Start afresh erased, kept in memory for Undo. */
 let erased = null;
+/** @type {string | null} The last value of ERASED that this tab has obeyed. */
+let erasedAt = null;
+/** @type {Record<string, number>} For this page and each that it took in, the time of the last change. */
+let includes = {};
 
 export const keep = (/** @type {Keeper} */ keeper) => keepers.push(keeper);
 
 /** @returns {storage.Parts} */
-const snapshot = () => Object.assign({}, ...keepers.map((keeper) => keeper.read()));
+const snapshot = () =>
+  Object.assign(
+    { includes: JSON.stringify(includes) },
+    ...keepers.map((keeper) => keeper.read?.()),
+  );
+
+const neededUploads = () => keepers.flatMap((keeper) => keeper.uploads?.() ?? []);
 
 /** Saves files with the page. @returns {string} their key for `storedUpload` */
 export function storeUpload(/** @type {storage.Files} */ files) {
@@ -74,8 +87,15 @@ function save() {
 }
 
 async function write() {
-  const page = snapshot();
-  const needed = keepers.flatMap((keeper) => keeper.uploads?.() ?? []);
+  if (erasedAt !== localStorage.getItem(ERASED)) {
+    erasedAt = localStorage.getItem(ERASED);
+    await clear();
+    notice(
+      "afresh",
+      "Start afresh was pressed in another tab, whose Undo brings this work back too.",
+    );
+  }
+  const [page, needed] = [snapshot(), neededUploads()];
   const [before] = versions;
   versions = [before, page];
   try {
@@ -99,7 +119,7 @@ async function write() {
 /** @returns {boolean} whether the journal fitted in localStorage */
 function writeJournal() {
   try {
-    storage.writeJournal(id, snapshot(), versions);
+    if (erasedAt === localStorage.getItem(ERASED)) storage.writeJournal(id, snapshot(), versions);
     return true;
   } catch {
     return false;
@@ -109,6 +129,7 @@ function writeJournal() {
 /** Schedules a save. A change too `large` for the journal is written at once. */
 export function changed({ large = false } = {}) {
   if (!started) return;
+  includes[id] = Date.now();
   unsavedSince ||= Date.now();
   clearTimeout(timer);
   if (large || Date.now() - unsavedSince > LONGEST_WAIT_MS) save();
@@ -123,29 +144,51 @@ export function changed({ large = false } = {}) {
 }
 
 async function restore(/** @type {storage.Parts} */ page) {
-  for (const keeper of keepers) await attempt(() => keeper.restore(page));
+  for (const keeper of keepers) await attempt(() => keeper.restore?.(page));
+}
+
+/** A saved page's `includes`. One from a release without them counts as changed long ago. */
+const includesOf = (/** @type {string} */ source, /** @type {storage.Parts | null} */ page) =>
+  /** @type {typeof includes} */ (page?.includes ? JSON.parse(page.includes) : { [source]: -1 });
+
+/** Takes in the work of each closed tab that has changed since this page last did so. */
+async function rescueClosedTabs(/** @type {string[]} */ ids) {
+  // Without HTTPS or localhost there are no locks, and every tab counts as closed.
+  const open = (await navigator.locks?.query())?.held?.map(({ name }) => name) ?? [];
+  for (const other of ids.filter((other) => other !== id && !open.includes(other))) {
+    const theirs = includesOf(other, await storage.readPage(other, "includes"));
+    const isNewer = (/** @type {string} */ key) => theirs[key] > (includes[key] ?? -Infinity);
+    const page = isNewer(other) && (await storage.readPage(other));
+    if (!page) continue;
+    const time = Math.max(theirs[other], 0);
+    for (const keeper of keepers) await attempt(() => keeper.rescue?.(page, time));
+    for (const key of Object.keys(theirs).filter(isNewer)) includes[key] = theirs[key];
+  }
+  includes = Object.fromEntries(Object.entries(includes).filter(([key]) => ids.includes(key)));
 }
 
 /** @returns {Promise<boolean>} whether this entry of the browser's history had a page of its own */
 export async function restoreSaved() {
   try {
     await storage.openStorage();
-    const own = history.state?.saved;
-    for (const source of [own, sessionStorage.getItem(LAST), localStorage.getItem(LAST)]) {
-      const page = source && (await storage.readPage(source));
-      if (!page) continue;
-      // Any other is copied, so that no two tabs write to one page.
-      if (source === own && !sessionStorage.getItem(OPEN)) id = own;
-      available = true;
-      await restore(page);
-      return source === own;
-    }
+    erasedAt = localStorage.getItem(ERASED);
+    const [own, ids] = [history.state?.saved, await storage.pageIds()];
+    const wanted = [own, sessionStorage.getItem(LAST), localStorage.getItem(LAST), ...ids];
+    const source = wanted.find((one) => ids.includes(one));
+    const page = source && (await storage.readPage(source));
+    // Any other is copied, so that no two tabs write to one page.
+    if (page && source === own && !sessionStorage.getItem(OPEN)) id = own;
     sessionStorage.setItem(OPEN, "yes");
     available = true;
+    if (!page) return false;
+    includes = includesOf(source, page);
+    await restore(page);
+    await rescueClosedTabs(ids);
+    return source === own;
   } catch (error) {
     reportUnsaved(error);
+    return false;
   }
-  return false;
 }
 
 export const savedId = () => id;
@@ -156,9 +199,12 @@ export async function startSaving() {
   await save();
   history.replaceState({ ...history.state, saved: id }, "");
   started = true;
-  const markOpen = () => attempt(() => sessionStorage.setItem(OPEN, "yes"));
-  markOpen();
-  addEventListener("pageshow", markOpen);
+  // The lock is held until the tab closes, which is how other tabs know that it is open.
+  navigator.locks?.request(id, () => new Promise(() => {}));
+  addEventListener("pageshow", () => {
+    sessionStorage.setItem(OPEN, "yes");
+    rewrite();
+  });
   addEventListener("pagehide", () => {
     sessionStorage.removeItem(OPEN);
     writeJournal();
@@ -173,7 +219,10 @@ export async function startSaving() {
   addEventListener("blur", writeJournal);
   // Another tab may have deleted this page meanwhile.
   addEventListener("focus", rewrite);
-  addEventListener("storage", ({ key, newValue }) => key === LAST && !newValue && rewrite());
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key === ERASED) rewrite();
+    if (key === UNDONE && newValue && newValue === erasedAt) undoErasing();
+  });
 }
 
 function rewrite() {
@@ -189,23 +238,32 @@ async function undoErasing() {
   changed({ large: true });
 }
 
-async function startAfresh() {
-  const needed = keepers.flatMap((keeper) => keeper.uploads?.() ?? []);
-  // After a double click, Undo must not bring back the blank page of the first click.
-  if (!erased || needed.length || keepers.some((keeper) => keeper.hasWork?.())) erased = snapshot();
-  await Promise.allSettled(needed.map(storedUpload));
+/** Empties this tab. Its work stays in memory, for Undo. */
+async function clear() {
+  erased = snapshot();
+  await Promise.allSettled(neededUploads().map(storedUpload));
   $("#notices").replaceChildren();
-  for (const keeper of keepers) await attempt(keeper.clear);
+  for (const dialog of all("dialog")) /** @type {HTMLDialogElement} */ (dialog).close();
+  for (const keeper of keepers) await attempt(() => keeper.clear?.());
+}
+
+async function startAfresh() {
+  // After a double click, Undo must not bring back the blank page of the first click.
+  if (erased && Math.abs(Date.now() - Number(erasedAt)) < DOUBLE_CLICK_MS) return;
+  const now = String(Date.now());
+  erasedAt = now;
+  if (available) localStorage.setItem(ERASED, now);
+  await clear();
   if (available) {
     await writing;
-    await storage.eraseAll();
+    await storage.eraseAll(ERASED);
     await rewrite();
   }
-  const action = button("Undo", undoErasing);
-  const onDismiss = () => {
-    erased = null;
-  };
-  notice("afresh", "Your work and uploads were erased from this browser.", { action, onDismiss });
+  const action = button("Undo", async () => {
+    await undoErasing();
+    if (available) localStorage.setItem(UNDONE, now);
+  });
+  notice("afresh", "Your work and uploads were erased from this browser.", { action });
 }
 
 onAction({ startAfresh });

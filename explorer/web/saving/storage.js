@@ -53,10 +53,24 @@ async function transact(work) {
   return result;
 }
 
-/** A saved page, with its journal applied. @returns {Promise<Parts | null>} */
-export async function readPage(/** @type {string} */ id) {
+/** @returns {Promise<Page[]>} */
+const newestFirst = async (/** @type {IDBObjectStore} */ pages) =>
+  (await resultOf(pages.getAll())).sort((a, b) => b.used - a.used);
+
+/** The ids of the saved pages, the last used first. */
+export const pageIds = async () =>
+  (await transact(({ pages }) => newestFirst(pages))).map(({ id }) => id);
+
+/**
+ * A saved page, with its journal applied.
+ * @param {string} id
+ * @param {string} [part] the only one that is needed
+ * @returns {Promise<Parts | null>}
+ */
+export async function readPage(id, part) {
+  const range = part ? [id, part] : partsOf(id);
   const [keys, values] = await transact(({ parts }) =>
-    Promise.all([resultOf(parts.getAllKeys(partsOf(id))), resultOf(parts.getAll(partsOf(id)))]),
+    Promise.all([resultOf(parts.getAllKeys(range)), resultOf(parts.getAll(range))]),
   );
   if (!keys.length) return null;
   /** @type {Parts} */
@@ -85,14 +99,13 @@ export const writePage = (id, page, before, uploads) =>
 
 /** Deletes the pages that were used longest ago, and the uploads that no page needs. */
 async function evict(/** @type {Stores} */ { pages, parts, uploads }) {
-  const newestFirst = /** @type {Page[]} */ (await resultOf(pages.getAll()));
-  newestFirst.sort((a, b) => b.used - a.used);
-  for (const { id } of newestFirst.splice(MOST_PAGES)) {
+  const kept = await newestFirst(pages);
+  for (const { id } of kept.splice(MOST_PAGES)) {
     pages.delete(id);
     parts.delete(partsOf(id));
     localStorage.removeItem(journalOf(id));
   }
-  const needed = new Set(newestFirst.flatMap((page) => page.uploads));
+  const needed = new Set(kept.flatMap((page) => page.uploads));
   for (const key of await resultOf(uploads.getAllKeys())) {
     if (!needed.has(String(key))) uploads.delete(key);
   }
@@ -107,12 +120,13 @@ export const writeUpload = (/** @type {string} */ key, /** @type {Files} */ file
     if (!(await resultOf(uploads.count(key)))) uploads.put(files, key);
   });
 
-export async function eraseAll() {
+/** Erases every page and upload, and every key in localStorage but `spared`. */
+export async function eraseAll(/** @type {string} */ spared) {
   await transact((stores) => {
     for (const store of Object.values(stores)) store.clear();
   });
   for (const key of Object.keys(localStorage)) {
-    if (key.startsWith(NAME)) localStorage.removeItem(key);
+    if (key.startsWith(NAME) && key !== spared) localStorage.removeItem(key);
   }
 }
 

@@ -2,11 +2,12 @@
 
 import { $, attempt, copy, make, messageOf, onAction, save } from "../core/dom.js";
 import { call, Offline, retry } from "../core/server.js";
+import { SWITCHES } from "../core/settings.js";
 import { state } from "../core/state.js";
 import { shownTab } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { ask } from "../explore/viewer.js";
-import { INPUTS, quoted, shownInput } from "../inputs/contents.js";
+import { quoted, shownInput } from "../inputs/contents.js";
 import { templateKey } from "../inputs/edited_templates.js";
 import { bareAddress } from "../saving/address.js";
 import { replaceWork } from "../saving/work.js";
@@ -33,20 +34,24 @@ export async function openLink(/** @type {string} */ hash) {
   replaceWork(text, { ...shown, ...columns }, { cursor });
 }
 
-/** What is on screen, for a link: one input, the switches, and these columns with their templates. */
+/** What is on screen, for a link: one input, its switches, and these columns with their templates. */
 function sharedView(/** @type {string[]} */ tokenizers) {
   const contents = { ...state, text: editor.text() };
   const input = shownTab() === "explore" ? shownInput(contents) : null;
-  const hidden = Object.keys(INPUTS).filter((key) => key !== input);
-  const visible = Object.entries(state).filter(([key]) => !hidden.includes(key));
+  const switches = Object.keys(SWITCHES).filter((key) => SWITCHES[key].includes(state.mode));
+  const inSight = input ? [input, ...switches, "mode", "lesson"] : [];
+  // A pasted request has no switch for the generation prompt.
+  if (input === "request") inSight.splice(inSight.indexOf("generate"), 1, "chatForm");
+  const twoOf = tokenizers.includes(state.twoOf) ? state.twoOf : "";
+  const visible = Object.entries({ ...state, twoOf }).filter(([key]) => inSight.includes(key));
   const edited = tokenizers.map(templateKey).filter((key) => Object.hasOwn(state.templates, key));
   const templates = Object.fromEntries(edited.map((key) => [key, state.templates[key]]));
-  const twoOf = tokenizers.includes(state.twoOf) ? state.twoOf : "";
-  const settings = { ...Object.fromEntries(visible), tokenizers, templates, twoOf, present: false };
+  const settings = { ...Object.fromEntries(visible), tokenizers, templates };
   const [text, cursor] = input === "text" ? [contents.text, editor.caret()] : ["", 0];
   const lines = [
     input ? quoted(contents, input) : "The open tab, without its files or any text",
-    tokenizers.length ? `The switches, and the columns ${tokenizers.join(", ")}` : "The switches",
+    ...(input ? ["The switches above the columns"] : []),
+    ...(tokenizers.length ? [`The columns ${tokenizers.join(", ")}`] : []),
     ...Object.keys(templates).map((name) => `Your edit of the chat template of ${name}`),
   ];
   return { view: { text, cursor, settings }, lines };

@@ -1,15 +1,15 @@
 // The dialog "+ your own", which adds a tokenizer from files, the Hub or a recipe.
 
-import { $, attempt, messageOf, notice, onAction } from "../core/dom.js";
+import { $, attempt, button, messageOf, notice, onAction } from "../core/dom.js";
 import { onDrop } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, Offline } from "../core/server.js";
-import { config, state } from "../core/state.js";
+import { config, state, tokenizersChanged } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { offerWeights } from "../weights/dropped.js";
 import { addColumns } from "./columns.js";
 import { folderOf, packsOf } from "./find_tokenizers.js";
-import { addFiles, addRecipe, isOwn, isRecipe, tokenizersChanged } from "./user_tokenizers.js";
+import { addFiles, addRecipe, isOwn, isRecipe } from "./user_tokenizers.js";
 
 /** @type {Record<string, string>} Unsubmitted text, by the tokenizer it edits: "" for a new recipe. */
 let drafts = {};
@@ -83,11 +83,20 @@ function selectLine(/** @type {HTMLTextAreaElement} */ area, /** @type {number} 
 
 /** Opens the dialog on a new recipe, or on the one that edits tokenizer `name`. */
 async function openDialog(name = "") {
-  const text = drafts[name] ?? (name ? (await call("recipe", { name })).text : config.recipe);
+  const saved = name ? (await call("recipe", { name })).text : config.recipe;
+  const draft = drafts[name]?.trim() ? drafts[name] : saved;
   editing = name;
-  $("#recipe", "textarea").value = text;
+  $("#recipe", "textarea").value = draft;
   $("#recipe-form button").textContent = isRecipe(name) ? `Save ${name}` : "Add this recipe";
-  $("#recipe-status").textContent = "";
+  const discard = button("Discard it", () => {
+    delete drafts[name];
+    changed();
+    return openDialog(name);
+  });
+  $("#recipe-status").className = "";
+  $("#recipe-status").replaceChildren(
+    ...(draft === saved ? [] : ["This is your unsaved draft. ", discard]),
+  );
   $("#picker", "dialog").close();
   $("#own", "dialog").showModal();
   if (name) $("#recipe").focus();
@@ -99,28 +108,30 @@ export function connectAddDialog() {
     drafts[editing] = recipe.value;
     changed();
   };
-  keep({
-    read: () => ({ drafts: JSON.stringify(drafts) }),
-    // Version 1 stored one `draft`.
-    restore: (parts) => {
-      drafts = parts.drafts ? JSON.parse(parts.drafts) : { "": parts.draft };
-    },
-    clear: () => {
-      drafts = {};
-    },
-  });
+  // Version 1 stored one `draft`.
+  const restore = (/** @type {Record<string, string>} */ parts) => {
+    drafts = { ...(parts.drafts ? JSON.parse(parts.drafts) : { "": parts.draft }), ...drafts };
+  };
+  const clear = () => {
+    drafts = {};
+    for (const form of ["#hub-form", "#recipe-form"]) $(form, "form").reset();
+  };
+  keep({ read: () => ({ drafts: JSON.stringify(drafts) }), restore, rescue: restore, clear });
   onDrop({ tokenizer: addDropped });
   onSubmit("hub", async () => {
     const start = () => call("start_loading", { name: $("#hub-name", "input").value });
     const name = await runJob("load", start, $("#hub-status"));
+    const problem = $("#hub-status .problem")?.textContent;
+    if (problem) throw new Error(problem);
     if (!name) return;
     tokenizersChanged();
     show([name]);
   });
   onSubmit("recipe", async () => {
+    const replacing = editing || undefined;
     try {
-      show([await addRecipe(recipe.value, { replacing: editing || undefined })]);
-      if (editing) delete drafts[editing];
+      show([await addRecipe(recipe.value, { replacing })]);
+      if (replacing) delete drafts[replacing];
     } catch (error) {
       const line = /\bline (\d+)/.exec(String(error));
       if (line) selectLine(recipe, Number(line[1]));

@@ -3,7 +3,7 @@
 import { button, notice } from "../core/dom.js";
 import { call, retry } from "../core/server.js";
 import { config, state, update, updateDiffering } from "../core/state.js";
-import { isOwn } from "./user_tokenizers.js";
+import { isDeleted, isOwn } from "./user_tokenizers.js";
 
 /** Columns that the page chose, and may therefore replace. */
 let defaults = new Set();
@@ -15,9 +15,13 @@ function defaultColumns() {
   return config.defaults;
 }
 
-/** Shows the columns of a first visit. */
-export function useFirstColumns() {
-  update({ tokenizers: config.launched.length ? config.launched : defaultColumns() });
+/** The columns of a first visit. */
+export const firstColumns = () => (config.launched.length ? config.launched : defaultColumns());
+
+/** These columns, without any that were deleted since. There is always at least one. */
+export function usableColumns(/** @type {string[]} */ names) {
+  const usable = names.filter((name) => !isDeleted(name));
+  return usable.length ? usable : firstColumns();
 }
 
 export function replaceFailedDefault(/** @type {{name: string, state: string}[]} */ heads) {
@@ -46,6 +50,7 @@ function expendability(/** @type {string} */ name) {
 export function addColumns(names, { after = "" } = {}) {
   const [before, most] = [state.tokenizers, config.limits.columns];
   const fresh = [...new Set(names)].filter((name) => !before.includes(name));
+  if (!fresh.length) return;
   const spare = before.filter((name) => name !== after && !names.includes(name));
   spare.sort((a, b) => expendability(a) - expendability(b));
   const surplus = before.length + fresh.length - most;
@@ -58,8 +63,14 @@ export function addColumns(names, { after = "" } = {}) {
   notice("surplus", waiting && problem, { problem: true });
   if (!gone.length) return;
   const action = button("Undo", () => {
+    const columns = state.tokenizers.filter((name) => !fresh.includes(name));
+    for (const name of before.filter((name) => gone.includes(name) && !columns.includes(name)))
+      columns.splice(before.indexOf(name), 0, name);
+    const tokenizers = usableColumns(columns);
+    if (tokenizers.length > most)
+      throw new Error(`There are at most ${most} columns. Remove one first.`);
     notice("columns");
-    update({ tokenizers: before });
+    update({ tokenizers });
   });
   const text = `${gone.join(", ")} made room for ${fresh.join(", ")}: there are at most ${most} columns.`;
   notice("columns", text, { action });

@@ -2,12 +2,22 @@
 
 import { $, all, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
-import { config, state, watch } from "../core/state.js";
+import { config, state, tokenizersChanged, watch } from "../core/state.js";
 import { action } from "../explore/header_remarks.js";
 import { events } from "../explore/viewer.js";
-import { addColumn, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
-import { deleted, forget, isRecipe, ownNames, tokenizersChanged } from "./user_tokenizers.js";
+import { setTemplate } from "../inputs/edited_templates.js";
+import { keep } from "../saving/saving.js";
+import {
+  addColumn,
+  addColumns,
+  removeColumn,
+  replaceColumn,
+  replaceFailedDefault,
+} from "./columns.js";
+import { baseName, deleteTokenizer, isRecipe, ownNames } from "./user_tokenizers.js";
 
+/** @type {Map<string, () => void>} For each deleted tokenizer, what brings it back. */
+const deleted = new Map();
 /** Names outside the catalogue that were used here, so that they can be picked again. */
 const others = new Set();
 /** The column that the list was opened to swap, if any. */
@@ -23,9 +33,30 @@ function choose(/** @type {string} */ name) {
   } else throw new Error(`There are at most ${config.limits.columns} columns. Untick one first.`);
 }
 
+/** Deletes a tokenizer, with its columns and the edits of its chat template. */
+async function deleteWithColumns(/** @type {string} */ name) {
+  const isIts = (/** @type {string} */ column) => baseName(column) === name;
+  const shown = state.tokenizers.filter(isIts);
+  if (state.tokenizers.every(isIts)) throw new Error("One column must stay. Add another first.");
+  const edits = Object.entries(state.templates).filter(([key]) => isIts(key));
+  const restore = await deleteTokenizer(name);
+  shown.forEach(removeColumn);
+  for (const [key] of edits) setTemplate(key);
+  others.delete(name);
+  if (restore) {
+    deleted.set(name, () => {
+      restore();
+      for (const [key, template] of edits) setTemplate(key, template);
+      addColumns(shown);
+    });
+  }
+  showChoices(`Undo deleting ${name}`);
+}
+
 function deletedRow(/** @type {string} */ name) {
   const bringBack = () => {
     deleted.get(name)?.();
+    deleted.delete(name);
     showChoices(`Delete ${name}`);
   };
   const undo = button("Undo", bringBack, { class: "link", "aria-label": `Undo deleting ${name}` });
@@ -44,12 +75,7 @@ function choice(/** @type {string} */ name, /** @type {string} */ about) {
   const words = [make("b", {}, name), make("span", { class: "quiet" }, about)];
   const label = make("label", {}, box, ...words);
   if (!ownNames().includes(name)) return make("li", {}, label);
-  const erase = async () => {
-    await forget(name);
-    others.delete(name);
-    showChoices(`Undo deleting ${name}`);
-  };
-  const onDelete = () => attempt(erase, $("#picker-status"));
+  const onDelete = () => attempt(() => deleteWithColumns(name), $("#picker-status"));
   const remove = button("Delete", onDelete, { class: "link", "aria-label": `Delete ${name}` });
   const edit = action("Edit", "editRecipe", name, { "aria-label": `Edit ${name}` });
   return make("li", {}, label, isRecipe(name) ? edit : "", remove);
@@ -142,6 +168,12 @@ export function connectPicker() {
     const isKnown = (/** @type {string} */ name) =>
       name in config.catalogue || ownNames().includes(name);
     for (const name of state.tokenizers) if (!isKnown(name)) others.add(name);
+  });
+  keep({
+    clear: () => {
+      deleted.clear();
+      others.clear();
+    },
   });
   events.addEventListener("drawn", (event) =>
     replaceFailedDefault(/** @type {CustomEvent} */ (event).detail),

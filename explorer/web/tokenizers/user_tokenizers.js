@@ -2,13 +2,10 @@
 
 import { messageOf, notice } from "../core/dom.js";
 import { call, callWithoutWaiting, holdCalls, onForgotten, retry, upload } from "../core/server.js";
-import { config, state } from "../core/state.js";
+import { config, state, tokenizersChanged, watch } from "../core/state.js";
 import { outdateTabs } from "../core/tabs.js";
-import { inputChanged } from "../explore/viewer.js";
-import { setTemplate } from "../inputs/edited_templates.js";
 import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
 import { droppedWeights, offerWeights } from "../weights/dropped.js";
-import { addColumns, removeColumn } from "./columns.js";
 
 /** @type {Map<string, {upload: string, member: string}>} `member` is where in the upload it is. */
 let uploaded = new Map();
@@ -16,10 +13,10 @@ let uploaded = new Map();
 let recipes = new Map();
 /** @type {Promise<unknown>} Until the server has them all, it may give their names to others. */
 let sending = Promise.resolve();
-/** @type {Map<string, () => void>} For each deleted tokenizer, what brings it back. */
-export const deleted = new Map();
+/** @type {Set<string>} Work that was put aside, or another tab, may still name these. */
+let deleted = new Set();
 
-const toPairs = (/** @type {Map<string, unknown>} */ map) => JSON.stringify([...map]);
+const toJson = (/** @type {Iterable<unknown>} */ items) => JSON.stringify([...items]);
 export const ownNames = () => [...uploaded.keys(), ...recipes.keys()];
 
 export const isRecipe = (/** @type {string} */ name) => recipes.has(name);
@@ -27,11 +24,11 @@ export const isRecipe = (/** @type {string} */ name) => recipes.has(name);
 export const isOwn = (/** @type {string} */ name) =>
   ownNames().includes(name) || (config.launched.includes(name) && !(name in config.catalogue));
 
-/** Refreshes every view, because a name now means another tokenizer. */
-export function tokenizersChanged() {
-  inputChanged();
-  outdateTabs();
-}
+/** The name of a column's tokenizer, also where transformers loads it. */
+export const baseName = (/** @type {string} */ column) => column.replace(/^transformers:/, "");
+
+export const isDeleted = (/** @type {string} */ column) =>
+  deleted.has(baseName(column)) && !isOwn(baseName(column));
 
 /** Saves the files of a tokenizer that the server already has under this name. */
 export function keepFiles(/** @type {string} */ name, /** @type {Map<string, File>} */ files) {
@@ -78,45 +75,35 @@ export async function adoptRecipes(/** @type {[string, string][]} */ linked) {
   return given;
 }
 
-/** Deletes a tokenizer, with its columns and edits. Memory keeps them for Undo. */
-export async function forget(/** @type {string} */ name) {
-  const isIts = (/** @type {string} */ column) => column.replace(/^transformers:/, "") === name;
-  const shown = state.tokenizers.filter(isIts);
-  if (shown.length === state.tokenizers.length) {
-    throw new Error("One column must stay. Add another first.");
-  }
+/** Deletes a tokenizer. @returns a function that brings it back, if its files could be read */
+export async function deleteTokenizer(/** @type {string} */ name) {
   const where = uploaded.get(name);
   const recipe = recipes.get(name);
   const weights = droppedWeights.get(name) ?? [];
   const files = where && (await storedUpload(where.upload).catch(() => undefined));
-  const edits = Object.entries(state.templates).filter(([key]) => isIts(key));
   await call("delete_tokenizers", { names: [name] });
-  shown.forEach(removeColumn);
   uploaded.delete(name);
   recipes.delete(name);
+  deleted.add(name);
   offerWeights(name, []);
-  for (const [key] of edits) setTemplate(key);
   changed();
   if (!files && !recipe) return;
-  deleted.set(name, () => {
-    deleted.delete(name);
+  return () => {
     if (where && files) uploaded.set(name, { ...where, upload: storeUpload(files) });
     if (recipe) recipes.set(name, recipe);
     offerWeights(name, weights);
     resend([name], [name]);
-    for (const [key, template] of edits) setTemplate(key, template);
-    addColumns(shown);
     changed({ large: true });
     tokenizersChanged();
-  });
+  };
 }
 
 /** @param {string} what @param {() => Promise<unknown>} send */
-async function sendOrReport(what, send) {
+async function sendOrReport(what, send, outcome = "restored") {
   try {
     await retry(send);
   } catch (error) {
-    notice("unsent", `${what} could not be restored. ${messageOf(error)}`, { problem: true });
+    notice("unsent", `${what} could not be ${outcome}. ${messageOf(error)}`, { problem: true });
   }
 }
 
@@ -167,26 +154,40 @@ function resend(/** @type {string[]} */ columns, lacking = ownNames()) {
   });
 }
 
+/** Adds a saved page's tokenizers to those that are here. */
+function restore(/** @type {Record<string, string>} */ parts) {
+  const present = ownNames();
+  const wanted = (/** @type {string} */ pairs) =>
+    JSON.parse(pairs).filter((/** @type {[string]} */ [name]) => !deleted.has(name));
+  uploaded = new Map([...wanted(parts.uploaded), ...uploaded]);
+  recipes = new Map([...wanted(parts.recipes), ...recipes]);
+  deleted = new Set([...JSON.parse(parts.deleted ?? "[]"), ...deleted]);
+  const lacking = ownNames().filter((name) => !present.includes(name));
+  resend(JSON.parse(parts.settings).tokenizers, lacking);
+}
+
 export function connectUserTokenizers() {
+  watch(["edition"], outdateTabs);
   onForgotten(() => {
     resend(state.tokenizers);
     tokenizersChanged();
   });
   keep({
-    read: () => ({ uploaded: toPairs(uploaded), recipes: toPairs(recipes) }),
+    read: () => ({
+      uploaded: toJson(uploaded),
+      recipes: toJson(recipes),
+      deleted: toJson(deleted),
+    }),
     uploads: () => [...uploaded.values()].map((where) => where.upload),
-    hasWork: () => recipes.size > 0,
-    restore: (parts) => {
-      uploaded = new Map([...JSON.parse(parts.uploaded), ...uploaded]);
-      recipes = new Map([...JSON.parse(parts.recipes), ...recipes]);
-      resend(JSON.parse(parts.settings).tokenizers);
-    },
+    restore,
+    rescue: restore,
     clear: () => {
       const names = ownNames();
-      [uploaded, recipes] = [new Map(), new Map()];
-      deleted.clear();
-      const erase = () => retry(() => call("delete_tokenizers", { names }));
-      sending = sending.then(erase).catch(() => {});
+      [uploaded, recipes, deleted] = [new Map(), new Map(), new Set()];
+      const erase = () => call("delete_tokenizers", { names });
+      sending = sending.then(() =>
+        sendOrReport("Your tokenizers", erase, "erased from the server"),
+      );
     },
   });
 }
