@@ -32,8 +32,9 @@ def set_templates(visitor: Visitor, request: Templates) -> None:
 
 
 def template(visitor: Visitor, request: Named) -> dict[str, Any]:
+    """A column's own chat template, and its others by name. A model server's cannot be edited."""
     facts = visitor.loading(visitor.spec(request.name)).result().facts
-    return {"text": facts.template or "", "named": dict(facts.templates)}
+    return {"text": facts.template or "", "named": dict(facts.templates), "server": facts.server}
 
 
 def markers(visitor: Visitor, request: Selection) -> dict[str, Any]:

@@ -14,9 +14,13 @@ let original = "";
 async function showTemplate() {
   const name = whose().value;
   if (!name || !$("#template-editor", "details").open) return;
-  const { text, named } = await call("template", { name });
+  const { text, named, server } = await call("template", { name });
   if (name !== whose().value) return;
   original = text;
+  field().hidden = Boolean(server);
+  $("#template-on-server").hidden = !server;
+  $("[data-do=restoreTemplate]").hidden =
+    Boolean(server) && !(templateKey(name) in state.templates);
   // The user's choice is a template's name, or else its text.
   const chosen = state.templates[templateKey(name)];
   const isName = Object.hasOwn(named, chosen ?? "");
