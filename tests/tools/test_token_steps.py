@@ -11,7 +11,7 @@ import explorer
 from explorer.prompts.heal import heal
 from explorer.tools.chat import chat
 from explorer.tools.token_steps import NEIGHBOURS, Excerpt, steps_of_token
-from explorer.web.inspector.merge_tree import merge_tree
+from explorer.web.inspector.calls import merge_tree
 from tests import references
 from tests.engines.subjects import subject
 from tests.web.page import Page

@@ -141,7 +141,7 @@ def test_text_checks_that_cannot_run_say_so(monkeypatch):
     def too_slow(*_):
         raise explorer.ExplorerError("It took too long.")
 
-    monkeypatch.setattr("explorer.web.explore.findings.text_findings", too_slow)
+    monkeypatch.setattr("explorer.web.explore.places.text_findings", too_slow)
     html = Page("gpt2").show("the end ").call("findings")["html"]
     assert "Not checked for gpt2: It took too long." in plain(html)
 

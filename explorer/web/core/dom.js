@@ -42,6 +42,22 @@ export function button(label, action, attributes = { class: "link" }) {
   return element;
 }
 
+/** A button for `onAction`. @param {string} label @param {string} does @param {string} name @param {object} [more] */
+export const action = (label, does, name, more = {}) =>
+  make(
+    "button",
+    { type: "button", class: "link", "data-do": does, "data-name": name, ...more },
+    label,
+  );
+
+/** Gives a function that runs each action once those before it have ended, and reports failures. */
+export function inTurn() {
+  let last = Promise.resolve();
+  return (/** @type {() => unknown} */ work) => {
+    last = last.then(() => attempt(work));
+  };
+}
+
 /** Makes one element's content like another's, touching only what differs. */
 export function morphChildren(/** @type {Node} */ old, /** @type {Node} */ fresh) {
   const wanted = [...fresh.childNodes];

@@ -1,23 +1,23 @@
 // Starts the page, once Gradio has drawn it.
 
 import "../learn/lessons.js";
-import "../learn/present.js";
 import "../vocabulary/vocabulary.js";
 import { connectDoctor } from "../doctor/doctor.js";
 import { connectEditor, setText, text } from "../editor/editor.js";
 import { connectTexts } from "../editor/texts.js";
-import { connectFindings } from "../explore/findings.js";
+import { connectOverlays } from "../explore/overlays.js";
 import { connectPointing } from "../explore/pointing.js";
 import { connectViewer } from "../explore/viewer.js";
 import { connectFiles } from "../files/files.js";
 import { connectChat } from "../inputs/chat.js";
-import { connectEditedTemplates } from "../inputs/edited_templates.js";
-import { followAddress, openAddress } from "../saving/address.js";
+import { connectMarkers } from "../inputs/inputs.js";
+import { connectTemplates } from "../inputs/templates.js";
+import { connectTwo } from "../inputs/two_texts.js";
 import { connectSavedWork } from "../saving/saved_work.js";
 import { changed, restoreSaved, startSaving } from "../saving/saving.js";
 import { replaceWork, workspace } from "../saving/work.js";
 import { isLink } from "../share/link.js";
-import { openLink } from "../share/share.js";
+import { followAddress, openAddress, openLink } from "../share/share.js";
 import { connectAddDialog } from "../tokenizers/add_dialog.js";
 import { connectChips } from "../tokenizers/chips.js";
 import { firstColumns, offerHubColumns } from "../tokenizers/columns.js";
@@ -34,12 +34,14 @@ import { connectTabs } from "./tabs.js";
 function connectFeatures() {
   bindControls();
   // First, so that the server has an edited template before anything else asks about it.
-  connectEditedTemplates();
+  connectTemplates();
   connectTexts();
+  connectTwo();
   connectViewer();
   connectPointing();
-  connectFindings();
+  connectOverlays();
   connectChat();
+  connectMarkers();
   connectPicker();
   connectChips();
   connectAddDialog();

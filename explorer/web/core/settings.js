@@ -35,22 +35,25 @@ const setting = (initial, check = (value) => typeof value === typeof initial) =>
   check,
 });
 
+const MODES = ["text", "ids", "chat", "fim", "two"];
+
+// A setting with `modes` is a switch, which only those modes show.
 const SETTINGS = {
   tokenizers: setting(/** @type {string[]} */ ([]), listOf(isText)),
-  mode: setting("text", oneOf("text", "ids", "chat", "fim", "two")),
-  whitespace: setting(true),
-  showIds: setting(false),
-  differences: setting(false),
-  bosEos: setting(false),
-  specials: setting("", oneOf("", "parse", "text")),
-  skipSpecial: setting(false),
-  order: setting("psm", oneOf("psm", "megatron", "spm")),
-  markers: setting(""),
+  mode: setting("text", oneOf(...MODES)),
+  whitespace: { ...setting(true), modes: MODES },
+  showIds: { ...setting(false), modes: MODES },
+  differences: { ...setting(false), modes: ["text"] },
+  bosEos: { ...setting(false), modes: ["text", "chat", "fim", "two"] },
+  specials: { ...setting("", oneOf("", "parse", "text")), modes: ["text", "two"] },
+  skipSpecial: { ...setting(false), modes: ["ids"] },
+  order: { ...setting("psm", oneOf("psm", "megatron", "spm")), modes: ["fim"] },
+  markers: { ...setting(""), modes: ["fim"] },
   ids: setting("tensor([[15496, 11, 995, 0, -100, -100]], device='cuda:0')"),
-  generate: setting(true),
+  generate: { ...setting(true), modes: ["chat"] },
   chatForm: setting("list", oneOf("list", "json")),
   request: setting(""),
-  maxLength: setting(""),
+  maxLength: { ...setting(""), modes: ["chat"] },
   messages: setting(
     [
       { role: "system", content: "Answer in one line." },
@@ -66,8 +69,8 @@ const SETTINGS = {
     ]),
     (value) => listOf(isSide)(value) && value.length === 2,
   ),
-  twoOf: setting(""),
-  lexer: setting(""),
+  twoOf: { ...setting(""), modes: ["two"] },
+  lexer: { ...setting(""), modes: ["text"] },
   lesson: setting(0, isCount),
   present: setting(false),
 };
@@ -78,21 +81,12 @@ export const DEFAULTS = /** @type {State} */ (
   Object.fromEntries(Object.entries(SETTINGS).map(([key, { initial }]) => [key, initial]))
 );
 
-/** @type {Record<string, string[]>} Each switch, and the modes that show its control. */
-export const SWITCHES = {
-  whitespace: ["text", "ids", "chat", "fim", "two"],
-  showIds: ["text", "ids", "chat", "fim", "two"],
-  bosEos: ["text", "chat", "fim", "two"],
-  specials: ["text", "two"],
-  differences: ["text"],
-  lexer: ["text"],
-  skipSpecial: ["ids"],
-  generate: ["chat"],
-  maxLength: ["chat"],
-  order: ["fim"],
-  markers: ["fim"],
-  twoOf: ["two"],
-};
+/** Each switch, and the modes that show its control. */
+export const SWITCHES = Object.fromEntries(
+  Object.entries(SETTINGS).flatMap(([key, it]) => ("modes" in it ? [[key, it.modes]] : [])),
+);
+
+export const KEYS = /** @type {(keyof State)[]} */ (Object.keys(SETTINGS));
 
 export const isValid = (/** @type {string} */ key, /** @type {unknown} */ value) =>
   Object.hasOwn(SETTINGS, key) && SETTINGS[/** @type {keyof State} */ (key)].check(value);

@@ -2,9 +2,9 @@
 
 import { $, appeared } from "../core/dom.js";
 import { takeOver } from "./codemirror.js";
+import { splitsCrlf } from "./editing.js";
 import { Encoded } from "./encoded.js";
 import { Field } from "./field.js";
-import { splitsCrlf } from "./line_ends.js";
 
 export { decode, isInsideCharacter } from "./encoded.js";
 

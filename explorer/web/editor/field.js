@@ -1,9 +1,7 @@
 // A field that holds a text exactly: the editor is one, and so is each of Two texts.
 
 import { make } from "../core/dom.js";
-import { handlers } from "./clipboard.js";
-import { BINDINGS, TYPING } from "./keys.js";
-import { keepCrlfWhole } from "./line_ends.js";
+import { BINDINGS, handlers, keepCrlfWhole, TYPING } from "./editing.js";
 
 // The kind of edit that the page makes itself. Undo never joins it to the typing before it.
 const BY_PAGE = "page";

@@ -14,7 +14,7 @@ from explorer.tools.diff import Comparison
 from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, ColumnResult, settled
-from explorer.web.explore.syntax import straddling_indexes
+from explorer.web.explore.places import straddling_indexes
 
 
 class Export(AtRevision):
@@ -65,3 +65,6 @@ def _with_bytes(result: Tokenization) -> pd.DataFrame:
     """The tokens with their bytes in hex, since a CSV escapes a piece such as `=`."""
     spans = zip(result.starts.tolist(), result.ends.tolist(), strict=True)
     return result.to_frame().assign(bytes_hex=[result.source[a:b].hex() for a, b in spans])
+
+
+CALLS = [export]

@@ -19,8 +19,8 @@ const SPARE_PX = 5 * ROW_PX;
  * @property {Record<string, [html: string, elements: number]>} cells
  */
 
-/** @type {Map<string, [html: string, elements: number]>} */
-let cache = new Map();
+/** @type {Map<string, [html: string, elements: number]>} The cells that the server need not send. */
+export let cache = new Map();
 /** @type {Map<number, HTMLElement>} */
 let drawn = new Map();
 let [first, total, unit] = [0, 0, ROW_PX];
@@ -97,13 +97,10 @@ export function notePlace() {
   if ($("#grid").scrollTop !== measuredAt) measure();
 }
 
-/** The cells that `viewport` says the page has. Another reply may replace them before this one. */
-export const cachedCells = () => cache;
-
 /**
  * @param {Window} window
  * @param {number} asked the top row when it was requested
- * @param {typeof cache} had the `cachedCells` at that time
+ * @param {typeof cache} had the cache at that time, which another reply may have replaced since
  */
 export function draw(window, asked, had) {
   const jumped = window.revealed !== null && window.anchor !== asked;

@@ -1,10 +1,11 @@
-// Each column's header: its exact count, or why there is none yet.
+// Each column's header: its exact count or why there is none yet, its findings and its actions.
+// And the lines above the headers that compare the columns.
 
-import { $, all, dot, make, morphChildren, number, plural } from "../core/dom.js";
+import { $, action, all, dot, make, morphChildren, number, plural } from "../core/dom.js";
 import { config, state } from "../core/state.js";
-import { editedMark } from "../inputs/edited_templates.js";
-import { action, actions, remarks } from "./header_remarks.js";
-import { twoTextsTokenizer } from "./two_texts.js";
+import { twoTextsTokenizer } from "../inputs/inputs.js";
+import { editedMark } from "../inputs/templates.js";
+import { isRecipe } from "../tokenizers/user_tokenizers.js";
 
 // A count that is about to be replaced stays this long, so that typing does not make it flicker.
 const GRACE_MS = 100;
@@ -165,4 +166,85 @@ function comparedCount(/** @type {Header} */ head, /** @type {Header[]} */ heads
   const extra = (100 * head.count) / Math.min(...fair) - 100;
   if (!extra) return make("strong", { class: "good" }, "lowest");
   return make("strong", {}, `+${extra < 1 ? extra.toPrecision(1) : Math.round(extra)}%`);
+}
+
+function remarks(/** @type {Header} */ head) {
+  const { name, assumed, versus, findings = [], unchecked = [] } = head;
+  const warnings = [...(findings.length ? [] : head.warnings), ...unchecked];
+  const lines = [
+    ...warnings.map((warning) => make("p", { class: "warning" }, warning)),
+    ...head.notes.map((note) => make("p", { class: "quiet" }, note)),
+  ];
+  // They scroll, so that many findings do not push the tokens out of sight.
+  const list = { class: "found", tabindex: "0", role: "group", "aria-label": "Findings" };
+  if (findings.length) lines.unshift(make("div", list, ...findings.map(finding)));
+  if (head.state === "error" || head.state === "unloaded") lines.unshift(problem(head));
+  if (head.sent_to)
+    lines.push(make("p", { class: "quiet" }, `Your text is sent to ${head.sent_to}.`));
+  if (assumed) {
+    const change = action("Change", "editRecipe", name);
+    lines.push(make("p", { class: "quiet" }, `Assumed: ${assumed}. `, change));
+  }
+  if (versus) {
+    const { other, index, line } = versus;
+    const where = `Ids first differ from ${other} at token ${number((index ?? 0) + 1)}, line ${line}`;
+    const link = action(where, "inspect", name, { "data-index": index });
+    lines.push(make("p", {}, index === null ? `Same ids as ${other}` : link));
+  }
+  return lines;
+}
+
+function finding(/** @type {Finding} */ { code, severity, message, fix }) {
+  const title = make("b", { class: severity === "error" ? "problem" : "warning" }, code);
+  const advice = make("span", { class: "quiet" }, fix);
+  return make("p", { "data-finding": code, title: severity }, title, ` ${message} `, advice);
+}
+
+/** A column's error message, with each suggested name as a button. */
+function problem(/** @type {Header} */ { name, message = "", suggestions = [] }) {
+  const words = message
+    .split(/([ ?])/)
+    .map((word) =>
+      suggestions.includes(word)
+        ? action(word, "replaceColumn", name, { "data-with": word })
+        : word,
+    );
+  return make("p", { class: "problem" }, ...words);
+}
+
+function actions(/** @type {Header} */ head) {
+  const { name, transformers } = head;
+  const links = [];
+  if (head.state === "pending" || "count" in head) links.push(action("Copy ids", "copyIds", name));
+  if (isRecipe(name)) links.push(action("Edit", "editRecipe", name));
+  if (head.savable) {
+    const title = "Save it as a folder that transformers loads";
+    links.push(action("Download", "saveTokenizer", name, { title }));
+  }
+  if (transformers && !state.tokenizers.includes(transformers)) {
+    const title = "Add a column with what transformers makes of this model";
+    links.push(action("+ transformers", "addColumn", transformers, { "data-after": name, title }));
+  }
+  if (head.reloadable && head.state !== "loading")
+    links.push(action(head.state === "unloaded" ? "Try again" : "Reload", "reload", name));
+  return make("div", { class: "offers" }, ...links);
+}
+
+/** @typedef {{summary: string, cause: string, name?: string, index?: number}} Divergence */
+/** @typedef {{agreement?: number, differences?: number, divergence?: Divergence}} Summary */
+
+export function drawSummary(/** @type {Summary} */ { agreement, differences = 0, divergence }) {
+  $("#stepper").hidden = agreement === undefined;
+  if (agreement !== undefined) {
+    $("#agreement").textContent =
+      `${Math.floor(100 * agreement)}% of boundaries agree; they differ in ${plural(differences, "place")}`;
+  }
+  morphChildren($("#divergence"), make("p", {}, ...(divergence ? sentences(divergence) : [])));
+}
+
+function sentences(/** @type {Divergence} */ { summary, cause, name, index }) {
+  const parts = [`${summary} `, make("b", {}, cause), " "];
+  if (!name) return parts;
+  const jump = action("Go to the first difference", "inspect", name, { "data-index": index });
+  return [...parts, jump];
 }

@@ -1,14 +1,13 @@
 // Choosing tokens by hover, click, arrow keys and jumps, and opening the inspector on one.
 
 import { commonPrefix, commonSuffix } from "../core/common_ends.js";
-import { $, all, attempt, closest, copy, notice, number, onAction, save } from "../core/dom.js";
+import { $, all, closest, copy, inTurn, notice, number, onAction, save } from "../core/dom.js";
 import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
+import { columnNames } from "../inputs/inputs.js";
 import { showMerges } from "../inspector/merges.js";
 import { highlight, locate, restorePlace } from "./grid.js";
 import { showPlace } from "./headers.js";
-import { connectScrolling } from "./scrolling.js";
-import { columnNames } from "./two_texts.js";
 import { ask, drawnFrom, events, isUpToDate, refresh } from "./viewer.js";
 
 /** @type {{name: string, index: number, start: number, end: number} | null} */
@@ -19,7 +18,7 @@ let scrollToChosen = false;
 // Escape, an edit or a change of columns also dismisses a token whose reply is still on its way.
 let dismissals = 0;
 // Keys may come faster than replies, and each must start from where the last one ended.
-let queue = Promise.resolve();
+const enqueue = inTurn();
 
 /** @typedef {{start: number, end: number}} Span */
 export const overlap = (/** @type {Span} */ a, /** @type {Span} */ b) =>
@@ -185,10 +184,6 @@ async function seek(name, look, backward) {
 }
 
 export function connectPointing() {
-  connectScrolling();
-  const enqueue = (/** @type {() => unknown} */ action) => {
-    queue = queue.then(() => attempt(action));
-  };
   $("#rows").addEventListener("mouseover", hover);
   $("#rows").addEventListener("mouseleave", paint);
   // A click on a token may narrow the grid, so that a double click would end on something else.

@@ -4,16 +4,18 @@
 // round trip however fast the typing is. A reply is drawn only if no later one has been.
 
 import { commonPrefix, commonSuffix } from "../core/common_ends.js";
-import { $, attempt, notice, number } from "../core/dom.js";
+import { $, attempt, inTurn, notice, number } from "../core/dom.js";
 import { call, Offline, Outdated } from "../core/server.js";
+import { KEYS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
-import { currentInput, INPUT_KEYS } from "../inputs/inputs.js";
+import { columnNames, currentInput } from "../inputs/inputs.js";
+import { keep } from "../saving/saving.js";
 import * as grid from "./grid.js";
-import { drawHeaders, markPending } from "./headers.js";
-import { drawSummary } from "./summary.js";
-import { columnNames, connectTwo, TWO_KEYS, twoTexts } from "./two_texts.js";
+import { drawHeaders, drawSummary, markPending } from "./headers.js";
 
+/** @type {Parameters<typeof watch>[0]} These change how the input is drawn, but not the input. */
+const VIEW_KEYS = ["whitespace", "showIds", "differences", "lexer", "tokenizers"];
 const SERVER_RETRY_MS = 2500;
 const RETRY_MS = 1000;
 const LEAST_ROWS_PX = 190;
@@ -108,7 +110,7 @@ function editTo(/** @type {Uint8Array} */ bytes) {
 /** The edit and settings that the server lacks. Null if the input is too large to send. */
 function pendingEdit() {
   if (sent && !changed) return {};
-  const { bytes, ...reading } = state.mode === "two" ? twoTexts() : currentInput();
+  const { bytes, ...reading } = currentInput();
   if (isTooLarge(bytes)) return null;
   const edit = editTo(bytes);
   const typing = edit.text.length < 1000 && bytes !== sent?.bytes;
@@ -121,7 +123,7 @@ function pendingEdit() {
 async function exchange() {
   const sending = state.tokenizers.length && pendingEdit();
   if (!sending) return;
-  const [wanted, known, revealing] = [grid.viewport(), grid.cachedCells(), reveal];
+  const [wanted, known, revealing] = [grid.viewport(), grid.cache, reveal];
   const [turn, asked, tokenizers] = [++lastAsked, revision, columnNames()];
   const text = state.mode === "text" ? editor.bytes() : null;
   reveal = null;
@@ -158,7 +160,7 @@ function isTooLarge(/** @type {Uint8Array} */ bytes) {
   return over;
 }
 
-/** @param {{columns: import("./headers.js").Header[], pause: number} & import("./summary.js").Summary} reply */
+/** @param {{columns: import("./headers.js").Header[], pause: number} & import("./headers.js").Summary} reply */
 function afterDraw(reply) {
   const { columns, pause } = reply;
   drawSummary(reply);
@@ -182,16 +184,62 @@ async function settle() {
   if (asked === revision) refresh();
 }
 
+/** @type {Record<string, number>} By screens. */
+const SCROLL_KEYS = { PageUp: -1, PageDown: 1, " ": 1, Home: -Infinity, End: Infinity };
+// Each key must start from where the last one ended.
+const enqueue = inTurn();
+/** @type {ReturnType<typeof grid.currentPlace> | null} */
+let savedPlace = null;
+
+/** A row's height is known only once it is drawn, so this goes no further at a time than that. */
+async function scrollScreens(/** @type {number} */ screens) {
+  if (!Number.isFinite(screens)) return $("#grid").scrollTo({ top: screens < 0 ? 0 : 1e9 });
+  let pixels = screens * grid.pageHeight();
+  while (Math.abs(pixels) >= 1) {
+    const moved = grid.scrollWithinDrawn(pixels);
+    if (!moved) return;
+    pixels -= moved;
+    await refresh();
+  }
+}
+
+/** Scrolls the grid by keyboard, and restores its place after a reload. */
+function connectScrolling() {
+  $("#grid").addEventListener("keydown", (event) => {
+    if (!(event.key in SCROLL_KEYS) || (event.key === " " && event.target !== $("#grid"))) return;
+    event.preventDefault();
+    const screens = event.key === " " && event.shiftKey ? -1 : SCROLL_KEYS[event.key];
+    enqueue(() => scrollScreens(screens));
+  });
+  events.addEventListener("drawn", () => {
+    // With another number of rows, the input is not the saved one, or is not encoded yet.
+    if (savedPlace?.total !== grid.currentPlace().total) return;
+    grid.scrollToRow(savedPlace.row);
+    savedPlace = null;
+    refresh();
+  });
+  events.addEventListener("settled", () => {
+    savedPlace = null;
+  });
+  keep({
+    read: () => ({ place: JSON.stringify(savedPlace ?? grid.currentPlace()) }),
+    restore: ({ place = "null" }) => {
+      savedPlace = JSON.parse(place);
+    },
+  });
+}
+
 export function connectViewer() {
-  connectTwo();
+  connectScrolling();
   editor.onChange(({ edited, byUser }) => {
     if (edited || state.mode === "fim") inputChanged(editor.caret());
     else if (byUser) refresh(editor.caret());
   });
   watch(["mode"], () => inputChanged(0));
-  watch([...INPUT_KEYS, ...TWO_KEYS, "edition"], inputChanged);
+  const others = [...VIEW_KEYS, "mode", "templates", "lesson", "present"];
+  watch([...KEYS.filter((key) => !others.includes(key)), "edition"], inputChanged);
   watch(["tokenizers"], () => state.mode === "two" && inputChanged());
-  watch(["whitespace", "showIds", "differences", "lexer", "tokenizers"], () => {
+  watch(VIEW_KEYS, () => {
     $("#grid").classList.toggle("show-blanks", state.whitespace);
     $("#grid").classList.toggle("show-ids", state.showIds);
     $("#grid").classList.toggle("differences", state.differences);

@@ -2,18 +2,18 @@
 
 import unicodedata
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.core.labels import describe
-from explorer.core.tokens import KINDS, Kind, readable, whole_characters
+from explorer.core.tokens import KINDS, Kind, whole_characters
+from explorer.engines.steps import Word
 from explorer.prompts.heal import heal_tokens
 from explorer.tools.token_steps import FARTHEST, Excerpt, steps_in_chat, steps_of_token
 from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
-from explorer.web.inspector.merge_tree import merge_tree
 from explorer.web.weights import loaded
 from explorer.worker import Task
 
@@ -70,7 +70,6 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         count=len(result),
         id=id_,
         piece=result.piece_of(id_),
-        text=readable(data),
         size=end - start,
         hex=data.hex(" ").upper(),
         points=[(f"U+{ord(c):04X}", unicodedata.name(c, "").lower()) for c in whole],
@@ -86,6 +85,32 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         tokenizer=spec.name,
     )
     return {"index": index, "start": start, "end": end, "html": html}
+
+
+class Node(NamedTuple):
+    """A node of a word's merge tree, which has its symbols on top and its tokens at the bottom."""
+
+    piece: str
+    # It covers symbols `start` to `end`. A symbol has depth 0 and step 0.
+    start: int
+    end: int
+    depth: int
+    step: int
+    rank: int | None
+    # The step at which it is merged into another, and that one's depth. None for a token.
+    until: int | None = None
+    reaches: int | None = None
+
+
+def merge_tree(word: Word) -> list[Node]:
+    nodes = {(n, n + 1): Node(piece, n, n + 1, 0, 0, None) for n, piece in enumerate(word.symbols)}
+    for step, (start, middle, end, rank, piece) in enumerate(word.merges, 1):
+        halves = [(start, middle), (middle, end)]
+        depth = 1 + max(nodes[half].depth for half in halves)
+        nodes[start, end] = Node(piece, start, end, depth, step, rank)
+        for half in halves:
+            nodes[half] = nodes[half]._replace(until=step, reaches=depth)
+    return list(nodes.values())
 
 
 CALLS = [inspect]

@@ -15,6 +15,7 @@ from explorer.core.tokens import Tokenization, readable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import remote_spec
 from explorer.tools.chat import chat
+from explorer.web.backend.visitors import Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.worker import Task
 
@@ -85,10 +86,14 @@ def notices(lesson: Lesson) -> list[Markup]:
         return [Markup(sandbox.from_string(notice).render()) for notice in lesson.notice]
 
 
-def opened(number: int) -> dict[str, Any]:
+class Numbered(Selection):
+    number: int
+
+
+def lesson(visitor: Visitor, request: Numbered) -> dict[str, Any]:
     """A lesson's HTML, and the text, columns and switches that it sets up."""
     every = lessons()
-    number = min(max(number, 1), len(every))
+    number = min(max(request.number, 1), len(every))
     lesson, problem, shown = every[number - 1], None, []
     try:
         shown = notices(lesson)
@@ -100,3 +105,6 @@ def opened(number: int) -> dict[str, Any]:
     setup = {"text": lesson.text, "tokenizers": lesson.tokenizers, **lesson.switches}
     offset = None if before is None else len(before.encode())
     return {**place, "html": html, "setup": setup, "needs": lesson.needs, "inspect": offset}
+
+
+CALLS = [lesson]

@@ -1,12 +1,21 @@
 // Saves the text, the settings, and the work that a detour put aside.
 
-import { completed, DEFAULTS } from "../core/settings.js";
+import { completed, DEFAULTS, KEYS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { addColumns, firstColumns, offerHubColumns } from "../tokenizers/columns.js";
-import { earlier, earlierJson, keepClosed, keepEarlier, setEarlier } from "./earlier.js";
 import { changed, keep } from "./saving.js";
-import { endDetour, onScreen, onWorkChange, show, workspace } from "./work.js";
+import {
+  earlier,
+  earlierJson,
+  endDetour,
+  keepClosed,
+  keepEarlier,
+  onScreen,
+  setEarlier,
+  show,
+  workspace,
+} from "./work.js";
 
 /** @typedef {import("./work.js").Work} Work */
 
@@ -80,8 +89,7 @@ function clear() {
 
 export function connectSavedWork() {
   keep({ read, restore, rescue, clear });
-  watch(/** @type {(keyof typeof DEFAULTS)[]} */ (Object.keys(DEFAULTS)), changed);
-  onWorkChange(() => changed({ large: true }));
+  watch(KEYS, changed);
   let size = 0;
   editor.onChange(({ edited }) => {
     if (!edited) return;

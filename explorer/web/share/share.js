@@ -1,19 +1,65 @@
-// The Share dialog, and opening a link that was made there.
+// The view as a URL. The address names the tab, lesson and columns: `?t=gpt2&tab=files&lesson=3`.
+// A link from the Share dialog holds the input too.
 
 import { $, attempt, copy, make, messageOf, onAction, save } from "../core/dom.js";
 import { call, Offline, retry } from "../core/server.js";
 import { SWITCHES } from "../core/settings.js";
-import { state } from "../core/state.js";
-import { shownTab } from "../core/tabs.js";
+import { state, update, updateDiffering, watch } from "../core/state.js";
+import { onTabShown, shownTab, showTab } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { ask } from "../explore/viewer.js";
-import { quoted, shownInput } from "../inputs/contents.js";
-import { templateKey } from "../inputs/edited_templates.js";
-import { bareAddress } from "../saving/address.js";
-import { replaceWork } from "../saving/work.js";
+import { quoted, shownInput } from "../inputs/inputs.js";
+import { templateKey } from "../inputs/templates.js";
+import { openLesson } from "../learn/lessons.js";
+import { savedId } from "../saving/saving.js";
+import { endDetour, keepColumns, replaceWork } from "../saving/work.js";
 import { linkedColumns } from "../tokenizers/columns.js";
 import { adoptRecipes } from "../tokenizers/user_tokenizers.js";
-import { decode, encode } from "./link.js";
+import { decode, encode, isLink } from "./link.js";
+
+/** The page's address, without the tab, lesson, columns or share link. */
+function bareAddress() {
+  const url = new URL(location.href);
+  for (const name of ["t", "tab", "lesson"]) url.searchParams.delete(name);
+  if (isLink(url.hash)) url.hash = "";
+  return url;
+}
+
+function writeAddress() {
+  const url = bareAddress();
+  for (const name of state.tokenizers) url.searchParams.append("t", name);
+  if (shownTab() !== "explore") url.searchParams.set("tab", shownTab());
+  if (state.lesson) url.searchParams.set("lesson", String(state.lesson));
+  if (url.href !== location.href) history.replaceState(history.state, "", url);
+}
+
+/** Opens what a bookmark names. The text stays the saved one. */
+export async function openAddress(/** @type {URLSearchParams} */ asked) {
+  const names = asked.getAll("t");
+  const lesson = asked.get("lesson") ?? "";
+  if (lesson && !/^\d{1,4}$/.test(lesson)) {
+    throw new Error("This address names no lesson. Choose one in the Learn tab.");
+  }
+  if (Number(lesson) && Number(lesson) !== state.lesson) await openLesson(Number(lesson));
+  else if (!Number(lesson) && state.lesson && names.length) endDetour();
+  const replaced = state.tokenizers;
+  if (names.length) updateDiffering(await linkedColumns(names, state.twoOf));
+  if (!state.lesson) keepColumns(replaced);
+  update({ present: false });
+}
+
+export function followAddress(/** @type {URLSearchParams} */ asked) {
+  // The user may have been quicker than this script.
+  if (shownTab() === "explore") showTab(asked.get("tab") ?? "explore");
+  writeAddress();
+  watch(["tokenizers", "lesson"], writeAddress);
+  onTabShown(writeAddress);
+  // A link pasted over this address, or Back from one, does not load the page by itself.
+  addEventListener("popstate", () => {
+    const saved = history.state?.saved;
+    if (isLink(location.hash) || (saved && saved !== savedId())) location.reload();
+  });
+}
 
 export async function openLink(/** @type {string} */ hash) {
   const { text, cursor, settings, recipes } = await decode(hash);

@@ -2,7 +2,7 @@
 
 import { $, all, button, closest, dot, make } from "../core/dom.js";
 import { config, state, watch } from "../core/state.js";
-import { editedMark } from "../inputs/edited_templates.js";
+import { editedMark } from "../inputs/templates.js";
 import { moveColumn, removeColumn } from "./columns.js";
 
 const HOW = "Click to swap it for another. Drag it, or press ← or →, to move it.";

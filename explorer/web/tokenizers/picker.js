@@ -1,11 +1,10 @@
 // The picker: the list of tokenizers from which a column is added or swapped.
 
-import { $, all, attempt, button, make, onAction } from "../core/dom.js";
+import { $, action, all, attempt, button, make, onAction } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state, tokenizersChanged, watch } from "../core/state.js";
-import { action } from "../explore/header_remarks.js";
 import { events } from "../explore/viewer.js";
-import { setTemplate } from "../inputs/edited_templates.js";
+import { setTemplate } from "../inputs/templates.js";
 import { keep } from "../saving/saving.js";
 import {
   addColumn,

@@ -4,8 +4,8 @@ import { $, make } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state } from "../core/state.js";
 import { highlight } from "../explore/grid.js";
-import { twoTexts } from "../explore/two_texts.js";
 import { events } from "../explore/viewer.js";
+import { twoTexts } from "../inputs/inputs.js";
 
 const PAUSE_MS = 500;
 const LEGEND = {

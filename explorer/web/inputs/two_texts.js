@@ -1,35 +1,11 @@
-// The input "Two texts": one tokenizer, and a column for each text.
+// The fields of the input "Two texts": one tokenizer, and a column for each text.
 
 import { $, all, attempt, make } from "../core/dom.js";
 import { state, update, watch } from "../core/state.js";
 import { smallEditor } from "../editor/editor.js";
 import { readText } from "../editor/texts.js";
 import { onScreen, replaceWork } from "../saving/work.js";
-
-const NAMES = ["First text", "Second text"];
-/** @type {(keyof typeof state)[]} */
-export const TWO_KEYS = ["sides", "twoOf"];
-
-/** What the grid's columns are called. Every call about them uses these names. */
-export const columnNames = () => (state.mode === "two" ? NAMES : state.tokenizers);
-
-export const twoTextsTokenizer = () =>
-  state.tokenizers.includes(state.twoOf) ? state.twoOf : state.tokenizers[0];
-
-/** The two texts concatenated, so that a keystroke is still one small edit. */
-export function twoTexts() {
-  const parts = state.sides.map(({ text }) => new TextEncoder().encode(text));
-  const bytes = new Uint8Array(parts[0].length + parts[1].length);
-  bytes.set(parts[0]);
-  bytes.set(parts[1], parts[0].length);
-  const sides = state.sides.map(({ kind }, n) => ({
-    name: NAMES[n],
-    tokenizer: twoTextsTokenizer(),
-    size: parts[n].length,
-    settings: { mode: kind, bos_eos: state.bosEos, specials: state.specials || null },
-  }));
-  return { bytes, sides };
-}
+import { SIDE_NAMES, twoTextsTokenizer } from "./inputs.js";
 
 /** @param {HTMLElement} box @param {number} side */
 function connectSide(box, side) {
@@ -42,7 +18,7 @@ function connectSide(box, side) {
     replaceWork(old.text, { sides: state.sides.with(side, dropped) }, { ...old, isOwn: true });
   };
   const onFiles = (/** @type {FileList} */ [file]) => attempt(() => open(file));
-  const field = smallEditor($(".field", "div", box), NAMES[side], read, onFiles);
+  const field = smallEditor($(".field", "div", box), SIDE_NAMES[side], read, onFiles);
   kind.onchange = read;
   const show = () => {
     kind.value = state.sides[side].kind;
