@@ -254,7 +254,7 @@ def jumping_and_copying_ids(app):
     app.press("Copy ids")
     expect(app.page.locator("#notices")).to_contain_text("clipboard")
     assert app.page.evaluate("navigator.clipboard.readText()") == str(references.ids("gpt2", text))
-    app.paste("x=1234567\n" * 200)
+    app.paste("12\n" * 200)
     expect(app.page.locator("#notices")).not_to_contain_text("clipboard")
     app.page.get_by_label("differences only").check()
     expect(app.page.locator("#agreement")).to_contain_text("200 places")

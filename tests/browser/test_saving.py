@@ -233,6 +233,7 @@ def a_draft_never_hides_the_saved_recipe(app):
         recipe.fill(draft)
         app.page.keyboard.press("Escape")
         app.press("Edit")
+        expect(recipe).to_be_focused()
         expect(recipe).to_have_value(re.compile(shown))
         app.page.keyboard.press("Escape")
     app.press("Edit")

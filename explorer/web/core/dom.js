@@ -130,7 +130,8 @@ export async function attempt(action, status) {
     const message = messageOf(error) || (status && "That did not reach the server. Try again.");
     status?.classList.add("problem");
     status?.replaceChildren(message ?? "");
-    if (message && !status?.getClientRects().length) notice("failure", message, { problem: true });
+    const isOutOfSight = !status || (status.isConnected && !status.getClientRects().length);
+    if (message && isOutOfSight) notice("failure", message, { problem: true });
   }
 }
 

@@ -68,7 +68,7 @@ function restore(/** @type {Record<string, string>} */ parts) {
   workspace.aside = saved.aside;
   setEarlier([...saved.earlier, ...earlier]);
   show(saved.shown);
-  addColumns(added);
+  if (added.length) addColumns(added);
   if (meanwhile.isOwn) keepEarlier(meanwhile);
 }
 

@@ -37,8 +37,9 @@ let versions = [{}];
 let writing = Promise.resolve();
 /** @type {storage.Parts | null} What Start afresh erased, kept in memory for Undo. */
 let erased = null;
-/** @type {string | null} The last value of ERASED that this tab has obeyed. */
-let erasedAt = null;
+/** The last value of ERASED that this tab has obeyed. */
+let erasedAt = 0;
+const lastErased = () => Number(localStorage.getItem(ERASED));
 /** @type {Record<string, number>} For this page and each that it took in, the time of the last change. */
 let includes = {};
 
@@ -87,8 +88,8 @@ function save() {
 }
 
 async function write() {
-  if (erasedAt !== localStorage.getItem(ERASED)) {
-    erasedAt = localStorage.getItem(ERASED);
+  if (lastErased() > erasedAt) {
+    erasedAt = lastErased();
     await clear();
     notice(
       "afresh",
@@ -119,7 +120,7 @@ async function write() {
 /** @returns {boolean} whether the journal fitted in localStorage */
 function writeJournal() {
   try {
-    if (erasedAt === localStorage.getItem(ERASED)) storage.writeJournal(id, snapshot(), versions);
+    if (lastErased() <= erasedAt) storage.writeJournal(id, snapshot(), versions);
     return true;
   } catch {
     return false;
@@ -171,7 +172,7 @@ async function rescueClosedTabs(/** @type {string[]} */ ids) {
 export async function restoreSaved() {
   try {
     await storage.openStorage();
-    erasedAt = localStorage.getItem(ERASED);
+    erasedAt = lastErased();
     const [own, ids] = [history.state?.saved, await storage.pageIds()];
     const wanted = [own, sessionStorage.getItem(LAST), localStorage.getItem(LAST), ...ids];
     const source = wanted.find((one) => ids.includes(one));
@@ -219,9 +220,10 @@ export async function startSaving() {
   addEventListener("blur", writeJournal);
   // Another tab may have deleted this page meanwhile.
   addEventListener("focus", rewrite);
-  addEventListener("storage", ({ key, newValue }) => {
-    if (key === ERASED) rewrite();
-    if (key === UNDONE && newValue && newValue === erasedAt) undoErasing();
+  addEventListener("storage", async ({ key, newValue }) => {
+    if (!newValue || (key !== ERASED && key !== UNDONE)) return;
+    await rewrite();
+    if (key === UNDONE && Number(newValue) === erasedAt) undoErasing();
   });
 }
 
@@ -249,10 +251,11 @@ async function clear() {
 
 async function startAfresh() {
   // After a double click, Undo must not bring back the blank page of the first click.
-  if (erased && Math.abs(Date.now() - Number(erasedAt)) < DOUBLE_CLICK_MS) return;
-  const now = String(Date.now());
-  erasedAt = now;
-  if (available) localStorage.setItem(ERASED, now);
+  if (erased && Math.abs(Date.now() - erasedAt) < DOUBLE_CLICK_MS) return;
+  erasedAt = Math.max(Date.now(), erasedAt + 1);
+  const tellOtherTabs = (/** @type {string} */ key) =>
+    available && attempt(() => localStorage.setItem(key, String(erasedAt)));
+  tellOtherTabs(ERASED);
   await clear();
   if (available) {
     await writing;
@@ -261,7 +264,7 @@ async function startAfresh() {
   }
   const action = button("Undo", async () => {
     await undoErasing();
-    if (available) localStorage.setItem(UNDONE, now);
+    tellOtherTabs(UNDONE);
   });
   notice("afresh", "Your work and uploads were erased from this browser.", { action });
 }

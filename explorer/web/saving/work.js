@@ -51,7 +51,7 @@ export function show(/** @type {Work} */ { text, cursor, settings, isOwn, file }
   if (text !== editor.text()) editor.setText(text);
   const columns = settings.tokenizers ? usableColumns(settings.tokenizers) : state.tokenizers;
   updateDiffering({ ...settings, tokenizers: columns.slice(0, config.limits.columns) });
-  addColumns(columns.slice(config.limits.columns));
+  if (columns.length > config.limits.columns) addColumns(columns.slice(config.limits.columns));
   showFile(file);
   const offset = Math.min(cursor, editor.bytes().length);
   if (offset) editor.select(offset, offset);

@@ -50,7 +50,6 @@ function expendability(/** @type {string} */ name) {
 export function addColumns(names, { after = "" } = {}) {
   const [before, most] = [state.tokenizers, config.limits.columns];
   const fresh = [...new Set(names)].filter((name) => !before.includes(name));
-  if (!fresh.length) return;
   const spare = before.filter((name) => name !== after && !names.includes(name));
   spare.sort((a, b) => expendability(a) - expendability(b));
   const surplus = before.length + fresh.length - most;
