@@ -156,6 +156,31 @@ def test_a_users_class_is_probed_too():
         assert all(finding.severity != "error" for finding in report)
 
 
+def test_a_check_that_cannot_see_the_vocabulary_has_not_passed():
+    class Hiding(Wrapper):
+        special_tokens = {"<|pad|>": 50255}  # noqa: RUF012
+
+    report = explorer.check(Hiding, "x ")
+    assert explorer.load(Hiding).facts.specials
+    assert {
+        "id-collision",
+        "id-gap",
+        "unknown-token",
+    } <= report.unchecked.keys() - report.passed.keys()
+    assert "Not checked: id-collision, id-gap" in report.verdict()
+
+
+def test_weights_that_were_not_read_are_not_said_not_to_apply():
+    report = explorer.check("gpt2")
+    assert "untrained-token" in report.unchecked.keys() - set(report.not_applicable)
+    assert (report.ok, report.verdict().endswith("untrained-token.")) == (True, True)
+    assert not explorer.check(DATA / "cases" / "ignore_merges.json").unchecked
+
+
+def test_a_marker_is_found_after_any_number_of_sound_ones():
+    assert "special-lookalike" in found("gpt2", "<|endoftext|>" * 6000 + "<|im_end|>")
+
+
 @pytest.mark.parametrize("decoder", [decoders.Metaspace(), decoders.WordPiece(), decoders.Fuse()])
 def test_a_wrong_decoder_is_not_put_down_to_the_normalizer(decoder):
     library = Tokenizer.from_str(FIM.decode())

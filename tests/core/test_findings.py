@@ -36,6 +36,16 @@ def test_the_status_and_the_closing_sentence(report, options, status, verdict):
     assert report.verdict(**options).startswith(verdict)
 
 
+def test_a_report_is_true_unless_every_check_ran_and_found_nothing():
+    reports = [report_of(), report_of("warning"), report_of("error"), report_of(broken=["x"])]
+    assert list(map(bool, reports)) == [False, True, True, True]
+    assert [report.ok for report in reports] == [True, True, False, False]
+
+
+def test_python_prints_what_the_command_does(cli):
+    assert cli("check", "-t", "demo-fim-bpe")[1] == f"{explorer.check('demo-fim-bpe')}\n"
+
+
 def test_a_check_passes_only_if_all_its_steps_ran_and_found_nothing():
     def step(*events):
         for event in events:

@@ -5,6 +5,7 @@ import unicodedata
 import numpy as np
 import regex
 
+from explorer.checks.tokenizer.special_checks import PREPEND_ONCE
 from explorer.core.findings import Severity
 from explorer.core.tokens import BROKEN, CODE, SPACE_MARK, Kind, Tokenization
 from explorer.engines.tokenizer import Tokenizer
@@ -25,7 +26,7 @@ def round_trip_cause(
             if result.kind_codes[index] in (CODE[Kind.SPECIAL], CODE[Kind.ADDED]):
                 name = result.piece_of(int(result.ids[index]))
                 cause = f"A space is inserted after {name}: the text after it starts a new word."
-                return "warning", cause, 'Use prepend_scheme="first", or expect the space.'
+                return "warning", cause, PREPEND_ONCE
     if decoded == b" " + source:
         return "info", "By design, a space is put before the text.", "Strip it after decoding."
     if _decoder_is_wrong(tokenizer, result):

@@ -7,7 +7,7 @@ import regex
 
 from explorer.checks.probe_texts import ids_or_none
 from explorer.checks.registry import PARSED, REGISTRY, Fault
-from explorer.checks.tokenizer.special_checks import marked_tokens, require_readable
+from explorer.checks.tokenizer.special_checks import WORD, marked_tokens, require_readable
 from explorer.checks.tokenizer.template_checks import tool_call_specials
 from explorer.core.findings import NotApplicable, NotChecked
 from explorer.core.invisible import quoted
@@ -95,14 +95,14 @@ def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Fault]:
 @CHECKS.add(
     "warning",
     "Add it with single_word=True, or learn it as a merge with `extend`.",
-    passes="No added token is found inside the vocabulary's words.",
+    passes="No added token that was tried is found inside the vocabulary's words.",
 )
 def added_token_splits_words(tokenizer: Tokenizer) -> Iterator[Fault]:
     """An added token is found inside a word that has a token of its own."""
     marked = marked_tokens(tokenizer)
     ordinary = tokenizer.required_vocabulary(NotChecked).ordinary()
     words = b"\0".join(ordinary.values()).decode(errors="replace")
-    wordlike = (name for name in marked if regex.fullmatch(r" ?\p{L}[\w ]*", name))
+    wordlike = (name for name in marked if WORD.fullmatch(name))
     faults = {}
     for name in wordlike:
         for word in islice(_words_around(name, words), 5):
@@ -135,7 +135,7 @@ def _words_around(name: str, words: str) -> Iterator[str]:
 @CHECKS.add(
     "warning",
     "Add it with lstrip=False and rstrip=False, unless the model was trained this way.",
-    passes="Whitespace beside a special or added token is kept.",
+    passes="Whitespace is kept beside each special or added token that was tried.",
 )
 def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Fault]:
     """A special or added token swallows the whitespace beside it. Mask tokens are meant to."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import regex
+
 from explorer.checks.registry import PARSED, REGISTRY, Fault, skipping_refusal
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked
@@ -15,6 +17,11 @@ from explorer.prompts import fim
 CHECKS = REGISTRY["specials"]
 # A special token is tried in each of these contexts, as a faulty one often works alone.
 CONTEXTS = ("{}", "no {} no", "yes{}", "{}yes", "yes\n{}\n")
+WORD = regex.compile(r" ?\p{L}[\w ]*")
+PREPEND_ONCE = (
+    "Put the word-start mark only before the whole text: use the pre-tokenizer "
+    'Metaspace(prepend_scheme="first", split=False), and no Prepend normalizer.'
+)
 
 
 def most_tried(tokenizer: Tokenizer) -> int:
@@ -76,12 +83,15 @@ def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Fault]:
 @CHECKS.add(
     "error",
     "Cut the text at special tokens before anything else is done to it.",
-    passes="A special token that matches in one place matches everywhere.",
+    passes="Each special token that was tried matches in every context, or in none.",
 )
 def special_split(tokenizer: Tokenizer) -> Iterator[Fault]:
     """A special token matches in some contexts and not in others."""
+    added = {token["content"]: token for token in tokenizer.facts.stored.get("added_tokens") or ()}
     faulty = []
     for name, id_ in marked_tokens(tokenizer).items():
+        if added.get(name, {}).get("single_word") and WORD.fullmatch(name):
+            continue  # A word is meant not to match inside a longer one.
         failures = []
         for context in CONTEXTS:
             with skipping_refusal():  # The vocabulary may lack the context's letters.
@@ -93,8 +103,7 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Fault]:
     if not faulty:
         return
     name, id_, failures = faulty[0]
-    added = tokenizer.facts.stored.get("added_tokens") or ()
-    settings = next((token for token in added if token["content"] == name), {})
+    settings = added.get(name, {})
     works = next(context for context in CONTEXTS[::-1] if context not in failures).format(name)
     cause = "The text is changed or cut before special tokens are looked for."
     fix = ""
@@ -104,7 +113,8 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Fault]:
         prepends = "Prepend" in str(tokenizer.facts.stored.get("normalizer"))
         normalizer = "a Prepend normalizer" if prepends else "the normalizer"
         cause = f"It is marked normalized=true, and {normalizer} changes what is looked for."
-        fix = "Add it with normalized=False."
+        # Alone, that setting would make a Prepend normalizer put a space after the token.
+        fix = f"Add it with normalized=False. {PREPEND_ONCE if prepends else ''}".strip()
     others = f" So are {listed([other for other, _, _ in faulty[1:]])}." if faulty[1:] else ""
     yield Fault(
         f"{name} is id {id_} in {quoted(works)}, but is split into ordinary tokens in "
@@ -118,7 +128,7 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Fault]:
 @CHECKS.add(
     "warning",
     "Insert them by id, or turn matching on (in a recipe, match_specials = true).",
-    passes="Each special token can be typed in a text.",
+    passes="Each special token that was tried can be typed in a text.",
 )
 def special_never_matched(tokenizer: Tokenizer) -> Iterator[Fault]:
     """Typing a special token never gives it."""
@@ -142,7 +152,7 @@ def special_never_matched(tokenizer: Tokenizer) -> Iterator[Fault]:
 @CHECKS.add(
     "error",
     "Spell added tokens in ASCII, or train them into the vocabulary.",
-    passes="Each added token decodes to its own text.",
+    passes="Each added token that was tried decodes to its own text.",
 )
 def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Fault]:
     """An added token decodes to a different text."""
@@ -167,6 +177,29 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Fault]:
             f"{others} {cause}",
             example=name,
             opens=PARSED,
+        )
+
+
+@CHECKS.add("warning", PREPEND_ONCE, passes="No added token that was tried gains a space.")
+def added_token_gains_space(tokenizer: Tokenizer) -> Iterator[Fault]:
+    """The text after an added token, special ones aside, gets a space that was not there."""
+
+    def gains_space(name: str) -> bool:
+        with skipping_refusal():  # The vocabulary may lack the context's letters.
+            return f"{name} ," in tokenizer.decode(tokenizer.encode(f"a {name},a"))
+        return False
+
+    added = [n for n in marked_tokens(tokenizer) if n.strip() and n not in tokenizer.facts.specials]
+    if added and gains_space("a"):
+        raise NotApplicable("Its decoder puts a space after every word.")
+    if faulty := list(filter(gains_space, added)):
+        example = f"a {faulty[0]},a"
+        others = f" So it is after {listed(faulty[1:])}." if faulty[1:] else ""
+        yield Fault(
+            f"A space is put after the added token {quoted(faulty[0])}, as the text that follows "
+            f"it is encoded as if it began there.{others} The model learns to write that space.",
+            example=example,
+            versus=(example, tokenizer.decode(tokenizer.encode(example))),
         )
 
 

@@ -1,7 +1,8 @@
 """Checks of what transformers makes of a model's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 from explorer.checks.probe_texts import find_counterexample, ids_or_none
 from explorer.checks.registry import REGISTRY, Fault
@@ -60,6 +61,7 @@ def byte_order_mark(folder: Folder) -> Iterator[Fault]:
 )
 def does_not_load(folder: Folder) -> Iterator[Fault]:
     """The real `AutoTokenizer` refuses the files. A warning if only transformers 4 would."""
+    yield from _too_new_for_version_4(folder.tokenizer.facts.stored.get("tokenizer_config", {}))
     try:
         folder.rebuilt  # noqa: B018
     except (NeedsRemoteCode, Stopped):
@@ -70,6 +72,16 @@ def does_not_load(folder: Folder) -> Iterator[Fault]:
         if any(name.endswith(".json") for name in folder.with_bom):
             fix = f"A byte order mark starts {listed(folder.with_bom)}. {WITHOUT_BOM}"
         yield Fault(message, fix)
+
+
+def _too_new_for_version_4(config: Mapping[str, Any]) -> Iterator[Fault]:
+    said = "transformers 4, which many trainers and servers still use, cannot load the folder:"
+    if config.get("tokenizer_class") == "TokenizersBackend":
+        fix = "Set tokenizer_class to PreTrainedTokenizerFast in tokenizer_config.json."
+        yield Fault(f"{said} it has no class TokenizersBackend.", fix, "warning")
+    if isinstance(config.get("extra_special_tokens"), list):
+        fix = "Rename extra_special_tokens to additional_special_tokens in tokenizer_config.json."
+        yield Fault(f"{said} it fails on extra_special_tokens as a list.", fix, "warning")
 
 
 @CHECKS.add(

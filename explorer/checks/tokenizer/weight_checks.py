@@ -37,11 +37,13 @@ def run(
             raise NoWeights("The weights were not asked for.")
         found = weights if isinstance(weights, Weights) else weights_of(tokenizer, bool(weights))
     except ExplorerError as error:
+        facts = tokenizer.facts
+        has_model = facts.model_size is not None or isinstance(facts.checkpoint, str)
         for code in CHECKS:
             if weights or not isinstance(error, NoWeights):
                 report.could_not_run(code, str(error))
             else:
-                report.skip(code, str(error), applies=tokenizer.facts.checkpoint is not None)
+                report.skip(code, str(error), applies=has_model)
     else:
         CHECKS.run(report, tokenizer, found, text)
 
