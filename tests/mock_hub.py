@@ -39,6 +39,8 @@ REPOS = {
 def serving(handler):
     server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
     server.closing, server.tokens = threading.Event(), []
+    # An HTTP status for each file or repo that is to fail, by the last part of its address.
+    server.failing = {}
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     try:
@@ -61,6 +63,8 @@ class Hub(BaseHTTPRequestHandler):
             self.reply(
                 401, b"{}", {"X-Error-Message": "Invalid credentials in Authorization header"}
             )
+        elif status := self.server.failing.get(parts[-1]):
+            self.reply(status, b"{}", {})
         elif repo == "team/unpaid":
             self.reply(402, b"{}", {})
         elif repo == "team/forbidden":

@@ -33,6 +33,10 @@ class Stopped(ExplorerError):
     """Work that timed out or crashed its worker. A smaller input may still succeed."""
 
 
+class LoadingWarning(UserWarning):
+    """A tokenizer or its weights were loaded, with a choice that the user should know of."""
+
+
 class Cancelled(BaseException):
     """Unwinds work that nobody wants any more. Like Ctrl-C, it is not an error."""
 

@@ -1,14 +1,18 @@
 """From a `Spec` to a loaded tokenizer, and the cache of those."""
 
+import json
 import os
 import threading
+import warnings
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-from explorer.engines.engine import Engine
+from explorer.core.errors import ExplorerError, LoadingWarning
+from explorer.engines.engine import Engine, Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue
 from explorer.loading.spec import Spec, local_spec
@@ -28,6 +32,10 @@ _engines: LRUCache[Spec, Engine] = LRUCache(policy.current().loaded_tokenizers)
 _objects: "WeakValueDictionary[str, Engine]" = WeakValueDictionary()
 _locks: "WeakValueDictionary[Spec, Any]" = WeakValueDictionary()
 _cache_lock = threading.Lock()
+
+
+class NeedsPattern(ExplorerError):
+    """A rank file that no known split pattern fits. It can still be the base of a recipe."""
 
 
 def load(source: TokenizerLike) -> Tokenizer:
@@ -91,7 +99,26 @@ def build_engine(spec: Spec) -> Engine:
     """A new engine, which the cache does not keep."""
     if spec.source == "catalogue" and (listing := catalogue.listings()[spec.location]).url:
         return _built("openai", listing)
-    return _built(spec.source, spec.location) if spec.source in BUILDERS else _built("files", spec)
+    if spec.source in BUILDERS:
+        return _built(spec.source, spec.location)
+    engine = _built("files", spec)
+    if engine.facts.assumed.get("pattern", "") is None:
+        raise NeedsPattern(
+            f"{spec.name} states no split pattern, and its tokens fit none that is known. Give "
+            "the one that it was trained with in a recipe: a file of the lines version = 1, "
+            f"base = \"{Path(spec.name).name}\" and pattern = '…'. For no splitting: '(?s).+'"
+        )
+    # The page says this in the column's header.
+    if engine.facts.assumed and spec.source != "upload":
+        message = f"{spec.name} leaves settings open. Assumed, from its tokens: "
+        message += f"{describe_assumed(engine.facts)}. A recipe can state others."
+        warnings.warn(message, LoadingWarning, stacklevel=3)
+    return engine
+
+
+def describe_assumed(facts: Facts) -> str:
+    """The settings that the files left open, as a recipe would state them."""
+    return ", ".join(f"{key} = {json.dumps(value)}" for key, value in facts.assumed.items())
 
 
 def _built(kind: str, source: object) -> Engine:

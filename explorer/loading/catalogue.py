@@ -88,6 +88,11 @@ def patterns() -> dict[str, str]:
     return dict(_data()["patterns"])
 
 
+def pattern_for(value: str) -> str:
+    """The regular expression for a recipe's `pattern`, which is one or names one."""
+    return patterns().get(value, value)
+
+
 @cache
 def listings() -> dict[str, Listing]:
     return {name: Listing(name, **entry) for name, entry in _data()["tokenizers"].items()}
@@ -101,9 +106,19 @@ def find(name: str) -> Listing | None:
         if name == listing.name or (name and name == listing.hub.lower() and not listing.recipe):
             return listing
     try:
-        return None if "/" in name else listings().get(encoding_name_for_model(name))
+        return None if "/" in name else listings().get(_openai_encoding(name))
     except KeyError:
         return None
+
+
+def _openai_encoding(model: str) -> str:
+    """tiktoken goes by a name's start, and so takes `gpt-4-1` and `ft:gpt-4.1:…` for GPT-4."""
+    model = model.removeprefix("ft:").partition(":")[0]
+    # Where a name may have no dot, as that of a deployment, GPT-4.1 is written gpt-4-1.
+    model = re.sub(r"^gpt-(\d)-(\d)(?![^\W_])", r"gpt-\1.\2", model)
+    if re.match(r"gpt-4-(?!\d{4}|32k|turbo|vision)", model):
+        raise KeyError(model)
+    return encoding_name_for_model(model)
 
 
 def is_exact_name(name: str) -> bool:

@@ -22,6 +22,9 @@ from explorer.loading.schemas import (
 
 CONFIG, SPECIAL_MAP = "tokenizer_config.json", "special_tokens_map.json"
 SENTENCE_BERT, POSITIONS = "sentence_bert_config.json", ("max_position_embeddings", "n_positions")
+# By type of model: rows of the input embedding that its vocab_size leaves out. They are for tokens
+# that it reads and never writes, such as Llama 3.2 Vision's <|image|>.
+INPUT_ONLY_ROWS = {"mllama": 8, "mllama_text_model": 8}
 BULKY = ("added_tokens_decoder", "chat_template")
 
 
@@ -151,8 +154,12 @@ class Companions:
         if self._generation and stated not in (None, ids, *ids):
             self._unreadable[stop_file] = f"{stop_file} has a bad eos_token_id. Give whole numbers."
         max_length, length_file = self._max_length(model)
+        size, extra = (
+            model.get("vocab_size"),
+            INPUT_ONLY_ROWS.get(str(self.model.get("model_type"))),
+        )
         return {
-            "model_size": model["vocab_size"] if _is_count(model.get("vocab_size")) else None,
+            "model_size": size + (extra or 0) if _is_count(size) else None,
             "stop_ids": ids,
             "stop_source": stop_file if ids else None,
             "max_length": max_length,

@@ -41,6 +41,16 @@ VOCABULARY = re.compile(
     r"|[\w.-]{0,80}(vocab[\w.-]{0,40}\.txt|\.(model(\.v\w{1,9})?|tiktoken|spm)))|.*\.gguf",
     re.I | re.A,
 )
+# How a vocabulary under any other name starts: a tokenizer.json, a tekken.json or a rank file.
+VOCABULARY_START = re.compile(
+    r'"(added_tokens|pre_tokenizer|num_vocab_tokens)"\s*:|"vocab"\s*:\s*[\[{]|^\s*\S\S==\s+0\s'
+)
+# A training config may have a `base` too. A recipe has it above any table, and a key of its own.
+_ABOVE_TABLES = r"(?:(?!\[[\w.-]+\]\s*\n).*\n)*[ \t]*"
+RECIPE_TEXT = re.compile(
+    rf"(?={_ABOVE_TABLES}base\s*=\s*[\"'](.*?)[\"']){_ABOVE_TABLES}"
+    r"(version\s*=\s*\d+(?![\d.])|\[?(specials|added|reserved|pattern|digits|indentation)\s*[=\]])"
+)
 # mistral-common reads the version of a SentencePiece model from its file's name.
 MISTRAL_MODEL = re.compile(r".*\.model\.(v\d+(m\d+)?)")
 
@@ -56,6 +66,10 @@ def is_companion(name: str) -> bool:
 
 def is_standard(name: str) -> bool:
     return bool(STANDARD.fullmatch(base_name(name)))
+
+
+def is_vocabulary(name: str) -> bool:
+    return bool(VOCABULARY.fullmatch(base_name(name)))
 
 
 def is_certain(name: str) -> bool:

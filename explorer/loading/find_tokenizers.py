@@ -11,8 +11,6 @@ from explorer.loading.bundle import Bundle
 from explorer.loading.formats import ACCEPTED, FileFormat, Found, identify, recognise, text_of
 
 ADAPTER = "adapter_config.json"
-# Any JSON of names and numbers passes for one of these, so it is never a second tokenizer.
-DOUBTFUL = (FileFormat.VOCAB_JSON, FileFormat.VOCAB_TXT)
 
 
 class Member(NamedTuple):
@@ -38,7 +36,10 @@ def main_file(bundle: Bundle) -> Found:
                 f"There is more than one tokenizer here: {best.name} and {others[0].name}. "
                 "Give one at a time."
             )
-        return _named_file(bundle, best.name) if best.format == FileFormat.GGUF else best
+        if best.format == FileFormat.RECIPE:  # What lies beside or below it is its base.
+            return best
+        best = _named_file(bundle, best.name) if best.format == FileFormat.GGUF else best
+        return best._replace(others=_others(bundle, best, others))
     configs = [n for n in bundle.files if file_names.base_name(n) == "tokenizer_config.json"]
     if len(configs) == 1 and b'"tokenizer_class"' in bundle.read(configs[0]):
         return Found(FileFormat.CLASS, configs[0], None)
@@ -49,6 +50,28 @@ def main_file(bundle: Bundle) -> Found:
     if len(names) == 1:
         return _named_file(bundle, names[0])
     raise ExplorerError(f"There is no tokenizer among these files. {ACCEPTED}")
+
+
+def _others(bundle: Bundle, best: Found, beside: list[Found]) -> tuple[str, ...]:
+    """The files of other tokenizers. A checkpoint's copy, of the same name and size, is none."""
+    # Standard names in one folder are forms of one tokenizer.
+    here = bundle.beside(best.name).values() if file_names.is_standard(best.name) else ()
+    forms = set(filter(file_names.is_standard, here))
+    others = [file.name for file in beside if file.name not in forms and _is_surely_one(file)]
+    copies = {(file_names.base_name(f.name), bundle.files[f.name].size) for f in [best, *beside]}
+    for name, file in bundle.files.items():
+        base = file_names.base_name(name)
+        is_copy = (base, file.size) in copies and not file_names.is_gguf(name)
+        is_below = name.count("/") > best.name.count("/")
+        if is_below and not is_copy and file_names.is_vocabulary(name):
+            others.append(name)
+    return tuple(others)
+
+
+def _is_surely_one(found: Found) -> bool:
+    """Any JSON of names and numbers passes for a vocab.json, so that also needs such a name."""
+    is_doubtful = found.format in (FileFormat.VOCAB_JSON, FileFormat.VOCAB_TXT)
+    return not is_doubtful or file_names.is_vocabulary(found.name)
 
 
 def _named_file(bundle: Bundle, name: str) -> Found:
@@ -106,7 +129,7 @@ def _members(folder: str, found: list[Found]) -> list[str]:
     ggufs = [file.name for file in found if file.format == FileFormat.GGUF]
     others = [file for file in found if file.name not in ggufs]
     standard = [file.name for file in others if file_names.is_standard(file.name)]
-    loose = [f.name for f in others if f.name not in standard and f.format not in DOUBTFUL]
+    loose = [f.name for f in others if f.name not in standard and _is_surely_one(f)]
     if standard and others[0].name in loose:
         return [standard[0], *loose, *ggufs]
     if standard:

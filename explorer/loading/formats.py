@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.loading import gguf_file, ollama_files
+from explorer.loading import file_names, gguf_file, ollama_files
 from explorer.loading.bundle import Bundle
 
 
@@ -34,6 +34,8 @@ class Found(NamedTuple):
     name: str
     # Parsed JSON, text or bytes. For an unreadable file, the error.
     content: Any
+    # The files of the other tokenizers in or below its folder.
+    others: tuple[str, ...] = ()
 
 
 ACCEPTED = (
@@ -94,7 +96,7 @@ def _json_format(content: dict[str, Any]) -> FileFormat | None:
 
 
 def _text_format(name: str, text: str) -> FileFormat | None:
-    if re.search(r"^base\s*=\s*[\"']", text, re.M) or name.endswith("recipe.toml"):
+    if file_names.RECIPE_TEXT.match(text[: 2**20]) or name.endswith("recipe.toml"):
         return FileFormat.RECIPE
     lines = [line.strip() for line in text[:100_000].split("\n") if line.strip()][:200]
     if all(map(RANK_LINE.fullmatch, lines[:3])):

@@ -2,17 +2,20 @@
 
 import os
 import posixpath
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, LoadingWarning
+from explorer.core.wording import listed
 from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine
 from explorer.loading import catalogue, readers
 from explorer.loading.build import tokenizer_for
 from explorer.loading.bundle import Bundle
 from explorer.loading.find_tokenizers import main_file
-from explorer.loading.formats import FileFormat
+from explorer.loading.formats import FileFormat, Found
 from explorer.loading.hub import download
 from explorer.loading.hub.address import SITE, Address
 from explorer.loading.recipes.recipe import Recipe
@@ -28,21 +31,19 @@ def engine_for(spec: Spec, chain: Chain = ()) -> Engine:
         return listed_engine(catalogue.listings()[spec.location])
     if spec.source == "transformers" and spec.base:
         return readers.read_with_transformers(_bundle(spec.base, every_form=True))
-    return from_bundle(_bundle(spec), chain, spec.base)
+    found = main_file(bundle := _bundle(spec))
+    # In the page, each of these gets a column.
+    if spec.source == "path" and found.others:
+        message = f"Using {found.name} in {spec.name}, and not {listed(found.others)}."
+        warnings.warn(f"{message} To choose, name the file.", LoadingWarning, stacklevel=2)
+    return _from_file(found, bundle, chain, spec.base)
 
 
 def listed_engine(listing: catalogue.Listing) -> Engine:
-    """A catalogue entry's engine. Damaged files in the Hub's cache are downloaded again."""
     if "base" in listing.recipe:
         engine = tokenizer_for(remote_spec(listing.recipe["base"])).engine
     else:
-        bundle = listing.bundle()
-        try:
-            engine = from_bundle(bundle)
-        except ExplorerError:
-            if not bundle.repo:
-                raise
-            engine = from_bundle(listing.bundle(repair=True))
+        engine = _repaired(listing)
     if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
         engine = RankEngine(replace(engine.table, cuts_as_meta=True))
     if listing.recipe:
@@ -52,6 +53,16 @@ def listed_engine(listing: catalogue.Listing) -> Engine:
     maker = listing.maker or engine.facts.maker
     engine.facts = replace(engine.facts, maker=maker, checkpoint=checkpoint)
     return engine
+
+
+def _repaired(listing: catalogue.Listing) -> Engine:
+    """An entry's engine. Damaged files in the Hub's cache are downloaded again."""
+    if (bundle := listing.bundle()).repo:
+        with suppress(ExplorerError):
+            if not (engine := from_bundle(bundle)).facts.stored.get("unreadable"):
+                return engine
+        bundle = listing.bundle(repair=True)
+    return from_bundle(bundle)
 
 
 def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
@@ -82,8 +93,11 @@ def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
         raise ExplorerError(f"{error} {catalogue.suggestion(repo, 0.85)}".strip()) from error
 
 
-def from_bundle(bundle: Bundle, chain: Chain = (), own_base: Spec | None = None) -> Engine:
-    found = main_file(bundle)
+def from_bundle(bundle: Bundle, chain: Chain = ()) -> Engine:
+    return _from_file(main_file(bundle), bundle, chain)
+
+
+def _from_file(found: Found, bundle: Bundle, chain: Chain, own_base: Spec | None = None) -> Engine:
     if found.format != FileFormat.RECIPE:
         return readers.read(found, bundle)
     recipe = Recipe.parse(found.name, found.content)

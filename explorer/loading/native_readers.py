@@ -16,6 +16,7 @@ from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.loading import catalogue, file_names, vocab_files
 from explorer.loading.config_files import Companions
 from explorer.loading.formats import FileFormat, Found
+from explorer.loading.rank_pattern import fitting_pattern
 from explorer.loading.schemas import Tekken, validated
 from explorer.loading.source_files import ORIGINS
 
@@ -56,12 +57,12 @@ def _ranks(found: Found, companions: Companions) -> Engine:
                     f"{found.name}, line {number}: expected a base64 token and its rank. "
                     "The file may be cut short: save it again."
                 ) from None
-    # A rank file has no pattern. That of the OpenAI encoding nearest in size is a fair start.
-    name = "gpt2" if len(ranks) < 75_000 else "cl100k" if len(ranks) < 150_000 else "o200k"
-    engine = RankEngine(RankTable(ranks, catalogue.patterns()[name]))
+    # With no pattern that fits, it is loaded only as the base of a recipe that states one.
+    pattern = fitting_pattern(ranks)
+    engine = RankEngine(RankTable(ranks, catalogue.pattern_for(pattern or "gpt2")))
     if added := _addable(engine, companions):
         engine = engine.with_added(added)
-    return _with_facts(engine, assumed={"pattern": name})
+    return _with_facts(engine, assumed={"pattern": pattern})
 
 
 def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -> list[AddedToken]:

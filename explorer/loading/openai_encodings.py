@@ -14,6 +14,7 @@ from explorer.engines import byte_alphabet
 from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine, RankTable
 from explorer.loading import catalogue
+from explorer.loading.hub.hub_errors import CacheUnwritable
 from explorer.loading.openai_files import cached, download, is_intact, store
 
 
@@ -39,6 +40,8 @@ def _from_hub(listing: catalogue.Listing) -> bytes | None:
     for repair in (False, True) if listing.hub else ():
         try:
             data = listing.bundle(repair).read(listing.files[0])
+        except CacheUnwritable:
+            raise
         except ExplorerError:
             break
         if is_intact(data, listing.sha256):

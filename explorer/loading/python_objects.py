@@ -4,8 +4,10 @@ import ast
 import importlib
 import inspect
 import json
+import os
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,6 +23,7 @@ from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable
 from explorer.engines.spm import SentencePieceEngine
+from explorer.loading.hub.address import Address
 from explorer.loading.spec import CODE
 
 _import_lock = threading.RLock()
@@ -48,8 +51,18 @@ def adopt(target: Any) -> Engine:
         with explained("This tokenizer cannot be copied", "Wrap it in a class of your own."):
             return HuggingFaceEngine(json.loads(target.to_str()))
     if owner.__module__.startswith("transformers."):
-        return transformers.engine_for(target)
+        engine = transformers.engine_for(target)
+        engine.facts = replace(engine.facts, checkpoint=_checkpoint(target))
+        return engine
     return CustomEngine(target)
+
+
+def _checkpoint(tokenizer: Any) -> Path | str | None:
+    """The folder or the Hub repo that transformers loaded a tokenizer from."""
+    name = str(getattr(tokenizer, "name_or_path", None) or "")
+    if name and os.path.isdir(name):  # noqa: PTH112 (Path raises on a name that is no path)
+        return Path(name).absolute()
+    return name if Address.parse(name) else None
 
 
 def engine_for(location: str) -> Engine:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, LoadingWarning
 from explorer.engines.remote.address import Address as ServerAddress
 from explorer.loading import catalogue
 from explorer.loading.hub.address import SITE, Address, without_site
@@ -16,10 +16,6 @@ from explorer.loading.hub.address import SITE, Address, without_site
 TRANSFORMERS, SERVER = "transformers:", "server:"
 CODE = re.compile(r"(.+?\.py):(.+)", re.S)
 LIKE_A_PATH = re.compile(r"^[./~\\]|\.(json|toml|model|txt|zip|tiktoken|gguf)$")
-
-
-class ShadowedPath(UserWarning):
-    """A name in the catalogue is also that of a file or folder here."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +105,7 @@ def local_spec(name: str | os.PathLike[str]) -> Spec:
         if exists:
             kind = "folder" if Path(path).is_dir() else "file"
             message = f"Using the catalogue's {text}. For the {kind} of that name, write ./{text}"
-            warnings.warn(message, ShadowedPath, stacklevel=3)
+            warnings.warn(message, LoadingWarning, stacklevel=3)
         return remote_spec(text)
     if code := CODE.fullmatch(path):
         return Spec("code", f"{Path(code[1]).absolute()}:{code[2]}", text, uuid.uuid4().hex)

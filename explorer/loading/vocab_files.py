@@ -13,6 +13,7 @@ from explorer.engines.engine import AddedToken, Engine, Role
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.special_names import looks_special
 from explorer.loading.config_files import Companions
+from explorer.loading.file_names import base_name
 from explorer.loading.formats import FileFormat, Found, identify
 
 
@@ -51,21 +52,43 @@ def vocab_json(found: Found, companions: Companions) -> Engine:
 
 
 def _merges(found: Found, companions: Companions) -> list[list[str]]:
-    siblings = companions.names
+    """The merges of this vocabulary, where a folder may hold those of several."""
+    siblings, ids = companions.names, found.content
     named = [path for name, path in siblings.items() if "merges" in name or name.endswith(".bpe")]
+    twin = base_name(found.name).lower().replace("vocab", "merges").replace(".json", ".txt")
+    if twin in siblings:
+        named = [siblings[twin]]
     others = [identify(companions.bundle, name) for name in named or siblings.values()]
     candidates = [other for other in others if other.format == FileFormat.MERGES]
     if not candidates and named and others[0].format == FileFormat.UNREADABLE:
         raise others[0].content
     if not candidates:
         raise ExplorerError(f"{found.name} needs its merges.txt. Give both files together.")
+    parsed = {file.name: _parsed_merges(file) for file in candidates}
+    made = {name: set(map("".join, merges)) for name, merges in parsed.items()}
+    best = min(parsed, key=lambda name: len(made[name] ^ ids.keys()))
+    unmade = [
+        piece
+        for piece in ids.keys() - made[best]
+        if any(piece[:n] in ids and piece[n:] in ids for n in range(1, min(len(piece), 100)))
+    ]
+    # A few may have been added by hand, which `check` reports.
+    if len(unmade) > max(10, len(ids) / 50):
+        raise ExplorerError(
+            f"{best} is cut short, or belongs to another vocabulary: it has no merge for "
+            f"{len(unmade):,} tokens of {found.name}. Give that file's own merges."
+        )
+    return parsed[best]
+
+
+def _parsed_merges(file: Found) -> list[list[str]]:
     merges = []
-    for number, line in enumerate(candidates[0].content.split("\n"), 1):
+    for number, line in enumerate(file.content.split("\n"), 1):
         if line.strip(" \t") and not line.startswith("#version"):
             merges.append(re.split("[ \t]+", line.strip(" \t")))
             if len(merges[-1]) != 2:
                 raise ExplorerError(
-                    f"{candidates[0].name}, line {number}: expected the two pieces of a merge. "
+                    f"{file.name}, line {number}: expected the two pieces of a merge. "
                     "The file may be cut short: save it again."
                 )
     return merges

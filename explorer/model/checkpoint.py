@@ -2,28 +2,45 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.model.tensors import AGAIN, MOST_HEADER_BYTES, Matrix, Tensor, tensors_in
+from explorer.model import adapter
+from explorer.model.adapter import INPUT_LAYER, OUTPUT_LAYER
+from explorer.model.tensors import AGAIN, MOST_HEADER_BYTES, Header, Tensor, header_for, read_header
 from explorer.runtime import policy
 
 SINGLE, INDEX = "model.safetensors", "model.safetensors.index.json"
-PICKLE = re.compile(r"(pytorch_model|model|consolidated)[\w.-]*\.(bin|pt|pth|ckpt)")
-INPUT = re.compile(
-    r"(.*\.)?(wte|shared|embed(_in|_tokens)?|(word_|tok_|token_)?embeddings?)\.weight"
-)
-OUTPUT = re.compile(
-    r"(.*\.)?(lm_head(\.decoder|\.linear)?|embed_out|head|output(_layer)?|proj_out"
-    r"|predictions\.decoder|vocab_projector)\.weight"
-)
+PICKLE = re.compile(r"((pytorch_|adapter_)?model|consolidated)[\w.-]*\.(bin|pt|pth|ckpt)")
+INPUT, OUTPUT = (re.compile(rf"{layer}\.weight") for layer in (INPUT_LAYER, OUTPUT_LAYER))
 MOST_FILES = 500
 
 
 class NoWeights(ExplorerError):
     """There are no weights to read, which is not a fault."""
+
+
+class Excerpt(NamedTuple):
+    """The tensors of a checkpoint that make its embeddings, which is all that is ever read."""
+
+    # Of a model: the input embedding, and then the output embedding if that is stored too.
+    tensors: list[Tensor]
+    # Of a PEFT adapter: the text of its config.
+    adapter_config: str | None = None
+
+    def header(self) -> bytes:
+        """The start of a safetensors file in which these tensors follow, end to end."""
+        config = self.adapter_config
+        return header_for(self.tensors, {adapter.CONFIG: config} if config else None)
+
+    def size_to_transfer(self) -> int:
+        """The bytes to download or upload, which must be within the limit."""
+        size = sum(tensor.size for tensor in self.tensors)
+        what = f"The embedding, of {policy.describe_size(size)},"
+        fix = "Use the command on its folder."
+        policy.require_size(what, size, policy.current().weights_bytes, fix)
+        return size
 
 
 class Checkpoint(NamedTuple):
@@ -34,12 +51,27 @@ class Checkpoint(NamedTuple):
     # Bytes `start` to `end` of a file.
     read: Callable[[str, int, int], bytes]
 
-    def embeddings(self, vocab_size: int) -> list[Tensor]:
-        """The input embedding, and then the output embedding if the two are not tied."""
-        matrices = [
-            tensor for file in self._files() for tensor in self._in(file) if len(tensor.shape) == 2
-        ]
+    def excerpt(self, vocab_size: int) -> Excerpt:
+        headers = list(map(self._header, self._files()))
+        tensors = [tensor for header in headers for tensor in header.tensors]
+        if config := self._adapter_config(headers):
+            found = adapter.tensors_of_embeddings(tensors, vocab_size)
+        else:
+            found = self._embeddings([t for t in tensors if len(t.shape) == 2], vocab_size)
+        for tensor in found:
+            tensor.require_readable()
+        return Excerpt(found, config)
 
+    def _adapter_config(self, headers: list[Header]) -> str | None:
+        """None for a whole model, also for one that was merged into its adapter's folder."""
+        if adapter.CONFIG in self.names and not {SINGLE, INDEX}.intersection(self.names):
+            return json.dumps(self._json(adapter.CONFIG))
+        # An excerpt that was downloaded or uploaded has the config in its header.
+        metadata = headers[0].metadata if headers else None
+        config = metadata.get(adapter.CONFIG) if isinstance(metadata, dict) else None
+        return config if isinstance(config, str) else None
+
+    def _embeddings(self, matrices: list[Tensor], vocab_size: int) -> list[Tensor]:
         def likeliest(name: re.Pattern[str]) -> Tensor | None:
             # A model of images or sound has other embeddings too, of other heights.
             named = [tensor for tensor in matrices if name.fullmatch(tensor.name)]
@@ -47,19 +79,16 @@ class Checkpoint(NamedTuple):
 
         inputs, outputs = likeliest(INPUT), likeliest(OUTPUT)
         if inputs is None and not {SINGLE, INDEX}.intersection(self.names):
-            raise NoWeights("The weights hold no embedding. For an adapter, merge it in first.")
+            raise NoWeights("The safetensors files hold no embedding.")
         if inputs is None:
             raise ExplorerError(
                 "No tensor has a name that is usual for an embedding, such as embed_tokens.weight. "
                 "Save the model with transformers, and not quantised."
             )
-        found = [inputs]
-        # A classifier's head has the same names, and only a few rows.
-        if outputs and outputs.shape[0] > inputs.shape[0] / 2 and not self._is_tied():
-            found.append(outputs)
-        for tensor in found:
-            tensor.require_readable()
-        return found
+        # A classifier's head has the same names, and only a few rows. The config's
+        # tie_word_embeddings is not asked: transformers ties no two tensors that differ.
+        has_outputs = outputs and outputs.shape[0] > inputs.shape[0] / 2
+        return [inputs, outputs] if outputs and has_outputs else [inputs]
 
     def _files(self) -> list[str]:
         """The safetensors files that may hold an embedding."""
@@ -80,38 +109,13 @@ class Checkpoint(NamedTuple):
             )
         raise NoWeights("There are no safetensors weights beside the tokenizer.")
 
-    def _in(self, file: str) -> list[Tensor]:
+    def _header(self, file: str) -> Header:
         if file not in self.names:
             raise ExplorerError(f"{INDEX} names {file[:200]}, which is missing. Add that shard.")
-        return tensors_in(file, self.size(file), lambda start, end: self.read(file, start, end))
-
-    def _is_tied(self) -> bool:
-        config = self._json("config.json") if "config.json" in self.names else {}
-        return config.get("tie_word_embeddings") is True
+        return read_header(file, self.size(file), lambda start, end: self.read(file, start, end))
 
     def _json(self, name: str) -> dict[str, Any]:
         size = self.size(name)
         policy.require_size(name, size, MOST_HEADER_BYTES, AGAIN)
         with explained(f"{name} is not a JSON object", AGAIN):
             return dict(json.loads(self.read(name, 0, size)))
-
-
-def size_to_transfer(tensors: list[Tensor]) -> int:
-    """The bytes to download or upload, which must be within the limit."""
-    size = sum(tensor.size for tensor in tensors)
-    what, fix = f"The embedding, of {policy.describe_size(size)},", "Use the command on its folder."
-    policy.require_size(what, size, policy.current().weights_bytes, fix)
-    return size
-
-
-def matrices_in(paths: Mapping[str, Path], vocab_size: int) -> list[Matrix]:
-    """The embeddings in the files of one folder, which are given by name."""
-
-    def read(name: str, start: int, end: int) -> bytes:
-        with paths[name].open("rb") as file:
-            file.seek(start)
-            return file.read(end - start)
-
-    checkpoint = Checkpoint(paths, lambda name: paths[name].stat().st_size, read)
-    with explained("The weights cannot be read", "Check the files and their permissions."):
-        return [Matrix(paths[tensor.file], tensor) for tensor in checkpoint.embeddings(vocab_size)]

@@ -6,23 +6,22 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub as client
 from cachetools import LRUCache, cached
 
 from explorer.core.errors import ExplorerError, explained
+from explorer.loading.hub import download
 from explorer.loading.hub.address import Address
-from explorer.loading.hub.hub_errors import explaining_hub_errors
-from explorer.loading.timeout import with_timeout
-from explorer.model.checkpoint import Checkpoint, size_to_transfer
-from explorer.model.tensors import header_for
+from explorer.loading.hub.hub_errors import Unreachable
+from explorer.model.checkpoint import Checkpoint
 from explorer.runtime import policy, progress, writing
 
 # A download has no time limit, but fails when nothing has come for this long.
 STALL_SECONDS = 30
+FIX_CACHE = "Make room there, or make it writable."
 
 
 class Download:
@@ -32,41 +31,39 @@ class Download:
         address = Address.parse(checkpoint)
         assert address
         self._address = address
-        self._token = False if policy.current().public else client.get_token()
+        # A sentence for the user, if an earlier download stands in.
+        self.caveat: str | None = None
         try:
-            files = self._checkpoint()
-        except ExplorerError:
-            # Without the Hub, what was downloaded before will do.
+            commit, sizes = download.file_list(address)
+        except Unreachable as error:
             earlier = list(_folder().glob(f"{_digest(address)}-*.safetensors"))
             if not earlier:
                 raise
             self.path = max(earlier, key=lambda path: path.stat().st_mtime)
-            self.size = self.path.stat().st_size
+            self.size, self.is_cached = self.path.stat().st_size, True
+            day = time.strftime("%Y-%m-%d", time.localtime(self.path.stat().st_mtime))
+            self.caveat = download.warn_of_fallback(error, f"the weights downloaded on {day}")
             return
-        self._tensors = files.embeddings(vocab_size)
-        self.size = size_to_transfer(self._tensors)
-        version = _digest((self._revision, self._tensors))
-        self.path = _folder() / f"{_digest(address)}-{version}.safetensors"
-
-    def _checkpoint(self) -> Checkpoint:
-        address, limits = self._address, policy.current()
-        ask = partial(
-            client.HfApi().model_info, address.repo, revision=address.revision, token=self._token
-        )
-        with explaining_hub_errors(address):
-            info = with_timeout(f"Looking for {address.repo}", ask, limits.connect_seconds)
         # Pinned to one commit, so that a push cannot come between a header and its tensor.
-        self._revision = info.sha or address.revision
-        paths = map(posixpath.split, (file.rfilename for file in info.siblings or ()))
-        names = [name for folder, name in paths if folder == address.path]
-        return Checkpoint(names, cache(self._size), self._read)
+        self._revision = commit or address.revision
+        names = [name for folder, name in map(posixpath.split, sizes) if folder == address.path]
+        self._excerpt = Checkpoint(names, cache(self._size), self._read).excerpt(vocab_size)
+        self.size = self._excerpt.size_to_transfer()
+        version = _digest((self._revision, self._excerpt))
+        self.path = _folder() / f"{_digest(address)}-{version}.safetensors"
+        self.is_cached = self._is_whole()
+
+    def _is_whole(self) -> bool:
+        with suppress(OSError):
+            return self.path.stat().st_size == len(self._excerpt.header()) + self.size
+        return False
 
     # A whole class may ask at once. This keeps nothing, but lets in one caller for each file.
     @cached(LRUCache(0), key=lambda self: self.path, condition=threading.Condition())
     def fetch(self) -> Path:
         """The cached file. It is there whole or not at all."""
-        with explained(f"The weights cannot be kept in {_folder()}", "Make room there."):
-            if not self.path.exists():
+        with explained(f"The weights cannot be kept in {_folder()}", FIX_CACHE):
+            if not (self.is_cached or self._is_whole()):
                 self._write()
         return self.path
 
@@ -76,8 +73,8 @@ class Download:
         progress.report(doing, 0)
         with writing.replacing(self.path) as file:
             file.truncate(self.size)  # Other downloads now count it at its full size.
-            file.write(header_for(self._tensors))
-            for tensor in self._tensors:
+            file.write(self._excerpt.header())
+            for tensor in self._excerpt.tensors:
                 for chunk in self._chunks(tensor.file, tensor.start, tensor.end):
                     done += file.write(chunk)
                     progress.report(f"{doing}: {done / self.size:.0%}", done / self.size)
@@ -102,13 +99,9 @@ class Download:
     @contextmanager
     def _range(self, name: str, start: int, end: int) -> Iterator[Any]:
         repo, folder, _ = self._address
-        url = client.hf_hub_url(repo, name, subfolder=folder, revision=self._revision)
+        file = Address(repo, posixpath.join(folder, name), self._revision)
         headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
-        stream = partial(client.get_session().stream, "GET", url, headers=headers)
-        with explaining_hub_errors(self._address), stream(timeout=STALL_SECONDS) as response:
-            client.hf_raise_for_status(response)
+        with download.streaming(file, STALL_SECONDS, headers) as response:
             if response.status_code != 206:
                 raise OSError("the server does not answer range requests")
             yield response

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from explorer.core.tokens import Flags, Ints
-from explorer.model.tensors import Floats, Matrix
+from explorer.model.tensors import Floats, Matrix, are_equal
 from explorer.model.untrained_group import TIGHT, Group, Seeds, find_group, unit
 from explorer.runtime import progress
 
@@ -97,6 +97,8 @@ class _Rows(NamedTuple):
 
 @np.errstate(all="ignore")  # NaN and zeros are what is looked for.
 def judge(matrices: list[Matrix], seeds: Seeds) -> Weights:
+    if are_equal(matrices[0], matrices[-1]):
+        matrices = matrices[:1]
     size = max(seeds.vocab_size, *(matrix.rows for matrix in matrices))
     group = find_group(matrices[-1], seeds)
     outputs, radius = _scan(matrices[-1], size, group), _radius(group)
@@ -165,6 +167,7 @@ def _at_mean(matrix: Matrix, mean: Floats, norms: Floats) -> Flags:
 def _with_inputs(evidence: Ints, inputs: _Rows, group: Group | None) -> Ints:
     """Untied, a token that is read but never written, such as BOS, has an untrained output row."""
     typical = _median(inputs.norms)
+    evidence[evidence == Evidence.NO_ROW] = Evidence.NOTHING  # A model may read such a token.
     untouched = inputs.norms[group.ids[group.ids < len(inputs.norms)]] if group else np.empty(0)
     if len(untouched := untouched[np.isfinite(untouched)]):
         # The input rows that training never touched all have about one length.

@@ -6,6 +6,7 @@ The file is 8 bytes that give the header's length, the header as JSON, and then 
 
 import struct
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -45,7 +46,9 @@ class Tensor(NamedTuple):
             )
         rows, width = self.shape
         itemsize = np.dtype(STORED_AS[self.dtype]).itemsize
-        is_plausible = 0 < rows <= policy.current().highest_id and 0 < width <= WIDEST_ROW
+        # A LoRA factor may have a column, not a row, for each token.
+        short, long = sorted(self.shape)
+        is_plausible = 0 < short <= WIDEST_ROW and long <= policy.current().highest_id
         if not is_plausible or rows * width * itemsize != self.size:
             raise ExplorerError(
                 f"The header of {self.file} is wrong: {self.name} cannot be {rows:,} by {width:,} "
@@ -63,8 +66,13 @@ class _HeaderEntry(BaseModel):
     data_offsets: tuple[Count, Count]
 
 
-def tensors_in(file: str, size: int, read: Callable[[int, int], bytes]) -> list[Tensor]:
-    """Every tensor that the header lists. `read(start, end)` gives bytes of the file."""
+class Header(NamedTuple):
+    tensors: list[Tensor]
+    metadata: Any
+
+
+def read_header(file: str, size: int, read: Callable[[int, int], bytes]) -> Header:
+    """The header of a safetensors file. `read(start, end)` gives bytes of the file."""
     first = read(0, min(size, 8))
     if first == b"version ":
         raise ExplorerError(f"{file} is a Git LFS pointer, not the file. Run: git lfs pull.")
@@ -74,7 +82,7 @@ def tensors_in(file: str, size: int, read: Callable[[int, int], bytes]) -> list[
     _require_length(file, size, base)
     try:
         listed = TypeAdapter(dict[str, Any]).validate_json(read(8, base))
-        listed.pop("__metadata__", None)
+        metadata = listed.pop("__metadata__", None)
         entries = {name: _HeaderEntry.model_validate(entry) for name, entry in listed.items()}
     except ValidationError:
         raise ExplorerError(f"The header of {file} is damaged. {AGAIN}") from None
@@ -83,7 +91,7 @@ def tensors_in(file: str, size: int, read: Callable[[int, int], bytes]) -> list[
         for name, entry in entries.items()
     ]
     _require_length(file, size, max((tensor.end for tensor in tensors), default=0))
-    return tensors
+    return Header(tensors, metadata)
 
 
 def _require_length(file: str, size: int, needed: int) -> None:
@@ -93,19 +101,21 @@ def _require_length(file: str, size: int, needed: int) -> None:
         )
 
 
-def header_for(tensors: list[Tensor]) -> bytes:
+def header_for(tensors: list[Tensor], metadata: dict[str, str] | None = None) -> bytes:
     """The start of a safetensors file in which just these tensors follow, end to end."""
-    entries, at = {}, 0
+    entries: dict[str, Any] = {"__metadata__": metadata} if metadata else {}
+    at = 0
     for tensor in tensors:
         offsets = (at, at := at + tensor.size)
         entries[tensor.name] = _HeaderEntry(
             dtype=tensor.dtype, shape=tensor.shape, data_offsets=offsets
         )
-    header = TypeAdapter(dict[str, _HeaderEntry]).dump_json(entries)
+    header = TypeAdapter(dict[str, Any]).dump_json(entries)
     return struct.pack("<Q", len(header)) + header
 
 
-class Matrix(NamedTuple):
+@dataclass(frozen=True)
+class Matrix:
     """A tensor on this machine, with a row for each token."""
 
     path: Path
@@ -115,13 +125,18 @@ class Matrix(NamedTuple):
     def rows(self) -> int:
         return self.tensor.shape[0]
 
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The files that the rows come from."""
+        return (self.path,)
+
     def blocks(self, ids: Ints | None = None) -> Iterator[tuple[slice, Floats]]:
         """The rows with these sorted ids, or all, a few at a time. Each block overwrites the last.
 
         The file is read, not mapped, so memory does not grow with the matrix.
         """
         (rows, width), stored = self.tensor.shape, np.dtype(STORED_AS[self.tensor.dtype])
-        step = BLOCK_VALUES // width
+        step = max(BLOCK_VALUES // width, 1)
         raw, values = np.empty((step, width), stored), np.empty((step, width), np.float32)
         runs = [(0, rows)] if ids is None else _runs(ids)
         with explained(f"{self.tensor.file} cannot be read", AGAIN), self.path.open("rb") as file:
@@ -133,10 +148,18 @@ class Matrix(NamedTuple):
                         raise OSError("it was cut short")
                     yield slice(at, at + count), _as_floats(raw[:count], values[:count])
 
-    def take(self, ids: Ints) -> Floats:
-        """The rows with these sorted ids."""
+    def take(self, ids: Ints | None = None) -> Floats:
+        """The rows with these sorted ids, or all."""
         none = np.empty((0, self.tensor.shape[1]), np.float32)
         return np.concatenate([none, *(block.copy() for _, block in self.blocks(ids))])
+
+
+def are_equal(one: Matrix, other: Matrix) -> bool:
+    """Whether two matrices have the same values, as tied embeddings that are both stored do."""
+    if one == other or (one.rows, one.tensor.shape) != (other.rows, other.tensor.shape):
+        return one == other
+    pairs = zip(one.blocks(), other.blocks(), strict=True)
+    return all(np.array_equal(a.view(np.uint32), b.view(np.uint32)) for (_, a), (_, b) in pairs)
 
 
 def _runs(ids: Ints) -> list[tuple[int, int]]:

@@ -7,11 +7,12 @@ import signal
 import sys
 import tempfile
 import threading
+import warnings
 from contextlib import suppress
 from typing import Any
 
 from explorer import worker
-from explorer.core.errors import ExplorerError, log, reporting_bugs
+from explorer.core.errors import ExplorerError, LoadingWarning, log, reporting_bugs
 from explorer.loading.build import tokenizer_for
 from explorer.runtime import progress
 from explorer.runtime.child_process import Parent
@@ -25,6 +26,19 @@ _asking = threading.Lock()
 class ToParent(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         parent.send(("log", record.getMessage()))
+
+
+def forward_warnings() -> None:
+    """Has the parent issue each `LoadingWarning`, as the user sees no worker's output."""
+    show_here = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *args: Any, **options: Any) -> None:
+        if category is LoadingWarning:
+            parent.send(("warning", str(message)))
+        else:
+            show_here(message, category, *args, **options)
+
+    warnings.showwarning = show
 
 
 def die_after(seconds: float) -> None:
@@ -62,6 +76,7 @@ def serve(memory_cap: int) -> None:
     gc.set_threshold(100_000, 50, 100)  # A vocabulary is many objects, and none is garbage.
     log.addHandler(ToParent())
     log.propagate = False
+    forward_warnings()
     worker.ask_parent = ask_parent
     if memory_cap:  # Not for a user's class, whose libraries keep caches in the usual folder.
         tempfile.tempdir = parent.folder

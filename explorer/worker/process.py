@@ -4,11 +4,12 @@ import os
 import queue
 import subprocess
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from explorer.core.errors import ExplorerError, Stopped, log
+from explorer.core.errors import ExplorerError, LoadingWarning, Stopped, log
 from explorer.loading.spec import Spec
 from explorer.runtime import policy, progress
 from explorer.runtime.child_process import Child
@@ -82,6 +83,9 @@ class Worker(Child):
                 return kind, value
             if kind == "log":
                 log.error("%s", value)
+            elif kind == "warning":
+                if not policy.current().public:  # It names what a visitor has loaded.
+                    warnings.warn(value, LoadingWarning, stacklevel=1)
             elif kind == "started":
                 since, allowed = time.monotonic(), timeout
             elif kind == "call":

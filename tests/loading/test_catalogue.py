@@ -7,8 +7,8 @@ import pytest
 import tiktoken
 
 import explorer
+from explorer.core.errors import LoadingWarning
 from explorer.loading import catalogue
-from explorer.loading.spec import ShadowedPath
 from tests import references
 from tests.references import DATA
 
@@ -77,6 +77,15 @@ def test_other_spellings(name, same):
     assert explorer.load(name).engine is explorer.load(same).engine
 
 
+def test_a_fine_tune_or_a_deployment_has_its_base_models_encoding():
+    newer = "ft:gpt-4.1-mini-2025-04-14:org::a1 ft:gpt-4.1:org ft:o4-mini-2025-04-16:org gpt-4-1"
+    newer += " gpt-4-1-nano gpt-4-5-preview ft:gpt-4o-2024-08-06:org:gpt-4:a1"
+    older = "gpt-4-1106-preview gpt-4-32k-0613 gpt-4-turbo ft:gpt-4-0613:org ft:davinci-002:org"
+    assert {catalogue.find(name).name for name in newer.split()} == {"o200k_base"}
+    assert {catalogue.find(name).name for name in older.split()} == {"cl100k_base"}
+    assert {catalogue.find(name) for name in ("gpt-4-o", "gpt-4-mini", "ft:gpt-4.9:org")} == {None}
+
+
 @pytest.mark.parametrize(
     ("name", "words"),
     [
@@ -115,7 +124,7 @@ def test_a_path_beats_a_prefix_and_an_exact_name_says_that_it_won(tmp_path, monk
     (tmp_path / "r.toml").write_text('version = 1\nbase = "gpt-oss-20b-tuned"')
     for name in ("gpt-oss-20b-tuned", "GPT2", "./gpt2", "r.toml"):
         assert explorer.load(name).vocab_size == 900
-    with pytest.warns(ShadowedPath, match="For the folder of that name, write ./gpt2"):
+    with pytest.warns(LoadingWarning, match="For the folder of that name, write ./gpt2"):
         assert explorer.load("gpt2").vocab_size == 50257
 
 

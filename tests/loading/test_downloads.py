@@ -9,6 +9,7 @@ from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.utils import are_progress_bars_disabled
 
 import explorer
+from explorer.core.errors import LoadingWarning
 from explorer.loading import build, catalogue, from_files, openai_files
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
@@ -148,7 +149,8 @@ def test_a_cached_repo_needs_no_network(hub, go_offline):
     online = list(map(ids, names))
     assert online[0] == [1, 2]
     go_offline()
-    assert list(map(ids, names)) == online
+    with pytest.warns(LoadingWarning, match="Using the cached .* out of date.* Check the network"):
+        assert list(map(ids, names)) == online
     with pytest.raises(explorer.ExplorerError, match="Check the network"):
         explorer.load("team/chat")
 
@@ -177,31 +179,56 @@ def listed(repo):
     return from_files.listed_engine(catalogue.Listing("entry", "", hub=repo, files=files))
 
 
-@pytest.mark.parametrize("load", [listed, lambda repo: explorer.load(repo).engine])
-def test_a_cut_off_file_in_the_cache_is_fetched_again(hub, load, tmp_path):
-    load("team/chat")
-    cached = next(tmp_path.glob("hub/*/snapshots/*/tokenizer.json"))
-    cached.write_bytes(FIM[:999])
-    assert load("team/chat").facts.size == 900
-    assert cached.read_bytes() == FIM
+LOADERS = pytest.mark.parametrize("load", [listed, lambda repo: explorer.load(repo).engine])
 
 
-def test_only_transformers_asks_the_hub_for_what_an_entrys_cache_lacks(
-    hub, go_offline, monkeypatch, tmp_path
-):
-    assert listed("team/chat").facts.stop_ids == [0, 4]
-    for name in ("config.json", "generation_config.json"):
-        next(tmp_path.glob(f"hub/*/snapshots/*/{name}")).unlink()
-    hub.tokens.clear()
-    assert listed("team/chat").facts.stop_ids == []
-    assert hub.tokens == []
-    monkeypatch.setitem(
-        catalogue.listings(), "entry", catalogue.Listing("entry", "", hub="team/chat")
-    )
+@LOADERS
+@pytest.mark.parametrize("is_ours", [True, False])
+@pytest.mark.parametrize("name", ["tokenizer.json", "config.json"])
+def test_a_cut_off_file_in_the_cache_is_fetched_again(hub, load, name, is_ours, tmp_path):
+    expected = load("team/chat").facts
+    if not is_ours:
+        shutil.rmtree(next(tmp_path.glob(f"hub/*/{hub_cache.FILE_LISTS}")))
+    cached = next(tmp_path.glob(f"hub/*/snapshots/*/{name}"))
+    cached.write_bytes(cached.read_bytes()[:9])
+    assert load("team/chat").facts == expected
+    assert cached.read_bytes() == mock_hub.REPOS["team/chat"][name]
+
+
+@LOADERS
+@pytest.mark.parametrize("name", ["config.json", "tool_use.jinja"])
+def test_half_a_download_is_never_used(hub, go_offline, load, name, monkeypatch):
+    hub.failing[name] = 403
+    with pytest.raises(explorer.ExplorerError, match="HTTP 403"):
+        load("team/chat")
     go_offline()
-    assert explorer.load("transformers:entry").facts.stop_ids == []
+    with pytest.raises(explorer.ExplorerError, match="Check the network"):
+        load("team/chat")
     point_at(monkeypatch, hub.url)
-    assert explorer.load("transformers:entry").facts.stop_ids == [0, 4]
+    hub.failing.clear()
+    facts = load("team/chat").facts
+    assert (facts.model_size, len(facts.templates)) == (1024, 2)
+
+
+def test_an_entry_asks_the_hub_only_for_what_the_cache_lacks(hub, go_offline, monkeypatch):
+    for name in ("tokenizer.json", "tokenizer_config.json"):
+        hf_hub_download("team/chat", name)
+    go_offline()
+    with pytest.warns(LoadingWarning, match="the cached tokenizer.json, tokenizer_config.json,"):
+        assert listed("team/chat").facts.stop_ids == []
+    point_at(monkeypatch, hub.url)
+    assert listed("team/chat").facts.stop_ids == [0, 4]
+    hub.tokens.clear()
+    assert (listed("team/chat").facts.stop_ids, hub.tokens) == ([0, 4], [])
+
+
+@pytest.mark.parametrize("name", ["team/plain", "gpt2"])
+def test_a_cache_that_cannot_be_written_is_named(hub, name, monkeypatch, tmp_path):
+    monkeypatch.setitem(mock_hub.REPOS, "openai-community/gpt2", {"vocab.json": b"{}"})
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    (tmp_path / "hub").touch()
+    with pytest.raises(explorer.ExplorerError, match=f"saved in {tmp_path}.*set HF_HUB_CACHE"):
+        build.build_engine(remote_spec(name))
 
 
 def test_visitors_get_neither_the_owners_token_nor_their_cache(hub, go_offline, monkeypatch):

@@ -2,6 +2,7 @@ import base64
 import json
 import shutil
 import struct
+import warnings
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,12 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 
 import explorer
+from explorer.core.errors import LoadingWarning
 from explorer.loading.build import tokenizer_for
 from explorer.loading.bundle import Bundle
 from explorer.loading.find_tokenizers import main_file, tokenizers_in_zip
 from explorer.loading.formats import FileFormat
+from explorer.loading.rank_pattern import fitting_pattern
 from explorer.loading.spec import Spec
 from explorer.runtime import policy
 from tests import references
@@ -111,6 +114,66 @@ def test_sentencepiece_and_ranks_may_share_a_file_name(tmp_path):
     ranks = explorer.load(written(tmp_path / "b", {"tokenizer.model": b"\xef\xbb\xbf\r\n" + RANKS}))
     assert ranks.tokenize("abc").ids.tolist() == [256, 99]
     assert ranks.facts.assumed == {"pattern": "gpt2"}
+
+
+def rank_file(*tokens):
+    lines = (b"%s %d\n" % (base64.b64encode(t.encode()), n) for n, t in enumerate(tokens, 257))
+    return RANKS + b"".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    {"gpt2": "gpt2", "cl100k_base": "cl100k", "llama3": "cl100k", "o200k_base": "o200k"}.items(),
+)
+@pytest.mark.parametrize("size", [5000, None])
+def test_a_rank_files_pattern_is_chosen_by_its_tokens(name, pattern, size):
+    assert fitting_pattern(list(explorer.load(name).engine.table.ranks)[:size]) == pattern
+
+
+def test_a_rank_file_with_pairs_of_digits_and_no_more_is_split_in_pairs(tmp_path):
+    pairs = [f"{n:02}" for n in range(100)]
+    with pytest.warns(LoadingWarning, match="Assumed, from its tokens: pattern = "):
+        tokenizer = explorer.load(written(tmp_path, {"r.tiktoken": rank_file(".\n", *pairs)}))
+    assert tokenizer.tokenize("321").ids.tolist() == [258 + 32, ord("1")]
+
+
+def test_where_no_pattern_fits_a_recipe_must_state_one(tmp_path):
+    recipe = "version = 1\nbase = 'r.tiktoken'\npattern = '(?s).+'"
+    written(tmp_path, {"r.tiktoken": rank_file("e ", "e t"), "r.toml": recipe})
+    with pytest.raises(explorer.ExplorerError, match=r"fit none.*base = .r\.tiktoken. and pattern"):
+        explorer.load(tmp_path / "r.tiktoken")
+    assert explorer.load(tmp_path / "r.toml").tokenize("e t").ids.tolist() == [258]
+
+
+def test_each_vocabulary_gets_its_own_merges(tmp_path):
+    whole, expected = older_form(FIM), ids_of("demo-fim-bpe")
+    fewer = b"".join(whole["merges.txt"].splitlines(keepends=True)[:300])
+    written(tmp_path, {"b900-vocab.json": whole["vocab.json"], "b560-merges.txt": fewer})
+    with pytest.raises(explorer.ExplorerError, match=r"b560-merges\.txt is cut short, or belongs"):
+        explorer.load(tmp_path / "b900-vocab.json")
+    for name in ("large.bpe", "b900-merges.txt"):
+        written(tmp_path, {name: whole["merges.txt"]})
+        assert ids_of(tmp_path / "b900-vocab.json") == expected
+
+
+def test_a_folders_other_tokenizers_are_named(tmp_path, cli):
+    forms = {"tokenizer.json": FIM, "vocab.txt": "[UNK]", "step-5/tokenizer.json": FIM}
+    assert main_file(Bundle.at(written(tmp_path, {**forms, "state.json": '{"a": 5}'}))).others == ()
+    written(tmp_path, {"mine.json": FIM, "gguf/q4.gguf": "", "old/tokenizer.json": FIM + b" "})
+    words = "Using tokenizer.json in .*, and not mine.json, gguf/q4.gguf, old/tokenizer.json. "
+    with pytest.warns(LoadingWarning, match=words):
+        explorer.load(tmp_path)
+    with warnings.catch_warnings(action="default"):  # The command loads it in a worker.
+        status, _, said = cli("count", "-t", tmp_path, tmp_path / "vocab.txt")
+    assert (status, said.count("and not mine.json")) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "config", ['base = "gpt2"\nlr = 1e-4\n', 'version = 1\n[model]\nbase = "a/b"\n', "base = 'x'"]
+)
+def test_a_training_config_with_a_base_is_no_recipe(config, tmp_path):
+    written(tmp_path, {"tokenizer.json": FIM, "train.toml": config, "run.py": config})
+    assert explorer.load(tmp_path).vocab_size == 900
 
 
 def test_an_edited_rank_file_is_read_again(tmp_path):
@@ -241,7 +304,7 @@ def test_a_large_gguf_with_no_suffix_is_found_by_its_content(tmp_path, monkeypat
     blobs = {"sha256-0a": header + bytes(2**18), "sha256-1b": bytes(2**18), "sha256-2c": "MIT"}
     archive = shutil.make_archive(tmp_path / "all", "zip", written(tmp_path / "blobs", blobs))
     for source in (tmp_path / "blobs", Path(archive)):
-        assert main_file(Bundle.at(source)) == (FileFormat.GGUF, "sha256-0a", header)
+        assert main_file(Bundle.at(source))[:3] == (FileFormat.GGUF, "sha256-0a", header)
 
 
 def test_one_member_of_an_upload_is_loaded(tmp_path):

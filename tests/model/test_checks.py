@@ -50,6 +50,13 @@ def test_each_fault_is_one_error(inputs, outputs, config, code, words, tmp_path)
     assert words in finding.message
 
 
+def test_llama_visions_image_token_has_an_input_row_alone(tmp_path):
+    config = {"model_type": "mllama", "text_config": {"vocab_size": SPARE}}
+    folder = model(tmp_path, embedding(rows=SPARE + 8), embedding(rows=SPARE, seed=1), **config)
+    assert not [found for found in explorer.check(folder, "<spare>") if found.severity == "error"]
+    assert not explorer.chat(folder, [{"role": "user", "content": "<spare>"}]).findings
+
+
 def test_a_token_in_a_probes_own_words_is_not_the_templates(tmp_path):
     contents = files(planted([SPARE], "mean"))
     contents["tokenizer.json"] = contents["tokenizer.json"].replace(b"<spare>", b"<think>")

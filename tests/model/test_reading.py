@@ -6,9 +6,10 @@ import threading
 
 import numpy as np
 import pytest
+from huggingface_hub import constants
 
 import explorer
-from explorer.core.errors import Cancelled
+from explorer.core.errors import Cancelled, LoadingWarning
 from explorer.model.reading import weights_of
 from explorer.runtime import policy, progress
 from tests import mock_hub
@@ -154,8 +155,37 @@ def test_only_the_tensor_is_downloaded_and_only_once(ranges, go_offline, capsys)
     assert capsys.readouterr().err == "Downloading 226 KB: the embedding of team/model\n"
     assert set(explorer.check(tokenizer, weights=True).passed) >= CODES
     assert ranges.sent < ROWS.nbytes + 2000
-    go_offline()
+    [path] = ranges.cache.glob("weights/*")
+    path.write_bytes(path.read_bytes()[:-1])
     assert 500 in never(tokenizer)
+    ranges.failing["model"] = 403
+    with pytest.raises(explorer.ExplorerError, match="HTTP 403"):
+        never(tokenizer)
+    go_offline()
+    with pytest.warns(LoadingWarning, match="Using the weights downloaded on 20"):
+        assert 500 in never(tokenizer)
+
+
+@pytest.mark.parametrize("is_disabled", [False, True])
+def test_the_token_is_sent_only_if_the_client_would_send_it(ranges, is_disabled, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "secret")
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", is_disabled)
+    never("team/model")
+    with pytest.raises(explorer.ExplorerError, match="has no file"):
+        explorer.load("hf.co/team/model/m.gguf")
+    assert set(ranges.tokens) == {None if is_disabled else "Bearer secret"}
+
+
+def test_a_stored_output_embedding_counts_unless_it_equals_the_input(tmp_path):
+    model(tmp_path, embedding(seed=1), ROWS, tie_word_embeddings=True)
+    assert weights_of(explorer.load(tmp_path)).never(np.array([500]), as_output=True).all()
+    assert len(weights_of(explorer.load(model(tmp_path, ROWS, ROWS))).matrices) == 1
+
+
+def test_a_live_tokenizer_has_the_weights_of_its_folder(tmp_path):
+    from transformers import AutoTokenizer
+
+    assert 500 in never(AutoTokenizer.from_pretrained(model(tmp_path, ROWS)))
 
 
 def test_a_push_is_noticed_and_a_folder_of_shards_is_read(ranges):

@@ -14,6 +14,7 @@ from explorer.core.tokens import Ints
 from explorer.core.wording import plural
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
+from explorer.loading.config_files import INPUT_ONLY_ROWS
 from explorer.model.checkpoint import NoWeights
 from explorer.model.judge import NO_GROUP, Evidence, Weights
 from explorer.model.reading import weights_of
@@ -63,10 +64,13 @@ def embedding_size_mismatch(
     tokenizer: Tokenizer, weights: Weights, text: str | None
 ) -> Iterator[Fault]:
     """An embedding has fewer rows than the tokenizer or `config.json` needs. More are normal."""
-    smallest = min(weights.matrices, key=lambda matrix: matrix.rows)
-    stated, beyond = tokenizer.facts.model_size or 0, weights.ids[weights.ids >= smallest.rows]
+    spare = INPUT_ONLY_ROWS.get(tokenizer.facts.stored.get("model_type") or "", 0)
+    inputs, outputs = weights.matrices[0], weights.matrices[-1]
+    smallest = outputs if outputs.rows + spare < inputs.rows else inputs
+    stated = (tokenizer.facts.model_size or 0) - spare
+    beyond = weights.ids[weights.ids >= smallest.rows]
     faults = []
-    if stated > smallest.rows:
+    if stated > min(inputs.rows, outputs.rows):
         faults.append(f"config.json says vocab_size is {stated:,}, so the model will not load.")
     if len(beyond):
         faults.append(f"The model fails on the ids beyond that: {named(tokenizer, beyond)}.")

@@ -1,17 +1,20 @@
 """Downloads a tokenizer's files from the Hugging Face Hub, through its own client and cache."""
 
 import posixpath
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, LoadingWarning
 from explorer.loading import file_names, gguf_file
 from explorer.loading.bundle import Bundle, BundleFile
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
-from explorer.loading.hub.hub_errors import explaining_hub_errors
+from explorer.loading.hub.hub_errors import Unreachable, explaining_hub_errors
 from explorer.loading.timeout import with_timeout
 from explorer.runtime import policy
 
@@ -20,20 +23,17 @@ MOST_FILES = 24
 
 def listed_bundle(repo: str, files: Sequence[str], repair: bool = False) -> Bundle:
     """A catalogue entry's files. The Hub is asked only if the cache lacks one, or to `repair`."""
-    address, on_disk = Address(repo), is_cached(repo, files)
-    if repair or not on_disk:
-        try:
-            return _download(address, files[0], None)
-        except ExplorerError:
-            if not on_disk:
-                raise
-    return _in_snapshot(address, files[0])
+    cached = _whole_in_cache(Address(repo), files[0])
+    if cached and not repair and cached.files.keys() >= set(files):
+        return cached
+    return _download_or_cached(Address(repo), files[0], is_cached(repo, files))
 
 
 def is_cached(repo: str, files: Sequence[str]) -> bool:
-    """Whether the cache has these files. The model's own configs are not needed to encode."""
+    """Whether an entry loads from the cache. The model's own configs are not needed to encode."""
+    cached = _whole_in_cache(Address(repo), files[0])
     needed = set(files) - {"config.json", "generation_config.json"}
-    return needed <= set(hub_cache.snapshot(Address(repo)))
+    return cached is not None and cached.files.keys() >= needed
 
 
 def repo_bundle(address: Address, every_form: bool = False) -> Bundle:
@@ -46,12 +46,30 @@ def repo_bundle(address: Address, every_form: bool = False) -> Bundle:
         folder = policy.cache_folder() / "visitors-hub"
         hub_cache.trim(folder)
         return _download(address, main, folder)
+    return _download_or_cached(address, main)
+
+
+def _download_or_cached(address: Address, form: str | None, may_fall_back: bool = True) -> Bundle:
     try:
-        return _download(address, main, None)
-    except ExplorerError:
-        if (cached := _in_snapshot(address, main)).files:
-            return cached
-        raise
+        return _download(address, form, None)
+    except ExplorerError as error:
+        cached = _whole_in_cache(address, form) if may_fall_back else None
+        # Once the Hub has answered, only a cache that is known to be whole will do.
+        is_checked = isinstance(error, Unreachable) or hub_cache.recorded_sizes(address)
+        if cached is None or not is_checked:
+            raise
+        warn_of_fallback(error, f"the cached {', '.join(cached.files)}")
+        return cached
+
+
+def warn_of_fallback(error: ExplorerError, copy: str) -> str:
+    """Warns that a copy in the cache stands in, and returns the warning's text."""
+    from huggingface_hub import constants
+
+    message = f"Using {copy}, which may be out of date. {error}"
+    if not constants.HF_HUB_OFFLINE:  # Then the cache is what the user asked for.
+        warnings.warn(message, LoadingWarning, stacklevel=2)
+    return message
 
 
 def _files_to_fetch(address: Address, listed: Iterable[str], form: str | None) -> list[str]:
@@ -76,8 +94,7 @@ def _files_to_fetch(address: Address, listed: Iterable[str], form: str | None) -
 
 def _named_file(address: Address, listed: Iterable[str]) -> str | None:
     """The vocabulary file that an address names. Any other file stands for its folder."""
-    name = file_names.base_name(address.path)
-    is_main = file_names.VOCABULARY.fullmatch(name) or file_names.is_certain(name)
+    is_main = file_names.is_vocabulary(address.path) or file_names.is_certain(address.path)
     return address.path if is_main and address.path in listed else None
 
 
@@ -88,12 +105,19 @@ def _bundle(address: Address, paths: dict[str, Path]) -> Bundle:
     )
 
 
-def _in_snapshot(address: Address, form: str | None) -> Bundle:
+def _whole_in_cache(address: Address, form: str | None) -> Bundle | None:
+    """The cached tokenizer. None if one of its files is known to be missing or cut."""
     paths = hub_cache.snapshot(address)
-    chosen = _files_to_fetch(address, paths, form)
-    if all(file_names.is_companion(name) for name in chosen):
-        chosen = []
+    sizes = hub_cache.recorded_sizes(address) or dict.fromkeys(paths)
+    chosen = _files_to_fetch(address, sizes, form)
+    is_whole = all(name in paths and _has_size(paths[name], sizes[name]) for name in chosen)
+    if not is_whole or all(map(file_names.is_companion, chosen)):
+        return None
     return _bundle(address, {name: paths[name] for name in chosen})
+
+
+def _has_size(path: Path, size: int | None) -> bool:
+    return size in (None, path.stat().st_size)
 
 
 def _download(address: Address, form: str | None, folder: Path | None) -> Bundle:
@@ -106,36 +130,67 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
 
     repo, _, revision = address
     limits = policy.current()
-    token = False if limits.public else None
+    token = _token()
     get = partial(client.hf_hub_download, repo, revision=revision, token=token, cache_dir=folder)
     get = partial(get, tqdm_class=NoProgressBar)
-
-    def fetch(name: str, size: int | None) -> Path:
-        # The client retries a refused download for minutes, but not a request for metadata.
-        if size is None or name == chosen[0]:
-            url = client.hf_hub_url(repo, name, revision=revision)
-            size = client.get_hf_file_metadata(url, token=token).size or size
-        fix = "Choose a repo with a smaller tokenizer."
-        policy.require_size(f"{name} in {repo}", size or 0, limits.tokenizer_file_bytes, fix)
-        path = Path(get(name))
-        # The client trusts its cache, where a full disk or a bad copy may have cut a file short.
-        return path if size in (None, path.stat().st_size) else Path(get(name, force_download=True))
-
-    with explaining_hub_errors(address):
-        ask = partial(
-            client.HfApi().model_info, repo, revision=revision, files_metadata=True, token=token
-        )
-        info = with_timeout(f"Looking for {repo}", ask, limits.connect_seconds)
-    sizes = {file.rfilename: file.size for file in info.siblings or ()}
+    _, sizes = file_list(address)
     if not (chosen := _files_to_fetch(address, sizes, form)):
         raise ExplorerError(_nothing_at(address, list(sizes)))
+
+    def fetch_all() -> dict[str, Path]:
+        for name in chosen:
+            # The client retries a refused download for minutes, but not a request for metadata.
+            if sizes[name] is None or name == chosen[0]:
+                url = client.hf_hub_url(repo, name, revision=revision)
+                metadata = client.get_hf_file_metadata(url, token=token)
+                sizes[name], commit = metadata.size or sizes[name], metadata.commit_hash
+            fix, limit = "Choose a repo with a smaller tokenizer.", limits.tokenizer_file_bytes
+            policy.require_size(f"{name} in {repo}", sizes[name] or 0, limit, fix)
+        if commit and not folder:
+            hub_cache.record_sizes(address, commit, sizes)
+        paths = {name: Path(get(name)) for name in chosen}
+        for name, path in paths.items():
+            # The client trusts its cache, where a file may be cut short. If a request fails, it
+            # even gives the file of an older commit.
+            if not _has_size(path, sizes[name]) or (commit and commit not in path.parts):
+                paths[name] = Path(get(name, force_download=True))
+            if not _has_size(paths[name], sizes[name]):
+                raise OSError(f"{name} was cut short")
+        return paths
+
     with explaining_hub_errors(address):
-        paths = with_timeout(
-            f"Downloading {repo}",
-            lambda: {name: fetch(name, sizes[name]) for name in chosen},
-            limits.download_seconds,
-        )
+        paths = with_timeout(f"Downloading {repo}", fetch_all, limits.download_seconds)
     return _bundle(address, paths)
+
+
+def _token() -> bool | None:
+    """The client's `token`: none in public, and else by its own rules and the user's settings."""
+    return False if policy.current().public else None
+
+
+def file_list(address: Address) -> tuple[str | None, dict[str, int | None]]:
+    """The commit that an address means now, and the size of each file in its repo."""
+    from huggingface_hub import HfApi
+
+    repo, _, revision = address
+    ask = partial(HfApi().model_info, repo, revision=revision, files_metadata=True, token=_token())
+    with explaining_hub_errors(address):
+        info = with_timeout(f"Looking for {repo}", ask, policy.current().connect_seconds)
+    return info.sha, {file.rfilename: file.size for file in info.siblings or ()}
+
+
+@contextmanager
+def streaming(file: Address, seconds: float, headers: dict[str, str]) -> Iterator[Any]:
+    """The response for one file, to be read in parts. Nothing is cached."""
+    import huggingface_hub as client
+    from huggingface_hub.utils import build_hf_headers
+
+    url = client.hf_hub_url(file.repo, file.path, revision=file.revision)
+    with explaining_hub_errors(file):
+        headers = build_hf_headers(token=_token(), headers=headers)
+        with client.get_session().stream("GET", url, headers=headers, timeout=seconds) as response:
+            client.hf_raise_for_status(response)
+            yield response
 
 
 def _nothing_at(address: Address, listed: list[str]) -> str:
@@ -153,17 +208,10 @@ def _nothing_at(address: Address, listed: list[str]) -> str:
 
 def _gguf(address: Address) -> Bundle:
     """A GGUF file's header. The connection is closed after it, and nothing is cached."""
-    import huggingface_hub as client
-
     limits, name = policy.current(), file_names.base_name(address.path)
-    url = client.hf_hub_url(address.repo, address.path, revision=address.revision)
-    token = None if limits.public else client.get_token()
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def fetch() -> bytes:
-        session, seconds = client.get_session(), limits.connect_seconds
-        with session.stream("GET", url, headers=headers, timeout=seconds) as response:
-            client.hf_raise_for_status(response)
+        with streaming(address, limits.connect_seconds, {}) as response:
             return gguf_file.header(name, response.iter_bytes())
 
     with explaining_hub_errors(address):

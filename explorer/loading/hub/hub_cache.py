@@ -1,21 +1,47 @@
 """The Hub client's cache on disk. Only this file knows its layout."""
 
+import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from explorer.core.errors import ExplorerError
 from explorer.loading.hub.address import Address
 from explorer.runtime import policy
+from explorer.runtime.writing import write_file
+
+# The client keeps each file apart, so a download that is cut leaves half a tokenizer. This folder,
+# in a cached repo, has the name and size of each file at each commit, by which that can be told.
+FILE_LISTS = ".tokenizer-explorer"
 
 
 def snapshot(address: Address) -> dict[str, Path]:
     """The cached files of a repo, by their names in it."""
-    from huggingface_hub import constants
-
-    repo = Path(constants.HF_HUB_CACHE, "models--" + address.repo.replace("/", "--"))
-    folder = _snapshot_folder(repo, address.revision or "main")
+    folder = _snapshot_folder(_repo_folder(address), address.revision or "main")
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path for path in files}
+
+
+def record_sizes(address: Address, commit: str, sizes: dict[str, int | None]) -> None:
+    """Notes the files that a commit has. A read-only cache may be whole, so that is no error."""
+    with suppress(OSError, ExplorerError):
+        (folder := _repo_folder(address) / FILE_LISTS).mkdir(parents=True, exist_ok=True)
+        write_file(folder / Path(commit).name, json.dumps(sizes))
+
+
+def recorded_sizes(address: Address) -> dict[str, int | None]:
+    """The files that the cached commit has on the Hub. Empty if another program cached it."""
+    repo = _repo_folder(address)
+    with suppress(OSError, ValueError):
+        commit = _snapshot_folder(repo, address.revision or "main").name
+        return dict(json.loads((repo / FILE_LISTS / commit).read_bytes()))
+    return {}
+
+
+def _repo_folder(address: Address) -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE, "models--" + address.repo.replace("/", "--"))
 
 
 def snapshot_in(folder: Path) -> Path | None:

@@ -1,11 +1,22 @@
 """Turns the Hub client's exceptions into messages that give the cause and the fix."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from explorer.core.errors import ExplorerError, one_line
 from explorer.loading.hub.address import Address
 from explorer.runtime import policy
+
+UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOTDIR)
+
+
+class Unreachable(ExplorerError):
+    """The Hub gave no answer at all, as when there is no network."""
+
+
+class CacheUnwritable(ExplorerError):
+    """The cache is full or read-only."""
 
 
 @contextmanager
@@ -15,18 +26,29 @@ def explaining_hub_errors(address: Address) -> Iterator[None]:
     except ExplorerError:
         raise
     except Exception as error:
-        raise ExplorerError(_message(address, error)) from error
+        raise _explained(address, error) from error
 
 
-def _message(address: Address, error: BaseException) -> str:
+def _explained(address: Address, error: BaseException) -> ExplorerError:
+    from huggingface_hub import constants, errors
+
+    # The client reports a refused file as one that its cache lacks.
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, OSError) and error.errno in UNWRITABLE:
+        return CacheUnwritable(
+            f"{address.repo} cannot be saved in {error.filename or constants.HF_HUB_CACHE}: "
+            f"{error.strerror}. Make room there, or set HF_HUB_CACHE to a writable folder."
+        )
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return (ExplorerError if status else Unreachable)(_message(address, error, status))
+
+
+def _message(address: Address, error: BaseException, status: int | None) -> str:
     from huggingface_hub import errors
 
     repo, public = address.repo, policy.current().public
     by_hand = "This public page cannot sign in: download its files and drop them here."
-    # The client reports a refused file as one that its cache lacks.
-    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
-        error = error.__cause__
-    status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, errors.GatedRepoError):
         fix = by_hand if public else "Accept its terms on huggingface.co and set HF_TOKEN."
         return f"{repo} is gated. {fix}"

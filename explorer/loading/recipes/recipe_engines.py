@@ -63,7 +63,7 @@ def _ranks(base: RankEngine, recipe: RecipeText) -> Engine:
 def _pattern(recipe: RecipeText, pattern: str) -> str:
     values = recipe.values
     if "pattern" in values:
-        pattern = catalogue.patterns().get(values["pattern"], values["pattern"])
+        pattern = catalogue.pattern_for(values["pattern"])
         with recipe.errors_at("pattern"):
             _require_usable(pattern)
     if prefix := values.get("pattern_prefix"):

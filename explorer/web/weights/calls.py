@@ -11,11 +11,11 @@ from explorer import worker
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import readable
 from explorer.engines.tokenizer import Tokenizer
-from explorer.model.checkpoint import SINGLE, Checkpoint, matrices_in, size_to_transfer
+from explorer.model.checkpoint import SINGLE, Checkpoint
 from explorer.model.hub import Download
 from explorer.model.judge import NO_GROUP
 from explorer.model.neighbours import nearest
-from explorer.model.tensors import header_for
+from explorer.model.reading import matrices_in
 from explorer.runtime import policy, progress
 from explorer.web.backend.routes import Receiver
 from explorer.web.backend.uploads import Upload
@@ -64,23 +64,24 @@ def weights_panel(visitor: Visitor, request: Panel) -> dict[str, Any]:
 def start_weights(visitor: Visitor, request: Start) -> dict[str, str]:
     """A job that loads a Hub model's weights. Without `download`, it stops to give their size."""
 
-    def load() -> dict[str, int]:
+    def load() -> dict[str, Any]:
         facts = loaded.facts_of(visitor, request.name)
         if not isinstance(facts.checkpoint, str):
             raise ExplorerError(f"{request.name} is not from the Hub. Choose its folder.")
         download = Download(facts.checkpoint, facts.size or 0)
-        if not (request.download or download.path.exists()):
+        if not (request.download or download.is_cached):
             return {"size": download.size}
         progress.report("Downloading")
         _load_file(visitor, request.name, download.fetch())
-        return {}
+        return {"caveat": download.caveat}
 
     visitor.start("weights", load, "Looking for the weights")
     return {}
 
 
 def _load_file(visitor: Visitor, name: str, path: Path) -> None:
-    matrices = matrices_in({SINGLE: path}, loaded.facts_of(visitor, name).size or 0)
+    """For an adapter, this also downloads the embedding of its base."""
+    matrices = matrices_in({SINGLE: path}, loaded.facts_of(visitor, name).size or 0, download=True)
     loaded.load(visitor, visitor.spec(name), matrices)
 
 
@@ -123,11 +124,11 @@ def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, An
             size, name = upload.name.split("/")
             sizes[name], starts[name] = int(size), upload.stream.read()
     files = Checkpoint(sizes, sizes.__getitem__, lambda name, start, end: starts[name][start:end])
-    tensors = files.embeddings(vocab_size or 0)
+    excerpt = files.excerpt(vocab_size or 0)
     return {
-        "size": policy.describe_size(size_to_transfer(tensors)),
-        "header": b64encode(header_for(tensors)).decode(),
-        "ranges": [(tensor.file, tensor.start, tensor.end) for tensor in tensors],
+        "size": policy.describe_size(excerpt.size_to_transfer()),
+        "header": b64encode(excerpt.header()).decode(),
+        "ranges": [(tensor.file, tensor.start, tensor.end) for tensor in excerpt.tensors],
     }
 
 

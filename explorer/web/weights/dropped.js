@@ -3,7 +3,7 @@
 import { fromBase64 } from "../core/dom.js";
 import { upload } from "../core/server.js";
 
-const READ_WHOLE = /^(config|model\.safetensors\.index)\.json$/;
+const READ_WHOLE = /^(adapter_config|model\.safetensors\.index)\.json$/;
 const WEIGHTS = /\.(safetensors|bin|pt|pth|ckpt)$/;
 const MOST_HEADER_BYTES = 2 ** 25;
 

@@ -37,7 +37,8 @@ def facts_of(visitor: Visitor, name: str) -> Facts:
 def or_from_folder(visitor: Visitor, name: str) -> Weights | None:
     """The loaded weights. Those in a folder that was named at the launch are read unasked."""
     spec = visitor.spec(name)
-    if (weights := of(visitor, spec)) is None and (spec.base or spec).source in ("path", "object"):
+    is_local = (spec.base or spec).source in ("path", "object", "code")
+    if (weights := of(visitor, spec)) is None and is_local:
         facts = facts_of(visitor, name)
         with suppress(NoWeights):
             return load(visitor, spec, matrices_at(facts.checkpoint, facts.size or 0, False))

@@ -1,7 +1,7 @@
 // Two elements that fill themselves: the panel that loads a model's weights, in Vocabulary and in
 // a lesson, and a token's nearest neighbours in the inspector.
 
-import { $, all, attempt, make, onAction } from "../core/dom.js";
+import { $, all, attempt, make, notice, onAction } from "../core/dom.js";
 import { onDrop, statusOf } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, onForgotten } from "../core/server.js";
@@ -40,6 +40,7 @@ class WeightsPanel extends HTMLElement {
     const start = () => call("start_weights", { name: this.dataset.name, download });
     const result = await runJob("weights", start, this.status);
     cancel.remove();
+    notice("weights", result?.caveat);
     await (result && !result.size ? weightsChanged() : this.redraw(result?.size));
     this.content.hidden = false;
     this.querySelector("button")?.focus();
