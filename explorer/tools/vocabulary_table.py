@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from explorer.core.frames import Frame
 from explorer.loading.build import load
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.tools.vocabulary_search import listing
@@ -11,6 +12,4 @@ def vocabulary(
     tok: TokenizerLike, search: str | None = None, pattern: str | None = None
 ) -> pd.DataFrame:
     """A row for each token whose text holds `search`, in either case, and matches `pattern`."""
-    return pd.DataFrame(
-        listing(load(tok), search, pattern), columns=["id", "piece", "text", "kind"]
-    )
+    return Frame(listing(load(tok), search, pattern), columns=["id", "piece", "text", "kind"])

@@ -53,9 +53,9 @@ def with_ratios(table: Columns) -> Columns:
 
 
 def frame_of(table: Columns) -> pd.DataFrame:
-    import pandas as pd
+    from explorer.core.frames import Frame
 
-    return pd.DataFrame(table).astype({name: "Int64" for name in SYNTAX_SUMS if name in table})
+    return Frame(table).astype({name: "Int64" for name in SYNTAX_SUMS if name in table})
 
 
 def totals(table: Columns | pd.DataFrame, *by: str) -> Columns:

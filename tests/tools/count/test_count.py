@@ -162,6 +162,15 @@ def test_fast_counts_agree_and_name_their_encoder(tmp_path):
     ]
 
 
+def test_a_printed_frame_does_not_steer_the_terminal(tmp_path, monkeypatch):
+    monkeypatch.chdir(written(tmp_path, {"a\x1b[2J": "a"}))
+    frame = explorer.count(".", "gpt2")
+    assert frame["file"].tolist() == ["a\x1b[2J"]
+    views = [frame[:1], frame["file"], frame.iloc[0], frame.groupby("file")["tokens"].sum()]
+    for view in (frame, frame.to_string(), *views, explorer.vocabulary("gpt2", "\x1b")):
+        assert ("⟨ESC⟩" in str(view), "\x1b" in str(view)) == (True, False)
+
+
 def test_a_file_name_stays_text(tmp_path, monkeypatch):
     monkeypatch.chdir(written(tmp_path, {"=SUM(1)<b>.txt": "a"}))
     frame = explorer.count(".", "gpt2", spent=True)
