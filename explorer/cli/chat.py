@@ -49,7 +49,7 @@ def chat(args: Namespace) -> int:
 def chosen_template(args: Namespace) -> Template:
     """The text of the file that `--template` names, or else its value. False for none."""
     given: str = args.template or ""
-    if os.path.isfile(given) or given.endswith((".jinja", ".j2", "Modelfile")):  # noqa: PTH113
+    if os.path.exists(given) or given.endswith((".jinja", ".j2", "Modelfile")):  # noqa: PTH110
         return read_text(given).removeprefix("\ufeff")
     return False if args.no_template else args.template
 

@@ -37,14 +37,14 @@ def in_colour() -> bool:
     return wanted and not os.environ.get("NO_COLOR")
 
 
-def read_text(file: str | None, text: str | None = None) -> str:
+def read_text(file: str | None, text: str | None = None, limit: int = 0) -> str:
     """The given text, else a file, else standard input. Every byte is kept."""
     if text is not None:
         if file is not None:
             raise ExplorerError("There is both a FILE and --text. Give one of them.")
         name, data = "--text", os.fsencode(text)
     else:
-        limit = policy.current().text_bytes
+        limit = limit or policy.current().text_bytes
         name = "The input" if file in (None, "-") else str(file)
         with explained(f"{name} cannot be read", "Check the path."):
             stream = sys.stdin.buffer if file in (None, "-") else Path(name).open("rb")  # noqa: SIM115

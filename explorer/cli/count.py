@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from math import isnan
+from pathlib import PurePath
 
 import numpy as np
 
@@ -137,9 +138,9 @@ def _report_skipped(counts: Counts) -> None:
 def _print(counts: Counts, args: Namespace) -> str:
     """Prints the counts, and returns the format in which it did."""
     format_ = args.format or ("json" if args.json else "table")
-    rows = _grouped(counts.table, args.by)
-    if args.by != "total" and (args.top or format_ == "table"):
-        rows = summary.largest_first(rows, args.by, args.top)
+    rows, by = _grouped(counts.table, args.by), "folder" if args.by == "tree" else args.by
+    if by != "total" and (args.top or format_ == "table"):
+        rows = summary.largest_first(rows, by, args.top)
     if format_ == "csv":
         # A file's name must not steer the terminal. In a file or a pipe it stays exact.
         shown = on_one_line if sys.stdout.isatty() else str
@@ -148,8 +149,9 @@ def _print(counts: Counts, args: Namespace) -> str:
         print(summary.as_json(summary.frame_of(rows)))
     else:
         columns = [column for column in SHOWN if column in rows]
-        head = [args.by, "tokenizer", *(SHOWN[column][0] for column in columns), ""]
-        body = [] if args.by == "total" else list(_lines(rows, args.by, columns, args.fast))
+        rows = _indented(rows) if args.by == "tree" else rows
+        head = [by, "tokenizer", *(SHOWN[column][0] for column in columns), ""]
+        body = [] if by == "total" else list(_lines(rows, by, columns, args.fast))
         totals = _lines(summary.totals(counts.table), "total", columns, args.fast)
         table([head, *body, *totals], left=2)
         say()
@@ -161,9 +163,24 @@ def _grouped(rows: Columns, by: str) -> Columns:
     if by == "folder":
         folders = [os.path.dirname(name) or "." for name in rows["file"]]  # noqa: PTH120 (is quick)
         rows = rows | {"folder": np.array(folders, object)}
+    if by == "tree":
+        return summary.tree(rows)
     if by == "total":
         return summary.totals(rows)
     return rows if by == "file" else summary.totals(rows, by)
+
+
+def _indented(rows: Columns) -> Columns:
+    """Folders as a tree: each is indented under its parent, and siblings keep their order."""
+    folders = list(map(PurePath, rows["folder"]))
+    rank = {folder: at for at, folder in enumerate(folders)}
+    places = [[rank[up] for up in (*one.parents[::-1], one) if up in rank] for one in folders]
+    names = [
+        "  " * (len(place) - 1) + (folder.name if place[1:] else str(folder))
+        for folder, place in zip(folders, places, strict=True)
+    ]
+    order = sorted(range(len(folders)), key=places.__getitem__)
+    return {name: column[order] for name, column in (rows | {"folder": np.array(names)}).items()}
 
 
 def _lines(rows: Columns, by: str, columns: list[str], fast: bool) -> Iterator[list[str]]:
@@ -213,7 +230,8 @@ def add_to(commands: Commands) -> None:
     add = flags.add_argument
     add("--text", help="count this text")
     add("--format", choices=["table", "csv", "json"], help="default: table")
-    add("--by", choices=["file", "folder", "language", "total"], default="file", help="the rows")
+    add("--by", choices=["file", "folder", "tree", "language", "total"], default="file",
+        help="the rows; in a tree, each folder includes its subfolders")  # fmt: skip
     add("--top", type=positive, metavar="N", help="list only the N largest; totals are of all")
     add("--max-tokens", type=positive, metavar="N", help="exit with 1 if the total is over N")
     add("--as-hook", action="store_true", help=SUPPRESS)

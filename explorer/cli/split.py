@@ -12,6 +12,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.invisible import spelled_out
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
+from explorer.runtime import policy
 from explorer.tools.split import Piece, pieces
 from explorer.worker import Task
 
@@ -21,7 +22,7 @@ def split(args: Namespace) -> None:
     name = only_name(args)
     if args.first and args.overlap:
         raise ExplorerError("--overlap has no effect on the first piece. Leave it or --first out.")
-    text = read_text(args.file, args.text)
+    text = read_text(args.file, args.text, policy.current().split_bytes)
     options = args.max_tokens, args.overlap, 1 if args.first else None
     found = worker.run(Task.COMMAND, _pieces, local_spec(name), text, *options, size=len(text))
     for piece in found:

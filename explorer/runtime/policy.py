@@ -20,6 +20,7 @@ class Policy:
     columns: int = 6
 
     text_bytes: int = 5 * MB
+    split_bytes: int = 256 * MB
     ids_bytes: int = 2 * MB
     prompt_bytes: int = 1 * MB
     lexed_bytes: int = 1 * MB

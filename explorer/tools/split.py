@@ -1,11 +1,12 @@
 """Splits a text into pieces of at most N tokens, each counted as it encodes on its own.
 
-One tokenization of the whole text suggests where each piece ends. The piece is then encoded,
+The text's tokens, a block at a time, suggest where each piece ends. The piece is then encoded,
 since a text may cost more or fewer tokens alone than in its context. Room is left for the special
 tokens that are added around each piece, such as BERT's [CLS] and [SEP].
 """
 
 import re
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from explorer.core.tokens import BROKEN
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 
+# Characters that are tokenized at once. A library may need 200 bytes of memory for each.
+BLOCK = 1_000_000
 # Where a piece may end, best first, and the share of its room that may go unused for that.
 BREAKS = [
     (regex.compile(r"(?r)\n[ \t]*\r?\n()"), 0.25),
@@ -78,18 +81,27 @@ def _added_around(tokenizer: Tokenizer, text: str) -> int:
 class Splitter:
     def __init__(self, tokenizer: Tokenizer, text: str, max_tokens: int) -> None:
         self.tokenizer, self.text, self.max_tokens = tokenizer, text, max_tokens
-        whole = tokenizer.tokenize(text if text.isascii() else SURROGATE.sub(BROKEN, text))
-        starts = whole.starts
-        if not text.isascii():
-            starts = (np.cumsum(~align.inside_character(whole.source)) - 1)[starts]
-        # The character in which each token starts.
-        self.starts: list[int] = starts.tolist()
+        # The character in which each token starts, up to the character `self.read`.
+        self.starts, self.read = array("q"), 0
+
+    def _read_block(self) -> None:
+        block = SURROGATE.sub(BROKEN, self.text[self.read : self.read + BLOCK])
+        tokens = self.tokenizer.tokenize(block)
+        starts = tokens.starts
+        if not block.isascii():
+            starts = (np.cumsum(~align.inside_character(tokens.source)) - 1)[starts]
+        self.starts.extend((starts + self.read).tolist())
+        self.read += len(block)
 
     def count(self, start: int, end: int) -> int:
         return len(self.tokenizer.encode(self.text[start:end]))
 
     def piece(self, start: int, done: int) -> Piece | None:
         """The piece from `start` that goes beyond `done`, or None if none fits."""
+        while self.read < len(self.text) and (
+            len(self.starts) - bisect_right(self.starts, start) <= self.max_tokens
+        ):
+            self._read_block()
         first = max(min(bisect_left(self.starts, start), bisect_right(self.starts, start) - 1), 0)
         room = self.max_tokens
         while room > 0:

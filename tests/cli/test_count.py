@@ -110,6 +110,16 @@ def test_the_largest_come_first_and_totals_are_of_all(counting):
     assert [row["tokens"] for row in json.loads(counting(". --top 2 --json")[1])] == [5, 3]
 
 
+def test_a_tree_rolls_folders_up(counting, tmp_path):
+    written(tmp_path, {"sub/deep/d.txt": " word" * 2, "other/e.txt": " word" * 4})
+    tree = [(".", "15"), ("sub", "10"), ("deep", "2"), ("other", "4"), ("total", "15")]
+    out = counting(". --by tree")[1]
+    assert (first_cells(out), "\n    deep " in out) == (tree, True)
+    assert first_cells(counting(". --by tree --top 2")[1]) == [*tree[:2], tree[-1]]
+    rows = json.loads(counting("sub --by tree --json")[1])
+    assert [(row["folder"], row["files"]) for row in rows] == [("sub", 3), ("sub/deep", 1)]
+
+
 def test_a_budget_and_a_window(counting, tmp_path):
     written(tmp_path, {"logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "empty.jsonl": ""})
     assert counting(". --max-tokens 9")[0] == 0

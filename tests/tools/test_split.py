@@ -16,6 +16,16 @@ TEXTS = [
 PARAGRAPH = "The tide turns at noon.\nBoats wait by the wall, and gulls wait on them.\n\n"
 
 
+def test_a_text_over_the_pages_limit_is_read_in_blocks(cli, monkeypatch):
+    monkeypatch.setattr("explorer.tools.split.BLOCK", 97)
+    text = (PARAGRAPH + "猫🦊") * 30
+    found = list(pieces(explorer.load("gpt2"), text, 50))
+    assert "".join(piece.text for piece in found) == text
+    assert all(25 <= piece.tokens <= 50 for piece in found[:-1])
+    flags = ("-t", "gpt2", "--max-tokens", "2", "--first")
+    assert cli("split", *flags, stdin=b"one two " * 700_000)[:2] == (0, "one two")
+
+
 class Shouting:
     """Decodes to other text than it encoded, so its spans are no guide."""
 

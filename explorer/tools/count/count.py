@@ -100,6 +100,9 @@ def count_found(
         spec = runner.spec_for_cluster(source) if scheduler else None
         tokenizer = tokenizer_for(spec) if spec else load(source)
         library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)
+        if fast and not quick:
+            why = f"gigatoken refuses it or gives other ids, so {library} counts it"
+            warnings.warn(f"A fast count gains nothing for {tokenizer.name}: {why}.", stacklevel=3)
         measure = fast_path.measure if quick else partial(measure_all, spent=spent)
         bound = partial(runner.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
         name = tokenizer.name

@@ -18,8 +18,12 @@ MAX_BARS = 25
 # A file or folder with less than this share of all tokens gets no tile of its own.
 SMALLEST_TILE = 0.005
 MAX_NAME_LENGTH = 30
-SPENT_NAMES = {"non_ascii": "non-ASCII", "control": "special or inserted"}
-SPENT_COLOURS = ("#5b6b8c", "#a9b4c9", "#3f8f7f", "#d9a441", "#b8664a", "#8e6bb0", "#555555")
+SPENT_NAMES = {
+    "non_ascii": "non-ASCII",
+    "control": "special or inserted",
+    "encoded_data": "base64 or hex",
+}
+SPENT_COLOURS = "#5b6b8c #a9b4c9 #3f8f7f #d9a441 #b8664a #8e6bb0 #555555 #c9799f".split()  # noqa: SIM905
 
 
 def _short(name: str) -> str:

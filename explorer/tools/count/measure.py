@@ -1,5 +1,6 @@
 """Counts the tokens of one text, or of one part of a huge text, by kind and by content."""
 
+import re
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,7 +20,10 @@ from explorer.runtime import progress
 if TYPE_CHECKING:
     from explorer.tools.lexemes import Lexemes
 
-SPENT_ON = ("indentation", "spacing", "names", "numbers", "punctuation", "non_ascii", "control")
+SPENT_ON = (
+    *("indentation", "spacing", "names", "numbers", "punctuation"),
+    *("non_ascii", "control", "encoded_data"),
+)
 FIGURES = ("tokens", "whitespace", "dropped_bytes", "lossy", *map(str, KINDS), *SPENT_ON)
 # Two parts must agree on the tokens this near to the cut between them, in bytes.
 SEAM = 512
@@ -30,7 +34,7 @@ TEXT_CODE = bytes([CODE[Kind.TEXT]])
 BLANK_CODE = len(KINDS)
 
 # A byte's class is a bit. A token is filed under the highest bit among its bytes.
-BLANK, INDENT, MARK, DIGIT, LETTER, NON_ASCII = (1 << bit for bit in range(6))
+BLANK, INDENT, MARK, DIGIT, LETTER, NON_ASCII, DATA = (1 << bit for bit in range(7))
 BYTE_CLASSES = bytes(
     NON_ASCII if byte > 127
     else LETTER if chr(byte).isalpha() or chr(byte) == "_"
@@ -40,15 +44,13 @@ BYTE_CLASSES = bytes(
     for byte in range(256)
 )  # fmt: skip
 BY_HIGHEST_BIT = (
-    "control",
-    "spacing",
-    "indentation",
-    "punctuation",
-    "numbers",
-    "names",
-    "non_ascii",
+    *("control", "spacing", "indentation", "punctuation"),
+    *("numbers", "names", "non_ascii", "encoded_data"),
 )
-CATEGORY = np.array([SPENT_ON.index(BY_HIGHEST_BIT[bits.bit_length()]) for bits in range(64)])
+CATEGORY = np.array([SPENT_ON.index(BY_HIGHEST_BIT[bits.bit_length()]) for bits in range(128)])
+# Base64 or hex is a long run in which a letter often follows a digit, unlike a name or a path.
+LONG_RUN = re.compile(rb"(?<![\w+/-])[\w+/-]{40,}=*")
+LIKE_DATA = re.compile(rb"(?>.*?\d[A-Za-z]){4}")
 
 
 class Measured(NamedTuple):
@@ -165,13 +167,16 @@ def _codes_by_id(vocabulary: Vocabulary) -> Ints:
     return codes
 
 
-def _token_classes(source: bytes, starts: Ints, ends: Ints, gaps: bool, indents: bool) -> Ints:
+def _token_classes(source: bytes, starts: Ints, ends: Ints, gaps: bool, spent: bool) -> Ints:
     classes = np.frombuffer(source.translate(BYTE_CLASSES) + b"\0", np.uint8)
-    if indents:
+    if spent:
         data = np.frombuffer(b"\n" + source + b"\0", np.uint8)
         blank = (data == ord(" ")) | (data == ord("\t"))
         last_other = np.maximum.accumulate(np.where(blank, 0, np.arange(len(data), dtype=np.int32)))
         classes = classes | (blank & (data[last_other] == ord("\n")))[1:] * np.uint8(INDENT)
+        for run in LONG_RUN.finditer(source):
+            if LIKE_DATA.match(run[0]):
+                classes[slice(*run.span())] = DATA
     if gaps:
         found: Ints = np.bitwise_or.reduceat(classes, np.column_stack([starts, ends]).ravel())[::2]
     else:

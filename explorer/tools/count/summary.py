@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -79,6 +80,18 @@ def _sum(figures: NDArray[Any]) -> Any:
 
 def grouped(frame: pd.DataFrame, *by: str) -> pd.DataFrame:
     return frame_of(totals(frame, *by))
+
+
+def tree(table: Columns) -> Columns:
+    """Sums for each folder with all that is below it, from the one that holds every file."""
+    chains = [PurePath(name).parents[::-1] for name in table["file"]]
+    shared = sum(len(set(level)) == 1 for level in zip(*chains, strict=False))
+    pairs = [
+        (row, str(up)) for row, chain in enumerate(chains) for up in chain[max(shared - 1, 0) :]
+    ]
+    rows, folders = map(list, zip(*pairs, strict=True))
+    repeated = {name: column[rows] for name, column in table.items()}
+    return totals(repeated | {"folder": np.array(folders, object)}, "folder")
 
 
 def rows_of(table: Columns) -> list[dict[str, Any]]:

@@ -1,6 +1,8 @@
+import base64
 import gzip
 import json
 import os
+import random
 import shutil
 
 import pandas as pd
@@ -44,8 +46,16 @@ def test_counts_are_the_librarys_on_exact_bytes(tmp_path):
 def test_what_the_tokens_are_spent_on(tmp_path):
     written(tmp_path, {"a.py": "if x:\n   y=12 é<|endoftext|>"})
     row = explorer.count(tmp_path, "gpt2", spent=True).iloc[0]
-    assert row[list(SPENT_ON)].tolist() == [2, 1, 3, 1, 2, 1, 1]
+    assert row[list(SPENT_ON)].tolist() == [2, 1, 3, 1, 2, 1, 1, 0]
     assert (row["whitespace"], row["lines"], row["special"], row["language"]) == (3, 2, 1, "Python")
+
+
+def test_base64_and_hex_are_not_names(tmp_path):
+    data = random.Random(0).randbytes(3000)
+    name = "src/main/java/org/example/v2/utf8/test_a_sha256_of_int32_is_not_base64_data"
+    written(tmp_path, {"a": base64.b64encode(data), "b": data[:20].hex(), "c": name})
+    frame = explorer.count(tmp_path, "gpt2", spent=True)
+    assert (frame["encoded_data"] / frame["tokens"]).tolist() == [1, 1, 0]
 
 
 def test_gitignore_and_patterns(tmp_path):
@@ -123,7 +133,8 @@ def test_a_document_that_is_cut_is_still_exact(name, tmp_path, monkeypatch):
 
 def test_llama_is_cut_where_it_cuts_itself(tmp_path, capfd):
     text = "one, two " * 150_000
-    frame = explorer.count(written(tmp_path, {"big": text}), "llama3", fast=True)
+    with pytest.warns(UserWarning, match="gains nothing for llama3"):
+        frame = explorer.count(written(tmp_path, {"big": text}), "llama3", fast=True)
     assert frame["tokens"].tolist() == [len(explorer.load("llama3").tokenize(text))]
     assert (frame["exact"].item(), capfd.readouterr().err) == (True, "")
 
@@ -152,9 +163,14 @@ def test_fast_counts_agree_and_name_their_encoder(tmp_path):
     written(tmp_path, {f"{n}.txt": text for n, text in enumerate(references.random_texts(40))})
     written(tmp_path, {"code.py": references.real_code(50_000)})
     chosen = [*DEFAULTS, "bert", "gpt2-digits"]
-    fast = explorer.count(tmp_path, chosen, fast=True)
+    with pytest.warns(UserWarning, match="gains nothing") as warned:
+        fast = explorer.count(tmp_path, chosen, fast=True)
     assert fast["tokens"].equals(explorer.count(tmp_path, chosen)["tokens"])
     encoders = dict(zip(fast["tokenizer"], fast["encoder"], strict=True))
+    named = {
+        name for name in chosen for one in warned if f"nothing for {name}:" in str(one.message)
+    }
+    assert named == {name for name in chosen if encoders[name] != "gigatoken"}
     assert [encoders[n] for n in ("gpt2", "bert", "gpt2-digits")] == [
         "gigatoken",
         "tokenizers",
