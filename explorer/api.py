@@ -20,10 +20,10 @@ from explorer.tools import explain as explanations
 from explorer.tools.chat import chat as chat
 from explorer.tools.compare.texts_and_chats import texts_and_chats
 from explorer.tools.count.count import count as count
+from explorer.tools.design.api import SavableTokenizer
 from explorer.tools.design.api import extend as extend
+from explorer.tools.design.api import load as load
 from explorer.tools.design.api import train as train
-from explorer.tools.design.savable import SavableTokenizer
-from explorer.tools.design.savable import load as load
 from explorer.tools.diff import Region as Region
 from explorer.tools.divergence import Divergence as Divergence
 from explorer.tools.divergence import find_divergence

@@ -2,20 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
-from weakref import WeakKeyDictionary
 
 from explorer.core.errors import ExplorerError
 from explorer.engines import llama_client
 from explorer.engines.engine import Engine
 from explorer.engines.gguf import LlamaCppEngine
-from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import auto_tokenizer, file_names, gguf_file, native_readers
 from explorer.loading.bundle import Bundle
 from explorer.loading.config_files import Companions
 from explorer.loading.find_tokenizers import main_file
 from explorer.loading.formats import FileFormat, Found
-from explorer.loading.source_files import ORIGINS
 
 # These leave to a class of transformers how the text is prepared, and which tokens are added.
 INCOMPLETE = (
@@ -25,7 +21,6 @@ INCOMPLETE = (
     FileFormat.RANKS,
     FileFormat.TEKKEN,
 )
-_objects: "WeakKeyDictionary[Engine, Any]" = WeakKeyDictionary()
 
 
 def read(found: Found, bundle: Bundle) -> Engine:
@@ -68,19 +63,6 @@ def read_with_transformers(bundle: Bundle, as_saved: bool = False) -> Engine:
             "Name that, or leave out transformers:."
         )
     return auto_tokenizer.read(found, Companions(bundle, found.name), as_saved)
-
-
-def transformers_object(tokenizer: Tokenizer) -> Any:
-    """The object that `AutoTokenizer` gives for a tokenizer's files. None if they are not its."""
-    engine = tokenizer.engine
-    if engine.transformers_object is not None:
-        return engine.transformers_object
-    if engine not in ORIGINS or not tokenizer.facts.transformers_class:
-        return None
-    if engine not in _objects:
-        found = main_file(bundle := ORIGINS[engine])
-        _objects[engine] = auto_tokenizer.build(found, Companions(bundle, found.name))
-    return _objects[engine]
 
 
 def _gguf(found: Found) -> Engine:

@@ -1,5 +1,9 @@
-"""`explorer.train` and `explorer.extend`."""
+"""The public `load`, `train` and `extend`, whose tokenizers have a `save` method.
 
+Saving needs nearly every layer, so the method cannot be on the class that those layers import.
+"""
+
+import os
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
@@ -7,14 +11,30 @@ from explorer.corpus import files
 from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.build import load
+from explorer.loading import build
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.tools.design import conversion, training_text
 from explorer.tools.design import extend as extending
 from explorer.tools.design import train as training
-from explorer.tools.design.savable import SavableTokenizer
+from explorer.tools.design.save import save
 
 TrainingReport = TypeVar("TrainingReport")
+
+
+class SavableTokenizer(Tokenizer):
+    """A loaded tokenizer. Get one from `explorer.load`."""
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[str]:
+        """Write a folder that `AutoTokenizer` loads with the same ids. Returns notes on its use."""
+        return save(self, folder, force)
+
+
+def load(source: TokenizerLike) -> SavableTokenizer:
+    """Load a tokenizer by name, Hub repo, path or `file.py:Class`, or adopt a live object."""
+    if isinstance(source, SavableTokenizer):
+        return source
+    tokenizer = build.load(source)
+    return SavableTokenizer(tokenizer.name, tokenizer.engine, tokenizer.facts)
 
 
 class TrainedTokenizer(SavableTokenizer, Generic[TrainingReport]):
