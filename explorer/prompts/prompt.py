@@ -32,7 +32,7 @@ class Prompt:
     spans: Sequence[Span] = ()
     mask_source: MaskSource = None
     # What the checks found. `findings.broken` has those that could not run, and why.
-    findings: Report = field(default_factory=Report)
+    findings: Report = field(default_factory=Report, repr=False)
 
     @classmethod
     def checked(
@@ -79,8 +79,7 @@ class Prompt:
         return None
 
     def _repr_html_(self) -> str:
-        is_quiet = not (self.findings or self.findings.broken)
-        return self.tokens._repr_html_() + ("" if is_quiet else self.findings._repr_html_())
+        return self.tokens._repr_html_() + (self.findings._repr_html_() if self.findings else "")
 
 
 class Unsupported(ExplorerError):

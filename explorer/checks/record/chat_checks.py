@@ -42,7 +42,7 @@ TEMPLATE_ERROR = REGISTRY["unrendered"].state(
 
 @CHECKS.add("error", "Use a template that writes that part, or take it out of the record.")
 def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
-    """The chat template leaves out a part of it, such as a message, a tool call or the tools.
+    """The chat template leaves out a part of the chat, such as a message, a tool call or the tools.
 
     A content part and the last reply's reasoning count too. Earlier reasoning is only noted.
     """
@@ -73,7 +73,7 @@ def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
     "error", "Give that part in the form that the template expects. Open the record to see which."
 )
 def content_garbled(subject: ChatSubject) -> Iterator[Fault]:
-    """The chat template garbles a part of it, such as a tool call's arguments or content parts."""
+    """The chat template garbles a tool call's arguments, or content parts."""
     chat, found = subject.chat, set()
     if chat.is_verbatim:
         return
@@ -153,7 +153,7 @@ def unknown_role(subject: ChatSubject) -> Iterator[Fault]:
 
 @CHECKS.add("warning", "Name the role assistant and not model, and give each content as one text.")
 def needs_conversion(subject: ChatSubject) -> Iterator[Fault]:
-    """It works here only because it was changed first, which a trainer will not do."""
+    """The chat renders only after a conversion, which a trainer will not make."""
     chat, renamed = subject.chat, subject.chat.request.from_model
     if chat.rendering.parts_joined:
         yield Fault(
@@ -217,7 +217,7 @@ def byte_order_mark(subject: ChatSubject) -> Iterator[Fault]:
 
 @CHECKS.add("warning", "Check the name, or use a template that reads it.")
 def option_ignored(subject: ChatSubject) -> Iterator[Fault]:
-    """It sets a variable that the chat template does not read."""
+    """The request sets a variable that the chat template does not read."""
     request, format_ = subject.chat.request, subject.chat.format_
     given = {*request.variables, *({"chat_template"} & request.others.keys())}
     if unread := format_.unread(given):

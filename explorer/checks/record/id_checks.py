@@ -5,24 +5,21 @@ from collections.abc import Iterator
 from explorer.checks.record import chat_checks, token_checks
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
+from explorer.core.findings import NotApplicable
 from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable, text_at
 from explorer.prompts.trainer.columns import IGNORED
-from explorer.prompts.trainer.id_subject import IdSubject
+from explorer.prompts.trainer.id_subject import IdSubject, is_encoder
 from explorer.prompts.trainer.reencoding import difference_of
 
 CHECKS = REGISTRY["ids"]
-TRAIN_THE_END = (
-    "End each reply with a trained marker. If EOS doubles as padding, mask by position, not by id."
-)
-KEEP_THE_END = "Raise the trainer's limit, or drop the record. If it was not truncated, append EOS."
 
 
-def _fault(subject: IdSubject, index: int, message: str, fix: str = "") -> Fault:
+def _fault(subject: IdSubject, index: int, message: str) -> Fault:
     """A fault at one of the subject's tokens. Its place in the row replaces the message's "{}"."""
     span = subject.tokens.starts.item(index), subject.tokens.ends.item(index)
     place = f"index {subject.offset + index}{subject.place}"
-    return Fault(message.replace("{}", place, 1), fix, spans=[span])
+    return Fault(message.replace("{}", place, 1), spans=[span])
 
 
 @CHECKS.add(
@@ -42,6 +39,12 @@ def id_out_of_range(subject: IdSubject) -> Iterator[Fault]:
             limit = f"the {rows:,} embeddings" if tokenizer.has(number) else "the vocabulary"
             yield _fault(subject, at, f"At {{}} the {what} is {number}, which is outside {limit}.")
             return
+
+
+def _has_wrong_label(subject: IdSubject) -> bool:
+    if subject.row.labels is None or is_encoder(subject.tokenizer):
+        raise NotApplicable("There are no labels, or the model is like BERT or T5.")
+    return bool(len(subject.mislabelled))
 
 
 def _shift(subject: IdSubject) -> str | None:
@@ -64,20 +67,23 @@ def _first_wrong_label(subject: IdSubject, more: str = "") -> Fault:
 @CHECKS.add("error", "Copy the ids as labels, with no shift: transformers shifts them itself.")
 def labels_shifted(subject: IdSubject) -> Iterator[Fault]:
     """The labels are shifted by one, and the model will shift them again."""
-    if len(subject.mislabelled) and (whose := _shift(subject)):
+    if _has_wrong_label(subject) and (whose := _shift(subject)):
         yield _first_wrong_label(subject, f": each label is {whose} token's id")
 
 
 @CHECKS.add("error", "Make each label equal to its id, or -100.")
 def labels_differ(subject: IdSubject) -> Iterator[Fault]:
-    """A label is not its id, so the model learns to write another text than it reads."""
-    if len(subject.mislabelled) and not _shift(subject):
+    """A label is not its id, so the model learns to write a different text than it reads."""
+    if _has_wrong_label(subject) and not _shift(subject):
         yield _first_wrong_label(subject)
 
 
 @CHECKS.add("error", "Set the labels of padding to -100.")
 def padding_trained(subject: IdSubject) -> Iterator[Fault]:
-    """Padding is trained, so the model learns to write it, and the loss looks too good."""
+    """Padding is trained, so the model learns to write it, and the loss looks too good.
+
+    It is also found when the attention mask hides an end marker inside the row.
+    """
     if indexes := subject.trained_padding:
         yield Fault(f"Padding is trained on, from index {indexes[0]}{subject.place}.")
         return
@@ -91,7 +97,10 @@ def padding_trained(subject: IdSubject) -> Iterator[Fault]:
         yield fault._replace(fix=fix, severity="error" if trained else "warning")
 
 
-@CHECKS.again(token_checks.nothing_trained)
+@CHECKS.again(
+    token_checks.nothing_trained,
+    fix="Check where the labels start, and that the mask is not inverted.",
+)
 def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
     """In a chat's ids, it is also found when other tokens are trained, but no reply."""
     tokens, untrained = subject.tokens, None
@@ -104,10 +113,7 @@ def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
             return
         untrained = start if subject.last_word(stop) >= start else untrained
     if untrained is not None and not subject.has_unmarked_joins:
-        fix = "Check where the labels start, and that the mask is not inverted."
-        yield _fault(
-            subject, untrained, "Other tokens are trained, but no reply, such as at {}.", fix
-        )
+        yield _fault(subject, untrained, "Other tokens are trained, but no reply, such as at {}.")
 
 
 def _was_truncated(subject: IdSubject) -> bool:
@@ -119,7 +125,11 @@ def _was_truncated(subject: IdSubject) -> bool:
     return not (isinstance(text, str) and readable(subject.tokens.source).endswith(text))
 
 
-@CHECKS.again(chat_checks.stop_not_trained)
+@CHECKS.again(
+    chat_checks.stop_not_trained,
+    fix="End each reply with a trained marker. If EOS doubles as padding, mask by position, "
+    "not by id.",
+)
 def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
     """Among ids, the marker after trained text is masked or absent."""
     trained = subject.labels != IGNORED
@@ -128,14 +138,17 @@ def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
         if (word := subject.last_word(at)) >= 0 and trained[word] and word not in subject.specials:
             marker = quoted(text_at(subject.tokens, at))
             message = f"At {{}} the end marker {marker} is masked after trained text."
-            yield _fault(subject, at, message, TRAIN_THE_END)
+            yield _fault(subject, at, message)
             return
     if subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
         message = "The text ends at {}, and no trained EOS follows it."
-        yield _fault(subject, subject.open_end, message, TRAIN_THE_END)
+        yield _fault(subject, subject.open_end, message)
 
 
-@CHECKS.again(token_checks.end_cut_off)
+@CHECKS.again(
+    token_checks.end_cut_off,
+    fix="Raise the trainer's limit, or drop the record. If it was not truncated, append EOS.",
+)
 def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
     """Ids that were truncated already stop in the middle of trained text."""
     if subject.has_unmarked_joins:
@@ -145,7 +158,7 @@ def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
         )
     if subject.open_end is not None and not subject.may_go_on and _was_truncated(subject):
         message = "It stops at {}, in trained text with no end marker."
-        yield _fault(subject, subject.open_end, message, KEEP_THE_END)
+        yield _fault(subject, subject.open_end, message)
 
 
 @CHECKS.add("info", "If it is a whole text, append EOS.")
@@ -161,13 +174,15 @@ def non_canonical(subject: IdSubject) -> Iterator[Fault]:
 
     The ids of the tokenizer's own file pass, and so do those of `AutoTokenizer`.
     """
-    if subject.is_masked_lm or not (found := difference_of(subject.tokenizer, subject.tokens)):
+    if subject.is_masked_lm:
+        raise NotApplicable("A collator may have put masks and random tokens among the ids.")
+    if not (found := difference_of(subject.tokenizer, subject.tokens)):
         return
     expected, actual = (
         " ".join(f"{id_} {quoted(subject.tokens.piece_of(id_))}" for id_ in ids[:2]) or "nothing"
         for ids in (found.expected, subject.tokens.ids[found.at :].tolist())
     )
-    message = "Encoding the decoded text gives other ids, from {}"
+    message = "Encoding the decoded text gives different ids, from {}"
     yield _fault(subject, found.at, f"{message}: {expected} in place of {actual}.")
 
 

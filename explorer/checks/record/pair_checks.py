@@ -6,6 +6,7 @@ import numpy as np
 
 from explorer.checks.record import chat_checks
 from explorer.checks.registry import REGISTRY, Fault
+from explorer.core.findings import NotApplicable
 from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import text_at
@@ -42,7 +43,7 @@ def boundary_merged(subject: Continuation) -> Iterator[Fault]:
     """The prompt's last token merges with the answer, so training never shows it as in use."""
     prompt, tokens = subject.prompt, subject.tokens
     if prompt is None or not tokens.source.startswith(prompt.source):
-        return
+        raise NotApplicable("No prompt is known that starts the sequence.")
     at = common_prefix_length(prompt.ids, tokens.ids)
     if at < min(len(prompt), len(tokens)):
         alone, joined = (f"{one.ids[at]} {quoted(text_at(one, at))}" for one in (prompt, tokens))

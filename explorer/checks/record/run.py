@@ -45,7 +45,7 @@ def run_checks(subject: Subject) -> Report:
                 report.passed.pop(check.code, None)
         except NotApplicable as why:
             report.skipped[check.code] = str(why)
-            del report.passed[check.code]
+            report.passed.pop(check.code, None)
         except ServerUnavailable:
             raise
         except ExplorerError as error:
@@ -82,8 +82,9 @@ def merged(reports: Sequence[Report]) -> Report:
             first.setdefault(finding.code, finding)
         whole.passed |= report.passed
         whole.skipped |= report.skipped
-        whole.broken |= report.broken
+    whole.skipped = {code: why for code, why in whole.skipped.items() if code not in whole.passed}
+    whole.passed = {code: said for code, said in whole.passed.items() if code not in first}
+    for code, why in (item for report in reports for item in report.broken.items()):
+        whole.could_not_run(code, why)
     whole += first.values()
-    for code in (*first, *whole.skipped):
-        whole.passed.pop(code, None)
     return whole.worst_first()

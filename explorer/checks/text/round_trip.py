@@ -30,7 +30,11 @@ def round_trip_cause(
     if decoded == b" " + source:
         return "info", "By design, a space is put before the text.", "Strip it after decoding."
     if _decoder_is_wrong(tokenizer, result):
-        return "error", "The decoder turns the tokens into other text than they spell.", FIX_DECODER
+        return (
+            "error",
+            "The decoder does not give the text that the tokens spell.",
+            FIX_DECODER,
+        )
     lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
     if facts.normalizes and lowers:
         return "info", "By design, the normalizer lower-cases it, and may strip accents.", KEEP
@@ -48,11 +52,11 @@ def round_trip_cause(
     if facts.normalizes:
         return "warning", "The normalizer replaces or removes some of its characters.", KEEP
     fix = "Look for two tokens on one id, and for a decoder that does not undo the encoder."
-    return "error", "The ids stand for other text.", fix
+    return "error", "The ids stand for a different text.", fix
 
 
 def _decoder_is_wrong(tokenizer: Tokenizer, result: Tokenization) -> bool:
-    """Whether decoding gives other text than the tokens spell, which no normalizer can cause."""
+    """Whether the decoded text is not what the tokens spell, which no normalizer can cause."""
     if tokenizer.vocabulary is None or "decoder" not in tokenizer.facts.stored:
         return False
     marked = [CODE[kind] for kind in (Kind.SPECIAL, Kind.ADDED, Kind.UNKNOWN)]
@@ -68,7 +72,7 @@ def _decoder_is_wrong(tokenizer: Tokenizer, result: Tokenization) -> bool:
 
 
 def dropping_stage(tokenizer: Tokenizer, source: bytes, start: int, end: int) -> str:
-    """The stage that drops these bytes: the first whose output they do not lengthen."""
+    """The stage that drops bytes `start` to `end`, found by tracing with and without them."""
     before = source[max(start - 16, 0) : start].decode(errors="ignore")
     gap = source[start : min(end, start + 200)].decode(errors="ignore")
     after = source[end : end + 16].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""The chats on which the doctor tries a template, and their form as requests to a server."""
+"""The chats on which `check` tries a template, and their form as requests to a server."""
 
 import json
 import re
@@ -42,7 +42,7 @@ def with_replies_closed(chat: Request) -> Request:
 
 
 class Probe(NamedTuple):
-    # It completes "a chat with".
+    # What the chat holds, as the end of "a chat with ...".
     about: str
     chat: Request
     # The words by which a template shows that it was written for such a chat.

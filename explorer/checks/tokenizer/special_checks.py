@@ -182,7 +182,7 @@ def added_token_corrupt(tokenizer: Tokenizer) -> Iterator[Fault]:
 
 @CHECKS.add("warning", PREPEND_ONCE, passes="No added token that was tried gains a space.")
 def added_token_gains_space(tokenizer: Tokenizer) -> Iterator[Fault]:
-    """The text after an added token, special ones aside, gets a space that was not there."""
+    """A space that was not in the text appears after an added token that is not special."""
 
     def gains_space(name: str) -> bool:
         with skipping_refusal():  # The vocabulary may lack the context's letters.
@@ -232,8 +232,8 @@ def required_token_missing(tokenizer: Tokenizer) -> Iterator[Fault]:
     passes="The tokenizer's files agree with each other.",
 )
 def config_mismatch(tokenizer: Tokenizer) -> Iterator[Fault]:
-    """The config, special-token map, post-processor and vocabulary disagree, if only about
-    `add_bos_token` or `add_eos_token`. Only a warning if a model's config cannot be read.
+    """The config, special-token map, post-processor and vocabulary disagree. That includes
+    `add_bos_token` and `add_eos_token`. Only a warning if a model's config cannot be read.
     """
     vocabulary, facts = tokenizer.vocabulary, tokenizer.facts
     if vocabulary is None or not (facts.roles or any(facts.stored.values())):

@@ -317,7 +317,7 @@ def header_depends_on_context(tokenizer: Tokenizer) -> Iterator[Fault]:
     alone = [tokenizer.tokenize(h, "parse").ids.tolist() for h in (headers[0].strip(), headers[0])]
     if not any(ids[at : at + len(some)] == some for some in alone for at in range(len(ids))):
         message = (
-            f"Alone, {quoted(headers[0].strip())} is {alone[0]}, but in a chat it has other ids. "
+            f"Alone, {quoted(headers[0].strip())} is {alone[0]}, but in a chat its ids differ. "
             "A collator that looks for those ids finds no reply, and trains on nothing."
         )
         yield chat_fault(chat.request, message)

@@ -107,9 +107,9 @@ def stack_mismatch(folder: Folder) -> Iterator[Fault]:
     ours, theirs = (ids_or_none(one, example, bos_eos) for one in both)
     if ours == theirs or (bos_eos and tokenizer.facts.wrapping is None):
         return
-    switch = "With BOS and EOS, " if bos_eos else ""
+    prefix = "With BOS and EOS, " if bos_eos else ""
     yield Fault(
-        f"{switch}{quoted(example)} is {shown_ids(tokenizer, ours)} by {tokenizer.facts.library}, "
+        f"{prefix}{quoted(example)} is {shown_ids(tokenizer, ours)} by {tokenizer.facts.library}, "
         f"but {shown_ids(folder.rebuilt, theirs)} by transformers, which rebuilds it from the "
         f"configs ({tokenizer.facts.transformers_class}). Training and serving may differ.",
         example=example,

@@ -235,7 +235,7 @@ def stored_padding(tokenizer: Tokenizer) -> Iterator[Fault]:
 def stored_dropout(tokenizer: Tokenizer) -> Iterator[Fault]:
     """The file sets BPE dropout."""
     if rate := _stored(tokenizer, "dropout"):
-        does, effect = f"sets BPE dropout to {rate}", "gets other ids on every call"
+        does, effect = f"sets BPE dropout to {rate}", "gets different ids on every call"
         yield _stored_fault(does, effect, "unbelievably tasty")
 
 

@@ -21,14 +21,16 @@ FIRST_LETTER = 0xE000
 FRAGMENTS = (Kind.PARTIAL, Kind.BYTE)
 
 
-class Difference(NamedTuple):
+class Reencoded(NamedTuple):
+    """Where encoding a row's text again gives different ids."""
+
     at: int
     # The ids that encoding gives, from that index on.
     expected: list[int]
 
 
-def difference_of(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | None:
-    """The first place where encoding the tokens' text gives other ids.
+def difference_of(tokenizer: Tokenizer, tokens: Tokenization) -> Reencoded | None:
+    """The first place where encoding the tokens' text gives different ids.
 
     The file's own library or transformers may have made them, so to agree with one is enough.
     """
@@ -49,7 +51,7 @@ def _likely_maker(tokenizer: Tokenizer) -> list[Tokenizer]:
     return [tokenizer]
 
 
-def _first_difference(tokenizer: Tokenizer, tokens: Tokenization) -> Difference | None:
+def _first_difference(tokenizer: Tokenizer, tokens: Tokenization) -> Reencoded | None:
     ids = tokens.ids.tolist()
     # A marker may be written apart from the text around it, and a -100 hides a token.
     breaks = np.flatnonzero(np.isin(tokens.kind_codes, [CODE[Kind.SPECIAL], CODE[Kind.UNKNOWN]]))
@@ -95,7 +97,7 @@ def _known_words(tokenizer: Tokenizer) -> set[str] | None:
 
 def _difference_in_run(
     tokenizer: Tokenizer, ids: list[int], start: int, stop: int
-) -> Difference | None:
+) -> Reencoded | None:
     def is_fragment(index: int) -> bool:
         spelling, kind = spelling_of(tokenizer, ids[index])
         return kind in FRAGMENTS or not spelling.strip()
@@ -119,7 +121,7 @@ def _difference_in_run(
             or _encoded(tokenizer, lead + run) == lead + run
         ):
             return None
-    return None if at is None else Difference(start + min(at, len(run) - 1), again[at:])
+    return None if at is None else Reencoded(start + min(at, len(run) - 1), again[at:])
 
 
 @cached_on_engine

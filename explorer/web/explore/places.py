@@ -81,7 +81,8 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
         except ExplorerError as error:
             unchecked.append((name, str(error)))
             continue
-        unchecked += [(name, f"{codes}. {why}") for why, codes in found.broken_by_reason().items()]
+        reasons = found.broken_by_reason() | found.unchecked_by_reason()
+        unchecked += [(name, f"{codes}. {why}") for why, codes in reasons.items()]
         for finding in found:
             if finding.code not in NOT_UNDERLINED:
                 marks.setdefault(name, []).extend((*s, finding.message) for s in finding.spans)
