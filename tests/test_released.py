@@ -94,7 +94,6 @@ def test_what_the_functions_give(tmp_path):
 
     (tmp_path / "b.py").write_text("x")
     assert explorer.count(tmp_path, "gpt2", field="text")["tokens"].tolist() == [2, 1]
-    assert explorer.count(tmp_path / "b.py", "gpt2", field="text")["tokens"].tolist() == [1]
 
     report = explorer.check("demo-fim-bpe", "the end ")
     assert isinstance(report, list) and has(report, "passed skipped")

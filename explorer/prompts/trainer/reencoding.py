@@ -78,7 +78,8 @@ def _new_words_agree(tokenizer: Tokenizer, tokens: Tokenization) -> bool:
     letters = np.insert(tokens.ids + FIRST_LETTER, is_start.nonzero()[0] + 1, 0)
     first, *words = letters.astype("<u4").tobytes().decode("utf-32-le").split("\0")
     new = set(words[:-1]) - known
-    rest = [ord(letter) - FIRST_LETTER for letter in "".join([first, *new, *words[-1:]])]
+    kept = "".join([first, *new, *words[-1:]]).encode("utf-32-le")
+    rest = (np.frombuffer(kept, "<u4") - FIRST_LETTER).tolist()
     if _encoded(tokenizer, rest) != rest:
         return False
     if len(known) < MOST_WORDS:

@@ -13,7 +13,7 @@ from explorer.core.invisible import on_one_line
 from explorer.core.wording import listed
 from explorer.corpus import files
 from explorer.corpus.files import File, Paths
-from explorer.corpus.reader import USUAL_FIELD, Part, Reader
+from explorer.corpus.reader import Part, Reader
 from explorer.loading.build import as_list, load, tokenizer_for
 from explorer.loading.spec import Spec
 from explorer.loading.tokenizer_like import TokenizerLike
@@ -86,8 +86,7 @@ def count_found(
     if fast and (spent or syntax):
         raise ExplorerError("A fast count gives totals only. Leave out fast, or spent and syntax.")
     whole = [file.name for file in found if not reader.is_corpus(file)] if field else []
-    # "text" was the default in 0.1, so a program may give it and mean nothing by it.
-    if whole and len(whole) == len(found) and field != USUAL_FIELD:
+    if whole and len(whole) == len(found):
         raise ExplorerError(
             f"A field was given, but there are no records in {listed(whole)}. Leave it out, or "
             "give JSON, JSON Lines, Parquet, or a file named .csv or .tsv."
