@@ -13,7 +13,7 @@ from tiktoken.model import MODEL_TO_ENCODING, encoding_name_for_model
 
 from explorer.core.errors import ExplorerError, how_to_install
 from explorer.engines.engine import Maker
-from explorer.loading import openai_files
+from explorer.loading import openai_encodings
 from explorer.loading.bundle import Bundle
 from explorer.loading.hub import download
 
@@ -46,6 +46,10 @@ class Listing:
     # For an OpenAI encoding that transformers has too: its eos_token and the like there.
     named_tokens: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def pattern(self) -> str:
+        return pattern_for(self.recipe["pattern"])
+
     def bundle(self, repair: bool = False) -> Bundle:
         """The entry's files. With `repair`, cached files are checked against the Hub's."""
         if self.path:
@@ -72,7 +76,7 @@ class Listing:
             return listings()[base].on_disk()
         if self.package:
             return importlib.util.find_spec(self.package.partition("/")[0]) is not None
-        from_openai = self.url and openai_files.cached(self.url, self.sha256)
+        from_openai = self.url and openai_encodings.cached(self.url, self.sha256)
         return bool(
             self.path or from_openai or (self.hub and download.is_cached(self.hub, self.files))
         )
@@ -89,7 +93,7 @@ def patterns() -> dict[str, str]:
 
 
 def pattern_for(value: str) -> str:
-    """The regular expression for a recipe's `pattern`, which is one or names one."""
+    """The regular expression for a recipe's `pattern`, which is one or names a well-known one."""
     return patterns().get(value, value)
 
 

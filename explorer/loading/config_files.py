@@ -3,29 +3,104 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any, TypeGuard
+from typing import Annotated, Any, TypeGuard, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, RootModel, ValidationError
 
 from explorer.core.errors import ExplorerError
 from explorer.engines.engine import ROLES, AddedToken, Engine, Role, Stored
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
-from explorer.loading.formats import BOM, json_of, text_of
-from explorer.loading.schemas import (
-    AddedTokens,
-    SpecialTokens,
-    Templates,
-    Token,
-    TokenizerConfig,
-    validated,
-)
+from explorer.loading.formats import BOM, BadFile, json_of, text_of
 
 CONFIG, SPECIAL_MAP = "tokenizer_config.json", "special_tokens_map.json"
 SENTENCE_BERT, POSITIONS = "sentence_bert_config.json", ("max_position_embeddings", "n_positions")
 # By type of model: rows of the input embedding that its vocab_size leaves out. They are for tokens
 # that it reads and never writes, such as Llama 3.2 Vision's <|image|>.
 INPUT_ONLY_ROWS = {"mllama": 8, "mllama_text_model": 8}
+# Settings of tokenizer_config.json that have fields of their own in `Facts`.
 BULKY = ("added_tokens_decoder", "chat_template")
+Id = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Schema(BaseModel):
+    """The keys of a JSON file that we use. The others may hold anything."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+Validated = TypeVar("Validated", bound=BaseModel)
+
+
+class Token(Schema):
+    content: str
+    special: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    single_word: bool = False
+    normalized: bool | None = None
+
+
+NamedToken = Annotated[Token, BeforeValidator(lambda t: {"content": t} if type(t) is str else t)]
+
+
+class NamedTemplate(Schema):
+    name: str
+    template: str
+
+
+class Templates(Schema):
+    chat_template: str | list[NamedTemplate] | dict[str, str] | None = None
+
+    def by_name(self) -> dict[str, str]:
+        if isinstance(self.chat_template, list):
+            return {entry.name: entry.template for entry in self.chat_template}
+        if isinstance(self.chat_template, str):
+            return {"default": self.chat_template}
+        return self.chat_template or {}
+
+
+class SpecialTokens(Schema):
+    bos_token: NamedToken | None = None
+    eos_token: NamedToken | None = None
+    unk_token: NamedToken | None = None
+    sep_token: NamedToken | None = None
+    pad_token: NamedToken | None = None
+    cls_token: NamedToken | None = None
+    mask_token: NamedToken | None = None
+    additional_special_tokens: list[NamedToken] | None = None
+    extra_special_tokens: list[NamedToken] | dict[str, NamedToken] | None = None
+
+
+class TokenizerConfig(SpecialTokens, Templates):
+    tokenizer_class: str | None = None
+    added_tokens_decoder: dict[Id, Token] | None = None
+    add_bos_token: bool | None = None
+    add_eos_token: bool | None = None
+    split_special_tokens: bool | None = None
+    sanitize_control_tokens: bool | None = None
+    add_prefix_space: bool | None = None
+    do_lower_case: bool | None = None
+    strip_accents: bool | None = None
+    tokenize_chinese_chars: bool = True
+
+
+AddedTokens = RootModel[dict[str, Id]]
+
+
+def validated(name: str, schema: type[Validated], content: Any) -> Validated:
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        problem = max(error.errors(), key=lambda problem: len(problem["loc"]))
+        keys = [str(key) for key in problem["loc"] if "[" not in str(key)]
+        place = " ".join(".".join(keys).split())[:80]
+        cause = "it is of the wrong kind" if problem["type"] == "model_type" else problem["msg"]
+        raise BadFile(
+            f"{name} has a bad {place}: {cause[0].lower()}{cause[1:]}. "
+            "Correct it, or save it again."
+        ) from None
 
 
 class Companions:
@@ -58,7 +133,7 @@ class Companions:
             return {}
         content = json_of(name, self.read(self.names[name]))
         if not isinstance(content, dict):
-            raise ExplorerError(f"{name} does not hold a JSON object. Save it again.")
+            raise BadFile(f"{name} does not hold a JSON object. Save it again.")
         return content
 
     def _model_json(self, name: str) -> dict[str, Any]:

@@ -1,35 +1,114 @@
-"""Recognises the format of a tokenizer's file from its content."""
+"""The formats of tokenizer files: how each is recognised by its content, and what reads it."""
 
 import io
 import json
 import re
-from enum import StrEnum
+from collections.abc import Callable
+from enum import Enum
 from typing import Any, NamedTuple
 
-from explorer.core.errors import ExplorerError, explained
+from explorer.core.errors import ExplorerError, one_line
 from explorer.loading import file_names, gguf_file, ollama_files
 from explorer.loading.bundle import Bundle
 
+BOM = b"\xef\xbb\xbf"
+RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\s+\d+")
 
-class FileFormat(StrEnum):
-    """The formats of tokenizer files, in order of preference where a folder has several."""
 
-    RECIPE = "a recipe"
-    TOKENIZER_JSON = "tokenizer.json"
-    UNREADABLE = "an unreadable file"
-    TEKKEN = "tekken.json"
-    SYMBOLS = "bpe_vocab.json"
-    SENTENCEPIECE = "a SentencePiece model"
-    VOCAB_JSON = "vocab.json"
-    RANKS = "tiktoken ranks"
-    VOCAB_TXT = "vocab.txt"
-    GGUF = "a GGUF file"
-    MERGES = "merges.txt"
+class BadFile(ExplorerError):
+    """A fault in one file, which the message names."""
+
+
+class Format(NamedTuple):
+    # As a message calls it.
+    label: str
+    # What its reader and its test are given: bytes, text as str, or a JSON object as dict.
+    content: type | None = None
+    # Whether a file, given by its content and its lower-case name, has this format.
+    test: Callable[[Any, str], object] | None = None
+    # The module of this package and the function in it that makes an engine, imported on use.
+    reader: str = ""
+
+
+def _has_ids(content: dict[str, Any], name: str) -> bool:
+    return bool(content) and all(type(id_) is int for id_ in content.values())
+
+
+def _is_symbols(content: dict[str, Any], name: str) -> bool:
+    marks = (piece in ("<ws>", "<nl>") or piece.startswith("<b:") for piece in content)
+    return _has_ids(content, name) and any(marks)
+
+
+def _is_tokenizer_json(content: dict[str, Any], name: str) -> bool:
+    return isinstance(content.get("model"), dict) and "vocab" in content["model"]
+
+
+def _is_tekken(content: dict[str, Any], name: str) -> bool:
+    return isinstance(content.get("config"), dict) and isinstance(content.get("vocab"), list)
+
+
+def _is_spm(data: bytes, name: str) -> object:
+    """A SentencePiece model begins with its first piece: field 1, a length, and field 1 again."""
+    return re.match(rb"\n.\n.{2,130}?\x15", data, re.S)
+
+
+def _is_gguf(data: bytes, name: str) -> bool:
+    return data.startswith(gguf_file.MAGIC) and b"\0" in data[:8]
+
+
+def _is_recipe(text: str, name: str) -> object:
+    return file_names.RECIPE_TEXT.match(text[: 2**20]) or name.endswith("recipe.toml")
+
+
+def _is_ranks(text: str, name: str) -> bool:
+    return all(map(RANK_LINE.fullmatch, _first_lines(text)[:3]))
+
+
+def _is_merges(text: str, name: str) -> bool:
+    return text.startswith("#version") or _words_a_line(text) == {2}
+
+
+def _is_vocab_txt(text: str, name: str) -> object:
+    is_list = _words_a_line(text) == {1} and not text.startswith("#version")
+    return is_list and (name.endswith("vocab.txt") or re.search(r"^(\[UNK\]|##\w)", text, re.M))
+
+
+def _first_lines(text: str) -> list[str]:
+    return [line.strip() for line in text[:100_000].split("\n") if line.strip()][:200]
+
+
+def _words_a_line(text: str) -> set[int]:
+    lines = _first_lines(text)
+    return {line.count(" ") + 1 for line in lines[1:-1] or lines}
+
+
+class FileFormat(Enum):
+    """Every format, in order of preference where a folder has several. To add one, add its row."""
+
+    RECIPE = Format("a recipe", str, _is_recipe)
+    TOKENIZER_JSON = Format("tokenizer.json", dict, _is_tokenizer_json, "native_readers:from_json")
+    UNREADABLE = Format("an unreadable file")
+    TEKKEN = Format("tekken.json", dict, _is_tekken, "native_readers:from_tekken")
+    SYMBOLS = Format("bpe_vocab.json", dict, _is_symbols, "native_readers:from_symbols")
+    SENTENCEPIECE = Format("a SentencePiece model", bytes, _is_spm, "native_readers:from_spm")
+    VOCAB_JSON = Format("vocab.json with merges.txt", dict, _has_ids, "vocab_files:from_json")
+    RANKS = Format("tiktoken ranks", str, _is_ranks, "native_readers:from_ranks")
+    VOCAB_TXT = Format("vocab.txt", str, _is_vocab_txt, "vocab_files:from_txt")
+    GGUF = Format("a GGUF file", bytes, _is_gguf)
+    MERGES = Format("merges.txt", str, _is_merges)
     # Some classes, such as ByT5's, have no vocabulary file, and others one of their own.
-    CLASS = "a config that names a class"
+    CLASS = Format("a config that names a class")
+
+    def __str__(self) -> str:
+        return self.value.label
+
+
+ACCEPTED = f"Give {', '.join(str(f) for f in FileFormat if f.value.reader)}, a .gguf or a recipe."
 
 
 class Found(NamedTuple):
+    """A file that has been read and recognised."""
+
     format: FileFormat
     name: str
     # Parsed JSON, text or bytes. For an unreadable file, the error.
@@ -38,74 +117,46 @@ class Found(NamedTuple):
     others: tuple[str, ...] = ()
 
 
-ACCEPTED = (
-    "Give tokenizer.json, vocab.json with merges.txt, vocab.txt, a SentencePiece .model, "
-    "a .gguf, tiktoken ranks, tekken.json, bpe_vocab.json or a recipe."
-)
-BOM = b"\xef\xbb\xbf"
-RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\s+\d+")
-
-
 def text_of(name: str, data: bytes, keep_bom: bool = False) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), "utf-8" if keep_bom else "utf-8-sig").read()
     except UnicodeDecodeError:
-        raise ExplorerError(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
+        raise BadFile(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
 def json_of(name: str, data: bytes) -> Any:
     text = text_of(name, data)
-    with explained(f"{name} is cut short or is not valid JSON", "Save or download it again."):
+    try:
         return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"{name} is cut short or is not valid JSON: {one_line(error)}."
+        raise BadFile(f"{cause} Save or download it again.") from None
 
 
 def recognise(name: str, data: bytes) -> Found:
     if not data.removeprefix(BOM).strip():
-        raise ExplorerError(f"{name} is empty. Save or download it again.")
+        raise BadFile(f"{name} is empty. Save or download it again.")
     if data.startswith(b"version https://git-lfs"):
-        raise ExplorerError(f"{name} is a Git LFS pointer, not the file. Run: git lfs pull.")
-    if data.startswith(gguf_file.MAGIC) and b"\0" in data[:8]:
-        return Found(FileFormat.GGUF, name, data)
-    # A model begins with its first piece: field 1, a length, and field 1 again.
-    if re.match(rb"\n.\n.{2,130}?\x15", data, re.S):
-        return Found(FileFormat.SENTENCEPIECE, name, data)
+        raise BadFile(f"{name} is a Git LFS pointer, not the file. Run: git lfs pull.")
+    if found := _first_match(name, data):
+        return found
     if b"\0" in data[:4096] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise ExplorerError(f"{name} is a binary file, and not a SentencePiece model. {ACCEPTED}")
+        raise BadFile(f"{name} is a binary file, and not a SentencePiece model. {ACCEPTED}")
     text = text_of(name, data)
-    if re.match(r'\s*\{\s*("|\}|$)', text):
-        content = json_of(name, data)
-        format_ = _json_format(content)
-    else:
-        content, format_ = text, _text_format(name.lower(), text)
-    if format_ in (None, FileFormat.MERGES):
+    is_json = re.match(r'\s*\{\s*("|\}|$)', text)
+    found = _first_match(name, json_of(name, data) if is_json else text)
+    if found is None or found.format == FileFormat.MERGES:
         ollama_files.refuse_if_ollamas(name, text[:1000])
-    if format_ is None:
-        raise ExplorerError(f"{name} is not a tokenizer file. {ACCEPTED}")
-    return Found(format_, name, content)
+    if found is None:
+        raise BadFile(f"{name} is not a tokenizer file. {ACCEPTED}")
+    return found
 
 
-def _json_format(content: dict[str, Any]) -> FileFormat | None:
-    if isinstance(content.get("model"), dict) and "vocab" in content["model"]:
-        return FileFormat.TOKENIZER_JSON
-    if isinstance(content.get("config"), dict) and isinstance(content.get("vocab"), list):
-        return FileFormat.TEKKEN
-    if content and all(type(id_) is int for id_ in content.values()):
-        symbols = any(piece in ("<ws>", "<nl>") or piece.startswith("<b:") for piece in content)
-        return FileFormat.SYMBOLS if symbols else FileFormat.VOCAB_JSON
-    return None
-
-
-def _text_format(name: str, text: str) -> FileFormat | None:
-    if file_names.RECIPE_TEXT.match(text[: 2**20]) or name.endswith("recipe.toml"):
-        return FileFormat.RECIPE
-    lines = [line.strip() for line in text[:100_000].split("\n") if line.strip()][:200]
-    if all(map(RANK_LINE.fullmatch, lines[:3])):
-        return FileFormat.RANKS
-    widths = {line.count(" ") + 1 for line in lines[1:-1] or lines}
-    if widths == {2} or text.startswith("#version"):
-        return FileFormat.MERGES
-    if widths == {1} and (name.endswith("vocab.txt") or re.search(r"^(\[UNK\]|##\w)", text, re.M)):
-        return FileFormat.VOCAB_TXT
+def _first_match(name: str, content: object) -> Found | None:
+    for format_ in FileFormat:
+        _, kind, test, _ = format_.value
+        if test and type(content) is kind and test(content, name.lower()):
+            return Found(format_, name, content)
     return None
 
 

@@ -18,6 +18,7 @@ from explorer.loading.find_tokenizers import main_file
 from explorer.loading.formats import FileFormat, Found
 from explorer.loading.hub import download
 from explorer.loading.hub.address import SITE, Address
+from explorer.loading.recipes.apply import applied
 from explorer.loading.recipes.recipe import Recipe
 from explorer.loading.spec import CODE, LIKE_A_PATH, SERVER, TRANSFORMERS, Spec, remote_spec
 
@@ -47,7 +48,7 @@ def listed_engine(listing: catalogue.Listing) -> Engine:
     if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
         engine = RankEngine(replace(engine.table, cuts_as_meta=True))
     if listing.recipe:
-        engine = Recipe(listing.recipe, listing.name).applied_to(engine)
+        engine = applied(Recipe(listing.recipe, listing.name), engine)
     # An entry that builds on another is another model's, as r50k_base is not GPT-2's.
     checkpoint = engine.facts.checkpoint if listing.hub or listing.path.endswith(".toml") else None
     maker = listing.maker or engine.facts.maker
@@ -114,7 +115,7 @@ def _from_file(found: Found, bundle: Bundle, chain: Chain, own_base: Spec | None
         if chain:
             raise
         recipe.fail("base", str(error))
-    engine = recipe.applied_to(base)
+    engine = applied(recipe, base)
     # No other library knows of what the recipe changed.
     engine.facts = replace(engine.facts, maker=None, transformers_class=None)
     return engine

@@ -3,9 +3,11 @@
 import operator
 import re
 from binascii import a2b_base64
-from collections.abc import Callable
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any, get_args
+
+from pydantic import Field
 
 from explorer.core.errors import ExplorerError
 from explorer.engines.engine import AddedToken, Engine
@@ -13,11 +15,10 @@ from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable, check_pattern
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
-from explorer.loading import catalogue, file_names, vocab_files
-from explorer.loading.config_files import Companions
-from explorer.loading.formats import FileFormat, Found
+from explorer.loading import catalogue, file_names
+from explorer.loading.config_files import Companions, Id, Schema, validated
+from explorer.loading.formats import BadFile, FileFormat, Found
 from explorer.loading.rank_pattern import fitting_pattern
-from explorer.loading.schemas import Tekken, validated
 from explorer.loading.source_files import ORIGINS
 
 # Older Tekken files leave out their control tokens' names.
@@ -29,13 +30,15 @@ TEKKEN_CONTROLS = (
 
 
 def read(found: Found, companions: Companions) -> Engine:
+    """The engine that a format's reader makes, with the facts that the configs add."""
+    reader = resolve_name(f"explorer.loading.{found.format.value.reader}")
     try:
-        engine = READERS[found.format](found, companions)
+        engine: Engine = reader(found, companions)
         companions.applied_to(engine, found.format == FileFormat.TOKENIZER_JSON)
+    except BadFile:
+        raise
     except ExplorerError as error:
-        if re.match(r"\S+\.\w+[ ,]", str(error)) or str(error).startswith(found.name):
-            raise  # The message names a file already.
-        raise ExplorerError(f"{found.name} is not valid as {found.format}. {error}") from error
+        raise BadFile(f"{found.name} is not valid as {found.format}. {error}") from error
     ORIGINS[engine] = replace(companions.bundle, main=found.name)
     return engine
 
@@ -45,7 +48,7 @@ def _with_facts(engine: Engine, **facts: Any) -> Engine:
     return engine
 
 
-def _ranks(found: Found, companions: Companions) -> Engine:
+def from_ranks(found: Found, companions: Companions) -> Engine:
     ranks = {}
     for number, line in enumerate(found.content.split("\n"), 1):
         if line.strip():
@@ -53,7 +56,7 @@ def _ranks(found: Found, companions: Companions) -> Engine:
                 token, rank = line.split()
                 ranks[a2b_base64(token, strict_mode=True)] = int(rank)
             except ValueError:
-                raise ExplorerError(
+                raise BadFile(
                     f"{found.name}, line {number}: expected a base64 token and its rank. "
                     "The file may be cut short: save it again."
                 ) from None
@@ -78,7 +81,7 @@ def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -
     return tokens
 
 
-def _sentencepiece(found: Found, companions: Companions) -> Engine:
+def from_spm(found: Found, companions: Companions) -> Engine:
     engine = SentencePieceEngine(found.content)
     if file_names.MISTRAL_MODEL.fullmatch(found.name):
         return _as_mistral(engine, companions)
@@ -94,7 +97,7 @@ def _as_mistral(engine: RankEngine | SentencePieceEngine, companions: Companions
     return engine.with_added(added)
 
 
-def _tokenizer_json(found: Found, companions: Companions) -> Engine:
+def from_json(found: Found, companions: Companions) -> Engine:
     engine = HuggingFaceEngine(found.content)
     own = {token.content for token in engine.library.get_added_tokens_decoder().values()}
     listed = companions.added_tokens(engine.library.token_to_id, engine.vocabulary.size)
@@ -104,7 +107,23 @@ def _tokenizer_json(found: Found, companions: Companions) -> Engine:
     return HuggingFaceEngine({**found.content, "added_tokens": added})
 
 
-def _tekken(found: Found, companions: Companions) -> Engine:
+class TekkenConfig(Schema):
+    pattern: str
+    default_vocab_size: Id
+    default_num_special_tokens: int = Field(ge=0, le=100_000)
+
+
+class TekkenSpecial(Schema):
+    rank: Id
+    token_str: str
+
+
+class Tekken(Schema):
+    config: TekkenConfig
+    special_tokens: list[TekkenSpecial] | None = None
+
+
+def from_tekken(found: Found, companions: Companions) -> Engine:
     tekken = validated(found.name, Tekken, found.content)
     shift, ranks = tekken.config.default_num_special_tokens, {}
     kept = found.content["vocab"][: max(tekken.config.default_vocab_size - shift, 0)]
@@ -112,7 +131,7 @@ def _tekken(found: Found, companions: Companions) -> Engine:
         try:
             ranks[a2b_base64(entry["token_bytes"])] = operator.index(entry["rank"])
         except (KeyError, TypeError, ValueError):
-            raise ExplorerError(
+            raise BadFile(
                 f"{found.name} has no rank or no base64 token_bytes in entry {place:,} of its "
                 "vocab. Save or download it again."
             ) from None
@@ -125,7 +144,7 @@ def _tekken(found: Found, companions: Companions) -> Engine:
     return _with_facts(_as_mistral(engine, companions), roles=roles)
 
 
-def _symbols(found: Found, companions: Companions) -> Engine:
+def from_symbols(found: Found, companions: Companions) -> Engine:
     ids, config = found.content, companions.settings
     assumed: dict[str, Any] = {}
     if "granularity" not in config:
@@ -138,19 +157,8 @@ def _symbols(found: Found, companions: Companions) -> Engine:
     stated = {**config, **assumed}
     granularity, unk_id = str(stated["granularity"]).strip().lower(), stated.get("unk_id")
     if granularity not in get_args(Granularity) or not isinstance(unk_id, int | None):
-        raise ExplorerError(
+        raise BadFile(
             "tokenizer_config.json has a bad granularity or unk_id. "
             'Use "byte", "char" or "word", and a whole number.'
         )
     return _with_facts(SymbolEngine(ids, granularity, unk_id), assumed=assumed)  # type: ignore[arg-type]
-
-
-READERS: dict[FileFormat, Callable[[Found, Companions], Engine]] = {
-    FileFormat.TOKENIZER_JSON: _tokenizer_json,
-    FileFormat.SENTENCEPIECE: _sentencepiece,
-    FileFormat.TEKKEN: _tekken,
-    FileFormat.SYMBOLS: _symbols,
-    FileFormat.RANKS: _ranks,
-    FileFormat.VOCAB_JSON: vocab_files.vocab_json,
-    FileFormat.VOCAB_TXT: vocab_files.vocab_txt,
-}

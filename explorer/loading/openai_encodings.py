@@ -1,27 +1,35 @@
-"""Builds the catalogue's OpenAI encodings.
+"""The catalogue's OpenAI encodings, cached under the names that tiktoken's own cache uses.
 
 Most commands start with one of these, so this file imports little. It validates nothing either,
 as each file's SHA-256 is known.
 """
 
+import hashlib
 import json
+import os
 from binascii import a2b_base64
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, explained
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine, RankTable
-from explorer.loading import catalogue
-from explorer.loading.hub.hub_errors import CacheUnwritable
-from explorer.loading.openai_files import cached, download, is_intact, store
+from explorer.loading.hub.client import CacheUnwritable, with_timeout
+from explorer.runtime import policy
+from explorer.runtime.writing import write_file
+
+if TYPE_CHECKING:
+    from explorer.loading.catalogue import Listing
 
 
-def engine_for(listing: catalogue.Listing) -> Engine:
+def engine_for(listing: "Listing") -> Engine:
     data = cached(listing.url, listing.sha256) or _from_hub(listing)
     data = data or download(listing.name, listing.url, listing.sha256)
-    pattern, specials = catalogue.patterns()[listing.recipe["pattern"]], listing.recipe["specials"]
+    pattern, specials = listing.pattern, listing.recipe["specials"]
     if data.startswith(b"{"):  # GPT-2's vocab.json, whose ids are in the order of its merges.
         ids = (item for item in json.loads(data).items() if item[0] not in specials)
         ranks = {byte_alphabet.spelling(piece): id_ for piece, id_ in ids}
@@ -35,7 +43,7 @@ def engine_for(listing: catalogue.Listing) -> Engine:
     return engine
 
 
-def _from_hub(listing: catalogue.Listing) -> bytes | None:
+def _from_hub(listing: "Listing") -> bytes | None:
     """The same file from the Hub, which more networks can reach. It joins this cache."""
     for repair in (False, True) if listing.hub else ():
         try:
@@ -49,3 +57,49 @@ def _from_hub(listing: catalogue.Listing) -> bytes | None:
                 store(listing.name, listing.url, data)
             return data
     return None
+
+
+def is_intact(data: bytes, sha256: str) -> bool:
+    return hashlib.sha256(data).hexdigest() == sha256
+
+
+def _path(url: str) -> Path:
+    folder = os.environ.get("TIKTOKEN_CACHE_DIR") or policy.cache_folder() / "tiktoken"
+    return Path(folder, hashlib.sha1(url.encode()).hexdigest())
+
+
+def cached(url: str, sha256: str) -> bytes | None:
+    with suppress(OSError):
+        if is_intact(data := _path(url).read_bytes(), sha256):
+            return data
+    return None
+
+
+def download(name: str, url: str, sha256: str) -> bytes:
+    import requests
+
+    limits, doing = policy.current(), f"Downloading {name}"
+    try:
+        response = with_timeout(
+            doing,
+            lambda: requests.get(url, stream=True, timeout=limits.connect_seconds),
+            limits.connect_seconds,
+        )
+        response.raise_for_status()
+        data = with_timeout(doing, lambda: response.content, limits.download_seconds)
+    except OSError as error:
+        raise ExplorerError(
+            f"{name} could not be downloaded from {urlsplit(url).hostname}. "
+            "Check the network, or set TIKTOKEN_CACHE_DIR to a folder that holds it."
+        ) from error
+    if not is_intact(data, sha256):
+        raise ExplorerError(f"The download of {name} is damaged. Check any proxy, and try again.")
+    store(name, url, data)
+    return data
+
+
+def store(name: str, url: str, data: bytes) -> None:
+    path = _path(url)
+    with explained(f"{name} could not be saved", "Set TIKTOKEN_CACHE_DIR to a writable folder."):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_file(path, data)

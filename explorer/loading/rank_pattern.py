@@ -22,14 +22,14 @@ def fitting_pattern(tokens: Collection[bytes]) -> str | None:
     """A value for a recipe's `pattern`, or None if no known pattern can give these tokens."""
     sample = list(tokens)[:: len(tokens) // SAMPLE_TOKENS + 1]
     texts = [token.decode() for token in sample if _is_text(token)]
-    misfits = {name: _count_misfits(catalogue.patterns()[name], texts) for name in CANDIDATES}
+    misfits = {name: _count_misfits(catalogue.pattern_for(name), texts) for name in CANDIDATES}
     best = min(CANDIDATES, key=misfits.__getitem__)
     if misfits[best] > TOLERANCE * len(texts):
         return None
     digits = [len(token) for token in tokens if token.isdigit()]
     # Nearly every pair of digits, and no three: it was trained on pairs, as nanochat's is.
     if best != "gpt2" and digits.count(2) >= 90 and max(digits) == 2:
-        return catalogue.patterns()[best].replace("{1,3}", "{1,2}")
+        return catalogue.pattern_for(best).replace("{1,3}", "{1,2}")
     return best
 
 

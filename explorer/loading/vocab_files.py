@@ -7,17 +7,16 @@ from typing import Any
 
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
-from explorer.core.errors import ExplorerError
 from explorer.core.tokens import SPACE_MARK
 from explorer.engines.engine import AddedToken, Engine, Role
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.special_names import looks_special
 from explorer.loading.config_files import Companions
 from explorer.loading.file_names import base_name
-from explorer.loading.formats import FileFormat, Found, identify
+from explorer.loading.formats import BadFile, FileFormat, Found, identify
 
 
-def vocab_json(found: Found, companions: Companions) -> Engine:
+def from_json(found: Found, companions: Companions) -> Engine:
     ids, assumed = found.content, {}
     model = {"type": "BPE", "vocab": ids, "merges": _merges(found, companions)}
     unknown = next((p for p in (companions.roles().get("unk"), "<unk>", "[UNK]") if p in ids), None)
@@ -63,7 +62,7 @@ def _merges(found: Found, companions: Companions) -> list[list[str]]:
     if not candidates and named and others[0].format == FileFormat.UNREADABLE:
         raise others[0].content
     if not candidates:
-        raise ExplorerError(f"{found.name} needs its merges.txt. Give both files together.")
+        raise BadFile(f"{found.name} needs its merges.txt. Give both files together.")
     parsed = {file.name: _parsed_merges(file) for file in candidates}
     made = {name: set(map("".join, merges)) for name, merges in parsed.items()}
     best = min(parsed, key=lambda name: len(made[name] ^ ids.keys()))
@@ -74,7 +73,7 @@ def _merges(found: Found, companions: Companions) -> list[list[str]]:
     ]
     # A few may have been added by hand, which `check` reports.
     if len(unmade) > max(10, len(ids) / 50):
-        raise ExplorerError(
+        raise BadFile(
             f"{best} is cut short, or belongs to another vocabulary: it has no merge for "
             f"{len(unmade):,} tokens of {found.name}. Give that file's own merges."
         )
@@ -87,17 +86,17 @@ def _parsed_merges(file: Found) -> list[list[str]]:
         if line.strip(" \t") and not line.startswith("#version"):
             merges.append(re.split("[ \t]+", line.strip(" \t")))
             if len(merges[-1]) != 2:
-                raise ExplorerError(
+                raise BadFile(
                     f"{file.name}, line {number}: expected the two pieces of a merge. "
                     "The file may be cut short: save it again."
                 )
     return merges
 
 
-def vocab_txt(found: Found, companions: Companions) -> Engine:
+def from_txt(found: Found, companions: Companions) -> Engine:
     pieces = [line.rstrip(" \t") for line in found.content.rstrip("\n \t").split("\n")]
     if "" in pieces:
-        raise ExplorerError(
+        raise BadFile(
             f"{found.name}, line {pieces.index('') + 1}: it is blank, and a token's id is its "
             "line number. Remove the line, or put the missing token on it."
         )

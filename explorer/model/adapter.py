@@ -18,7 +18,7 @@ from pydantic import NonNegativeInt
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Ints
-from explorer.loading.schemas import Schema
+from explorer.loading.config_files import Schema
 from explorer.model.tensors import Floats, Matrix, Tensor
 
 Value = TypeVar("Value")

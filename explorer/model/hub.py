@@ -13,9 +13,8 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.loading.hub import download
+from explorer.loading.hub import client
 from explorer.loading.hub.address import Address
-from explorer.loading.hub.hub_errors import Unreachable
 from explorer.model.checkpoint import Checkpoint
 from explorer.runtime import policy, progress, writing
 
@@ -34,15 +33,15 @@ class Download:
         # A sentence for the user, if an earlier download stands in.
         self.caveat: str | None = None
         try:
-            commit, sizes = download.file_list(address)
-        except Unreachable as error:
+            commit, sizes = client.file_list(address)
+        except client.Unreachable as error:
             earlier = list(_folder().glob(f"{_digest(address)}-*.safetensors"))
             if not earlier:
                 raise
             self.path = max(earlier, key=lambda path: path.stat().st_mtime)
             self.size, self.is_cached = self.path.stat().st_size, True
             day = time.strftime("%Y-%m-%d", time.localtime(self.path.stat().st_mtime))
-            self.caveat = download.warn_of_fallback(error, f"the weights downloaded on {day}")
+            self.caveat = client.warn_of_fallback(error, f"the weights downloaded on {day}")
             return
         # Pinned to one commit, so that a push cannot come between a header and its tensor.
         self._revision = commit or address.revision
@@ -101,7 +100,7 @@ class Download:
         repo, folder, _ = self._address
         file = Address(repo, posixpath.join(folder, name), self._revision)
         headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-        with download.streaming(file, STALL_SECONDS, headers) as response:
+        with client.streaming(file, STALL_SECONDS, headers) as response:
             if response.status_code != 206:
                 raise OSError("the server does not answer range requests")
             yield response

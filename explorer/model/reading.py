@@ -13,9 +13,9 @@ from cachetools import LRUCache, cached
 from explorer.core.errors import ExplorerError, LoadingWarning, explained
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue
+from explorer.loading.config_files import validated
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
-from explorer.loading.schemas import validated
 from explorer.model import adapter
 from explorer.model.checkpoint import SINGLE, Checkpoint, Excerpt, NoWeights
 from explorer.model.judge import Weights, judge

@@ -10,7 +10,7 @@ from huggingface_hub.utils import are_progress_bars_disabled
 
 import explorer
 from explorer.core.errors import LoadingWarning
-from explorer.loading import build, catalogue, from_files, openai_files
+from explorer.loading import build, catalogue, from_files, openai_encodings
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
 from explorer.loading.spec import local_spec, remote_spec
@@ -267,7 +267,7 @@ def test_gpt2_comes_from_the_hub_when_tiktokens_cache_lacks_it(tmp_path, monkeyp
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     assert build.build_engine(remote_spec("gpt2")).decode([15496]) == "Hello"
     listing = catalogue.find("gpt2")
-    assert openai_files.cached(listing.url, listing.sha256)
+    assert openai_encodings.cached(listing.url, listing.sha256)
 
 
 def test_an_openai_file_is_checked_cached_and_given_up_on(hub, tmp_path, monkeypatch):
@@ -278,13 +278,13 @@ def test_an_openai_file_is_checked_cached_and_given_up_on(hub, tmp_path, monkeyp
         hashlib.sha256(FIM).hexdigest(),
     )
     with pytest.raises(explorer.ExplorerError, match="damaged"):
-        openai_files.download("x", url, "0" * 64)
-    assert openai_files.cached(url, digest) is None
-    assert openai_files.download("x", url, digest) == openai_files.cached(url, digest)
+        openai_encodings.download("x", url, "0" * 64)
+    assert openai_encodings.cached(url, digest) is None
+    assert openai_encodings.download("x", url, digest) == openai_encodings.cached(url, digest)
     said = []
     with (
         progress.listening(lambda status, _: said.append(status)),
         pytest.raises(explorer.ExplorerError, match="network"),
     ):
-        openai_files.download("x", f"{hub.url}/team/silent", digest)
+        openai_encodings.download("x", f"{hub.url}/team/silent", digest)
     assert said[0].startswith("Downloading x")

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.loading import catalogue
-from explorer.loading.recipes import split_rules, toml_lines
-from explorer.loading.recipes.recipe import Recipe
+from explorer.loading.recipes import split_rules
+from explorer.loading.recipes.recipe import Recipe, with_value
 from tests.machine import ROOT
 from tests.tools.design.bases import cooked, encoding
 
@@ -114,7 +114,7 @@ def test_a_digit_rule_adds_no_prefix_space():
 @given(st.text("12 a\n\t.²", max_size=30), st.sampled_from(["gpt2", "cl100k", "o200k"]))
 def test_threes_from_the_right_are_those_of_a_written_number(text, name):
 
-    pattern = split_rules.in_pattern(catalogue.patterns()[name], "digits", "right")
+    pattern = split_rules.in_pattern(catalogue.pattern_for(name), "digits", "right")
     words = regex.findall(pattern, text)
     runs = regex.findall(r"\p{N}+", text)
     groups = [g[::-1] for run in runs for g in reversed(re.findall(".{1,3}", run[::-1]))]
@@ -204,7 +204,7 @@ def test_a_mistake_gets_its_line_and_its_cause(base, lines, words):
 @pytest.mark.parametrize("start", ["", "\ufeff", '"name" = """\nold""" # mine\r\n'])
 def test_an_edit_changes_one_key_and_keeps_the_layout(start):
     rest = f"version=1  # note\r\n{TEMPLATE}\nbase='gpt2'\n[specials]\nname2 = 7\n"
-    edited = toml_lines.with_value(start + rest, "name", 'a "b"')
+    edited = with_value(start + rest, "name", 'a "b"')
     assert tomllib.loads(edited) == {**tomllib.loads(rest), "name": 'a "b"'}
     assert all(line in edited for line in rest.splitlines())
 

@@ -1,1 +1,1 @@
-"""The Hugging Face Hub: addresses, downloads, the cache and errors."""
+"""The Hugging Face Hub: addresses, requests, downloads and the cache."""

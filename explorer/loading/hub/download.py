@@ -1,21 +1,17 @@
 """Downloads a tokenizer's files from the Hugging Face Hub, through its own client and cache."""
 
 import posixpath
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from explorer.core.errors import ExplorerError, LoadingWarning
+from explorer.core.errors import ExplorerError
 from explorer.loading import file_names, gguf_file
 from explorer.loading.bundle import Bundle, BundleFile
-from explorer.loading.hub import hub_cache
+from explorer.loading.hub import client, hub_cache
 from explorer.loading.hub.address import Address
-from explorer.loading.hub.hub_errors import Unreachable, explaining_hub_errors
-from explorer.loading.timeout import with_timeout
+from explorer.loading.hub.client import Unreachable, explaining_hub_errors, with_timeout
 from explorer.runtime import policy
 
 MOST_FILES = 24
@@ -26,7 +22,8 @@ def listed_bundle(repo: str, files: Sequence[str], repair: bool = False) -> Bund
     cached = _whole_in_cache(Address(repo), files[0])
     if cached and not repair and cached.files.keys() >= set(files):
         return cached
-    return _download_or_cached(Address(repo), files[0], is_cached(repo, files))
+    get = _download_or_cached if is_cached(repo, files) else _download
+    return get(Address(repo), files[0])
 
 
 def is_cached(repo: str, files: Sequence[str]) -> bool:
@@ -49,27 +46,17 @@ def repo_bundle(address: Address, every_form: bool = False) -> Bundle:
     return _download_or_cached(address, main)
 
 
-def _download_or_cached(address: Address, form: str | None, may_fall_back: bool = True) -> Bundle:
+def _download_or_cached(address: Address, form: str | None) -> Bundle:
     try:
-        return _download(address, form, None)
+        return _download(address, form)
     except ExplorerError as error:
-        cached = _whole_in_cache(address, form) if may_fall_back else None
+        cached = _whole_in_cache(address, form)
         # Once the Hub has answered, only a cache that is known to be whole will do.
         is_checked = isinstance(error, Unreachable) or hub_cache.recorded_sizes(address)
         if cached is None or not is_checked:
             raise
-        warn_of_fallback(error, f"the cached {', '.join(cached.files)}")
+        client.warn_of_fallback(error, f"the cached {', '.join(cached.files)}")
         return cached
-
-
-def warn_of_fallback(error: ExplorerError, copy: str) -> str:
-    """Warns that a copy in the cache stands in, and returns the warning's text."""
-    from huggingface_hub import constants
-
-    message = f"Using {copy}, which may be out of date. {error}"
-    if not constants.HF_HUB_OFFLINE:  # Then the cache is what the user asked for.
-        warnings.warn(message, LoadingWarning, stacklevel=2)
-    return message
 
 
 def _files_to_fetch(address: Address, listed: Iterable[str], form: str | None) -> list[str]:
@@ -120,8 +107,8 @@ def _has_size(path: Path, size: int | None) -> bool:
     return size in (None, path.stat().st_size)
 
 
-def _download(address: Address, form: str | None, folder: Path | None) -> Bundle:
-    import huggingface_hub as client
+def _download(address: Address, form: str | None, folder: Path | None = None) -> Bundle:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.utils.tqdm import tqdm
 
     class NoProgressBar(tqdm):  # The client's own switch would silence the host's bars too.
@@ -130,10 +117,10 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
 
     repo, _, revision = address
     limits = policy.current()
-    token = _token()
-    get = partial(client.hf_hub_download, repo, revision=revision, token=token, cache_dir=folder)
+    token = client.token()
+    get = partial(hf_hub_download, repo, revision=revision, token=token, cache_dir=folder)
     get = partial(get, tqdm_class=NoProgressBar)
-    _, sizes = file_list(address)
+    _, sizes = client.file_list(address)
     if not (chosen := _files_to_fetch(address, sizes, form)):
         raise ExplorerError(_nothing_at(address, list(sizes)))
 
@@ -141,8 +128,8 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
         for name in chosen:
             # The client retries a refused download for minutes, but not a request for metadata.
             if sizes[name] is None or name == chosen[0]:
-                url = client.hf_hub_url(repo, name, revision=revision)
-                metadata = client.get_hf_file_metadata(url, token=token)
+                url = hf_hub_url(repo, name, revision=revision)
+                metadata = get_hf_file_metadata(url, token=token)
                 sizes[name], commit = metadata.size or sizes[name], metadata.commit_hash
             fix, limit = "Choose a repo with a smaller tokenizer.", limits.tokenizer_file_bytes
             policy.require_size(f"{name} in {repo}", sizes[name] or 0, limit, fix)
@@ -163,36 +150,6 @@ def _download(address: Address, form: str | None, folder: Path | None) -> Bundle
     return _bundle(address, paths)
 
 
-def _token() -> bool | None:
-    """The client's `token`: none in public, and else by its own rules and the user's settings."""
-    return False if policy.current().public else None
-
-
-def file_list(address: Address) -> tuple[str | None, dict[str, int | None]]:
-    """The commit that an address means now, and the size of each file in its repo."""
-    from huggingface_hub import HfApi
-
-    repo, _, revision = address
-    ask = partial(HfApi().model_info, repo, revision=revision, files_metadata=True, token=_token())
-    with explaining_hub_errors(address):
-        info = with_timeout(f"Looking for {repo}", ask, policy.current().connect_seconds)
-    return info.sha, {file.rfilename: file.size for file in info.siblings or ()}
-
-
-@contextmanager
-def streaming(file: Address, seconds: float, headers: dict[str, str]) -> Iterator[Any]:
-    """The response for one file, to be read in parts. Nothing is cached."""
-    import huggingface_hub as client
-    from huggingface_hub.utils import build_hf_headers
-
-    url = client.hf_hub_url(file.repo, file.path, revision=file.revision)
-    with explaining_hub_errors(file):
-        headers = build_hf_headers(token=_token(), headers=headers)
-        with client.get_session().stream("GET", url, headers=headers, timeout=seconds) as response:
-            client.hf_raise_for_status(response)
-            yield response
-
-
 def _nothing_at(address: Address, listed: list[str]) -> str:
     repo, path, _ = address
     if path and not any(f"{name}/".startswith(f"{path}/") for name in listed):
@@ -211,7 +168,7 @@ def _gguf(address: Address) -> Bundle:
     limits, name = policy.current(), file_names.base_name(address.path)
 
     def fetch() -> bytes:
-        with streaming(address, limits.connect_seconds, {}) as response:
+        with client.streaming(address, limits.connect_seconds, {}) as response:
             return gguf_file.header(name, response.iter_bytes())
 
     with explaining_hub_errors(address):

@@ -14,10 +14,9 @@ from explorer.corpus.files import samples
 from explorer.corpus.reader import Reader
 from explorer.engines.engine import Facts, Role
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading import find_tokenizers, readers
+from explorer.loading import find_tokenizers, readers, to_tokenizer_json
 from explorer.loading.auto_tokenizer import NAMES_A_FILE
 from explorer.loading.bundle import Bundle, BundleFile
-from explorer.loading.convert import to_tokenizer_json
 from explorer.runtime import progress
 
 PLAIN_CONFIG = {

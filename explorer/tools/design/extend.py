@@ -12,7 +12,7 @@ from explorer.core.errors import ExplorerError, explained
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.convert.to_tokenizer_json import with_ids_pinned
+from explorer.loading.to_tokenizer_json import with_ids_pinned
 from explorer.runtime import policy, progress
 from explorer.tools.design.conversion import Converted, convert, load_files, require_same_ids
 from explorer.tools.design.new_merges import LETTERS, lettered_words, new_merges

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from explorer.core.errors import ExplorerError
-from explorer.loading.recipes.recipe import Recipe, recipe_stating
-from explorer.loading.recipes.toml_lines import with_value
+from explorer.loading.recipes.recipe import Recipe, recipe_stating, with_value
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec
 from explorer.web.backend import user_tokenizers
 from explorer.web.backend.uploads import Upload, store

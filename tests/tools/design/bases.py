@@ -8,13 +8,14 @@ import tiktoken
 
 import explorer
 from explorer.loading import catalogue
+from explorer.loading.recipes.apply import applied
 from explorer.loading.recipes.recipe import Recipe
 from tests import references
 
 
 def cooked(base, *lines):
     text = "\n".join(["version = 1", 'base = "any"', *lines])
-    engine = Recipe.parse("r.toml", text).applied_to(explorer.load(base).engine)
+    engine = applied(Recipe.parse("r.toml", text), explorer.load(base).engine)
     return explorer.Tokenizer("recipe", engine)
 
 

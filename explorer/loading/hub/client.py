@@ -1,13 +1,20 @@
-"""Turns the Hub client's exceptions into messages that give the cause and the fix."""
+"""Requests to the Hub through its own client: the token, timeouts, and what each failure means."""
 
 import errno
-from collections.abc import Iterator
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
 
-from explorer.core.errors import ExplorerError, one_line
+from explorer.core.errors import ExplorerError, LoadingWarning, one_line
 from explorer.loading.hub.address import Address
-from explorer.runtime import policy
+from explorer.runtime import policy, progress
 
+Result = TypeVar("Result")
 UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOTDIR)
 
 
@@ -87,3 +94,65 @@ def _is_about_the_token(error: BaseException) -> bool:
     response = getattr(error, "response")  # noqa: B009 (only some errors have one)
     was_sent = "authorization" in response.request.headers
     return was_sent and response.headers.get("X-Error-Code") != "RepoNotFound"
+
+
+def token() -> bool | None:
+    """The client's `token`: none in public, and else by its own rules and the user's settings."""
+    return False if policy.current().public else None
+
+
+def file_list(address: Address) -> tuple[str | None, dict[str, int | None]]:
+    """The commit that an address means now, and the size of each file in its repo."""
+    from huggingface_hub import HfApi
+
+    repo, _, revision = address
+    ask = partial(HfApi().model_info, repo, revision=revision, files_metadata=True, token=token())
+    with explaining_hub_errors(address):
+        info = with_timeout(f"Looking for {repo}", ask, policy.current().connect_seconds)
+    return info.sha, {file.rfilename: file.size for file in info.siblings or ()}
+
+
+@contextmanager
+def streaming(file: Address, seconds: float, headers: dict[str, str]) -> Iterator[Any]:
+    """The response for one file, to be read in parts. Nothing is cached."""
+    import huggingface_hub as hub
+    from huggingface_hub.utils import build_hf_headers
+
+    url = hub.hf_hub_url(file.repo, file.path, revision=file.revision)
+    with explaining_hub_errors(file):
+        headers = build_hf_headers(token=token(), headers=headers)
+        with hub.get_session().stream("GET", url, headers=headers, timeout=seconds) as response:
+            hub.hf_raise_for_status(response)
+            yield response
+
+
+def warn_of_fallback(error: ExplorerError, copy: str) -> str:
+    """Warns that a copy in the cache stands in, and returns the warning's text."""
+    from huggingface_hub import constants
+
+    message = f"Using {copy}, which may be out of date. {error}"
+    if not constants.HF_HUB_OFFLINE:  # Then the cache is what the user asked for.
+        warnings.warn(message, LoadingWarning, stacklevel=2)
+    return message
+
+
+def with_timeout(doing: str, call: Callable[[], Result], seconds: float) -> Result:
+    """A timeout, with progress reports, around a network call that has neither."""
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # A daemon thread, so that a stuck call does not keep the program alive.
+    threading.Thread(target=work, daemon=True).start()
+    start = time.monotonic()
+    while not outcome.done():
+        waited = time.monotonic() - start
+        if waited > seconds:
+            raise TimeoutError(f"no answer in {seconds:g} seconds")
+        progress.report(f"{doing}… {waited:.0f} s")
+        wait([outcome], timeout=0.25)
+    return outcome.result()

@@ -1,5 +1,6 @@
-"""Applies a recipe's changes to each kind of engine."""
+"""Applies a recipe to its base tokenizer, whichever library runs that."""
 
+import copy
 from dataclasses import replace
 from functools import singledispatch
 from typing import Any, get_args
@@ -9,26 +10,108 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import SPACE_MARK
-from explorer.engines.engine import AddedToken, Engine
-from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.engine import ROLES, AddedToken, Engine, Facts, Role
+from explorer.engines.huggingface import STAGES, HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, check_pattern
 from explorer.engines.spm import PIECE, SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
 from explorer.engines.vocabulary import Vocabulary
 from explorer.loading import catalogue
-from explorer.loading.convert.to_tokenizer_json import description_of, with_ids_pinned
 from explorer.loading.recipes import split_rules
-from explorer.loading.recipes.recipe_text import RecipeText
+from explorer.loading.recipes.recipe import Recipe
+from explorer.loading.to_tokenizer_json import description_of, with_ids_pinned
+
+RANKS = "a rank-based base, such as gpt2 or a .tiktoken file"
+# The keys that only some engines can obey.
+NEEDS: list[tuple[str, Any, str]] = [
+    ("pattern pattern_prefix replace_specials shift reserved", RankEngine, RANKS),
+    ("granularity unk_id", SymbolEngine, "a symbol BPE as its base"),
+    ("lowercase", HuggingFaceEngine, "a WordPiece base, such as a vocab.txt"),
+    ("prefix_space", HuggingFaceEngine, 'a vocab.json or tokenizer.json in "▁" style as its base'),
+    ("indentation", RankEngine | HuggingFaceEngine, f"a tokenizer.json, or {RANKS}"),
+    (
+        "specials added digits match_specials pad_to_multiple",
+        RankEngine | HuggingFaceEngine | SentencePieceEngine,
+        f"a tokenizer.json, a SentencePiece model, or {RANKS}",
+    ),
+]
+
+
+def applied(recipe: Recipe, base: Engine) -> Engine:
+    """A new engine: the base, as the recipe changes it."""
+    for keys, engines, needed in NEEDS:
+        for key in keys.split():
+            if key in recipe.values and not isinstance(base, engines):
+                recipe.fail(key, f"{key} needs {needed}. Remove it, or change the base.")
+    engine = copy.copy(changed(base, recipe))
+    engine.facts = _facts(recipe, base.facts, engine)
+    return engine
+
+
+def _facts(recipe: Recipe, before: Facts, engine: Engine) -> Facts:
+    """The new engine's facts: the base's, except where the recipe changes them."""
+    values, after = recipe.values, engine.facts
+    keeps_specials = not values.get("replace_specials")
+    keeps_ids = keeps_specials and not values.get("shift")
+    stored = before.stored.copy()
+    for key in (*STAGES, "added_tokens"):
+        if key in after.stored:
+            stored[key] = after.stored[key]
+    # Some bases match no typed special token, but whoever adds one means to type it.
+    parses = values.get("match_specials", "specials" in values or before.parses_specials)
+    # A maker's library knows nothing of a recipe, so the folder's own templates take over.
+    templates = before.templates or stored.get("unused_templates", {})
+    return replace(
+        after,
+        size=after.size and _padded(recipe, after.size),
+        parses_specials=parses,
+        roles={
+            **after.roles,
+            **(before.roles if keeps_specials else {}),
+            **_roles(recipe, engine),
+        },
+        wrapping=before.wrapping if keeps_ids else after.wrapping,
+        template=values.get("chat_template", templates.get("default", before.template)),
+        templates={} if "chat_template" in values else templates,
+        named_tokens=before.named_tokens if keeps_specials else {},
+        stop_ids=before.stop_ids if keeps_ids else (),
+        stop_source=before.stop_source if keeps_ids else None,
+        model_size=before.model_size if keeps_ids else None,
+        checkpoint=before.checkpoint if keeps_ids else None,
+        max_length=before.max_length,
+        max_length_source=before.max_length_source,
+        chat_specials="parse" if parses and not before.parses_specials else before.chat_specials,
+        template_caveat=None,
+        required=[*before.required, *map(str, values.get("required", ()))],
+        stored=stored,
+        assumed={key: value for key, value in before.assumed.items() if key not in values},
+    )
+
+
+def _roles(recipe: Recipe, engine: Engine) -> dict[Role, str]:
+    named = {role: recipe.values[role] for role in ROLES if role in recipe.values}
+    for role, name in named.items():
+        vocabulary = None if name in engine.facts.specials else engine.vocabulary
+        if vocabulary and vocabulary.id_of(name) is None:
+            recipe.fail(role, f"{name!r} is not in the vocabulary. Add it under specials.")
+    return named
+
+
+def _padded(recipe: Recipe, size: int) -> int:
+    multiple = recipe.values.get("pad_to_multiple") or 1
+    padded: int = -(-size // multiple) * multiple
+    recipe.require_id(padded - 1, "pad_to_multiple", "padding makes the last id")
+    return padded
 
 
 @singledispatch
-def changed(base: Engine, recipe: RecipeText) -> Engine:
+def changed(base: Engine, recipe: Recipe) -> Engine:
     """The engine with the recipe's tokens and split rules. By default, the base as it is."""
     return base
 
 
 @changed.register
-def _symbols(base: SymbolEngine, recipe: RecipeText) -> Engine:
+def _symbols(base: SymbolEngine, recipe: Recipe) -> Engine:
     granularity = recipe.values.get("granularity", base.granularity).lower()
     if granularity not in get_args(Granularity):
         recipe.fail("granularity", 'granularity must be "byte", "char" or "word".')
@@ -37,7 +120,7 @@ def _symbols(base: SymbolEngine, recipe: RecipeText) -> Engine:
 
 
 @changed.register
-def _ranks(base: RankEngine, recipe: RecipeText) -> Engine:
+def _ranks(base: RankEngine, recipe: Recipe) -> Engine:
     table, shift = base.table, recipe.values.get("shift", 0)
     inherited = {} if recipe.values.get("replace_specials") else table.specials
 
@@ -60,7 +143,7 @@ def _ranks(base: RankEngine, recipe: RecipeText) -> Engine:
     return changed(converted, replace(recipe, values={"added": recipe.values["added"]}))
 
 
-def _pattern(recipe: RecipeText, pattern: str) -> str:
+def _pattern(recipe: Recipe, pattern: str) -> str:
     values = recipe.values
     if "pattern" in values:
         pattern = catalogue.pattern_for(values["pattern"])
@@ -89,7 +172,7 @@ def _require_usable(pattern: str) -> None:
 
 
 @changed.register
-def _tokenizer_json(base: HuggingFaceEngine, recipe: RecipeText) -> Engine:
+def _tokenizer_json(base: HuggingFaceEngine, recipe: Recipe) -> Engine:
     values = recipe.values
     if not values.keys() & {"lowercase", "prefix_space", "specials", "added", *split_rules.KINDS}:
         return base
@@ -121,13 +204,13 @@ def _tokenizer_json(base: HuggingFaceEngine, recipe: RecipeText) -> Engine:
     return HuggingFaceEngine(with_ids_pinned(description))
 
 
-def _require_stage(recipe: RecipeText, key: str, stage: Any, kind: str) -> None:
+def _require_stage(recipe: Recipe, key: str, stage: Any, kind: str) -> None:
     if not stage or stage["type"] != kind:
         recipe.fail(key, f"{key} needs a base with a {kind} stage. Remove it, or change the base.")
 
 
 @changed.register
-def _sentencepiece(base: SentencePieceEngine, recipe: RecipeText) -> Engine:
+def _sentencepiece(base: SentencePieceEngine, recipe: Recipe) -> Engine:
     if not recipe.values.keys() & {"specials", "added", "digits"}:
         return base
     proto = ModelProto.FromString(base.data)
@@ -150,7 +233,7 @@ def _sentencepiece(base: SentencePieceEngine, recipe: RecipeText) -> Engine:
         return SentencePieceEngine(proto.SerializeToString(), outside)
 
 
-def _without_numbers(recipe: RecipeText, proto: Any) -> None:
+def _without_numbers(recipe: Recipe, proto: Any) -> None:
     with recipe.errors_at("digits"):
         if split_rules.rule_for("digits", recipe.values["digits"]).pattern != split_rules.DIGIT:
             raise ExplorerError(
@@ -162,7 +245,7 @@ def _without_numbers(recipe: RecipeText, proto: Any) -> None:
             piece.type = PIECE.UNUSED
 
 
-def _added_tokens(recipe: RecipeText, vocabulary: Vocabulary, space: str = " ") -> list[AddedToken]:
+def _added_tokens(recipe: Recipe, vocabulary: Vocabulary, space: str = " ") -> list[AddedToken]:
     """The recipe's special and added tokens. No two may share an id in these libraries.
 
     `space` is how the vocabulary writes one in an added token.

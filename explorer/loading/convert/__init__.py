@@ -1,1 +1,0 @@
-"""Converts a tokenizer of another library to a `tokenizer.json`."""
