@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -25,8 +26,12 @@ class ServerUnavailable(ExplorerError):
     """A server cannot give this now. That says nothing of the input, so never cache it."""
 
 
+class ServerFailed(ServerUnavailable):
+    """A server is up, but failed on this call, or gave no sound ids. It may answer other calls."""
+
+
 class ServerRefused(ExplorerError):
-    """A server answered, and turned this request down."""
+    """A server answered, and found fault with this request."""
 
 
 class Stored(TypedDict, total=False):
@@ -185,10 +190,12 @@ class Encoded(NamedTuple):
 
 
 class ServedPrompt(NamedTuple):
-    """The text that a server feeds its model, BOS included, and its tokens if they are known."""
+    """The text that a server feeds its model, BOS included, and its tokens."""
 
     text: str
-    encoded: Encoded | None
+    encoded: Encoded
+    # How many tokens the server has room for, in this request.
+    context: int | None
     notes: Sequence[str] = ()
 
 
@@ -229,6 +236,15 @@ class Engine(ABC):
 
     def priorities(self) -> dict[int, float]:
         """By id, higher first: a Unigram score, or how early a BPE merges. Empty if unknown."""
+        return {}
+
+    def refresh(self) -> None:
+        """Read `facts` and `vocabulary` again if they can change, as a server's do at a restart."""
+        return
+
+    @cached_property
+    def caches(self) -> dict[object, Any]:
+        """Room for what others work out about this engine. It is emptied when `facts` change."""
         return {}
 
     def render(self, request: dict[str, Any]) -> ServedPrompt:

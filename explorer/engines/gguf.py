@@ -1,6 +1,6 @@
 """The engine for a GGUF file's vocabulary, run by llama.cpp."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,14 @@ NAMED |= {"seperator": "sep", "cls": "cls", "mask": "mask"}
 TEMPLATE = "tokenizer.chat_template"
 
 
-def llama_facts(
-    vocabulary: Vocabulary, type_: int, encode: Callable[[str, bool], list[int]], **more: Any
-) -> Facts:
-    """The facts that follow from a llama.cpp vocabulary of this type. See `wrapping_of`."""
+def named_ids(metadata: Mapping[str, Any], size: int) -> dict[str, int]:
+    """The ids that a GGUF's metadata gives to "bos", "eos" and the like."""
+    ids = {ours: metadata.get(f"tokenizer.ggml.{its}_token_id") for its, ours in NAMED.items()}
+    return {name: id_ for name, id_ in ids.items() if type(id_) is int and 0 <= id_ < size}
+
+
+def llama_facts(vocabulary: Vocabulary, type_: int, **more: Any) -> Facts:
+    """The facts that follow from a llama.cpp vocabulary of this type."""
     kinds, has_bytes = vocabulary.kinds, Kind.BYTE in vocabulary.kinds.values()
     marked = (id_ for id_, kind in kinds.items() if kind in (Kind.SPECIAL, Kind.UNKNOWN))
     return Facts(
@@ -33,7 +37,6 @@ def llama_facts(
         MODELS.get(type_, "WordLevel"),
         vocabulary.size,
         {vocabulary.piece(id_): id_ for id_ in marked},
-        wrapping=wrapping_of(encode),
         bytes_as="fallback" if has_bytes else "alphabet" if type_ == BPE else None,
         unknown_id=next((id_ for id_, kind in kinds.items() if kind == Kind.UNKNOWN), None),
         **more,
@@ -62,11 +65,8 @@ class LlamaCppEngine(Engine):
         self.vocabulary = Vocabulary(spellings, kinds, pieces)
         self._type, self._printed = found["type"], found["spellings"]
 
-        ids: dict[str, Any]
-        ids = {ours: metadata.get(f"tokenizer.ggml.{its}_token_id") for its, ours in NAMED.items()}
-        named = {
-            name: pieces[id_] for name, id_ in ids.items() if type(id_) is int and id_ in pieces
-        }
+        ids = named_ids(metadata, len(pieces))
+        named = {name: pieces[id_] for name, id_ in ids.items()}
         roles: dict[Role, str] = {r: named[r] for r in ROLES if r in named}
         if "unk" in named and self._type != BPE:
             kinds[ids["unk"]] = Kind.UNKNOWN
@@ -78,7 +78,7 @@ class LlamaCppEngine(Engine):
         self.facts = llama_facts(
             self.vocabulary,
             self._type,
-            lambda text, wrap: self.ids(text, wrap, False).tolist(),
+            wrapping=wrapping_of(lambda text, wrap: self.ids(text, wrap, False).tolist()),
             roles=roles,
             template=templates.get("default"),
             templates=templates,

@@ -15,10 +15,9 @@ def cached_on_engine(function: Function) -> Function:
     """Memoizes a function of a Tokenizer by its engine, as each `load` gives a new Tokenizer."""
 
     def call(tokenizer: Tokenizer, *args: Any) -> Any:
-        caches, name = vars(tokenizer.engine), f"cached {function.__module__}.{function.__name__}"
-        if name not in caches:
+        if (memoized := tokenizer.engine.caches.get(function)) is None:
             memoize = cached(LRUCache(16), lambda tok, *rest: (tok.engine, *rest), threading.Lock())
-            caches[name] = memoize(function)
-        return caches[name](tokenizer, *args)
+            memoized = tokenizer.engine.caches[function] = memoize(function)
+        return memoized(tokenizer, *args)
 
     return cast(Function, call)

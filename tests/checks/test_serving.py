@@ -37,10 +37,10 @@ def messages(report, code, severity="error"):
     return [one.message for one in report if (one.code, one.severity) == (code, severity)]
 
 
-@each("llama-server", "vLLM", model="inst")
+@each("llama-server", "vLLM", "SGLang", model="inst")
 def test_a_faithful_server_passes(served, report):
     assert report == []
-    assert list(report.broken) == (["stop-ids-differ"] if served.kind == "vLLM" else [])
+    assert list(report.broken) == ([] if served.kind == "llama-server" else ["stop-ids-differ"])
     assert "6 records" in report.passed["records-differ"]
 
 
@@ -66,14 +66,13 @@ def test_a_swapped_template(report):
     assert "in 2 records, as in a chat with no system message" in first
 
 
-@each("llama-server", "Ollama", "vLLM")
+@each("llama-server", "Ollama", "vLLM", "SGLang")
 def test_check_passes_a_sound_server_on_its_own_prompts(served):
     report = explorer.check(served.tokenizer)
     # The Modelfile's template writes only a tool's name.
     expected = ["content-dropped"] if served.kind == "Ollama" else []
     assert [finding.code for finding in report if finding.severity != "info"] == expected
-    assert list(report.broken) == (["turn-end-not-eos"] if served.kind == "vLLM" else [])
-    assert any("llama.cpp's" in finding.message for finding in report) == (served.kind == "Ollama")
+    assert list(report.broken) == ([] if served.tokenizer.vocabulary else ["turn-end-not-eos"])
     assert {"template-error", "stop-not-trained", "content-garbled"} <= report.passed.keys()
 
 

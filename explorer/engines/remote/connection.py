@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,11 +16,14 @@ from pydantic_core import from_json
 
 from explorer.core.errors import ExplorerError, one_line
 from explorer.core.tokens import without_surrogates
-from explorer.engines.engine import ServerRefused, ServerUnavailable
+from explorer.engines.engine import ServerFailed, ServerRefused, ServerUnavailable
+from explorer.engines.remote.address import IN_USE, KEY_VARIABLE, Address
 from explorer.runtime import policy, progress
 
 Value = TypeVar("Value")
-KEY_VARIABLE = "EXPLORER_SERVER_KEY"
+PRODUCTS = "llama-server, Ollama, vLLM or SGLang"
+# The statuses that ask for a key, and those that find fault with the request itself.
+UNAUTHORIZED, REFUSALS = (401, 403), (400, 413, 422)
 CALLS_IN_FLIGHT = 4
 # After a timeout, calls fail at once for this long, so that a data set does not wait for each row.
 REST_SECONDS = 3
@@ -26,6 +31,8 @@ _validator: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Answer(NamedTuple):
+    """A server's parsed JSON, and the URL that it came from."""
+
     content: Any
     source: str
 
@@ -44,14 +51,14 @@ class Answer(NamedTuple):
 
 
 class Connection:
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, address: Address) -> None:
+        self.address, self.url, self._needs_key = address, address.url, False
         self._pool = urllib3.PoolManager(maxsize=CALLS_IN_FLIGHT, retries=False)
         self._turns = threading.Semaphore(CALLS_IN_FLIGHT)
         self._resting_until, self._last_timeout = 0.0, ""
 
     def ask(self, route: str, body: dict[str, Any] | None = None, seconds: float = 0) -> Answer:
-        """GET the route, or POST the body to it. The timeout grows with the body."""
+        """GET the route, or POST the body to it. By default, the timeout grows with the body."""
         try:
             text = json.dumps(body, ensure_ascii=False, allow_nan=False)
         except (TypeError, ValueError) as error:
@@ -62,7 +69,12 @@ class Connection:
         try:
             progress.checkpoint()
             seconds = seconds or policy.current().timeout(len(data or b""))
-            status, raw = self._exchange(route, data, seconds)
+            key = self._key()
+            status, raw = self._exchange(route, data, seconds, key)
+            if status in UNAUTHORIZED and not key and "" in _keys():
+                self._require_sole_asker()
+                self._needs_key = True
+                status, raw = self._exchange(route, data, seconds, self._key())
         finally:
             self._turns.release()
         try:
@@ -73,16 +85,39 @@ class Connection:
             raise self._failure(route, status, content)
         return Answer(content, f"{self.url}{route}")
 
-    def _exchange(self, route: str, data: bytes | None, seconds: float) -> tuple[int, bytearray]:
+    def _key(self) -> str:
+        """The key for this server. One that names no address is sent only once it is asked for."""
+        keys = _keys()
+        return keys.get(self.url) or (keys.get("", "") if self._needs_key else "")
+
+    def _require_sole_asker(self) -> None:
+        others = {one.url for one in list(IN_USE)} - {self.url}
+        if askers := [url for url in sorted(others) if Connection(Address(url))._asks_for_key()]:
+            raise ServerUnavailable(
+                f"{self.url} and {askers[0]} both need a key, and {KEY_VARIABLE} does not say "
+                f"whose it is. Set it to {self.url}=KEY, with a space before each further URL=KEY."
+            )
+
+    def _asks_for_key(self) -> bool:
+        routes = "/v1/models", "/props"  # llama-server lists its models to anyone.
+        seconds = policy.current().connect_seconds
+        with suppress(ServerUnavailable):
+            return any(self._exchange(one, None, seconds)[0] in UNAUTHORIZED for one in routes)
+        return False
+
+    def _exchange(
+        self, route: str, data: bytes | None, seconds: float, key: str = ""
+    ) -> tuple[int, bytearray]:
         if time.monotonic() < self._resting_until:
             raise ServerUnavailable(self._last_timeout)
         limits, deadline, raw = policy.current(), time.monotonic() + seconds, bytearray()
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
             with self._pool.request(
                 "GET" if data is None else "POST",
                 self.url + route,
                 body=data,
-                headers=_headers(),
+                headers=headers | {"Content-Type": "application/json"},
                 timeout=urllib3.Timeout(seconds, connect=limits.connect_seconds),
                 redirect=False,
                 preload_content=False,
@@ -114,8 +149,8 @@ class Connection:
         return ServerUnavailable(self._last_timeout)
 
     def _failure(self, route: str, status: int, content: Any) -> ExplorerError:
-        if status in (401, 403):
-            problem = "refuses the key in" if _key() else "needs a key. Put it in"
+        if status in UNAUTHORIZED:
+            problem = "refuses the key in" if self._key() else "needs a key. Put it in"
             return ServerUnavailable(f"{self.url} {problem} {KEY_VARIABLE}.")
         if 300 <= status < 400:
             return ServerUnavailable(
@@ -125,26 +160,31 @@ class Connection:
             return ServerUnavailable(
                 f"{self.url} is still loading its model, or is busy (HTTP {status}). Try again."
             )
-        for key in ("error", "message", "detail"):
-            content = content.get(key, content) if isinstance(content, dict) else content
+        for field in ("error", "message", "detail"):
+            content = content.get(field, content) if isinstance(content, dict) else content
         if not isinstance(content, str | list):
             return _nonsense(f"{self.url}{route} (HTTP {status})")
-        reason = str(content).replace(_key(), "…") if _key() else str(content)
-        return ServerRefused(f"{self.url} refuses this request: {one_line(Exception(reason))}")
+        reason = str(content).replace(self._key(), "…") if self._key() else str(content)
+        reason = one_line(Exception(reason))
+        if status in REFUSALS:
+            return ServerRefused(f"{self.url} refuses this request: {reason}")
+        return ServerFailed(
+            f"{self.url} failed on {route} with HTTP {status}: {reason.rstrip('.')}. See its log."
+        )
 
 
-def _key() -> str:
-    return os.environ.get(KEY_VARIABLE, "").strip()
-
-
-def _headers() -> dict[str, str]:
-    headers, key = {"Content-Type": "application/json"}, _key()
-    if not (key.isascii() and key.isprintable()):  # The HTTP library's error would quote it.
+def _keys() -> dict[str, str]:
+    """The user's keys by URL, from `URL=KEY URL=KEY`. A key that stands alone is under ""."""
+    value = os.environ.get(KEY_VARIABLE, "").strip()
+    if not (value.isascii() and value.isprintable()):  # The HTTP library's error would quote it.
         raise ExplorerError(f"{KEY_VARIABLE} holds a character that no key has. Set it again.")
-    return headers | {"Authorization": f"Bearer {key}"} if key else headers
+    if not re.search("https?://", value, re.I):
+        return {"": value} if value else {}
+    pairs = [re.fullmatch(r"(?:server:)?(https?://[^=]+)=(.+)", one, re.I) for one in value.split()]
+    if not all(pairs):
+        raise ExplorerError(f"{KEY_VARIABLE} is neither a key nor URL=KEY pairs. Set it again.")
+    return {Address.parse(pair[1]).url: pair[2] for pair in pairs if pair}
 
 
 def _nonsense(source: str) -> ServerUnavailable:
-    return ServerUnavailable(
-        f"{source} does not answer as llama-server, Ollama or vLLM does. Check the address."
-    )
+    return ServerUnavailable(f"{source} does not answer as {PRODUCTS} does. Check the address.")

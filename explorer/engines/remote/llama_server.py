@@ -5,16 +5,14 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-import numpy as np
 from typing_extensions import TypedDict
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Kind
-from explorer.engines.engine import Encoded, ServedPrompt
+from explorer.engines.engine import ServedPrompt, ServerFailed, ServerRefused, wrapping_of
 from explorer.engines.gguf import BPE, llama_facts
-from explorer.engines.remote.connection import Connection
-from explorer.engines.remote.server_engine import ServerEngine
-from explorer.engines.span_search import located
+from explorer.engines.remote.connection import Answer, Connection
+from explorer.engines.remote.server_engine import SAMPLE, ServerEngine
 from explorer.engines.special_names import UNKNOWN
 from explorer.engines.vocabulary import Vocabulary
 from explorer.runtime import policy
@@ -40,12 +38,20 @@ class _Bias(TypedDict):
 
 class LlamaServerEngine(ServerEngine):
     product = "llama-server"
+    can_escape_specials = True
     vocabulary: Vocabulary
 
-    def read_model(self) -> None:
+    def _props(self) -> Answer:
         # A server of several models loads this one first.
         seconds = policy.current().load_seconds
-        props = self.connection.ask(f"/props?model={quote(self.model)}", seconds=seconds)
+        return self.connection.ask(f"/props?model={quote(self.model)}", seconds=seconds)
+
+    def fingerprint(self) -> object:
+        props = self._props().get(dict[str, Any]) | {"is_sleeping": None}
+        return props, self._ids(SAMPLE, wrap=True)
+
+    def read_model(self) -> None:
+        props = self._props()
         models = self.connection.ask("/v1/models")
         listed = models.get(list[dict[str, Any]], "data")
         own = models._replace(content=max(listed, key=lambda one: one.get("id") == self.model))
@@ -54,16 +60,22 @@ class LlamaServerEngine(ServerEngine):
         names = {role: props.get(str, f"{role}_token", default="") for role in ("bos", "eos")}
         stop_ids = self._stop_ids()
         self.set_facts(
-            llama_facts(self.vocabulary, type_, self._ids),
+            llama_facts(self.vocabulary, type_, wrapping=wrapping_of(self._ids)),
             roles={role: name for role, name in names.items() if name},
             stop_ids=stop_ids,
             stop_source="the server" if stop_ids else None,
             notes=[] if stop_ids else ["The server gave no stop ids. It may be busy."],
             max_length=props.get(int, "default_generation_settings", "n_ctx", default=0) or None,
             max_length_source="the server's n_ctx",
-            remote=True,
-            leaves_last_reply_open=True,
+            leaves_last_reply_open=self._prefills(),
         )
+
+    def _prefills(self) -> bool:
+        """Whether a last assistant message is left open. --no-prefill-assistant closes it."""
+        chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+        with suppress(ServerRefused, ServerFailed):
+            return self._rendered({"messages": chat}).endswith("Hello")
+        return True
 
     def _vocabulary(self, size: int, type_: int) -> Vocabulary:
         """The vocabulary. The server lists no kinds, so they are found from how it encodes."""
@@ -91,7 +103,9 @@ class LlamaServerEngine(ServerEngine):
         """The stop ids, which a completion of one token lists as banned under `ignore_eos`."""
         body = {"prompt": "a", "n_predict": 1, "ignore_eos": True}
         body["grammar"] = 'root ::= "a"'  # The server fails on a completion that is not UTF-8.
-        own = Connection(self.url)  # So that a timeout here does not fail the next calls.
+        own = Connection(
+            self.connection.address
+        )  # So that a timeout here does not fail the next calls.
         with suppress(ExplorerError):
             answer = own.ask("/completion", body | {"model": self.model}, STOP_IDS_SECONDS)
             biases = answer.get(list[_Bias], "generation_settings", "logit_bias")
@@ -102,22 +116,15 @@ class LlamaServerEngine(ServerEngine):
         body = {"content": content, "add_special": wrap, "parse_special": parse}
         return self.ask("/tokenize", body).get(list[int], "tokens")
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        return self._located(text, self._ids(text, parse=bool(parse)))
+    def text_ids(self, text: str, parse: bool) -> list[int]:
+        return self._ids(text, parse=parse)
 
-    def _located(self, text: str, ids: list[int]) -> Encoded:
-        spellings = [self.vocabulary.spellings.get(id_, b"") for id_ in ids]
-        if b"".join(spellings).strip() != text.encode().strip() or b"" in spellings:
-            # The server may have been started again with another model.
-            used = dict(zip(ids, spellings, strict=True))
-            if self._spellings(list(used)) != list(used.values()):
-                self.read_model()
-        if not all(map(self.vocabulary.spellings.__contains__, ids)):
-            raise ExplorerError(f"{self.url} gives an id that its model lacks.")
-        return located(self.facts, self.vocabulary, text, np.array(ids, np.int64))
+    def _rendered(self, request: dict[str, Any]) -> str:
+        return self.ask("/apply-template", request).get(str, "prompt")
 
-    def render(self, request: dict[str, Any]) -> ServedPrompt:
-        prompt = self.ask("/apply-template", request).get(str, "prompt")
-        # The prompt leaves out the BOS that `add_special` then puts back.
-        text = self.with_wrapping(prompt)
-        return ServedPrompt(text, self._located(text, self._ids(prompt, wrap=True)))
+    def prompt(self, request: dict[str, Any]) -> ServedPrompt:
+        # The rendering leaves out the BOS that `add_special` then puts back.
+        rendered = self._rendered(request)
+        text, ids = self.with_wrapping(rendered), self._ids(rendered, wrap=True)
+        self.require_sound(rendered, ids[sum(map(len, self.facts.wrapping or ())) :])
+        return ServedPrompt(text, self.located(text, ids), self.facts.max_length)

@@ -1,95 +1,141 @@
-"""The engine for Ollama. It has no route for ids, so llama.cpp encodes with its vocabulary."""
+"""The engine for Ollama.
+
+It has no route that only tokenizes, and runs some models on llama.cpp and others on an engine of
+its own, whose ids differ. So a text is completed by one token: the answer has Ollama's own ids of
+the text, and its own count, which takes in BOS and EOS.
+"""
 
 import re
-import struct
-from dataclasses import replace
 from typing import Any
 
-from explorer.core.errors import ExplorerError, explained
-from explorer.engines import llama_client
-from explorer.engines.engine import Encoded, Facts, ServedPrompt, ServerUnavailable
-from explorer.engines.gguf import LlamaCppEngine
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import SPACE_MARK, Kind
+from explorer.engines import byte_alphabet
+from explorer.engines.engine import ROLES, ServedPrompt, ServerFailed, ServerUnavailable
+from explorer.engines.gguf import BPE, SPM, UNIGRAM, WORDPIECE, llama_facts, named_ids
+from explorer.engines.remote.connection import Answer
 from explorer.engines.remote.server_engine import ServerEngine
-from explorer.engines.span_search import located
+from explorer.engines.vocabulary import Vocabulary
 from explorer.runtime import policy
 
-BY_LLAMA_CPP = (
-    "Ollama gives no ids. These are llama.cpp's for its vocabulary, "
-    "and may differ for a model that Ollama runs without llama.cpp."
-)
-NO_IDS = f"Ollama gives no ids, so they need llama-cpp-python. {llama_client.INSTALL}"
 ALWAYS_PROMPTS = "Ollama has no option to leave out the generation prompt."
 STOP = re.compile(r'^stop +"(.+)"$', re.M)
 # Only Ollama's own route takes these, or a tool call's arguments as an object.
 NATIVE_KEYS = {"options", "think", "format", "keep_alive"}
-# The numbers of GGUF's types, by their codes in `struct`.
-TYPES = {"B": 0, "I": 4, "i": 5, "f": 6, "?": 7, "s": 8, "array": 9}
-ARRAYS = {"tokens": "s", "merges": "s", "scores": "f", "precompiled_charsmap": "B"}
+# By GGUF's name for a tokenizer's model, and its number for a type of token.
+TYPES = {"gpt2": BPE, "bert": WORDPIECE, "t5": UNIGRAM}
+KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED, 6: Kind.BYTE}
+# Their count of a prompt leaves out the tokens that were cached.
+MISCOUNTING_VERSIONS = ("0.30.0", "0.30.1")
 
 
 class OllamaEngine(ServerEngine):
     product = "Ollama"
-    _can_render = True
+    vocabulary: Vocabulary
+
+    def fingerprint(self) -> object:
+        version = self.connection.ask("/api/version").get(str, "version")
+        if version in MISCOUNTING_VERSIONS:
+            raise ServerUnavailable(f"Ollama {version} at {self.url} miscounts prompts. Update it.")
+        return version, self.model_entry("/api/tags", "models", "name").content.get("digest")
 
     def read_model(self) -> None:
         shown = self.ask("/api/show", {"verbose": True})
         settings = shown.get(dict[str, Any], "model_info", default={})
         if not settings.get("tokenizer.ggml.tokens"):
             raise ExplorerError(f"{self.url} lists no vocabulary for {self.model}.")
-        self._local = _llama_cpp(settings) if llama_client.is_installed() else None
-        if self._local is None:
-            self.set_facts(Facts("", None, None), notes=[NO_IDS], leaves_last_reply_open=True)
-            return
-        self.vocabulary, facts = self._local.vocabulary, self._local.facts
-        stops = STOP.findall(shown.get(str, "parameters", default=""))
-        ids = {*facts.stop_ids, *(facts.specials[stop] for stop in stops if stop in facts.specials)}
-        facts = replace(facts, stop_ids=sorted(ids), stop_source="the server", is_gguf_file=False)
-        self.set_facts(facts, notes=[BY_LLAMA_CPP], leaves_last_reply_open=True)
+        type_ = TYPES.get(settings.get("tokenizer.ggml.model", ""), SPM)
+        self.vocabulary = vocabulary = _vocabulary(settings, type_)
+        self._named, self._can_render = named_ids(settings, vocabulary.size), True
+        if "eos" not in self._named:
+            raise ExplorerError(
+                f"{self.model} has no EOS token, so {self.url} cannot give its ids."
+            )
+        self._adds_eos = bool(settings.get("tokenizer.ggml.add_eos_token"))
+        stops = {self._named["eos"], *(settings.get("tokenizer.ggml.eos_token_ids") or ())}
+        stops |= {settings.get(f"tokenizer.ggml.{end}_token_id") for end in ("eot", "eom")}
+        stops |= set(map(vocabulary.id_of, STOP.findall(shown.get(str, "parameters", default=""))))
+        self.set_facts(
+            llama_facts(vocabulary, type_),
+            roles={role: self.piece(self._named[role]) for role in ROLES if role in self._named},
+            stop_ids=sorted(stops & vocabulary.kinds.keys() | {self._named["eos"]}),
+            stop_source="the server",
+            max_length_source="the server's context length",
+            leaves_last_reply_open=True,
+        )
+        self.text_ids("a", True)
 
-    @property
-    def _encoder(self) -> LlamaCppEngine:
-        if self._local is None:
-            raise ServerUnavailable(NO_IDS)
-        return self._local
+    def text_ids(self, text: str, parse: bool) -> list[int]:
+        return self._evaluate(text, {})[0]
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        return self._encoder.encode(text, parse, bos_eos)
+    def _evaluate(self, text: str, options: dict[str, Any]) -> tuple[list[int], int | None]:
+        """The text's ids, and the context's length under a request's options.
 
-    def piece(self, id_: int) -> str:
-        return self._encoder.piece(id_)
+        A restart can change BOS and the context, and only a loaded model shows either. So this
+        also keeps those two facts current.
+        """
+        # The answer has the ids of prompt and reply as one text. An EOS between keeps them apart.
+        eos = self._named["eos"]
+        body = {"prompt": text + self.piece(eos), "template": "{{ .Prompt }}", "stream": False}
+        # An empty context keeps out a Modelfile's MESSAGE lines.
+        more = {"options": options | {"num_predict": 1}, "context": []}
+        answer = self.ask("/api/generate", body | more, policy.current().load_seconds)
+        both = answer.get(list[int], "context", default=[])
+        if eos not in both:
+            raise ServerFailed(f"{self.url} gives no ids for a text. See its log.")
+        ids = both[: -1 - both[::-1].index(eos)]
+        context = self.model_entry("/api/ps", "models", "name").content.get("context_length")
+        count = answer.get(int, "prompt_eval_count")
+        added, wrapping = count - len(ids) - 1, self.facts.wrapping
+        if 0 <= added <= 2 and count + 1 < (context or count + 2):  # Nothing was truncated.
+            after = [eos] if added and self._adds_eos else []
+            wrapping = [self._named.get("bos", eos)] * (added - len(after)), after
+        limit = self.facts.max_length if "num_ctx" in options else context or self.facts.max_length
+        if (wrapping, limit) != (self.facts.wrapping, self.facts.max_length):
+            self.set_facts(self.facts, wrapping=wrapping, max_length=limit)
+        return ids, context or options.get("num_ctx") or limit
 
-    def decode(self, ids: list[int]) -> str:
-        return self._encoder.decode(ids)
-
-    def render(self, request: dict[str, Any]) -> ServedPrompt:
-        prompt = self._prompt(request)
+    def prompt(self, request: dict[str, Any]) -> ServedPrompt:
+        text = self._rendered(request)
+        ids, context = self._evaluate(text, _options(request))
+        before, after = self.facts.wrapping or ((), ())
+        # Whether a second BOS is added depends on the version and the template, so Ollama counts.
+        if before and ids[:1] == before and self._count(request) == len(ids) + len(after):
+            text, ids = text.removeprefix(self.piece(before[0])), ids[1:]
+        text = self.with_wrapping(text)
         notes = [ALWAYS_PROMPTS] if request.get("add_generation_prompt") is False else []
-        if self._local is None:
-            return ServedPrompt(prompt, None, notes)
-        # Ollama adds BOS even to a prompt that starts with it.
-        text, ids = self.with_wrapping(prompt), self._local.ids(prompt, wrap=True, parse=True)
-        return ServedPrompt(text, located(self.facts, self._local.vocabulary, text, ids), notes)
+        return ServedPrompt(text, self.located(text, [*before, *ids, *after]), context, notes)
 
-    def _prompt(self, request: dict[str, Any]) -> str:
-        """The rendered prompt. A version that cannot only render is held to one token."""
+    def _chat(self, request: dict[str, Any], **more: Any) -> Answer:
+        """Sends a request, with its reply held to one token."""
         body = {key: value for key, value in request.items() if key != "max_completion_tokens"}
-        body |= {"stream": False, "_debug_render_only": True}
+        body |= {"stream": False, **more}
         if _is_native(request):
-            options = request.get("options")
-            options = options if isinstance(options, dict) else {}
-            route, body = "/api/chat", body | {"options": options | {"num_predict": 1}}
+            route, body = "/api/chat", body | {"options": _options(request) | {"num_predict": 1}}
         else:
             route, body = "/v1/chat/completions", body | {"max_tokens": 1}
+        return self.ask(route, body, policy.current().load_seconds)
+
+    def _count(self, request: dict[str, Any]) -> int:
+        path = ["prompt_eval_count"] if _is_native(request) else ["usage", "prompt_tokens"]
+        return self._chat(request).get(int, *path)
+
+    def _rendered(self, request: dict[str, Any]) -> str:
         if self._can_render:
-            answer = self.ask(route, body, policy.current().load_seconds)
+            answer = self._chat(request, _debug_render_only=True)
             answer.get(str, "model")
             if "_debug_info" in answer.content:
                 return answer.get(str, "_debug_info", "rendered_template", default="")
             self._can_render = False
-        raise ExplorerError(
-            f"The Ollama at {self.url} cannot show a prompt without running the model: "
-            "it lacks the option _debug_render_only. Update Ollama."
+        raise ServerUnavailable(
+            f"The Ollama at {self.url} cannot show a prompt: it lacks the option "
+            "_debug_render_only. Update Ollama."
         )
+
+
+def _options(request: dict[str, Any]) -> dict[str, Any]:
+    options = request.get("options")
+    return options if isinstance(options, dict) else {}
 
 
 def _is_native(request: dict[str, Any]) -> bool:
@@ -98,29 +144,18 @@ def _is_native(request: dict[str, Any]) -> bool:
     return as_objects or bool(NATIVE_KEYS & request.keys())
 
 
-def _llama_cpp(settings: dict[str, Any]) -> LlamaCppEngine:
-    """llama.cpp on a GGUF file of these settings. Any architecture will do for a vocabulary."""
-    stated = (item for item in settings.items() if item[1] is not None)
-    kept = {key: value for key, value in stated if key.startswith("tokenizer.ggml.")}
-    kept["general.architecture"] = "llama"
-    with explained("Ollama lists a vocabulary that cannot be read", "Update Ollama."):
-        entries = [_packed("s", key) + _typed(key, value) for key, value in kept.items()]
-        tokens = [token.encode() for token in kept["tokenizer.ggml.tokens"]]
-    data = b"GGUF" + struct.pack("<IQQ", 3, 0, len(entries)) + b"".join(entries)
-    return LlamaCppEngine(data + bytes(-len(data) % 32), kept | {"tokenizer.ggml.tokens": tokens})
+def _vocabulary(settings: dict[str, Any], type_: int) -> Vocabulary:
+    pieces = dict(enumerate(settings["tokenizer.ggml.tokens"]))
+    numbers = settings.get("tokenizer.ggml.token_type") or ()
+    kinds = {id_: KINDS[number] for id_, number in enumerate(numbers) if number in KINDS}
 
+    def spelling(id_: int, piece: str) -> bytes:
+        if kinds.get(id_) == Kind.BYTE:
+            return bytes.fromhex(piece[3:5])
+        if id_ in kinds:
+            return piece.encode()
+        if type_ == BPE:
+            return byte_alphabet.spelling(piece)
+        return piece.replace(SPACE_MARK, " ").encode()
 
-def _typed(key: str, value: Any) -> bytes:
-    if isinstance(value, list):
-        code = ARRAYS.get(key.rpartition(".")[2], "i")
-        head = struct.pack("<IIQ", TYPES["array"], TYPES[code], len(value))
-        return head + b"".join(_packed(code, item) for item in value)
-    code = "?" if isinstance(value, bool) else "s" if isinstance(value, str) else "I"
-    return struct.pack("<I", TYPES[code]) + _packed(code, value)
-
-
-def _packed(code: str, value: Any) -> bytes:
-    if code == "s":
-        data = str(value).encode()
-        return struct.pack("<Q", len(data)) + data
-    return struct.pack(f"<{code}", value)
+    return Vocabulary({id_: spelling(id_, piece) for id_, piece in pieces.items()}, kinds, pieces)

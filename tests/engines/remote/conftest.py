@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pytest
 
 import explorer
-from tests.engines.ggufs import needs_llama_cpp
 from tests.engines.remote import mocks, real, tiny_models
 
 MOCKS = {"llama-server": mocks.LlamaServer, "Ollama": mocks.Ollama, "vLLM": mocks.Vllm}
+MOCKS["SGLang"] = mocks.Sglang
 
 
 class Served(NamedTuple):
@@ -48,12 +48,11 @@ def start(tmp_path_factory):
 def cases(*kinds, models=tuple(tiny_models.MODELS)):
     """The arguments of `start`, for the mocks and for the real servers."""
     for kind in kinds:
-        marks = [needs_llama_cpp] if kind == "Ollama" else []
         for model in models:
-            yield pytest.param((kind, model), id=f"mock-{kind}-{model}", marks=marks)
-            if kind != "vLLM":
-                case, as_real = (kind, model, True), [*marks, pytest.mark.real_server]
-                yield pytest.param(case, id=f"real-{kind}-{model}", marks=as_real)
+            yield pytest.param((kind, model), id=f"mock-{kind}-{model}")
+            if kind in ("llama-server", "Ollama"):
+                case, marks = (kind, model, True), pytest.mark.real_server
+                yield pytest.param(case, id=f"real-{kind}-{model}", marks=marks)
 
 
 @pytest.fixture(params=list(cases(*MOCKS)))

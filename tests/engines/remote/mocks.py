@@ -1,9 +1,9 @@
-"""Mocks of llama-server, Ollama and vLLM, on loopback, for the tiny models.
+"""Mocks of llama-server, Ollama, vLLM and SGLang, on loopback, for the tiny models.
 
     with LlamaServer(folder) as mock:
         explorer.load(mock.name)
 
-test_real.py holds the first two to the real servers' answers. vLLM's follows its source.
+test_real.py holds the first two to the real servers' answers. The others follow their source.
 """
 
 import json
@@ -34,6 +34,7 @@ class Model:
         self.library = tokenizers.Tokenizer.from_file(str(self.folder / "tokenizer.json"))
         self.is_spm = name == "inst"
         self.bos, self.eos = ("<s>", "</s>") if self.is_spm else ("<|endoftext|>", "<|im_end|>")
+        self.template = tiny_models.MODELS[name][1]
         self.stops = [2] if self.is_spm else [350, 352]
         self._plain = tokenizers.Tokenizer.from_str(self.library.to_str())
         self._plain.encode_special_tokens = True
@@ -51,7 +52,7 @@ class Model:
     def jinja(self, messages: list[dict], **variables) -> str:
         texts, _ = chat_template_utils().render_jinja_template(
             [messages],
-            chat_template=tiny_models.MODELS[self.name][1],
+            chat_template=self.template,
             bos_token=self.bos,
             eos_token=self.eos,
             **variables,
@@ -65,6 +66,8 @@ class Mock:
     def __init__(self, parent: Path, *names: str, key: str | None = None) -> None:
         self.models = {name: Model(name, parent) for name in names or ["chatml"]}
         self.parent, self.key, self.calls, self.instead = parent, key, [], None
+        # What a restart may change.
+        self.context, self.adds_bos = tiny_models.CONTEXT, True
         self.connections = 0
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._http.mock = self
@@ -135,21 +138,28 @@ def _parsed(message: dict) -> dict:
 
 
 class LlamaServer(Mock):
+    prefills, aliases = True, ()
+
     def v1_models(self, body):
         listed = []
         for name, model in self.models.items():
             meta = {"n_vocab": model.library.get_vocab_size(), "vocab_type": 2 - model.is_spm}
             listed.append({"id": f"{name}.gguf", "owned_by": "llamacpp", "meta": meta})
+            listed[-1]["aliases"] = list(self.aliases)
         return {"data": listed}
 
     def props(self, body):
         names = {"bos_token": self.model(body).bos, "eos_token": self.model(body).eos}
-        return names | {"default_generation_settings": {"n_ctx": tiny_models.CONTEXT}}
+        names["chat_template"] = self.model(body).template
+        return names | {"default_generation_settings": {"n_ctx": self.context}}
 
     def tokenize(self, body):
         model, content, ids = self.model(body), body["content"], []
         for part in content if isinstance(content, list) else [content]:
-            options = body.get("parse_special", True), body.get("add_special", False)
+            options = (
+                body.get("parse_special", True),
+                self.adds_bos and body.get("add_special", False),
+            )
             ids += [part] if isinstance(part, int) else model.llama_ids(part, *options)
         if not body.get("with_pieces"):
             return {"tokens": ids}
@@ -173,7 +183,7 @@ class LlamaServer(Mock):
         messages = [m | {"role": m["role"].replace("developer", "system")} for m in messages]
         if [message["role"] for message in messages[-2:]] == ["assistant"] * 2:
             raise Refusal(400, "Cannot have 2 or more assistant messages at the end of the list.")
-        last = messages.pop() if messages[-1]["role"] == "assistant" else None
+        last = messages.pop() if self.prefills and messages[-1]["role"] == "assistant" else None
         tools = [
             {"type": "function", "function": {k: tool["function"].get(k, "") for k in TOOL_KEYS}}
             for tool in body.get("tools", ())
@@ -190,13 +200,32 @@ class LlamaServer(Mock):
 class Ollama(Mock):
     """It has "chatml" with tiny_models.MODELFILES' template, and "inst" with Ollama's default."""
 
-    can_render_only = True
+    can_render_only, version, strips_bos = True, "0.24.0", False
+    # What the model replies, and what its engine does to a text that llama.cpp does not.
+    reply, alter = "t", staticmethod(str)
 
     def v1_models(self, body):
         return {"data": [{"id": f"{name}:latest", "owned_by": "library"} for name in self.models]}
 
     def api_version(self, body):
-        return {"version": "0.24.0"}
+        return {"version": self.version}
+
+    def api_tags(self, body):
+        models = self.models.items()
+        return {"models": [{"name": f"{name}:latest", "digest": one.name} for name, one in models]}
+
+    def api_ps(self, body):
+        return {"models": [{"name": self.loaded[0], "context_length": self.loaded[1]}]}
+
+    def _count(self, body, text):
+        self.loaded = body["model"], body.get("options", {}).get("num_ctx", self.context)
+        ids = self.model(body).llama_ids(self.alter(text), wrap=self.adds_bos)
+        return min(len(ids), self.loaded[1])
+
+    def api_generate(self, body):
+        ids = self.model(body).llama_ids(self.alter(body["prompt"]) + self.reply)
+        count = self._count(body, body["prompt"])
+        return {"context": ids, "prompt_eval_count": count}
 
     def api_show(self, body):
         name = self.model(body).name
@@ -232,7 +261,8 @@ class Ollama(Mock):
             text = _go_template(messages, body.get("tools", ()))
         if body.get("_debug_render_only") and self.can_render_only:
             return {"model": body["model"], "_debug_info": {"rendered_template": text}}
-        return {"model": body["model"], "prompt_eval_count": len(model.llama_ids(text, wrap=True))}
+        text = text.removeprefix("<s>") if self.strips_bos else text
+        return {"model": body["model"], "prompt_eval_count": self._count(body, text)}
 
 
 def _go_template(messages: list[dict], tools: list[dict]) -> str:
@@ -252,6 +282,8 @@ def _go_template(messages: list[dict], tools: list[dict]) -> str:
 class Vllm(Mock):
     """As in vLLM's entrypoints/serve/tokenize, which hands over to transformers."""
 
+    parses_tools, excludes_unused_tools, is_tekken, longest = True, False, False, 131_072
+
     def v1_models(self, body):
         return {"data": [{"id": name, "owned_by": "vllm"} for name in self.models]}
 
@@ -268,15 +300,42 @@ class Vllm(Mock):
                 add_generation_prompt=generate,
                 continue_final_message=bool(keeps_open),
             )
-        wrap = body.get("add_special_tokens", "prompt" in body)
+        wrap = self.adds_bos and body.get("add_special_tokens", "prompt" in body)
         found = model.library.encode(text, add_special_tokens=wrap)
+        if len(found) > self.longest:
+            raise Refusal(400, f"This model's maximum context length is {self.longest} tokens.")
         pieces = list(map(model.library.id_to_token, found.ids))
+        if self.is_tekken:
+            pieces = [model.spelling(id_).decode(errors="replace") for id_ in found.ids]
         pieces = pieces if body.get("return_token_strs") else None
-        sizes = {"count": len(found), "max_model_len": tiny_models.CONTEXT}
+        sizes = {"count": len(found), "max_model_len": self.context}
         return sizes | {"tokens": found.ids, "token_strs": pieces}
 
     def detokenize(self, body):
         return {"prompt": self.model(body).library.decode(body["tokens"], False)}
 
     def v1_chat_completions(self, body):
+        if body.get("tool_choice") == "none":
+            body = body | {"tools": None} if self.excludes_unused_tools else body
+        elif body.get("tools") and not self.parses_tools:
+            raise Refusal(400, '"auto" tool choice requires --enable-auto-tool-choice')
         return {"usage": {"prompt_tokens": self.tokenize(body)["count"]}}
+
+
+class Sglang(Vllm):
+    """As in SGLang's entrypoints/openai/serving_tokenize.py and serving_chat.py."""
+
+    def v1_models(self, body):
+        card = {"owned_by": "sglang", "max_model_len": self.context}
+        return {"data": [card | {"id": name} for name in self.models]}
+
+    def tokenize(self, body):
+        *earlier, last = body.get("messages") or [{}]
+        if last.get("role") == "assistant" and "add_generation_prompt" not in body:
+            body = body | {"messages": [*earlier, last | {"role": "user"}]}
+        found = super().tokenize(body)
+        return {"tokens": found["tokens"], "count": found["count"], "max_model_len": 10**9}
+
+    def detokenize(self, body):
+        skips = body.get("skip_special_tokens", True)
+        return {"text": self.model(body).library.decode_batch(body["tokens"], skips)}

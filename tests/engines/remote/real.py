@@ -27,10 +27,10 @@ def llama_server(model: Path, *options: str) -> Iterator[str]:
 
 
 @contextmanager
-def ollama(folder: Path) -> Iterator[str]:
+def ollama(folder: Path, **more: str) -> Iterator[str]:
     """An Ollama that has each of the tiny models, and keeps its files in `folder`."""
     program, host = PREFIXES / "ollama/bin/ollama", f"127.0.0.1:{_free_port()}"
-    settings = {"HOME": str(folder), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1"}
+    settings = {"HOME": str(folder), "OLLAMA_HOST": host, "OLLAMA_NO_CLOUD": "1", **more}
     with _running([program, "serve"], settings, f"http://{host}", "/api/version") as url:
         for name in tiny_models.MODELS:
             modelfile = folder / "Modelfile"

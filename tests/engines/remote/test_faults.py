@@ -1,6 +1,5 @@
 """Servers that fail, and what is never sent to one or shown."""
 
-import json
 import socket
 import threading
 import time
@@ -10,12 +9,11 @@ from dataclasses import replace
 import pytest
 
 import explorer
-from explorer.engines import llama_client
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.remote import connection
 from explorer.loading.spec import remote_spec
 from explorer.runtime import policy
-from tests.engines.remote.mocks import LlamaServer, Model, Ollama, Vllm
+from tests.engines.remote.mocks import LlamaServer, Model, Ollama, Sglang, Vllm
 from tests.engines.remote.requests_to_try import ASK
 
 KEY = "open-sesame"
@@ -36,7 +34,7 @@ def mock(tmp_path):
         ((200, {"data": "x", "tokens": ["a"]}), "does not answer as llama-server"),
         ((200, b"[" * 100_000), "does not answer as llama-server"),
         ((500, b"\xff"), "HTTP 500"),
-        ((400, {"error": {"message": f"no\n{KEY}"}}), "refuses this request: no …|is not llama-"),
+        ((400, {"error": {"message": f"no\n{KEY}"}}), "refuses this request: no …"),
     ],
 )
 def test_a_fault_is_one_line_with_the_address_and_the_server_recovers(
@@ -118,8 +116,7 @@ def test_a_part_that_the_server_would_fetch_is_not_sent(mock):
 def test_a_request_is_sent_as_written(mock):
     request = {"messages": [ASK | {"name": None}], "enable_thinking": False, "tool_choice": "none"}
     explorer.chat(mock.name, request)
-    sent = next(body for route, body, _ in mock.calls if route == "/apply-template")
-    assert sent == request | {"model": "chatml.gguf"}
+    assert request | {"model": "chatml.gguf"} in [body for _, body, _ in mock.calls]
 
 
 def test_a_lone_surrogate_is_replaced_before_it_is_sent(mock):
@@ -149,38 +146,21 @@ def test_a_llama_server_that_will_not_complete_has_unknown_stop_ids(mock):
     assert not facts.stop_ids and "no stop ids" in facts.notes[0]
 
 
-def test_vllm_cannot_read_a_special_token_as_text(tmp_path):
-    with Vllm(tmp_path) as vllm, pytest.raises(explorer.ExplorerError, match="vLLM cannot read"):
-        explorer.load(vllm.name).tokenize("<|im_end|>", "text")
-
-
-@pytest.fixture
-def ollama_without_the_extra(tmp_path, monkeypatch):
-    monkeypatch.setattr(llama_client, "is_installed", lambda: False)
-    with Ollama(tmp_path) as running:
-        yield running
-
-
-def test_without_the_extra_ollamas_prompt_is_shown_with_no_count(ollama_without_the_extra, cli):
-    name = ollama_without_the_extra.name
-    status, out, _ = cli("chat", "-t", name, "--text", json.dumps([ASK]))
-    assert status == 0 and ASK["content"] in out and "[gguf]" in out and "0 token" not in out
-    assert cli("show", "-t", name, "--text", "a")[0] == 2
-    report = explorer.check(name)
-    assert "missing-unk" in report.broken and report.status() == 2
+@pytest.mark.parametrize("kind", [Ollama, Vllm, Sglang])
+def test_only_llama_server_can_read_a_special_token_as_text(tmp_path, kind):
+    with kind(tmp_path) as mock, pytest.raises(explorer.ExplorerError, match="cannot read a spec"):
+        explorer.load(mock.name).tokenize("<|im_end|>", "text")
 
 
 @pytest.mark.parametrize(
     "more", [{"max_completion_tokens": 999}, {"options": {"num_predict": 999}}]
 )
-def test_an_ollama_that_cannot_render_generates_one_token_once(ollama_without_the_extra, more):
-    old = ollama_without_the_extra
-    tokenizer, old.can_render_only, old.calls = explorer.load(old.name), False, []
-    for _ in range(2):
-        with pytest.raises(explorer.ExplorerError, match="lacks the option _debug_render_only"):
-            explorer.chat(tokenizer, {"messages": [ASK], **more})
-    [(_, sent, _)] = old.calls
-    assert "999" not in str(sent) and 1 in (
-        sent.get("max_tokens"),
-        *sent.get("options", {}).values(),
-    )
+def test_an_ollama_that_cannot_render_generates_one_token_once(tmp_path, more):
+    with Ollama(tmp_path) as old:
+        tokenizer, old.can_render_only = explorer.load(old.name), False
+        for _ in range(2):
+            with pytest.raises(ServerUnavailable, match="lacks the option _debug_render_only"):
+                explorer.chat(tokenizer, {"messages": [ASK], **more})
+    [sent] = [body for _, body, _ in old.calls if "messages" in body]
+    assert "999" not in str(sent)
+    assert 1 in (sent.get("max_tokens"), *sent.get("options", {}).values())

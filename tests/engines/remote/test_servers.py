@@ -17,6 +17,7 @@ FIRST_PROMPTS = {
     ("llama-server", "inst"): "<s>[INST] Hi [/INST]",
     ("Ollama", "inst"): "<s>Hi",
     ("vLLM", "inst"): "<s> [INST] Hi [/INST]",
+    ("SGLang", "inst"): "<s> [INST] Hi [/INST]",
     ("Ollama", "chatml"): "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n",
 }
 
@@ -36,7 +37,6 @@ def own_count(served, request, route="/v1/chat/completions"):
 def test_it_finds_out_which_server_it_is(served):
     facts = served.tokenizer.facts
     assert (facts.library, facts.server) == (served.kind, served.url)
-    assert any("llama.cpp" in note for note in facts.notes) == (served.kind == "Ollama")
 
 
 def test_a_requests_count_is_the_servers_own(served):
@@ -67,7 +67,11 @@ def test_ids_and_kinds_equal_the_checkpoints(served, tmp_path):
     checkpoint = explorer.load(tiny_models.checkpoint(served.model, tmp_path))
     text = "the cat 🦊" + checkpoint.facts.roles["eos"]
     ours, theirs = (one.tokenize(text).record() for one in (served.tokenizer, checkpoint))
-    assert ours | {"pieces": None} == theirs | {"pieces": None}
+    if served.kind == "SGLang":  # It does not say which bytes of a character a token holds.
+        ours, theirs = ours["ids"], theirs["ids"]
+    else:
+        ours["pieces"] = theirs["pieces"]
+    assert ours == theirs
 
 
 @only("llama-server", "Ollama")
@@ -77,13 +81,15 @@ def test_bos_special_tokens_and_stop_ids(served):
     assert sorted(tokenizer.facts.specials.values()) == (
         [0, 1, 2] if is_inst else [350, 351, 352, 353]
     )
-    stops = [2] if is_inst else [350, 351, 352] if served.kind == "Ollama" else [350, 352]
+    stops = [2] if is_inst else [351, 352] if served.kind == "Ollama" else [350, 352]
     assert list(tokenizer.facts.stop_ids) == stops
     eos = tokenizer.facts.roles["eos"]
-    assert len(tokenizer.encode(eos, "text")) > len(tokenizer.encode(eos, "parse")) == 1
+    assert len(tokenizer.encode(eos, "parse")) == 1
+    if served.kind == "llama-server":
+        assert len(tokenizer.encode(eos, "text")) > 1
 
 
-@only("llama-server", "vLLM", models=["chatml"])
+@only("llama-server", "Ollama", "vLLM", "SGLang", models=["chatml"])
 def test_a_prompt_beyond_the_servers_context_is_reported(served):
     prompt = explorer.chat(served.tokenizer, [{"role": "user", "content": "word " * 2500}])
     assert [finding.code for finding in prompt.findings] == ["beyond-model-length"]

@@ -1,7 +1,6 @@
 """The chat format of a running server, which renders each request itself."""
 
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import Untokenized
 from explorer.engines.engine import ServerRefused
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.format import ChatFormat, Refused, Rendering
@@ -19,13 +18,11 @@ def server_format(tokenizer: Tokenizer) -> ChatFormat:
         if not all(map(_is_text_only, request.messages)):
             raise ExplorerError("Only text is sent to a server. Remove the other content parts.")
         try:
-            text, encoded, notes = tokenizer.engine.render(request.body())
+            text, encoded, context, notes = tokenizer.engine.render(request.body())
         except ServerRefused as error:
             raise Refused(str(error)) from None
         if facts.leaves_last_reply_open and request.messages[-1]["role"] == "assistant":
             notes = [*notes, f"{facts.library} leaves the last reply open, to be continued."]
-        if encoded is None:
-            return Rendering(text, tokens=Untokenized.of(text), notes=notes)
         return Rendering(text, tokens=tokenizer.tokenization(text.encode(), encoded), notes=notes)
 
     is_open = facts.leaves_last_reply_open
