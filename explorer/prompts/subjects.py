@@ -38,6 +38,9 @@ class Subject:
     def has_blank_message(self) -> bool:
         return not all(map(str.strip, self.texts))
 
+    def model_length(self) -> int | None:
+        return self.tokenizer.facts.max_length
+
 
 @dataclass(kw_only=True)
 class ChatSubject(Subject):
@@ -70,6 +73,9 @@ class ChatSubject(Subject):
 
     def has_blank_message(self) -> bool:
         return any(map(is_blank, self.chat.request.messages))
+
+    def model_length(self) -> int | None:
+        return self.chat.rendering.context or super().model_length()
 
 
 @dataclass(kw_only=True)

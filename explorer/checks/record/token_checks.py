@@ -114,12 +114,12 @@ def unknown_token(subject: Subject) -> Iterator[Fault]:
 @CHECKS.add("warning", "Shorten or split the record, or give the limit that you train with.")
 def beyond_model_length(subject: Subject) -> Iterator[Fault]:
     """It is longer than the length that the model is used with."""
-    tokens, facts = subject.tokens, subject.tokenizer.facts
-    if subject.limit is not None or not facts.max_length:
+    tokens, facts, length = subject.tokens, subject.tokenizer.facts, subject.model_length()
+    if subject.limit is not None or not length:
         raise NotApplicable("A limit was given, or the model states no length.")
-    if len(tokens) > facts.max_length:
-        stated = f"{facts.max_length_source} limits the model to {facts.max_length:,}"
-        span = tokens.starts.item(facts.max_length), len(tokens.source)
+    if len(tokens) > length:
+        stated = f"{facts.max_length_source} limits the model to {length:,}"
+        span = tokens.starts.item(length), len(tokens.source)
         yield Fault(f"It has {len(tokens):,} tokens, and {stated}.", spans=[span])
 
 

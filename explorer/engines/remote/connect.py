@@ -26,7 +26,7 @@ def engine_at(text: str) -> Engine:
         if server is None:
             connection.ask("/api/version").get(str, "version")
     except (ServerRefused, ServerFailed) as error:
-        raise ServerUnavailable(f"{error} Check that it is {PRODUCTS}.") from None
+        raise ServerUnavailable(f"{address.url} is not {PRODUCTS}, or is broken. {error}") from None
     return (server or OllamaEngine)(connection, _chosen(address, models))
 
 

@@ -164,7 +164,9 @@ class Connection:
             content = content.get(field, content) if isinstance(content, dict) else content
         if not isinstance(content, str | list):
             return _nonsense(f"{self.url}{route} (HTTP {status})")
-        reason = str(content).replace(self._key(), "…") if self._key() else str(content)
+        reason = str(content)
+        for key in _keys().values():
+            reason = reason.replace(key, "…")
         reason = one_line(Exception(reason))
         if status in REFUSALS:
             return ServerRefused(f"{self.url} refuses this request: {reason}")

@@ -43,6 +43,8 @@ class Rendering(NamedTuple):
     parts_joined: bool = False
     # By the tokenizer's config or the request, a special token in a message is plain text.
     escapes_specials: bool = False
+    # How many tokens a server has room for. A request can set that.
+    context: int | None = None
 
 
 class Refused(ExplorerError):

@@ -4,6 +4,7 @@ import pytest
 import requests
 
 import explorer
+from tests import references
 from tests.engines.remote import real, tiny_models
 from tests.engines.remote.requests_to_try import ASK, REPLY, REQUESTS
 
@@ -62,3 +63,24 @@ def test_llama_server_with_a_key_and_several_models(tmp_path, monkeypatch):
         with pytest.raises(explorer.ExplorerError, match="Choose one of chatml, inst"):
             explorer.load(f"server:{url}")
         assert explorer.chat(f"server:{url}#inst", [ASK]).text.startswith("<s>[INST]")
+
+
+def test_ollamas_own_engine_gives_its_own_ids_and_count(tmp_path, monkeypatch):
+    extras = "SYSTEM Be kind.\nMESSAGE user Hi\nMESSAGE assistant Hello"
+    monkeypatch.setitem(tiny_models.MODELFILES, "inst", extras)
+    with real.ollama(tmp_path, OLLAMA_NEW_ENGINE="1") as url:
+        served = explorer.load(f"server:{url}#inst")
+        for text in ("the cat", *references.random_texts(10, seed=5)):
+            body = {"model": "inst", "prompt": text or "a", "raw": True, "stream": False}
+            body["options"] = {"num_predict": 1}
+            answer = requests.post(f"{url}/api/generate", json=body, timeout=60).json()
+            assert len(served.encode(text or "a", bos_eos=True)) == answer["prompt_eval_count"]
+        folder = tiny_models.checkpoint("inst", tmp_path)
+        assert "encodes-differently" in {one.code for one in explorer.compare(folder, served)}
+
+
+def test_llama_server_under_an_alias_and_with_no_prefill(tmp_path):
+    model = tiny_models.write_gguf("chatml", tmp_path)
+    with real.llama_server(model, "--alias", "a,mine", "--no-prefill-assistant") as url:
+        prompt = explorer.chat(f"server:{url}#mine", [ASK, REPLY])
+    assert "Yes<|im_end|>" in prompt.text and not any("open" in note for note in prompt.notes)

@@ -23,7 +23,8 @@ def server_format(tokenizer: Tokenizer) -> ChatFormat:
             raise Refused(str(error)) from None
         if facts.leaves_last_reply_open and request.messages[-1]["role"] == "assistant":
             notes = [*notes, f"{facts.library} leaves the last reply open, to be continued."]
-        return Rendering(text, tokens=tokenizer.tokenization(text.encode(), encoded), notes=notes)
+        tokens = tokenizer.tokenization(text.encode(), encoded)
+        return Rendering(text, tokens=tokens, notes=notes, context=context)
 
     is_open = facts.leaves_last_reply_open
     return ChatFormat(tokenizer, facts.library, render, leaves_last_reply_open=is_open)
