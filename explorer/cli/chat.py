@@ -26,13 +26,9 @@ def chat(args: Namespace) -> int:
         print(json.dumps({name: _record(prompt) for name, prompt in prompts.items()}))
         return status_of(args, prompts)
     for name, prompt in prompts.items():
-        if prompt.tokens.is_counted:
-            say(f"{name}: {plural(len(prompt.tokens), 'token')}")
-            for line in terminal.lines(prompt.tokens, in_colour()):
-                print(line)
-        else:
-            for line in (f"{name}: no count", *prompt.text.split("\n")):
-                say(line)
+        say(f"{name}: {plural(len(prompt.tokens), 'token')}")
+        for line in terminal.lines(prompt.tokens, in_colour()):
+            print(line)
         for note in prompt.notes:
             say(note)
         for found in prompt.findings:
@@ -58,7 +54,7 @@ def _record(prompt: Prompt) -> dict[str, Any]:
     return {
         "text": prompt.text,
         **prompt.tokens.record(),
-        "count": len(prompt.tokens) if prompt.tokens.is_counted else None,
+        "count": len(prompt.tokens),
         "roles": prompt.roles,
         "mask": prompt.mask,
         "mask_source": prompt.mask_source,

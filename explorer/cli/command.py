@@ -77,12 +77,16 @@ def each(
     names: list[str], function: Callable[..., Result], text: str | None, *args: Any
 ) -> dict[str, Result]:
     """The result for each tokenizer that works. One that fails is reported, and the rest go on."""
-    results, size = {}, len(text or "")
+    specs, results, size = {}, {}, len(text or "")
+    # All are named before any is loaded, so that a key is never sent to the wrong one of two.
     for name in dict.fromkeys(names):
         try:
-            results[name] = worker.run(
-                Task.COMMAND, function, local_spec(name), text, *args, size=size
-            )
+            specs[name] = local_spec(name)
+        except ExplorerError as error:
+            complain(str(error))
+    for name, spec in specs.items():
+        try:
+            results[name] = worker.run(Task.COMMAND, function, spec, text, *args, size=size)
         except ExplorerError as error:
             complain(str(error))
     return results

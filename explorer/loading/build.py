@@ -41,6 +41,7 @@ class NeedsPattern(ExplorerError):
 def load(source: TokenizerLike) -> Tokenizer:
     """Load a tokenizer from a name, Hub repo, path, `file.py:Class`, `server:URL` or object."""
     if isinstance(source, Tokenizer):
+        source.engine.refresh()
         return source
     if isinstance(source, str | os.PathLike):
         spec = local_spec(source)
@@ -75,6 +76,7 @@ def is_loaded(spec: Spec) -> bool:
 def tokenizer_for(spec: Spec) -> Tokenizer:
     """A spec's tokenizer. Specs that differ only in their template share one engine."""
     engine = _objects[spec.location] if spec.source == "object" else _cached(spec.unedited)
+    engine.refresh()
     tokenizer = Tokenizer(spec.name, engine)
     return tokenizer if spec.template is None else tokenizer.with_template(spec.template)
 

@@ -37,6 +37,7 @@ class Spec:
     # A chat template, or the name of one of its own, to use in place of the default one.
     template: str | None = None
     # For a live object: its engine, which stays loaded for as long as such a spec exists.
+    # For a server: its address, which counts as in use for as long.
     keeps_alive: object = field(default=None, compare=False, repr=False)
 
     def __getstate__(self) -> dict[str, object]:
@@ -97,8 +98,10 @@ def local_spec(name: str | os.PathLike[str]) -> Spec:
     if isinstance(name, str) and text.startswith(TRANSFORMERS):
         return through_transformers(local_spec(_after_prefix(text)))
     if isinstance(name, str) and text.startswith(SERVER):
-        address = str(ServerAddress.parse(text.removeprefix(SERVER)))
-        return Spec("server", address, SERVER + address, uuid.uuid4().hex)
+        server = ServerAddress.parse(text.removeprefix(SERVER))
+        return Spec(
+            "server", str(server), f"{SERVER}{server}", uuid.uuid4().hex, keeps_alive=server
+        )
     path = os.path.expanduser(text)  # noqa: PTH111 (Path raises on a name that is no path)
     exists = bool(text) and os.path.exists(path)  # noqa: PTH110 (as above)
     if isinstance(name, str) and catalogue.is_exact_name(text):

@@ -1,6 +1,6 @@
 """Makes a chat's `Prompt`: its tokens, each token's role, the loss mask, and notes on them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 from explorer.checks.record.run import run_checks
 from explorer.core.arguments import whole_number
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import Report
 from explorer.core.labels import ROLES, Labelled
 from explorer.core.tokens import Tokenization
 from explorer.core.wording import plural
@@ -88,9 +87,6 @@ def prompt_for(
     max_length: int | None = None,
 ) -> Prompt:
     rendered = examples.rendered(tokenizer, request, template)
-    given = rendered.rendering.tokens
-    if given is not None and not given.is_counted:
-        return _text_alone(given, tokenizer.facts.notes)
     source_notes = list(_source_note(tokenizer, bos_eos))
     bos_eos = bos_eos and not tokenizer.facts.server
     subject = ChatSubject.of(rendered, limit=max_length)
@@ -122,13 +118,6 @@ def prompt_for(
     ]
     spans += rendered.trained()
     return Prompt.checked(tokens, run_checks(subject), notes, spans, rendered.mask_source)
-
-
-def _text_alone(tokens: Tokenization, notes: Sequence[str]) -> Prompt:
-    """The prompt of a server that gives no ids, on which no check can run."""
-    report = Report()
-    report.could_not_run("all", "The server gives no ids.")
-    return Prompt.checked(tokens, report, notes)
 
 
 def _message_spans(rendered: RenderedChat) -> list[Span]:

@@ -151,8 +151,6 @@ class Auditor:
 
 def _audited(example: Example) -> Audited:
     first, facts, cut = example.sequences[0], example.sequences[0].tokenizer.facts, 0
-    if not first.tokens.is_counted:  # As from Ollama without the extra that the note names.
-        raise ServerUnavailable(" ".join(facts.notes))
     report = merged([run_checks(one) for one in (*example.boundaries, *example.sequences)])
     for subject in example.sequences:
         if subject.limit and subject.trained is not None:

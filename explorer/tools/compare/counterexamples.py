@@ -9,6 +9,7 @@ import numpy as np
 
 from explorer.checks.probe_texts import shrink
 from explorer.core.tokens import whole_characters
+from explorer.engines.engine import ServerFailed
 from explorer.runtime import progress
 from explorer.tools.compare.decoding import Decodings
 from explorer.tools.compare.pair import Difference, Pair
@@ -47,7 +48,7 @@ class Counterexamples:
             np.zeros(side.vocabulary.size if side.vocabulary else 0, bool)
             for side in (pair.old, pair.new)
         ]
-        self.tried = 0
+        self.tried, self._batch = 0, BATCH
         self._room = self._most = most
         self._shapes: set[tuple[object, ...]] = set()
         self._due_to_added: set[str] = set()
@@ -59,7 +60,7 @@ class Counterexamples:
         self._try([[text] for text in texts], BATCH, self._decode)
 
     def try_joined(self, texts: Sequence[str], decode: bool = True) -> None:
-        batches = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)]
+        batches = [texts[at : at + self._batch] for at in range(0, len(texts), self._batch)]
         self._try(batches, BATCHES_A_CALL, decode and self._decode)
 
     def _try(self, batches: Sequence[Sequence[str]], a_call: int, decode: bool) -> None:
@@ -70,7 +71,14 @@ class Counterexamples:
             progress.checkpoint()
             some = batches[at : at + a_call]
             texts = [_joined(batch) for batch in some]
-            encodings = self._pair.encode(texts, decode)
+            try:
+                encodings = self._pair.encode(texts, decode)
+            except ServerFailed:  # A server may limit the length of a text.
+                if (longest := max(map(len, some))) == 1:
+                    raise
+                self._batch = longest // 2
+                self.try_joined([text for batch in batches[at:] for text in batch], decode)
+                return
             for batch, text, (old, new) in zip(some, texts, encodings, strict=True):
                 if self._room > 0 and (old or new):
                     self._judge(text, old, new, decode)

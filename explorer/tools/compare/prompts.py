@@ -13,6 +13,7 @@ from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length, first_difference
 from explorer.core.tokens import Tokenization, Untokenized, text_at
 from explorer.engines import special_names
+from explorer.engines.engine import ServerFailed
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.format import Refused
 from explorer.prompts.chat.messages import texts_of
@@ -24,15 +25,18 @@ from explorer.tools.compare.pair import Pair
 ATOM = re.compile(special_names.POSSIBLE.pattern.encode() + rb"|[\w\x80-\xff]+|.|\Z", re.S)
 ROLES = {b"system", b"developer", b"user", b"assistant", b"tool"}
 FIX = "Serve a model with the template and special tokens that it was trained with."
+MORE_CONTEXT = "Give the server a longer context: num_ctx, --ctx-size or --max-model-len."
 # Equal for two mismatches that likely have one cause: the atoms at which the texts differ.
 Cause = tuple[bytes, ...]
 ONLY_OLD, ONLY_NEW, OTHER_IDS = (b"only OLD renders",), (b"only NEW renders",), (b"other ids",)
+TOO_LONG = (b"beyond the context",)
 
 
 class Refusal(NamedTuple):
     reason: str
-    # The chat never reached the server, so what that would make of it is unknown.
-    unsent: bool
+    # The chat was not sent to the server, or that failed on it. Its prompt is unknown.
+    unanswered: bool = False
+    is_too_long: bool = False
 
 
 def render_all(
@@ -46,12 +50,21 @@ def render_all(
             format_ = model_format(tokenizer, template, bool(chat.tools))
             rendering = format_.render(chat)
             text = rendering.text
-            return format_.tokens(rendering)
+            tokens = format_.tokens(rendering)
+        except ServerFailed as error:
+            return Refusal(str(error), unanswered=True)
         except OUTAGES:
             raise
         except ExplorerError as error:
             unsent = bool(tokenizer.facts.server) and not isinstance(error, Refused)
             return Refusal(str(error), unsent) if text is None else Untokenized.of(text)
+        if rendering.context and len(tokens) > rendering.context:
+            return Refusal(
+                f"Its {len(tokens):,} tokens do not fit the server's context of "
+                f"{rendering.context:,}, so the server truncates or refuses it",
+                is_too_long=True,
+            )
+        return tokens
 
     return list(map(render, chats))
 
@@ -97,7 +110,9 @@ def mismatches(
     """The places where two prompts differ, in order. Only the first is found in linear time."""
     if isinstance(old, Refusal) or isinstance(new, Refusal):
         if isinstance(old, Refusal) != isinstance(new, Refusal):
-            yield Mismatch(chat, (old, new), ONLY_NEW if isinstance(old, Refusal) else ONLY_OLD)
+            cause = ONLY_NEW if isinstance(old, Refusal) else ONLY_OLD
+            is_too_long = isinstance(new, Refusal) and new.is_too_long
+            yield Mismatch(chat, (old, new), TOO_LONG if is_too_long else cause)
         return
     after = 0, 0
     # vLLM's text is only what its ids spell, so with a server the ids say where to start.

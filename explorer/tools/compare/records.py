@@ -60,7 +60,7 @@ class RecordComparison:
             first = next(mismatches(pair, chat, old, new), None)
             if isinstance(old, Refusal):
                 yield f"{place}: {old.reason}"
-            elif isinstance(new, Refusal) and new.unsent:
+            elif isinstance(new, Refusal) and new.unanswered:
                 yield f"{place}: {new.reason}"
             elif first:
                 self._compared += 1
@@ -80,7 +80,7 @@ class RecordComparison:
             _, place, mismatch = self._shortest[cause]
             like = f", as in {causes[cause]}" if cause in causes else ""
             subject = (
-                f"{share} would reach the model otherwise. Cause {number} of {len(self._counts)}, "
+                f"{share} would reach the model differently. Cause {number} of {len(self._counts)}, "
                 f"in {plural(count, 'record')}{like}. The shortest is {place}"
             )
             yield mismatch.finding(RECORDS_DIFFER, "error", subject, self._pair)

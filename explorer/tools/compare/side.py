@@ -9,6 +9,7 @@ from explorer import worker
 from explorer.checks.registry import skipping_refusal
 from explorer.core.tokens import Ints
 from explorer.engines.tokenizer import Tokenizer
+from explorer.loading.build import tokenizer_for
 from explorer.loading.spec import Spec
 from explorer.worker import Task
 from explorer.worker.description import describe
@@ -35,6 +36,9 @@ class Encoding(NamedTuple):
 
 class Side:
     def __init__(self, source: Tokenizer | Spec) -> None:
+        # A server is asked once whether it has changed, and not at each step.
+        if isinstance(source, Spec) and source.is_live:
+            source = tokenizer_for(source)
         self.name, self._source = source.name, source
         description = self.run(describe, True)
         self.facts, self.vocabulary = description.facts, description.vocabulary

@@ -57,8 +57,8 @@ class TemplateComparison:
             if not pair.has_server:
                 self._render([Probe(f"the template named {name}", PROBES["two replies"])], name)
         refusals = [one for one in (*olds, *news) if isinstance(one, Refusal)]
-        if unsent := [refusal for refusal in refusals if refusal.unsent]:
-            raise ExplorerError(unsent[0].reason)
+        if unanswered := [refusal for refusal in refusals if refusal.unanswered]:
+            raise ExplorerError(unanswered[0].reason)
         first = olds[0] if sides[0] is pair.old else news[0]
         if not self.texts and isinstance(first, Refusal):
             raise ExplorerError(f"{sides[0].name} renders no chat. {first.reason}")
@@ -73,8 +73,8 @@ class TemplateComparison:
 
         olds, news = self._pair.each(render)
         for probe, old, new in zip(probes, olds, news, strict=True):
-            unsent = any(isinstance(one, Refusal) and one.unsent for one in (old, new))
-            found = [] if unsent else list(prompts.mismatches(self._pair, probe.chat, old, new))
+            unknown = any(isinstance(one, Refusal) and one.unanswered for one in (old, new))
+            found = [] if unknown else list(prompts.mismatches(self._pair, probe.chat, old, new))
             self._found.append((probe, found))
             if isinstance(old, Refusal):
                 self._refused.append(probe.about)

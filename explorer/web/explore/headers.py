@@ -46,7 +46,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
     if settings.mode == "text":
         head["size"] = column.revision.characters_and_words(column.document.source)
     head |= {"state": "done", "notes": list(dict.fromkeys(notes)), **_faults(prompt)}
-    return head | _totals(prompt.tokens) if prompt.tokens.is_counted else head
+    return head | _totals(prompt.tokens)
 
 
 def _faults(prompt: Prompt) -> dict[str, Any]:

@@ -12,11 +12,10 @@ import pytest
 import explorer
 from explorer import audit, worker
 from explorer.core.errors import Cancelled, Stopped
-from explorer.engines import llama_client
 from explorer.engines.engine import ServerUnavailable
 from explorer.runtime import progress
 from explorer.tools.audit import audit_chart, sources
-from tests.engines.remote.mocks import LlamaServer, Ollama
+from tests.engines.remote.mocks import LlamaServer
 from tests.loading.test_files import written
 from tests.references import DATA
 
@@ -311,9 +310,3 @@ def test_a_server_is_audited_and_its_open_reply_is_named(tmp_path):
         mock.instead = lambda route, body: (503, {})
         with pytest.raises(ServerUnavailable):
             audit([chat("No."), chat("Maybe.")], server)
-
-
-def test_a_server_that_gives_no_ids_is_not_audited(tmp_path, monkeypatch):
-    monkeypatch.setattr(llama_client, "is_installed", lambda: False)
-    with Ollama(tmp_path) as mock, pytest.raises(explorer.ExplorerError, match="gguf"):
-        audit([chat("Yes.")], explorer.load(mock.name))

@@ -133,7 +133,7 @@ def test_records_are_grouped_by_cause(old, new, tmp_path):
     records += [{"messages": [system, {**HI, "content": f" {word}"}, BYE]} for word in ("a", "bc")]
     report = explorer.compare(old, new, jsonl(tmp_path / "chats.jsonl", records))
     first, second = (found.message for found in report if found.code == "records-differ")
-    assert first.startswith("5 of 9 records would reach the model otherwise. Cause 1 of 2, in 3")
+    assert first.startswith("5 of 9 records would reach the model differently. Cause 1 of 2, in 3")
     assert "no system message. The shortest is" in first
     assert "chats.jsonl, row 6" in first
     assert "in 2 records, as in a chat with spaces around" in second
