@@ -101,6 +101,8 @@ class Mismatch(NamedTuple):
             if old.is_counted and new.is_counted:
                 versus = _tokens_at(old, self.offsets[0]), _tokens_at(new, self.offsets[1])
         fault = chat_fault(self.chat, f"{subject}: {said}")
+        if self.cause == TOO_LONG:
+            fault = fault._replace(fix=MORE_CONTEXT)
         return check.finding(fault._replace(severity=severity, versus=versus))
 
 

@@ -80,8 +80,9 @@ class RecordComparison:
             _, place, mismatch = self._shortest[cause]
             like = f", as in {causes[cause]}" if cause in causes else ""
             subject = (
-                f"{share} would reach the model differently. Cause {number} of {len(self._counts)}, "
-                f"in {plural(count, 'record')}{like}. The shortest is {place}"
+                f"{share} would reach the model differently. "
+                f"Cause {number} of {len(self._counts)}, in {plural(count, 'record')}{like}. "
+                f"The shortest is {place}"
             )
             yield mismatch.finding(RECORDS_DIFFER, "error", subject, self._pair)
 

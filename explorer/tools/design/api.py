@@ -34,7 +34,9 @@ def load(source: TokenizerLike) -> SavableTokenizer:
     if isinstance(source, SavableTokenizer):
         return source
     tokenizer = build.load(source)
-    return SavableTokenizer(tokenizer.name, tokenizer.engine, tokenizer.facts)
+    # Unless they were edited, the facts stay the engine's, since a server's can change.
+    edited = None if tokenizer.facts is tokenizer.engine.facts else tokenizer.facts
+    return SavableTokenizer(tokenizer.name, tokenizer.engine, edited)
 
 
 class TrainedTokenizer(SavableTokenizer, Generic[TrainingReport]):

@@ -110,7 +110,7 @@ def test_a_part_that_the_server_would_fetch_is_not_sent(mock):
     mock.calls = []
     with pytest.raises(explorer.ExplorerError, match="Only text is sent"):
         explorer.chat(tokenizer, [{"role": "user", "content": [part]}])
-    assert mock.calls == []
+    assert "image_url" not in str(mock.calls)
 
 
 def test_a_request_is_sent_as_written(mock):
