@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+NO_OFFSETS: Ints = np.zeros(0, np.int64)
 
 
 class Kind(StrEnum):
@@ -42,8 +43,7 @@ class Tokenization:
     "Hi you!" might be ids [17, 345, 0] with starts [0, 2, 6] and ends [2, 6, 7].
 
     Spans are ordered and never overlap. An inserted token has zero width. Spans and `gaps`
-    together cover the source exactly once. A token that bridges dropped text, as `cat` does in
-    "caït" if `ï` is dropped, covers only its longest part; the rest is in the gap.
+    together cover the source exactly once. A span runs from its token's first byte to its last.
     """
 
     source: bytes
@@ -58,6 +58,9 @@ class Tokenization:
     unaligned_from: int | None = None
     # By token index: labels for pasted ids that are not ordinary tokens, such as -100.
     remarks: Mapping[int, str] = field(default_factory=dict)
+    # The offsets of the bytes that are dropped inside a span: where a tokenizer lacks `ï`, the one
+    # token `cat` covers all of "caït", and bridges bytes 2 and 3.
+    bridged: Ints = field(default_factory=lambda: NO_OFFSETS)
 
     # False where there is a text to show, but its tokens are unknown.
     is_counted: ClassVar[bool] = True
@@ -73,12 +76,25 @@ class Tokenization:
     @property
     def gaps(self) -> list[tuple[int, int]]:
         """The (start, end) pairs that no token covers."""
+        return _pairs(*self.gap_spans())
+
+    def dropped_spans(self) -> tuple[Ints, Ints]:
+        """The starts and ends of all dropped text: the gaps, and the runs of `bridged` bytes."""
         starts, ends = self.gap_spans()
-        return list(zip(starts.tolist(), ends.tolist(), strict=True))
+        if not len(self.bridged):
+            return starts, ends
+        inner = self.bridged
+        firsts, lasts = np.setdiff1d(inner, inner + 1), np.setdiff1d(inner + 1, inner)
+        return np.union1d(starts, firsts), np.union1d(ends, lasts)
+
+    @property
+    def dropped(self) -> list[tuple[int, int]]:
+        """The (start, end) pairs of the text that no token spells, inside a span or between two."""
+        return _pairs(*self.dropped_spans())
 
     @cached_property
     def dropped_bytes(self) -> int:
-        return len(self.source) - int(self.ends.sum() - self.starts.sum())
+        return len(self.source) - int(self.ends.sum() - self.starts.sum()) + len(self.bridged)
 
     @cached_property
     def kind_counts(self) -> dict[Kind, int]:
@@ -161,8 +177,11 @@ class Untokenized(IdRows):
 
     @classmethod
     def of(cls, text: str) -> "Untokenized":
-        none = np.zeros(0, np.int64)
-        return cls(text.encode(), none, none, none, none, str)
+        return cls(text.encode(), NO_OFFSETS, NO_OFFSETS, NO_OFFSETS, NO_OFFSETS, str)
+
+
+def _pairs(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
+    return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
 
 def without_surrogates(text: str) -> tuple[str, bytes]:

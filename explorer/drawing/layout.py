@@ -4,12 +4,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from explorer.core.labels import Labelled
-from explorer.core.tokens import Flags, IdRows, Tokenization
+from explorer.core.tokens import Flags, IdRows, Tokenization, readable
 
 ROW_BYTES = 240
 # A long line is cut before a space if one is near, and never inside a character.
@@ -122,6 +123,16 @@ class Cell:
             yield Segment(self.low + place, start, end, tint, data)
         if position < self.end and tokens.stop == self.high:
             yield Segment(None, position, self.end, 0, source[position : self.end])
+
+    def stretches(self, segment: Segment) -> list[tuple[str, bool]]:
+        """A token's text in parts, each with whether it is dropped. Empty if none is."""
+        bridged, start = self.result.bridged, max(segment.start, self.start)
+        if not len(bridged):
+            return []
+        low, high = bridged.searchsorted([start, start + len(segment.data)])
+        dropped = set((bridged[low:high] - start).tolist())
+        runs = groupby(enumerate(segment.data if dropped else b""), lambda p: p[0] in dropped)
+        return [(readable(bytes(byte for _, byte in run)), lost) for lost, run in runs]
 
     def clusters(self) -> Iterator[list[Segment]]:
         """The segments, grouped so that those which share a character stay together."""

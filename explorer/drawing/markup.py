@@ -29,7 +29,7 @@ LOOKS = {
     "partial": ("partial", "Holds only part of a character. Its bytes are shown in hex."),
     "unknown": ("unknown", "The tokenizer cannot spell this. The model never sees the text."),
     "inserted": ("inserted", "Put in by the tokenizer. It is not in your text, but it counts."),
-    "dropped": ("dropped", "Text that no token covers. The model never sees it."),
+    "dropped": ("dropped", "Text that is in no token. The model never sees it."),
 }
 BLANKS = re.compile(r" +|\t|\n")
 BLANK_MARKS = {"\t": '<i class="tab">\t</i>', "\n": '<i class="nl"></i>'}
@@ -90,6 +90,12 @@ def _segment_html(cell: Cell, segment: Segment, classes: str, content: str) -> s
     if segment.start == segment.end:
         classes = " hex" if unaligned or kind == Kind.PARTIAL else " inserted"
         content = visible(result.piece_of(id_)[:80])
+    elif " hex" not in classes and (stretches := cell.stretches(segment)):
+        classes = classes.replace(" lead", "")
+        content = "".join(
+            f'<s title="dropped">{visible(text)}</s>' if is_dropped else visible(text)
+            for text, is_dropped in stretches
+        )
     elif kind == Kind.TEXT and len(segment.data) == segment.end - segment.start <= 16:
         classes += " plain" if segment.data.isascii() else ""
     if unaligned:

@@ -51,14 +51,23 @@ def _labelled_token(cell: Cell, segment: Segment, text: str, colour: bool) -> st
 
 def _token(cell: Cell, segment: Segment, text: str, colour: bool) -> str:
     result, index = cell.result, segment.token
-    text = on_one_line(text)
-    if index is None and isinstance(result, IdRows):  # The break between two rows.
-        return ""
     if index is None:
-        return f"\x1b[9;31m{text.replace(' ', '·')}\x1b[0m" if colour else f"⟨dropped {text}⟩"
+        # Among pasted ids, a gap is the break between two rows.
+        return "" if isinstance(result, IdRows) else _dropped(text, colour)
     kind = KINDS[result.kind_codes[index]]
     if segment.start == segment.end:
-        text = f"⟨+{on_one_line(result.piece_of(int(result.ids[index])))}⟩"
-    if not colour:
-        return f"⟨unknown {text}⟩" if kind == Kind.UNKNOWN else text
-    return f"\x1b[{STYLES.get(kind, f'30;48;5;{TINTS[segment.tint]}')}m{text}\x1b[0m"
+        text = f"⟨+{result.piece_of(int(result.ids[index]))}⟩"
+
+    def styled(part: str) -> str:
+        part = on_one_line(part)
+        if not colour:
+            return f"⟨unknown {part}⟩" if kind == Kind.UNKNOWN else part
+        return f"\x1b[{STYLES.get(kind, f'30;48;5;{TINTS[segment.tint]}')}m{part}\x1b[0m"
+
+    stretches = cell.stretches(segment) or [(text, False)]
+    return "".join(_dropped(part, colour) if lost else styled(part) for part, lost in stretches)
+
+
+def _dropped(text: str, colour: bool) -> str:
+    text = on_one_line(text)
+    return f"\x1b[9;31m{text.replace(' ', '·')}\x1b[0m" if colour else f"⟨dropped {text}⟩"

@@ -11,7 +11,7 @@ def lost_spans(tokenizer: Tokenizer, tokens: Tokenization) -> list[tuple[int, in
     bert on "a Cat" gives [(1, 2), (2, 5)]: it drops the space, and spells "Cat" as "cat".
     """
     spans = list(zip(tokens.starts.tolist(), tokens.ends.tolist(), strict=True))
-    lost = {*tokens.gaps, *(spans[index] for index in tokens.of_kind(Kind.UNKNOWN))}
+    lost = {*tokens.dropped, *(spans[index] for index in tokens.of_kind(Kind.UNKNOWN))}
     if tokens.rewritten and tokenizer.vocabulary:
         spellings = tokenizer.vocabulary.spell(tokens.ids)
         for (start, end), spelled in zip(spans, spellings, strict=True):

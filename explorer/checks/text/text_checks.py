@@ -8,7 +8,7 @@ from typing import Any
 
 import regex
 
-from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
+from explorer.checks.registry import REGISTRY, Fault
 from explorer.checks.text.round_trip import FIX_DECODER, dropping_stage, round_trip_cause
 from explorer.core import align, invisible
 from explorer.core.findings import NotChecked, Report, Severity
@@ -22,7 +22,6 @@ from explorer.prompts.heal import heal_tokens
 
 CHECKS = REGISTRY["text"]
 MOST_PLACES = 200
-MOST_NAMED = 20
 MARKER = re.compile(special_names.LIKELY.pattern.encode())
 # CRLF is an ordinary line end, and joiners belong inside emoji and many scripts.
 SUSPECT = regex.compile(
@@ -79,12 +78,9 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
     if not result.dropped_bytes:
         _require_spans(result)
         return
-    spans = _first_spans(*result.gap_spans())
+    spans = _first_spans(*result.dropped_spans())
     gaps = {readable(result.source[start:end])[:1000]: (start, end) for start, end in spans}
     lost = list(dict.fromkeys("".join(gaps)))
-    # A token that bridges a dropped character gets only a part of its text as its span.
-    alone = [c for c in lost[:MOST_NAMED] if c.isspace() or _is_dropped_alone(tokenizer, c)]
-    lost = alone + lost[MOST_NAMED:] if "".join(alone).strip() else lost
     names = [BLANK_NAMES.get(character) or quoted(character) for character in lost]
     if any(result.source[max(s - 1, 0) : e + 1].count(b"  ") for s, e in spans) and " " in lost:
         names[names.index("space")] = "repeated space"
@@ -106,12 +102,6 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
     size = plural(result.dropped_bytes, "byte")
     message = f"No token covers {size} of the text. Lost: {listed(names, 6)}. {effect}"
     yield _fault(result, spans, message, fix, severity=severity)
-
-
-def _is_dropped_alone(tokenizer: Tokenizer, character: str) -> bool:
-    with skipping_refusal():
-        return bool(tokenizer.tokenize(character).dropped_bytes)
-    return False
 
 
 @CHECKS.add(

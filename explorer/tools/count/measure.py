@@ -104,8 +104,8 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Meas
     starts, ends, codes = result.starts[own], result.ends[own], result.kind_codes[own]
     dropped = result.dropped_bytes
     if dropped and (part.before or part.after):
-        gap_starts, gap_ends = (edge.clip(part.before, end) for edge in result.gap_spans())
-        dropped = int((gap_ends - gap_starts).sum())
+        lows, highs = (edge.clip(part.before, end) for edge in result.dropped_spans())
+        dropped = int((highs - lows).sum())
     # Nearly all are text, and to drop those first is much quicker than to count each kind.
     unusual = codes.astype(np.uint8, copy=False).tobytes().translate(None, TEXT_CODE)
     kinds = list(map(unusual.count, range(len(KINDS))))

@@ -83,7 +83,8 @@ class Previews:
 def _encoded(tokenize: Tokenize, source: bytes, start: int, end: int) -> Tokenization:
     low, high = character_start(source, start), character_start(source, end)
     part = tokenize(source[low:high].decode(errors="replace"))
-    return replace(part, source=source, starts=part.starts + low, ends=part.ends + low)
+    moved = {name: getattr(part, name) + low for name in ("starts", "ends", "bridged")}
+    return replace(part, source=source, **moved)
 
 
 def fresh(tokenize: Tokenize, source: bytes, start: int, end: int) -> Preview:
@@ -100,7 +101,7 @@ def patched(tokenize: Tokenize, old: Preview, source: bytes, change: Change) -> 
     new = _encoded(tokenize, source, change.start - 2 * NEAR, change.end + shift + 2 * NEAR)
     # The old tokens before `head` and from `tail` on stay, and new ones `low` to `high` go between.
     head, tail = was.starts.searchsorted([change.start - NEAR, change.end + NEAR]).tolist()
-    if tail == len(was):
+    if tail == len(was) or len(was.bridged) or len(new.bridged):
         return None
     edges = [was.starts.item(head), was.starts.item(tail) + shift]
     low, high = new.starts.searchsorted(edges).tolist()

@@ -47,7 +47,7 @@ def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
         spans = worker.run(Task.QUERY, lost_spans, columns[0].spec, result, size=len(result.source))
         places, ends = np.array(spans, np.int64).reshape(-1, 2).T
     elif request.look == "dropped":
-        places, ends = result.gap_spans()
+        places, ends = result.dropped_spans()
     else:
         places = result.of_kind(request.look) if isinstance(request.look, Kind) else result.inserted
     if not len(places):
