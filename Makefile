@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: run test lint servers test-servers
+.PHONY: run test lint servers test-servers test-oldest resolve
 
 run: .venv/runtime.ok
 	$(BIN)/python app.py
@@ -33,11 +33,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/runtime.ok: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m pip install --quiet -r requirements.txt -e .
 	touch $@
 
 .venv/dev.ok: requirements.txt pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	$(BIN)/python -m pip install --quiet -r requirements.txt -e '.[dev]'
 	touch $@ .venv/runtime.ok
 
 # This compiles llama.cpp, which takes minutes. Only its tokenizer is used, so the parts for

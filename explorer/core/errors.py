@@ -18,6 +18,15 @@ BUG_EXCEPTIONS = (
     NameError,
     TypeError,
 )
+# The extras of pyproject.toml, and the page's part of requirements.txt. A test compares them.
+EXTRAS = {
+    "llama": ["llama-models>=0.3,<0.4"],
+    "dask": ["dask[distributed]>=2025.1"],
+    "fast": ["gigatoken>=0.10,<0.11"],
+    "gguf": ["llama-cpp-python>=0.3.38,<0.4"],
+    # With transformers, pip keeps that in step with the newer Hub client that Gradio brings.
+    "page": ["gradio>=6.34,<6.35", "fastapi>=0.168,<1", "transformers>=4.57.1,<6"],
+}
 log = logging.getLogger("explorer")
 
 
@@ -47,7 +56,8 @@ def one_line(error: BaseException, limit: int = 240) -> str:
 
 
 def how_to_install(extra: str) -> str:
-    return f'Run: pip install ".[{extra}]" in the project\'s folder.'
+    """The command that installs an extra. It names libraries, as this project is not on PyPI."""
+    return "Run: pip install " + " ".join(f'"{library}"' for library in EXTRAS[extra])
 
 
 @contextmanager

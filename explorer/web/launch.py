@@ -11,10 +11,13 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
+from packaging.requirements import Requirement
+
 from explorer.core.arguments import whole_number
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import EXTRAS, ExplorerError, how_to_install
 from explorer.loading import catalogue
 from explorer.loading.build import spec_for
 from explorer.loading.spec import Spec, remote_spec
@@ -29,6 +32,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> str:
+    _require_page_libraries()
     # Before anything is loaded, and in the environment, which the workers inherit.
     if "EXPLORER_PUBLIC" not in os.environ and (setting := _exposing_setting()):
         os.environ["EXPLORER_PUBLIC"] = "1"
@@ -79,6 +83,18 @@ def _exposing_setting() -> str | None:
         "GRADIO_SHARE": os.environ.get("GRADIO_SHARE", "").lower() == "true",
     }
     return next(filter(exposes.get, exposes), None)
+
+
+def _require_page_libraries() -> None:
+    """Refuses a Gradio or FastAPI that cannot host the page, as a trainer may have installed."""
+    for needed in map(Requirement, EXTRAS["page"]):
+        found = next((one.version for one in metadata.distributions(name=needed.name)), None)
+        if found is None or not needed.specifier.contains(found, prereleases=True):
+            raise ExplorerError(
+                f"The page needs {needed}, and this environment has {found or 'none'}. The other "
+                "commands work without it, and to mend it may upgrade a trainer's libraries. "
+                + how_to_install("page")
+            )
 
 
 def _wait_for_the_end(blocks: "gr.Blocks") -> None:
