@@ -12,7 +12,6 @@ import yaml
 
 import explorer
 from explorer.loading import catalogue
-from explorer.runtime import policy
 from tests.machine import ROOT
 
 
@@ -68,11 +67,3 @@ def test_zero_gpu_hardware_gets_its_function_before_the_launch(zero_gpu, monkeyp
     monkeypatch.setattr("gradio.Blocks.launch", launch)
     explorer.launch("demo-fim-bpe", block=False)
     assert len(at_launch) == zero_gpu
-
-
-def test_the_cache_of_an_earlier_release_is_kept_on_any_system(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(policy, "user_cache_path", lambda *_, **__: tmp_path / "Library")
-    assert policy.cache_folder() == tmp_path / "Library"
-    (tmp_path / "tokenizer-explorer").mkdir()
-    assert policy.cache_folder() == tmp_path / "tokenizer-explorer"

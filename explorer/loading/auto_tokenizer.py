@@ -7,6 +7,7 @@ of the files that is without those settings.
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +15,11 @@ from explorer.core.errors import ExplorerError, explained
 from explorer.engines.engine import Engine, Facts, wrapping_of
 from explorer.engines.transformers import LIBRARY, engine_for
 from explorer.engines.transformers_internals import quiet
-from explorer.loading import catalogue, file_names, native_readers
-from explorer.loading.bundle import Bundle
+from explorer.loading import catalogue, file_names, readers
+from explorer.loading.bundle import ORIGINS, Bundle, temporary_copies
 from explorer.loading.config_files import CONFIG, SPECIAL_MAP, Companions
+from explorer.loading.find_tokenizers import main_file
 from explorer.loading.formats import BOM, FileFormat, Found, json_of, recognise, text_of
-from explorer.loading.source_files import ORIGINS, temporary_copies
 from explorer.loading.spec import Spec
 
 # `backbone` names a Hub repo, which transformers would look up.
@@ -33,6 +34,14 @@ USUAL_NAMES = {
     FileFormat.TEKKEN: "tekken.json",
     FileFormat.SENTENCEPIECE: "tokenizer.model",
 }
+# These leave to a class of transformers how the text is prepared, and which tokens are added.
+INCOMPLETE = (
+    FileFormat.SENTENCEPIECE,
+    FileFormat.VOCAB_JSON,
+    FileFormat.VOCAB_TXT,
+    FileFormat.RANKS,
+    FileFormat.TEKKEN,
+)
 IGNORES_JINJA = (
     "transformers renders this model's chats with mistral-common, from tekken.json, and so does "
     "this. A stack without mistral-common would use the folder's Jinja template."
@@ -50,9 +59,49 @@ def is_on_offer(spec: Spec, facts: Facts) -> bool:
     return not facts.by_transformers and facts.transformers_class is not None
 
 
-def read(found: Found, companions: Companions, as_saved: bool = False) -> Engine:
-    """An engine for what `build` gives, with the facts that the model's files add."""
-    real = build(found, companions, as_saved)
+def read_with_transformers(bundle: Bundle, as_saved: bool = False) -> Engine:
+    """What `AutoTokenizer` builds. With `as_saved`, it meets any BOM, and all of config.json."""
+    found = main_file(bundle)
+    if found.format in (FileFormat.RECIPE, FileFormat.SYMBOLS, FileFormat.GGUF):
+        raise ExplorerError(
+            f"{found.name} is {found.format}, and transformers: takes a model's folder. "
+            "Name that, or leave out transformers:."
+        )
+    return _read(found, Companions(bundle, found.name), as_saved)
+
+
+def read_by_class(found: Found, companions: Companions) -> Engine | None:
+    """What transformers builds from a folder with no tokenizer.json. None if it names no class."""
+    if found.format == FileFormat.CLASS:
+        return _read(found, companions)
+    is_usual = file_names.is_standard(found.name)
+    if companions.bundle.main or found.format not in INCOMPLETE or not is_usual:
+        return None
+    # By the type of model alone, transformers would only hand tekken.json to mistral-common.
+    has_choice = companions.config.tokenizer_class or companions.template_facts()["templates"]
+    if found.format == FileFormat.TEKKEN and not has_choice:
+        return None
+    if companions.config.tokenizer_class and "auto_map" not in companions.settings:
+        try:
+            return _read(found, companions)
+        except ExplorerError as error:
+            fix = f"To use the file's own library, name {found.name} alone."
+            raise ExplorerError(f"{error} {fix}") from error
+    # A class that is the model's own code, or a type of model that transformers does not know.
+    with suppress(ExplorerError):
+        if companions.transformers_class():
+            return _read(found, companions)
+    return None
+
+
+def _read(found: Found, companions: Companions, as_saved: bool = False) -> Engine:
+    """An engine for what `AutoTokenizer` gives, with the facts that the model's files add."""
+    with temporary_copies(_files(found, companions, as_saved)) as folder, quiet():
+        try:
+            real = _from_pretrained(str(folder), companions.bundle.repo)
+        except ExplorerError as error:
+            message = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the folder")
+            raise type(error)(message) from error
     template_facts = companions.template_facts()
     if type(real).__name__ == "MistralCommonBackend":
         engine = _by_mistral_common(real, companions)
@@ -88,22 +137,12 @@ def _by_mistral_common(real: Any, companions: Companions) -> Engine:
     """transformers hands tekken.json to mistral-common, which reads no other file."""
     name = companions.names.get("tekken.json", companions.main)
     alone = Bundle({name: companions.bundle.files[name]}, name)
-    engine = native_readers.read(recognise(name, alone.read(name)), Companions(alone, name))
+    engine = readers.read(recognise(name, alone.read(name)), Companions(alone, name))
     ORIGINS[engine] = replace(companions.bundle, main=name)
     with quiet():
         wrapping = wrapping_of(lambda text, adds: real.encode(text, add_special_tokens=adds))
     engine.facts = replace(engine.facts, library=LIBRARY, by_transformers=True, wrapping=wrapping)
     return engine
-
-
-def build(found: Found, companions: Companions, as_saved: bool = False) -> Any:
-    """The object that `AutoTokenizer` gives."""
-    with temporary_copies(_files(found, companions, as_saved)) as folder, quiet():
-        try:
-            return _from_pretrained(str(folder), companions.bundle.repo)
-        except ExplorerError as error:
-            message = str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "the folder")
-            raise type(error)(message) from error
 
 
 def _from_pretrained(folder: str, repo: str) -> Any:

@@ -3,15 +3,18 @@
 import io
 import os
 import posixpath
+import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 from explorer.core.errors import ExplorerError, explained
+from explorer.engines.engine import Engine
 from explorer.loading import file_names, gguf_file
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
@@ -35,10 +38,6 @@ class Bundle:
     # The Hub repo that the files are from.
     repo: str = ""
     revision: str | None = None
-
-    @classmethod
-    def of_files(cls, paths: Iterable[Path]) -> Self:
-        return cls.of_paths({path.name: path for path in paths})
 
     @classmethod
     def of_paths(cls, paths: Mapping[str, Path]) -> Self:
@@ -111,6 +110,11 @@ class Bundle:
         return replace(self, files=files, main=None)
 
 
+# The files that each engine was read from, for another library to read. `main` is the vocabulary's.
+# A recipe makes a new engine, which rightly has no origin.
+ORIGINS: WeakKeyDictionary[Engine, Bundle] = WeakKeyDictionary()
+
+
 def _file(
     name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False
 ) -> BundleFile:
@@ -144,3 +148,15 @@ def _files_in(folder: Path, inner: Iterable[str]) -> dict[str, BundleFile]:
                     if file_names.is_wanted(entry.name, file.size):
                         files[prefix + entry.name] = file
     return files
+
+
+@contextmanager
+def temporary_copies(files: Mapping[str, bytes]) -> Iterator[Path]:
+    """A temporary folder that holds these files, for a library that reads only from disk."""
+    with ExitStack() as stack:
+        with explained("The tokenizer's files cannot be copied", "Set TMPDIR to another folder."):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for name, data in files.items():
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_bytes(data)
+        yield folder

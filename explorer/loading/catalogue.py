@@ -55,7 +55,8 @@ class Listing:
         if self.path:
             return Bundle.at(FOLDER / self.path)
         if self.package:
-            return Bundle.of_files([self._packaged_file()])
+            path = self._packaged_file()
+            return Bundle.of_paths({path.name: path})
         return download.listed_bundle(self.hub, self.files, repair)
 
     def _packaged_file(self) -> Path:

@@ -26,7 +26,7 @@ class Format(NamedTuple):
     content: type | None = None
     # Whether a file, given by its content and its lower-case name, has this format.
     test: Callable[[Any, str], object] | None = None
-    # The module of this package and the function in it that makes an engine, imported on use.
+    # The function in readers.py that makes an engine of it.
     reader: str = ""
 
 
@@ -86,14 +86,14 @@ class FileFormat(Enum):
     """Every format, in order of preference where a folder has several. To add one, add its row."""
 
     RECIPE = Format("a recipe", str, _is_recipe)
-    TOKENIZER_JSON = Format("tokenizer.json", dict, _is_tokenizer_json, "native_readers:from_json")
+    TOKENIZER_JSON = Format("tokenizer.json", dict, _is_tokenizer_json, "from_tokenizer_json")
     UNREADABLE = Format("an unreadable file")
-    TEKKEN = Format("tekken.json", dict, _is_tekken, "native_readers:from_tekken")
-    SYMBOLS = Format("bpe_vocab.json", dict, _is_symbols, "native_readers:from_symbols")
-    SENTENCEPIECE = Format("a SentencePiece model", bytes, _is_spm, "native_readers:from_spm")
-    VOCAB_JSON = Format("vocab.json with merges.txt", dict, _has_ids, "vocab_files:from_json")
-    RANKS = Format("tiktoken ranks", str, _is_ranks, "native_readers:from_ranks")
-    VOCAB_TXT = Format("vocab.txt", str, _is_vocab_txt, "vocab_files:from_txt")
+    TEKKEN = Format("tekken.json", dict, _is_tekken, "from_tekken")
+    SYMBOLS = Format("bpe_vocab.json", dict, _is_symbols, "from_symbols")
+    SENTENCEPIECE = Format("a SentencePiece model", bytes, _is_spm, "from_spm")
+    VOCAB_JSON = Format("vocab.json with merges.txt", dict, _has_ids, "from_vocab_json")
+    RANKS = Format("tiktoken ranks", str, _is_ranks, "from_ranks")
+    VOCAB_TXT = Format("vocab.txt", str, _is_vocab_txt, "from_vocab_txt")
     GGUF = Format("a GGUF file", bytes, _is_gguf)
     MERGES = Format("merges.txt", str, _is_merges)
     # Some classes, such as ByT5's, have no vocabulary file, and others one of their own.

@@ -12,8 +12,10 @@ from explorer.core.wording import listed
 from explorer.engines.engine import Engine
 from explorer.engines.ranks import RankEngine
 from explorer.loading import catalogue, readers
+from explorer.loading.auto_tokenizer import read_by_class, read_with_transformers
 from explorer.loading.build import tokenizer_for
 from explorer.loading.bundle import Bundle
+from explorer.loading.config_files import Companions
 from explorer.loading.find_tokenizers import main_file
 from explorer.loading.formats import FileFormat, Found
 from explorer.loading.hub import download
@@ -31,7 +33,7 @@ def engine_for(spec: Spec, chain: Chain = ()) -> Engine:
     if spec.source == "catalogue":
         return listed_engine(catalogue.listings()[spec.location])
     if spec.source == "transformers" and spec.base:
-        return readers.read_with_transformers(_bundle(spec.base, every_form=True))
+        return read_with_transformers(_bundle(spec.base, every_form=True))
     found = main_file(bundle := _bundle(spec))
     # In the page, each of these gets a column.
     if spec.source == "path" and found.others:
@@ -99,8 +101,11 @@ def from_bundle(bundle: Bundle, chain: Chain = ()) -> Engine:
 
 
 def _from_file(found: Found, bundle: Bundle, chain: Chain, own_base: Spec | None = None) -> Engine:
+    if found.format == FileFormat.GGUF:  # It holds all its settings, whatever lies beside it.
+        return readers.from_gguf(found)
     if found.format != FileFormat.RECIPE:
-        return readers.read(found, bundle)
+        companions = Companions(bundle, found.name)
+        return read_by_class(found, companions) or readers.read(found, companions)
     recipe = Recipe.parse(found.name, found.content)
     # The page's recipes all have one file name, and none can be its own base.
     place = own_base.location if own_base else _place(bundle, found.name)
@@ -130,7 +135,7 @@ def _base(recipe: Recipe, bundle: Bundle, chain: Chain) -> Engine:
     bare = name.removeprefix(TRANSFORMERS)
     may_be_a_file = not catalogue.is_exact_name(bare) and not bare.startswith(SERVER)
     if may_be_a_file and (files := _beside(recipe, bundle, bare, chain)):
-        return from_bundle(files, chain) if bare == name else readers.read_with_transformers(files)
+        return from_bundle(files, chain) if bare == name else read_with_transformers(files)
     spec = remote_spec(name)
     return tokenizer_for(spec).engine if spec.trusted else engine_for(spec, chain)
 

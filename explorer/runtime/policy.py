@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_cache_path
-from platformdirs.unix import Unix
 
 from explorer.core.errors import ExplorerError
 
@@ -84,9 +83,7 @@ def current() -> Policy:
 
 
 def cache_folder() -> Path:
-    # Release 0.1 used Linux's place on every system. Whoever has a cache there keeps it.
-    earlier = Path(Unix(APP).user_cache_dir)
-    return earlier if earlier.is_dir() else user_cache_path(APP, appauthor=False)
+    return user_cache_path(APP, appauthor=False)
 
 
 def describe_size(size: float) -> str:

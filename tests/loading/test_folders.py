@@ -14,9 +14,10 @@ import tokenizers
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
 import explorer
-from explorer.loading import auto_tokenizer, readers
+from explorer.loading import auto_tokenizer
+from explorer.loading.auto_tokenizer import read_with_transformers
 from explorer.loading.build import spec_for, tokenizer_for
-from explorer.loading.source_files import origin_of, vocabulary_file
+from explorer.loading.bundle import ORIGINS
 from explorer.loading.spec import local_spec, remote_spec, through_transformers
 from tests import references
 from tests.engines.test_contract import assert_tiles
@@ -245,7 +246,7 @@ def test_as_saved_a_bom_is_refused_just_where_transformers_refuses_it(name, tmp_
     with suppress(Exception):
         loaded.append(AutoTokenizer.from_pretrained(tmp_path))
     with suppress(explorer.ExplorerError):
-        loaded.append(readers.read_with_transformers(origin_of(tokenizer), as_saved=True))
+        loaded.append(read_with_transformers(ORIGINS[tokenizer.engine], as_saved=True))
     assert len(loaded) == (2 if name == "generation_config.json" else 0)
 
 
@@ -261,7 +262,7 @@ def test_as_saved_bad_settings_are_refused_as_by_transformers(model, config, wor
     with pytest.raises(Exception, match=r"attention heads|not supported between"):
         AutoTokenizer.from_pretrained(tmp_path)("a")
     with pytest.raises(explorer.ExplorerError, match=words):
-        readers.read_with_transformers(origin_of(explorer.load(tmp_path)), as_saved=True)
+        read_with_transformers(ORIGINS[explorer.load(tmp_path).engine], as_saved=True)
 
 
 def test_no_path_or_repo_in_a_models_config_reaches_transformers():
@@ -385,10 +386,7 @@ def test_a_token_added_beside_mistrals_own_file_is_found(tmp_path):
     assert explorer.load(tmp_path).tokenize("<a>").ids.tolist() == [32768]
 
 
-def test_mistrals_own_file_can_be_had_until_a_recipe_changes_it(tmp_path):
-    with vocabulary_file(explorer.load("mistral-v3")) as path:
-        assert path.name == "tokenizer.model.v3"
-        assert path.read_bytes() == references.mistral_model().read_bytes()
+def test_a_recipe_takes_mistrals_own_file_from_its_library(tmp_path):
     written(tmp_path, {"r.toml": 'version = 1\nbase = "mistral-v3"'})
     assert explorer.load(tmp_path).facts.maker is None
     assert explorer.load("mistral-v3").facts.maker == "mistral"

@@ -12,9 +12,8 @@ from explorer.core.findings import ExploreSettings, NotApplicable
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading import readers
-from explorer.loading.auto_tokenizer import NeedsRemoteCode
-from explorer.loading.source_files import ORIGINS
+from explorer.loading.auto_tokenizer import NeedsRemoteCode, read_with_transformers
+from explorer.loading.bundle import ORIGINS
 from explorer.loading.spec import TRANSFORMERS
 
 CHECKS = REGISTRY["folder"]
@@ -35,7 +34,7 @@ class Folder:
         bundle, facts = ORIGINS.get(self.tokenizer.engine), self.tokenizer.facts
         if bundle is None or not (facts.transformers_class or facts.by_transformers):
             raise NotApplicable("It has no config that would make transformers rebuild it.")
-        return Tokenizer("transformers", readers.read_with_transformers(bundle, as_saved=True))
+        return Tokenizer("transformers", read_with_transformers(bundle, as_saved=True))
 
 
 @CHECKS.add("warning", WITHOUT_BOM, passes="No file starts with a byte order mark.")

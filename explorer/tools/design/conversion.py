@@ -14,9 +14,10 @@ from explorer.corpus.files import samples
 from explorer.corpus.reader import Reader
 from explorer.engines.engine import Facts, Role
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading import find_tokenizers, readers, to_tokenizer_json
-from explorer.loading.auto_tokenizer import NAMES_A_FILE
+from explorer.loading import to_tokenizer_json
+from explorer.loading.auto_tokenizer import NAMES_A_FILE, read_with_transformers
 from explorer.loading.bundle import Bundle, BundleFile
+from explorer.loading.from_files import from_bundle
 from explorer.runtime import progress
 
 PLAIN_CONFIG = {
@@ -63,7 +64,7 @@ def in_memory(files: Mapping[str, str]) -> dict[str, BundleFile]:
 
 def load_files(name: str, files: Mapping[str, str]) -> Tokenizer:
     bundle = Bundle(in_memory(files))
-    return Tokenizer(name, readers.read(find_tokenizers.main_file(bundle), bundle))
+    return Tokenizer(name, from_bundle(bundle))
 
 
 def convert(tokenizer: Tokenizer) -> Converted:
@@ -220,5 +221,5 @@ def _with_class_defaults(facts: Facts, description: dict[str, Any]) -> Facts:
     bundle = Bundle(in_memory({name: json.dumps(content) for name, content in files.items()}))
     if model_type or stated["tokenizer_class"] not in PLAIN_CLASSES:
         with suppress(ExplorerError):  # The class may be the model's own code.
-            return readers.read_with_transformers(bundle).facts
+            return read_with_transformers(bundle).facts
     return facts

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from explorer.core.errors import ExplorerError
 from explorer.core.wording import listed
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading import file_names, readers
-from explorer.loading.bundle import Bundle
+from explorer.loading import file_names
+from explorer.loading.auto_tokenizer import read_with_transformers
+from explorer.loading.bundle import ORIGINS, Bundle
 from explorer.loading.formats import text_of
-from explorer.loading.source_files import ORIGINS
 from explorer.runtime import progress, writing
 from explorer.tools.compare import compare
 from explorer.tools.design.conversion import Converted, convert, in_memory, require_same_ids
@@ -115,7 +115,7 @@ def checked(tokenizer: Tokenizer, folder: writing.Place | None = None) -> Checke
 def _verified(tokenizer: Tokenizer, converted: Converted, files: Bundle) -> Tokenizer:
     """The tokenizer that `AutoTokenizer` loads from the files. Raises if its ids differ."""
     try:
-        auto = Tokenizer("the saved one", readers.read_with_transformers(files, as_saved=True))
+        auto = Tokenizer("the saved one", read_with_transformers(files, as_saved=True))
     except ExplorerError as error:
         raise ExplorerError(
             f"{tokenizer.name} cannot be saved. Correct its own tokenizer_config.json, whose "

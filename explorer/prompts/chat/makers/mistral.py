@@ -5,7 +5,9 @@ from typing import Any
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.source_files import vocabulary_file
+from explorer.loading.bundle import ORIGINS, temporary_copies
+from explorer.loading.file_names import MISTRAL_MODEL
+from explorer.loading.formats import BOM
 from explorer.prompts.chat.format import ChatFormat, Rendering
 from explorer.prompts.chat.makers.rendering import ONLY_TEXT, as_text, rendering_of
 from explorer.prompts.chat.messages import Message
@@ -66,5 +68,11 @@ def _library(tokenizer: Tokenizer) -> Any:
     from mistral_common.protocol.instruct.validator import ValidationMode
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
-    with vocabulary_file(tokenizer) as path, explained(f"{NAME} cannot read this tokenizer"):
-        return MistralTokenizer.from_file(path, ValidationMode.agnostic)
+    if (bundle := ORIGINS.get(tokenizer.engine)) is None or bundle.main is None:
+        raise ExplorerError(f"{tokenizer.name} has no files of its own. Name its base instead.")
+    # mistral-common knows a file's format and version by its name.
+    version = MISTRAL_MODEL.fullmatch(bundle.main)
+    name = f"tokenizer.model.{version[1]}" if version else "tekken.json"
+    copy = temporary_copies({name: bundle.read(bundle.main).removeprefix(BOM)})
+    with copy as folder, explained(f"{NAME} cannot read this tokenizer"):
+        return MistralTokenizer.from_file(folder / name, ValidationMode.agnostic)
