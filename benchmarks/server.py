@@ -15,7 +15,6 @@ import requests
 import explorer
 from benchmarks.report import medians, target
 from explorer.core.wording import plural
-from tests.engines import ggufs
 from tests.engines.remote import real, tiny_models
 from tests.engines.remote.requests_to_try import with_a_call
 
@@ -28,6 +27,7 @@ REQUESTS: dict[str, Request] = {
     "seven turns": {"messages": TURNS},
     "a tool call": with_a_call('{"thing": "door"}'),
 }
+EOS = 352
 session = requests.Session()
 
 
@@ -37,12 +37,14 @@ def llama_server(url: str, request: Request, with_ids: bool) -> list[int]:
     return session.post(f"{url}/tokenize", json=body).json()["tokens"] if with_ids else []
 
 
-def ollama(
-    url: str, encode: Callable[[str], list[int]], request: Request, with_ids: bool
-) -> list[int]:
+def ollama(url: str, request: Request, with_ids: bool) -> list[int]:
     body: Request = request | {"model": "chatml", "_debug_render_only": True}
-    answer = session.post(f"{url}/v1/chat/completions", json=body).json()
-    return encode(answer["_debug_info"]["rendered_template"]) if with_ids else []
+    prompt = session.post(f"{url}/v1/chat/completions", json=body).json()["_debug_info"]
+    # Ollama's ids run on into its reply, so an EOS keeps the two apart.
+    body = {"model": "chatml", "prompt": prompt["rendered_template"] + "<|im_end|>"}
+    body |= {"template": "{{ .Prompt }}", "stream": False, "options": {"num_predict": 1}}
+    ids = session.post(f"{url}/api/generate", json=body).json()["context"] if with_ids else [EOS]
+    return ids[: -1 - ids[::-1].index(EOS)]
 
 
 def measure(name: str, bare: Callable[[Request, bool], list[int]]) -> None:
@@ -71,4 +73,4 @@ if __name__ == "__main__":
         with real.llama_server(model) as url:
             measure(f"server:{url}", partial(llama_server, url))
         with real.ollama(Path(folder)) as url:
-            measure(f"server:{url}#chatml", partial(ollama, url, ggufs.encoder(model)))
+            measure(f"server:{url}#chatml", partial(ollama, url))

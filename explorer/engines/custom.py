@@ -53,7 +53,7 @@ class CustomEngine(Engine):
         with suppress(ExplorerError):
             self._inserted = self._ids("", None, bos_eos=True)
         specials = {self.piece(id_): id_ for id_ in self._inserted}
-        named = getattr(target, "special_tokens", None)
+        named = _attribute(target, "special_tokens")
         if isinstance(named, Mapping):
             specials |= {name: id_ for name, id_ in named.items() if isinstance(id_, int)}
         roles = {}
@@ -185,11 +185,21 @@ def _parameters(function: Callable[..., object]) -> set[str]:
         return set()
 
 
+def _attribute(target: object, name: str) -> Any:
+    """The value of an attribute, or what a method returns. None if there is none."""
+    with users_code(f"{name} failed"), suppress(NotImplementedError):
+        # A default would also hide an AttributeError from inside a property.
+        is_declared = hasattr(type(target), name)
+        value = getattr(target, name) if is_declared else getattr(target, name, None)
+        return value() if callable(value) else value
+    return None
+
+
 def _number(target: object, *names: str) -> int | None:
     """The first of these attributes or methods that gives a whole number."""
     for name in names:
-        with suppress(Exception):
-            value = getattr(target, name)
-            if (number := operator.index(value() if callable(value) else value)) >= 0:
+        value = _attribute(target, name)
+        with suppress(TypeError):
+            if (number := operator.index(value)) >= 0:
                 return number
     return None

@@ -54,6 +54,11 @@ class Spec:
         return self.source in ("object", "server")
 
     @property
+    def is_remote(self) -> bool:
+        """Whether each text goes to a server, which may be slow or down."""
+        return self.source == "server"
+
+    @property
     def unedited(self) -> "Spec":
         """The same tokenizer with its own chat template."""
         return self if self.template is None else replace(self, template=None)
@@ -65,7 +70,7 @@ def through_transformers(spec: Spec) -> Spec:
         return spec
     if spec.source in ("code", "object"):
         raise ExplorerError(f"{spec.name} is Python, and transformers needs files. Name a folder.")
-    if spec.source == "server":
+    if spec.is_remote:
         raise ExplorerError(f"{spec.name} has no files for transformers. Name the model's folder.")
     name = TRANSFORMERS + spec.name
     return Spec("transformers", spec.location, name, base=spec.unedited, template=spec.template)

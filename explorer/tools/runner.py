@@ -104,7 +104,7 @@ def _cluster(address: str, jobs: int | None) -> Iterator[Cores]:
 
 def spec_for_cluster(source: Any) -> Spec:
     spec = spec_for(source)
-    if spec.source in ("object", "server"):
+    if spec.is_live:
         raise ExplorerError(f"{spec.name} cannot go to a cluster. Give a tokenizer's name or path.")
     return spec
 

@@ -97,3 +97,10 @@ def test_a_failure_names_the_users_line():
         explorer.load(Broken).tokenize("a")
     with pytest.raises(explorer.ExplorerError, match="returned str, not ids"):
         explorer.load(Wrapper(result=str)).tokenize("a")
+
+
+@pytest.mark.parametrize("name", ["vocab_size", "eos_id", "special_tokens"])
+def test_a_failing_attribute_is_reported(name):
+    broken = type("Broken", (Wrapper,), {name: property(lambda self: self.misspelt)})
+    with pytest.raises(explorer.ExplorerError, match=f"{name} failed: AttributeError.*misspelt"):
+        explorer.load(broken)

@@ -10,11 +10,10 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.runtime import progress
 from explorer.tools.compare import static_checks
-from explorer.tools.compare.encoding import encoding_findings
-from explorer.tools.compare.pair import Pair
+from explorer.tools.compare.pair import Pair, Side, on_both
 from explorer.tools.compare.records import Record, RecordComparison
 from explorer.tools.compare.search import Search
-from explorer.tools.compare.side import Side, on_both
+from explorer.tools.compare.stages import encoding_findings
 from explorer.tools.compare.templates import TemplateComparison
 
 # These say what was tried when they pass.
@@ -50,7 +49,7 @@ def compare(
     report.run("template-differs", templates.render)
     report.run("encodes-differently", lambda: search.run(templates.texts, texts))
     report.run("encodes-differently", partial(static_checks.wrapping_differs, pair))
-    promise = " ".join([f"Both gave the same ids for {'; '.join(search.tried)}.", *pair.notes])
+    promise = f"Both gave the same ids for {'; '.join(search.tried)}."
     report.run("encodes-differently", partial(encoding_findings, pair, search.examples), promise)
     if pair.has_server:
         report.skip("decodes-differently", "Only what a server feeds its model is compared.")

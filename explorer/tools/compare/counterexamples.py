@@ -1,19 +1,21 @@
-"""The texts on which two tokenizers disagree, each shrunk to a minimal example."""
+"""The texts that two tokenizers encode or decode differently, each shrunk to a minimal example."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 
 from explorer.checks.probe_texts import shrink
+from explorer.checks.registry import REGISTRY, Fault
+from explorer.core.errors import ExplorerError
+from explorer.core.findings import Finding, Severity
+from explorer.core.invisible import quoted
 from explorer.core.tokens import whole_characters
 from explorer.engines.engine import ServerFailed
 from explorer.runtime import progress
-from explorer.tools.compare.decoding import Decodings
-from explorer.tools.compare.pair import Difference, Pair
-from explorer.tools.compare.side import Encoding
+from explorer.tools.compare.pair import Difference, Encoding, Pair
 
 # Short texts are joined in batches, since a call costs more than a word does.
 BATCH = 2000
@@ -23,6 +25,15 @@ BATCHES_A_CALL = 16
 MARGINS = (0, 1, 4, 16, 128)
 # Each newline that is left out spares the libraries a word.
 BETWEEN_WORDS = re.compile(r"\n(?= [^\W\d_]{4})(?<=\w\n)")
+DECODES_DIFFERENTLY = REGISTRY["search"].state(
+    "decodes-differently",
+    "error",
+    "The same tokens are decoded as a different text.",
+    "Give both the same decoder.",
+    details="Only a warning if two libraries differ only in removing spaces beside punctuation.",
+)
+# llama.cpp and transformers take these spaces out when they decode for some models.
+TIDIED_SPACES = re.compile(r" +(?=[.,?!']|n't)|(?<=') +")
 
 
 def shape(text: str) -> tuple[object, ...]:
@@ -135,3 +146,51 @@ class Counterexamples:
         example = shrink(text, lambda part: self._pair.difference_on(part) == difference)
         if example not in found:
             found.append(example)
+
+
+class Decodings:
+    """Finds tokens that two tokenizers decode as different text."""
+
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+        self._examples: dict[Severity, str] = {}
+        self._decoded_any = False
+
+    def try_text(self, text: str, old: Encoding, new: Encoding | None) -> None:
+        self._decoded_any |= old.decoded is not None
+        alike = new and old.decoded == new.decoded and np.array_equal(old.ids, new.ids)
+        if alike or "error" in self._examples:
+            return
+        severity = self._difference(old)
+        if severity and severity not in self._examples:
+            self._examples[severity] = shrink(
+                text, lambda part: self._difference(self._pair.old.encode([part])[0]) == severity
+            )
+
+    def _difference(self, old: Encoding | None) -> Severity | None:
+        first, second = self._pair.decodings(old)
+        if first == second:
+            return None
+        one_library = self._pair.old.facts.library == self._pair.new.facts.library
+        if one_library or first is None or second is None:
+            return "error"
+        return (
+            "warning" if TIDIED_SPACES.sub("", first) == TIDIED_SPACES.sub("", second) else "error"
+        )
+
+    def findings(self) -> Iterator[Finding]:
+        pair = self._pair
+        if not (self._decoded_any or self._examples):
+            raise ExplorerError(f"{pair.old.name} decoded none of the texts.")
+        for severity, text in self._examples.items():
+            decoded = pair.decodings(pair.old.encode([text])[0])
+            old, new = ("an error" if one is None else quoted(one) for one in decoded)
+            message = (
+                f"The tokens of {quoted(text)} are decoded as {old} by {pair.old.name}, but as "
+                f"{new} by {pair.new.name}."
+            )
+            fix = ""
+            if severity == "warning":
+                message += " One library removes spaces beside punctuation."
+                fix = "Decode token by token, or with clean_up_tokenization_spaces=False."
+            yield DECODES_DIFFERENTLY.finding(Fault(message, fix, severity, text))

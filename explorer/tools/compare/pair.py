@@ -1,20 +1,134 @@
-"""Two tokenizers, and the ways in which their ids for a text can differ."""
+"""The two tokenizers that are compared, OLD and NEW: how their vocabularies and ids differ."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from explorer import worker
+from explorer.checks.registry import skipping_refusal
 from explorer.core.tokens import Flags, Ints, Tokenization
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tools.compare.side import Encoding, Result, Side, decoded, on_both
-from explorer.tools.compare.vocabulary_changes import Changes, changes
+from explorer.engines.vocabulary import Vocabulary
+from explorer.loading.build import tokenizer_for
+from explorer.loading.spec import Spec
+from explorer.worker import Task
+from explorer.worker.description import describe
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # From this many characters, a text is worth a second thread.
 LONG_TEXT = 5000
 
 
+def on_both(work: Callable[[Item], Result], old: Item, new: Item) -> tuple[Result, Result]:
+    """`work(old)` and `work(new)`, in two threads."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        later = pool.submit(copy_context().run, work, new)
+        return work(old), later.result()
+    finally:
+        pool.shutdown(wait=False)
+
+
+class Encoding(NamedTuple):
+    """One tokenizer's ids for a text, and the text that it decodes them as."""
+
+    ids: Ints
+    # None if decoding was not asked for, or failed.
+    decoded: str | None = None
+
+
+class Side:
+    """One of the two tokenizers, which may live in this process or in a worker."""
+
+    def __init__(self, source: Tokenizer | Spec) -> None:
+        # A server is asked once whether it has changed, and not at each step.
+        if isinstance(source, Spec) and source.is_live:
+            source = tokenizer_for(source)
+        self.name, self._source = source.name, source
+        description = self.run(describe, True)
+        self.facts, self.vocabulary = description.facts, description.vocabulary
+
+    def run(self, function: Callable[..., Result], *args: Any) -> Result:
+        """`function(tokenizer, *args)`, wherever the tokenizer lives."""
+        if isinstance(self._source, Tokenizer):
+            return function(self._source, *args)
+        return worker.run(Task.COMPARE_STEP, function, self._source, *args)
+
+    def encode(self, texts: Sequence[str], decode: bool = False) -> list[Encoding | None]:
+        """Each text's ids, or None if the tokenizer refuses it."""
+        return self.run(_encode, texts, decode)
+
+    def marked(self) -> dict[str, int]:
+        return self.facts.marked(self.vocabulary)
+
+
+def _encode(tokenizer: Tokenizer, texts: Sequence[str], decode: bool) -> list[Encoding | None]:
+    with skipping_refusal():
+        rows = tokenizer.ids_of(texts)
+        return [Encoding(ids, decoded(tokenizer, ids) if decode else None) for ids in rows]
+    return [None] if len(texts) == 1 else [_encode(tokenizer, [one], decode)[0] for one in texts]
+
+
+def decoded(tokenizer: Tokenizer, ids: Ints) -> str | None:
+    with skipping_refusal():
+        return tokenizer.decode(ids.tolist())
+    return None
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The tokens kept, moved, removed and added, matched by their bytes."""
+
+    # Old id to new id, for every token that both have.
+    kept: dict[int, int]
+    # Old ids.
+    moved: list[int]
+    removed: list[int]
+    # New ids.
+    added: list[int]
+
+
+def changes(old: Vocabulary, new: Vocabulary) -> Changes:
+    same_pieces = old.pieces == new.pieces or not (old.pieces and new.pieces)
+    if same_pieces and old.spellings == new.spellings:  # The usual case, found quickly.
+        return Changes(dict(zip(old.spellings, old.spellings, strict=True)), [], [], [])
+    kept = {id_: id_ for id_ in old.spellings if _stayed(old, new, id_)}
+    unclaimed = defaultdict(list)
+    for id_ in sorted(new.spellings.keys() - kept.keys()):
+        unclaimed[new.spellings[id_]].append(id_)
+    moved, removed = [], []
+    for id_ in sorted(old.spellings.keys() - kept.keys()):
+        same_bytes = unclaimed.get(old.spellings[id_])
+        if not same_bytes:
+            removed.append(id_)
+            continue
+        kept[id_] = min(same_bytes, key=lambda n: (new.piece(n) != old.piece(id_), n != id_))
+        same_bytes.remove(kept[id_])
+        if kept[id_] != id_:
+            moved.append(id_)
+    return Changes(kept, moved, removed, sorted(n for ids in unclaimed.values() for n in ids))
+
+
+def _stayed(old: Vocabulary, new: Vocabulary, id_: int) -> bool:
+    if id_ not in new.spellings:
+        return False
+    was, now = old.pieces.get(id_), new.pieces.get(id_)
+    # `ing` and `##ing`, or `A` and `<0x41>`, have the same bytes, and only their pieces differ.
+    if was and now:
+        return was == now
+    return old.spellings[id_] == new.spellings[id_]
+
+
 class Difference(Enum):
+    """How NEW's ids for a text differ from OLD's."""
+
     SAME = auto()
     # The same tokens, under other ids.
     RENUMBERED = auto()
@@ -27,7 +141,6 @@ class Pair:
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old, new
         self.has_server = bool(old.facts.server or new.facts.server)
-        self.notes = [note for side in (old, new) if side.facts.server for note in side.facts.notes]
         # None if either cannot list its vocabulary.
         self.changes: Changes | None = None
         if old.vocabulary and new.vocabulary:

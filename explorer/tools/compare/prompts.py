@@ -11,7 +11,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, Severity
 from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length, first_difference
-from explorer.core.tokens import Tokenization, Untokenized, text_at
+from explorer.core.tokens import Tokenization, text_at
 from explorer.engines import special_names
 from explorer.engines.engine import ServerFailed
 from explorer.engines.tokenizer import Tokenizer
@@ -33,8 +33,10 @@ TOO_LONG = (b"beyond the context",)
 
 
 class Refusal(NamedTuple):
+    """Why a chat has no prompt."""
+
     reason: str
-    # The chat was not sent to the server, or that failed on it. Its prompt is unknown.
+    # The prompt is unknown: it could not be encoded, was not sent, or the server failed on it.
     unanswered: bool = False
     is_too_long: bool = False
 
@@ -42,14 +44,13 @@ class Refusal(NamedTuple):
 def render_all(
     tokenizer: Tokenizer, chats: Sequence[Request], template: str | None = None
 ) -> list[Tokenization | Refusal]:
-    """Each chat's prompt. It is `Untokenized` if only its text is known."""
+    """Each chat's prompt, or why it has none."""
 
     def render(chat: Request) -> Tokenization | Refusal:
-        text = None
+        rendering = None
         try:
             format_ = model_format(tokenizer, template, bool(chat.tools))
             rendering = format_.render(chat)
-            text = rendering.text
             tokens = format_.tokens(rendering)
         except ServerFailed as error:
             return Refusal(str(error), unanswered=True)
@@ -57,7 +58,7 @@ def render_all(
             raise
         except ExplorerError as error:
             unsent = bool(tokenizer.facts.server) and not isinstance(error, Refused)
-            return Refusal(str(error), unsent) if text is None else Untokenized.of(text)
+            return Refusal(str(error), unanswered=unsent or rendering is not None)
         if rendering.context and len(tokens) > rendering.context:
             return Refusal(
                 f"Its {len(tokens):,} tokens do not fit the server's context of "
@@ -98,8 +99,7 @@ class Mismatch(NamedTuple):
                 said = f"the text is the same, but its ids differ at {was}."
             if _starts_with_extra(pair.old.facts.roles.get("bos"), old.source, new.source):
                 said += " The difference is a BOS token."
-            if old.is_counted and new.is_counted:
-                versus = _tokens_at(old, self.offsets[0]), _tokens_at(new, self.offsets[1])
+            versus = _tokens_at(old, self.offsets[0]), _tokens_at(new, self.offsets[1])
         fault = chat_fault(self.chat, f"{subject}: {said}")
         if self.cause == TOO_LONG:
             fault = fault._replace(fix=MORE_CONTEXT)
@@ -118,7 +118,7 @@ def mismatches(
         return
     after = 0, 0
     # vLLM's text is only what its ids spell, so with a server the ids say where to start.
-    if old.is_counted and new.is_counted and (old.source == new.source or pair.has_server):
+    if old.source == new.source or pair.has_server:
         if (index := first_difference(old.ids, new.ids)) is None:
             return
         after = (int(old.ends[index - 1]), int(new.ends[index - 1])) if index else after

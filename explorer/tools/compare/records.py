@@ -57,21 +57,17 @@ class RecordComparison:
         chats = [_last_request(chat) if pair.has_server else chat for _, chat in batch]
         olds, news = pair.each(lambda side: side.run(render_all, chats))
         for (place, _), chat, old, new in zip(batch, chats, olds, news, strict=True):
-            first = next(mismatches(pair, chat, old, new), None)
             if isinstance(old, Refusal):
                 yield f"{place}: {old.reason}"
             elif isinstance(new, Refusal) and new.unanswered:
                 yield f"{place}: {new.reason}"
-            elif first:
-                self._compared += 1
-                self._counts[first.cause] += 1
-                found = len(old.source), place, first
-                shortest = self._shortest.get(first.cause, found)
-                self._shortest[first.cause] = found if found[0] < shortest[0] else shortest
-            elif old.is_counted and not isinstance(new, Refusal) and new.is_counted:
-                self._compared += 1
             else:
-                yield f"{place}: Its text is the same, but its ids are unknown."
+                self._compared += 1
+                if first := next(mismatches(pair, chat, old, new), None):
+                    self._counts[first.cause] += 1
+                    found = len(old.source), place, first
+                    shortest = self._shortest.get(first.cause, found)
+                    self._shortest[first.cause] = found if found[0] < shortest[0] else shortest
 
     def findings(self, causes: Mapping[Cause, str]) -> Iterator[Finding]:
         """A finding for each cause, commonest first. `causes` names those that probes showed."""

@@ -11,8 +11,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.runtime import progress
 from explorer.tools.compare import merge_order
 from explorer.tools.compare.counterexamples import Counterexamples
-from explorer.tools.compare.pair import Difference, Pair
-from explorer.tools.compare.side import Item
+from explorer.tools.compare.pair import Difference, Item, Pair
 from explorer.tools.compare.stages import stage_of
 
 # A token that did not come out on a line of its own is tried in these contexts, and then alone.

@@ -1,13 +1,98 @@
-"""The first stage at which two tokenizers treat a text differently."""
+"""The first stage at which two tokenizers treat a text differently, and a finding for each."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import SPACE_MARK
+from explorer.core.findings import Finding, Severity
+from explorer.core.invisible import quoted
+from explorer.core.tokens import SPACE_MARK, readable
+from explorer.core.wording import listed
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
-from explorer.tools.compare.pair import Pair
+from explorer.tools.compare.counterexamples import Counterexamples, shape
+from explorer.tools.compare.pair import Difference, Encoding, Pair, Side
+
+ENCODES_DIFFERENTLY = REGISTRY["search"].state(
+    "encodes-differently",
+    "error",
+    "A text gets different ids, or different BOS and EOS tokens are added to it.",
+    "Make the stage that it names the same in both.",
+    details="Only a warning if NEW uses an added token in that text.",
+)
+CAUSES = {
+    "normalizer": (
+        "They first differ at the normalizer, which changes the text before it is split.",
+        "Give both the same normalizer.",
+    ),
+    "split": (
+        "They first differ at the split into words.",
+        "Give both the same pre-tokenizer: its pattern, digit rule and prefix space.",
+    ),
+    "merges": (
+        "They first differ at the merges: the words are the same, but are built from other tokens.",
+        "Look for a merge that was lost or moved, and compare ignore_merges and byte_fallback.",
+    ),
+    "model": (
+        "They first differ at the model: the words are the same, but are cut into other tokens.",
+        "Look for a token that was lost, or whose score changed.",
+    ),
+    "added tokens": (
+        "They first differ at the added tokens: only one finds a token or strips a space.",
+        "Give both the same added tokens, with the same lstrip, rstrip and normalized settings.",
+    ),
+    None: (
+        "The stage is unknown, as they could not both be traced through this text.",
+        "Open the example in both, and compare how they treat it.",
+    ),
+}
+
+
+def encoding_findings(pair: Pair, examples: Counterexamples) -> Iterator[Finding]:
+    by_stage = defaultdict(list)
+    for text in sorted(examples.found[Difference.OTHER_TOKENS], key=_plainest):
+        by_stage[stage_of(pair, text)].append(text)
+    for stage, texts in by_stage.items():
+        yield _finding(pair, "error", stage, texts, *CAUSES[stage])
+    if texts := examples.found[Difference.RENUMBERED]:
+        cause = "The tokens are the same, but their ids have moved."
+        yield _finding(pair, "error", "ids", texts, cause, "Give each token its old id.")
+    if (texts := examples.found[Difference.ADDED]) and not pair.unrelated:
+        cause = f"This comes from a token that {pair.new.name} adds."
+        fix = "Train the model on text with the added tokens before it is served with them."
+        yield _finding(pair, "warning", "added tokens", texts, cause, fix)
+
+
+def _plainest(text: str) -> tuple[bool, int]:
+    return not (text.isascii() and text.isprintable()), len(text)
+
+
+def _finding(
+    pair: Pair, severity: Severity, stage: str | None, texts: list[str], cause: str, fix: str
+) -> Finding:
+    old, new = pair.encode(texts[:1])[0]
+    by_shape: dict[object, str] = {}
+    for text in texts:
+        by_shape.setdefault(shape(text), text)
+    others = [quoted(text, 20) for text in list(by_shape.values())[1:6]]
+    message = f"{quoted(texts[0])} {_shown(pair.old, old)}, but {_shown(pair.new, new)}. {cause}"
+    if others:
+        message += f" Likewise {listed(others, 5)}."
+    return ENCODES_DIFFERENTLY.finding(Fault(message, fix, severity, texts[0], stage=stage))
+
+
+def _shown(side: Side, encoding: Encoding | None) -> str:
+    if encoding is None:
+        return f"is refused by {side.name}"
+    ids = encoding.ids.tolist()
+    pieces = ""
+    if side.vocabulary and ids:
+        spelled = [quoted(readable(side.vocabulary.spellings[id_]), 20) for id_ in ids[:8]]
+        pieces = " ".join(spelled) + (" … " if len(ids) > 8 else " ")
+    return f"is {pieces}[{listed(ids, 8)}] in {side.name}"
 
 
 class Stages(NamedTuple):

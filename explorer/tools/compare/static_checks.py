@@ -18,9 +18,7 @@ from explorer.core.wording import listed, plural
 from explorer.engines.engine import ROLES, wrapping_of
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
-from explorer.tools.compare.pair import Pair
-from explorer.tools.compare.side import Side
-from explorer.tools.compare.vocabulary_changes import Changes
+from explorer.tools.compare.pair import Changes, Pair, Side
 
 CHECKS = REGISTRY["compare"]
 

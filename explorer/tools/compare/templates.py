@@ -13,9 +13,8 @@ from explorer.core.wording import listed, plural
 from explorer.prompts.chat.probe_chats import PROBES
 from explorer.prompts.chat.request import Request
 from explorer.tools.compare import prompts
-from explorer.tools.compare.pair import Pair
+from explorer.tools.compare.pair import Pair, Side
 from explorer.tools.compare.prompts import Cause, Mismatch, Refusal
-from explorer.tools.compare.side import Side
 
 TEMPLATE_DIFFERS = REGISTRY["search"].state(
     "template-differs",

@@ -71,7 +71,7 @@ class Encodings:
     def _encode(self, column: Column) -> Prompt:
         document, spec = column
         size = len(document.source)
-        is_elsewhere = not spec.trusted or spec.source == "server"
+        is_elsewhere = not spec.trusted or spec.is_remote
         # Workers and servers have their own bounds, and one that hangs must not hold up the queue.
         if size < LARGE or document.task != Task.ENCODE or is_elsewhere:
             return worker.run(document.task, prompt_of, spec, document, size=size)
