@@ -1,12 +1,12 @@
 """Computes byte spans that tile a text, from its tokens' bytes or a library's offsets."""
 
 from collections.abc import Sequence
-from itertools import chain, groupby
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from explorer.core.tokens import Flags, Ints
+from explorer.core.tokens import NO_OFFSETS, Flags, Ints
 
 SPACE = ord(" ")
 WHITESPACE = np.isin(np.arange(256), list(b" \t\n\r\f\v"))
@@ -18,6 +18,27 @@ class Spans(NamedTuple):
     starts: Ints
     ends: Ints
 
+    @property
+    def bridged(self) -> Ints:
+        return NO_OFFSETS
+
+
+class BridgingSpans(NamedTuple):
+    """Spans, with the offsets of the dropped bytes inside them. See `Tokenization.bridged`."""
+
+    starts: Ints
+    ends: Ints
+    bridged: Ints
+
+
+AnySpans = Spans | BridgingSpans
+
+
+def bridging(starts: Ints, ends: Ints, dropped: Ints) -> BridgingSpans:
+    """Spans, with those of the `dropped` offsets that lie inside one."""
+    is_inside = starts.searchsorted(dropped, "right") > ends.searchsorted(dropped, "right")
+    return BridgingSpans(starts, ends, dropped[is_inside])
+
 
 def end_to_end(lengths: Ints) -> Spans:
     bounds = np.zeros(len(lengths) + 1, np.int64)
@@ -25,34 +46,22 @@ def end_to_end(lengths: Ints) -> Spans:
     return Spans(bounds[:-1], bounds[1:])
 
 
-def over_kept(lengths: Ints, kept: Ints) -> Spans:
-    """Spans of tokens that spell only the bytes at the `kept` offsets."""
-    starts, ends = end_to_end(lengths)
-    spans = Spans(kept[starts], kept[ends - 1] + 1)
-    for at in np.flatnonzero(spans.ends - spans.starts > lengths).tolist():
-        spans.starts[at], spans.ends[at] = _longest_run(kept[starts[at] : ends[at]].tolist())
-    return spans
+def over_kept(lengths: Ints, is_kept: Flags) -> BridgingSpans:
+    """Spans of tokens that spell only those bytes of a text that were kept."""
+    kept, (starts, ends) = np.flatnonzero(is_kept), end_to_end(lengths)
+    return bridging(kept[starts], kept[ends - 1] + 1, np.flatnonzero(~is_kept))
 
 
-def _longest_run(offsets: list[int]) -> tuple[int, int]:
-    """The span of a token that bridges dropped text, which must be left in a gap.
-
-    Where `ï` is dropped, the one token `cat` of "caït" gets the span of "ca".
-    """
-    runs = ([o for _, o in run] for _, run in groupby(enumerate(offsets), lambda p: p[1] - p[0]))
-    longest = max(runs, key=len)
-    return longest[0], longest[-1] + 1
-
-
-def by_spelling(source: bytes, spelled: bytes, lengths: Ints, missing: bytes = b"") -> Spans | None:
+def by_spelling(
+    source: bytes, spelled: bytes, lengths: Ints, missing: bytes = b""
+) -> AnySpans | None:
     """Spans, if the tokens spell the source but for a prefix space or the `missing` bytes."""
     if spelled == source:
         return end_to_end(lengths)
     if len(lengths) and lengths[0] and spelled == b" " + source:
         return end_to_end(np.append(lengths[0] - 1, lengths[1:]))
     if missing and lengths.all() and spelled == source.translate(None, missing):
-        kept = ~np.isin(np.frombuffer(source, np.uint8), list(missing))
-        return over_kept(lengths, np.flatnonzero(kept))
+        return over_kept(lengths, ~np.isin(np.frombuffer(source, np.uint8), list(missing)))
     return None
 
 
@@ -86,14 +95,15 @@ def by_offsets(source: bytes, hints: Spans, spellings: Sequence[bytes], heads: I
     marked = (first == SPACE) & ~WHITESPACE[second]
 
     # A lone word-start marker borrows the next token's first character.
-    lone = marked & (second == 0) & np.append(ends[:-1] > starts[1:], False)
+    is_marker = marked & (second == 0)
+    lone = is_marker & np.append(ends[:-1] > starts[1:], False)
     ends[lone] = starts[lone]
     # Whitespace in front of a token is not part of it, until its marker claims a space below.
     loose = np.flatnonzero(WHITESPACE[data[starts]] & (marked | ~WHITESPACE[first]))
     visible = np.flatnonzero(~WHITESPACE[data])
     starts[loose] = np.minimum(visible[np.searchsorted(visible, starts[loose])], ends[loose])
 
-    shared = np.flatnonzero((ends[:-1] > starts[1:]) | (starts[:-1] == ends[:-1]) & ~marked[:-1])
+    shared = np.flatnonzero((ends[:-1] > starts[1:]) | (starts[:-1] == ends[:-1]) & ~is_marker[:-1])
     for index in np.union1d(shared, shared + 1).tolist():
         start = max(starts[index], ends[index - 1] if index else 0)
         end = _end_of(spellings[index], source, int(start))
@@ -108,12 +118,12 @@ def by_offsets(source: bytes, hints: Spans, spellings: Sequence[bytes], heads: I
 
 def by_search(
     source: bytes, hints: Spans, spellings: Sequence[bytes], missing: bytes, prefix: bytes = b" "
-) -> Spans:
+) -> BridgingSpans:
     """Spans for a tokenizer that drops what it cannot spell, which shifts its later offsets.
 
     `prefix` is what it may put before a word, and so what a token may spell but not cover.
     """
-    spans, position = [], 0
+    spans, bridged, position = [], list[int](), 0
     for spelling, hint, hint_end in zip(spellings, *(h.tolist() for h in hints), strict=True):
         start = max(position, hint)
         if hint > position and spelling[:1] == b" " and source[hint - 1] == SPACE:
@@ -124,14 +134,15 @@ def by_search(
         if end is not None:
             position = end
         elif found := _scattered(spelling, source, start, prefix, by_bytes=bool(missing)):
-            (start, end), position = _longest_run(found), found[-1] + 1
+            start, end = found[0], (position := found[-1] + 1)
+            bridged += sorted(set(range(start, end)).difference(found))
         else:
             position = end = max(start, hint_end)
         spans.append((start, end))
-    return as_columns(spans)
+    return BridgingSpans(*as_columns(spans), np.array(bridged, np.int64))
 
 
-def by_search_alone(source: bytes, spellings: Sequence[bytes]) -> Spans:
+def by_search_alone(source: bytes, spellings: Sequence[bytes]) -> BridgingSpans:
     """As `by_search`, for a library that gives no offsets."""
     return by_search(source, end_to_end(np.zeros(len(spellings), np.int64)), spellings, b"")
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import CODE, Ints, Kind
+from explorer.core.tokens import CODE, NO_OFFSETS, Ints, Kind
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 
@@ -184,9 +184,11 @@ class Encoded(NamedTuple):
     kind_codes: Ints
     rewritten: bool = False
     unaligned_from: int | None = None
+    bridged: Ints = NO_OFFSETS
 
     def moved(self, offset: int) -> "Encoded":
-        return self._replace(starts=self.starts + offset, ends=self.ends + offset)
+        starts, ends, bridged = self.starts + offset, self.ends + offset, self.bridged + offset
+        return self._replace(starts=starts, ends=ends, bridged=bridged)
 
 
 class ServedPrompt(NamedTuple):
@@ -262,21 +264,21 @@ def wrapping_of(encode: Callable[[str, bool], list[int]]) -> tuple[list[int], li
 
 
 def classified(
-    vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.Spans, rewritten: bool = False
+    vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.AnySpans, rewritten: bool = False
 ) -> Encoded:
     """Ids and spans, with the kinds that the vocabulary gives."""
     return with_partials(vocabulary.kind_codes.take(ids), source, ids, spans, rewritten)
 
 
 def with_partials(
-    codes: Ints, source: bytes, ids: Ints, spans: align.Spans, rewritten: bool = False
+    codes: Ints, source: bytes, ids: Ints, spans: align.AnySpans, rewritten: bool = False
 ) -> Encoded:
     """Ids and spans with these kinds, of which TEXT becomes PARTIAL where it cuts a character."""
     if not source.isascii():
         inside = align.inside_character(source)
         broken = inside.take(spans.starts) | inside.take(spans.ends)
         codes[broken & (codes == CODE[Kind.TEXT])] = CODE[Kind.PARTIAL]
-    return Encoded(ids, *spans, codes, rewritten)
+    return Encoded(ids, spans.starts, spans.ends, codes, rewritten, bridged=spans.bridged)
 
 
 def mark_typed_unknowns(encoded: Encoded, source: bytes, spellings: Sequence[bytes]) -> None:
@@ -300,4 +302,5 @@ def controls(ids: Sequence[int], start: int, end: int) -> Encoded:
 
 def joined(parts: Sequence[Encoded]) -> Encoded:
     ids, starts, ends, codes = (np.concatenate([part[n] for part in parts]) for n in range(4))
-    return Encoded(ids, starts, ends, codes, any(part.rewritten for part in parts))
+    bridged = np.concatenate([part.bridged for part in parts])
+    return Encoded(ids, starts, ends, codes, any(part.rewritten for part in parts), None, bridged)

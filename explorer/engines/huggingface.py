@@ -1,8 +1,10 @@
 """The engine for a `tokenizer.json`, run by Hugging Face's `tokenizers`."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Final
 
 import numpy as np
@@ -24,6 +26,7 @@ from explorer.engines.engine import (
     mark_typed_unknowns,
 )
 from explorer.engines.huggingface_trace import Tracer
+from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Entry, Vocabulary
 
@@ -31,6 +34,7 @@ STAGES: Final = ("normalizer", "pre_tokenizer", "decoder")
 # Stages that leave ordinary text as it is, so that the tokens' bytes alone give their spans.
 FAITHFUL = {"Sequence", "ByteLevel", "Split", "Digits", "Punctuation", "Metaspace", "NFC"}
 FAITHFUL |= {"Prepend", "Replace"}
+CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]*")
 
 
 class HuggingFaceEngine(Engine):
@@ -95,6 +99,12 @@ class HuggingFaceEngine(Engine):
         self._matched = self.vocabulary
         if byte_level and not reads_bytes:
             self._matched = self._vocabulary(_speller(model, every_part, False), model, unknown)
+        self._has_charsmap = "Precompiled" in types["normalizer"]
+        self._rewrites = None
+        if stored["normalizer"] and "ByteLevel" not in types["normalizer"]:
+            normalize, marker = self.library.normalizer.normalize_str, _space_marker(every_part)
+            phrases = (part.get("pattern", {}).get("String", "") for part in parts["normalizer"])
+            self._rewrites = Rewrites(lambda text: normalize(text).replace(marker, " "), phrases)
 
     def _vocabulary(
         self, spell: Callable[[str], bytes], model: dict[str, Any], unknown: int | None
@@ -166,8 +176,8 @@ class HuggingFaceEngine(Engine):
         if spans is None:
             if self._faithful:
                 encoding = library.encode_batch([text], add_special_tokens=False)[0]
-            hints = align.in_bytes(source, align.as_columns(encoding.offsets))
-            spans = self._spans_from(hints, source, ids, spellings)
+            hints = align.in_bytes(source, self._offsets(library, text, encoding, ids))
+            spans = self._spans_from(hints, text, ids, spellings)
         if self._matched is not self.vocabulary:
             spelled = b"".join(self.vocabulary.spell(ids))
         encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
@@ -175,17 +185,51 @@ class HuggingFaceEngine(Engine):
             mark_typed_unknowns(encoded, source, spellings)
         return encoded
 
-    def _spans_from(
-        self, hints: align.Spans, source: bytes, ids: Ints, spellings: list[bytes]
+    def _offsets(
+        self, library: tokenizers.Tokenizer, text: str, encoding: tokenizers.Encoding, ids: Ints
     ) -> align.Spans:
-        if self._drops or len(source.translate(None, self._missing)) < len(source):
-            return align.by_search(source, hints, spellings, self._missing, self._prefix)
-        spans = align.by_offsets(source, hints, spellings, self._matched.heads[ids])
-        swallowing = [id_ for id_, token in self._added.items() if token.rstrip]
-        for at in np.flatnonzero(np.isin(ids, swallowing)).tolist():
-            if source.startswith(spellings[at], spans.starts[at], spans.ends[at]):
+        """The library's offsets, in characters, without a fault that they have under a charsmap.
+
+        If a charsmap removes the first character of a text, or the first after an added token, all
+        later offsets are one too low. So those of the text without such characters are used.
+        """
+        offsets = align.as_columns(encoding.offsets)
+        if not (self._has_charsmap and self._rewrites):
+            return offsets
+        removed = [
+            at
+            for start in [0, *offsets.ends[np.isin(ids, list(self._added))].tolist()]
+            for at in range(start, CONTROLS.match(text, start).end())  # type: ignore[union-attr]
+            if not self._rewrites.of(text[at])
+        ]
+        if not removed:
+            return offsets
+        parts = (text[a + 1 : b] for a, b in pairwise([-1, *removed, len(text)]))
+        again = library.encode_batch(["".join(parts)], add_special_tokens=False)[0]
+        if again.ids != encoding.ids:
+            return offsets
+        kept = np.delete(np.arange(len(text) + 1), removed)
+        starts, ends = align.as_columns(again.offsets)
+        return align.Spans(kept[starts], np.append(0, kept + 1)[ends])
+
+    def _spans_from(
+        self, hints: align.Spans, text: str, ids: Ints, spellings: list[bytes]
+    ) -> align.AnySpans:
+        normal = NormalizedText(text, self._rewrites, b"".join(spellings), blanks=self._drops)
+        data, hints = normal.data, normal.forward(hints)
+        added = np.flatnonzero(np.isin(ids, list(self._added))).tolist()
+        if self._rewrites:
+            spellings = spellings.copy()
+            for at in added:
+                spellings[at] = self._rewrites.of(spellings[at].decode()).encode()
+        if self._drops or len(data.translate(None, self._missing)) < len(data):
+            return normal.back(align.by_search(data, hints, spellings, self._missing, self._prefix))
+        spans = align.by_offsets(data, hints, spellings, self._matched.heads[ids])
+        for at in added:
+            swallows = self._added[ids.item(at)].rstrip
+            if swallows and data.startswith(spellings[at], spans.starts[at], spans.ends[at]):
                 spans.ends[at] = spans.starts[at] + len(spellings[at])
-        return spans
+        return normal.back(spans)
 
     def decode(self, ids: list[int]) -> str:
         return self.library.decode(ids, skip_special_tokens=False)
@@ -232,15 +276,20 @@ def _named_ids(post_processor: dict[str, Any] | None) -> Iterator[tuple[int, str
             yield from zip(token["ids"], token["tokens"], strict=False)
 
 
+def _space_marker(parts: list[dict[str, Any]]) -> str:
+    """What these stages write for a space."""
+    markers = [part["replacement"] for part in parts if part.get("type") == "Metaspace"]
+    replacing = (part for part in parts if part.get("type") == "Replace")
+    markers += [part["content"] for part in replacing if part["pattern"] == {"String": " "}]
+    return markers[0] if markers and markers[0] else " "
+
+
 def _speller(
     model: dict[str, Any], parts: list[dict[str, Any]], byte_level: bool
 ) -> Callable[[str], bytes]:
     prefix = model.get("continuing_subword_prefix") or ""
     suffix = model.get("end_of_word_suffix") or ""
-    markers = [part["replacement"] for part in parts if part.get("type") == "Metaspace"]
-    replacing = (part for part in parts if part.get("type") == "Replace")
-    markers += [part["content"] for part in replacing if part["pattern"] == {"String": " "}]
-    marker = markers[0] if markers and markers[0] else " "
+    marker = _space_marker(parts)
 
     def spell(piece: str) -> bytes:
         bare = piece.removeprefix(prefix).removesuffix(suffix) or piece

@@ -141,7 +141,7 @@ class RankEngine(Engine):
         source = text.encode()
         ranks = self._ranks(text, source)
         lengths = self._lengths.take(ranks)
-        spans = align.end_to_end(lengths)
+        spans: align.AnySpans = align.end_to_end(lengths)
         if not len(ranks) or spans.ends[-1] != len(source):
             spans = self._spans_around_skipped(text, source, ranks, lengths)
         return with_partials(np.zeros(len(ranks), np.uint8), source, self._shifted(ranks), spans)
@@ -155,15 +155,15 @@ class RankEngine(Engine):
 
     def _spans_around_skipped(
         self, text: str, source: bytes, ranks: Ints, lengths: Ints
-    ) -> align.Spans:
+    ) -> align.AnySpans:
         """Spans for a text of which tiktoken skipped the parts that its pattern does not match."""
         matches = [match.span() for match in regex.finditer(self.table.pattern, text)]
         starts, ends = align.in_bytes(source, align.as_columns(matches))
         size = len(source) + 1
         depth = np.bincount(starts, minlength=size) - np.bincount(ends, minlength=size)
-        kept = np.flatnonzero(np.cumsum(depth))
-        if len(kept) == lengths.sum():
-            return align.over_kept(lengths, kept)
+        is_kept = np.cumsum(depth) > 0
+        if is_kept.sum() == lengths.sum():
+            return align.over_kept(lengths, is_kept)
         # Python's regex and Rust's disagree about some character.
         spellings = self._encoding.decode_tokens_bytes(ranks.tolist())
         return align.by_search_alone(source, spellings)

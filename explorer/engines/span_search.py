@@ -8,42 +8,41 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
+import regex
 
 from explorer.core import align
 from explorer.core.tokens import CODE, SPACE_MARK, Ints, Kind
 from explorer.engines.engine import Encoded, Facts, classified, is_rewritten, mark_typed_unknowns
+from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.vocabulary import Vocabulary
 
 # How far to look for the next token, past what an unknown one stands for.
 REACH = 512
 DROPPED = ("Mn", "Cc", "Cf", "Zs", "Zl", "Zp")
+CONTROL = regex.compile(r"(?!\s)[\p{Cc}\p{Cf}]")
+WITHOUT_CONTROLS = Rewrites(lambda text: CONTROL.sub("", unicodedata.normalize("NFC", text)))
+# SentencePiece's mark for a space comes back as a space, even where it was typed.
+MARKS_AS_SPACES = Rewrites(lambda text: text.replace(SPACE_MARK, " "))
 
 
 def located(facts: Facts, vocabulary: Vocabulary, text: str, ids: Ints) -> Encoded:
+    """A text's ids, with the spans at which their spellings are found in it."""
     source, spellings = text.encode(), vocabulary.spell(ids)
     spelled = b"".join(spellings)
     spans = align.by_spelling(source, spelled, vocabulary.lengths[ids])
     if spans is None and facts.model in ("WordPiece", "Unigram"):
         unknown = vocabulary.kind_codes[ids] == CODE[Kind.UNKNOWN]
-        hints = align.in_bytes(source, _offsets(text, spellings, unknown.tolist()))
-        spans = align.by_offsets(source, hints, spellings, vocabulary.heads[ids])
-    spans = spans or _searched(source, spellings, marks_spaces=facts.bytes_as != "alphabet")
+        normal = NormalizedText(text, WITHOUT_CONTROLS, spelled, blanks=False)
+        data = normal.data
+        hints = align.in_bytes(data, _offsets(data.decode(), spellings, unknown.tolist()))
+        spans = normal.back(align.by_offsets(data, hints, spellings, vocabulary.heads[ids]))
+    if spans is None:
+        rewrites = None if facts.bytes_as == "alphabet" else MARKS_AS_SPACES
+        normal = NormalizedText(text, rewrites, spelled, blanks=True)
+        spans = normal.back(align.by_search_alone(normal.data, spellings))
     encoded = classified(vocabulary, source, ids, spans, is_rewritten(source, spelled))
     mark_typed_unknowns(encoded, source, spellings)
     return encoded
-
-
-def _searched(source: bytes, spellings: list[bytes], marks_spaces: bool) -> align.Spans:
-    # SentencePiece's mark for a space comes back as a space, even where it was typed.
-    mark = SPACE_MARK.encode()
-    spaced = source.replace(mark, b" ") if marks_spaces else source
-    spans = align.by_search_alone(spaced, spellings)
-    if len(spaced) == len(source):
-        return spans
-    data = np.frombuffer(source.replace(mark, b" \xff\xff"), np.uint8)
-    places = np.append(np.flatnonzero(data != 0xFF), len(source))
-    return align.Spans(places[spans.starts], places[spans.ends])
 
 
 @lru_cache(maxsize=50_000)

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import sentencepiece
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_pb2 import SentencePieceText
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
@@ -21,6 +22,7 @@ from explorer.engines.engine import (
     classified,
     is_rewritten,
 )
+from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.engines.vocabulary import Vocabulary
@@ -35,6 +37,8 @@ KINDS = {
 }
 # The numbers are those of the model file's format.
 MODELS = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "WordLevel"}
+# Releases after 0.2.1 give ids and offsets without a Python object for each token.
+HAS_ARRAYS = hasattr(sentencepiece.SentencePieceProcessor, "EncodeAsNumpy")
 
 
 class SentencePieceEngine(Engine):
@@ -71,6 +75,7 @@ class SentencePieceEngine(Engine):
             "pad": library.pad_id(),
             "unk": library.unk_id(),
         }
+        self._rewrites = Rewrites(lambda text: library.normalize(text).replace(SPACE_MARK, " "))
         self._faithful = not model.normalizer_spec.remove_extra_whitespaces
         self._newline_stands_alone = (
             MODELS[model.trainer_spec.model_type] == "BPE"
@@ -112,18 +117,30 @@ class SentencePieceEngine(Engine):
             # A marker typed in the text comes back as a space, so it needs the offsets.
             if spans := align.by_spelling(source, spelled, vocabulary.lengths[ids]):
                 return classified(vocabulary, source, ids, spans)
-        found = self.library.encode(text, return_type="offset_mapping", return_bytes=True)
-        ids = np.array(found["ids"], np.int64)
+        ids, hints = self._ids_and_offsets(text)
         spellings = vocabulary.spell(ids)
-        hints = align.as_columns(found["offsets"])
-        spans = align.by_offsets(source, hints, spellings, vocabulary.heads[ids])
-        rewritten = is_rewritten(source, b"".join(spellings))
-        return classified(vocabulary, source, ids, spans, rewritten)
+        spelled = b"".join(spellings)
+        normal = NormalizedText(text, self._rewrites, spelled, blanks=False)
+        found = align.by_offsets(
+            normal.data, normal.forward(hints), spellings, vocabulary.heads[ids]
+        )
+        return classified(
+            vocabulary, source, ids, normal.back(found), is_rewritten(source, spelled)
+        )
+
+    def _ids_and_offsets(self, text: str) -> tuple[Ints, align.Spans]:
+        if HAS_ARRAYS:
+            found = self.library.encode(text, return_type="offset_mapping", return_bytes=True)
+            return np.array(found["ids"], np.int64), align.as_columns(found["offsets"])
+        pieces = SentencePieceText.FromString(self.library.EncodeAsSerializedProto(text)).pieces
+        offsets = align.as_columns([(piece.begin, piece.end) for piece in pieces])
+        return np.array([piece.id for piece in pieces], np.int64), offsets
 
     def _ids(self, text: str) -> Ints:
         """The ids, encoded in parts where that changes none: the library slows on a long text."""
         parts = PART.findall(text) if self._newline_stands_alone else [text]
-        found = [self.library.encode(part, return_type="numpy") for part in parts or [""]]
+        encode = self.library.EncodeAsNumpy if HAS_ARRAYS else self.library.EncodeAsIds
+        found = list(map(encode, parts or [""]))
         # Every part but the first starts with a newline, and gets a prefix that it should not.
         prefix = len(self.library.encode("\n")) - 1 if found[1:] else 0
         ids: Ints = np.concatenate([found[0], *(part[prefix:] for part in found[1:])])
@@ -144,7 +161,7 @@ class SentencePieceEngine(Engine):
 
     def _trace_plain(self, text: str) -> Trace:
         """The steps, by word. There is no pre-tokenizer, but no merge crosses a word's start."""
-        ids, pieces = self.library.encode(text), self.library.encode(text, return_type=str)
+        ids, pieces = self.library.encode(text), self.library.EncodeAsPieces(text)
         starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith(SPACE_MARK)]
         words = []
         for start, end in zip(starts, [*starts[1:], len(ids)], strict=False):

@@ -103,10 +103,11 @@ class Tokenizer:
 
     def tokenization(self, source: bytes, encoded: Encoded) -> Tokenization:
         """An engine's result for this text, as a `Tokenization`."""
-        ids, starts, ends, codes, rewritten, unaligned_from = encoded
-        ids = ids.astype("int64", copy=False)
-        piece = self.engine.piece
-        return Tokenization(source, ids, starts, ends, codes, piece, rewritten, unaligned_from)
+        ids, starts, ends, codes, rewritten, unaligned_from, bridged = encoded
+        ids, piece = ids.astype("int64", copy=False), self.engine.piece
+        return Tokenization(
+            source, ids, starts, ends, codes, piece, rewritten, unaligned_from, bridged=bridged
+        )
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """The text of these ids, as the tokenizer's own decoder gives it."""

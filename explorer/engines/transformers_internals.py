@@ -10,7 +10,9 @@ from typing import Any
 
 # A class that overrides one of these methods does more than run its `tokenizers` backend.
 ENCODING_METHODS = {"encode", "_encode_plus"}
-BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerBase"}
+# In both, the first name is that of transformers 5, and the second that of 4.
+BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerFast", "PreTrainedTokenizerBase"}
+PYTHON_CLASSES = {"PythonBackend", "PreTrainedTokenizer"}
 # `catch_warnings` restores the wrong filters if two threads interleave.
 _lock = threading.RLock()
 
@@ -49,4 +51,4 @@ def overrides_encoding(tokenizer: object) -> bool:
 
 
 def is_pure_python(tokenizer: object) -> bool:
-    return any(cls.__name__ == "PythonBackend" for cls in type(tokenizer).__mro__)
+    return any(cls.__name__ in PYTHON_CLASSES for cls in type(tokenizer).__mro__)

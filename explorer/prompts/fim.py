@@ -133,7 +133,7 @@ def _part_by_part(tokenizer: Tokenizer, order: str, parts: dict[str, str]) -> To
         tokens, skipped = tokenizer.tokenize(lead + parts[name], "text"), len(lead.encode())
         kept = tokens.ends > skipped if lead else slice(None)
         spans = tokens.starts[kept].clip(skipped), tokens.ends[kept]
-        piece = Encoded(tokens.ids[kept], *spans, tokens.kind_codes[kept])
+        piece = Encoded(tokens.ids[kept], *spans, tokens.kind_codes[kept], bridged=tokens.bridged)
         pieces.append(piece.moved(start - skipped))
     return tokenizer.tokenization(source, joined(pieces))
 

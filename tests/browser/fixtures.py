@@ -3,7 +3,6 @@
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-from gradio_client import Client
 from playwright.sync_api import expect, sync_playwright
 
 from tests import machine
@@ -29,6 +28,8 @@ def server():
 
 @pytest.fixture(scope="session")
 def client(server):
+    from gradio_client import Client  # `make test-oldest` has no Gradio.
+
     return Client(server.url, verbose=False, analytics_enabled=False)
 
 

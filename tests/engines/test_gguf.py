@@ -144,5 +144,5 @@ def test_without_the_extra_one_line_says_what_to_install(failure, model, monkeyp
         monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     else:
         monkeypatch.setitem(sys.modules, "llama_cpp", None)
-    with pytest.raises(explorer.ExplorerError, match=r'^[^\n]*pip install "\.\[gguf\]"[^\n]*$'):
+    with pytest.raises(explorer.ExplorerError, match=r'^[^\n]*pip install "llama-cpp-python\S*"$'):
         explorer.load(model)

@@ -104,7 +104,7 @@ def unknown_token(subject: Subject) -> Iterator[Fault]:
         at //= tokens.kind_codes.itemsize
         spans = [(tokens.starts.item(at), tokens.ends.item(at))]
     elif tokens.dropped_bytes:
-        spans = [(start, end) for start, end in tokens.gaps if tokens.source[start:end].strip()]
+        spans = [(start, end) for start, end in tokens.dropped if tokens.source[start:end].strip()]
     for start, end in spans[:1]:
         part = quoted(readable(tokens.source[start:end]))
         message = f"The tokenizer cannot spell {part}, so the model never sees it."
