@@ -49,7 +49,7 @@ def check(
         for code in text_checks.CHECKS.keys() & report.passed.keys():
             report.passed[code] += " That is for a built-in sample."
     template_checks.CHECKS.run(report, tokenizer)
-    if tokenizer.facts.server:
+    if tokenizer.facts.renders_requests:
         report[:] = [replace(one, fix=ON_SERVER) if one.opens.messages else one for one in report]
         report += [SERVER_NOTE.finding(Fault(note)) for note in tokenizer.facts.notes]
     weight_checks.run(report, tokenizer, text, weights)
@@ -64,7 +64,7 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
         result = tokenizer.tokenize(text, bos_eos=bos_eos)
     except ExplorerError as error:
         codes = list(text_checks.CHECKS)
-        if not (isinstance(error, OUTAGES) or tokenizer.facts.server):
+        if not isinstance(error, OUTAGES):
             message = f"The text cannot be encoded at all. {error}"
             fix = "Fix the other errors listed here, then check again."
             report.append(text_checks.round_trip.finding(Fault(message, fix, example=text[:200])))

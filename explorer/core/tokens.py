@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,9 +61,6 @@ class Tokenization:
     # The offsets of the bytes that are dropped inside a span: where a tokenizer lacks `ï`, the one
     # token `cat` covers all of "caït", and bridges bytes 2 and 3.
     bridged: Ints = field(default_factory=lambda: NO_OFFSETS)
-
-    # False where there is a text to show, but its tokens are unknown.
-    is_counted: ClassVar[bool] = True
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -168,16 +165,6 @@ class IdRows(Tokenization):
 
     dropped_bytes = 0
     lossy = False
-
-
-class Untokenized(IdRows):
-    """A text whose tokens are unknown: a server's prompt, where the server gives no ids."""
-
-    is_counted = False
-
-    @classmethod
-    def of(cls, text: str) -> "Untokenized":
-        return cls(text.encode(), NO_OFFSETS, NO_OFFSETS, NO_OFFSETS, NO_OFFSETS, str)
 
 
 def _pairs(starts: Ints, ends: Ints) -> list[tuple[int, int]]:

@@ -70,6 +70,7 @@ class CustomEngine(Engine):
             roles=roles,
             wrapping=((), ()),  # The object's own `encode` adds BOS and EOS.
             local=False,
+            is_savable=False,
         )
 
     def piece(self, id_: int) -> str:

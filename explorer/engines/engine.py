@@ -111,10 +111,16 @@ class Facts:
     template_caveat: str | None = None
     # Where the model's weights would be: a local folder, or a Hub address.
     checkpoint: Path | str | None = None
-    # The address of the server that texts are sent to, and that renders chats.
+    # For display: the address of the server that texts are sent to.
     server: str | None = None
-    # Whether each text that is encoded costs a call to that server.
-    remote: bool = False
+    # Whether the engine makes a chat's prompt itself, from the request as a client would send it.
+    renders_requests: bool = False
+    # Whether each text that is encoded costs a call over the network.
+    has_slow_calls: bool = False
+    # Whether its runtime sees to a chat's BOS and adds stop tokens itself, as llama.cpp does.
+    manages_specials: bool = False
+    # Whether it shows the rules that `save` writes to a tokenizer.json.
+    is_savable: bool = True
     # Whether the server leaves a last assistant message open, for the model to continue.
     leaves_last_reply_open: bool = False
     # A GGUF file is made for servers, which may render a request otherwise than its template does.
@@ -239,6 +245,10 @@ class Engine(ABC):
     def priorities(self) -> dict[int, float]:
         """By id, higher first: a Unigram score, or how early a BPE merges. Empty if unknown."""
         return {}
+
+    def with_meta_cuts(self) -> "Engine":
+        """An engine that first cuts a long text as Meta's wrapper of tiktoken does, if this can."""
+        return self
 
     def refresh(self) -> None:
         """Read `facts` and `vocabulary` again if they can change, as a server's do at a restart."""

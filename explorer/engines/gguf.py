@@ -1,16 +1,23 @@
 """The engine for a GGUF file's vocabulary, run by llama.cpp."""
 
+import importlib.util
+import re
+import tempfile
+import threading
+import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, how_to_install
 from explorer.core.tokens import Ints, Kind, readable
 from explorer.engines.engine import ROLES, Encoded, Engine, Facts, Role, wrapping_of
-from explorer.engines.llama_client import LlamaClient
+from explorer.engines.llama_process import NOT_IMPORTED
 from explorer.engines.span_search import located
 from explorer.engines.vocabulary import Vocabulary
+from explorer.runtime.child_process import Child
 
 # The numbers are llama.cpp's: its types of vocabulary, and the bits of a token's attributes.
 SPM, BPE, WORDPIECE, UNIGRAM = 1, 2, 3, 4
@@ -20,6 +27,10 @@ KINDS = {1: Kind.UNKNOWN, 8: Kind.SPECIAL, 16: Kind.ADDED, 32: Kind.BYTE}
 NAMED = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 NAMED |= {"seperator": "sep", "cls": "cls", "mask": "mask"}
 TEMPLATE = "tokenizer.chat_template"
+INSTALL = how_to_install("gguf")
+COMPLAINT = re.compile(
+    r"(?:error loading model: |what\(\): +|GGML_ASSERT|gguf_init\w*: |Error: )(.*)"
+)
 
 
 def named_ids(metadata: Mapping[str, Any], size: int) -> dict[str, int]:
@@ -84,6 +95,7 @@ class LlamaCppEngine(Engine):
             templates=templates,
             named_tokens={f"{name}_token": piece for name, piece in named.items()},
             is_gguf_file=True,
+            manages_specials=True,
             stop_ids=found["stop_ids"],
             stop_source="the GGUF's metadata" if found["stop_ids"] else None,
         )
@@ -102,3 +114,59 @@ class LlamaCppEngine(Engine):
             # As its server prints them. `llama_detokenize` would also turn " ." into ".".
             return b"".join(self._printed[id_] for id_ in ids).decode(errors="replace")
         return bytes(self._library.call("decode", ids)).decode(errors="replace")
+
+
+def require_library() -> None:
+    with suppress(ImportError):
+        if importlib.util.find_spec("llama_cpp"):
+            return
+    raise ExplorerError(f"A GGUF file needs llama-cpp-python. {INSTALL}")
+
+
+class LlamaClient:
+    """Calls llama.cpp in its own process. After an abort, the next call starts a new one."""
+
+    def __init__(self, data: bytes) -> None:
+        """`data` is a whole GGUF file."""
+        self._data, self._lock = data, threading.Lock()
+        self._child: Child | None = None
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the client)
+        weakref.finalize(self, self._log.close)
+
+    def call(self, method: str, *args: Any) -> Any:
+        with self._lock:
+            if self._child is None or not self._child.alive:
+                self._child = self._started()
+            try:
+                self._child.send((method, args))
+                return self._child.receive()
+            except EOFError:
+                raise self._failure("vocabulary" if method == "describe" else "text") from None
+            except BaseException:  # Ctrl-C or a cancel: the answer would go to the next call.
+                self._child.stop()
+                raise
+
+    def _started(self) -> Child:
+        self._log.seek(0)
+        self._log.truncate()
+        # Without this setting, an abort starts a debugger.
+        settings = {"GGML_NO_BACKTRACE": "1"}
+        child = Child("explorer.engines.llama_process", stderr=self._log, env=settings)
+        child.send(self._data)
+        return child
+
+    def _failure(self, subject: str) -> ExplorerError:
+        self._log.seek(0)
+        log = self._log.read().decode(errors="replace")
+        if NOT_IMPORTED in log:
+            why = _short(log.partition(NOT_IMPORTED)[2])
+            return ExplorerError(f"{NOT_IMPORTED}: {why}. {INSTALL}")
+        complaint = f": {_short(found[1])}" if (found := COMPLAINT.search(log)) else ""
+        return ExplorerError(
+            f"llama.cpp gave up on this {subject}{complaint}. "
+            "Convert the model again, or update llama-cpp-python."
+        )
+
+
+def _short(text: str) -> str:
+    return " ".join(text.split())[:160].rstrip(".")

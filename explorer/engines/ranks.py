@@ -77,6 +77,9 @@ class RankEngine(Engine):
         specials = {**self.table.specials, **{token.content: token.id for token in tokens}}
         return RankEngine(replace(self.table, specials=specials))
 
+    def with_meta_cuts(self) -> "RankEngine":
+        return RankEngine(replace(self.table, cuts_as_meta=True))
+
     @cached_property
     def _encoding(self) -> tiktoken.Encoding:
         # Built on first use, so that a table that tiktoken rejects can still be examined.

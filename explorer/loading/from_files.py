@@ -10,7 +10,6 @@ from pathlib import Path
 from explorer.core.errors import ExplorerError, LoadingWarning
 from explorer.core.wording import listed
 from explorer.engines.engine import Engine
-from explorer.engines.ranks import RankEngine
 from explorer.loading import catalogue, readers
 from explorer.loading.auto_tokenizer import read_by_class, read_with_transformers
 from explorer.loading.build import tokenizer_for
@@ -47,8 +46,8 @@ def listed_engine(listing: catalogue.Listing) -> Engine:
         engine = tokenizer_for(remote_spec(listing.recipe["base"])).engine
     else:
         engine = _repaired(listing)
-    if listing.maker in ("llama3", "llama4") and isinstance(engine, RankEngine):
-        engine = RankEngine(replace(engine.table, cuts_as_meta=True))
+    if listing.maker in ("llama3", "llama4"):
+        engine = engine.with_meta_cuts()
     if listing.recipe:
         engine = applied(Recipe(listing.recipe, listing.name), engine)
     # An entry that builds on another is another model's, as r50k_base is not GPT-2's.

@@ -12,9 +12,8 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import SPACE_MARK
-from explorer.engines import llama_client
 from explorer.engines.engine import AddedToken, Engine, Role
-from explorer.engines.gguf import LlamaCppEngine
+from explorer.engines.gguf import LlamaCppEngine, require_library
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable, check_pattern
 from explorer.engines.special_names import looks_special
@@ -170,7 +169,7 @@ def from_symbols(found: Found, companions: Companions) -> Engine:
 
 def from_gguf(found: Found) -> Engine:
     settings = gguf_file.settings(found.name, found.content)
-    llama_client.require_library()
+    require_library()
     metadata = {key: setting.value for key, setting in settings.items()}
     try:
         engine = LlamaCppEngine(gguf_file.without_weights(settings), metadata)

@@ -72,7 +72,9 @@ def chat_prompt(
         return prompt
     request = request_of(value)
     # A server gets the request as it was written.
-    default = None if tokenizer.facts.server else request.messages[-1]["role"] != "assistant"
+    default = (
+        None if tokenizer.facts.renders_requests else request.messages[-1]["role"] != "assistant"
+    )
     choices = (settings.generate, request.add_generation_prompt, default)
     generate = next((choice for choice in choices if choice is not None), None)
     request = replace(request, add_generation_prompt=generate)
@@ -88,7 +90,7 @@ def prompt_for(
 ) -> Prompt:
     rendered = examples.rendered(tokenizer, request, template)
     source_notes = list(_source_note(tokenizer, bos_eos))
-    bos_eos = bos_eos and not tokenizer.facts.server
+    bos_eos = bos_eos and not tokenizer.facts.renders_requests
     subject = ChatSubject.of(rendered, limit=max_length)
     subject.is_request = request.messages[-1]["role"] in KNOWN_ROLES - {"assistant"}
     own = subject.tokens
@@ -187,7 +189,7 @@ def _bos_note(tokenizer: Tokenizer, own: Tokenization, bos_eos: bool) -> Iterato
         return
     if bos_eos:
         yield "The template writes BOS, and the BOS/EOS switch adds another."
-    elif facts.wrapping and not (facts.server or facts.is_gguf_file):  # A server sees to this.
+    elif facts.wrapping and not facts.manages_specials:
         yield "The template writes BOS itself. Encode its text with add_special_tokens=False."
 
 
@@ -196,7 +198,7 @@ def _source_note(tokenizer: Tokenizer, bos_eos: bool) -> Iterator[str]:
     facts = tokenizer.facts
     if facts.is_gguf_file:
         yield "A server may render this request differently. To see its prompt, use server:URL."
-    if facts.server and bos_eos:
+    if facts.renders_requests and bos_eos:
         yield "The server decides on BOS and EOS in a chat, so the switch adds nothing."
     if facts.template_caveat and facts.maker:  # With a template, it is a finding.
         yield facts.template_caveat

@@ -26,7 +26,7 @@ PREPEND_ONCE = (
 
 def most_tried(tokenizer: Tokenizer) -> int:
     """How many tokens a check tries one by one. Each costs a server several calls."""
-    return 64 if tokenizer.facts.remote else 3000
+    return 64 if tokenizer.facts.has_slow_calls else 3000
 
 
 def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
@@ -51,7 +51,7 @@ def stop_ids(tokenizer: Tokenizer) -> list[int]:
     """The ids at which generation stops: the model's stop ids, or else its EOS."""
     require_readable(tokenizer, "generation_config.json")
     facts, eos = tokenizer.facts, tokenizer.role_id("eos")
-    if facts.server and not facts.stop_ids:
+    if facts.renders_requests and not facts.stop_ids:
         raise ExplorerError(f"{facts.library} does not say at which ids it stops.")
     return list(facts.stop_ids) or ([] if eos is None else [eos])
 

@@ -40,7 +40,7 @@ THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
 
 def _format(tokenizer: Tokenizer, tools: bool = False) -> ChatFormat:
     facts = tokenizer.facts
-    if facts.template is None and not (facts.templates or facts.server):
+    if facts.template is None and not (facts.templates or facts.renders_requests):
         maker = "Its maker's library defines its chat format."
         raise NotApplicable(maker if facts.maker else "It has no chat template.")
     name = None if facts.template else next(iter(facts.templates), None)
@@ -53,7 +53,7 @@ def _knows_tools(tokenizer: Tokenizer) -> bool:
 
 def _render(tokenizer: Tokenizer, request: Request) -> RenderedChat:
     format_ = _format(tokenizer, request.tools is not None)
-    if tokenizer.facts.server:
+    if tokenizer.facts.renders_requests:
         request = chat_probes.with_replies_closed(request)
     try:
         return RenderedChat.of(format_, request)
@@ -109,7 +109,7 @@ def template_error(tokenizer: Tokenizer) -> Iterator[Fault]:
             raise
         except ExplorerError as error:
             is_refused = isinstance(error, Refused)
-            if tokenizer.facts.server and not is_refused:
+            if tokenizer.facts.renders_requests and not is_refused:
                 raise
             if is_refused and (request.tools or request.messages[0] == SYSTEM):
                 continue

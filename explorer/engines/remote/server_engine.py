@@ -128,7 +128,15 @@ class ServerEngine(Engine):
 
     def set_facts(self, facts: Facts, **changes: Any) -> None:
         self.facts = replace(
-            facts, library=self.product, server=self.url, remote=True, maker="server", **changes
+            facts,
+            library=self.product,
+            server=self.url,
+            maker="server",
+            renders_requests=True,
+            has_slow_calls=True,
+            manages_specials=True,
+            is_savable=False,
+            **changes,
         )
 
     def with_wrapping(self, prompt: str) -> str:

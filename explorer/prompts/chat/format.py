@@ -79,7 +79,7 @@ class ChatFormat:
 
     def unread(self, names: set[str]) -> set[str]:
         """Those of a request's keys that this format is known to ignore. A server does not say."""
-        return set() if self.tokenizer.facts.server else names - self.reads
+        return set() if self.tokenizer.facts.renders_requests else names - self.reads
 
     def variant(self, request: Request, **changes: Any) -> Rendering | None:
         """The rendering of a request with some of its fields changed. None if that fails."""

@@ -34,7 +34,7 @@ class Markers(NamedTuple):
 @cached_on_engine
 def markers_of(tokenizer: Tokenizer, template: str | None, may_render: bool) -> Markers:
     facts, style, why_unknown = tokenizer.facts, None, ""
-    if may_render and facts.server:
+    if may_render and facts.renders_requests:
         why_unknown = "A server's chat format is not used for ids. Name the checkpoint."
     elif may_render and (template or facts.maker):
         try:

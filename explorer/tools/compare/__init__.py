@@ -33,10 +33,12 @@ def compare(
     texts: Iterable[str] = (),
     records: Iterable[Record] | None = None,
     unread: Sequence[str] = (),
+    no_text: Sequence[str] = (),
 ) -> Report:
     """How `new` differs from `old`. A `Spec` that is not trusted is loaded in a worker.
 
-    `texts` and `records` are the user's own. Reading them fills `unread` with what was left out.
+    `texts` and `records` are the user's own. Reading them fills `unread` with what was left out,
+    and `no_text` with the binary files, such as pictures, which leave no gap.
     """
     # A user's class may not be safe in threads, but specs load at the same time.
     sides = on_both(Side, old, new) if isinstance(old, Spec) else (Side(old), Side(new))
@@ -51,7 +53,7 @@ def compare(
     report.run("encodes-differently", partial(static_checks.wrapping_differs, pair))
     promise = f"Both gave the same ids for {'; '.join(search.tried)}."
     report.run("encodes-differently", partial(encoding_findings, pair, search.examples), promise)
-    if pair.has_server:
+    if pair.takes_requests:
         report.skip("decodes-differently", "Only what a server feeds its model is compared.")
     else:
         promise = "Both decoded the same tokens as the same text."
@@ -62,9 +64,8 @@ def compare(
         data_set = RecordComparison(pair)
         report.run("records-differ", partial(data_set.run, records))
         report.run("records-differ", partial(data_set.findings, templates.causes), data_set.promise)
-    # Pictures in a folder are no text to try. Anything else that was left out is a gap.
-    if gaps := [why for why in unread if not why.endswith(": binary")]:
-        report.could_not_run("files", f"Not compared: {listed(gaps)}")
-    elif unread:
-        report.skipped["files"] = listed(unread)
+    if unread:
+        report.could_not_run("files", f"Not compared: {listed(unread)}")
+    elif no_text:
+        report.skip("files", listed(no_text))
     return report.worst_first()

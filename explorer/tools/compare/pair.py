@@ -140,7 +140,8 @@ class Difference(Enum):
 class Pair:
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old, new
-        self.has_server = bool(old.facts.server or new.facts.server)
+        # Whether either side takes only requests that a client could send.
+        self.takes_requests = old.facts.renders_requests or new.facts.renders_requests
         # None if either cannot list its vocabulary.
         self.changes: Changes | None = None
         if old.vocabulary and new.vocabulary:

@@ -57,7 +57,7 @@ def render_all(
         except OUTAGES:
             raise
         except ExplorerError as error:
-            unsent = bool(tokenizer.facts.server) and not isinstance(error, Refused)
+            unsent = tokenizer.facts.renders_requests and not isinstance(error, Refused)
             return Refusal(str(error), unanswered=unsent or rendering is not None)
         if rendering.context and len(tokens) > rendering.context:
             return Refusal(
@@ -118,7 +118,7 @@ def mismatches(
         return
     after = 0, 0
     # vLLM's text is only what its ids spell, so with a server the ids say where to start.
-    if old.source == new.source or pair.has_server:
+    if old.source == new.source or pair.takes_requests:
         if (index := first_difference(old.ids, new.ids)) is None:
             return
         after = (int(old.ends[index - 1]), int(new.ends[index - 1])) if index else after

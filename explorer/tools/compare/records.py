@@ -54,7 +54,7 @@ class RecordComparison:
     def _compare(self, batch: list[Record]) -> Iterator[str]:
         """Yields why each record that could not be compared was left out."""
         pair = self._pair
-        chats = [_last_request(chat) if pair.has_server else chat for _, chat in batch]
+        chats = [_last_request(chat) if pair.takes_requests else chat for _, chat in batch]
         olds, news = pair.each(lambda side: side.run(render_all, chats))
         for (place, _), chat, old, new in zip(batch, chats, olds, news, strict=True):
             if isinstance(old, Refusal):

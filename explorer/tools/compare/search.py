@@ -20,7 +20,7 @@ CONTEXTS = ("q{}", "1{}1", "z{} z")
 FEW_COMPLETIONS, MANY_COMPLETIONS = 8, 48
 # How many tokens are tried alone, and how many examples of a family are shrunk. Either takes
 # many small calls, so a server gets fewer.
-LIMITS, REMOTE_LIMITS = (5000, 8), (50, 2)
+LIMITS, SLOW_LIMITS = (5000, 8), (50, 2)
 
 
 class Search:
@@ -28,9 +28,9 @@ class Search:
 
     def __init__(self, pair: Pair) -> None:
         self._pair = pair
-        is_remote = pair.old.facts.remote or pair.new.facts.remote
-        self._most_alone, most_examples = REMOTE_LIMITS if is_remote else LIMITS
-        self.examples = Counterexamples(pair, most_examples, decode=not pair.has_server)
+        is_slow = pair.old.facts.has_slow_calls or pair.new.facts.has_slow_calls
+        self._most_alone, most_examples = SLOW_LIMITS if is_slow else LIMITS
+        self.examples = Counterexamples(pair, most_examples, decode=not pair.takes_requests)
         # A phrase for each family of texts that was tried.
         self.tried: list[str] = []
 

@@ -137,7 +137,7 @@ def stop_ids_differ(pair: Pair) -> Iterator[Fault]:
     was, now = (listed([f"{stops[n]} (id {n})" for n in stops], 8) for stops in (old, new))
     effect = "may run on past the end of its answer" if lost else "may stop where it did not"
     fix = ""
-    if by_design := not lost and bool(facts[1].server or facts[1].is_gguf_file):
+    if by_design := not lost and facts[1].manages_specials:
         fix = "llama.cpp and Ollama add stops by name. It matters only if a reply may hold one."
     yield Fault(
         f"Generation stops at {was} in {pair.old.name}, but at {now} in {pair.new.name}. "

@@ -46,14 +46,14 @@ class TemplateComparison:
         sides = [side for side in (pair.old, pair.new) if side.facts.has_chat_format]
         if not sides:
             raise NotApplicable("Neither has a chat template.")
-        if pair.has_server:
+        if pair.takes_requests:
             probes = [p._replace(chat=with_replies_closed(p.chat)) for p in chat_probes.CHATS]
         if eos := pair.old.facts.roles.get("eos"):
             typed = Request([{"role": "user", "content": f"Why {eos} here?"}], None, True)
             probes.append(Probe("a special token typed in a message", typed))
         olds, news = self._render(probes)
         for name in sorted(pair.old.facts.templates.keys() - {"default", "tool_use"}):
-            if not pair.has_server:
+            if not pair.takes_requests:
                 self._render([Probe(f"the template named {name}", PROBES["two replies"])], name)
         refusals = [one for one in (*olds, *news) if isinstance(one, Refusal)]
         if unanswered := [refusal for refusal in refusals if refusal.unanswered]:
@@ -67,7 +67,10 @@ class TemplateComparison:
     ) -> tuple[list[Tokenization | Refusal], list[Tokenization | Refusal]]:
         def render(side: Side) -> list[Tokenization | Refusal]:
             # Training data has a call's arguments as an object, and a client sends JSON text.
-            sent = [with_text_arguments(p.chat) if side.facts.server else p.chat for p in probes]
+            sent = [
+                with_text_arguments(p.chat) if side.facts.renders_requests else p.chat
+                for p in probes
+            ]
             return side.run(prompts.render_all, sent, template)
 
         olds, news = self._pair.each(render)
@@ -105,11 +108,11 @@ class TemplateComparison:
                 yield replace(first, message=first.message + also + note)
 
     def _severity(self, probe: Probe, cause: Cause) -> tuple[Severity, str]:
-        facts, has_server = self._pair.old.facts, self._pair.has_server
+        facts, takes_requests = self._pair.old.facts, self._pair.takes_requests
         # A maker's format is in its library, so no copy of the files could have kept it.
-        is_makers = not (facts.template or facts.templates or has_server)
+        is_makers = not (facts.template or facts.templates or takes_requests)
         if cause == prompts.ONLY_NEW or (cause == prompts.ONLY_OLD and is_makers):
             return "warning", ""
-        if has_server and not probe.is_foreseen_by(facts):
+        if takes_requests and not probe.is_foreseen_by(facts):
             return "warning", NO_RULE
         return "error", ""

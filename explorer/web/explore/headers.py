@@ -24,7 +24,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
         head |= _actions(column.name, spec, description)
         if spec.source == "catalogue":
             head["models"] = catalogue.listings()[spec.location].models
-    if spec and column.is_server:
+    if spec and spec.is_remote:
         head["sent_to"] = Address.parse(spec.location).url
         head["models"] = [description.facts.library] if description else []
         head["retry"] = isinstance(column.error, ServerUnavailable)
@@ -74,8 +74,7 @@ def _actions(name: str, spec: Spec, description: Description | None) -> dict[str
     is_loadable = auto_tokenizer.is_on_offer(spec, description.facts)
     return {
         "reloadable": (spec.base or spec).source in ("code", "path"),
-        # Only a user's own class has no model.
-        "savable": description.facts.model is not None and not description.facts.server,
+        "savable": description.facts.is_savable,
         "transformers": TRANSFORMERS + name if is_loadable else None,
     }
 
