@@ -215,10 +215,11 @@ class HuggingFaceEngine(Engine):
     def _spans_from(
         self, hints: align.Spans, text: str, ids: Ints, spellings: list[bytes]
     ) -> align.AnySpans:
-        normal = NormalizedText(text, self._rewrites, b"".join(spellings), blanks=self._drops)
+        may_drop = self._drops or bool(self._missing)
+        normal = NormalizedText(text, self._rewrites, b"".join(spellings), exact=may_drop)
         data, hints = normal.data, normal.forward(hints)
         added = np.flatnonzero(np.isin(ids, list(self._added))).tolist()
-        if self._rewrites:
+        if may_drop and self._rewrites:
             spellings = spellings.copy()
             for at in added:
                 spellings[at] = self._rewrites.of(spellings[at].decode()).encode()

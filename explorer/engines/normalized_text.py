@@ -39,7 +39,7 @@ class Rewrites:
         self.of = of
         self._phrases = [phrase for phrase in phrases if len(phrase.strip()) > 1]
 
-    def pattern(self, text: str, spelled: bytes, blanks: bool) -> str:
+    def pattern(self, text: str, spelled: bytes, exact: bool) -> str:
         """A regular expression for the parts of this text that change. It is "" if none does."""
         choices = [regex.escape(phrase) for phrase in self._phrases if phrase in text]
         data = text.encode()
@@ -54,7 +54,8 @@ class Rewrites:
             # An added token is matched before the normalizer, and may hold what that removes.
             if new == character or (not new and character.encode() in spelled):
                 continue
-            if (blanks or character not in whitespace) and character in text:
+            resizes = len(new.encode()) != len(character.encode()) and character not in whitespace
+            if (exact or resizes) and character in text:
                 changed += regex.escape(character)
         return "|".join([*choices, f"[{changed}]"] if changed else choices)
 
@@ -62,13 +63,13 @@ class Rewrites:
 class NormalizedText:
     """`data` is the normalized text in UTF-8. Under BERT, that of "É\\x04a" is b"ea".
 
-    `spelled` is the tokens' bytes. With `blanks`, whitespace is rewritten too. Without, a line
-    break that becomes a space stays a line break, which no token covers: it is lost.
+    `spelled` is the tokens' bytes. Unless it must be `exact`, to be searched, the changes that move
+    no byte are left out. That is quicker, and a line break that becomes a space is shown as lost.
     """
 
-    def __init__(self, text: str, rewrites: Rewrites | None, spelled: bytes, blanks: bool) -> None:
+    def __init__(self, text: str, rewrites: Rewrites | None, spelled: bytes, exact: bool) -> None:
         self.source = self.data = text.encode()
-        pattern = rewrites.pattern(text, spelled, blanks) if rewrites else ""
+        pattern = rewrites.pattern(text, spelled, exact) if rewrites else ""
         self._is_changed = bool(pattern)
         if not (rewrites and pattern):
             return

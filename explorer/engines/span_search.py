@@ -32,13 +32,13 @@ def located(facts: Facts, vocabulary: Vocabulary, text: str, ids: Ints) -> Encod
     spans = align.by_spelling(source, spelled, vocabulary.lengths[ids])
     if spans is None and facts.model in ("WordPiece", "Unigram"):
         unknown = vocabulary.kind_codes[ids] == CODE[Kind.UNKNOWN]
-        normal = NormalizedText(text, WITHOUT_CONTROLS, spelled, blanks=False)
+        normal = NormalizedText(text, WITHOUT_CONTROLS, spelled, exact=False)
         data = normal.data
         hints = align.in_bytes(data, _offsets(data.decode(), spellings, unknown.tolist()))
         spans = normal.back(align.by_offsets(data, hints, spellings, vocabulary.heads[ids]))
     if spans is None:
         rewrites = None if facts.bytes_as == "alphabet" else MARKS_AS_SPACES
-        normal = NormalizedText(text, rewrites, spelled, blanks=True)
+        normal = NormalizedText(text, rewrites, spelled, exact=True)
         spans = normal.back(align.by_search_alone(normal.data, spellings))
     encoded = classified(vocabulary, source, ids, spans, is_rewritten(source, spelled))
     mark_typed_unknowns(encoded, source, spellings)

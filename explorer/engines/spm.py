@@ -120,7 +120,7 @@ class SentencePieceEngine(Engine):
         ids, hints = self._ids_and_offsets(text)
         spellings = vocabulary.spell(ids)
         spelled = b"".join(spellings)
-        normal = NormalizedText(text, self._rewrites, spelled, blanks=False)
+        normal = NormalizedText(text, self._rewrites, spelled, exact=False)
         found = align.by_offsets(
             normal.data, normal.forward(hints), spellings, vocabulary.heads[ids]
         )
