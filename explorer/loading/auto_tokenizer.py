@@ -146,7 +146,7 @@ def _by_mistral_common(real: Any, companions: Companions) -> Engine:
 
 
 def _from_pretrained(folder: str, repo: str) -> Any:
-    from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
+    from transformers import AutoConfig, AutoTokenizer, PretrainedConfig
 
     options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
     try:
@@ -156,7 +156,7 @@ def _from_pretrained(folder: str, repo: str) -> Any:
                 try:
                     config = AutoConfig.from_pretrained(folder, **options)
                 except (ValueError, OSError):
-                    config = PreTrainedConfig.from_pretrained(folder, local_files_only=True)
+                    config = PretrainedConfig.from_pretrained(folder, local_files_only=True)
                 config.name_or_path = repo
                 options["config"] = config
             return AutoTokenizer.from_pretrained(folder, **options)

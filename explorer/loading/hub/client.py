@@ -61,7 +61,7 @@ def _message(address: Address, error: BaseException, status: int | None) -> str:
         return f"{repo} is gated. {fix}"
     if isinstance(error, errors.RevisionNotFoundError):
         return f"{repo} has no revision {address.revision}. Check the part after the @."
-    if isinstance(error, errors.RemoteEntryNotFoundError):
+    if status and isinstance(error, errors.EntryNotFoundError):
         return f"{repo} has no file {address.path}. Check the address."
     if status == 401 and _is_about_the_token(error) and not public:
         return (
@@ -121,8 +121,14 @@ def streaming(file: Address, seconds: float, headers: dict[str, str]) -> Iterato
     url = hub.hf_hub_url(file.repo, file.path, revision=file.revision)
     with explaining_hub_errors(file):
         headers = build_hf_headers(token=token(), headers=headers)
-        with hub.get_session().stream("GET", url, headers=headers, timeout=seconds) as response:
+        session: Any = hub.get_session()
+        # Before its version 1.0, the client is built on requests, and after that on httpx.
+        is_httpx = callable(session.stream)
+        send = session.stream if is_httpx else partial(session.request, stream=True)
+        with send("GET", url, headers=headers, timeout=seconds) as response:
             hub.hf_raise_for_status(response)
+            if not is_httpx:
+                response.iter_bytes = lambda size=2**16: response.iter_content(size)
             yield response
 
 

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
@@ -119,7 +120,8 @@ def _download(address: Address, form: str | None, folder: Path | None = None) ->
     limits = policy.current()
     token = client.token()
     get = partial(hf_hub_download, repo, revision=revision, token=token, cache_dir=folder)
-    get = partial(get, tqdm_class=NoProgressBar)
+    if "tqdm_class" in signature(hf_hub_download).parameters:  # The client 0.36 lacks it.
+        get = partial(get, tqdm_class=NoProgressBar)
     _, sizes = client.file_list(address)
     if not (chosen := _files_to_fetch(address, sizes, form)):
         raise ExplorerError(_nothing_at(address, list(sizes)))
