@@ -3,6 +3,7 @@
 import json
 from argparse import Namespace
 from dataclasses import fields
+from os.path import realpath
 from typing import TYPE_CHECKING
 
 from explorer.cli.chat import add_record_flags, chosen_template
@@ -29,7 +30,7 @@ def audit(args: Namespace) -> int:
         from explorer.tools import plot_files  # Plotly is slow to import.
 
         plot_files.require_target(args.plot, args.paths)
-    if args.keep in ("-", args.plot or "-"):
+    if args.keep and (args.keep == "-" or realpath(args.keep) == realpath(args.plot or "-")):
         raise ExplorerError("--keep needs a file of its own. Name one, such as clean.jsonl.")
     args.template = chosen_template(args)
     flags = {field.name: getattr(args, field.name) for field in fields(data_set.Options)}
@@ -45,12 +46,15 @@ def audit(args: Namespace) -> int:
         complain("More were skipped: --json lists them.")
     if not args.json:
         *lines, verdict = frame.report.lines()
-        if args.keep:
-            lines.append(f"Wrote {plural(summary['kept_rows'], 'row')} to {args.keep}.")
+        for path, rows in summary.get("kept_files", {}).items():
+            lines.append(f"Wrote {plural(rows, 'row')} to {path}.")
         for line in (*lines, verdict):
             say(line)
     if args.plot:
+        plot_files.require_target(args.plot, list(summary.get("kept_files", ())))
         writing.write_file(args.plot, plot_files.of_audit(frame))
+    if why := summary.get("keep_error"):
+        raise ExplorerError(why)
     return frame.report.status()
 
 
@@ -72,6 +76,10 @@ def add_to(commands: Commands) -> None:
     example = "-t ./model train.jsonl --max-length 2048"
     flags = commands.add("audit", audit, example, "names records cores verdict")
     add_record_flags(flags)
-    flags.add_argument("--keep", metavar="FILE", help="copy the records that have no error here")
+    flags.add_argument(
+        "--keep",
+        metavar="FILE",
+        help="copy the records that have no error here, a file for each split",
+    )
     flags.add_argument("--plot", metavar="FILE.html", help="write the histogram to an offline file")
     flags.add_argument("--json", action="store_true", help="print JSON, with every record")

@@ -44,6 +44,10 @@ TABLE_KINDS = ("csv", "tsv")
 SEPARATORS = ",;\t|"
 
 
+class Unnamed(str):
+    """The key of a CSV column with no name, such as pandas' index. pandas reads it as this too."""
+
+
 def kind_of(name: str) -> str | None:
     """The format that a file's name states, such as "jsonl" for a.JSONL.gz."""
     return match[1].lower() if (match := NAME.search(name)) else None
@@ -71,7 +75,8 @@ def read(
 ) -> NumberedRows:
     """The numbered records of a stream.
 
-    `columns` picks the Parquet columns that are read. `verbatim` leaves JSON Lines unparsed.
+    `columns` picks the Parquet columns that are read. `verbatim` is for copying: it leaves
+    JSON Lines unparsed, and keeps a table's unnamed columns.
     """
     try:
         if not stream.peek(1) and name.lower().endswith((".gz", ".bz2", ".xz")):
@@ -87,7 +92,7 @@ def read(
         # A bad byte spoils only its own row.
         text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
         if kind in TABLE_KINDS:
-            yield from _table(lines_of(text), "\t" if kind == "tsv" else ",", encoding)
+            yield from _table(lines_of(text), "\t" if kind == "tsv" else ",", encoding, verbatim)
         else:
             yield from json_rows.read(text, encoding, kind is not None, verbatim)
     except UnicodeError:
@@ -111,7 +116,9 @@ def unpacked(stream: Any) -> Any:
     return unpack(stream) if unpack else stream
 
 
-def _table(lines: Iterator[str], default_separator: str, encoding: str) -> NumberedRows:
+def _table(
+    lines: Iterator[str], default_separator: str, encoding: str, verbatim: bool
+) -> NumberedRows:
     before, first = 0, ""
     for first in lines:
         first = first.lstrip("\ufeff")
@@ -139,6 +146,8 @@ def _table(lines: Iterator[str], default_separator: str, encoding: str) -> Numbe
             f"its first row names only the column {names[0][:80]!r}: "
             "remove any title above the columns' names"
         )
+    if verbatim:
+        names = [name or Unnamed(f"Unnamed: {at}") for at, name in enumerate(names)]
     for row, cells in chain(second, rows):
         if isinstance(cells, BadRow):
             yield row, cells

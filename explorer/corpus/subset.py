@@ -1,4 +1,4 @@
-"""Copies chosen records of a data set into one new file, unchanged and in order."""
+"""Copies chosen records of a data set, unchanged and in order, into a new file for each split."""
 
 import bz2
 import csv
@@ -7,44 +7,105 @@ import io
 import json
 import lzma
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
 from itertools import chain, count
 from pathlib import Path
 from typing import IO, Any
+from uuid import UUID
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.corpus import records
-from explorer.corpus.files import STDIN, File
+from explorer.corpus import records, saved
+from explorer.corpus.files import File, inode_of
 from explorer.corpus.json_rows import Line
 from explorer.corpus.rows import Unreadable
 from explorer.runtime import progress, writing
 
-PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+SPLIT_WORD = re.compile(
+    r"(?<![a-z])(?i:(train|test)(ing)?|val(id(ation)?)?|dev|eval(uation)?)(set|data)?(?![a-z])"
+)
+SHARD_OF = re.compile(r"[-_.]\d+-of-\d+.*")
 Rows = Mapping[str, Container[int]]
 
 
+def by_split(path: writing.Place, files: Sequence[File]) -> dict[Path, list[File]]:
+    """Each file to write, with its sources: `path`, or clean-train.jsonl and so on for splits."""
+    paths = [Path(os.path.normpath(file.name)).parts for file in files]
+    shared = len(os.path.commonprefix([parts[:-1] for parts in paths]))  # noqa: RUF071
+    splits = defaultdict(list)
+    for file, parts in zip(files, paths, strict=True):
+        splits[_split_of(*parts[shared:]).lower()].append(file)
+    target = Path(path)
+    if len(splits) < 2:
+        return {target: list(files)}
+    if writing.is_stream(target):
+        raise ExplorerError(f"{path} cannot hold several splits. Name a file, or audit one split.")
+    stem, suffix = _stem_and_suffix(target.name)
+    return {target.with_name(f"{stem}-{split}{suffix}"): some for split, some in splits.items()}
+
+
+def _split_of(*parts: str) -> str:
+    """A file's split by its path: "test" for test_2.csv, test/a.jsonl or test-0-of-4.parquet."""
+    *folders, last = parts
+    stem, is_shard = SHARD_OF.subn("", _stem_and_suffix(last)[0])
+    names = [name.rstrip("-_. 0123456789") for name in (*folders, stem) if SPLIT_WORD.search(name)]
+    if saved.SHARD.search(last) and folders:
+        stem = folders[-1]
+    return "-".join(dict.fromkeys(names)) or (stem if is_shard else "other")
+
+
+def _stem_and_suffix(name: str) -> tuple[str, str]:
+    """A name's parts, such as ("a", ".jsonl.gz")."""
+    stem = Path(Path(name).stem if Path(name).suffix.lower() in COMPRESSORS else name).stem
+    return stem, name[len(stem) :]
+
+
 def require_target(path: writing.Place, files: Sequence[File]) -> None:
-    """Refuse, before any work, a file to which the records of `files` cannot be copied."""
+    """Refuses, before any work, a path to which the records of `files` cannot be copied."""
     writing.require_writable(path)
-    # The name of a file in a zip starts with the zip's own path.
-    names = [Path("/dev/stdin" if file.name == STDIN else file.name) for file in files]
-    sources = {place for name in names for place in (name, *name.parents)}
-    if Path(path).is_file() and any(map(Path(path).samefile, filter(Path.is_file, sources))):
-        raise ExplorerError(f"{path} is an input, which is never overwritten. Choose another name.")
+    kind, suffix = records.kind_of(os.fspath(path)), _stem_and_suffix(Path(path).name)[1]
+    if not kind and suffix.lower() not in ("", *COMPRESSORS):
+        raise ExplorerError(
+            f"Records cannot be written as {suffix}. Name a .jsonl or .jsonl.gz file."
+        )
     kinds = {records.kind_of(file.name) for file in files} - {None}
-    kind = records.kind_of(os.fspath(path))
     for family in (records.ARROW_KINDS, records.TABLE_KINDS):
         if kind in family and not (kinds and kinds <= set(family)):
             inputs = " or ".join(f".{name}" for name in family)
             raise ExplorerError(f"Only {inputs} files are copied to .{kind}. Name a .jsonl file.")
+    for target in by_split(path, [file for file in files if records.kind_of(file.name)]):
+        _require_no_input(target, files)
+
+
+def _require_no_input(path: Path, files: Sequence[File]) -> None:
+    if path.is_file() and inode_of(path) in {file.inode for file in files}:
+        raise ExplorerError(f"{path} is an input, which is never overwritten. Choose another name.")
+
+
+def copy(
+    path: writing.Place, files: Sequence[File], rows: Mapping[str, set[int]], encoding: str
+) -> dict[str, int]:
+    """Writes every split's file, or else none. Returns the number of rows in each."""
+    written = {}
+    with ExitStack() as drafts:
+        for target, some in by_split(path, [one for one in files if one.name in rows]).items():
+            _require_no_input(target, files)
+            write(
+                drafts.enter_context(writing.replacing(target)), target.name, some, rows, encoding
+            )
+            written[str(target)] = sum(len(rows[file.name]) for file in some)
+    return written
 
 
 def write(out: IO[bytes], name: str, files: Sequence[File], rows: Rows, encoding: str) -> None:
-    """Write the `rows` of each file in the format that `name` says, JSON Lines by default."""
-    kind, pack = records.kind_of(name), PACKERS.get(Path(name).suffix.lower())
-    files = [file for file in files if file.name in rows]
-    with pack(out, "wb") if pack else nullcontext(out) as stream:
+    """Writes the `rows` of each file in the format that `name` says, JSON Lines by default."""
+    kind, compress = records.kind_of(name), COMPRESSORS.get(Path(name).suffix.lower())
+    with compress(out, "wb") if compress else nullcontext(out) as stream:
         if kind in records.ARROW_KINDS:
             _write_arrow(stream, kind, files, rows)
             return
@@ -70,9 +131,16 @@ def _chosen(file: File, rows: Container[int], encoding: str) -> Iterator[Any]:
 def _line(record: Any) -> bytes:
     if not isinstance(record, Line):
         with explained("A record cannot be written as JSON", "Name a .parquet file."):
-            record = json.dumps(record, ensure_ascii=False)
+            record = json.dumps(record, ensure_ascii=False, default=_as_text)
     ended: str = record if record.endswith("\n") else record + "\n"
     return ended.encode(errors="backslashreplace")  # A lone surrogate is JSON's own escape.
+
+
+def _as_text(value: object) -> str:
+    """A Parquet value for which JSON has no type."""
+    if not isinstance(value, date | time | timedelta | Decimal | UUID):
+        raise ValueError(f"it holds {type(value).__name__}")
+    return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
 def _write_table(stream: IO[bytes], separator: str, chosen: Iterator[dict[str, str]]) -> None:
@@ -80,7 +148,7 @@ def _write_table(stream: IO[bytes], separator: str, chosen: Iterator[dict[str, s
         return
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     writer = csv.DictWriter(text, list(first), delimiter=separator)
-    writer.writeheader()
+    writer.writerow({name: "" if isinstance(name, records.Unnamed) else name for name in first})
     with explained("The files have different columns", "Name a .jsonl file."):
         writer.writerows(chain([first], chosen))
     text.detach()

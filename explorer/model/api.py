@@ -5,6 +5,7 @@ import warnings
 import pandas as pd
 
 from explorer.core.arguments import whole_number
+from explorer.core.frames import Frame
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import load
 from explorer.loading.tokenizer_like import TokenizerLike
@@ -26,9 +27,7 @@ def embeddings(tok: TokenizerLike) -> pd.DataFrame:
     ids = weights.ids
     pieces = list(map(tokenizer.engine.piece, ids.tolist()))
     states = weights.states[ids]
-    return pd.DataFrame(
-        {"id": ids, "piece": pieces, "distance": weights.distances[ids], "state": states}
-    )
+    return Frame({"id": ids, "piece": pieces, "distance": weights.distances[ids], "state": states})
 
 
 def neighbours(tok: TokenizerLike, token: str | int, n: int = 10) -> pd.DataFrame:
@@ -40,7 +39,7 @@ def neighbours(tok: TokenizerLike, token: str | int, n: int = 10) -> pd.DataFram
     id_ = id_of_token(tokenizer, token)
     found = nearest(_weights(tokenizer), id_, n)
     rows = [(other, tokenizer.engine.piece(other), similarity) for other, similarity in found]
-    return pd.DataFrame(rows, columns=["id", "piece", "similarity"])
+    return Frame(rows, columns=["id", "piece", "similarity"])
 
 
 def _weights(tokenizer: Tokenizer) -> Weights:

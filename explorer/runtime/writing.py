@@ -23,7 +23,7 @@ def require_writable(path: Place) -> None:
             raise OSError("it is a folder, and this needs a file's name")
         if target.exists() and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-        if not _is_stream(target):
+        if not is_stream(target):
             _probe(_real(target).parent)
 
 
@@ -44,7 +44,7 @@ def replacing(path: Place) -> Iterator[IO[bytes]]:
     """A stream to write a file. If the block fails, a file that was there is left as it was."""
     require_writable(path)
     target = Path(path)
-    with _writing(path), target.open("wb") if _is_stream(target) else _draft(_real(target)) as out:
+    with _writing(path), target.open("wb") if is_stream(target) else _draft(_real(target)) as out:
         yield out
 
 
@@ -86,7 +86,7 @@ def _probe(folder: Path) -> None:
         stream.write(b"\0")
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a device, such as /dev/stdout, is written to and never replaced."""
     return path.exists() and not path.is_file()
 

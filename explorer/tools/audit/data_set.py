@@ -94,6 +94,10 @@ def audit(
     with progress_bar(progress):
         frame = audit_data(data, tok, options)
     require_records(frame)
+    if why := frame.attrs["summary"].get("keep_error"):
+        error = ExplorerError(why)
+        error.add_note(repr(frame))
+        raise error
     if not frame.report.ok:
         warnings.warn(frame.report.verdict(), stacklevel=2)
     return frame
@@ -119,10 +123,15 @@ def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
         cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
         frame = audit_sources(objects or of_files, position, examiner, cores, options)
     if keep and len(frame):
-        rows = kept_rows(frame, frame.attrs["summary"])
-        with writing.replacing(keep) as out:
-            subset.write(out, os.fspath(keep), found, rows, options.encoding)
-        frame.attrs["summary"]["kept_rows"] = sum(map(len, rows.values()))
+        summary = frame.attrs["summary"]
+        try:
+            kept = subset.copy(keep, found, kept_rows(frame, summary), options.encoding)
+        except ExplorerError as error:
+            summary["keep_error"] = str(
+                error
+            )  # It is raised later, so that the report is not lost.
+        else:
+            summary |= {"kept_files": kept, "kept_rows": sum(kept.values())}
     return frame
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from explorer.checks.record.run import RECORD_CHECKS
 from explorer.core.findings import Finding, Severity
+from explorer.core.frames import Frame
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
 from explorer.tools.audit.auditor import Audited, Reading
@@ -60,7 +61,7 @@ class Group:
         )
 
 
-class AuditFrame(pd.DataFrame):
+class AuditFrame(Frame):
     """An audit's rows, which print as its `report`. A slice of it is a plain frame."""
 
     _metadata = ["report"]  # noqa: RUF012

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -99,12 +100,23 @@ def audit(
 
 
 def kept_file(source: Source, rows: subset.Rows) -> tuple[str, bytes]:
-    """The name and content of a file with only these rows, in a format that suits the upload."""
+    """The name and content of a file with only these rows, in a format that suits the upload.
+
+    Several splits stay apart, as the files of a zip.
+    """
     found = [file for file in files_in(source) if file.name in rows]
     is_arrow = all(records.kind_of(file.name) in records.ARROW_KINDS for file in found)
     name = "kept.parquet" if is_arrow else "kept.jsonl"
+    splits = subset.by_split(name, found)
     with tempfile.TemporaryFile() as out:
-        subset.write(out, name, found, rows, "utf-8")
+        if len(splits) == 1:
+            subset.write(out, name, found, rows, "utf-8")
+        else:
+            with zipfile.ZipFile(out, "w") as archive:
+                for path, some in splits.items():
+                    with archive.open(path.name, "w") as member:
+                        subset.write(member, name, some, rows, "utf-8")
+            name = "kept.zip"
         policy.require_size("The download", out.tell(), KEPT_BYTES, "Use `audit --keep` instead.")
         out.seek(0)
         return name, out.read()
