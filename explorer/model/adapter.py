@@ -44,6 +44,8 @@ class AdapterConfig(Schema):
     alpha_pattern: dict[str, float] | None = None
     use_rslora: bool = False
     use_dora: bool = False
+    modules_to_save: list[str] | None = None
+    ensure_weight_tying: bool = False
     # For the input embedding, or by the end of a layer's name.
     trainable_token_indices: list[NonNegativeInt] | dict[str, list[NonNegativeInt]] | None = None
     token_indices: list[NonNegativeInt] | None = None

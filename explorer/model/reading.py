@@ -75,9 +75,13 @@ def matrices_in(
             warnings.warn(message, LoadingWarning, stacklevel=2)
             base = [first]
         first = first or base[0]
-        last = last or (first if are_equal(base[0], base[-1]) else base[-1])
-    # PEFT gives the rows that it trains to both layers of a tied model.
-    if "rows" in inputs and are_equal(first, last):
+        # A copy that was trained by modules_to_save is no longer tied to the other layer.
+        is_copy = any(f".{name}." in first.tensor.name for name in config.modules_to_save or ())
+        stays_tied = are_equal(base[0], base[-1]) and (config.ensure_weight_tying or not is_copy)
+        last = last or (first if stays_tied else base[-1])
+    # PEFT gives the rows that it trains to both layers of a tied model, unless each has its own.
+    has_own = isinstance(stated := config.trainable_token_indices, dict) and len(stated) > 1
+    if "rows" in inputs and not has_own and are_equal(first, last):
         outputs["rows"] = inputs["rows"]
     pairs = (first, inputs), (last, outputs)
     return [adapter.adapted(matrix, path, parts, config, vocab_size) for matrix, parts in pairs]
@@ -91,16 +95,16 @@ def _base_matrices(
     places = [Path(name), folder / name, folder.parent / name] if folder and name else []
     # The oldest models have no owner in their name.
     listing = catalogue.find(name) if "/" not in name else None
-    address = Address.parse(listing.hub if listing else name)
+    repo = listing.hub if listing else name
+    address = Address.parse(f"{repo}@{config.revision}" if config.revision else repo)
     if local := next(filter(os.path.isdir, places), None):
         paths = _files_in(local)
     elif address is None:
         raise ExplorerError(
-            f"The adapter's base, {name[:200]!r}, is no folder here and no Hub repo. "
+            f"The adapter's base, {name[:200]!r}, is no folder here and no Hub repo's owner/name. "
             f"Correct base_model_name_or_path in {adapter.CONFIG}."
         )
     else:
-        address = address._replace(revision=config.revision)
         # Whoever trained the adapter here has its base in the cache.
         paths = hub_cache.snapshot(address) if folder else {}
         if not any(file.endswith(".safetensors") for file in paths):

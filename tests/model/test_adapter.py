@@ -31,6 +31,7 @@ def adapter_files(tensors, base="base", **config):
     [
         ({}, {}, [BASE]),
         ({f"{IN}.base_layer.weight": OTHER}, {}, [OTHER]),
+        ({f"{IN}.weight": OTHER}, {"modules_to_save": ["embed_tokens"]}, [OTHER, BASE]),
         ({f"{OUT}.modules_to_save.default.weight": OTHER}, {}, [BASE, OTHER]),
         ({f"{IN}.weight": OTHER, f"{OUT}.weight": BASE}, {"base": "gone"}, [OTHER, BASE]),
         ({ROWS: OTHER[:2]}, {"trainable_token_indices": [END, START]}, [REPLACED]),

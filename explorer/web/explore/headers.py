@@ -1,6 +1,5 @@
 """The data for each column's header, which headers.js draws."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from explorer.core.tokens import Kind, Tokenization
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.remote.address import Address
 from explorer.loading import auto_tokenizer, catalogue
+from explorer.loading.build import describe_assumed
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.prompts.prompt import Prompt, Unsupported
 from explorer.tools.divergence import find_divergence
@@ -36,8 +36,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
         return head | {"state": state, "message": str(column.error), "suggestions": suggestions}
     if not description:
         return head | {"state": "loading", "message": column.job.status if column.job else ""}
-    assumed = description.facts.assumed
-    head["assumed"] = ", ".join(f"{key} = {json.dumps(value)}" for key, value in assumed.items())
+    head["assumed"] = describe_assumed(description.facts)
     if prompt is None:
         return head
     settings, notes = column.document.settings, [*prompt.notes, *description.facts.notes]

@@ -1,6 +1,7 @@
 """The weights that each visitor has loaded."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
@@ -52,15 +53,21 @@ def at_hand(visitor: Visitor, name: str) -> Weights | None:
     return None
 
 
+def _uploads(visitor: Visitor, weights: Weights) -> set[Path]:
+    """The visitor's upload among these weights' files, if any. An adapter's base is none."""
+    return {path for matrix in weights.matrices for path in matrix.paths if path in visitor.stored}
+
+
 def load(visitor: Visitor, spec: Spec, matrices: list[Matrix]) -> Weights:
     """Judges these embeddings, and keeps them as the tokenizer's."""
     weights = judged(matrices, worker.run(Task.QUERY, seeds_of, spec))
     # In public a visitor keeps one upload, which leaves room for those of others.
-    replaces_all = policy.current().public and matrices[0].path in visitor.stored
+    replaces_all = policy.current().public and bool(_uploads(visitor, weights))
     with visitor.lock:
         held = dict(LOADED.get(visitor) or {})
         for key, earlier in list(held.items()):
-            if earlier.matrices[0].path in visitor.stored and (replaces_all or key == _key(spec)):
-                visitor.delete(held.pop(key).matrices[0].path)
+            for path in _uploads(visitor, earlier) if replaces_all or key == _key(spec) else ():
+                visitor.delete(path)
+                del held[key]
         LOADED.set(visitor, held | {_key(spec): weights})
     return weights
