@@ -74,7 +74,7 @@ def compare(
 ) -> Report:
     """Findings about how `new` differs from `old`. The texts and chats in `paths` are tried too."""
     own = texts_and_chats(paths, include, exclude, encoding, field)
-    return comparing.compare(load(old), load(new), own.texts, own.chats, own.unread)
+    return comparing.compare(load(old), load(new), own.texts, own.chats, own.unread, own.no_text)
 
 
 def heal(tok: TokenizerLike, prompt: str) -> Healed:

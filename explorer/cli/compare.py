@@ -16,9 +16,9 @@ def compare(args: Namespace) -> int:
     require_known_codes(args.ignore, comparing.CODES)
     old, new = local_spec(args.old), local_spec(args.new)
     own = texts_and_chats(args.paths, args.include, args.exclude, args.encoding, args.field)
-    report = comparing.compare(old, new, own.texts, own.chats, own.unread)
+    report = comparing.compare(old, new, own.texts, own.chats, own.unread, own.no_text)
     report.strict, report.ignore = args.strict, args.ignore
-    for why in own.unread:
+    for why in (*own.unread, *own.no_text):
         report_skipped(why)
     if args.json:
         print(json.dumps({"old": args.old, "new": args.new, **report.as_dict()}, indent=1))

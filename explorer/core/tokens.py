@@ -139,10 +139,10 @@ class Tokenization:
 
     def to_frame(self) -> "pd.DataFrame":
         """A DataFrame with a row for each token: id, piece, start, end, kind."""
-        import pandas as pd
+        from explorer.core.frames import Frame
 
         types = {"id": int, "piece": str, "start": int, "end": int, "kind": str}
-        return pd.DataFrame(self.columns()).astype(types)
+        return Frame(self.columns()).astype(types)
 
     def _used_pieces(self) -> dict[int, str]:
         return {id_: self.piece_of(id_) for id_ in np.unique(self.ids).tolist()}

@@ -183,7 +183,9 @@ def test_a_printed_frame_does_not_steer_the_terminal(tmp_path, monkeypatch):
     frame = explorer.count(".", "gpt2")
     assert frame["file"].tolist() == ["a\x1b[2J"]
     views = [frame[:1], frame["file"], frame.iloc[0], frame.groupby("file")["tokens"].sum()]
-    for view in (frame, frame.to_string(), *views, explorer.vocabulary("gpt2", "\x1b")):
+    views += [explorer.vocabulary("gpt2", "\x1b"), explorer.load("gpt2").tokenize("a").to_frame()]
+    views[-1]["piece"] = "\x1b"
+    for view in (frame, frame.to_string(), *views):
         assert ("⟨ESC⟩" in str(view), "\x1b" in str(view)) == (True, False)
 
 
