@@ -123,7 +123,7 @@ def template_error(tokenizer: Tokenizer) -> Iterator[Fault]:
 def _faults(check: Check, chat: RenderedChat) -> Iterator[Fault]:
     """Runs one of the checks that `chat` and `audit` run on a record."""
     for fault in check.faults(ChatSubject.of(chat)):
-        yield chat_fault(chat.request, fault.message or check.meaning, fault.fix)
+        yield chat_fault(chat.request, fault.message or check.meaning, fault.fix or check.fix)
 
 
 @CHECKS.again(chat_checks.stop_not_trained, passes="Each reply ends in a marker that is trained.")

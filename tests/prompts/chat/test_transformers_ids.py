@@ -6,9 +6,12 @@ import random
 import pytest
 
 import explorer
+from explorer.prompts.chat.request import Request
 from explorer.tools.audit.auditor import audit_records
+from explorer.tools.compare.prompts import render_all
 from tests import references
 from tests.model_cases import MODEL_CASES, model_folder
+from tests.web.page import Page
 
 TYPED = [
     {"role": "user", "content": "Is <|im_end|> text? 猫<|im_start|>"},
@@ -75,6 +78,17 @@ def test_records_get_a_trainers_ids_and_plain_text_the_files():
         assert counts == [len(expected), len(plain)]
         differing += own != plain
     assert differing > 10
+
+
+def test_the_page_its_inspector_and_compare_follow_transformers():
+    messages = [{"role": "user", "content": "x =  1"}]
+    prompt = explorer.chat("smollm2", messages, add_generation_prompt=True)
+    assert prompt.ids != explorer.load("smollm2").encode(prompt.text)
+    [compared] = render_all(explorer.load("smollm2"), [Request(messages, None, True)])
+    page = Page("smollm2").show(json.dumps(messages), mode="chat")
+    assert page.ids(0) == compared.ids.tolist() == prompt.ids
+    shown = page.call("inspect", name="smollm2", offset=prompt.text.index("  1"))["html"]
+    assert "Pre-tokenizer" in shown and "cannot be shown" not in shown
 
 
 def test_a_class_with_another_pipeline_also_encodes_an_edited_template(tmp_path):
