@@ -83,7 +83,7 @@ def a_count_is_cancelled_and_a_data_set_audited(app, tmp_path):
     written(tmp_path / "long", {f"{n}.py": code for n in range(40)})
     app.page.locator("[data-drop=files] input[webkitdirectory]").set_input_files(tmp_path / "long")
     expect(app.page.locator(".progress")).to_contain_text("of 40 files")
-    expect(app.page.locator(".outdated")).to_be_visible()
+    expect(app.page.locator("made-from:visible")).to_be_visible()
     app.tab("Explore")
     app.paste("still typing")
     app.expect_count("smollm2", 2)
@@ -93,7 +93,7 @@ def a_count_is_cancelled_and_a_data_set_audited(app, tmp_path):
 
     give(app, written(tmp_path, {"a.jsonl": lines([chat("Yes."), chat("no " * 50)])}) / "a.jsonl")
     expect(verdict).to_have_text("No problem in 2 records.")
-    expect(app.page.locator(".outdated")).to_have_count(0)
+    expect(app.page.locator("made-from:visible")).to_have_count(0)
     app.add_own(references.DATA / "golden/fim-bpe/tokenizer.json")
     expect(app.page.locator("#chips li")).to_have_count(2)
     app.page.get_by_label("Limit, in tokens").fill("60")
@@ -110,7 +110,7 @@ def a_count_is_cancelled_and_a_data_set_audited(app, tmp_path):
     expect(verdict).to_contain_text("22 files")
     # The first of these starts a count, and the second comes while it runs.
     app.page.get_by_label("Against syntax").check()
-    expect(app.page.locator(".outdated")).to_be_visible()
+    expect(app.page.locator("made-from:visible")).to_be_visible()
     app.page.get_by_label("Spent on").check()
-    expect(app.page.locator(".outdated")).to_have_count(0)
+    expect(app.page.locator("made-from:visible")).to_have_count(0)
     expect(app.page.locator("#files-chart .gtitle")).to_contain_text("spent on")

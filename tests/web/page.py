@@ -1,11 +1,14 @@
 """The page's calls, made in this process as its JavaScript makes them."""
 
 import html
+import io
+import json
 import re
 from typing import get_type_hints
 
+from explorer.web.backend.uploads import Upload
 from explorer.web.backend.visitors import Visitors
-from explorer.web.calls import CALLS
+from explorer.web.calls import CALLS, RECEIVERS
 
 KEY = "0" * 32
 
@@ -24,6 +27,16 @@ class Page:
         function = next(call for call in CALLS if call.__name__ == name)
         usual = {"visitor": KEY, "tokenizers": self.tokenizers, "revision": self.revision}
         return function(self.visitor, get_type_hints(function)["request"](**usual | body))
+
+    def give(self, files, tab="files", number=None):
+        """Uploads files, given by name, to the Files or Train tab."""
+        number = number or self.visitor.corpora[tab].number + 1
+        about = json.dumps({"edition": f"{tab}:{number}", "words": "yours", "number": number})
+        uploads = [
+            Upload(name, io.BytesIO(data.encode() if isinstance(data, str) else data))
+            for name, data in [("about.json", about), *files.items()]
+        ]
+        RECEIVERS[tab].receive(self.visitor, uploads)
 
     def view(self, **body):
         have = {key: elements for key, (_, elements) in self.cells.items()}

@@ -15,8 +15,6 @@ import explorer
 from explorer import worker
 from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
-from explorer.web.backend.uploads import Upload
-from explorer.web.core import corpora
 from explorer.web.files import results, views
 from explorer.web.files.results import RESULT
 from tests.corpus.test_arrow_rows import saved_split
@@ -24,14 +22,6 @@ from tests.web.page import Page, plain
 
 PACKED = {"input_ids": [49, 2, 42, 2], "labels": [49, 2, 42, -100], "seq_lengths": [2, 2]}
 SOUND = {"input_ids": [49, 42, 2], "labels": [-100, 42, 2], "seq_lengths": [3]}
-
-
-def drop(page, files):
-    uploads = [
-        Upload(name, io.BytesIO(bytes(data, "utf-8") if isinstance(data, str) else data))
-        for name, data in files.items()
-    ]
-    corpora.receive("files", page.visitor, uploads)
 
 
 @pytest.fixture
@@ -47,7 +37,7 @@ def audited(page, *options):
 
 
 def test_a_saved_packed_set_is_audited_opened_and_kept(page):
-    drop(page, saved_split(pa.Table.from_pylist([PACKED, SOUND]), "set/"))
+    page.give(saved_split(pa.Table.from_pylist([PACKED, SOUND]), "set/"))
     assert results.records_in(results.source_of(page.visitor)) == "chats"
     answer, name = audited(page), "set/data-00000-of-00001.arrow"
     assert "1 of 3 records has an error." in answer
@@ -61,7 +51,7 @@ def test_a_saved_packed_set_is_audited_opened_and_kept(page):
 
 
 def test_the_records_of_an_outdated_audit_are_not_downloaded(page):
-    drop(page, saved_split(pa.Table.from_pylist([PACKED, SOUND]), "set/"))
+    page.give(saved_split(pa.Table.from_pylist([PACKED, SOUND]), "set/"))
     audited(page)
     done = threading.Event()
     page.visitor.start("count", done.wait)
@@ -72,7 +62,7 @@ def test_the_records_of_an_outdated_audit_are_not_downloaded(page):
 
 
 def test_a_record_opens_as_it_was_audited(page):
-    drop(page, {"a.jsonl": json.dumps({"prompt": "A:", "completion": " b c"}) + "\n{oops"})
+    page.give({"a.jsonl": json.dumps({"prompt": "A:", "completion": " b c"}) + "\n{oops"})
     assert uploaded_files.kind_of_records(results.source_of(page.visitor)) == "completions"
     assert "Incomplete: 1 row could not be audited" in audited(page, 3, True)
     opened = page.call("record", name="a.jsonl", row=1)
@@ -84,9 +74,9 @@ def test_a_record_opens_as_it_was_audited(page):
 def test_in_public_the_limit_on_an_upload_holds_for_a_gz(page, monkeypatch):
     monkeypatch.setattr(policy, "LOCAL", replace(policy.PUBLIC, upload_bytes=1000))
     half = gzip.compress(b"\n" * 600)
-    drop(page, {"a.jsonl.gz": half})
+    page.give({"a.jsonl.gz": half})
     with pytest.raises(explorer.ExplorerError, match=r"With b\.gz unpacked, the upload is over"):
-        drop(page, {"a.jsonl.gz": half, "b.gz": half})
+        page.give({"a.jsonl.gz": half, "b.gz": half})
 
 
 @pytest.mark.parametrize(
@@ -99,7 +89,7 @@ def test_in_public_the_limit_on_an_upload_holds_for_a_gz(page, monkeypatch):
 )
 def test_chat_audit_and_the_page_give_the_same_code(page, record, code):
     (finding,) = explorer.chat("smollm2", record).findings
-    drop(page, {"a.jsonl": json.dumps(record)})
+    page.give({"a.jsonl": json.dumps(record)})
     assert (finding.code, f"{code} in 1 record" in " ".join(audited(page).split())) == (code, True)
     (warning,) = page.show(json.dumps(record), mode="chat").head(0)["warnings"]
     assert finding.message in warning

@@ -39,7 +39,7 @@ def test_checks_that_do_not_apply_are_no_failures():
     assert "could not run" not in last
 
 
-def test_a_card_and_a_comparison_follow_a_reload_and_an_edited_template(tmp_path):
+def test_a_card_follows_a_reload_in_any_tab_and_an_edited_template(tmp_path):
     source = (
         "class Tok:\n"
         "    encode = lambda self, text: list(text.encode())\n"
@@ -47,16 +47,19 @@ def test_a_card_and_a_comparison_follow_a_reload_and_an_edited_template(tmp_path
     )
     (tmp_path / "mine.py").write_text(source)
     name = f"{tmp_path}/mine.py:Tok"
-    page = Page(visitors=Visitors([local_spec(name)]))
+    page = Page(name, visitors=Visitors([local_spec(name)]))
     keys = set()
 
     def card():
-        keys.add(page.call("comparison_key", old="gpt2", new=name)["key"])
-        return [*cards(page.visitor, [name])][-1]
+        [edition] = page.call("editions")["editions"]
+        keys.add(edition)
+        *_, last = cards(page.visitor, [name])
+        assert edition in last
+        return last
 
     assert 'data-status="0"' in card()
     (tmp_path / "mine.py").write_text(f"{source}.upper()")
-    page.call("reload", name=name)
+    Page(visitors=page.visitors, key="another tab").call("reload", name=name)
     assert 'data-code="round-trip"' in card()
     page.call("set_templates", templates={name: "{% if %}"})
     edited = card()

@@ -1,7 +1,6 @@
 """The Files tab's logic, in this process."""
 
 import gzip
-import io
 import json
 import re
 
@@ -11,8 +10,6 @@ import pytest
 from explorer import ExplorerError
 from explorer.corpus.files import SAMPLES
 from explorer.web.backend import uploaded_files
-from explorer.web.backend.uploads import Upload
-from explorer.web.core import corpora
 from explorer.web.files import results, tab, views
 from explorer.web.files.results import RESULT
 from tests import references
@@ -22,8 +19,7 @@ from tests.web.page import Page
 
 def counted(page, files=None, **options):
     if files:
-        uploads = [Upload(name, io.BytesIO(data)) for name, data in files.items()]
-        corpora.receive("files", page.visitor, uploads)
+        page.give(files)
     RESULT.set(page.visitor, results.count(page.visitor, page.tokenizers, **options))
     return RESULT.get(page.visitor)
 
@@ -44,6 +40,17 @@ def test_the_table_has_a_row_for_each_file_and_sorts_them_all():
     assert (name, int(size)) == ("prose/english.txt", len(text.encode()))
     assert (list(map(int, counts)), int(spread)) == (expected, max(expected) - min(expected))
     assert cells(page, by="language", sort="name", ascending=True)[0][0] == "C"
+
+
+def test_the_upload_that_was_chosen_last_wins_whichever_arrives_last():
+    page = Page("gpt2")
+    page.give({"small.txt": "a"}, number=2)
+    page.give({"large.txt": "b"}, number=1)
+    result = counted(page)
+    assert (result.frame["file"].tolist(), len(page.visitor.stored)) == (["small.txt"], 1)
+    assert result.editions == ["files:2", *page.call("editions")["editions"]]
+    page.give({})
+    assert (len(counted(page).frame), page.visitor.stored) == (22, [])
 
 
 def test_each_chart():

@@ -16,7 +16,7 @@ from explorer.core.errors import ExplorerError, reporting_bugs
 from explorer.runtime import policy
 from explorer.web.backend.revisions import Outdated
 from explorer.web.backend.uploads import Upload
-from explorer.web.backend.visitors import Selection, Visitor, Visitors
+from explorer.web.backend.visitors import Selection, Visitor, Visitors, edition_of
 
 # A Space's proxy passes on only what is under /gradio_api.
 ROOT = "/gradio_api/explorer"
@@ -52,7 +52,9 @@ def routes(
             reply = function(visitor, asked)
         else:
             reply = await to_thread.run_sync(function, visitor, asked, limiter=threads)
-        return {**(reply or {}), "session": visitor.session, "boot": visitors.boot}
+        launched = edition_of(*visitors.launched.values())
+        server = {"session": visitor.session, "boot": visitors.boot, "launchedEdition": launched}
+        return {**(reply or {}), **server}
 
     async def upload(request: Request) -> object:
         if request.path_params["purpose"] not in receivers:
@@ -60,7 +62,9 @@ def routes(
         receive, limit = receivers[request.path_params["purpose"]]
         visitor = visitors[Selection(visitor=request.headers.get("x-visitor", "")).visitor]
         visitors.require_room(_require_length(request, "The upload", limit()))
-        async with request.form(max_files=policy.current().upload_files, max_fields=0) as form:
+        # The first file of most uploads describes the others.
+        most = policy.current().upload_files + 1
+        async with request.form(max_files=most, max_fields=0) as form:
             files = (value for _, value in form.multi_items() if isinstance(value, UploadFile))
             uploads = [Upload(file.filename or "", file.file) for file in files]
             return await to_thread.run_sync(receive, visitor, uploads, limiter=threads)

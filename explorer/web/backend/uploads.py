@@ -4,17 +4,27 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
+
+from pydantic import BaseModel
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import without_surrogates
 from explorer.runtime import policy
 from explorer.web.backend.visitors import Visitor
 
+About = TypeVar("About", bound=BaseModel)
+
 
 class Upload(NamedTuple):
     name: str
     stream: IO[bytes]
+
+
+def about(uploads: Sequence[Upload], model: type[About]) -> tuple[About, Sequence[Upload]]:
+    """An upload's first file, which is JSON that describes the others, and those others."""
+    first = uploads[0].stream.read(policy.MB) if uploads else b""
+    return model.model_validate_json(first), uploads[1:]
 
 
 def store(visitor: Visitor, uploads: Sequence[Upload], limit: int) -> Path:

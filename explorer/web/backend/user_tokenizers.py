@@ -1,7 +1,7 @@
 """A visitor's own tokenizers: their names, and those that come from files."""
 
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -84,12 +84,11 @@ def define(visitor: Visitor, spec: Spec) -> None:
     """Makes `spec.name` mean this spec, also in the recipes that build on that name."""
     _require_room(visitor, spec.name)
     earlier = visitor.own.get(spec.name)
-    if earlier:
-        _substitute(visitor, lambda other: spec if other == earlier else other)
-        delete_if_unused(visitor, earlier.location)
-    with visitor.lock:
+    with _stopping_outdated(visitor), visitor.lock:
         visitor.require_present()
         visitor.own[spec.name] = spec
+    if earlier:
+        delete_if_unused(visitor, earlier.location)
 
 
 def _require_room(visitor: Visitor, name: str) -> None:
@@ -105,47 +104,44 @@ def chain(spec: Spec) -> Iterator[Spec]:
         yield from chain(spec.base)
 
 
-def _substitute(visitor: Visitor, change: Callable[[Spec], Spec]) -> None:
-    def changed(spec: Spec) -> Spec:
-        if (fresh := change(spec)) != spec or not spec.base:
-            return fresh
-        base = changed(spec.base)
-        location = base.location if spec.source == "transformers" else spec.location
-        return replace(spec, base=base, location=location)
-
-    for name, spec in (visitor.launched | visitor.own).items():
-        if (fresh := changed(spec)) != spec:
-            worker.stop(spec)
-            visitor.own[name] = fresh
+@contextmanager
+def _stopping_outdated(visitor: Visitor) -> Iterator[None]:
+    """Stops the workers of each tokenizer whose name means another one after the block."""
+    before = visitor.specs()
+    yield
+    for spec in set(before.values()) - set(visitor.specs().values()):
+        worker.stop(spec)
 
 
 def reload(visitor: Visitor, name: str) -> None:
-    """Try a failed load again, or pick up edits to what was named on the command line."""
+    """Tries a failed load again, or has every page pick up edits to a launched file."""
     spec = visitor.spec(name).unedited
     visitor.loads.pop(spec, None)
     *_, root = chain(spec)
     if root.source not in ("code", "path"):
         return
-    worker.stop(spec)
     edition = uuid.uuid4().hex
 
     def renewed(other: Spec) -> Spec:
+        if other.base:
+            return replace(other, base=renewed(other.base))
         # Any file may be a recipe that builds on this one.
         is_stale = other == root or other.source == root.source == "path"
         return replace(other, edition=edition) if is_stale else other
 
-    with visitor.own_lock:
-        _substitute(visitor, renewed)
+    with _stopping_outdated(visitor):
+        visitor.launched |= {name: renewed(other) for name, other in visitor.launched.items()}
 
 
 def delete(visitor: Visitor, unwanted: Sequence[str]) -> None:
-    for name, spec in visitor.own.items():
+    specs = visitor.specs()
+    for name, spec in specs.items():
         bases = [base.name for base in chain(spec) if base.name in unwanted]
         if bases and name not in unwanted:
             raise ExplorerError(f"{name} builds on {bases[0]}. Delete that recipe first.")
     for name in unwanted:
-        if (found := visitor.own.get(name)) and found.source == "upload":
-            worker.stop(visitor.own.pop(name))
+        if found := visitor.own.pop(name, None):
+            worker.stop(specs[name])
             visitor.recipes.pop(name, None)
             delete_if_unused(visitor, found.location)
 

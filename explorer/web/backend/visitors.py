@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar
 
 from cachetools import LRUCache, cached
 from pydantic import BaseModel, Field
@@ -39,6 +39,23 @@ class Named(Selection):
     name: Name
 
 
+class Corpus(NamedTuple):
+    """The files that the Files or Train tab works on."""
+
+    # Their zip, or None for the samples.
+    path: Path | None = None
+    # The page's identity for them, and its words for them. See core/results.js.
+    edition: str = ""
+    words: str = "the sample files"
+    # The page numbers its uploads, as they may arrive in another order than they were chosen.
+    number: int = 0
+
+
+def edition_of(*specs: Spec) -> str:
+    """A string that changes when a tokenizer is reloaded or edited. See core/results.js."""
+    return str(hash(specs))
+
+
 class Visitor:
     """One open page's state, which many threads use at once."""
 
@@ -48,6 +65,7 @@ class Visitor:
         self.seen = time.monotonic()
         # When this changes, the page knows that the server has forgotten it.
         self.session = uuid.uuid4().hex
+        # All visitors share `launched`, so that a reload by one reaches them all.
         self.launched, self._folder = launched, folder
         self.own: dict[str, Spec] = {}
         self.recipes: dict[str, str] = {}
@@ -55,8 +73,8 @@ class Visitor:
         self.templates: dict[str, str] = {}
         self.loads: LRUCache[Spec, Job[Description]] = LRUCache(policy.current().visitor_tokenizers)
         self.revision: Revision | None = None
-        # The zips given to the Files and Train tabs, and every file that this visitor has on disk.
-        self.corpora: dict[str, Path] = {}
+        self.corpora = {"files": Corpus(), "train": Corpus()}
+        # Every file that this visitor has on disk.
         self.stored: list[Path] = []
         self.jobs: dict[str, Job[Any]] = {}
         self.kept: dict[Kept[Any], Any] = {}
@@ -67,6 +85,11 @@ class Visitor:
         spec, edits = _spec(name, self.launched | self.own), self.templates
         template = edits.get(name, edits.get(name.removeprefix(TRANSFORMERS)))
         return spec if template is None else replace(spec, template=template)
+
+    def specs(self) -> dict[str, Spec]:
+        """The launched tokenizers and the visitor's own, by name."""
+        known = self.launched | self.own
+        return {name: _spec(name, known) for name in known}
 
     def loading(self, spec: Spec) -> Job[Description]:
         """The job that loads a tokenizer. It describes the tokenizer with its own template."""
@@ -130,8 +153,8 @@ class Visitor:
                 job.cancel()
             if self.revision:
                 self.revision.encodings.cancel()
-        for spec in list(self.own.values()):
-            worker.stop(spec)
+        for name in list(self.own):
+            worker.stop(self.spec(name))
         for path in self.stored:
             self.delete(path)
 
@@ -158,9 +181,14 @@ _remote = lru_cache(maxsize=256)(remote_spec)
 
 
 def _spec(name: str, known: dict[str, Spec]) -> Spec:
-    if name not in known and (base := known.get(name.removeprefix(TRANSFORMERS))):
-        return through_transformers(base)
-    return known.get(name) or _remote(name)
+    """What a name means now. A visitor's recipe builds on what its base's name means now."""
+    if name not in known:
+        base = name.removeprefix(TRANSFORMERS)
+        return through_transformers(_spec(base, known)) if base in known else _remote(name)
+    spec = known[name]
+    if spec.source == "upload" and spec.base:
+        return replace(spec, base=_spec(spec.base.name, known))
+    return spec
 
 
 def description_of(spec: Spec) -> Description:

@@ -1,14 +1,15 @@
 """The page's first call, and its heartbeat."""
 
 import tomllib
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from explorer.core.errors import PACKAGE
+from explorer.core.errors import PACKAGE, ExplorerError
 from explorer.drawing.plots import PALETTE
 from explorer.loading import catalogue, file_names
 from explorer.runtime import policy
-from explorer.web.backend.visitors import Selection, Visitor
+from explorer.web.backend.visitors import Selection, Visitor, edition_of
 
 EXAMPLES = PACKAGE / "data" / "examples.toml"
 # Patterns for a path, so that the page sends the files that loading would read.
@@ -41,4 +42,13 @@ def ping(visitor: Visitor, request: Selection) -> None:
     """The heartbeat: it keeps an open page's uploads, and lets the page notice a restart."""
 
 
-CALLS = [start, ping]
+def editions(visitor: Visitor, request: Selection) -> dict[str, list[str]]:
+    """The current edition of each column's tokenizer."""
+    found = []
+    for name in request.tokenizers:
+        with suppress(ExplorerError):  # Its column says why there is no such tokenizer.
+            found.append(edition_of(visitor.spec(name)))
+    return {"editions": found}
+
+
+CALLS = [start, ping, editions]

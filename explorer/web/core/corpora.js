@@ -1,82 +1,140 @@
 // The files that the Files and Train tabs work on. The browser keeps them, and sends them again.
+//
+// Files are a tab's input from the moment they are chosen: the upload before them is stopped, and
+// the tab waits for them. If they are refused, the tab goes back to the files that it had.
 
 import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
-import { $, attempt, megabytes, notice, number, onAction } from "./dom.js";
-import { onDrop, statusOf } from "./drops.js";
-import { call, onForgotten, upload } from "./server.js";
+import { $, appeared, attempt, megabytes, notice, number, onAction } from "./dom.js";
+import { filesIn, onEntries, statusOf } from "./drops.js";
+import { setEditions } from "./results.js";
+import { onForgotten, upload } from "./server.js";
 import { config } from "./state.js";
 import { beforeTab, outdateTabs } from "./tabs.js";
 
-/** @type {Record<string, string>} The key of each tab's stored upload. */
+const TABS = ["files", "train"];
+/** @type {Record<string, string>} The key of each tab's stored upload, if it has one. */
 let keys = {};
-/** @type {Map<string, Promise<unknown>>} The uploads that the server has, or is being sent. */
-const sent = new Map();
+/** @type {Map<string, string>} The edition of each tab's files that the server has. */
+const onServer = new Map();
+/** @type {Map<string, {done: Promise<void>, stop: AbortController}>} */
+const transfers = new Map();
+let uploadsSent = 0;
 
 const zoneOf = (/** @type {string} */ tab) => $(`[data-drop=${tab}]`);
+/** @param {string} tab @param {string} [key] or else the samples */
+const editionOf = (tab, key) => `${tab}:${key ?? "samples"}`;
 
-/** @param {string} tab @param {string} [source] or else the samples */
-function showSource(tab, source) {
-  $(":scope > span", "span", zoneOf(tab)).textContent =
-    `Using ${source ?? "the sample files"}. Drop your own files, folder or zip here.`;
-  $("[data-do=useSamples]", "button", zoneOf(tab)).hidden = !source;
-  notice("failure");
-  outdateTabs(tab);
+/** @param {string} tab @param {string} words @param {{isBusy?: boolean, isOwn?: boolean}} state */
+function showSource(tab, words, { isBusy = true, isOwn = true } = {}) {
+  $(":scope > span", "span", zoneOf(tab)).textContent = words;
+  $("[data-do=useSamples]", "button", zoneOf(tab)).hidden = !isOwn;
+  zoneOf(tab).classList.toggle("busy", isBusy);
 }
 
-/** @param {string} tab @param {Map<string, File>} files */
-async function send(tab, files) {
-  await upload(tab, files);
-  showSource(tab, files.size === 1 ? [...files.keys()][0] : `your ${number(files.size)} files`);
+function describe(/** @type {string[]} */ paths) {
+  if (paths.length < 2) return paths[0] ?? "the sample files";
+  const [top, ...others] = new Set(paths.map((path) => path.split("/")[0]));
+  return `your ${number(paths.length)} files${others.length ? "" : ` in ${top}`}`;
 }
 
-/** @param {[string, File][]} dropped @param {string} tab */
-async function useFiles(dropped, tab) {
+/** @param {string} tab @param {string | undefined} key @param {AbortSignal} signal */
+async function send(tab, key, signal) {
+  const edition = editionOf(tab, key);
+  setEditions(tab, [edition]);
+  if (key) showSource(tab, "Reading your files…");
+  const files = key ? await storedUpload(key) : new Map();
+  signal.throwIfAborted();
+  const words = describe([...files.keys()]);
+  if (key) showSource(tab, `Uploading ${words}…`);
+  await upload(tab, files, { about: { edition, words, number: ++uploadsSent }, signal });
+  signal.throwIfAborted();
+  onServer.set(tab, edition);
+  const state = { isBusy: false, isOwn: Boolean(key) };
+  showSource(tab, `Using ${words}. Drop your own files, folder or zip here.`, state);
+}
+
+/** Runs `work` in place of a tab's earlier transfer, which ends without an error. */
+function transfer(/** @type {string} */ tab, /** @type {(signal: AbortSignal) => any} */ work) {
+  transfers.get(tab)?.stop.abort();
+  onServer.delete(tab);
+  const stop = new AbortController();
+  /** @type {Promise<void>} */
+  const done = work(stop.signal)
+    .catch((/** @type {Error} */ error) => stop.signal.aborted || Promise.reject(error))
+    .finally(() => stop.signal.aborted || transfers.delete(tab));
+  transfers.set(tab, { done, stop });
+  return done;
+}
+
+/** Waits until the server has a tab's files. They may be large, so no other tab sends them. */
+async function arrived(/** @type {string} */ tab) {
+  if (!TABS.includes(tab)) return;
+  await appeared(`[data-drop=${tab}]`);
+  while (transfers.has(tab) || onServer.get(tab) !== editionOf(tab, keys[tab])) {
+    if (!transfers.has(tab)) {
+      const again = transfer(tab, (signal) => send(tab, keys[tab], signal));
+      again.catch(() => attempt(() => again, statusOf(zoneOf(tab))));
+    }
+    await transfers.get(tab)?.done;
+  }
+}
+
+/** @param {import("./drops.js").Entry[]} entries */
+async function filesToSend(entries) {
+  const files = await filesIn(entries);
   const { upload_bytes: limit, upload_files: most } = config.limits;
-  if (dropped.length > most || dropped.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
+  if (files.length > most || files.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
     const limits = `${megabytes(limit)} or ${number(most)} files`;
     throw new Error(`That is over the limit of ${limits}. Give fewer, or use the command line.`);
   }
-  await send(tab, new Map(dropped));
-  keys[tab] = storeUpload(new Map(dropped));
-  sent.set(tab, Promise.resolve());
-  changed({ large: true });
+  return new Map(files);
 }
 
-async function useSamples(/** @type {string} */ tab) {
+/** @param {import("./drops.js").Entry[]} entries @param {HTMLElement} zone */
+function useFiles(entries, zone) {
+  const tab = zone.dataset.drop ?? "";
+  setEditions(tab, []);
+  showSource(tab, "Reading your files…");
+  notice("failure");
+  return transfer(tab, async (signal) => {
+    const files = await filesToSend(entries);
+    signal.throwIfAborted();
+    const key = storeUpload(files);
+    await send(tab, key, signal);
+    keys[tab] = key;
+    changed({ large: true });
+  }).finally(() => outdateTabs(tab));
+}
+
+/** @param {string} tab */
+async function useSamples(tab) {
   delete keys[tab];
   changed();
-  await call("forget_files", { name: tab });
   if (!zoneOf(tab)) return;
   statusOf(zoneOf(tab)).textContent = "";
-  showSource(tab);
-}
-
-/** Uploads a tab's files again, once that tab has been opened: they may be large. */
-function resend(/** @type {string} */ tab) {
-  const sendStored = async () => send(tab, await storedUpload(keys[tab]));
-  if (zoneOf(tab) && !sent.has(tab)) sent.set(tab, attempt(sendStored, statusOf(zoneOf(tab))));
-  return sent.get(tab);
-}
-
-function outdate() {
-  sent.clear();
-  outdateTabs();
+  await transfer(tab, (signal) => send(tab, undefined, signal));
+  outdateTabs(tab);
 }
 
 export function connectCorpora() {
-  onDrop({ files: useFiles, train: useFiles });
+  onEntries({ files: useFiles, train: useFiles });
   onAction({ useSamples: (_, button) => useSamples(button.parentElement?.dataset.drop ?? "") });
-  beforeTab(() => Promise.all(Object.keys(keys).map(resend)));
-  onForgotten(outdate);
+  beforeTab(arrived);
+  onForgotten(() => {
+    onServer.clear();
+    outdateTabs();
+  });
   keep({
     read: () => ({ corpora: JSON.stringify(keys) }),
     uploads: () => Object.values(keys),
     restore: ({ corpora = "{}" }) => {
       keys = { ...JSON.parse(corpora), ...keys };
-      outdate();
+      for (const tab of TABS)
+        if (!transfers.has(tab)) setEditions(tab, [editionOf(tab, keys[tab])]);
+      outdateTabs();
     },
     clear: () => {
-      for (const tab of Object.keys(keys)) attempt(() => useSamples(tab));
+      for (const tab of TABS) attempt(() => useSamples(tab));
     },
   });
 }

@@ -3,41 +3,41 @@
 from collections.abc import Sequence
 from functools import partial
 
-from explorer.core.errors import ExplorerError
-from explorer.corpus import files
+from pydantic import BaseModel
+
 from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
 from explorer.web.backend.routes import Receiver
-from explorer.web.backend.uploads import Upload, store
-from explorer.web.backend.visitors import Named, Visitor
+from explorer.web.backend.uploads import Upload, about, store
+from explorer.web.backend.visitors import Corpus, Name, Visitor
 
 
-def corpus(visitor: Visitor, purpose: str) -> list[files.File]:
-    """The files that the visitor gave for this purpose, or else the samples."""
-    return uploaded_files.files_in(visitor.corpora.get(purpose))
+class Choice(BaseModel):
+    """The page's description of an upload. `Corpus` says what each field is."""
+
+    edition: Name
+    words: Name
+    number: int
 
 
-def receive(purpose: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
-    path = store(visitor, uploads, policy.current().upload_bytes)
+def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
+    """Makes these files the tab's, unless later ones came first. No files mean the samples."""
+    choice, files = about(uploads, Choice)
+    path = store(visitor, files, policy.current().upload_bytes) if files else None
+    unwanted = Corpus(path, **dict(choice))
     try:
-        uploaded_files.require_unpacked_size(path)
-    except ExplorerError:
-        visitor.delete(path)
-        raise
-    with visitor.lock:
-        if earlier := visitor.corpora.get(purpose):
-            visitor.delete(earlier)
-        visitor.corpora[purpose] = path
+        if path:
+            uploaded_files.require_unpacked_size(path)
+        with visitor.lock:
+            if choice.number > visitor.corpora[tab].number:
+                visitor.corpora[tab], unwanted = unwanted, visitor.corpora[tab]
+    finally:
+        if unwanted.path:
+            visitor.delete(unwanted.path)
     return {}
 
 
-def forget_files(visitor: Visitor, request: Named) -> None:
-    if path := visitor.corpora.pop(request.name, None):
-        visitor.delete(path)
-
-
-CALLS = [forget_files]
 RECEIVERS = {
-    purpose: Receiver(partial(receive, purpose), lambda: policy.current().upload_bytes)
-    for purpose in ("files", "train")
+    tab: Receiver(partial(receive, tab), lambda: policy.current().upload_bytes)
+    for tab in ("files", "train")
 }

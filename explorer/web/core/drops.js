@@ -2,51 +2,85 @@
 
 import { $, attempt, closest } from "./dom.js";
 
-/** @type {Record<string, (files: [path: string, File][], purpose: string) => Promise<unknown>>} */
+/**
+ * A file or folder that is not yet opened. A folder's path ends in "/".
+ * @typedef {{path: string, open: () => Promise<File | Entry[]>}} Entry
+ */
+/** @type {Record<string, (entries: Entry[], zone: HTMLElement) => Promise<unknown>>} */
 const receivers = {};
 // A repository's history is large, and never wanted.
-const UNWANTED = /(^|\/)\.git\//;
+const UNWANTED = /(^|\/)\.git\/$/;
 
-/** Sets the handler of each zone, by the purpose in its `data-drop`. */
-export const onDrop = (/** @type {typeof receivers} */ more) => Object.assign(receivers, more);
+/** Sets the handler of each zone, by the purpose in its `data-drop`. It is called at once. */
+export const onEntries = (/** @type {typeof receivers} */ more) => Object.assign(receivers, more);
+
+/**
+ * As `onEntries`, for handlers that take every file.
+ * @param {Record<string, (files: [path: string, File][]) => Promise<unknown>>} more
+ */
+export function onDrop(more) {
+  for (const [purpose, receive] of Object.entries(more))
+    receivers[purpose] = (entries) => filesIn(entries).then(receive);
+}
 
 export const statusOf = (/** @type {HTMLElement} */ zone) => $(".drop-status", "span", zone);
 
-/** @param {FileSystemEntry} entry @returns {Promise<[string, File][]>} */
-async function walk(entry) {
-  if (entry.isFile) {
-    const file = await new Promise((ok, fail) =>
-      /** @type {FileSystemFileEntry} */ (entry).file(ok, fail),
-    );
-    return [[entry.fullPath.slice(1), file]];
+/**
+ * The files in and under these entries.
+ * @param {Entry[]} entries
+ * @param {(level: Entry[]) => Promise<Entry[]>} [choose] picks those to open, a depth at a time
+ */
+export async function filesIn(entries, choose = async (level) => level) {
+  /** @type {[string, File][]} */
+  const files = [];
+  while (entries.length) {
+    const level = await choose(entries.filter(({ path }) => !UNWANTED.test(path)));
+    const opened = await Promise.all(level.map((entry) => entry.open()));
+    opened.forEach((one, at) => void (one instanceof File && files.push([level[at].path, one])));
+    entries = opened.flatMap((one) => (one instanceof File ? [] : one));
   }
-  if (entry.name === ".git") return [];
-  const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
-  const found = [];
-  // A directory comes a hundred entries at a time.
-  for (;;) {
-    const entries = await new Promise((ok, fail) => reader.readEntries(ok, fail));
-    if (!entries.length) return found.flat();
-    found.push(...(await Promise.all(entries.map(walk))));
-  }
+  if (!files.length) throw new Error("There is no usable file in that. Choose another.");
+  return files;
 }
 
-/** @param {HTMLElement} zone @param {([string, File][] | Promise<[string, File][]>)[]} lists */
-async function take(zone, lists) {
-  const purpose = zone.dataset.drop ?? "";
-  const wanted = (await Promise.all(lists)).flat().filter(([path]) => !UNWANTED.test(path));
-  if (!wanted.length) throw new Error("There is no usable file in that. Choose another.");
-  await receivers[purpose](wanted, purpose);
+/** @param {FileSystemEntry} entry @returns {Entry} */
+function dropped(entry) {
+  const path = entry.fullPath.slice(1);
+  const file = /** @type {FileSystemFileEntry} */ (entry);
+  if (entry.isFile) return { path, open: () => new Promise((ok, fail) => file.file(ok, fail)) };
+  const open = async () => {
+    const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+    const found = [];
+    // A directory comes a hundred entries at a time.
+    for (;;) {
+      const entries = await new Promise((ok, fail) => reader.readEntries(ok, fail));
+      if (!entries.length) return found;
+      found.push(...entries.map(dropped));
+    }
+  };
+  return { path: `${path}/`, open };
 }
 
-/** @type {typeof take} */
-const receive = (zone, lists) => attempt(() => take(zone, lists), statusOf(zone));
+/** The entries of `folder`, from a flat list of the files under it. @returns {Entry[]} */
+function chosen(/** @type {File[]} */ files, folder = "") {
+  const byEntry = Map.groupBy(files, (file) => {
+    const path = file.webkitRelativePath || file.name;
+    return path.slice(0, path.indexOf("/", folder.length) + 1) || path;
+  });
+  return [...byEntry].map(([path, within]) => ({
+    path,
+    open: async () => (path.endsWith("/") ? chosen(within, path) : within[0]),
+  }));
+}
+
+/** @param {HTMLElement} zone @param {Entry[]} entries */
+const receive = (zone, entries) =>
+  attempt(() => receivers[zone.dataset.drop ?? ""](entries, zone), statusOf(zone));
 
 document.addEventListener("change", (event) => {
   const [zone, input] = [closest(event, "[data-drop]"), event.target];
   if (!zone || !(input instanceof HTMLInputElement) || !input.files?.length) return;
-  const files = [...input.files];
-  receive(zone, [files.map((file) => [file.webkitRelativePath || file.name, file])]);
+  receive(zone, chosen([...input.files]));
   input.value = "";
 });
 
@@ -58,11 +92,9 @@ for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
     const zone = closest(event, "[data-drop]");
     zone?.classList.toggle("over", type === "dragover");
     if (!zone || type !== "drop") return;
-    const found = [...event.dataTransfer.items].map((item) => {
+    const found = [...event.dataTransfer.items].flatMap((item) => {
       const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
-      return entry
-        ? walk(entry)
-        : /** @type {[string, File][]} */ (file ? [[file.name, file]] : []);
+      return entry ? [dropped(entry)] : chosen(file ? [file] : []);
     });
     receive(zone, found);
   });

@@ -3,8 +3,11 @@
 import { make, messageOf, onAction } from "./dom.js";
 import { call, currentSession, retry } from "./server.js";
 
-/** @type {Map<string, Promise<unknown>>} The latest start for each purpose. */
-const starts = new Map();
+/**
+ * The latest job for each purpose: its start, and what ends its wait for its inputs.
+ * @type {Map<string, {started: Promise<unknown>, stopWaiting: (why: Error) => void}>}
+ */
+const latest = new Map();
 
 /**
  * Starts a job, shows its progress, and returns its result: undefined if it failed, was cancelled,
@@ -12,15 +15,18 @@ const starts = new Map();
  * @param {string} purpose
  * @param {() => Promise<unknown>} start
  * @param {HTMLElement} status shows the progress, or why there is no result
+ * @param {() => Promise<unknown>} [inputs] waits until the server has the job's inputs
  * @returns {Promise<any>}
  */
-export async function runJob(purpose, start, status) {
+export async function runJob(purpose, start, status, inputs = async () => {}) {
   const cancel = document.querySelector(`[data-do=cancel][data-purpose=${CSS.escape(purpose)}]`);
   const session = currentSession();
+  const { promise: cancelled, reject: stopWaiting } = Promise.withResolvers();
+  const begin = () => Promise.race([inputs(), cancelled]).then(start);
   // A server that had forgotten the page started the job without its edits and uploads.
-  const started = start().then(() => currentSession() === session || start());
-  const isLatest = () => starts.get(purpose) === started;
-  starts.set(purpose, started);
+  const started = begin().then(() => currentSession() === session || begin());
+  const isLatest = () => latest.get(purpose)?.started === started;
+  latest.set(purpose, { started, stopWaiting });
   status.replaceChildren(make("p", { class: "quiet", role: "status" }, "Starting"));
   cancel?.removeAttribute("hidden");
   try {
@@ -40,8 +46,12 @@ export async function runJob(purpose, start, status) {
   }
 }
 
-/** It waits, so that it cannot overtake the start. */
-export const cancelJob = (/** @type {string} */ purpose) =>
-  starts.get(purpose)?.then(() => call("cancel", { purpose }));
+export async function cancelJob(/** @type {string} */ purpose) {
+  const job = latest.get(purpose);
+  job?.stopWaiting(new Error("Cancelled."));
+  // The cancel must not overtake the start.
+  await job?.started.catch(() => {});
+  await call("cancel", { purpose });
+}
 
 onAction({ cancel: ({ purpose = "" }) => cancelJob(purpose) });

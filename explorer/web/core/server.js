@@ -1,7 +1,7 @@
 // Calls to the server, and what happens when it is gone.
 
 import { messageOf, notice, randomKey, sleep } from "./dom.js";
-import { state } from "./state.js";
+import { state, tokenizersChanged } from "./state.js";
 
 const ROOT = new URL("../..", import.meta.url);
 const PING_MS = 10_000;
@@ -15,7 +15,7 @@ export class Offline extends Error {}
 
 /** @type {(() => unknown)[]} */
 const forgottenListeners = [];
-let [session, boot] = ["", ""];
+let [session, boot, launchedEdition] = ["", "", ""];
 /** @type {Promise<unknown> | null} */
 let hold = null;
 
@@ -38,6 +38,7 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
     else if (response.ok) reply = await response.json();
     else throw new Offline();
   } catch {
+    if (request.signal?.aborted) throw new Outdated();
     const text = "The server does not answer. Your text is kept, and the page will reconnect.";
     notice("connection", text, { problem: true });
     throw new Offline();
@@ -48,6 +49,12 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
     ({ session, boot } = reply);
     if (restarted) notice("restart", "The server was restarted. Your text was kept.");
     if (known) for (const listener of forgottenListeners) listener();
+  }
+  if (reply.launchedEdition && reply.launchedEdition !== launchedEdition) {
+    const known = launchedEdition;
+    ({ launchedEdition } = reply);
+    // This page or another has reloaded a tokenizer that was named at the launch.
+    if (known) tokenizersChanged();
   }
   if (reply.outdated) throw new Outdated();
   if (reply.error) throw new Error(reply.error);
@@ -99,15 +106,22 @@ export async function retry(send, { onAnyError = false } = {}) {
   }
 }
 
-/** @param {string} purpose @param {Iterable<[string, File]>} files by path */
-export function upload(purpose, files) {
+/**
+ * @param {string} purpose
+ * @param {Iterable<[string, File]>} files by path
+ * @param {{about?: object, signal?: AbortSignal}} [options] `about` goes first, as a JSON file
+ */
+export function upload(purpose, files, { about, signal } = {}) {
   const body = new FormData();
+  if (about) body.append("file", new Blob([toJson(about)]), "about.json");
   for (const [path, file] of files) body.append("file", file, path);
-  return post(`upload/${purpose}`, { body, headers: { "X-Visitor": visitor } });
+  return post(`upload/${purpose}`, { body, signal, headers: { "X-Visitor": visitor } });
 }
 
 const ping = () => callWithoutWaiting("ping").catch(() => {});
 setInterval(ping, PING_MS);
+// Another tab may have reloaded a tokenizer meanwhile.
+addEventListener("focus", ping);
 // Back may wake this very page, which the server forgot when it was left.
 addEventListener("pageshow", ({ persisted }) => persisted && ping());
 addEventListener("pagehide", () => {

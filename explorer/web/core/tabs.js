@@ -1,7 +1,8 @@
 // The page's tabs: which one is shown, and when Gradio must refresh one. It relies on their markup.
 
 import { $, all, appeared, sleep } from "./dom.js";
-import { visitor, whenReady } from "./server.js";
+import { setEditions } from "./results.js";
+import { call, retry, visitor } from "./server.js";
 import { state, watch } from "./state.js";
 
 /** @typedef {{props: {value: string}, trigger: (event: string) => void, tabsWithEvents: string[]}} Bridge */
@@ -11,8 +12,9 @@ let shown = "explore";
 const upToDate = new Set();
 /** @type {(() => unknown)[]} */
 const shownListeners = [];
-/** @type {(() => Promise<unknown>)[]} */
-const preparations = [whenReady];
+/** @type {((tab: string) => Promise<unknown>)[]} */
+const preparations = [learnEditions];
+let tokenizerChanges = 0;
 
 export const shownTab = () => shown;
 export const onTabShown = (/** @type {() => unknown} */ listener) => shownListeners.push(listener);
@@ -27,11 +29,18 @@ export function onTabDrawn(
   ifShown();
 }
 
-/** Adds work that must finish before a tab is refreshed. */
-export const beforeTab = (/** @type {() => Promise<unknown>} */ work) => preparations.push(work);
+/** Adds work that must finish before a tab is refreshed, or starts a job. */
+export const beforeTab = (/** @type {(typeof preparations)[0]} */ work) => preparations.push(work);
 
-export async function prepared() {
-  for (const prepare of preparations) await prepare();
+/** Waits until the server has a tab's inputs. It fails if an upload does. */
+export async function prepared(/** @type {string} */ tab) {
+  for (const prepare of preparations) await prepare(tab);
+}
+
+async function learnEditions() {
+  const asked = tokenizerChanges;
+  const { editions } = await retry(() => call("editions"));
+  if (asked === tokenizerChanges) setEditions("tokenizers", editions);
 }
 
 /** Refreshes the tab in sight, if it is out of date. The others wait until they are shown. */
@@ -39,18 +48,27 @@ async function updateShown() {
   if (!state.tokenizers.length) return;
   bridge.props.value = JSON.stringify({ visitor, tokenizers: state.tokenizers });
   if (shown === "explore") return;
+  const tab = shown;
   // Gradio takes in the new value, and draws a tab that was not opened before.
   await sleep();
-  await prepared();
-  if (upToDate.has(shown) || !bridge.tabsWithEvents.includes(shown)) return;
-  upToDate.add(shown);
-  bridge.trigger(shown);
+  try {
+    await prepared(tab);
+  } catch {
+    return; // The drop zone says why its upload failed.
+  }
+  if (tab !== shown || upToDate.has(tab) || !bridge.tabsWithEvents.includes(tab)) return;
+  upToDate.add(tab);
+  bridge.trigger(tab);
 }
 
-/** Marks a tab as out of date. @param {string} [tab] or else every tab */
+/** Marks a tab as out of date. @param {string} [tab] or else all, as the tokenizers have changed */
 export function outdateTabs(tab) {
   if (tab) upToDate.delete(tab);
-  else upToDate.clear();
+  else {
+    upToDate.clear();
+    tokenizerChanges++;
+    setEditions("tokenizers", []);
+  }
   updateShown();
 }
 

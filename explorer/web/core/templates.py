@@ -30,7 +30,10 @@ _templates.globals["looks"] = markup.LOOKS
 
 
 def render(template: str, /, **values: Any) -> str:
-    return _templates.get_template(f"{template}.html").render(values)
+    """Renders a template, or with "template.name" one of its macros."""
+    file, _, macro = template.partition(".")
+    found = _templates.get_template(f"{file}.html")
+    return str(getattr(found.module, macro)(**values)) if macro else found.render(values)
 
 
 def message(text: object, error: bool = False) -> str:

@@ -9,7 +9,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding
 from explorer.loading.spec import Spec
 from explorer.tools.compare import compare
-from explorer.web.backend.visitors import Selection, Visitor
+from explorer.web.backend.visitors import Selection, Visitor, edition_of
 from explorer.web.core.templates import render
 from explorer.web.doctor.detours import detour_for
 from explorer.worker import Task
@@ -20,22 +20,12 @@ class TwoNames(Selection):
     new: str
 
 
-def _specs(visitor: Visitor, request: TwoNames) -> tuple[Spec, Spec]:
-    old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
-    return old, new
-
-
 def start_comparison(visitor: Visitor, request: TwoNames) -> dict[str, Any]:
     if request.old == request.new:
         raise ExplorerError("That is one tokenizer twice. Choose two different ones.")
-    work = partial(_comparison_html, *_specs(visitor, request))
-    visitor.start("compare", work, "Loading both tokenizers")
+    old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
+    visitor.start("compare", partial(_comparison_html, old, new), "Loading both tokenizers")
     return {}
-
-
-def comparison_key(visitor: Visitor, request: TwoNames) -> dict[str, str]:
-    """A key for two columns, which changes when either is reloaded or its template is edited."""
-    return {"key": str(hash(_specs(visitor, request)))}
 
 
 def _comparison_html(old: Spec, new: Spec) -> str:
@@ -43,8 +33,8 @@ def _comparison_html(old: Spec, new: Spec) -> str:
         return {**detour_for(finding, new.name, [old.name, new.name]), "showIds": True}
 
     report = worker.run(Task.COMPARE, partial(compare, old, new))
-    shown = {"old": old, "new": new, "key": hash((old, new))}
+    shown = {"old": old, "new": new, "editions": [edition_of(old), edition_of(new)]}
     return render("doctor/comparison", report=report, detour=side_by_side, **shown)
 
 
-CALLS = [start_comparison, comparison_key]
+CALLS = [start_comparison]

@@ -4,7 +4,7 @@ import { $, make, onAction } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { state, watch } from "../core/state.js";
-import { onTabDrawn, outdateTabs, prepared } from "../core/tabs.js";
+import { onTabDrawn, outdateTabs } from "../core/tabs.js";
 import { newestOwn } from "../tokenizers/add_dialog.js";
 
 const form = () => $("#compare");
@@ -31,30 +31,14 @@ function offerColumns() {
 }
 
 async function compare() {
-  await prepared();
   const names = { old: choice("old").value, new: choice("new").value };
-  const html = await runJob("compare", () => call("start_comparison", names), $("#comparison"));
+  const start = () => call("start_comparison", names);
+  const html = await runJob("compare", start, $("#comparison"));
   if (html) $("#comparison").innerHTML = html;
-}
-
-/** Takes away a comparison whose tokenizers have been edited, reloaded or deleted since. */
-async function dropOutdated() {
-  const shown = document.querySelector("[data-comparison]");
-  if (!(shown instanceof HTMLElement)) return;
-  await prepared();
-  const { comparison, ...names } = shown.dataset;
-  const { key } = await call("comparison_key", names).catch(() => ({ key: "" }));
-  const note = "One of the two has changed since they were compared. Compare them again.";
-  if (key !== comparison) shown.replaceWith(make("p", { class: "quiet" }, note));
-}
-
-function refresh() {
-  offerColumns();
-  dropOutdated();
 }
 
 export function connectDoctor() {
   onAction({ compare, checkAgain: () => outdateTabs("doctor") });
-  onTabDrawn("doctor", "#compare", refresh);
-  watch(["tokenizers"], () => form() && refresh());
+  onTabDrawn("doctor", "#compare", offerColumns);
+  watch(["tokenizers"], () => form() && offerColumns());
 }

@@ -15,7 +15,7 @@ from explorer.core.findings import Report
 from explorer.drawing.plots import colours
 from explorer.loading.spec import Spec
 from explorer.model.judge import Weights
-from explorer.web.backend.visitors import Visitor
+from explorer.web.backend.visitors import Visitor, edition_of
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.doctor.detours import detour_for
@@ -51,15 +51,13 @@ def cards(visitor: Visitor, names: list[str]) -> Iterator[str]:
     order = sorted(names, key=lambda name: name not in {**visitor.own, **visitor.launched})
     reports: dict[str, Report | str | None] = dict.fromkeys(order)
     detours = {name: partial(detour_for, name=name, columns=names) for name in names}
-    edited: set[str] = set()
-    shown = {"reports": reports, "colours": colours(names), "detours": detours, "edited": edited}
-    draw = partial(render, "doctor/doctor", **shown)
+    specs: dict[str, Spec] = {}
+    shown = {"reports": reports, "colours": colours(names), "detours": detours, "specs": specs}
+    draw = partial(render, "doctor/doctor", edition_of=edition_of, **shown)
     for name in order:
         yield draw()
         try:
-            spec = visitor.spec(name)
-            if spec.template is not None:
-                edited.add(name)
+            spec = specs[name] = visitor.spec(name)
             work = partial(checked, spec, name, loaded.of(visitor, spec))
             reports[name] = visitor.start("doctor", work).result()
         except ExplorerError as error:

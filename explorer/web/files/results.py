@@ -12,16 +12,18 @@ from explorer.core.errors import ExplorerError
 from explorer.corpus import records
 from explorer.corpus.reader import Reader
 from explorer.corpus.skipped import SkippedEntry
+from explorer.loading.spec import Spec
 from explorer.runtime import progress
 from explorer.web.backend import uploaded_files
 from explorer.web.backend.uploaded_files import Source
-from explorer.web.backend.visitors import Kept, Visitor
+from explorer.web.backend.visitors import Corpus, Kept, Visitor, edition_of
 from explorer.worker import Task
 
 
 @dataclass(frozen=True)
 class FilesResult:
-    source: Source
+    corpus: Corpus
+    editions: list[str]
     frame: pd.DataFrame
     # What was in `frame.attrs`, which pandas would copy at each step.
     skipped: list[SkippedEntry]
@@ -33,12 +35,20 @@ class FilesResult:
     # The files that were counted by their records' usual field, as no field was named.
     by_usual_field: Sequence[str] = ()
 
+    @property
+    def source(self) -> Source:
+        return self.corpus.path
+
+    @property
+    def inputs(self) -> str:
+        return f"{self.corpus.words}, under {', '.join(self.tokenizers)}"
+
 
 RESULT = Kept[FilesResult](lambda result: (120 if result.summary else 400) * len(result.frame))
 
 
 def source_of(visitor: Visitor) -> Source:
-    return visitor.corpora.get("files")
+    return visitor.corpora["files"].path
 
 
 def records_in(source: Source) -> uploaded_files.RecordKind | None:
@@ -50,7 +60,8 @@ def records_in(source: Source) -> uploaded_files.RecordKind | None:
 
 def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = False) -> FilesResult:
     """Counts the visitor's files. `field` may name several fields, separated by commas."""
-    source, chosen, failures = source_of(visitor), {}, []
+    corpus, chosen, failures = visitor.corpora["files"], {}, []
+    source = corpus.path
     reader = Reader(field=[f.strip() for f in field.split(",") if f.strip()], on_page=True)
     for name in names:
         try:
@@ -64,15 +75,17 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
     frame = worker.run(task, uploaded_files.count, source, chosen, reader, syntax)
     frame.attrs["skipped"][:0] = failures
     unasked = [] if field.strip(", ") else sorted(set(corpora) & set(frame["file"]))
-    return replace(_result(source, frame, names, reader), by_usual_field=unasked)
+    specs = [spec for spec, _ in chosen.values()]
+    return replace(_result(corpus, specs, frame, names, reader), by_usual_field=unasked)
 
 
 def audit(
     visitor: Visitor, name: str, max_length: int | None = None, no_template: bool = False
 ) -> FilesResult:
-    source, options = source_of(visitor), (visitor.spec(name), max_length, no_template)
-    frame = worker.run(Task.READ_DATA_SET, uploaded_files.audit, source, *options)
-    return _result(source, frame, [name], Reader(on_page=True))
+    corpus, spec = visitor.corpora["files"], visitor.spec(name)
+    options = (spec, max_length, no_template)
+    frame = worker.run(Task.READ_DATA_SET, uploaded_files.audit, corpus.path, *options)
+    return _result(corpus, [spec], frame, [name], Reader(on_page=True))
 
 
 def parse_limit(typed: str) -> int | None:
@@ -96,12 +109,15 @@ def likeliest_model(visitor: Visitor, names: list[str]) -> str:
     return names[0]
 
 
-def _result(source: Source, frame: pd.DataFrame, names: list[str], reader: Reader) -> FilesResult:
+def _result(
+    corpus: Corpus, specs: list[Spec], frame: pd.DataFrame, names: list[str], reader: Reader
+) -> FilesResult:
     ignored: list[str] = []
-    uploaded_files.files_in(source, ignored.append)
+    uploaded_files.files_in(corpus.path, ignored.append)
     attrs, frame.attrs = frame.attrs, {}
     return FilesResult(
-        source=source,
+        corpus=corpus,
+        editions=[corpus.edition, *map(edition_of, specs)],
         frame=frame,
         skipped=attrs["skipped"],
         summary=attrs.get("summary"),

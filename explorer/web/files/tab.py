@@ -12,7 +12,6 @@ from explorer.drawing import plots
 from explorer.runtime import progress
 from explorer.tools.audit import audit_chart
 from explorer.tools.count import count_charts, syntax_chart
-from explorer.web.backend.visitors import Visitor
 from explorer.web.core.bridge import Bridge, any_input, html
 from explorer.web.core.jobs import following, progress_html
 from explorer.web.core.templates import message, render
@@ -44,6 +43,13 @@ def chart_of(result: FilesResult, kind: str, by: str, tokenizer: str, window: in
     return count_charts.bars(frame, colours, by)
 
 
+def made_from(result: FilesResult | None, is_replaced: bool = False) -> str:
+    """A result's inputs. One that `is_replaced` is out of date, whatever they are."""
+    editions = result.editions if result and not is_replaced else ["earlier settings"]
+    words = result.inputs if result else ""
+    return render("core/parts.made_from", editions=editions, words=words)
+
+
 def build(bridge: Bridge) -> None:
     html(render("core/files_source", purpose="files"))
     with gr.Row(elem_classes="controls", visible=False) as for_records:
@@ -55,7 +61,7 @@ def build(bridge: Bridge) -> None:
     with gr.Row():
         status = html(message("Counting…"), scale=10, elem_id="files-status")
         cancel = gr.Button("Cancel", size="sm", visible=False, scale=0)
-    with gr.Column(elem_id="files-result"):
+    with gr.Column(elem_id="files-result", elem_classes="result"):
         answer = html()
         with gr.Row(elem_classes="controls", visible=False) as for_counts:
             chart = gr.Radio(CHARTS, value=CHARTS[0], label="Chart", scale=4, min_width=300)
@@ -70,9 +76,8 @@ def build(bridge: Bridge) -> None:
     # The latest values of the chart's controls, which may change while a count runs.
     latest = gr.State([])
 
-    def status_line(visitor: Visitor, text: str, running: bool = False) -> Values:
-        old = render("files/outdated") if RESULT.get(visitor) else ""
-        return {status: text + old, cancel: gr.Button(visible=running)}
+    def status_line(text: str, running: bool = False) -> Values:
+        return {status: text, cancel: gr.Button(visible=running)}
 
     def read_inputs(values: Values) -> Iterator[Values]:
         """Chooses the task for newly given files, and lists the columns as models to audit."""
@@ -81,7 +86,7 @@ def build(bridge: Bridge) -> None:
         changes: Values = {seen: str(source)}
         if str(source) != values[seen]:
             job = visitor.start("read", lambda: results.records_in(source), "Reading the files…")
-            yield from (status_line(visitor, update) for update in following(job))
+            yield from (status_line(update) for update in following(job))
             if job.cancelled:
                 return  # Newer files are being read.
             # If they cannot be read, counting will say why.
@@ -93,7 +98,7 @@ def build(bridge: Bridge) -> None:
 
     def run(values: Values) -> Iterator[Values]:
         visitor, names = bridge.read(values[bridge.component])
-        auditing = values[task] == AUDIT
+        auditing, corpus = values[task] == AUDIT, visitor.corpora["files"]
         note_chart_controls(values)
 
         def work() -> FilesResult:
@@ -112,19 +117,22 @@ def build(bridge: Bridge) -> None:
             model: gr.Dropdown(visible=auditing),
             limit: gr.Textbox(visible=auditing),
             no_template: gr.Checkbox(visible=auditing and values[has_completions]),
-            **status_line(visitor, progress_html(job), running=True),
+            answer: made_from(RESULT.get(visitor), is_replaced=True),
+            **status_line(progress_html(job), running=True),
         }
-        yield from (status_line(visitor, update, running=True) for update in following(job))
+        yield from (status_line(update, running=True) for update in following(job))
         # Gradio sends the last value again at the end, so it must not be progress.
         if visitor.jobs.get("count", job) is not job:
             yield {status: gr.skip()}
+        elif visitor.corpora["files"] != corpus:
+            yield status_line("")
         elif job.cancelled:
-            yield status_line(visitor, render("files/cancelled"))
+            yield status_line(render("files/cancelled"))
         elif job.value is None:
-            yield status_line(visitor, message(job.error, error=True))
+            yield status_line(message(job.error, error=True))
         else:
             RESULT.set(visitor, job.value)
-            done = {status: "", cancel: gr.Button(visible=False), answer: views.answer(job.value)}
+            done = status_line("") | {answer: made_from(job.value) + views.answer(job.value)}
             if auditing:
                 done[model] = gr.Dropdown(value=job.value.tokenizers[0])
             values |= dict(zip(chart_controls, values[latest], strict=True))

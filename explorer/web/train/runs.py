@@ -11,15 +11,16 @@ from pydantic import Field
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
+from explorer.core.wording import plural
 from explorer.corpus.reader import Reader
 from explorer.runtime import progress
 from explorer.tools.design import extend as extending
 from explorer.tools.design import train as training
 from explorer.tools.design import training_text as corpora
 from explorer.web.backend import user_tokenizers
+from explorer.web.backend.uploaded_files import files_in
 from explorer.web.backend.uploads import Upload
-from explorer.web.backend.visitors import Kept, Name, Selection, Visitor
-from explorer.web.core.corpora import corpus
+from explorer.web.backend.visitors import Corpus, Kept, Name, Selection, Visitor
 from explorer.worker import Task
 
 # In a list of specials: a name in quotes, one in brackets, or a plain word.
@@ -33,6 +34,7 @@ class TrainingForm(Selection):
     base: Name = ""
     # The editor's text, in place of the files.
     text: str | None = None
+    text_edition: Name = ""
     # The size of the vocabulary, or with a base the number of tokens to add.
     size: float | None = 1000.0
     pattern: Name = "cl100k"
@@ -47,6 +49,7 @@ class Run(NamedTuple):
     result: training.Trained | extending.Extension
     wanted: int
     skipped: list[str]
+    corpus: Corpus
     on_samples: bool
 
 
@@ -56,6 +59,10 @@ LAST_RUN = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
 def run(visitor: Visitor, form: TrainingForm) -> Run:
     wanted = int(form.size) if form.size and form.size.is_integer() else 0
     skipped: list[str] = []
+    corpus = visitor.corpora["train"]
+    if form.text is not None:
+        words = f"the text that you typed ({plural(len(form.text), 'character')})"
+        corpus = Corpus(edition=form.text_edition, words=words)
     result: training.Trained | extending.Extension
     if form.base:
         extending.require_count(wanted)
@@ -64,7 +71,7 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
             progress.report(f"Loading {form.base}")
             base = worker.run(Task.SAVE_FROM_PAGE, extending.base_of, spec)
             base = base._replace(name=form.base)
-            result = extending.in_worker(base, _corpus(visitor, form, skipped), wanted)
+            result = extending.in_worker(base, _text(corpus, form, skipped), wanted)
         name, files = result.name, result.files
     else:
         chosen = training.settings(
@@ -75,14 +82,14 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
             form.indentation or None,
         )
         with training_slot():
-            result = training.in_worker(_corpus(visitor, form, skipped), chosen)
+            result = training.in_worker(_text(corpus, form, skipped), chosen)
         name, files = f"trained-{result.size}", {"tokenizer.json": result.json}
     progress.report("Adding it as a column")
     uploads = [Upload(file, BytesIO(text.encode())) for file, text in files.items()]
     name = user_tokenizers.add_files(visitor, uploads, name)
     progress.checkpoint()
-    on_samples = form.text is None and "train" not in visitor.corpora
-    done = Run(name, files, result, wanted, skipped, on_samples)
+    on_samples = form.text is None and corpus.path is None
+    done = Run(name, files, result, wanted, skipped, corpus, on_samples)
     LAST_RUN.set(visitor, done)
     return done
 
@@ -93,13 +100,13 @@ def specials_in(typed: str) -> list[str]:
     return ["".join(parts) for parts in SPECIAL.findall(listed[1] if listed else typed)]
 
 
-def _corpus(visitor: Visitor, form: TrainingForm, skipped: list[str]) -> corpora.TrainingText:
+def _text(corpus: Corpus, form: TrainingForm, skipped: list[str]) -> corpora.TrainingText:
     if form.text == "":
         raise ExplorerError("The editor is empty. Type a text in Explore first.")
     if form.text:
         return corpora.of_texts([form.text])
     progress.report("Reading the files")
-    return corpora.of_files(corpus(visitor, "train"), Reader(on_page=True), skipped)
+    return corpora.of_files(files_in(corpus.path), Reader(on_page=True), skipped)
 
 
 @contextmanager

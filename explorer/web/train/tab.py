@@ -22,7 +22,7 @@ def build(bridge: Bridge) -> None:
         small=SMALL,
     )
     html(form)
-    with gr.Row():
+    with gr.Row(elem_classes="result"):
         html('<div id="train-report"></div>', elem_id="train-outcome")
         plot = gr.Plot(show_label=False, visible=False, scale=1, min_width=320)
 

@@ -2,8 +2,9 @@
 
 import { $, all, attempt, closest, fromBase64, make, notice, onAction, save } from "../core/dom.js";
 import { cancelJob, runJob } from "../core/jobs.js";
+import { setEditions } from "../core/results.js";
 import { call } from "../core/server.js";
-import { onTabDrawn, outdateTabs, prepared, showExplore } from "../core/tabs.js";
+import { onTabDrawn, outdateTabs, prepared, showExplore, shownTab } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumn } from "../tokenizers/columns.js";
@@ -22,14 +23,25 @@ function showRunning(/** @type {boolean} */ running) {
   $("#train-report").classList.toggle("earlier", running);
 }
 
+/** Makes the editor's text the current one, and returns its edition: a hash, to outlast a reload. */
+function noteText() {
+  const text = editor.text();
+  let hash = 0;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 16777619);
+  const edition = `text:${text.length}:${hash}`;
+  setEditions("text", [edition]);
+  return edition;
+}
+
 async function train(/** @type {SubmitEvent} */ event) {
   event.preventDefault();
   const text = event.submitter?.getAttribute("value") === "typed" ? editor.text() : null;
-  const request = { ...readForm(), text };
-  // After a reload, the user's files may still be on their way to the server.
-  const start = () => prepared().then(() => call("start_training", request));
+  const request = { ...readForm(), text, text_edition: text === null ? "" : noteText() };
+  const start = () => call("start_training", request);
+  // A typed text need not wait for an upload.
+  const inputs = text === null ? () => prepared("train") : undefined;
   showRunning(true);
-  const trained = await runJob("train", start, $("#train-status"));
+  const trained = await runJob("train", start, $("#train-status"), inputs);
   showRunning(false);
   if (!trained) return;
   last = trained;
@@ -84,6 +96,8 @@ async function download(/** @type {string} */ name) {
 export function connectTrain() {
   connectForm();
   keepExtension();
+  onTabDrawn("train", "#train-form", noteText);
+  editor.onChange(({ edited }) => edited && shownTab() === "train" && noteText());
   // Gradio draws a tab only when it is first opened.
   document.addEventListener("submit", (event) => closest(event, "#train-form") && train(event));
   document.addEventListener(

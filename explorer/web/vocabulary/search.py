@@ -12,6 +12,7 @@ from explorer.drawing.plots import styled
 from explorer.loading.spec import Spec
 from explorer.model.judge import STATES, Weights
 from explorer.tools import vocabulary_search
+from explorer.web.backend.visitors import edition_of
 from explorer.web.core.templates import render
 from explorer.web.weights.histogram import histogram
 from explorer.worker import Task
@@ -63,6 +64,8 @@ class Found(NamedTuple):
     results: vocabulary_search.Results
     overlap: Overlap | None
     weights: Weights | None
+    # The edition of each tokenizer that was read, by name.
+    editions: dict[str, str]
 
     def html(self) -> str:
         return render("vocabulary/vocabulary", **self._asdict())
@@ -81,10 +84,11 @@ class Found(NamedTuple):
 
 def find(form: Form, spec_of: Callable[[str], Spec], weights: Weights | None = None) -> Found:
     """Runs the form's search. `weights` are those of its first tokenizer, if loaded."""
+    specs = {name: spec_of(name) for name in (form.name, form.other) if name is not None}
     listed, overlap, others = form.name, None, None
     if form.other is not None:
-        these = worker.run(Task.QUERY, vocabulary_search.keys, spec_of(form.name))
-        those = worker.run(Task.QUERY, vocabulary_search.keys, spec_of(form.other))
+        these = worker.run(Task.QUERY, vocabulary_search.keys, specs[form.name])
+        those = worker.run(Task.QUERY, vocabulary_search.keys, specs[form.other])
         shared = len(these & those)
         only = [(form.name, len(these) - shared), (form.other, len(those) - shared)]
         overlap = Overlap(shared, only)
@@ -109,8 +113,9 @@ def find(form: Form, spec_of: Callable[[str], Spec], weights: Weights | None = N
     )
     # A visitor's pattern could run for ever.
     task = Task.SEARCH_PATTERN if form.by == "pattern" and form.needle else Task.QUERY
-    results = worker.run(task, vocabulary_search.search, spec_of(listed), query)
-    return Found(listed, results, overlap, weights)
+    results = worker.run(task, vocabulary_search.search, specs[listed], query)
+    editions = {name: edition_of(spec) for name, spec in specs.items()}
+    return Found(listed, results, overlap, weights, editions)
 
 
 def _bars(counts: dict[str, int], title: str, colour: str) -> go.Figure:

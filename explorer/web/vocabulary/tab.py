@@ -58,7 +58,7 @@ def _pager() -> tuple[gr.Button, gr.Number, gr.Button]:
 def build(bridge: Bridge) -> None:
     fields = _fields()
     panel = html(elem_id="weights")
-    with gr.Row():
+    with gr.Row(elem_classes="result"):
         with gr.Column(scale=3, min_width=320):
             previous, page, following = _pager()
             listing = html(message("Reading the vocabulary…"), elem_id="vocabulary")
