@@ -13,6 +13,7 @@ docs/tables.py writes the manual's tables of codes from `REGISTRY`.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -42,7 +43,8 @@ class Fault(NamedTuple):
 Finder = Callable[..., Iterable[Fault]]
 
 
-class Check(NamedTuple):
+@dataclass(frozen=True)
+class Check:
     """A code, what it means, and the function that looks for it. Call it to get its findings."""
 
     code: str
@@ -85,7 +87,7 @@ class Checklist(dict[str, Check]):
 
         def register(function: Finder) -> Check:
             details = " ".join(_paragraphs(function)).strip()
-            self[check.code] = check._replace(details=details, faults=function, **changes)
+            self[check.code] = replace(check, details=details, faults=function, **changes)
             return self[check.code]
 
         return register
