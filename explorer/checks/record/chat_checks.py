@@ -109,7 +109,8 @@ def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
     if chat.replies is None:
         raise ExplorerError(REPLIES_NOT_FOUND)
     replies = chat.replies
-    if chat.format_.leaves_last_reply_open or request.variables.get("continue_final_message"):
+    is_left_open = chat.format_.tokenizer.facts.leaves_last_reply_open
+    if is_left_open or request.variables.get("continue_final_message"):
         replies = [reply for reply in replies if reply.message + 1 < len(request.messages)]
     if mask is None or not replies:
         return

@@ -64,6 +64,8 @@ class OllamaEngine(ServerEngine):
             leaves_last_reply_open=True,
         )
         self.text_ids("a", True)
+        if self.facts.wrapping is None:
+            raise ServerFailed(f"{self.url} gives a count that its ids do not fit. Update Ollama.")
 
     def text_ids(self, text: str, parse: bool) -> list[int]:
         return self._evaluate(text, {})[0]

@@ -65,8 +65,6 @@ class ChatFormat:
     ends: Sequence[str] = ()
     # The words that a template quotes, among which are the roles that it knows.
     quoted_words: frozenset[str] = frozenset()
-    # A server may write no end after a last reply, for the model to continue it.
-    leaves_last_reply_open: bool = False
     # The Jinja source, for a format that is a chat template.
     template: str = ""
 

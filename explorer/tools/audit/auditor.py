@@ -158,11 +158,8 @@ def _audited(example: Example) -> Audited:
     basis = first.chat.mask_source or "" if isinstance(first, ChatSubject) else example.shape
     sides = [len(side.tokens) for side in example.sequences] if example.is_pair else ()
     notes = tuple(facts.notes)
-    if facts.leaves_last_reply_open and isinstance(first, ChatSubject):
-        notes += (
-            f"{facts.library} leaves the last reply open, so its end is neither counted nor "
-            "checked. To audit training, name the checkpoint.",
-        )
+    if facts.renders_requests and isinstance(first, ChatSubject) and first.chat.rendering.notes:
+        notes += (*first.chat.rendering.notes, "To audit training, name the checkpoint.")
     findings = tuple(finding for finding in report if finding.severity != "info")
     counts = example.length(), example.trained(), cut
     noted = tuple(finding.code for finding in report if finding.severity == "info")

@@ -49,7 +49,7 @@ class Side:
 
     def __init__(self, source: Tokenizer | Spec) -> None:
         # A server is asked once whether it has changed, and not at each step.
-        if isinstance(source, Spec) and source.is_live:
+        if isinstance(source, Spec) and source.is_remote:
             source = tokenizer_for(source)
         self.name, self._source = source.name, source
         description = self.run(describe, True)

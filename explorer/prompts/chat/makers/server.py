@@ -9,6 +9,7 @@ from explorer.prompts.chat.request import Request
 
 # With any other key, a content part may name an address or a file for the server to fetch.
 TEXT_PART_KEYS = {"type", "text", "thinking", "refusal", "cache_control"}
+LEFT_OPEN = "leaves the last reply open, so its end is neither counted nor checked."
 
 
 def server_format(tokenizer: Tokenizer) -> ChatFormat:
@@ -22,12 +23,11 @@ def server_format(tokenizer: Tokenizer) -> ChatFormat:
         except ServerRefused as error:
             raise Refused(str(error)) from None
         if facts.leaves_last_reply_open and request.messages[-1]["role"] == "assistant":
-            notes = [*notes, f"{facts.library} leaves the last reply open, to be continued."]
+            notes = [*notes, f"{facts.library} {LEFT_OPEN}"]
         tokens = tokenizer.tokenization(text.encode(), encoded)
         return Rendering(text, tokens=tokens, notes=notes, context=context)
 
-    is_open = facts.leaves_last_reply_open
-    return ChatFormat(tokenizer, facts.library, render, leaves_last_reply_open=is_open)
+    return ChatFormat(tokenizer, facts.library, render)
 
 
 def _is_text_only(message: Message) -> bool:
