@@ -35,13 +35,10 @@ class Download:
         try:
             commit, sizes = client.file_list(address)
         except client.Unreachable as error:
-            earlier = list(_folder().glob(f"{_digest(address)}-*.safetensors"))
-            if not earlier:
+            if (earlier := earlier_download(address)) is None:
                 raise
-            self.path = max(earlier, key=lambda path: path.stat().st_mtime)
-            self.size, self.is_cached = self.path.stat().st_size, True
-            day = time.strftime("%Y-%m-%d", time.localtime(self.path.stat().st_mtime))
-            self.caveat = client.warn_of_fallback(error, f"the weights downloaded on {day}")
+            self.path, self.size, self.is_cached = earlier, earlier.stat().st_size, True
+            self.caveat = client.warn_of_fallback(error, described(earlier))
             return
         # Pinned to one commit, so that a push cannot come between a header and its tensor.
         self._revision = commit or address.revision
@@ -104,6 +101,18 @@ class Download:
             if response.status_code != 206:
                 raise OSError("the server does not answer range requests")
             yield response
+
+
+def earlier_download(address: Address) -> Path | None:
+    """The newest embedding that was downloaded from this address, of whichever commit."""
+    files = _folder().glob(f"{_digest(address)}-*.safetensors")
+    return max(files, key=lambda path: path.stat().st_mtime, default=None)
+
+
+def described(download: Path) -> str:
+    return time.strftime(
+        "the weights downloaded on %Y-%m-%d", time.localtime(download.stat().st_mtime)
+    )
 
 
 def _folder() -> Path:

@@ -16,7 +16,7 @@ from explorer.loading import catalogue
 from explorer.loading.config_files import validated
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
-from explorer.model import adapter
+from explorer.model import adapter, hub
 from explorer.model.checkpoint import SINGLE, Checkpoint, Excerpt, NoWeights
 from explorer.model.judge import Weights, judge
 from explorer.model.tensors import Matrix, are_equal
@@ -24,10 +24,6 @@ from explorer.model.untrained_group import Seeds, seeds_of
 from explorer.runtime import policy
 
 TO_DOWNLOAD = "To download the embedding, give `check` --weights (in Python, weights=True)."
-
-
-class BaseOnHub(ExplorerError):
-    """An adapter cannot be judged without its base, which only a download would give."""
 
 
 def weights_of(tokenizer: Tokenizer, download: bool = False) -> Weights:
@@ -108,9 +104,7 @@ def _base_matrices(
         # Whoever trained the adapter here has its base in the cache.
         paths = hub_cache.snapshot(address) if folder else {}
         if not any(file.endswith(".safetensors") for file in paths):
-            if not download:
-                raise BaseOnHub(f"The adapter's base, {address}, is on the Hub. {TO_DOWNLOAD}")
-            paths = {SINGLE: _downloaded(str(address), vocab_size)}
+            paths = {SINGLE: _base_from_hub(address, vocab_size, download)}
     try:
         excerpt = _excerpt(paths, vocab_size)
     except ExplorerError as error:  # Also NoWeights: an adapter's base must have some.
@@ -118,6 +112,16 @@ def _base_matrices(
     if excerpt.adapter_config is not None:
         raise ExplorerError(f"The adapter's base, {name}, is an adapter too. {adapter.MERGE_IT}")
     return [Matrix(paths[tensor.file], tensor) for tensor in excerpt.tensors]
+
+
+def _base_from_hub(address: Address, vocab_size: int, download: bool) -> Path:
+    if download:
+        return _downloaded(str(address), vocab_size)
+    if (earlier := hub.earlier_download(address)) is None:
+        raise ExplorerError(f"The adapter's base, {address}, is on the Hub. {TO_DOWNLOAD}")
+    message = f"For the adapter's base, {address}, using {hub.described(earlier)}."
+    warnings.warn(message, LoadingWarning, stacklevel=2)
+    return earlier
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
@@ -136,9 +140,7 @@ def _excerpt(paths: Mapping[str, Path], vocab_size: int) -> Excerpt:
 
 
 def _downloaded(checkpoint: str, vocab_size: int) -> Path:
-    from explorer.model.hub import Download  # The Hub's client is slow to import.
-
-    download = Download(checkpoint, vocab_size)
+    download = hub.Download(checkpoint, vocab_size)
     if not download.is_cached:
         size = policy.describe_size(download.size)
         print(f"Downloading {size}: the embedding of {checkpoint}", file=sys.stderr)

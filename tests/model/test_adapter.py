@@ -96,6 +96,8 @@ def test_a_base_on_the_hub_is_downloaded_but_no_repo_names_a_folder(ranges, monk
     monkeypatch.setitem(mock_hub.REPOS, "team/tuned", contents)
     for source in ("team/tuned", write(tmp_path / "lora", contents)):
         assert {START, END} & set(never(source)) == {START}
+    with pytest.warns(LoadingWarning, match="base, team/base, using the weights downloaded on"):
+        weights_of(explorer.load(tmp_path / "lora"))
     monkeypatch.setitem(mock_hub.REPOS, "team/odd", adapter_files({}, str(model(tmp_path))))
     with pytest.raises(explorer.ExplorerError, match="is no folder here"):
         never("team/odd")

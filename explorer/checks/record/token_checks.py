@@ -9,14 +9,14 @@ import numpy as np
 
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import NotApplicable, NotChecked
+from explorer.core.findings import NotApplicable
 from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.checkpoint import NoWeights
 from explorer.model.judge import Evidence, Weights
-from explorer.model.reading import BaseOnHub, weights_of
+from explorer.model.reading import weights_of
 from explorer.model.wording import TRAIN_THE_ROWS, with_evidence
 from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.subjects import Subject, TaggedWords
@@ -138,8 +138,8 @@ def untrained_token(subject: Subject) -> Iterator[Fault]:
     weights = None
     if isinstance(tokenizer.facts.checkpoint, Path):
         weights = _weights_or_why_not(tokenizer, time.monotonic() // LOOK_AGAIN_SECONDS)
-    if isinstance(weights, ExplorerError):
-        raise (NotChecked if isinstance(weights, BaseOnHub) else ExplorerError)(str(weights))
+    if isinstance(weights, str):
+        raise ExplorerError(weights)
     if weights is None:
         raise NotApplicable("There are no weights in a local folder.")
     ids = tokens.ids[: subject.limit]
@@ -152,10 +152,10 @@ def untrained_token(subject: Subject) -> Iterator[Fault]:
 
 
 @cached_on_engine
-def _weights_or_why_not(tokenizer: Tokenizer, period: float) -> Weights | ExplorerError | None:
+def _weights_or_why_not(tokenizer: Tokenizer, period: float) -> Weights | str | None:
     try:
         return weights_of(tokenizer)
     except NoWeights:
         return None
     except ExplorerError as error:
-        return error
+        return str(error)
