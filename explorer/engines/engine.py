@@ -123,8 +123,8 @@ class Facts:
     is_savable: bool = True
     # Whether the server leaves a last assistant message open, for the model to continue.
     leaves_last_reply_open: bool = False
-    # A GGUF file is made for servers, which may render a request otherwise than its template does.
-    is_gguf_file: bool = False
+    # Whether it is made for servers, as a GGUF is, which change a request before the template runs.
+    servers_convert_requests: bool = False
     # Sentences to show beside every result.
     notes: Sequence[str] = ()
     # Whose library defines its chat format, where no template does.

@@ -94,7 +94,7 @@ class LlamaCppEngine(Engine):
             template=templates.get("default"),
             templates=templates,
             named_tokens={f"{name}_token": piece for name, piece in named.items()},
-            is_gguf_file=True,
+            servers_convert_requests=True,
             manages_specials=True,
             stop_ids=found["stop_ids"],
             stop_source="the GGUF's metadata" if found["stop_ids"] else None,

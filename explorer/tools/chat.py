@@ -196,7 +196,7 @@ def _bos_note(tokenizer: Tokenizer, own: Tokenization, bos_eos: bool) -> Iterato
 def _source_note(tokenizer: Tokenizer, bos_eos: bool) -> Iterator[str]:
     """Notes on how a GGUF file, a server or a maker's library treats a chat."""
     facts = tokenizer.facts
-    if facts.is_gguf_file:
+    if facts.servers_convert_requests:
         yield "A server may render this request differently. To see its prompt, use server:URL."
     if facts.renders_requests and bos_eos:
         yield "The server decides on BOS and EOS in a chat, so the switch adds nothing."

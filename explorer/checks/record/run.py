@@ -64,7 +64,7 @@ def _checks_for(kind: type) -> tuple[list[Check], dict[str, str]]:
 def _restated(subject: Subject, finding: Finding) -> Finding:
     """The finding with advice that suits a server, or a GGUF file, which a server will render."""
     facts = subject.tokenizer.facts
-    if facts.is_gguf_file and finding.code in AVOIDED_BY_SERVERS:
+    if facts.servers_convert_requests and finding.code in AVOIDED_BY_SERVERS:
         severity = finding.severity if finding.code == "content-dropped" else "warning"
         return replace(finding, severity=severity, fix=ASK_THE_SERVER)
     if facts.server and finding.code == "content-dropped":

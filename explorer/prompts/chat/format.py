@@ -99,7 +99,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
     tokens, specials = tokenizer.facts.template_variables, tokenizer.facts.chat_specials
     words = frozenset(re.findall(r"\w+", template)) - RESERVED
     has_tags = bool(GENERATION_TAG.search(template))
-    limits, is_gguf = policy.current(), tokenizer.facts.is_gguf_file
+    limits, is_converted = policy.current(), tokenizer.facts.servers_convert_requests
 
     def render_unchanged(request: Request) -> Rendering:
         function = chat_template_utils().render_jinja_template
@@ -114,7 +114,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
             "add_generation_prompt": bool(request.add_generation_prompt),
         }
         sanitizes = options.pop(SANITIZE, specials == "sanitize")
-        with explained("The template failed", ASK_THE_SERVER if is_gguf else FIX):
+        with explained("The template failed", ASK_THE_SERVER if is_converted else FIX):
             try:
                 # The sandbox limits neither time nor memory: a worker does.
                 with time_limit("The template", limits.template_seconds):
@@ -122,7 +122,7 @@ def template_format(tokenizer: Tokenizer, template: str) -> ChatFormat:
                         [request.messages], return_assistant_tokens_mask=has_tags, **options
                     )
             except jinja2.TemplateError as error:
-                _raise_explained(error, request, is_gguf)
+                _raise_explained(error, request, is_converted)
                 raise
         fix = "Shorten the chat, or look for a runaway loop."
         policy.require_size("The template's output", len(texts[0]), limits.text_bytes, fix)
@@ -178,13 +178,13 @@ def _has_text_parts(message: Message) -> bool:
     return isinstance(content, list) and len(content) == len(texts_of(message))
 
 
-def _raise_explained(error: jinja2.TemplateError, request: Request, is_gguf: bool) -> None:
+def _raise_explained(error: jinja2.TemplateError, request: Request, is_converted: bool) -> None:
     if isinstance(error, jinja2.TemplateSyntaxError):
         raise ExplorerError(f"The template has a mistake on line {error.lineno}: {error}") from None
     if type(error) is jinja2.TemplateError:
         raise Refused(f"The template refuses these messages: {str(error)[:300]}") from None
     lacks_content = any("content" not in message for message in request.messages)
-    if isinstance(error, jinja2.UndefinedError) and lacks_content and not is_gguf:
+    if isinstance(error, jinja2.UndefinedError) and lacks_content and not is_converted:
         raise ExplorerError(
             f"The template failed: {error}. It may need content in every message: give "
             '"content": "" where there is none, or use a template that knows tool calls.'
