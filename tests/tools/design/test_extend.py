@@ -8,7 +8,7 @@ import tokenizers
 
 import explorer
 from explorer.corpus import files
-from explorer.tools.design import extend, new_merges, training_text
+from explorer.tools.design import extend, training_text
 from explorer.tools.design.conversion import load_files
 from tests import references
 from tests.tools.design.bases import cooked, encoding
@@ -41,7 +41,10 @@ def test_old_ids_keep_their_meaning_and_every_new_token_is_reachable(make):
         assert [found.id for found in model.tokenize(token.piece)] == [token.id]
 
     # With the export, a new text's tokens turn back into just what the base gives.
-    old_ids = {token["id"]: token["old_ids"] for token in json.loads(done.export())["tokens"]}
+    old_ids = {
+        token["id"]: token["old_ids"]
+        for token in json.loads(done.files["new_tokens.json"])["tokens"]
+    }
     for text in [references.real_code(140_000)[-20_000:], *references.random_texts(50)]:
         spelled = [
             old for id_ in new.tokenize(text).ids.tolist() for old in old_ids.get(id_, [id_])
@@ -70,8 +73,8 @@ def test_words_are_counted_as_the_base_really_cuts_them():
     expected = Counter()
     for encoded in library.encode_batch(texts):
         for _, word in groupby(zip(encoded.word_ids, encoded.ids, strict=True), itemgetter(0)):
-            expected["".join(chr(new_merges.FIRST_LETTER + id_) for _, id_ in word)] += 1
-    assert new_merges.lettered_words(library, texts) == {w: n for w, n in expected.items() if w[1:]}
+            expected["".join(chr(extend.FIRST_LETTER + id_) for _, id_ in word)] += 1
+    assert extend.lettered_words(library, texts) == {w: n for w, n in expected.items() if w[1:]}
 
 
 def test_a_token_that_the_base_has_only_as_a_whole_word_is_not_made_again():

@@ -213,7 +213,8 @@ def test_an_extension_keeps_its_settings_and_its_export(tmp_path):
     zipfile.ZipFile(io.BytesIO(packed)).extractall(tmp_path)
     auto = AutoTokenizer.from_pretrained(tmp_path / "out")
     assert (auto.eos_token, auto.model_max_length, len(auto)) == ("<|endoftext|>", 77, 905)
-    assert (tmp_path / "out" / "new_tokens.json").read_text("utf-8") == extended.report.export()
+    export = (tmp_path / "out" / "new_tokens.json").read_text("utf-8")
+    assert export == extended.report.files["new_tokens.json"]
     assert "llama.cpp's converter" in " ".join(notes)
 
 
