@@ -1,5 +1,6 @@
 """The page's calls about weights."""
 
+import json
 from io import BytesIO
 
 import pytest
@@ -19,6 +20,24 @@ from tests.web.page import Page, plain
 def loading(page, name, **options):
     page.call("start_weights", name=name, **options)
     return page.visitor.jobs["weights"].result()
+
+
+def send(page, receive, name, data, beside=()):
+    about = json.dumps({"name": name, "sizes": {"model.safetensors": len(data)}}).encode()
+    uploads = [("about.json", about), ("model.safetensors", data), *beside]
+    return receive(page.visitor, [Upload(file, BytesIO(content)) for file, content in uploads])
+
+
+def test_another_tokenizers_weights_are_refused():
+    page, folder = Page(), files()
+    weights, tokenizer = folder["model.safetensors"], [("tokenizer.json", folder["tokenizer.json"])]
+    assert send(page, receive_headers, "demo-fim-bpe", weights, tokenizer)["compared"]
+    assert not send(page, receive_headers, "demo-fim-bpe", weights)["compared"]
+    with pytest.raises(ExplorerError, match=r"not for gpt2: id .* in the folder's tokenizer"):
+        send(page, receive_headers, "gpt2", weights, tokenizer)
+    with pytest.raises(ExplorerError, match="they have 903 rows, and it has 50,257 tokens"):
+        send(page, receive_headers, "gpt2", weights)
+    assert page.visitor.stored == []
 
 
 def test_a_download_waits_for_a_yes_to_its_size(ranges):  # noqa: F811
@@ -53,15 +72,11 @@ def test_in_public_an_upload_has_a_stated_limit_and_replaces_the_last(monkeypatc
     monkeypatch.setattr(policy, "current", lambda: limits)
     page, names = Page(), ("demo-fim-bpe", "demo-symbol-bpe")
 
-    def send(receive, name, data):
-        uploads = [("name", name.encode()), (f"{len(data)}/model.safetensors", data)]
-        receive(page.visitor, [Upload(file, BytesIO(content)) for file, content in uploads])
-
     assert "up to 293 KB" in page.call("weights_panel", name=names[0])["html"]
     with pytest.raises(ExplorerError, match="over the limit"):
-        send(receive_headers, names[0], files(ROWS, ROWS)["model.safetensors"])
+        send(page, receive_headers, names[0], files(ROWS, ROWS)["model.safetensors"])
     with pytest.raises(ExplorerError, match="not a safetensors file"):
-        send(receive_tensors, names[0], b"not the format")
+        send(page, receive_tensors, names[0], b"not the format")
     for name in names:
-        send(receive_tensors, name, files()["model.safetensors"])
+        send(page, receive_tensors, name, files()["model.safetensors"])
     assert len(page.visitor.stored) == 1

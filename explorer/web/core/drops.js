@@ -16,11 +16,11 @@ export const onEntries = (/** @type {typeof receivers} */ more) => Object.assign
 
 /**
  * As `onEntries`, for handlers that take every file.
- * @param {Record<string, (files: [path: string, File][]) => Promise<unknown>>} more
+ * @param {Record<string, (files: [path: string, File][], zone: HTMLElement) => Promise<unknown>>} more
  */
 export function onDrop(more) {
   for (const [purpose, receive] of Object.entries(more))
-    receivers[purpose] = (entries) => filesIn(entries).then(receive);
+    receivers[purpose] = async (entries, zone) => receive(await filesIn(entries), zone);
 }
 
 export const statusOf = (/** @type {HTMLElement} */ zone) => $(".drop-status", "span", zone);

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from explorer import worker
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import readable
@@ -18,10 +20,11 @@ from explorer.model.neighbours import nearest
 from explorer.model.reading import matrices_in
 from explorer.runtime import policy, progress
 from explorer.web.backend.routes import Receiver
-from explorer.web.backend.uploads import Upload
-from explorer.web.backend.visitors import Named, Selection, Visitor
+from explorer.web.backend.uploads import Upload, about
+from explorer.web.backend.visitors import Name, Named, Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.weights import loaded
+from explorer.web.weights.ownership import require_match
 from explorer.worker import Task
 
 NEIGHBOURS = 8
@@ -31,10 +34,19 @@ class Panel(Named):
     # Whether the browser holds the model's files, and the size of a download that awaits a yes.
     dropped: bool = False
     size: int | None = None
+    # Which of the visitor's files the loaded weights came from.
+    origin: Name = ""
 
 
 class Start(Named):
     download: bool = False
+
+
+class Folder(BaseModel):
+    """What an upload of weights is: for which tokenizer, and the whole size of each file."""
+
+    name: Name
+    sizes: dict[str, int] = {}
 
 
 class Token(Named):
@@ -109,23 +121,22 @@ def _texts(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
     return [readable(tokenizer.required_vocabulary().spellings[id_]) for id_ in ids]
 
 
-def _name_in(uploads: Sequence[Upload]) -> str:
-    """The first file of an upload holds the tokenizer's name."""
-    if len(uploads) < 2:
-        raise ExplorerError("There are no safetensors files in that. Choose the model's folder.")
-    return uploads[0].stream.read(4000).decode(errors="replace")
-
-
 def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
-    """From the start of each file, named `size/name`: which bytes the browser is to send."""
-    vocab_size, sizes, starts = loaded.facts_of(visitor, _name_in(uploads)).size, {}, {}
-    with explained("The upload is not valid"):
-        for upload in uploads[1:]:
-            size, name = upload.name.split("/")
-            sizes[name], starts[name] = int(size), upload.stream.read()
+    """From the start of each file of the weights: which of their bytes the browser is to send.
+
+    The other files are those of the tokenizer in the same folder.
+    """
+    folder, given = about(uploads, Folder)
+    vocab_size, sizes = loaded.facts_of(visitor, folder.name).size, folder.sizes
+    if not sizes:
+        raise ExplorerError("There are no safetensors files in that. Choose the model's folder.")
+    starts = dict.fromkeys(sizes, b"")
+    starts |= {file.name: file.stream.read() for file in given if file.name in sizes}
     files = Checkpoint(sizes, sizes.__getitem__, lambda name, start, end: starts[name][start:end])
     excerpt = files.excerpt(vocab_size or 0)
+    beside = [file for file in given if file.name not in sizes]
     return {
+        "compared": require_match(visitor, folder.name, beside, excerpt),
         "size": policy.describe_size(excerpt.size_to_transfer()),
         "header": b64encode(excerpt.header()).decode(),
         "ranges": [(tensor.file, tensor.start, tensor.end) for tensor in excerpt.tensors],
@@ -134,11 +145,12 @@ def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, An
 
 def receive_tensors(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     """A safetensors file of those bytes alone."""
-    name, path = _name_in(uploads), visitor.new_file()
+    folder, given = about(uploads, Folder)
+    path = visitor.new_file()
     try:
         with explained("The weights cannot be stored"), path.open("wb") as file:
-            shutil.copyfileobj(uploads[1].stream, file)
-        _load_file(visitor, name, path)
+            shutil.copyfileobj(given[0].stream, file)
+        _load_file(visitor, folder.name, path)
     except ExplorerError:
         visitor.delete(path)
         raise

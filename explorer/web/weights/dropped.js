@@ -2,6 +2,7 @@
 
 import { fromBase64 } from "../core/dom.js";
 import { upload } from "../core/server.js";
+import { isCompanion, isVocabulary } from "../tokenizers/file_kinds.js";
 
 const READ_WHOLE = /^(adapter_config|model\.safetensors\.index)\.json$/;
 const WEIGHTS = /\.(safetensors|bin|pt|pth|ckpt)$/;
@@ -9,6 +10,8 @@ const MOST_HEADER_BYTES = 2 ** 25;
 
 /** @type {Map<string, File[]>} The files that came with each dropped tokenizer, unread. */
 export const droppedWeights = new Map();
+/** @type {Map<string, AbortController>} The latest upload for each tokenizer. */
+const sending = new Map();
 
 /** Notes the files that were beside a tokenizer, for the user to ask for. */
 export function offerWeights(/** @type {string} */ name, /** @type {File[]} */ files) {
@@ -30,19 +33,31 @@ async function startOf(/** @type {File} */ file) {
  * @param {string} name the tokenizer's
  * @param {File[]} files of one folder
  * @param {HTMLElement} status
+ * @returns {Promise<boolean>} whether the folder's own tokenizer was compared with this one
  */
 export async function sendWeights(name, files, status) {
-  /** @type {[string, File]} */
-  const whose = ["name", new File([name], "name")];
-  const starts = [whose];
-  for (const file of files.filter(({ name }) => READ_WHOLE.test(name) || WEIGHTS.test(name))) {
-    starts.push([`${file.size}/${file.name}`, new File([await startOf(file)], file.name)]);
+  sending.get(name)?.abort();
+  const stop = new AbortController();
+  sending.set(name, stop);
+  /** @type {[string, File][]} */
+  const parts = [];
+  const about = { name, sizes: /** @type {Record<string, number>} */ ({}) };
+  for (const file of files) {
+    const path = file.name;
+    if (READ_WHOLE.test(path) || WEIGHTS.test(path)) {
+      about.sizes[path] = file.size;
+      parts.push([path, new File([await startOf(file)], path)]);
+    } else if ((isVocabulary({ path }) || isCompanion({ path })) && !path.endsWith(".gguf")) {
+      parts.push([path, file]);
+    }
   }
-  const { size, header, ranges } = await upload("weights_headers", starts);
+  const options = { about, signal: stop.signal };
+  const { size, header, ranges, compared } = await upload("weights_headers", parts, options);
   status.textContent = `Sending ${size}…`;
-  const parts = ranges.map((/** @type {[string, number, number]} */ [within, start, end]) =>
+  const tensors = ranges.map((/** @type {[string, number, number]} */ [within, start, end]) =>
     files.find((file) => file.name === within)?.slice(start, end),
   );
-  const first = fromBase64(header);
-  await upload("weights", [whose, ["embedding", new File([first, ...parts], "embedding")]]);
+  const embedding = new File([fromBase64(header), ...tensors], "embedding");
+  await upload("weights", [["embedding", embedding]], options);
+  return compared;
 }

@@ -1,13 +1,16 @@
 // Two elements that fill themselves: the panel that loads a model's weights, in Vocabulary and in
 // a lesson, and a token's nearest neighbours in the inspector.
 
-import { $, all, attempt, make, notice, onAction } from "../core/dom.js";
+import { all, attempt, make, notice, onAction } from "../core/dom.js";
 import { onDrop, statusOf } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, onForgotten } from "../core/server.js";
 import { outdateTabs } from "../core/tabs.js";
 import { droppedWeights, sendWeights } from "./dropped.js";
 import { connectMarks, refreshMarks } from "./marks.js";
+
+/** @type {Map<string, string>} For each tokenizer, which of the user's files its weights are. */
+const origins = new Map();
 
 class WeightsPanel extends HTMLElement {
   static observedAttributes = ["data-name"];
@@ -27,7 +30,8 @@ class WeightsPanel extends HTMLElement {
   /** @param {number} [size] of a download to which the user must agree */
   async redraw(size) {
     const { name = "" } = this.dataset;
-    const asked = call("weights_panel", { name, size, dropped: droppedWeights.has(name) });
+    const request = { name, size, dropped: droppedWeights.has(name), origin: origins.get(name) };
+    const asked = call("weights_panel", request);
     // The tab or the lesson says why a tokenizer does not load.
     this.content.innerHTML = (await asked.catch(() => ({ html: "" }))).html;
   }
@@ -46,8 +50,12 @@ class WeightsPanel extends HTMLElement {
     this.querySelector("button")?.focus();
   }
 
-  async loadFrom(/** @type {File[]} */ files, status = this.status) {
-    await sendWeights(this.dataset.name ?? "", files, status);
+  /** @param {File[]} files @param {string} folder in words @param {HTMLElement} status */
+  async loadFrom(files, folder, status) {
+    const { name = "" } = this.dataset;
+    const compared = await sendWeights(name, files, status);
+    const doubt = ` They came with no tokenizer that loads, so only their size was matched to ${name}.`;
+    origins.set(name, `The weights are from ${folder}.${compared ? "" : doubt}`);
     status.textContent = "";
     await weightsChanged();
   }
@@ -84,18 +92,25 @@ export function connectWeights() {
     loadWeights: (data, button) => {
       const panel = panelAround(button);
       const files = droppedWeights.get(panel.dataset.name ?? "");
-      if (files) return attempt(() => panel.loadFrom(files), panel.status);
+      const { status } = panel;
+      if (files) return attempt(() => panel.loadFrom(files, "its own folder", status), status);
       return panel.loadFromHub("download" in data);
     },
   });
   onDrop({
-    weights: (files) => {
+    weights: (files, zone) => {
       // The folder's own files, and not those of the checkpoints in it.
       const depthOf = (/** @type {string} */ path) => path.split("/").length;
       const top = Math.min(...files.map(([path]) => depthOf(path)));
-      const own = files.filter(([path]) => depthOf(path) === top).map(([, file]) => file);
-      const zone = $("#weights [data-drop]");
-      return panelAround(zone).loadFrom(own, statusOf(zone));
+      const own = files.filter(([path]) => depthOf(path) === top);
+      const [[path]] = own;
+      const folder = top > 1 ? `the folder ${path.split("/").at(-2)}` : "the files that you chose";
+      const panel = panelAround(zone);
+      return panel.loadFrom(
+        own.map(([, file]) => file),
+        folder,
+        statusOf(zone),
+      );
     },
   });
 }
