@@ -28,6 +28,8 @@ BUILDERS = {
     "server": "explorer.engines.remote.connect:engine_at",
 }
 
+NO_SPLITTING = "(?s).+"
+
 _engines: LRUCache[Spec, Engine] = LRUCache(policy.current().loaded_tokenizers)
 _objects: "WeakValueDictionary[str, Engine]" = WeakValueDictionary()
 _locks: "WeakValueDictionary[Spec, Any]" = WeakValueDictionary()
@@ -106,9 +108,9 @@ def build_engine(spec: Spec) -> Engine:
     engine = _built("files", spec)
     if engine.facts.assumed.get("pattern", "") is None:
         raise NeedsPattern(
-            f"{spec.name} states no split pattern, and its tokens fit none that is known. Give "
-            "the one that it was trained with in a recipe: a file of the lines version = 1, "
-            f"base = \"{Path(spec.name).name}\" and pattern = '…'. For no splitting: '(?s).+'"
+            f"{spec.name} states no split pattern, and its tokens fit none that is known. Write "
+            f"a recipe with version = 1, base = '{Path(spec.name).name}' and the pattern that it "
+            f"was trained with. If it was trained with none, pattern = '{NO_SPLITTING}'."
         )
     # The page says this in the column's header.
     if engine.facts.assumed and spec.source != "upload":

@@ -140,7 +140,7 @@ def test_a_rank_file_with_pairs_of_digits_and_no_more_is_split_in_pairs(tmp_path
 def test_where_no_pattern_fits_a_recipe_must_state_one(tmp_path):
     recipe = "version = 1\nbase = 'r.tiktoken'\npattern = '(?s).+'"
     written(tmp_path, {"r.tiktoken": rank_file("e ", "e t"), "r.toml": recipe})
-    with pytest.raises(explorer.ExplorerError, match=r"fit none.*base = .r\.tiktoken. and pattern"):
+    with pytest.raises(explorer.ExplorerError, match=r"fit none.*base = .r\.tiktoken. and"):
         explorer.load(tmp_path / "r.tiktoken")
     assert explorer.load(tmp_path / "r.toml").tokenize("e t").ids.tolist() == [258]
 

@@ -14,6 +14,7 @@ from playwright._impl._driver import compute_driver_executable
 
 from explorer.runtime import policy
 from explorer.web.core.calls import FILE_NAMES
+from tests.mock_hub import FIM
 
 SCRIPTS = Path(__file__).parent / "scripts"
 HUGE = 200 * policy.MB
@@ -66,15 +67,20 @@ def test_links_and_the_journal():
 
 def test_only_a_checkpoints_tokenizer_is_sent(tmp_path):
     wanted = ["additional_chat_templates/tools.jinja", "config.json", "tokenizer.json"]
-    rest = ["README.md", "trainer_state.json", "original/tokenizer.model", ".cache/vocab.txt"]
+    rest = ["README.md", "trainer_state.json", "step-5/config.json", ".cache/vocab.txt"]
     model = folder(tmp_path / "model", *wanted, *rest)
+    shutil.copy(model / "tokenizer.json", model / "step-5")
+    (model / "train.toml").write_text('base = "gpt2"\r\nlr = 1e-4\r\n')
+    more = folder(tmp_path / "more", "tokenizer.json", "gguf/q4.gguf", "old/vocab.txt", "a.json")
+    (more / "gguf/q4.gguf").write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 0, 0))
+    (more / "mine.json").write_bytes(FIM)
     lengthen(model / "model.safetensors")
     lengthen(model / "optimizer.distcp")
     run = folder(tmp_path / "run", "step-10/tokenizer.json", "step-9/vocab.txt", "log.txt")
     twins = folder(tmp_path / "twins", "a/tok/vocab.txt", "b/tok/vocab.txt")
     recipe = folder(tmp_path / "recipe", "parts/ranks")
-    (recipe / "mine.toml").write_text('base = "parts/ranks"')
-    one, several, alike, loose, selected, built, weights = sent(
+    (recipe / "mine.toml").write_text('version = 1\r\nbase = "parts/ranks"')
+    one, several, alike, loose, selected, built, weights, mixed = sent(
         [model],
         [run, folder(tmp_path / "odd", "ranks")],
         [twins],
@@ -82,8 +88,15 @@ def test_only_a_checkpoints_tokenizer_is_sent(tmp_path):
         [path for path in model.iterdir() if path.is_file()],
         [recipe],
         [model / "model.safetensors"],
+        [more],
     )
     assert paths(one) == [[f"model/{name}" for name in wanted]]
+    assert "as copies, by name and size: step-5." in one["notes"][0]
+    assert paths(mixed) == [
+        ["more/mine.json", "more/tokenizer.json"],
+        ["gguf/q4.gguf"],
+        ["old/vocab.txt"],
+    ]
     assert paths(several) == [["odd/ranks"], ["step-9/vocab.txt"], ["step-10/tokenizer.json"]]
     assert paths(alike) == [["a tok/vocab.txt"], ["b tok/vocab.txt"]]
     assert paths(loose) == [["tokenizer.json"], ["tokenizer.json"]]
@@ -96,7 +109,7 @@ def test_loose_files_are_told_apart(tmp_path):
     names = ["vocab.txt", "tokenizer.json", "vocab.json", "merges.txt", "config.json", "b.model"]
     a, b, c, merges, config, odd = (folder(tmp_path, *names) / name for name in names)
     for name, base in {"hub.toml": "gpt2", "local.toml": "./vocab.txt"}.items():
-        (tmp_path / name).write_text(f'base = "{base}"')
+        (tmp_path / name).write_text(f'base = "{base}"\nversion = 1')
     several, checkpoint, recipes = sent(
         [a, b, c, merges],
         [a, b, config, odd],

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from explorer.core.errors import ExplorerError
+from explorer.loading.build import NO_SPLITTING, NeedsPattern
 from explorer.loading.recipes.recipe import Recipe, recipe_stating, with_value
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec
 from explorer.web.backend import user_tokenizers
@@ -127,5 +128,8 @@ def to_edit(visitor: Visitor, name: str) -> str:
     """A tokenizer's recipe, or a new recipe that states the settings that loading assumed."""
     if name in visitor.recipes:
         return _named(visitor.recipes[name], name)
-    assumed = visitor.loading(visitor.spec(name)).result().facts.assumed
+    try:
+        assumed = visitor.loading(visitor.spec(name)).result().facts.assumed
+    except NeedsPattern:
+        assumed = {"pattern": NO_SPLITTING}
     return recipe_stating(name, {"name": f"{PurePosixPath(name).name}, edited", **assumed})

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.loading import catalogue, file_names, find_tokenizers
+from explorer.loading.build import NeedsPattern
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.runtime import policy
 from explorer.web.backend.uploads import Upload, store
@@ -29,8 +30,12 @@ def add_each(visitor: Visitor, uploads: Sequence[Upload]) -> tuple[list[Spec], l
         members = worker.run(Task.READ_TOKENIZERS, find_tokenizers.tokenizers_in_zip, Path(path))
         for label, member in members[: limits.columns]:
             name = free_name(visitor, label or _label(uploads, [other for _, other in members]))
+            spec = Spec("upload", path, name, member=member)
             try:
-                added.append(add(visitor, Spec("upload", path, name, member=member)))
+                added.append(add(visitor, spec))
+            except NeedsPattern:  # Its column asks for one.
+                define(visitor, spec)
+                added.append(spec)
             except ExplorerError as error:
                 problems.append(f"{name}: {error}" if len(members) > 1 else str(error))
     if surplus := ", ".join(label for label, _ in members[limits.columns :]):

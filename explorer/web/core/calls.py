@@ -12,12 +12,14 @@ from explorer.runtime import policy
 from explorer.web.backend.visitors import Selection, Visitor, edition_of
 
 EXAMPLES = PACKAGE / "data" / "examples.toml"
-# Patterns for a path, so that the page sends the files that loading would read.
+# Patterns for a path or a file's start, so that the page sends the files that loading would read.
 FILE_NAMES = {
     "ignored": file_names.IGNORED.pattern,
     "vocabulary": f"(^|/)({file_names.VOCABULARY.pattern})$",
     "standard": f"(^|/)({file_names.STANDARD.pattern})$",
     "companion": f"(^|/)({file_names.COMPANION.pattern})$",
+    "vocabularyStart": file_names.VOCABULARY_START.pattern,
+    "recipeText": f"^{file_names.RECIPE_TEXT.pattern}",
     "template": f"/{file_names.TEMPLATE_FOLDER}/[^/]+$",
 }
 

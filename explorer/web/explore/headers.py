@@ -8,7 +8,7 @@ from explorer.core.tokens import Kind, Tokenization
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.remote.address import Address
 from explorer.loading import auto_tokenizer, catalogue
-from explorer.loading.build import describe_assumed
+from explorer.loading.build import NeedsPattern, describe_assumed
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.prompts.prompt import Prompt, Unsupported
 from explorer.tools.divergence import find_divergence
@@ -30,6 +30,8 @@ def header(column: ColumnResult) -> dict[str, Any]:
         head["retry"] = isinstance(column.error, ServerUnavailable)
     if isinstance(column.error, Unsupported):
         return head | {"state": "done", "notes": [str(column.error)]}
+    if isinstance(column.error, NeedsPattern):
+        head["assumed"] = "no pattern"
     if column.error:
         state = "error" if description else "unloaded"
         suggestions = [] if description else catalogue.nearest(column.name)

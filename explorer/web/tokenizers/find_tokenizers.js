@@ -2,7 +2,7 @@
 
 import { megabytes, messageOf } from "../core/dom.js";
 import { config } from "../core/state.js";
-import { isCompanion, isIgnored, isTemplate, isVocabulary, recipeBase } from "./file_kinds.js";
+import { holdsVocabulary, isCompanion, isIgnored, isTemplate, recipeBase } from "./file_kinds.js";
 import { ggufHeader, isGguf } from "./gguf.js";
 import { separate } from "./loose_files.js";
 import { entriesOfZip, isZip } from "./zip.js";
@@ -13,8 +13,6 @@ import { entriesOfZip, isZip } from "./zip.js";
 const GGUF = /\.gguf$/i;
 // Ollama itself shows only the first 12 digits.
 const LONG_DIGEST = /(?<=sha256-[\da-f]{12})[\da-f]+$/;
-
-const isTokenizerFile = (/** @type {Entry} */ entry) => isVocabulary(entry) || isCompanion(entry);
 
 const nameOf = (/** @type {string} */ path) => path.slice(path.lastIndexOf("/") + 1);
 export const folderOf = (/** @type {string} */ path) =>
@@ -53,20 +51,48 @@ async function bytesOf(/** @type {ReadableStream<Uint8Array>} */ stream) {
   return new Blob(chunks);
 }
 
-/** The folders that hold a tokenizer, each with the files to send. */
-async function tokenizerFolders(/** @type {Entry[]} */ entries) {
+/**
+ * The folders that hold a tokenizer, each with the files to send.
+ * @param {Entry[]} entries
+ * @param {string[]} notes gets a line if copies are left out
+ */
+async function tokenizerFolders(entries, notes) {
   /** @type {Map<string, Entry[]>} */
   const folders = new Map();
   const within = (/** @type {string} */ top) => entries.filter(({ path }) => isUnder(path, top));
-  for (const entry of entries) {
-    const folder = folderOf(entry.path);
+  const isTaken = (/** @type {Entry} */ { path }) =>
+    [...folders.keys()].some((folder) => isUnder(path, folder));
+  const depth = (/** @type {Entry} */ { path }) => path.split("/").length;
+  const fromTop = entries.toSorted((a, b) => depth(a) - depth(b));
+  for (const entry of fromTop) {
     // A recipe's base may have any name, and be in a folder beside it.
-    if (await recipeBase(entry)) folders.set(folder, within(folder));
-    else if (isVocabulary(entry) && !folders.has(folder)) {
-      const home = (/** @type {Entry} */ file) =>
-        folderOf(isTemplate(file) ? folderOf(file.path) : file.path);
-      folders.set(folder, entries.filter((file) => home(file) === folder).filter(isTokenizerFile));
-    }
+    const folder = folderOf(entry.path);
+    if ((await recipeBase(entry)) && !isTaken(entry)) folders.set(folder, within(folder));
+  }
+  /** @type {Entry[]} */
+  const vocabularies = [];
+  for (const entry of fromTop) {
+    if (!isTaken(entry) && (await holdsVocabulary(entry))) vocabularies.push(entry);
+  }
+  // Each checkpoint of a run repeats the tokenizer above it. Two GGUF files of one size may differ.
+  const isCopy = (/** @type {Entry} */ { path, size }) =>
+    !GGUF.test(path) &&
+    vocabularies.some(
+      (above) =>
+        above.size === size &&
+        nameOf(above.path) === nameOf(path) &&
+        isUnder(folderOf(path), folderOf(above.path)),
+    );
+  const home = (/** @type {Entry} */ file) =>
+    folderOf(isTemplate(file) ? folderOf(file.path) : file.path);
+  const copies = [];
+  for (const [folder, own] of Map.groupBy(vocabularies, home)) {
+    const companions = entries.filter((file) => home(file) === folder && isCompanion(file));
+    if (own.every(isCopy)) copies.push(nameOf(folder));
+    else folders.set(folder, [...new Set([...own, ...companions])]);
+  }
+  if (copies.length) {
+    notes.push(`Left out as copies, by name and size: ${copies.join(", ")}. Drop one to see it.`);
   }
   // With no familiar file name, the server goes by content.
   for (const top of new Set(entries.map(({ path }) => path.split("/")[0]))) {
@@ -123,15 +149,13 @@ export async function packsOf(dropped) {
   // The folder that was dropped may itself be hidden.
   const isWanted = (/** @type {Entry} */ { path }) =>
     !isIgnored({ path: path.slice(path.indexOf("/") + 1) });
-  const found = await tokenizerFolders(inFolders.filter(isWanted));
-  const all = [...found.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
-  // As on the command line, a folder means its own tokenizer, and not the copies below it.
-  const folders = all.filter((folder) => !all.some((other) => isUnder(folder, other)));
+  /** @type {string[]} */
+  const notes = [];
+  const found = await tokenizerFolders(inFolders.filter(isWanted), notes);
+  const folders = [...found.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
   const packs = folders.map((folder) =>
     pack(labelOf(folder, folders), folder, found.get(folder) ?? []),
   );
-  /** @type {string[]} */
-  const notes = [];
   for (const group of loose) {
     for (const files of await separate(group.filter(isWanted), notes)) {
       packs.push(pack(files[0].path, "", files));

@@ -1,6 +1,12 @@
 // Tells apart the tokenizers among files that were dropped without a folder.
 
-import { isCompanion, isStandard, isVocabulary, recipeBase } from "./file_kinds.js";
+import {
+  holdsVocabulary,
+  isCompanion,
+  isStandard,
+  isVocabulary,
+  recipeBase,
+} from "./file_kinds.js";
 
 /** @typedef {import("./file_kinds.js").Entry} Entry */
 
@@ -28,7 +34,8 @@ export async function separate(files, notes) {
   const hasConfig = companions.some(({ path }) => /^(tokenizer_)?config\.json$/.test(path));
   if (hasConfig && others.some(isVocabulary)) {
     const forms = [...unclaimed].filter(isStandard);
-    const rest = mains.filter(([file]) => isVocabulary(file) && !isStandard(file));
+    const holds = await Promise.all(mains.map(([file]) => holdsVocabulary(file)));
+    const rest = mains.filter(([file], at) => holds[at] && !isStandard(file));
     mains = forms.length ? [forms, ...rest] : rest;
     const names = forms.map(({ path }) => path).join(" and ");
     if (forms.length > 1) {

@@ -14,7 +14,7 @@ from explorer.web.backend.uploads import Upload
 from explorer.web.backend.visitors import Visitors
 from explorer.web.tokenizers import calls
 from tests.loading.test_catalogue import GOLDEN
-from tests.loading.test_files import FIM, RANKS, written
+from tests.loading.test_files import FIM, RANKS, rank_file, written
 from tests.loading.test_python_objects import BYTES
 from tests.references import DATA
 from tests.web.page import Page
@@ -50,6 +50,12 @@ def add(page, *parts, replacing=None):
 def ids(page, name, text="ab"):
     page.tokenizers = [name]
     return page.show(text).ids(0)
+
+
+def test_a_rank_file_that_no_pattern_fits_is_kept_for_a_recipe(page):
+    [name] = drop(page, {"r.tiktoken": rank_file("e ", "e t")})
+    offered = page.call("recipe", name=name)["text"]
+    assert ids(page, page.call("add_recipe", text=offered)["name"], "e t") == [258]
 
 
 def test_uploads_give_their_librarys_ids_to_their_owner_only(page):
