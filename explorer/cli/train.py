@@ -15,7 +15,7 @@ from explorer.corpus.reader import Reader
 from explorer.loading.recipes import split_rules
 from explorer.loading.spec import local_spec
 from explorer.runtime import writing
-from explorer.tools.design import conversion, training_text
+from explorer.tools.design import conversion
 from explorer.tools.design import extend as extending
 from explorer.tools.design import save as saving
 from explorer.tools.design import train as training
@@ -111,13 +111,12 @@ def save(args: Namespace) -> None:
         say(note)
 
 
-def _corpus(args: Namespace) -> training_text.TrainingText:
+def _corpus(args: Namespace) -> training.TrainingText:
     if not args.paths and (args.include or args.exclude or args.field):
         raise ExplorerError("--include, --exclude and --field choose from a PATH. Give one.")
     found = files.find(args.paths, args.include, args.exclude) if args.paths else files.samples()
-    skipped: list[str] = []
-    text = training_text.of_files(found, Reader(args.encoding, args.field), skipped)
-    for why in skipped:
+    text = training.TrainingText.of_files(found, Reader(args.encoding, args.field))
+    for why in text.skipped:
         report_skipped(why)
     return text
 

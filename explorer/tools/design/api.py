@@ -13,7 +13,7 @@ from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import build
 from explorer.loading.tokenizer_like import TokenizerLike
-from explorer.tools.design import conversion, training_text
+from explorer.tools.design import conversion
 from explorer.tools.design import extend as extending
 from explorer.tools.design import train as training
 from explorer.tools.design.save import save
@@ -63,11 +63,10 @@ def train(
     """Train a byte-level BPE of `size` tokens on files, folders or corpora."""
     chosen = training.settings(size, pattern, specials, digits, indentation)
     found = files.find(paths, include, exclude)
-    skipped: list[str] = []
-    text = training_text.of_files(found, Reader(encoding, field), skipped)
+    text = training.TrainingText.of_files(found, Reader(encoding, field))
     done = training.in_worker(text, chosen)
     tokenizer = conversion.load_files(f"trained-{done.size}", {"tokenizer.json": done.json})
-    return TrainedTokenizer(tokenizer, done, skipped)
+    return TrainedTokenizer(tokenizer, done, text.skipped)
 
 
 def extend(
@@ -84,7 +83,6 @@ def extend(
     extending.require_count(add)
     found = files.find(paths, include, exclude)
     start = extending.base_of(load(base))
-    skipped: list[str] = []
-    text = training_text.of_files(found, Reader(encoding, field), skipped)
+    text = training.TrainingText.of_files(found, Reader(encoding, field))
     done = extending.in_worker(start, text, add)
-    return TrainedTokenizer(conversion.load_files(done.name, done.files), done, skipped)
+    return TrainedTokenizer(conversion.load_files(done.name, done.files), done, text.skipped)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import tokenizers
@@ -14,13 +14,18 @@ from tokenizers import decoders, models, pre_tokenizers, trainers
 from explorer import worker
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import readable
+from explorer.corpus.files import File
+from explorer.corpus.reader import Reader
 from explorer.engines import byte_alphabet
 from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules
 from explorer.runtime import policy, progress
-from explorer.tools.design.training_text import TrainingText
 from explorer.worker import Task
 
+# Texts are cut into blocks, at the start of a line if possible.
+BLOCK = re.compile(r".{1,600}(?:\Z|\n(?=\S))|.{1,600}\n|.{1,600}", re.S)
+# Of a text of up to this many bytes nothing is held out, and its training can be replayed.
+SMALL = 2400
 SPECIALS = ("<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|pad|>")
 # tiktoken's own gpt2 and cl100k patterns use syntax that this library reads differently.
 PATTERNS = {
@@ -33,6 +38,43 @@ BETWEEN = re.compile(r"(?<=[>\]])[\s,;]+(?=[<\[]|\Z)")
 HELD_OUT_BLOCKS = 400
 CURVE_POINTS = 10
 BLOCKS_AT_ONCE = 2000
+
+
+class TrainingText(NamedTuple):
+    """The text to learn from, with a tenth held out so that the result is measured fairly."""
+
+    seen: list[str]
+    held_out: list[str]
+    # Why each file that could not be read was left out.
+    skipped: list[str]
+
+    @property
+    def measured(self) -> list[str]:
+        return self.held_out or self.seen
+
+    @classmethod
+    def of_files(cls, files: Iterable[File], reader: Reader) -> Self:
+        skipped: list[str] = []
+        return cls.of_texts(reader.texts(files, skipped.append), skipped)
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str], skipped: Iterable[str] = ()) -> Self:
+        kept: list[str] = []
+        size, limit = 0, policy.current().train_bytes
+        for text in texts:
+            progress.checkpoint()
+            size += len(text.encode())
+            policy.require_size("The training text", size, limit, "Train on a sample of it.")
+            kept.append(text)
+        if not size:
+            why = next((f" (skipped {reason})" for reason in skipped), "")
+            raise ExplorerError(f"There is no text to train on{why}. Give some.")
+        if size <= SMALL:
+            return cls(kept, [], list(skipped))
+        blocks = [block for text in kept for block in BLOCK.findall(text)]
+        held_out = blocks[1::10]
+        del blocks[1::10]
+        return cls(blocks, held_out, list(skipped))
 
 
 class TrainingOptions(NamedTuple):

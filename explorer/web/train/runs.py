@@ -16,7 +16,6 @@ from explorer.corpus.reader import Reader
 from explorer.runtime import progress
 from explorer.tools.design import extend as extending
 from explorer.tools.design import train as training
-from explorer.tools.design import training_text as corpora
 from explorer.web.backend import user_tokenizers
 from explorer.web.backend.uploaded_files import files_in
 from explorer.web.backend.uploads import Upload
@@ -58,7 +57,6 @@ LAST_RUN = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
 
 def run(visitor: Visitor, form: TrainingForm) -> Run:
     wanted = int(form.size) if form.size and form.size.is_integer() else 0
-    skipped: list[str] = []
     corpus = visitor.corpora["train"]
     if form.text is not None:
         words = f"the text that you typed ({plural(len(form.text), 'character')})"
@@ -71,7 +69,7 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
             progress.report(f"Loading {form.base}")
             base = worker.run(Task.SAVE_FROM_PAGE, extending.base_of, spec)
             base = base._replace(name=form.base)
-            result = extending.in_worker(base, _text(corpus, form, skipped), wanted)
+            result = extending.in_worker(base, text := _text(corpus, form), wanted)
         name, files = result.name, result.files
     else:
         chosen = training.settings(
@@ -82,14 +80,14 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
             form.indentation or None,
         )
         with training_slot():
-            result = training.in_worker(_text(corpus, form, skipped), chosen)
+            result = training.in_worker(text := _text(corpus, form), chosen)
         name, files = f"trained-{result.size}", {"tokenizer.json": result.json}
     progress.report("Adding it as a column")
-    uploads = [Upload(file, BytesIO(text.encode())) for file, text in files.items()]
+    uploads = [Upload(file, BytesIO(content.encode())) for file, content in files.items()]
     name = user_tokenizers.add_files(visitor, uploads, name)
     progress.checkpoint()
     on_samples = form.text is None and corpus.path is None
-    done = Run(name, files, result, wanted, skipped, corpus, on_samples)
+    done = Run(name, files, result, wanted, text.skipped, corpus, on_samples)
     LAST_RUN.set(visitor, done)
     return done
 
@@ -100,13 +98,13 @@ def specials_in(typed: str) -> list[str]:
     return ["".join(parts) for parts in SPECIAL.findall(listed[1] if listed else typed)]
 
 
-def _text(corpus: Corpus, form: TrainingForm, skipped: list[str]) -> corpora.TrainingText:
+def _text(corpus: Corpus, form: TrainingForm) -> training.TrainingText:
     if form.text == "":
         raise ExplorerError("The editor is empty. Type a text in Explore first.")
     if form.text:
-        return corpora.of_texts([form.text])
+        return training.TrainingText.of_texts([form.text])
     progress.report("Reading the files")
-    return corpora.of_files(files_in(corpus.path), Reader(on_page=True), skipped)
+    return training.TrainingText.of_files(files_in(corpus.path), Reader(on_page=True))
 
 
 @contextmanager

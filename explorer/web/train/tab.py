@@ -4,8 +4,7 @@ import gradio as gr
 
 from explorer.loading.recipes.split_rules import KINDS
 from explorer.runtime import policy
-from explorer.tools.design.train import PATTERNS, SPECIALS
-from explorer.tools.design.training_text import SMALL
+from explorer.tools.design.train import PATTERNS, SMALL, SPECIALS
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.train import reports

@@ -8,8 +8,9 @@ import tokenizers
 
 import explorer
 from explorer.corpus import files
-from explorer.tools.design import extend, training_text
+from explorer.tools.design import extend
 from explorer.tools.design.conversion import load_files
+from explorer.tools.design.train import TrainingText
 from tests import references
 from tests.tools.design.bases import cooked, encoding
 
@@ -17,7 +18,7 @@ CODE = references.real_code(120_000)
 
 
 def extended(base, text=CODE, add=200):
-    done = extend.extend(extend.base_of(explorer.load(base)), training_text.of_texts([text]), add)
+    done = extend.extend(extend.base_of(explorer.load(base)), TrainingText.of_texts([text]), add)
     return done, load_files("extended", done.files)
 
 
@@ -56,7 +57,7 @@ def test_the_report_is_what_the_tokenizers_really_give():
     base = explorer.load("demo-fim-bpe")
     done, new = extended(base)
     fewer = extended(base, add=40)[1]
-    held_out = training_text.of_texts([CODE]).held_out
+    held_out = TrainingText.of_texts([CODE]).held_out
     for added, tokenizer in ((0, base), (40, fewer), (200, new)):
         assert done.curve[added] == sum(len(tokenizer.tokenize(block)) for block in held_out)
     saves = [token.saves for token in done.tokens]

@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import explorer
-from explorer.tools.design import train, training_text
+from explorer.tools.design import train
 from tests import references
 
 TEXTBOOK = "low lower newest widest"
 
 
 def trained_on(text, size=700, **choices):
-    return train.train(training_text.of_texts([text]), train.settings(size, **choices))
+    return train.train(train.TrainingText.of_texts([text]), train.settings(size, **choices))
 
 
 def library_of(trained):
