@@ -75,6 +75,13 @@ def is_loaded(spec: Spec) -> bool:
     return spec.unedited in _engines or spec.source == "object"
 
 
+def has_changed(spec: Spec, facts: Facts) -> bool:
+    """Whether a server was found restarted since it had these facts. It is not asked again."""
+    with _cache_lock:
+        engine = _objects.get(spec.location) or _engines.get(spec.unedited)
+    return facts.renders_requests and engine is not None and engine.facts is not facts
+
+
 def tokenizer_for(spec: Spec) -> Tokenizer:
     """A spec's tokenizer. Specs that differ only in their template share one engine."""
     engine = _objects[spec.location] if spec.source == "object" else _cached(spec.unedited)
