@@ -127,10 +127,6 @@ class Report(list[Finding]):
     def unchecked_by_reason(self) -> dict[str, str]:
         return _by_reason(self.unchecked)
 
-    def without_weights(self) -> str:
-        """Why the model's weights were not judged, though nothing failed. Empty if they were."""
-        return "" if "untrained-token" in self.broken else self.skipped.get("untrained-token", "")
-
     @property
     def not_applicable(self) -> list[str]:
         return [code for code in self.skipped if code not in self.broken | self.unchecked]

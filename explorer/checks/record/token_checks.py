@@ -19,7 +19,7 @@ from explorer.model.judge import Evidence, Weights
 from explorer.model.reading import weights_of
 from explorer.model.wording import TRAIN_THE_ROWS, with_evidence
 from explorer.prompts.engine_cache import cached_on_engine
-from explorer.prompts.subjects import Subject, TaggedWords
+from explorer.prompts.subjects import ChatSubject, Subject, TaggedWords
 
 CHECKS, WORD_CHECKS = REGISTRY["record"], REGISTRY["words"]
 # An audit has millions of records, so the folder is looked at again only this often.
@@ -51,7 +51,7 @@ def end_cut_off(subject: Subject) -> Iterator[Fault]:
     "error", "Take BOS out of the record or the template, so that only one of them writes it."
 )
 def double_bos(subject: Subject) -> Iterator[Fault]:
-    """It starts with BOS twice."""
+    """The sequence starts with BOS twice."""
     tokens, tokenizer = subject.tokens, subject.tokenizer
     if len(tokens) > 1 and tokens.ids[0] == tokens.ids[1]:
         bos = [*tokenizer.wrapping()[0], tokenizer.role_id("bos")][0]
@@ -63,7 +63,7 @@ def double_bos(subject: Subject) -> Iterator[Fault]:
 
 @CHECKS.add("warning", "Raise the limit, or shorten the record.")
 def too_long(subject: Subject) -> Iterator[Fault]:
-    """It is longer than the limit."""
+    """The record is longer than the limit."""
     tokens, mask, limit = subject.tokens, subject.trained, subject.limit
     if limit is None:
         raise NotApplicable("No limit was given.")
@@ -75,11 +75,13 @@ def too_long(subject: Subject) -> Iterator[Fault]:
 
 @CHECKS.add("warning", "Remove the marker from the text.")
 def special_in_content(subject: Subject) -> Iterator[Fault]:
-    """Its text spells a special token, which the model may take for a real marker.
+    """The record's text spells a special token, which the model may take for a real marker.
 
     A plain text may start with BOS and end with EOS.
     """
-    if subject.texts and (found := _specials(subject.tokenizer).search("\n".join(subject.texts))):
+    if not subject.texts:
+        raise NotApplicable("There is no text of its own in which a marker would be read as one.")
+    if found := _specials(subject.tokenizer).search("\n".join(subject.texts)):
         yield Fault(f"Its text spells {quoted(found[0])}, which the model may take for a marker.")
 
 
@@ -92,13 +94,15 @@ def _specials(tokenizer: Tokenizer) -> re.Pattern[str]:
 @CHECKS.add("warning", "Fill it in, or drop the record.")
 def empty_message(subject: Subject) -> Iterator[Fault]:
     """A message says nothing."""
+    if not (subject.texts or isinstance(subject, ChatSubject)):
+        raise NotApplicable("There are no messages or texts.")
     if subject.has_blank_message():
         yield Fault()
 
 
 @CHECKS.add("warning", "Clean the text, or use a tokenizer with byte fallback.")
 def unknown_token(subject: Subject) -> Iterator[Fault]:
-    """The tokenizer cannot spell a part of it, so the model never sees that part."""
+    """The tokenizer cannot spell a part of the record, so the model never sees that part."""
     tokens, spans = subject.tokens, []
     if (at := tokens.kind_codes.tobytes().find(CODE[Kind.UNKNOWN])) >= 0:
         at //= tokens.kind_codes.itemsize
@@ -113,7 +117,7 @@ def unknown_token(subject: Subject) -> Iterator[Fault]:
 
 @CHECKS.add("warning", "Shorten or split the record, or give the limit that you train with.")
 def beyond_model_length(subject: Subject) -> Iterator[Fault]:
-    """It is longer than the length that the model is used with."""
+    """The record is longer than the length that the model is used with."""
     tokens, facts, length = subject.tokens, subject.tokenizer.facts, subject.model_length()
     if subject.limit is not None or not length:
         raise NotApplicable("A limit was given, or the model states no length.")
@@ -133,7 +137,7 @@ def word_without_token(subject: TaggedWords) -> Iterator[Fault]:
 
 @CHECKS.add("error", TRAIN_THE_ROWS)
 def untrained_token(subject: Subject) -> Iterator[Fault]:
-    """It has a token that the model seems never to have learned, by its weights."""
+    """The record has a token that the model seems never to have learned, by its weights."""
     tokenizer, tokens = subject.tokenizer, subject.tokens
     weights = None
     if isinstance(tokenizer.facts.checkpoint, Path):

@@ -68,10 +68,10 @@ class Audited(NamedTuple):
         return tuple(dict.fromkeys(finding.code for finding in self.findings))
 
 
-def examine(tokenizer: Tokenizer, packed: list[bytes], *options: Any) -> list[Audited | str]:
+def examine(tokenizer: Tokenizer, pickled: list[bytes], *options: Any) -> list[Audited | str]:
     """`audit_records` on pickled records, as a worker gets them."""
     try:
-        return audit_records(tokenizer, list(map(pickle.loads, packed)), *options)
+        return audit_records(tokenizer, list(map(pickle.loads, pickled)), *options)
     except ServerUnavailable:
         raise
     except ExplorerError as error:

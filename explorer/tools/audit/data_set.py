@@ -142,17 +142,17 @@ def require_records(frame: pd.DataFrame) -> None:
         raise ExplorerError(f"There is no record to audit ({why}).")
 
 
-def in_worker(spec: Spec, packed: list[bytes], *options: Any) -> list[Audited | str]:
+def in_worker(spec: Spec, pickled: list[bytes], *options: Any) -> list[Audited | str]:
     """Audits a batch in a worker. If that hangs or crashes, each record is tried alone."""
 
     def run(some: list[bytes]) -> list[Audited | str]:
         return worker.run(Task.AUDIT, examine, spec, some, *options, size=sum(map(len, some)))
 
     with suppress(Stopped):
-        return run(packed)
+        return run(pickled)
     run([])  # Fails if the tokenizer does not even load.
     results, stops = [], 0
-    for record in packed:
+    for record in pickled:
         try:
             results += run([record])
             stops = 0

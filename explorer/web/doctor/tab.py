@@ -22,7 +22,7 @@ from explorer.web.doctor.detours import detour_for
 from explorer.web.weights import loaded
 from explorer.worker import Task
 
-NOT_LOADED = "None are loaded. To load a model's weights, open Vocabulary."
+NOT_LOADED = "No weights are loaded. To load a model's weights, open Vocabulary."
 _reports: LRUCache[object, Report] = LRUCache(64)
 _lock = threading.Lock()
 
@@ -40,8 +40,9 @@ def checked(spec: Spec, name: str, weights: Weights | None) -> Report:
 def _cached(spec: Spec, name: str) -> Report:
     """Findings quote `name`, and specs are equal whatever their names."""
     report = worker.run(Task.CHECK, all_checks.check, spec)
-    if report.without_weights() and (spec.base or spec).source != "path":  # Those are read unasked.
-        report.skipped |= dict.fromkeys(weight_checks.CHECKS, NOT_LOADED)
+    if "untrained-token" in report.unchecked and (spec.base or spec).source != "path":
+        for code in weight_checks.CHECKS:  # The reason given names a flag, which the page lacks.
+            report.skip(code, NOT_LOADED, applies=True)
     return report
 
 
