@@ -14,19 +14,10 @@ from cachetools import LRUCache
 from explorer.core.errors import ExplorerError, LoadingWarning
 from explorer.engines.engine import Engine, Facts
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading import catalogue
+from explorer.loading import catalogue, openai_encodings
 from explorer.loading.spec import Spec, local_spec
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.runtime import policy, progress
-
-# The function that builds each kind of source. It is imported on demand, with its libraries.
-BUILDERS = {
-    "openai": "explorer.loading.openai_encodings:engine_for",
-    "files": "explorer.loading.from_files:engine_for",
-    "code": "explorer.loading.python_objects:engine_for",
-    "object": "explorer.loading.python_objects:adopt",
-    "server": "explorer.engines.remote.connect:engine_at",
-}
 
 NO_SPLITTING = "(?s).+"
 
@@ -51,7 +42,7 @@ def load(source: TokenizerLike) -> Tokenizer:
         return tokenizer_for(spec) if is_listed else Tokenizer(spec.name, build_engine(spec))
     names = (getattr(source, key, None) for key in ("name", "name_or_path", "__name__"))
     name = next((name for name in names if name and isinstance(name, str)), type(source).__name__)
-    return Tokenizer(name, _built("object", source))
+    return Tokenizer(name, _built("loading.python_objects:adopt", source))
 
 
 def as_list(given: Any) -> list[Any]:
@@ -109,10 +100,12 @@ def _cached(spec: Spec) -> Engine:
 def build_engine(spec: Spec) -> Engine:
     """A new engine, which the cache does not keep."""
     if spec.source == "catalogue" and (listing := catalogue.listings()[spec.location]).url:
-        return _built("openai", listing)
-    if spec.source in BUILDERS:
-        return _built(spec.source, spec.location)
-    engine = _built("files", spec)
+        return openai_encodings.engine_for(listing)
+    if spec.source == "code":
+        return _built("loading.python_objects:engine_for", spec.location)
+    if spec.source == "server":
+        return _built("engines.remote.connect:engine_at", spec.location)
+    engine = _built("loading.from_files:engine_for", spec)
     if engine.facts.assumed.get("pattern", "") is None:
         raise NeedsPattern(
             f"{spec.name} states no split pattern, and its tokens fit none that is known. Write "
@@ -132,6 +125,7 @@ def describe_assumed(facts: Facts) -> str:
     return ", ".join(f"{key} = {json.dumps(value)}" for key, value in facts.assumed.items())
 
 
-def _built(kind: str, source: object) -> Engine:
-    engine: Engine = resolve_name(BUILDERS[kind])(source)
+def _built(function: str, source: object) -> Engine:
+    """Calls a function that is imported only now, as the libraries of each are slow to import."""
+    engine: Engine = resolve_name(f"explorer.{function}")(source)
     return engine

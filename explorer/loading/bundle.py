@@ -24,12 +24,16 @@ MOST_FILES = 1000
 
 
 class BundleFile(NamedTuple):
+    """A file that is read on demand."""
+
     size: int
     read: Callable[[], bytes]
 
 
 @dataclass(frozen=True)
 class Bundle:
+    """The files of a folder, a zip or a Hub repo that may belong to a tokenizer."""
+
     files: Mapping[str, BundleFile]
     # The file that the user named. The others then only add to it, as configs do.
     main: str | None = None
@@ -118,7 +122,7 @@ ORIGINS: WeakKeyDictionary[Engine, Bundle] = WeakKeyDictionary()
 def _file(
     name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False
 ) -> BundleFile:
-    """A file that is read on demand. Of a GGUF file, only the header is read."""
+    """Of a GGUF file, only the header is ever read."""
     is_gguf = is_gguf or file_names.is_gguf(name)
     if not is_gguf and size >= 2**16 and not PurePosixPath(name).suffix:  # As Ollama's blobs are.
         # If the file cannot be opened, `read` reports that, should the file ever be needed.

@@ -8,11 +8,15 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from explorer.core.errors import ExplorerError, one_line
-from explorer.loading import file_names, gguf_file, ollama_files
+from explorer.loading import file_names, gguf_file
 from explorer.loading.bundle import Bundle
 
 BOM = b"\xef\xbb\xbf"
 RANK_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]{2}\s+\d+")
+MODELFILE = re.compile(r"\s*(?:#.*\n\s*)*(?:FROM|TEMPLATE|PARAMETER|SYSTEM) +\S")
+GO_TEMPLATE = re.compile(
+    r"\{\{-?\s*(?:(?:if|range|with|or|and)\s+)*(?:\$?\.[A-Z]|\$\w+\s*(?::=|,))"
+)
 
 
 class BadFile(ExplorerError):
@@ -146,7 +150,7 @@ def recognise(name: str, data: bytes) -> Found:
     is_json = re.match(r'\s*\{\s*("|\}|$)', text)
     found = _first_match(name, json_of(name, data) if is_json else text)
     if found is None or found.format == FileFormat.MERGES:
-        ollama_files.refuse_if_ollamas(name, text[:1000])
+        refuse_if_ollamas(name, text[:1000])
     if found is None:
         raise BadFile(f"{name} is not a tokenizer file. {ACCEPTED}")
     return found
@@ -166,3 +170,13 @@ def identify(bundle: Bundle, name: str) -> Found:
         return recognise(name, bundle.read(name))
     except ExplorerError as error:
         return Found(FileFormat.UNREADABLE, name, error)
+
+
+def refuse_if_ollamas(name: str, text: str) -> None:
+    """Raise an error that points to `server:`, if a text is Ollama's Modelfile or Go template."""
+    is_modelfile = MODELFILE.match(text) and "messages[" not in text
+    if "{%" not in text and (is_modelfile or GO_TEMPLATE.search(text)):
+        raise ExplorerError(
+            f"{name} is {'a Modelfile' if is_modelfile else 'a Go template'}, which only Ollama "
+            "can run. Serve the model, and name the tokenizer server:http://127.0.0.1:11434#MODEL."
+        )

@@ -22,10 +22,10 @@ TIGHT, TIGHT_FOR_SPECIALS, LOOSE = 0.1, 0.003, 0.4
 
 
 class Seeds(NamedTuple):
-    """The ids among which to look for the group."""
+    """The tokens that training most likely never saw, where the search for the group starts."""
 
     vocab_size: int
-    # The ids below that which no token has.
+    # The ids below `vocab_size` that no token has.
     unused: tuple[int, ...]
     # Tokens that no text gives: bytes that UTF-8 never uses, and placeholders such as [unused7].
     unreachable: tuple[int, ...]
@@ -34,6 +34,8 @@ class Seeds(NamedTuple):
 
 
 class Group(NamedTuple):
+    """The rows of an embedding that training never touched."""
+
     ids: Ints
     # The unit vector of its mean, and the median cosine distances of its rows and of all rows.
     direction: Floats

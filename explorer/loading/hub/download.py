@@ -35,7 +35,7 @@ def is_cached(repo: str, files: Sequence[str]) -> bool:
 
 
 def repo_bundle(address: Address, every_form: bool = False) -> Bundle:
-    """Any other repo's files. The Hub is asked first, as the repo may have changed."""
+    """The tokenizer's files in any repo. The Hub is asked first, as the repo may have changed."""
     if file_names.is_gguf(address.path):
         return _gguf(address)
     main = "*" if every_form else None

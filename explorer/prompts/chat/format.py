@@ -15,7 +15,7 @@ from explorer.core.tokens import Tokenization, without_surrogates
 from explorer.engines.engine import ServerUnavailable, classified
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.transformers_internals import chat_template_utils
-from explorer.loading.ollama_files import refuse_if_ollamas
+from explorer.loading.formats import refuse_if_ollamas
 from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.messages import Message, texts_of
 from explorer.prompts.chat.request import Request

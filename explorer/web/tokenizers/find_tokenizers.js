@@ -2,9 +2,8 @@
 
 import { megabytes, messageOf } from "../core/dom.js";
 import { config } from "../core/state.js";
-import { holdsVocabulary, isCompanion, isIgnored, isTemplate, recipeBase } from "./file_kinds.js";
+import * as kinds from "./file_kinds.js";
 import { ggufHeader, isGguf } from "./gguf.js";
-import { separate } from "./loose_files.js";
 import { entriesOfZip, isZip } from "./zip.js";
 
 /** @typedef {import("./file_kinds.js").Entry} Entry */
@@ -67,12 +66,12 @@ async function tokenizerFolders(entries, notes) {
   for (const entry of fromTop) {
     // A recipe's base may have any name, and be in a folder beside it.
     const folder = folderOf(entry.path);
-    if ((await recipeBase(entry)) && !isTaken(entry)) folders.set(folder, within(folder));
+    if ((await kinds.recipeBase(entry)) && !isTaken(entry)) folders.set(folder, within(folder));
   }
   /** @type {Entry[]} */
   const vocabularies = [];
   for (const entry of fromTop) {
-    if (!isTaken(entry) && (await holdsVocabulary(entry))) vocabularies.push(entry);
+    if (!isTaken(entry) && (await kinds.holdsVocabulary(entry))) vocabularies.push(entry);
   }
   // Each checkpoint of a run repeats the tokenizer above it. Two GGUF files of one size may differ.
   const isCopy = (/** @type {Entry} */ { path, size }) =>
@@ -84,10 +83,10 @@ async function tokenizerFolders(entries, notes) {
         isUnder(folderOf(path), folderOf(above.path)),
     );
   const home = (/** @type {Entry} */ file) =>
-    folderOf(isTemplate(file) ? folderOf(file.path) : file.path);
+    folderOf(kinds.isTemplate(file) ? folderOf(file.path) : file.path);
   const copies = [];
   for (const [folder, own] of Map.groupBy(vocabularies, home)) {
-    const companions = entries.filter((file) => home(file) === folder && isCompanion(file));
+    const companions = entries.filter((file) => home(file) === folder && kinds.isCompanion(file));
     if (own.every(isCopy)) copies.push(nameOf(folder));
     else folders.set(folder, [...new Set([...own, ...companions])]);
   }
@@ -124,7 +123,7 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
     const path = isUnnamed ? `${given.replace(LONG_DIGEST, "")}.gguf` : given;
     const entry = { path, size: file.size, stream: () => file.stream() };
     if (path.includes("/")) inFolders.push(entry);
-    else if (!isIgnored(entry) && (await isZip(file))) {
+    else if (!kinds.isIgnored(entry) && (await isZip(file))) {
       const name = zips.has(path) ? `${path} (${zips.size + 1})` : path;
       zips.add(name);
       try {
@@ -148,7 +147,7 @@ export async function packsOf(dropped) {
   const { inFolders, loose, problems } = await entriesOf(dropped);
   // The folder that was dropped may itself be hidden.
   const isWanted = (/** @type {Entry} */ { path }) =>
-    !isIgnored({ path: path.slice(path.indexOf("/") + 1) });
+    !kinds.isIgnored({ path: path.slice(path.indexOf("/") + 1) });
   /** @type {string[]} */
   const notes = [];
   const found = await tokenizerFolders(inFolders.filter(isWanted), notes);
@@ -157,7 +156,7 @@ export async function packsOf(dropped) {
     pack(labelOf(folder, folders), folder, found.get(folder) ?? []),
   );
   for (const group of loose) {
-    for (const files of await separate(group.filter(isWanted), notes)) {
+    for (const files of await kinds.separateLoose(group.filter(isWanted), notes)) {
       packs.push(pack(files[0].path, "", files));
     }
   }
