@@ -269,12 +269,18 @@ def test_work_outlives_a_lesson_an_undo_and_its_tab(visit, server):
     second = new_tab("first tab")
     a_draft_never_hides_the_saved_recipe(first)
     first.paste("first tab, later")
+    second.press("+ your own")
+    second.page.locator("#recipe").fill('base = "gpt2"\nshift = 1')
+    second.press("Add this recipe")
+    expect_columns(second, "gpt2", "bert", "t5", "my-recipe")
     second.paste("2nd")
     for tab in (first, second):
         tab.page.goto("about:blank")
     third = new_tab("2nd")
     restore(third, 0, "Text: “first tab, later”", "Text: “typed in a lesson”")
     third.expect_counts("first tab, later", ["gpt2"])
+    expect_columns(third, "gpt2", "bert", "t5", "my-recipe (2)")
+    expect(third.count("my-recipe (2)")).to_have_attribute("data-count", re.compile(r"\d"))
     # It is taken in once, and a tab that was only copied is not work of its own.
     third.paste("3rd")
     third.page.reload()

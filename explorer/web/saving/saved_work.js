@@ -4,6 +4,7 @@ import { completed, DEFAULTS, KEYS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { addColumns, firstColumns, offerHubColumns } from "../tokenizers/columns.js";
+import { renamed, restoreTokenizers } from "../tokenizers/user_tokenizers.js";
 import { changed, keep } from "./saving.js";
 import {
   earlier,
@@ -38,12 +39,13 @@ function read() {
   };
 }
 
-/** A saved page's work: on screen, put aside by a detour, and earlier. */
-function workIn(/** @type {Record<string, string>} */ parts) {
+/** Takes in a saved page's tokenizers, and gives its work: on screen, put aside, and earlier. */
+function unpack(/** @type {Record<string, string>} */ parts) {
+  const given = restoreTokenizers(parts);
   const { launched, ...view } = JSON.parse(parts.view);
   /** @type {(work: any) => Work} Version 1 stored `isOwn` as `precious`. */
   const checked = ({ precious, ...work }) => {
-    const settings = completed(work.settings);
+    const settings = renamed(completed(work.settings), given);
     // A server that was started with other tokenizers shows those.
     if (String(launched) !== String(config.launched)) {
       const others = settings.tokenizers.filter((name) => !launched.includes(name));
@@ -61,7 +63,7 @@ function workIn(/** @type {Record<string, string>} */ parts) {
 
 /** Shows a saved page. What the user did meanwhile, as since Start afresh, is not undone. */
 function restore(/** @type {Record<string, string>} */ parts) {
-  const saved = workIn(parts);
+  const saved = unpack(parts);
   endDetour();
   const meanwhile = onScreen();
   const added = state.tokenizers.filter((name) => !firstColumns().includes(name));
@@ -73,7 +75,7 @@ function restore(/** @type {Record<string, string>} */ parts) {
 }
 
 function rescue(/** @type {Record<string, string>} */ parts, /** @type {number} */ time) {
-  const closed = workIn(parts);
+  const closed = unpack(parts);
   const latest = [closed.aside ?? [], closed.shown].flat().map((work) => ({ ...work, time }));
   keepClosed([...closed.earlier, ...latest], [workspace.aside ?? [], onScreen()].flat());
 }

@@ -14,7 +14,7 @@ import { openLesson } from "../learn/lessons.js";
 import { savedId } from "../saving/saving.js";
 import { endDetour, keepColumns, replaceWork } from "../saving/work.js";
 import { linkedColumns } from "../tokenizers/columns.js";
-import { adoptRecipes } from "../tokenizers/user_tokenizers.js";
+import { adoptRecipes, renamed } from "../tokenizers/user_tokenizers.js";
 import { decode, encode, isLink } from "./link.js";
 
 /** The page's address, without the tab, lesson, columns or share link. */
@@ -68,16 +68,9 @@ export async function openLink(/** @type {string} */ hash) {
   await attempt(async () => {
     given = await retry(() => adoptRecipes(recipes));
   });
-  const renamed = (/** @type {string} */ name) =>
-    name.replace(
-      /^(transformers:)?(.*)/s,
-      (_, prefix = "", base) => prefix + (given.get(base) ?? base),
-    );
-  const { tokenizers, twoOf, templates, ...rest } = settings;
-  const ownTemplates = Object.entries(templates).map(([name, source]) => [renamed(name), source]);
-  const shown = { ...rest, templates: Object.fromEntries(ownTemplates), present: false };
-  const columns = await linkedColumns(tokenizers.map(renamed), renamed(twoOf));
-  replaceWork(text, { ...shown, ...columns }, { cursor });
+  const linked = renamed(settings, given);
+  const columns = await linkedColumns(linked.tokenizers, linked.twoOf);
+  replaceWork(text, { ...linked, ...columns, present: false }, { cursor });
 }
 
 /** What is on screen, for a link: one input, its switches, and these columns with their templates. */

@@ -16,6 +16,8 @@ let sending = Promise.resolve();
 /** @type {Set<string>} Work that was put aside, or another tab, may still name these. */
 let deleted = new Set();
 
+// The name of the tokenizer that a recipe builds on.
+const BASE = /(?<=^\s*base\s*=\s*["'](transformers:)?)(?!transformers:)[^"'\n]+/m;
 const toJson = (/** @type {Iterable<unknown>} */ items) => JSON.stringify([...items]);
 export const ownNames = () => [...uploaded.keys(), ...recipes.keys()];
 
@@ -154,16 +156,49 @@ function resend(/** @type {string[]} */ columns, lacking = ownNames()) {
   });
 }
 
-/** Adds a saved page's tokenizers to those that are here. */
-function restore(/** @type {Record<string, string>} */ parts) {
-  const present = ownNames();
-  const wanted = (/** @type {string} */ pairs) =>
-    JSON.parse(pairs).filter((/** @type {[string]} */ [name]) => !deleted.has(name));
-  uploaded = new Map([...wanted(parts.uploaded), ...uploaded]);
-  recipes = new Map([...wanted(parts.recipes), ...recipes]);
-  deleted = new Set([...JSON.parse(parts.deleted ?? "[]"), ...deleted]);
+/**
+ * Adds a saved page's tokenizers to those that are here. One whose name is taken gets a number.
+ * @returns {Map<string, string>} the names that they were given
+ */
+export function restoreTokenizers(/** @type {Record<string, string>} */ parts) {
+  const [present, given] = [ownNames(), new Map()];
+  const theirDeleted = JSON.parse(parts.deleted ?? "[]");
+  /** @type {<Value>(own: Map<string, Value>, wanted: string, value: Value) => void} */
+  const add = (own, wanted, value) => {
+    // If both pages have deleted a name, this is a later tokenizer of that name.
+    if (isDeleted(wanted) && !theirDeleted.includes(wanted)) return;
+    const isOther = (/** @type {string} */ name) =>
+      ownNames().includes(name) && JSON.stringify(own.get(name)) !== JSON.stringify(value);
+    let name = wanted;
+    for (let number = 2; isOther(name); number++) name = `${wanted} (${number})`;
+    own.set(name, value);
+    given.set(wanted, name);
+  };
+  for (const [name, where] of JSON.parse(parts.uploaded)) add(uploaded, name, where);
+  for (const [name, text] of JSON.parse(parts.recipes))
+    add(
+      recipes,
+      name,
+      text.replace(BASE, (/** @type {string} */ base) => given.get(base) ?? base),
+    );
+  deleted = new Set([...theirDeleted, ...deleted]);
   const lacking = ownNames().filter((name) => !present.includes(name));
   resend(JSON.parse(parts.settings).tokenizers, lacking);
+  return given;
+}
+
+/** These settings, with each tokenizer under the name that it was given here. */
+export function renamed(
+  /** @type {typeof state} */ settings,
+  /** @type {Map<string, string>} */ given,
+) {
+  const rename = (/** @type {string} */ column) => {
+    const name = baseName(column);
+    return column.slice(0, -name.length) + (given.get(name) ?? name);
+  };
+  const edits = Object.entries(settings.templates).map(([name, edit]) => [rename(name), edit]);
+  const [tokenizers, twoOf] = [settings.tokenizers.map(rename), rename(settings.twoOf)];
+  return { ...settings, tokenizers, twoOf, templates: Object.fromEntries(edits) };
 }
 
 export function connectUserTokenizers() {
@@ -179,8 +214,6 @@ export function connectUserTokenizers() {
       deleted: toJson(deleted),
     }),
     uploads: () => [...uploaded.values()].map((where) => where.upload),
-    restore,
-    rescue: restore,
     clear: () => {
       const names = ownNames();
       [uploaded, recipes, deleted] = [new Map(), new Map(), new Set()];
