@@ -270,7 +270,7 @@ def test_work_outlives_a_lesson_an_undo_and_its_tab(visit, server):
     a_draft_never_hides_the_saved_recipe(first)
     first.paste("first tab, later")
     second.press("+ your own")
-    second.page.locator("#recipe").fill('base = "gpt2"\nshift = 1')
+    second.page.locator("#recipe").fill('version = 1\nbase = "gpt2"\nshift = 1')
     second.press("Add this recipe")
     expect_columns(second, "gpt2", "bert", "t5", "my-recipe")
     second.paste("2nd")
