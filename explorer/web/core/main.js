@@ -49,7 +49,6 @@ function connectFeatures() {
   connectDoctor();
   connectTrain();
   connectWeights();
-  // They are restored in this order: the columns need the user's own tokenizers.
   connectUserTokenizers();
   connectCorpora();
   connectSavedWork();

@@ -52,11 +52,9 @@ export function updateDiffering(/** @type {Partial<State>} */ changes) {
   update(Object.fromEntries(differing));
 }
 
-const controls = () => /** @type {HTMLInputElement[]} */ (all("[data-setting]"));
-
 function showInControls() {
   document.body.dataset.mode = state.mode;
-  for (const control of controls()) {
+  for (const control of /** @type {HTMLInputElement[]} */ (all("[data-setting]"))) {
     const value = state[/** @type {keyof State} */ (control.dataset.setting)];
     if (control.type === "radio") control.checked = control.value === value;
     else if (control.type === "checkbox") control.checked = Boolean(value);
@@ -65,10 +63,8 @@ function showInControls() {
 }
 
 export function bindControls() {
-  for (const control of controls()) {
-    control.addEventListener("input", () => {
-      const value = control.type === "checkbox" ? control.checked : control.value;
-      update({ [control.dataset.setting ?? ""]: value });
-    });
-  }
+  document.addEventListener("input", ({ target }) => {
+    const { dataset, type, checked, value } = /** @type {HTMLInputElement} */ (target);
+    if (dataset.setting) update({ [dataset.setting]: type === "checkbox" ? checked : value });
+  });
 }

@@ -85,7 +85,7 @@ def columns_of(
 
 
 def settled(visitor: Visitor, request: AtRevision, names: Sequence[str]) -> list[ColumnResult]:
-    """Waits until each of these columns has its tokens or its error."""
+    """The named columns, once each has its tokens or its error."""
     while True:
         columns = columns_of(visitor, visitor.revision_at(request.revision), names, 1, settle=True)
         if all(column.is_final for column in columns):

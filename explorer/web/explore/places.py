@@ -32,7 +32,7 @@ class Seek(AtRevision):
 
 
 def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
-    """The next such place, wrapping around: a token's index, or a range of bytes."""
+    """The next token or byte range of one kind. After the last one comes the first."""
     names = request.tokenizers if request.look == "difference" else [request.name]
     columns = settled(visitor, request, names)
     results = [column.prompt.tokens for column in columns if column.prompt]

@@ -111,7 +111,7 @@ class CellRenderer:
 
 
 def _extent(rows: Rows, anchor: int, wanted: int) -> tuple[int, int]:
-    """The rows to consider. Near the end of the text, more are needed above the anchor."""
+    """The range of rows to draw around the top row. Near the text's end, more lie above it."""
     start = int(rows.bounds[anchor])
     stop = min(anchor + wanted, rows.row_at(start + MAX_BYTES) + 1)
     at_end = stop == len(rows)

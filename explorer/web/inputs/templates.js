@@ -18,12 +18,11 @@ export function templateKey(/** @type {string} */ name) {
   return !hasEdit(name) && hasEdit(base) ? base : name;
 }
 
-const isEdited = (/** @type {string} */ name) => hasEdit(templateKey(name));
-
 /** The mark that goes beside an edited column's name. */
 export function editedMark(/** @type {string} */ name) {
   const title = "Every tab uses this column's edited chat template. Restore it under Chat.";
-  return isEdited(name) ? make("span", { class: "edited", title }, "edited") : "";
+  if (!hasEdit(templateKey(name))) return "";
+  return make("span", { class: "edited", title }, "edited");
 }
 
 /** @param {string} key @param {string} [template] its text or name, or else the original */

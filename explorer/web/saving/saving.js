@@ -30,7 +30,7 @@ const uploads = new Map();
 /** Uploads that need no further attempt at storing. */
 const handled = new Set();
 
-let id = randomKey();
+export let id = randomKey();
 let [available, started, timer, unsavedSince] = [false, false, 0, 0];
 /** @type {storage.Parts[]} What IndexedDB holds, and then what is on its way there. */
 let versions = [{}];
@@ -191,8 +191,6 @@ export async function restoreSaved() {
     return false;
   }
 }
-
-export const savedId = () => id;
 
 /** Begins to save changes. Until then, nothing counts as the user's change. */
 export async function startSaving() {

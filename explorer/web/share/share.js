@@ -11,7 +11,7 @@ import { ask } from "../explore/viewer.js";
 import { quoted, shownInput } from "../inputs/inputs.js";
 import { templateKey } from "../inputs/templates.js";
 import { openLesson } from "../learn/lessons.js";
-import { savedId } from "../saving/saving.js";
+import { id as savedId } from "../saving/saving.js";
 import { endDetour, keepColumns, replaceWork } from "../saving/work.js";
 import { linkedColumns } from "../tokenizers/columns.js";
 import { adoptRecipes, renamed } from "../tokenizers/user_tokenizers.js";
@@ -57,7 +57,7 @@ export function followAddress(/** @type {URLSearchParams} */ asked) {
   // A link pasted over this address, or Back from one, does not load the page by itself.
   addEventListener("popstate", () => {
     const saved = history.state?.saved;
-    if (isLink(location.hash) || (saved && saved !== savedId())) location.reload();
+    if (isLink(location.hash) || (saved && saved !== savedId)) location.reload();
   });
 }
 

@@ -33,7 +33,7 @@ class Recipes(Selection):
 
 
 def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
-    """Where each name comes from: what can travel in a link, and what a link may load unasked."""
+    """Each column's source, which decides whether a share link can hold it or load it unasked."""
     kinds, repos = [], {}
     travelling: dict[str, str] = {}
     for name in request.tokenizers:
