@@ -9,6 +9,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.labels import Labelled
 from explorer.core.tokens import Kind, Tokenization, character_start, readable
+from explorer.core.wording import listed
 from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.makers.mistral import mistral_fim
@@ -108,7 +109,8 @@ def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     if tokenizer.vocabulary and (healed := heal(tokenizer, before)).tail:
         notes.append(healed.summary)
     labelled = Labelled.of(tokens, role_codes(tokens, spans), None)
-    return Prompt(labelled, notes, list(_cursor_warnings(whole, cursor)), spans)
+    warnings = [*_typed_control_warnings(tokens, spans), *_cursor_warnings(whole, cursor)]
+    return Prompt(labelled, notes, warnings, spans)
 
 
 def _by_mistral(tokenizer: Tokenizer, before: str, after: str) -> Tokenization:
@@ -150,6 +152,20 @@ def _spans(order: str, parts: dict[str, str]) -> Iterator[Span]:
         if name in ROLES:
             yield Span(start, end, name)
         start = end
+
+
+def _typed_control_warnings(tokens: Tokenization, spans: list[Span]) -> Iterator[str]:
+    """Warns of special tokens inside the code, which the model cannot tell from the markers."""
+    typed = (
+        quoted(tokens.piece_of(int(tokens.ids[at])))
+        for at in tokens.of_kind(Kind.SPECIAL)
+        if any(start <= tokens.starts[at] < tokens.ends[at] <= end for start, end, _ in spans)
+    )
+    if names := list(dict.fromkeys(typed)):
+        yield (
+            f"The code holds {listed(names)}, which the model reads as a control token and not "
+            "as text. Remove it, or encode the code with special tokens as plain text."
+        )
 
 
 def _cursor_warnings(whole: Tokenization, cursor: int) -> Iterator[str]:

@@ -26,6 +26,14 @@ def test_fill_in_the_middle():
         fim_prompt(explorer.load("gpt2"), "a", Settings())
 
 
+def test_a_control_token_in_the_code_is_named():
+    tokenizer, code = explorer.load("cl100k_base"), 'a = "<|fim_suffix|>"\n'
+    for cursor in (0, len(code)):
+        [warning] = fim_prompt(tokenizer, code, Settings(cursor=cursor, bos_eos=True)).warnings
+        assert "holds “<|fim_suffix|>”" in warning
+    assert fim_prompt(explorer.load("mistral-v3"), "[PREFIX]", Settings()).warnings == []
+
+
 def test_either_set_of_markers():
     tokenizer = explorer.load("cl100k-starcoder")
     sets = marker_sets(tokenizer)

@@ -79,6 +79,12 @@ def test_differences_only():
     assert page.call("seek", name="", look="difference", offset=9, backward=True)["number"] == 2
 
 
+def test_a_batchs_rows_are_divided_and_a_rows_lines_are_not():
+    page = Page("gpt2").show("[[64, 198, 65], [66, 198], [67]]", mode="ids")
+    drawn = re.findall(r'data-id="(\d+)"|row-end', page.html(0))
+    assert drawn == ["64", "198", "65", "", "66", "198", "", "67"]
+
+
 def test_two_names_for_one_tokenizer_each_have_their_own_template():
     chat = '{"messages": [{"role": "user", "content": "Hi"}]}'
     templates = {"gpt-4o": "{{ 'one' }}", "o200k_base": "{{ 'one two' }}"}
