@@ -38,23 +38,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from explorer.api import *
-    from explorer.model.api import embeddings, neighbours
-    from explorer.tools.audit.data_set import audit
-    from explorer.tools.vocabulary_table import vocabulary
 else:
-    # The rest are in `api`. These stay out of it because they import pandas, which is slow.
-    _MODULES = {
-        "audit": "tools.audit.data_set",
-        "embeddings": "model.api",
-        "neighbours": "model.api",
-        "vocabulary": "tools.vocabulary_table",
-    }
 
     def __getattr__(name: str) -> object:
         """Imports a name on first use, so that a command or worker imports only what it needs."""
         if name not in __all__:
             raise AttributeError(f"module 'explorer' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"explorer.{_MODULES.get(name, 'api')}"), name)
+        return getattr(importlib.import_module("explorer.api"), name)
 
     def __dir__() -> list[str]:
         return [*__all__, *globals()]

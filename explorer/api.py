@@ -1,37 +1,88 @@
-"""The public Python interface. Wherever it takes a tokenizer, it takes anything `load` does."""
+"""The public Python interface. Wherever it takes a tokenizer, it takes anything `load` does.
 
+pandas and the page are slow to import, so only the functions that need them import them.
+"""
+
+import os
+import warnings
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from explorer.checks import all_checks
+from explorer.core.arguments import whole_number
 from explorer.core.errors import ExplorerError as ExplorerError
 from explorer.core.findings import Finding as Finding
 from explorer.core.findings import Report as Report
 from explorer.core.tokens import Kind as Kind
 from explorer.core.tokens import Tokenization as Tokenization
+from explorer.corpus import files
 from explorer.corpus.files import Paths
-from explorer.loading.build import as_list
+from explorer.corpus.reader import Reader
+from explorer.engines.tokenizer import Tokenizer as BaseTokenizer
+from explorer.loading import build
 from explorer.loading.tokenizer_like import TokenizerLike as TokenizerLike
+from explorer.model.judge import NO_GROUP
+from explorer.model.neighbours import id_of_token, nearest
+from explorer.model.reading import weights_of
 from explorer.prompts import heal as healing
 from explorer.prompts.heal import Healed as Healed
 from explorer.prompts.prompt import Prompt as Prompt
+from explorer.prompts.trainer.examples import Template
+from explorer.runtime.progress import progress_bar
+from explorer.runtime.writing import Place
 from explorer.tools import compare as comparing
 from explorer.tools import diff as diffs
 from explorer.tools import explain as explanations
 from explorer.tools.chat import chat as chat
 from explorer.tools.compare.texts_and_chats import texts_and_chats
 from explorer.tools.count.count import count as count
-from explorer.tools.design.api import SavableTokenizer
-from explorer.tools.design.api import extend as extend
-from explorer.tools.design.api import load as load
-from explorer.tools.design.api import train as train
+from explorer.tools.design import conversion
+from explorer.tools.design import extend as extending
+from explorer.tools.design import train as training
+from explorer.tools.design.save import save
 from explorer.tools.diff import Region as Region
 from explorer.tools.divergence import Divergence as Divergence
 from explorer.tools.divergence import find_divergence
 from explorer.tools.document import TextOrTokens, tokens_of
 from explorer.tools.explain import Explanation as Explanation
 from explorer.tools.split import pieces
+from explorer.tools.vocabulary_search import listing
 
-Tokenizer = SavableTokenizer
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from explorer.tools.audit.results import AuditFrame
+
+TrainingReport = TypeVar("TrainingReport")
+
+
+class Tokenizer(BaseTokenizer):
+    """A loaded tokenizer. Get one from `explorer.load`."""
+
+    # Saving needs nearly every layer, so it cannot be on the class that those layers import.
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[str]:
+        """Write a folder that `AutoTokenizer` loads with the same ids. Returns notes on its use."""
+        return save(self, folder, force)
+
+
+def load(source: TokenizerLike) -> Tokenizer:
+    """Load a tokenizer by name, Hub repo, path or `file.py:Class`, or adopt a live object."""
+    if isinstance(source, Tokenizer):
+        return source
+    tokenizer = build.load(source)
+    # Unless they were edited, the facts stay the engine's, since a server's can change.
+    edited = None if tokenizer.facts is tokenizer.engine.facts else tokenizer.facts
+    return Tokenizer(tokenizer.name, tokenizer.engine, edited)
+
+
+class TrainedTokenizer(Tokenizer, Generic[TrainingReport]):
+    """A tokenizer, with the report of its training and the files that were skipped."""
+
+    def __init__(
+        self, tokenizer: BaseTokenizer, report: TrainingReport, skipped: list[str]
+    ) -> None:
+        super().__init__(tokenizer.name, tokenizer.engine)
+        self.report, self.skipped = report, skipped
 
 
 def check(
@@ -42,6 +93,46 @@ def check(
     Weights in a local folder are checked too. `weights=True` downloads a Hub model's embedding.
     """
     return all_checks.check(load(tok), text, bos_eos, weights)
+
+
+def audit(
+    data: Any,
+    tok: TokenizerLike,
+    max_length: int | None = None,
+    template: Template = None,
+    *,
+    strict: bool = False,
+    ignore: str | Sequence[str] = (),
+    keep: Place | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> "AuditFrame":
+    """Checks a data set before fine-tuning, and gives one row for each record.
+
+    `data` is paths, or any iterable of records or batches. The frame prints as `frame.report`.
+    `frame.attrs` has the "summary", what was "skipped", and the checks that are "broken".
+    An audit that does not pass also issues a warning, so that a script cannot miss it.
+    """
+    from explorer.tools.audit.data_set import Options, audit_data, require_records
+
+    codes = [ignore] if isinstance(ignore, str) else list(ignore)
+    options = Options(
+        max_length, template, strict, codes, keep, include, exclude, encoding, jobs, scheduler
+    )
+    with progress_bar(progress):
+        frame = audit_data(data, tok, options)
+    require_records(frame)
+    if why := frame.attrs["summary"].get("keep_error"):
+        error = ExplorerError(why)
+        error.add_note(repr(frame))
+        raise error
+    if not frame.report.ok:
+        warnings.warn(frame.report.verdict(), stacklevel=2)
+    return frame
 
 
 def diff(a: TokenizerLike, b: TokenizerLike, text: str) -> list[Region]:
@@ -87,6 +178,83 @@ def split(tok: TokenizerLike, text: str, max_tokens: int, overlap: int = 0) -> l
     return [piece.text for piece in pieces(load(tok), text, max_tokens, overlap)]
 
 
+def vocabulary(
+    tok: TokenizerLike, search: str | None = None, pattern: str | None = None
+) -> "pd.DataFrame":
+    """A row for each token whose text holds `search`, in either case, and matches `pattern`."""
+    return _frame(listing(load(tok), search, pattern), columns=["id", "piece", "text", "kind"])
+
+
+def embeddings(tok: TokenizerLike) -> "pd.DataFrame":
+    """A row for each token: its distance from the model's untrained group, and its state.
+
+    For a Hub model this downloads the embedding.
+    """
+    tokenizer = load(tok)
+    with progress_bar(True):
+        weights = weights_of(tokenizer, download=True)
+    if weights.group is None:
+        warnings.warn(NO_GROUP, stacklevel=2)
+    ids = weights.ids
+    pieces = list(map(tokenizer.engine.piece, ids.tolist()))
+    states = weights.states[ids]
+    return _frame({"id": ids, "piece": pieces, "distance": weights.distances[ids], "state": states})
+
+
+def neighbours(tok: TokenizerLike, token: str | int, n: int = 10) -> "pd.DataFrame":
+    """The `n` tokens whose embeddings are most like that of a token, given by its text or id.
+
+    For a Hub model this downloads the embedding.
+    """
+    n, tokenizer = whole_number("n", n), load(tok)
+    id_ = id_of_token(tokenizer, token)
+    with progress_bar(True):
+        found = nearest(weights_of(tokenizer, download=True), id_, n)
+    rows = [(other, tokenizer.engine.piece(other), similarity) for other, similarity in found]
+    return _frame(rows, columns=["id", "piece", "similarity"])
+
+
+def train(
+    paths: Paths,
+    size: int = 1000,
+    pattern: str = "cl100k",
+    specials: str | Iterable[str] | None = None,
+    digits: str | None = None,
+    *,
+    indentation: str | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+) -> TrainedTokenizer[training.Trained]:
+    """Train a byte-level BPE of `size` tokens on files, folders or corpora."""
+    chosen = training.settings(size, pattern, specials, digits, indentation)
+    found = files.find(paths, include, exclude)
+    text = training.TrainingText.of_files(found, Reader(encoding, field))
+    done = training.in_worker(text, chosen)
+    tokenizer = conversion.load_files(f"trained-{done.size}", {"tokenizer.json": done.json})
+    return TrainedTokenizer(tokenizer, done, text.skipped)
+
+
+def extend(
+    base: TokenizerLike,
+    paths: Paths,
+    add: int = 1000,
+    *,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+) -> TrainedTokenizer[extending.Extension]:
+    """Continue a byte-level BPE's training for `add` more tokens. Old ids keep their meaning."""
+    extending.require_count(add)
+    found = files.find(paths, include, exclude)
+    start = extending.base_of(load(base))
+    text = training.TrainingText.of_files(found, Reader(encoding, field))
+    done = extending.in_worker(start, text, add)
+    return TrainedTokenizer(conversion.load_files(done.name, done.files), done, text.skipped)
+
+
 def launch(
     tokenizers: TokenizerLike | Iterable[TokenizerLike] = (),
     *,
@@ -94,6 +262,12 @@ def launch(
     block: bool | None = None,
 ) -> str:
     """Open the page, and return its address. It blocks in a script, and not in a notebook."""
-    from explorer.web.launch import serve  # Few programs need the server, and it is slow to import.
+    from explorer.web.launch import serve
 
-    return serve(as_list(tokenizers), port, block)
+    return serve(build.as_list(tokenizers), port, block)
+
+
+def _frame(data: Any, columns: list[str] | None = None) -> "pd.DataFrame":
+    from explorer.core.frames import Frame
+
+    return Frame(data, columns=columns)

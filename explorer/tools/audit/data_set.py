@@ -1,7 +1,6 @@
 """Audits a data set for fine-tuning: each record's length, trained tokens and problems."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
@@ -22,7 +21,6 @@ from explorer.loading.spec import Spec
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.prompts.trainer.examples import Template
 from explorer.runtime import progress, writing
-from explorer.runtime.progress import progress_bar
 from explorer.tools import runner
 from explorer.tools.audit import sources
 from explorer.tools.audit.auditor import Audited, examine
@@ -65,46 +63,8 @@ class Options:
         require_known_codes(self.ignore, AuditReport.codes)
 
 
-def audit(
-    data: Any,
-    tok: TokenizerLike,
-    max_length: int | None = None,
-    template: Template = None,
-    *,
-    strict: bool = False,
-    ignore: str | Sequence[str] = (),
-    keep: writing.Place | None = None,
-    include: str | Sequence[str] = (),
-    exclude: str | Sequence[str] = (),
-    encoding: str = "utf-8",
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    progress: bool = False,
-) -> AuditFrame:
-    """Checks a data set before fine-tuning, and gives one row for each record.
-
-    `data` is paths, or any iterable of records or batches. The frame prints as `frame.report`.
-    `frame.attrs` has the "summary", what was "skipped", and the checks that are "broken".
-    An audit that does not pass also issues a warning, so that a script cannot miss it.
-    """
-    codes = [ignore] if isinstance(ignore, str) else list(ignore)
-    options = Options(
-        max_length, template, strict, codes, keep, include, exclude, encoding, jobs, scheduler
-    )
-    with progress_bar(progress):
-        frame = audit_data(data, tok, options)
-    require_records(frame)
-    if why := frame.attrs["summary"].get("keep_error"):
-        error = ExplorerError(why)
-        error.add_note(repr(frame))
-        raise error
-    if not frame.report.ok:
-        warnings.warn(frame.report.verdict(), stacklevel=2)
-    return frame
-
-
 def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
-    """Audits paths or objects as `audit` does, but may return an empty frame."""
+    """Audits paths or objects. Unlike `explorer.audit`, it may return an empty frame."""
     keep, include, exclude = options.keep, options.include, options.exclude
     paths, objects = sources.paths_or_sources(data)
     if objects and (keep or include or exclude):
