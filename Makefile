@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
+OLDEST = .venv-oldest
 
 .PHONY: run test lint servers test-servers test-oldest resolve
 
@@ -9,6 +10,13 @@ run: .venv/runtime.ok
 test: .venv/dev.ok
 	@# Many tests start a process, and each would compile the package if Python may not cache it.
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
+
+# The library and the command, on the oldest versions that pyproject.toml allows, without Gradio.
+test-oldest: $(OLDEST)/ok
+	PYTHONDONTWRITEBYTECODE= $(OLDEST)/bin/python -m pytest -n 2 --no-page $(ARGS)
+
+resolve: .venv/dev.ok
+	UV=$(BIN)/uv .ci/resolve
 
 # Needs Node.js, for the JavaScript and CSS.
 lint: .venv/dev.ok .ci/node_modules
@@ -39,6 +47,15 @@ $(BIN)/python:
 .venv/dev.ok: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -r requirements.txt -e '.[dev]'
 	touch $@ .venv/runtime.ok
+
+$(OLDEST)/ok: pyproject.toml | .venv/dev.ok
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	echo gradio > $(OLDEST)/excluded.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct \
+		--excludes $(OLDEST)/excluded.txt -e '.[llama,dask,fast]'
+	$(BIN)/uv pip install --quiet --python $(OLDEST) \
+		gguf hypothesis pip playwright pytest pytest-xdist setuptools starlette
+	touch $@
 
 # This compiles llama.cpp, which takes minutes. Only its tokenizer is used, so the parts for
 # images are left out.

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
+from importlib.metadata import version
 from logging.handlers import BufferingHandler
 
 import pytest
@@ -23,6 +24,11 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--no-page", action="store_true", help="leave out the tests of the page")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.getoption("--no-page") and collection_path.name in ("web", "browser")) or None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,7 +65,11 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    """The page's tests are the longest group, so the others give way to them."""
+    if item.config.getoption("--no-page") and {"browser", "server"} & set(item.fixturenames):
+        pytest.skip("It needs the page.")
+    if item.get_closest_marker("transformers5") and version("transformers").startswith("4."):
+        pytest.skip("It needs transformers 5.")
+    # The page's tests are the longest group, so the others give way to them.
     if hasattr(item.config, "workerinput") and not item.get_closest_marker("xdist_group"):
         os.nice(max(5 - os.nice(0), 0))
 

@@ -50,9 +50,11 @@ def test_transformers_renders_a_template_with_no_tokenizer():
 
 
 def test_classes_of_transformers_that_do_more_than_their_backend_are_known():
-    from transformers import ByT5Tokenizer, CodeLlamaTokenizer, GPT2Tokenizer
+    from transformers import BertTokenizerFast, ByT5Tokenizer, CodeLlamaTokenizer
 
-    plain, filling, python = map(object.__new__, (GPT2Tokenizer, CodeLlamaTokenizer, ByT5Tokenizer))
+    plain, filling, python = map(
+        object.__new__, (BertTokenizerFast, CodeLlamaTokenizer, ByT5Tokenizer)
+    )
     assert transformers_internals.overrides_encoding(filling)
     assert not transformers_internals.overrides_encoding(plain)
     assert transformers_internals.is_pure_python(python)
@@ -61,7 +63,7 @@ def test_classes_of_transformers_that_do_more_than_their_backend_are_known():
 
 def test_the_hosts_logging_and_environment_are_left_as_found():
     done = subprocess.run([sys.executable, "-c", HOST], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "[transformers] for the host\n")
+    assert (done.returncode, done.stderr.removeprefix("[transformers] ")) == (0, "for the host\n")
 
 
 @pytest.mark.parametrize("name", ["<bos>", "<|im_end|>", "<｜end▁of▁sentence｜>", "[CLS]", "<EOT>"])

@@ -46,6 +46,7 @@ def assert_as_transformers(tokenizer, path, switch=True):
 
 
 @pytest.mark.parametrize("name", [name for name, case in MODEL_CASES.items() if "text" in case])
+@pytest.mark.transformers5
 def test_a_reported_folder_gives_transformers_ids(name, tmp_path):
     case, path = MODEL_CASES[name], model_folder(name, tmp_path)
     tokenizer = explorer.load(f"transformers:{path}")
@@ -91,6 +92,7 @@ def test_a_folder_saved_on_windows_means_the_same(tmp_path):
     assert_as_transformers(explorer.load(tmp_path / "saved"), clean)
 
 
+@pytest.mark.transformers5
 def test_the_prefix_takes_an_entry_a_zip_or_a_file(tmp_path):
     assert len(explorer.load("smollm2").tokenize("x =  1\n    2")) == 6
     assert len(explorer.load("transformers:smollm2").tokenize("x =  1\n    2")) == 8
@@ -223,6 +225,7 @@ def test_the_length_is_the_least_that_a_config_states(stated, model, expected, t
 
 
 @pytest.mark.parametrize("prefix", ["", "transformers:"])
+@pytest.mark.transformers5
 def test_a_templates_bom_is_kept_and_a_processors_template_is_named(prefix, tmp_path):
     files = {"tokenizer.json": FIM, "chat_template.jinja": "\ufeffa\r\nb"}
     folder(tmp_path, {**files, "chat_template.json": {"chat_template": "other"}})
@@ -237,6 +240,7 @@ def test_a_templates_bom_is_kept_and_a_processors_template_is_named(prefix, tmp_
 @pytest.mark.parametrize(
     "name", ["tokenizer.json", "tokenizer_config.json", "config.json", "generation_config.json"]
 )
+@pytest.mark.transformers5
 def test_as_saved_a_bom_is_refused_just_where_transformers_refuses_it(name, tmp_path):
     files = {"tokenizer.json": FIM, "config.json": {}, "generation_config.json": {}}
     folder(tmp_path, files, tokenizer_class="PreTrainedTokenizerFast")
@@ -257,6 +261,7 @@ def test_as_saved_a_bom_is_refused_just_where_transformers_refuses_it(name, tmp_
         ({}, {"model_max_length": "512"}, "cannot encode"),
     ],
 )
+@pytest.mark.transformers5
 def test_as_saved_bad_settings_are_refused_as_by_transformers(model, config, words, tmp_path):
     folder(tmp_path, {"tokenizer.json": FIM, "config.json": model}, **config)
     with pytest.raises(Exception, match=r"attention heads|not supported between"):
@@ -273,6 +278,7 @@ def test_no_path_or_repo_in_a_models_config_reaches_transformers():
 
 
 @pytest.mark.parametrize("config", [{}, {"tokenizer_class": "LlamaTokenizerFast"}])
+@pytest.mark.transformers5
 def test_a_mistral_folders_chat_is_mistral_commons_whatever_its_jinja(config, tmp_path):
     ranks = [base64.b64encode(bytes([n])).decode() for n in range(256)]
     vocab = [{"rank": n, "token_bytes": data, "token_str": None} for n, data in enumerate(ranks)]
@@ -292,6 +298,7 @@ def test_a_mistral_folders_chat_is_mistral_commons_whatever_its_jinja(config, tm
 
 
 @pytest.mark.parametrize("prefix", ["", "transformers:"])
+@pytest.mark.transformers5
 def test_an_edited_template_shares_its_engine_and_serves_every_chat(prefix, tmp_path):
     named = [*NAMED, {"name": "tool_use", "template": "tools"}]
     spec = local_spec(folder(tmp_path, {"tokenizer.json": FIM}, chat_template=named))
@@ -322,6 +329,7 @@ NAMED = [{"name": "default", "template": "config"}, {"name": "rag", "template": 
         ({"additional_chat_templates/rag.jinja": "file"}, NAMED, {"rag": "file"}),
     ],
 )
+@pytest.mark.transformers5
 def test_templates_are_found_by_name(prefix, files, stored, expected, tmp_path):
     folder(tmp_path, {"tokenizer.json": FIM, **files}, chat_template=stored)
     facts = explorer.load(f"{prefix}{tmp_path}").facts
@@ -345,6 +353,7 @@ def test_a_models_own_code_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.transformers5
 def test_a_config_cannot_send_transformers_to_another_file(tmp_path):
     elsewhere = written(tmp_path / "elsewhere", {"words.txt": WORDS + "other\n"}) / "words.txt"
     files = {"vocab.txt": WORDS, "special_tokens_map.json": {"vocab": str(elsewhere)}}
@@ -362,6 +371,7 @@ def test_a_config_cannot_send_transformers_to_another_file(tmp_path):
         ({"tokenizer.json": FIM[:999]}, "GPT2Tokenizer", "cut short"),
     ],
 )
+@pytest.mark.transformers5
 def test_what_transformers_cannot_load_is_explained(files, named, words, tmp_path):
     with pytest.raises(explorer.ExplorerError, match=words):
         explorer.load(f"transformers:{folder(tmp_path, files, tokenizer_class=named)}")

@@ -116,7 +116,7 @@ def file_list(address: Address) -> tuple[str | None, dict[str, int | None]]:
 def streaming(file: Address, seconds: float, headers: dict[str, str]) -> Iterator[Any]:
     """The response for one file, to be read in parts. Nothing is cached."""
     import huggingface_hub as hub
-    from huggingface_hub.utils import build_hf_headers
+    from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
 
     url = hub.hf_hub_url(file.repo, file.path, revision=file.revision)
     with explaining_hub_errors(file):
@@ -126,7 +126,7 @@ def streaming(file: Address, seconds: float, headers: dict[str, str]) -> Iterato
         is_httpx = callable(session.stream)
         send = session.stream if is_httpx else partial(session.request, stream=True)
         with send("GET", url, headers=headers, timeout=seconds) as response:
-            hub.hf_raise_for_status(response)
+            hf_raise_for_status(response)
             if not is_httpx:
                 response.iter_bytes = lambda size=2**16: response.iter_content(size)
             yield response

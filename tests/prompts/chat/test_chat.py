@@ -69,7 +69,11 @@ def test_ids_and_masks_are_those_of_transformers_with_tags_and_without(name):
     for messages, tools in chats:
         asked = {"tools": tools, "add_generation_prompt": messages[-1]["role"] == "user"}
         real = small()[0].apply_chat_template(
-            messages, chat_template=tagged(style), return_assistant_tokens_mask=True, **asked
+            messages,
+            chat_template=tagged(style),
+            return_assistant_tokens_mask=True,
+            return_dict=True,
+            **asked,
         )
         for template, source in ((tagged(style), "template"), (untagged(style), "inferred")):
             prompt = chat(messages, template, **asked)
@@ -151,7 +155,9 @@ def test_a_real_models_template_gets_what_transformers_gives_it():
         prompt = explorer.chat("smollm2", HI, add_generation_prompt=True, template=template)
         asked = {"chat_template": template, "add_generation_prompt": True}
         assert prompt.text == real.apply_chat_template(HI, tokenize=False, **asked)
-        assert prompt.tokens.ids.tolist() == real.apply_chat_template(HI, **asked)["input_ids"]
+        assert prompt.tokens.ids.tolist() == real.apply_chat_template(
+            HI, **asked, return_dict=False
+        )
 
 
 def test_named_templates_and_further_token_variables(tmp_path):

@@ -44,7 +44,11 @@ def test_no_other_roles_text_is_trained(name):
         first = trace(chance, chance.randrange(3)) + chance.choice([[reply], []])
         messages = [*first, *trace(chance, chance.randrange(3)), reply]
         real = small()[0].apply_chat_template(
-            messages, [TOOL], chat_template=tagged(style), return_assistant_tokens_mask=True
+            messages,
+            [TOOL],
+            chat_template=tagged(style),
+            return_assistant_tokens_mask=True,
+            return_dict=True,
         )
         prompt = explorer.chat(small()[1], messages, [TOOL], template=untagged(style))
         assert prompt.mask == real["assistant_masks"], (prompt.text, prompt.spans)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from importlib.metadata import version
 
 import pytest
 
@@ -28,11 +29,12 @@ def folder_with(tmp_path, **settings):
 
 @pytest.mark.parametrize("prefix", ["", "transformers:"])
 @pytest.mark.parametrize("setting", ["split_special_tokens", "sanitize_control_tokens"])
+@pytest.mark.transformers5
 def test_special_tokens_are_read_as_the_config_says(setting, prefix, tmp_path):
     from transformers import AutoTokenizer
 
     folder = folder_with(tmp_path, **{setting: True})
-    expected = AutoTokenizer.from_pretrained(folder).apply_chat_template(TYPED)["input_ids"]
+    expected = AutoTokenizer.from_pretrained(folder).apply_chat_template(TYPED, return_dict=False)
     prompt = explorer.chat(f"{prefix}{folder}", TYPED)
     assert (prompt.ids, prompt.tokens.gaps) == (expected, [])
     trained = prompt.tokens.ids[prompt.mask]
@@ -42,13 +44,16 @@ def test_special_tokens_are_read_as_the_config_says(setting, prefix, tmp_path):
     assert [found.code for found in prompt.findings] == codes
 
 
+@pytest.mark.transformers5
 def test_a_request_may_ask_for_sanitizing(tmp_path):
     from transformers import AutoTokenizer
 
     folder = folder_with(tmp_path)
     real = AutoTokenizer.from_pretrained(folder)
     for sanitize in (True, False):
-        expected = real.apply_chat_template(TYPED, sanitize_control_tokens=sanitize)["input_ids"]
+        expected = real.apply_chat_template(
+            TYPED, sanitize_control_tokens=sanitize, return_dict=False
+        )
         request = {"messages": TYPED, "sanitize_control_tokens": sanitize}
         assert explorer.chat(folder, request).ids == expected
 
@@ -62,7 +67,7 @@ def test_records_get_a_trainers_ids_and_plain_text_the_files():
     for _ in range(60):
         text = "x" + "".join(chance.choices(atoms, k=12)) + "."
         chat = [{"role": "user", "content": text}, {"role": "assistant", "content": text}]
-        expected = real.apply_chat_template(chat)["input_ids"]
+        expected = real.apply_chat_template(chat, return_dict=False)
         prompt = explorer.chat(tokenizer, chat)
         assert (prompt.ids, prompt.findings.status(), prompt.warnings) == (expected, 0, [])
         plain = real(text + real.eos_token)["input_ids"]
@@ -77,9 +82,10 @@ def test_records_get_a_trainers_ids_and_plain_text_the_files():
         counts = [one.tokens for one in audit_records(tokenizer, [chat, {"text": text}])]
         assert counts == [len(expected), len(plain)]
         differing += own != plain
-    assert differing > 10
+    assert differing > 10 or version("transformers") < "5"  # 4 keeps the file's pipeline.
 
 
+@pytest.mark.transformers5
 def test_the_page_its_inspector_and_compare_follow_transformers():
     messages = [{"role": "user", "content": "x =  1"}]
     prompt = explorer.chat("smollm2", messages, add_generation_prompt=True)
@@ -91,6 +97,7 @@ def test_the_page_its_inspector_and_compare_follow_transformers():
     assert "Pre-tokenizer" in shown and "cannot be shown" not in shown
 
 
+@pytest.mark.transformers5
 def test_a_class_with_another_pipeline_also_encodes_an_edited_template(tmp_path):
     from transformers import AutoTokenizer
 

@@ -17,7 +17,7 @@ def test_counts_are_those_of_transformers():
     real, ours = small()
     chats, style = list(random_chats(150)), STYLES["thinking dropped from history"]
     expected = real.apply_chat_template(
-        chats, chat_template=tagged(style), return_assistant_tokens_mask=True
+        chats, chat_template=tagged(style), return_assistant_tokens_mask=True, return_dict=True
     )
     counts = [(len(mask), sum(mask), sum(mask[40:])) for mask in expected["assistant_masks"]]
     for template in (tagged(style), untagged(style)):

@@ -19,12 +19,14 @@ CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 
 
 def mistral_format(tokenizer: Tokenizer) -> ChatFormat:
-    library = _library(tokenizer)
+    _library(tokenizer, False)  # A tokenizer that it cannot read is refused before any chat.
     from mistral_common.protocol.instruct.request import ChatCompletionRequest
 
     def render(request: Request) -> Rendering:
         messages = list(map(_message, request.messages))
         settings = {k: v for k, v in request.variables.items() if k == "reasoning_effort"}
+        is_record = messages[-1]["role"] == "assistant" if messages else False
+        library = _library(tokenizer, is_record and not _has_agnostic_mode())
         with explained(f"{NAME} refuses this chat", _fix(request)):
             tools = list(request.tools) if request.tools else None
             asked: Any = ChatCompletionRequest.from_openai(messages, tools, **settings)
@@ -36,7 +38,7 @@ def mistral_format(tokenizer: Tokenizer) -> ChatFormat:
 def mistral_fim(tokenizer: Tokenizer, before: str, after: str) -> list[int]:
     from mistral_common.protocol.fim.request import FIMRequest
 
-    library = _library(tokenizer)
+    library = _library(tokenizer, False)
     with explained(f"{NAME} refuses this text"):
         return list(library.encode_fim(FIMRequest(prompt=before, suffix=after)).tokens)
 
@@ -63,8 +65,15 @@ def _message(message: Message) -> Message:
     return message
 
 
+def _has_agnostic_mode() -> bool:
+    """Whether one mode takes both a request and a record, which ends in a reply."""
+    from mistral_common.protocol.instruct.validator import ValidationMode
+
+    return hasattr(ValidationMode, "agnostic")
+
+
 @cached_on_engine
-def _library(tokenizer: Tokenizer) -> Any:
+def _library(tokenizer: Tokenizer, for_finetuning: bool) -> Any:
     from mistral_common.protocol.instruct.validator import ValidationMode
     from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 
@@ -73,6 +82,7 @@ def _library(tokenizer: Tokenizer) -> Any:
     # mistral-common knows a file's format and version by its name.
     version = MISTRAL_MODEL.fullmatch(bundle.main)
     name = f"tokenizer.model.{version[1]}" if version else "tekken.json"
+    mode = "agnostic" if _has_agnostic_mode() else "finetuning" if for_finetuning else "test"
     copy = temporary_copies({name: bundle.read(bundle.main).removeprefix(BOM)})
     with copy as folder, explained(f"{NAME} cannot read this tokenizer"):
-        return MistralTokenizer.from_file(folder / name, ValidationMode.agnostic)
+        return MistralTokenizer.from_file(folder / name, ValidationMode[mode])
