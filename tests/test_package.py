@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tomllib
 import zipfile
-from importlib import metadata
 from types import SimpleNamespace
 
 import pytest
@@ -41,7 +40,8 @@ def test_advice_on_installing_names_what_the_extras_and_the_page_need():
 
 @pytest.mark.parametrize("installed", [[], [SimpleNamespace(version="5.50.0")]])
 def test_a_gradio_that_cannot_host_the_page_is_named_with_the_fix(installed, cli, monkeypatch):
-    monkeypatch.setattr(metadata, "distributions", lambda name: installed)
+    metadata = SimpleNamespace(distributions=lambda name: installed)
+    monkeypatch.setattr("explorer.web.launch.metadata", metadata)
     status, _, error = cli("serve")
     assert status == 2 and f"has {'5.50.0' if installed else 'none'}." in error
     assert 'Run: pip install "gradio>=' in error
