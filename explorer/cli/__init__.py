@@ -9,9 +9,8 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from typing import NoReturn
+from typing import Any, NoReturn, TextIO
 
-from explorer.cli.output import Output
 from explorer.cli.parser import parse
 from explorer.core.errors import ExplorerError, reporting_bugs
 
@@ -95,3 +94,36 @@ def _unwinding_on_signals(received: list[int]) -> Iterator[None]:
         sys.unraisablehook = hook
         for one, handler in earlier.items():
             signal.signal(one, handler)
+
+
+class Output:
+    """A stream that reports a full disk, and ignores a closed pipe, so the status stays true."""
+
+    def __init__(self, stream: TextIO | None, required: bool = True) -> None:
+        self._stream, self._required = stream or io.StringIO(), required
+
+    def write(self, text: str) -> int:
+        with self._handling_errors():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._handling_errors():
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    @contextmanager
+    def _handling_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            # Otherwise Python would fail again as it exits, on what is still in the buffer.
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, self._stream.fileno())
+            os.close(nowhere)
+            if self._required and not isinstance(error, BrokenPipeError):
+                raise ExplorerError(
+                    f"The output cannot be written: {error.strerror}. Send it somewhere else."
+                ) from None

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.corpus import files
+from explorer.corpus.git import git
 
 CONFIG = Path(".pre-commit-config.yaml")
 NOTHING = "(?!)"
@@ -29,7 +29,7 @@ def budgets(args: list[str], paths: list[str]) -> list[list[str]]:
     ]
     if not (hooks or paths):
         raise ExplorerError(f"The hook is not in {CONFIG}. Name the files to count in its args.")
-    tracked = os.fsdecode(files.git(Path(), "ls-files", "-z") or b"").split("\0")
+    tracked = os.fsdecode(git(Path(), "ls-files", "-z") or b"").split("\0")
     found = []
     for hook in hooks:
         if {*hook.get("types", ())} - {"file", "text"} or {"types_or", "exclude_types"} & {*hook}:

@@ -13,7 +13,7 @@ COMMANDS = {
     "serve": ("serve", "open the page"),
     "list": ("serve", "list the catalogue of tokenizers"),
     "show": ("show", "show a text's tokens"),
-    "explain": ("explain", "show the steps from a text to its tokens"),
+    "explain": ("show", "show the steps from a text to its tokens"),
     "decode": ("decode", "turn ids into text"),
     "vocab": ("vocab", "search a vocabulary, or list the tokens that a model never learned"),
     "count": ("count", "count tokens in a text, files or corpora"),

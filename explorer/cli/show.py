@@ -1,8 +1,9 @@
-"""The `show` command: a text's tokens, coloured in the terminal."""
+"""The commands `show` and `explain`: a text's tokens, and the steps that lead to them."""
 
 import json
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from explorer.cli.command import Commands, each, status_of
@@ -37,7 +38,22 @@ def _tokens_and_notes(tokenizer: Tokenizer, *args: Any) -> tuple[Tokenization, S
     return tokenizer.tokenize(*args), tokenizer.facts.notes
 
 
+def explain(args: Namespace) -> int:
+    """Show the steps from a text to its tokens."""
+    from explorer.tools.explain import explain as explain_text  # `show` need not wait for it.
+
+    results = each(args.names, explain_text, read_text(args.file, args.text))
+    if args.json and results:
+        print(json.dumps([{"tokenizer": name, **asdict(found)} for name, found in results.items()]))
+    for name, explanation in () if args.json else results.items():
+        say(name)
+        for line in explanation.lines():
+            say(f"  {line}")
+    return status_of(args, results)
+
+
 def add_to(commands: Commands) -> None:
+    commands.add("explain", explain, "-t gpt2 --text ' unbelievably'", "names text")
     flags = commands.add("show", show, "-t gpt2 -t mistral-v3 --text 'x = 1'", "names text")
     flags.add_argument("--specials", choices=["parse", "text"], help="how to read typed specials")
     flags.add_argument("--bos-eos", action="store_true", help="add BOS and EOS")

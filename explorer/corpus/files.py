@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 import sys
 import tempfile
 import weakref
@@ -18,10 +17,10 @@ from typing import IO, Any, NamedTuple
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import without_surrogates
 from explorer.corpus import saved
-from explorer.corpus.gitignore import GitIgnores, compiled
+from explorer.corpus.git import GitIgnores, compiled, git
+from explorer.loading import catalogue
 
 SAMPLES = Path(__file__).parents[1] / "data" / "samples"
-GIT_SECONDS = 120
 STDIN = "-"
 NEVER_WANTED = re.compile(r"(^|/)(\.git(/|$)|__MACOSX/)")
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -66,7 +65,9 @@ def find(
         if given in (STDIN, "/dev/stdin"):
             files[STDIN] = files.get(STDIN) or _copied(STDIN, sys.stdin.buffer)
         elif not os.path.lexists(path):
-            raise ExplorerError(f"{path} does not exist. {_advice(str(path))}")
+            swapped = "It is a tokenizer's name: the arguments may be swapped."
+            fix = swapped if catalogue.is_exact_name(str(path)) else "Check the path."
+            raise ExplorerError(f"{path} does not exist. {fix}")
         elif path.is_dir():
             # Joined as text: with thousands of files, `Path` takes as long as reading them.
             prefix = str(path / "_")[:-1]
@@ -93,14 +94,6 @@ def inode_of(file: str | os.PathLike[str] | int) -> tuple[int, int] | None:
         status = os.stat(file)  # noqa: PTH116
         return (status.st_dev, status.st_ino) if status.st_ino else None
     return None
-
-
-def _advice(absent: str) -> str:
-    from explorer.loading import catalogue  # Only this error needs it.
-
-    if catalogue.is_exact_name(absent):
-        return "It is a tokenizer's name: the arguments may be swapped."
-    return "Check the path."
 
 
 def _as_list(given: Any) -> list[Any]:
@@ -192,32 +185,19 @@ def _listed_by_git(top: Path) -> list[str] | None:
     return names
 
 
-def git(folder: Path, *arguments: str) -> bytes | None:
-    """The output of a git command, or None if the command fails."""
-    # In a hook, these name the hook's own repository, whichever folder is asked about.
-    hook_variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    with suppress(OSError, subprocess.SubprocessError):
-        return subprocess.run(
-            # A repository's own settings could name a program to run as its fsmonitor.
-            ["git", "-C", os.fspath(folder), "-c", "core.fsmonitor=", *arguments],
-            env={name: value for name, value in os.environ.items() if name not in hook_variables},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=GIT_SECONDS,
-            check=True,
-        ).stdout
-    return None
-
-
 def _walked(top: Path, rules: Filter) -> Iterator[str]:
-    ignores = GitIgnores()
-    prefix = _add_parent_rules(top.resolve(), ignores)
+    """The files in a folder, by its .gitignore files and those above it in its repository."""
+    ignores, prefix, real = GitIgnores(), "", top.resolve()
+    root = next((folder for folder in (real, *real.parents) if (folder / ".git").exists()), real)
+    for part in real.relative_to(root).parts:
+        ignores.add_from(prefix, root / prefix)
+        prefix += part + "/"
+    if ignores.ignored(prefix):  # The user asked for an ignored folder by name.
+        ignores, prefix = GitIgnores(), ""
     refused: list[OSError] = []
     for folder, folders, names in os.walk(top, onerror=refused.append):
         here = "".join(f"{part}/" for part in Path(folder).relative_to(top).parts)
-        if Path(folder, ".gitignore").is_file():
-            with suppress(OSError):
-                ignores.add(prefix + here, Path(folder, ".gitignore").read_bytes())
+        ignores.add_from(prefix + here, Path(folder))
 
         def wanted(name: str, here: str = here) -> bool:
             return not (ignores.ignored(prefix + here + name) or rules.unwanted(here + name))
@@ -227,22 +207,6 @@ def _walked(top: Path, rules: Filter) -> Iterator[str]:
         links = [name for name in folders if Path(folder, name).is_symlink()]
         yield from (here + name for name in names + links if wanted(name))
     yield from (Path(error.filename).relative_to(top).as_posix() for error in refused)
-
-
-def _add_parent_rules(top: Path, ignores: GitIgnores) -> str:
-    """Add the .gitignore files above a folder. Returns the folder's path in its repository."""
-    root = next((folder for folder in (top, *top.parents) if (folder / ".git").exists()), top)
-    above, prefix, found = GitIgnores(), "", []
-    for part in top.relative_to(root).parts:
-        with suppress(OSError):
-            found.append((prefix, (root / prefix / ".gitignore").read_bytes()))
-            above.add(*found[-1])
-        prefix += part + "/"
-    if above.ignored(prefix):
-        return ""  # The user asked for an ignored folder by name.
-    for folder, gitignore in found:
-        ignores.add(folder, gitignore)
-    return prefix
 
 
 def _on_disk(path: str) -> File:

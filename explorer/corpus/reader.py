@@ -3,7 +3,6 @@
 import codecs
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 from explorer.core.errors import ExplorerError
@@ -11,7 +10,8 @@ from explorer.core.tokens import without_surrogates
 from explorer.core.wording import listed
 from explorer.corpus import fields, records
 from explorer.corpus.files import File
-from explorer.corpus.rows import BadRow, ColumnChooser, NoText, NumberedRows, Unreadable, is_binary
+from explorer.corpus.rows import BadRow, ColumnChooser, NoText, NumberedRows, Unreadable
+from explorer.corpus.text_rows import is_binary
 from explorer.engines import meta_cuts
 from explorer.prompts.chat.request import is_chat_record
 
@@ -59,19 +59,20 @@ class Reader:
         if not all(isinstance(name, str) and fields.normalized(name) for name in given):
             raise ExplorerError(f"{field!r} is not a field. Name one, such as text or meta.title.")
         self._records, self._on_page = records, on_page
-        self._has_field = bool(given)
+        self.has_field = bool(given)
         self._fields = list(dict.fromkeys(map(fields.normalized, map(str, given)))) or [USUAL_FIELD]
 
     def is_corpus(self, file: File) -> bool:
-        if self._has_field:
-            return self._on_page or records.may_hold_records(file.name) or _starts_as_records(file)
+        if self.has_field:
+            is_named_so = records.may_hold_records(file.name)
+            return self._on_page or is_named_so or records.starts_as_records(file)
         return self._records and records.always_holds_records(file.name)
 
     def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
         if not self.is_corpus(file):
             if records.ARCHIVE.search(file.name):  # Unlike a binary file, it may hold text.
                 raise Unreadable("an archive or a compressed file: extract it first")
-            with self._opened(file) as stream:
+            with records.opened(file) as stream:
                 yield from _parts_of(self._chunks(stream))
             return
         for text in self._documents(file, bad_row):
@@ -103,8 +104,7 @@ class Reader:
 
     def rows(self, file: File, columns: ColumnChooser | None = None) -> NumberedRows:
         """The file's numbered records. `columns` picks the Parquet columns that are read."""
-        with self._opened(file) as stream:
-            yield from records.read(stream, file.name, self.encoding, columns)
+        return records.read(file, self.encoding, columns)
 
     def _documents(self, file: File, bad_row: OnBadRow) -> Iterator[str]:
         missing, sample = set(self._fields), None
@@ -149,14 +149,6 @@ class Reader:
             advice += f"; to count chats as the model is trained on them, {command}"
         return advice
 
-    @contextmanager
-    def _opened(self, file: File) -> Iterator[IO[bytes]]:
-        try:
-            with file.open() as stream:
-                yield stream
-        except (*records.READ_ERRORS, RuntimeError) as error:  # The last is a zip's password.
-            raise Unreadable.because_of(error) from None
-
     def _chunks(self, stream: IO[bytes]) -> Iterator[str]:
         decode = codecs.getincrementaldecoder(self.encoding)().decode
         start = data = stream.read(PART)
@@ -177,14 +169,6 @@ class Reader:
             flag = ", or read it in a run of its own, with --encoding (in Python, encoding=)"
             fix = f"save it as {self.encoding.upper()}{'' if self._on_page else flag}"
             raise Unreadable(f"not {self.encoding.upper()}: {fix}") from None
-
-
-def _starts_as_records(file: File) -> bool:
-    try:
-        with file.open() as stream:
-            return records.starts_as_records(stream.read(1024))
-    except (*records.READ_ERRORS, RuntimeError):
-        return False  # Reading it says why.
 
 
 def _parts_of(chunks: Iterable[str]) -> Iterator[Part]:

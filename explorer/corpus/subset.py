@@ -21,8 +21,8 @@ from uuid import UUID
 from explorer.core.errors import ExplorerError, explained
 from explorer.corpus import records, saved
 from explorer.corpus.files import File, inode_of
-from explorer.corpus.json_rows import Line
 from explorer.corpus.rows import Unreadable
+from explorer.corpus.text_rows import Line, Unnamed
 from explorer.runtime import progress, writing
 
 COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -121,8 +121,8 @@ def write(out: IO[bytes], name: str, files: Sequence[File], rows: Rows, encoding
 
 def _chosen(file: File, rows: Container[int], encoding: str) -> Iterator[Any]:
     # The audit has reported any damage. The records before it are still copied.
-    with file.open() as stream, suppress(Unreadable):
-        for row, record in records.read(stream, file.name, encoding, verbatim=True):
+    with suppress(Unreadable):
+        for row, record in records.read(file, encoding, verbatim=True):
             progress.checkpoint()
             if row in rows:
                 yield record
@@ -148,7 +148,7 @@ def _write_table(stream: IO[bytes], separator: str, chosen: Iterator[dict[str, s
         return
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     writer = csv.DictWriter(text, list(first), delimiter=separator)
-    writer.writerow({name: "" if isinstance(name, records.Unnamed) else name for name in first})
+    writer.writerow({name: "" if isinstance(name, Unnamed) else name for name in first})
     with explained("The files have different columns", "Name a .jsonl file."):
         writer.writerows(chain([first], chosen))
     text.detach()
@@ -172,7 +172,7 @@ def _chosen_batches(file: File, rows: Container[int]) -> Iterator[Any]:
     from explorer.corpus import arrow_rows
 
     numbers, kind = count(1), records.kind_of(file.name) or "parquet"
-    with file.open() as stream, suppress(Unreadable):
-        for batch in arrow_rows.batches(records.unpacked(stream), kind):
+    with suppress(Unreadable), records.opened(file) as stream:
+        for batch in arrow_rows.batches(records.decompressed(stream), kind):
             progress.checkpoint()
             yield batch.filter([next(numbers) in rows for _ in range(len(batch))])

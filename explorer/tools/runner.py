@@ -24,8 +24,9 @@ TASKS_A_CORE = 4
 
 
 class Cores(NamedTuple):
+    """Threads or a cluster, on which tasks run."""
+
     executor: futures.Executor
-    width: int
     # How many tasks are handed out at once.
     ahead: int
 
@@ -53,16 +54,11 @@ class Cores(NamedTuple):
 
 
 def cores(jobs: int | None = None, scheduler: str | None = None) -> AbstractContextManager[Cores]:
-    threads = width(jobs)
-    return _cluster(scheduler, jobs) if scheduler else _threads(threads)
-
-
-def width(jobs: int | None) -> int:
-    """How many threads to use. In public, the other cores are left for everyone who is typing."""
-    if jobs is not None:
-        return whole_number("jobs", jobs)
+    """`jobs` cores, or else all. In public, one: the others are left for everyone who is typing."""
+    jobs = None if jobs is None else whole_number("jobs", jobs)
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return 1 if policy.current().public else usable or 1
+    width = 1 if policy.current().public else usable or 1
+    return _cluster(scheduler, jobs) if scheduler else _threads(jobs or width)
 
 
 @contextmanager
@@ -78,7 +74,7 @@ def _threads(width: int) -> Iterator[Cores]:
 
     executor = futures.ThreadPoolExecutor(width, initializer=begin)
     try:
-        yield Cores(executor, width, TASKS_A_CORE * width)
+        yield Cores(executor, TASKS_A_CORE * width)
     finally:
         over.set()
         executor.shutdown(wait=False, cancel_futures=True)
@@ -99,7 +95,7 @@ def _cluster(address: str, jobs: int | None) -> Iterator[Cores]:
     with client, explained("The cluster failed", "Check that every worker has this package."):
         client.wait_for_workers(1, timeout=60)
         width = sum(client.nthreads().values()) or 1
-        yield Cores(client.get_executor(pure=False), width, jobs or TASKS_A_CORE * width)
+        yield Cores(client.get_executor(pure=False), jobs or TASKS_A_CORE * width)
 
 
 def spec_for_cluster(source: Any) -> Spec:

@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 from explorer.loading.build import is_loaded, spec_for, tokenizer_for
 from explorer.loading.spec import Spec, through_transformers
 from explorer.runtime import policy
-from explorer.worker.pool import Pool
-from explorer.worker.process import Call
+from explorer.worker.pool import Call, Pool
 from explorer.worker.tasks import BACKGROUND, Task
 
 __all__ = ["Task", "borrowed", "is_ready", "run", "stop"]

@@ -16,7 +16,7 @@ from explorer.core.errors import ExplorerError, LoadingWarning, log, reporting_b
 from explorer.loading.build import tokenizer_for
 from explorer.runtime import progress
 from explorer.runtime.child_process import Parent
-from explorer.worker.process import Call
+from explorer.worker.pool import Call
 
 UNIX = os.name == "posix"
 parent = Parent()

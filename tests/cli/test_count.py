@@ -9,8 +9,7 @@ import pytest
 import yaml
 
 import explorer
-from explorer.cli import main
-from explorer.cli.output import Output
+from explorer.cli import Output, main
 from explorer.corpus.files import SAMPLES
 from explorer.tools.lexemes import lexemes_of
 from explorer.tools.syntax import sums

@@ -11,17 +11,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from explorer.corpus import fields, json_rows, records
+from explorer.corpus import fields, records, text_rows
+from explorer.corpus.files import File
 from explorer.corpus.rows import BadRow, Unreadable
 
-PACKERS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
+COMPRESSORS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 TEXTS = st.text(st.sampled_from(list("ab ,;\t|\"'\\{}[]\r\n\u2028\x85\ufeffé🦊")), max_size=12)
 ROWS = st.lists(st.fixed_dictionaries({"id": st.just("7"), "text": TEXTS}), min_size=1, max_size=5)
 
 
 def read(name, data):
     data = data.encode() if isinstance(data, str) else data
-    return list(records.read(io.BufferedReader(io.BytesIO(data)), name))
+    return list(records.read(File(name, len(data), lambda: io.BufferedReader(io.BytesIO(data)))))
 
 
 def as_table(rows, separator):
@@ -51,11 +52,11 @@ FORMS = [
 
 
 @settings(max_examples=200)
-@given(ROWS, st.sampled_from(FORMS), st.sampled_from(list(PACKERS)), st.booleans())
+@given(ROWS, st.sampled_from(FORMS), st.sampled_from(list(COMPRESSORS)), st.booleans())
 def test_every_form_gives_the_rows_that_were_saved(rows, form, packing, bom):
     name, write = form
-    data = PACKERS[packing](("\ufeff\r\n" * bom + write(rows)).encode())
-    with patch.object(json_rows, "CHUNK", 16):
+    data = COMPRESSORS[packing](("\ufeff\r\n" * bom + write(rows)).encode())
+    with patch.object(text_rows, "CHUNK", 16):
         assert [value for _, value in read(name + packing, data)] == rows
 
 
@@ -70,10 +71,10 @@ def test_a_field_is_found_in_spite_of_a_bom_or_spaces_in_its_key():
 
 
 @settings(max_examples=200)
-@given(ROWS, st.sampled_from(FORMS), st.sampled_from(list(PACKERS)), st.data())
+@given(ROWS, st.sampled_from(FORMS), st.sampled_from(list(COMPRESSORS)), st.data())
 def test_damage_is_a_bad_row_or_a_refusal(rows, form, packing, data):
     name, write = form
-    saved = PACKERS[packing](write(rows).encode())
+    saved = COMPRESSORS[packing](write(rows).encode())
     cut = data.draw(st.integers(0, len(saved)))
     try:
         numbers = [row for row, _ in read(name, saved[:cut] + data.draw(st.binary(max_size=3)))]

@@ -39,23 +39,23 @@ def files_in(source: Source, left_out: Callable[[str], object] = lambda name: No
     return list(files.in_zip(source, files.Filter(), left_out)) if source else files.samples()
 
 
-def require_unpacked_size(source: Path) -> None:
-    """In public, the limit on an upload's size holds after its .gz, .bz2 and .xz are unpacked."""
-    if policy.current().public and any(map(_is_packed, files_in(source))):
-        worker.run(Task.READ_DATA_SET, _require_unpacked_size, source)
+def require_decompressed_size(source: Path) -> None:
+    """In public, the limit on an upload's size is for the content of its .gz, .bz2 and .xz."""
+    if policy.current().public and any(map(_is_compressed, files_in(source))):
+        worker.run(Task.READ_DATA_SET, _require_decompressed_size, source)
 
 
-def _is_packed(file: File) -> bool:
+def _is_compressed(file: File) -> bool:
     with file.open() as stream:
-        return records.unpacker_of(stream) is not None
+        return records.decompressor_of(stream) is not None
 
 
-def _require_unpacked_size(source: Path) -> None:
+def _require_decompressed_size(source: Path) -> None:
     size, limit = 0, policy.current().upload_bytes
     for file in files_in(source):
         # Reading a damaged file will say what is wrong with it.
-        with suppress(Unreadable, *records.READ_ERRORS), file.open() as packed:
-            stream = records.unpacked(packed)
+        with suppress(Unreadable), records.opened(file) as stored:
+            stream = records.decompressed(stored)
             while chunk := stream.read(policy.MB):
                 size += len(chunk)
                 policy.require_size(

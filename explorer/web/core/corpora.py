@@ -27,7 +27,7 @@ def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, 
     unwanted = Corpus(path, **dict(choice))
     try:
         if path:
-            uploaded_files.require_unpacked_size(path)
+            uploaded_files.require_decompressed_size(path)
         with visitor.lock:
             if choice.number > visitor.corpora[tab].number:
                 visitor.corpora[tab], unwanted = unwanted, visitor.corpora[tab]

@@ -1,12 +1,34 @@
-"""Git's rules for ignoring files, for a zip or a folder that git itself cannot be asked about."""
+"""Runs git, and applies its rules for ignoring files where git cannot be asked, as in a zip."""
 
+import os
 import re
+import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
+
+GIT_SECONDS = 120
+
+
+def git(folder: Path, *arguments: str) -> bytes | None:
+    """The output of a git command, or None if the command fails."""
+    # In a hook, these name the hook's own repository, whichever folder is asked about.
+    hook_variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(
+            # A repository's own settings could name a program to run as its fsmonitor.
+            ["git", "-C", os.fspath(folder), "-c", "core.fsmonitor=", *arguments],
+            env={name: value for name, value in os.environ.items() if name not in hook_variables},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=GIT_SECONDS,
+            check=True,
+        ).stdout
+    return None
 
 
 def compiled(patterns: Iterable[str]) -> "GitIgnoreSpec":
@@ -32,6 +54,11 @@ class GitIgnores:
         for line in gitignore.decode("utf-8-sig", "replace").splitlines():
             with suppress(ValueError):  # git skips a bad line too.
                 rules += _rules_of(line)
+
+    def add_from(self, folder: str, on_disk: Path) -> None:
+        with suppress(OSError):
+            if (gitignore := on_disk / ".gitignore").is_file():
+                self.add(folder, gitignore.read_bytes())
 
     def ignored(self, path: str) -> bool:
         """Whether git ignores the path. No rule can re-include what is in an ignored folder."""
