@@ -12,23 +12,12 @@ from explorer.core.wording import listed
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.format import ChatFormat, Rendering, template_format
-from explorer.prompts.chat.makers.harmony import harmony_format
-from explorer.prompts.chat.makers.llama import llama_format
-from explorer.prompts.chat.makers.mistral import mistral_format
-from explorer.prompts.chat.makers.server import server_format
+from explorer.prompts.chat.makers import MAKERS
 from explorer.prompts.chat.places import Places, places_in
 from explorer.prompts.chat.replies import Reply, replies_in
 from explorer.prompts.chat.request import Request
 from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.prompt import MaskSource, Span, Unsupported
-
-MAKERS = {
-    "mistral": mistral_format,
-    "harmony": harmony_format,
-    "llama3": llama_format,
-    "llama4": llama_format,
-    "server": server_format,
-}
 
 
 def model_format(tokenizer: Tokenizer, template: str | None, tools: bool) -> ChatFormat:
