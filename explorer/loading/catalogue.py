@@ -118,7 +118,7 @@ def find(name: str) -> Listing | None:
 
 def _openai_encoding(model: str) -> str:
     """tiktoken goes by a name's start, and so takes `gpt-4-1` and `ft:gpt-4.1:…` for GPT-4."""
-    model = model.removeprefix("ft:").partition(":")[0]
+    model = model.split(":")[1] if model.startswith("ft:") else model
     # Where a name may have no dot, as that of a deployment, GPT-4.1 is written gpt-4-1.
     model = re.sub(r"^gpt-(\d)-(\d)(?![^\W_])", r"gpt-\1.\2", model)
     if re.match(r"gpt-4-(?!\d{4}|32k|turbo|vision)", model):

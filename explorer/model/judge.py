@@ -1,4 +1,4 @@
-"""Judges each token by its rows in the embeddings: trained, barely, never or invalid."""
+"""Judges each token by its rows in the embeddings, as trained, barely, never or invalid."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from explorer.core.invisible import quoted
 from explorer.core.tokens import Flags, Ints
+from explorer.core.wording import listed
+from explorer.engines.tokenizer import Tokenizer
 from explorer.model.tensors import Floats, Matrix, are_equal
 from explorer.model.untrained_group import TIGHT, Group, Seeds, find_group, unit
 from explorer.runtime import progress
@@ -37,6 +40,11 @@ MEANINGS = {
     Evidence.NOTHING: ("trained", "its row shows no sign of a lack of training"),
 }
 STATES = ("trained", "barely", "never", "invalid")
+TRAIN_THE_ROWS = (
+    "Set the token's rows, in the input and the output embedding, to the mean of the tokens that "
+    "used to spell it. Then train them: with LoRA, by trainable_token_indices or "
+    'modules_to_save=["embed_tokens", "lm_head"].'
+)
 NO_GROUP = (
     "This model has no group of untrained rows to judge by, so only rows of zeros, rows at the "
     "mean and invalid rows can be found."
@@ -177,3 +185,21 @@ def _with_inputs(evidence: Ints, inputs: _Rows, group: Group | None) -> Ints:
         evidence[is_read & (evidence == Evidence.GROUP)] = Evidence.OUTPUT_ONLY
     _note(evidence, inputs.norms < SMALL_NORM * typical, Evidence.SMALL)
     return np.minimum(evidence, inputs.evidence)
+
+
+def named(tokenizer: Tokenizer, ids: Ints | list[int]) -> str:
+    """These tokens by name: “<tool>” (id 900), id 1023 and 5 more. Padding has no name."""
+    names = [
+        f"{quoted(tokenizer.engine.piece(id_))} (id {id_})" if tokenizer.has(id_) else f"id {id_}"
+        for id_ in map(int, ids[:4])
+    ]
+    return listed([*names, *ids[4:]])
+
+
+def with_evidence(
+    tokenizer: Tokenizer, weights: Weights, ids: Ints, as_output: bool = False
+) -> str:
+    """The end of a sentence that names untrained tokens, and says what was seen of the first."""
+    which = "" if len(ids) == 1 else " for the first,"
+    reason = weights.reason(int(ids[0]), as_output)
+    return f"{named(tokenizer, ids)}, which the model seems never to have learned:{which} {reason}."

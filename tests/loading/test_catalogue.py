@@ -83,7 +83,7 @@ def test_a_fine_tune_or_a_deployment_has_its_base_models_encoding():
     older = "gpt-4-1106-preview gpt-4-32k-0613 gpt-4-turbo ft:gpt-4-0613:org ft:davinci-002:org"
     assert {catalogue.find(name).name for name in newer.split()} == {"o200k_base"}
     assert {catalogue.find(name).name for name in older.split()} == {"cl100k_base"}
-    assert {catalogue.find(name) for name in ("gpt-4-o", "gpt-4-mini", "ft:gpt-4.9:org")} == {None}
+    assert {catalogue.find(name) for name in ("gpt-4-o", "gpt2: mine", "ft:gpt-4.9:org")} == {None}
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,8 @@ from explorer.core.tokens import CODE, Kind, readable
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.checkpoint import NoWeights
-from explorer.model.judge import Evidence, Weights
+from explorer.model.judge import TRAIN_THE_ROWS, Evidence, Weights, with_evidence
 from explorer.model.reading import weights_of
-from explorer.model.wording import TRAIN_THE_ROWS, with_evidence
 from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.subjects import ChatSubject, Subject, TaggedWords
 

@@ -13,7 +13,7 @@ from explorer.core.findings import NotApplicable, NotChecked
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed, plural
 from explorer.engines.tokenizer import Tokenizer
-from explorer.model.wording import named
+from explorer.model.judge import named
 
 CHECKS = REGISTRY["model"]
 # As in <tool_call>, <|tool_calls_begin|> and [TOOL_CALLS].

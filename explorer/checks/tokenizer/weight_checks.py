@@ -16,9 +16,8 @@ from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.config_files import INPUT_ONLY_ROWS
 from explorer.model.checkpoint import NoWeights
-from explorer.model.judge import NO_GROUP, Evidence, Weights
+from explorer.model.judge import NO_GROUP, TRAIN_THE_ROWS, Evidence, Weights, named, with_evidence
 from explorer.model.reading import weights_of
-from explorer.model.wording import TRAIN_THE_ROWS, named, with_evidence
 from explorer.prompts.chat.probe_chats import PROBES
 from explorer.prompts.chat.rendered_chat import format_for
 
