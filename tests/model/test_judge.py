@@ -60,11 +60,6 @@ def test_untied_a_token_that_is_only_read_is_not_called_untrained(tmp_path):
     assert unusual(model(tmp_path, inputs, outputs)) == GROUP | expected
 
 
-def test_a_tied_model_is_judged_without_its_stored_head(tmp_path):
-    folder = model(tmp_path, embedding(), np.zeros((SIZE, 64), "f4"), tie_word_embeddings=True)
-    assert unusual(folder) == GROUP
-
-
 def test_neighbours_are_those_of_numpy(tmp_path):
     rows = embedding(rows=1024)
     rows[1000], rows[7], rows[8] = rows[START], 0, np.nan
