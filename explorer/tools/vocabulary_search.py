@@ -14,6 +14,7 @@ import regex
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import Flags, Ints, Kind, readable
+from explorer.engines import byte_alphabet
 from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Entry, Vocabulary
@@ -88,8 +89,9 @@ def _script(text: str, whole: bool) -> str:
 class _Table:
     def __init__(self, vocabulary: Vocabulary, facts: Facts) -> None:
         self._implies_spaces = facts.model in ("WordPiece", "WordLevel")
+        self._is_byte_level = facts.bytes_as == "alphabet"
         # `##ing` is found by its whole piece too. `Ã` is not, which as a piece is half of `é`.
-        self._id_of = (lambda _: None) if facts.bytes_as == "alphabet" else vocabulary.id_of
+        self._id_of = (lambda _: None) if self._is_byte_level else vocabulary.id_of
         self.entries = entries = list(vocabulary.entries())
         self.texts = [readable(entry.spelling) for entry in entries]
         whole = [
@@ -132,7 +134,11 @@ class _Table:
                 find = regex.compile(needle).search
             return np.array([bool(find(text)) for text in self._meanings])
         if by == "piece":
-            return np.array([needle in entry.piece for entry in self.entries])
+            holds = np.array([needle in entry.piece for entry in self.entries])
+            if self._is_byte_level:  # A rank file stores no `Ġthe`, but people know it as that.
+                spelled = byte_alphabet.spelling(needle)
+                holds |= np.array([spelled in entry.spelling for entry in self.entries])
+            return holds
         # A search box takes no line break or tab, so their marks stand for them too.
         typed = needle.lower()
         meant = typed.replace("↵", "\n").replace("→", "\t")

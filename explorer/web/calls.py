@@ -13,7 +13,7 @@ from explorer.web.tokenizers import calls as tokenizers
 from explorer.web.train import calls as train
 from explorer.web.weights import calls as weights
 
-SHARED = (core, jobs, tokenizers)
+SHARED = (core, corpora, jobs, tokenizers)
 EXPLORE = (view, places, export, inputs, inspector)
 FEATURES = (*SHARED, *EXPLORE, files, doctor, train, lessons, weights)
 CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]

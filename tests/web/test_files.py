@@ -1,20 +1,24 @@
 """The Files tab's logic, in this process."""
 
 import gzip
+import io
 import json
 import re
+import zipfile
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from explorer import ExplorerError
 from explorer.corpus.files import SAMPLES
+from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
 from explorer.web.files import results, tab, views
 from explorer.web.files.results import RESULT
 from tests import references
 from tests.tools.audit.test_data_set import chat, lines
-from tests.web.page import Page
+from tests.web.page import Page, plain
 
 
 def counted(page, files=None, **options):
@@ -66,7 +70,7 @@ def test_each_chart():
 def test_the_treemap_groups_small_files_and_loses_no_token():
     files = {f"src/{n % 3}/{n}.py": b"a b " for n in range(300)} | {"src/big.py": b"a b " * 999}
     files |= {f"docs/{n}/index.md": b"a" for n in range(3)} | {"src/tiny.py": b"a"}
-    result = counted(Page("gpt2"), files)
+    result = counted(page := Page("gpt2"), files)
     [tiles] = tab.chart_of(result, "Treemap", "file", "gpt2", 500).data
     leaves = [at for at, id_ in enumerate(tiles.ids) if id_ not in tiles.parents]
     names = sorted(tiles.labels[at] for at in leaves)
@@ -77,6 +81,26 @@ def test_the_treemap_groups_small_files_and_loses_no_token():
         "tiny.py",
     ]
     assert sum(tiles.values[at] for at in leaves) == result.frame["tokens"].sum()
+    listed = cells(page, tile="3 smaller files", tile_of="gpt2")
+    assert sorted(row[0] for row in listed) == [f"docs/{n}/index.md" for n in range(3)]
+    assert len(cells(page, tile="src/1", tile_of="gpt2", rows=500)) == 100
+
+
+def test_a_file_that_loses_text_is_named():
+    page = Page("gpt2", "bert")
+    answer = plain(views.answer(counted(page, {"a.txt": "plain", "b.txt": "a \x01 😀"})))
+    assert "loses text bert, in b.txt." in answer
+    assert [row[0] for row in cells(page) if "loses text" in row[2]] == ["b.txt"]
+
+
+def test_a_zips_ignored_files_are_not_held_against_the_limit(monkeypatch):
+    monkeypatch.setattr(policy, "LOCAL", replace(policy.LOCAL, upload_files=3))
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name in ("r/.gitignore", "r/a.py", *(f"r/node_modules/{n}.js" for n in range(5))):
+            archive.writestr(name, "node_modules/")
+    result = counted(Page("gpt2"), {"r.zip": packed.getvalue()})
+    assert result.frame["file"].tolist() == ["r/.gitignore", "r/a.py"]
+    assert "Left out by .gitignore: 5" in views.answer(result)
 
 
 def test_corpora_are_read_and_what_is_left_out_is_said():
@@ -92,7 +116,7 @@ def test_corpora_are_read_and_what_is_left_out_is_said():
     assert result.frame["tokens"].tolist() == [3, 3]
     assert "In a.jsonl.gz, b.parquet, only the field <code>text</code>" in views.answer(result)
     assert cells(page)[0][0].endswith("text field only")
-    assert "2 files left out by .gitignore" in views.answer(result)
+    assert "Left out by .gitignore: 2" in views.answer(result)
     assert "Did you mean gpt2" in views.answer(result)
     assert counted(page, field="title, text").frame["tokens"].tolist() == [7, 7]
     assert page.call("file", name="b.parquet") == {"text": "a", "corpus": True}

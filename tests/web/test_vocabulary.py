@@ -44,6 +44,7 @@ def test_a_search_for_text_finds_what_tokens_mean(needle):
 
 def test_a_search_by_piece_finds_the_stored_spelling():
     assert pieces("bert", needle="##ing") == ["##ing"]
+    assert pieces(needle="ĠSolidGold", by="piece") == [" SolidGoldMagikarp"]
     assert "##s" in pieces("bert", needle="##", by="piece")
     assert "▁the" in pieces("mistral-v3", needle="▁the", by="piece")
     assert "<0x0A>" in pieces("mistral-v3", needle="<0x", by="piece")

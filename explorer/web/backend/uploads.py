@@ -2,7 +2,7 @@
 
 import shutil
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, TypeVar
 
@@ -10,9 +10,11 @@ from pydantic import BaseModel
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import without_surrogates
+from explorer.corpus.git import GitIgnores
 from explorer.runtime import policy
 from explorer.web.backend.visitors import Visitor
 
+GITIGNORE_BYTES = 100_000
 About = TypeVar("About", bound=BaseModel)
 
 
@@ -27,12 +29,25 @@ def about(uploads: Sequence[Upload], model: type[About]) -> tuple[About, Sequenc
     return model.model_validate_json(first), uploads[1:]
 
 
-def store(visitor: Visitor, uploads: Sequence[Upload], limit: int) -> Path:
-    """Stores uploads, and returns the path. Zips are unpacked, up to `limit` bytes."""
+def gitignores_of(contents: Mapping[str, bytes]) -> GitIgnores:
+    """The rules of these .gitignore files, given by path."""
+    ignores = GitIgnores()
+    for path, content in contents.items():
+        ignores.add(path.removesuffix(".gitignore"), content[:GITIGNORE_BYTES])
+    return ignores
+
+
+def store(
+    visitor: Visitor, uploads: Sequence[Upload], limit: int, ignored: list[str] | None = None
+) -> Path:
+    """Stores uploads, and returns the path. Zips are unpacked, up to `limit` bytes.
+
+    If `ignored` is given, what a zip's .gitignore excludes is named there, and is not stored.
+    """
     path = visitor.new_file()
     try:
         with explained("The upload is damaged or cut short", "Pack and send it again."):
-            _write(path, _unpacked(uploads, limit))
+            _write(path, _unpacked(uploads, limit, ignored))
     except ExplorerError:
         visitor.delete(path)
         raise
@@ -45,7 +60,18 @@ def _is_zip(upload: Upload) -> bool:
     return start == b"PK\3\4"
 
 
-def _unpacked(uploads: Sequence[Upload], limit: int) -> Iterator[Upload]:
+def _members(archive: zipfile.ZipFile, ignored: list[str] | None) -> list[zipfile.ZipInfo]:
+    members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
+    if ignored is not None:
+        names = [name for name in members if f"/{name}".endswith("/.gitignore")]
+        ignores = gitignores_of({name: archive.open(name).read(GITIGNORE_BYTES) for name in names})
+        # What reads the stored zip applies each .gitignore again, so those stay.
+        for name in filter(ignores.ignored, sorted(members.keys() - names)):
+            ignored.append(members.pop(name).filename)
+    return list(members.values())
+
+
+def _unpacked(uploads: Sequence[Upload], limit: int, ignored: list[str] | None) -> Iterator[Upload]:
     """The uploads, with each zip's files in its place: under its name, unless it came alone."""
     is_alone, size, count = len(uploads) == 1, 0, 0
     for upload in uploads:
@@ -54,7 +80,7 @@ def _unpacked(uploads: Sequence[Upload], limit: int) -> Iterator[Upload]:
             yield upload
             continue
         archive, folder = zipfile.ZipFile(upload.stream), "" if is_alone else f"{upload.name}/"
-        members = [member for member in archive.infolist() if not member.is_dir()]
+        members = _members(archive, ignored)
         size, count = size + sum(member.file_size for member in members), count + len(members)
         policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
         if count > (most := policy.current().upload_files):

@@ -49,6 +49,9 @@ class Corpus(NamedTuple):
     words: str = "the sample files"
     # The page numbers its uploads, as they may arrive in another order than they were chosen.
     number: int = 0
+    # Some of the files and folders that .gitignore kept out of the zip, and how many there are.
+    ignored: Sequence[str] = ()
+    ignored_count: int = 0
 
 
 def edition_of(*specs: Spec) -> str:

@@ -7,11 +7,14 @@ import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
 import { $, appeared, attempt, megabytes, notice, number, onAction } from "./dom.js";
 import { filesIn, onEntries, statusOf } from "./drops.js";
 import { setEditions } from "./results.js";
-import { onForgotten, upload } from "./server.js";
+import { call, onForgotten, upload } from "./server.js";
 import { config } from "./state.js";
 import { beforeTab, outdateTabs } from "./tabs.js";
 
 const TABS = ["files", "train"];
+// In a stored upload, the entry that lists what .gitignore left out. No file has this path.
+const LEFT_OUT = "";
+const MOST_NAMED = 200;
 /** @type {Record<string, string>} The key of each tab's stored upload, if it has one. */
 let keys = {};
 /** @type {Map<string, string>} The edition of each tab's files that the server has. */
@@ -21,6 +24,7 @@ const transfers = new Map();
 let uploadsSent = 0;
 
 const zoneOf = (/** @type {string} */ tab) => $(`[data-drop=${tab}]`);
+const isGitignore = ({ path = "" }) => `/${path}`.endsWith("/.gitignore");
 /** @param {string} tab @param {string} [key] or else the samples */
 const editionOf = (tab, key) => `${tab}:${key ?? "samples"}`;
 
@@ -42,11 +46,15 @@ async function send(tab, key, signal) {
   const edition = editionOf(tab, key);
   setEditions(tab, [edition]);
   if (key) showSource(tab, "Reading your files…");
-  const files = key ? await storedUpload(key) : new Map();
+  const files = new Map(key ? await storedUpload(key) : []);
+  const leftOut = JSON.parse((await files.get(LEFT_OUT)?.text()) ?? "[]");
+  files.delete(LEFT_OUT);
   signal.throwIfAborted();
   const words = describe([...files.keys()]);
   if (key) showSource(tab, `Uploading ${words}…`);
-  await upload(tab, files, { about: { edition, words, number: ++uploadsSent }, signal });
+  const ignored = { ignored: leftOut.slice(0, MOST_NAMED), ignored_count: leftOut.length };
+  const about = { edition, words, number: ++uploadsSent, ...ignored };
+  await upload(tab, files, { about, signal });
   signal.throwIfAborted();
   onServer.set(tab, edition);
   const state = { isBusy: false, isOwn: Boolean(key) };
@@ -79,15 +87,28 @@ async function arrived(/** @type {string} */ tab) {
   }
 }
 
-/** @param {import("./drops.js").Entry[]} entries */
-async function filesToSend(entries) {
-  const files = await filesIn(entries);
+/** The files that no .gitignore excludes. An ignored folder is never opened. */
+async function filesToSend(/** @type {import("./drops.js").Entry[]} */ entries) {
+  /** @type {Record<string, string>} */
+  const gitignores = {};
+  /** @type {string[][]} */
+  const leftOut = [];
+  const files = await filesIn(entries, async (level) => {
+    for (const { path, open } of level.filter(isGitignore))
+      gitignores[path] = await /** @type {File} */ (await open()).text();
+    if (!Object.keys(gitignores).length) return level;
+    // The server reads a .gitignore again, so it is sent even if it ignores itself.
+    const paths = level.filter((entry) => !isGitignore(entry)).map(({ path }) => path);
+    const ignored = new Set((await call("ignored_paths", { gitignores, paths })).ignored);
+    leftOut.push([...ignored]);
+    return level.filter(({ path }) => !ignored.has(path));
+  });
   const { upload_bytes: limit, upload_files: most } = config.limits;
   if (files.length > most || files.reduce((sum, [, file]) => sum + file.size, 0) > limit) {
     const limits = `${megabytes(limit)} or ${number(most)} files`;
     throw new Error(`That is over the limit of ${limits}. Give fewer, or use the command line.`);
   }
-  return new Map(files);
+  return new Map(files).set(LEFT_OUT, new File([JSON.stringify(leftOut.flat())], "left-out.json"));
 }
 
 /** @param {import("./drops.js").Entry[]} entries @param {HTMLElement} zone */

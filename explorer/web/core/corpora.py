@@ -8,8 +8,10 @@ from pydantic import BaseModel
 from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
 from explorer.web.backend.routes import Receiver
-from explorer.web.backend.uploads import Upload, about, store
-from explorer.web.backend.visitors import Corpus, Name, Visitor
+from explorer.web.backend.uploads import Upload, about, gitignores_of, store
+from explorer.web.backend.visitors import Corpus, Name, Selection, Visitor
+
+MOST_NAMED = 200
 
 
 class Choice(BaseModel):
@@ -18,12 +20,29 @@ class Choice(BaseModel):
     edition: Name
     words: Name
     number: int
+    ignored: list[Name] = []
+    ignored_count: int = 0
+
+
+class Paths(Selection):
+    # The text of each .gitignore, by path. A folder's path ends in "/".
+    gitignores: dict[str, str]
+    paths: list[str]
+
+
+def ignored_paths(visitor: Visitor, request: Paths) -> dict[str, list[str]]:
+    """Those of a folder's paths that git ignores, which the page then does not upload."""
+    ignores = gitignores_of({path: text.encode() for path, text in request.gitignores.items()})
+    return {"ignored": sorted(filter(ignores.ignored, request.paths))}
 
 
 def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
     """Makes these files the tab's, unless later ones came first. No files mean the samples."""
     choice, files = about(uploads, Choice)
-    path = store(visitor, files, policy.current().upload_bytes) if files else None
+    in_zips: list[str] = []
+    path = store(visitor, files, policy.current().upload_bytes, in_zips) if files else None
+    choice.ignored += in_zips[:MOST_NAMED]
+    choice.ignored_count += len(in_zips)
     unwanted = Corpus(path, **dict(choice))
     try:
         if path:
@@ -37,6 +56,7 @@ def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, 
     return {}
 
 
+CALLS = [ignored_paths]
 RECEIVERS = {
     tab: Receiver(partial(receive, tab), lambda: policy.current().upload_bytes)
     for tab in ("files", "train")

@@ -113,6 +113,8 @@ export function notice(topic, text, { problem = false, action, onDismiss } = {})
   if (onDismiss) dismiss.addEventListener("click", onDismiss);
   line.append(action ?? "", dismiss);
   $("#notices").append(line);
+  // It answers a click that may be far down the page.
+  line.classList.toggle("floating", topic === "failure" && line.getBoundingClientRect().top < 0);
 }
 
 /**

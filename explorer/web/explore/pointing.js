@@ -1,7 +1,7 @@
 // Choosing tokens by hover, click, arrow keys and jumps, and opening the inspector on one.
 
 import { commonPrefix, commonSuffix } from "../core/common_ends.js";
-import { $, all, closest, copy, inTurn, notice, number, onAction, save } from "../core/dom.js";
+import { $, all, attempt, closest, copy, inTurn, notice, number, onAction, save } from "../core/dom.js";
 import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { columnNames } from "../inputs/inputs.js";
@@ -57,6 +57,10 @@ export async function inspect(name, which, { isVisible = false } = {}) {
   const bottom = document.querySelector("#rows .chosen")?.getBoundingClientRect().bottom ?? 0;
   $("#inspector").classList.toggle("high", bottom > innerHeight / 2 && bottom < innerHeight);
 }
+
+/** Redraws an open inspector, when there is more to say of its token. */
+export const inspectAgain = () =>
+  attempt(() => chosen && inspect(chosen.name, { index: chosen.index }, { isVisible: true }));
 
 /** @param {number} start @param {number} end @param {string} [name] the column that it is in */
 function showRange(start, end, name) {

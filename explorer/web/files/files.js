@@ -1,16 +1,44 @@
 // The Files tab: its table, its downloads, and the ways from a file or a record into Explore.
 
-import { $, attempt, closest, make, morphChildren, notice, onAction, save } from "../core/dom.js";
+import {
+  $,
+  attempt,
+  closest,
+  fromBase64,
+  make,
+  morphChildren,
+  notice,
+  onAction,
+  save,
+} from "../core/dom.js";
+import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { outdateTabs } from "../core/tabs.js";
 import { detour } from "../editor/texts.js";
-import { connectAudit, openRow } from "./audit.js";
+import { ask, refresh } from "../explore/viewer.js";
+import { openRecord } from "../inputs/chat.js";
 
 async function openFile(/** @type {string} */ name) {
   const { text, corpus } = await call("file", { name });
-  detour({ text });
+  detour({ text, file: name });
   // The topic "failure" is cleared by the next click.
   if (corpus) notice("failure", `This is the first document of ${name}.`);
+}
+
+/** @param {string} name @param {number} row @param {number} [sequence] from 1, in a packed row */
+async function openRow(name, row, sequence = 0) {
+  const { text, limit, model } = await call("record", { name, row, sequence });
+  openRecord(text, limit);
+  await refresh();
+  const { offset } = await ask("first_fault", { name: model });
+  if (offset === undefined) return;
+  $("#grid").scrollIntoView({ block: "nearest" });
+  await refresh(offset, model);
+}
+
+async function downloadKept() {
+  const kept = await runJob("keep", () => call("start_keeping", {}), $("#keep-status"));
+  if (kept) save(kept.name, new Blob([fromBase64(kept.data)]));
 }
 
 /** @param {string} view as JSON @param {HTMLElement} button */
@@ -28,7 +56,12 @@ function listenToChart(/** @type {Event} */ event) {
   const chart = /** @type {any} */ (closest(event, "#files-chart .js-plotly-plot"));
   if (!chart?.on) return;
   for (const type of ["plotly_click", "plotly_treemapclick"]) chart.removeAllListeners(type);
-  const clicked = (/** @type {any} */ { points: [{ customdata: place }] }) => {
+  const clicked = (/** @type {any} */ { points: [{ customdata: place, id, data }] }) => {
+    if (id && !place && !data.parents.includes(id)) {
+      const view = JSON.stringify({ tile: id, tile_of: data.meta });
+      attempt(() => relist(view, chart));
+      return false;
+    }
     if (Array.isArray(place)) attempt(() => openRow(place[0], place[1], place[2]));
     else if (place) attempt(() => openFile(place));
     // For a folder, the treemap zooms in as usual.
@@ -38,7 +71,6 @@ function listenToChart(/** @type {Event} */ event) {
 }
 
 export function connectFiles() {
-  connectAudit();
   for (const type of ["pointerover", "pointerdown"])
     document.addEventListener(type, listenToChart, true);
   onAction({
@@ -46,6 +78,9 @@ export function connectFiles() {
     relist: ({ view = "" }, button) => relist(view, button),
     // A name is JSON, because an HTML attribute loses CR.
     openFile: ({ file = "" }) => openFile(JSON.parse(file)),
+    openRow: ({ file = "", row, sequence }) =>
+      openRow(JSON.parse(file), Number(row), Number(sequence)),
+    downloadKept,
     download: async ({ what }) => {
       const { name, text } = await call("counts", { what });
       save(name, text);

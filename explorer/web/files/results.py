@@ -29,6 +29,7 @@ class FilesResult:
     skipped: list[SkippedEntry]
     summary: dict[str, Any] | None
     bad_rows: int
+    # What .gitignore excludes in the stored zip. `corpus` names what never got there.
     ignored: list[str]
     tokenizers: list[str]
     reader: Reader

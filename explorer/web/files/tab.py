@@ -33,7 +33,7 @@ def chart_of(result: FilesResult, kind: str, by: str, tokenizer: str, window: in
     if kind == "Against a baseline":
         return count_charts.heat_map(frame, tokenizer, by)
     if kind == "Treemap":
-        return count_charts.treemap(frame, colours, tokenizer)
+        return count_charts.treemap(frame, colours, tokenizer).update_traces(meta=tokenizer)
     if kind == "Context window":
         return count_charts.context_window(frame, colours, window)
     if kind == "Spent on":
@@ -126,10 +126,9 @@ def build(bridge: Bridge) -> None:
             yield {status: gr.skip()}
         elif visitor.corpora["files"] != corpus:
             yield status_line("")
-        elif job.cancelled:
-            yield status_line(render("files/cancelled"))
         elif job.value is None:
-            yield status_line(message(job.error, error=True))
+            why = message(job.error, error=not job.cancelled)
+            yield status_line(why + render("files/parts.start_again"))
         else:
             RESULT.set(visitor, job.value)
             done = status_line("") | {answer: made_from(job.value) + views.answer(job.value)}
@@ -153,7 +152,7 @@ def build(bridge: Bridge) -> None:
         figure = chart_of(result, kind, values[by], name, max(values[window] or 8192, 1))
         label = "Baseline" if kind == "Against a baseline" else "Tokenizer"
         lexed = kind == SYNTAX and "lexed_tokens" in result.frame
-        method = render("files/syntax", longest=reader.PART) if lexed else ""
+        method = render("files/parts.syntax_method", longest=reader.PART) if lexed else ""
         return {
             for_counts: gr.Row(visible=not result.summary),
             plot: gr.Plot(figure, visible=True),

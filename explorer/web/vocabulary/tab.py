@@ -41,7 +41,8 @@ def _fields() -> dict[str, Any]:
         fields["shortest"] = gr.Number(1, label="From length (bytes)", precision=0, min_width=130)
         fields["longest"] = gr.Number(999, label="To length", precision=0, min_width=130)
         fields["state"] = _choice("Learned", [ANY, *STATES], visible=False)
-        fields["order"] = _choice("Order", list(ORDERS[:-1]))
+        # With every order, as a page that outlives the server may send any. A search narrows them.
+        fields["order"] = _choice("Order", list(ORDERS))
     return fields
 
 
@@ -66,7 +67,7 @@ def build(bridge: Bridge) -> None:
             plots = [gr.Plot(show_label=False, visible=False) for _ in range(3)]
     fields["page"] = page
     # The last search, and whether it had weights.
-    earlier, had_weights = gr.State(), gr.State(False)
+    earlier, had_weights = gr.State(), gr.State()
 
     def offer(selection: str, first: str | None, second: str | None) -> tuple[Any, ...]:
         names = bridge.read(selection)[1]
@@ -85,8 +86,12 @@ def build(bridge: Bridge) -> None:
         try:
             weights = loaded.at_hand(visitor, given["name"])
             if (is_judged := weights is not None) != values[had_weights]:
-                # Weights that have just come open on their least trained tokens.
-                given |= {"state": ANY, "order": LEAST_TRAINED if is_judged else BY_ID}
+                given["state"] = ANY
+                # Weights open on their least trained tokens, unless a search is under way.
+                if is_judged and given["order"] == BY_ID and not given["needle"]:
+                    given["order"] = LEAST_TRAINED
+                elif not is_judged and given["order"] == LEAST_TRAINED:
+                    given["order"] = BY_ID
                 orders = ORDERS if is_judged else ORDERS[:-1]
                 updates[fields["state"]] = gr.Dropdown(value=ANY, visible=is_judged)
                 updates[fields["order"]] = gr.Dropdown(orders, value=given["order"])

@@ -6,6 +6,7 @@ import { onDrop, statusOf } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, onForgotten } from "../core/server.js";
 import { outdateTabs } from "../core/tabs.js";
+import { inspectAgain } from "../explore/pointing.js";
 import { droppedWeights, sendWeights } from "./dropped.js";
 import { connectMarks, refreshMarks } from "./marks.js";
 
@@ -79,6 +80,7 @@ const panelAround = (/** @type {HTMLElement} */ element) =>
 async function weightsChanged() {
   outdateTabs("vocabulary");
   outdateTabs("doctor");
+  inspectAgain();
   const panels = /** @type {WeightsPanel[]} */ (all("weights-panel"));
   await Promise.all([refreshMarks(), ...panels.map((panel) => panel.redraw())]);
 }
