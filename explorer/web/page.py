@@ -6,22 +6,33 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from explorer.runtime import policy
-from explorer.web import calls, endpoints, static
-from explorer.web.backend.routes import ROOT, routes
+from explorer.web import endpoints, static
+from explorer.web.backend.routes import ROOT, Call, routes
 from explorer.web.backend.tickets import RedeemTickets
 from explorer.web.backend.visitors import Visitors
+from explorer.web.core import calls as core
+from explorer.web.core import corpora
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.doctor import tab as doctor
-from explorer.web.explore.view import is_quick
+from explorer.web.explore import export, places, view
 from explorer.web.files import tab as files
+from explorer.web.inputs import calls as inputs
+from explorer.web.inspector import calls as inspector
 from explorer.web.learn import lessons
+from explorer.web.tokenizers import calls as tokenizers
 from explorer.web.train import tab as train
 from explorer.web.vocabulary import tab as vocabulary
+from explorer.web.weights import calls as weights
 
 FONTS = ("system-ui", "-apple-system", "Segoe UI", "Roboto", "Noto Sans", "sans-serif")
 MONO_FONTS = ("ui-monospace", "SF Mono", "Menlo", "Consolas", "DejaVu Sans Mono", "monospace")
 TABS = {"Files": files, "Doctor": doctor, "Vocabulary": vocabulary, "Train": train}
+# Everything that the page's JavaScript can ask or upload.
+EXPLORE = (view, places, export, inputs, inspector)
+FEATURES = (core, corpora, tokenizers, *EXPLORE, files, doctor, train, lessons, weights)
+CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]
+RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS | weights.RECEIVERS
 
 
 def build(visitors: Visitors) -> gr.Blocks:
@@ -70,7 +81,7 @@ def _tab(label: str) -> gr.Tab:
 
 
 def options(visitors: Visitors) -> dict[str, Any]:
-    own_routes = [*routes(visitors, calls.CALLS, calls.RECEIVERS, is_quick), *static.routes()]
+    own_routes = [*routes(visitors, CALLS, RECEIVERS, view.is_quick), *static.routes()]
     theme = gr.themes.Base(
         primary_hue="indigo", neutral_hue="slate", font=FONTS, font_mono=MONO_FONTS
     )

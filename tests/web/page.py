@@ -8,7 +8,7 @@ from typing import get_type_hints
 
 from explorer.web.backend.uploads import Upload
 from explorer.web.backend.visitors import Visitors
-from explorer.web.calls import CALLS, RECEIVERS
+from explorer.web.page import CALLS, RECEIVERS
 
 KEY = "0" * 32
 

@@ -38,7 +38,7 @@ def audited(page, *options):
 
 def test_a_saved_packed_set_is_audited_opened_and_kept(page):
     page.give(saved_split(pa.Table.from_pylist([PACKED, SOUND]), "set/"))
-    assert results.records_in(results.source_of(page.visitor)) == "chats"
+    assert results.records_in(page.visitor.corpora["files"].path) == "chats"
     answer, name = audited(page), "set/data-00000-of-00001.arrow"
     assert "1 of 3 records has an error." in answer
     assert f"such as {name}:1#2" in answer
@@ -63,7 +63,7 @@ def test_the_records_of_an_outdated_audit_are_not_downloaded(page):
 
 def test_a_record_opens_as_it_was_audited(page):
     page.give({"a.jsonl": json.dumps({"prompt": "A:", "completion": " b c"}) + "\n{oops"})
-    assert uploaded_files.kind_of_records(results.source_of(page.visitor)) == "completions"
+    assert uploaded_files.kind_of_records(page.visitor.corpora["files"].path) == "completions"
     assert "Incomplete: 1 row could not be audited" in audited(page, 3, True)
     opened = page.call("record", name="a.jsonl", row=1)
     page.show(opened["text"], mode="chat", max_length=opened["limit"])

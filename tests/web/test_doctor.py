@@ -9,8 +9,7 @@ from explorer.core.findings import ExploreSettings, Finding
 from explorer.loading.build import spec_for
 from explorer.loading.spec import local_spec
 from explorer.web.backend.visitors import Visitors
-from explorer.web.doctor.detours import detour_for
-from explorer.web.doctor.tab import cards
+from explorer.web.doctor.tab import cards, detour_for
 from tests.engines.test_custom import Wrapper
 from tests.web.page import KEY, Page
 

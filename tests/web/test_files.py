@@ -134,7 +134,7 @@ def test_a_data_set_of_chats_is_told_from_a_repository():
         ({"a.jsonl": b'{"text": "a"}'}, False),
         ({**code, "tests/a.jsonl": chats}, False),
     ]:
-        assert (results.records_in(counted(page, files).source) == "chats") == expected
+        assert (results.records_in(counted(page, files).corpus.path) == "chats") == expected
 
 
 def test_in_public_a_data_set_is_read_in_a_worker(monkeypatch):

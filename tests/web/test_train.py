@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from explorer.web.train import reports, runs
-from explorer.worker import process
+from explorer.web.train import runs, tab
+from explorer.worker import pool
 from tests.web.page import KEY, Page
 
 TEXTBOOK = "low lower newest widest"
@@ -45,7 +45,7 @@ def test_a_typed_text_is_followed_step_by_step_and_a_refusal_keeps_it(page):
     assert "3 special tokens" in words_in(reply["report"])
     assert "es wins" in words_in(reply["report"])
     assert "No pair occurs twice" in page.call("training_step", number=99)["html"]
-    assert reports.chart(runs.LAST_RUN.get(page.visitor)) is None
+    assert tab.chart(runs.LAST_RUN.get(page.visitor)) is None
 
     for form, words in [
         ({"size": 10}, "The size must be"),
@@ -62,7 +62,7 @@ def test_a_column_is_extended(page):
     reply = trained(page, base="demo-fim-bpe", size=25)["result"]
     assert reply["name"] == "demo-fim-bpe+25"
     assert "prose/hindi.txt" in reply["report"]
-    curve = reports.chart(runs.LAST_RUN.get(page.visitor)).data[0]
+    curve = tab.chart(runs.LAST_RUN.get(page.visitor)).data[0]
     assert f"{curve.y[-1]:,} in place of {curve.y[0]:,}" in reply["report"]
     assert len(json.loads(reply["files"]["new_tokens.json"])["tokens"]) == 25
 
@@ -85,7 +85,7 @@ def test_specials_in_square_brackets_are_no_list():
 def watched(monkeypatch):
     """The workers that a run calls, and events for the first such call and for the run's end."""
     workers, called, ended = [], threading.Event(), threading.Event()
-    call, run = process.Worker.call, runs.run
+    call, run = pool.Worker.call, runs.run
 
     def noting_call(worker, *args):
         workers.append(worker)
@@ -98,7 +98,7 @@ def watched(monkeypatch):
         finally:
             ended.set()
 
-    monkeypatch.setattr(process.Worker, "call", noting_call)
+    monkeypatch.setattr(pool.Worker, "call", noting_call)
     monkeypatch.setattr(runs, "run", noting_run)
     return workers, called, ended
 

@@ -1,6 +1,7 @@
-"""The page's first call, and its heartbeat."""
+"""The calls that belong to no feature: the page's start, its heartbeat, and following a job."""
 
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -9,7 +10,9 @@ from explorer.core.errors import PACKAGE, ExplorerError
 from explorer.drawing.plots import PALETTE
 from explorer.loading import catalogue, file_names
 from explorer.runtime import policy
-from explorer.web.backend.visitors import Selection, Visitor, edition_of
+from explorer.web.backend.jobs import Job
+from explorer.web.backend.visitors import Name, Selection, Visitor, edition_of
+from explorer.web.core.templates import message, render
 
 EXAMPLES = PACKAGE / "data" / "examples.toml"
 # Patterns for a path or a file's start, so that the page sends the files that loading would read.
@@ -22,6 +25,7 @@ FILE_NAMES = {
     "recipeText": f"^{file_names.RECIPE_TEXT.pattern}",
     "template": f"/{file_names.TEMPLATE_FOLDER}/[^/]+$",
 }
+POLL_SECONDS = 0.4
 
 
 def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
@@ -53,4 +57,34 @@ def editions(visitor: Visitor, request: Selection) -> dict[str, list[str]]:
     return {"editions": found}
 
 
-CALLS = [start, ping, editions]
+class Purpose(Selection):
+    purpose: Name
+
+
+def progress_html(job: Job[Any]) -> str:
+    return render("core/parts.progress", doing=job.status, share=job.share)
+
+
+def following(job: Job[Any]) -> Iterator[str]:
+    """A job's progress as HTML, a few times a second, until the job is done."""
+    while not job.wait(POLL_SECONDS):
+        yield progress_html(job)
+
+
+def job(visitor: Visitor, request: Purpose) -> dict[str, Any]:
+    """A job's status, after a short wait. Only a job that succeeded has a `result`."""
+    found = visitor.jobs.get(request.purpose)
+    if found is None:
+        raise ExplorerError("The server no longer has that work. Start it again.")
+    if status := next(following(found), None):
+        return {"done": False, "status": status}
+    if found.error:
+        return {"done": True, "status": message(found.error, error=not found.cancelled)}
+    return {"done": True, "status": "", "result": found.value}
+
+
+def cancel(visitor: Visitor, request: Purpose) -> None:
+    visitor.cancel(request.purpose)
+
+
+CALLS = [start, ping, editions, job, cancel]

@@ -37,4 +37,4 @@ def render(template: str, /, **values: Any) -> str:
 
 
 def message(text: object, error: bool = False) -> str:
-    return render("core/message", text=str(text), error=error)
+    return render("core/parts.message", text=str(text), error=error)

@@ -1,8 +1,10 @@
-"""The Doctor tab: a card for each tokenizer, with every check of it."""
+"""The Doctor tab: a card of checks for each tokenizer, and the comparison of two."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from cachetools import LRUCache, cached
 from cachetools.keys import hashkey
@@ -11,14 +13,14 @@ from explorer import worker
 from explorer.checks import all_checks
 from explorer.checks.tokenizer import weight_checks
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import Report
+from explorer.core.findings import Finding, Report
 from explorer.drawing.plots import colours
 from explorer.loading.spec import Spec
 from explorer.model.judge import Weights
-from explorer.web.backend.visitors import Visitor, edition_of
+from explorer.tools.compare import compare
+from explorer.web.backend.visitors import Selection, Visitor, edition_of
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
-from explorer.web.doctor.detours import detour_for
 from explorer.web.weights import loaded
 from explorer.worker import Task
 
@@ -74,3 +76,52 @@ def build(bridge: Bridge) -> None:
         yield from cards(*bridge.read(selection))
 
     bridge.on(bridge.shown("doctor"), reports_on, [], [shown])
+
+
+class TwoNames(Selection):
+    old: str
+    new: str
+
+
+def start_comparison(visitor: Visitor, request: TwoNames) -> dict[str, Any]:
+    if request.old == request.new:
+        raise ExplorerError("That is one tokenizer twice. Choose two different ones.")
+    old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
+    visitor.start("compare", partial(_comparison_html, old, new), "Loading both tokenizers")
+    return {}
+
+
+def _comparison_html(old: Spec, new: Spec) -> str:
+    def side_by_side(finding: Finding) -> dict[str, Any]:
+        return {**detour_for(finding, new.name, [old.name, new.name]), "showIds": True}
+
+    report = worker.run(Task.COMPARE, partial(compare, old, new))
+    shown = {"old": old, "new": new, "editions": [edition_of(old), edition_of(new)]}
+    return render("doctor/comparison", report=report, detour=side_by_side, **shown)
+
+
+def detour_for(finding: Finding, name: str, columns: Sequence[str]) -> dict[str, Any]:
+    """Explore's state for a finding about `name`. Every switch is set, so none can hide it."""
+    opens = finding.opens
+    shown: dict[str, Any] = {
+        "tokenizers": [column.replace("{}", name) for column in opens.columns] or list(columns),
+        "bosEos": opens.bos_eos,
+        "specials": opens.specials or "",
+        "whitespace": True,
+        "differences": False,
+    }
+    if opens.show_ids:
+        shown["showIds"] = True
+    if not opens.messages:
+        return {**shown, "text": finding.example}
+    shown |= {"mode": "chat", "maxLength": ""}
+    if all(map(_is_plain, opens.messages)) and '"tools"' not in finding.example:
+        return {**shown, "chatForm": "list", "messages": opens.messages, "generate": opens.generate}
+    return {**shown, "chatForm": "json", "request": finding.example, "generate": opens.generate}
+
+
+def _is_plain(message: Mapping[str, Any]) -> bool:
+    return set(message) == {"role", "content"} and isinstance(message["content"], str)
+
+
+CALLS = [start_comparison]

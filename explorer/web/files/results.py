@@ -37,19 +37,11 @@ class FilesResult:
     by_usual_field: Sequence[str] = ()
 
     @property
-    def source(self) -> Source:
-        return self.corpus.path
-
-    @property
     def inputs(self) -> str:
         return f"{self.corpus.words}, under {', '.join(self.tokenizers)}"
 
 
 RESULT = Kept[FilesResult](lambda result: (120 if result.summary else 400) * len(result.frame))
-
-
-def source_of(visitor: Visitor) -> Source:
-    return visitor.corpora["files"].path
 
 
 def records_in(source: Source) -> uploaded_files.RecordKind | None:

@@ -69,7 +69,9 @@ def notices(lesson: Lesson) -> list[Markup]:
         "kinds": lambda name, text=None: tokenized(name, text).kind_counts,
         "dropped": lambda name, text=None: tokenized(name, text).dropped_bytes,
         "pieces": pieces,
-        "cut": lambda name, text=None: Markup(render("core/pieces", pieces=pieces(name, text))),
+        "cut": lambda name, text=None: Markup(
+            render("core/parts.pieces", texts=pieces(name, text))
+        ),
         "chat": lambda name: worker.run(
             Task.CHAT, chat, remote_spec(name), lesson.switches["messages"]
         ),

@@ -1,14 +1,30 @@
-"""The Train tab. Its form and report are plain HTML; only the chart is Gradio's."""
+"""The Train tab: its calls, its report and its chart. Only the chart is a Gradio component."""
+
+import re
+from base64 import b64encode
+from typing import Any
 
 import gradio as gr
+import plotly.graph_objects as go
 
+from explorer import worker
+from explorer.core.errors import ExplorerError
+from explorer.drawing.plots import PALETTE, styled
 from explorer.loading.recipes.split_rules import KINDS
 from explorer.runtime import policy
-from explorer.tools.design.train import PATTERNS, SMALL, SPECIALS
+from explorer.tools.design import save as saving
+from explorer.tools.design.extend import Extension
+from explorer.tools.design.train import PATTERNS, SMALL, SPECIALS, Trained, merge_step
+from explorer.web.backend.visitors import Named, Selection, Visitor
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
-from explorer.web.train import reports
-from explorer.web.train.runs import LAST_RUN
+from explorer.web.train import runs
+from explorer.web.train.runs import LAST_RUN, Run, TrainingForm
+from explorer.worker import Task
+
+MAX_LISTED = 500
+PAIRS_SHOWN = 8
+CURVE_POINTS = 200
 
 
 def build(bridge: Bridge) -> None:
@@ -27,7 +43,74 @@ def build(bridge: Bridge) -> None:
 
     def draw_curve(selection: str) -> gr.Plot:
         run = LAST_RUN.get(bridge.read(selection)[0])
-        figure = reports.chart(run) if run else None
+        figure = chart(run) if run else None
         return gr.Plot(figure, visible=figure is not None)
 
     bridge.on(bridge.shown("train"), draw_curve, outputs=[plot])
+
+
+class AtStep(Selection):
+    number: int
+
+
+def start_training(visitor: Visitor, request: TrainingForm) -> dict[str, str]:
+    def trained() -> dict[str, Any]:
+        run = runs.run(visitor, request)
+        return {"name": run.name, "report": report(run), "files": run.files}
+
+    visitor.start("train", trained, "Starting")
+    return {}
+
+
+def training_step(visitor: Visitor, request: AtStep) -> dict[str, str]:
+    return {"html": step(LAST_RUN.require(visitor), request.number)}
+
+
+def start_saving(visitor: Visitor, request: Named) -> dict[str, str]:
+    folder = re.sub(r"[^\w.+-]+", "-", request.name).strip(".-") or "tokenizer"
+    spec = visitor.spec(request.name)
+
+    def zipped() -> dict[str, Any]:
+        with runs.training_slot():
+            packed, notes = worker.run(Task.SAVE_FROM_PAGE, saving.zipped, spec, folder)
+        return {"file": f"{folder}.zip", "zip": b64encode(packed).decode(), "notes": notes}
+
+    visitor.start("save", zipped, "checking it with transformers")
+    return {}
+
+
+def report(run: Run) -> str:
+    if isinstance(run.result, Extension):
+        return render("train/extended", run=run, done=run.result, most=MAX_LISTED)
+    first = step(run, 0) if run.result.words else None
+    return render("train/trained", run=run, trained=run.result, most=MAX_LISTED, step=first)
+
+
+def step(run: Run, number: int) -> str:
+    if not isinstance(run.result, Trained) or not run.result.words:
+        raise ExplorerError("Only training on a short text can be shown step by step.")
+    shown = merge_step(run.result, number)
+    return render("train/step", step=shown, last=len(run.result.merges), most=PAIRS_SHOWN)
+
+
+def chart(run: Run) -> go.Figure | None:
+    """The compression curve on held-out text, or None if the text was too short to hold any out."""
+    result = run.result
+    if isinstance(result, Extension) and result.held_out:
+        last = len(result.curve) - 1
+        added = [*range(0, last, last // CURVE_POINTS + 1), last]
+        points: dict[int, float] = {count: result.curve[count] for count in added}
+        mode, hover = "lines", "%{x:,} added: %{y:,} tokens"
+        titles = "Length of held-out text", "tokens added", "tokens"
+    elif isinstance(result, Trained) and not result.words:
+        points = result.curve
+        mode, hover = "lines+markers", "%{x:,} tokens: %{y:.2f} bytes per token"
+        titles = "Compression of held-out text", "vocabulary size", "bytes per token"
+    else:
+        return None
+    curve = go.Scatter(x=list(points), y=list(points.values()), mode=mode, line_color=PALETTE[0])
+    figure = go.Figure(curve.update(hovertemplate=f"{hover}<extra></extra>"))
+    return styled(figure, *titles, height=380).update_yaxes(rangemode="tozero")
+
+
+CALLS = [start_training, training_step, start_saving]

@@ -1,15 +1,64 @@
-// The Train tab: its form starts a job on the server, whose result becomes a column.
+// The Train tab. Its form, which is saved with the page, starts a job whose result is a column.
 
 import { $, all, attempt, closest, fromBase64, make, notice, onAction, save } from "../core/dom.js";
 import { cancelJob, runJob } from "../core/jobs.js";
 import { setEditions } from "../core/results.js";
 import { call } from "../core/server.js";
+import { state, watch } from "../core/state.js";
 import { onTabDrawn, outdateTabs, prepared, showExplore, shownTab } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumn } from "../tokenizers/columns.js";
 import { keepFiles } from "../tokenizers/user_tokenizers.js";
-import { connectForm, readForm } from "./form.js";
+
+/** @type {Record<string, string>} By the fields' names. Empty until one is changed. */
+let typed = {};
+
+const form = () => $("#train-form", "form");
+const values = () => /** @type {typeof typed} */ (Object.fromEntries(new FormData(form())));
+
+function readForm() {
+  const { add, size, ...choices } = values();
+  return { ...choices, size: Number((choices.base ? add : size).replace(/[\s,_]/g, "")) };
+}
+
+function showFields() {
+  for (const element of all(".from-bytes", form())) element.hidden = Boolean(typed.base);
+  for (const element of all(".from-base", form())) element.hidden = !typed.base;
+}
+
+function showForm() {
+  if (!form()) return;
+  const bases = $("[name=base]", "select", form());
+  const names = new Set([...state.tokenizers, typed.base].filter(Boolean));
+  const options = [...names].map((name) => make("option", { value: name }, name));
+  bases.replaceChildren(bases.options[0], ...options);
+  for (const [name, value] of Object.entries(typed))
+    $(`[name=${name}]`, "input", form()).value = value;
+  showFields();
+}
+
+function fill(/** @type {typeof typed} */ given) {
+  typed = given;
+  form()?.reset();
+  showForm();
+}
+
+function connectForm() {
+  document.addEventListener("input", (event) => {
+    if (!closest(event, "#train-form")) return;
+    typed = values();
+    showFields();
+    changed();
+  });
+  watch(["tokenizers"], showForm);
+  onTabDrawn("train", "#train-form", showForm);
+  keep({
+    read: () => ({ train: JSON.stringify(typed) }),
+    restore: ({ train = "{}" }) => fill({ ...JSON.parse(train), ...typed }),
+    clear: () => fill({}),
+  });
+}
 
 /** The last run. The page holds it, so that its downloads outlast the server. */
 let last = { report: "", files: /** @type {Record<string, string>} */ ({}) };

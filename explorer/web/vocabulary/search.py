@@ -5,16 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import plotly.graph_objects as go
 
 from explorer import worker
-from explorer.drawing.plots import styled
+from explorer.drawing.plots import PALETTE, styled
 from explorer.loading.spec import Spec
 from explorer.model.judge import STATES, Weights
 from explorer.tools import vocabulary_search
 from explorer.web.backend.visitors import edition_of
 from explorer.web.core.templates import render
-from explorer.web.weights.histogram import histogram
 from explorer.worker import Task
 
 ANY = "any"
@@ -27,6 +27,8 @@ ORDERS = BY_ID, LONGEST_FIRST, LEAST_TRAINED = (
 )
 LONGEST_NEEDLE = 1000
 LONGEST_BAR = 24
+BARS = 60
+COLOURS = {"never": PALETTE[4], "barely": PALETTE[1], "trained": "#8a93a3"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Found(NamedTuple):
         lengths: Counter[str] = Counter()
         for length, count in self.results.lengths.items():
             lengths[str(length) if length < LONGEST_BAR else f"{LONGEST_BAR}+"] += count
-        judged = [histogram(self.weights)] if self.weights and self.weights.group else []
+        judged = [_distances(self.weights)] if self.weights and self.weights.group else []
         return [
             *judged,
             _bars(lengths, "Tokens by length in bytes", colour),
@@ -121,3 +123,26 @@ def find(form: Form, spec_of: Callable[[str], Spec], weights: Weights | None = N
 def _bars(counts: dict[str, int], title: str, colour: str) -> go.Figure:
     bars = go.Bar(x=list(counts), y=list(counts.values()), marker_color=colour)
     return styled(go.Figure(bars), title, height=300).update_xaxes(type="category", showgrid=False)
+
+
+def _distances(weights: Weights) -> go.Figure:
+    """How far the tokens lie from the untrained rows. Those are few, hence the log scale."""
+    ids = weights.ids[np.isfinite(weights.distances[weights.ids])]
+    distances, states = weights.distances[ids], weights.states[ids]
+    edges = np.linspace(0, distances.max(initial=0.1), BARS + 1)
+    figure = go.Figure()
+    for state, colour in COLOURS.items():
+        counts = np.histogram(distances[states == state], edges)[0]
+        hover = f"%{{y:,}} {state}, at about %{{x:.2f}}<extra></extra>"
+        middles, heights = ((edges[1:] + edges[:-1]) / 2)[counts > 0], counts[counts > 0]
+        bars = {"x": middles.tolist(), "y": heights.tolist(), "width": edges[1]}
+        figure.add_bar(**bars, name=state, marker_color=colour, hovertemplate=hover)
+    # A loose group has no radius, and reaches about as far as its spread.
+    reach = max(weights.radius or (weights.group.spread if weights.group else 0), edges[1])
+    figure.add_vrect(0, reach, fillcolor=COLOURS["never"], opacity=0.15, line_width=0)
+    label = {"text": "← untrained", "showarrow": False, "xanchor": "left"}
+    figure.add_annotation(x=reach, y=0.95, yref="paper", **label)
+    styled(
+        figure, "How far is each token from the untrained rows?", "cosine distance", "tokens", 340
+    )
+    return figure.update_layout(barmode="stack").update_yaxes(type="log", dtick=1)

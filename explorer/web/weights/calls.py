@@ -24,7 +24,6 @@ from explorer.web.backend.uploads import Upload, about
 from explorer.web.backend.visitors import Name, Named, Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.weights import loaded
-from explorer.web.weights.ownership import require_match
 from explorer.worker import Task
 
 NEIGHBOURS = 8
@@ -136,7 +135,7 @@ def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, An
     excerpt = files.excerpt(vocab_size or 0)
     beside = [file for file in given if file.name not in sizes]
     return {
-        "compared": require_match(visitor, folder.name, beside, excerpt),
+        "compared": loaded.require_match(visitor, folder.name, beside, excerpt),
         "size": policy.describe_size(excerpt.size_to_transfer()),
         "header": b64encode(excerpt.header()).decode(),
         "ranges": [(tensor.file, tensor.start, tensor.end) for tensor in excerpt.tensors],

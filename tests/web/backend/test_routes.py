@@ -8,8 +8,8 @@ from starlette.testclient import TestClient
 
 from explorer.web.backend.routes import ROOT, routes
 from explorer.web.backend.visitors import Selection, Visitors
-from explorer.web.calls import CALLS, RECEIVERS
 from explorer.web.explore.view import is_quick
+from explorer.web.page import CALLS, RECEIVERS
 
 TOO_LONG = "a" * (5 * 2**20 + 1)
 
