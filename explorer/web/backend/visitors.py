@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from explorer import worker
 from explorer.core.errors import ExplorerError, reporting_bugs
+from explorer.loading.build import has_changed
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec, through_transformers
 from explorer.runtime import policy
 from explorer.web.backend.jobs import Job
@@ -98,7 +99,8 @@ class Visitor:
         """The job that loads a tokenizer. It describes the tokenizer with its own template."""
         spec = spec.unedited
         with self.lock:
-            if spec not in self.loads or self.loads[spec].is_due_again:
+            job = self.loads.get(spec)
+            if not job or job.is_due_again or (job.value and has_changed(spec, job.value.facts)):
                 self.loads[spec] = Job(lambda: description_of(spec), f"Loading {spec.name}…")
             return self.loads[spec]
 
@@ -196,7 +198,9 @@ def _spec(name: str, known: dict[str, Spec]) -> Spec:
 
 def description_of(spec: Spec) -> Description:
     spec = spec.unedited
-    return _shared_description(spec) if spec.trusted else worker.run(Task.QUERY, describe, spec)
+    if spec.trusted and not has_changed(spec, (shared := _shared_description(spec)).facts):
+        return shared
+    return worker.run(Task.QUERY, describe, spec)
 
 
 @cached({}, condition=threading.Condition())

@@ -51,3 +51,14 @@ def test_a_slow_server_holds_up_no_column_and_gets_no_stale_text(mock):
     assert page.settle().head(0)["count"] > 1
     sent = [body.get("content", "") for _, body, _ in mock.calls]
     assert [text for text in sent if text.startswith("ab")] == ["ab", "abcde"]
+
+
+def test_the_column_follows_a_restart_with_another_bos(tmp_path):
+    with LlamaServer(tmp_path, "inst") as mock:
+        mock.adds_bos, page = False, page_of(mock)
+        before = page.show("a", bos_eos=True).head(0)
+        mock.adds_bos = True
+        page.show("b")
+        after = page.show("a", bos_eos=True).head(0)
+    assert (before["count"], before["notes"]) == (1, ["It has no BOS or EOS to add."])
+    assert (after["count"], after["notes"]) == (2, [])
