@@ -1,12 +1,19 @@
 """The page: its tabs, and how Gradio serves it."""
 
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
+from explorer.drawing.markup import stylesheet
 from explorer.runtime import policy
-from explorer.web import endpoints, static
+from explorer.web import endpoints
 from explorer.web.backend.routes import ROOT, Call, routes
 from explorer.web.backend.tickets import RedeemTickets
 from explorer.web.backend.visitors import Visitors
@@ -25,6 +32,9 @@ from explorer.web.train import tab as train
 from explorer.web.vocabulary import tab as vocabulary
 from explorer.web.weights import calls as weights
 
+FOLDER = Path(__file__).parent
+# The body of a function that Gradio runs, and not a module.
+BRIDGE = FOLDER / "core" / "bridge.js"
 FONTS = ("system-ui", "-apple-system", "Segoe UI", "Roboto", "Noto Sans", "sans-serif")
 MONO_FONTS = ("ui-monospace", "SF Mono", "Menlo", "Consolas", "DejaVu Sans Mono", "monospace")
 TABS = {"Files": files, "Doctor": doctor, "Vocabulary": vocabulary, "Train": train}
@@ -39,7 +49,7 @@ def build(visitors: Visitors) -> gr.Blocks:
     blocks = gr.Blocks(title="Tokenizer Explorer", analytics_enabled=False, fill_width=True)
     with blocks:
         html(render("core/header", limits=policy.current()), elem_id="header")
-        bridge = Bridge(visitors, static.BRIDGE.read_text("utf-8"))
+        bridge = Bridge(visitors, BRIDGE.read_text("utf-8"))
         with gr.Tabs(elem_id="tabs"):
             with (
                 _tab("Explore"),
@@ -80,8 +90,29 @@ def _tab(label: str) -> gr.Tab:
     return tab
 
 
+class Assets(StaticFiles):
+    """Serves each feature's JavaScript and CSS, and nothing else in its folder."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        if not path.endswith((".js", ".css")):
+            raise HTTPException(404)
+        response = await super().get_response(path, scope)
+        # After an upgrade, old scripts must not meet the new server.
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def assets(extension: str) -> list[str]:
+    paths = sorted(FOLDER.glob(f"*/*.{extension}"))
+    return [path.relative_to(FOLDER).as_posix() for path in paths if path != BRIDGE]
+
+
 def options(visitors: Visitors) -> dict[str, Any]:
-    own_routes = [*routes(visitors, CALLS, RECEIVERS, view.is_quick), *static.routes()]
+    own_routes = [
+        *routes(visitors, CALLS, RECEIVERS, view.is_quick),
+        Route(f"{ROOT}/tokens.css", lambda _: Response(stylesheet(), media_type="text/css")),
+        Mount(f"{ROOT}/static", Assets(directory=FOLDER)),
+    ]
     theme = gr.themes.Base(
         primary_hue="indigo", neutral_hue="slate", font=FONTS, font_mono=MONO_FONTS
     )
@@ -97,15 +128,13 @@ def options(visitors: Visitors) -> dict[str, Any]:
             input_border_width="1px",
         ),
         # Relative, so that it also works under a proxy's prefix.
-        "head": render(
-            "core/head", root=f".{ROOT}", scripts=static.names("js"), styles=static.names("css")
-        ),
+        "head": render("core/head", root=f".{ROOT}", scripts=assets("js"), styles=assets("css")),
         "app_kwargs": {
             "routes": own_routes,
             "middleware": [Middleware(RedeemTickets)],
             "max_body_size": largest_request,
         },
-        "favicon_path": static.FOLDER / "core" / "icon.svg",
+        "favicon_path": FOLDER / "core" / "icon.svg",
         "footer_links": ["api"],
         # Gradio would otherwise keep the pasted text in the browser's storage.
         "run_history": False,

@@ -8,7 +8,7 @@ import tokenizers
 import explorer
 from explorer.loading.spec import remote_spec
 from explorer.tools import vocabulary_search
-from explorer.web.vocabulary.search import ONLY_OTHER, ONLY_THIS, SHARED, Form, find
+from explorer.web.vocabulary.tab import ONLY_OTHER, ONLY_THIS, SHARED, Form, find
 
 
 def rows(name, **query):

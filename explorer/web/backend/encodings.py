@@ -1,6 +1,9 @@
 """Schedules the encoding of each column's whole input, one text at a time for a tokenizer."""
 
+import math
 import threading
+import time
+from collections import deque
 from typing import NamedTuple
 
 from explorer import worker
@@ -18,6 +21,17 @@ SHORT = 1500
 LARGE = 200_000
 # A large text takes about 200 times its size in memory while it is encoded, and a whole core.
 _large_in_public, _large_locally = threading.Semaphore(1), threading.Semaphore(2)
+HEAVY_EDITS_PER_SECOND = 25
+_recent_edits = deque([-math.inf] * HEAVY_EDITS_PER_SECOND, maxlen=HEAVY_EDITS_PER_SECOND)
+
+
+def note_edit() -> None:
+    _recent_edits.append(time.monotonic())
+
+
+def is_traffic_heavy() -> bool:
+    """Whether so many edits come, from all visitors, that each should get less work."""
+    return _recent_edits[-1] - _recent_edits[0] < 1
 
 
 class Column(NamedTuple):

@@ -10,8 +10,7 @@ from explorer.core.tokens import Tokenization
 from explorer.loading.spec import Spec
 from explorer.prompts.prompt import Prompt
 from explorer.tools.document import Document
-from explorer.web.backend import traffic
-from explorer.web.backend.encodings import SHORT, Column
+from explorer.web.backend.encodings import SHORT, Column, is_traffic_heavy
 from explorer.web.backend.jobs import Job, wait_for_all, wait_for_any
 from explorer.web.backend.revisions import Revision
 from explorer.web.backend.visitors import Selection, Visitor
@@ -58,7 +57,7 @@ class ColumnResult:
         if not (self.spec and self.description and self.revision.shared_text is not None):
             return False
         ready = worker.is_ready(self.spec) and self.description.facts.local and not self.is_server
-        short = SHORT_IN_HEAVY_TRAFFIC if traffic.is_heavy() else SHORT
+        short = SHORT_IN_HEAVY_TRAFFIC if is_traffic_heavy() else SHORT
         return ready and len(self.document.source) > short
 
 

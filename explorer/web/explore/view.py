@@ -9,8 +9,7 @@ from explorer.loading.build import is_loaded
 from explorer.prompts.settings import Settings
 from explorer.runtime import policy
 from explorer.tools.document import Document
-from explorer.web.backend import traffic
-from explorer.web.backend.encodings import LARGE
+from explorer.web.backend.encodings import LARGE, is_traffic_heavy, note_edit
 from explorer.web.backend.previews import Change
 from explorer.web.backend.revisions import Outdated, Revision
 from explorer.web.backend.visitors import Name, Selection, Visitor
@@ -107,7 +106,7 @@ def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
     source = base[: edit.start] + added + base[edit.end :]
     limit = policy.current().text_bytes
     policy.require_size("The text", len(source), limit, "Count it in the Files tab.")
-    traffic.note_edit()
+    note_edit()
     change = None if edit.base is None else Change(edit.start, edit.end, len(added))
     document = Document(source, request.settings)
     if request.sides is None:
@@ -122,7 +121,7 @@ def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
 
 def _pause(revision: Revision) -> float:
     """How long typing must stop, in seconds, before the whole text is encoded."""
-    if traffic.is_heavy():
+    if is_traffic_heavy():
         return 0.7
     return 0.3 if len(revision.document.source) > 50_000 else 0.08
 
