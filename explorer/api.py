@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from explorer.checks import all_checks
-from explorer.core.arguments import whole_number
 from explorer.core.errors import ExplorerError as ExplorerError
+from explorer.core.errors import whole_number
 from explorer.core.findings import Finding as Finding
 from explorer.core.findings import Report as Report
 from explorer.core.tokens import Kind as Kind

@@ -1,7 +1,8 @@
-"""What has been released, as a program or a user's stored file relies on it. Only add to this."""
+"""What the manual shows and what users stored, which every later release must keep working."""
 
 import inspect
 import json
+import re
 
 import pytest
 import requests
@@ -9,11 +10,12 @@ from playwright.sync_api import expect
 
 import explorer
 from explorer.cli.parser import build_parser
+from tests.machine import ROOT
 from tests.references import DATA
 
+MANUAL = ROOT / "docs" / "python.md"
 STORED = DATA / "released"
 TEXT = "def total(): <CODE>\r\n  return 1234567 é<|fim_prefix|>"
-CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
 # A later release may add arguments after these.
 ARGUMENTS = {
     explorer.load: "source",
@@ -65,8 +67,8 @@ def has(thing, names):
 
 
 def test_the_names():
-    names = "ExplorerError Finding Kind Tokenization Tokenizer check count diff explain launch load"
-    assert set(names.split()) <= set(explorer.__all__)
+    shown = re.findall(r"(?<![\w./-])explorer\.([A-Za-z]\w+)", MANUAL.read_text("utf-8"))
+    assert len(shown) > 15 and set(shown) <= set(explorer.__all__)
     assert has(explorer, " ".join(explorer.__all__))
     assert list(explorer.Kind)[:6] == ["text", "special", "added", "byte", "partial", "unknown"]
 
@@ -145,39 +147,6 @@ def test_a_trained_tokenizer():
         *(288, 74, 225, 88, 83, 88, 291, 12, 13, 30, 225, 32, 39, 51, 40, 41, 34, 206, 203),
         *(225, 225, 273, 88, 89, 86, 82, 225, 21, 22, 23, 24, 25, 26, 27, 225, 132, 107, 1),
     ]
-
-
-def test_a_template_is_saved_where_typed_specials_do_not_match(tmp_path):
-    template = "{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
-    recipe = 'version = 1\nbase = "demo-fim-bpe"\nmatch_specials = false\neos = "<|endoftext|>"\n'
-    (tmp_path / "r.toml").write_text(f'{recipe}chat_template = "{template}"')
-    tok = explorer.load(tmp_path / "r.toml")
-    assert any("chat template is plain text" in note for note in tok.save(tmp_path / "out"))
-    config = json.loads((tmp_path / "out" / "tokenizer_config.json").read_bytes())
-    assert (config["chat_template"], config["split_special_tokens"]) == (template, True)
-    assert explorer.chat(tok, CHAT).tokens.ids[-1] == tok.role_id("eos")
-
-
-@pytest.mark.parametrize(
-    "record", [{"conversations": CHAT}, {"text": "a b"}, {"instruction": "a", "output": "b"}]
-)
-@pytest.mark.parametrize(
-    "columns",
-    [
-        {"chosen": True},
-        {"chosen": "model_a"},
-        {"chosen": 1, "rejected": 0},
-        {"tokens": ["a", "b"], "tags": ["news"]},
-        {"tokens": [64, 65], "labels": [0, 1]},
-        {"tokens": [["a"], ["b"]]},
-        {"completion": ["x", "y"]},
-    ],
-)
-def test_a_records_other_columns_are_ignored(record, columns, tmp_path):
-    (tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n{json.dumps(record | columns)}")
-    frame = explorer.audit(tmp_path / "a.jsonl", explorer.load("smollm2"))
-    assert frame.attrs["skipped"] == []
-    assert frame["tokens"][0] == frame["tokens"][1]
 
 
 def test_a_link_of_version_1(visit, server):

@@ -18,7 +18,7 @@ from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
 from explorer.prompts.settings import Settings
-from explorer.tools.diff import Comparison, from_first_difference, regions, renumbered
+from explorer.tools.diff import CutDifferences, from_first_difference, regions, renumbered
 from explorer.tools.divergence import find_divergence
 from explorer.tools.document import Document, prompt_of
 from explorer.worker import Task
@@ -70,7 +70,7 @@ def _two_tokenizers(args: Namespace) -> int:
         for note in notes:
             complain(note)
         return 0
-    agreement = Comparison([a, b]).agreement
+    agreement = CutDifferences([a, b]).agreement
     where = " in the cuts" if notes and not found else ""
     say(f"{agreement:.0%} of boundaries agree; {plural(len(found), 'difference')}{where}")
     for note in notes:

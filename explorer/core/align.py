@@ -41,6 +41,7 @@ def bridging(starts: Ints, ends: Ints, dropped: Ints) -> BridgingSpans:
 
 
 def end_to_end(lengths: Ints) -> Spans:
+    """The spans of tokens of these lengths, with no gap between them."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=bounds[1:])
     return Spans(bounds[:-1], bounds[1:])
@@ -71,6 +72,7 @@ def as_columns(offsets: Sequence[tuple[int, int]]) -> Spans:
 
 
 def in_bytes(source: bytes, characters: Spans) -> Spans:
+    """Spans that count characters, as spans that count the bytes of UTF-8."""
     if source.isascii():
         return characters
     offsets = np.append(np.flatnonzero(~inside_character(source)[:-1]), len(source))

@@ -1,4 +1,4 @@
-"""The exceptions for bad input and for bugs, and the context managers that tell them apart."""
+"""The exceptions for bad input and for bugs, and the helpers that raise them."""
 
 import errno
 import logging
@@ -6,6 +6,7 @@ import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -53,6 +54,15 @@ class Cancelled(BaseException):
 def one_line(error: BaseException, limit: int = 240) -> str:
     text = " ".join(str(error).split()) or type(error).__name__
     return text if len(text) <= limit else text[:limit] + "…"
+
+
+def whole_number(name: str, value: object, least: int = 1, most: int | None = None) -> int:
+    """The argument `name` as an int. numpy's integers are taken, and True, 2.0 and "2" are not."""
+    number = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else None
+    if number is None or number < least or (most is not None and number > most):
+        allowed = f"{least:,} or more" if most is None else f"from {least:,} to {most:,}"
+        raise ExplorerError(f"{name} is {value!r}. Give a whole number, {allowed}.")
+    return number
 
 
 def how_to_install(extra: str) -> str:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Literal
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.core.tokens import Ints, Tokenization, without_surrogates
-from explorer.engines.engine import Encoded, Engine, Facts, Role, controls, joined
+from explorer.core.tokens import Ints, Kind, Tokenization, without_surrogates
+from explorer.engines.engine import Encoded, Engine, Facts, Role, controls, is_rewritten, joined
 from explorer.engines.special_names import looks_special
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
@@ -109,6 +109,20 @@ class Tokenizer:
             source, ids, starts, ends, codes, piece, rewritten, unaligned_from, bridged=bridged
         )
 
+    def lost_spans(self, tokens: Tokenization) -> list[tuple[int, int]]:
+        """The byte ranges that are dropped, unknown or spelled otherwise, in order.
+
+        bert on "a Cat" gives [(1, 2), (2, 5)]: it drops the space, and spells "Cat" as "cat".
+        """
+        spans = list(zip(tokens.starts.tolist(), tokens.ends.tolist(), strict=True))
+        lost = {*tokens.dropped, *(spans[index] for index in tokens.of_kind(Kind.UNKNOWN))}
+        if tokens.rewritten and self.vocabulary:
+            spellings = self.vocabulary.spell(tokens.ids)
+            for (start, end), spelled in zip(spans, spellings, strict=True):
+                if start < end and is_rewritten(tokens.source[start:end], spelled):
+                    lost.add((start, end))
+        return sorted(lost)
+
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         """The text of these ids, as the tokenizer's own decoder gives it."""
         if isinstance(ids, str | bytes):
@@ -157,7 +171,9 @@ class Tokenizer:
             return self.engine.trace(without_surrogates(text)[0], self._parses(specials))
 
     def _encoding(self) -> AbstractContextManager[None]:
-        return explained(f"{self.name} could not encode this text", "The doctor may say why.")
+        return explained(
+            f"{self.name} could not encode this text", "The command `check` may say why."
+        )
 
     def _parses(self, specials: SpecialsMode) -> bool | None:
         if specials not in (None, "parse", "text"):

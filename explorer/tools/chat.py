@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from explorer.checks.record.run import run_checks
-from explorer.core.arguments import whole_number
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, whole_number
 from explorer.core.labels import ROLES, Labelled
 from explorer.core.tokens import Tokenization
 from explorer.core.wording import plural

@@ -20,7 +20,7 @@ class Region:
     b: list[str]
 
 
-class Comparison:
+class CutDifferences:
     """The regions in which any number of tokenizations of one text have different cuts."""
 
     def __init__(self, results: Sequence[Tokenization]) -> None:
@@ -50,7 +50,7 @@ class Comparison:
 
 
 def regions(a: Tokenization, b: Tokenization) -> list[Region]:
-    comparison = Comparison([a, b])
+    comparison = CutDifferences([a, b])
 
     def texts(result: Tokenization) -> list[list[str]]:
         spans = zip(result.starts.tolist(), result.ends.tolist(), strict=True)

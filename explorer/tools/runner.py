@@ -11,8 +11,7 @@ from contextvars import copy_context
 from functools import lru_cache, partial
 from typing import IO, Any, NamedTuple, TypeVar
 
-from explorer.core.arguments import whole_number
-from explorer.core.errors import ExplorerError, explained, how_to_install
+from explorer.core.errors import ExplorerError, explained, how_to_install, whole_number
 from explorer.corpus.files import File
 from explorer.loading.build import spec_for, tokenizer_for
 from explorer.loading.spec import Spec

@@ -15,8 +15,7 @@ import numpy as np
 import regex
 
 from explorer.core import align
-from explorer.core.arguments import whole_number
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, whole_number
 from explorer.core.invisible import quoted
 from explorer.core.tokens import BROKEN
 from explorer.core.wording import plural

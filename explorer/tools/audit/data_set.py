@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from explorer import worker
-from explorer.core.arguments import whole_number
-from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.errors import ExplorerError, Stopped, whole_number
 from explorer.core.findings import require_known_codes
 from explorer.corpus import files, subset
 from explorer.corpus.reader import Reader

@@ -14,8 +14,7 @@ import tokenizers
 from tokenizers import models, pre_tokenizers, trainers
 
 from explorer import worker
-from explorer.core.arguments import whole_number
-from explorer.core.errors import ExplorerError, explained
+from explorer.core.errors import ExplorerError, explained, whole_number
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from explorer.core.tokens import Tokenization
 from explorer.drawing.layout import Rows
 from explorer.drawing.side_by_side import paired_rows
-from explorer.tools.diff import Comparison
+from explorer.tools.diff import CutDifferences
 from explorer.tools.document import Document
 from explorer.web.backend.encodings import Encodings
 from explorer.web.backend.previews import Change, Previews
@@ -39,7 +39,7 @@ class Revision:
         self._rows: dict[bytes, Rows] = {}
         self._sizes: dict[bytes, tuple[int, int]] = {}
         self._paired: tuple[tuple[bytes, bytes], list[Rows]] | None = None
-        self._comparison: tuple[list[Tokenization], Comparison] | None = None
+        self._comparison: tuple[list[Tokenization], CutDifferences] | None = None
 
     def document_for(self, name: str) -> Document:
         return self._sides.get(name, self.document)
@@ -60,9 +60,9 @@ class Revision:
             self._paired = (first, second), paired_rows(first, second)
         return self._paired[1]
 
-    def comparison(self, results: list[Tokenization]) -> Comparison:
+    def comparison(self, results: list[Tokenization]) -> CutDifferences:
         if self._comparison is None or self._comparison[0] != results:
-            self._comparison = results, Comparison(results)
+            self._comparison = results, CutDifferences(results)
         return self._comparison[1]
 
     def held_bytes(self) -> int:

@@ -10,7 +10,7 @@ from explorer.core.tokens import Tokenization
 from explorer.drawing import markup
 from explorer.runtime import policy
 from explorer.tools.count.summary import as_csv
-from explorer.tools.diff import Comparison
+from explorer.tools.diff import CutDifferences
 from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, ColumnResult, settled
@@ -43,7 +43,7 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
         text = as_csv(pd.concat(frames, names=["tokenizer", "index"]).reset_index())
     else:
         faded = "differences" in request.classes and len({r.source for r in results.values()}) == 1
-        alike = Comparison(list(results.values())).alike if faded and len(results) > 1 else None
+        alike = CutDifferences(list(results.values())).alike if faded and len(results) > 1 else None
         marks = straddling_indexes(visitor, request, request.lexer) if request.lexer else {}
         text = render(
             "explore/export",

@@ -8,9 +8,9 @@ from explorer import worker
 from explorer.checks.text.text_checks import text_findings
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Kind
+from explorer.engines.tokenizer import Tokenizer
 from explorer.runtime import policy
 from explorer.tools import lexemes, syntax
-from explorer.tools.losses import lost_spans
 from explorer.web.backend.visitors import Name, Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
@@ -44,7 +44,8 @@ def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
         comparison = revision.comparison(results)
         places, ends = comparison.starts, comparison.ends
     elif request.look == "lost":
-        spans = worker.run(Task.QUERY, lost_spans, columns[0].spec, result, size=len(result.source))
+        spec, size = columns[0].spec, len(result.source)
+        spans = worker.run(Task.QUERY, Tokenizer.lost_spans, spec, result, size=size)
         places, ends = np.array(spans, np.int64).reshape(-1, 2).T
     elif request.look == "dropped":
         places, ends = result.dropped_spans()

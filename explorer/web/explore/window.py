@@ -11,7 +11,7 @@ from explorer.core.tokens import Flags, Tokenization
 from explorer.drawing import markup
 from explorer.drawing.layout import Cell, Rows, cells
 from explorer.drawing.side_by_side import is_filler
-from explorer.tools.diff import Comparison
+from explorer.tools.diff import CutDifferences
 from explorer.web.backend.revisions import Revision
 from explorer.web.explore.columns import ColumnResult
 
@@ -134,4 +134,4 @@ def _alike_bytes(
     if len(present) < 2:
         return None
     exact = present == [column.tokens for column in columns if column.tokens is not None]
-    return (revision.comparison(present) if exact else Comparison(present)).alike
+    return (revision.comparison(present) if exact else CutDifferences(present)).alike

@@ -236,3 +236,16 @@ def test_a_left_over_file_that_would_overrule_ours_is_refused(name, tmp_path):
     (tmp_path / name).touch()
     with pytest.raises(explorer.ExplorerError, match=f"holds {name}"):
         explorer.load("demo-fim-bpe").save(tmp_path, force=True)
+
+
+def test_a_template_is_saved_where_typed_specials_do_not_match(tmp_path):
+    template = "{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    recipe = 'version = 1\nbase = "demo-fim-bpe"\nmatch_specials = false\neos = "<|endoftext|>"\n'
+    (tmp_path / "r.toml").write_text(f'{recipe}chat_template = "{template}"')
+    tok = explorer.load(tmp_path / "r.toml")
+    assert any("chat template is plain text" in note for note in tok.save(tmp_path / "out"))
+    config = json.loads((tmp_path / "out" / "tokenizer_config.json").read_bytes())
+    assert (config["chat_template"], config["split_special_tokens"]) == (template, True)
+    assert explorer.chat(tok, [{"role": "user", "content": "Hi"}]).tokens.ids[-1] == tok.role_id(
+        "eos"
+    )
