@@ -69,6 +69,7 @@ def mistral_recipe(tmp_path_factory):
 
 @pytest.mark.parametrize("order", ["psm", "megatron"])
 @pytest.mark.parametrize(("before", "after"), [("def f(", "):\n"), ("  f", " é")])
+@pytest.mark.transformers5
 def test_code_llama_fills_in_the_middle_as_transformers_does(before, after, order):
     from transformers import CodeLlamaTokenizer
 

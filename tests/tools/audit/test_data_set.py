@@ -312,28 +312,13 @@ def test_a_server_is_audited_and_its_open_reply_is_named(tmp_path):
             audit([chat("No."), chat("Maybe.")], server)
 
 
-@pytest.mark.parametrize(
-    "record",
-    [
-        {"conversations": chat("Hi")["messages"]},
-        {"text": "a b"},
-        {"instruction": "a", "output": "b"},
-    ],
-)
-@pytest.mark.parametrize(
-    "columns",
-    [
-        {"chosen": True},
-        {"chosen": "model_a"},
-        {"chosen": 1, "rejected": 0},
-        {"tokens": ["a", "b"], "tags": ["news"]},
-        {"tokens": [64, 65], "labels": [0, 1]},
-        {"tokens": [["a"], ["b"]]},
-        {"completion": ["x", "y"]},
-    ],
-)
-def test_a_records_other_columns_are_ignored(record, columns, tmp_path):
-    (tmp_path / "a.jsonl").write_text(f"{json.dumps(record)}\n{json.dumps(record | columns)}")
-    frame = explorer.audit(tmp_path / "a.jsonl", MODEL)
+def test_a_records_other_columns_change_no_count():
+    records = [{"conversations": chat("Hi")["messages"]}, {"text": "a b"}]
+    records += [{"instruction": "a", "output": "b"}]
+    others = [{}, {"chosen": True}, {"chosen": "model_a"}, {"chosen": 1, "rejected": 0}]
+    others += [{"tokens": ["a", "b"], "tags": ["news"]}, {"tokens": [64, 65], "labels": [0, 1]}]
+    others += [{"tokens": [["a"], ["b"]]}, {"completion": ["x", "y"]}]
+    frame = audit([one | more for one in records for more in others], explorer.load(MODEL))
     assert frame.attrs["skipped"] == []
-    assert frame["tokens"][0] == frame["tokens"][1]
+    counts = frame["tokens"].to_numpy().reshape(len(records), len(others))
+    assert (counts == counts[:, :1]).all()
