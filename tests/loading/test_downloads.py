@@ -168,6 +168,7 @@ def test_the_cache_is_laid_out_as_the_client_lays_it_out(hub, tmp_path, monkeypa
     assert all(path.stat().st_size < len(FIM) for path in tmp_path.rglob("*") if path.is_file())
 
 
+@pytest.mark.transformers5  # The Hub client that goes with 4 cannot hide one bar.
 def test_a_download_shows_no_progress_bar_and_leaves_the_hosts_on(hub, monkeypatch, capsys):
     monkeypatch.setenv("TQDM_POSITION", "-1")  # Bars show even where there is no terminal.
     before = are_progress_bars_disabled(), dict(os.environ)
