@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from explorer import worker
 from explorer.cli.console import complain
 from explorer.core.errors import ExplorerError
-from explorer.loading.spec import local_spec
+from explorer.loading.spec import Spec, local_spec
 from explorer.worker import Task
 
 NAME_HELP = "a catalogue name, Hub repo, file, folder or ./file.py:Class; repeat for several"
@@ -76,17 +76,24 @@ def add_file_flags(flags: argparse.ArgumentParser, fields: bool) -> None:
 def each(
     names: list[str], function: Callable[..., Result], text: str | None, *args: Any
 ) -> dict[str, Result]:
+    """`function(tokenizer, text, *args)` for each tokenizer that works, as in `each_spec`."""
+    size = len(text or "")
+    return each_spec(
+        names, lambda spec: worker.run(Task.COMMAND, function, spec, text, *args, size=size)
+    )
+
+
+def each_spec(names: list[str], function: Callable[[Spec], Result]) -> dict[str, Result]:
     """The result for each tokenizer that works. One that fails is reported, and the rest go on."""
-    specs, results, size = {}, {}, len(text or "")
     # All are named before any is loaded, so that a key is never sent to the wrong one of two.
-    for name in dict.fromkeys(names):
+    return _tried(function, _tried(local_spec, {name: name for name in names}))
+
+
+def _tried(function: Callable[[Any], Result], arguments: dict[str, Any]) -> dict[str, Result]:
+    results = {}
+    for name, argument in arguments.items():
         try:
-            specs[name] = local_spec(name)
-        except ExplorerError as error:
-            complain(str(error))
-    for name, spec in specs.items():
-        try:
-            results[name] = worker.run(Task.COMMAND, function, spec, text, *args, size=size)
+            results[name] = function(argument)
         except ExplorerError as error:
             complain(str(error))
     return results

@@ -21,12 +21,11 @@ from explorer.core.invisible import on_one_line
 from explorer.core.wording import listed, plural
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
-from explorer.runtime import writing
+from explorer.runtime import progress, writing
 from explorer.tools.count import summary
-from explorer.tools.count.count import Options, count_found
+from explorer.tools.count.count import count_found
 from explorer.tools.count.measure import SPENT_ON
-from explorer.tools.count.summary import Columns
-from explorer.tools.count.table import Counts
+from explorer.tools.count.summary import Columns, Counts
 
 PLOT_WINDOW = 8192
 # The table's columns, with their headings and formats.
@@ -64,8 +63,9 @@ def count(args: Namespace) -> int:
 
 def _count(found: list[files.File], reader: Reader, args: Namespace) -> int:
     spent = args.spent or bool(args.plot)
-    options = Options(spent, args.syntax, args.fast, args.jobs, args.scheduler, progress=True)
-    counts = count_found(found, args.names, reader, args.field, options)
+    options = spent, args.syntax, args.fast, args.jobs, args.scheduler
+    with progress.progress_bar(True):
+        counts = count_found(found, args.names, reader, *options)
     _report_skipped(counts)
     # JSON and CSV have standard output to themselves.
     remark = say if _print(counts, args) == "table" else complain
@@ -91,10 +91,6 @@ def _refuse_conflicts(args: Namespace, reader: Reader) -> None:
         raise ExplorerError(f"--json and --format {args.format} conflict. Give one of them.")
     if args.top and args.by == "total":
         raise ExplorerError("--top has no rows to choose from with --by total. Leave one out.")
-    if args.fast and (args.spent or args.syntax or args.plot):
-        raise ExplorerError(
-            "--fast gives totals only. Leave out --fast, or --spent, --syntax and --plot."
-        )
     if not (args.paths or args.as_hook) and (args.include or args.exclude):
         raise ExplorerError("--include and --exclude choose from a PATH. Give one.")
     if args.text is not None and reader.encoding != "utf-8":

@@ -6,13 +6,13 @@ from argparse import Namespace
 from typing import Any
 
 from explorer import worker
-from explorer.cli.command import Commands, positive, status_of
-from explorer.cli.console import complain, say, table
+from explorer.cli.command import Commands, each_spec, positive, status_of
+from explorer.cli.console import say, table
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.spec import Spec, local_spec
+from explorer.loading.spec import Spec
 from explorer.model.judge import NO_GROUP, Weights
 from explorer.model.neighbours import id_of_token, nearest
 from explorer.model.reading import judged, matrices_at
@@ -29,18 +29,13 @@ Token = dict[str, Any]
 
 def vocab(args: Namespace) -> int:
     """Search a vocabulary, or ask a model's weights about its tokens."""
-    records = {}
-    for name in dict.fromkeys(args.names):
-        try:
-            records[name] = {"tokenizer": name, **_search(local_spec(name), args)}
-        except ExplorerError as error:
-            complain(str(error))
-        else:
-            if not args.json:
-                _show(**records[name])
+    found = each_spec(args.names, lambda spec: _search(spec, args))
+    records = [{"tokenizer": name, **result} for name, result in found.items()]
     if args.json and records:
-        print(json.dumps(list(records.values())))
-    return status_of(args, records)
+        print(json.dumps(records))
+    for record in () if args.json else records:
+        _show(**record)
+    return status_of(args, found)
 
 
 def _search(spec: Spec, args: Namespace) -> dict[str, Any]:

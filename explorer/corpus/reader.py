@@ -20,6 +20,7 @@ from explorer.prompts.chat.request import is_chat_record
 PART = 2 * meta_cuts.LONGEST_PART
 CONTEXT = 4096
 USUAL_FIELD = "text"
+MAY_BE_SOURCE = (".json", ".csv", ".tsv")
 OnBadRow = Callable[[int, str], object]
 
 
@@ -63,10 +64,10 @@ class Reader:
         self._fields = list(dict.fromkeys(map(fields.normalized, map(str, given)))) or [USUAL_FIELD]
 
     def is_corpus(self, file: File) -> bool:
+        is_named_so = records.may_hold_records(file.name)
         if self.has_field:
-            is_named_so = records.may_hold_records(file.name)
             return self._on_page or is_named_so or records.starts_as_records(file)
-        return self._records and records.always_holds_records(file.name)
+        return self._records and is_named_so and not file.name.lower().endswith(MAY_BE_SOURCE)
 
     def parts(self, file: File, bad_row: OnBadRow) -> Iterator[Part]:
         if not self.is_corpus(file):

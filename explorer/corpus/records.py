@@ -50,11 +50,6 @@ def starts_as_records(file: File) -> bool:
     return False  # Reading it says why.
 
 
-def always_holds_records(name: str) -> bool:
-    """Whether the name can only be a data set's. A .json, .csv or .tsv may be a source file."""
-    return may_hold_records(name) and not name.lower().endswith((".json", ".csv", ".tsv"))
-
-
 @contextmanager
 def opened(file: File) -> Iterator[Any]:
     """The file's bytes as a stream. Any failure to read them is raised as `Unreadable`."""

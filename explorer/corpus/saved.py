@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import PurePosixPath
+from posixpath import basename, dirname, join
 from typing import IO, Any
 
 from explorer.runtime.policy import MB
@@ -23,29 +23,24 @@ def as_loaded(names: list[str], opened: Callable[[str], IO[bytes]]) -> list[str]
     A shard that is listed but absent is named too, so that reading it says what is missing.
     """
 
-    def stated(path: PurePosixPath, read: Callable[[Any], list[str]]) -> list[str]:
+    def stated(path: str, read: Callable[[Any], list[str]]) -> list[str]:
         # If the JSON is absent or damaged, every shard is taken.
-        with suppress(Exception), opened(str(path)) as file:
+        with suppress(Exception), opened(path) as file:
             return read(json.loads(file.read(MB)))
         return []
 
     shards = defaultdict(list)
-    for path in map(PurePosixPath, filter(SHARD.search, names)):
-        shards[path.parent].append(path.name)
-    if not shards:
-        return names
-    folders = {*shards, *(folder.parent for folder in shards)}
-    paths = [
-        path
-        for path in map(PurePosixPath, names)
-        if not (path.parent in folders and OWN_FILE.fullmatch(path.name))
-    ]
+    for name in filter(SHARD.search, names):
+        shards[dirname(name)].append(basename(name))
+    folders = {*shards, *map(dirname, shards)}
+    kept = [n for n in names if not (OWN_FILE.fullmatch(basename(n)) and dirname(n) in folders)]
     for folder, found in shards.items():
-        splits = stated(folder.parent / "dataset_dict.json", lambda saved: list(saved["splits"]))
-        if not splits or folder.name in ("", *splits):
-            paths += [folder / name for name in stated(folder / "state.json", _listed) or found]
-    return list(map(str, paths))
+        splits = stated(join(dirname(folder), "dataset_dict.json"), lambda s: list(s["splits"]))
+        if not splits or basename(folder) in ("", *splits):
+            listed = stated(join(folder, "state.json"), _listed)
+            kept += [join(folder, name) for name in listed or found]
+    return kept
 
 
 def _listed(state: Any) -> list[str]:
-    return [PurePosixPath(file["filename"]).name for file in state["_data_files"]]
+    return [basename(file["filename"]) for file in state["_data_files"]]

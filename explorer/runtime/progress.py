@@ -1,12 +1,13 @@
-"""Progress reports and cancellation for slow work, passed through context variables."""
+"""Slow work's progress reports, cancellation and time limits."""
 
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from explorer.core.errors import Cancelled
+from explorer.core.errors import Cancelled, Stopped
 
 # How soon code that waits notices a cancel.
 POLL_SECONDS = 0.1
@@ -64,3 +65,34 @@ def progress_bar(wanted: bool) -> Iterator[None]:
 
         with listening(show):
             yield
+
+
+class _TimedOut(BaseException):
+    """Not an Exception, so that the code which it interrupts cannot catch it by mistake."""
+
+
+def _interrupt(*_: object) -> None:
+    raise _TimedOut
+
+
+@contextmanager
+def time_limit(what: str, seconds: float) -> Iterator[None]:
+    """Stops a step of Python, such as a chat template, after that much processor time.
+
+    Signals reach only the main thread, and Windows has no such timer. There, only a worker's
+    timeout holds.
+    """
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGPROF"):
+        yield
+        return
+    handler = signal.signal(signal.SIGPROF, _interrupt)
+    timer = signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    except _TimedOut:
+        raise Stopped(
+            f"{what} did not finish in {seconds:g} seconds. Look for a loop that never ends."
+        ) from None
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, *timer)
+        signal.signal(signal.SIGPROF, signal.SIG_DFL if handler is None else handler)

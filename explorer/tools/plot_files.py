@@ -11,7 +11,7 @@ from explorer.core.errors import ExplorerError
 from explorer.drawing import plots
 from explorer.runtime import writing
 from explorer.tools.audit import audit_chart
-from explorer.tools.count import count_charts, summary, syntax_chart
+from explorer.tools.count import charts, summary
 
 START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>'
 
@@ -30,15 +30,15 @@ def of_count(frame: pd.DataFrame, window: int) -> str:
     names = list(frame["tokenizer"].unique())
     colours = plots.colours(names)
     figures = [
-        count_charts.bars(frame, colours),
-        count_charts.bars(frame, colours, "language"),
-        count_charts.heat_map(frame, names[0]),
-        count_charts.treemap(frame, colours, names[0]),
-        count_charts.context_window(frame, colours, window),
-        count_charts.spent_on(frame),
+        charts.bars(frame, colours),
+        charts.bars(frame, colours, "language"),
+        charts.heat_map(frame, names[0]),
+        charts.treemap(frame, colours, names[0]),
+        charts.context_window(frame, colours, window),
+        charts.spent_on(frame),
     ]
     if "lexed_tokens" in frame:
-        figures.append(syntax_chart.chart(frame, colours))
+        figures.append(charts.against_syntax(frame, colours))
     return _page("Token counts", summary.verdict(frame, frame.attrs["bad_rows"]), figures)
 
 

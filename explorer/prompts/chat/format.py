@@ -20,7 +20,7 @@ from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.messages import Message, texts_of
 from explorer.prompts.chat.request import Request
 from explorer.runtime import policy
-from explorer.runtime.time_limit import time_limit
+from explorer.runtime.progress import time_limit
 
 GENERATION_TAG = re.compile(r"\{%[-+]?\s*generation\s*[-+]?%\}")
 # The arguments of transformers' function, which a variable cannot replace.

@@ -15,7 +15,7 @@ from explorer.core.errors import ExplorerError, Stopped, whole_number
 from explorer.core.findings import require_known_codes
 from explorer.corpus import files, subset
 from explorer.corpus.reader import Reader
-from explorer.corpus.skipped import Skipped
+from explorer.corpus.rows import Skipped
 from explorer.loading.spec import Spec
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.prompts.trainer.examples import Template
@@ -135,7 +135,7 @@ def audit_sources(
     damaged: dict[str, str] = {}
     partly_unusable: dict[tuple[str, int], None] = {}
     tasks = (
-        ((batch.places, position.share), partial(examiner, batch.packed, limit, template))
+        ((batch.places, position.share), partial(examiner, batch.pickled, limit, template))
         for source in found
         for batch in sources.batches(source, skipped, damaged)
     )

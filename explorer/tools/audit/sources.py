@@ -13,8 +13,7 @@ from explorer.core.errors import ExplorerError, one_line
 from explorer.corpus import records
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
-from explorer.corpus.rows import BadRow, NumberedRows, Unreadable
-from explorer.corpus.skipped import Skipped
+from explorer.corpus.rows import BadRow, NumberedRows, Skipped, Unreadable
 from explorer.prompts.trainer.columns import COLUMNS, split, without_arrays
 from explorer.runtime import policy, progress
 from explorer.tools.audit.report import Place
@@ -33,7 +32,7 @@ class Source(NamedTuple):
 class Batch(NamedTuple):
     places: list[Place]
     # Each record is pickled as it is read, which tells its size.
-    packed: list[bytes]
+    pickled: list[bytes]
 
 
 def of_file(file: File, reader: Reader, is_named: bool = False) -> Source:
@@ -78,15 +77,15 @@ def batches(source: Source, skipped: Skipped, damaged: dict[str, str]) -> Iterat
     try:
         for row, value in source.rows():
             progress.checkpoint()
-            packed = _packed(value)
-            if isinstance(packed, BadRow):
-                skipped.row(source.name, row, packed.reason)
+            pickled = _pickled(value)
+            if isinstance(pickled, BadRow):
+                skipped.row(source.name, row, pickled.reason)
                 continue
-            for number, record in enumerate(packed, 1):
-                batch.places.append(Place(source.name, row, number if packed[1:] else 0))
-                batch.packed.append(record)
+            for number, record in enumerate(pickled, 1):
+                batch.places.append(Place(source.name, row, number if pickled[1:] else 0))
+                batch.pickled.append(record)
                 size += len(record)
-            if size >= BATCH_BYTES or len(batch.packed) >= BATCH_RECORDS:
+            if size >= BATCH_BYTES or len(batch.pickled) >= BATCH_RECORDS:
                 yield batch
                 batch, size = Batch([], []), 0
         if not row:
@@ -95,20 +94,20 @@ def batches(source: Source, skipped: Skipped, damaged: dict[str, str]) -> Iterat
         skipped.rest_of(source.name, str(reason))
         if source.must_hold_records or row:
             damaged[source.name] = str(reason)
-    if batch.packed:
+    if batch.pickled:
         yield batch
 
 
-def _packed(value: Any) -> list[bytes] | BadRow:
+def _pickled(value: Any) -> list[bytes] | BadRow:
     """The records of one row, pickled."""
     if isinstance(value, BadRow):
         return value
     try:
-        packed = list(map(pickle.dumps, split(value)))
+        pickled = list(map(pickle.dumps, split(value)))
     except RecursionError:
         return BadRow("nested too deeply")
     except (ExplorerError, pickle.PicklingError, TypeError, AttributeError) as error:
         return BadRow(one_line(error))
-    if max(map(len, packed)) > (limit := policy.current().text_bytes):
+    if max(map(len, pickled)) > (limit := policy.current().text_bytes):
         return BadRow(f"over the limit of {policy.describe_size(limit)} for one record")
-    return packed
+    return pickled

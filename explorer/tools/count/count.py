@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
@@ -15,13 +15,14 @@ from explorer.corpus import files
 from explorer.corpus.files import File, Paths
 from explorer.corpus.reader import Part, Reader
 from explorer.loading.build import as_list, load, tokenizer_for
-from explorer.loading.spec import Spec
+from explorer.loading.spec import Spec, local_spec
 from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.runtime import policy
 from explorer.runtime.progress import progress_bar
 from explorer.tools import runner
-from explorer.tools.count import table, tally
-from explorer.tools.count.measure import measure_all
+from explorer.tools.count import table
+from explorer.tools.count.measure import Measured, measure_all
+from explorer.tools.count.summary import Counts
 from explorer.worker import Task
 
 if TYPE_CHECKING:
@@ -31,17 +32,6 @@ if TYPE_CHECKING:
 # Counting less than this is over sooner than another worker could start.
 LARGE_BYTES = 1 * policy.MB
 LEXING_COST = 10
-
-
-class Options(NamedTuple):
-    """What to count besides tokens, and where. docs/counting.md explains each."""
-
-    spent: bool
-    syntax: bool
-    fast: bool
-    jobs: int | None
-    scheduler: str | None
-    progress: bool
 
 
 def count(
@@ -64,8 +54,10 @@ def count(
     A count that leaves out text also raises a warning, so that a script cannot miss it.
     """
     found, reader = files.find(paths, include, exclude), Reader(encoding, field)
-    options = Options(spent, syntax, fast, jobs, scheduler, progress)
-    counts = count_found(found, as_list(tokenizers), reader, field, options)
+    with progress_bar(progress):
+        counts = count_found(
+            found, as_list(tokenizers), reader, spent, syntax, fast, jobs, scheduler
+        )
     if uncounted := on_one_line(listed(counts.uncounted)):
         warnings.warn(f'Text in {uncounted} was skipped. attrs["skipped"] says why.', stacklevel=2)
     elif not len(counts.table["file"]):
@@ -77,15 +69,19 @@ def count_found(
     found: Sequence[File],
     tokenizers: Sequence[TokenizerLike],
     reader: Reader,
-    field: str | Sequence[str] | None,
-    options: Options,
-) -> table.Counts:
-    spent, syntax, fast, jobs, scheduler, progress = options
+    spent: bool,
+    syntax: bool,
+    fast: bool,
+    jobs: int | None,
+    scheduler: str | None,
+) -> Counts:
     if not tokenizers:
         raise ExplorerError('tokenizers is empty. Name at least one, such as "gpt2".')
     if fast and (spent or syntax):
-        raise ExplorerError("A fast count gives totals only. Leave out fast, or spent and syntax.")
-    whole = [file.name for file in found if not reader.is_corpus(file)] if field else []
+        raise ExplorerError(
+            "A fast count gives totals only. Leave out fast, or spent, syntax and plot."
+        )
+    whole = [file.name for file in found if reader.has_field and not reader.is_corpus(file)]
     if whole and len(whole) == len(found):
         raise ExplorerError(
             f"A field was given, but there are no records in {listed(whole)}. Leave it out, or "
@@ -94,7 +90,9 @@ def count_found(
     if fast:  # It imports every library.
         from explorer.tools.count import fast as fast_path
     sample = fast_path.sample(found, reader) if fast else []
-    counters: dict[str, table.Counter] = {}
+    measures: dict[str, table.Measure] = {}
+    # All are named before any is loaded, so that a key is never sent to the wrong one of two.
+    _named = [local_spec(source) for source in tokenizers if isinstance(source, str)]
     for source in tokenizers:
         spec = runner.spec_for_cluster(source) if scheduler else None
         tokenizer = tokenizer_for(spec) if spec else load(source)
@@ -105,35 +103,28 @@ def count_found(
         measure = fast_path.measure if quick else partial(measure_all, spent=spent)
         bound = partial(runner.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
         name = tokenizer.name
-        if name in counters and not isinstance(source, str):
-            name += f" ({len(counters) + 1})"
-        counters[name] = table.Counter(bound, "gigatoken" if quick else library, library)
-    with progress_bar(progress), runner.cores(jobs, scheduler) as cores:
-        columns = tally.columns(spent, syntax, fast)
-        counts = table.count_files(found, counters, reader, cores, columns)
+        if name in measures and not isinstance(source, str):
+            name += f" ({len(measures) + 1})"
+        measures[name] = bound
+    with runner.cores(jobs, scheduler) as cores:
+        columns = table.TOTALS_ONLY if fast else table.columns(spent, syntax)
+        counts = table.count_files(found, measures, reader, cores, columns)
     counts.notes["counted_whole"] = whole
     return counts
 
 
 def count_specs(
-    found: Sequence[File],
-    tokenizers: Mapping[str, tuple[Spec, str]],
-    reader: Reader,
-    syntax: bool = False,
+    found: Sequence[File], specs: Mapping[str, Spec], reader: Reader, syntax: bool = False
 ) -> pd.DataFrame:
-    """The count for the page, where a tokenizer may hang. Each name has its spec and library."""
+    """The count for the page, where each tokenizer may hang, and so may need a worker."""
     large = sum(file.size for file in found) > LARGE_BYTES or any(map(reader.is_corpus, found))
     task = Task.COUNT_SYNTAX if syntax else Task.COUNT_LARGE if large else Task.COUNT
 
-    def measure(spec: Spec, parts: Sequence[Part]) -> table.Results:
+    def measure(spec: Spec, parts: Sequence[Part]) -> list[Measured | str]:
         size = sum(len(part.text) for part in parts) * (LEXING_COST if syntax else 1)
         return worker.run(task, measure_all, spec, parts, True, size=size)
 
-    counters = {
-        name: table.Counter(partial(measure, spec), library, library)
-        for name, (spec, library) in tokenizers.items()
-    }
+    measures = {name: partial(measure, spec) for name, spec in specs.items()}
+    columns = table.columns(spent=True, syntax=syntax)
     with runner.cores() as cores:
-        return table.count_files(
-            found, counters, reader, cores, tally.columns(True, syntax)
-        ).frame()
+        return table.count_files(found, measures, reader, cores, columns).frame()

@@ -21,6 +21,11 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue
 from explorer.tools.count.measure import Measured, measure_all
 
+try:
+    import gigatoken
+except ImportError:
+    raise ExplorerError(f"A fast count needs gigatoken. {how_to_install('fast')}") from None
+
 # gigatoken has fixed split patterns, which it knows by these names.
 SCHEMES = {"gpt2": "gpt2", "cl100k": "cl100k", "llama3": "cl100k", "o200k": "o200k"}
 SAMPLE_FILES = 48
@@ -43,10 +48,6 @@ def sample(files: Sequence[File], reader: Reader) -> list[str]:
 
 def agrees(tokenizer: Tokenizer, texts: list[str]) -> bool:
     """Whether gigatoken takes this tokenizer, and gives its ids for these texts."""
-    try:
-        import gigatoken  # noqa: F401
-    except ImportError:
-        raise ExplorerError(f"A fast count needs gigatoken. {how_to_install('fast')}") from None
     # The specials are added, as a text that holds one may not be in the sample.
     texts = [*texts, *(f"a {name} b" for name in list(tokenizer.facts.specials)[:20])]
     with suppress(ExplorerError), _quietly(), explained("gigatoken refuses this tokenizer"):
@@ -78,36 +79,29 @@ def measure(tokenizer: Tokenizer, parts: Sequence[Part]) -> list[Measured | str]
         return [
             measure_all(tokenizer, [part], spent=False)[0]
             if part.before or part.after
-            else Measured([len(encode(part.text))])
+            else Measured([len(encode(part.text))], "gigatoken")
             for part in parts
         ]
 
 
-@lru_cache(maxsize=8)
-def _encoder(engine: Engine) -> tuple[Any, int]:
-    import gigatoken
-
-    return _converted(engine, gigatoken.Tokenizer)
-
-
 @singledispatch
-def _converted(engine: Engine, gigatoken: Any) -> tuple[Any, int]:
+def _converted(engine: Engine) -> tuple[Any, int]:
     """gigatoken's encoder for an engine, and the number to add to its ids."""
     raise ExplorerError(f"gigatoken cannot stand in for {engine.facts.library}.")
 
 
 @_converted.register
-def _from_json(engine: HuggingFaceEngine, gigatoken: Any) -> tuple[Any, int]:
-    return gigatoken.from_json(engine.library.to_str()), 0
+def _from_json(engine: HuggingFaceEngine) -> tuple[Any, int]:
+    return gigatoken.Tokenizer.from_json(engine.library.to_str()), 0
 
 
 @_converted.register
-def _from_sentencepiece(engine: SentencePieceEngine, gigatoken: Any) -> tuple[Any, int]:
-    return gigatoken.from_sentencepiece(engine.library.serialized_model_proto()), 0
+def _from_sentencepiece(engine: SentencePieceEngine) -> tuple[Any, int]:
+    return gigatoken.Tokenizer.from_sentencepiece(engine.library.serialized_model_proto()), 0
 
 
 @_converted.register
-def _from_ranks(engine: RankEngine, gigatoken: Any) -> tuple[Any, int]:
+def _from_ranks(engine: RankEngine) -> tuple[Any, int]:
     table = engine.table
     scheme = next((SCHEMES[n] for n, p in catalogue.patterns().items() if p == table.pattern), None)
     if scheme is None or table.cuts_as_meta:
@@ -118,4 +112,7 @@ def _from_ranks(engine: RankEngine, gigatoken: Any) -> tuple[Any, int]:
         path = Path(folder, "ranks.tiktoken")
         lines = (b"%s %d\n" % (base64.b64encode(data), rank) for data, rank in table.ranks.items())
         path.write_bytes(b"".join(lines))
-        return gigatoken.from_tiktoken(path, scheme, specials), table.shift
+        return gigatoken.Tokenizer.from_tiktoken(path, scheme, specials), table.shift
+
+
+_encoder = lru_cache(maxsize=8)(_converted)

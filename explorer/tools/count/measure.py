@@ -54,7 +54,10 @@ LIKE_DATA = re.compile(rb"(?>.*?\d[A-Za-z]){4}")
 
 
 class Measured(NamedTuple):
+    """The `FIGURES` of one part, or the first of them, and the library that encoded it."""
+
     figures: Sequence[int]
+    encoder: str
     # The tokens around the cut at each end, if there is one.
     left_seam: bytes = b""
     right_seam: bytes = b""
@@ -89,7 +92,7 @@ def _from_ids(tokenizer: Tokenizer, part: Part) -> Measured | None:
     codes = _codes_by_id(vocabulary).take(ids).tobytes().translate(None, TEXT_CODE)
     *kinds, whitespace = map(codes.count, range(BLANK_CODE + 1))
     kinds[CODE[Kind.TEXT]] = len(ids) - sum(kinds)
-    return Measured([len(ids), whitespace, 0, False, *kinds])
+    return Measured([len(ids), whitespace, 0, False, *kinds], tokenizer.facts.library)
 
 
 def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Measured:
@@ -133,10 +136,10 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Meas
         return result.ids[near].tobytes() + (result.starts[near] - at).tobytes() + unsure
 
     figures = [len(starts), whitespace, dropped, lossy, *kinds, *categories]
-    if part.before or part.after:
-        left, right = seam(part.before) if part.before else b"", seam(end) if part.after else b""
-        return Measured(figures, left, right)
-    return Measured(figures, syntax=_syntax(part.lexed_as, result) if part.lexed_as else None)
+    left, right = seam(part.before) if part.before else b"", seam(end) if part.after else b""
+    is_lexed = part.lexed_as and not (part.before or part.after)
+    syntax = _syntax(part.lexed_as, result) if is_lexed else None
+    return Measured(figures, tokenizer.facts.library, left, right, syntax)
 
 
 def _syntax(file_name: str, result: Tokenization) -> Sequence[int] | None:

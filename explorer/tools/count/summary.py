@@ -1,4 +1,4 @@
-"""Summarizes a count: totals, the cheapest tokenizer, and the table as CSV or JSON."""
+"""The result of a count, and its summaries: totals, the cheapest tokenizer, CSV and JSON."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,21 @@ SYNTAX_SUMS = (
     *("comment_tokens", "string_tokens", "name_tokens", "indentation_tokens"),
     *("boundaries", "boundaries_inside"),
 )
+
+
+class Counts(NamedTuple):
+    """The result of a count: a row for each file and tokenizer, and what was left out."""
+
+    table: Columns
+    # The frame's `attrs`, such as "skipped" and "bad_rows".
+    notes: dict[str, Any]
+    # The files with text that was not counted.
+    uncounted: list[str]
+
+    def frame(self) -> pd.DataFrame:
+        frame = frame_of(self.table)
+        frame.attrs.update(self.notes.items())
+        return frame
 
 
 def with_ratios(table: Columns) -> Columns:
@@ -109,10 +124,9 @@ def largest_first(table: Columns, by: str, most: int | None = None) -> Columns:
 
 
 def verdict(table: Columns | pd.DataFrame, bad_rows: int = 0) -> str:
-    if not len(table["file"]):
-        return "No file could be counted."
+    """The sentence that says which tokenizer is the cheapest."""
     caveat = f" That leaves out {plural(bad_rows, 'bad row')}." if bad_rows else ""
-    return _ranking(table) + caveat
+    return _ranking(table) + caveat if len(table["file"]) else "No file could be counted."
 
 
 def _ranking(table: Columns | pd.DataFrame) -> str:

@@ -61,8 +61,9 @@ def count(texts: dict[str, str], names: list[str], spec_of: Callable[[str], Spec
     contents = {name: without_surrogates(text)[1] for name, text in texts.items()}
     found = [File(name, len(data), partial(BytesIO, data)) for name, data in contents.items()]
     specs = {name: spec_of(name) for name in names}
-    chosen = {name: (spec, description_of(spec).facts.library) for name, spec in specs.items()}
-    frame = count_specs(found, chosen, Reader(records=False))
+    for spec in specs.values():
+        description_of(spec)  # A tokenizer that does not load is the call's error.
+    frame = count_specs(found, specs, Reader(records=False))
     rows = json.loads(summary.as_json(frame))
     return _as_json({"rows": rows, "skipped": frame.attrs["skipped"]})
 

@@ -83,10 +83,8 @@ def kind_of_records(source: Source) -> RecordKind:
     return "other"
 
 
-def count(
-    source: Source, tokenizers: Mapping[str, tuple[Spec, str]], reader: Reader, syntax: bool
-) -> pd.DataFrame:
-    return count_specs(files_in(source), tokenizers, reader, syntax)
+def count(source: Source, specs: Mapping[str, Spec], reader: Reader, syntax: bool) -> pd.DataFrame:
+    return count_specs(files_in(source), specs, reader, syntax)
 
 
 def audit(

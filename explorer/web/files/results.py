@@ -11,7 +11,7 @@ from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.corpus import records
 from explorer.corpus.reader import Reader
-from explorer.corpus.skipped import SkippedEntry
+from explorer.corpus.rows import SkippedEntry
 from explorer.loading.spec import Spec
 from explorer.runtime import progress
 from explorer.web.backend import uploaded_files
@@ -60,7 +60,8 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
         try:
             progress.report(f"Loading {name}…")
             spec = visitor.spec(name)
-            chosen[name] = spec, visitor.loading(spec).result().facts.library
+            visitor.loading(spec).result()
+            chosen[name] = spec
         except ExplorerError as error:
             failures.append({"file": "every file", "tokenizer": name, "reason": str(error)})
     corpora = [file.name for file in uploaded_files.files_in(source) if reader.is_corpus(file)]
@@ -68,7 +69,7 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
     frame = worker.run(task, uploaded_files.count, source, chosen, reader, syntax)
     frame.attrs["skipped"][:0] = failures
     unasked = [] if field.strip(", ") else sorted(set(corpora) & set(frame["file"]))
-    specs = [spec for spec, _ in chosen.values()]
+    specs = list(chosen.values())
     return replace(_result(corpus, specs, frame, names, reader), by_usual_field=unasked)
 
 

@@ -17,7 +17,7 @@ from explorer.drawing import plots
 from explorer.runtime import progress
 from explorer.tools.audit import audit_chart
 from explorer.tools.audit.data_set import kept_rows
-from explorer.tools.count import count_charts, summary, syntax_chart
+from explorer.tools.count import charts, summary
 from explorer.web.backend import uploaded_files
 from explorer.web.backend.visitors import Name, Named, Selection, Visitor
 from explorer.web.core.bridge import Bridge, any_input, html
@@ -41,16 +41,16 @@ def chart_of(result: FilesResult, kind: str, by: str, tokenizer: str, window: in
     if result.summary:
         return audit_chart.histogram(frame, result.summary)
     if kind == "Against a baseline":
-        return count_charts.heat_map(frame, tokenizer, by)
+        return charts.heat_map(frame, tokenizer, by)
     if kind == "Treemap":
-        return count_charts.treemap(frame, colours, tokenizer).update_traces(meta=tokenizer)
+        return charts.treemap(frame, colours, tokenizer).update_traces(meta=tokenizer)
     if kind == "Context window":
-        return count_charts.context_window(frame, colours, window)
+        return charts.context_window(frame, colours, window)
     if kind == "Spent on":
-        return count_charts.spent_on(frame)
+        return charts.spent_on(frame)
     if kind == SYNTAX:
-        return syntax_chart.chart(frame, colours)
-    return count_charts.bars(frame, colours, by)
+        return charts.against_syntax(frame, colours)
+    return charts.bars(frame, colours, by)
 
 
 def made_from(result: FilesResult | None, is_replaced: bool = False) -> str:

@@ -10,7 +10,7 @@ from explorer.corpus.reader import USUAL_FIELD
 from explorer.drawing.plots import colours
 from explorer.tools.audit import report
 from explorer.tools.audit.report import is_error, without_repeats
-from explorer.tools.count import count_charts, summary
+from explorer.tools.count import charts, summary
 from explorer.web.backend.visitors import Name
 from explorer.web.core.templates import render
 from explorer.web.files.results import FilesResult
@@ -85,7 +85,7 @@ def _records(frame: pd.DataFrame, view: TableView) -> str:
 
 def _in_tile(frame: pd.DataFrame, view: TableView) -> pd.DataFrame:
     """The rows of the files that share a tile of the treemap: a folder, or its smaller files."""
-    [tiles] = count_charts.treemap(frame, {view.tile_of: "#000"}, view.tile_of).data
+    [tiles] = charts.treemap(frame, {view.tile_of: "#000"}, view.tile_of).data
     ids, tile = set(map(PurePosixPath, tiles.ids)), PurePosixPath(view.tile)
     paths = map(PurePosixPath, frame["file"])
     nearest = pd.Series([next(filter(ids.__contains__, (p, *p.parents)), None) for p in paths])

@@ -11,7 +11,7 @@ import pytest
 import explorer
 from explorer.corpus import reader
 from explorer.corpus.files import SAMPLES
-from explorer.tools.count import count_charts, summary
+from explorer.tools.count import charts, summary
 from explorer.tools.count.measure import SPENT_ON
 from tests import references
 from tests.engines.test_custom import Wrapper
@@ -193,6 +193,4 @@ def test_a_file_name_stays_text(tmp_path, monkeypatch):
     monkeypatch.chdir(written(tmp_path, {"=SUM(1)<b>.txt": "a"}))
     frame = explorer.count(".", "gpt2", spent=True)
     assert summary.as_csv(frame).splitlines()[1].startswith("'=SUM(1)<b>.txt,")
-    assert count_charts.bars(frame, {"gpt2": "red"}).layout.xaxis.ticktext == (
-        "=SUM(1)&lt;b&gt;.txt",
-    )
+    assert charts.bars(frame, {"gpt2": "red"}).layout.xaxis.ticktext == ("=SUM(1)&lt;b&gt;.txt",)

@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from plotly.subplots import make_subplots
 
 from explorer.core.wording import plural
-from explorer.drawing.plots import label, styled
+from explorer.drawing.plots import GRID, label, styled
 from explorer.tools.count import summary
 from explorer.tools.count.measure import SPENT_ON
 
@@ -18,6 +19,12 @@ MAX_BARS = 25
 # A file or folder with less than this share of all tokens gets no tile of its own.
 SMALLEST_TILE = 0.005
 MAX_NAME_LENGTH = 30
+PANELS = (
+    "Tokens for each identifier",
+    "Boundaries between lexemes that fall inside a token",
+    "Tokens spent on comments, strings, names and indentation",
+)
+LEXEME_SORTS = ("comments", "strings", "names", "indentation")
 SPENT_NAMES = {
     "non_ascii": "non-ASCII",
     "control": "special or inserted",
@@ -30,7 +37,7 @@ def _short(name: str) -> str:
     return label(name if len(name) <= MAX_NAME_LENGTH else "…" + name[1 - MAX_NAME_LENGTH :])
 
 
-def legend_names(frame: pd.DataFrame) -> dict[str, str]:
+def _legend_names(frame: pd.DataFrame) -> dict[str, str]:
     names, lossy = frame["tokenizer"].unique(), set(frame.loc[frame["lossy"], "tokenizer"])
     return {n: f"{_short(n)} (loses text)" if n in lossy else _short(n) for n in names}
 
@@ -54,7 +61,7 @@ def _ticks(names: pd.Index) -> dict[str, object]:
 def bars(frame: pd.DataFrame, colours: Colours, by: str = "file") -> go.Figure:
     table, which = _rows(frame, by)
     figure = go.Figure()
-    for name, shown in legend_names(frame).items():
+    for name, shown in _legend_names(frame).items():
         figure.add_bar(
             x=list(range(len(table))),
             y=table[name].tolist(),
@@ -75,7 +82,7 @@ def heat_map(frame: pd.DataFrame, baseline: str, by: str = "file") -> go.Figure:
     table, which = _rows(frame, by)
     extra = table.div(table[baseline].where(table[baseline] > 0), axis=0) - 1
     extreme = float(np.nanmax(extra.abs().to_numpy(), initial=0.05))
-    names = legend_names(frame)
+    names = _legend_names(frame)
     figure = go.Figure(
         go.Heatmap(
             z=extra.to_numpy().tolist(),
@@ -146,7 +153,7 @@ def context_window(frame: pd.DataFrame, colours: Colours, window: int) -> go.Fig
     table = summary.by_file(frame)
     table = table.loc[table.mean(axis=1).sort_values(ascending=False).index]
     figure = go.Figure()
-    for name, shown in legend_names(frame).items():
+    for name, shown in _legend_names(frame).items():
         over = table[name] > window
         figure.add_scatter(
             x=list(range(1, len(table) + 1)),
@@ -172,7 +179,7 @@ def context_window(frame: pd.DataFrame, colours: Colours, window: int) -> go.Fig
 
 
 def spent_on(frame: pd.DataFrame) -> go.Figure:
-    totals, names = summary.grouped(frame), legend_names(frame)
+    totals, names = summary.grouped(frame), _legend_names(frame)
     figure = go.Figure()
     for category, colour in zip(SPENT_ON, SPENT_COLOURS, strict=True):
         figure.add_bar(
@@ -186,3 +193,36 @@ def spent_on(frame: pd.DataFrame) -> go.Figure:
     figure.update_layout(barmode="stack", legend_traceorder="normal")
     figure.update_yaxes(autorange="reversed")
     return styled(figure, "What the tokens are spent on", x="tokens", height=220 + 45 * len(totals))
+
+
+def against_syntax(frame: pd.DataFrame, colours: Colours) -> go.Figure:
+    lexed = frame[frame["lexed_tokens"].notna()]
+    files = plural(lexed["file"].nunique(), "file")
+    title = f"How well do tokens fit the syntax? ({files} of code)"
+    if lexed.empty:
+        figure = styled(go.Figure(), title, height=160)
+        figure.add_annotation(text="Pygments has no lexer for these files.", showarrow=False)
+        return figure.update_xaxes(visible=False).update_yaxes(visible=False)
+    totals, names = summary.grouped(lexed), _legend_names(lexed)
+    # A name that looks like a number must stay a name.
+    rows = [f"\u200b{names[name]}" for name in totals["tokenizer"]]
+    figure = make_subplots(rows=3, subplot_titles=PANELS, vertical_spacing=0.11)
+    for panel, column, form in ((1, "tokens_per_identifier", ".2f"), (2, "inside_share", ".1%")):
+        bar = go.Bar(
+            x=totals[column].tolist(),
+            y=rows,
+            marker_color=[colours[name] for name in totals["tokenizer"]],
+            texttemplate=f"%{{x:{form}}}",
+            showlegend=False,
+        )
+        figure.add_trace(bar, row=panel, col=1)
+    for name, colour in zip(LEXEME_SORTS, SPENT_COLOURS[2:], strict=False):
+        shares = totals[f"{name.removesuffix('s')}_share"].tolist()
+        bar = go.Bar(x=shares, y=rows, name=name, marker_color=colour, texttemplate="%{x:.0%}")
+        figure.add_trace(bar, row=3, col=1)
+    figure.update_traces(orientation="h", hoverinfo="skip", textangle=0)
+    styled(figure, title, height=230 + 78 * len(rows))
+    figure.update_layout(barmode="stack", legend_traceorder="normal", margin_t=70)
+    figure.update_annotations(x=0, xanchor="left", font_size=13)
+    figure.update_xaxes(showticklabels=False, showgrid=False, zerolinecolor=GRID, ticks="")
+    return figure.update_yaxes(autorange="reversed", automargin=True, showgrid=False, ticks="")
