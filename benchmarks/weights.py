@@ -12,10 +12,9 @@ import numpy as np
 
 from benchmarks.report import medians, peak_of_command, target
 from explorer import check, load
-from explorer.model.judge import judge
+from explorer.model.judge import judge, seeds_of
 from explorer.model.reading import matrices_at
 from explorer.model.tensors import Tensor, header_for
-from explorer.model.untrained_group import seeds_of
 from explorer.runtime.policy import MB
 
 OTHER_WEIGHTS = 140 * 1024 * MB

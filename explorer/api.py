@@ -20,7 +20,7 @@ from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer as BaseTokenizer
 from explorer.loading import build
-from explorer.loading.tokenizer_like import TokenizerLike as TokenizerLike
+from explorer.loading.build import TokenizerLike as TokenizerLike
 from explorer.model.judge import NO_GROUP
 from explorer.model.neighbours import id_of_token, nearest
 from explorer.model.reading import weights_of

@@ -13,11 +13,10 @@ from explorer.core.invisible import quoted
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
-from explorer.model.judge import NO_GROUP, Weights
+from explorer.model.judge import NO_GROUP, Weights, seeds_of
 from explorer.model.neighbours import id_of_token, nearest
 from explorer.model.reading import judged, matrices_at
 from explorer.model.tensors import Matrix
-from explorer.model.untrained_group import seeds_of
 from explorer.tools import vocabulary_search
 from explorer.worker import Task
 from explorer.worker.description import describe

@@ -1,12 +1,13 @@
-"""From a `Spec` to a loaded tokenizer, and the cache of those."""
+"""From anything that names or is a tokenizer to a loaded `Tokenizer`, and the cache of those."""
 
 import json
 import os
 import threading
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
@@ -16,8 +17,22 @@ from explorer.engines.engine import Engine, Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue, openai_encodings
 from explorer.loading.spec import Spec, local_spec
-from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.runtime import policy, progress
+
+
+class EncodesAndDecodes(Protocol):
+    """A loaded tokenizer: ours, a library's, or an object of the user's own class."""
+
+    @property
+    def encode(self) -> Callable[..., Any]: ...
+
+    @property
+    def decode(self) -> Callable[..., Any]: ...
+
+
+# A name or a path, a loaded tokenizer, or a class or function that makes one.
+TokenizerLike = str | os.PathLike[str] | EncodesAndDecodes | Callable[[], EncodesAndDecodes]
+
 
 NO_SPLITTING = "(?s).+"
 

@@ -8,8 +8,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind
 from explorer.engines.tokenizer import Tokenizer
-from explorer.model.judge import Weights
-from explorer.model.untrained_group import unit
+from explorer.model.judge import Weights, unit
 from explorer.runtime import progress
 
 

@@ -18,9 +18,8 @@ from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
 from explorer.model import adapter, hub
 from explorer.model.checkpoint import SINGLE, Checkpoint, Excerpt, NoWeights
-from explorer.model.judge import Weights, judge
+from explorer.model.judge import Seeds, Weights, judge, seeds_of
 from explorer.model.tensors import Matrix, are_equal
-from explorer.model.untrained_group import Seeds, seeds_of
 from explorer.runtime import policy
 
 TO_DOWNLOAD = "To download the embedding, give `check` --weights (in Python, weights=True)."

@@ -12,8 +12,7 @@ from explorer.core.labels import ROLES, Labelled
 from explorer.core.tokens import Tokenization
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
-from explorer.loading.build import load
-from explorer.loading.tokenizer_like import TokenizerLike
+from explorer.loading.build import TokenizerLike, load
 from explorer.prompts.chat import bans
 from explorer.prompts.chat.dropped import reasoning_dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, numbered, reasoning_of

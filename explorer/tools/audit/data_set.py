@@ -16,8 +16,8 @@ from explorer.core.findings import require_known_codes
 from explorer.corpus import files, subset
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Skipped
+from explorer.loading.build import TokenizerLike
 from explorer.loading.spec import Spec
-from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.prompts.trainer.examples import Template
 from explorer.runtime import progress, writing
 from explorer.tools import runner

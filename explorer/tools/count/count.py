@@ -14,9 +14,8 @@ from explorer.core.wording import listed
 from explorer.corpus import files
 from explorer.corpus.files import File, Paths
 from explorer.corpus.reader import Part, Reader
-from explorer.loading.build import as_list, load, tokenizer_for
+from explorer.loading.build import TokenizerLike, as_list, load, tokenizer_for
 from explorer.loading.spec import Spec, local_spec
-from explorer.loading.tokenizer_like import TokenizerLike
 from explorer.runtime import policy
 from explorer.runtime.progress import progress_bar
 from explorer.tools import runner

@@ -11,10 +11,9 @@ from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.model.checkpoint import Excerpt, NoWeights
-from explorer.model.judge import Weights
+from explorer.model.judge import Weights, seeds_of
 from explorer.model.reading import judged, matrices_at
 from explorer.model.tensors import Matrix
-from explorer.model.untrained_group import seeds_of
 from explorer.runtime import policy
 from explorer.web.backend.uploads import Upload, store
 from explorer.web.backend.visitors import Kept, Visitor
