@@ -83,7 +83,7 @@ def _segment_html(cell: Cell, segment: Segment, classes: str, content: str) -> s
     span = f'data-s="{segment.start - cell.start}" data-e="{segment.end - cell.start}"'
     if index is None:
         if not result.dropped_bytes:  # Then a gap is the break between two rows of ids.
-            return '<span class="row-end"></span>' if result.is_counted else ""
+            return '<span class="row-end"></span>'
         return f'<span class="t dropped{classes}" {span} title="dropped">{content}</span>'
     id_, kind = result.ids.item(index), KINDS[result.kind_codes.item(index)]
     unaligned = result.unaligned_from is not None and segment.start >= result.unaligned_from

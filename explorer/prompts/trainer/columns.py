@@ -63,6 +63,8 @@ def completion_of(value: Any) -> tuple[str, str] | None:
 
 def without_arrays(value: Any) -> Any:
     """The value with each array or tensor in it as a list, and each mapping as a dict."""
+    if type(value) is str:
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

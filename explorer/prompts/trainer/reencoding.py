@@ -75,8 +75,11 @@ def _new_words_agree(tokenizer: Tokenizer, tokens: Tokenization) -> bool:
     is_text = tokens.kind_codes == CODE[Kind.TEXT]
     is_start = (source[joins] == 32) & (source[joins - 1] - 33 < 94) & is_text[1:] & is_text[:-1]
     # Each id as one character, and each word after a separator, so that one split finds them all.
-    letters = np.insert(tokens.ids + FIRST_LETTER, is_start.nonzero()[0] + 1, 0)
-    first, *words = letters.astype("<u4").tobytes().decode("utf-32-le").split("\0")
+    places = np.arange(len(tokens))
+    places[1:] += is_start.cumsum()
+    letters = np.zeros(len(tokens) + int(is_start.sum()), "<u4")
+    letters[places] = tokens.ids + FIRST_LETTER
+    first, *words = letters.tobytes().decode("utf-32-le").split("\0")
     new = set(words[:-1]) - known
     kept = "".join([first, *new, *words[-1:]]).encode("utf-32-le")
     rest = (np.frombuffer(kept, "<u4") - FIRST_LETTER).tolist()

@@ -106,6 +106,8 @@ class Results:
         found = tuple((code, finding.severity) for code, finding in findings.items())
         self._tally[found] += 1
         self._codes.append([self._error_codes[c] if level == "error" else c for c, level in found])
+        if not findings:
+            return
         reported = [findings[code] for code in without_repeats(list(findings), self._ignore)]
         worst = next((finding for finding in reported if finding.code not in self._ignore), None)
         for finding in reported:
