@@ -54,7 +54,7 @@ $(OLDEST)/ok: pyproject.toml | .venv/dev.ok
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct \
 		--excludes $(OLDEST)/excluded.txt -e '.[llama,dask,fast]'
 	$(BIN)/uv pip install --quiet --python $(OLDEST) \
-		gguf hypothesis pip playwright pytest pytest-xdist setuptools starlette
+		gguf hypothesis pip playwright pytest pytest-xdist setuptools
 	touch $@
 
 # This compiles llama.cpp, which takes minutes. Only its tokenizer is used, so the parts for

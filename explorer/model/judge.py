@@ -249,7 +249,7 @@ def _scan(matrix: Matrix, size: int, group: Group | None) -> _Rows:
     for rows, block in matrix.blocks():
         if reported < (percent := 100 * rows.start // matrix.rows):
             progress.report("Reading the weights", (reported := percent) / 100)
-        squares[rows] = np.vecdot(block, block)
+        squares[rows] = squared_norms(block)
         if group:
             along[rows] = block @ group.direction
         finite = np.isfinite(squares[rows])
@@ -308,3 +308,9 @@ def with_evidence(
     which = "" if len(ids) == 1 else " for the first,"
     reason = weights.reason(int(ids[0]), as_output)
     return f"{named(tokenizer, ids)}, which the model seems never to have learned:{which} {reason}."
+
+
+def squared_norms(rows: Floats) -> Floats:
+    """Each row's dot product with itself. It is as fast as `np.vecdot`, which numpy 1 lacks."""
+    products: Floats = rows[:, None, :] @ rows[:, :, None]
+    return products.ravel()

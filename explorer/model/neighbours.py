@@ -8,7 +8,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind
 from explorer.engines.tokenizer import Tokenizer
-from explorer.model.judge import Weights, unit
+from explorer.model.judge import Weights, squared_norms, unit
 from explorer.runtime import progress
 
 
@@ -46,7 +46,7 @@ def nearest(weights: Weights, id_: int, count: int) -> list[Neighbour]:
     similarities = np.empty(matrix.rows, np.float32)
     for rows, block in matrix.blocks():
         progress.checkpoint()
-        similarities[rows] = block @ direction / np.sqrt(np.vecdot(block, block))
+        similarities[rows] = block @ direction / np.sqrt(squared_norms(block))
     ids = weights.ids[(weights.ids < matrix.rows) & (weights.ids != id_)]
     ids = ids[np.isfinite(similarities[ids])]
     best = ids[np.argsort(-similarities[ids], kind="stable")[:count]]

@@ -251,6 +251,8 @@ FIXES = [
     ("code", "name", "damage", "words", "fix"), FIXES, ids=[f[0] for f in FIXES]
 )
 def test_a_fix_leaves_nothing_to_find(code, name, damage, words, fix, tmp_path, monkeypatch):
+    if code in ("does-not-load", "stack-mismatch"):
+        pytest.importorskip("transformers", minversion="5")  # These cases are told as 5 sees them.
     if code not in transformers_checks.CHECKS:  # They take most of the time.
         monkeypatch.setattr(transformers_checks, "CHECKS", Checklist())
     folder = model_folder(name, tmp_path)

@@ -27,11 +27,16 @@ def changed(path, change):
     path.write_text(json.dumps(content))
 
 
-@pytest.mark.parametrize("name", MODEL_CASES)
+# Only transformers 5 rebuilds a pipeline from the class.
+REBUILT = pytest.param("class-overrides-tokenizer-json", marks=pytest.mark.transformers5)
+
+
+@pytest.mark.parametrize("name", [REBUILT if one in REBUILT.values else one for one in MODEL_CASES])
 def test_each_folder_gets_its_finding_and_no_other(name, tmp_path):
     assert set(findings(model_folder(name, tmp_path))) == EXPECTED.get(name, set())
 
 
+@pytest.mark.transformers5
 def test_smollm2_differs_from_its_transformers_on_a_short_text():
     (finding,) = transformers_checks.stack_mismatch(
         transformers_checks.Folder(explorer.load("smollm2"))

@@ -1,14 +1,16 @@
 """The page's calls, made in this process as its JavaScript makes them."""
 
 import html
+import importlib
 import io
 import json
 import re
 from typing import get_type_hints
 
+import pytest
+
 from explorer.web.backend.uploads import Upload
 from explorer.web.backend.visitors import Visitors
-from explorer.web.page import CALLS, RECEIVERS
 
 KEY = "0" * 32
 
@@ -19,12 +21,14 @@ def plain(markup):
 
 class Page:
     def __init__(self, *tokenizers, visitors=None, key=KEY):
+        pytest.importorskip("gradio")  # `make test-oldest` has none.
+        self.app = importlib.import_module("explorer.web.page")
         self.visitors = visitors or Visitors([])
         self.visitor, self.tokenizers = self.visitors[key], list(tokenizers)
         self.revision, self.cells, self.reply = 0, {}, {}
 
     def call(self, name, /, **body):
-        function = next(call for call in CALLS if call.__name__ == name)
+        function = next(call for call in self.app.CALLS if call.__name__ == name)
         usual = {"visitor": KEY, "tokenizers": self.tokenizers, "revision": self.revision}
         return function(self.visitor, get_type_hints(function)["request"](**usual | body))
 
@@ -36,7 +40,7 @@ class Page:
             Upload(name, io.BytesIO(data.encode() if isinstance(data, str) else data))
             for name, data in [("about.json", about), *files.items()]
         ]
-        RECEIVERS[tab].receive(self.visitor, uploads)
+        self.app.RECEIVERS[tab].receive(self.visitor, uploads)
 
     def view(self, **body):
         have = {key: elements for key, (_, elements) in self.cells.items()}

@@ -102,6 +102,7 @@ def test_a_template_with_another_name_is_compared_too(old, new):
     assert "the template named rag" in finding.message
 
 
+@pytest.mark.transformers5
 def test_a_config_that_changes_how_a_typed_marker_is_read(old, new):
     changed(new / "tokenizer_config.json", lambda file: file.update(sanitize_control_tokens=True))
     (finding,) = explorer.compare(old, new)

@@ -180,6 +180,7 @@ def checkpoint(folder, config=None, **settings):
 
 @pytest.mark.parametrize("prefix", ["", "transformers:"])
 @pytest.mark.parametrize("name", ["BertTokenizer", "GPT2Tokenizer"])
+@pytest.mark.transformers5
 def test_settings_and_the_defaults_of_the_class_are_kept(name, prefix, tmp_path):
     stated = {"model_max_length": 77, "padding_side": "left", "truncation_side": "left"}
     stated |= {"processor_class": "LlavaProcessor", "vocab_size": 900, "tokenizer_class": name}
@@ -218,6 +219,7 @@ def test_an_extension_keeps_its_settings_and_its_export(tmp_path):
     assert "llama.cpp's converter" in " ".join(notes)
 
 
+@pytest.mark.transformers5
 def test_the_config_beside_the_saved_files_is_part_of_what_is_checked(tmp_path):
     folder = checkpoint(tmp_path / "model", {"model_type": "qwen2"})
     before = {path.name: path.read_bytes() for path in folder.iterdir()}
