@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN = .venv/bin
 OLDEST = .venv-oldest
+MODELS = .venv-models
 
-.PHONY: run test lint servers test-servers test-oldest resolve
+.PHONY: run test lint servers test-servers test-oldest test-models resolve
 
 run: .venv/runtime.ok
 	$(BIN)/python app.py
@@ -14,6 +15,10 @@ test: .venv/dev.ok
 # The library and the command, on the oldest versions that pyproject.toml allows, without Gradio.
 test-oldest: $(OLDEST)/ok
 	PYTHONDONTWRITEBYTECODE= $(OLDEST)/bin/python -m pytest -n 2 --no-page $(ARGS)
+
+# Real trainers and models. They have their own environment, so that `make test` has no torch.
+test-models: $(MODELS)/ok
+	PYTHONDONTWRITEBYTECODE= $(MODELS)/bin/python -m pytest tests/models $(ARGS)
 
 resolve: .venv/dev.ok
 	UV=$(BIN)/uv .ci/resolve
@@ -55,6 +60,15 @@ $(OLDEST)/ok: pyproject.toml | .venv/dev.ok
 		--excludes $(OLDEST)/excluded.txt -e '.[llama,dask,fast]'
 	$(BIN)/uv pip install --quiet --python $(OLDEST) \
 		gguf hypothesis pip playwright pytest pytest-xdist setuptools
+	touch $@
+
+# The CPU build of torch is enough. On Linux, point PIP_FIND_LINKS or PIP_EXTRA_INDEX_URL at one,
+# or pip takes gigabytes for CUDA.
+$(MODELS)/ok: requirements.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m venv $(MODELS)
+	$(MODELS)/bin/python -m pip install --quiet torch==2.13.0
+	$(MODELS)/bin/python -m pip install --quiet -r requirements.txt -e . \
+		'trl>=1.20,<2' datasets gguf hypothesis playwright pytest pytest-xdist
 	touch $@
 
 # This compiles llama.cpp, which takes minutes. Only its tokenizer is used, so the parts for
