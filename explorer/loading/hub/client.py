@@ -116,7 +116,10 @@ def file_list(address: Address) -> tuple[str | None, dict[str, int | None]]:
 def streaming(file: Address, seconds: float, headers: dict[str, str]) -> Iterator[Any]:
     """The response for one file, to be read in parts. Nothing is cached."""
     import huggingface_hub as hub
-    from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+    from huggingface_hub.utils import (  # type: ignore[attr-defined]
+        build_hf_headers,
+        hf_raise_for_status,
+    )
 
     url = hub.hf_hub_url(file.repo, file.path, revision=file.revision)
     with explaining_hub_errors(file):
