@@ -9,6 +9,7 @@ from explorer.core.tokens import Flags, Tokenization
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.messages import Message, is_blank, reasoning_of, texts_of
 from explorer.prompts.chat.rendered_chat import RenderedChat
+from explorer.prompts.layouts import layout_of
 from explorer.prompts.prompt import flags_of
 
 REPLIES_NOT_FOUND = "The replies were not found in the prompt."
@@ -40,6 +41,19 @@ class Subject:
 
     def model_length(self) -> int | None:
         return self.tokenizer.facts.max_length
+
+    def within_limit(self) -> tuple[Tokenization, Flags | None]:
+        """The tokens and the mask that are left after truncation."""
+        tokens, limit = self.tokens, self.limit
+        if not limit or len(tokens) <= limit:
+            return tokens, self.trained
+        ids, starts, ends = tokens.ids[:limit], tokens.starts[:limit], tokens.ends[:limit]
+        source, kinds = tokens.source[: ends[-1]], tokens.kind_codes[:limit]
+        kept = Tokenization(source, ids, starts, ends, kinds, tokens.piece_of)
+        return kept, None if self.trained is None else self.trained[:limit]
+
+    def layout(self) -> str:
+        return layout_of(*self.within_limit())
 
 
 @dataclass(kw_only=True)
@@ -96,3 +110,6 @@ class TaggedWords(Subject):
 
     # Each word that no token covers: its index, and its bytes in the text.
     lost_words: Sequence[tuple[int, tuple[int, int]]]
+
+    def layout(self) -> str:
+        return layout_of(self.within_limit()[0])  # The mask would differ with every text.

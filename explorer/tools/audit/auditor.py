@@ -16,6 +16,7 @@ from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
 from explorer.prompts.chat.request import Request, request_of
+from explorer.prompts.layouts import excerpt_of
 from explorer.prompts.prompt import Unsupported
 from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer.examples import (
@@ -62,6 +63,9 @@ class Audited(NamedTuple):
     # The lengths of a pair's sides.
     sides: Sequence[int] = ()
     reading: Reading = Reading()
+    layout: str = "(the template fails)"
+    # Its text with its mask. Only the first record of each layout in a batch has one.
+    excerpt: str = ""
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -106,6 +110,7 @@ class Auditor:
     def __init__(self, tokenizer: Tokenizer, limit: int | None, template: Template) -> None:
         self._tokenizer, self._limit, self._template = tokenizer, limit, template
         self._encoded: dict[str, Tokenization] = {}
+        self._layouts: set[str] = set()
 
     def attempt(self, step: Callable[[Any], Result], record: Any) -> Result | Audited | str:
         """The step's result, or why it failed. Only a fault that no record causes is raised."""
@@ -126,7 +131,7 @@ class Auditor:
 
     def begin(self, record: Any) -> RenderedChat | Audited:
         if example := example_of(self._tokenizer, record, self._template, self._limit):
-            return _audited(example)
+            return self._audited(example)
         return rendered(self._tokenizer, request_of(record), self._template)
 
     def encode(self, chats: Sequence[RenderedChat]) -> None:
@@ -140,7 +145,15 @@ class Auditor:
 
     def finish(self, chat: RenderedChat) -> Audited:
         subject = ChatSubject.of(chat, self._encoded.get(chat.rendering.text), self._limit)
-        return _audited(Example("chat", [subject]))
+        return self._audited(Example("chat", [subject]))
+
+    def _audited(self, example: Example) -> Audited:
+        layout = " | ".join(dict.fromkeys(one.layout() for one in example.sequences))
+        first, excerpt = example.sequences[0], ""
+        if layout not in self._layouts:
+            self._layouts.add(layout)
+            excerpt = excerpt_of(*first.within_limit())
+        return _checked(example, layout, excerpt)
 
     def _require_template_ends(self) -> None:
         """A template that hangs on every chat would otherwise cost its timeout a million times."""
@@ -149,7 +162,7 @@ class Auditor:
             rendered(self._tokenizer, greeting, self._template or None)
 
 
-def _audited(example: Example) -> Audited:
+def _checked(example: Example, layout: str, excerpt: str) -> Audited:
     first, facts, cut = example.sequences[0], example.sequences[0].tokenizer.facts, 0
     report = merged([run_checks(one) for one in (*example.boundaries, *example.sequences)])
     for subject in example.sequences:
@@ -165,4 +178,4 @@ def _audited(example: Example) -> Audited:
     noted = tuple(finding.code for finding in report if finding.severity == "info")
     skipped = tuple(one for one in report.skipped.items() if one[0] not in report.broken)
     reading = _reading(basis, tuple(report.passed), noted, skipped, notes)
-    return Audited(*counts, findings, report.broken, sides, reading)
+    return Audited(*counts, findings, report.broken, sides, reading, layout, excerpt)

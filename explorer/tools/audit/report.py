@@ -152,7 +152,26 @@ class AuditReport(Report):
         for code, why in self.broken.items():
             if code not in self.ignore:
                 yield from (f"could not run: {code}", f"  {why}", "")
+        yield from layout_lines(self.totals, {at for one in self.problems for at in one.examples})
         yield from filter(None, [*sentences(self.summary()), self.totals["assumed"]])
+
+
+def layout_lines(summary: Summary, named: Collection[Place] = ()) -> Iterator[str]:
+    """The layouts with their counts, and one record with its mask. No record is `named` twice."""
+    if not (rows := summary["layouts"]):
+        return
+    legend = ", and ⟦ ⟧ is trained" if any("⟦" in row["layout"] for row in rows) else ""
+    yield f"{plural(summary['layout_count'], 'layout')}, where … is text{legend}:"
+    width = len(f"{rows[0]['records']:,}")
+    for row in rows:
+        place = Place(**row["example"])
+        where = f"  ({place})" if rows[1:] and place not in named else ""
+        yield f"  {row['records']:{width},}  {row['layout']}{where}"
+        if hidden := row.get("layouts_left_out_after"):
+            yield f"  {'':{width}}  ({hidden:,} more, and then the rarest)"
+    if summary["excerpt"]:
+        yield from ("A record with the first layout:", f"  {summary['excerpt']}")
+    yield ""
 
 
 def sentences(summary: Summary) -> list[str]:

@@ -15,6 +15,7 @@ from explorer.core.frames import Frame
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
 from explorer.tools.audit.auditor import Audited, Reading
+from explorer.tools.audit.layout_tally import LayoutTally
 from explorer.tools.audit.report import (
     AuditReport,
     ErrorCode,
@@ -64,8 +65,9 @@ class Group:
 class AuditFrame(Frame):
     """An audit's rows, which print as its `report`. A slice of it is a plain frame."""
 
-    _metadata = ["report"]  # noqa: RUF012
+    _metadata = ["report", "layouts"]  # noqa: RUF012
     report: AuditReport
+    layouts: Frame
 
     def __repr__(self) -> str:
         return repr(self.report)
@@ -90,6 +92,7 @@ class Results:
         # Each once, in order of first use.
         self._readings: dict[Reading, None] = {}
         self.trained_cut = 0
+        self.layouts = LayoutTally()
 
     def add(self, place: Place, record: Audited) -> None:
         trained = -1 if record.trained is None else record.trained
@@ -97,6 +100,7 @@ class Results:
         self._numbers.extend((*place[1:], record.tokens, trained, *(record.sides or (-1, -1))))
         self.trained_cut += record.cut
         self._readings[record.reading] = None
+        self.layouts.add(record.layout, place, record.excerpt)
         for code, why in record.broken.items():
             self._first_broken.setdefault(code, f"{place}: {why}")
             self._times_broken[code] += 1
@@ -119,7 +123,7 @@ class Results:
 
     def report(self, totals: Summary) -> AuditReport:
         """Errors come first, and then the commonest."""
-        report = AuditReport(totals, self._tally)
+        report = AuditReport(totals | self.layouts.summary(), self._tally)
         groups = sorted(self._groups.values(), key=lambda group: -group.records)
         report += map(Group.problem, groups)
         found = {code for combination in self._tally for code, _ in combination}
@@ -158,7 +162,9 @@ class Results:
         columns |= {"tokens": tokens, "trained": _with_gaps(trained)}
         if (chosen >= 0).any():
             columns |= {"chosen": _with_gaps(chosen), "rejected": _with_gaps(rejected)}
-        return AuditFrame(columns | {"problems": pd.Series(self._codes, dtype=object)})
+        frame = AuditFrame(columns | {"problems": pd.Series(self._codes, dtype=object)})
+        frame.layouts = self.layouts.frame()
+        return frame
 
 
 def _with_gaps(counts: Ints) -> Any:
