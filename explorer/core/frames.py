@@ -18,7 +18,7 @@ class _PrintsSafely:
         return text and spelled_out(text)
 
 
-class Column(_PrintsSafely, pd.Series):  # type: ignore[type-arg]
+class Column(_PrintsSafely, pd.Series):
     # pandas makes each result from these.
     _constructor = property(lambda _: Column)
     _constructor_expanddim = property(lambda _: Frame)

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, count, islice
-from typing import IO, Any
+from typing import Any, TextIO
 
 from explorer.core.wording import plural
 from explorer.corpus.rows import BadRow, NumberedRows, Unreadable
@@ -39,7 +39,7 @@ class Unnamed(str):
     """The key of a CSV column with no name, such as pandas' index. pandas reads it as this too."""
 
 
-def read_json(text: IO[str], named_json: bool, verbatim: bool) -> NumberedRows:
+def read_json(text: TextIO, named_json: bool, verbatim: bool) -> NumberedRows:
     start = text.read(CHUNK)
     _require_text(start)
     head = start.replace("\r", "\n").lstrip("\ufeff \t\n")
@@ -56,7 +56,7 @@ def read_json(text: IO[str], named_json: bool, verbatim: bool) -> NumberedRows:
     return _json_lines(text, start)
 
 
-def _json_lines(text: IO[str], start: str) -> NumberedRows:
+def _json_lines(text: TextIO, start: str) -> NumberedRows:
     for row, line in enumerate(_lines_of(text, start), 1):
         line = line.lstrip("\ufeff").strip()
         if _badly_encoded(line):
@@ -92,7 +92,7 @@ def _documents(values: "JsonStream") -> NumberedRows:
 class JsonStream:
     """Parses JSON values from a stream, and holds little more than one value in memory."""
 
-    def __init__(self, text: IO[str], start: str) -> None:
+    def __init__(self, text: TextIO, start: str) -> None:
         self._text, self._buffer, self._at = text, start, 0
 
     def peek(self) -> str:
@@ -143,7 +143,7 @@ class JsonStream:
         return bool(more)
 
 
-def read_table(text: IO[str], usual_separator: str, verbatim: bool) -> NumberedRows:
+def read_table(text: TextIO, usual_separator: str, verbatim: bool) -> NumberedRows:
     """The rows of a CSV or TSV, as dictionaries. Its header shows the separator."""
     lines, before, first = _lines_of(text), 0, ""
     for first in lines:
@@ -207,7 +207,7 @@ def _cells(reader: Any, lines_before: int) -> Iterator[tuple[int, list[str] | Ba
             yield row, cells
 
 
-def _lines_of(text: IO[str], start: str = "") -> Iterator[str]:
+def _lines_of(text: TextIO, start: str = "") -> Iterator[str]:
     """The lines of a stream, each of bounded length. `start` is the part already read."""
     start += text.readline(LONGEST_ROW)
     _require_text(start)

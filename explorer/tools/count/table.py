@@ -170,7 +170,7 @@ def count_files(
         for tallies, batch in _batches(parts()):
             status = f"Counting: {position.files_begun:,} of {len(files):,} files"
             for name, measure in measures.items():
-                failed = partial(list, [broken[name]] * len(batch)) if name in broken else None
+                failed = ([broken[name]] * len(batch)).copy if name in broken else None
                 yield (name, tallies, status, position.share), failed or partial(measure, batch)
 
     progress.report("Counting…", 0)
