@@ -2,11 +2,18 @@ PYTHON ?= python3
 BIN = .venv/bin
 OLDEST = .venv-oldest
 MODELS = .venv-models
+# The CPU build of torch is enough. On Linux, point PIP_FIND_LINKS or PIP_EXTRA_INDEX_URL at one,
+# or pip takes gigabytes for CUDA.
+TORCH = torch==2.13.0
 
-.PHONY: run test lint servers test-servers test-oldest test-models resolve
+.PHONY: run model test lint servers test-servers test-oldest test-models resolve
 
 run: .venv/runtime.ok
 	$(BIN)/python app.py
+
+# The extra `model`, for Ask the model and `predict`.
+model: .venv/runtime.ok
+	$(BIN)/python -m pip install $(TORCH)
 
 test: .venv/dev.ok
 	@# Many tests start a process, and each would compile the package if Python may not cache it.
@@ -62,11 +69,9 @@ $(OLDEST)/ok: pyproject.toml | .venv/dev.ok
 		gguf hypothesis pip playwright pytest pytest-xdist setuptools
 	touch $@
 
-# The CPU build of torch is enough. On Linux, point PIP_FIND_LINKS or PIP_EXTRA_INDEX_URL at one,
-# or pip takes gigabytes for CUDA.
 $(MODELS)/ok: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m venv $(MODELS)
-	$(MODELS)/bin/python -m pip install --quiet torch==2.13.0
+	$(MODELS)/bin/python -m pip install --quiet $(TORCH)
 	$(MODELS)/bin/python -m pip install --quiet -r requirements.txt -e . \
 		'trl>=1.20,<2' datasets gguf hypothesis playwright pytest pytest-xdist
 	touch $@

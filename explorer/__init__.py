@@ -31,7 +31,9 @@ __all__ = [
     "launch",
     "load",
     "neighbours",
+    "predict",
     "split",
+    "surprisal",
     "train",
     "vocabulary",
 ]

@@ -45,6 +45,7 @@ from explorer.tools.divergence import Divergence as Divergence
 from explorer.tools.divergence import find_divergence
 from explorer.tools.document import TextOrTokens, tokens_of
 from explorer.tools.explain import Explanation as Explanation
+from explorer.tools.odds import Odds, odds_of
 from explorer.tools.split import pieces
 from explorer.tools.vocabulary_search import listing
 
@@ -212,6 +213,48 @@ def neighbours(tok: TokenizerLike, token: str | int, n: int = 10) -> "pd.DataFra
         found = nearest(weights_of(tokenizer, download=True), id_, n)
     rows = [(other, tokenizer.engine.piece(other), similarity) for other, similarity in found]
     return _frame(rows, columns=["id", "piece", "similarity"])
+
+
+def predict(
+    tok: TokenizerLike,
+    text: TextOrTokens,
+    top: int = 10,
+    *,
+    bos_eos: bool = False,
+    heal: bool = False,
+) -> "pd.DataFrame":
+    """The model's `top` next tokens, likeliest first. `text` may be a `Prompt`, or ids.
+
+    With `heal`, they are the tokens that would replace the tail which `explorer.heal` takes off.
+    This needs PyTorch, and downloads a Hub model.
+    """
+    odds = _odds(tok, text, whole_number("top", top), bos_eos)
+    is_healed = heal and odds.healing and odds.healing.tail
+    if is_healed and not odds.healed_next:
+        raise ExplorerError("Healing takes off the whole text. Give more text before its ending.")
+    rows = [(c.id, c.piece, c.probability) for c in (odds.healed_next if is_healed else odds.next)]
+    return _frame(rows, columns=["id", "piece", "probability"])
+
+
+def surprisal(tok: TokenizerLike, text: TextOrTokens, *, bos_eos: bool = False) -> "pd.DataFrame":
+    """A row for each token, with the bits that it cost the model: NaN if nothing came before it.
+
+    `frame.attrs` has the "bits_per_byte". This needs PyTorch, and downloads a Hub model.
+    """
+    odds = _odds(tok, text, 10, bos_eos)
+    frame = odds.tokens.to_frame().drop(columns="kind").assign(bits=odds.bits.astype(float))
+    frame.attrs["bits_per_byte"] = odds.bits_per_byte()
+    return frame
+
+
+def _odds(tok: TokenizerLike, text: TextOrTokens, top: int, bos_eos: bool) -> Odds:
+    tokenizer = load(tok)
+    tokens = tokens_of(tokenizer, text, bos_eos)
+    with progress_bar(True):
+        odds = odds_of(build.spec_for(tokenizer), tokens, top, download=True)
+    if odds.notes:
+        warnings.warn(" ".join(odds.notes), stacklevel=3)
+    return odds
 
 
 def train(

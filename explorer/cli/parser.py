@@ -14,6 +14,7 @@ COMMANDS = {
     "list": ("serve", "list the catalogue of tokenizers"),
     "show": ("show", "show a text's tokens"),
     "explain": ("show", "show the steps from a text to its tokens"),
+    "predict": ("predict", "ask a model for its odds on the next token"),
     "decode": ("decode", "turn ids into text"),
     "vocab": ("vocab", "search a vocabulary, or list the tokens that a model never learned"),
     "count": ("count", "count tokens in a text, files or corpora"),

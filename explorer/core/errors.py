@@ -24,6 +24,7 @@ EXTRAS = {
     "llama": ["llama-models>=0.3,<0.4"],
     "dask": ["dask[distributed]>=2025.1"],
     "fast": ["gigatoken>=0.10,<0.11"],
+    "model": ["torch>=2.6"],
     "gguf": ["llama-cpp-python>=0.3.38,<0.4"],
     # With transformers, pip keeps that in step with the newer Hub client that Gradio brings.
     "page": ["gradio>=6.34,<6.35", "fastapi>=0.168,<1", "transformers>=4.57.1,<6"],

@@ -41,6 +41,8 @@ class Listing:
     package: str = ""
     extra: str = ""
     path: str = ""
+    # Whether a public page may run the model in `hub`.
+    small_model: bool = False
     maker: Maker | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
     # For an OpenAI encoding that transformers has too: its eos_token and the like there.

@@ -1,1 +1,1 @@
-"""Reads a model's embedding, and finds the tokens that the model never learned."""
+"""A tokenizer's model: the tokens that its embedding never learned, and running it for its odds."""

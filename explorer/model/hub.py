@@ -71,36 +71,46 @@ class Download:
             file.truncate(self.size)  # Other downloads now count it at its full size.
             file.write(self._excerpt.header())
             for tensor in self._excerpt.tensors:
-                for chunk in self._chunks(tensor.file, tensor.start, tensor.end):
+                for chunk in chunks(self._file(tensor.file), range(tensor.start, tensor.end)):
                     done += file.write(chunk)
                     progress.report(f"{doing}: {done / self.size:.0%}", done / self.size)
 
     def _size(self, name: str) -> int:
-        with self._range(name, 0, 1) as response:
-            return int(response.headers["Content-Range"].rpartition("/")[2])
+        return size_of(self._file(name))
 
     def _read(self, name: str, start: int, end: int) -> bytes:
-        return b"".join(self._chunks(name, start, end)) if start < end else b""
+        return b"".join(chunks(self._file(name), range(start, end)))
 
-    def _chunks(self, name: str, start: int, end: int) -> Iterator[bytes]:
-        left = end - start
-        with self._range(name, start, end) as response:
-            for chunk in response.iter_bytes(policy.MB):
-                if (left := left - len(chunk)) < 0:
-                    break
-                yield chunk
-            if left:
-                raise OSError("the reply had another length than was asked for")
-
-    @contextmanager
-    def _range(self, name: str, start: int, end: int) -> Iterator[Any]:
+    def _file(self, name: str) -> Address:
         repo, folder, _ = self._address
-        file = Address(repo, posixpath.join(folder, name), self._revision)
-        headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-        with client.streaming(file, STALL_SECONDS, headers) as response:
-            if response.status_code != 206:
-                raise OSError("the server does not answer range requests")
-            yield response
+        return Address(repo, posixpath.join(folder, name), self._revision)
+
+
+def size_of(file: Address) -> int:
+    with _requested(file, range(1)) as response:
+        return int(response.headers["Content-Range"].rpartition("/")[2])
+
+
+def chunks(file: Address, span: range) -> Iterator[bytes]:
+    """These bytes of a file on the Hub, a part at a time."""
+    if not (left := len(span)):
+        return
+    with _requested(file, span) as response:
+        for chunk in response.iter_bytes(policy.MB):
+            if (left := left - len(chunk)) < 0:
+                break
+            yield chunk
+        if left:
+            raise OSError("the reply had another length than was asked for")
+
+
+@contextmanager
+def _requested(file: Address, span: range) -> Iterator[Any]:
+    headers = {"Range": f"bytes={span.start}-{span.stop - 1}", "Accept-Encoding": "identity"}
+    with client.streaming(file, STALL_SECONDS, headers) as response:
+        if response.status_code != 206:
+            raise OSError("the server does not answer range requests")
+        yield response
 
 
 def earlier_download(address: Address) -> Path | None:

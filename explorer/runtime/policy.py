@@ -34,6 +34,7 @@ class Policy:
     train_bytes: int = 100 * MB
     train_vocabulary: int = 100_000
     weights_bytes: int = 16_384 * MB
+    model_tokens: int = 1024
 
     work_seconds: float = 10
     work_seconds_per_mb: float = 4
@@ -71,6 +72,7 @@ PUBLIC = Policy(
     visitor_seconds=3600,
     stored_bytes=2048 * MB,
     weights_bytes=256 * MB,
+    model_tokens=256,
     weights_cache_bytes=1024 * MB,
 )
 

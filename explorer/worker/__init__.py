@@ -14,7 +14,7 @@ from explorer.loading.build import is_loaded, spec_for, tokenizer_for
 from explorer.loading.spec import Spec, through_transformers
 from explorer.runtime import policy
 from explorer.worker.pool import Call, Pool
-from explorer.worker.tasks import BACKGROUND, Task
+from explorer.worker.tasks import BACKGROUND, MODELS, Task
 
 __all__ = ["Task", "borrowed", "is_ready", "run", "stop"]
 
@@ -49,8 +49,9 @@ def _dispatch(call: Call) -> Any:
     fresh = rules.fresh and source != "code"
     owner = object() if fresh else spec and spec.unedited
     patience = policy.current().timeout() if fresh else task.timeout(call.size)
+    may_use_torch = source == "code" or lane == MODELS
     try:
-        with _pool.worker((owner, lane), patience, source == "code", rules.parallel) as one:
+        with _pool.worker((owner, lane), patience, may_use_torch, rules.parallel) as one:
             if fresh or rules.lane == BACKGROUND:
                 one.lower_priority()
             return one.call(call, _dispatch)

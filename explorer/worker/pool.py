@@ -19,7 +19,7 @@ from explorer.core.errors import ExplorerError, LoadingWarning, Stopped, log
 from explorer.loading.spec import Spec
 from explorer.runtime import policy, progress
 from explorer.runtime.child_process import Child
-from explorer.worker.tasks import Task
+from explorer.worker.tasks import MODELS, Task
 
 # The tokenizer that a worker holds, its lane, and its number if the lane has several.
 Key = tuple[Hashable, ...]
@@ -36,13 +36,13 @@ class Call(NamedTuple):
 
 
 class Worker(Child):
-    def __init__(self, users_code: bool) -> None:
+    def __init__(self, may_use_torch: bool) -> None:
         limits = policy.current()
-        # A user's own class may import PyTorch, which is slow and large.
-        self._load_timeout = limits.load_seconds + (limits.import_seconds if users_code else 0)
-        self._cap = 0 if users_code else limits.worker_bytes
+        # A model, or a user's own class, imports PyTorch, which is slow and large.
+        self._load_timeout = limits.load_seconds + (limits.import_seconds if may_use_torch else 0)
+        self._cap = 0 if may_use_torch else limits.worker_bytes
         # A panic's message may quote the visitor's text.
-        stderr = None if users_code else subprocess.DEVNULL
+        stderr = None if may_use_torch else subprocess.DEVNULL
         super().__init__("explorer.worker", str(self._cap), stderr=stderr)
 
     def memory(self) -> int:
@@ -121,7 +121,7 @@ class Pool:
 
     @contextmanager
     def worker(
-        self, key: Key, patience: float, users_code: bool = False, parallel: bool = False
+        self, key: Key, patience: float, may_use_torch: bool = False, parallel: bool = False
     ) -> Iterator[Worker]:
         """This key's worker, once it is free. With `parallel`, another if that one is busy."""
         progress.checkpoint()  # Cancelled work starts no worker.
@@ -140,7 +140,7 @@ class Pool:
             worker = self._workers.get(key)
         try:
             if worker is None or not worker.alive:
-                worker = Worker(users_code)
+                worker = Worker(may_use_torch)
             with self._changed:
                 self._workers[key] = worker
                 self._workers.move_to_end(key)
@@ -163,6 +163,8 @@ class Pool:
                 return
             self._measured, memory = time.monotonic(), 0
             for count, (key, worker) in enumerate(list(reversed(self._workers.items())), 1):
+                if MODELS in key:
+                    continue
                 memory += worker.memory()
                 over = count > limits.workers or memory > limits.all_workers_bytes
                 if over and key not in self._busy:

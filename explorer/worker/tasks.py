@@ -27,6 +27,8 @@ class Rules:
 
 # In public, the workers of this lane, and fresh ones, give way to everyone who is typing.
 BACKGROUND = "background"
+# The one worker of this lane holds every model that was asked, and sees to its own memory.
+MODELS = "models"
 
 
 class Task(Enum):
@@ -54,6 +56,8 @@ class Task(Enum):
     CHECK = Rules("The check", "always", "doctor", 15, fresh=True)
     COMPARE = Rules("Comparing", "always", "doctor", 15, fresh=True)
     COMPARE_STEP = Rules("A step of the comparison", "never", "doctor", 6)
+
+    MODEL = Rules("The model", "always", MODELS, "training")
 
     TRAIN = Rules("Training", "always", timeouts="training", fresh=True)
     SAVE = Rules("Saving", timeouts="training")

@@ -17,9 +17,27 @@ FILE_LISTS = ".tokenizer-explorer"
 
 def snapshot(address: Address) -> dict[str, Path]:
     """The cached files of a repo, by their names in it."""
-    folder = _snapshot_folder(_repo_folder(address), address.revision or "main")
+    folder = snapshot_folder(address)
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path for path in files}
+
+
+def snapshot_folder(address: Address, commit: str | None = None) -> Path:
+    """Where the files of a commit belong. By default, the commit that is cached for the address."""
+    return _snapshot_folder(_repo_folder(address), commit or address.revision or "main")
+
+
+def cached_commit(address: Address) -> str | None:
+    folder = snapshot_folder(address)
+    return folder.name if folder.is_dir() else None
+
+
+def record_commit(address: Address, commit: str) -> None:
+    """Notes the commit that an address means, as the client does after a download."""
+    if snapshot_folder(address).name != commit:
+        ref = _repo_folder(address) / "refs" / (address.revision or "main")
+        ref.parent.mkdir(parents=True, exist_ok=True)
+        write_file(ref, commit)
 
 
 def record_sizes(address: Address, commit: str, sizes: dict[str, int | None]) -> None:
@@ -31,9 +49,8 @@ def record_sizes(address: Address, commit: str, sizes: dict[str, int | None]) ->
 
 def recorded_sizes(address: Address) -> dict[str, int | None]:
     """The files that the cached commit has on the Hub. Empty if another program cached it."""
-    repo = _repo_folder(address)
+    repo, commit = _repo_folder(address), snapshot_folder(address).name
     with suppress(OSError, ValueError):
-        commit = _snapshot_folder(repo, address.revision or "main").name
         return dict(json.loads((repo / FILE_LISTS / commit).read_bytes()))
     return {}
 

@@ -1,0 +1,171 @@
+"""The files of a whole model, which it needs to run: in a folder, or downloaded from the Hub.
+
+Only config.json and safetensors are ever chosen, so no code or pickle comes with them.
+"""
+
+import importlib.util
+import posixpath
+import re
+import threading
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from cachetools import LRUCache, cached
+from pydantic import BaseModel
+
+from explorer.core.errors import ExplorerError, explained, how_to_install
+from explorer.engines.engine import Facts
+from explorer.loading import catalogue
+from explorer.loading.hub import client, hub_cache
+from explorer.loading.hub.address import Address
+from explorer.model import adapter, hub
+from explorer.model.checkpoint import INDEX, PICKLE, SINGLE
+from explorer.model.tensors import AGAIN
+from explorer.runtime import policy, progress, writing
+
+CONFIG = "config.json"
+CAUSAL_CLASS = re.compile("ForCausalLM|LMHeadModel")
+
+
+class NotDownloaded(ExplorerError):
+    """The model is on the Hub, and not yet in its cache."""
+
+
+class ShardIndex(BaseModel):
+    weight_map: dict[str, str]
+
+
+class ModelFiles(NamedTuple):
+    folder: Path
+    size: int
+    # When each file last changed, so that a checkpoint which was saved again is loaded again.
+    changed: tuple[int, ...]
+
+
+def why_no_model(facts: Facts) -> str | None:
+    """Why a tokenizer has no model to ask, as far as can be told with no network."""
+    checkpoint, classes = facts.checkpoint, facts.stored.get("architectures", ())
+    if checkpoint is None or (isinstance(checkpoint, Path) and not (checkpoint / CONFIG).exists()):
+        return "It comes with no model. Name a model's folder or Hub repo, such as gpt2."
+    # A chat model that also reads images has a class of another name.
+    if classes and not (any(map(CAUSAL_CLASS.search, classes)) or facts.template):
+        return f"Its model, a {classes[0]}, does not continue a text. Name a causal model."
+    small = {entry.hub: name for name, entry in catalogue.listings().items() if entry.small_model}
+    if policy.current().public and checkpoint not in small:
+        return f"This public page runs only the models of {' and '.join(small.values())}."
+    return None
+
+
+def require_torch() -> None:
+    if importlib.util.find_spec("torch") is None:
+        advice = f"{how_to_install('model')} (in this project's folder: make model)"
+        raise ExplorerError(f"Asking a model needs PyTorch. {advice}")
+
+
+def model_files(checkpoint: Path | str) -> ModelFiles:
+    """The model in a folder, or in the Hub's cache. Nothing is downloaded."""
+    if isinstance(checkpoint, Path):
+        return _files_in(checkpoint)
+    address = _address(checkpoint)
+    try:
+        return _files_in(hub_cache.snapshot_folder(address) / address.path)
+    except ExplorerError:
+        raise NotDownloaded(f"The model of {checkpoint} has not been downloaded.") from None
+
+
+def _files_in(folder: Path) -> ModelFiles:
+    with explained(f"The model in {folder} cannot be read", "Check the files' permissions."):
+        listed = [path.name for path in folder.iterdir()]
+        names = _needed(listed, lambda name: (folder / name).read_bytes())
+        stats = [(folder / name).stat() for name in names]
+    sizes, changed = zip(*((stat.st_size, stat.st_ctime_ns) for stat in stats), strict=True)
+    return ModelFiles(folder, sum(sizes), changed)
+
+
+def _needed(names: Collection[str], read: Callable[[str], bytes]) -> list[str]:
+    """Which of a folder's files make its model."""
+    if adapter.CONFIG in names:
+        raise ExplorerError(f"{adapter.CONFIG} makes this an adapter. {adapter.MERGE_IT}")
+    if SINGLE in names:
+        weights = [SINGLE]
+    elif INDEX in names:
+        with explained(f"{INDEX} is damaged", AGAIN):
+            shards = ShardIndex.model_validate_json(read(INDEX)).weight_map
+        weights = [INDEX, *sorted(set(shards.values()))]
+    else:
+        weights = sorted(filter(PICKLE.fullmatch, names)) or [SINGLE]
+    for name in (*weights, CONFIG):
+        if name not in names:
+            raise ExplorerError(f"The model has no {name}. Save it with transformers.")
+        if name not in (INDEX, CONFIG) and not name.endswith(".safetensors"):
+            raise ExplorerError(
+                f"{name} is a pickle, which can run code and so is never opened. "
+                "Save the model as safetensors."
+            )
+    return [*weights, CONFIG]
+
+
+class ModelDownload:
+    """What the Hub's cache lacks of a model. Making one finds the size, and `fetch` gets it.
+
+    The Hub's client has no way to cancel a download, so the files are streamed into its cache.
+    """
+
+    def __init__(self, checkpoint: str) -> None:
+        self._address = address = _address(checkpoint)
+        # The commit that the tokenizer came from, if it is cached.
+        pinned = address._replace(revision=hub_cache.cached_commit(address) or address.revision)
+        commit, listed = client.file_list(pinned)
+        self._commit = commit or pinned.revision or "main"
+        self._folder = hub_cache.snapshot_folder(address, self._commit) / address.path
+        names = [name for folder, name in map(posixpath.split, listed) if folder == address.path]
+        size = cache(lambda name: listed[self._file(name).path] or hub.size_of(self._file(name)))
+        needed = _needed(names, lambda name: b"".join(self._chunks(name, size(name))))
+        self._sizes = {name: size(name) for name in needed if not (self._folder / name).exists()}
+        self.size = sum(self._sizes.values())
+        require_memory(self.size)
+
+    def _file(self, name: str) -> Address:
+        return Address(self._address.repo, posixpath.join(self._address.path, name), self._commit)
+
+    def _chunks(self, name: str, size: int) -> Iterator[bytes]:
+        return hub.chunks(self._file(name), range(size))
+
+    # A whole class may ask at once. This keeps nothing, but lets in one caller for each model.
+    @cached(LRUCache(0), key=lambda self: self._folder, condition=threading.Condition())
+    def fetch(self) -> None:
+        doing, done = f"Downloading {policy.describe_size(self.size)}", 0
+        fix = "Make room there, or set HF_HUB_CACHE to a writable folder."
+        with explained(f"The model cannot be kept in {self._folder}", fix):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            for name, size in self._sizes.items():
+                if (self._folder / name).exists():
+                    continue
+                with writing.replacing(self._folder / name) as file:
+                    for chunk in self._chunks(name, size):
+                        done += file.write(chunk)
+                        progress.report(f"{doing}: {done / self.size:.0%}", done / self.size)
+            hub_cache.record_commit(self._address, self._commit)
+
+
+def memory_bytes() -> int:
+    import psutil  # Most commands do not need it.
+
+    return psutil.virtual_memory().total
+
+
+def require_memory(size: int) -> None:
+    if size > memory_bytes():
+        sizes = policy.describe_size(size), policy.describe_size(memory_bytes())
+        raise ExplorerError(
+            f"The model takes {sizes[0]}, and this machine has {sizes[1]} of memory. "
+            "Name a smaller model with the same tokenizer."
+        )
+
+
+def _address(checkpoint: str) -> Address:
+    address = Address.parse(checkpoint)
+    assert address
+    return address

@@ -1,0 +1,185 @@
+"""A model's odds for a text's tokens: how much each one surprised it, and what it would write next.
+
+After `import numpy as`, gpt2 gives ` np` 85%. After one more space, it gives `ids`.
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from explorer import worker
+from explorer.core.errors import ExplorerError
+from explorer.core.labels import Labelled
+from explorer.core.tokens import Flags, IdRows, Tokenization
+from explorer.engines.tokenizer import Tokenizer
+from explorer.loading.spec import Spec
+from explorer.model import files
+from explorer.model.causal import Likeliest, Scores, score
+from explorer.model.tensors import Floats
+from explorer.prompts.heal import Healed, heal_tokens
+from explorer.prompts.trainer.id_row import spelling_of
+from explorer.runtime import policy
+from explorer.worker import Task
+
+
+class Choice(NamedTuple):
+    """A token that the model might write."""
+
+    id: int
+    piece: str
+    spelling: bytes
+    probability: float
+
+
+@dataclass(frozen=True)
+class Odds:
+    tokens: Tokenization
+    # The indexes of the tokens that the model read. Nothing comes before the first of them.
+    read: range
+    scores: Scores
+    next: list[Choice]
+    # The odds in place of `healing.tail`, among the tokens that start with it. Empty with no tail.
+    healing: Healed | None
+    healed_next: list[Choice]
+    # Sentences to show beside the figures.
+    notes: list[str]
+
+    @property
+    def bits(self) -> Floats:
+        """Each token's surprisal, which is -log2 of its probability. NaN if it was not scored."""
+        bits = np.full(len(self.tokens), np.nan, np.float32)
+        bits[self.read.start + 1 : self.read.stop] = self.scores.bits
+        return bits
+
+    def totals(self, among: Flags | bool = True) -> tuple[float, int]:
+        """The bits of the scored tokens, and the bytes of text that those tokens spell."""
+        tokens, bits = self.tokens, self.bits
+        scored = ~np.isnan(bits) & among
+        bridged = scored[tokens.ends.searchsorted(tokens.bridged, "right")]
+        size = (tokens.ends - tokens.starts)[scored].sum() - bridged.sum()
+        return float(bits[scored].sum(dtype=float)), int(size)
+
+    def bits_per_byte(self, among: Flags | bool = True) -> float | None:
+        bits, size = self.totals(among)
+        return bits / size if size else None
+
+    @property
+    def healing_changes_ending(self) -> bool:
+        """Whether the model, given back the tail, would write another token than the last."""
+        choices = self.healed_next
+        return bool(self.healing and choices and [choices[0].id] != self.healing.removed)
+
+
+def checkpoint_of(tokenizer: Tokenizer) -> Path | str:
+    """Where the model is, if it can be asked."""
+    if why := files.why_no_model(tokenizer.facts):
+        raise ExplorerError(f"{tokenizer.name} cannot be asked for odds. {why}")
+    files.require_torch()
+    assert tokenizer.facts.checkpoint
+    return tokenizer.facts.checkpoint
+
+
+def odds_of(spec: Spec, tokens: Tokenization, top: int, download: bool = False) -> Odds:
+    """Gives the model exactly these ids, or the part of them that the notes name."""
+    checkpoint = worker.run(Task.QUERY, checkpoint_of, spec)
+    sequence, notes = _sequence(tokens)
+    if not sequence:
+        raise ExplorerError("There are no tokens for the model to continue. Give it some text.")
+    model = _downloaded(checkpoint) if download else files.model_files(checkpoint)
+    ending = _part(tokens, sequence[-policy.current().model_tokens :])
+    healing, bos = worker.run(Task.QUERY, _healing_and_bos, spec, ending)
+    back, candidates = (len(healing.removed), tuple(healing.candidates)) if healing else (0, ())
+    scores = _scores(model, tuple(ending.ids.tolist()), top, back, candidates)
+
+    read = sequence[-len(scores.bits) - 1 :]
+    if read != sequence:
+        notes.append(f"The model reads at most {len(read):,} tokens here.")
+    if len(read) < len(tokens):
+        notes.append(f"It read only tokens {read[0] + 1:,} to {read.stop:,} of {len(tokens):,}.")
+    if bos and tokens.ids[sequence[: len(bos)]].tolist() != bos:
+        notes.append("The ids lack the start token (BOS) that this model expects.")
+    if tokens.lossy:
+        notes.append("The tokenizer loses text, which makes its bits per byte unfair to compare.")
+    following, healed = choices_of(spec, scores.next), choices_of(spec, scores.healed)
+    return Odds(tokens, read, scores, following, healing, healed, notes)
+
+
+def choices_of(spec: Spec, likeliest: Likeliest | None) -> list[Choice]:
+    return worker.run(Task.QUERY, _choices, spec, likeliest) if likeliest else []
+
+
+def _choices(tokenizer: Tokenizer, likeliest: Likeliest) -> list[Choice]:
+    # A model may have more rows than its tokenizer has tokens.
+    return [
+        Choice(id_, tokenizer.engine.piece(id_), spelling_of(tokenizer, id_)[0], probability)
+        if tokenizer.has(id_)
+        else Choice(id_, "", b"", probability)
+        for id_, probability in zip(*(column.tolist() for column in likeliest), strict=True)
+    ]
+
+
+# A class asks about the same lesson, and a script for both `predict` and `surprisal`.
+@lru_cache(maxsize=32)
+def _scores(
+    model: files.ModelFiles, ids: Sequence[int], top: int, back: int, candidates: Sequence[int]
+) -> Scores:
+    return worker.run(Task.MODEL, score, model, ids, top, back, candidates)
+
+
+def _downloaded(checkpoint: Path | str) -> files.ModelFiles:
+    try:
+        return files.model_files(checkpoint)
+    except files.NotDownloaded:
+        download = files.ModelDownload(str(checkpoint))
+    size = policy.describe_size(download.size)
+    print(f"Downloading {size}: the model of {checkpoint}", file=sys.stderr)
+    download.fetch()
+    return files.model_files(checkpoint)
+
+
+def _sequence(tokens: Tokenization) -> tuple[range, list[str]]:
+    """The indexes of the one sequence that would reach a model, and why that is not all."""
+    start, stop, notes = 0, len(tokens), []
+    if isinstance(tokens, IdRows):
+        breaks = np.flatnonzero(tokens.starts[1:] > tokens.ends[:-1])
+        if len(breaks):
+            stop, notes = int(breaks[0]) + 1, ["Each row is a sequence, and the first is scored."]
+    if isinstance(tokens, Labelled) and tokens.limit is not None and tokens.limit < stop:
+        stop, notes = tokens.limit, [*notes, "What is cut off never reaches the model."]
+    fillers = {at for at, remark in tokens.remarks.items() if remark != "not in vocabulary"}
+    whole = range(start, stop)
+    while start < stop and start in fillers:
+        start += 1
+    while start < stop and stop - 1 in fillers:
+        stop -= 1
+    if range(start, stop) != whole:
+        notes.append("Padding and -100 are left out.")
+    return range(start, stop), notes
+
+
+def _part(tokens: Tokenization, indexes: range) -> Tokenization:
+    """These tokens, at their own offsets in a source that ends with them."""
+    kept, is_last = slice(indexes.start, indexes.stop), indexes.stop == len(tokens)
+    source = tokens.source if is_last else tokens.source[: tokens.ends[indexes[-1]]]
+    columns = (tokens.ids, tokens.starts, tokens.ends, tokens.kind_codes)
+    ids, starts, ends, codes = (column[kept] for column in columns)
+    return Tokenization(source, ids, starts, ends, codes, tokens.piece_of)
+
+
+def _healing_and_bos(tokenizer: Tokenizer, tokens: Tokenization) -> tuple[Healed | None, list[int]]:
+    healing = heal_tokens(tokenizer, tokens) if tokenizer.vocabulary else None
+    # Not `wrapping()`, which also has a BOS that is only named, and that the model never needed.
+    before, _ = tokenizer.facts.wrapping or ((), ())
+    return healing, list(before)
+
+
+def percent(probability: float) -> str:
+    """Two digits, as in 85% or 0.42%. Rounding never makes it certain or impossible."""
+    if not 0.0001 <= probability < 0.995:
+        return ">99%" if probability > 0.5 else "<0.01%"
+    return f"{100 * probability:.2g}%"
