@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 # A class that overrides one of these methods does more than run its `tokenizers` backend.
-ENCODING_METHODS = {"encode", "_encode_plus"}
+ENCODING_METHODS = {"encode", "encode_plus", "_encode_plus"}
 # In both, the first name is that of transformers 5, and the second that of 4.
 BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerFast", "PreTrainedTokenizerBase"}
 PYTHON_CLASSES = {"PythonBackend", "PreTrainedTokenizer"}

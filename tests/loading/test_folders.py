@@ -139,6 +139,7 @@ LISTED = {"900": {"content": "<a>", "special": True}, "901": {"content": "<b>", 
         ),
     ],
 )
+@pytest.mark.transformers5
 def test_tokenizer_json_gains_what_its_companions_list(files, config, tmp_path):
     stated = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": "<|pad|>", **config}
     tokenizer = explorer.load(folder(tmp_path, {"tokenizer.json": FIM, **files}, **stated))

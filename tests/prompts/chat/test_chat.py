@@ -59,6 +59,8 @@ def trained_text(prompt):
 
 @pytest.mark.parametrize("name", STYLES)
 def test_ids_and_masks_are_those_of_transformers_with_tags_and_without(name):
+    if name == "no end marker":  # Where a reply is empty, the mask of 4 differs from that of 5.
+        pytest.importorskip("transformers", minversion="5")
     style = STYLES[name]
     chats = [(messages, None) for messages in random_chats(20)]
     chats += [(probe.messages, probe.tools) for probe in PROBES.values() if not probe.tools]
