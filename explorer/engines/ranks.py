@@ -22,6 +22,8 @@ from explorer.engines.vocabulary import Entry, Vocabulary, checked_size
 # start alike, and cannot say which of two with one id it met. With none at all its search for
 # them is slow, so it gets one that is never allowed to match.
 UNUSED_SPECIAL = {"\0unused\0": 2**31}
+# The split pattern of a BPE that has none: the whole text is one word.
+NO_SPLITTING = r"[\s\S]+"
 
 
 @dataclass(frozen=True)

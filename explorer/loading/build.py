@@ -14,6 +14,7 @@ from cachetools import LRUCache
 
 from explorer.core.errors import ExplorerError, LoadingWarning
 from explorer.engines.engine import Engine, Facts
+from explorer.engines.ranks import NO_SPLITTING
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading import catalogue, openai_encodings
 from explorer.loading.spec import Spec, local_spec
@@ -33,8 +34,6 @@ class EncodesAndDecodes(Protocol):
 # A name or a path, a loaded tokenizer, or a class or function that makes one.
 TokenizerLike = str | os.PathLike[str] | EncodesAndDecodes | Callable[[], EncodesAndDecodes]
 
-
-NO_SPLITTING = "(?s).+"
 
 _engines: LRUCache[Spec, Engine] = LRUCache(policy.current().loaded_tokenizers)
 _objects: "WeakValueDictionary[str, Engine]" = WeakValueDictionary()
@@ -114,8 +113,11 @@ def _cached(spec: Spec) -> Engine:
 
 def build_engine(spec: Spec) -> Engine:
     """A new engine, which the cache does not keep."""
-    if spec.source == "catalogue" and (listing := catalogue.listings()[spec.location]).url:
+    listing = catalogue.listings()[spec.location] if spec.source == "catalogue" else None
+    if listing and listing.url:
         return openai_encodings.engine_for(listing)
+    if listing and listing.built_by:
+        return _built(listing.built_by)
     if spec.source == "code":
         return _built("loading.python_objects:engine_for", spec.location)
     if spec.source == "server":
@@ -140,7 +142,7 @@ def describe_assumed(facts: Facts) -> str:
     return ", ".join(f"{key} = {json.dumps(value)}" for key, value in facts.assumed.items())
 
 
-def _built(function: str, source: object) -> Engine:
+def _built(function: str, *source: object) -> Engine:
     """Calls a function that is imported only now, as the libraries of each are slow to import."""
-    engine: Engine = resolve_name(f"explorer.{function}")(source)
+    engine: Engine = resolve_name(f"explorer.{function}")(*source)
     return engine

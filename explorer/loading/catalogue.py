@@ -43,6 +43,8 @@ class Listing:
     path: str = ""
     # Whether a public page may run the model in `hub`.
     small_model: bool = False
+    # For one that has no files: the function that makes its engine.
+    built_by: str = ""
     maker: Maker | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
     # For an OpenAI encoding that transformers has too: its eos_token and the like there.
@@ -80,9 +82,8 @@ class Listing:
         if self.package:
             return importlib.util.find_spec(self.package.partition("/")[0]) is not None
         from_openai = self.url and openai_encodings.cached(self.url, self.sha256)
-        return bool(
-            self.path or from_openai or (self.hub and download.is_cached(self.hub, self.files))
-        )
+        is_here = self.path or self.built_by or from_openai
+        return bool(is_here or (self.hub and download.is_cached(self.hub, self.files)))
 
 
 @cache

@@ -50,6 +50,18 @@ def test_openai_entries_equal_tiktokens_own(name):
     assert explorer.load(name).vocab_size == real.n_vocab
 
 
+def test_the_baselines_ids_are_bytes_and_code_points():
+    by_byte, by_character = explorer.load("bytes"), explorer.load("chars")
+    for text in TEXTS:
+        assert by_byte.encode(text) == list(text.encode())
+        tokens = by_character.tokenize(text)
+        assert tokens.ids.tolist() == list(map(ord, text))
+        assert (tokens.ends - tokens.starts).tolist() == [len(c.encode()) for c in text]
+    assert by_character.decode([72, 0x1F642]) == "H🙂"
+    with pytest.raises(explorer.ExplorerError, match="no token with id 55296"):
+        by_character.decode([0xD800])
+
+
 def test_tekken_equals_mistrals_own():
     from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 

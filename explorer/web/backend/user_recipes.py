@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from explorer.core.errors import ExplorerError
-from explorer.loading.build import NO_SPLITTING, NeedsPattern
+from explorer.engines.ranks import NO_SPLITTING
+from explorer.loading.build import NeedsPattern
 from explorer.loading.recipes.recipe import Recipe, recipe_stating, with_value
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec
 from explorer.web.backend import user_tokenizers
