@@ -132,7 +132,8 @@ class SentencePieceEngine(Engine):
         if HAS_ARRAYS:
             found = self.library.encode(text, return_type="offset_mapping", return_bytes=True)
             return np.array(found["ids"], np.int64), align.as_columns(found["offsets"])
-        pieces = SentencePieceText.FromString(self.library.EncodeAsSerializedProto(text)).pieces
+        serialized = self.library.encode(text, out_type="serialized_proto")
+        pieces = SentencePieceText.FromString(serialized).pieces
         offsets = align.as_columns([(piece.begin, piece.end) for piece in pieces])
         return np.array([piece.id for piece in pieces], np.int64), offsets
 

@@ -182,6 +182,7 @@ def test_a_stored_output_embedding_counts_unless_it_equals_the_input(tmp_path):
     assert len(weights_of(explorer.load(model(tmp_path, ROWS, ROWS))).matrices) == 1
 
 
+@pytest.mark.transformers5
 def test_a_live_tokenizer_has_the_weights_of_its_folder(tmp_path):
     from transformers import AutoTokenizer
 
