@@ -36,7 +36,7 @@ lint: .venv/dev.ok .ci/node_modules
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	.ci/node_modules/.bin/biome ci --config-path .ci explorer/web explorer/drawing benchmarks docs
+	.ci/node_modules/.bin/biome ci --config-path .ci explorer/web explorer/drawing benchmarks
 	.ci/node_modules/.bin/tsc -p .ci
 
 # A real llama-server and Ollama. In one prefix, Ollama crashes on the other's libraries.

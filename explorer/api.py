@@ -5,7 +5,7 @@ pandas and the page are slow to import, so only the functions that need them imp
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from explorer.checks import all_checks
@@ -18,6 +18,8 @@ from explorer.core.tokens import Tokenization as Tokenization
 from explorer.corpus import files
 from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
+from explorer.drawing.view import View as View
+from explorer.engines.tokenizer import SpecialsMode
 from explorer.engines.tokenizer import Tokenizer as BaseTokenizer
 from explorer.loading import build
 from explorer.loading.build import TokenizerLike as TokenizerLike
@@ -54,7 +56,7 @@ if TYPE_CHECKING:
 
     from explorer.tools.audit.results import AuditFrame
 
-TrainingReport = TypeVar("TrainingReport")
+TrainingReport = TypeVar("TrainingReport", bound=training.Trained | extending.Extension)
 
 
 class Tokenizer(BaseTokenizer):
@@ -84,6 +86,9 @@ class TrainedTokenizer(Tokenizer, Generic[TrainingReport]):
     ) -> None:
         super().__init__(tokenizer.name, tokenizer.engine)
         self.report, self.skipped = report, skipped
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
 
 
 def check(
@@ -136,9 +141,46 @@ def audit(
     return frame
 
 
+def show(
+    tokenizers: TokenizerLike | Iterable[TokenizerLike] | Mapping[str, TokenizerLike],
+    text: str,
+    specials: SpecialsMode = None,
+    bos_eos: bool = False,
+    *,
+    ids: bool = False,
+) -> View:
+    """The text under each tokenizer, side by side: to see in a notebook, or to `save`.
+
+    A dict gives the columns their names. `ids=True` puts each id under its token.
+    """
+    given = dict(tokenizers) if isinstance(tokenizers, Mapping) else {}
+    results: dict[str, Tokenization] = {}
+    failures = []
+    for name, source in given.items() or (("", one) for one in build.as_list(tokenizers)):
+        try:
+            tokenizer = load(source)
+            tokens = tokenizer.tokenize(text, specials, bos_eos)
+            results[_unused(str(name) or tokenizer.name, results)] = tokens
+        except ExplorerError as error:
+            failures.append(str(error))
+    if not results:
+        raise ExplorerError(failures[0] if failures else 'Name a tokenizer, such as "gpt2".')
+    notes = [f"A tokenizer is left out. {failure}" for failure in failures]
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return View(results, notes, ids=ids)
+
+
+def _unused(name: str, taken: Mapping[str, object]) -> str:
+    return f"{name} ({len(taken) + 1})" if name in taken else name
+
+
 def diff(a: TokenizerLike, b: TokenizerLike, text: str) -> list[Region]:
     """The regions, in bytes, where two tokenizers cut the text differently."""
-    return diffs.regions(load(a).tokenize(text), load(b).tokenize(text))
+    results: dict[str, Tokenization] = {}
+    for tokenizer in map(load, (a, b)):
+        results[_unused(tokenizer.name, results)] = tokenizer.tokenize(text)
+    return diffs.Regions(results)
 
 
 def diff_texts(

@@ -26,7 +26,6 @@ from explorer.worker import Task
 KINDS = ("text", "chat", "ids")
 WIDEST_CELL = 60
 # Tokens shown before and after the place where two texts part.
-CONTEXT = 5
 
 
 def diff(args: Namespace) -> int:
@@ -130,23 +129,19 @@ def _two_texts(args: Namespace) -> int:
         sides.append(prompt.tokens)
     found = find_divergence(*sides)
     if args.json:
-        print(json.dumps({**asdict(found), "tokens": [len(tokens) for tokens in sides]}))
+        record = {key: value for key, value in asdict(found).items() if key != "around"}
+        print(json.dumps({**record, "tokens": [len(tokens) for tokens in sides]}))
         return 0
     say(found.summary)
     if found.cause:
         say(found.cause)
     if found.a:
-        rows = [_row(file, side, found.shared) for file, side in zip(files, sides, strict=True)]
+        rows = [
+            (file, f"{len(tokens):,}", *map(_cell, around))
+            for file, tokens, around in zip(files, sides, found.around, strict=True)
+        ]
         table([("file", "tokens", "shared", "then"), *rows], left=4)
     return 0
-
-
-def _row(file: str, tokens: Tokenization, shared: int) -> tuple[str, ...]:
-    def texts(low: int, high: int) -> list[str]:
-        return [text_at(tokens, at) for at in range(max(low, 0), min(high, len(tokens)))]
-
-    before, after = texts(shared - CONTEXT, shared), texts(shared, shared + CONTEXT)
-    return file, f"{len(tokens):,}", _cell(before), _cell(after)
 
 
 def add_to(commands: Commands) -> None:

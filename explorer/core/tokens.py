@@ -155,9 +155,9 @@ class Tokenization:
         return f"<Tokenization: {len(self):,} tokens over {len(self.source):,} bytes>"
 
     def _repr_html_(self) -> str:
-        from explorer.drawing.markup import notebook_html
+        from explorer.drawing.view import View
 
-        return notebook_html(self)
+        return View({"": self})._repr_html_()
 
 
 class IdRows(Tokenization):

@@ -1,35 +1,51 @@
 """Renders cells of tokens as HTML, which tokens.css styles."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable
 from functools import cache, lru_cache
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 from explorer.core import invisible
 from explorer.core.labels import Labelled, describe
-from explorer.core.tokens import KINDS, Flags, Kind, Tokenization
+from explorer.core.tokens import KINDS, Kind
 from explorer.drawing.layout import (
     MAX_ROW_TOKENS,
+    PLAIN_TINTS,
     Cell,
-    Rows,
     Segment,
-    cells,
     shared_text,
     whole_text,
 )
 
 STYLESHEET = Path(__file__).with_name("tokens.css")
-NOTEBOOK_TOKENS = 5000
-# The legend: each token style's name in the page, and its meaning.
+GREY = 4  # A tint.
+
+
+class Look(NamedTuple):
+    name: str
+    sample: str
+    meaning: str
+
+
+# The legend: a token style's name in the page, the text that shows it, and its meaning.
 LOOKS = {
-    "special": ("special", "A control token, such as the end of a text. It is not ordinary text."),
-    "added": ("added", "Added to the vocabulary by hand, and always matched whole."),
-    "byte": ("byte fallback", "The vocabulary lacks this character, so it is spelled in bytes."),
-    "partial": ("partial", "Holds only part of a character. Its bytes are shown in hex."),
-    "unknown": ("unknown", "The tokenizer cannot spell this. The model never sees the text."),
-    "inserted": ("inserted", "Put in by the tokenizer. It is not in your text, but it counts."),
-    "dropped": ("dropped", "Text that is in no token. The model never sees it."),
+    "special": Look(
+        "special", "<s>", "A control token, such as the end of a text. It is not ordinary text."
+    ),
+    "added": Look("added", "[A]", "Added to the vocabulary by hand, and always matched whole."),
+    "byte": Look(
+        "byte fallback", "F0", "The vocabulary lacks this character, so it is spelled in bytes."
+    ),
+    "partial": Look("partial", "9F", "Holds only part of a character. Its bytes are shown in hex."),
+    "unknown": Look(
+        "unknown", "{", "The tokenizer cannot spell this. The model never sees the text."
+    ),
+    "inserted": Look(
+        "inserted", "▁", "Put in by the tokenizer. It is not in your text, but it counts."
+    ),
+    "dropped": Look("dropped", "abc", "Text that is in no token. The model never sees it."),
 }
 BLANKS = re.compile(r" +|\t|\n")
 BLANK_MARKS = {"\t": '<i class="tab">\t</i>', "\n": '<i class="nl"></i>'}
@@ -135,41 +151,37 @@ def _labels(result: Labelled, index: int, is_first: bool) -> tuple[str, str]:
     return "", attributes
 
 
-def grid_html(
-    results: Mapping[str, Tokenization],
-    limit: int,
-    alike: Flags | None = None,
-    straddling: Mapping[str, list[int]] | None = None,
-) -> str:
-    """A static HTML table of tokenizations side by side, with at most about `limit` tokens."""
-    columns = [(result, Rows(result.source)) for result in results.values()]
-    marks = [set((straddling or {}).get(name, ())) for name in results]
-    heads = "".join(
-        f"<th>{escape(name)} <b>{len(result):,}</b> tokens"
-        f"{' (loses text)' if result.lossy else ''}</th>"
-        for name, result in results.items()
+def legend(looks: Iterable[str] = LOOKS) -> str:
+    entries = []
+    for look in looks:
+        name, sample, meaning = map(escape, LOOKS[look])
+        classes = f"t is-{look}" + " hex" * (look in ("byte", "partial"))
+        term = f'<dt><span aria-hidden="true" class="{classes}">{sample}</span> {name}</dt>'
+        entries.append(f'<div title="{meaning}">{term}<dd>{meaning}</dd></div>')
+    return f'<dl class="tokens legend">{"".join(entries)}</dl>'
+
+
+def pieces(texts: Iterable[str], tint: int | None = None) -> str:
+    """Texts as a run of tokens, all of one tint or else of each in turn."""
+    return "".join(
+        f'<span class="t c{tint or place % PLAIN_TINTS}">{visible(text)}</span>'
+        for place, text in enumerate(texts)
     )
-    lines, drawn, longest = [], 0, max(len(rows) for _, rows in columns)
-    for row in range(longest):
-        if drawn > limit:
-            lines.append(f'<tr><td></td><td class="more">and {longest - row:,} more rows</td></tr>')
-            break
-        found = [cells(result, rows, row, row + 1, alike) for result, rows in columns]
-        drawn += 1 + sum(cell.high - cell.low for some in found for cell in some)
-        number = next(iter(columns[0][1].line_numbers(row, row + 1)), None) or ""
-        tds = "".join(
-            f'<td class="cell">{cell_html(some[0], marked) if some else ""}</td>'
-            for some, marked in zip(found, marks, strict=True)
-        )
-        lines.append(f'<tr><td class="line">{number}</td>{tds}</tr>')
-    return f'<table class="finished"><tr><td class="line"></td>{heads}</tr>{"".join(lines)}</table>'
+
+
+def report(sentence: str, rows: Iterable[Iterable[str]]) -> str:
+    """A notebook's view of a result: a sentence, and a table whose cells are HTML."""
+    table = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+    return styled(f"<p>{escape(sentence)}</p><table>{table}</table>")
+
+
+def styled(body: str, classes: str = " show-blanks") -> str:
+    """HTML with the stylesheet that it needs outside the page."""
+    # The last classes keep a notebook from reading a token's dollar signs as mathematics.
+    opening = f'<div class="tokens sheet{classes} tex2jax_ignore mathjax_ignore">'
+    return f"<style>{stylesheet()}</style>{opening}{body}</div>"
 
 
 @cache
 def stylesheet() -> str:
     return STYLESHEET.read_text("utf-8")
-
-
-def notebook_html(result: Tokenization) -> str:
-    grid = grid_html({"": result}, NOTEBOOK_TOKENS) + " ".join(result.warnings)
-    return f'<style>{stylesheet()}</style><div class="tokens show-blanks">{grid}</div>'

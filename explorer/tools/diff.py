@@ -1,6 +1,6 @@
 """Where tokenizers cut one text differently."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import Flags, Ints, Tokenization, readable
+from explorer.core.wording import plural
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,21 @@ def regions(a: Tokenization, b: Tokenization) -> list[Region]:
         comparison.starts.tolist(), comparison.ends.tolist(), texts(a), texts(b), strict=True
     )
     return [Region(*region) for region in found]
+
+
+class Regions(list[Region]):
+    """The regions in which two named tokenizations differ. A notebook draws them."""
+
+    def __init__(self, results: Mapping[str, Tokenization]) -> None:
+        super().__init__(regions(*results.values()))
+        self._results = results
+
+    def _repr_html_(self) -> str:
+        from explorer.drawing.view import View
+
+        alike = CutDifferences(list(self._results.values())).alike
+        note = f"The cuts differ in {plural(len(self), 'place')}."
+        return View(self._results, [note], alike=alike)._repr_html_()
 
 
 def from_first_difference(a: str, b: str, lead: int = 12) -> tuple[str, str]:

@@ -1,7 +1,8 @@
 """The first token at which two texts diverge, and the cause where it is invisible."""
 
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import regex
 
@@ -9,10 +10,13 @@ from explorer.core.invisible import INVISIBLE, label, quoted
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import KINDS, Kind, Tokenization, character_start, readable, text_at
 from explorer.core.wording import plural
+from explorer.drawing import markup
 
 SIDES = ("the first text", "the second text")
 # How many bytes on each side of the first difference are looked at.
 WINDOW = 400
+# How many tokens on each side of it are shown.
+CONTEXT = 5
 CLUSTER = regex.compile(r"\X")
 LINE_END = regex.compile(r"\r\n|\r|\n")
 LINE_END_NAMES = {"\r\n": "CRLF", "\r": "CR", "\n": "LF"}
@@ -41,6 +45,8 @@ class Divergence:
     b: FirstToken | None
     # A sentence, or "" if the texts plainly differ there, or not at all.
     cause: str
+    # For each text, a few of the last shared tokens, and a few of those after them.
+    around: Sequence[tuple[list[str], list[str]]] = field(default=(), repr=False, compare=False)
 
     @property
     def summary(self) -> str:
@@ -51,6 +57,14 @@ class Divergence:
             f"Then {SIDES[0]} {_has(self.a)}, and the second {_has(self.b)}."
         )
 
+    def _repr_html_(self) -> str:
+        rows = [
+            (side, markup.pieces(shared, markup.GREY), markup.pieces(own))
+            for side, (shared, own) in zip(SIDES, self.around, strict=False)
+        ]
+        heads = [("", "shared", "then")] if rows else []
+        return markup.report(f"{self.summary} {self.cause}", heads + rows)
+
 
 def find_divergence(a: Tokenization, b: Tokenization) -> Divergence:
     shared = first_difference(a.ids, b.ids)
@@ -60,7 +74,12 @@ def find_divergence(a: Tokenization, b: Tokenization) -> Divergence:
             cause = f"The texts differ, but the ids do not. {_hidden_cause(a.source, b.source)}"
         return Divergence(len(a), None, None, cause.strip())
     places = _first_token(a, shared), _first_token(b, shared)
-    return Divergence(shared, *places, _cause(a, b, shared))
+    return Divergence(shared, *places, _cause(a, b, shared), [_around(t, shared) for t in (a, b)])
+
+
+def _around(tokens: Tokenization, shared: int) -> tuple[list[str], list[str]]:
+    before, after = range(len(tokens))[:shared][-CONTEXT:], range(len(tokens))[shared:][:CONTEXT]
+    return [text_at(tokens, at) for at in before], [text_at(tokens, at) for at in after]
 
 
 def _has(place: FirstToken) -> str:

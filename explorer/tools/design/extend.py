@@ -17,6 +17,7 @@ from explorer import worker
 from explorer.core.errors import ExplorerError, explained, whole_number
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
+from explorer.drawing import markup
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.to_tokenizer_json import with_ids_pinned
 from explorer.runtime import policy, progress
@@ -70,6 +71,20 @@ class Extension(NamedTuple):
     @property
     def name(self) -> str:
         return f"{PurePath(self.base).name}+{len(self.tokens)}"
+
+    def __repr__(self) -> str:
+        return f"<Extension: {self.name}, from {self.curve[0]:,} tokens to {self.curve[-1]:,}>"
+
+    def _repr_html_(self) -> str:
+        best = [
+            (markup.pieces([new.text]), str(new.id), markup.pieces(new.old_texts), f"{new.saves:,}")
+            for new in self.tokens[:20]
+        ]
+        return markup.report(
+            f"With {self.name}, the {'held-out' if self.held_out else 'training'} text goes from "
+            f"{self.curve[0]:,} tokens to {self.curve[-1]:,}. These save the most:",
+            [("new token", "id", "replaces", "saves"), *best],
+        )
 
 
 def require_count(add: int) -> None:

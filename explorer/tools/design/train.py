@@ -16,6 +16,7 @@ from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import readable
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
+from explorer.drawing import markup
 from explorer.engines import byte_alphabet
 from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules
@@ -95,6 +96,20 @@ class Trained(NamedTuple):
     curve: dict[int, float]
     # For a text too small to hold any out: all its words, in the byte alphabet. Else none.
     words: list[str]
+
+    def __repr__(self) -> str:
+        return f"<Trained: {self.size:,} tokens, {len(self.merges):,} of them from merges>"
+
+    def _repr_html_(self) -> str:
+        measured = "the training text" if self.words else "held-out text"
+        first = (left + right for left, right in self.merges[:20])
+        rows = [
+            ("Special tokens", markup.pieces(self.specials)),
+            ("First merges", markup.pieces(first)),
+            ("Vocabulary", f"Bytes per token, on {measured}"),
+            *((f"{size:,}", f"{ratio:.2f}") for size, ratio in self.curve.items()),
+        ]
+        return markup.report(f"{self.size:,} tokens, {len(self.merges):,} from merges.", rows)
 
 
 def settings(

@@ -26,7 +26,7 @@ _templates.filters |= {
     "plural": plural,
     "json": json.dumps,
 }
-_templates.globals["looks"] = markup.LOOKS
+_templates.globals["legend"] = Markup(markup.legend())
 
 
 def render(template: str, /, **values: Any) -> str:

@@ -1,4 +1,4 @@
-"""The page's call that exports its tokens as HTML, CSV, JSON or a list of ids."""
+"""The page's call that exports its tokens as a figure, HTML, CSV, JSON or a list of ids."""
 
 import json
 from typing import Any, Literal
@@ -7,20 +7,21 @@ import pandas as pd
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Tokenization
-from explorer.drawing import markup
+from explorer.drawing.view import View
 from explorer.runtime import policy
 from explorer.tools.count.summary import as_csv
 from explorer.tools.diff import CutDifferences
 from explorer.web.backend.visitors import Name, Visitor
-from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, ColumnResult, settled
 from explorer.web.explore.places import straddling_indexes
 
 
 class Export(AtRevision):
-    format: Literal["html", "csv", "json", "ids"]
-    # The grid's CSS classes, and the language whose syntax is marked.
-    classes: str = ""
+    format: Literal["svg", "html", "csv", "json", "ids"]
+    whitespace: bool = True
+    ids: bool = False
+    differences: bool = False
+    # The language whose syntax is marked.
     lexer: Name = ""
 
 
@@ -32,7 +33,7 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
         raise ExplorerError("There are no tokens to export. Choose a tokenizer that works.")
     if request.format == "ids":
         return {"text": "\n".join(str(result.ids.tolist()) for result in results.values())}
-    limit = policy.current().export_tokens * (1 if request.format == "html" else 20)
+    limit = policy.current().export_tokens * (20 if request.format in ("csv", "json") else 1)
     if sum(map(len, results.values())) > limit:
         raise ExplorerError(f"This export holds at most {limit:,} tokens. Use a part of the text.")
     failures = [f"{c.name} has no tokens in this file. {c.error}" for c in columns if c.error]
@@ -42,17 +43,15 @@ def export(visitor: Visitor, request: Export) -> dict[str, str]:
         frames = {name: _with_bytes(result) for name, result in results.items()}
         text = as_csv(pd.concat(frames, names=["tokenizer", "index"]).reset_index())
     else:
-        faded = "differences" in request.classes and len({r.source for r in results.values()}) == 1
+        faded = request.differences and len({r.source for r in results.values()}) == 1
         alike = CutDifferences(list(results.values())).alike if faded and len(results) > 1 else None
         marks = straddling_indexes(visitor, request, request.lexer) if request.lexer else {}
-        text = render(
-            "explore/export",
-            grid=markup.grid_html(results, 2 * limit, alike, marks),
-            css=markup.stylesheet(),
-            classes=request.classes,
-            lexer=request.lexer if marks else "",
-            failures=failures,
+        key = (
+            f"Outlined tokens hold parts of two {request.lexer} lexemes, such as a name and a dot."
         )
+        notes = [key, *failures] if marks else failures
+        view = View(results, notes, request.whitespace, request.ids, alike, marks)
+        text = view.file(request.format)
     return {"text": text, "warning": " ".join(failures)}
 
 

@@ -144,7 +144,8 @@ onAction({
   },
   export: ({ format }) =>
     withReason("The file", async () => {
-      const look = { classes: $("#grid").className, lexer: state.lexer };
+      const { whitespace, showIds: ids, differences, lexer } = state;
+      const look = { whitespace, ids, differences, lexer };
       const { text, warning = "" } = await ask("export", { format, ...look });
       $("#share-warning").textContent = warning;
       save(`tokens.${format}`, text);
