@@ -5,7 +5,6 @@ import importlib
 import io
 import json
 import re
-from typing import get_type_hints
 
 import pytest
 
@@ -28,9 +27,11 @@ class Page:
         self.revision, self.cells, self.reply = 0, {}, {}
 
     def call(self, name, /, **body):
+        from explorer.web.backend.routes import body_model, reply_of  # It needs Starlette.
+
         function = next(call for call in self.app.CALLS if call.__name__ == name)
         usual = {"visitor": KEY, "tokenizers": self.tokenizers, "revision": self.revision}
-        return function(self.visitor, get_type_hints(function)["request"](**usual | body))
+        return reply_of(function, self.visitor, body_model(function)(**usual | body))
 
     def give(self, files, tab="files", number=None):
         """Uploads files, given by name, to the Files or Train tab."""

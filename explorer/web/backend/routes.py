@@ -1,11 +1,13 @@
 """HTTP for the page's own calls and files. A Gradio event takes four times as long as these."""
 
+import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, NamedTuple, get_type_hints
+from functools import cache
+from typing import Any, NamedTuple
 
 from anyio import CapacityLimiter, to_thread
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -20,15 +22,38 @@ from explorer.web.backend.visitors import Selection, Visitor, Visitors, edition_
 
 # A Space's proxy passes on only what is under /gradio_api.
 ROOT = "/gradio_api/explorer"
-# It takes the visitor and a `request`, whose annotation is the model of the JSON body.
-Call = Callable[[Visitor, Any], Mapping[str, Any] | None]
+# A function that the page's JavaScript calls by name. It takes the visitor, and then fields of the
+# JSON body by name. A parameter named `request` takes the whole body, as the model that it states.
+Call = Callable[..., Mapping[str, Any] | None]
 
 
 class Receiver(NamedTuple):
     """What is done with the uploads for one purpose, and how many bytes they may be."""
 
-    receive: Callable[[Visitor, Sequence[Upload]], Mapping[str, Any]]
+    receive: Callable[[Visitor, Sequence[Upload]], Mapping[str, Any] | None]
     limit: Callable[[], int]
+
+
+@cache
+def _parameters(call: Call) -> dict[str, inspect.Parameter]:
+    return dict(list(inspect.signature(call).parameters.items())[1:])
+
+
+@cache
+def body_model(call: Call) -> type[Selection]:
+    """The pydantic model that validates a call's JSON body."""
+    fields: dict[str, Any] = {
+        name: (one.annotation, ... if one.default is one.empty else one.default)
+        for name, one in _parameters(call).items()
+        if name not in Selection.model_fields
+    }
+    whole = fields.pop("request", [Selection])[0]
+    return create_model(call.__name__, __base__=whole, **fields)
+
+
+def reply_of(call: Call, visitor: Visitor, body: Selection) -> Mapping[str, Any] | None:
+    names = _parameters(call)
+    return call(visitor, *(body if name == "request" else getattr(body, name) for name in names))
 
 
 def routes(
@@ -40,18 +65,18 @@ def routes(
     """The page's routes. A call is posted to its function's name; a quick one gets no thread."""
     # Some calls wait on a download or a worker, so there are many more threads than cores.
     threads, limits = CapacityLimiter(200), policy.current()
-    by_name = {call.__name__: (call, get_type_hints(call)["request"]) for call in calls}
+    by_name = {call.__name__: call for call in calls}
 
     async def call(request: Request) -> object:
         if request.path_params["name"] not in by_name:
             raise HTTPException(404)
-        function, model = by_name[request.path_params["name"]]
-        asked = model.model_validate_json(await request.body())
-        visitor = visitors[asked.visitor]
-        if is_quick(visitor, asked):
-            reply = function(visitor, asked)
+        function = by_name[request.path_params["name"]]
+        body = body_model(function).model_validate_json(await request.body())
+        visitor = visitors[body.visitor]
+        if is_quick(visitor, body):
+            reply = reply_of(function, visitor, body)
         else:
-            reply = await to_thread.run_sync(function, visitor, asked, limiter=threads)
+            reply = await to_thread.run_sync(reply_of, function, visitor, body, limiter=threads)
         launched = edition_of(*visitors.launched.values())
         server = {"session": visitor.session, "boot": visitors.boot, "launchedEdition": launched}
         return {**(reply or {}), **server}
@@ -67,7 +92,7 @@ def routes(
         async with request.form(max_files=most, max_fields=0) as form:
             files = (value for _, value in form.multi_items() if isinstance(value, UploadFile))
             uploads = [Upload(file.filename or "", file.file) for file in files]
-            return await to_thread.run_sync(receive, visitor, uploads, limiter=threads)
+            return await to_thread.run_sync(receive, visitor, uploads, limiter=threads) or {}
 
     async def leave(request: Request) -> object:
         key = Selection.model_validate_json(await request.body()).visitor

@@ -13,7 +13,7 @@ from explorer.loading.build import NeedsPattern
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.runtime import policy
 from explorer.web.backend.uploads import Upload, store
-from explorer.web.backend.visitors import Visitor
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.worker import Task
 
 
@@ -118,7 +118,7 @@ def _stopping_outdated(visitor: Visitor) -> Iterator[None]:
         worker.stop(spec)
 
 
-def reload(visitor: Visitor, name: str) -> None:
+def reload(visitor: Visitor, name: Name) -> None:
     """Tries a failed load again, or has every page pick up edits to a launched file."""
     spec = visitor.spec(name).unedited
     visitor.loads.pop(spec, None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -9,7 +10,7 @@ from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
 from explorer.web.backend.routes import Receiver
 from explorer.web.backend.uploads import Upload, about, gitignores_of, store
-from explorer.web.backend.visitors import Corpus, Name, Selection, Visitor
+from explorer.web.backend.visitors import Corpus, Name, Visitor
 
 MOST_NAMED = 200
 
@@ -24,19 +25,13 @@ class Choice(BaseModel):
     ignored_count: int = 0
 
 
-class Paths(Selection):
-    # The text of each .gitignore, by path. A folder's path ends in "/".
-    gitignores: dict[str, str]
-    paths: list[str]
+def ignored_paths(visitor: Visitor, gitignores: dict[str, str], paths: list[str]) -> dict[str, Any]:
+    """The paths that these .gitignore files exclude from an upload. A folder's ends in "/"."""
+    ignores = gitignores_of({path: text.encode() for path, text in gitignores.items()})
+    return {"ignored": sorted(filter(ignores.ignored, paths))}
 
 
-def ignored_paths(visitor: Visitor, request: Paths) -> dict[str, list[str]]:
-    """Those of a folder's paths that git ignores, which the page then does not upload."""
-    ignores = gitignores_of({path: text.encode() for path, text in request.gitignores.items()})
-    return {"ignored": sorted(filter(ignores.ignored, request.paths))}
-
-
-def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
+def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> None:
     """Makes these files the tab's, unless later ones came first. No files mean the samples."""
     choice, files = about(uploads, Choice)
     in_zips: list[str] = []
@@ -53,7 +48,6 @@ def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, 
     finally:
         if unwanted.path:
             visitor.delete(unwanted.path)
-    return {}
 
 
 CALLS = [ignored_paths]

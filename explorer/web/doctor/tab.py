@@ -18,7 +18,7 @@ from explorer.drawing.plots import colours
 from explorer.loading.spec import Spec
 from explorer.model.judge import Weights
 from explorer.tools.compare import compare
-from explorer.web.backend.visitors import Selection, Visitor, edition_of
+from explorer.web.backend.visitors import Visitor, edition_of
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.weights import loaded
@@ -78,17 +78,11 @@ def build(bridge: Bridge) -> None:
     bridge.on(bridge.shown("doctor"), reports_on, [], [shown])
 
 
-class TwoNames(Selection):
-    old: str
-    new: str
-
-
-def start_comparison(visitor: Visitor, request: TwoNames) -> dict[str, Any]:
-    if request.old == request.new:
+def start_comparison(visitor: Visitor, old: str, new: str) -> None:
+    if old == new:
         raise ExplorerError("That is one tokenizer twice. Choose two different ones.")
-    old, new = (replace(visitor.spec(name), name=name) for name in (request.old, request.new))
-    visitor.start("compare", partial(_comparison_html, old, new), "Loading both tokenizers")
-    return {}
+    specs = (replace(visitor.spec(name), name=name) for name in (old, new))
+    visitor.start("compare", partial(_comparison_html, *specs), "Loading both tokenizers")
 
 
 def _comparison_html(old: Spec, new: Spec) -> str:

@@ -11,7 +11,7 @@ from explorer.core.tokens import Kind
 from explorer.engines.tokenizer import Tokenizer
 from explorer.runtime import policy
 from explorer.tools import lexemes, syntax
-from explorer.web.backend.visitors import Name, Selection, Visitor
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.worker import Task
@@ -94,16 +94,12 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
     return {"html": html, "marks": marks}
 
 
-class InLanguage(AtRevision):
-    lexer: Name
-
-
-def lexers(visitor: Visitor, request: Selection) -> dict[str, list[str]]:
+def lexers(visitor: Visitor) -> dict[str, list[str]]:
     return {"names": lexemes.lexer_names()}
 
 
-def straddling(visitor: Visitor, request: InLanguage) -> dict[str, Any]:
-    return {"indexes": straddling_indexes(visitor, request, request.lexer)}
+def straddling(visitor: Visitor, request: AtRevision, lexer: Name) -> dict[str, Any]:
+    return {"indexes": straddling_indexes(visitor, request, lexer)}
 
 
 def straddling_indexes(visitor: Visitor, request: AtRevision, lexer: str) -> dict[str, list[int]]:

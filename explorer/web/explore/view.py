@@ -67,11 +67,10 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
     return reply
 
 
-def settle(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
+def settle(visitor: Visitor, request: AtRevision) -> None:
     """Encodes the whole text. Returns when any column finishes; the page then calls `view`."""
     revision = visitor.revision_at(request.revision)
     columns_of(visitor, revision, request.tokenizers, SETTLE_WAIT_SECONDS, settle=True)
-    return {}
 
 
 def is_quick(visitor: Visitor, request: Selection) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import gradio as gr
 import plotly.graph_objects as go
-from pydantic import Field
+from pydantic import NonNegativeInt
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
@@ -19,7 +19,7 @@ from explorer.tools.audit import audit_chart
 from explorer.tools.audit.data_set import kept_rows
 from explorer.tools.count import charts, summary
 from explorer.web.backend import uploaded_files
-from explorer.web.backend.visitors import Name, Named, Selection, Visitor
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.bridge import Bridge, any_input, html
 from explorer.web.core.calls import following, progress_html
 from explorer.web.core.templates import message, render
@@ -191,61 +191,39 @@ def build(bridge: Bridge) -> None:
     bridge.on(cancel.click, stop)
 
 
-class Download(Selection):
-    what: Literal["csv", "json"]
-
-
-class Listing(Selection):
-    view: views.TableView
-
-
-class RecordPlace(Named):
-    row: int
-    sequence: int = Field(default=0, ge=0)
-
-
-class OpenedRecord(AtRevision):
-    name: Name
-
-
-def file(visitor: Visitor, request: Named) -> dict[str, Any]:
+def file(visitor: Visitor, name: Name) -> dict[str, Any]:
     result = RESULT.require(visitor)
-    corpus = result.reader.is_corpus(uploaded_files.named(result.corpus.path, request.name))
+    corpus = result.reader.is_corpus(uploaded_files.named(result.corpus.path, name))
     task = Task.READ_DATA_SET if corpus else Task.QUERY
-    text = worker.run(task, uploaded_files.text_of, result.corpus.path, request.name, result.reader)
+    text = worker.run(task, uploaded_files.text_of, result.corpus.path, name, result.reader)
     return {"text": text, "corpus": corpus}
 
 
-def listing(visitor: Visitor, request: Listing) -> dict[str, str]:
-    return {"html": views.table(RESULT.require(visitor), request.view)}
+def listing(visitor: Visitor, view: views.TableView) -> dict[str, str]:
+    return {"html": views.table(RESULT.require(visitor), view)}
 
 
-def counts(visitor: Visitor, request: Download) -> dict[str, str]:
+def counts(visitor: Visitor, what: Literal["csv", "json"]) -> dict[str, str]:
     result = RESULT.require(visitor)
-    frame, name = result.frame, f"{'audit' if result.summary else 'counts'}.{request.what}"
-    if request.what == "json":
+    frame, name = result.frame, f"{'audit' if result.summary else 'counts'}.{what}"
+    if what == "json":
         return {"name": name, "text": summary.as_json(frame)}
     if result.summary:
         frame = frame.assign(problems=frame["problems"].map(" ".join))
     return {"name": name, "text": summary.as_csv(frame)}
 
 
-def record(visitor: Visitor, request: RecordPlace) -> dict[str, Any]:
+def record(visitor: Visitor, name: Name, row: int, sequence: NonNegativeInt = 0) -> dict[str, Any]:
     result = RESULT.require(visitor)
-    summary, place = result.summary or {}, (request.name, request.row, request.sequence)
-    text = worker.run(
-        Task.READ_DATA_SET,
-        uploaded_files.record_of,
-        result.corpus.path,
-        *place,
-        summary.get("no_template"),
-    )
+    summary, place = result.summary or {}, (result.corpus.path, name, row, sequence)
+    no_template = summary.get("no_template")
+    text = worker.run(Task.READ_DATA_SET, uploaded_files.record_of, *place, no_template)
     return {"text": text, "limit": summary.get("max_length"), "model": result.tokenizers[0]}
 
 
-def first_fault(visitor: Visitor, request: OpenedRecord) -> dict[str, int]:
+def first_fault(visitor: Visitor, request: AtRevision, name: Name) -> dict[str, int]:
     """The byte of an opened record at which it is cut, or else that of its worst finding."""
-    prompt = settled(visitor, request, [request.name])[0].prompt
+    prompt = settled(visitor, request, [name])[0].prompt
     if prompt is None:
         return {}
     tokens = prompt.tokens
@@ -254,7 +232,7 @@ def first_fault(visitor: Visitor, request: OpenedRecord) -> dict[str, int]:
     return next(({"offset": one.spans[0][0]} for one in prompt.findings if one.spans), {})
 
 
-def start_keeping(visitor: Visitor, request: Selection) -> None:
+def start_keeping(visitor: Visitor) -> None:
     """Starts the job whose result is a file of the records that have no error."""
     result = RESULT.require(visitor)
     rows = kept_rows(result.frame, result.summary) if result.summary else {}

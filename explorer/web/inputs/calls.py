@@ -4,7 +4,7 @@ import ast
 import json
 import warnings
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -13,34 +13,29 @@ from explorer.core.errors import ExplorerError
 from explorer.core.tokens import without_surrogates
 from explorer.prompts import fim
 from explorer.runtime import policy
-from explorer.web.backend.visitors import Name, Named, Selection, Visitor
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.worker import Task
 
-
-class Escaped(Selection):
-    text: str = Field(max_length=policy.LOCAL.prompt_bytes)
-
-
-class Templates(Selection):
-    templates: dict[Name, str] = Field(max_length=100)
+Templates = Annotated[dict[Name, str], Field(max_length=100)]
+PastedString = Annotated[str, Field(max_length=policy.LOCAL.prompt_bytes)]
 
 
-def set_templates(visitor: Visitor, request: Templates) -> None:
-    size, limit = sum(map(len, request.templates.values())), policy.current().prompt_bytes
+def set_templates(visitor: Visitor, templates: Templates) -> None:
+    size, limit = sum(map(len, templates.values())), policy.current().prompt_bytes
     policy.require_size("The edited chat template", size, limit, "Shorten it, or restore it.")
-    visitor.templates = request.templates
+    visitor.templates = templates
 
 
-def template(visitor: Visitor, request: Named) -> dict[str, Any]:
+def template(visitor: Visitor, name: Name) -> dict[str, Any]:
     """A column's own chat template, and its others by name. A model server's cannot be edited."""
-    facts = visitor.loading(visitor.spec(request.name)).result().facts
+    facts = visitor.loading(visitor.spec(name)).result().facts
     return {"text": facts.template or "", "named": dict(facts.templates), "server": facts.server}
 
 
-def markers(visitor: Visitor, request: Selection) -> dict[str, Any]:
+def markers(visitor: Visitor, tokenizers: list[str]) -> dict[str, Any]:
     """The sets of fill-in-the-middle markers of each column that has a choice."""
     choices: list[fim.Markers] = []
-    for name in request.tokenizers:
+    for name in tokenizers:
         with suppress(ExplorerError):  # Its column says what is wrong.
             spec = visitor.spec(name)
             visitor.loading(spec).result()
@@ -49,9 +44,9 @@ def markers(visitor: Visitor, request: Selection) -> dict[str, Any]:
     return {"sets": list(dict.fromkeys(choices))}
 
 
-def unescaped(visitor: Visitor, request: Escaped) -> dict[str, str]:
+def unescaped(visitor: Visitor, text: PastedString) -> dict[str, str]:
     r"""The text that a string such as "a\nb" stands for, with or without its quotes."""
-    text = request.text.strip("\r\n")
+    text = text.strip("\r\n")
     is_quoted = len(bare := text.strip()) > 1 and bare[0] == bare[-1] and bare[0] in "\"'"
     literal = bare if is_quoted else f'"{text}"'
     for read in (json.loads, ast.literal_eval):

@@ -1,7 +1,7 @@
 """The page's calls for choosing and adding tokenizers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
 
@@ -11,32 +11,21 @@ from explorer.runtime import policy
 from explorer.web.backend import user_recipes, user_tokenizers
 from explorer.web.backend.routes import Call, Receiver
 from explorer.web.backend.uploads import Upload
-from explorer.web.backend.visitors import Name, Named, Selection, Visitor, description_of
+from explorer.web.backend.user_tokenizers import reload
+from explorer.web.backend.visitors import Name, Visitor, description_of
 
 MEMBERS = TypeAdapter(dict[Name, Name])
 
 
-class NewRecipe(Selection):
-    text: str
-    # The name of a recipe that states none.
-    name: Name = user_recipes.UNNAMED
-    # The recipe that was opened for editing. No other is ever overwritten.
-    replacing: Name | None = None
+# Each recipe's name and text.
+Recipes = Annotated[list[tuple[Name, str]], Field(max_length=policy.current().visitor_tokenizers)]
 
 
-class Names(Selection):
-    names: list[Name]
-
-
-class Recipes(Selection):
-    recipes: list[tuple[Name, str]] = Field(max_length=policy.current().visitor_tokenizers)
-
-
-def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
+def sources(visitor: Visitor, tokenizers: list[str]) -> dict[str, Any]:
     """Each column's source, which decides whether a share link can hold it or load it unasked."""
     kinds, repos = [], {}
     travelling: dict[str, str] = {}
-    for name in request.tokenizers:
+    for name in tokenizers:
         try:
             root, chain = user_recipes.origin(visitor, name)
         except ExplorerError:
@@ -50,13 +39,13 @@ def sources(visitor: Visitor, request: Selection) -> dict[str, Any]:
     return {"sources": kinds, "repos": repos, "recipes": list(travelling.items())}
 
 
-def resolve(visitor: Visitor, request: Named) -> dict[str, Any]:
+def resolve(visitor: Visitor, name: Name) -> dict[str, Any]:
     """The column's name for what was typed, or what may have been meant. Nothing is loaded."""
     try:
-        return {"name": _column_name(visitor, request.name)}
+        return {"name": _column_name(visitor, name)}
     except ExplorerError as error:
-        problem = str(error).replace(catalogue.suggestion(request.name), "")
-        return {"problem": problem, "meant": catalogue.nearest(request.name)}
+        problem = str(error).replace(catalogue.suggestion(name), "")
+        return {"problem": problem, "meant": catalogue.nearest(name)}
 
 
 def _column_name(visitor: Visitor, typed: str) -> str:
@@ -64,43 +53,42 @@ def _column_name(visitor: Visitor, typed: str) -> str:
     return name if name in visitor.launched else visitor.spec(name).name
 
 
-def start_loading(visitor: Visitor, request: Named) -> None:
+def start_loading(visitor: Visitor, name: Name) -> None:
     def load() -> str:
-        name = _column_name(visitor, request.name)
-        user_tokenizers.reload(visitor, name)
-        description_of(visitor.spec(name))
-        return name
+        column = _column_name(visitor, name)
+        reload(visitor, column)
+        description_of(visitor.spec(column))
+        return column
 
     visitor.start("load", load, "Loading")
 
 
-def reload(visitor: Visitor, request: Named) -> None:
-    user_tokenizers.reload(visitor, request.name)
-
-
-def delete_tokenizers(visitor: Visitor, request: Names) -> None:
+def delete_tokenizers(visitor: Visitor, names: list[Name]) -> None:
     with visitor.own_lock:
-        user_tokenizers.delete(visitor, request.names)
+        user_tokenizers.delete(visitor, names)
 
 
-def add_recipe(visitor: Visitor, request: NewRecipe) -> dict[str, str]:
+def add_recipe(
+    visitor: Visitor, text: str, name: Name = user_recipes.UNNAMED, replacing: Name | None = None
+) -> dict[str, str]:
+    """`name` is for a recipe that states none. `replacing` was opened for editing."""
     with visitor.own_lock:
-        name = user_recipes.add(visitor, request.text, request.name, request.replacing)
+        name = user_recipes.add(visitor, text, name, replacing)
         return {"name": name, "text": visitor.recipes[name]}
 
 
-def restore_recipes(visitor: Visitor, request: Recipes) -> None:
+def restore_recipes(visitor: Visitor, recipes: Recipes) -> None:
     with visitor.own_lock:
-        user_recipes.restore(visitor, dict(request.recipes))
+        user_recipes.restore(visitor, dict(recipes))
 
 
-def adopt_recipes(visitor: Visitor, request: Recipes) -> dict[str, Any]:
+def adopt_recipes(visitor: Visitor, recipes: Recipes) -> dict[str, Any]:
     with visitor.own_lock:
-        return {"adopted": user_recipes.adopt(visitor, request.recipes)}
+        return {"adopted": user_recipes.adopt(visitor, recipes)}
 
 
-def recipe(visitor: Visitor, request: Named) -> dict[str, str]:
-    return {"text": user_recipes.to_edit(visitor, request.name)}
+def recipe(visitor: Visitor, name: Name) -> dict[str, str]:
+    return {"text": user_recipes.to_edit(visitor, name)}
 
 
 def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
@@ -110,11 +98,10 @@ def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
     return {"members": [(spec.name, spec.member) for spec in added], "problems": problems}
 
 
-def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
+def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> None:
     """Restores saved tokenizers. The first upload maps each one's name to its member."""
     members = MEMBERS.validate_json(uploads[0].stream.read(policy.MB) if uploads else b"")
     user_tokenizers.restore_files(visitor, uploads[1:], members)
-    return {}
 
 
 CALLS: list[Call] = [sources, resolve, start_loading, reload, delete_tokenizers]

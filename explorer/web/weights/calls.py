@@ -21,7 +21,7 @@ from explorer.model.reading import matrices_in
 from explorer.runtime import policy, progress
 from explorer.web.backend.routes import Receiver
 from explorer.web.backend.uploads import Upload, about
-from explorer.web.backend.visitors import Name, Named, Selection, Visitor
+from explorer.web.backend.visitors import Name, Selection, Visitor
 from explorer.web.core.templates import render
 from explorer.web.weights import loaded
 from explorer.worker import Task
@@ -29,7 +29,8 @@ from explorer.worker import Task
 NEIGHBOURS = 8
 
 
-class Panel(Named):
+class Panel(Selection):
+    name: Name
     # Whether the browser holds the model's files, and the size of a download that awaits a yes.
     dropped: bool = False
     size: int | None = None
@@ -37,19 +38,11 @@ class Panel(Named):
     origin: Name = ""
 
 
-class Start(Named):
-    download: bool = False
-
-
 class Folder(BaseModel):
     """What an upload of weights is: for which tokenizer, and the whole size of each file."""
 
     name: Name
     sizes: dict[str, int] = {}
-
-
-class Token(Named):
-    id: int
 
 
 def weights_panel(visitor: Visitor, request: Panel) -> dict[str, Any]:
@@ -72,22 +65,21 @@ def weights_panel(visitor: Visitor, request: Panel) -> dict[str, Any]:
     return {"html": html}
 
 
-def start_weights(visitor: Visitor, request: Start) -> dict[str, str]:
-    """A job that loads a Hub model's weights. Without `download`, it stops to give their size."""
+def start_weights(visitor: Visitor, name: Name, download: bool = False) -> None:
+    """Starts a job that loads a Hub model's weights. Without `download`, it gives their size."""
 
     def load() -> dict[str, Any]:
-        facts = loaded.facts_of(visitor, request.name)
+        facts = loaded.facts_of(visitor, name)
         if not isinstance(facts.checkpoint, str):
-            raise ExplorerError(f"{request.name} is not from the Hub. Choose its folder.")
-        download = Download(facts.checkpoint, facts.size or 0)
-        if not (request.download or download.is_cached):
-            return {"size": download.size}
+            raise ExplorerError(f"{name} is not from the Hub. Choose its folder.")
+        embedding = Download(facts.checkpoint, facts.size or 0)
+        if not (download or embedding.is_cached):
+            return {"size": embedding.size}
         progress.report("Downloading")
-        _load_file(visitor, request.name, download.fetch())
-        return {"caveat": download.caveat}
+        _load_file(visitor, name, embedding.fetch())
+        return {"caveat": embedding.caveat}
 
     visitor.start("weights", load, "Looking for the weights")
-    return {}
 
 
 def _load_file(visitor: Visitor, name: str, path: Path) -> None:
@@ -96,22 +88,22 @@ def _load_file(visitor: Visitor, name: str, path: Path) -> None:
     loaded.load(visitor, visitor.spec(name), matrices)
 
 
-def weights_marks(visitor: Visitor, request: Selection) -> dict[str, Any]:
+def weights_marks(visitor: Visitor, tokenizers: list[str]) -> dict[str, Any]:
     """For each tokenizer whose weights are at hand, the ids to mark in Explore."""
     marks = []
-    for name in request.tokenizers:
+    for name in tokenizers:
         if weights := loaded.at_hand(visitor, name):
             never = weights.least_trained("never", "invalid").tolist()
             marks.append((name, never, weights.least_trained("barely").tolist()))
     return {"marks": marks}
 
 
-def weights_neighbours(visitor: Visitor, request: Token) -> dict[str, str]:
-    spec = visitor.spec(request.name)
+def weights_neighbours(visitor: Visitor, name: Name, id: int) -> dict[str, str]:
+    spec = visitor.spec(name)
     weights = loaded.of(visitor, spec)
-    if weights is None or request.id not in weights.ids:
+    if weights is None or id not in weights.ids:
         raise ExplorerError("The server no longer holds the weights. Load them in Vocabulary.")
-    found = nearest(weights, request.id, NEIGHBOURS)
+    found = nearest(weights, id, NEIGHBOURS)
     texts = worker.run(Task.QUERY, _texts, spec, [neighbour.id for neighbour in found])
     return {"html": render("weights/neighbours", found=zip(found, texts, strict=True))}
 
@@ -142,8 +134,8 @@ def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, An
     }
 
 
-def receive_tensors(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, str]:
-    """A safetensors file of those bytes alone."""
+def receive_tensors(visitor: Visitor, uploads: Sequence[Upload]) -> None:
+    """Loads an uploaded safetensors file, which holds only the embedding's bytes."""
     folder, given = about(uploads, Folder)
     path = visitor.new_file()
     try:
@@ -153,7 +145,6 @@ def receive_tensors(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, st
     except ExplorerError:
         visitor.delete(path)
         raise
-    return {}
 
 
 CALLS = [weights_panel, start_weights, weights_marks, weights_neighbours]

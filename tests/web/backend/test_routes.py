@@ -7,15 +7,15 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from explorer.web.backend.routes import ROOT, routes
-from explorer.web.backend.visitors import Selection, Visitors
+from explorer.web.backend.visitors import Visitors
 from explorer.web.explore.view import is_quick
 from explorer.web.page import CALLS, RECEIVERS
 
 TOO_LONG = "a" * (5 * 2**20 + 1)
 
 
-def faulty(visitor, request: Selection):
-    return {}[request.tokenizers[0]]
+def faulty(visitor, tokenizers):
+    return {}[tokenizers[0]]
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +39,9 @@ def post():
         ("add_recipe", {"text": "a = " + "[" * 100_000}, "not valid TOML"),
         ("add_recipe", {"text": "#" * 300_000}, "over the limit"),
         ("nothing", {}, "refused"),
+        ("reload", {"name": "a" * 1001}, "at most 1000"),
+        ("reload", {}, "required"),
+        ("editions", {"tokenizers": ["gpt2"] * 7}, "at most 6"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
