@@ -19,6 +19,8 @@ from explorer.engines.vocabulary import Vocabulary
 Role = Literal["bos", "eos", "pad", "unk"]
 ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
 Maker = Literal["mistral", "harmony", "llama3", "llama4", "server"]
+# Each merge's rank, by its two halves, or by the token that any two halves may make.
+MergeOrder = Mapping[Any, float]
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
@@ -218,6 +220,8 @@ class Engine(ABC):
     vocabulary: Vocabulary | None = None
     # The tokenizer that transformers built, if this engine runs one.
     transformers_object: Any = None
+    # The merges of a BPE that no library runs, and so may apply them in another order.
+    merge_order: MergeOrder | None = None
 
     @abstractmethod
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:

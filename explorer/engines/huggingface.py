@@ -63,7 +63,7 @@ class HuggingFaceEngine(Engine):
         # Some post-processors trim spaces out of the offsets.
         self.library.post_processor = None
 
-        parts = {stage: list(_flatten(stored[stage])) for stage in STAGES}
+        parts = {stage: list(flattened(stored[stage])) for stage in STAGES}
         types = {stage: {part.get("type") for part in parts[stage]} for stage in STAGES}
         byte_level = any("ByteLevel" in names for names in types.values())
         unknown = model.get("unk_id")
@@ -261,17 +261,17 @@ def _settings(model: Any, stated: dict[str, Any]) -> dict[str, Any]:
     return {"vocab": stated["vocab"]} | {key: getattr(model, key, None) for key in keys}
 
 
-def _flatten(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+def flattened(stage: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
     if stage:
         yield stage
         for key in ("normalizers", "pretokenizers", "processors", "decoders"):
             for part in stage.get(key, ()):
-                yield from _flatten(part)
+                yield from flattened(part)
 
 
 def _named_ids(post_processor: dict[str, Any] | None) -> Iterator[tuple[int, str]]:
     """The ids that a post-processor inserts, of which it keeps its own copy, with their names."""
-    for part in _flatten(post_processor):
+    for part in flattened(post_processor):
         yield from ((part[key][1], part[key][0]) for key in ("cls", "sep") if key in part)
         for token in part.get("special_tokens", {}).values():
             yield from zip(token["ids"], token["tokens"], strict=False)

@@ -62,7 +62,7 @@ def is_on_offer(spec: Spec, facts: Facts) -> bool:
 def read_with_transformers(bundle: Bundle, as_saved: bool = False) -> Engine:
     """What `AutoTokenizer` builds. With `as_saved`, it meets any BOM, and all of config.json."""
     found = main_file(bundle)
-    if found.format in (FileFormat.RECIPE, FileFormat.SYMBOLS, FileFormat.GGUF):
+    if found.format not in (*INCOMPLETE, FileFormat.TOKENIZER_JSON, FileFormat.CLASS):
         raise ExplorerError(
             f"{found.name} is {found.format}, and transformers: takes a model's folder. "
             "Name that, or leave out transformers:."

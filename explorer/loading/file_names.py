@@ -14,7 +14,7 @@ from explorer.runtime import policy
 IGNORED = re.compile(
     r"(^|/)(\.[^./]|__MACOSX(/|$)|blobs/[0-9a-f]{40,64}$)"
     r"|(mmproj[^/]*|-(?!00001)\d{5}-of-\d{5})\.gguf$"
-    r"|\.(safetensors|bin|pth?|ckpt|onnx(_data)?|h5|msgpack|ot|tflite|np[yz]|pkl|distcp|mlmodel)$",
+    r"|\.(safetensors|bin|pth?|ckpt|onnx(_data)?|h5|msgpack|ot|tflite|np[yz]|distcp|mlmodel)$",
     re.I,
 )
 TEMPLATE_FOLDER = "additional_chat_templates"
@@ -24,9 +24,17 @@ CONFIG = re.compile(
     r"|chat_template)\.json|.*\.jinja",
     re.I,
 )
+# What may stand around the telling word of a name, as in `my_vocab (1).json`.
+_ANY = r"[\w.() -]{0,80}"
+_PICKLE = r"\.(pkl|pickle)"
 # A second file of one vocabulary.
-PART = re.compile(r"[\w.-]{0,80}(merges[\w.-]{0,40}\.txt|\.(bpe|codes))|dict\.txt", re.I | re.A)
-COMPANION = re.compile(f"{CONFIG.pattern}|{PART.pattern}", re.I | re.A)
+PART = re.compile(
+    rf"{_ANY}(merges{_ANY}\.txt|\.(bpe|codes))|dict\.txt"
+    rf"|(?![^/]*vocab[^/]*$){_ANY}merges{_ANY}(\.json|{_PICKLE})",
+    re.I | re.A,
+)
+# minbpe and SentencePiece write a .vocab beside their .model, only for people to read.
+COMPANION = re.compile(rf"{CONFIG.pattern}|{PART.pattern}|{_ANY}\.vocab", re.I | re.A)
 # What libraries call their own files. Several in one folder are forms of one tokenizer.
 STANDARD = re.compile(
     r"(tokenizer|tekken|(bpe_)?vocab)\.json|vocab\.txt|tokenizer\.model(\.v\w+)?"
@@ -37,8 +45,9 @@ STANDARD = re.compile(
 CERTAIN = re.compile(rf"{STANDARD.pattern}|.*\.(model|tiktoken|gguf)", re.I)
 # Every name that suggests a vocabulary.
 VOCABULARY = re.compile(
-    r"(?!.*config\.json)(encoder\.json|[\w.-]{0,80}(tokenizer|tekken|vocab)[\w.-]{0,40}\.json"
-    r"|[\w.-]{0,80}(vocab[\w.-]{0,40}\.txt|\.(model(\.v\w{1,9})?|tiktoken|spm)))|.*\.gguf",
+    r"(?!.*config\.json)(encoder\.json|meta\.pkl"
+    rf"|{_ANY}(tokenizer|tekken|vocab){_ANY}(\.json|{_PICKLE})"
+    rf"|{_ANY}(vocab{_ANY}\.txt|\.(model(\.v\w{{1,9}})?|tiktoken|spm)))|.*\.gguf",
     re.I | re.A,
 )
 # How a vocabulary under any other name starts: a tokenizer.json, a tekken.json or a rank file.
@@ -88,7 +97,9 @@ def is_template(name: str) -> bool:
 def is_wanted(name: str, size: int = 0) -> bool:
     """Whether a file in a checkpoint may be a tokenizer's. The others are never read."""
     name = name.replace("\\", "/")
-    is_small = size <= policy.current().tokenizer_file_bytes
+    # Under another name, a large pickle holds a trainer's state or data, and is slow to rule out.
+    is_stray = name.endswith(".pkl") and not (is_vocabulary(name) or "merges" in name)
+    is_small = size <= (4 * policy.MB if is_stray else policy.current().tokenizer_file_bytes)
     return not IGNORED.search(name) and (is_small or is_certain(name))
 
 

@@ -8,7 +8,15 @@ from typing import NamedTuple
 from explorer.core.errors import ExplorerError
 from explorer.loading import file_names
 from explorer.loading.bundle import Bundle
-from explorer.loading.formats import ACCEPTED, FileFormat, Found, identify, recognise, text_of
+from explorer.loading.formats import (
+    ACCEPTED,
+    MERGES_ONLY,
+    FileFormat,
+    Found,
+    identify,
+    recognise,
+    text_of,
+)
 
 ADAPTER = "adapter_config.json"
 
@@ -47,8 +55,8 @@ def main_file(bundle: Bundle) -> Found:
         base = re.search(rb'"base_model_name_or_path":\s*"([^"]{1,200})"', bundle.read(adapter))
         fix = f", {base[1].decode(errors='replace')}" if base else ""
         raise ExplorerError(f"This is a PEFT adapter, with no tokenizer. Name its base model{fix}.")
-    if len(names) == 1:
-        return _named_file(bundle, names[0])
+    if len(suspects := list(filter(file_names.is_vocabulary, names)) or names) == 1:
+        return _named_file(bundle, suspects[0])
     raise ExplorerError(f"There is no tokenizer among these files. {ACCEPTED}")
 
 
@@ -79,7 +87,7 @@ def _named_file(bundle: Bundle, name: str) -> Found:
         raise ExplorerError(f"{name} holds no vocabulary. Give the folder that it is in.")
     if name.lower().endswith(".toml"):
         return Found(FileFormat.RECIPE, name, text_of(name, bundle.read(name)))
-    if (found := recognise(name, bundle.read(name))).format == FileFormat.MERGES:
+    if (found := recognise(name, bundle.read(name))).format in MERGES_ONLY:
         raise ExplorerError(f"{name} holds merges without a vocabulary. Give its whole folder.")
     return found
 
@@ -91,7 +99,7 @@ def _candidates(bundle: Bundle, names: list[str]) -> list[Found]:
         is_gguf = file_names.is_gguf(name)
         found = Found(FileFormat.GGUF, name, None) if is_gguf else identify(bundle, name)
         is_stray = found.format == FileFormat.UNREADABLE and not file_names.is_certain(name)
-        if not is_stray and found.format != FileFormat.MERGES:
+        if not is_stray and found.format not in MERGES_ONLY:
             candidates.append(found)
     return sorted(candidates, key=_preference)
 

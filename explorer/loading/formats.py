@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from explorer.core.errors import ExplorerError, one_line
-from explorer.loading import file_names, gguf_file
+from explorer.loading import file_names, gguf_file, pickles
 from explorer.loading.bundle import Bundle
 
 BOM = b"\xef\xbb\xbf"
@@ -17,6 +17,12 @@ MODELFILE = re.compile(r"\s*(?:#.*\n\s*)*(?:FROM|TEMPLATE|PARAMETER|SYSTEM) +\S"
 GO_TEMPLATE = re.compile(
     r"\{\{-?\s*(?:(?:if|range|with|or|and)\s+)*(?:\$?\.[A-Z]|\$\w+\s*(?::=|,))"
 )
+# A JSON object, or a JSON list of merges. Other lists are data sets, which are not worth parsing.
+JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{\s*"pair"|\[\s*"|\]\s*$))')
+
+
+class Pickled(dict[str, Any]):
+    """The parts of a pickle by name. Where it names none, they are `vocab` and `merges`."""
 
 
 class BadFile(ExplorerError):
@@ -26,11 +32,11 @@ class BadFile(ExplorerError):
 class Format(NamedTuple):
     # As a message calls it.
     label: str
-    # What its reader and its test are given: bytes, text as str, or a JSON object as dict.
+    # What its reader and its test are given: bytes, text as str, parsed JSON, or `Pickled`.
     content: type | None = None
     # Whether a file, given by its content and its lower-case name, has this format.
     test: Callable[[Any, str], object] | None = None
-    # The function in readers.py that makes an engine of it.
+    # The function that makes an engine of it, as module:name.
     reader: str = ""
 
 
@@ -51,6 +57,18 @@ def _is_tekken(content: dict[str, Any], name: str) -> bool:
     return isinstance(content.get("config"), dict) and isinstance(content.get("vocab"), list)
 
 
+def _is_book(content: dict[str, Any], name: str) -> bool:
+    return "Ġ" in content.values() and all(key.isdigit() for key in content)
+
+
+def _has(key: str) -> Callable[[Pickled, str], bool]:
+    return lambda content, name: key in content
+
+
+def _is_minbpe(text: str, name: str) -> bool:
+    return text.startswith("minbpe v1")
+
+
 def _is_spm(data: bytes, name: str) -> object:
     """A SentencePiece model begins with its first piece: field 1, a length, and field 1 again."""
     return re.match(rb"\n.\n.{2,130}?\x15", data, re.S)
@@ -69,7 +87,9 @@ def _is_ranks(text: str, name: str) -> bool:
 
 
 def _is_merges(text: str, name: str) -> bool:
-    return text.startswith("#version") or _words_a_line(text) == {2}
+    # Where pieces hold spaces, only the name tells.
+    is_named = "merges" in name and name.endswith(".txt")
+    return text.startswith("#version") or _words_a_line(text) == {2} or is_named
 
 
 def _is_vocab_txt(text: str, name: str) -> object:
@@ -90,16 +110,25 @@ class FileFormat(Enum):
     """Every format, in order of preference where a folder has several. To add one, add its row."""
 
     RECIPE = Format("a recipe", str, _is_recipe)
-    TOKENIZER_JSON = Format("tokenizer.json", dict, _is_tokenizer_json, "from_tokenizer_json")
+    TOKENIZER_JSON = Format(
+        "tokenizer.json", dict, _is_tokenizer_json, "readers:from_tokenizer_json"
+    )
     UNREADABLE = Format("an unreadable file")
-    TEKKEN = Format("tekken.json", dict, _is_tekken, "from_tekken")
-    SYMBOLS = Format("bpe_vocab.json", dict, _is_symbols, "from_symbols")
-    SENTENCEPIECE = Format("a SentencePiece model", bytes, _is_spm, "from_spm")
-    VOCAB_JSON = Format("vocab.json with merges.txt", dict, _has_ids, "from_vocab_json")
-    RANKS = Format("tiktoken ranks", str, _is_ranks, "from_ranks")
-    VOCAB_TXT = Format("vocab.txt", str, _is_vocab_txt, "from_vocab_txt")
+    TEKKEN = Format("tekken.json", dict, _is_tekken, "readers:from_tekken")
+    SYMBOLS = Format("bpe_vocab.json", dict, _is_symbols, "readers:from_symbols")
+    SENTENCEPIECE = Format("a SentencePiece model", bytes, _is_spm, "readers:from_spm")
+    VOCAB_JSON = Format("vocab.json with merges.txt", dict, _has_ids, "readers:from_vocab_json")
+    RANKS = Format("tiktoken ranks", str, _is_ranks, "readers:from_ranks")
+    VOCAB_TXT = Format("vocab.txt", str, _is_vocab_txt, "readers:from_vocab_txt")
+    MINBPE = Format("minbpe's .model", str, _is_minbpe, "from_scratch:from_minbpe")
+    ENCODING = Format("tokenizer.pkl", Pickled, _has("pat_str"), "from_scratch:from_encoding")
+    CHARACTERS = Format("meta.pkl", Pickled, _has("stoi"), "from_scratch:from_characters")
+    VOCAB_PKL = Format("vocab.pkl", Pickled, _has("vocab"), "from_scratch:from_byte_vocabulary")
+    BOOK = Format("vocab.json by id", dict, _is_book, "from_scratch:from_book")
     GGUF = Format("a GGUF file", bytes, _is_gguf)
     MERGES = Format("merges.txt", str, _is_merges)
+    MERGES_JSON = Format("merges.json", list, lambda content, name: True)
+    PICKLED_MERGES = Format("merges.pkl", Pickled, _has("merges"))
     # Some classes, such as ByT5's, have no vocabulary file, and others one of their own.
     CLASS = Format("a config that names a class")
 
@@ -107,6 +136,8 @@ class FileFormat(Enum):
         return self.value.label
 
 
+# These hold no vocabulary.
+MERGES_ONLY = (FileFormat.MERGES, FileFormat.MERGES_JSON, FileFormat.PICKLED_MERGES)
 ACCEPTED = f"Give {', '.join(str(f) for f in FileFormat if f.value.reader)}, a .gguf or a recipe."
 
 
@@ -142,18 +173,38 @@ def recognise(name: str, data: bytes) -> Found:
         raise BadFile(f"{name} is empty. Save or download it again.")
     if data.startswith(b"version https://git-lfs"):
         raise BadFile(f"{name} is a Git LFS pointer, not the file. Run: git lfs pull.")
-    if found := _first_match(name, data):
+    if found := _first_match(name, _pickled(name, data) if pickles.START.match(data) else data):
         return found
+    if pickles.START.match(data):
+        raise BadFile(f"{name} is a pickle with no vocabulary in it. {ACCEPTED}")
     if b"\0" in data[:4096] and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise BadFile(f"{name} is a binary file, and not a SentencePiece model. {ACCEPTED}")
     text = text_of(name, data)
-    is_json = re.match(r'\s*\{\s*("|\}|$)', text)
-    found = _first_match(name, json_of(name, data) if is_json else text)
+    found = _first_match(name, json_of(name, data) if JSON_START.match(text) else text)
     if found is None or found.format == FileFormat.MERGES:
         refuse_if_ollamas(name, text[:1000])
     if found is None:
         raise BadFile(f"{name} is not a tokenizer file. {ACCEPTED}")
     return found
+
+
+def _pickled(name: str, data: bytes) -> Pickled:
+    try:
+        parts = pickles.unpickled(data)
+    except ExplorerError as error:
+        raise BadFile(f"{name} cannot be read as data. {error}") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise BadFile(f"{name} is cut short or damaged. Save or download it again.") from None
+    if isinstance(parts[0], list | tuple) and parts[0] and isinstance(parts[0][0], dict):
+        parts = parts[0]
+    named = Pickled()
+    for part in parts[:3]:
+        first = next(iter(part), None) if isinstance(part, dict | list) else None
+        if isinstance(first, tuple | list):
+            named["merges"] = part
+        elif isinstance(part, dict):
+            named |= {"vocab": part} if isinstance(part.get(first), bytes) else part
+    return named
 
 
 def _first_match(name: str, content: object) -> Found | None:

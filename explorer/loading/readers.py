@@ -4,10 +4,13 @@ import json
 import operator
 import re
 from binascii import a2b_base64
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from pathlib import PurePosixPath
+from pkgutil import resolve_name
+from typing import Any, AnyStr, get_args
 
-from pydantic import Field
+from pydantic import Field, RootModel
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 from explorer.core.errors import ExplorerError
@@ -15,7 +18,7 @@ from explorer.core.tokens import SPACE_MARK
 from explorer.engines.engine import AddedToken, Engine, Role
 from explorer.engines.gguf import LlamaCppEngine, require_library
 from explorer.engines.huggingface import HuggingFaceEngine
-from explorer.engines.ranks import RankEngine, RankTable, check_pattern
+from explorer.engines.ranks import NO_SPLITTING, RankEngine, RankTable, check_pattern
 from explorer.engines.special_names import looks_special
 from explorer.engines.spm import SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
@@ -24,6 +27,7 @@ from explorer.loading.bundle import ORIGINS
 from explorer.loading.config_files import Companions, Id, Schema, validated
 from explorer.loading.formats import BadFile, FileFormat, Found, identify
 from explorer.loading.rank_pattern import fitting_pattern
+from explorer.loading.to_tokenizer_json import AS_BYTES, LETTERS, last_merges, split_into
 
 # Older Tekken files leave out their control tokens' names.
 TEKKEN_CONTROLS = (
@@ -35,8 +39,9 @@ TEKKEN_CONTROLS = (
 
 def read(found: Found, companions: Companions) -> Engine:
     """The engine that a format's reader makes, with the facts that the configs add."""
+    reader = found.format.value.reader
     try:
-        engine: Engine = globals()[found.format.value.reader](found, companions)
+        engine: Engine = resolve_name(f"explorer.loading.{reader}")(found, companions)
         companions.applied_to(engine, found.format == FileFormat.TOKENIZER_JSON)
     except BadFile:
         raise
@@ -46,7 +51,7 @@ def read(found: Found, companions: Companions) -> Engine:
     return engine
 
 
-def _with_facts(engine: Engine, **facts: Any) -> Engine:
+def with_facts(engine: Engine, **facts: Any) -> Engine:
     engine.facts = replace(engine.facts, **facts)
     return engine
 
@@ -68,7 +73,7 @@ def from_ranks(found: Found, companions: Companions) -> Engine:
     engine = RankEngine(RankTable(ranks, catalogue.pattern_for(pattern or "gpt2")))
     if added := _addable(engine, companions):
         engine = engine.with_added(added)
-    return _with_facts(engine, assumed={"pattern": pattern})
+    return with_facts(engine, assumed={"pattern": pattern})
 
 
 def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -> list[AddedToken]:
@@ -96,7 +101,7 @@ def _as_mistral(engine: RankEngine | SentencePieceEngine, companions: Companions
     """The engine as mistral-common runs it, unless the configs add tokens that it would lack."""
     added = _addable(engine, companions)
     if all(token.id in engine.vocabulary.spellings for token in added):
-        return _with_facts(engine, parses_specials=False, maker="mistral")
+        return with_facts(engine, parses_specials=False, maker="mistral")
     return engine.with_added(added)
 
 
@@ -144,7 +149,7 @@ def from_tekken(found: Found, companions: Companions) -> Engine:
     check_pattern(tekken.config.pattern)
     engine = RankEngine(RankTable(ranks, tekken.config.pattern, specials, shift=shift))
     roles = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
-    return _with_facts(_as_mistral(engine, companions), roles=roles)
+    return with_facts(_as_mistral(engine, companions), roles=roles)
 
 
 def from_symbols(found: Found, companions: Companions) -> Engine:
@@ -164,7 +169,7 @@ def from_symbols(found: Found, companions: Companions) -> Engine:
             "tokenizer_config.json has a bad granularity or unk_id. "
             'Use "byte", "char" or "word", and a whole number.'
         )
-    return _with_facts(SymbolEngine(ids, granularity, unk_id), assumed=assumed)  # type: ignore[arg-type]
+    return with_facts(SymbolEngine(ids, granularity, unk_id), assumed=assumed)  # type: ignore[arg-type]
 
 
 def from_gguf(found: Found) -> Engine:
@@ -182,8 +187,9 @@ def from_gguf(found: Found) -> Engine:
 
 
 def from_vocab_json(found: Found, companions: Companions) -> Engine:
-    ids, assumed = found.content, {}
-    model = {"type": "BPE", "vocab": ids, "merges": _merges(found, companions)}
+    ids, assumed = found.content, dict[str, Any]()
+    merges = _merges(found, companions)
+    model = {"type": "BPE", "vocab": ids, "merges": merges}
     unknown = next((p for p in (companions.roles().get("unk"), "<unk>", "[UNK]") if p in ids), None)
     space = companions.config.add_prefix_space
     pre_tokenizer: dict[str, Any]
@@ -204,6 +210,18 @@ def from_vocab_json(found: Found, companions: Companions) -> Engine:
         model |= {"end_of_word_suffix": "</w>", "unk_token": unknown}
         pre_tokenizer = {"type": "BertPreTokenizer"}
         decoder = {"type": "BPEDecoder", "suffix": "</w>"}
+    elif _is_raw(ids):
+        # With every byte and no other character, these are bytes that were decoded as Latin-1.
+        is_bytes = set("".join(ids)) == set(map(chr, range(256)))
+        learned = ("".join(pair).encode("latin-1" if is_bytes else "utf-8") for pair in merges)
+        assumed = {"pattern": fitting_pattern(list(learned)) or NO_SPLITTING}
+        pre_tokenizer = split_into(catalogue.pattern_for(assumed["pattern"]))
+        decoder, model["unk_token"] = {"type": "Fuse"}, unknown
+        if is_bytes:
+            model["vocab"] = {piece.translate(LETTERS): id_ for piece, id_ in ids.items()}
+            model["merges"] = [[half.translate(LETTERS) for half in pair] for pair in merges]
+            pre_tokenizer = {"type": "Sequence", "pretokenizers": [pre_tokenizer, AS_BYTES]}
+            decoder = AS_BYTES
     else:
         pre_tokenizer = {"type": "ByteLevel", "add_prefix_space": bool(space)}
         pre_tokenizer = decoder = {**pre_tokenizer, "trim_offsets": False}
@@ -211,42 +229,69 @@ def from_vocab_json(found: Found, companions: Companions) -> Engine:
     engine = _assembled(description, companions)
     usual: dict[Role, str] = {"bos": "<s>", "eos": "</s>"}
     roles = {role: name for role, name in usual.items() if name in ids}
-    return _with_facts(engine, roles=roles, assumed=assumed)
+    return with_facts(engine, roles=roles, assumed=assumed)
+
+
+def _is_raw(ids: Mapping[str, int]) -> bool:
+    """Whether a vocabulary writes a space as itself."""
+    return " " in ids and "Ġ" not in ids
+
+
+def merges_beside(
+    found: Found, companions: Companions, formats: Sequence[FileFormat], usual_name: str
+) -> list[Found]:
+    """The files that may hold a vocabulary's merges: the one of its name, or else all."""
+    siblings = {name: path for name, path in companions.names.items() if path != found.name}
+    twin = PurePosixPath(found.name).stem.lower().replace("vocab", "merges")
+    named = [path for name, path in siblings.items() if "merges" in name or name.endswith(".bpe")]
+    named = [path for path in named if PurePosixPath(path).stem.lower() == twin] or named
+    others = [identify(companions.bundle, name) for name in named or siblings.values()]
+    candidates = [other for other in others if other.format in formats]
+    if not candidates and named and others[0].format == FileFormat.UNREADABLE:
+        raise others[0].content
+    if not candidates:
+        raise BadFile(f"{found.name} needs its {usual_name}. Give both files together.")
+    return candidates
 
 
 def _merges(found: Found, companions: Companions) -> list[list[str]]:
     """The merges of this vocabulary, where a folder may hold those of several."""
-    siblings, ids = companions.names, found.content
-    named = [path for name, path in siblings.items() if "merges" in name or name.endswith(".bpe")]
-    twin = (
-        file_names.base_name(found.name).lower().replace("vocab", "merges").replace(".json", ".txt")
-    )
-    if twin in siblings:
-        named = [siblings[twin]]
-    others = [identify(companions.bundle, name) for name in named or siblings.values()]
-    candidates = [other for other in others if other.format == FileFormat.MERGES]
-    if not candidates and named and others[0].format == FileFormat.UNREADABLE:
-        raise others[0].content
-    if not candidates:
-        raise BadFile(f"{found.name} needs its merges.txt. Give both files together.")
-    parsed = {file.name: _parsed_merges(file) for file in candidates}
+    ids, formats = found.content, [FileFormat.MERGES, FileFormat.MERGES_JSON]
+    files = merges_beside(found, companions, formats, "merges.txt")
+    parsed = {file.name: _parsed_merges(file, ids) for file in files}
     made = {name: set(map("".join, merges)) for name, merges in parsed.items()}
     best = min(parsed, key=lambda name: len(made[name] ^ ids.keys()))
+    require_merges(found, best, ids, made[best])
+    return parsed[best]
+
+
+def require_merges(found: Found, file: str, ids: Mapping[AnyStr, int], made: set[AnyStr]) -> None:
+    """Refuses a file of merges that leaves many of a vocabulary's tokens unmade."""
     unmade = [
         piece
-        for piece in ids.keys() - made[best]
+        for piece in ids.keys() - made
         if any(piece[:n] in ids and piece[n:] in ids for n in range(1, min(len(piece), 100)))
     ]
     # A few may have been added by hand, which `check` reports.
     if len(unmade) > max(10, len(ids) / 50):
         raise BadFile(
-            f"{best} is cut short, or belongs to another vocabulary: it has no merge for "
+            f"{file} is cut short, or belongs to another vocabulary: it has no merge for "
             f"{len(unmade):,} tokens of {found.name}. Give that file's own merges."
         )
-    return parsed[best]
 
 
-def _parsed_merges(file: Found) -> list[list[str]]:
+def _parsed_merges(file: Found, ids: Mapping[str, int]) -> list[list[str]]:
+    if file.format == FileFormat.MERGES_JSON:
+        pairs = validated(file.name, RootModel[list[tuple[str, str]]], file.content).root
+        return list(map(list, pairs))
+    # Pieces with spaces and line breaks cannot be parsed. See if the file is what the ids imply.
+    implied = (
+        last_merges(dict(sorted(ids.items(), key=lambda item: item[1]))) if _is_raw(ids) else {}
+    )
+    for separator in " \t" if implied else "":
+        written = "\n".join(map(separator.join, implied.values()))
+        if re.sub(r"\A#version.*\n", "", file.content).rstrip("\n") == written.rstrip("\n"):
+            return list(map(list, implied.values()))
     merges = []
     for number, line in enumerate(file.content.split("\n"), 1):
         if line.strip(" \t") and not line.startswith("#version"):
@@ -254,7 +299,8 @@ def _parsed_merges(file: Found) -> list[list[str]]:
             if len(merges[-1]) != 2:
                 raise BadFile(
                     f"{file.name}, line {number}: expected the two pieces of a merge. "
-                    "The file may be cut short: save it again."
+                    "If the file is cut short, save it again. If pieces hold spaces, save the "
+                    "merges as a JSON list of pairs."
                 )
     return merges
 
@@ -279,7 +325,7 @@ def from_vocab_txt(found: Found, companions: Companions) -> Engine:
     description = json.loads(library.to_str())
     description["model"]["vocab"] = ids
     assumed = {"lowercase": lowercase} if config.do_lower_case is None else {}
-    return _with_facts(_assembled(description, companions), assumed=assumed)
+    return with_facts(_assembled(description, companions), assumed=assumed)
 
 
 def _assembled(description: dict[str, Any], companions: Companions) -> HuggingFaceEngine:

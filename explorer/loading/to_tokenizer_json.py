@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import singledispatch
 from itertools import pairwise
 from math import inf
@@ -16,7 +16,7 @@ from explorer.core.tokens import SPACE_MARK
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
-from explorer.engines.ranks import RankEngine
+from explorer.engines.ranks import RankEngine, RankTable
 from explorer.engines.spm import PIECE, SentencePieceEngine
 from explorer.loading.recipes.split_rules import DIGIT, has_digit, split_by
 
@@ -35,6 +35,10 @@ ESCAPES = {r"\w": f"[{WORD}]", r"\W": f"[^{WORD}]"}
 REFUSALS = {
     "symbol BPE": "A symbol BPE merges in sweeps, which no tokenizer.json can do. "
     "Train a byte-level BPE on the same text instead.",
+    "left-to-right BPE": "It merges from left to right, which no tokenizer.json can do. "
+    "Train a byte-level BPE on the same text instead.",
+    "characters": "Its ids are code points, of which a model would use very few. "
+    "Start from bytes, or train a BPE.",
     None: "A Python class is code, and a tokenizer.json can hold none. "
     "Start from the files that the class loads, and put its changes in a recipe.",
 }
@@ -63,33 +67,28 @@ def _from_json(engine: HuggingFaceEngine) -> dict[str, Any]:
 
 
 @description_of.register
-def _from_ranks(engine: RankEngine) -> dict[str, Any]:
+def _from_ranks(engine: RankEngine, merges: list[list[str]] | None = None) -> dict[str, Any]:
     table, vocabulary = engine.table, engine.vocabulary
     for entry in vocabulary.shadowed[:1]:
         raise ExplorerError(
             f"{entry.piece} and {vocabulary.piece(entry.id)} share id {entry.id}, and a "
             "tokenizer.json has one token for each id. Give one of them a free id."
         )
-    ids = {
-        token.decode("latin-1").translate(LETTERS): rank + table.shift
-        for token, rank in sorted(table.ranks.items(), key=lambda item: item[1])
-    }
+    ids = _ids_by_piece(table)
     for id_ in vocabulary.kinds:
         if (name := vocabulary.piece(id_)) in ids:
             raise ExplorerError(
                 f"{name} has the ids {ids[name]} and {id_}, and a tokenizer.json has one id for "
                 "each token. Give the added one another name."
             )
-    halves = _last_merges(ids)
+    halves = last_merges(ids) if merges is None else {}
     model = {
         "type": "BPE",
         "vocab": ids | dict(table.reserved),
-        "merges": list(map(list, halves.values())),
+        "merges": merges or list(map(list, halves.values())),
         # tiktoken looks a whole word up first, which finds the tokens that no merge leads to.
-        "ignore_merges": any(len(token) > 1 and token not in halves for token in ids),
+        "ignore_merges": merges is None and any(token[1:] and token not in halves for token in ids),
     }
-    # As in tiktoken, the words are the matches, and what lies between them is lost.
-    split = {**split_by(_for_oniguruma(table.pattern)), "behavior": "Removed", "invert": True}
     added = [
         AddedToken(id_, vocabulary.piece(id_), special=True)._asdict()
         for id_ in sorted(vocabulary.kinds)
@@ -99,7 +98,10 @@ def _from_ranks(engine: RankEngine) -> dict[str, Any]:
         "version": "1.0",
         "added_tokens": added,
         "normalizer": None,
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [split, AS_BYTES]},
+        "pre_tokenizer": {
+            "type": "Sequence",
+            "pretokenizers": [split_into(table.pattern), AS_BYTES],
+        },
         "post_processor": None,
         "decoder": AS_BYTES,
         "model": model,
@@ -107,8 +109,33 @@ def _from_ranks(engine: RankEngine) -> dict[str, Any]:
     return with_ids_pinned(description)
 
 
+def _piece(token: bytes) -> str:
+    return token.decode("latin-1").translate(LETTERS)
+
+
+def _ids_by_piece(table: RankTable) -> dict[str, int]:
+    ranks = sorted(table.ranks.items(), key=lambda item: item[1])
+    return {_piece(token): rank + table.shift for token, rank in ranks}
+
+
+def with_merges(engine: RankEngine, merges: Sequence[tuple[bytes, bytes]]) -> Engine:
+    """An engine that applies just these merges: this faster one, if its ranks imply the same."""
+    ids, listed = _ids_by_piece(engine.table), [(_piece(a), _piece(b)) for a, b in merges]
+    # Finding a token's halves takes the square of its length.
+    is_quick = sum(len(piece) ** 2 for piece in ids) < 10**8
+    is_complete = sum(len(piece) > 1 for piece in ids) == len(listed)
+    if is_quick and is_complete and list(last_merges(ids).values()) == listed:
+        return engine
+    return HuggingFaceEngine(_from_ranks(engine, list(map(list, listed))))
+
+
+def split_into(pattern: str) -> dict[str, Any]:
+    """A pre-tokenizer that works as tiktoken's: the words are the matches, and the rest is lost."""
+    return {**split_by(_for_oniguruma(pattern)), "behavior": "Removed", "invert": True}
+
+
 def _for_oniguruma(pattern: str) -> str:
-    r"""A tiktoken pattern, for a regex library that reads `$`, `x{1,3}+` and `\w` otherwise."""
+    r"""A tiktoken pattern for Oniguruma, which reads `$`, `x{1,3}+`, `\w` and `(?s)` otherwise."""
 
     def rewritten(match: re.Match[str]) -> str:
         atom, count = match.groups()
@@ -116,6 +143,7 @@ def _for_oniguruma(pattern: str) -> str:
             return f"(?>{atom}{count})"
         return ANCHORS.get(match[0], match[0])
 
+    pattern = re.sub(r"^\(\?s\)", "(?m)", pattern)
     return re.sub(r"\\.", lambda m: ESCAPES.get(m[0], m[0]), ATOM.sub(rewritten, pattern))
 
 
@@ -154,7 +182,7 @@ def _from_sentencepiece(engine: SentencePieceEngine) -> dict[str, Any]:
 
 def _bpe(proto: Any, unknown: int) -> dict[str, Any]:
     ranks = {piece.piece: -piece.score for piece in proto.pieces if piece.type == PIECE.NORMAL}
-    halves = _last_merges(ranks)
+    halves = last_merges(ranks)
     # Runs of spaces share one score, and the leftmost wins: the one that has begun to grow.
     order = sorted(halves, key=lambda piece: (ranks[piece], -len(piece)))
     return {
@@ -215,7 +243,7 @@ def _replace(pattern: dict[str, str], content: str) -> dict[str, Any]:
     return {"type": "Replace", "pattern": pattern, "content": content}
 
 
-def _last_merges(ranks: Mapping[str, float]) -> dict[str, tuple[str, str]]:
+def last_merges(ranks: Mapping[str, float]) -> dict[str, tuple[str, str]]:
     """For each token that merging can reach, its two halves: `low` is `lo` and `w`.
 
     tiktoken and SentencePiece join any two neighbours that make a token, the lowest rank first.

@@ -180,3 +180,16 @@ def test_only_a_models_header_is_sent(tmp_path):
     assert short["uploads"] == [{"cut.gguf": sha1(header[:1000])}]
     with endless.open("rb") as file:
         assert damaged["uploads"] == [{"endless.gguf": sha1(file.read(2**16))}]
+
+
+def test_a_vocabulary_that_was_built_from_scratch_is_sent_with_its_merges(tmp_path):
+    groups = [
+        ["merges (1).txt", "vocab (1).json"],
+        ["owt_merges.pkl", "owt_vocab.pkl"],
+        ["bpe_merges.json", "vocab.json"],
+        ["toy.model", "toy.vocab"],
+        ["anything.pkl"],
+    ]
+    run = folder(tmp_path / "run", "meta.pkl", "train.bin", "input.txt", "state.pkl")
+    drops = [[folder(tmp_path, name) / name for name in names] for names in groups]
+    assert list(map(paths, sent(*drops, [run]))) == [[g] for g in [*groups, ["run/meta.pkl"]]]

@@ -11,7 +11,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import SPACE_MARK
 from explorer.engines.engine import ROLES, AddedToken, Engine, Facts, Role
-from explorer.engines.huggingface import STAGES, HuggingFaceEngine
+from explorer.engines.huggingface import STAGES, HuggingFaceEngine, flattened
 from explorer.engines.ranks import RankEngine, check_pattern
 from explorer.engines.spm import PIECE, SentencePieceEngine
 from explorer.engines.symbols import Granularity, SymbolEngine
@@ -19,12 +19,13 @@ from explorer.engines.vocabulary import Vocabulary
 from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules
 from explorer.loading.recipes.recipe import Recipe
-from explorer.loading.to_tokenizer_json import description_of, with_ids_pinned
+from explorer.loading.to_tokenizer_json import description_of, split_into, with_ids_pinned
 
 RANKS = "a rank-based base, such as gpt2 or a .tiktoken file"
 # The keys that only some engines can obey.
 NEEDS: list[tuple[str, Any, str]] = [
-    ("pattern pattern_prefix replace_specials shift reserved", RankEngine, RANKS),
+    ("pattern", RankEngine | HuggingFaceEngine, RANKS),
+    ("pattern_prefix replace_specials shift reserved", RankEngine, RANKS),
     ("granularity unk_id", SymbolEngine, "a symbol BPE as its base"),
     ("lowercase", HuggingFaceEngine, "a WordPiece base, such as a vocab.txt"),
     ("prefix_space", HuggingFaceEngine, 'a vocab.json or tokenizer.json in "▁" style as its base'),
@@ -140,7 +141,7 @@ def _ranks(base: RankEngine, recipe: Recipe) -> Engine:
     # tiktoken has no added tokens but specials.
     with recipe.errors_at("added"):
         converted = HuggingFaceEngine(description_of(RankEngine(table)))
-    return changed(converted, replace(recipe, values={"added": recipe.values["added"]}))
+    return changed(converted, recipe.only("added"))
 
 
 def _pattern(recipe: Recipe, pattern: str) -> str:
@@ -174,7 +175,8 @@ def _require_usable(pattern: str) -> None:
 @changed.register
 def _tokenizer_json(base: HuggingFaceEngine, recipe: Recipe) -> Engine:
     values = recipe.values
-    if not values.keys() & {"lowercase", "prefix_space", "specials", "added", *split_rules.KINDS}:
+    changes = {"lowercase", "prefix_space", "pattern", "specials", "added", *split_rules.KINDS}
+    if not values.keys() & changes:
         return base
     description = base.description()
     if "lowercase" in values:
@@ -185,6 +187,12 @@ def _tokenizer_json(base: HuggingFaceEngine, recipe: Recipe) -> Engine:
         for stage in (description["pre_tokenizer"], description["decoder"]):
             if stage and stage["type"] == "Metaspace":
                 stage["prepend_scheme"] = "always" if values["prefix_space"] else "never"
+    if "pattern" in values:
+        stages = flattened(description["pre_tokenizer"])
+        splits = [stage for stage in stages if stage["type"] == "Split"]
+        if len(splits) != 1:
+            recipe.fail("pattern", f"pattern needs {RANKS}, or one with a single Split stage.")
+        splits[0] |= split_into(_pattern(recipe.only("pattern"), ""))
     for key in split_rules.KINDS:
         if key in values:
             with recipe.errors_at(key):

@@ -8,7 +8,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self
 
 import tomlkit
@@ -92,6 +92,9 @@ class Recipe:
             yield
         except ExplorerError as error:
             self.fail(key, str(error))
+
+    def only(self, key: str) -> Self:
+        return replace(self, values={key: self.values[key]})
 
     def require_id(self, id_: int, key: str, what: str, name: str | None = None) -> None:
         if id_ >= (limit := policy.current().highest_id):
