@@ -241,5 +241,5 @@ def test_a_recipe_states_another_pattern_and_save_keeps_the_ids(tmp_path):
     assert explorer.load(tmp_path / "vocab.json").encode("ab ab") == [3, 4]
     assert explorer.load(tmp_path / "r.toml").encode("ab ab") == [0, 1, 2, 0, 1]
     model = written(tmp_path / "toy", {"toy.model": minbpe(WHOLE, trained(WHOLE))})
-    explorer.save(model, tmp_path / "saved")
+    explorer.load(model).save(tmp_path / "saved")
     assert explorer.load(tmp_path / "saved").encode(CORPUS) == explorer.load(model).encode(CORPUS)
