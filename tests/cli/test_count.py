@@ -11,8 +11,7 @@ import yaml
 import explorer
 from explorer.cli import Output, main
 from explorer.corpus.files import SAMPLES
-from explorer.tools.lexemes import lexemes_of
-from explorer.tools.syntax import sums
+from explorer.tools.syntax import lexemes_of, sums
 from tests import machine, references
 from tests.corpus.test_files import git
 from tests.loading.test_files import written

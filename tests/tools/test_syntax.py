@@ -2,8 +2,15 @@ import pytest
 
 import explorer
 from explorer.corpus.files import SAMPLES
-from explorer.tools.lexemes import LexemeKind, lexemes_of, lexer_for, lexer_names
-from explorer.tools.syntax import SyntaxSums, straddling, sums
+from explorer.tools.syntax import (
+    LexemeKind,
+    SyntaxSums,
+    lexemes_of,
+    lexer_for,
+    lexer_names,
+    straddling,
+    sums,
+)
 
 CODE = 'def größe(x):\n\t# très bien\n\treturn x.append("a\\n 猫") == 1\n'
 

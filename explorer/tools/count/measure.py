@@ -18,7 +18,7 @@ from explorer.engines.vocabulary import Vocabulary
 from explorer.runtime import progress
 
 if TYPE_CHECKING:
-    from explorer.tools.lexemes import Lexemes
+    from explorer.tools.syntax import Lexemes
 
 SPENT_ON = (
     *("indentation", "spacing", "names", "numbers", "punctuation"),
@@ -143,17 +143,16 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Meas
 
 
 def _syntax(file_name: str, result: Tokenization) -> Sequence[int] | None:
-    # Plain counting does not load Pygments.
-    from explorer.tools import lexemes, syntax
+    from explorer.tools import syntax  # Plain counting does not load Pygments.
 
-    language = lexemes.lexer_for(file_name)
+    language = syntax.lexer_for(file_name)
     return syntax.sums(_lexed(result.source, language)[0], result) if language else None
 
 
 # Lexing is slower than encoding, so the tokenizers that count a file share it.
 @cached(LRUCache(LEXED_BYTES, lambda found: found[1]), condition=threading.Condition())
 def _lexed(source: bytes, language: str) -> tuple["Lexemes", int]:
-    from explorer.tools.lexemes import lexemes_of
+    from explorer.tools.syntax import lexemes_of
 
     return lexemes_of(source, language), len(source) + 100
 

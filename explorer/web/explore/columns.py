@@ -10,9 +10,8 @@ from explorer.core.tokens import Tokenization
 from explorer.loading.spec import Spec
 from explorer.prompts.prompt import Prompt
 from explorer.tools.document import Document
-from explorer.web.backend.encodings import SHORT, Column, is_traffic_heavy
 from explorer.web.backend.jobs import Job, wait_for_all, wait_for_any
-from explorer.web.backend.revisions import Revision
+from explorer.web.backend.revisions import SHORT, Column, Revision, is_traffic_heavy
 from explorer.web.backend.visitors import Selection, Visitor
 from explorer.worker.description import Description
 

@@ -10,7 +10,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Kind
 from explorer.engines.tokenizer import Tokenizer
 from explorer.runtime import policy
-from explorer.tools import lexemes, syntax
+from explorer.tools import syntax
 from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
@@ -95,7 +95,7 @@ def findings(visitor: Visitor, request: AtRevision) -> dict[str, Any]:
 
 
 def lexers(visitor: Visitor) -> dict[str, list[str]]:
-    return {"names": lexemes.lexer_names()}
+    return {"names": syntax.lexer_names()}
 
 
 def straddling(visitor: Visitor, request: AtRevision, lexer: Name) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def straddling_indexes(visitor: Visitor, request: AtRevision, lexer: str) -> dic
     fix = "Measure it in the Files tab."
     policy.require_size("The text to mark", len(source), limits.lexed_bytes, fix)
     # A lexer is regular expressions, and some take for ever on some texts.
-    found = worker.run(Task.LEX, lexemes.lexemes_of, source, lexer, size=2 * len(source))
+    found = worker.run(Task.LEX, syntax.lexemes_of, source, lexer, size=2 * len(source))
     return {
         column.name: syntax.straddling(found, column.prompt.tokens).tolist()
         for column in settled(visitor, request, request.tokenizers)

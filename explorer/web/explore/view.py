@@ -9,9 +9,8 @@ from explorer.loading.build import is_loaded
 from explorer.prompts.settings import Settings
 from explorer.runtime import policy
 from explorer.tools.document import Document
-from explorer.web.backend.encodings import LARGE, is_traffic_heavy, note_edit
 from explorer.web.backend.previews import Change
-from explorer.web.backend.revisions import Outdated, Revision
+from explorer.web.backend.revisions import LARGE, Outdated, Revision, is_traffic_heavy, note_edit
 from explorer.web.backend.visitors import Name, Selection, Visitor
 from explorer.web.explore.columns import AtRevision, columns_of
 from explorer.web.explore.headers import divergence_of, header, id_differences
