@@ -1,0 +1,105 @@
+"""What a tokenizer's ids mean in a shard: which exist, which are markers, and their usual orders."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from explorer.core.errors import ExplorerError
+from explorer.core.tokens import Flags, Ints
+from explorer.engines import special_names
+from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts import fim
+
+ENDS = re.compile(r"end.?of.?(text|sentence|doc)|^</s>$|^\W+(eos|eod|sep)\W+$", re.I)
+BEGINS = re.compile(r"(begin|start).?of.?(text|sentence|doc)|^<s>$|^\W+bos\W+$", re.I)
+NEVER_SEPARATES = re.compile("fim|pad|unk|mask", re.I)
+# Each marker that has an order, as one letter: prefix, suffix, middle, repository, file.
+LETTERS = dict(zip("PSMRF", (*fim.SPELLINGS, "repo_name", "file_sep"), strict=True))
+
+
+@dataclass(frozen=True)
+class Markers:
+    """All that a look at every id needs of a tokenizer, which itself may be in a worker."""
+
+    # By id, with one more entry for all that are beyond the vocabulary.
+    is_token: Flags
+    # By id, the bytes of text that it spells. None if the tokenizer lists no vocabulary.
+    text_bytes: Ints | None
+    names: dict[int, str]
+    letters: dict[int, str]
+    # The ids that may separate documents, in groups, of which the first in use is taken.
+    separators: list[list[int]]
+    unknown_id: int | None
+
+    @property
+    def size(self) -> int:
+        return len(self.is_token) - 1
+
+    def separator(self, counts: Ints) -> int | None:
+        """The separator of a shard with these counts of ids. If BOS and EOS both are, it is EOS."""
+        used = ([id_ for id_ in group if counts[id_]] for group in self.separators)
+        group = next(filter(None, used), [])
+        return max(group, key=lambda n: counts[n] * (1 if self.begins(n) else 3), default=None)
+
+    def begins(self, id_: int) -> bool:
+        return bool(BEGINS.search(self.names[id_]))
+
+    @property
+    def orders(self) -> tuple[str, ...]:
+        """The usual orders of fill in the middle. Megatron's SPM has its markers as PSM does."""
+        has_middle = "M" in self.letters.values() and "[MIDDLE]" not in self.names.values()
+        return ("PSM", "SPM") if has_middle else ("PSM", "SPM", "PS", "SP")
+
+
+def markers_of(tokenizer: Tokenizer) -> Markers:
+    facts, vocabulary, size = tokenizer.facts, tokenizer.vocabulary, tokenizer.vocab_size
+    if size is None:
+        raise ExplorerError(f"{tokenizer.name} does not say its size. Give it a vocab_size.")
+    # An added token may be a word, or a run of spaces.
+    names = {
+        id_: name
+        for name, id_ in facts.marked(vocabulary).items()
+        if id_ < size and (name in facts.specials or special_names.POSSIBLE.search(name))
+    }
+    if vocabulary:
+        names |= {id_: n for n in fim.CODE_LLAMA if (id_ := vocabulary.id_of(n)) is not None}
+    if facts.unknown_id is not None:
+        names.setdefault(facts.unknown_id, tokenizer.engine.piece(facts.unknown_id))
+    is_token = np.zeros(size + 1, bool)
+    is_token[list(vocabulary.spellings) if vocabulary else slice(size)] = True
+    is_token[facts.model_size or size :] = False
+    text_bytes = np.append(vocabulary.lengths, 0) if vocabulary else None
+    if text_bytes is not None:
+        text_bytes[list(names)] = 0
+    letters = {
+        id_: letter
+        for letter, spelling in LETTERS.items()
+        for id_, name in names.items()
+        if re.search(spelling, name, re.I)
+    }
+    by_name = [id_ for id_, name in names.items() if ENDS.search(name) or BEGINS.search(name)]
+    by_role = [id_ for id_ in map(tokenizer.role_id, ("eos", "bos")) if id_ in names]
+    others = [id_ for id_ in names.keys() - letters if not NEVER_SEPARATES.search(names[id_])]
+    groups = list(filter(None, [by_name, by_role] if by_name or by_role else [sorted(others)]))
+    return Markers(is_token, text_bytes, names, letters, groups, facts.unknown_id)
+
+
+def is_in_order(
+    letters: str, orders: tuple[str, ...], lacks_start: bool = False, lacks_end: bool = False
+) -> bool:
+    """Whether a document's markers, such as "RFPSMF", are in a usual order.
+
+    A repository's name comes once, before its files, unless all of it is filled in the middle.
+    """
+    is_named_first = re.fullmatch("[^R]*|RF[^R]*|[PS].*" + "|R" * lacks_end, letters)
+    fills = _fills(orders, lacks_start, lacks_end).fullmatch(re.sub("[RF]", "", letters))
+    return bool(fills and (is_named_first or lacks_start))
+
+
+@cache
+def _fills(orders: tuple[str, ...], lacks_start: bool, lacks_end: bool) -> re.Pattern[str]:
+    tails = "|".join(order[at:] for order in orders for at in (1, 2) if lacks_start)
+    heads = "|".join(order[:at] for order in orders for at in (1, 2) if lacks_end)
+    return re.compile(f"(?:{tails})?(?:{'|'.join(orders)})*(?:{heads})?")

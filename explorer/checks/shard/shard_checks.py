@@ -1,0 +1,209 @@
+"""The checks of a token shard. Each says which of its documents have the fault."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from explorer.checks.record import id_checks, token_checks
+from explorer.checks.registry import REGISTRY, Fault
+from explorer.checks.shard.documents import Documents
+from explorer.checks.shard.markers import BEGINS, ENDS, is_in_order
+from explorer.checks.shard.sample import Difference, Spelled
+from explorer.core.findings import NotApplicable, Severity
+from explorer.core.invisible import quoted
+from explorer.core.wording import plural
+
+CHECKS = REGISTRY["shard"]
+# The share of tokens that differ when encoded again, from which they are another tokenizer's.
+# In one document, which must have so many, it is twice as high.
+FOREIGN_SHARE, FOREIGN_TOKENS = 0.05, 16
+# Ids that scripts write between documents, whatever their tokenizer.
+USUAL_SEPARATORS = {50256: "GPT-2's", 100257: "cl100k's", 128001: "Llama 3's", 199999: "o200k's"}
+ALL = slice(None)
+
+
+@dataclass
+class ShardSubject:
+    """A shard's documents, and what encoding a sample of them again has found."""
+
+    documents: Documents
+    # The longest document of the shards before it that have separators.
+    longest_before: int = 0
+    sampled_tokens: int = 0
+    sampled_documents: int = 0
+    differences: list[Difference] = field(default_factory=list)
+    spelled: list[Spelled] = field(default_factory=list)
+
+    @cached_property
+    def outside(self) -> int:
+        """How many of its ids are no token."""
+        return int(self.documents.counts[~self.documents.markers.is_token].sum())
+
+    @property
+    def foreign_share(self) -> float:
+        differing = sum(one.tokens for one in self.differences) / (self.sampled_tokens or 1)
+        return min(differing + self.outside / len(self.documents.ids), 1)
+
+    @property
+    def capacity(self) -> int:
+        """How many ids its dtype can hold."""
+        return int(np.iinfo(self.documents.ids.dtype).max) + 1
+
+    @cached_property
+    def wrapped_separator(self) -> int | None:
+        """A separator too large for the dtype, whose remainder starts or ends the shard."""
+        ids, groups = self.documents.ids, self.documents.markers.separators
+        edges = {int(ids[at]) % (1 << 8 * ids.itemsize) for at in (0, -1)}
+        too_large = (id_ for group in groups for id_ in group if id_ >= self.capacity)
+        return next((id_ for id_ in too_large if id_ % (1 << 8 * ids.itemsize) in edges), None)
+
+
+class FaultIn(Fault):
+    """A fault, with an index of the documents that have it: flags, numbers or `ALL`."""
+
+    documents: Any
+
+
+def _in(documents: Any, message: str, severity: Severity | None = None) -> FaultIn:
+    fault = FaultIn(message, severity=severity)
+    fault.documents = documents
+    return fault
+
+
+@CHECKS.add("error", "Write the shards again, as uint32.")
+def ids_overflow(shard: ShardSubject) -> Iterator[Fault]:
+    """The vocabulary is too large for the shard's dtype, so the higher ids have wrapped around.
+
+    It is a warning if nothing shows that such an id was written.
+    """
+    documents = shard.documents
+    if (size := documents.markers.size) > shard.capacity:
+        message = f"{documents.ids.dtype.name} holds {shard.capacity:,} ids, of {size:,}."
+        if (id_ := shard.wrapped_separator) is not None:
+            message += f" The separator {id_} became {id_ % shard.capacity}."
+        is_seen = id_ is not None or shard.foreign_share or documents.separator is None
+        yield _in(ALL, message, "error" if is_seen else "warning")
+
+
+@CHECKS.add("error", "Audit with the tokenizer that wrote the shards, or write them again.")
+def wrong_tokenizer(shard: ShardSubject) -> Iterator[Fault]:
+    """The ids are another tokenizer's: many are not what their own text encodes to."""
+    if shard.wrapped_separator is not None:
+        raise NotApplicable("The ids have wrapped around.")
+    if shard.foreign_share >= FOREIGN_SHARE:
+        share = f"{shard.foreign_share:.0%} of the tokens differ when encoded again, or are none."
+        yield _in(ALL, " ".join([share, *(one.example for one in shard.differences[:1])]))
+    elif found := list(filter(_is_foreign, shard.differences)):
+        yield _in([one.document for one in found], found[0].example)
+
+
+def _is_foreign(found: Difference) -> bool:
+    return found.tokens >= max(FOREIGN_TOKENS, 2 * FOREIGN_SHARE * found.run_length)
+
+
+@CHECKS.again(id_checks.id_out_of_range)
+def id_out_of_range(shard: ShardSubject) -> Iterator[Fault]:
+    """Every id is looked at."""
+    if shard.outside:
+        found, at = shard.documents.outside_vocabulary()
+        message = f"At token {at:,} the id is {shard.documents.ids[at]}, which is no token."
+        yield _in(found, f"{message} The shard has {plural(shard.outside, 'such id')}.")
+
+
+@CHECKS.add(
+    "error",
+    "Write prefix, suffix and middle markers once each, and cut a text before it is so arranged.",
+)
+def marker_order(shard: ShardSubject) -> Iterator[Fault]:
+    """A marker of fill in the middle, or of a repository's files, is missing or out of order.
+
+    The first and last documents may be cut off, unless whole ones have the same fault.
+    """
+    documents, orders = shard.documents, shard.documents.markers.orders
+    if not documents.markers.letters:
+        raise NotApplicable("The tokenizer has no such markers.")
+    found = documents.having([not is_in_order(form.letters, orders) for form in documents.forms])
+    last = len(documents) - 1
+    for number in {0, last}:
+        cuts = documents.lacks_start and number == 0, documents.lacks_end and number == last
+        form = documents.form_of[number]
+        if found[number] and form not in documents.form_of[1:-1]:
+            found[number] = not is_in_order(documents.forms[form].letters, orders, *cuts)
+    if found.any():
+        layout = documents.forms[documents.form_of[found.argmax()]].layout
+        yield _in(found, f"Its layout is {layout}")
+
+
+@CHECKS.add("warning", "Write the id of this tokenizer's end-of-text token after each document.")
+def no_separator(shard: ShardSubject) -> Iterator[Fault]:
+    """The tokenizer's separator does not stand between documents, so the model never sees one end.
+
+    For a corpus that is one long text, ignore it.
+    """
+    documents, markers = shard.documents, shard.documents.markers
+    if not markers.separators:
+        raise NotApplicable("The tokenizer has no token to separate documents with.")
+    if documents.separator is not None and documents.is_indexed:
+        found = documents.having([not form.has_separator for form in documents.forms])
+        found[-1] &= not documents.lacks_end
+        if found.any():
+            yield _in(found, "The index has a document there, with no separator.")
+    # The last of several shards may be the end of one document.
+    elif documents.separator is None and (
+        documents.is_indexed or len(documents.ids) > 2 * shard.longest_before
+    ):
+        ids = [id_ for group in markers.separators for id_ in group][:3]
+        absent = " or ".join(f"{markers.names[id_]} (id {id_})" for id_ in ids)
+        yield _in(ALL, f"The shard has no {absent}.{_other_separator(documents)}")
+
+
+def _other_separator(documents: Documents) -> str:
+    """A sentence about the id that seems to stand in the separator's place, if one does."""
+    markers = documents.markers
+    for end, at in {"ends": -1, "starts": 0}.items():
+        id_ = int(documents.ids[at])
+        is_special = id_ in markers.names and id_ not in markers.letters
+        if id_ in USUAL_SEPARATORS or is_special or not 0 < id_ < markers.size:
+            whose = f", which is {USUAL_SEPARATORS[id_]} separator" if id_ in USUAL_SEPARATORS else ""
+            return f" It {end} with {markers.names.get(id_, f'the id {id_}')}{whose}."
+    return ""
+
+
+@CHECKS.again(
+    token_checks.special_in_content,
+    meaning="A marker is spelled in ordinary tokens, so the model never sees the marker's own id.",
+    fix="Encode each text apart, and write the markers' ids between them.",
+)
+def special_in_content(shard: ShardSubject) -> Iterator[Fault]:
+    """Source code may mention a marker. So it must start a document, recur, or replace a separator."""
+    uses = [one for one in shard.spelled if not one.is_mention]
+    times = Counter(one.name for one in uses)
+    spread = Counter(name for name, _ in {(one.name, one.document) for one in uses})
+
+    def is_in_a_markers_place(one: Spelled) -> bool:
+        if ENDS.search(one.name) or BEGINS.search(one.name):
+            if shard.documents.separator is None or (not one.is_mention and times[one.name] > 2):
+                return True
+        return one.starts_document or spread[one.name] > max(2, shard.sampled_documents / 5)
+
+    if found := list(filter(is_in_a_markers_place, shard.spelled)):
+        yield _in([one.document for one in found], f"Its text spells {quoted(found[0].name)}.")
+
+
+@CHECKS.again(id_checks.non_canonical)
+def non_canonical(shard: ShardSubject) -> Iterator[Fault]:
+    """A word may be cut at a shard's edge, and by fill in the middle."""
+    if shard.differences:
+        yield _in([one.document for one in shard.differences], shard.differences[0].example)
+
+
+@CHECKS.again(token_checks.unknown_token)
+def unknown_token(shard: ShardSubject) -> Iterator[Fault]:
+    """The shard holds the unknown token's id."""
+    found = shard.documents.having([form.has_unknown for form in shard.documents.forms])
+    if found.any():
+        yield _in(found, "It has the unknown token.")

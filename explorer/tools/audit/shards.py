@@ -1,0 +1,248 @@
+"""Audits token shards for pre-training. A record is a document."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explorer.checks.shard import sample
+from explorer.checks.shard.documents import Documents
+from explorer.checks.shard.markers import markers_of
+from explorer.checks.shard.shard_checks import CHECKS, FaultIn, ShardSubject
+from explorer.core.findings import Finding, NotApplicable, Severity
+from explorer.core.tokens import Ints
+from explorer.core.wording import listed, plural
+from explorer.corpus.rows import Unreadable
+from explorer.corpus.shards import Shard, ShardFile
+from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.layouts import excerpt_of
+from explorer.prompts.trainer.id_row import laid_out
+from explorer.runtime import progress
+from explorer.tools import runner
+from explorer.tools.audit.layout_tally import LayoutTally
+from explorer.tools.audit.report import (
+    UNREADABLE_FILES,
+    AuditReport,
+    ErrorCode,
+    Place,
+    Problem,
+    Summary,
+    percent,
+    without_repeats,
+)
+from explorer.tools.audit.results import EXAMPLES, AuditFrame, totals
+
+# The windows that are encoded again in all shards, the fewest in one, and those in one call.
+SAMPLE_WINDOWS, FEWEST_WINDOWS, WINDOWS_AT_ONCE = 256, 8, 32
+EXCERPT_TOKENS = 200
+# Runs `function(tokenizer, *args)`, wherever the tokenizer is.
+Caller = Callable[..., Any]
+Key = tuple[str, Severity]
+
+
+class ShardReport(AuditReport):
+    codes = (*CHECKS, UNREADABLE_FILES)
+    noun = "document"
+
+
+class ShardAudit:
+    """Add each shard, and then take the frame. Of a document, only a few bytes are kept."""
+
+    def __init__(self, call: Caller, cores: runner.Cores, dtype: str | None, all_text: bool):
+        self._call, self._cores, self._dtype, self._all_text = call, cores, dtype, all_text
+        self._markers = call(markers_of)
+        self._counts = np.zeros(self._markers.size + 1, np.int64)
+        self._layouts, self._excerpts = LayoutTally(), dict[str, str]()
+        # For each shard: its description, and its documents' bounds and problems, as bits.
+        self._shards: list[dict[str, Any]] = []
+        self._bounds: list[Ints] = []
+        self._bits: list[Ints] = []
+        # Each problem's first finding, in the order of the bits.
+        self._findings: dict[Key, Finding] = {}
+        self._looked, self._skipped, self._damaged = set[str](), dict[str, str](), dict[str, str]()
+        self._longest = self._filled = self._sampled = self._mentions = 0
+
+    def add_files(self, found: Sequence[ShardFile]) -> None:
+        size, done = sum(one.file.size for one in found) or 1, 0
+        for one in found:
+            progress.report(f"Auditing {one.file.name}…", done / size)
+            done += one.file.size
+            try:
+                self.add(one.mapped(self._markers.size, self._dtype), one.file.size / size)
+            except Unreadable as reason:
+                self._damaged[one.file.name] = str(reason)
+
+    def add(self, shard: Shard, share: float = 1) -> None:
+        """`share` is how much of all the shards it is, and so of the sample."""
+        documents = Documents(shard.ids, self._markers, shard.ends, not shard.damage)
+        subject = ShardSubject(documents, self._longest)
+        self._encode_again(subject, max(round(SAMPLE_WINDOWS * share), FEWEST_WINDOWS))
+        self._bits.append(self._check(subject))
+        self._bounds.append(documents.bounds)
+        self._counts += documents.counts
+        self._add_layouts(shard.name, documents)
+        separator = self._markers.names.get(documents.separator)
+        if separator:
+            self._longest = max(self._longest, int(np.diff(documents.bounds).max()))
+        if shard.damage:
+            self._damaged[shard.name] = shard.damage
+        about = {"file": shard.name, "dtype": shard.ids.dtype.name, "reading": shard.reading}
+        self._shards.append(about | {"tokens": len(shard.ids), "separator": separator})
+
+    def _encode_again(self, subject: ShardSubject, most_windows: int) -> None:
+        documents, tokens = subject.documents, len(subject.documents.ids)
+        starts = sample.windows(tokens, None if self._all_text else most_windows)
+
+        def tasks() -> Iterator[tuple[int, Callable[[], Any]]]:
+            for at in range(0, len(starts), WINDOWS_AT_ONCE):
+                some = starts[at : at + WINDOWS_AT_ONCE]
+                runs = [run for start in some for run in sample.runs_in(documents, start)]
+                subject.sampled_tokens += sum(len(run.ids) for run in runs)
+                subject.sampled_documents += len({run.document for run in runs})
+                yield at, partial(self._call, sample.examine, runs)
+
+        for at, future in self._cores.in_order(tasks()):
+            differences, spelled = future.result()
+            subject.differences += differences
+            subject.spelled += spelled
+            if self._all_text:
+                progress.report("Encoding the shard's text again…", at / len(starts))
+        self._sampled += min(len(starts) * sample.WINDOW, tokens)
+        self._mentions += len({one.document for one in subject.spelled})
+
+    def _check(self, subject: ShardSubject) -> Ints:
+        bits = np.zeros(len(subject.documents), np.uint16)
+        for code, check in CHECKS.items():
+            try:
+                for fault in check.faults(subject):
+                    assert isinstance(fault, FaultIn)
+                    finding = check.finding(fault)
+                    self._findings.setdefault(key := (code, finding.severity), finding)
+                    bits[fault.documents] |= 1 << list(self._findings).index(key)
+                self._looked.add(code)
+            except NotApplicable as why:
+                self._skipped[code] = str(why)
+        return bits
+
+    def _add_layouts(self, name: str, documents: Documents) -> None:
+        times = np.zeros(len(documents.forms), np.int64)
+        np.add.at(times, documents.form_of, 1)
+        for form, count in zip(documents.forms, times.tolist(), strict=True):
+            self._layouts.add(form.layout, Place(name, form.first_document + 1), records=count)
+            self._filled += count * form.is_filled
+        form = documents.forms[times.argmax()]
+        if form.layout not in self._excerpts:
+            ids = documents.ids[slice(*documents.bounds[form.first_document :][:2])]
+            ends = [*ids[:EXCERPT_TOKENS], *ids[EXCERPT_TOKENS:][-EXCERPT_TOKENS:]]
+            self._excerpts[form.layout] = self._call(_excerpt, ends)
+
+    def frame(self, limit: int | None, strict: bool, ignore: Sequence[str]) -> AuditFrame:
+        bits, keys = _joined(self._bits), list(self._findings)
+        combinations = {
+            int(value): tuple(key for bit, key in enumerate(keys) if value >> bit & 1)
+            for value in pd.unique(bits)
+        }
+        frame = self._documents(bits, combinations)
+        tally = Counter({some: int((bits == n).sum()) for n, some in combinations.items()})
+        report = ShardReport(totals(frame, limit, 0) | self._figures(len(frame)), tally)
+        for key, finding in self._findings.items():
+            values = [
+                value
+                for value, some in combinations.items()
+                if key in some and key[0] in without_repeats([code for code, _ in some], ignore)
+            ]
+            if len(rows := np.flatnonzero(np.isin(bits, values, kind="sort"))):
+                first = frame.iloc[rows[:EXAMPLES]]
+                places = list(map(Place, first["file"], first["row"].tolist()))
+                about = {"meaning": CHECKS[key[0]].meaning, "records": len(rows), "examples": places}
+                report.append(Problem(**vars(finding), **about, secondary=False))
+        passed = self._looked.difference(code for code, _ in keys)
+        report.passed = {code: "No document has it." for code in CHECKS if code in passed}
+        report.skipped = {c: why for c, why in self._skipped.items() if c not in self._looked}
+        if self._damaged:
+            report.could_not_run(UNREADABLE_FILES, ": ".join(next(iter(self._damaged.items()))))
+        report.strict, report.ignore = strict, ignore
+        report.totals["sentences"] = _sentences(report.totals)
+        frame.report, frame.layouts = report.worst_first(), self._layouts.frame()
+        skipped = [{"file": file, "reason": reason} for file, reason in self._damaged.items()]
+        frame.attrs = {"skipped": skipped, "broken": report.broken, "summary": report.summary()}
+        return frame
+
+    def _documents(self, bits: Ints, combinations: dict[int, tuple[Key, ...]]) -> AuditFrame:
+        """A row for each document. Those with the same problems share one list."""
+        codes = np.empty(1 << len(self._findings), object)
+        for value, some in combinations.items():
+            codes[value] = [ErrorCode(code) if level == "error" else code for code, level in some]
+        sizes = [len(bounds) - 1 for bounds in self._bounds]
+        tokens = pd.Series(_joined(list(map(np.diff, self._bounds))), copy=False)
+        columns = {
+            "file": pd.Categorical([shard["file"] for shard in self._shards]).repeat(sizes),
+            "row": _joined([np.arange(1, size + 1, dtype=np.int32) for size in sizes]),
+            "start": _joined([bounds[:-1] for bounds in self._bounds]),
+            "tokens": tokens,
+            "trained": tokens,
+            "problems": pd.Series(codes[bits], dtype=object, copy=False),
+        }
+        return AuditFrame(columns, copy=False)
+
+    def _figures(self, documents: int) -> Summary:
+        markers, counts, layouts = self._markers, self._counts, self._layouts.summary()
+        text_tokens = int(counts[markers.is_token].sum() - counts[list(markers.names)].sum())
+        text_bytes = None if markers.text_bytes is None else int(counts @ markers.text_bytes)
+        commonest = layouts["layouts"][0]["layout"] if documents else ""
+        readings = dict.fromkeys(shard["reading"] for shard in self._shards)
+        assumed = [f"The ids are {'; '.join(readings)}."] * bool(readings)
+        if self._mentions and all(code != "special-in-content" for code, _ in self._findings):
+            mentions = plural(self._mentions, "document")
+            assumed.append(f"The name of a marker in {mentions} is taken as part of the text.")
+        if "no-separator" not in self._looked and documents:
+            assumed.append(self._skipped["no-separator"])
+        return layouts | {
+            "excerpt": self._excerpts.get(commonest, ""),
+            "shards": self._shards,
+            "fill_in_the_middle_share": self._filled / (documents or 1),
+            "text_tokens": text_tokens,
+            "bytes": text_bytes,
+            "bytes_per_token": text_bytes / text_tokens if text_bytes and text_tokens > 0 else None,
+            "vocabulary": int(markers.is_token.sum()),
+            "unused": int((counts[markers.is_token] == 0).sum()),
+            "sampled_share": self._sampled / (int(counts.sum()) or 1),
+            "bad_rows": 0,
+            "damaged_files": list(self._damaged),
+            "assumed": " ".join(assumed),
+        }
+
+
+def _joined(parts: list[Ints]) -> Ints:
+    """One shard's array is not copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.uint16), *parts])
+
+
+def _excerpt(tokenizer: Tokenizer, ids: list[int]) -> str:
+    return excerpt_of(laid_out(tokenizer, [min(int(id_), 2**63 - 1) for id_ in ids]))
+
+
+def _sentences(found: Summary) -> list[str]:
+    if not found["records"]:
+        return []
+    documents, shards = plural(found["records"], "document"), plural(len(found["shards"]), "shard")
+    separators = list(dict.fromkeys(filter(None, (one["separator"] for one in found["shards"]))))
+    between = f", separated by {listed(separators)}" if separators else ""
+    lines = [
+        f"{found['tokens']:,} tokens in {shards} make {documents}{between}.",
+        f"The median is {found['median']:,} tokens, and the longest {found['longest']:,}.",
+    ]
+    if limit := found["max_length"]:
+        lines.append(f"{percent(found['records_cut_share'])} are longer than {limit:,}.")
+    lines.append(f"{percent(found['fill_in_the_middle_share'])} are fill-in-the-middle.")
+    if ratio := found["bytes_per_token"]:
+        text = f"{found['bytes']:,} bytes in {found['text_tokens']:,} tokens"
+        lines.append(f"The text between markers has {text}: {ratio:.2f} bytes per token.")
+    unused = f"{found['unused']:,} of the vocabulary's {found['vocabulary']:,} tokens"
+    lines.append(f"{unused} are never used ({percent(found['unused'] / found['vocabulary'])}).")
+    share = found["sampled_share"]
+    again = "all of the text" if share == 1 else f"an even sample of {100 * share:.2g}% of them"
+    return [*lines, f"Every id was counted and range-checked, and {again} was encoded again."]
