@@ -1,4 +1,4 @@
-"""The `audit` command: checks a data set before fine-tuning."""
+"""The `audit` command: checks a data set or token shards before training."""
 
 import json
 from argparse import Namespace
@@ -22,7 +22,7 @@ JSON_RECORDS_AT_ONCE = 10_000
 
 
 def audit(args: Namespace) -> int:
-    """Check a data set before fine-tuning: lengths, trained tokens and problems."""
+    """Check a data set before fine-tuning, or token shards before pre-training."""
     from explorer.tools.audit import data_set  # It imports pandas.
 
     name = only_name(args)
@@ -80,6 +80,13 @@ def add_to(commands: Commands) -> None:
         "--keep",
         metavar="FILE",
         help="copy the records that have no error here, a file for each split",
+    )
+    flags.add_argument("--dtype", help="of the ids in a shard with no header, such as uint16")
+    flags.add_argument(
+        "--all",
+        action="store_true",
+        dest="all_text",
+        help="encode all of a shard's text again, and not a sample",
     )
     flags.add_argument("--plot", metavar="FILE.html", help="write the histogram to an offline file")
     flags.add_argument("--json", action="store_true", help="print JSON, with every record")

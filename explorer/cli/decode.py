@@ -6,19 +6,26 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from explorer.cli.command import Commands, each, status_of
+from explorer.cli.command import Commands, each, positive, status_of
 from explorer.cli.console import complain, read_text, say
+from explorer.core.errors import ExplorerError, whole_number
 from explorer.core.invisible import spelled_out
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.id_parser import parse_ids
 from explorer.prompts.settings import Settings
 from explorer.tools.decode import decode_rows, decoded, ids_prompt
 
+USUAL_LENGTH = 200
+
 
 def decode(args: Namespace) -> int:
     """Turn ids into text. What their labels say goes to stderr."""
-    text = read_text("-") if args.ids in ([], ["-"]) else " ".join(args.ids)
-    results = each(args.names, _decoded, text, args.skip_special)
+    window = args.at, args.length, args.dtype
+    if window != (None,) * 3 or re.search(r"\.(bin|idx|npy|ds)$", " ".join(args.ids)):
+        results = each(args.names, _of_shard, None, args.ids, *window, args.skip_special)
+    else:
+        text = read_text("-") if args.ids in ([], ["-"]) else " ".join(args.ids)
+        results = each(args.names, _decoded, text, args.skip_special)
     if args.json:
         print(json.dumps(results))
     for name, result in results.items():
@@ -48,9 +55,42 @@ def _decoded(tokenizer: Tokenizer, text: str, skip_special: bool) -> dict[str, A
     }
 
 
+def _of_shard(
+    tokenizer: Tokenizer,
+    _: None,
+    paths: list[str],
+    at: int | None,
+    length: int | None,
+    dtype: str | None,
+    skip_special: bool,
+) -> dict[str, Any]:
+    from explorer.corpus import shards  # Pasted ids need none of the readers of files.
+
+    found = shards.find(paths, (), (), dtype := shards.dtype_name(dtype))
+    if len(found) != 1:
+        raise ExplorerError("--at, --length and --dtype are for one shard. Name one, as train.bin.")
+    shard = found[0].required(tokenizer.vocab_size or shards.PLAUSIBLE_IDS, dtype)
+    total = len(shard.ids)
+    start = whole_number("--at", at or 0, -total, total - 1) % total
+    ids = shard.ids[start : start + (length or USUAL_LENGTH)].tolist()
+    window = f"Tokens {start:,} to {start + len(ids) - 1:,} of {total:,}"
+    notes = [f"{window}. The ids are {shard.reading}.", f"{shard.name}: {shard.damage}"]
+    return {
+        "texts": [decoded(tokenizer, ids, skip_special)],
+        "labels": [],
+        "notes": notes if shard.damage else notes[:1],
+        "absent": [id_ for id_ in ids if not tokenizer.has(id_)],
+    }
+
+
 def add_to(commands: Commands) -> None:
     flags = commands.add("decode", decode, "-t gpt2 '[15496, 995]'", "names json")
     flags.add_argument(
-        "ids", nargs="*", metavar="IDS", help="as any log prints them, or - for stdin"
+        "ids", nargs="*", metavar="IDS", help="as any log prints them, a shard, or - for stdin"
     )
+    flags.add_argument("--at", type=int, metavar="N", help="in a shard, the first token, from 0")
+    flags.add_argument(
+        "--length", type=positive, metavar="N", help=f"how many tokens (default: {USUAL_LENGTH})"
+    )
+    flags.add_argument("--dtype", help="of the ids in a shard with no header, such as uint16")
     flags.add_argument("--skip-special", action="store_true", help="leave out special tokens")

@@ -45,7 +45,9 @@ def shard(args: Namespace) -> None:
                     documents, tokens = documents + 1, tokens + len(ids) + 1
                 progress.report(f"Writing: {tokens:,} tokens")
             if not documents:
-                raise ExplorerError("There is no text to write. Give files or folders that have some.")
+                raise ExplorerError(
+                    "There is no text to write. Give files or folders that have some."
+                )
     say(f"Wrote {args.output}: {tokens:,} tokens in {plural(documents, 'document')}, as {dtype}.")
 
 

@@ -57,8 +57,8 @@ def find(
 ) -> list[File]:
     """The files in these paths, each once, by the first of its names. "-" is standard input."""
     files: dict[object, File] = {}
-    rules = Filter(_as_list(include), _as_list(exclude))
-    for given in _as_list(paths):
+    rules = Filter(as_list(include), as_list(exclude))
+    for given in as_list(paths):
         if not isinstance(given, str | os.PathLike):
             raise ExplorerError(f"A path is {type(given).__name__}. Give a str or a Path.")
         path, found = Path(given), []
@@ -96,7 +96,7 @@ def inode_of(file: str | os.PathLike[str] | int) -> tuple[int, int] | None:
     return None
 
 
-def _as_list(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     is_many = isinstance(given, Iterable) and not isinstance(given, str)
     return list(given) if is_many else [] if given is None else [given]
 

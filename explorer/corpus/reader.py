@@ -85,8 +85,9 @@ class Reader:
         files: Iterable[File],
         skipped: Callable[[str], object],
         no_text: Callable[[str], object] | None = None,
+        whole: bool = False,
     ) -> Iterator[str]:
-        """All the text of the files, in parts that do not overlap.
+        """All the text of the files, in parts that do not overlap, or as `whole` documents.
 
         `skipped` is told what was left out, and why. A binary file goes to `no_text`, if given.
         """
@@ -96,8 +97,12 @@ class Reader:
                 skipped(f"{name}: row {row}: {reason}")
 
             try:
+                text = ""
                 for part in self.parts(file, bad_row):
-                    yield part.own().decode()
+                    text += part.own().decode()
+                    if not (whole and part.after):
+                        yield text
+                        text = ""
             except NoText as reason:
                 (no_text or skipped)(f"{file.name}: {reason}")
             except Unreadable as reason:

@@ -5,7 +5,7 @@ import os
 import shutil
 import struct
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -27,7 +27,7 @@ MEGATRON_MAGIC, MEGATRON_HEADER = b"MMIDIDX\0\0", struct.Struct("<9sQBQQ")
 # Above the size of any model's vocabulary, and far below most pairs of ids read as one number.
 PLAUSIBLE_IDS = 300_000
 IDS_LOOKED_AT, ENOUGH_IDS = 4096, 4
-ASK = "give its dtype"
+ASK = "give its dtype (--dtype, dtype=, or in the page Dtype)"
 
 
 class Shard(NamedTuple):
@@ -57,6 +57,10 @@ class ShardFile(NamedTuple):
     file: File
     beside: dict[str, File]
 
+    @property
+    def name(self) -> str:
+        return self.file.name
+
     def mapped(self, vocabulary_size: int, dtype: str | None = None) -> Shard:
         """The ids, of which none is read until it is used. It may raise `Unreadable`."""
         data = _mapped(self.file)
@@ -64,7 +68,7 @@ class ShardFile(NamedTuple):
             header = _header(data, {end: _mapped(file) for end, file in self.beside.items()})
         except (ValueError, LookupError, struct.error) as error:
             raise Unreadable(f"its header or index is damaged ({one_line(error)})") from None
-        data, stated = data[header.offset :], header.dtype and np.dtype(header.dtype)
+        data, stated = data[header.offset :], np.dtype(header.dtype) if header.dtype else None
         if stated is not None and dtype and stated.name != dtype:
             raise Unreadable(f"{header.source} says {stated.name}, not {dtype}: give no dtype")
         if stated is not None:
@@ -81,7 +85,13 @@ class ShardFile(NamedTuple):
             damage = f"it is {length} than {header.source} says ({counts}): write or copy it again"
         if not len(ids := ids[: header.tokens]):
             raise Unreadable(damage or "it is empty")
-        return Shard(self.file.name, ids, f"{chosen.name}, {why}", header.ends, damage)
+        return Shard(self.name, ids, f"{chosen.name}, {why}", header.ends, damage)
+
+    def required(self, vocabulary_size: int, dtype: str | None) -> Shard:
+        try:
+            return self.mapped(vocabulary_size, dtype)
+        except Unreadable as reason:
+            raise ExplorerError(f"{self.name} cannot be read: {reason}.") from None
 
 
 def dtype_name(dtype: Any) -> str | None:
@@ -111,42 +121,41 @@ def find(
     paths: Sequence[Any], include: str | Sequence[str], exclude: str | Sequence[str], dtype: Any
 ) -> list[ShardFile]:
     """The shards in these paths, or none if they hold a data set of records instead."""
-    listed, named = [], []
-    rules = files.Filter(files.as_list(include), files.as_list(exclude))
-    for path in map(Path, paths):
+    rules, listed, named = files.Filter(files.as_list(include), files.as_list(exclude)), [], []
+    for path in (Path(one) for one in paths if isinstance(one, str | os.PathLike)):
         if path.is_dir():  # Not as git lists it, since shards are seldom committed.
-            names = (
-                Path(top, name) for top, _, some in sorted(os.walk(path)) for name in sorted(some)
-            )
-            wanted = (one for one in names if not rules.unwanted(one.relative_to(path).as_posix()))
-            listed += files.find(one for one in wanted if one.suffix.lower() != ".zip")
-        elif path.suffix == ".idx" or path.is_file() or dtype:
-            named += files.find(path.with_suffix(".bin") if path.suffix == ".idx" else path)
-        elif Path(f"{path}.idx").exists():  # Megatron names a pair of files by their stem.
-            named += files.find(f"{path}.bin")
-    named = [file for file in named if not rules.unwanted(Path(file.name).name)]
-    on_disk = [name for file in named for name in _beside(file.name).values() if Path(name).exists()]
-    every = list({file.name: file for file in (*listed, *named, *files.find(on_disk))}.values())
-    unsuffixed = {file.name for file in named if dtype and not Path(file.name).match("*.ds.*")}
-    return among(every, unsuffixed)
+            inside = (one for one in path.rglob("*.*") if one.suffix != ".zip" and one.is_file())
+            names = sorted(one.relative_to(path).as_posix() for one in inside)
+            listed += [path / n for n in names if not (rules.unwanted(n) or "/." in f"/{n}")]
+        elif path.suffix == ".idx" or Path(f"{path}.idx").exists():  # Megatron names their stem.
+            named.append(f"{str(path).removesuffix('.idx')}.bin")
+        # A pipe can be read only once, so it is a shard only if it is given a dtype.
+        elif dtype or not (str(path) in (files.STDIN, "/dev/stdin") or path.is_fifo()):
+            named += [] if rules.unwanted(path.name) else [str(path)]
+    beside = [name for one in (*named, *listed) for name in _beside(str(one)).values()]
+    found = files.find([*named, *listed, *(name for name in beside if Path(name).exists())])
+    shards = among(found, set(named).difference(beside) if dtype else ())
+    if not shards and any(_is_one(file) for file in found if file.name in named):
+        raise ExplorerError("There are both token shards and records. Give them in separate runs.")
+    return shards
 
 
-def among(found: Sequence[File], named: Sequence[str] | set[str] = ()) -> list[ShardFile]:
+def among(found: Sequence[File], named: Collection[str] = ()) -> list[ShardFile]:
     """The shards among files, unless there are records too. Those `named` need no suffix."""
     by_name = {file.name: file for file in found}
-    tables = [file for file in found if records.may_hold_records(file.name)]
-    shards = [file for file in found if file not in tables and (file.name in named or _is_one(file))]
-    # JSON may be a tokenizer, or a list of the shards.
-    if any(records.kind_of(file.name) != "json" or _is_data_set(file) for file in tables):
+    if any(map(_is_data_set, found)):
         return []
     return [
         ShardFile(file, {e: by_name[n] for e, n in _beside(file.name).items() if n in by_name})
-        for file in shards
+        for file in found
+        if file.name in named or _is_one(file)
     ]
 
 
 def _is_data_set(file: File) -> bool:
-    """Whether a .json file starts as a list of records or as JSON Lines."""
+    if records.kind_of(file.name) != "json":
+        return records.may_hold_records(file.name)
+    # A tokenizer, or a description of the shards, is one object.
     start = _start(file, 65536).lstrip(b"\xef\xbb\xbf \r\n")
     return start.startswith((b"[", b"\x1f\x8b")) or b"}\n{" in start.replace(b"\r", b"")
 
@@ -174,20 +183,15 @@ def _beside(name: str) -> dict[str, str]:
 def _mapped(file: File) -> Ints:
     """A file's bytes. One in a zip is first copied to a temporary file."""
 
-    def of(stream: IO[bytes]) -> Ints:
-        return np.asarray(np.memmap(stream, np.uint8, "r"))
-
     with records.opened(file) as stream:
         if not stream.read(1):
             return np.zeros(0, np.uint8)
-        stream.seek(0)
-        try:
-            return of(stream)
-        except io.UnsupportedOperation:
-            with tempfile.TemporaryFile() as copy:
-                stream.seek(0)
-                shutil.copyfileobj(stream, copy)
-                return of(copy)
+        if isinstance(stream, io.BufferedReader):
+            return np.asarray(np.memmap(stream, np.uint8, "r"))
+        with tempfile.TemporaryFile() as copy:
+            stream.seek(0)
+            shutil.copyfileobj(stream, copy)
+            return np.asarray(np.memmap(copy, np.uint8, "r"))
 
 
 def _as(data: Ints, dtype: Any) -> Ints:
@@ -242,6 +246,10 @@ def _likeliest_dtype(data: Ints, vocabulary_size: int) -> tuple[np.dtype[Any], s
                 continue
             if np.count_nonzero(some) < ENOUGH_IDS and dtype in ("uint64", "uint32"):
                 raise Unreadable(f"it has no header, and may be uint16 or {dtype}: {ASK}")
-            doubt = "" if limit == vocabulary_size else f" (if that is wrong, {ASK})"
+            doubt = (
+                ""
+                if limit == vocabulary_size
+                else f". Some are no token, so if that is in doubt, {ASK}"
+            )
             return np.dtype(dtype), f"taken from its values, as it has no header{doubt}"
     raise Unreadable("it is empty" if not len(data) else "it is shorter than one id")

@@ -161,7 +161,7 @@ class Documents:
         markers, layout = self.markers, "(other layouts)"
         if is_folded:
             names = [markers.names.get(symbol, "…") for symbol in outline]
-            names[LONGEST_OUTLINE : -2] = ["⋯"] * bool(names[LONGEST_OUTLINE:-2])
+            names[LONGEST_OUTLINE:-2] = ["⋯"] * bool(names[LONGEST_OUTLINE:-2])
             runs = (name if name == "…" else "".join(run) for name, run in groupby(names))
             layout = layouts.folded("".join(runs).encode())
         letters = "".join(filter(None, map(markers.letters.get, outline)))

@@ -116,7 +116,9 @@ def _difference(tokenizer: Tokenizer, run: Run) -> Difference | None:
     # A byte that is not UTF-8 becomes one "?", so that all spans stay where they are.
     text = stored.source.decode(errors="surrogateescape").encode(errors="replace").decode()
     again = tokenizer.tokenize(text, "text")
-    differing = np.flatnonzero(~np.isin(stored.ends << 32 | stored.ids, again.ends << 32 | again.ids))
+    differing = np.flatnonzero(
+        ~np.isin(stored.ends << 32 | stored.ids, again.ends << 32 | again.ids)
+    )
     clusters = np.split(differing, np.flatnonzero(np.diff(differing) > NEAR) + 1)
     cut_before, cut_after, has_join = run.cuts
 

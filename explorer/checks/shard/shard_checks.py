@@ -168,7 +168,9 @@ def _other_separator(documents: Documents) -> str:
         id_ = int(documents.ids[at])
         is_special = id_ in markers.names and id_ not in markers.letters
         if id_ in USUAL_SEPARATORS or is_special or not 0 < id_ < markers.size:
-            whose = f", which is {USUAL_SEPARATORS[id_]} separator" if id_ in USUAL_SEPARATORS else ""
+            whose = (
+                f", which is {USUAL_SEPARATORS[id_]} separator" if id_ in USUAL_SEPARATORS else ""
+            )
             return f" It {end} with {markers.names.get(id_, f'the id {id_}')}{whose}."
     return ""
 

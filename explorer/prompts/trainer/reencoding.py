@@ -108,7 +108,7 @@ def _difference_in_run(
 
     # Truncation may cut a character or a run of spaces in two, and so may a masked label.
     # A word-start mark alone before a marker decodes to nothing.
-    if stop == len(ids) or ids[stop] < 0 or _marks_the_start(tokenizer):
+    if stop == len(ids) or ids[stop] < 0 or marks_the_start(tokenizer):
         while stop > start and is_fragment(stop - 1):
             stop -= 1
     if start == 0 or ids[start - 1] < 0:
@@ -117,7 +117,7 @@ def _difference_in_run(
     run = ids[start:stop]
     again = _encoded(tokenizer, run) if run else []
     at = first_difference(run, again)
-    if at is not None and at < 2 and _marks_the_start(tokenizer):
+    if at is not None and at < 2 and marks_the_start(tokenizer):
         # Inside a text, a run lacks the word-start mark that it gets alone.
         lead = tokenizer.tokenize("a\n").ids.tolist()
         if (
@@ -129,5 +129,6 @@ def _difference_in_run(
 
 
 @cached_on_engine
-def _marks_the_start(tokenizer: Tokenizer) -> bool:
+def marks_the_start(tokenizer: Tokenizer) -> bool:
+    """Whether it puts a word-start mark before a text, as SentencePiece does."""
     return laid_out(tokenizer, tokenizer.tokenize("a").ids.tolist()).source != b"a"

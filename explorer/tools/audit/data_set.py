@@ -1,4 +1,4 @@
-"""Audits a data set for fine-tuning: each record's length, trained tokens and problems."""
+"""Audits a data set: each record's length, trained tokens and problems. Shards are passed on."""
 
 import os
 from collections import defaultdict
@@ -13,7 +13,7 @@ import pandas as pd
 from explorer import worker
 from explorer.core.errors import ExplorerError, Stopped, whole_number
 from explorer.core.findings import require_known_codes
-from explorer.corpus import files, subset
+from explorer.corpus import files, shards, subset
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Skipped
 from explorer.loading.build import TokenizerLike
@@ -31,6 +31,7 @@ from explorer.tools.audit.report import (
     is_error,
 )
 from explorer.tools.audit.results import AuditFrame, Results, totals
+from explorer.tools.audit.shards import ShardAudit, ShardReport
 from explorer.worker import Task
 
 MOST_BAD_ROWS = 1000
@@ -53,21 +54,29 @@ class Options:
     encoding: str = "utf-8"
     jobs: int | None = None
     scheduler: str | None = None
+    dtype: Any = None
+    all_text: bool = False
 
     def __post_init__(self) -> None:
         if self.max_length is not None:
             whole_number("max_length", self.max_length)
         if not (self.template is False or isinstance(self.template, str | None)):
             raise ExplorerError("template is not text. Give a template, its name, or False.")
-        require_known_codes(self.ignore, AuditReport.codes)
 
 
 def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
     """Audits paths or objects. Unlike `explorer.audit`, it may return an empty frame."""
     keep, include, exclude = options.keep, options.include, options.exclude
-    paths, objects = sources.paths_or_sources(data)
-    if objects and (keep or include or exclude):
+    dtype = shards.dtype_name(options.dtype)
+    array = shards.of_array(data, dtype)
+    paths, objects = ([], []) if array else sources.paths_or_sources(data)
+    if (array or objects) and (keep or include or exclude):
         raise ExplorerError("keep, include and exclude are for files. Filter by the frame's rows.")
+    if found_shards := [array] if array else shards.find(paths, include, exclude, dtype):
+        return _audit_shards(found_shards, tok, options)
+    if dtype or options.all_text:
+        raise ExplorerError("--dtype and --all are for token shards, and these are records.")
+    require_known_codes(options.ignore, AuditReport.codes)
     found, reader = files.find(paths, include, exclude), Reader(options.encoding)
     if keep:
         subset.require_target(keep, found)
@@ -92,6 +101,28 @@ def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
         else:
             summary |= {"kept_files": kept, "kept_rows": sum(kept.values())}
     return frame
+
+
+def _audit_shards(found: Sequence[Any], tok: TokenizerLike, options: Options) -> AuditFrame:
+    if options.keep or options.template is not None or options.encoding != "utf-8":
+        raise ExplorerError("A template, --keep and --encoding are for records, not token shards.")
+    require_known_codes(options.ignore, ShardReport.codes)
+    with ExitStack() as stack:
+        if options.scheduler:
+            spec, run = runner.spec_for_cluster(tok), runner.on_cluster
+        else:
+            spec, run = stack.enter_context(worker.borrowed(tok)), partial(worker.run, Task.COMMAND)
+        cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
+        return audit_shards(found, spec, run, cores, options)
+
+
+def audit_shards(
+    found: Sequence[Any], spec: Spec, run: Callable[..., Any], cores: runner.Cores, options: Options
+) -> AuditFrame:
+    """Audits shards or their files. `run(function, spec, *args)` runs work with the tokenizer."""
+    audit = ShardAudit(lambda function, *args: run(function, spec, *args), cores, options.all_text)
+    audit.add_all(found, shards.dtype_name(options.dtype))
+    return audit.frame(options.max_length, options.strict, options.ignore)
 
 
 def require_records(frame: pd.DataFrame) -> None:

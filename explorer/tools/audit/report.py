@@ -20,6 +20,8 @@ REPEATS = {
     "nothing-trained": {"pair-identical", "unknown-role"},
     "unknown-token": {"word-without-token", "id-out-of-range"},
     "labels-differ": {"id-out-of-range"},
+    "non-canonical": {"wrong-tokenizer", "ids-overflow", "no-separator"},
+    "marker-order": {"wrong-tokenizer", "ids-overflow"},
 }
 
 
@@ -72,6 +74,7 @@ class AuditReport(Report):
     """The report on a data set. Its findings are `Problem`s, and its verdict counts records."""
 
     codes = (*RECORD_CHECKS, UNUSABLE_ROWS, UNREADABLE_FILES)
+    noun = "record"
 
     def __init__(self, totals: Summary, tally: Counter[tuple[tuple[str, Severity], ...]]) -> None:
         """`tally` has the number of records with each combination of codes and severities."""
@@ -116,11 +119,11 @@ class AuditReport(Report):
         return counts
 
     def _findings_sentence(self, strict: bool, ignore: set[str], has_gaps: bool) -> str:
-        records, bad = plural(self.totals["records"], "record"), self._severities(ignore)["error"]
+        records, bad = plural(self.totals["records"], self.noun), self._severities(ignore)["error"]
         combinations = ([code for code, _ in found] for found in self._tally)
         codes = {code for found in combinations for code in without_repeats(found, ignore)}
         if not self.totals["records"]:
-            return "No record could be read."
+            return f"No {self.noun} could be read."
         if bad:
             return f"{bad:,} of {records} {'has' if bad == 1 else 'have'} an error."
         if warnings := codes - ignore:
@@ -143,7 +146,7 @@ class AuditReport(Report):
         for one in (one for one in self.problems if one.code not in self.ignore):
             more = " and more" if one.records > len(one.examples) else ""
             places = ", ".join(map(str, one.examples)) + more
-            yield f"{one.severity} {one.code}, in {plural(one.records, 'record')}"
+            yield f"{one.severity} {one.code}, in {plural(one.records, self.noun)}"
             yield f"  {one.meaning}"
             yield f"  At: {'records listed with a worse problem' if one.secondary else places}"
             if one.message != one.meaning:
@@ -176,9 +179,9 @@ def layout_lines(summary: Summary, named: Collection[Place] = ()) -> Iterator[st
 
 def sentences(summary: Summary) -> list[str]:
     """The totals and the lengths, in words."""
-    if not summary["tokens"]:
-        return []
-    trained = _percent(summary["trained"] / summary["tokens"])
+    if "shards" in summary or not summary["tokens"]:
+        return list(summary.get("sentences", ()))
+    trained = percent(summary["trained"] / summary["tokens"])
     lines = [f"{summary['trained']:,} of {summary['tokens']:,} tokens are trained ({trained})."]
     if unknown := summary["records_without_mask"]:
         lines.append(f"That counts none in {plural(unknown, 'record')} with no loss mask.")
@@ -190,9 +193,9 @@ def sentences(summary: Summary) -> list[str]:
     if summary["max_length"] and summary["records_cut"]:
         lines.append(
             f"A limit of {summary['max_length']:,} cuts {plural(summary['records_cut'], 'record')} "
-            f"({_percent(summary['records_cut_share'])}) and "
+            f"({percent(summary['records_cut_share'])}) and "
             f"{plural(summary['trained_cut'], 'trained token')} "
-            f"({_percent(summary['trained_cut_share'])})."
+            f"({percent(summary['trained_cut_share'])})."
         )
     elif summary["max_length"]:
         lines.append(f"A limit of {summary['max_length']:,} cuts no record.")
@@ -204,7 +207,7 @@ def sentences(summary: Summary) -> list[str]:
     return [*lines, f"The median is {median:,} tokens, and the longest {longest:,}."]
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "under 0.1%"
     return "over 99.9%" if 0.999 < share < 1 else f"{share:.1%}".replace(".0%", "%")

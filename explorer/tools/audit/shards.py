@@ -51,8 +51,8 @@ class ShardReport(AuditReport):
 class ShardAudit:
     """Add each shard, and then take the frame. Of a document, only a few bytes are kept."""
 
-    def __init__(self, call: Caller, cores: runner.Cores, dtype: str | None, all_text: bool):
-        self._call, self._cores, self._dtype, self._all_text = call, cores, dtype, all_text
+    def __init__(self, call: Caller, cores: runner.Cores, all_text: bool) -> None:
+        self._call, self._cores, self._all_text = call, cores, all_text
         self._markers = call(markers_of)
         self._counts = np.zeros(self._markers.size + 1, np.int64)
         self._layouts, self._excerpts = LayoutTally(), dict[str, str]()
@@ -65,17 +65,17 @@ class ShardAudit:
         self._looked, self._skipped, self._damaged = set[str](), dict[str, str](), dict[str, str]()
         self._longest = self._filled = self._sampled = self._mentions = 0
 
-    def add_files(self, found: Sequence[ShardFile]) -> None:
-        size, done = sum(one.file.size for one in found) or 1, 0
-        for one in found:
-            progress.report(f"Auditing {one.file.name}…", done / size)
-            done += one.file.size
+    def add_all(self, found: Sequence[Shard | ShardFile], dtype: str | None) -> None:
+        sizes = np.array([one.file.size if isinstance(one, ShardFile) else 1 for one in found])
+        shares, size = sizes / (sizes.sum() or 1), self._markers.size
+        for one, share, done in zip(found, shares, shares.cumsum() - shares, strict=True):
+            progress.report(f"Auditing {one.name}…", float(done))
             try:
-                self.add(one.mapped(self._markers.size, self._dtype), one.file.size / size)
+                self._add(one.mapped(size, dtype) if isinstance(one, ShardFile) else one, share)
             except Unreadable as reason:
-                self._damaged[one.file.name] = str(reason)
+                self._damaged[one.name] = str(reason)
 
-    def add(self, shard: Shard, share: float = 1) -> None:
+    def _add(self, shard: Shard, share: float) -> None:
         """`share` is how much of all the shards it is, and so of the sample."""
         documents = Documents(shard.ids, self._markers, shard.ends, not shard.damage)
         subject = ShardSubject(documents, self._longest)
@@ -157,7 +157,11 @@ class ShardAudit:
             if len(rows := np.flatnonzero(np.isin(bits, values, kind="sort"))):
                 first = frame.iloc[rows[:EXAMPLES]]
                 places = list(map(Place, first["file"], first["row"].tolist()))
-                about = {"meaning": CHECKS[key[0]].meaning, "records": len(rows), "examples": places}
+                about = {
+                    "meaning": CHECKS[key[0]].meaning,
+                    "records": len(rows),
+                    "examples": places,
+                }
                 report.append(Problem(**vars(finding), **about, secondary=False))
         passed = self._looked.difference(code for code, _ in keys)
         report.passed = {code: "No document has it." for code in CHECKS if code in passed}
