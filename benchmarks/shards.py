@@ -15,7 +15,7 @@ from benchmarks.report import medians, target
 from explorer.runtime.policy import MB
 from tests import references
 
-TOKENIZER, PART = "gpt2-code-markers", 1 << 20
+TOKENIZER, PART = "p50k_edit", 1 << 20
 # The most characters in a document, and the share that are filled in the middle.
 KINDS = {"files": (8000, 0), "short": (200, 0), "short, half filled in": (200, 0.5)}
 

@@ -43,6 +43,7 @@ class Difference(NamedTuple):
     """The tokens of a run that its text does not encode to."""
 
     document: int
+    # Not counting those beside a line break, which differ if lines were encoded one by one.
     tokens: int
     run_length: int
     # The first of them, in words.
@@ -144,4 +145,6 @@ def _difference(tokenizer: Tokenizer, run: Run) -> Difference | None:
         for ids in (stored.ids[at:], again.ids[other:])
     )
     example = f"At token {run.position + at:,} it has {held}, whose text encodes to {expected}."
-    return Difference(run.document, sum(map(len, left)), len(run.ids), example)
+    around = (stored.source[stored.starts[max(c[0] - 1, 0)] : stored.ends[c[-1]]] for c in left)
+    inside = (c for c, text in zip(left, around, strict=True) if b"\n" not in text or len(c) > NEAR)
+    return Difference(run.document, sum(map(len, inside)), len(run.ids), example)

@@ -1,5 +1,6 @@
 """The checks of a token shard. Each says which of its documents have the fault."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,12 +16,14 @@ from explorer.checks.shard.markers import BEGINS, ENDS, is_in_order
 from explorer.checks.shard.sample import Difference, Spelled
 from explorer.core.findings import NotApplicable, Severity
 from explorer.core.invisible import quoted
-from explorer.core.wording import plural
+from explorer.core.wording import listed, plural
 
 CHECKS = REGISTRY["shard"]
 # The share of tokens that differ when encoded again, from which they are another tokenizer's.
-# In one document, which must have so many, it is twice as high.
-FOREIGN_SHARE, FOREIGN_TOKENS = 0.05, 16
+# One document is judged by a higher share, and must have so many such tokens.
+FOREIGN_SHARE, FOREIGN_SHARE_OF_ONE, FOREIGN_TOKENS = 0.03, 0.08, 12
+# Markers that stand for nothing yet. A model may be given a few of them, but not this many.
+RESERVED, MOST_RESERVED = re.compile(r"(control|reserved|unused|special)\D*\d", re.I), 32
 # Ids that scripts write between documents, whatever their tokenizer.
 USUAL_SEPARATORS = {50256: "GPT-2's", 100257: "cl100k's", 128001: "Llama 3's", 199999: "o200k's"}
 ALL = slice(None)
@@ -85,7 +88,7 @@ def ids_overflow(shard: ShardSubject) -> Iterator[Fault]:
         message = f"{documents.ids.dtype.name} holds {shard.capacity:,} ids, of {size:,}."
         if (id_ := shard.wrapped_separator) is not None:
             message += f" The separator {id_} became {id_ % shard.capacity}."
-        is_seen = id_ is not None or shard.foreign_share or documents.separator is None
+        is_seen = id_ is not None or shard.differences or documents.separator is None
         yield _in(ALL, message, "error" if is_seen else "warning")
 
 
@@ -94,7 +97,10 @@ def wrong_tokenizer(shard: ShardSubject) -> Iterator[Fault]:
     """The ids are another tokenizer's: many are not what their own text encodes to."""
     if shard.wrapped_separator is not None:
         raise NotApplicable("The ids have wrapped around.")
-    if shard.foreign_share >= FOREIGN_SHARE:
+    names = map(shard.documents.markers.names.__getitem__, shard.documents.used_markers)
+    if len(reserved := list(filter(RESERVED.search, names))) > MOST_RESERVED:
+        yield _in(ALL, f"The shard uses the reserved tokens {listed(reserved, 2)}.")
+    elif shard.foreign_share >= FOREIGN_SHARE:
         share = f"{shard.foreign_share:.0%} of the tokens differ when encoded again, or are none."
         yield _in(ALL, " ".join([share, *(one.example for one in shard.differences[:1])]))
     elif found := list(filter(_is_foreign, shard.differences)):
@@ -102,7 +108,7 @@ def wrong_tokenizer(shard: ShardSubject) -> Iterator[Fault]:
 
 
 def _is_foreign(found: Difference) -> bool:
-    return found.tokens >= max(FOREIGN_TOKENS, 2 * FOREIGN_SHARE * found.run_length)
+    return found.tokens >= max(FOREIGN_TOKENS, FOREIGN_SHARE_OF_ONE * found.run_length)
 
 
 @CHECKS.again(id_checks.id_out_of_range)
