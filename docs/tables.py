@@ -6,7 +6,7 @@ A table follows a line such as `<!-- codes: vocabulary specials -->`, which name
 import re
 from pathlib import Path
 
-import explorer.api  # noqa: F401  # Importing a check registers it.
+import explorer.api  # Importing a check registers it.
 import explorer.checks.shard.shard_checks  # noqa: F401
 from explorer.checks.registry import REGISTRY
 from explorer.core.findings import SEVERITIES

@@ -1,4 +1,4 @@
-"""Maps token shards: the files of ids that a model is pre-trained on. docs/shards.md has formats."""
+"""Maps token shards, the files of ids for pre-training. docs/shards.md lists their formats."""
 
 import io
 import os

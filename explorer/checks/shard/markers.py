@@ -1,4 +1,4 @@
-"""What a tokenizer's ids mean in a shard: which exist, which are markers, and their usual orders."""
+"""A tokenizer's ids in a shard: which exist, which are markers, and the markers' usual orders."""
 
 import re
 from dataclasses import dataclass

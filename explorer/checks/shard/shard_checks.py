@@ -187,15 +187,17 @@ def _other_separator(documents: Documents) -> str:
     fix="Encode each text apart, and write the markers' ids between them.",
 )
 def special_in_content(shard: ShardSubject) -> Iterator[Fault]:
-    """Source code may mention a marker. So it must start a document, recur, or replace a separator."""
+    """As code may mention one, it must start a document, recur, or stand for the separator."""
     uses = [one for one in shard.spelled if not one.is_mention]
     times = Counter(one.name for one in uses)
     spread = Counter(name for name, _ in {(one.name, one.document) for one in uses})
 
     def is_in_a_markers_place(one: Spelled) -> bool:
-        if ENDS.search(one.name) or BEGINS.search(one.name):
-            if shard.documents.separator is None or (not one.is_mention and times[one.name] > 2):
-                return True
+        separates = shard.documents.separator is None or (
+            times[one.name] > 2 and not one.is_mention
+        )
+        if separates and (ENDS.search(one.name) or BEGINS.search(one.name)):
+            return True
         return one.starts_document or spread[one.name] > max(2, shard.sampled_documents / 5)
 
     if found := list(filter(is_in_a_markers_place, shard.spelled)):
