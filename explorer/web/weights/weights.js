@@ -73,7 +73,7 @@ class WeightsPanel extends HTMLElement {
   status = make("div");
 
   connectedCallback() {
-    this.replaceChildren(this.content, make("div", { class: "offer" }, this.status));
+    this.replaceChildren(this.content, make("div", { class: "inline" }, this.status));
     this.redraw();
   }
 
