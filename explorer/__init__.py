@@ -36,6 +36,7 @@ __all__ = [
     "show",
     "split",
     "surprisal",
+    "sweep",
     "train",
     "vocabulary",
 ]

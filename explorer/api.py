@@ -15,7 +15,6 @@ from explorer.core.findings import Finding as Finding
 from explorer.core.findings import Report as Report
 from explorer.core.tokens import Kind as Kind
 from explorer.core.tokens import Tokenization as Tokenization
-from explorer.corpus import files
 from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
 from explorer.drawing.view import View as View
@@ -40,8 +39,10 @@ from explorer.tools.compare.texts_and_chats import texts_and_chats
 from explorer.tools.count.count import count as count
 from explorer.tools.design import conversion
 from explorer.tools.design import extend as extending
+from explorer.tools.design import sweep as sweeping
 from explorer.tools.design import train as training
 from explorer.tools.design.save import save
+from explorer.tools.design.training_text import TrainingText
 from explorer.tools.diff import Region as Region
 from explorer.tools.divergence import Divergence as Divergence
 from explorer.tools.divergence import find_divergence
@@ -307,6 +308,7 @@ def train(
     digits: str | None = None,
     *,
     indentation: str | None = None,
+    held_out: Paths | None = None,
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     encoding: str = "utf-8",
@@ -314,11 +316,47 @@ def train(
 ) -> TrainedTokenizer[training.Trained]:
     """Train a byte-level BPE of `size` tokens on files, folders or corpora."""
     chosen = training.settings(size, pattern, specials, digits, indentation)
-    found = files.find(paths, include, exclude)
-    text = training.TrainingText.of_files(found, Reader(encoding, field))
+    text = TrainingText.of_paths(paths, held_out, include, exclude, Reader(encoding, field))
     done = training.in_worker(text, chosen)
     tokenizer = conversion.load_files(f"trained-{done.size}", {"tokenizer.json": done.json})
     return TrainedTokenizer(tokenizer, done, text.skipped)
+
+
+def sweep(
+    paths: Paths | None,
+    sizes: int | Iterable[int] = sweeping.SIZES,
+    patterns: str | Iterable[str] = "cl100k",
+    digits: str | Iterable[str | None] | None = None,
+    indentation: str | Iterable[str | None] | None = None,
+    held_out: Paths | None = None,
+    specials: str | Iterable[str] | None = None,
+    *,
+    tokenizers: TokenizerLike | Iterable[TokenizerLike] = (),
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    encoding: str = "utf-8",
+    field: str | Sequence[str] | None = None,
+) -> "pd.DataFrame":
+    """A row for each design and size of a byte-level BPE, measured on files that were held out.
+
+    Those are `held_out`, or else a tenth of the files. `rare` counts the learned tokens that the
+    training text uses under 10 times. `frame.attrs` has the "ready_made" `tokenizers` on the same
+    files, "notes", and what was "skipped". With `paths=None`, it trains on the samples.
+    """
+    planned = sweeping.plan(sizes, patterns, digits, indentation, specials)
+    reader = Reader(encoding, field)
+    text = TrainingText.of_paths(paths, held_out, include, exclude, reader, whole=True)
+    specs = map(build.spec_for, build.as_list(tokenizers))
+    done = sweeping.sweep(text, planned, list(specs))
+    for warning in (*done.notes[1:], *done.failures):
+        warnings.warn(warning, stacklevel=2)
+    # As objects, the rule None stays None in every version of pandas.
+    frame = _frame([point.row() for point in done.points])
+    for key in ("digits", "indentation"):
+        frame[key] = frame[key].astype(object).where(frame[key].notna(), None)
+    ready_made = [one._asdict() for one in done.ready_made]
+    frame.attrs = {"ready_made": ready_made, "notes": done.notes, "skipped": text.skipped}
+    return frame
 
 
 def extend(
@@ -326,6 +364,7 @@ def extend(
     paths: Paths,
     add: int = 1000,
     *,
+    held_out: Paths | None = None,
     include: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     encoding: str = "utf-8",
@@ -333,9 +372,8 @@ def extend(
 ) -> TrainedTokenizer[extending.Extension]:
     """Continue a byte-level BPE's training for `add` more tokens. Old ids keep their meaning."""
     extending.require_count(add)
-    found = files.find(paths, include, exclude)
     start = extending.base_of(load(base))
-    text = training.TrainingText.of_files(found, Reader(encoding, field))
+    text = TrainingText.of_paths(paths, held_out, include, exclude, Reader(encoding, field))
     done = extending.in_worker(start, text, add)
     return TrainedTokenizer(conversion.load_files(done.name, done.files), done, text.skipped)
 

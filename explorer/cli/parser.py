@@ -3,7 +3,7 @@
 import argparse
 import importlib
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import explorer
 from explorer.core.errors import ExplorerError
@@ -24,14 +24,36 @@ COMMANDS = {
     "audit": ("audit", "check a data set before fine-tuning"),
     "diff": ("diff", "show where two tokenizers, or two texts, differ"),
     "compare": ("compare", "find any text or chat on which two tokenizers differ"),
+    "sweep": ("sweep", "compare sizes, patterns and digit rules for a new tokenizer"),
     "train": ("train", "train a byte-level BPE"),
     "extend": ("train", "learn more tokens for a byte-level BPE"),
     "save": ("train", "write a tokenizer for transformers"),
 }
 
 
+class StoreOnce(argparse.Action):
+    """Stores a flag's value. argparse's own action lets a second one replace it, in silence."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        args: argparse.Namespace,
+        value: Any,
+        flag: str | None = None,
+    ) -> None:
+        first = vars(args).setdefault("first_values", {}).setdefault(self.dest, value)
+        if flag and first != value:
+            fix = (parser.get_default("if_repeated") or {}).get(self.dest, "Give it once")
+            parser.error(f"{flag} takes one value, but was given {first} and {value}. {fix}")
+        setattr(args, self.dest, value)
+
+
 class Parser(argparse.ArgumentParser):
     commands: dict[str, "Parser"]
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, StoreOnce)
 
     def error(self, message: str) -> NoReturn:
         raise ExplorerError(f"{message}. See: {self.prog} --help")

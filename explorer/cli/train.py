@@ -3,14 +3,14 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from explorer import worker
-from explorer.cli.command import Commands, only_name
+from explorer.cli.command import Commands, only_name, positive
 from explorer.cli.console import report_skipped, say, table
 from explorer.core.errors import ExplorerError
 from explorer.core.invisible import quoted
 from explorer.core.wording import plural
-from explorer.corpus import files
 from explorer.corpus.reader import Reader
 from explorer.loading.recipes import split_rules
 from explorer.loading.spec import local_spec
@@ -19,6 +19,7 @@ from explorer.tools.design import conversion
 from explorer.tools.design import extend as extending
 from explorer.tools.design import save as saving
 from explorer.tools.design import train as training
+from explorer.tools.design.training_text import TrainingText
 from explorer.worker import Task
 
 TOKENS_SHOWN = 20
@@ -32,7 +33,7 @@ def train(args: Namespace) -> None:
     if os.path.isfile(args.output) and not args.force:  # noqa: PTH113 (Path raises on a long name)
         raise ExplorerError(f"{args.output} exists. Choose another with -o, or add --force.")
     writing.require_writable(args.output)
-    text = _corpus(args)
+    text = training_text(args)
     trained = training.in_worker(text, chosen)
     writing.write_file(args.output, trained.json)
     if args.json:
@@ -53,7 +54,7 @@ def extend(args: Namespace) -> None:
     extending.require_count(args.add)
     saving.require_room(args.output, args.force, saving.EXPORT_FILE)
     base = worker.run(Task.SAVE, extending.base_of, local_spec(only_name(args)))
-    done = extending.in_worker(base, _corpus(args), args.add)
+    done = extending.in_worker(base, training_text(args), args.add)
     checked = saving.checked(conversion.load_files(done.name, done.files), args.output)
     saving.write(args.output, checked.files, args.force)
     notes = list(dict.fromkeys([*base.converted.notes, *checked.notes]))
@@ -111,11 +112,11 @@ def save(args: Namespace) -> None:
         say(note)
 
 
-def _corpus(args: Namespace) -> training.TrainingText:
+def training_text(args: Namespace, whole: bool = False) -> TrainingText:
     if not args.paths and (args.include or args.exclude or args.field):
         raise ExplorerError("--include, --exclude and --field choose from a PATH. Give one.")
-    found = files.find(args.paths, args.include, args.exclude) if args.paths else files.samples()
-    text = training.TrainingText.of_files(found, Reader(args.encoding, args.field))
+    chosen = args.paths or None, args.held_out, args.include, args.exclude
+    text = TrainingText.of_paths(*chosen, Reader(args.encoding, args.field), whole)
     for why in text.skipped:
         report_skipped(why)
     return text
@@ -126,17 +127,33 @@ def _add_folder(flags: ArgumentParser) -> None:
     flags.add_argument("--force", action="store_true", help="replace a tokenizer that is there")
 
 
-def add_to(commands: Commands) -> None:
-    flags = commands.add("train", train, "src/ --size 4000 -o tokenizer.json", "paths json")
-    flags.add_argument("--size", type=int, default=1000, help="default: 1000")
-    flags.add_argument(
-        "--pattern", default="cl100k", help=f"{', '.join(training.PATTERNS)} or a regex"
-    )
+def add_design_flags(flags: ArgumentParser, several: bool) -> None:
+    """The flags for the pattern, the rules and the specials. With `several`, each may repeat."""
+    how: dict[str, Any] = {"action": "append"} if several else {}
+    more = "; repeat for several" if several else ""
+    patterns = ", ".join(training.PATTERNS)
+    flags.add_argument("--pattern", help=f"{patterns} or a regex{more} (default: cl100k)", **how)
     for key, kind in split_rules.KINDS.items():
         about = "; ".join(f"{name}: {rule.about}" for name, rule in kind.rules.items())
-        flags.add_argument(f"--{key}", help=f"{about} (default: as the pattern has it)")
+        usual = f"{training.NO_RULE}: as the pattern has it (default)"
+        flags.add_argument(f"--{key}", help=f"{usual}; {about}{more}", **how)
     flags.add_argument("--special", action="append", dest="specials", metavar="TOKEN",
                        help="repeat for several (default: end-of-text, FIM and pad)")  # fmt: skip
+    _add_held_out(flags)
+
+
+def _add_held_out(flags: ArgumentParser) -> None:
+    about = "measure on these files; repeat for several (default: a tenth of the text)"
+    flags.add_argument("--held-out", action="append", metavar="PATH", help=about)
+
+
+def add_to(commands: Commands) -> None:
+    flags = commands.add("train", train, "src/ --size 4000 -o tokenizer.json", "paths json")
+    flags.add_argument("--size", type=positive, default=1000, help="default: 1000")
+    add_design_flags(flags, several=False)
+    fix = "Give it once, or compare several with `sweep`"
+    if_repeated = dict.fromkeys(("size", "pattern", *split_rules.KINDS), fix)
+    flags.set_defaults(pattern="cl100k", if_repeated=if_repeated)
     flags.add_argument("-o", "--output", default="tokenizer.json", help="default: tokenizer.json")
     flags.add_argument("--force", action="store_true", help="overwrite the output")
 
@@ -144,6 +161,7 @@ def add_to(commands: Commands) -> None:
         "extend", extend, "-t gpt2 src/ --add 1000 -o gpt2-code", "names paths json"
     )
     flags.add_argument("--add", type=int, default=1000, metavar="N", help="tokens (default: 1000)")
+    _add_held_out(flags)
     _add_folder(flags)
 
     _add_folder(commands.add("save", save, "-t cl100k_base -o cl100k", "names json"))

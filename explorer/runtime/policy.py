@@ -33,6 +33,7 @@ class Policy:
     upload_files: int = 20_000
     train_bytes: int = 100 * MB
     train_vocabulary: int = 100_000
+    sweep_designs: int = 60
     weights_bytes: int = 16_384 * MB
     model_tokens: int = 1024
 
@@ -68,6 +69,7 @@ PUBLIC = Policy(
     upload_bytes=128 * MB,
     train_bytes=10 * MB,
     train_vocabulary=32_000,
+    sweep_designs=6,
     train_seconds=90,
     visitor_seconds=3600,
     stored_bytes=2048 * MB,

@@ -12,6 +12,8 @@ from explorer.drawing import plots
 from explorer.runtime import writing
 from explorer.tools.audit import audit_chart
 from explorer.tools.count import charts, summary
+from explorer.tools.design import sweep_charts
+from explorer.tools.design.sweep import Sweep
 
 START = '<!doctype html><html lang="en"><meta charset="utf-8"><title>'
 
@@ -46,6 +48,12 @@ def of_audit(frame: pd.DataFrame) -> str:
     found = frame.attrs["summary"]
     *lines, verdict = filter(None, frame.report.lines())
     return _page("Audit", verdict, [audit_chart.histogram(frame, found)], lines)
+
+
+def of_sweep(done: Sweep, width: int) -> str:
+    question = "Which size, pattern and digit rule?"
+    figures = sweep_charts.charts(done, width)
+    return _page("Sweep", question, figures, [*done.notes, *done.failures])
 
 
 def _page(title: str, verdict: str, figures: list[go.Figure], lines: Sequence[str] = ()) -> str:

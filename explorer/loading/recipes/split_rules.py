@@ -37,6 +37,7 @@ KINDS = {
     "digits": RuleFamily(
         {
             "single": Rule("one by one", DIGIT, list("1234567") * 2),
+            "pairs": Rule("twos from the left", r"\p{N}{1,2}", ["12", "34", "56", "7"] * 2),
             "left": Rule("threes from the left", r"\p{N}{1,3}", ["123", "456", "7"] * 2),
             # Only the first group looks ahead, so a long number takes linear time.
             "right": Rule(

@@ -23,7 +23,8 @@ from explorer.loading.to_tokenizer_json import with_ids_pinned
 from explorer.runtime import policy, progress
 from explorer.tools.design.conversion import Converted, convert, load_files, require_same_ids
 from explorer.tools.design.save import EXPORT_FILE
-from explorer.tools.design.train import TrainingText, lengths_by_merges, text_of_piece, token_uses
+from explorer.tools.design.train import lengths_by_merges, text_of_piece, token_uses
+from explorer.tools.design.training_text import TrainingText
 from explorer.worker import Task
 
 # From here to the end of Unicode there is no space and no surrogate.

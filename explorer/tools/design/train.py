@@ -4,8 +4,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import tokenizers
@@ -14,19 +14,14 @@ from tokenizers import decoders, models, pre_tokenizers, trainers
 from explorer import worker
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import readable
-from explorer.corpus.files import File
-from explorer.corpus.reader import Reader
 from explorer.drawing import markup
 from explorer.engines import byte_alphabet
 from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules
 from explorer.runtime import policy, progress
+from explorer.tools.design.training_text import TrainingText, batches, size_of
 from explorer.worker import Task
 
-# Texts are cut into blocks, at the start of a line if possible.
-BLOCK = re.compile(r".{1,600}(?:\Z|\n(?=\S))|.{1,600}\n|.{1,600}", re.S)
-# Of a text of up to this many bytes nothing is held out, and its training can be replayed.
-SMALL = 2400
 SPECIALS = ("<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|pad|>")
 # tiktoken's own gpt2 and cl100k patterns use syntax that this library reads differently.
 PATTERNS = {
@@ -36,46 +31,9 @@ PATTERNS = {
 }
 # The separator in several special tokens that were given as one text: `<s>,</s>` or `[CLS] [SEP]`.
 BETWEEN = re.compile(r"(?<=[>\]])[\s,;]+(?=[<\[]|\Z)")
-HELD_OUT_BLOCKS = 400
 CURVE_POINTS = 10
-BLOCKS_AT_ONCE = 2000
-
-
-class TrainingText(NamedTuple):
-    """The text to learn from, with a tenth held out so that the result is measured fairly."""
-
-    seen: list[str]
-    held_out: list[str]
-    # Why each file that could not be read was left out.
-    skipped: list[str]
-
-    @property
-    def measured(self) -> list[str]:
-        return self.held_out or self.seen
-
-    @classmethod
-    def of_files(cls, files: Iterable[File], reader: Reader) -> Self:
-        skipped: list[str] = []
-        return cls.of_texts(reader.texts(files, skipped.append), skipped)
-
-    @classmethod
-    def of_texts(cls, texts: Iterable[str], skipped: Iterable[str] = ()) -> Self:
-        kept: list[str] = []
-        size, limit = 0, policy.current().train_bytes
-        for text in texts:
-            progress.checkpoint()
-            size += len(text.encode())
-            policy.require_size("The training text", size, limit, "Train on a sample of it.")
-            kept.append(text)
-        if not size:
-            why = next((f" (skipped {reason})" for reason in skipped), "")
-            raise ExplorerError(f"There is no text to train on{why}. Give some.")
-        if size <= SMALL:
-            return cls(kept, [], list(skipped))
-        blocks = [block for text in kept for block in BLOCK.findall(text)]
-        held_out = blocks[1::10]
-        del blocks[1::10]
-        return cls(blocks, held_out, list(skipped))
+# How a command or the page writes the rule None, which leaves the splitting to the pattern.
+NO_RULE = "none"
 
 
 class TrainingOptions(NamedTuple):
@@ -128,9 +86,10 @@ def settings(
             "tokens come first. Choose a whole number in that range."
         )
     chosen = {"digits": digits, "indentation": indentation}
-    rules = {key: choice for key, choice in chosen.items() if choice is not None}
+    rules = {key: choice for key, choice in chosen.items() if str(choice).lower() != NO_RULE}
     for key, choice in rules.items():
         split_rules.rule_for(key, choice)
+    rules = {key: str(choice).lower() for key, choice in rules.items()}
     # As a regular expression, a mistyped name would match nothing and so split nothing.
     name = pattern.strip().lower().removesuffix("_base") if isinstance(pattern, str) else ""
     if name not in PATTERNS and re.fullmatch(r"[\w-]*", name):
@@ -157,6 +116,25 @@ def in_worker(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
 
 
 def train(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
+    progress.report("Counting pairs and learning merges")
+    tokenizer, _ = learn(corpus.seen, chosen)
+    words: list[str] = []
+    for text in [] if corpus.held_out else corpus.seen:
+        for number, part in enumerate(_matching(chosen.specials).split(text)):
+            cut = tokenizer.pre_tokenizer.pre_tokenize_str(part)
+            words += [part] if number % 2 else [word for word, _ in cut]
+    progress.report("Measuring the result")
+    saved = tokenizer.to_str()
+    model = json.loads(saved)["model"]
+    curve = _curve(tokenizer, model, corpus.measured)
+    merges = [(text_of_piece(a), text_of_piece(b)) for a, b in model["merges"]]
+    return Trained(saved, tokenizer.get_vocab_size(), chosen.specials, merges, curve, words)
+
+
+def learn(
+    texts: list[str], chosen: TrainingOptions
+) -> tuple[tokenizers.Tokenizer, trainers.BpeTrainer]:
+    """The trained tokenizer, and its trainer, which holds the counts of the words."""
     tokenizer = _untrained(chosen)
     trainer = trainers.BpeTrainer(
         vocab_size=chosen.size,
@@ -165,27 +143,17 @@ def train(corpus: TrainingText, chosen: TrainingOptions) -> Trained:
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    progress.report("Counting pairs and learning merges")
     # Specials in the text are matched whole later, so no merge should be spent on them.
-    names = "|".join(map(re.escape, sorted(chosen.specials, key=len, reverse=True)))
-    typed = re.compile(f"({names or '(?!)'})")
-    seen = (part for block in corpus.seen for part in typed.split(block)[::2])
+    typed = _matching(chosen.specials)
+    between = (part for text in texts for part in typed.split(text)[::2])
     with explained("The text could not be split", "Choose a simpler pattern."):
-        tokenizer.train_from_iterator(seen, trainer)
+        tokenizer.train_from_iterator(chain.from_iterable(batches(between)), trainer)
+    return tokenizer, trainer
 
-    words: list[str] = []
-    for text in [] if corpus.held_out else corpus.seen:
-        for number, part in enumerate(typed.split(text)):
-            cut = tokenizer.pre_tokenizer.pre_tokenize_str(part)
-            words += [part] if number % 2 else [word for word, _ in cut]
-    saved, measured = tokenizer.to_str(), corpus.measured
-    if corpus.held_out:
-        measured = measured[:: len(measured) // HELD_OUT_BLOCKS + 1]
-    progress.report("Measuring the result")
-    model = json.loads(saved)["model"]
-    curve = _curve(tokenizer, model, measured)
-    merges = [(text_of_piece(a), text_of_piece(b)) for a, b in model["merges"]]
-    return Trained(saved, tokenizer.get_vocab_size(), chosen.specials, merges, curve, words)
+
+def _matching(specials: list[str]) -> re.Pattern[str]:
+    names = "|".join(map(re.escape, sorted(specials, key=len, reverse=True)))
+    return re.compile(f"({names or '(?!)'})")
 
 
 def text_of_piece(piece: str) -> str:
@@ -209,32 +177,42 @@ def _untrained(chosen: TrainingOptions) -> tokenizers.Tokenizer:
 
 def _curve(tokenizer: tokenizers.Tokenizer, model: Any, texts: list[str]) -> dict[int, float]:
     """Bytes per token by vocabulary size. A smaller vocabulary has only the first merges."""
-    ids, total = model["vocab"], sum(len(text.encode()) for text in texts)
-    halves = {ids[a + b]: (ids[a], ids[b]) for a, b in model["merges"]}
+    ids, halves, total = model["vocab"], halves_of(model), size_of(texts)
     lengths = lengths_by_merges(token_uses(tokenizer, texts), halves)
     floor = len(ids) - len(halves)
     sizes = np.unique(np.geomspace(floor, len(ids), CURVE_POINTS).round()).astype(int).tolist()
     return {size: total / lengths[size - floor] for size in sizes}
 
 
+def halves_of(model: Any) -> dict[int, tuple[int, int]]:
+    """For each learned token of a tokenizer.json's model, the two ids that it was merged from."""
+    ids = model["vocab"]
+    return {ids[a + b]: (ids[a], ids[b]) for a, b in model["merges"]}
+
+
 def token_uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
     """How often each id occurs in the texts."""
     uses: Counter[int] = Counter()
-    for at in range(0, len(texts), BLOCKS_AT_ONCE):
-        batch = texts[at : at + BLOCKS_AT_ONCE]
+    for batch in batches(texts):
         for encoding in library.encode_batch_fast(batch, add_special_tokens=False):
             uses.update(encoding.ids)
     return uses
 
 
-def lengths_by_merges(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> list[int]:
-    """The text's length with 0, 1, 2… merges, found by undoing them from the last."""
-    uses, curve = uses.copy(), [uses.total()]
+def times_made(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> Counter[int]:
+    """How often encoding made each token, found by undoing the merges from the last."""
+    made = uses.copy()
     for id_, (left, right) in reversed(list(halves.items())):
-        uses[left] += uses[id_]
-        uses[right] += uses[id_]
-        curve.append(curve[-1] + uses[id_])
-    return curve[::-1]
+        made[left] += made[id_]
+        made[right] += made[id_]
+    return made
+
+
+def lengths_by_merges(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> list[int]:
+    """The text's length with 0, 1, 2… merges. Each merge that is undone adds a token."""
+    made = times_made(uses, halves)
+    undone = (made[id_] for id_ in reversed(list(halves)))
+    return list(accumulate(undone, initial=uses.total()))[::-1]
 
 
 class MergeStep(NamedTuple):

@@ -16,6 +16,7 @@ from explorer.corpus.reader import Reader
 from explorer.runtime import progress
 from explorer.tools.design import extend as extending
 from explorer.tools.design import train as training
+from explorer.tools.design.training_text import TrainingText
 from explorer.web.backend import user_tokenizers
 from explorer.web.backend.uploaded_files import files_in
 from explorer.web.backend.uploads import Upload
@@ -98,13 +99,13 @@ def specials_in(typed: str) -> list[str]:
     return ["".join(parts) for parts in SPECIAL.findall(listed[1] if listed else typed)]
 
 
-def _text(corpus: Corpus, form: TrainingForm) -> training.TrainingText:
+def _text(corpus: Corpus, form: TrainingForm) -> TrainingText:
     if form.text == "":
         raise ExplorerError("The editor is empty. Type a text in Explore first.")
     if form.text:
-        return training.TrainingText.of_texts([form.text])
+        return TrainingText.of_texts([form.text])
     progress.report("Reading the files")
-    return training.TrainingText.of_files(files_in(corpus.path), Reader(on_page=True))
+    return TrainingText.of_files(files_in(corpus.path), Reader(on_page=True))
 
 
 @contextmanager

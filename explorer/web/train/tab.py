@@ -14,7 +14,8 @@ from explorer.loading.recipes.split_rules import KINDS
 from explorer.runtime import policy
 from explorer.tools.design import save as saving
 from explorer.tools.design.extend import Extension
-from explorer.tools.design.train import PATTERNS, SMALL, SPECIALS, Trained, merge_step
+from explorer.tools.design.train import PATTERNS, SPECIALS, Trained, merge_step
+from explorer.tools.design.training_text import SMALL
 from explorer.web.backend.visitors import Named, Selection, Visitor
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render

@@ -10,7 +10,7 @@ import explorer
 from explorer.corpus import files
 from explorer.tools.design import extend
 from explorer.tools.design.conversion import load_files
-from explorer.tools.design.train import TrainingText
+from explorer.tools.design.training_text import TrainingText
 from tests import references
 from tests.tools.design.bases import cooked, encoding
 

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.tools.design import train
+from explorer.tools.design.training_text import TrainingText
 from tests import references
 
 TEXTBOOK = "low lower newest widest"
 
 
 def trained_on(text, size=700, **choices):
-    return train.train(train.TrainingText.of_texts([text]), train.settings(size, **choices))
+    return train.train(TrainingText.of_texts([text]), train.settings(size, **choices))
 
 
 def library_of(trained):
@@ -38,6 +39,7 @@ def test_a_trained_tokenizer_is_sound(pattern):
     ("choices", "tokens"),
     [
         ({"digits": "single"}, "1 2 3 4 5 6 7"),
+        ({"digits": "pairs"}, "12 34 56 7"),
         ({"digits": "left"}, "123 456 7"),
         ({"digits": "right"}, "1 234 567"),
         ({"indentation": "whole"}, "ĠĠĠĠĠĠĠĠ x"),
