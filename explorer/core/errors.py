@@ -32,7 +32,16 @@ EXTRAS = {
 log = logging.getLogger("explorer")
 
 
-class ExplorerError(Exception):
+class _PrintsSafely(Exception):
+    """A message may quote a file's name, whose ESC would steer the terminal. It prints as ⟨ESC⟩."""
+
+    def __str__(self) -> str:
+        from explorer.core.invisible import spelled_out  # `--help` need not wait for `regex`.
+
+        return spelled_out(super().__str__())
+
+
+class ExplorerError(_PrintsSafely):
     """Something the user can fix. The message is one line: the cause, then the fix."""
 
 
@@ -44,7 +53,7 @@ class Stopped(ExplorerError):
     """Work that timed out or crashed its worker. A smaller input may still succeed."""
 
 
-class LoadingWarning(UserWarning):
+class LoadingWarning(_PrintsSafely, UserWarning):
     """A tokenizer or its weights were loaded, with a choice that the user should know of."""
 
 

@@ -72,7 +72,7 @@ class Cell:
     # For each byte, whether all columns tokenize it alike. None unless differences are shown.
     alike: Flags | None
     # The tokens' ids, kinds, lengths and the gaps between them, for `fingerprint`.
-    packed: bytes
+    table_bytes: bytes
     # The pieces of zero-width tokens, such as BOS, which have no source text to draw.
     pieces: tuple[str, ...] = ()
 
@@ -80,7 +80,7 @@ class Cell:
         """A hash of the cell's appearance, which does not depend on its place in the text."""
         result, start, end = self.result, self.start, self.end
         first, last = start, end
-        if self.packed:
+        if self.table_bytes:
             first, last = result.starts.item(self.low), result.ends.item(self.high - 1)
         indexes = range(self.low, self.high)
         remarks = map(result.remarks.get, indexes) if result.remarks else ()
@@ -88,7 +88,7 @@ class Cell:
         return hash(
             (
                 result.source[start:end],
-                self.packed,
+                self.table_bytes,
                 str(first - start),  # As numbers, -1 and -2 hash alike.
                 self._spanning_tint(first) if first < start else -1,
                 self.row % SPANNING_TINTS if last > end else -1,
@@ -165,10 +165,10 @@ def cells(
     to_next = np.append(starts[1:], ends[-1:]) - ends
     columns = [result.ids[tokens], result.kind_codes[tokens], ends - starts, to_next]
     table = np.array(columns, np.int64)
-    packed, width = table.T.tobytes(), table.itemsize * len(table)
+    table_bytes, width = table.T.tobytes(), table.itemsize * len(table)
     found = []
     for n, (low, high) in enumerate(zip(lows, highs, strict=False)):
-        part = packed[width * (low - lows[0]) : width * (high - lows[0])]
+        part = table_bytes[width * (low - lows[0]) : width * (high - lows[0])]
         found.append(Cell(result, rows, first + n, edges[n], edges[n + 1], low, high, alike, part))
     if (starts == ends).any():
         for cell in found:

@@ -7,6 +7,7 @@ of the files that is without those settings.
 import json
 import os
 import re
+import traceback
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -161,7 +162,9 @@ def _from_pretrained(folder: str, repo: str) -> Any:
                 options["config"] = config
             return AutoTokenizer.from_pretrained(folder, **options)
     except ExplorerError as error:
-        if "trust_remote_code" not in str(error.__cause__):
+        # Its refusal is a plain ValueError, which only the function that raised it tells apart.
+        frames = traceback.extract_tb(error.__cause__ and error.__cause__.__traceback__)
+        if not any(frame.name == "resolve_trust_remote_code" for frame in frames):
             raise
         raise NeedsRemoteCode(
             "transformers would have to run this model's own code, which is never done here. "

@@ -67,25 +67,25 @@ class Bundle:
 
     @classmethod
     def of_zip(cls, source: Path | bytes) -> Self:
-        with explained("The zip is damaged or cut short", "Pack it again."):
+        with explained("The zip is damaged or cut short", "Zip it again."):
             archive = zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)
         members = [m for m in archive.infolist() if not m.is_dir()]
         members = [member for member in members if file_names.is_wanted(member.filename)]
         if len(members) > MOST_FILES:
-            raise ExplorerError(f"The zip has over {MOST_FILES:,} files. Pack only the tokenizer.")
+            raise ExplorerError(f"The zip has over {MOST_FILES:,} files. Zip only the tokenizer.")
         files = {}
         for member in members:
             file = _file(member.filename, member.file_size, partial(archive.open, member))
             if file_names.is_wanted(member.filename, file.size):
                 files[member.filename.replace("\\", "/")] = file
         total, limit = sum(file.size for file in files.values()), policy.current().tokenizer_bytes
-        policy.require_size("The zip, unpacked,", total, limit, "Pack only the tokenizer's files.")
+        policy.require_size("The zip, extracted,", total, limit, "Zip only the tokenizer's files.")
         return cls(files)
 
     def read(self, name: str) -> bytes:
         file, limit = self.files[name], policy.current().tokenizer_file_bytes
         policy.require_size(name, file.size, limit, "Check that it is the tokenizer's file.")
-        with explained(f"{name} cannot be read", "Save or pack it again."):
+        with explained(f"{name} cannot be read", "Save or zip it again."):
             return file.read()
 
     def checkpoint(self, name: str) -> Path | str | None:

@@ -21,7 +21,7 @@ MOST_SETTINGS = 100_000
 
 
 class Setting(NamedTuple):
-    # A string is bytes. An array of numbers is left packed, as only llama.cpp reads those.
+    # A string is bytes. An array of numbers is left as bytes, as only llama.cpp reads those.
     value: Any
     # The whole entry as the file has it.
     raw: bytes

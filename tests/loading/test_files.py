@@ -260,10 +260,10 @@ def test_a_bad_file_gets_one_line_with_the_cause(files, words, tmp_path):
     assert "\n" not in str(caught.value)
 
 
-def test_a_zip_that_unpacks_to_too_much_is_refused(tmp_path):
+def test_a_zip_that_extracts_to_too_much_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("tokenizer.json", bytes(130 * 2**20))
-    with pytest.raises(explorer.ExplorerError, match="unpacked, is over the limit of 128 MB"):
+    with pytest.raises(explorer.ExplorerError, match="extracted, is over the limit of 128 MB"):
         explorer.load(tmp_path / "bomb.zip")
 
 

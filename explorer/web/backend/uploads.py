@@ -40,14 +40,14 @@ def gitignores_of(contents: Mapping[str, bytes]) -> GitIgnores:
 def store(
     visitor: Visitor, uploads: Sequence[Upload], limit: int, ignored: list[str] | None = None
 ) -> Path:
-    """Stores uploads, and returns the path. Zips are unpacked, up to `limit` bytes.
+    """Stores uploads, and returns the path. Zips are extracted, up to `limit` bytes.
 
     If `ignored` is given, what a zip's .gitignore excludes is named there, and is not stored.
     """
     path = visitor.new_file()
     try:
-        with explained("The upload is damaged or cut short", "Pack and send it again."):
-            _write(path, _unpacked(uploads, limit, ignored))
+        with explained("The upload is damaged or cut short", "Zip it and send it again."):
+            _write(path, _unzipped(uploads, limit, ignored))
     except ExplorerError:
         visitor.delete(path)
         raise
@@ -71,7 +71,7 @@ def _members(archive: zipfile.ZipFile, ignored: list[str] | None) -> list[zipfil
     return list(members.values())
 
 
-def _unpacked(uploads: Sequence[Upload], limit: int, ignored: list[str] | None) -> Iterator[Upload]:
+def _unzipped(uploads: Sequence[Upload], limit: int, ignored: list[str] | None) -> Iterator[Upload]:
     """The uploads, with each zip's files in its place: under its name, unless it came alone."""
     is_alone, size, count = len(uploads) == 1, 0, 0
     for upload in uploads:
@@ -82,9 +82,9 @@ def _unpacked(uploads: Sequence[Upload], limit: int, ignored: list[str] | None) 
         archive, folder = zipfile.ZipFile(upload.stream), "" if is_alone else f"{upload.name}/"
         members = _members(archive, ignored)
         size, count = size + sum(member.file_size for member in members), count + len(members)
-        policy.require_size(f"{upload.name}, unpacked,", size, limit, "Pack fewer files.")
+        policy.require_size(f"{upload.name}, extracted,", size, limit, "Zip fewer files.")
         if count > (most := policy.current().upload_files):
-            raise ExplorerError(f"{upload.name} has over {most:,} files. Pack fewer.")
+            raise ExplorerError(f"{upload.name} has over {most:,} files. Zip fewer.")
         for member in members:
             with archive.open(member) as stream:
                 yield Upload(folder + member.filename, stream)

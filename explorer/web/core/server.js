@@ -78,13 +78,9 @@ export function holdCalls(/** @type {Promise<unknown>} */ sending) {
   hold = both;
 }
 
-export async function whenReady() {
-  while (hold) await hold;
-}
-
 export async function call(/** @type {string} */ name, /** @type {object} */ body = {}) {
   const { tokenizers } = state;
-  if (hold) await whenReady();
+  while (hold) await hold;
   return callWithoutWaiting(name, { tokenizers, ...body });
 }
 

@@ -48,16 +48,19 @@ class ColumnResult:
         return bool(self.prompt or self.error)
 
     @property
-    def is_server(self) -> bool:
-        return self.spec is not None and self.spec.source == "server"
+    def has_slow_calls(self) -> bool:
+        """Whether each text goes over the network. Before it has loaded, its name must say."""
+        if self.description:
+            return self.description.facts.has_slow_calls
+        return self.spec is not None and self.spec.is_remote
 
     @property
     def can_preview(self) -> bool:
         if not (self.spec and self.description and self.revision.shared_text is not None):
             return False
-        ready = worker.is_ready(self.spec) and self.description.facts.local and not self.is_server
+        is_quick = self.description.facts.local and not self.has_slow_calls
         short = SHORT_IN_HEAVY_TRAFFIC if is_traffic_heavy() else SHORT
-        return ready and len(self.document.source) > short
+        return is_quick and worker.is_ready(self.spec) and len(self.document.source) > short
 
 
 def columns_of(
@@ -77,8 +80,8 @@ def columns_of(
     else:
         # Wait only for columns that have no preview to show, and have not been slow already.
         blank = [(col, job) for col, job in waiting if job.age < 0.05 and not col.can_preview]
-        wait_for_all((job for column, job in blank if not column.is_server), timeout)
-        wait_for_all((job for column, job in blank if column.is_server), SERVER_WAIT)
+        wait_for_all((job for column, job in blank if not column.has_slow_calls), timeout)
+        wait_for_all((job for column, job in blank if column.has_slow_calls), SERVER_WAIT)
     return [_progress_of(visitor, revision, name, settle) for name in names]
 
 

@@ -40,7 +40,7 @@ function read() {
 }
 
 /** Takes in a saved page's tokenizers, and gives its work: on screen, put aside, and earlier. */
-function unpack(/** @type {Record<string, string>} */ parts) {
+function worksIn(/** @type {Record<string, string>} */ parts) {
   const given = restoreTokenizers(parts);
   const { launched, ...view } = JSON.parse(parts.view);
   /** @type {(work: any) => Work} Version 1 stored `isOwn` as `precious`. */
@@ -63,7 +63,7 @@ function unpack(/** @type {Record<string, string>} */ parts) {
 
 /** Shows a saved page. What the user did meanwhile, as since Start afresh, is not undone. */
 function restore(/** @type {Record<string, string>} */ parts) {
-  const saved = unpack(parts);
+  const saved = worksIn(parts);
   endDetour();
   const meanwhile = onScreen();
   const added = state.tokenizers.filter((name) => !firstColumns().includes(name));
@@ -75,7 +75,7 @@ function restore(/** @type {Record<string, string>} */ parts) {
 }
 
 function rescue(/** @type {Record<string, string>} */ parts, /** @type {number} */ time) {
-  const closed = unpack(parts);
+  const closed = worksIn(parts);
   const latest = [closed.aside ?? [], closed.shown].flat().map((work) => ({ ...work, time }));
   keepClosed([...closed.earlier, ...latest], [workspace.aside ?? [], onScreen()].flat());
 }

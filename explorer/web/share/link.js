@@ -22,13 +22,13 @@ const piped = (data, through) => new Response(new Blob([data]).stream().pipeThro
 
 export async function encode(/** @type {Shared} */ { settings, ...rest }) {
   const json = JSON.stringify({ ...settings, ...rest });
-  const packed = new Uint8Array(await piped(json, new CompressionStream("gzip")).arrayBuffer());
-  if ((packed.length * 4) / 3 > LONGEST) {
+  const compressed = new Uint8Array(await piped(json, new CompressionStream("gzip")).arrayBuffer());
+  if ((compressed.length * 4) / 3 > LONGEST) {
     throw new Error(
       `This text is too long for a link, which holds ${LONGEST.toLocaleString("en")} characters once compressed. Share a part of it, or save the view below.`,
     );
   }
-  const base64 = btoa(String.fromCharCode(...packed));
+  const base64 = btoa(String.fromCharCode(...compressed));
   return `#v${VERSION}.${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
 }
 
@@ -46,8 +46,8 @@ export async function decode(/** @type {string} */ hash) {
       .slice(0, 2 * LONGEST)
       .replaceAll("-", "+")
       .replaceAll("_", "/");
-    const packed = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
-    const json = await piped(packed, new DecompressionStream("gzip")).json();
+    const compressed = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+    const json = await piped(compressed, new DecompressionStream("gzip")).json();
     const { text, cursor, recipes = [], ...given } = json;
     const valid = Object.entries(given).every(([key, value]) => isValid(key, value));
     if (valid && typeof text === "string" && recipes.every(isRecipe)) {

@@ -8,7 +8,7 @@ import { config, state, tokenizersChanged } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { offerWeights } from "../weights/dropped.js";
 import { addColumns } from "./columns.js";
-import { folderOf, packsOf } from "./find_tokenizers.js";
+import { bundlesOf, folderOf } from "./find_tokenizers.js";
 import { addFiles, addRecipe, isOwn, isRecipe } from "./user_tokenizers.js";
 
 /** @type {Record<string, string>} Unsubmitted text, by the tokenizer it edits: "" for a new recipe. */
@@ -29,8 +29,8 @@ function show(/** @type {string[]} */ names) {
 }
 
 /** @returns {Promise<{names: string[], problems: string[]}>} */
-async function addPack(/** @type {import("./find_tokenizers.js").Pack} */ pack) {
-  const files = await pack.read();
+async function addBundle(/** @type {import("./find_tokenizers.js").Bundle} */ bundle) {
+  const files = await bundle.read();
   const [[path, file]] = files;
   if (files.size > 1 || !path.endsWith(".toml")) return addFiles(files);
   // As text, a recipe can be edited and can travel in a link.
@@ -39,21 +39,21 @@ async function addPack(/** @type {import("./find_tokenizers.js").Pack} */ pack) 
 
 /** Makes a column of each tokenizer among the files, even if another fails. */
 async function addDropped(/** @type {[string, File][]} */ dropped) {
-  const { packs, problems, notes } = await packsOf(dropped);
+  const { bundles, problems, notes } = await bundlesOf(dropped);
   const names = [];
-  for (const pack of packs) {
+  for (const bundle of bundles) {
     try {
-      const added = await addPack(pack);
+      const added = await addBundle(bundle);
       const beside = dropped
-        .filter(([path]) => folderOf(path) === pack.folder)
+        .filter(([path]) => folderOf(path) === bundle.folder)
         .map(([, file]) => file);
       for (const name of added.names) offerWeights(name, beside);
       names.push(...added.names);
       problems.push(...added.problems);
     } catch (error) {
       if (error instanceof Offline) throw error;
-      const isClear = packs.length === 1 || messageOf(error).includes(pack.label);
-      problems.push((isClear ? "" : `${pack.label}: `) + messageOf(error));
+      const isClear = bundles.length === 1 || messageOf(error).includes(bundle.label);
+      problems.push((isClear ? "" : `${bundle.label}: `) + messageOf(error));
     }
   }
   if (!names.length) throw new Error(problems.join(" "));

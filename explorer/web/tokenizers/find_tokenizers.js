@@ -1,4 +1,4 @@
-// Picks the tokenizers' files out of what was dropped, one pack a folder. Weights are never read.
+// Picks the tokenizers' files out of what was dropped, one bundle a folder. Weights are never read.
 
 import { megabytes, messageOf } from "../core/dom.js";
 import { config } from "../core/state.js";
@@ -7,7 +7,7 @@ import { ggufHeader, isGguf } from "./gguf.js";
 import { entriesOfZip, isZip } from "./zip.js";
 
 /** @typedef {import("./file_kinds.js").Entry} Entry */
-/** @typedef {{label: string, folder: string, read: () => Promise<Map<string, File>>}} Pack */
+/** @typedef {{label: string, folder: string, read: () => Promise<Map<string, File>>}} Bundle */
 
 const GGUF = /\.gguf$/i;
 // Ollama itself shows only the first 12 digits.
@@ -19,8 +19,8 @@ export const folderOf = (/** @type {string} */ path) =>
 const isUnder = (/** @type {string} */ path, /** @type {string} */ folder) =>
   path.startsWith(`${folder}/`);
 
-/** @param {string} label @param {string} folder @param {Entry[]} entries @returns {Pack} */
-function pack(label, folder, entries) {
+/** @param {string} label @param {string} folder @param {Entry[]} entries @returns {Bundle} */
+function bundle(label, folder, entries) {
   const { limits } = config;
   const read = async () => {
     const size = entries.reduce((sum, { path, size }) => sum + (GGUF.test(path) ? 0 : size), 0);
@@ -141,8 +141,8 @@ async function entriesOf(/** @type {[string, File][]} */ dropped) {
   return { inFolders, loose, problems };
 }
 
-/** @param {[string, File][]} dropped @returns {Promise<{packs: Pack[], problems: string[], notes: string[]}>} */
-export async function packsOf(dropped) {
+/** @param {[string, File][]} dropped @returns {Promise<{bundles: Bundle[], problems: string[], notes: string[]}>} */
+export async function bundlesOf(dropped) {
   const { limits } = config;
   const { inFolders, loose, problems } = await entriesOf(dropped);
   // The folder that was dropped may itself be hidden.
@@ -152,22 +152,22 @@ export async function packsOf(dropped) {
   const notes = [];
   const found = await tokenizerFolders(inFolders.filter(isWanted), notes);
   const folders = [...found.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
-  const packs = folders.map((folder) =>
-    pack(labelOf(folder, folders), folder, found.get(folder) ?? []),
+  const bundles = folders.map((folder) =>
+    bundle(labelOf(folder, folders), folder, found.get(folder) ?? []),
   );
   for (const group of loose) {
     for (const files of await kinds.separateLoose(group.filter(isWanted), notes)) {
-      packs.push(pack(files[0].path, "", files));
+      bundles.push(bundle(files[0].path, "", files));
     }
   }
-  const surplus = packs.splice(limits.columns).map(({ label }) => label);
+  const surplus = bundles.splice(limits.columns).map(({ label }) => label);
   if (surplus.length)
     problems.push(
       `There are at most ${limits.columns} columns, so these were left out: ${surplus.join(", ")}.`,
     );
-  if (!packs.length && !problems.length)
+  if (!bundles.length && !problems.length)
     problems.push(
       "There is no tokenizer in that, only weights or hidden files. Choose the tokenizer's files.",
     );
-  return { packs, problems, notes };
+  return { bundles, problems, notes };
 }

@@ -32,7 +32,7 @@ async function fieldsAt(
 }
 
 const damaged = (/** @type {File} */ zip) =>
-  new Error(`${zip.name} is damaged or cut short. Pack it again.`);
+  new Error(`${zip.name} is damaged or cut short. Zip it again.`);
 
 export const isZip = async (/** @type {File} */ file) =>
   file.size >= 4 && (await fieldsAt(file, 0, 4)).u32(0) === FILE;
@@ -49,7 +49,7 @@ async function directoryOf(/** @type {File} */ zip) {
   return fieldsAt(zip, start, Math.min(size, LARGEST_DIRECTORY));
 }
 
-/** @typedef {{path: string, size: number, packed: number, start: number, crc: number, method: number, locked: boolean}} Member */
+/** @typedef {{path: string, size: number, compressed: number, start: number, crc: number, method: number, locked: boolean}} Member */
 
 /** @returns {Promise<Member[]>} */
 async function membersOf(/** @type {File} */ zip) {
@@ -62,14 +62,22 @@ async function membersOf(/** @type {File} */ zip) {
     let wide = extras;
     while (wide < comment && u16(wide) !== 1) wide += 4 + u16(wide + 2);
     wide += 4;
-    const [size, packed, start] = [24, 20, 42].map((field) => {
+    const [size, compressed, start] = [24, 20, 42].map((field) => {
       if (u32(at + field) !== OVERFLOW) return u32(at + field);
       wide += 8;
       return u64(wide - 8);
     });
     const path = text(at + 46, u16(at + 28)).replaceAll("\\", "/");
     const locked = Boolean(u16(at + 8) & 1);
-    members.push({ path, size, packed, start, locked, crc: u32(at + 16), method: u16(at + 10) });
+    members.push({
+      path,
+      size,
+      compressed,
+      start,
+      locked,
+      crc: u32(at + 16),
+      method: u16(at + 10),
+    });
     at = comment + u16(at + 32);
   }
   return members;
@@ -79,7 +87,7 @@ async function membersOf(/** @type {File} */ zip) {
 function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
   if (member.locked || ![STORED, DEFLATED].includes(member.method)) {
     throw new Error(
-      `${zip.name} has a password or an unusual compression. Unpack it, and drop the folder.`,
+      `${zip.name} has a password or an unusual compression. Extract it, and drop the folder.`,
     );
   }
   /** @type {ReadableStreamDefaultReader<Uint8Array>} */
@@ -90,10 +98,10 @@ function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
       const header = await fieldsAt(zip, member.start, 30);
       if (header.size < 30 || header.u32(0) !== FILE) throw damaged(zip);
       const start = member.start + 30 + header.u16(26) + header.u16(28);
-      const packed = zip.slice(start, start + member.packed).stream();
+      const compressed = zip.slice(start, start + member.compressed).stream();
       const isStored = member.method === STORED;
       reader = (
-        isStored ? packed : packed.pipeThrough(new DecompressionStream("deflate-raw"))
+        isStored ? compressed : compressed.pipeThrough(new DecompressionStream("deflate-raw"))
       ).getReader();
     },
     async pull(controller) {

@@ -41,7 +41,7 @@ def test_a_forgotten_visitors_uploads_are_deleted(limits, monkeypatch):
     assert not path.exists()
 
 
-def test_several_zips_are_unpacked_under_their_names_within_one_limit():
+def test_several_zips_are_extracted_under_their_names_within_one_limit():
     def uploads():
         for name in ("a.zip", "b.ZIP", "repo/data.zip"):
             packed = io.BytesIO()
@@ -52,7 +52,7 @@ def test_several_zips_are_unpacked_under_their_names_within_one_limit():
     visitor = (visitors := Visitors([]))["a"]
     path = store(visitor, list(uploads()), 120)
     assert zipfile.ZipFile(path).namelist() == ["a.zip/x.txt", "b.ZIP/x.txt", "repo/data.zip"]
-    with pytest.raises(explorer.ExplorerError, match=r"b\.ZIP, unpacked"):
+    with pytest.raises(explorer.ExplorerError, match=r"b\.ZIP, extracted"):
         store(visitor, list(uploads()), 119)
     visitors.forget("a")
 

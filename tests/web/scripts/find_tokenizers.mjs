@@ -7,7 +7,7 @@ import { basename, join } from "node:path";
 // These modules listen to the document when they load.
 globalThis.document = new EventTarget();
 const { config } = await import("../../../explorer/web/core/state.js");
-const { packsOf } = await import("../../../explorer/web/tokenizers/find_tokenizers.js");
+const { bundlesOf } = await import("../../../explorer/web/tokenizers/find_tokenizers.js");
 
 async function dropped(path, name = basename(path)) {
   if (statSync(path).isFile()) return [[name, new File([await openAsBlob(path)], basename(path))]];
@@ -17,12 +17,12 @@ async function dropped(path, name = basename(path)) {
 
 async function sent(paths) {
   const files = (await Promise.all(paths.map((path) => dropped(path)))).flat();
-  const { packs, problems, notes } = await packsOf(files);
+  const { bundles, problems, notes } = await bundlesOf(files);
   const uploads = [];
-  for (const pack of packs) {
+  for (const bundle of bundles) {
     try {
       const upload = {};
-      for (const [path, file] of await pack.read()) {
+      for (const [path, file] of await bundle.read()) {
         upload[path] = createHash("sha1").update(new Uint8Array(await file.arrayBuffer())).digest("hex");
       }
       uploads.push(upload);
