@@ -1,5 +1,6 @@
 """Finds out which server answers at an address, and which of its models is meant."""
 
+from collections.abc import Callable
 from typing import Any
 
 from explorer.core.errors import ExplorerError
@@ -13,7 +14,11 @@ from explorer.engines.remote.sglang import SglangEngine
 from explorer.engines.remote.vllm import VllmEngine
 
 # By the owner that /v1/models gives. Ollama gives each model's publisher there.
-SERVERS = {"llamacpp": LlamaServerEngine, "vllm": VllmEngine, "sglang": SglangEngine}
+SERVERS: dict[str, Callable[[Connection, str], Engine]] = {
+    "llamacpp": LlamaServerEngine,
+    "vllm": VllmEngine,
+    "sglang": SglangEngine,
+}
 
 
 def engine_at(text: str) -> Engine:

@@ -129,8 +129,8 @@ def mismatches(
     own_words = set(re.findall(rb"[\w\x80-\xff]+", said.encode(errors="replace"))) - ROLES
     for was, now in _edits(_atoms(old.source, after[0]), _atoms(new.source, after[1])):
         # The chat's own words count as one, so that a cause is the same in every chat.
-        cause = tuple(b"a word" if atom[0] in own_words else atom[0] for atom in (was, now))
-        yield Mismatch(chat, (old, new), cause, (was.start(), now.start()))
+        atoms = tuple(b"a word" if atom[0] in own_words else atom[0] for atom in (was, now))
+        yield Mismatch(chat, (old, new), atoms, (was.start(), now.start()))
 
 
 def _atoms(source: bytes, after: int) -> list[re.Match[bytes]]:
