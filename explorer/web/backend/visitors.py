@@ -55,6 +55,13 @@ class Corpus(NamedTuple):
     ignored_count: int = 0
 
 
+class Launch(NamedTuple):
+    """What the server was started with: the first columns, and a teacher's folder of lessons."""
+
+    columns: list[str]
+    lessons: Path | None
+
+
 def edition_of(*specs: Spec) -> str:
     """A string that changes when a tokenizer is reloaded or edited. See core/results.js."""
     return str(hash(specs))
@@ -63,21 +70,22 @@ def edition_of(*specs: Spec) -> str:
 class Visitor:
     """One open page's state, which many threads use at once."""
 
-    def __init__(self, launched: dict[str, Spec], folder: Path) -> None:
+    def __init__(self, launch: Launch, launched: dict[str, Spec], folder: Path) -> None:
         # Every keystroke needs `lock`. A change to `own`, which may take seconds, holds `own_lock`.
         self.lock, self.own_lock = threading.RLock(), threading.RLock()
         self.seen = time.monotonic()
         # When this changes, the page knows that the server has forgotten it.
         self.session = uuid.uuid4().hex
-        # All visitors share `launched`, so that a reload by one reaches them all.
-        self.launched, self._folder = launched, folder
+        # All visitors share `launched`, so that a reload by one reaches them all. It has the
+        # tokenizers of the launch's columns, and those of its lessons.
+        self.launch, self.launched, self._folder = launch, launched, folder
         self.own: dict[str, Spec] = {}
         self.recipes: dict[str, str] = {}
         # Edited chat templates by column: each is Jinja, or the name of one of the tokenizer's.
         self.templates: dict[str, str] = {}
         self.loads: LRUCache[Spec, Job[Description]] = LRUCache(policy.current().visitor_tokenizers)
         self.revision: Revision | None = None
-        self.corpora = {"files": Corpus(), "train": Corpus()}
+        self.corpora = {"files": Corpus(), "train": Corpus(), "held_out": Corpus()}
         # Every file that this visitor has on disk.
         self.stored: list[Path] = []
         self.jobs: dict[str, Job[Any]] = {}
@@ -86,14 +94,14 @@ class Visitor:
 
     def spec(self, name: str) -> Spec:
         """A column's model: the tokenizer of this name, with the visitor's edit of its template."""
-        spec, edits = _spec(name, self.launched | self.own), self.templates
+        spec, edits = spec_named(name, self.launched | self.own), self.templates
         template = edits.get(name, edits.get(name.removeprefix(TRANSFORMERS)))
         return spec if template is None else replace(spec, template=template)
 
     def specs(self) -> dict[str, Spec]:
         """The launched tokenizers and the visitor's own, by name."""
         known = self.launched | self.own
-        return {name: _spec(name, known) for name in known}
+        return {name: spec_named(name, known) for name in known}
 
     def loading(self, spec: Spec) -> Job[Description]:
         """The job that loads a tokenizer. It describes the tokenizer with its own template."""
@@ -185,14 +193,14 @@ class Kept(Generic[Value]):
 _remote = lru_cache(maxsize=256)(remote_spec)
 
 
-def _spec(name: str, known: dict[str, Spec]) -> Spec:
+def spec_named(name: str, known: dict[str, Spec]) -> Spec:
     """What a name means now. A visitor's recipe builds on what its base's name means now."""
     if name not in known:
         base = name.removeprefix(TRANSFORMERS)
-        return through_transformers(_spec(base, known)) if base in known else _remote(name)
+        return through_transformers(spec_named(base, known)) if base in known else _remote(name)
     spec = known[name]
     if spec.source == "upload" and spec.base:
-        return replace(spec, base=_spec(spec.base.name, known))
+        return replace(spec, base=spec_named(spec.base.name, known))
     return spec
 
 
@@ -211,11 +219,12 @@ def _shared_description(spec: Spec) -> Description:
 class Visitors:
     """Every visitor, within the policy's limits. A page sends again what the server forgot."""
 
-    def __init__(self, launched: Sequence[Spec]) -> None:
+    def __init__(self, launched: Sequence[Spec], lessons: Path | None = None) -> None:
         self.launched: dict[str, Spec] = {}
         for spec in launched:
             taken = self.launched.get(spec.name, spec) != spec and spec.source == "object"
             self.launched[f"{spec.name} ({len(self.launched) + 1})" if taken else spec.name] = spec
+        self._launch = Launch(list(self.launched), lessons)
         # When this changes, the page knows that the server was restarted.
         self.boot = uuid.uuid4().hex
         self._all: OrderedDict[str, Visitor] = OrderedDict()
@@ -226,7 +235,8 @@ class Visitors:
 
     def __getitem__(self, key: str) -> Visitor:
         with self._lock:
-            visitor = self._all.pop(key, None) or Visitor(self.launched, Path(self._uploads.name))
+            folder = Path(self._uploads.name)
+            visitor = self._all.pop(key, None) or Visitor(self._launch, self.launched, folder)
             visitor.seen, self._all[key] = time.monotonic(), visitor
             crowd = list(self._all)[: -policy.current().visitors]
         for other in crowd:
@@ -235,7 +245,7 @@ class Visitors:
 
     def spec(self, name: str) -> Spec:
         """A name's spec for the HTTP API, whose callers have no tokenizers of their own."""
-        return _spec(name, self.launched)
+        return spec_named(name, self.launched)
 
     def forget(self, key: str) -> None:
         with self._lock:

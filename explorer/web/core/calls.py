@@ -34,7 +34,7 @@ def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
         "models": catalogue.model_names(),
         "usedBy": {name: entry.models for name, entry in catalogue.listings().items()},
         "unpublished": catalogue.unpublished(),
-        "launched": list(visitor.launched),
+        "launched": visitor.launch.columns,
         "defaults": catalogue.DEFAULTS,
         "spares": catalogue.SPARES,
         "palette": PALETTE,
