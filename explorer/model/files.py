@@ -55,11 +55,17 @@ def why_no_model(facts: Facts) -> str | None:
     small = {entry.hub: name for name, entry in catalogue.listings().items() if entry.small_model}
     if policy.current().public and checkpoint not in small:
         return f"This public page runs only the models of {' and '.join(small.values())}."
+    if policy.current().public and not has_torch():
+        return "This public page runs no models."
     return None
 
 
+def has_torch() -> bool:
+    return importlib.util.find_spec("torch") is not None
+
+
 def require_torch() -> None:
-    if importlib.util.find_spec("torch") is None:
+    if not has_torch():
         advice = f"{how_to_install('model')} (in this project's folder: make model)"
         raise ExplorerError(f"Asking a model needs PyTorch. {advice}")
 

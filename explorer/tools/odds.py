@@ -39,7 +39,8 @@ class Choice(NamedTuple):
 @dataclass(frozen=True)
 class Odds:
     tokens: Tokenization
-    # The indexes of the tokens that the model read. Nothing comes before the first of them.
+    # The indexes of the tokens that `next` continues, and of the last ones, which the model read.
+    sequence: range
     read: range
     scores: Scores
     next: list[Choice]
@@ -106,7 +107,7 @@ def odds_of(spec: Spec, tokens: Tokenization, top: int, download: bool = False) 
     if tokens.lossy:
         notes.append("The tokenizer loses text, which makes its bits per byte unfair to compare.")
     following, healed = choices_of(spec, scores.next), choices_of(spec, scores.healed)
-    return Odds(tokens, read, scores, following, healing, healed, notes)
+    return Odds(tokens, sequence, read, scores, following, healing, healed, notes)
 
 
 def choices_of(spec: Spec, likeliest: Likeliest | None) -> list[Choice]:

@@ -27,6 +27,7 @@ from explorer.web.files import tab as files
 from explorer.web.inputs import calls as inputs
 from explorer.web.inspector import calls as inspector
 from explorer.web.learn import lessons
+from explorer.web.odds import calls as odds
 from explorer.web.tokenizers import calls as tokenizers
 from explorer.web.train import tab as train
 from explorer.web.vocabulary import tab as vocabulary
@@ -39,7 +40,7 @@ FONTS = ("system-ui", "-apple-system", "Segoe UI", "Roboto", "Noto Sans", "sans-
 MONO_FONTS = ("ui-monospace", "SF Mono", "Menlo", "Consolas", "DejaVu Sans Mono", "monospace")
 TABS = {"Files": files, "Doctor": doctor, "Vocabulary": vocabulary, "Train": train}
 # Everything that the page's JavaScript can ask or upload.
-EXPLORE = (view, places, export, inputs, inspector)
+EXPLORE = (view, places, export, inputs, inspector, odds)
 FEATURES = (core, corpora, tokenizers, *EXPLORE, files, doctor, train, lessons, weights)
 CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]
 RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS | weights.RECEIVERS

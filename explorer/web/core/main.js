@@ -13,6 +13,7 @@ import { connectChat } from "../inputs/chat.js";
 import { connectMarkers } from "../inputs/inputs.js";
 import { connectTemplates } from "../inputs/templates.js";
 import { connectTwo } from "../inputs/two_texts.js";
+import { connectOdds } from "../odds/odds.js";
 import { connectSavedWork } from "../saving/saved_work.js";
 import { changed, restoreSaved, startSaving } from "../saving/saving.js";
 import { replaceWork, workspace } from "../saving/work.js";
@@ -40,6 +41,7 @@ function connectFeatures() {
   connectViewer();
   connectPointing();
   connectOverlays();
+  connectOdds();
   connectChat();
   connectMarkers();
   connectPicker();

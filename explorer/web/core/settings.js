@@ -44,6 +44,9 @@ const SETTINGS = {
   whitespace: { ...setting(true), modes: MODES },
   showIds: { ...setting(false), modes: MODES },
   differences: { ...setting(false), modes: ["text"] },
+  // The tokenizers whose models are asked for their odds.
+  asked: { ...setting(/** @type {string[]} */ ([]), listOf(isText)), modes: MODES },
+  surprisal: { ...setting(false), modes: MODES },
   bosEos: { ...setting(false), modes: ["text", "chat", "fim", "two"] },
   specials: { ...setting("", oneOf("", "parse", "text")), modes: ["text", "two"] },
   skipSpecial: { ...setting(false), modes: ["ids"] },

@@ -43,6 +43,17 @@ export function select(/** @type {number} */ start, /** @type {number} */ end) {
   field.show({ selection: { anchor, head: end > start ? position(end, 1) : anchor } });
 }
 
+/** Puts a text in place of these bytes, as the user would: it is one step for undo. */
+export function replace(
+  /** @type {number} */ start,
+  /** @type {number} */ end,
+  /** @type {string} */ insert,
+) {
+  const [from, to] = [encoded.positionOf(start, -1), encoded.positionOf(end, 1)];
+  const selection = { anchor: from + insert.length };
+  field.show({ changes: { from, to, insert }, selection, userEvent: "input.complete" });
+}
+
 export function lineEnds() {
   if (!encoded.crlfs) return "lf";
   return encoded.crlfs === encoded.doc.lines - 1 ? "crlf" : "mixed";

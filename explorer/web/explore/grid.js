@@ -29,7 +29,9 @@ let place = { row: 0, shift: 0 };
 
 /** An element's offset from the first spacer, which is where `scrollTop` counts from. */
 const topOf = (/** @type {HTMLElement} */ element) => element.offsetTop - $("#above").offsetTop;
-const visibleHeight = () => $("#grid").clientHeight - $("#heads").offsetHeight;
+/** The height of what stays in place above and below the rows. */
+export const coveredHeight = () => $("#heads").offsetHeight + $("#odds").offsetHeight;
+const visibleHeight = () => $("#grid").clientHeight - coveredHeight();
 
 /** The top visible row, and how far it is scrolled out. A hidden grid keeps its last place. */
 function measure() {

@@ -5,6 +5,7 @@ import { $, action, all, dot, make, morphChildren, number, plural } from "../cor
 import { config, state } from "../core/state.js";
 import { twoTextsTokenizer } from "../inputs/inputs.js";
 import { editedMark } from "../inputs/templates.js";
+import { askLink, bitsPerByte } from "../odds/odds.js";
 import { isRecipe } from "../tokenizers/user_tokenizers.js";
 
 // A count that is about to be replaced stays this long, so that typing does not make it flicker.
@@ -32,6 +33,7 @@ const GRACE_MS = 100;
  * @property {boolean} [reloadable]
  * @property {string[]} [suggestions] names that the message offers in place of a mistyped one
  * @property {boolean} [savable]
+ * @property {boolean} [model] whether it has a model that can be asked for its odds
  * @property {string} [transformers] the same model's column as transformers loads it
  * @property {{other: string, index: number | null, line?: number} | null} [versus]
  */
@@ -50,6 +52,10 @@ export function showPlace(/** @type {typeof place} */ reached) {
   $("#difference-place").textContent = inHeader ? "" : (reached?.words ?? "");
   if (!place && !reached) return;
   place = inHeader ? reached : null;
+  redrawHeaders();
+}
+
+export function redrawHeaders() {
   // While totals are pending, the next reply redraws the headers.
   if (!grace) drawHeaders(latest);
 }
@@ -108,8 +114,8 @@ function header(head, column, heads) {
     make("span", { class: "quiet" }, aside),
   ];
   const title = make("h2", { title: tooltip, ...dragging }, ...heading);
-  const parts = [title, ...totals(head, heads, colour), ...remarks(head), actions(head)];
-  return make("div", { class: "head" }, ...parts);
+  const figures = [...totals(head, heads, colour), ...bitsPerByte(name)];
+  return make("div", { class: "head" }, title, ...figures, ...remarks(head), actions(head));
 }
 
 /** @param {Header} head @param {Header[]} heads @param {string} colour */
@@ -138,7 +144,13 @@ function totals(head, heads, colour) {
   return [
     line,
     make("div", { class: "bar", style }),
-    make("div", { class: "unusual" }, make("span", { class: "quiet" }, perToken), ...jumps),
+    make(
+      "div",
+      { class: "unusual" },
+      make("span", { class: "quiet" }, perToken),
+      ...jumps,
+      ...askLink(head),
+    ),
   ];
 }
 

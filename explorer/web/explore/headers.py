@@ -10,6 +10,7 @@ from explorer.engines.remote.address import Address
 from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.build import NeedsPattern, describe_assumed
 from explorer.loading.spec import TRANSFORMERS, Spec
+from explorer.model.files import why_no_model
 from explorer.prompts.prompt import Prompt, Unsupported
 from explorer.tools.divergence import find_divergence
 from explorer.web.explore.columns import ColumnResult
@@ -39,6 +40,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
     if not description:
         return head | {"state": "loading", "message": column.job.status if column.job else ""}
     head["assumed"] = describe_assumed(description.facts)
+    head["model"] = why_no_model(description.facts) is None
     if prompt is None:
         return head
     settings, notes = column.document.settings, [*prompt.notes, *description.facts.notes]

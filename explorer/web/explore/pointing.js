@@ -1,7 +1,18 @@
 // Choosing tokens by hover, click, arrow keys and jumps, and opening the inspector on one.
 
 import { commonPrefix, commonSuffix } from "../core/common_ends.js";
-import { $, all, attempt, closest, copy, inTurn, notice, number, onAction, save } from "../core/dom.js";
+import {
+  $,
+  all,
+  attempt,
+  closest,
+  copy,
+  inTurn,
+  notice,
+  number,
+  onAction,
+  save,
+} from "../core/dom.js";
 import { state, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { columnNames } from "../inputs/inputs.js";
@@ -192,7 +203,9 @@ export function connectPointing() {
   $("#rows").addEventListener("mouseleave", paint);
   // A click on a token may narrow the grid, so that a double click would end on something else.
   const ignoreRepeat = (/** @type {MouseEvent} */ event) =>
-    event.detail > 1 && !closest(event, "[data-do=seek]") && event.stopPropagation();
+    event.detail > 1 &&
+    !closest(event, "[data-do=seek], [data-do=appendToken]") &&
+    event.stopPropagation();
   $("#grid").addEventListener("click", ignoreRepeat, true);
   $("#rows").addEventListener("click", (event) => {
     const token = closest(event, ".t") ?? closest(event, ".cluster")?.querySelector(".t");

@@ -4,7 +4,7 @@
 // round trip however fast the typing is. A reply is drawn only if no later one has been.
 
 import { commonPrefix, commonSuffix } from "../core/common_ends.js";
-import { $, attempt, inTurn, notice, number } from "../core/dom.js";
+import { $, all, attempt, inTurn, notice, number } from "../core/dom.js";
 import { call, Offline, Outdated } from "../core/server.js";
 import { KEYS } from "../core/settings.js";
 import { config, state, watch } from "../core/state.js";
@@ -236,7 +236,7 @@ export function connectViewer() {
     else if (byUser) refresh(editor.caret());
   });
   watch(["mode"], () => inputChanged(0));
-  const others = [...VIEW_KEYS, "mode", "templates", "lesson", "present"];
+  const others = [...VIEW_KEYS, "mode", "templates", "lesson", "present", "asked", "surprisal"];
   watch([...KEYS.filter((key) => !others.includes(key)), "edition"], inputChanged);
   watch(["tokenizers"], () => state.mode === "two" && inputChanged());
   watch(VIEW_KEYS, () => {
@@ -251,8 +251,9 @@ export function connectViewer() {
     grid.restorePlace();
     refresh();
   }).observe($("#grid"));
-  // Findings can make the headers tall, and the tokens under them still need room.
-  new ResizeObserver(([{ contentRect }]) => {
-    $("#grid").style.minHeight = `${contentRect.height + LEAST_ROWS_PX}px`;
-  }).observe($("#heads"));
+  // Findings can make the headers tall, and the tokens between those and the odds still need room.
+  const margins = new ResizeObserver(() => {
+    $("#grid").style.minHeight = `${grid.coveredHeight() + LEAST_ROWS_PX}px`;
+  });
+  for (const part of all("#heads, #odds")) margins.observe(part);
 }

@@ -8,12 +8,14 @@ from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.core.labels import describe
 from explorer.core.tokens import KINDS, Kind, whole_characters
+from explorer.drawing.markup import LOOKS
 from explorer.engines.steps import Word
 from explorer.prompts.heal import heal_tokens
 from explorer.tools.token_steps import FARTHEST, Excerpt, steps_in_chat, steps_of_token
 from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled
+from explorer.web.odds.calls import expected_at
 from explorer.web.weights import loaded
 from explorer.worker import Task
 
@@ -74,6 +76,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         hex=data.hex(" ").upper(),
         points=[(f"U+{ord(c):04X}", unicodedata.name(c, "").lower()) for c in whole],
         kind=kind,
+        looks=LOOKS,
         inserted=inserted,
         label=describe(result, index),
         remark=result.remarks.get(index),
@@ -81,6 +84,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
         tree=steps and merge_tree(steps.word),
         why_no_steps=why_no_steps,
         healing=healing,
+        expected=expected_at(visitor, column, index),
         weights=weights if weights and id_ in weights.ids else None,
         tokenizer=spec.name,
     )
