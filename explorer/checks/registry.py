@@ -53,7 +53,7 @@ class Check:
     meaning: str
     fix: str
     # What a report says of the check when it has found nothing.
-    passes: str = "It was not found."
+    passes: str = "The check found nothing."
     # More for the manual.
     details: str = ""
     faults: Finder = lambda *subject: ()

@@ -1,4 +1,4 @@
-"""The `check` command."""
+"""The `check` command: finds what is wrong with a tokenizer, its folder or a text."""
 
 import json
 from argparse import BooleanOptionalAction, Namespace

@@ -84,7 +84,7 @@ def each(
 
 
 def each_spec(names: list[str], function: Callable[[Spec], Result]) -> dict[str, Result]:
-    """The result for each tokenizer that works. One that fails is reported, and the rest go on."""
+    """Runs `function` on each tokenizer's spec. One that fails is reported, and the rest go on."""
     # All are named before any is loaded, so that a key is never sent to the wrong one of two.
     return _tried(function, _tried(local_spec, {name: name for name in names}))
 

@@ -1,4 +1,4 @@
-"""The `compare` command."""
+"""The `compare` command: finds texts and chats on which two tokenizers differ."""
 
 import json
 from argparse import Namespace

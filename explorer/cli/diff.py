@@ -1,4 +1,4 @@
-"""Where two tokenizers cut one text differently, or where two texts' tokens part."""
+"""The `diff` command: where two tokenizers cut a text differently, or two texts' ids diverge."""
 
 import json
 from argparse import Namespace
@@ -25,11 +25,11 @@ from explorer.worker import Task
 
 KINDS = ("text", "chat", "ids")
 WIDEST_CELL = 60
-# Tokens shown before and after the place where two texts part.
+# Tokens shown before and after the place where two texts diverge.
 
 
 def diff(args: Namespace) -> int:
-    """List where two tokenizers cut a text differently, or where two texts' tokens part."""
+    """List where two tokenizers cut a text differently, or where two texts' ids diverge."""
     if len(args.names) == 1 and args.second is not None and args.text is None:
         return _two_texts(args)
     if len(args.names) != 2 or args.second is not None:

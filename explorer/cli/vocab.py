@@ -1,4 +1,4 @@
-"""The `vocab` command."""
+"""The `vocab` command: searches a vocabulary, or lists the tokens that a model never learned."""
 
 import json
 import re

@@ -42,7 +42,7 @@ class _PrintsSafely(Exception):
 
 
 class ExplorerError(_PrintsSafely):
-    """Something the user can fix. The message is one line: the cause, then the fix."""
+    """An error that the user can fix. The message is one line: the cause, then the fix."""
 
 
 class ProgramError(ExplorerError):
@@ -50,7 +50,7 @@ class ProgramError(ExplorerError):
 
 
 class Stopped(ExplorerError):
-    """Work that timed out or crashed its worker. A smaller input may still succeed."""
+    """Raised when work times out or crashes its worker. A smaller input may still succeed."""
 
 
 class LoadingWarning(_PrintsSafely, UserWarning):
@@ -119,7 +119,7 @@ def reporting_bugs() -> Iterator[None]:
 
 
 def _is_unexplained(error: BaseException) -> bool:
-    """Whether it is a failure with no message for the user yet. Ctrl-C and cancels are not."""
+    """Whether an exception is a failure with no message for the user. Ctrl-C and cancels aren't."""
     # A Rust panic is no Exception, and its class cannot be imported.
     failure = isinstance(error, Exception | SystemExit) or type(error).__name__ == "PanicException"
     return failure and not isinstance(error, ExplorerError)

@@ -1,4 +1,4 @@
-"""What every reader of records yields or raises, and the list of what could not be read."""
+"""The rows and errors that the readers of records give, and the list of what was skipped."""
 
 import math
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Which files hold the records of a folder that the `datasets` library's `save_to_disk` wrote.
+"""Lists the files that hold the records of a data set saved by `datasets`' `save_to_disk`.
 
 Saving again into a folder leaves the old shards and splits there. Only its JSON says which count.
 """

@@ -300,7 +300,7 @@ def _speller(
 
 
 def _wrapping(library: tokenizers.Tokenizer) -> tuple[list[int], list[int]] | None:
-    """What the post-processor puts around a text, found by giving it a one-token text."""
+    """The ids that the post-processor puts around a text, found by giving it one token."""
     if library.post_processor is None:
         return None
     mark = 2**32 - 1

@@ -24,7 +24,7 @@ class Tracer:
         self._later_pre_tokenizer = tokenizers.Tokenizer.from_str(shell).pre_tokenizer
 
     def trace(self, text: str, library: tokenizers.Tokenizer) -> Trace:
-        """Added tokens are cut out first: some before the normalizer runs, some after it."""
+        """The steps for a text. Added tokens are cut out first: before the normalizer, or after."""
         found = list(self._added_tokens(text, library))
         traces, position = [], 0
         raw = [match for match in found if not self._added[match[2]].normalized]

@@ -12,7 +12,7 @@ NOT_IMPORTED = "llama-cpp-python cannot be imported"
 
 
 class Library:
-    """The calls that the parent can make, by name."""
+    """A vocabulary loaded in llama.cpp. The parent process calls its methods by name."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -56,7 +56,7 @@ class Library:
 
 
 def serve() -> None:
-    """The first message is the GGUF file, and each later one a call."""
+    """Answers the parent. Its first message is the GGUF file, and each later one a call."""
     parent = Parent()
     path = Path(parent.folder, "vocabulary.gguf")
     path.write_bytes(parent.receive())

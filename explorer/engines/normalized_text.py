@@ -21,7 +21,7 @@ ASCII = bytes(range(128))
 
 
 class Rewrites:
-    """What a normalizer makes of each character, in the middle of a word.
+    """A normalizer's replacement for each character, as in the middle of a word.
 
     `phrases` are the longer strings that it replaces as a whole, as ALBERT's does "``".
     """
@@ -61,7 +61,7 @@ class Rewrites:
 
 
 class NormalizedText:
-    """`data` is the normalized text in UTF-8. Under BERT, that of "É\\x04a" is b"ea".
+    """A normalized text. `data` is its UTF-8: under BERT, that of "É\\x04a" is b"ea".
 
     `spelled` is the tokens' bytes. Unless it must be `exact`, to be searched, the changes that move
     no byte are left out. That is quicker, and a line break that becomes a space is shown as lost.

@@ -67,7 +67,7 @@ class Tokenizer:
         return self.wrapped(tokens) if bos_eos else tokens
 
     def wrapped(self, tokens: Tokenization) -> Tokenization:
-        """The tokens between those of `wrapping`."""
+        """The tokens with BOS and EOS, or whatever else `wrapping` gives, put around them."""
         before, after = self.wrapping()
         if not (before or after):
             return tokens

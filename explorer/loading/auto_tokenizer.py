@@ -135,7 +135,7 @@ def _read(found: Found, companions: Companions, as_saved: bool = False) -> Engin
 
 
 def _by_mistral_common(real: Any, companions: Companions) -> Engine:
-    """transformers hands tekken.json to mistral-common, which reads no other file."""
+    """The engine for a tekken.json, which transformers hands to mistral-common by itself."""
     name = companions.names.get("tekken.json", companions.main)
     alone = Bundle({name: companions.bundle.files[name]}, name)
     engine = readers.read(recognise(name, alone.read(name)), Companions(alone, name))

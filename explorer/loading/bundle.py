@@ -122,7 +122,7 @@ ORIGINS: WeakKeyDictionary[Engine, Bundle] = WeakKeyDictionary()
 def _file(
     name: str, size: int, open_: Callable[[], IO[bytes]], is_gguf: bool = False
 ) -> BundleFile:
-    """Of a GGUF file, only the header is ever read."""
+    """A file to read on demand. Of a GGUF file, only the header is ever read."""
     is_gguf = is_gguf or file_names.is_gguf(name)
     if not is_gguf and size >= 2**16 and not PurePosixPath(name).suffix:  # As Ollama's blobs are.
         # If the file cannot be opened, `read` reports that, should the file ever be needed.

@@ -120,7 +120,7 @@ def find(name: str) -> Listing | None:
 
 
 def _openai_encoding(model: str) -> str:
-    """tiktoken goes by a name's start, and so takes `gpt-4-1` and `ft:gpt-4.1:…` for GPT-4."""
+    """A model's encoding. tiktoken alone would take `gpt-4-1` and `ft:gpt-4.1:…` for GPT-4."""
     model = model.split(":")[1] if model.startswith("ft:") else model
     # Where a name may have no dot, as that of a deployment, GPT-4.1 is written gpt-4-1.
     model = re.sub(r"^gpt-(\d)-(\d)(?![^\W_])", r"gpt-\1.\2", model)
@@ -130,7 +130,7 @@ def _openai_encoding(model: str) -> str:
 
 
 def is_exact_name(name: str) -> bool:
-    """Whether it is an entry's or an OpenAI model's whole name. `find` also takes a prefix."""
+    """Whether this is an entry's or an OpenAI model's whole name. `find` also takes a prefix."""
     return name in listings() or name in MODEL_TO_ENCODING
 
 

@@ -172,7 +172,7 @@ class Companions:
             tokens[token.content] = _added(id_, token, special)
         free = max([size, *(token.id + 1 for token in tokens.values())])
         for name, token in specials.items():
-            # A role that the vocabulary lacks is more often a mistake, which the doctor reports.
+            # A role that the vocabulary lacks is more often a mistake, which `check` reports.
             if name not in tokens and (known := id_of(name)) is not None:
                 tokens[name] = _added(known, token, special=True)
             elif name not in tokens and token in extra:
@@ -252,7 +252,7 @@ class Companions:
         return min(lengths, key=lambda pair: pair[0]) if lengths else (None, None)
 
     def stored(self) -> Stored:
-        """What each config states, for the doctor to compare with the others."""
+        """What each config states, for `check` to compare with the others."""
         switches: dict[Role, bool | None] = {
             "bos": self.config.add_bos_token,
             "eos": self.config.add_eos_token,
@@ -297,7 +297,7 @@ class Companions:
 
 
 def _is_count(value: object) -> TypeGuard[int]:
-    """transformers writes "no limit" as a huge number."""
+    """Whether a config's value is a real count. transformers writes "no limit" as a huge one."""
     return type(value) is int and 0 < value < 10**9
 
 

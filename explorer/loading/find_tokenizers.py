@@ -77,7 +77,7 @@ def _others(bundle: Bundle, best: Found, beside: list[Found]) -> tuple[str, ...]
 
 
 def _is_surely_one(found: Found) -> bool:
-    """Any JSON of names and numbers passes for a vocab.json, so that also needs such a name."""
+    """Whether a file is surely a tokenizer. Any JSON of ids looks like one, so its name counts."""
     is_doubtful = found.format in (FileFormat.VOCAB_JSON, FileFormat.VOCAB_TXT)
     return not is_doubtful or file_names.is_vocabulary(found.name)
 

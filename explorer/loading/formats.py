@@ -70,7 +70,7 @@ def _is_minbpe(text: str, name: str) -> bool:
 
 
 def _is_spm(data: bytes, name: str) -> object:
-    """A SentencePiece model begins with its first piece: field 1, a length, and field 1 again."""
+    """Whether data starts as a SentencePiece model does: field 1, a length, and field 1 again."""
     return re.match(rb"\n.\n.{2,130}?\x15", data, re.S)
 
 

@@ -1,4 +1,4 @@
-"""What a tokenizer's name refers to."""
+"""`Spec`, which says where a tokenizer comes from, and the parsing of a name into one."""
 
 import os
 import re
@@ -50,7 +50,7 @@ class Spec:
 
     @property
     def is_live(self) -> bool:
-        """Whether it is an object or a connection, which cannot move to another process."""
+        """Whether the tokenizer is an object or a connection, and so cannot change process."""
         return self.source in ("object", "server")
 
     @property
@@ -65,7 +65,7 @@ class Spec:
 
 
 def through_transformers(spec: Spec) -> Spec:
-    """What `AutoTokenizer` makes of the same files."""
+    """The spec of `transformers:NAME`: the same files, loaded with `AutoTokenizer`."""
     if spec.source == "transformers":
         return spec
     if spec.source in ("code", "object"):
@@ -77,7 +77,7 @@ def through_transformers(spec: Spec) -> Spec:
 
 
 def remote_spec(name: str) -> Spec:
-    """A catalogue entry or a Hub repo: all that a name from the page may be."""
+    """The spec of a catalogue entry or a Hub repo, which is all that the page may name."""
     name = name.strip()
     if name.startswith(TRANSFORMERS):
         return through_transformers(remote_spec(_after_prefix(name)))
@@ -98,7 +98,7 @@ def remote_spec(name: str) -> Spec:
 
 
 def local_spec(name: str | os.PathLike[str]) -> Spec:
-    """As `remote_spec`, or else a server, or files or code on this machine."""
+    """The spec of any name: as `remote_spec`, or a server, or files or code on this machine."""
     text = os.fspath(name)
     if isinstance(name, str) and text.startswith(TRANSFORMERS):
         return through_transformers(local_spec(_after_prefix(text)))

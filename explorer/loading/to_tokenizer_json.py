@@ -35,9 +35,9 @@ ESCAPES = {r"\w": f"[{WORD}]", r"\W": f"[^{WORD}]"}
 REFUSALS = {
     "symbol BPE": "A symbol BPE merges in sweeps, which no tokenizer.json can do. "
     "Train a byte-level BPE on the same text instead.",
-    "left-to-right BPE": "It merges from left to right, which no tokenizer.json can do. "
+    "left-to-right BPE": "This BPE merges left to right, which no tokenizer.json can do. "
     "Train a byte-level BPE on the same text instead.",
-    "characters": "Its ids are code points, of which a model would use very few. "
+    "characters": "The ids are code points, of which a model would use very few. "
     "Start from bytes, or train a BPE.",
     None: "A Python class is code, and a tokenizer.json can hold none. "
     "Start from the files that the class loads, and put its changes in a recipe.",
@@ -149,7 +149,7 @@ def _for_oniguruma(pattern: str) -> str:
 
 @description_of.register
 def _from_sentencepiece(engine: SentencePieceEngine) -> dict[str, Any]:
-    """transformers' own conversion differs from sentencepiece in spaces and user-defined pieces."""
+    """Converts a BPE here, as transformers' conversion changes spaces and user-defined pieces."""
     proto = ModelProto.FromString(engine.data)
     if engine.facts.model == "Unigram":
         raise ExplorerError(

@@ -63,7 +63,7 @@ class Checkpoint(NamedTuple):
         return Excerpt(found, config)
 
     def _adapter_config(self, headers: list[Header]) -> str | None:
-        """None for a whole model, also for one that was merged into its adapter's folder."""
+        """A PEFT adapter's config. None for a whole model, even one merged into that folder."""
         if adapter.CONFIG in self.names and not {SINGLE, INDEX}.intersection(self.names):
             return json.dumps(self._json(adapter.CONFIG))
         # An excerpt that was downloaded or uploaded has the config in its header.

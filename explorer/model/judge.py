@@ -29,7 +29,7 @@ TIGHT, TIGHT_FOR_SPECIALS, LOOSE = 0.1, 0.003, 0.4
 
 
 class Seeds(NamedTuple):
-    """The tokens that training most likely never saw, where the search for the group starts."""
+    """Tokens that training most likely never saw. The search for untrained rows starts there."""
 
     vocab_size: int
     # The ids below `vocab_size` that no token has.
@@ -68,7 +68,7 @@ def seeds_of(tokenizer: Tokenizer) -> Seeds:
 
 
 def find_group(matrix: Matrix, seeds: Seeds) -> Group | None:
-    """The untrained group, or None if no seeds lie close enough together to judge by."""
+    """The cluster of untrained rows. None if no `Seeds` lie close enough together to show one."""
     sample = unit(_usable_rows(matrix, np.arange(matrix.rows), SAMPLE_ROWS)[1])
     padding = [*seeds.unused, *range(seeds.vocab_size, matrix.rows)]
     unreachable, padded, marked = (
@@ -127,7 +127,7 @@ LEAST_RADIUS, MOST_MARGIN, NEAR = 0.002, 0.02, 0.4
 
 
 class Evidence(IntEnum):
-    """What was seen of a token, the worst first."""
+    """The sign in a token's embedding by which it is judged. The worst come first."""
 
     NO_ROW, NOT_FINITE, ZEROS, MEAN, GROUP, NEAR, OUTPUT_ONLY, SMALL, NOTHING = range(9)
 
@@ -201,7 +201,7 @@ class Weights:
 
 
 class _Rows(NamedTuple):
-    """What one pass over a matrix shows."""
+    """The statistics of a matrix's rows, from one pass over it."""
 
     norms: Floats
     distances: Floats
@@ -227,7 +227,7 @@ def judge(matrices: list[Matrix], seeds: Seeds) -> Weights:
 
 
 def _radius(group: Group | None) -> float:
-    """0 for a group so loose that no row can be said to be in it."""
+    """The distance within which a row is untrained. 0 if the cluster is too loose to tell."""
     if group is None or group.looseness > TIGHT:
         return 0
     wide = min(3 * group.spread, group.spread + MOST_MARGIN * group.typical)
@@ -278,7 +278,7 @@ def _at_mean(matrix: Matrix, mean: Floats, norms: Floats) -> Flags:
 
 
 def _with_inputs(evidence: Ints, inputs: _Rows, group: Group | None) -> Ints:
-    """Untied, a token that is read but never written, such as BOS, has an untrained output row."""
+    """Judges the input rows too: a token that is only read, as BOS, has an untrained output row."""
     typical = _median(inputs.norms)
     evidence[evidence == Evidence.NO_ROW] = Evidence.NOTHING  # A model may read such a token.
     untouched = inputs.norms[group.ids[group.ids < len(inputs.norms)]] if group else np.empty(0)

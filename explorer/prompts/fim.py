@@ -82,7 +82,9 @@ def marker_sets(tokenizer: Tokenizer) -> list[Markers]:
 def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:
     sets = marker_sets(tokenizer)
     if not sets:
-        raise Unsupported("It has no fill-in-the-middle tokens. Try cl100k_base or demo-fim-bpe.")
+        raise Unsupported(
+            "There are no fill-in-the-middle tokens. Try cl100k_base or demo-fim-bpe."
+        )
     chosen = next((some for some in sets if some.prefix == settings.markers), sets[0])
     whole = tokenizer.tokenize(text)
     cursor = character_start(whole.source, settings.cursor)

@@ -80,7 +80,7 @@ PUBLIC = Policy(
 
 
 def current() -> Policy:
-    """Read from the environment, so that worker processes follow the same policy."""
+    """The policy in force. It is read from the environment, so that workers follow it too."""
     default = "1" if os.environ.get("SPACE_ID") else "0"
     choice = os.environ.get("EXPLORER_PUBLIC", default)
     return LOCAL if choice.lower() in ("0", "false", "no") else PUBLIC

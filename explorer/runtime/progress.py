@@ -68,7 +68,7 @@ def progress_bar(wanted: bool) -> Iterator[None]:
 
 
 class _TimedOut(BaseException):
-    """Not an Exception, so that the code which it interrupts cannot catch it by mistake."""
+    """Ends a step at its time limit. It is no Exception, so the step cannot catch it."""
 
 
 def _interrupt(*_: object) -> None:

@@ -87,7 +87,7 @@ def _probe(folder: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device, such as /dev/stdout, is written to and never replaced."""
+    """Whether a path is a pipe or a device, such as /dev/stdout, which is never replaced."""
     return path.exists() and not path.is_file()
 
 

@@ -128,7 +128,7 @@ def _lookahead(tokens: Tokenization, shared: int) -> int:
 
 
 def _hidden_cause(a: bytes, b: bytes, at_start: bool = True) -> str:
-    """What is hard to see about the first place where two texts differ."""
+    """A sentence on an invisible difference where two texts first differ, or else ""."""
     at = first_difference(a, b)
     if at is None:
         return ""

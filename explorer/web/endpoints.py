@@ -40,7 +40,7 @@ def add(blocks: gr.Blocks, visitors: Visitors) -> None:
         return endpoints.count(texts, tokenizers, visitors.spec)
 
     def check(tokenizer: str, text: str | None = None, bos_eos: bool = False) -> bytes:
-        """Run the doctor. Gives findings, and the checks that passed or were skipped."""
+        """Check a tokenizer. Gives findings, and the checks that passed or were skipped."""
         return endpoints.answer(endpoints.check, visitors.spec(tokenizer), text, bos_eos)
 
     for function in (tokenize, decode, count, check):

@@ -60,7 +60,7 @@ class Worker(Child):
                 os.setpriority(os.PRIO_PROCESS, self.process.pid, 19)
 
     def call(self, call: Call, run_nested: Callable[[Call], Any]) -> Any:
-        """The task's timeout starts once the tokenizer is loaded. Loading has one of its own."""
+        """Runs a call. Its timeout starts once the tokenizer is loaded, which has its own."""
         timeout = call.task.timeout(call.size)
         subject = call.spec.name if call.spec else call.task.value.subject
         try:

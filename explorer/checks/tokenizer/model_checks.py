@@ -79,7 +79,7 @@ def eos_not_a_stop(tokenizer: Tokenizer) -> Iterator[Fault]:
 def tool_marker_special(tokenizer: Tokenizer) -> Iterator[Fault]:
     """A tool call's marker is a special token, by the template or by the marker's name."""
     if tokenizer.facts.maker and not tokenizer.facts.template:
-        raise NotApplicable("Its maker's library, or the server, reads its tool calls.")
+        raise NotApplicable("The server, or the model maker's library, reads the tool calls.")
     marked_tokens(tokenizer)  # Raises if none are known.
     in_calls = tool_call_specials(tokenizer)
     names = [n for n in tokenizer.facts.specials if n in in_calls or TOOL_MARKER.search(n)]
@@ -146,7 +146,7 @@ def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Fault]:
         (s for s in ("\n", "  ") if ids_or_none(tokenizer, f"a{s}b") not in [*plain, None]), None
     )
     if space is None:
-        raise NotApplicable("It drops or joins whitespace everywhere.")
+        raise NotApplicable("The tokenizer drops or joins whitespace everywhere.")
     faults = {}
     # A mask token stands for a word together with the space before it.
     for name in (name for name in marked if name.strip() and "mask" not in name.lower()):

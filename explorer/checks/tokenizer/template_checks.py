@@ -41,8 +41,8 @@ THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
 def _format(tokenizer: Tokenizer, tools: bool = False) -> ChatFormat:
     facts = tokenizer.facts
     if facts.template is None and not (facts.templates or facts.renders_requests):
-        maker = "Its maker's library defines its chat format."
-        raise NotApplicable(maker if facts.maker else "It has no chat template.")
+        maker = "The model maker's library defines the chat format."
+        raise NotApplicable(maker if facts.maker else "There is no chat template.")
     name = None if facts.template else next(iter(facts.templates), None)
     return format_for(tokenizer, name, tools)
 
@@ -78,7 +78,7 @@ def _accepted(tokenizer: Tokenizer, *requests: Request) -> Iterator[RenderedChat
 
 def _require_markers(tokenizer: Tokenizer) -> None:
     if tokenizer.facts.chat_specials == "text":
-        raise NotApplicable("Its config makes markers plain text in a chat: see stop-not-trained.")
+        raise NotApplicable("The config makes markers plain text in a chat: see stop-not-trained.")
 
 
 def _replies(chat: RenderedChat) -> list[Reply]:

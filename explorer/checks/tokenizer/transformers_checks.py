@@ -30,10 +30,10 @@ class Folder:
 
     @cached_property
     def rebuilt(self) -> Tokenizer:
-        """From the files as they are saved."""
+        """The tokenizer that `AutoTokenizer` builds from the files as they are saved."""
         bundle, facts = ORIGINS.get(self.tokenizer.engine), self.tokenizer.facts
         if bundle is None or not (facts.transformers_class or facts.by_transformers):
-            raise NotApplicable("It has no config that would make transformers rebuild it.")
+            raise NotApplicable("No config would make transformers rebuild this tokenizer.")
         return Tokenizer("transformers", read_with_transformers(bundle, as_saved=True))
 
 
@@ -41,7 +41,7 @@ class Folder:
 def byte_order_mark(folder: Folder) -> Iterator[Fault]:
     """A file starts with a BOM. In `chat_template.jinja`, that puts U+FEFF into every prompt."""
     if "with_bom" not in folder.tokenizer.facts.stored:
-        raise NotApplicable("It has no text files of its own.")
+        raise NotApplicable("The tokenizer has no text files of its own.")
     templates = [name for name in folder.with_bom if name.endswith(".jinja")]
     others = [name for name in folder.with_bom if name not in templates]
     for names, effect in (

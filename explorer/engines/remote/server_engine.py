@@ -30,7 +30,7 @@ SAMPLE = "The  quick x_1 = 12345;\n\tZoë 你好"
 
 
 class ServerEngine(Engine):
-    """A subclass writes the four abstract methods."""
+    """An engine that asks a running model server. A subclass writes the four abstract methods."""
 
     product: ClassVar[str]
     # Whether the server can be told to read a typed special token as text.

@@ -155,7 +155,7 @@ class Recipe:
 
 
 def _line_of_syntax_error(text: str, error: str) -> int:
-    """tomllib names no line for a quote or list that never closes, so find where that opens."""
+    """The line of a TOML error. For an unclosed quote or list, tomllib gives none."""
     if stated := re.search(r"\(at line (\d+), column \d+\)$", error):
         return int(stated[1])
     position = len(text.rstrip())

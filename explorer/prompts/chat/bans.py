@@ -1,4 +1,4 @@
-"""What a request's `logit_bias` and `bad_words` really ban: ids, and not words."""
+"""Explains a request's `logit_bias` and `bad_words`, which ban token ids, and not words."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -25,7 +25,7 @@ class Ban(NamedTuple):
 
 
 def bans_in(tokenizer: Tokenizer, options: Mapping[str, Any]) -> Iterator[Ban]:
-    """One for each of the request's options that bans or favours tokens."""
+    """A `Ban` for each of the request's options that bans or favours tokens."""
     if given := options.get("logit_bias"):
         biases = _biases(tokenizer, _entries("logit_bias", given))
         banned: list[Ids] = [(id_,) for id_, bias in biases.items() if bias < 0]
@@ -49,7 +49,7 @@ def notes(tokenizer: Tokenizer, options: Mapping[str, Any]) -> Iterator[str]:
 
 
 def shown(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
-    """Such as “ cat” (2644)."""
+    """The ids' text and the ids, for a message: “ cat” (2644)."""
     return f"{quoted(_spelling(tokenizer, ids))} ({listed(ids, 8)})"
 
 

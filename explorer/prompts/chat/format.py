@@ -53,7 +53,7 @@ class Refused(ExplorerError):
 
 @dataclass(frozen=True, eq=False)
 class ChatFormat:
-    """A way to render requests for one tokenizer. It compares by identity, to be a cache key."""
+    """A tokenizer's way to render a chat as a prompt. It compares by identity, as a cache key."""
 
     tokenizer: Tokenizer
     # For messages: "the template", or a library's name.

@@ -232,7 +232,7 @@ def llama_format(tokenizer: Tokenizer) -> ChatFormat:
     try:
         from llama_models.llama3 import chat_format
     except ImportError:
-        raise Unsupported(f"Its chat format is Meta's library. {how_to_install('llama')}") from None
+        raise Unsupported(f"The chat format is Meta's library. {how_to_install('llama')}") from None
     ids = {**specials, **{old: specials[new] for old, new in zip(LLAMA_3, markers, strict=True)}}
     encoder: Any = LlamaEncoder(tokenizer, ids)
     library = chat_format.ChatFormat(encoder)

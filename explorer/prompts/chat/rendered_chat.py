@@ -34,13 +34,15 @@ def format_for(
     if template is None:
         template = named["tool_use"] if tools and "tool_use" in named else tokenizer.facts.template
         if named and template is None:
-            raise Unsupported(f"It has no default template. Choose one of {listed([*named], 9)}.")
+            raise Unsupported(
+                f"No chat template is the default. Choose from {listed([*named], 9)}."
+            )
     elif template in named:
         template = named[template]
     elif template and "{" not in template and len(template.split()) == 1 and "<" not in template:
         choices = f"one of {listed([*named], 9)}, or " if named else ""
         raise ExplorerError(
-            f"It has no template named {quoted(template)}. Give {choices}a template's own text."
+            f"No chat template is named {quoted(template)}. Give {choices}a template's own text."
         )
     return _format(tokenizer, template or None)
 
@@ -52,9 +54,9 @@ def _format(tokenizer: Tokenizer, template: str | None) -> ChatFormat:
     if tokenizer.facts.maker:
         return MAKERS[tokenizer.facts.maker](tokenizer)
     if tokenizer.facts.template == "":
-        raise ExplorerError("Its chat template is empty. Save the model's template there again.")
+        raise ExplorerError("The chat template is empty. Save the model's template there again.")
     raise Unsupported(
-        "It has no chat template, and a format that its maker has not published is not guessed. "
+        "This tokenizer has no chat template, and an unpublished format is not guessed. "
         "Give it a template, or try smollm2."
     )
 

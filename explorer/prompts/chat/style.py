@@ -125,7 +125,7 @@ def _style(format_: ChatFormat, request: Request) -> Style | None:
 
 
 def _without_header(shared: str, chat: str) -> str:
-    """What all turns end in, without the start of the next header, which also opens the chat."""
+    """The text that ends every turn, without the start of the next turn's header."""
     first = min(POSSIBLE.findall(shared), key=chat.find, default="")
     return shared[: shared.index(first)] or shared
 

@@ -51,19 +51,19 @@ def compare(
     report.run("template-differs", templates.render)
     report.run("encodes-differently", lambda: search.run(templates.texts, texts))
     report.run("encodes-differently", partial(static_checks.wrapping_differs, pair))
-    promise = f"Both gave the same ids for {'; '.join(search.tried)}."
-    report.run("encodes-differently", partial(encoding_findings, pair, search.examples), promise)
+    passes = f"Both gave the same ids for {'; '.join(search.tried)}."
+    report.run("encodes-differently", partial(encoding_findings, pair, search.examples), passes)
     if pair.takes_requests:
         report.skip("decodes-differently", "Only what a server feeds its model is compared.")
     else:
-        promise = "Both decoded the same tokens as the same text."
-        report.run("decodes-differently", search.examples.decodings.findings, promise)
+        passes = "Both decoded the same tokens as the same text."
+        report.run("decodes-differently", search.examples.decodings.findings, passes)
     explained = any(found.code == "encodes-differently" for found in report)
-    report.run("template-differs", partial(templates.findings, explained), templates.promise)
+    report.run("template-differs", partial(templates.findings, explained), templates.passes)
     if records is not None:
         data_set = RecordComparison(pair)
         report.run("records-differ", partial(data_set.run, records))
-        report.run("records-differ", partial(data_set.findings, templates.causes), data_set.promise)
+        report.run("records-differ", partial(data_set.findings, templates.causes), data_set.passes)
     if unread:
         report.could_not_run("files", f"Not compared: {listed(unread)}")
     elif no_text:

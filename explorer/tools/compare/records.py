@@ -37,7 +37,7 @@ class RecordComparison:
         self._shortest: dict[Cause, tuple[int, str, Mismatch]] = {}
 
     @property
-    def promise(self) -> str:
+    def passes(self) -> str:
         return f"Both made the same ids of {plural(self._compared, 'record')} from your files."
 
     def run(self, records: Iterable[Record]) -> None:
@@ -84,7 +84,7 @@ class RecordComparison:
 
 
 def _last_request(chat: Request) -> Request:
-    """What a client would send to a server for the chat's last reply."""
+    """The request that a client would send to a server to get the chat's last reply."""
     messages = list(chat.messages)
     while len(messages) > 1 and messages[-1]["role"] == "assistant":
         messages.pop()

@@ -36,7 +36,7 @@ class TemplateComparison:
         self.causes: dict[Cause, str] = {}
 
     @property
-    def promise(self) -> str:
+    def passes(self) -> str:
         refused = f" Neither takes a chat with {listed(self._refused, 9)}." if self._refused else ""
         return f"Both made the same prompt of {plural(len(self.texts), 'chat')}.{refused}"
 

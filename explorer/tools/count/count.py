@@ -115,7 +115,7 @@ def count_found(
 def count_specs(
     found: Sequence[File], specs: Mapping[str, Spec], reader: Reader, syntax: bool = False
 ) -> pd.DataFrame:
-    """The count for the page, where each tokenizer may hang, and so may need a worker."""
+    """Counts files for the page, where each tokenizer may hang, and so may need a worker."""
     large = sum(file.size for file in found) > LARGE_BYTES or any(map(reader.is_corpus, found))
     task = Task.COUNT_SYNTAX if syntax else Task.COUNT_LARGE if large else Task.COUNT
 

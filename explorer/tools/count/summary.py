@@ -89,7 +89,7 @@ def totals(table: Columns | pd.DataFrame, *by: str) -> Columns:
 
 
 def _sum(figures: NDArray[Any]) -> Any:
-    """Files with no figure, as for want of a lexer, add up to no figure and not to zero."""
+    """The sum of the figures. If no file has one, as for want of a lexer, NaN and not zero."""
     return np.nan if np.isnan(figures).all() else np.nansum(figures)
 
 

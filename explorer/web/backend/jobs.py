@@ -50,12 +50,12 @@ class Job(Generic[Result]):
 
     @property
     def is_due_again(self) -> bool:
-        """Whether it failed only because a model server was unavailable, a while ago."""
+        """Whether the job should run again: a model server was unavailable, a while ago."""
         rested = time.monotonic() - self._ended_at > RETRY_SECONDS
         return isinstance(self.error, ServerUnavailable) and rested
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Whether it is done, after at most that long."""
+        """Waits at most that long, and returns whether the job is done."""
         return bool(futures.wait([self._ended], seconds).done)
 
     def result(self) -> Result:

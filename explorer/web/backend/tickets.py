@@ -39,7 +39,7 @@ def _redeemed(match: re.Match[bytes]) -> bytes:
 
 
 class RedeemTickets:
-    """Middleware. Gradio sends each message whole, so a ticket is never cut in two."""
+    """Middleware that swaps each ticket for its reply. Gradio never cuts a ticket in two."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -27,6 +27,7 @@ _templates.filters |= {
     "json": json.dumps,
 }
 _templates.globals["legend"] = Markup(markup.legend())
+_templates.globals["parts"] = _templates.get_template("core/parts.html").module
 
 
 def render(template: str, /, **values: Any) -> str:

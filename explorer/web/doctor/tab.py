@@ -40,7 +40,7 @@ def checked(spec: Spec, name: str, weights: Weights | None) -> Report:
 
 @cached(_reports, lock=_lock)
 def _cached(spec: Spec, name: str) -> Report:
-    """Findings quote `name`, and specs are equal whatever their names."""
+    """A tokenizer's report. `name` is in the cache's key, as the findings quote it."""
     report = worker.run(Task.CHECK, all_checks.check, spec)
     if "untrained-token" in report.unchecked and (spec.base or spec).source != "path":
         for code in weight_checks.CHECKS:  # The reason given names a flag, which the page lacks.

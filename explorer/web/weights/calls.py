@@ -83,7 +83,7 @@ def start_weights(visitor: Visitor, name: Name, download: bool = False) -> None:
 
 
 def _load_file(visitor: Visitor, name: str, path: Path) -> None:
-    """For an adapter, this also downloads the embedding of its base."""
+    """Loads the embeddings in a safetensors file. For an adapter, it downloads the base's too."""
     matrices = matrices_in({SINGLE: path}, loaded.facts_of(visitor, name).size or 0, download=True)
     loaded.load(visitor, visitor.spec(name), matrices)
 

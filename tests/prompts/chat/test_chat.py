@@ -353,7 +353,7 @@ def test_a_function_is_a_tool():
 
 
 def test_an_unpublished_format_is_not_guessed():
-    with pytest.raises(Unsupported, match="not published is not guessed"):
+    with pytest.raises(Unsupported, match="unpublished format is not guessed"):
         explorer.chat("gpt-4o", HI)
 
 
