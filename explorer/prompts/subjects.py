@@ -1,8 +1,8 @@
 """The subjects of the checks on a record: its tokens and loss mask, and what they came from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Flags, Tokenization
@@ -26,6 +26,8 @@ class Subject:
     limit: int | None = None
     # The record's own texts, without what a template or a trainer adds.
     texts: Sequence[str] = ()
+    # The record's columns that its tokens were not made from.
+    others: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     def loss_mask(self) -> Flags | None:
         """The mask to check, or None if it has none. Raises ExplorerError if that is unknown."""
