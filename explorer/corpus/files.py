@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import without_surrogates
-from explorer.corpus import saved
+from explorer.corpus import saved_datasets
 from explorer.corpus.git import GitIgnores, compiled, git
 from explorer.loading import catalogue
 
@@ -140,7 +140,7 @@ def in_zip(
             raise OSError("it is not in the zip")
         return archive.open(members[name])
 
-    for name in sorted(saved.as_loaded(list(members), opened)):
+    for name in sorted(saved_datasets.as_loaded(list(members), opened)):
         if rules.unwanted(name):
             continue
         if ignores.ignored(name):
@@ -156,7 +156,7 @@ def _in_folder(top: Path, rules: Filter) -> list[str]:
     shards = top.rglob("data-*-of-*.arrow") if is_saved else ()
     listed = [path.relative_to(top).as_posix() for path in shards] or _listed_by_git(top)
     names = list(_walked(top, rules)) if listed is None else listed
-    names = saved.as_loaded(names, lambda name: (top / name).open("rb"))
+    names = saved_datasets.as_loaded(names, lambda name: (top / name).open("rb"))
     return sorted({name for name in names if not rules.unwanted(name)}, key=_in_reading_order)
 
 

@@ -19,7 +19,7 @@ from typing import IO, Any
 from uuid import UUID
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.corpus import records, saved
+from explorer.corpus import records, saved_datasets
 from explorer.corpus.files import File, inode_of
 from explorer.corpus.rows import Unreadable
 from explorer.corpus.text_rows import Line, Unnamed
@@ -54,7 +54,7 @@ def _split_of(*parts: str) -> str:
     *folders, last = parts
     stem, is_shard = SHARD_OF.subn("", _stem_and_suffix(last)[0])
     names = [name.rstrip("-_. 0123456789") for name in (*folders, stem) if SPLIT_WORD.search(name)]
-    if saved.SHARD.search(last) and folders:
+    if saved_datasets.SHARD.search(last) and folders:
         stem = folders[-1]
     return "-".join(dict.fromkeys(names)) or (stem if is_shard else "other")
 

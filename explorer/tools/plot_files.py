@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from explorer.core.errors import ExplorerError
 from explorer.drawing import plots
 from explorer.runtime import writing
-from explorer.tools.audit import audit_chart
+from explorer.tools.audit.chart import histogram
 from explorer.tools.count import charts, summary
 from explorer.tools.design import sweep_charts
 from explorer.tools.design.sweep import Sweep
@@ -47,7 +47,7 @@ def of_count(frame: pd.DataFrame, window: int) -> str:
 def of_audit(frame: pd.DataFrame) -> str:
     found = frame.attrs["summary"]
     *lines, verdict = filter(None, frame.report.lines())
-    return _page("Audit", verdict, [audit_chart.histogram(frame, found)], lines)
+    return _page("Audit", verdict, [histogram(frame, found)], lines)
 
 
 def of_sweep(done: Sweep, width: int) -> str:

@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 import explorer
 from explorer.prompts.heal import heal
 from explorer.tools.chat import chat
-from explorer.tools.token_steps import NEIGHBOURS, Excerpt, steps_of_token
+from explorer.tools.explain import NEIGHBOURS, Excerpt, steps_of_token
 from explorer.web.inspector.calls import merge_tree
 from tests import references
 from tests.engines.subjects import subject

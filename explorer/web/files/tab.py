@@ -15,7 +15,7 @@ from explorer.core.labels import Labelled
 from explorer.corpus import reader
 from explorer.drawing import plots
 from explorer.runtime import progress
-from explorer.tools.audit import audit_chart
+from explorer.tools.audit.chart import histogram
 from explorer.tools.audit.data_set import kept_rows
 from explorer.tools.count import charts, summary
 from explorer.web.backend import uploaded_files
@@ -39,7 +39,7 @@ Values = dict[Any, Any]
 def chart_of(result: FilesResult, kind: str, by: str, tokenizer: str, window: int) -> go.Figure:
     frame, colours = result.frame, plots.colours(result.tokenizers)
     if result.summary:
-        return audit_chart.histogram(frame, result.summary)
+        return histogram(frame, result.summary)
     if kind == "Against a baseline":
         return charts.heat_map(frame, tokenizer, by)
     if kind == "Treemap":

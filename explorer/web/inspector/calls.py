@@ -11,7 +11,7 @@ from explorer.core.tokens import KINDS, Kind, whole_characters
 from explorer.drawing.markup import LOOKS
 from explorer.engines.steps import Word
 from explorer.prompts.heal import heal_tokens
-from explorer.tools.token_steps import FARTHEST, Excerpt, steps_in_chat, steps_of_token
+from explorer.tools.explain import FARTHEST, Excerpt, steps_in_chat, steps_of_token
 from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, settled

@@ -14,7 +14,7 @@ from explorer import audit, worker
 from explorer.core.errors import Cancelled, Stopped
 from explorer.engines.engine import ServerUnavailable
 from explorer.runtime import progress
-from explorer.tools.audit import audit_chart, sources
+from explorer.tools.audit import chart, sources
 from tests.engines.remote.mocks import LlamaServer
 from tests.loading.test_files import written
 from tests.references import DATA
@@ -108,7 +108,7 @@ def test_the_histogram_holds_every_record_on_its_side_of_the_limit(limit, longes
     tokens = np.append(np.random.default_rng(0).integers(1, min(longest, 90) + 1, 300), longest)
     frame = pd.DataFrame({"file": "a", "row": range(301), "tokens": tokens})
     summary = {"max_length": limit, "longest": longest, "median": int(np.median(tokens))}
-    whole, cut = audit_chart.histogram(frame, summary).data[:2]
+    whole, cut = chart.histogram(frame, summary).data[:2]
     over = int((tokens > (limit or longest)).sum())
     assert (sum(whole.y), sum(cut.y)) == (301 - over, over)
     assert all(tokens[row] > limit for _, row in cut.customdata)
