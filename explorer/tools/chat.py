@@ -23,6 +23,7 @@ from explorer.prompts.settings import Settings
 from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer import examples
 from explorer.prompts.trainer.examples import Template
+from explorer.prompts.trainer.other_columns import column_notes
 from explorer.tools.training_record import record_prompt
 
 
@@ -112,6 +113,7 @@ def prompt_for(
         *_untrained_note(rendered),
         *_earlier_reasoning_note(rendered),
         *_bos_note(tokenizer, own, bos_eos),
+        *column_notes(subject),
         *bans.notes(tokenizer, request.others),
         *rendered.rendering.notes,
         *source_notes,

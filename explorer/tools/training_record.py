@@ -14,11 +14,13 @@ from explorer.core.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.prompt import MaskSource, Prompt
 from explorer.prompts.subjects import Subject
-from explorer.prompts.trainer.columns import split, without_arrays
-from explorer.prompts.trainer.examples import SIDES, Example, Template, example_of
+from explorer.prompts.trainer.batches import split
+from explorer.prompts.trainer.columns import SIDES, without_arrays
+from explorer.prompts.trainer.examples import Example, Template, example_of
 from explorer.prompts.trainer.id_row import laid_out
 from explorer.prompts.trainer.id_subject import IdSubject
 from explorer.prompts.trainer.lines import spans_of, stacked
+from explorer.prompts.trainer.other_columns import column_notes
 
 # By shape: where the loss mask comes from, in a word and at the end of a sentence.
 MASKS: dict[str, tuple[MaskSource, str]] = {
@@ -66,6 +68,7 @@ def record_prompt(
                 subject.place += f" of sequence {number}"
         reports += map(findings_at, example.boundaries, offsets)
         reports += map(findings_at, example.sequences, offsets)
+        reports += (findings_at(origin, None) for origin in example.origins)
         offsets = offsets[len(example.sequences) :]
     if generate:
         fault = Fault("A record for training gets no generation prompt.", "Leave that option out.")
@@ -76,6 +79,7 @@ def record_prompt(
     if roles == list(SIDES):
         chosen, rejected = (len(side.tokens) for side in subjects)
         notes.append(f"The chosen side has {chosen:,} tokens, and the rejected side {rejected:,}.")
+    notes += column_notes(first)
     return Prompt.checked(tokens, merged(reports), notes, list(spans_of(tokens)), source)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from explorer.checks.record import chat_checks, id_checks, pair_checks, token_checks
+from explorer.checks.record import chat_checks, column_checks, id_checks, pair_checks, token_checks
 from explorer.checks.registry import REGISTRY, Check
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, NotApplicable, Report
@@ -15,7 +15,7 @@ from explorer.prompts.trainer.id_subject import IdSubject
 
 # A subject gets the checks of its class and of its base classes.
 CHECKLISTS = {
-    Subject: token_checks.CHECKS,
+    Subject: token_checks.CHECKS | column_checks.CHECKS,
     ChatSubject: chat_checks.CHECKS,
     IdSubject: id_checks.CHECKS,
     Continuation: pair_checks.CHECKS,

@@ -19,6 +19,7 @@ from explorer.model.judge import TRAIN_THE_ROWS, Evidence, Weights, with_evidenc
 from explorer.model.reading import weights_of
 from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.subjects import ChatSubject, Subject, TaggedWords
+from explorer.prompts.trainer.other_columns import placeholders_of
 
 CHECKS, WORD_CHECKS = REGISTRY["record"], REGISTRY["words"]
 # An audit has millions of records, so the folder is looked at again only this often.
@@ -76,12 +77,14 @@ def too_long(subject: Subject) -> Iterator[Fault]:
 def special_in_content(subject: Subject) -> Iterator[Fault]:
     """The record's text spells a special token, which the model may take for a real marker.
 
-    A plain text may start with BOS and end with EOS.
+    A plain text may start with BOS and end with EOS. A placeholder for an image is no fault.
     """
     if not subject.texts:
         raise NotApplicable("There is no text of its own in which a marker would be read as one.")
-    if found := _specials(subject.tokenizer).search("\n".join(subject.texts)):
-        yield Fault(f"Its text spells {quoted(found[0])}, which the model may take for a marker.")
+    for found in _specials(subject.tokenizer).findall("\n".join(subject.texts)):
+        if not any(found in placeholders for placeholders in placeholders_of(subject).values()):
+            yield Fault(f"Its text spells {quoted(found)}, which the model may take for a marker.")
+            return
 
 
 @cached_on_engine

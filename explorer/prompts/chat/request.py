@@ -23,9 +23,10 @@ VARIABLE_KEYS += ["continue_final_message", "sanitize_control_tokens"]
 # A spreadsheet's columns may have these names in any letter case.
 COLUMNS = {*LIST_KEYS, "instruction", "input", "context", "output", "response", "history"}
 COLUMNS |= {"system", "tools", "prompt", "completion", "text"}
+MEDIA = ("images", "videos", "audios")
 SHAPES = (
     "messages, conversations, instruction and output, prompt and completion, text, input_ids, "
-    "chosen and rejected, or tokens and ner_tags"
+    "prompt_ids and completion_ids, chosen and rejected, or tokens and labels or ner_tags"
 )
 HOW_TO_PASTE = "Paste one request, record or list of messages, as JSON or as Python prints it."
 
@@ -103,7 +104,7 @@ def request_of(value: Any) -> Request:
     context, rest = _take_messages(record)
     given = context + rest if context else rest
     messages = _messages_of(given)
-    if isinstance(system := record.pop("system", ""), str | list) and system:
+    if isinstance(record.get("system"), str | list) and (system := record.pop("system")):
         messages[:0] = _messages_of([{"role": "system", "content": system}])
     tools = tools_of(record.pop("tools", None))
     generate = record.pop("add_generation_prompt", None)
@@ -115,6 +116,7 @@ def request_of(value: Any) -> Request:
         variables |= _object(record.pop(key, {}), key)
     roles = [m.get("role") if isinstance(m, dict) else "" for m in given]
     converted = "ShareGPT" if None in roles else "Alpaca" if is_alpaca else ""
+    converted = "LLaMA-Factory" if any(map(_has_value_parts, given)) else converted
     from_model = [n for n, role in enumerate(roles, len(messages) - len(given)) if role == "model"]
     is_sendable = value.get("messages") is given and all(roles) and "extra_body" not in value
     return Request(
@@ -126,12 +128,13 @@ def request_of(value: Any) -> Request:
         completion_from=len(messages) - len(rest),
         converted_from=converted,
         from_model=from_model,
-        source=value if is_sendable else None,
+        source=value if is_sendable and not converted else None,
     )
 
 
 def _normalized(record: Mapping[Any, Any]) -> dict[str, Any]:
-    fields = {key: item for key, item in record.items() if item is not None}
+    # A column of media that is null has no entry, and so allows no placeholder.
+    fields = {key: item for key, item in record.items() if item is not None or key in MEDIA}
     for key in fields.keys() - COLUMNS:
         if (usual := str(key).lower()) in COLUMNS and usual not in fields:
             fields[usual] = fields.pop(key)
@@ -171,11 +174,11 @@ def _take_messages(record: dict[str, Any]) -> tuple[list[Any], Any]:
         if not isinstance(history, list) or not all(_is_pair(pair) for pair in history):
             raise ExplorerError("history is not a list of pairs. Give [question, answer] for each.")
         earlier = [m for q, a in history for m in (*_turn("user", q), *_turn("assistant", a))]
-        answer = record.pop("output", record.pop("response", []))
+        answer = record.pop("output" if "output" in record else "response", [])
         question = "\n\n".join(filter(None, asked))
         return [], [*earlier, *_turn("user", question), *_turn("assistant", answer)]
     if "prompt" in record and not {"chosen", "rejected"} & set(record):
-        answer = record.pop("completion", record.pop("response", []))
+        answer = record.pop("completion" if "completion" in record else "response", [])
         return _turn("user", record.pop("prompt")), _turn("assistant", answer)
     found = f"Its keys are {listed([quoted(str(key)) for key in record], 12)}"
     raise ExplorerError(
@@ -222,6 +225,8 @@ def _message(given: Any, number: int) -> Message:
     message = {key: value for key, value in given.items() if value is not None}
     if "role" not in message and isinstance(message.get("from"), str):
         message = _from_sharegpt(message)
+    if _has_value_parts(message):
+        message = _from_llama_factory(message)
     if message.get("role") == "model":  # Gemini's and Gemma's name for the assistant.
         message["role"] = "assistant"
     content, calls = message.get("content", ""), message.get("tool_calls", [])
@@ -247,6 +252,31 @@ def _from_sharegpt(message: Message) -> Message:
         wrapped = [{"type": "function", "function": call} for call in calls]
         return {"role": "assistant", "content": "", "tool_calls": wrapped}
     return {"role": SHAREGPT_ROLES.get(speaker, speaker), "content": value, **message}
+
+
+def _has_value_parts(message: Any) -> bool:
+    parts = message.get("content") if isinstance(message, dict) else None
+    if not (parts and _are_objects(parts)):
+        return False
+    return all("type" in part and part.get("value") is not None for part in parts)
+
+
+def _from_llama_factory(message: Message) -> Message:
+    """Its parts are {"type": "text", "value": "Hi"}, and hold reasoning and tool calls too."""
+    parts, calls = [], []
+    for part in message["content"]:
+        kind, value = str(part["type"]).removesuffix("_url"), part["value"]
+        if kind == "reasoning":
+            message["reasoning_content"] = value
+        elif kind == "tool_call":
+            call = read_literal(value) if isinstance(value, str) else value
+            calls.append({"type": "function", "function": call})
+        else:
+            parts.append({"type": kind, kind: value})
+    is_text = all(isinstance(part.get("text"), str) for part in parts)
+    message["content"] = "".join(part["text"] for part in parts) if is_text else parts
+    message |= {"tool_calls": calls} if calls else {}
+    return message | ({"weight": 0} if message.get("loss_weight") == 0 else {})
 
 
 def _are_objects(value: Any) -> bool:

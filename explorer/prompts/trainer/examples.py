@@ -1,6 +1,6 @@
 """Reads a record that is no chat as an `Example`: its sequences, ready for the checks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple
@@ -13,13 +13,20 @@ from explorer.core.tokens import Tokenization, without_surrogates
 from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.prompts.as_in_transformers import as_in_transformers
+from explorer.prompts.chat.messages import KNOWN_ROLES, texts_of
 from explorer.prompts.chat.rendered_chat import RenderedChat, format_for, model_format
-from explorer.prompts.chat.request import Request, is_chat_record, request_of
+from explorer.prompts.chat.request import MEDIA, Request, is_chat_record, request_of
 from explorer.prompts.prompt import touching
 from explorer.prompts.subjects import ChatSubject, Continuation, Subject, TaggedWords
 from explorer.prompts.trainer.columns import (
+    FLAGS,
+    FROM_TRAINER,
+    IDS,
     IGNORED,
-    PAIR_IDS,
+    LOSS_MASKS,
+    NUMBER_LISTS,
+    ROW,
+    SIDES,
     TAGS,
     Record,
     columns_of,
@@ -31,7 +38,12 @@ from explorer.prompts.trainer.id_subject import IdSubject, has_mask, is_encoder
 # A chat template or its name, None for the tokenizer's own, or False for none.
 Template = str | Literal[False] | None
 Shape = Literal["ids", "unlabelled ids", "encoder ids", "chat", "text", "completion", "words"]
-SIDES = ("chosen", "rejected")
+# A raw pair's prompt is the first of these. Those of an Alpaca record add to a prompt that is text.
+PROMPTS = ("prompt", "messages", "conversations", "question", "instruction", "input")
+ALPACA = ("input", "context", "history")
+PAIR_TEXTS = {*PROMPTS, *ALPACA, "system"}
+PREPARED = {*NUMBER_LISTS, *FLAGS}
+CHAT = ("messages", "prompt", "completion", *SIDES, "tools", "chat_template_kwargs")
 
 
 class TemplateFailed(ExplorerError):
@@ -45,6 +57,8 @@ class Example(NamedTuple):
     # The same tokens again, for the checks of a prompt with its answers.
     boundaries: Sequence[Continuation] = ()
     is_pair: bool = False
+    # The chats that a trainer made the ids from, if those are known.
+    origins: Sequence[ChatSubject] = ()
 
     def length(self) -> int:
         return sum(len(subject.tokens) for subject in self.sequences)
@@ -75,13 +89,13 @@ def example_of(
     if not isinstance(value, dict):
         return None
     record = columns_of(value)
-    if template and ("input_ids" in record or "chosen_ids" in record):
-        # It says where the replies are among the ids.
-        tokenizer = tokenizer.with_template(format_for(tokenizer, template).template)
-    if "input_ids" in record:
-        return _ids(tokenizer, record, limit)
-    if "chosen_ids" in record:
-        return _prepared_pair(tokenizer, record, limit)
+    if not record.keys().isdisjoint(IDS):
+        if template:  # It says where the replies are among the ids.
+            tokenizer = tokenizer.with_template(format_for(tokenizer, template).template)
+        example = (_ids if "input_ids" in record else _prepared_pair)(tokenizer, record, limit)
+        if origins := _origins(example, record):
+            return _beside(example._replace(origins=origins), record, {*PREPARED, *CHAT})
+        return _beside(example, record, PREPARED)
     # Beside a chat or a text, a column such as "chosen": true is only the user's own.
     has_text = isinstance(record.get("text"), str)
     has_sides = all(isinstance(record.get(side), str | list | dict) for side in SIDES)
@@ -89,23 +103,78 @@ def example_of(
         return _raw_pair(tokenizer, record, template, limit)
     if template is False and (texts := completion_of(record)):
         prompt, completion = texts
-        return Example("completion", _joined(tokenizer, prompt, [completion], limit, bos_eos))
+        example = Example("completion", _joined(tokenizer, prompt, [completion], limit, bos_eos))
+        answer = "completion" if "completion" in record else "response"
+        return _beside(example, record, ("prompt", answer, "chat_template"))
     if is_chat_record(record):
         return None
-    if isinstance(record.get("tokens"), list) and any(key in record for key in TAGS):
+    if isinstance(record.get("tokens"), list) and (tags := [key for key in TAGS if key in record]):
         try:
-            return Example("words", [_words(tokenizer, record, limit)])
+            example = Example("words", [_words(tokenizer, record, limit)])
+            return _beside(example, record, ("tokens", *tags))
         except ExplorerError:
             if not has_text:  # Beside a text, they may be its ids and its classes.
                 raise
     if has_text:
-        return Example("text", _joined(tokenizer, "", [record["text"]], limit, bos_eos))
+        example = Example("text", _joined(tokenizer, "", [record["text"]], limit, bos_eos))
+        return _beside(example, record, ("text", "tokens", *TAGS))
     return None
+
+
+def _beside(example: Example, record: Record, read: Collection[str]) -> Example:
+    """The example, with the record's other columns noted. A second sequence gets only the media."""
+    first, *rest = example.sequences
+    first.others = {key: value for key, value in record.items() if key not in read}
+    for subject in rest:
+        subject.others = {key: record[key] for key in MEDIA if key in record}
+    return example
+
+
+def _origins(example: Example, record: Record) -> list[ChatSubject]:
+    """The chats in a prepared record's raw columns, if its ids are theirs, whole or truncated.
+
+    Rendering takes time, so it is done only for a live trainer, or where a role is unknown.
+    """
+    turns = record.get("messages")
+    has_odd_role = isinstance(turns, list) and not all(
+        isinstance(turn, dict) and str(turn.get("role")) in KNOWN_ROLES for turn in turns
+    )
+    if not (has_odd_role or FROM_TRAINER in record):
+        return []
+    raw = {key: record[key] for key in CHAT if isinstance(record.get(key), list | dict)}
+    raw |= {"tools": record.get("tools")}
+    tokenizer = example.sequences[0].tokenizer
+    try:
+        if example.is_pair:
+            chats = _raw_pair(tokenizer, raw, None, None).sequences
+        else:
+            chats = [ChatSubject.of(rendered(tokenizer, request_of(raw), None))]
+    except (Stopped, ServerUnavailable):
+        raise
+    except ExplorerError:
+        return []  # The ids were made in another way.
+    origins = []
+    for chat, subject in zip(chats, example.sequences, strict=True):
+        ids, mask = subject.tokens.ids, subject.trained
+        is_origin = len(ids) and np.array_equal(chat.tokens.ids[: len(ids)], ids)
+        if not (is_origin and isinstance(chat, ChatSubject)) or mask is None:
+            return []
+        cut = np.zeros(len(chat.tokens), bool) if chat.trained is None else chat.trained
+        limit = min(len(ids), subject.limit or len(ids)) if len(ids) < len(cut) else subject.limit
+        trained = np.concatenate([mask, cut[len(ids) :]])
+        chat.trained, chat.limit = trained, limit
+        chat.others = {key: record[key] for key in MEDIA if key in record}
+        origins.append(chat)
+    return origins
 
 
 def _ids(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
     labels, rows = record.get("labels"), []
-    is_class = isinstance(labels, int | float)
+    # Beside a loss mask, a `label` is KTO's.
+    is_class = isinstance(labels, int | float) or (
+        isinstance(record.get("label"), int | float)
+        and record.keys().isdisjoint(("labels", *LOSS_MASKS))
+    )
     if isinstance(labels, list) and is_encoder(tokenizer):
         target = [label for label in whole_numbers(record, "labels") if label != IGNORED]
         if not has_mask(tokenizer) or len(labels) != len(whole_numbers(record, "input_ids")):
@@ -122,18 +191,25 @@ def _ids(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
 
 
 def _prepared_pair(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:
-    prompt, *answers = (whole_numbers({"prompt_ids": []} | record, key) for key in PAIR_IDS)
-    rows = [
-        IdRow(prompt + ids, [1] * len(prompt + ids), [IGNORED] * len(prompt) + ids)
-        for ids in answers
-    ]
-    sides = [
-        IdSubject.of(
-            tokenizer, row, limit, {"completion": record.get(side)}, f" of the {side} side"
-        )
-        for side, row in zip(SIDES, rows, strict=True)
-    ]
+    sides = []
+    for side in SIDES:
+        row, columns = _side_row(record, side), {"completion": record.get(side)}
+        columns |= {key: record[key] for key in (*FLAGS, *MEDIA) if key in record}
+        sides.append(IdSubject.of(tokenizer, row, limit, columns, f" of the {side} side"))
+        if row.labels is None:  # A reward model learns to write no token.
+            sides[-1].trained = None
     return Example("ids", sides, _boundaries(sides, record.get("prompt")), is_pair=True)
+
+
+def _side_row(record: Record, side: str) -> IdRow:
+    """One side of a pair: a whole row with labels or a mask, or an answer after `prompt_ids`."""
+    row = {key: record[name] for key in ROW if (name := f"{side}_{key}") in record}
+    ids = whole_numbers(record, f"{side}_input_ids" if "input_ids" in row else f"{side}_ids")
+    row["input_ids"] = ids
+    if "prompt_ids" in record and row.keys().isdisjoint(("labels", *LOSS_MASKS)):
+        prompt = whole_numbers(record, "prompt_ids")
+        return IdRow(prompt + ids, [1] * len(prompt + ids), [IGNORED] * len(prompt) + ids)
+    return IdRow.of({"attention_mask": [1] * len(ids)} | row)
 
 
 def _raw_pair(
@@ -141,18 +217,26 @@ def _raw_pair(
 ) -> Example:
     if absent := [side for side in SIDES if side not in record]:
         raise ExplorerError(f"The pair has no {absent[0]} side. Give both chosen and rejected.")
-    keys = ("prompt", "messages", "conversations", "question", "instruction")
-    prompt = next((record[key] for key in keys if key in record), "")
-    answers = [record[side] for side in SIDES]
-    if not template and all(isinstance(text, str) for text in (prompt, *answers)):
+    record = {str(k).lower() if str(k).lower() in PAIR_TEXTS else k: v for k, v in record.items()}
+    prompt = next((record.pop(key) for key in PROMPTS if key in record), "")
+    answers = [record.pop(side) for side in SIDES]
+    is_plain = not template and all(isinstance(text, str) for text in (prompt, *answers))
+    keys = record.keys() & ((*ALPACA, "system") if is_plain else ALPACA)
+    if keys and isinstance(prompt, str):
+        more = {key: record.pop(key) for key in keys}
+        turns = list(request_of({"instruction": prompt, **more}).messages)
+        texts = [text for turn in turns for text in texts_of(turn) if text]
+        prompt = "\n\n".join(texts) if is_plain else turns
+    if is_plain:
         sides = _joined(tokenizer, prompt, answers, limit)
-        return Example("completion", sides, is_pair=True)
+        return _beside(Example("completion", sides, is_pair=True), record, ["chat_template"])
     answers = [[answer] if isinstance(answer, dict) else answer for answer in answers]
     if all(isinstance(answer, list) and len(answer) > 1 for answer in answers):
         shared = min(common_prefix_length(*answers), *(len(answer) - 1 for answer in answers))
         if shared and not (prompt and isinstance(prompt, list)):  # Each side is a whole chat.
             prompt, answers = answers[0][:shared], [answer[shared:] for answer in answers]
-    others = {key: item for key, item in record.items() if key not in (*keys, *SIDES)}
+    # These would be taken for the chat itself.
+    others = {key: item for key, item in record.items() if key not in (*PROMPTS, "conversation")}
     requests = [request_of(others | {"prompt": prompt or [], "completion": one}) for one in answers]
     chats = [rendered(tokenizer, request, template) for request in requests]
     format_, asked = chats[0].format_, requests[0].messages[: requests[0].completion_from]
@@ -163,7 +247,7 @@ def _raw_pair(
     boundaries = _boundaries(subjects, format_.tokens(alone) if alone else None)
     for boundary, request in zip(boundaries, requests, strict=True):
         boundary.answer = request.messages[request.completion_from :]
-    return Example("chat", subjects, boundaries, is_pair=True)
+    return _beside(Example("chat", subjects, boundaries, is_pair=True), record, others)
 
 
 def _boundaries(sides: Sequence[Subject], prompt: Any) -> list[Continuation]:
@@ -225,7 +309,7 @@ def _words(tokenizer: Tokenizer, record: Record, limit: int | None) -> TaggedWor
     """The words joined by spaces, with each one's first token trained."""
     words, key = record["tokens"], next(key for key in TAGS if key in record)
     if not all(isinstance(word, str) for word in words):
-        raise ExplorerError("tokens is not a list of words. If they are ids, name them input_ids.")
+        raise ExplorerError("tokens is not a list of words. Give only words, or only ids.")
     if not isinstance(record[key], list) or len(record[key]) != len(words):
         raise ExplorerError(f"{key} is not as long as tokens. Give one tag for each word.")
     tokenizer = as_in_transformers(tokenizer)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from explorer.checks.record.chat_checks import TEMPLATE_ERROR
+from explorer.checks.record.column_checks import media_count
 from explorer.checks.record.run import merged, run_checks
 from explorer.checks.registry import Fault
 from explorer.core.errors import ExplorerError, Stopped
@@ -19,6 +20,7 @@ from explorer.prompts.chat.request import Request, request_of
 from explorer.prompts.layouts import excerpt_of
 from explorer.prompts.prompt import Unsupported
 from explorer.prompts.subjects import ChatSubject
+from explorer.prompts.trainer.columns import IN_BATCH
 from explorer.prompts.trainer.examples import (
     Example,
     Template,
@@ -26,6 +28,8 @@ from explorer.prompts.trainer.examples import (
     example_of,
     rendered,
 )
+from explorer.prompts.trainer.id_subject import IdSubject
+from explorer.prompts.trainer.other_columns import kto_verdict, media_counts, unread_columns
 
 ENCODED_AT_ONCE = 128
 Result = TypeVar("Result")
@@ -43,6 +47,11 @@ class Reading(NamedTuple):
     skipped: tuple[tuple[str, str], ...] = ()
     # What the tokenizer cannot tell.
     notes: tuple[str, ...] = ()
+    unread_columns: tuple[str, ...] = ()
+    # Whether its text has a placeholder for an image, a video or an audio.
+    has_placeholders: bool = False
+    # Whether it is ids as they are before a collator pads, cuts and masks them.
+    is_uncollated: bool = False
 
 
 # Equal readings are one object, which a batch's results pickle once.
@@ -66,6 +75,8 @@ class Audited(NamedTuple):
     layout: str = "(the template fails)"
     # Its text with its mask. Only the first record of each layout in a batch has one.
     excerpt: str = ""
+    # That its media have no placeholder. It is an error only if other records have some.
+    unplaced: Finding | None = None
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -150,6 +161,8 @@ class Auditor:
     def _audited(self, example: Example) -> Audited:
         layout = " | ".join(dict.fromkeys(one.layout() for one in example.sequences))
         first, excerpt = example.sequences[0], ""
+        if verdict := kto_verdict(first):
+            layout = f"{verdict}: {layout}"
         if layout not in self._layouts:
             self._layouts.add(layout)
             excerpt = excerpt_of(*first.within_limit())
@@ -164,7 +177,8 @@ class Auditor:
 
 def _checked(example: Example, layout: str, excerpt: str) -> Audited:
     first, facts, cut = example.sequences[0], example.sequences[0].tokenizer.facts, 0
-    report = merged([run_checks(one) for one in (*example.boundaries, *example.sequences)])
+    subjects = (*example.boundaries, *example.sequences, *example.origins)
+    report = merged(list(map(run_checks, subjects)))
     for subject in example.sequences:
         if subject.limit and subject.trained is not None:
             cut += int(subject.trained[subject.limit :].sum())
@@ -175,7 +189,11 @@ def _checked(example: Example, layout: str, excerpt: str) -> Audited:
         notes += (*first.chat.rendering.notes, "To audit training, name the checkpoint.")
     findings = tuple(finding for finding in report if finding.severity != "info")
     counts = example.length(), example.trained(), cut
-    noted = tuple(finding.code for finding in report if finding.severity == "info")
+    infos = {finding.code: finding for finding in report if finding.severity == "info"}
+    unplaced = infos.pop(media_count.code, None)
     skipped = tuple(one for one in report.skipped.items() if one[0] not in report.broken)
-    reading = _reading(basis, tuple(report.passed), noted, skipped, notes)
-    return Audited(*counts, findings, report.broken, sides, reading, layout, excerpt)
+    has_placeholders = any(found for _, found, _ in media_counts(first))
+    is_uncollated = isinstance(first, IdSubject) and IN_BATCH not in (first.columns or ())
+    columns = tuple(unread_columns(first)), has_placeholders, is_uncollated
+    reading = _reading(basis, tuple(report.passed), tuple(infos), skipped, notes, *columns)
+    return Audited(*counts, findings, report.broken, sides, reading, layout, excerpt, unplaced)

@@ -2,8 +2,8 @@
 
 import math
 from array import array
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from explorer.core.findings import Finding, Severity
 from explorer.core.frames import Frame
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
+from explorer.prompts.trainer.other_columns import unread_sentence
 from explorer.tools.audit.auditor import Audited, Reading
 from explorer.tools.audit.layout_tally import LayoutTally
 from explorer.tools.audit.report import (
@@ -22,10 +23,12 @@ from explorer.tools.audit.report import (
     Place,
     Problem,
     Summary,
+    severities,
     without_repeats,
 )
 
 EXAMPLES = 5
+AUDIT_THE_TRAINER = "call explorer.audit(trainer)."
 # What is taken as trained in a raw record, by how its mask was made.
 TRAINED = {
     "template": "what is inside the template's generation tags is trained",
@@ -91,11 +94,15 @@ class Results:
         self._times_broken: Counter[str] = Counter()
         # Each once, in order of first use.
         self._readings: dict[Reading, None] = {}
+        # The indexes of the records whose media have no placeholder.
+        self._unplaced: defaultdict[Finding, array[int]] = defaultdict(lambda: array("q"))
         self.trained_cut = 0
         self.layouts = LayoutTally()
 
     def add(self, place: Place, record: Audited) -> None:
         trained = -1 if record.trained is None else record.trained
+        if record.unplaced:
+            self._unplaced[record.unplaced].append(len(self.files))
         self.files.append(place.file)
         self._numbers.extend((*place[1:], record.tokens, trained, *(record.sides or (-1, -1))))
         self.trained_cut += record.cut
@@ -120,6 +127,24 @@ class Results:
             group.records += 1
             if finding is worst and len(group.examples) < EXAMPLES:
                 group.examples.append((place, finding))
+
+    def _judge_unplaced(self) -> None:
+        """Where any record has placeholders, media with none are an error."""
+        if not any(reading.has_placeholders for reading in self._readings):
+            return
+        while self._unplaced:
+            noted, indexes = self._unplaced.popitem()
+            finding = replace(noted, severity="error")
+            for index in indexes:
+                place = Place(self.files[index], *self._numbers[6 * index : 6 * index + 2])
+                codes = self._codes[index]
+                self._tally[tuple(severities(codes).items())] -= 1
+                codes.insert(0, self._error_codes[finding.code])
+                self._tally[tuple(severities(codes).items())] += 1
+                group = self._groups.setdefault((finding.code, "error"), Group((place, finding)))
+                group.records += 1
+                examples = sorted([*group.examples, (place, finding)], key=lambda one: one[0])
+                group.examples = examples[:EXAMPLES]
 
     def report(self, totals: Summary) -> AuditReport:
         """Errors come first, and then the commonest."""
@@ -148,12 +173,20 @@ class Results:
                 guesses.append(f"chats use {whose} template")
             guesses.append(f"the limit is {max_length:,}" if max_length else "there is no limit")
             sentences.append(f"Assumed: {'; '.join(guesses)}.")
-            sentences.append("To see what a trainer really does, audit trainer.train_dataset.")
+            sentences.append(f"To see what a trainer really does, {AUDIT_THE_TRAINER}")
+        if any(reading.is_uncollated for reading in self._readings):
+            unseen = "The collator was not seen, and may still cut, pad or mask them"
+            sentences.append(f"{unseen}: {AUDIT_THE_TRAINER}")
+        if self._unplaced:
+            sentences.append("No record has a placeholder for its media, so a trainer must add it.")
+        if unread := [name for reading in self._readings for name in reading.unread_columns]:
+            sentences.append(unread_sentence(unread))
         for reading in self._readings:
             sentences += [*(RECORD_CHECKS[code].meaning for code in reading.noted), *reading.notes]
         return " ".join(dict.fromkeys(sentences))
 
     def frame(self) -> AuditFrame:
+        self._judge_unplaced()
         numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, 6)
         rows, sequences, tokens, trained, chosen, rejected = numbers.T
         columns = {"file": pd.Series(self.files, dtype=str), "row": rows}

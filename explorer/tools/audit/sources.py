@@ -14,7 +14,9 @@ from explorer.corpus import records
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import BadRow, NumberedRows, Skipped, Unreadable
-from explorer.prompts.trainer.columns import COLUMNS, split, without_arrays
+from explorer.prompts.chat.request import is_chat_record
+from explorer.prompts.trainer.batches import split
+from explorer.prompts.trainer.columns import COLUMNS, columns_of, without_arrays
 from explorer.runtime import policy, progress
 from explorer.tools.audit.report import Place
 
@@ -45,7 +47,7 @@ def paths_or_sources(data: Any) -> tuple[list[Any], list[Source]]:
     if isinstance(data, str | os.PathLike):
         return [data], []
     name = type(data).__name__
-    if isinstance(data, Mapping) and COLUMNS.isdisjoint(data):  # Splits, as in a DatasetDict.
+    if isinstance(data, Mapping) and _holds_splits(data):
         return [], [_of_iterable(str(split_name), rows) for split_name, rows in data.items()]
     if isinstance(data, Mapping):
         data = [data]
@@ -56,6 +58,13 @@ def paths_or_sources(data: Any) -> tuple[list[Any], list[Source]]:
     if first and isinstance(first[0], str | os.PathLike):
         return [*first, *items], []
     return [], [_of_iterable(name, chain(first, items))]
+
+
+def _holds_splits(data: Mapping[Any, Any]) -> bool:
+    """Whether it is like a DatasetDict, and not one record or one batch."""
+    values = (one[0] if isinstance(one, list) and one else one for one in data.values())
+    has_plain_value = any(isinstance(value, str | int | float | None) for value in values)
+    return not (has_plain_value or is_chat_record(data)) and COLUMNS.isdisjoint(columns_of(data))
 
 
 def _iterator(data: Any) -> Iterator[Any]:

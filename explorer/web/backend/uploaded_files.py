@@ -20,7 +20,8 @@ from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Unreadable
 from explorer.loading.spec import Spec
 from explorer.prompts.chat.request import is_chat_record
-from explorer.prompts.trainer.columns import NUMBER_LISTS, completion_of, is_for_training, split
+from explorer.prompts.trainer.batches import split
+from explorer.prompts.trainer.columns import NUMBER_LISTS, completion_of, is_for_training
 from explorer.runtime import policy
 from explorer.tools import runner
 from explorer.tools.audit import data_set, sources

@@ -13,7 +13,7 @@ import explorer
 from explorer.checks.record import id_checks
 from explorer.checks.record.run import merged, run_checks
 from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.trainer.columns import split
+from explorer.prompts.trainer.batches import split
 from explorer.prompts.trainer.examples import example_of
 from explorer.prompts.trainer.id_row import laid_out
 from explorer.prompts.trainer.reencoding import difference_of
