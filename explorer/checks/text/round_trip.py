@@ -30,11 +30,7 @@ def round_trip_cause(
     if decoded == b" " + source:
         return "info", "By design, a space is put before the text.", "Strip it after decoding."
     if _decoder_is_wrong(tokenizer, result):
-        return (
-            "error",
-            "The decoder does not give the text that the tokens spell.",
-            FIX_DECODER,
-        )
+        return "error", "The decoder does not give the text that the tokens spell.", FIX_DECODER
     lowers = result.rewritten and source != source.lower() and tokenizer.tokenize("A").rewritten
     if facts.normalizes and lowers:
         return "info", "By design, the normalizer lower-cases it, and may strip accents.", KEEP

@@ -6,10 +6,7 @@ import numpy as np
 
 from explorer.checks.registry import PARSED, REGISTRY, Fault, skipping_refusal
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import (
-    NotChecked,
-    Report,
-)
+from explorer.core.findings import NotChecked, Report
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
 from explorer.engines import special_names

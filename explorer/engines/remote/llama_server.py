@@ -103,9 +103,8 @@ class LlamaServerEngine(ServerEngine):
         """The stop ids, which a completion of one token lists as banned under `ignore_eos`."""
         body = {"prompt": "a", "n_predict": 1, "ignore_eos": True}
         body["grammar"] = 'root ::= "a"'  # The server fails on a completion that is not UTF-8.
-        own = Connection(
-            self.connection.address
-        )  # So that a timeout here does not fail the next calls.
+        # A connection of its own, so that a timeout here does not fail the next calls.
+        own = Connection(self.connection.address)
         with suppress(ExplorerError):
             answer = own.ask("/completion", body | {"model": self.model}, STOP_IDS_SECONDS)
             biases = answer.get(list[_Bias], "generation_settings", "logit_bias")

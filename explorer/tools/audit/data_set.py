@@ -95,9 +95,7 @@ def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
         try:
             kept = subset.copy(keep, found, kept_rows(frame, summary), options.encoding)
         except ExplorerError as error:
-            summary["keep_error"] = str(
-                error
-            )  # It is raised later, so that the report is not lost.
+            summary["keep_error"] = str(error)  # Raised later, so that the report is not lost.
         else:
             summary |= {"kept_files": kept, "kept_rows": sum(kept.values())}
     return frame

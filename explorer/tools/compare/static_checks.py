@@ -5,13 +5,7 @@ from typing import NamedTuple
 
 from explorer.checks.registry import PARSED, REGISTRY, Fault
 from explorer.checks.tokenizer.special_checks import stop_ids
-from explorer.core.findings import (
-    ExploreSettings,
-    Finding,
-    NotApplicable,
-    NotChecked,
-    Severity,
-)
+from explorer.core.findings import ExploreSettings, Finding, NotApplicable, NotChecked, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind, readable
 from explorer.core.wording import listed, plural
