@@ -14,8 +14,7 @@ from explorer.prompts.settings import Settings
 from explorer.prompts.trainer.columns import IGNORED
 from explorer.prompts.trainer.id_row import IdRow
 from explorer.prompts.trainer.id_subject import IdSubject, has_mask, is_encoder
-from explorer.prompts.trainer.lines import spans_of, stacked
-from explorer.tools.training_record import findings_at
+from explorer.tools.training_record import findings_at, spans_of, stacked
 
 MOST_ROWS_CHECKED = 200
 

@@ -20,7 +20,7 @@ from explorer.loading.build import TokenizerLike
 from explorer.loading.spec import Spec
 from explorer.prompts.trainer.examples import Template
 from explorer.runtime import progress, writing
-from explorer.tools import runner
+from explorer.tools import parallel
 from explorer.tools.audit import sources
 from explorer.tools.audit.auditor import Audited, examine
 from explorer.tools.audit.report import (
@@ -80,15 +80,17 @@ def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
     found, reader = files.find(paths, include, exclude), Reader(options.encoding)
     if keep:
         subset.require_target(keep, found)
-    position, named = runner.Position(found), {os.path.normpath(path) for path in paths}
+    position, named = parallel.Position(found), {os.path.normpath(path) for path in paths}
     of_files = (sources.of_file(file, reader, file.name in named) for file in position)
     with ExitStack() as stack:
         if options.scheduler:
-            examiner: Examiner = partial(runner.on_cluster, examine, runner.spec_for_cluster(tok))
+            examiner: Examiner = partial(
+                parallel.on_cluster, examine, parallel.spec_for_cluster(tok)
+            )
         else:
             examiner = partial(in_worker, stack.enter_context(worker.borrowed(tok)))
         # Last, so that the threads stop first: they would replace a worker that had ended.
-        cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
+        cores = stack.enter_context(parallel.cores(options.jobs, options.scheduler))
         frame = audit_sources(objects or of_files, position, examiner, cores, options)
     if keep and len(frame):
         summary = frame.attrs["summary"]
@@ -107,15 +109,19 @@ def _audit_shards(found: Sequence[Any], tok: TokenizerLike, options: Options) ->
     require_known_codes(options.ignore, ShardReport.codes)
     with ExitStack() as stack:
         if options.scheduler:
-            spec, run = runner.spec_for_cluster(tok), runner.on_cluster
+            spec, run = parallel.spec_for_cluster(tok), parallel.on_cluster
         else:
             spec, run = stack.enter_context(worker.borrowed(tok)), partial(worker.run, Task.COMMAND)
-        cores = stack.enter_context(runner.cores(options.jobs, options.scheduler))
+        cores = stack.enter_context(parallel.cores(options.jobs, options.scheduler))
         return audit_shards(found, spec, run, cores, options)
 
 
 def audit_shards(
-    found: Sequence[Any], spec: Spec, run: Callable[..., Any], cores: runner.Cores, options: Options
+    found: Sequence[Any],
+    spec: Spec,
+    run: Callable[..., Any],
+    cores: parallel.Cores,
+    options: Options,
 ) -> AuditFrame:
     """Audits shards or their files. `run(function, spec, *args)` runs work with the tokenizer."""
     audit = ShardAudit(lambda function, *args: run(function, spec, *args), cores, options.all_text)
@@ -153,9 +159,9 @@ def in_worker(spec: Spec, pickled: list[bytes], *options: Any) -> list[Audited |
 
 def audit_sources(
     found: Iterable[sources.Source],
-    position: runner.Position,
+    position: parallel.Position,
     examiner: Examiner,
-    cores: runner.Cores,
+    cores: parallel.Cores,
     options: Options,
 ) -> AuditFrame:
     """Audits the sources into a frame. `position` says how much of any files has been read."""

@@ -21,7 +21,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.layouts import excerpt_of
 from explorer.prompts.trainer.id_row import laid_out
 from explorer.runtime import progress
-from explorer.tools import runner
+from explorer.tools import parallel
 from explorer.tools.audit.layout_tally import LayoutTally
 from explorer.tools.audit.report import (
     UNREADABLE_FILES,
@@ -51,7 +51,7 @@ class ShardReport(AuditReport):
 class ShardAudit:
     """Add each shard, and then take the frame. Of a document, only a few bytes are kept."""
 
-    def __init__(self, call: Caller, cores: runner.Cores, all_text: bool) -> None:
+    def __init__(self, call: Caller, cores: parallel.Cores, all_text: bool) -> None:
         self._call, self._cores, self._all_text = call, cores, all_text
         self._markers = call(markers_of)
         self._counts = np.zeros(self._markers.size + 1, np.int64)

@@ -18,7 +18,7 @@ from explorer.loading.build import TokenizerLike, as_list, load, tokenizer_for
 from explorer.loading.spec import Spec, local_spec
 from explorer.runtime import policy
 from explorer.runtime.progress import progress_bar
-from explorer.tools import runner
+from explorer.tools import parallel
 from explorer.tools.count import table
 from explorer.tools.count.measure import Measured, measure_all
 from explorer.tools.count.summary import Counts
@@ -93,19 +93,19 @@ def count_found(
     # All are named before any is loaded, so that a key is never sent to the wrong one of two.
     _named = [local_spec(source) for source in tokenizers if isinstance(source, str)]
     for source in tokenizers:
-        spec = runner.spec_for_cluster(source) if scheduler else None
+        spec = parallel.spec_for_cluster(source) if scheduler else None
         tokenizer = tokenizer_for(spec) if spec else load(source)
         library, quick = tokenizer.facts.library, fast and fast_path.agrees(tokenizer, sample)
         if fast and not quick:
             why = f"gigatoken refuses it or gives other ids, so {library} counts it"
             warnings.warn(f"A fast count gains nothing for {tokenizer.name}: {why}.", stacklevel=3)
         measure = fast_path.measure if quick else partial(measure_all, spent=spent)
-        bound = partial(runner.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
+        bound = partial(parallel.on_cluster, measure, spec) if spec else partial(measure, tokenizer)
         name = tokenizer.name
         if name in measures and not isinstance(source, str):
             name += f" ({len(measures) + 1})"
         measures[name] = bound
-    with runner.cores(jobs, scheduler) as cores:
+    with parallel.cores(jobs, scheduler) as cores:
         columns = table.TOTALS_ONLY if fast else table.columns(spent, syntax)
         counts = table.count_files(found, measures, reader, cores, columns)
     counts.notes["counted_whole"] = whole
@@ -125,5 +125,5 @@ def count_specs(
 
     measures = {name: partial(measure, spec) for name, spec in specs.items()}
     columns = table.columns(spent=True, syntax=syntax)
-    with runner.cores() as cores:
+    with parallel.cores() as cores:
         return table.count_files(found, measures, reader, cores, columns).frame()

@@ -17,7 +17,7 @@ from explorer.runtime import progress
 from explorer.tools.count import summary
 from explorer.tools.count.measure import FIGURES, SPENT_ON, Measured
 from explorer.tools.count.summary import Counts
-from explorer.tools.runner import Cores, Position
+from explorer.tools.parallel import Cores, Position
 
 BATCH_CHARACTERS = 256 * 1024
 BATCH_PARTS = 1000

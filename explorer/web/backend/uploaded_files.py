@@ -23,7 +23,7 @@ from explorer.prompts.chat.request import is_chat_record
 from explorer.prompts.trainer.batches import split
 from explorer.prompts.trainer.columns import NUMBER_LISTS, completion_of, is_for_training
 from explorer.runtime import policy
-from explorer.tools import runner
+from explorer.tools import parallel
 from explorer.tools.audit import data_set, sources
 from explorer.tools.count.count import count_specs
 from explorer.worker import Task
@@ -92,9 +92,9 @@ def audit(
     source: Source, spec: Spec, max_length: int | None, no_template: bool = False
 ) -> pd.DataFrame:
     options = data_set.Options(max_length, False if no_template else None)
-    position, examiner = runner.Position(files_in(source)), partial(data_set.in_worker, spec)
+    position, examiner = parallel.Position(files_in(source)), partial(data_set.in_worker, spec)
     found = (sources.of_file(file, Reader(on_page=True)) for file in position)
-    with runner.cores() as cores:
+    with parallel.cores() as cores:
         return data_set.audit_sources(found, position, examiner, cores, options)
 
 
