@@ -61,7 +61,7 @@ def score(
     if 0 < back < len(ids) and (allowed := [n for n in candidates if n < logs.shape[1]]):
         among = _likeliest(logs[-1 - back, allowed].log_softmax(-1), top)
         healed = among._replace(ids=np.array(allowed)[among.ids])
-    bits = -own[:, 0].numpy() / np.log(2, dtype=np.float32)
+    bits = own[:, 0].abs().numpy() / np.log(2, dtype=np.float32)
     ranks = np.array([np.count_nonzero(row) + 1 for row in (logs[:-1] > own).numpy()])
     return Scores(bits, ranks, _likeliest(logs[:-1], EXPECTED), _likeliest(logs[-1], top), healed)
 
@@ -96,8 +96,8 @@ def _load(files: ModelFiles) -> Any:
 def _from_pretrained(files: ModelFiles) -> Any:
     import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     require_memory(files.size)
     fix = "It must be a kind that transformers knows, since a model's own code is never run."
     with explained("The model's config.json does not load", fix):

@@ -3,10 +3,11 @@
 After `import numpy as`, gpt2 gives ` np` 85%. After one more space, it gives `ids`.
 """
 
+import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,8 +86,17 @@ def checkpoint_of(tokenizer: Tokenizer) -> Path | str:
     return tokenizer.facts.checkpoint
 
 
-def odds_of(spec: Spec, tokens: Tokenization, top: int, download: bool = False) -> Odds:
-    """Gives the model exactly these ids, or the part of them that the notes name."""
+def odds_of(
+    spec: Spec,
+    tokens: Tokenization,
+    top: int,
+    download: bool = False,
+    in_turn: Callable[[Callable[[], Scores]], Scores] = operator.call,
+) -> Odds:
+    """Gives the model exactly these ids, or the part of them that the notes name.
+
+    `in_turn` runs the forward pass, for which the page has a queue.
+    """
     checkpoint = worker.run(Task.QUERY, checkpoint_of, spec)
     sequence, notes = _sequence(tokens)
     if not sequence:
@@ -95,7 +105,7 @@ def odds_of(spec: Spec, tokens: Tokenization, top: int, download: bool = False) 
     ending = _part(tokens, sequence[-policy.current().model_tokens :])
     healing, bos = worker.run(Task.QUERY, _healing_and_bos, spec, ending)
     back, candidates = (len(healing.removed), tuple(healing.candidates)) if healing else (0, ())
-    scores = _scores(model, tuple(ending.ids.tolist()), top, back, candidates)
+    scores = in_turn(partial(_scores, model, tuple(ending.ids.tolist()), top, back, candidates))
 
     read = sequence[-len(scores.bits) - 1 :]
     if read != sequence:

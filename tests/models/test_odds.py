@@ -14,6 +14,7 @@ import transformers
 
 import explorer
 from explorer.loading.spec import local_spec
+from explorer.tools import odds as tool
 from explorer.web.backend.revisions import Outdated
 from explorer.web.backend.visitors import Visitors
 from explorer.web.odds import calls
@@ -82,6 +83,11 @@ def test_python_the_command_and_the_page_give_the_figures_of_transformers(name, 
     assert (record["next"], record["bits_per_byte"]) == (following.to_dict("records"), per_byte)
     assert record["healed"] == healed.to_dict("records")
     assert Page(name).show(text).call("odds", name=name)["bitsPerByte"] == per_byte
+
+
+def test_bytes_that_the_tokenizer_drops_are_not_counted_as_scored(cli):
+    [record] = json.loads(cli("predict", "-t", "smollm2", "--text", "a b \x04 c", "--json")[1])
+    assert (record["bytes"], "loses text" in record["notes"][0]) == (5, True)
 
 
 def test_one_space_collapses_the_answer(cli):
@@ -170,11 +176,11 @@ def test_a_config_cannot_bring_code_or_random_weights(changes, words, own, tmp_p
 
 def test_a_visitor_holds_one_place_in_the_queue_and_stale_questions_are_dropped(own, monkeypatch):
     eager, other, typist = page_of(own).show("eager"), page_of(own), page_of(own)
-    asked, release, real = [], threading.Event(), calls.odds_of
+    asked, release, real = [], threading.Event(), tool._scores
 
-    def recorded(spec, tokens, top):
-        asked.append(tokens.source)
-        return real(spec, tokens, top)
+    def recorded(model, ids, *rest):
+        asked.append(explorer.load(own).decode(ids))
+        return real(model, ids, *rest)
 
     def queued(page):
         earlier, reply = calls.PLACE.get(page.visitor), threads.submit(page.call, "odds", name=own)
@@ -182,12 +188,12 @@ def test_a_visitor_holds_one_place_in_the_queue_and_stale_questions_are_dropped(
             release.wait(0.001)
         return reply
 
-    monkeypatch.setattr(calls, "odds_of", recorded)
+    monkeypatch.setattr(tool, "_scores", recorded)
     calls._queue.submit(release.wait, 60)
     with ThreadPoolExecutor(8) as threads:
         replies = [queued(page) for page in (*[eager] * 5, typist.show("ty"), other.show("other"))]
         typist.show("typ")
         release.set()
-    assert asked == [b"eager", b"other"]
+    assert asked == ["eager", "other"]
     dropped = [isinstance(reply.exception(), Outdated) for reply in replies]
     assert dropped == [True, True, True, True, False, True, False]

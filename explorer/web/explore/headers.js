@@ -114,7 +114,8 @@ function header(head, column, heads) {
     make("span", { class: "quiet" }, aside),
   ];
   const title = make("h2", { title: tooltip, ...dragging }, ...heading);
-  const figures = [...totals(head, heads, colour), ...bitsPerByte(name)];
+  const [count, ...sizes] = totals(head, heads, colour);
+  const figures = [count, ...askLink(head), ...sizes, ...bitsPerByte(name)];
   return make("div", { class: "head" }, title, ...figures, ...remarks(head), actions(head));
 }
 
@@ -144,13 +145,7 @@ function totals(head, heads, colour) {
   return [
     line,
     make("div", { class: "bar", style }),
-    make(
-      "div",
-      { class: "unusual" },
-      make("span", { class: "quiet" }, perToken),
-      ...jumps,
-      ...askLink(head),
-    ),
+    make("div", { class: "unusual" }, make("span", { class: "quiet" }, perToken), ...jumps),
   ];
 }
 

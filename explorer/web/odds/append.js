@@ -1,5 +1,6 @@
 // A click on one of the model's next tokens: it goes where the model would write it.
 
+import { DEFAULTS } from "../core/settings.js";
 import { state, update } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { ask } from "../explore/viewer.js";
@@ -26,7 +27,9 @@ export async function appendToken({ sequence = [0, 0], tail = [0, 0] }, choice) 
   const ids = listed([...all.slice(sequence[0], sequence[1] - tokensBack), Number(choice.token)]);
   const changes =
     at >= 0 ? { sides: state.sides.with(at, { kind: "ids", text: ids }) } : { mode: "ids", ids };
-  const isPlainList = listed(all) === (at >= 0 ? state.sides[at].text : state.ids);
+  const replaced = at >= 0 ? state.sides[at].text : state.ids;
   // Whatever else was there, such as a log with labels, joins the earlier work.
-  return isPlainList ? update(changes) : replaceWork(editor.text(), changes);
+  return [listed(all), DEFAULTS.ids].includes(replaced)
+    ? update(changes)
+    : replaceWork(editor.text(), changes);
 }

@@ -1,13 +1,15 @@
 """The page's calls that download a column's model, and that ask it for its odds."""
 
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from explorer import worker
 from explorer.core.labels import Labelled
 from explorer.core.tokens import readable
-from explorer.model.causal import EXPECTED, Likeliest
+from explorer.model.causal import EXPECTED, Likeliest, Scores
 from explorer.model.files import ModelDownload, NotDownloaded
 from explorer.tools.odds import Choice, Odds, checkpoint_of, choices_of, odds_of, percent
 from explorer.web.backend.revisions import Outdated
@@ -18,7 +20,7 @@ from explorer.worker import Task
 
 # First come, first served, and a visitor holds one place: so nobody can keep the others waiting.
 _queue = ThreadPoolExecutor(1)
-PLACE = Kept[Future[Odds]](lambda _: 0)
+PLACE = Kept[Future[Scores]](lambda _: 0)
 # By column, for the inspector.
 ANSWERS = Kept[dict[str, Odds]](lambda held: sum(30 * len(one.tokens) for one in held.values()))
 
@@ -33,19 +35,8 @@ def odds(visitor: Visitor, request: Ask) -> dict[str, Any]:
     spec, tokens = column.spec, column.tokens
     if spec is None or tokens is None:
         raise Outdated
-
-    def ask() -> Odds:
-        visitor.revision_at(request.revision)  # A keystroke may have come while this waited.
-        return odds_of(spec, tokens, EXPECTED)
-
-    with visitor.lock:
-        if earlier := PLACE.get(visitor):
-            earlier.cancel()
-        PLACE.set(visitor, place := _queue.submit(ask))
     try:
-        found = place.result()
-    except CancelledError:
-        raise Outdated from None
+        found = odds_of(spec, tokens, EXPECTED, in_turn=partial(_in_turn, visitor, request))
     except NotDownloaded:
         checkpoint = str(worker.run(Task.QUERY, checkpoint_of, spec))
         size = ModelDownload(checkpoint).size
@@ -54,6 +45,21 @@ def odds(visitor: Visitor, request: Ask) -> dict[str, Any]:
     held = (ANSWERS.get(visitor) or {}) | {request.name: found}
     ANSWERS.set(visitor, {name: held[name] for name in request.tokenizers if name in held})
     return _reply(request.name, found)
+
+
+def _in_turn(visitor: Visitor, request: Ask, forward_pass: Callable[[], Scores]) -> Scores:
+    def unless_outdated() -> Scores:
+        visitor.revision_at(request.revision)  # A keystroke may have come while this waited.
+        return forward_pass()
+
+    with visitor.lock:
+        if earlier := PLACE.get(visitor):
+            earlier.cancel()
+        PLACE.set(visitor, place := _queue.submit(unless_outdated))
+    try:
+        return place.result()
+    except CancelledError:
+        raise Outdated from None
 
 
 def _reply(name: str, found: Odds) -> dict[str, Any]:

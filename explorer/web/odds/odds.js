@@ -30,6 +30,9 @@ import { appendToken } from "./append.js";
  * @property {[tokens: number, bytes: number]} [tail] what healing takes off their end
  */
 
+const STARTING = '<p class="quiet" role="status">Starting the model…</p>';
+const EMPTY = '<p class="quiet">There are no tokens for the model to continue.</p>';
+
 /** @type {Map<string, Answer>} By column. */
 const answers = new Map();
 /** @type {Map<string, HTMLElement>} By column. */
@@ -50,24 +53,24 @@ function currentAnswer(/** @type {string} */ column) {
   return holds && answer?.tokenizer === tokenizerOf(column) ? answer : undefined;
 }
 
-/** For a column's header: the link that asks. */
-export function askLink(/** @type {Header} */ { name, model }) {
-  const more = { class: "link ask", title: "Run its model, and see what that would write next" };
-  return model && !isAsked(name) ? [action("Ask the model", "askModel", name, more)] : [];
+/** For a column's header: the link that asks, or stops asking. */
+export function askLink(/** @type {Header} */ { name, model, state, count }) {
+  // It stands beside the count, so it needs one, or the dots that wait for one.
+  if (!(model || isAsked(name)) || (count === undefined && state !== "pending")) return [];
+  const more = { class: "link ask", title: "Its model can show what it would write next" };
+  return [action(isAsked(name) ? "Stop asking" : "Ask the model", "askModel", name, more)];
 }
 
 /** For the header of a column that was asked: its bits per byte. */
 export function bitsPerByte(/** @type {string} */ column) {
   if (!isAsked(column)) return [];
   const { bitsPerByte: figure, trainedBitsPerByte, totals = [0, 0] } = answers.get(column) ?? {};
-  const figures = make("span", { class: currentAnswer(column) ? "" : "stale" });
-  if (typeof figure === "number") {
-    figures.title = `${totals[0].toFixed(1)} bits for the ${number(totals[1])} bytes that were scored. The lower, the better the model predicts this text, whatever its tokenizer.`;
-    figures.append(make("b", {}, figure.toFixed(2)), " bits/byte");
-    if (trainedBitsPerByte) figures.append(`, ${trainedBitsPerByte.toFixed(2)} where trained`);
-  }
-  const stop = action("Stop asking", "askModel", column, { class: "link ask" });
-  return [make("div", { class: "bits" }, figures, stop)];
+  const line = make("div", { class: currentAnswer(column) ? "bits" : "bits stale" });
+  if (typeof figure !== "number") return [line];
+  line.title = `${totals[0].toFixed(1)} bits for the ${number(totals[1])} bytes that were scored. The lower, the better the model predicts this text, whatever its tokenizer.`;
+  line.append(make("b", {}, figure.toFixed(2)), " bits/byte");
+  if (trainedBitsPerByte) line.append(`, ${trainedBitsPerByte.toFixed(2)} where trained`);
+  return [line];
 }
 
 function panelOf(/** @type {string} */ column) {
@@ -122,10 +125,9 @@ async function askAll() {
   if (isAsking || !head || !isUpToDate()) return;
   const { name } = head;
   const about = { tokenizer: tokenizerOf(name), revision: drawnFrom.revision };
-  const waiting = make("p", { class: "progress quiet" }, make("progress"), "Starting the model");
-  if (!answers.has(name)) panelOf(name).replaceChildren(waiting);
+  if (!answers.has(name)) panelOf(name).innerHTML = STARTING;
   isAsking = true;
-  const reply = head.count ? await ask("odds", { name }).catch(failure(name)) : { html: "" };
+  const reply = head.count ? await ask("odds", { name }).catch(failure(name)) : { html: EMPTY };
   isAsking = false;
   if (reply && isAsked(name)) {
     answers.set(name, { ...reply, ...about });
@@ -172,7 +174,7 @@ function toggle(/** @type {string} */ column) {
 export function connectOdds() {
   const isIdle = () => !state.asked.length && $("#odds").hidden;
   events.addEventListener("input", () => {
-    for (const part of isIdle() ? [] : all("#odds .odds:has(.ways), #heads .bits > span"))
+    for (const part of isIdle() ? [] : all("#odds .odds:has(.ways), #heads .bits"))
       part.classList.add("stale");
   });
   events.addEventListener("drawn", (event) => {
