@@ -26,7 +26,7 @@ class Likeliest(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """What a model makes of n ids. `bits`, `ranks` and `expected` are of all but the first."""
+    """A model's scores for n ids. `bits`, `ranks` and `expected` are of all but the first."""
 
     bits: Floats
     ranks: Ints

@@ -12,7 +12,7 @@ from explorer.core.tokens import Kind, Tokenization, character_start, readable
 from explorer.core.wording import listed
 from explorer.engines.engine import Encoded, controls, joined
 from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.chat.makers import mistral_fim, spelled
+from explorer.prompts.chat.maker_formats import mistral_fim, spelled
 from explorer.prompts.heal import heal
 from explorer.prompts.prompt import Prompt, Span, Unsupported, role_codes
 from explorer.prompts.settings import Settings

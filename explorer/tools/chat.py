@@ -209,7 +209,7 @@ def _rebuilt_note(tokenizer: Tokenizer, chat: RenderedChat) -> Iterator[str]:
     """A note where transformers, whose ids a chat has, has another pipeline than the file."""
     own, used = tokenizer.facts.stored, chat.format_.tokenizer.facts.stored
     if any(own.get(stage) != used.get(stage) for stage in ("normalizer", "pre_tokenizer")):
-        yield "The ids are those of apply_chat_template. As plain text, it may get others."
+        yield "The ids are those of apply_chat_template. As plain text, the ids may differ."
 
 
 def _earlier_reasoning_note(chat: RenderedChat) -> Iterator[str]:

@@ -63,7 +63,7 @@ def test_a_bad_name_fails_in_its_own_column():
     page = Page("gpt2", "cl100k_bsae").show("a b", bos_eos=True)
     assert "Did you mean cl100k_base" in page.head(1)["message"]
     assert "cl100k_base" in page.head(1)["suggestions"]
-    assert page.head(0)["notes"] == ["It has no BOS or EOS to add."]
+    assert page.head(0)["notes"] == ["This tokenizer has no BOS or EOS to add."]
 
 
 def test_differences_only():

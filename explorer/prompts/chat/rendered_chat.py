@@ -12,8 +12,8 @@ from explorer.core.wording import listed
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.format import ChatFormat, Rendering, template_format
-from explorer.prompts.chat.makers import MAKERS
-from explorer.prompts.chat.places import Places, places_in
+from explorer.prompts.chat.maker_formats import MAKERS
+from explorer.prompts.chat.message_places import Places, places_in
 from explorer.prompts.chat.replies import Reply, replies_in
 from explorer.prompts.chat.request import Request
 from explorer.prompts.engine_cache import cached_on_engine

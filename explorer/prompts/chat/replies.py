@@ -14,8 +14,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from explorer.prompts.chat.format import ChatFormat
+from explorer.prompts.chat.message_places import ContentPlace, Places
 from explorer.prompts.chat.messages import Message, calls_of, texts_of
-from explorer.prompts.chat.places import ContentPlace, Places
 from explorer.prompts.chat.request import Request
 from explorer.prompts.chat.style import LAST_MARKER, Style, ToolStyle, style_of, tool_style_of
 

@@ -65,7 +65,7 @@ def _require_decompressed_size(source: Path) -> None:
 
 
 def kind_of_records(source: Source) -> RecordKind:
-    """What an upload is: "other" for a repository, and all but a data set for fine-tuning.
+    """The kind of fine-tuning data in an upload, or "other", as for a code repository.
 
     "completions" are prompts and completions as strings, which need no chat template.
     """

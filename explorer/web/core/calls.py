@@ -11,7 +11,7 @@ from explorer.drawing.plots import PALETTE
 from explorer.loading import catalogue, file_names
 from explorer.runtime import policy
 from explorer.web.backend.jobs import Job
-from explorer.web.backend.visitors import Name, Selection, Visitor, edition_of
+from explorer.web.backend.visitors import Name, Visitor, edition_of
 from explorer.web.core.templates import message, render
 
 EXAMPLES = PACKAGE / "data" / "examples.toml"
@@ -28,7 +28,7 @@ FILE_NAMES = {
 POLL_SECONDS = 0.4
 
 
-def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
+def start(visitor: Visitor) -> dict[str, Any]:
     return {
         "catalogue": {name: entry.about for name, entry in catalogue.listings().items()},
         "models": catalogue.model_names(),
@@ -44,21 +44,17 @@ def start(visitor: Visitor, request: Selection) -> dict[str, Any]:
     }
 
 
-def ping(visitor: Visitor, request: Selection) -> None:
+def ping(visitor: Visitor) -> None:
     """The heartbeat: it keeps an open page's uploads, and lets the page notice a restart."""
 
 
-def editions(visitor: Visitor, request: Selection) -> dict[str, list[str]]:
+def editions(visitor: Visitor, tokenizers: list[str]) -> dict[str, list[str]]:
     """The current edition of each column's tokenizer."""
     found = []
-    for name in request.tokenizers:
+    for name in tokenizers:
         with suppress(ExplorerError):  # Its column says why there is no such tokenizer.
             found.append(edition_of(visitor.spec(name)))
     return {"editions": found}
-
-
-class Purpose(Selection):
-    purpose: Name
 
 
 def progress_html(job: Job[Any]) -> str:
@@ -71,9 +67,9 @@ def following(job: Job[Any]) -> Iterator[str]:
         yield progress_html(job)
 
 
-def job(visitor: Visitor, request: Purpose) -> dict[str, Any]:
+def job(visitor: Visitor, purpose: Name) -> dict[str, Any]:
     """A job's status, after a short wait. Only a job that succeeded has a `result`."""
-    found = visitor.jobs.get(request.purpose)
+    found = visitor.jobs.get(purpose)
     if found is None:
         raise ExplorerError("The server no longer has that work. Start it again.")
     if status := next(following(found), None):
@@ -83,8 +79,8 @@ def job(visitor: Visitor, request: Purpose) -> dict[str, Any]:
     return {"done": True, "status": "", "result": found.value}
 
 
-def cancel(visitor: Visitor, request: Purpose) -> None:
-    visitor.cancel(request.purpose)
+def cancel(visitor: Visitor, purpose: Name) -> None:
+    visitor.cancel(purpose)
 
 
 CALLS = [start, ping, editions, job, cancel]

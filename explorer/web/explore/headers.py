@@ -45,7 +45,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
         return head
     settings, notes = column.document.settings, [*prompt.notes, *description.facts.notes]
     if settings.bos_eos and not description.adds_bos_eos and settings.mode != "ids":
-        notes.append("It has no BOS or EOS to add.")
+        notes.append("This tokenizer has no BOS or EOS to add.")
     if settings.mode == "text":
         head["size"] = column.revision.characters_and_words(column.document.source)
     head |= {"state": "done", "notes": list(dict.fromkeys(notes)), **_faults(prompt)}

@@ -22,22 +22,16 @@ from explorer.worker import Task
 MOST_BYTES_SHOWN = 64
 
 
-class Inspect(AtRevision):
-    """The token at `index`, or else at byte `offset`."""
-
-    name: Name
-    index: int | None = None
-    offset: int = 0
-
-
-def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
-    [column] = settled(visitor, request, [request.name])
+def inspect(
+    visitor: Visitor, request: AtRevision, name: Name, index: int | None = None, offset: int = 0
+) -> dict[str, Any]:
+    """Explains the token of a column that is at `index`, or else at byte `offset`."""
+    [column] = settled(visitor, request, [name])
     result, spec = column.tokens, column.spec
     if not result or not spec:
-        raise ExplorerError(f"{request.name} has no tokens here.")
-    index = request.index
+        raise ExplorerError(f"{name} has no tokens here.")
     if index is None:
-        index = int(result.ends.searchsorted(request.offset, "right"))
+        index = int(result.ends.searchsorted(offset, "right"))
     index = min(max(index, 0), len(result) - 1)
     id_, start, end = (int(values[index]) for values in (result.ids, result.starts, result.ends))
     kind, inserted = KINDS[result.kind_codes[index]], index in result.inserted
@@ -47,7 +41,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     if settings.mode == "ids":
         why_no_steps = "This id was pasted, so no text led to it."
     elif inserted and kind == Kind.SPECIAL:
-        why_no_steps = "It was added around the text, by the post-processor or as BOS or EOS."
+        why_no_steps = "This token was added around the text: by the post-processor, or as BOS/EOS."
     else:
         specials = settings.specials if settings.mode == "text" else "parse"
         is_chat = settings.mode == "chat"
@@ -67,7 +61,7 @@ def inspect(visitor: Visitor, request: Inspect) -> dict[str, Any]:
     weights = loaded.of(visitor, spec)
     html = render(
         "inspector/inspector",
-        name=request.name,
+        name=name,
         index=index,
         count=len(result),
         id=id_,

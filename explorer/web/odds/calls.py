@@ -13,7 +13,7 @@ from explorer.model.causal import EXPECTED, Likeliest, Scores
 from explorer.model.files import ModelDownload, NotDownloaded
 from explorer.tools.odds import Choice, Odds, checkpoint_of, choices_of, odds_of, percent
 from explorer.web.backend.revisions import Outdated
-from explorer.web.backend.visitors import Kept, Name, Named, Visitor
+from explorer.web.backend.visitors import Kept, Name, Visitor
 from explorer.web.core.templates import render
 from explorer.web.explore.columns import AtRevision, ColumnResult, settled
 from explorer.worker import Task
@@ -25,13 +25,9 @@ PLACE = Kept[Future[Scores]](lambda _: 0)
 ANSWERS = Kept[dict[str, Odds]](lambda held: sum(30 * len(one.tokens) for one in held.values()))
 
 
-class Ask(AtRevision):
-    name: Name
-
-
-def odds(visitor: Visitor, request: Ask) -> dict[str, Any]:
+def odds(visitor: Visitor, request: AtRevision, name: Name) -> dict[str, Any]:
     """A column's panel, bits per byte and surprisals. Or else the offer of a download."""
-    [column] = settled(visitor, request, [request.name])
+    [column] = settled(visitor, request, [name])
     spec, tokens = column.spec, column.tokens
     if spec is None or tokens is None:
         raise Outdated
@@ -40,14 +36,14 @@ def odds(visitor: Visitor, request: Ask) -> dict[str, Any]:
     except NotDownloaded:
         checkpoint = str(worker.run(Task.QUERY, checkpoint_of, spec))
         size = ModelDownload(checkpoint).size
-        html = render("odds/parts.offer", name=request.name, checkpoint=checkpoint, size=size)
+        html = render("odds/parts.offer", name=name, checkpoint=checkpoint, size=size)
         return {"html": html, "isOffer": True}
-    held = (ANSWERS.get(visitor) or {}) | {request.name: found}
-    ANSWERS.set(visitor, {name: held[name] for name in request.tokenizers if name in held})
-    return _reply(request.name, found)
+    held = (ANSWERS.get(visitor) or {}) | {name: found}
+    ANSWERS.set(visitor, {one: held[one] for one in request.tokenizers if one in held})
+    return _reply(name, found)
 
 
-def _in_turn(visitor: Visitor, request: Ask, forward_pass: Callable[[], Scores]) -> Scores:
+def _in_turn(visitor: Visitor, request: AtRevision, forward_pass: Callable[[], Scores]) -> Scores:
     def unless_outdated() -> Scores:
         visitor.revision_at(request.revision)  # A keystroke may have come while this waited.
         return forward_pass()
@@ -103,14 +99,14 @@ def expected_at(visitor: Visitor, column: ColumnResult, index: int) -> str:
     return render("odds/parts.expected", rows=_rows(choices), **own)
 
 
-def download_model(visitor: Visitor, request: Named) -> None:
+def download_model(visitor: Visitor, name: Name) -> None:
     def download() -> bool:
-        checkpoint = worker.run(Task.QUERY, checkpoint_of, visitor.spec(request.name))
+        checkpoint = worker.run(Task.QUERY, checkpoint_of, visitor.spec(name))
         if isinstance(checkpoint, str):
             ModelDownload(checkpoint).fetch()
         return True
 
-    visitor.start(f"model {request.name}", download, "Downloading")
+    visitor.start(f"model {name}", download, "Downloading")
 
 
 CALLS = [odds, download_model]

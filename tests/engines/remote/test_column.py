@@ -60,5 +60,5 @@ def test_the_column_follows_a_restart_with_another_bos(tmp_path):
         mock.adds_bos = True
         page.show("b")
         after = page.show("a", bos_eos=True).head(0)
-    assert (before["count"], before["notes"]) == (1, ["It has no BOS or EOS to add."])
+    assert (before["count"], before["notes"]) == (1, ["This tokenizer has no BOS or EOS to add."])
     assert (after["count"], after["notes"]) == (2, [])

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import explorer
-from explorer.prompts.chat import makers
+from explorer.prompts.chat import maker_formats
 from explorer.prompts.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from explorer.prompts.chat.request import request_of
 from explorer.prompts.prompt import Unsupported
@@ -427,13 +427,13 @@ def test_a_template_that_never_ends_is_stopped(monkeypatch):
 def test_harmony_leaves_the_environment_as_it_was(before, monkeypatch):
     def load(name):
         time.sleep(0.01)
-        return [file.name for file in Path(os.environ[makers.FOLDER_VARIABLE]).iterdir()]
+        return [file.name for file in Path(os.environ[maker_formats.FOLDER_VARIABLE]).iterdir()]
 
     monkeypatch.setattr("openai_harmony.load_harmony_encoding", load)
-    monkeypatch.setattr(makers, "HARMONY_RANKS", 3)
+    monkeypatch.setattr(maker_formats, "HARMONY_RANKS", 3)
     if before is not None:
-        monkeypatch.setenv(makers.FOLDER_VARIABLE, before)
+        monkeypatch.setenv(maker_formats.FOLDER_VARIABLE, before)
     with ThreadPoolExecutor(3) as threads:
-        found = list(threads.map(makers._harmony_encoding, [small()[1].vocabulary] * 3))
+        found = list(threads.map(maker_formats._harmony_encoding, [small()[1].vocabulary] * 3))
     assert found == [["o200k_base.tiktoken"]] * 3
-    assert os.environ.get(makers.FOLDER_VARIABLE) == before
+    assert os.environ.get(maker_formats.FOLDER_VARIABLE) == before
