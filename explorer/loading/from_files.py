@@ -87,10 +87,8 @@ def _bundle(spec: Spec, every_form: bool = False) -> Bundle:
             # A cache may lack the model's config, by which transformers chooses a class.
             return bundle if "config.json" in bundle.files else listing.bundle(repair=True)
         repo = listing.hub
-    address = Address.parse(repo)
-    assert address
     try:
-        return download.repo_bundle(address, every_form)
+        return download.repo_bundle(Address.of(repo), every_form)
     except ExplorerError as error:
         raise ExplorerError(f"{error} {catalogue.suggestion(repo, 0.85)}".strip()) from error
 

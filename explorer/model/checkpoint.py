@@ -15,6 +15,7 @@ SINGLE, INDEX = "model.safetensors", "model.safetensors.index.json"
 PICKLE = re.compile(r"((pytorch_|adapter_)?model|consolidated)[\w.-]*\.(bin|pt|pth|ckpt)")
 INPUT, OUTPUT = (re.compile(rf"{layer}\.weight") for layer in (INPUT_LAYER, OUTPUT_LAYER))
 MOST_FILES = 500
+IS_A_PICKLE = "is a pickle, which can run code and so is never opened. Save it as safetensors."
 
 
 class NoWeights(ExplorerError):
@@ -103,10 +104,7 @@ class Checkpoint(NamedTuple):
         if files := sorted(name for name in self.names if name.endswith(".safetensors")):
             return files[:MOST_FILES]
         if pickles := sorted(filter(PICKLE.fullmatch, self.names)):
-            raise ExplorerError(
-                f"{pickles[0]} is a pickle, which can run code and so is never opened. "
-                "Save the model as safetensors."
-            )
+            raise ExplorerError(f"{pickles[0]} {IS_A_PICKLE}")
         raise NoWeights("There are no safetensors weights beside the tokenizer.")
 
     def _header(self, file: str) -> Header:

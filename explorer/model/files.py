@@ -21,7 +21,7 @@ from explorer.loading import catalogue
 from explorer.loading.hub import client, hub_cache
 from explorer.loading.hub.address import Address
 from explorer.model import adapter, hub
-from explorer.model.checkpoint import INDEX, PICKLE, SINGLE
+from explorer.model.checkpoint import INDEX, IS_A_PICKLE, PICKLE, SINGLE
 from explorer.model.tensors import AGAIN
 from explorer.runtime import policy, progress, writing
 
@@ -74,7 +74,7 @@ def model_files(checkpoint: Path | str) -> ModelFiles:
     """The model in a folder, or in the Hub's cache. Nothing is downloaded."""
     if isinstance(checkpoint, Path):
         return _files_in(checkpoint)
-    address = _address(checkpoint)
+    address = Address.of(checkpoint)
     try:
         return _files_in(hub_cache.snapshot_folder(address) / address.path)
     except ExplorerError:
@@ -106,10 +106,7 @@ def _needed(names: Collection[str], read: Callable[[str], bytes]) -> list[str]:
         if name not in names:
             raise ExplorerError(f"The model has no {name}. Save it with transformers.")
         if name not in (INDEX, CONFIG) and not name.endswith(".safetensors"):
-            raise ExplorerError(
-                f"{name} is a pickle, which can run code and so is never opened. "
-                "Save the model as safetensors."
-            )
+            raise ExplorerError(f"{name} {IS_A_PICKLE}")
     return [*weights, CONFIG]
 
 
@@ -120,7 +117,7 @@ class ModelDownload:
     """
 
     def __init__(self, checkpoint: str) -> None:
-        self._address = address = _address(checkpoint)
+        self._address = address = Address.of(checkpoint)
         # The commit that the tokenizer came from, if it is cached.
         pinned = address._replace(revision=hub_cache.cached_commit(address) or address.revision)
         commit, listed = client.file_list(pinned)
@@ -169,9 +166,3 @@ def require_memory(size: int) -> None:
             f"The model takes {sizes[0]}, and this machine has {sizes[1]} of memory. "
             "Name a smaller model with the same tokenizer."
         )
-
-
-def _address(checkpoint: str) -> Address:
-    address = Address.parse(checkpoint)
-    assert address
-    return address

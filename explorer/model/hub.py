@@ -27,9 +27,7 @@ class Download:
     """The embedding of a Hub model. Making one reads headers only, and `fetch` gets the rest."""
 
     def __init__(self, checkpoint: str, vocab_size: int) -> None:
-        address = Address.parse(checkpoint)
-        assert address
-        self._address = address
+        self._address = address = Address.of(checkpoint)
         # A sentence for the user, if an earlier download stands in.
         self.caveat: str | None = None
         try:
@@ -120,9 +118,8 @@ def earlier_download(address: Address) -> Path | None:
 
 
 def described(download: Path) -> str:
-    return time.strftime(
-        "the weights downloaded on %Y-%m-%d", time.localtime(download.stat().st_mtime)
-    )
+    day = time.localtime(download.stat().st_mtime)
+    return time.strftime("the weights downloaded on %Y-%m-%d", day)
 
 
 def _folder() -> Path:

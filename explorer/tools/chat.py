@@ -22,7 +22,6 @@ from explorer.prompts.prompt import Prompt, Span, flags_of, role_codes
 from explorer.prompts.settings import Settings
 from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer import examples
-from explorer.prompts.trainer.examples import Template
 from explorer.prompts.trainer.other_columns import column_notes
 from explorer.tools.training_record import record_prompt
 
@@ -32,7 +31,7 @@ def chat(
     messages: Any,
     tools: Any = None,
     add_generation_prompt: bool = False,
-    template: Template = None,
+    template: examples.Template = None,
     variables: Mapping[str, Any] | None = None,
     max_length: int | None = None,
 ) -> Prompt:
@@ -62,7 +61,7 @@ def chat(
 
 
 def chat_prompt(
-    tokenizer: Tokenizer, text: str, settings: Settings, template: Template = None
+    tokenizer: Tokenizer, text: str, settings: Settings, template: examples.Template = None
 ) -> Prompt:
     """The prompt of a pasted chat. By default, one that awaits a reply gets a generation prompt."""
     value = read_literal(text)
@@ -83,7 +82,7 @@ def chat_prompt(
 def prompt_for(
     tokenizer: Tokenizer,
     request: Request,
-    template: Template = None,
+    template: examples.Template = None,
     bos_eos: bool = False,
     max_length: int | None = None,
 ) -> Prompt:

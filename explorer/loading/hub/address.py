@@ -29,6 +29,13 @@ class Address(NamedTuple):
         is_default = found["revision"] == "main" and "@" not in name
         return cls(found["repo"], found["path"][1:], None if is_default else found["revision"])
 
+    @classmethod
+    def of(cls, name: str) -> Self:
+        """Parses a name that is known to be an address."""
+        address = cls.parse(name)
+        assert address
+        return address
+
     def __str__(self) -> str:
         place = f"{self.repo}/{self.path}" if self.path else self.repo
         return f"{place}@{self.revision}" if self.revision else place

@@ -12,7 +12,6 @@ from explorer.loading import file_names, gguf_file
 from explorer.loading.bundle import Bundle, BundleFile
 from explorer.loading.hub import client, hub_cache
 from explorer.loading.hub.address import Address
-from explorer.loading.hub.client import Unreachable, explaining_hub_errors, with_timeout
 from explorer.runtime import policy
 
 MOST_FILES = 24
@@ -53,7 +52,7 @@ def _download_or_cached(address: Address, form: str | None) -> Bundle:
     except ExplorerError as error:
         cached = _whole_in_cache(address, form)
         # Once the Hub has answered, only a cache that is known to be whole will do.
-        is_checked = isinstance(error, Unreachable) or hub_cache.recorded_sizes(address)
+        is_checked = isinstance(error, client.Unreachable) or hub_cache.recorded_sizes(address)
         if cached is None or not is_checked:
             raise
         client.warn_of_fallback(error, f"the cached {', '.join(cached.files)}")
@@ -147,8 +146,8 @@ def _download(address: Address, form: str | None, folder: Path | None = None) ->
                 raise OSError(f"{name} was cut short")
         return paths
 
-    with explaining_hub_errors(address):
-        paths = with_timeout(f"Downloading {repo}", fetch_all, limits.download_seconds)
+    with client.explaining_hub_errors(address):
+        paths = client.with_timeout(f"Downloading {repo}", fetch_all, limits.download_seconds)
     return _bundle(address, paths)
 
 
@@ -173,6 +172,6 @@ def _gguf(address: Address) -> Bundle:
         with client.streaming(address, limits.connect_seconds, {}) as response:
             return gguf_file.header(name, response.iter_bytes())
 
-    with explaining_hub_errors(address):
-        header = with_timeout(f"Downloading {name}", fetch, limits.download_seconds)
+    with client.explaining_hub_errors(address):
+        header = client.with_timeout(f"Downloading {name}", fetch, limits.download_seconds)
     return Bundle({name: BundleFile(len(header), lambda: header)}, name)

@@ -12,7 +12,6 @@ from explorer.core.errors import ExplorerError
 from explorer.core.invisible import on_one_line
 from explorer.core.wording import listed
 from explorer.corpus import files
-from explorer.corpus.files import File, Paths
 from explorer.corpus.reader import Part, Reader
 from explorer.loading.build import TokenizerLike, as_list, load, tokenizer_for
 from explorer.loading.spec import Spec, local_spec
@@ -34,7 +33,7 @@ LEXING_COST = 10
 
 
 def count(
-    paths: Paths,
+    paths: files.Paths,
     tokenizers: TokenizerLike | Iterable[TokenizerLike],
     *,
     include: str | Sequence[str] = (),
@@ -65,7 +64,7 @@ def count(
 
 
 def count_found(
-    found: Sequence[File],
+    found: Sequence[files.File],
     tokenizers: Sequence[TokenizerLike],
     reader: Reader,
     spent: bool,
@@ -113,7 +112,7 @@ def count_found(
 
 
 def count_specs(
-    found: Sequence[File], specs: Mapping[str, Spec], reader: Reader, syntax: bool = False
+    found: Sequence[files.File], specs: Mapping[str, Spec], reader: Reader, syntax: bool = False
 ) -> pd.DataFrame:
     """Counts files for the page, where each tokenizer may hang, and so may need a worker."""
     large = sum(file.size for file in found) > LARGE_BYTES or any(map(reader.is_corpus, found))

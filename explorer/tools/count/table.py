@@ -16,7 +16,6 @@ from explorer.corpus.rows import NoText, Skipped, Unreadable
 from explorer.runtime import progress
 from explorer.tools.count import summary
 from explorer.tools.count.measure import FIGURES, SPENT_ON, Measured
-from explorer.tools.count.summary import Counts
 from explorer.tools.parallel import Cores, Position
 
 BATCH_CHARACTERS = 256 * 1024
@@ -140,7 +139,7 @@ def count_files(
     reader: Reader,
     cores: Cores,
     columns: list[str],
-) -> Counts:
+) -> summary.Counts:
     syntax = summary.SYNTAX_SUMS[0] in columns
     position, skipped = Position(files), Skipped(MOST_BAD_ROWS)
     read_whole: list[Tally] = []
@@ -199,7 +198,7 @@ def _batches(parts: Iterator[tuple[Tally, Part]]) -> Iterator[tuple[list[Tally],
         yield tallies, batch
 
 
-def _counts(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> Counts:
+def _counts(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> summary.Counts:
     rows, entries, uncounted = [], skipped.entries(), skipped.files_with_text()
     for tally in tallies:
         for name, sums in tally.sums.items():
@@ -213,4 +212,4 @@ def _counts(tallies: list[Tally], skipped: Skipped, columns: list[str]) -> Count
         for name in columns
     }
     notes = {"skipped": entries, "bad_rows": skipped.bad_rows}
-    return Counts(summary.with_ratios(table), notes, sorted(uncounted))
+    return summary.Counts(summary.with_ratios(table), notes, sorted(uncounted))

@@ -11,7 +11,6 @@ from explorer.runtime import policy
 from explorer.web.backend import user_recipes, user_tokenizers
 from explorer.web.backend.routes import Call, Receiver
 from explorer.web.backend.uploads import Upload
-from explorer.web.backend.user_tokenizers import reload
 from explorer.web.backend.visitors import Name, Visitor, description_of
 
 MEMBERS = TypeAdapter(dict[Name, Name])
@@ -56,7 +55,7 @@ def _column_name(visitor: Visitor, typed: str) -> str:
 def start_loading(visitor: Visitor, name: Name) -> None:
     def load() -> str:
         column = _column_name(visitor, name)
-        reload(visitor, column)
+        user_tokenizers.reload(visitor, column)
         description_of(visitor.spec(column))
         return column
 
@@ -104,7 +103,7 @@ def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> None:
     user_tokenizers.restore_files(visitor, uploads[1:], members)
 
 
-CALLS: list[Call] = [sources, resolve, start_loading, reload, delete_tokenizers]
+CALLS: list[Call] = [sources, resolve, start_loading, user_tokenizers.reload, delete_tokenizers]
 CALLS += [recipe, add_recipe, restore_recipes, adopt_recipes]
 RECEIVERS = {
     "tokenizer": Receiver(receive, lambda: policy.current().tokenizer_bytes),

@@ -17,7 +17,6 @@ from explorer.drawing.plots import PALETTE, colours, styled
 from explorer.loading.spec import Spec
 from explorer.model.judge import STATES, Weights
 from explorer.tools import vocabulary_search
-from explorer.tools.vocabulary_search import SCRIPT_NAMES, SearchBy
 from explorer.web.backend.visitors import edition_of
 from explorer.web.core.bridge import Bridge, any_input, html
 from explorer.web.core.templates import message, render
@@ -167,14 +166,14 @@ def _fields() -> dict[str, Any]:
         fields["needle"] = gr.Textbox(
             label="Search", placeholder="part of a token's text", scale=2, max_lines=1
         )
-        fields["by"] = _choice("Search by", list(get_args(SearchBy)))
+        fields["by"] = _choice("Search by", list(get_args(vocabulary_search.SearchBy)))
         fields["other"] = gr.Dropdown(
             [], label="Compare with", allow_custom_value=True, min_width=150
         )
         fields["part"] = _choice("Show", list(PARTS), visible=False)
     with gr.Row(elem_classes="controls"):
         fields["kind"] = _choice("Kind", [ANY, *(kind.value for kind in KINDS)])
-        fields["script"] = _choice("Script", [ANY, *SCRIPT_NAMES])
+        fields["script"] = _choice("Script", [ANY, *vocabulary_search.SCRIPT_NAMES])
         fields["shortest"] = gr.Number(1, label="From length (bytes)", precision=0, min_width=130)
         fields["longest"] = gr.Number(999, label="To length", precision=0, min_width=130)
         fields["state"] = _choice("Learned", [ANY, *STATES], visible=False)
