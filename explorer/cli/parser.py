@@ -21,13 +21,14 @@ COMMANDS = {
     "split": ("split", "cut a text into pieces of at most N tokens"),
     "chat": ("chat", "show a chat as the model sees it, with its loss mask"),
     "check": ("check", "find what is wrong with a tokenizer or a model's folder"),
-    "audit": ("audit", "check a data set before fine-tuning"),
+    "audit": ("audit", "check a data set or token shards before training"),
     "diff": ("diff", "show where two tokenizers, or two texts, differ"),
     "compare": ("compare", "find any text or chat on which two tokenizers differ"),
     "sweep": ("sweep", "compare sizes, patterns and digit rules for a new tokenizer"),
     "train": ("train", "train a byte-level BPE"),
     "extend": ("train", "learn more tokens for a byte-level BPE"),
     "save": ("train", "write a tokenizer for transformers"),
+    "shard": ("shard", "write files as a token shard, for pre-training"),
 }
 
 

@@ -137,6 +137,10 @@ def find(
     shards = among(found, set(named).difference(beside) if dtype else ())
     if not shards and any(_is_one(file) for file in found if file.name in named):
         raise ExplorerError("There are both token shards and records. Give them in separate runs.")
+    described = {*beside, *(shard.name for shard in shards)}
+    strays = [name for name in named if name not in described and not name.endswith(".zip")]
+    if shards and strays:
+        raise ExplorerError(f"{strays[0]} is not a shard. Name only shards, or else their folder.")
     return shards
 
 
@@ -195,7 +199,7 @@ def _mapped(file: File) -> Ints:
 
 
 def _as(data: Ints, dtype: Any) -> Ints:
-    return data[: len(data) - len(data) % np.dtype(dtype).itemsize].view(dtype)
+    return np.frombuffer(data, dtype, len(data) // np.dtype(dtype).itemsize)
 
 
 def _header(data: Ints, beside: dict[str, Ints]) -> Header:
@@ -218,8 +222,8 @@ def _header(data: Ints, beside: dict[str, Ints]) -> Header:
 
 
 def _npy_header(stream: IO[bytes]) -> Header:
-    is_first_version = npy.read_magic(stream) == (1, 0)
-    read = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    is_first_version = stream.read(npy.MAGIC_LEN).endswith(b"\1\0")
+    read: Any = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, by_columns, dtype = read(stream)
     if dtype.kind not in "iu" or (by_columns and shape[1:]):
         raise Unreadable(f"it holds {dtype.name}{' by columns' * by_columns}, and not rows of ids")

@@ -5,7 +5,7 @@ The ids are read a part at a time, and all work for an id or a document is numpy
 
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -91,8 +91,8 @@ class Documents:
     def is_marker(self, part: Ints) -> Flags:
         slots = self._slots(part)
         # For a few markers, "sort" only compares with each, which is faster than a table.
-        kind = "sort" if len(self.used_markers) < 16 else None
-        return np.isin(slots, np.array(self.used_markers, slots.dtype), kind=kind)  # type: ignore[call-overload, no-any-return]
+        kind: Literal["sort"] | None = "sort" if len(self.used_markers) < 16 else None
+        return np.isin(slots, np.array(self.used_markers, slots.dtype), kind=kind)
 
     def _parts(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[int, Ints]]:
         ids = self.ids[:stop]

@@ -80,7 +80,7 @@ def markers_of(tokenizer: Tokenizer) -> Markers:
         if re.search(spelling, name, re.I)
     }
     by_name = [id_ for id_, name in names.items() if ENDS.search(name) or BEGINS.search(name)]
-    by_role = [id_ for id_ in map(tokenizer.role_id, ("eos", "bos")) if id_ in names]
+    by_role = [id_ for id_ in (tokenizer.role_id("eos"), tokenizer.role_id("bos")) if id_ in names]
     others = [id_ for id_ in names.keys() - letters if not NEVER_SEPARATES.search(names[id_])]
     groups = list(filter(None, [by_name, by_role] if by_name or by_role else [sorted(others)]))
     return Markers(is_token, text_bytes, names, letters, groups, facts.unknown_id)

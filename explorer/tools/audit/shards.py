@@ -140,14 +140,17 @@ class ShardAudit:
             self._excerpts[form.layout] = self._call(_excerpt, ends)
 
     def frame(self, limit: int | None, strict: bool, ignore: Sequence[str]) -> AuditFrame:
+        tokens = pd.Series(_joined(list(map(np.diff, self._bounds))), copy=False)
+        lengths = {"tokens": tokens, "trained": tokens}
+        figures = totals(pd.DataFrame(lengths, copy=False), limit, 0) | self._figures(len(tokens))
         bits, keys = _joined(self._bits), list(self._findings)
         combinations = {
             int(value): tuple(key for bit, key in enumerate(keys) if value >> bit & 1)
-            for value in pd.unique(bits)
+            for value in np.unique(bits)
         }
-        frame = self._documents(bits, combinations)
+        frame = AuditFrame(self._places() | lengths | _problems(bits, combinations), copy=False)
         tally = Counter({some: int((bits == n).sum()) for n, some in combinations.items()})
-        report = ShardReport(totals(frame, limit, 0) | self._figures(len(frame)), tally)
+        report = ShardReport(figures, tally)
         for key, finding in self._findings.items():
             values = [
                 value
@@ -157,12 +160,8 @@ class ShardAudit:
             if len(rows := np.flatnonzero(np.isin(bits, values, kind="sort"))):
                 first = frame.iloc[rows[:EXAMPLES]]
                 places = list(map(Place, first["file"], first["row"].tolist()))
-                about = {
-                    "meaning": CHECKS[key[0]].meaning,
-                    "records": len(rows),
-                    "examples": places,
-                }
-                report.append(Problem(**vars(finding), **about, secondary=False))
+                about: Summary = {"meaning": CHECKS[key[0]].meaning, "records": len(rows)}
+                report.append(Problem(**vars(finding), **about, examples=places, secondary=False))
         passed = self._looked.difference(code for code, _ in keys)
         report.passed = {code: "No document has it." for code in CHECKS if code in passed}
         report.skipped = {c: why for c, why in self._skipped.items() if c not in self._looked}
@@ -175,22 +174,13 @@ class ShardAudit:
         frame.attrs = {"skipped": skipped, "broken": report.broken, "summary": report.summary()}
         return frame
 
-    def _documents(self, bits: Ints, combinations: dict[int, tuple[Key, ...]]) -> AuditFrame:
-        """A row for each document. Those with the same problems share one list."""
-        codes = np.empty(1 << len(self._findings), object)
-        for value, some in combinations.items():
-            codes[value] = [ErrorCode(code) if level == "error" else code for code, level in some]
+    def _places(self) -> dict[str, Any]:
         sizes = [len(bounds) - 1 for bounds in self._bounds]
-        tokens = pd.Series(_joined(list(map(np.diff, self._bounds))), copy=False)
-        columns = {
+        return {
             "file": pd.Categorical([shard["file"] for shard in self._shards]).repeat(sizes),
             "row": _joined([np.arange(1, size + 1, dtype=np.int32) for size in sizes]),
             "start": _joined([bounds[:-1] for bounds in self._bounds]),
-            "tokens": tokens,
-            "trained": tokens,
-            "problems": pd.Series(codes[bits], dtype=object, copy=False),
         }
-        return AuditFrame(columns, copy=False)
 
     def _figures(self, documents: int) -> Summary:
         markers, counts, layouts = self._markers, self._counts, self._layouts.summary()
@@ -218,6 +208,17 @@ class ShardAudit:
             "damaged_files": list(self._damaged),
             "assumed": " ".join(assumed),
         }
+
+
+def _problems(bits: Ints, combinations: dict[int, tuple[Key, ...]]) -> dict[str, Any]:
+    """The frame's column of codes. Documents with the same problems share one list."""
+    codes = np.empty(max(combinations, default=0) + 1, object)
+    for value, some in combinations.items():
+        codes[value] = [ErrorCode(code) if level == "error" else code for code, level in some]
+    # If millions are all alike, they need no room, though the column is then read-only.
+    is_alike = len(combinations) == 1 and len(bits) > 1_000_000
+    column = np.broadcast_to(codes[-1:], len(bits)) if is_alike else codes[bits]
+    return {"problems": pd.Series(column, dtype=object, copy=False)}
 
 
 def _joined(parts: list[Ints]) -> Ints:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
-from explorer.corpus import files, records, subset
+from explorer.corpus import files, records, shards, subset
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Unreadable
@@ -29,7 +29,7 @@ from explorer.tools.count.count import count_specs
 from explorer.worker import Task
 
 Source = Path | None
-RecordKind = Literal["chats", "completions", "other"]
+RecordKind = Literal["chats", "completions", "shards", "other"]
 # Enough to tell what an upload is.
 FILES_LOOKED_AT, ROWS_LOOKED_AT = 20, 10
 # A download travels as one JSON string, which a browser must hold.
@@ -64,11 +64,22 @@ def _require_decompressed_size(source: Path) -> None:
                 )
 
 
+def shards_in(source: Source) -> list[shards.ShardFile]:
+    """An upload's token shards. A repository that has a few small binary files has none."""
+    found = files_in(source)
+    mapped = shards.among(found)
+    # Beside shards may lie their text, which is larger, and their tokenizer.
+    is_much = 5 * sum(one.file.size for one in mapped) >= sum(file.size for file in found)
+    return mapped if is_much or 4 * len(mapped) >= len(found) else []
+
+
 def kind_of_records(source: Source) -> RecordKind:
     """The kind of fine-tuning data in an upload, or "other", as for a code repository.
 
     "completions" are prompts and completions as strings, which need no chat template.
     """
+    if shards_in(source):
+        return "shards"
     found, chat_bytes, has_completions = files_in(source), 0, False
     candidates = [file for file in found if records.may_hold_records(file.name)]
     largest = sorted(candidates, key=lambda file: -file.size)[:FILES_LOOKED_AT]
@@ -89,13 +100,28 @@ def count(source: Source, specs: Mapping[str, Spec], reader: Reader, syntax: boo
 
 
 def audit(
-    source: Source, spec: Spec, max_length: int | None, no_template: bool = False
+    source: Source,
+    spec: Spec,
+    max_length: int | None,
+    no_template: bool = False,
+    dtype: str | None = None,
 ) -> pd.DataFrame:
-    options = data_set.Options(max_length, False if no_template else None)
+    options = data_set.Options(max_length, False if no_template else None, dtype=dtype)
     position, examiner = parallel.Position(files_in(source)), partial(data_set.in_worker, spec)
     found = (sources.of_file(file, Reader(on_page=True)) for file in position)
     with parallel.cores() as cores:
+        if mapped := shards_in(source):
+            run = partial(worker.run, Task.COUNT_LARGE)
+            return data_set.audit_shards(mapped, spec, run, cores, options)
         return data_set.audit_sources(found, position, examiner, cores, options)
+
+
+def ids_in(source: Source, name: str, dtype: str, start: int, stop: int) -> list[int]:
+    """A window of an uploaded shard."""
+    named(source, name)
+    [shard] = (one for one in shards_in(source) if one.name == name)
+    ids: list[int] = shard.required(0, dtype).ids[start:stop].tolist()
+    return ids
 
 
 def kept_file(source: Source, rows: subset.Rows) -> tuple[str, bytes]:

@@ -64,6 +64,9 @@ def table(result: FilesResult, view: TableView) -> str:
 def _records(frame: pd.DataFrame, view: TableView) -> str:
     """The table of records, as HTML. By default the longest with an error come first."""
     counts = [name for name in ("tokens", "trained", "chosen", "rejected") if name in frame]
+    noun = "document" if "start" in frame else "record"
+    if noun == "document":  # All of a shard is trained.
+        counts = ["start", "tokens"]
     if only := view.only:
         frame = frame[
             [only in codes and only in without_repeats(codes) for codes in frame["problems"]]
@@ -80,7 +83,8 @@ def _records(frame: pd.DataFrame, view: TableView) -> str:
     rows = frame.loc[order[: view.rows]].to_dict("records")
     for row in rows:
         row["problems"] = {code: is_error(code) for code in without_repeats(row["problems"])}
-    return render("files/audit_table", view=view, rows=rows, all_rows=len(frame), counts=counts)
+    shown = {"rows": rows, "all_rows": len(frame), "counts": counts, "noun": noun}
+    return render("files/audit_table", view=view, **shown)
 
 
 def _in_tile(frame: pd.DataFrame, view: TableView) -> pd.DataFrame:

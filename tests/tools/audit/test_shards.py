@@ -206,6 +206,7 @@ def test_bad_input_names_its_cause(tmp_path):
         (path, {"template": "x"}, "for records, not token shards"),
         (path, {"ignore": "too-long"}, "No check here has the code"),
         ([path, tmp_path / "typo.bin"], {}, "does not exist"),
+        ([path, files.SAMPLES / "code" / "backup.sh"], {}, "backup.sh is not a shard"),
         ([path, tmp_path / "a.jsonl"], {}, "in separate runs"),
         (tmp_path / "a.jsonl", {"dtype": "uint16"}, "are for token shards"),
         (tmp_path / "floats.npy", {}, "it holds float64"),
