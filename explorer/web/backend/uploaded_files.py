@@ -69,8 +69,8 @@ def shards_in(source: Source) -> list[shards.ShardFile]:
     found = files_in(source)
     mapped = shards.among(found)
     # Beside shards may lie their text, which is larger, and their tokenizer.
-    is_much = 5 * sum(one.file.size for one in mapped) >= sum(file.size for file in found)
-    return mapped if is_much or 4 * len(mapped) >= len(found) else []
+    total = sum(file.size for file in found if not file.name.endswith((".json", ".pkl", ".model")))
+    return mapped if 5 * sum(one.file.size for one in mapped) >= total else []
 
 
 def kind_of_records(source: Source) -> RecordKind:
