@@ -5,6 +5,7 @@ from dataclasses import replace
 from explorer.checks.registry import OUTAGES, REGISTRY, Checklist, Fault
 from explorer.checks.text import text_checks
 from explorer.checks.tokenizer import (
+    class_checks,
     model_checks,
     special_checks,
     template_checks,
@@ -17,7 +18,9 @@ from explorer.core.findings import ExploreSettings, Report
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.judge import Weights
 
-TOKENIZER_CHECKS = Checklist(vocabulary_checks.CHECKS | special_checks.CHECKS | model_checks.CHECKS)
+TOKENIZER_CHECKS = Checklist(
+    vocabulary_checks.CHECKS | special_checks.CHECKS | class_checks.CHECKS | model_checks.CHECKS
+)
 SERVER_NOTE = REGISTRY["server"].state("server-note", "info", "What a server cannot tell.", "")
 OTHERS = (transformers_checks, text_checks, template_checks, weight_checks)
 CODES = {*TOKENIZER_CHECKS, SERVER_NOTE.code, *(code for part in OTHERS for code in part.CHECKS)}

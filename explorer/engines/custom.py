@@ -5,8 +5,9 @@ import operator
 import re
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -48,7 +49,8 @@ class CustomEngine(Engine):
         self._lock = threading.RLock()
         self._encode_options = _parameters(target.encode)
         self._keep = {name: False for name in SKIP_SWITCHES if name in _parameters(target.decode)}
-        self._decoded = lru_cache(maxsize=200_000)(self._decode_or_refuse)
+        self.decoded = lru_cache(maxsize=200_000)(self._decode_or_refuse)
+        self._allowed: str | set[str] = "all"
         self._inserted: list[int] = []
         with suppress(ExplorerError):
             self._inserted = self._ids("", None, bos_eos=True)
@@ -73,14 +75,66 @@ class CustomEngine(Engine):
             is_savable=False,
         )
 
+    def find_specials(self, names: Sequence[str]) -> None:
+        """Adds to the special tokens each of these names that the class encodes as one id."""
+
+        found = self._single_ids(names)
+        if not found:  # Some classes take a set of names, and not "all".
+            self._allowed = set(names)
+            found = self._single_ids(names)
+            self._allowed = set(found) or "all"
+        # A name such as "<id 2>" only stood in for the real one.
+        known = self.facts.specials.items()
+        kept = {n: id_ for n, id_ in known if n != f"<id {id_}>" or id_ not in found.values()}
+        names_by_id = {id_: name for name, id_ in found.items()}
+        roles = {
+            role: name if name in kept else names_by_id[self.facts.specials[name]]
+            for role, name in self.facts.roles.items()
+        }
+        self.facts = replace(self.facts, specials=kept | found, roles=roles, is_users_class=True)
+
+    def _single_ids(self, names: Sequence[str]) -> dict[str, int]:
+        def ids_of(text: str) -> list[int]:
+            with suppress(ExplorerError):
+                return self._ids(text, True, False)
+            return []
+
+        around, unknown, other = map(ids_of, ("", "<|no_such_marker|>", "<|nor_this_one|>"))
+        if len(other) == len(around) + 1 and other != unknown:
+            return {}  # It gives any new word an id.
+        return {
+            name: next((id_ for id_ in ids if id_ not in around), ids[len(ids) // 2])
+            for name in names
+            if len(ids := ids_of(name)) == len(around) + 1 and ids != unknown
+        }
+
+    def list_too(self, ids: Iterable[int]) -> None:
+        """Adds to the vocabulary any of these ids that the class's own table lacks."""
+        if self.vocabulary and (new := set(ids).difference(self.vocabulary.spellings)):
+            known = self.vocabulary
+            spelled = {id_: self.piece(id_).encode() for id_ in new}
+            marks = (n for n in new if looks_special(self.piece(n)) or not self.decoded(n))
+            kinds = {**known.kinds, **dict.fromkeys(marks, Kind.SPECIAL)}
+            try:
+                self.vocabulary = replace(
+                    known, spellings={**known.spellings, **spelled}, kinds=kinds
+                )
+            except ExplorerError:  # No vocabulary can hold a negative id.
+                self.vocabulary = None
+
     def piece(self, id_: int) -> str:
-        text = self._decoded(id_)
+        if self.vocabulary and id_ in self.vocabulary.spellings:
+            return self.vocabulary.piece(id_)
+        text = self.decoded(id_)
         return text if text and BROKEN not in text else f"<id {id_}>"
 
     def _options(self, parse: bool | None, bos_eos: bool) -> dict[str, object]:
         options: dict[str, object] = dict.fromkeys(WRAP_SWITCHES, bos_eos)
         if parse is not None:
-            options |= {"allowed_special": "all" if parse else set(), "disallowed_special": ()}
+            options |= {
+                "allowed_special": self._allowed if parse else set(),
+                "disallowed_special": (),
+            }
         return {name: value for name, value in options.items() if name in self._encode_options}
 
     def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
@@ -93,12 +147,15 @@ class CustomEngine(Engine):
         found = getattr(found, "ids", found)
         try:
             ids = list(found.tolist() if hasattr(found, "tolist") else found)
-            return list(map(operator.index, ids[0] if np.ndim(ids) == 2 else ids))
+            ids = list(map(operator.index, ids[0] if np.ndim(ids) == 2 else ids))
         except (TypeError, ValueError):
             raise ExplorerError(
                 f"encode() returned {type(found).__name__}, not ids. "
                 "Return a list, array or tensor of whole numbers."
             ) from None
+        with self._lock:
+            self.list_too(ids)
+        return ids
 
     def decode(self, ids: list[int]) -> str:
         with self._lock, users_code("decode() failed"):
@@ -149,19 +206,19 @@ class CustomEngine(Engine):
         self, ids: list[int], context: int, index: int, text: str, position: int
     ) -> tuple[int, str] | None:
         """The fewest tokens from `index` that decode to what comes next, and that text."""
-        alone = self._decoded(ids[index])
+        alone = self.decoded(ids[index])
         if alone.strip() and BROKEN not in alone and text.startswith(alone, position):
             return 1, alone
         # Decoders strip a leading space or add one between words, so they get what came before.
-        before = self._decoded(*ids[context:index])
+        before = self.decoded(*ids[context:index])
         for end in range(index + 1, min(index + LONGEST_GROUP, len(ids)) + 1):
-            added = self._decoded(*ids[context:end]).removeprefix(before)
+            added = self.decoded(*ids[context:end]).removeprefix(before)
             if added and text.startswith(added, position) and self._is_whole(added, ids, end):
                 # A first token that adds nothing to the rest was inserted.
                 if (
                     end > index + 1
                     and not alone.strip()
-                    and self._decoded(*ids[index + 1 : end]) == added
+                    and self.decoded(*ids[index + 1 : end]) == added
                 ):
                     return 1, ""
                 return end - index, added
@@ -174,8 +231,8 @@ class CustomEngine(Engine):
         if not added.endswith(BROKEN):
             return True
         left, right = ids[max(end - 3, 0) : end], ids[end : end + 3]
-        separate = self._decoded(*left) + self._decoded(*right)
-        together = self._decoded(*left, *right)
+        separate = self.decoded(*left) + self.decoded(*right)
+        together = self.decoded(*left, *right)
         return REFUSED in separate + together or together.count(BROKEN) == separate.count(BROKEN)
 
 

@@ -123,6 +123,8 @@ class Facts:
     manages_specials: bool = False
     # Whether it shows the rules that `save` writes to a tokenizer.json.
     is_savable: bool = True
+    # Whether it is a Python class of the user's, whose rules are hidden in its code.
+    is_users_class: bool = False
     # Whether the server leaves a last assistant message open, for the model to continue.
     leaves_last_reply_open: bool = False
     # Whether it is made for servers, as a GGUF is, which change a request before the template runs.

@@ -18,11 +18,12 @@ import tokenizers
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.engines import transformers
-from explorer.engines.custom import CustomEngine, users_code
+from explorer.engines.custom import users_code
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import RankEngine, RankTable
 from explorer.engines.spm import SentencePieceEngine
+from explorer.loading.class_contents import examined
 from explorer.loading.hub.address import Address
 from explorer.loading.spec import CODE
 
@@ -41,8 +42,13 @@ def adopt(target: Any) -> Engine:
             "Give a name, or something with encode(text) and decode(ids), and check the order of "
             "the arguments."
         )
+    return _library_engine(target) or examined(target, _library_engine)
+
+
+def _library_engine(target: Any) -> Engine | None:
+    """The engine for a library's own tokenizer. None for any other object."""
     # A subclass with an `encode` of its own must be asked, not copied.
-    owner = next((cls for cls in type(target).__mro__ if "encode" in vars(cls)), type(target))
+    owner = next((cls for cls in type(target).__mro__ if "encode" in vars(cls)), object)
     if owner is tiktoken.Encoding:
         return RankEngine(RankTable.of(target))
     if owner is sentencepiece.SentencePieceProcessor:
@@ -54,7 +60,7 @@ def adopt(target: Any) -> Engine:
         engine = transformers.engine_for(target)
         engine.facts = replace(engine.facts, checkpoint=_checkpoint(target))
         return engine
-    return CustomEngine(target)
+    return None
 
 
 def _checkpoint(tokenizer: Any) -> Path | str | None:

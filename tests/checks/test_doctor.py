@@ -152,13 +152,13 @@ def test_a_users_class_is_probed_too():
     for sound in (Wrapper, Llamaish):
         report = explorer.check(sound, bos_eos=True)
         assert {"round-trip", "missing-unk"} <= set(report.passed)
-        assert "unreachable-token" in report.skipped
+        assert ("unreachable-token" in report.skipped) == (sound is Llamaish)
         assert all(finding.severity != "error" for finding in report)
 
 
 def test_a_check_that_cannot_see_the_vocabulary_has_not_passed():
-    class Hiding(Wrapper):
-        special_tokens = {"<|pad|>": 50255}  # noqa: RUF012
+    class Hiding(Llamaish):
+        special_tokens = {"<|pad|>": 500}  # noqa: RUF012
 
     report = explorer.check(Hiding, "x ")
     assert explorer.load(Hiding).facts.specials

@@ -113,6 +113,7 @@ def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]
     """Part of the text becomes the unknown token."""
     if tokenizer.vocabulary is None:
         raise NotChecked("It does not say which of its tokens is the unknown one.")
+    _require_spans(result)
     found = result.of_kind(Kind.UNKNOWN)
     if len(found):
         spans = _first_spans(result.starts[found], result.ends[found])

@@ -6,8 +6,13 @@ from itertools import islice
 import regex
 
 from explorer.checks.probe_texts import ids_or_none
-from explorer.checks.registry import PARSED, REGISTRY, Fault
-from explorer.checks.tokenizer.special_checks import WORD, marked_tokens, require_readable
+from explorer.checks.registry import PARSED, REGISTRY, Fault, skipping_refusal
+from explorer.checks.tokenizer.special_checks import (
+    WORD,
+    marked_tokens,
+    require_readable,
+    typed_ids,
+)
 from explorer.checks.tokenizer.template_checks import tool_call_specials
 from explorer.core.findings import NotApplicable, NotChecked
 from explorer.core.invisible import quoted
@@ -140,26 +145,35 @@ def _words_around(name: str, words: str) -> Iterator[str]:
 def special_strips_whitespace(tokenizer: Tokenizer) -> Iterator[Fault]:
     """A special or added token swallows the whitespace beside it. Mask tokens are meant to."""
     marked = marked_tokens(tokenizer)
-    plain = [ids_or_none(tokenizer, text) for text in ("ab", "a b")]
+
+    def ids(text: str) -> list[int] | None:
+        with skipping_refusal():
+            return typed_ids(tokenizer, text)
+        return None
+
     # A single space proves nothing, as many tokenizers put one before each word anyway.
-    space = next(
-        (s for s in ("\n", "  ") if ids_or_none(tokenizer, f"a{s}b") not in [*plain, None]), None
-    )
-    if space is None:
-        raise NotApplicable("The tokenizer drops or joins whitespace everywhere.")
-    faults = {}
+    spaces = [s for s in ("\n", "  ") if ids(f"a{s}b") not in (ids("ab"), ids("a b"), None)]
+    if not spaces:
+        raise NotApplicable("It drops or joins whitespace everywhere.")
+    # A library's token swallows any whitespace or none, but a class may strip only spaces.
+    spaces = spaces if tokenizer.facts.is_users_class else spaces[:1]
+    faults: dict[str, tuple[list[str], str]] = {}
     # A mask token stands for a word together with the space before it.
     for name in (name for name in marked if name.strip() and "mask" not in name.lower()):
-        tight = ids_or_none(tokenizer, f"a.{name}.b")
-        spaced = {"after": f"a.{name}{space}.b", "before": f"a.{space}{name}.b"}
-        sides = [side for side, text in spaced.items() if ids_or_none(tokenizer, text) == tight]
-        if sides and marked[name] in (tight or ()):
-            faults[name] = sides, spaced[sides[0]]
+        tight = ids(f"a.{name}.b")
+        for space in spaces if marked[name] in (tight or ()) else ():
+            spaced = {"after": f"a.{name}{space}.b", "before": f"a.{space}{name}.b"}
+            if sides := [side for side, text in spaced.items() if ids(text) == tight]:
+                faults.setdefault(name, (sides, spaced[sides[0]]))
     if faults:
         name, (sides, example) = next(iter(faults.items()))
         others = f" So do {listed(list(faults)[1:])}." if len(faults) > 1 else ""
         yield Fault(
             f"{name} swallows the whitespace {' and '.join(sides)} it.{others} Line breaks and "
             "indentation there never reach the model, though the prompt's text has them.",
+            "Encode the text between special tokens as it is, with no strip()."
+            if tokenizer.facts.is_users_class
+            else "",
             example=example,
+            opens=PARSED,
         )

@@ -56,8 +56,13 @@ def stop_ids(tokenizer: Tokenizer) -> list[int]:
     return list(facts.stop_ids) or ([] if eos is None else [eos])
 
 
+def typed_ids(tokenizer: Tokenizer, text: str) -> list[int]:
+    """The ids of a text with special tokens in it, at which a class may raise unless told."""
+    return tokenizer.encode(text, "parse" if tokenizer.facts.is_users_class else None)
+
+
 def _matches(tokenizer: Tokenizer, text: str, id_: int) -> bool:
-    return id_ in tokenizer.tokenize(text).ids
+    return id_ in typed_ids(tokenizer, text)
 
 
 @CHECKS.add(

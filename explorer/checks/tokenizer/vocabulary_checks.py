@@ -55,7 +55,7 @@ def id_collision(tokenizer: Tokenizer) -> Iterator[Fault]:
 def id_gap(tokenizer: Tokenizer) -> Iterator[Fault]:
     """An id below the vocabulary size has no token. Only `info` outside the ordinary tokens."""
     vocabulary = tokenizer.required_vocabulary(NotChecked)
-    used = np.zeros(tokenizer.vocab_size or vocabulary.size, bool)
+    used = np.zeros(max(tokenizer.vocab_size or 0, vocabulary.size), bool)
     used[list(vocabulary.spellings)] = True
     holes = np.flatnonzero(~used)
     if not len(holes):
@@ -173,20 +173,27 @@ def missing_decoder(tokenizer: Tokenizer) -> Iterator[Fault]:
 def unreachable_token(tokenizer: Tokenizer) -> Iterator[Fault]:
     """A BPE token of whole characters comes out neither alone nor in any of eight contexts."""
     vocabulary = tokenizer.required_vocabulary(NotChecked)
-    if "BPE" not in (tokenizer.facts.model or ""):
+    if tokenizer.facts.is_users_class and not tokenizer.engine.merge_order:
+        raise NotChecked("It shows no merges or ranks.")
+    if "BPE" not in (tokenizer.facts.model or "BPE"):
         raise NotApplicable("This applies to BPE, where merges must lead to each token.")
     unseen, _ = token_texts(vocabulary)
     total = len(unseen)
 
     def mark_seen(text: str) -> None:
-        for id_ in np.unique(tokenizer.tokenize(text).ids).tolist():
+        for id_ in np.unique(tokenizer.ids_of([text])[0]).tolist():
             unseen.pop(id_, None)
 
     for before, after in CONTEXTS:
-        with skipping_refusal():  # The vocabulary may lack the context itself.
-            mark_seen("".join(before + text + after for text in unseen.values()))
+        texts = [before + text + after for text in unseen.values()]
+        # A class may take the square of a text's length.
+        step = 20 if tokenizer.facts.is_users_class else total + 1
+        for at in range(0, len(texts), step):
+            with skipping_refusal():  # The vocabulary may lack the context itself.
+                mark_seen("".join(texts[at : at + step]))
     for text in list(unseen.values())[: most_tried(tokenizer)]:
-        mark_seen(text)
+        with skipping_refusal():
+            mark_seen(text)
     if unseen:
         # Stock vocabularies hold leftovers of web spam, so plain examples are preferred.
         examples = [item for item in unseen.items() if item[1].isascii()] or list(unseen.items())

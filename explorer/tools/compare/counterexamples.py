@@ -100,7 +100,7 @@ class Counterexamples:
     def _judge(self, text: str, old: Encoding | None, new: Encoding | None, decode: bool) -> None:
         for seen, encoding in zip(self.seen, (old, new), strict=True):
             if encoding and len(seen):
-                seen[encoding.ids] = True
+                seen.put(encoding.ids, True, mode="clip")
         if decode and old:
             self.decodings.try_text(text, old, new)
         difference = self._pair.difference(old, new)

@@ -146,9 +146,10 @@ class Pair:
         self.changes: Changes | None = None
         if old.vocabulary and new.vocabulary:
             self.changes = changes(old.vocabulary, new.vocabulary)
-            self._old_ids = np.full(new.vocabulary.size, -1)
+            # The last place is for any id that a class gives and did not list.
+            self._old_ids = np.full(new.vocabulary.size + 1, -1)
             self._old_ids[list(self.changes.kept.values())] = list(self.changes.kept)
-            self._added = self._old_ids < 0
+            self._added = np.append(self._old_ids[:-1] < 0, False)
             self._added[self._newly_matched()] = True
 
     def _newly_matched(self) -> list[int]:
@@ -177,10 +178,12 @@ class Pair:
 
     def as_old(self, new_ids: Ints) -> Ints:
         """OLD's ids for the same tokens, or -1."""
-        return self._old_ids[new_ids] if self.changes else new_ids
+        return self._old_ids.take(new_ids, mode="clip") if self.changes else new_ids
 
     def added(self, new_ids: Ints) -> Flags:
-        return self._added[new_ids] if self.changes else np.zeros(len(new_ids), bool)
+        if not self.changes:
+            return np.zeros(len(new_ids), bool)
+        return self._added.take(new_ids, mode="clip")
 
     def encode(
         self, texts: Sequence[str], decode: bool = False
@@ -191,7 +194,7 @@ class Pair:
 
     def each(self, work: Callable[[Side], Result], slow: bool = True) -> tuple[Result, Result]:
         # A user's class may not be safe in threads.
-        if slow and self.changes:
+        if slow and self.changes and not any(s.facts.is_users_class for s in (self.old, self.new)):
             return on_both(work, self.old, self.new)
         return work(self.old), work(self.new)
 

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
-from explorer.checks.registry import REGISTRY, Fault
+from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
+from explorer.checks.tokenizer.class_checks import cuts_of, misordered_word
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import Finding, Severity
+from explorer.core.findings import Finding, NotChecked, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import SPACE_MARK, readable
 from explorer.core.wording import listed
@@ -34,7 +36,8 @@ CAUSES = {
     ),
     "merges": (
         "They first differ at the merges: the words are the same, but are built from other tokens.",
-        "Look for a merge that was lost or moved, and compare ignore_merges and byte_fallback.",
+        "Look for a merge that was lost or moved, and compare ignore_merges and byte_fallback. "
+        "For a class, `check` says whether it applies its merges in order.",
     ),
     "model": (
         "They first differ at the model: the words are the same, but are cut into other tokens.",
@@ -90,7 +93,7 @@ def _shown(side: Side, encoding: Encoding | None) -> str:
     ids = encoding.ids.tolist()
     pieces = ""
     if side.vocabulary and ids:
-        spelled = [quoted(readable(side.vocabulary.spellings[id_]), 20) for id_ in ids[:8]]
+        spelled = [quoted(readable(side.vocabulary.spellings.get(n, b"")), 20) for n in ids[:8]]
         pieces = " ".join(spelled) + (" … " if len(ids) > 8 else " ")
     return f"is {pieces}[{listed(ids, 8)}] in {side.name}"
 
@@ -104,11 +107,13 @@ class Stages(NamedTuple):
 
 
 def stage_of(pair: Pair, text: str) -> str | None:
-    """The first stage that differs on the text. None unless both tokenizers can be traced."""
+    """The first stage that differs on the text. None if a tokenizer hides its stages."""
     last = "merges" if "BPE" in (pair.old.facts.model or "") else "model"
     if _same_until_model(pair.old.facts, pair.new.facts):
         return last  # The first trace reads all the merges, which takes long.
     try:
+        if any(pair.each(lambda side: side.run(_merges_out_of_order, text), slow=False)):
+            return "merges"
         old, new = pair.each(lambda side: side.run(_stages, text))
     except ExplorerError:  # Even after a timeout, the difference itself stands.
         return None
@@ -127,6 +132,16 @@ def stage_of(pair: Pair, text: str) -> str | None:
         swallows = old.added and b"".join(old.words) != b"".join(new.words)
         return "added tokens" if swallows and _strips(pair) else "split"
     return last
+
+
+def _merges_out_of_order(tokenizer: Tokenizer, text: str) -> bool:
+    """Whether a hand-written BPE has that fault, and the text shows it."""
+    if not (tokenizer.engine.merge_order and tokenizer.vocabulary):
+        return False
+    with suppress(NotChecked), skipping_refusal():
+        got, due = cuts_of(tokenizer, text)
+        return got != due and misordered_word(tokenizer) is not None
+    return False
 
 
 def _same_until_model(old: Facts, new: Facts) -> bool:

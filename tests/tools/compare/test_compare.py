@@ -22,7 +22,7 @@ from explorer.corpus.files import SAMPLES
 from explorer.tools.compare import compare
 from tests import references
 from tests.engines import ggufs
-from tests.engines.test_custom import Wrapper
+from tests.engines.test_custom import Llamaish
 
 TEXTS = [path.read_text("utf-8") for path in sorted(SAMPLES.glob("*/*.*"))]
 
@@ -209,12 +209,12 @@ def test_roles_and_templates(bpe, tmp_path):
 
 
 def test_classes_are_compared_without_their_vocabularies():
-    class Lowering(Wrapper):
-        def encode(self, text):
-            return super().encode(text.lower())
+    class Lowering(Llamaish):
+        def encode(self, text, **options):
+            return super().encode(text.lower(), bos=False, eos=False)
 
-    report = explorer.compare(Wrapper, Lowering)
-    assert errors(report) == [("encodes-differently", None)]
+    report = explorer.compare(Llamaish, Lowering)
+    assert ("encodes-differently", None) in errors(report)
     assert "ids-moved" in report.skipped
 
 
