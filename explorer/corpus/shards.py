@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from explorer.core.errors import ExplorerError, one_line
+from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
 from explorer.corpus import files, records
@@ -27,7 +27,6 @@ MEGATRON_MAGIC, MEGATRON_HEADER = b"MMIDIDX\0\0", struct.Struct("<9sQBQQ")
 # Above the size of any model's vocabulary, and far below most pairs of ids read as one number.
 PLAUSIBLE_IDS = 300_000
 IDS_LOOKED_AT, ENOUGH_IDS = 4096, 4
-ASK = "give its dtype (--dtype, dtype=, or in the page Dtype)"
 
 
 class Shard(NamedTuple):
@@ -66,8 +65,8 @@ class ShardFile(NamedTuple):
         data = _mapped(self.file)
         try:
             header = _header(data, {end: _mapped(file) for end, file in self.beside.items()})
-        except (ValueError, LookupError, struct.error) as error:
-            raise Unreadable(f"its header or index is damaged ({one_line(error)})") from None
+        except (ValueError, LookupError, struct.error):
+            raise Unreadable("its header or index is damaged: write or copy it again") from None
         data, stated = data[header.offset :], np.dtype(header.dtype) if header.dtype else None
         if stated is not None and dtype and stated.name != dtype:
             raise Unreadable(f"{header.source} says {stated.name}, not {dtype}: give no dtype")
@@ -107,7 +106,8 @@ def of_array(data: Any, dtype: str | None) -> Shard | None:
     is_list = isinstance(data, Sequence) and not isinstance(data, str | bytes) and len(data)
     if not (getattr(data, "ndim", 0) == 1 or (is_list and isinstance(data[0], int | np.integer))):
         return None
-    ids = np.asarray(data.cpu() if hasattr(data, "cpu") else data)
+    with explained("The ids cannot be read", "Give one flat list of whole numbers."):
+        ids = np.asarray(data.cpu() if hasattr(data, "cpu") else data)
     if ids.dtype.kind in "OU" and not is_list:  # Records or paths.
         return None
     if ids.dtype.kind not in "iu" or not len(ids):
@@ -249,11 +249,11 @@ def _likeliest_dtype(data: Ints, vocabulary_size: int) -> tuple[np.dtype[Any], s
             if not len(some) or (some < limit).mean() < 0.99:
                 continue
             if np.count_nonzero(some) < ENOUGH_IDS and dtype in ("uint64", "uint32"):
-                raise Unreadable(f"it has no header, and may be uint16 or {dtype}: {ASK}")
+                raise Unreadable("it has no header, and too few ids to tell: give its dtype")
             doubt = (
                 ""
                 if limit == vocabulary_size
-                else f". Some are no token, so if that is in doubt, {ASK}"
+                else ". Some are no token, so give the dtype if that is wrong"
             )
             return np.dtype(dtype), f"taken from its values, as it has no header{doubt}"
     raise Unreadable("it is empty" if not len(data) else "it is shorter than one id")

@@ -63,7 +63,7 @@ def markers_of(tokenizer: Tokenizer) -> Markers:
         for name, id_ in facts.marked(vocabulary).items()
         if id_ < size and (name in facts.specials or special_names.POSSIBLE.search(name))
     }
-    if vocabulary:
+    if vocabulary and facts.bytes_as == "fallback":
         names |= {id_: n for n in fim.CODE_LLAMA if (id_ := vocabulary.id_of(n)) is not None}
     if facts.unknown_id is not None:
         names.setdefault(facts.unknown_id, tokenizer.engine.piece(facts.unknown_id))

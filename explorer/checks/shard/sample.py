@@ -56,6 +56,8 @@ class Spelled(NamedTuple):
     document: int
     name: str
     starts_document: bool
+    # Whether it comes where a text might have ended: after a line or a sentence.
+    follows_an_end: bool
     is_mention: bool
 
 
@@ -100,7 +102,8 @@ def examine(tokenizer: Tokenizer, runs: list[Run]) -> tuple[list[Difference], li
             at = name.start()
             is_first = run.starts_document and not text[:at].strip(" ")
             is_mention = not is_first and bool(MENTION.search(text, max(at - 25, 0), at))
-            spelled.append(Spelled(run.document, name[0], is_first, is_mention))
+            follows_an_end = text.endswith(("\n", ".", "!", "?"), 0, at) and not is_mention
+            spelled.append(Spelled(run.document, name[0], is_first, follows_an_end, is_mention))
     return differences, spelled
 
 
@@ -126,8 +129,11 @@ def _difference(tokenizer: Tokenizer, run: Run) -> Difference | None:
     def is_by_a_cut(cluster: Ints) -> bool:
         nonlocal has_join
         word = stored.source[stored.starts[cluster[0]] : stored.ends[cluster[-1]]]
+        if tokenizer.vocabulary is None and "\ufffd".encode() in word:
+            return True  # A class does not show the bytes of a token that is part of a character.
         # Digits are grouped, and a repeated sign is merged, from wherever they start.
-        if len(cluster) > MOST_BY_A_CUT and not word.isdigit() and len(set(word)) > 3:
+        is_shifted = (word.isdigit() or len(set(word)) <= 3) and len(run.ids) - len(again) <= NEAR
+        if len(cluster) > MOST_BY_A_CUT and not is_shifted:
             return False
         at_start = cluster[0] < NEAR and (cut_before or marks_the_start(tokenizer))
         if at_start or (cut_after and cluster[-1] >= len(run.ids) - NEAR):

@@ -188,14 +188,12 @@ def _other_separator(documents: Documents) -> str:
 )
 def special_in_content(shard: ShardSubject) -> Iterator[Fault]:
     """As code may mention one, it must start a document, recur, or stand for the separator."""
-    uses = [one for one in shard.spelled if not one.is_mention]
-    times = Counter(one.name for one in uses)
-    spread = Counter(name for name, _ in {(one.name, one.document) for one in uses})
+    uses = {(one.name, one.document) for one in shard.spelled if not one.is_mention}
+    spread = Counter(name for name, _ in uses)
+    ends = Counter(one for one in shard.spelled if one.follows_an_end)
 
     def is_in_a_markers_place(one: Spelled) -> bool:
-        separates = shard.documents.separator is None or (
-            times[one.name] > 2 and not one.is_mention
-        )
+        separates = shard.documents.separator is None or ends[one] > 2
         if separates and (ENDS.search(one.name) or BEGINS.search(one.name)):
             return True
         return one.starts_document or spread[one.name] > max(2, shard.sampled_documents / 5)

@@ -160,6 +160,8 @@ def test_code_that_mentions_a_marker_is_sound():
     frame = explorer.audit(flat([*made, [*tok.encode(mention, "text"), 50256]]), tok, strict=True)
     assert frame.report.ok
     assert "The name of a marker in 1 document is taken as part of the text." in repr(frame)
+    joined = tok.encode("x = 1\n<|endoftext|>" * 4, "text")
+    assert codes(flat([*made, joined]), "gpt2") == {"special-in-content"}
 
 
 def test_wrapped_ids_and_a_foreign_separator_are_named(tmp_path):
@@ -169,6 +171,24 @@ def test_wrapped_ids_and_a_foreign_separator_are_named(tmp_path):
     assert "The separator 100257 became 34721." in frame.report[0].message
     ids = flat([[*ids[:-1], 50256] for ids in made])
     assert "50256, which is GPT-2's separator" in repr(explorer.audit(ids, load("cl100k_base")))
+
+
+def test_an_unfilled_tail_of_zeros_is_found():
+    made = documents_of("gpt2", random.Random(0))
+    assert codes(flat([*made, [0] * 300]), "gpt2") == {"wrong-tokenizer"}
+
+
+def test_a_class_that_lists_no_vocabulary_passes_with_characters_cut():
+    class Bytes:
+        vocab_size = 256
+
+        def encode(self, text):
+            return list(text.encode())
+
+        def decode(self, ids):
+            return bytes(ids).decode(errors="replace")
+
+    assert not explorer.audit(list("".join(TEXTS[-8:]).encode()), Bytes()).report
 
 
 def test_a_sample_states_its_share_and_all_finds_the_rest(monkeypatch):
@@ -200,7 +220,7 @@ def test_bad_input_names_its_cause(tmp_path):
     broken = write(tmp_path, "megatron", [[15496, 50256]], "uint16", "broken")
     broken.with_suffix(".idx").write_bytes(b"MMIDIDX\0\0")
     for data, options, message in [
-        (tiny, {}, "may be uint16 or uint32: give its dtype"),
+        (tiny, {}, "too few ids to tell: give its dtype"),
         (path, {"dtype": np.uint32}, "header says uint16, not uint32"),
         (path, {"dtype": "float16"}, "Choose from uint8, uint16"),
         (path, {"template": "x"}, "for records, not token shards"),
@@ -212,6 +232,7 @@ def test_bad_input_names_its_cause(tmp_path):
         (tmp_path / "floats.npy", {}, "it holds float64"),
         (tmp_path / "empty.bin", {}, "it is empty"),
         (broken, {}, "index is damaged"),
+        ([1, [2]], {}, "one flat list"),
         (np.zeros(3), {}, "not of ids"),
     ]:
         with pytest.raises(ExplorerError, match=message):
