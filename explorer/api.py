@@ -383,11 +383,15 @@ def launch(
     *,
     port: int | None = None,
     block: bool | None = None,
+    lessons: Place | None = None,
 ) -> str:
-    """Open the page, and return its address. It blocks in a script, and not in a notebook."""
+    """Open the page, and return its address. It blocks in a script, and not in a notebook.
+
+    `lessons` is a folder with a .toml file for each lesson of your own.
+    """
     from explorer.web.launch import serve
 
-    return serve(build.as_list(tokenizers), port, block)
+    return serve(build.as_list(tokenizers), port, block, lessons)
 
 
 def _frame(data: Any, columns: list[str] | None = None) -> "pd.DataFrame":

@@ -11,7 +11,7 @@ from explorer.loading import catalogue
 
 def serve(args: Namespace) -> None:
     """Open the page."""
-    explorer.launch(args.names, port=args.port, block=True)
+    explorer.launch(args.names, port=args.port, block=True, lessons=args.lessons)
 
 
 def list_catalogue(args: Namespace) -> None:
@@ -30,5 +30,6 @@ def list_catalogue(args: Namespace) -> None:
 def add_to(commands: Commands) -> None:
     flags = commands.add("serve", serve, "-t gpt2 -t ./wrapper.py:Tokenizer", "names")
     flags.add_argument("--port", type=int, help="default: GRADIO_SERVER_PORT, or from 7860 up")
+    flags.add_argument("--lessons", metavar="FOLDER", help="add your own lessons, a .toml for each")
 
     commands.add("list", list_catalogue, "--json", "json")

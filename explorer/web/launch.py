@@ -12,15 +12,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import metadata
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from packaging.requirements import Requirement
 
 from explorer.core.errors import EXTRAS, ExplorerError, how_to_install, whole_number
+from explorer.core.invisible import on_one_line
 from explorer.loading import catalogue
 from explorer.loading.build import spec_for
 from explorer.loading.spec import Spec, remote_spec
 from explorer.runtime import policy
+from explorer.runtime.writing import Place
 from explorer.web.backend.jobs import Job
 from explorer.web.backend.visitors import Visitors, description_of
 
@@ -30,7 +33,9 @@ if TYPE_CHECKING:
 LOOPBACK = "127.0.0.1"
 
 
-def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> str:
+def serve(
+    tokenizers: Sequence[Any], port: int | None, block: bool | None, lessons: Place | None
+) -> str:
     _require_page_libraries()
     # Before anything is loaded, and in the environment, which the workers inherit.
     if "EXPLORER_PUBLIC" not in os.environ and (setting := _exposing_setting()):
@@ -48,12 +53,13 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     specs = list(map(spec_for, tokenizers))
+    visitors = _with_lessons(specs, lessons) if lessons is not None else Visitors(specs)
     first = specs or list(map(remote_spec, catalogue.DEFAULTS))
     # Workers load while Gradio is imported. Here they would compete with it for the GIL, so this
     # process loads its own while the browser is busy with the page.
     _preload(spec for spec in first if not spec.trusted)
     with _no_collections():
-        blocks, address = _launch(Visitors(specs), port)
+        blocks, address = _launch(visitors, port)
         interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
         if blocking := not interactive if block is None else block:
             gc.freeze()  # A full collection over Gradio's objects would stall everyone's typing.
@@ -64,6 +70,20 @@ def serve(tokenizers: Sequence[Any], port: int | None, block: bool | None) -> st
     if blocking:
         _wait_for_the_end(blocks)
     return address
+
+
+def _with_lessons(specs: Sequence[Spec], lessons: Place) -> Visitors:
+    from explorer.web.learn import course  # It reads the policy, which `serve` may have just set.
+
+    folder = Path(lessons).expanduser().absolute()
+    if not course.lesson_paths(folder):
+        raise ExplorerError(
+            f"{lessons} holds no lessons. Name a folder with a .toml file for each."
+        )
+    visitors = Visitors(specs, folder)
+    for mistake in course.course(folder, visitors.launched)[1]:
+        print(f"A lesson is left out. {on_one_line(mistake)}", file=sys.stderr)
+    return visitors
 
 
 def _host() -> str:

@@ -72,7 +72,7 @@ def build(visitors: Visitors) -> gr.Blocks:
                 with _tab(label):
                     tab.build(bridge)
             with _tab("Learn"):
-                html(render("learn/learn", lessons=lessons.lessons()))
+                html('<div id="outline"></div>')
         endpoints.add(blocks, visitors)
     slow_idle_polling(blocks.queue(max_size=200))
     return blocks

@@ -5,10 +5,12 @@ import re
 from playwright.sync_api import expect
 
 import explorer
-from explorer.web.learn.lessons import lessons
+from explorer.web.learn.course import built_in
+from tests.browser.driver import Explorer
 
 # 1280 by 720, at 150% zoom.
 PROJECTOR = {"width": 853, "height": 480}
+LESSONS = [file.lesson for file in built_in()]
 OWN = "the teacher's text"
 LEAST_SHARE_IN_SIGHT = """() => new Promise(done => {
     const observer = new IntersectionObserver(entries => {
@@ -26,6 +28,7 @@ def test_a_teacher_runs_a_class(visit):
     the_vocabulary_is_searched_and_opened(app)
     a_lesson_is_a_detour(app)
     every_lesson_fits_a_projector(app)
+    a_course_page_embeds_the_view(app)
 
 
 def the_vocabulary_is_searched_and_opened(app):
@@ -67,7 +70,7 @@ def a_lesson_is_a_detour(app):
         app.tab("Learn")
         page.get_by_role("button", name="What a token is").click()
         app.press("Next lesson")
-        expect(page.locator("#lesson h2")).to_have_text(lessons()[1].question)
+        expect(page.locator("#lesson h2")).to_have_text(LESSONS[1].question)
         leave()
         expect(page.locator("#lesson")).to_be_hidden()
     app.press("Bring it back")
@@ -87,10 +90,14 @@ def every_lesson_fits_a_projector(app):
     page = app.page
     app.press("Present")
     page.set_viewport_size(PROJECTOR)
-    for lesson in lessons():
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#lesson h2")).to_have_text(LESSONS[0].question)
+    page.keyboard.press("ArrowLeft")
+    app.expect_counts(OWN, ["gpt2", "bert"])
+    for lesson in LESSONS:
         page.keyboard.press("ArrowRight")
         expect(page.locator("#lesson h2")).to_have_text(lesson.question)
-        expect(page.locator("#lesson li")).to_have_count(len(lesson.notice))
+        expect(page.locator("#lesson .problem, #notices .problem")).to_have_count(0)
         for column, name in enumerate(lesson.tokenizers):
             if "mode" not in lesson.switches:
                 app.expect_count(name, len(explorer.load(name).tokenize(lesson.text)))
@@ -103,9 +110,27 @@ def every_lesson_fits_a_projector(app):
             what_it_names_is_visible(app)
     expect(page.get_by_role("tab", name="Files")).to_be_hidden()
     page.keyboard.press("ArrowLeft")
-    expect(page.locator("#lesson h2")).to_have_text(lessons()[-2].question)
+    expect(page.locator("#lesson h2")).to_have_text(LESSONS[-2].question)
     page.keyboard.press("Escape")
     app.press("Next lesson")
     app.press("Finish")
     expect(page.locator("#lesson")).to_be_hidden()
     app.expect_counts(OWN, ["gpt2", "bert"])
+
+
+def a_course_page_embeds_the_view(app):
+    page = app.page
+    app.press("Share")
+    expect(page.locator("#share-frame")).to_have_value(re.compile("^<iframe .*embed=1"))
+    address = re.search('src="([^"]+)', page.locator("#share-frame").input_value())[1]
+    page.keyboard.press("Escape")
+    embedded = Explorer(page.context.new_page())
+    embedded.page.set_viewport_size({"width": 760, "height": 480})
+    embedded.page.goto(address)
+    embedded.expect_counts(OWN, ["gpt2", "bert"])
+    expect(embedded.page.locator("#grid")).to_be_in_viewport(ratio=1)
+    expect(embedded.page.get_by_role("tab", name="Files")).to_be_hidden()
+    embedded.paste("a reader's words")
+    embedded.expect_counts("a reader's words", ["gpt2"])
+    embedded.page.close(run_before_unload=True)
+    assert page.evaluate("() => JSON.stringify(localStorage)").count("reader") == 0

@@ -1,6 +1,5 @@
 // Starts the page, once Gradio has drawn it.
 
-import "../learn/lessons.js";
 import "../vocabulary/vocabulary.js";
 import { connectDoctor } from "../doctor/doctor.js";
 import { connectEditor, setText, text } from "../editor/editor.js";
@@ -13,12 +12,13 @@ import { connectChat } from "../inputs/chat.js";
 import { connectMarkers } from "../inputs/inputs.js";
 import { connectTemplates } from "../inputs/templates.js";
 import { connectTwo } from "../inputs/two_texts.js";
+import { connectLessons } from "../learn/lessons.js";
 import { connectOdds } from "../odds/odds.js";
 import { connectSavedWork } from "../saving/saved_work.js";
 import { changed, restoreSaved, startSaving } from "../saving/saving.js";
 import { replaceWork, workspace } from "../saving/work.js";
 import { isLink } from "../share/link.js";
-import { followAddress, openAddress, openLink } from "../share/share.js";
+import { followAddress, isEmbedded, openAddress, openLink } from "../share/share.js";
 import { connectAddDialog } from "../tokenizers/add_dialog.js";
 import { connectChips } from "../tokenizers/chips.js";
 import { firstColumns, offerHubColumns } from "../tokenizers/columns.js";
@@ -52,6 +52,7 @@ function connectFeatures() {
   connectTrain();
   connectWeights();
   connectUserTokenizers();
+  connectLessons();
   connectCorpora();
   connectSavedWork();
   // So that each feature draws its first state.
@@ -66,7 +67,7 @@ async function openWork() {
   const link = location.hash;
   const typedEarly = text();
   if (!typedEarly) setText(config.examples[0].text);
-  const resumed = await restoreSaved();
+  const resumed = !isEmbedded && (await restoreSaved());
   if (typedEarly) replaceWork(typedEarly, { mode: "text" });
   if (isLink(link)) await attempt(() => openLink(link));
   // After a damaged link, a first visit still has no columns.
@@ -74,12 +75,15 @@ async function openWork() {
   if (!isNamed) await attempt(() => openAddress(asked));
   if (!state.tokenizers.length) update({ tokenizers: firstColumns() });
   if (resumed && !isLink(link)) offerHubColumns(history.state.offer);
+  // Its address stays as it is, so that a reload brings back the view.
+  if (isEmbedded) return;
   await startSaving();
   followAddress(asked);
   if (typedEarly) changed();
 }
 
 export async function start(/** @type {import("./tabs.js").Bridge} */ bridge) {
+  document.body.toggleAttribute("data-embed", isEmbedded);
   connectTabs(bridge);
   await Promise.all(["#notices", "#examples", "#grid", "#inspector"].map(appeared));
   Object.assign(config, await retry(() => call("start"), { onAnyError: true }));

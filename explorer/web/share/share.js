@@ -17,6 +17,9 @@ import { linkedColumns } from "../tokenizers/columns.js";
 import { adoptRecipes, renamed } from "../tokenizers/user_tokenizers.js";
 import { decode, encode, isLink } from "./link.js";
 
+/** Whether this is a live view in another page, which keeps nothing and shows only the columns. */
+export const isEmbedded = new URLSearchParams(location.search).get("embed") === "1";
+
 /** The page's address, without the tab, lesson, columns or share link. */
 function bareAddress() {
   const url = new URL(location.href);
@@ -37,7 +40,7 @@ function writeAddress() {
 export async function openAddress(/** @type {URLSearchParams} */ asked) {
   const names = asked.getAll("t");
   const lesson = asked.get("lesson") ?? "";
-  if (lesson && !/^\d{1,4}$/.test(lesson)) {
+  if (lesson && !/^\d{1,9}$/.test(lesson)) {
     throw new Error("This address names no lesson. Choose one in the Learn tab.");
   }
   if (Number(lesson) && Number(lesson) !== state.lesson) await openLesson(Number(lesson));
@@ -96,6 +99,13 @@ function sharedView(/** @type {string[]} */ tokenizers) {
   return { view: { text, cursor, settings }, lines };
 }
 
+function frameOf(/** @type {URL} */ link) {
+  const url = new URL(link);
+  url.searchParams.set("embed", "1");
+  const size = { width: "760", height: "480", style: "max-width: 100%; border: 1px solid #ccc" };
+  return make("iframe", { src: url.href, title: "Tokenizer Explorer", ...size }).outerHTML;
+}
+
 async function share() {
   /** @type {{sources: string[], recipes: [string, string][]}} */
   const { sources, recipes } = await call("sources");
@@ -114,6 +124,8 @@ async function share() {
   }
   const field = $("#share-link", "input");
   field.value = url.href;
+  $("#share-frame", "input").value = frameOf(url);
+  $("#share-embed").hidden = shownTab() !== "explore";
   $("#share-contents").hidden = false;
   field.select();
   const how = (await copy(url.href)) ? "The link is copied." : "Copy this link.";
@@ -139,8 +151,14 @@ onAction({
   share: () => {
     $("#share-warning").textContent = "";
     $("#share-contents").hidden = true;
+    $("[data-do=copyFrame]").textContent = "Copy";
     $("#share", "dialog").showModal();
     return withReason("A link", share);
+  },
+  copyFrame: async (_, button) => {
+    const field = $("#share-frame", "input");
+    field.select();
+    if (await copy(field.value)) button.textContent = "Copied";
   },
   export: ({ format }) =>
     withReason("The file", async () => {
