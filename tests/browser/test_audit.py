@@ -19,9 +19,13 @@ def test_a_saved_folder_is_audited_and_a_record_opens_at_its_cut(visit, tmp_path
     expect(app.page.locator(".verdict")).to_have_text("No problem in 2 records.")
     app.page.get_by_label("Limit, in tokens").fill("500")
     expect(app.page.locator(".verdict")).to_have_text("1 of 2 records has an error.")
+    app.page.reload()
+    app.tab("Files")
+    expect(app.page.get_by_label("Limit, in tokens")).to_have_value("500")
+    expect(app.page.locator(".verdict")).to_have_text("1 of 2 records has an error.")
     with app.page.expect_download() as download:
         app.press("Download the records with no error")
     assert pyarrow.parquet.read_table(download.value.path()).to_pylist() == rows[:1]
-    app.page.locator("#files-table tbody button").first.click()
+    app.page.locator(".layouts > button").last.click()
     app.expect_count("smollm2", len(rows[1]["input_ids"]))
     expect(app.page.locator("[data-heading=cut]")).to_be_in_viewport()

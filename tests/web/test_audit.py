@@ -16,8 +16,11 @@ from explorer import worker
 from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
 from explorer.web.files import results, views
+from explorer.web.files.model_choice import likeliest_model
 from explorer.web.files.results import RESULT
+from tests import references
 from tests.corpus.test_arrow_rows import saved_split
+from tests.engines.remote.mocks import LlamaServer
 from tests.web.page import Page, plain
 
 PACKED = {"input_ids": [49, 2, 42, 2], "labels": [49, 2, 42, -100], "seq_lengths": [2, 2]}
@@ -48,6 +51,24 @@ def test_a_saved_packed_set_is_audited_opened_and_kept(page):
     page.call("start_keeping")
     kept = page.visitor.jobs["keep"].result()
     assert pyarrow.parquet.read_table(io.BytesIO(b64decode(kept["data"]))).to_pylist() == [SOUND]
+
+
+def test_the_model_is_the_last_that_the_records_fit_and_never_a_server(page, tmp_path):
+    def model(record, *names, last=""):
+        page.give({"a.jsonl": json.dumps(record)})
+        return likeliest_model(page.visitor, list(names), last)
+
+    text = references.real_code(2000)
+    for name in ("gpt2", "smollm2"):
+        ids = {"input_ids": explorer.load(name).encode(text)}
+        assert model(ids, "gpt2", "smollm2", "bytes") == name
+    assert model({"text": text}, "gpt2", "smollm2", "bytes") == "bytes"
+    assert model({"text": text}, "gpt2", "bytes", last="gpt2") == "gpt2"
+    chat = [{"role": "user", "content": text}]
+    with LlamaServer(tmp_path) as mock:
+        assert model(chat, "mistral-v3", "bytes", mock.name, last=mock.name) == "mistral-v3"
+        with pytest.raises(explorer.ExplorerError, match="choose a server"):
+            model(chat, mock.name)
 
 
 def test_the_records_of_an_outdated_audit_are_not_downloaded(page):

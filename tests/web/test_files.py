@@ -15,6 +15,7 @@ from explorer.corpus.files import SAMPLES
 from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
 from explorer.web.files import results, tab, views
+from explorer.web.files.model_choice import likeliest_model
 from explorer.web.files.results import RESULT
 from tests import references
 from tests.tools.audit.test_data_set import chat, lines
@@ -149,6 +150,6 @@ def test_the_audit_uses_an_edited_template():
     counted(page, {"a.jsonl": lines([chat("Yes.", "Is it?")]).encode()})
     template = "{% for m in messages %}{{ m.content }}<|endoftext|>{% endfor %}"
     page.call("set_templates", templates={"gpt2": template})
-    assert results.likeliest_model(page.visitor, page.tokenizers) == "gpt2"
+    assert likeliest_model(page.visitor, page.tokenizers) == "gpt2"
     ids = references.ids("gpt2", "Is it?<|endoftext|>Yes.<|endoftext|>")
     assert results.audit(page.visitor, "gpt2").frame["tokens"].tolist() == [len(ids)]

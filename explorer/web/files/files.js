@@ -13,10 +13,13 @@ import {
 } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
-import { outdateTabs } from "../core/tabs.js";
+import { onTabDrawn, outdateTabs } from "../core/tabs.js";
 import { detour } from "../editor/texts.js";
 import { ask, refresh } from "../explore/viewer.js";
 import { openRecord } from "../inputs/chat.js";
+import { changed, keep } from "../saving/saving.js";
+
+const LIMIT = "#audit-limit input";
 
 async function openFile(/** @type {string} */ name) {
   const { text, corpus } = await call("file", { name });
@@ -70,7 +73,33 @@ function listenToChart(/** @type {Event} */ event) {
   chart.on(chart.data[0].type === "treemap" ? "plotly_treemapclick" : "plotly_click", clicked);
 }
 
+/** Keeps the audit's limit with the files. Gradio draws its field only once there is an audit. */
+function keepLimit() {
+  let auditLimit = "";
+  const fill = () => {
+    const field = document.querySelector(LIMIT);
+    if (!(field instanceof HTMLInputElement) || field.value === auditLimit) return;
+    field.value = auditLimit;
+    field.dispatchEvent(new Event("input"));
+  };
+  const restore = (/** @type {Record<string, string>} */ parts = {}) => {
+    auditLimit = parts.auditLimit ?? "";
+    fill();
+  };
+  document.addEventListener("input", ({ target }) => {
+    if (!(target instanceof HTMLInputElement && target.matches(LIMIT))) return;
+    auditLimit = target.value;
+    changed();
+  });
+  const drawing = new MutationObserver(fill);
+  onTabDrawn("files", "#files-result", () =>
+    drawing.observe($(".tabitem:has(#files-result)"), { childList: true, subtree: true }),
+  );
+  keep({ read: () => ({ auditLimit }), restore, clear: restore });
+}
+
 export function connectFiles() {
+  keepLimit();
   for (const type of ["pointerover", "pointerdown"])
     document.addEventListener(type, listenToChart, true);
   onAction({

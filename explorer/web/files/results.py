@@ -89,20 +89,6 @@ def parse_limit(typed: str) -> int | None:
     return int(digits) if digits else None
 
 
-def likeliest_model(visitor: Visitor, names: list[str]) -> str:
-    """The visitor's latest own tokenizer with a chat format, or else the first that has one."""
-    own = [name for name in reversed(names) if name in visitor.own or name in visitor.launched]
-    for name in (*own, *names):
-        try:
-            spec = visitor.spec(name)
-            facts = visitor.loading(spec).result().facts
-        except ExplorerError:
-            continue  # Its column says why it does not load.
-        if spec.template or facts.has_chat_format:
-            return name
-    return names[0]
-
-
 def _result(
     corpus: Corpus, specs: list[Spec], frame: pd.DataFrame, names: list[str], reader: Reader
 ) -> FilesResult:

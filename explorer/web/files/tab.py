@@ -25,6 +25,7 @@ from explorer.web.core.calls import following, progress_html
 from explorer.web.core.templates import message, render
 from explorer.web.explore.columns import AtRevision, settled
 from explorer.web.files import results, views
+from explorer.web.files.model_choice import likeliest_model
 from explorer.web.files.results import RESULT, FilesResult
 from explorer.worker import Task
 
@@ -66,7 +67,13 @@ def build(bridge: Bridge) -> None:
         task = gr.Radio([COUNT, AUDIT], value=COUNT, label="With these records", min_width=330)
         field = gr.Textbox(label="Field", placeholder="text, or messages.content", max_lines=1)
         model = gr.Dropdown([], label="Model", visible=False, allow_custom_value=True)
-        limit = gr.Textbox(label="Limit, in tokens", placeholder="none", visible=False, max_lines=1)
+        limit = gr.Textbox(
+            label="Limit, in tokens",
+            placeholder="none",
+            visible=False,
+            max_lines=1,
+            elem_id="audit-limit",
+        )
     no_template = gr.Checkbox(label=NO_TEMPLATE, visible=False, container=False)
     with gr.Row():
         status = html(message("Counting…"), scale=10, elem_id="files-status")
@@ -83,6 +90,8 @@ def build(bridge: Bridge) -> None:
     # The upload for which the task was last chosen.
     seen = gr.State("")
     has_completions = gr.State(False)
+    # The columns at that time, and the model that earlier files were audited under.
+    seen_names, last_model = gr.State([]), gr.State("")
     # The latest values of the chart's controls, which may change while a count runs.
     latest = gr.State([])
 
@@ -103,8 +112,14 @@ def build(bridge: Bridge) -> None:
             changes[for_records] = gr.Row(visible=bool(job.value or job.error))
             changes |= {task: AUDIT if job.value in ("chats", "completions") else COUNT, field: ""}
             changes |= {has_completions: job.value == "completions", no_template: False}
-        kept = values[model] if values[model] in names else None
-        yield changes | {model: gr.Dropdown(names, value=kept)}
+        # New files, or a column that was added, may call for another model.
+        kept = (
+            values[model] if values[model] in names and {*names} <= {*values[seen_names]} else None
+        )
+        changes |= {seen_names: names, last_model: kept or ""}
+        yield changes | {
+            model: gr.Dropdown(names, value=kept if str(source) == values[seen] else None)
+        }
 
     def run(values: Values) -> Iterator[Values]:
         visitor, names = bridge.read(values[bridge.component])
@@ -117,7 +132,7 @@ def build(bridge: Bridge) -> None:
                 progress.checkpoint()
             if not auditing:
                 return results.count(visitor, names, values[field] or "", values[chart] == SYNTAX)
-            name = values[model] or results.likeliest_model(visitor, names)
+            name = values[model] or likeliest_model(visitor, names, values[last_model])
             max_length = results.parse_limit(values[limit] or "")
             return results.audit(visitor, name, max_length, values[no_template])
 
@@ -180,7 +195,8 @@ def build(bridge: Bridge) -> None:
             yield from run(values)
 
     chart_controls = [chart, by, chosen, window]
-    controls = [seen, has_completions, task, field, model, limit, no_template, *chart_controls]
+    states = [seen, seen_names, last_model, has_completions]
+    controls = [*states, task, field, model, limit, no_template, *chart_controls]
     inputs = {latest, *controls}
     # A list: a page that outlives the server must find the outputs in the same order.
     outputs = [*controls, for_records, status, cancel, answer, for_counts, plot, table]

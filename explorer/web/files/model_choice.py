@@ -1,0 +1,53 @@
+"""Chooses the column under which Files audits a data set, until the visitor picks one."""
+
+from contextlib import suppress
+
+from explorer import worker
+from explorer.core.errors import ExplorerError
+from explorer.corpus import records
+from explorer.corpus.reader import Reader
+from explorer.corpus.rows import Skipped
+from explorer.loading.catalogue import DEFAULTS
+from explorer.loading.spec import Spec
+from explorer.tools.audit import data_set, sources
+from explorer.web.backend.uploaded_files import ROWS_LOOKED_AT, Source, files_in
+from explorer.web.backend.visitors import Visitor
+
+# What ids get under another tokenizer than the one that made them.
+MISFITS = {"id-out-of-range", "non-canonical", "not-the-template"}
+
+
+def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
+    """Of the columns that the records fit best, the one last worked with. Never a server."""
+    local = {}
+    for name in names:
+        with suppress(ExplorerError):  # Its column says why it does not load.
+            facts = visitor.loading(visitor.spec(name)).result().facts
+            local |= {} if facts.server else {name: facts.has_chat_format}
+    if not local:
+        raise ExplorerError(
+            "No column is a tokenizer that runs here. Add one, or choose a server as the Model to "
+            "send it the records."
+        )
+    added = [name for name in reversed(names) if name not in DEFAULTS]
+    order = [last, *visitor.templates, *added, *filter(local.get, local), *local]
+    counts = {}
+    for name in filter(local.__contains__, dict.fromkeys(order)):
+        counts[name] = ROWS_LOOKED_AT + 1
+        with suppress(ExplorerError):  # As for chats under a tokenizer with no template.
+            source, spec = visitor.corpora["files"].path, visitor.spec(name)
+            counts[name] = worker.run(worker.Task.READ_DATA_SET, _misfits, source, spec)
+        if not counts[name]:
+            break
+    return min(counts, key=counts.__getitem__)
+
+
+def _misfits(source: Source, spec: Spec) -> int:
+    """How many of the largest file's first records do not fit a tokenizer."""
+    found = [file for file in files_in(source) if records.may_hold_records(file.name)]
+    for file in sorted(found, key=lambda file: -file.size)[:1]:
+        for batch in sources.batches(sources.of_file(file, Reader()), Skipped(0), {}):
+            results = data_set.in_worker(spec, batch.pickled[:ROWS_LOOKED_AT], None, None)
+            audited = (one for one in results if not isinstance(one, str))
+            return sum(not MISFITS.isdisjoint(one.problems) for one in audited)
+    return 0
