@@ -129,7 +129,8 @@ def _difference(tokenizer: Tokenizer, run: Run) -> Difference | None:
     def is_by_a_cut(cluster: Ints) -> bool:
         nonlocal has_join
         word = stored.source[stored.starts[cluster[0]] : stored.ends[cluster[-1]]]
-        if tokenizer.vocabulary is None and "\ufffd".encode() in word:
+        alone = (tokenizer.decode([id_]) for id_ in stored.ids[cluster[:NEAR]])
+        if tokenizer.vocabulary is None and "\ufffd" in "".join(alone):
             return True  # A class does not show the bytes of a token that is part of a character.
         # Digits are grouped, and a repeated sign is merged, from wherever they start.
         is_shifted = (word.isdigit() or len(set(word)) <= 3) and len(run.ids) - len(again) <= NEAR
