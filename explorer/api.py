@@ -104,7 +104,7 @@ def check(
 
 def audit(
     data: Any,
-    tok: TokenizerLike,
+    tok: TokenizerLike | None = None,
     max_length: int | None = None,
     template: Template = None,
     *,
@@ -116,21 +116,23 @@ def audit(
     encoding: str = "utf-8",
     jobs: int | None = None,
     scheduler: str | None = None,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> "AuditFrame":
     """Checks a data set before fine-tuning, and gives one row for each record.
 
-    `data` is paths, or any iterable of records or batches. The frame prints as `frame.report`.
+    `data` is a transformers or TRL trainer, which brings its tokenizer and gets a progress bar;
+    or paths; or any iterable of records or batches. The frame prints as `frame.report`.
     `frame.attrs` has the "summary", what was "skipped", and the checks that are "broken".
     An audit that does not pass also issues a warning, so that a script cannot miss it.
     """
     from explorer.tools.audit.data_set import Options, audit_data, require_records
+    from explorer.tools.audit.live_trainer import is_trainer
 
     codes = [ignore] if isinstance(ignore, str) else list(ignore)
     options = Options(
         max_length, template, strict, codes, keep, include, exclude, encoding, jobs, scheduler
     )
-    with progress_bar(progress):
+    with progress_bar(is_trainer(data) if progress is None else progress):
         frame = audit_data(data, tok, options)
     require_records(frame)
     if why := frame.attrs["summary"].get("keep_error"):

@@ -138,7 +138,7 @@ class Matrix:
         (rows, width), stored = self.tensor.shape, np.dtype(STORED_AS[self.tensor.dtype])
         step = max(BLOCK_VALUES // width, 1)
         raw, values = np.empty((step, width), stored), np.empty((step, width), np.float32)
-        runs = [(0, rows)] if ids is None else _runs(ids)
+        runs = [(0, rows)] if ids is None else runs_of(ids)
         with explained(f"{self.tensor.file} cannot be read", AGAIN), self.path.open("rb") as file:
             for start, stop in runs:
                 file.seek(self.tensor.start + start * width * stored.itemsize)
@@ -162,7 +162,7 @@ def are_equal(one: Matrix, other: Matrix) -> bool:
     return all(np.array_equal(a.view(np.uint32), b.view(np.uint32)) for (_, a), (_, b) in pairs)
 
 
-def _runs(ids: Ints) -> list[tuple[int, int]]:
+def runs_of(ids: Ints) -> list[tuple[int, int]]:
     """[1, 2, 3, 7] is the runs (1, 4) and (7, 8)."""
     runs = np.split(ids, np.flatnonzero(np.diff(ids) != 1) + 1)
     return [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]

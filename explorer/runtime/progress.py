@@ -50,8 +50,8 @@ def listening(listener: Listener, cancel: threading.Event | None = None) -> Iter
 
 @contextmanager
 def progress_bar(wanted: bool) -> Iterator[None]:
-    """Shows the progress that is reported inside the block as a bar, on a terminal."""
-    if not (wanted and sys.stderr.isatty()):
+    """Shows the progress that is reported inside the block as a bar, where one is seen."""
+    if not (wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
         yield
         return
     from tqdm import tqdm

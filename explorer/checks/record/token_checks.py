@@ -16,6 +16,7 @@ from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.checkpoint import NoWeights
 from explorer.model.judge import TRAIN_THE_ROWS, Evidence, Weights, with_evidence
+from explorer.model.live import LIVE_WEIGHTS, are_about_to_be_learned
 from explorer.model.reading import weights_of
 from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.subjects import ChatSubject, Subject, TaggedWords
@@ -141,7 +142,7 @@ def word_without_token(subject: TaggedWords) -> Iterator[Fault]:
 def untrained_token(subject: Subject) -> Iterator[Fault]:
     """The record has a token that the model seems never to have learned, by its weights."""
     tokenizer, tokens = subject.tokenizer, subject.tokens
-    weights = None
+    weights = LIVE_WEIGHTS.get(tokenizer.engine)
     if isinstance(tokenizer.facts.checkpoint, Path):
         weights = _weights_or_why_not(tokenizer, time.monotonic() // LOOK_AGAIN_SECONDS)
     if isinstance(weights, str):
@@ -153,8 +154,11 @@ def untrained_token(subject: Subject) -> Iterator[Fault]:
     is_known = (ids >= 0) & (ids < len(weights.evidence))
     places = np.flatnonzero(is_known & (weights.evidence.take(ids, mode="clip") <= Evidence.GROUP))
     if len(places):
-        message = f"It has {with_evidence(tokenizer, weights, np.unique(ids[places]))}"
-        yield Fault(message, spans=[(int(tokens.starts[places[0]]), int(tokens.ends[places[0]]))])
+        untrained = np.unique(ids[places])
+        message = f"It has {with_evidence(tokenizer, weights, untrained)}"
+        span = int(tokens.starts[places[0]]), int(tokens.ends[places[0]])
+        is_new = are_about_to_be_learned(weights, untrained)
+        yield Fault(message, severity="warning" if is_new else "error", spans=[span])
 
 
 @cached_on_engine

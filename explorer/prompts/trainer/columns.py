@@ -78,7 +78,7 @@ def completion_of(value: Any) -> tuple[str, str] | None:
 def first_leaf(value: Any) -> tuple[int, Any]:
     """The depth of nested lists, and the first thing in them: (2, 5) for [[5, 6], [7, 8]]."""
     depth = 0
-    while (isinstance(value, list | tuple) or getattr(value, "ndim", 0)) and len(value):
+    while (isinstance(value, list | tuple) or getattr(value, "ndim", None)) and len(value):
         depth, value = depth + 1, value[0]
     return depth, value.tolist() if hasattr(value, "tolist") else value
 

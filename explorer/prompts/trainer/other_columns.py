@@ -17,7 +17,7 @@ PAYLOADS = ("url", "path", "base64")
 
 def others_of(subject: Subject) -> Record:
     given = subject.chat.request.others if isinstance(subject, ChatSubject) else {}
-    return {**given, **getattr(subject, "others", {})}
+    return {**given, **subject.others}
 
 
 def unread_columns(subject: Subject) -> Record:

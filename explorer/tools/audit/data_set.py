@@ -20,9 +20,11 @@ from explorer.loading.build import TokenizerLike
 from explorer.loading.spec import Spec
 from explorer.prompts.trainer.examples import Template
 from explorer.runtime import progress, writing
+from explorer.runtime.untouched import keeping_random_state
 from explorer.tools import parallel
 from explorer.tools.audit import sources
 from explorer.tools.audit.auditor import Audited, examine
+from explorer.tools.audit.live_trainer import LiveTrainer, is_trainer
 from explorer.tools.audit.report import (
     UNREADABLE_FILES,
     UNUSABLE_ROWS,
@@ -64,8 +66,14 @@ class Options:
             raise ExplorerError("template is not text. Give a template, its name, or False.")
 
 
-def audit_data(data: Any, tok: TokenizerLike, options: Options) -> AuditFrame:
-    """Audits paths or objects. Unlike `explorer.audit`, it may return an empty frame."""
+def audit_data(data: Any, tok: TokenizerLike | None, options: Options) -> AuditFrame:
+    """Audits paths, objects or a trainer. Unlike `explorer.audit`, it may return an empty frame."""
+    if is_trainer(data):
+        with keeping_random_state(data.data_collator, data.train_dataset):
+            trainer = LiveTrainer(data)
+            return audit_data(trainer.source(), trainer.tokenizer(tok), options)
+    if tok is None:
+        raise ExplorerError("Only a trainer brings its tokenizer. Call audit(data, tokenizer).")
     keep, include, exclude = options.keep, options.include, options.exclude
     dtype = shards.dtype_name(options.dtype)
     array = shards.of_array(data, dtype)
@@ -170,7 +178,10 @@ def audit_sources(
     damaged: dict[str, str] = {}
     partly_unusable: dict[tuple[str, int], None] = {}
     tasks = (
-        ((batch.places, position.share), partial(examiner, batch.pickled, limit, template))
+        (
+            (batch.places, source.share() or position.share),
+            partial(examiner, batch.pickled, limit, template),
+        )
         for source in found
         for batch in sources.batches(source, skipped, damaged)
     )

@@ -19,6 +19,7 @@ REPEATS = {
     "end-cut-off": {"nothing-trained", "pair-identical"},
     "nothing-trained": {"pair-identical", "unknown-role"},
     "unknown-token": {"word-without-token", "id-out-of-range"},
+    "untrained-token": {"id-out-of-range"},
     "labels-differ": {"id-out-of-range"},
     "non-canonical": {"wrong-tokenizer", "ids-overflow", "no-separator"},
     "marker-order": {"wrong-tokenizer", "ids-overflow"},

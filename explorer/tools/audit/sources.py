@@ -29,6 +29,8 @@ class Source(NamedTuple):
     rows: Callable[[], NumberedRows]
     # False for a file such as a README, which may lie among a data set's without being one.
     must_hold_records: bool = True
+    # The share of its rows that has been read, if it is no file and knows that.
+    share: Callable[[], float] = lambda: 0
 
 
 class Batch(NamedTuple):
@@ -46,6 +48,8 @@ def paths_or_sources(data: Any) -> tuple[list[Any], list[Source]]:
     """The paths that `data` names, or else the Python objects that hold its records."""
     if isinstance(data, str | os.PathLike):
         return [data], []
+    if isinstance(data, Source):
+        return [], [data]
     name = type(data).__name__
     if isinstance(data, Mapping) and _holds_splits(data):
         return [], [_of_iterable(str(split_name), rows) for split_name, rows in data.items()]
