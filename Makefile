@@ -73,7 +73,7 @@ $(MODELS)/ok: requirements.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m venv $(MODELS)
 	$(MODELS)/bin/python -m pip install --quiet $(TORCH)
 	$(MODELS)/bin/python -m pip install --quiet -r requirements.txt -e . \
-		'trl>=1.20,<2' datasets gguf hypothesis playwright pytest pytest-xdist
+		'trl>=1.20,<2' axe-playwright-python datasets gguf hypothesis playwright pytest pytest-xdist
 	touch $@
 
 # This compiles llama.cpp, which takes minutes. Only its tokenizer is used, so the parts for

@@ -76,6 +76,8 @@ def _torch() -> Any:
     # Tokens come first, whoever is typing. The threads that torch starts inherit this.
     if hasattr(os, "nice"):
         os.nice(5)
+    # Threads that spin while they wait make a pass five times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     with explained("PyTorch cannot be imported", "Install it again."):
         import torch
     return torch

@@ -47,7 +47,7 @@ class ModelFiles(NamedTuple):
 def why_no_model(facts: Facts) -> str | None:
     """Why a tokenizer has no model to ask, as far as can be told with no network."""
     checkpoint, classes = facts.checkpoint, facts.stored.get("architectures", ())
-    if checkpoint is None or (isinstance(checkpoint, Path) and not (checkpoint / CONFIG).exists()):
+    if checkpoint is None:
         return "It comes with no model. Name a model's folder or Hub repo, such as gpt2."
     # A chat model that also reads images has a class of another name.
     if classes and not (any(map(CAUSAL_CLASS.search, classes)) or facts.template):
@@ -57,6 +57,11 @@ def why_no_model(facts: Facts) -> str | None:
         return f"This public page runs only the models of {' and '.join(small.values())}."
     if policy.current().public and not has_torch():
         return "This public page runs no models."
+    if isinstance(checkpoint, Path):
+        try:
+            _files_in(checkpoint)
+        except ExplorerError as error:
+            return str(error)
     return None
 
 
@@ -104,7 +109,7 @@ def _needed(names: Collection[str], read: Callable[[str], bytes]) -> list[str]:
         weights = sorted(filter(PICKLE.fullmatch, names)) or [SINGLE]
     for name in (*weights, CONFIG):
         if name not in names:
-            raise ExplorerError(f"The model has no {name}. Save it with transformers.")
+            raise ExplorerError(f"There is no {name} beside the tokenizer. Save the model there.")
         if name not in (INDEX, CONFIG) and not name.endswith(".safetensors"):
             raise ExplorerError(f"{name} {IS_A_PICKLE}")
     return [*weights, CONFIG]

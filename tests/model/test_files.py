@@ -51,17 +51,17 @@ def test_without_torch_nothing_is_downloaded_and_the_fix_is_named(cli, monkeypat
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({SINGLE: None}, "has no model.safetensors"),
+        ({SINGLE: None}, "no model.safetensors beside"),
         ({SINGLE: None, "pytorch_model.bin": b""}, "pytorch_model.bin is a pickle"),
         ({SINGLE: None, INDEX: index("a.bin"), "a.bin": b""}, "a.bin is a pickle"),
-        ({SINGLE: None, INDEX: index("../a.safetensors")}, "has no ../a.safetensors"),
+        ({SINGLE: None, INDEX: index("../a.safetensors")}, "no ../a.safetensors"),
         ({SINGLE: None, INDEX: b"[]"}, "is damaged"),
         ({"adapter_config.json": b"{}"}, "Merge it"),
     ],
 )
 def test_a_folder_that_cannot_run_is_named_with_the_cause(changes, words, tmp_path):
     with pytest.raises(ExplorerError, match=words):
-        model_files.model_files(write(tmp_path, files() | changes))
+        explorer.predict(write(tmp_path, files() | changes), "hi")
 
 
 def test_a_download_takes_no_code_and_is_whole_or_absent(ranges, monkeypatch, go_offline):  # noqa: F811
