@@ -9,6 +9,7 @@ from explorer.core.tokens import Flags, Tokenization
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.messages import Message, is_blank, reasoning_of, texts_of
 from explorer.prompts.chat.rendered_chat import RenderedChat
+from explorer.prompts.chat.turns import layout_in, parser_of
 from explorer.prompts.layouts import layout_of
 from explorer.prompts.prompt import flags_of
 
@@ -37,6 +38,10 @@ class Subject:
         """Whether the last trained token is meant to teach the model to stop."""
         last = self.tokens.ids[self.trained][-1]
         return last == self.tokenizer.role_id("eos") or last in self.tokenizer.facts.stop_ids
+
+    def own_texts(self) -> Sequence[str] | None:
+        """The texts to look for special tokens in. None if it has no messages or texts."""
+        return self.texts or None
 
     def has_blank_message(self) -> bool:
         return not all(map(str.strip, self.texts))
@@ -92,6 +97,9 @@ class ChatSubject(Subject):
 
     def model_length(self) -> int | None:
         return self.chat.rendering.context or super().model_length()
+
+    def layout(self) -> str:
+        return layout_in(parser_of(self.tokenizer, self.chat.format_), *self.within_limit())
 
 
 @dataclass(kw_only=True)

@@ -40,7 +40,11 @@ TEMPLATE_ERROR = REGISTRY["unrendered"].state(
 )
 
 
-@CHECKS.add("error", "Use a template that writes that part, or take it out of the record.")
+@CHECKS.add(
+    "error",
+    "Use a template that writes that part, or take it out of the record.",
+    passes="the template writes every part of each chat",
+)
 def content_dropped(subject: ChatSubject) -> Iterator[Fault]:
     """The chat template leaves out a part of the chat, such as a message, a tool call or the tools.
 
@@ -96,7 +100,11 @@ def _garbled_forms(message: Message) -> Iterator[tuple[str, Fault]]:
             yield str(arguments), ARGUMENTS_AS_PYTHON
 
 
-@CHECKS.add("error", "Write {{ eos_token }} after each reply, inside any generation tags.")
+@CHECKS.add(
+    "error",
+    "Write {{ eos_token }} after each reply, inside any generation tags.",
+    passes="trained text runs through an end marker",
+)
 def stop_not_trained(subject: ChatSubject) -> Iterator[Fault]:
     """The end of a reply is not trained, so a tuned model never learns to stop."""
     chat, mask, request = subject.chat, subject.loss_mask(), subject.chat.request

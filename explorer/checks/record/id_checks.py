@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from explorer.checks.record import chat_checks, token_checks
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
-from explorer.core.findings import NotApplicable
+from explorer.core.findings import NotApplicable, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable, text_at
 from explorer.prompts.trainer.columns import IGNORED
 from explorer.prompts.trainer.id_subject import IdSubject, is_encoder
+from explorer.prompts.trainer.mask_rule import Account
 from explorer.prompts.trainer.reencoding import difference_of
 
 CHECKS = REGISTRY["ids"]
+HAS_A_CAUSE = "Another finding names the cause."
+UNMARKED_JOINS = "Examples are packed with nothing to mark their joins."
 
 
 def _fault(subject: IdSubject, index: int, message: str) -> Fault:
@@ -22,8 +25,21 @@ def _fault(subject: IdSubject, index: int, message: str) -> Fault:
     return Fault(message.replace("{}", place, 1), spans=[span])
 
 
+def _fault_at_byte(subject: IdSubject, byte: int, message: str) -> Fault:
+    index = int(subject.tokens.ends.searchsorted(byte, "right"))
+    return _fault(subject, min(index, len(subject.tokens) - 1), message)
+
+
+def _account(subject: IdSubject) -> Account | None:
+    """What the mask trains, if the row is a chat whose labels are its own ids."""
+    is_chat = subject.markers.why_unknown or (subject.turns and subject.turns.is_chat)
+    return subject.account if subject.is_causal and is_chat else None
+
+
 @CHECKS.add(
-    "error", "Prepare the data with this tokenizer, and resize the embedding after adding tokens."
+    "error",
+    "Prepare the data with this tokenizer, and resize the embedding after adding tokens.",
+    passes="each id is in range",
 )
 def id_out_of_range(subject: IdSubject) -> Iterator[Fault]:
     """An id is outside the vocabulary or the model's embedding, so training crashes."""
@@ -103,17 +119,10 @@ def padding_trained(subject: IdSubject) -> Iterator[Fault]:
 )
 def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
     """In a chat's ids, it is also found when other tokens are trained, but no reply."""
-    tokens, untrained = subject.tokens, None
-    for found in subject.reply_headers() if subject.is_causal else ():
-        start = int(tokens.starts.searchsorted(found.end()))
-        stop = next((at + 1 for at in subject.stops if at >= start), len(tokens))
-        trained = (subject.labels[start:stop] != IGNORED).nonzero()[0]
-        # The blank after a header is no part of the reply.
-        if len(trained) and subject.last_word(start + trained.item(-1) + 1) >= start:
-            return
-        untrained = start if subject.last_word(stop) >= start else untrained
-    if untrained is not None and not subject.has_unmarked_joins:
-        yield _fault(subject, untrained, "Other tokens are trained, but no reply, such as at {}.")
+    account = _account(subject)
+    if account and account.untrained is not None and not subject.has_unmarked_joins:
+        message = "Other tokens are trained, but no reply, such as at {}."
+        yield _fault_at_byte(subject, account.untrained, message)
 
 
 def _was_truncated(subject: IdSubject) -> bool:
@@ -132,17 +141,14 @@ def _was_truncated(subject: IdSubject) -> bool:
 )
 def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
     """Among ids, the marker after trained text is masked or absent."""
-    trained = subject.labels != IGNORED
-    masked = (at for at in subject.stops if subject.is_causal and not trained[at])
-    for at in masked:
-        if (word := subject.last_word(at)) >= 0 and trained[word] and word not in subject.specials:
-            marker = quoted(text_at(subject.tokens, at))
-            message = f"At {{}} the end marker {marker} is masked after trained text."
-            yield _fault(subject, at, message)
-            return
-    if subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
+    if (at := subject.masked_stop) is not None:
+        marker = quoted(text_at(subject.tokens, at))
+        yield _fault(subject, at, f"At {{}} the end marker {marker} is masked after trained text.")
+    elif subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
         message = "The text ends at {}, and no trained EOS follows it."
         yield _fault(subject, subject.open_end, message)
+    elif not subject.is_causal or subject.open_end is not None or subject.has_unmarked_joins:
+        raise NotApplicable("It has no end that is known and trained.")
 
 
 @CHECKS.again(
@@ -168,7 +174,11 @@ def text_goes_on(subject: IdSubject) -> Iterator[Fault]:
         yield Fault()
 
 
-@CHECKS.add("warning", "Encode each text whole, with this tokenizer.")
+@CHECKS.add(
+    "warning",
+    "Encode each text whole, with this tokenizer.",
+    passes="each text has the ids that it encodes to",
+)
 def non_canonical(subject: IdSubject) -> Iterator[Fault]:
     """The ids are not what their own text encodes to, so the model will not meet them in use.
 
@@ -187,19 +197,89 @@ def non_canonical(subject: IdSubject) -> Iterator[Fault]:
 
 
 @CHECKS.add(
-    "warning", "To train only the replies, set assistant_only_loss or completion_only_loss."
+    "error",
+    "Make the ids with apply_chat_template, of the whole chat at once. If the trainer has a "
+    "template of its own, save that with the model, and audit under it.",
+    passes="the markers and headers are what the chat template writes",
 )
+def not_the_template(subject: IdSubject) -> Iterator[Fault]:
+    """A chat's ids are not what the template writes, so the model is trained on another format."""
+    subject.chat_turns()
+    if subject.has_unmarked_joins:
+        raise NotApplicable(UNMARKED_JOINS)
+    if not (found := subject.departure):
+        return
+    if any(token_checks.double_bos(subject)) or any(id_out_of_range(subject)):
+        raise NotApplicable(HAS_A_CAUSE)
+    written = quoted(found.expected, 70) if found.expected else "no marker"
+    message = (
+        f"At {{}} the ids have {quoted(found.found, 70)}, where the template writes {written}."
+    )
+    fault = _fault_at_byte(subject, found.byte, message)
+    fix = "If the ids were truncated from the left, give that limit to the audit."
+    yield fault._replace(severity="warning", fix=fix) if found.may_be_truncation else fault
+
+
+@CHECKS.add("info", "Truncate from the right, or drop whole turns.")
+def start_cut_off(subject: IdSubject) -> Iterator[Fault]:
+    """A chat whose ids start in the middle of a turn is taken as truncated from the left."""
+    turns = subject.turns
+    if turns and not (turns.has_start or subject.departure or subject.has_unmarked_joins):
+        yield Fault()
+
+
+@CHECKS.add(
+    "error",
+    "Find each reply by its place in one rendering of the whole chat, as generation tags do, and "
+    "not by searching the ids or by adding up the lengths of parts.",
+)
+def mask_irregular(subject: IdSubject) -> Iterator[Fault]:
+    """The loss mask does not follow one rule in every turn.
+
+    It is a warning where a whole reply is left out or has a `weight` of 0, where the rule is not
+    that of most records, and where ids that are no chat have a gap in their trained text.
+    """
+    if not subject.is_causal:
+        raise NotApplicable("The labels are not the ids, or none is trained.")
+    if subject.has_unmarked_joins:
+        raise NotApplicable(UNMARKED_JOINS)
+    account = _account(subject)
+    if subject.departure or subject.masked_stop is not None:
+        raise NotApplicable(HAS_A_CAUSE)
+    if account is None:
+        yield from _gap_in_plain_text(subject)
+    elif found := account.error or account.warning:
+        severity: Severity = "error" if account.error else "warning"
+        yield _fault_at_byte(subject, *found)._replace(severity=severity)
+
+
+def _gap_in_plain_text(subject: IdSubject) -> Iterator[Fault]:
+    """With no turns to go by, trained text must still run on to a marker."""
+    trained = subject.labels != IGNORED
+    for at in (trained[:-1] > trained[1:]).nonzero()[0].tolist():
+        if (
+            at
+            and subject.last_word(at + 1) not in subject.specials
+            and at + 1 not in subject.specials
+        ):
+            message = "At {} training stops in the middle of a text."
+            yield _fault(subject, at + 1, message)._replace(severity="warning")
+            return
+
+
+@CHECKS.add("warning", "To train only the replies, set the other labels to -100.")
 def prompt_trained(subject: IdSubject) -> Iterator[Fault]:
     """The prompt is trained too, and not only the replies. That is TRL's default."""
-    if not subject.is_causal:
+    account, raw = _account(subject), {"messages", "prompt"}.intersection(subject.columns or ())
+    if not (raw or account) or (account and account.prompt is None):
         return
-    tokens, trained = subject.tokens, subject.labels != IGNORED
-    for found in subject.reply_headers():
-        if trained[word := int(tokens.ends.searchsorted(found.start(), "right"))]:
-            while (word := subject.last_word(word)) in subject.specials:
-                pass
-            if word >= 0 and trained[word]:
-                yield _fault(subject, word, "At {} the prompt is trained, as by TRL's default.")
-                return
-    if {"messages", "prompt"}.intersection(subject.columns or ()) and trained[1:].all():
-        yield _fault(subject, 0, "From {} on every token is trained, the prompt's too.")
+    is_all = subject.is_causal and bool((subject.labels[1:] != IGNORED).all())
+    if account and account.prompt is not None:
+        message = "At {} the prompt is trained, as by TRL's default."
+        fault = _fault_at_byte(subject, account.prompt, message)
+    elif is_all:
+        fault = _fault(subject, 0, "From {} on every token is trained, the prompt's too.")
+    else:
+        return
+    option = "completion_only_loss" if "prompt" in raw and is_all else "assistant_only_loss"
+    yield fault._replace(fix=f"To train only the replies, set {option}.") if raw else fault

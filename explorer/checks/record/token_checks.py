@@ -80,9 +80,9 @@ def special_in_content(subject: Subject) -> Iterator[Fault]:
 
     A plain text may start with BOS and end with EOS. A placeholder for an image is no fault.
     """
-    if not subject.texts:
+    if (texts := subject.own_texts()) is None:
         raise NotApplicable("There is no text of its own in which a marker would be read as one.")
-    for found in _specials(subject.tokenizer).findall("\n".join(subject.texts)):
+    for found in _specials(subject.tokenizer).findall("\n".join(texts)):
         if not any(found in placeholders for placeholders in placeholders_of(subject).values()):
             yield Fault(f"Its text spells {quoted(found)}, which the model may take for a marker.")
             return
@@ -97,7 +97,7 @@ def _specials(tokenizer: Tokenizer) -> re.Pattern[str]:
 @CHECKS.add("warning", "Fill it in, or drop the record.")
 def empty_message(subject: Subject) -> Iterator[Fault]:
     """A message says nothing."""
-    if not (subject.texts or isinstance(subject, ChatSubject)):
+    if not isinstance(subject, ChatSubject) and subject.own_texts() is None:
         raise NotApplicable("There are no messages or texts.")
     if subject.has_blank_message():
         yield Fault()

@@ -1,52 +1,60 @@
 """A row of ids and labels, as the checks are given it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import CODE, Ints, Kind
+from explorer.core.findings import NotApplicable
+from explorer.core.invisible import quoted
+from explorer.core.tokens import CODE, Flags, Ints, Kind, readable
 from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.chat.departures import Departure, departure_of
 from explorer.prompts.chat.rendered_chat import format_for
-from explorer.prompts.chat.request import Request
+from explorer.prompts.chat.request import Request, request_of
 from explorer.prompts.chat.style import style_of
+from explorer.prompts.chat.turns import Parser, Turns, layout_in, parser_of
 from explorer.prompts.engine_cache import cached_on_engine
+from explorer.prompts.layouts import folded, layout_of, mask_edges
 from explorer.prompts.subjects import Subject
 from explorer.prompts.trainer.columns import IGNORED, IN_PADDED_BATCH, RAW
 from explorer.prompts.trainer.id_row import IdRow, as_array, laid_out
+from explorer.prompts.trainer.mask_rule import Account, Rule, account_for
 
 CAUSAL_CLASS = re.compile("ForCausalLM|LMHeadModel")
+MOST_OUTLINES = 5000
 
 
 class Markers(NamedTuple):
     # The ids that end a text or a turn.
     stops: frozenset[int]
-    # What the chat format writes before a reply, if there is one.
-    header: re.Pattern[bytes] | None
+    # Parses the turns of the model's chat format, if it has one.
+    parser: Parser | None
     # Why that is unknown, for a model that does have a chat format.
     why_unknown: str = ""
 
 
 @cached_on_engine
 def markers_of(tokenizer: Tokenizer, template: str | None, may_render: bool) -> Markers:
-    facts, style, why_unknown = tokenizer.facts, None, ""
+    facts, style, parser, why_unknown = tokenizer.facts, None, None, ""
     if may_render and facts.renders_requests:
         why_unknown = "A server's chat format is not used for ids. Name the checkpoint."
     elif may_render and (template or facts.maker):
         try:
-            style = style_of(format_for(tokenizer, template), Request([]))
-            why_unknown = "" if style else "The chat template renders no plain chat. Run `check`."
+            style = style_of(format_ := format_for(tokenizer, template), Request([]))
+            parser = parser_of(tokenizer, format_) if style else None
+            why_unknown = "" if parser else "The chat template renders no plain chat. Run `check`."
         except ExplorerError as error:
             why_unknown = str(error)
     stops = {*facts.stop_ids, tokenizer.role_id("eos"), facts.specials.get("<|endoftext|>")}
     stops |= {id_ for name, id_ in facts.specials.items() if style and style.ending.fullmatch(name)}
-    headers = [re.escape(text.strip().encode()) for text in style.headers] if style else []
-    header = re.compile(b"|".join(filter(None, headers))) if any(headers) else None
-    return Markers(frozenset(id_ for id_ in stops if id_ is not None), header, why_unknown)
+    return Markers(frozenset(id_ for id_ in stops if id_ is not None), parser, why_unknown)
 
 
 def is_encoder(tokenizer: Tokenizer) -> bool:
@@ -127,18 +135,132 @@ class IdSubject(Subject):
         # Pasted ids are not checked in a chat's worker, so no template, which may hang, is run.
         return markers_of(self.tokenizer, self.tokenizer.facts.template, self.columns is not None)
 
-    def reply_headers(self) -> Iterable[re.Match[bytes]]:
-        """Each place where a chat's reply is opened. Raises ExplorerError if that is unknown."""
+    @cached_property
+    def turns(self) -> Turns | None:
+        """The row as a chat. None if it is no chat, or if the model's format is not known."""
+        parser = None if is_encoder(self.tokenizer) else self.markers.parser
+        turns = parser and parser.parse(self.tokens, self.trained)
+        return turns if turns and (turns.is_chat or "messages" in (self.columns or ())) else None
+
+    def chat_turns(self) -> Turns:
+        """`turns`, for a check that needs them."""
         if why := self.markers.why_unknown:
             raise ExplorerError(f"The replies among the ids cannot be found. {why}")
-        return self.markers.header.finditer(self.tokens.source) if self.markers.header else ()
+        if self.turns is None:
+            raise NotApplicable("The ids are no chat in the model's format.")
+        if part := self._unparsed:
+            raise ExplorerError(f"The template has {quoted(part)} in a form that cannot be parsed.")
+        return self.turns
 
     @cached_property
-    def mislabelled(self) -> Ints:
-        """The indexes at which a trained label is not the id, in a model that needs them equal."""
+    def departure(self) -> Departure | None:
+        """The first place at which a chat's ids are not what its format writes."""
+        was_truncated = len(self.tokens) == self.limit if self.limit else None
+        found = self.turns and departure_of(self.turns, was_truncated)
+        if self.turns and not (found or self.turns.is_chat):
+            start = self.turns.parser.first.joints[-1].text
+            found = Departure(0, readable(self.tokens.source[:100]), readable(start))
+        return None if found and self._is_its_messages else found
+
+    @cached_property
+    def _is_its_messages(self) -> bool:
+        """Whether the row's own `messages` render to these ids, which settles any doubt."""
+        if not (self.turns and isinstance((self.columns or {}).get("messages"), list)):
+            return False
+        with suppress(ExplorerError):
+            format_ = self.turns.parser.format_
+            ids = format_.tokens(format_.render(request_of(self.columns))).ids.tolist()
+            return bool(laid_out(self.tokenizer, ids).source.startswith(self.tokens.source))
+        return False
+
+    @cached_property
+    def _unparsed(self) -> str:
+        """A marker that the template writes, but did not write in this way for any probe chat."""
+        assert self.turns
+        parser = self.turns.parser
+        for marker in self.turns.strays.values():
+            name = readable(marker)
+            is_new = name in parser.format_.template and marker not in parser.markers
+            if marker not in parser.stops and is_new and not self._is_its_messages:
+                return name
+            if self._is_its_messages and name not in str((self.columns or {})["messages"]):
+                return name
+        return ""
+
+    def own_texts(self) -> Sequence[str] | None:
+        """Of a chat's texts, only the special tokens in them."""
+        if not self.turns or self.departure or self.has_unmarked_joins or self._unparsed:
+            return None
+        return list(map(readable, self.turns.strays.values()))
+
+    def has_blank_message(self) -> bool:
+        assert self.turns
+        source, bounds = self.tokens.source, self.turns.bounds
+        joints = zip(pairwise(self.turns.joints), bounds[1::2], bounds[2::2], strict=False)
+        return any(
+            (one.plain_kind == "user" or (one.opens and other.closes)) and not source[a:b].strip()
+            for (one, other), a, b in joints
+        )
+
+    @cached_property
+    def outline(self) -> bytes:
+        assert self.turns
+        return self.turns.outline(None if self.is_masked_lm else self.own_mask)
+
+    def layout(self) -> str:
+        if self.limit and len(self.tokens) > self.limit:
+            return layout_in(self.turns and self.turns.parser, *self.within_limit())
+        if self.turns:
+            return folded(self.outline)
+        return layout_of(self.tokens, None if self.is_masked_lm else self.trained)
+
+    @cached_property
+    def account(self) -> Account:
+        """What the mask of a chat trains. A sound one is worked out once for each outline."""
+        turns, context = self.chat_turns(), _context(self.columns or {})
+        known, key = turns.parser.sound_masks, (self.outline, context)
+        if (account := known.get(key)) is None:
+            edges = mask_edges(self.tokens, self.own_mask, turns.bounds)
+            account = account_for(turns, edges, context)
+            if account == Account(account.rule) and len(known) < MOST_OUTLINES:
+                known[key] = account
+        return account
+
+    def known_rule(self) -> Rule:
+        """The mask's rule, if a check has worked it out and the turns are to be trusted."""
+        is_known = "account" in vars(self) and not (self.departure or self.has_unmarked_joins)
+        return self.account.rule if is_known else Rule()
+
+    @cached_property
+    def _odd_labels(self) -> Ints:
         if self.trained is None or is_encoder(self.tokenizer):
             return np.zeros(0, int)
-        return np.flatnonzero(self.trained & (self.labels != self.tokens.ids))
+        return (self.trained & (self.labels != self.tokens.ids)).nonzero()[0]
+
+    @cached_property
+    def borrowed_stops(self) -> list[int]:
+        """Where a turn's first id has EOS as its label, as by LLaMA-Factory's `efficient_eos`."""
+        labels, odd = self.labels, self._odd_labels.tolist()
+        is_such = (
+            labels[at] in self.markers.stops
+            and (at == 0 or labels[at - 1] != IGNORED)
+            and labels[at + 1 : at + 2].tolist() == [IGNORED]
+            and self.tokens.ids[at] not in self.markers.stops
+            for at in odd
+        )
+        return odd if odd and all(is_such) else []
+
+    @cached_property
+    def own_mask(self) -> Flags | None:
+        """The mask without `borrowed_stops`, at which the model does not learn the id."""
+        if self.trained is None or not self.borrowed_stops:
+            return self.trained
+        return self.trained & (self.labels == self.tokens.ids)
+
+    @property
+    def mislabelled(self) -> Ints:
+        """The indexes at which a trained label is not the id, in a model that needs them equal."""
+        return self._odd_labels[:0] if self.borrowed_stops else self._odd_labels
 
     @cached_property
     def is_causal(self) -> bool:
@@ -170,6 +292,16 @@ class IdSubject(Subject):
         return -1
 
     @cached_property
+    def masked_stop(self) -> int | None:
+        """The index of the first end marker that is masked after trained text."""
+        labels = self.labels
+        for at in (at for at in self.stops if labels[at] == IGNORED and self.is_causal):
+            word = self.last_word(at)
+            if word >= 0 and labels[word] == self.tokens.ids[word] and word not in self.stops:
+                return at
+        return None
+
+    @cached_property
     def is_one_example(self) -> bool:
         """Whether the record says that it is whole, and no piece of a stream of examples."""
         return self.is_padded or any(key in (self.columns or ()) for key in (*RAW, "seq_lengths"))
@@ -178,8 +310,11 @@ class IdSubject(Subject):
     def open_end(self) -> int | None:
         """The index of the row's last word, if it is trained and no marker follows it."""
         last = self.last_word(len(self.tokens))
-        if last < 0 or last in self.specials or self.labels[last] == IGNORED:
+        markers = self.stops if self.turns else self.specials
+        if last < 0 or last in markers or self.labels[last] == IGNORED:
             return None
+        if self.turns and (joint := self.turns.last_joint) and joint.closes and joint.text.strip():
+            return None  # Its format's end marker is plain text.
         is_fragment = self.columns is None and not self.is_padded  # A paste may be any part.
         is_checkable = self.is_causal and self.markers.stops and not self.has_unmarked_joins
         return last if is_checkable and not is_fragment else None
@@ -198,10 +333,28 @@ class IdSubject(Subject):
         tokens, last = self.tokens, self.last_word(len(self.tokens))
         if not (inner := [at for at in self.stops if 0 < at < last]):
             return False
-        # One chat starts with a marker or ends with one, and says its first turn once.
-        has_replies = self.markers.header and self.markers.header.search(tokens.source)
-        is_chat = self.specials[0] == 0 or (has_replies and last in self.stops)
+        if self.turns:
+            is_piece = not self.turns.has_start and self.specials[0] > 0 and last not in self.stops
+            return (
+                is_piece and not (self.departure and self.departure.byte == 0)
+            ) or self.turns.starts_again()
+        # One text starts with a marker, and says its start once.
         bos = (self.tokenizer.facts.wrapping or [()])[0]
         first_turn = tokens.source[: tokens.ends.item(inner[0])]
         restarts = tokens.ids.item(inner[0] + 1) in bos or tokens.source.count(first_turn) > 1
-        return restarts or not is_chat
+        return restarts or self.specials[0] != 0
+
+
+def _context(columns: Mapping[str, Any]) -> tuple[str, ...]:
+    """For each reply in a row's raw columns, why it is not to be trained: "prompt" or "weight"."""
+    return tuple(
+        "weight" if message.get("weight") == 0 else "prompt" if key == "prompt" else ""
+        for key in (
+            ["prompt", "completion"]
+            if "prompt" in columns and "completion" in columns
+            else ["messages"]
+        )
+        if isinstance(columns.get(key), list)
+        for message in columns[key]
+        if isinstance(message, dict) and message.get("role") == "assistant"
+    )

@@ -29,6 +29,7 @@ from explorer.prompts.trainer.examples import (
     rendered,
 )
 from explorer.prompts.trainer.id_subject import IdSubject
+from explorer.prompts.trainer.mask_rule import Rule
 from explorer.prompts.trainer.other_columns import kto_verdict, media_counts, unread_columns
 
 ENCODED_AT_ONCE = 128
@@ -52,6 +53,8 @@ class Reading(NamedTuple):
     has_placeholders: bool = False
     # Whether it is ids as they are before a collator pads, cuts and masks them.
     is_uncollated: bool = False
+    # What the mask of a chat's ids trains.
+    rule: Rule = Rule()
 
 
 # Equal readings are one object, which a batch's results pickle once.
@@ -195,5 +198,6 @@ def _checked(example: Example, layout: str, excerpt: str) -> Audited:
     has_placeholders = any(found for _, found, _ in media_counts(first))
     is_uncollated = isinstance(first, IdSubject) and IN_BATCH not in (first.columns or ())
     columns = tuple(unread_columns(first)), has_placeholders, is_uncollated
-    reading = _reading(basis, tuple(report.passed), tuple(infos), skipped, notes, *columns)
+    rule = first.known_rule() if isinstance(first, IdSubject) else Rule()
+    reading = _reading(basis, tuple(report.passed), tuple(infos), skipped, notes, *columns, rule)
     return Audited(*counts, findings, report.broken, sides, reading, layout, excerpt, unplaced)

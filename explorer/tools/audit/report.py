@@ -157,7 +157,8 @@ class AuditReport(Report):
             if code not in self.ignore:
                 yield from (f"could not run: {code}", f"  {why}", "")
         yield from layout_lines(self.totals, {at for one in self.problems for at in one.examples})
-        yield from filter(None, [*sentences(self.summary()), self.totals["assumed"]])
+        closing = self.totals["assumed"], self.totals.get("held")
+        yield from filter(None, [*sentences(self.summary()), *closing])
 
 
 def layout_lines(summary: Summary, named: Collection[Place] = ()) -> Iterator[str]:

@@ -3,18 +3,22 @@
 import math
 from array import array
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from explorer.checks.record.id_checks import text_goes_on
 from explorer.checks.record.run import RECORD_CHECKS
 from explorer.core.findings import Finding, Severity
 from explorer.core.frames import Frame
 from explorer.core.tokens import Ints
 from explorer.core.wording import plural
+from explorer.prompts.trainer.mask_rule import Rule
 from explorer.prompts.trainer.other_columns import unread_sentence
+from explorer.tools.audit import across_records
 from explorer.tools.audit.auditor import Audited, Reading
 from explorer.tools.audit.layout_tally import LayoutTally
 from explorer.tools.audit.report import (
@@ -28,6 +32,8 @@ from explorer.tools.audit.report import (
 )
 
 EXAMPLES = 5
+# A record's row, sequence, tokens, trained tokens, two sides and reading.
+NUMBERS = 7
 AUDIT_THE_TRAINER = "call explorer.audit(trainer)."
 # What is taken as trained in a raw record, by how its mask was made.
 TRAINED = {
@@ -92,8 +98,9 @@ class Results:
         self._tally: Counter[tuple[tuple[str, Severity], ...]] = Counter()
         self._first_broken: dict[str, str] = {}
         self._times_broken: Counter[str] = Counter()
-        # Each once, in order of first use.
-        self._readings: dict[Reading, None] = {}
+        # Each once, numbered in order of first use.
+        self._readings: dict[Reading, int] = {}
+        self._usual: list[str] = []
         # The indexes of the records whose media have no placeholder.
         self._unplaced: defaultdict[Finding, array[int]] = defaultdict(lambda: array("q"))
         self.trained_cut = 0
@@ -106,7 +113,7 @@ class Results:
         self.files.append(place.file)
         self._numbers.extend((*place[1:], record.tokens, trained, *(record.sides or (-1, -1))))
         self.trained_cut += record.cut
-        self._readings[record.reading] = None
+        self._numbers.append(self._readings.setdefault(record.reading, len(self._readings)))
         self.layouts.add(record.layout, place, record.excerpt)
         for code, why in record.broken.items():
             self._first_broken.setdefault(code, f"{place}: {why}")
@@ -128,23 +135,40 @@ class Results:
             if finding is worst and len(group.examples) < EXAMPLES:
                 group.examples.append((place, finding))
 
-    def _judge_unplaced(self) -> None:
-        """Where any record has placeholders, media with none are an error."""
-        if not any(reading.has_placeholders for reading in self._readings):
-            return
-        while self._unplaced:
+    def _judge_together(self) -> None:
+        """Adds the findings that no record shows alone."""
+        numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, NUMBERS)
+        readings, own = list(self._readings), numbers[:, -1]
+        # Where any record has placeholders, media with none are an error.
+        while self._unplaced and any(reading.has_placeholders for reading in readings):
             noted, indexes = self._unplaced.popitem()
-            finding = replace(noted, severity="error")
-            for index in indexes:
-                place = Place(self.files[index], *self._numbers[6 * index : 6 * index + 2])
-                codes = self._codes[index]
-                self._tally[tuple(severities(codes).items())] -= 1
-                codes.insert(0, self._error_codes[finding.code])
-                self._tally[tuple(severities(codes).items())] += 1
-                group = self._groups.setdefault((finding.code, "error"), Group((place, finding)))
-                group.records += 1
-                examples = sorted([*group.examples, (place, finding)], key=lambda one: one[0])
-                group.examples = examples[:EXAMPLES]
+            self._add_late(replace(noted, severity="error"), indexes)
+        goes_on = readings and all(text_goes_on.code in reading.noted for reading in readings)
+        if goes_on and across_records.are_whole_texts(numbers[:, 2]):
+            self._add_late(across_records.NO_EOS, range(len(own)))
+            self._readings = {one._replace(noted=()): at for one, at in self._readings.items()}
+        rules = Counter[Rule]()
+        for reading, records in zip(readings, np.bincount(own).tolist(), strict=True):
+            rules[reading.rule] += records
+        self._usual = across_records.usual_choices(rules)
+        for rule, finding in across_records.odd_rules(rules, self._usual):
+            odd = np.isin(own, [at for at, one in enumerate(readings) if one.rule == rule])
+            self._add_late(finding, odd.nonzero()[0].tolist())
+
+    def _add_late(self, finding: Finding, indexes: Iterable[int]) -> None:
+        is_error = finding.severity == "error"
+        for index in (index for index in indexes if finding.code not in self._codes[index]):
+            place = Place(self.files[index], *self._numbers[NUMBERS * index : NUMBERS * index + 2])
+            codes = self._codes[index]
+            self._tally[tuple(severities(codes).items())] -= 1
+            code = self._error_codes[finding.code] if is_error else finding.code
+            codes.insert(0 if is_error else len(codes), code)
+            self._tally[tuple(severities(codes).items())] += 1
+            key = finding.code, finding.severity
+            group = self._groups.setdefault(key, Group((place, finding)))
+            group.records += 1
+            examples = sorted([*group.examples, (place, finding)], key=lambda one: one[0])
+            group.examples = examples[:EXAMPLES]
 
     def report(self, totals: Summary) -> AuditReport:
         """Errors come first, and then the commonest."""
@@ -161,6 +185,10 @@ class Results:
         for code, first in self._first_broken.items():
             records = plural(self._times_broken[code], "record")
             report.could_not_run(code, f"In {records}, such as {first}")
+        # What was found of some records is not said of all.
+        held = report.passed.keys() - {code for one in self._readings for code, _ in one.skipped}
+        held -= {"stop-not-trained"} if "end-cut-off" in found else set()
+        report.totals["held"] = across_records.what_held(held, self._usual)
         return report.worst_first()
 
     def assumptions(self, is_template_given: bool, max_length: int | None) -> str:
@@ -186,9 +214,9 @@ class Results:
         return " ".join(dict.fromkeys(sentences))
 
     def frame(self) -> AuditFrame:
-        self._judge_unplaced()
-        numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, 6)
-        rows, sequences, tokens, trained, chosen, rejected = numbers.T
+        self._judge_together()
+        numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, NUMBERS)
+        rows, sequences, tokens, trained, chosen, rejected, _ = numbers.T
         columns = {"file": pd.Series(self.files, dtype=str), "row": rows}
         if sequences.any():
             columns["sequence"] = sequences

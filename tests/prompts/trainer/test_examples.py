@@ -47,7 +47,10 @@ def codes(tok, record, template=None, limit=None):
 def test_ids_whose_replies_cannot_be_found_are_no_pass(smol, sound, template):
     broken = Tokenizer("broken", smol.engine, replace(smol.facts, template=template, templates={}))
     record = {"input_ids": sound[0], "labels": sound[0]}
-    assert codes(broken, record) == ["(nothing-trained)", "(prompt-trained)"]
+    assert codes(broken, record) == [
+        f"({code})"
+        for code in ("nothing-trained", "not-the-template", "mask-irregular", "prompt-trained")
+    ]
 
 
 def test_a_given_template_says_where_the_replies_are_among_ids(smol):
@@ -101,6 +104,9 @@ def test_each_fault_of_ids_and_labels(smol, sound):
         ({"input_ids": word, "text": "free"}, ["stop-not-trained"]),
         ({"input_ids": word, "text": "free of charge<|im_end|>"}, ["end-cut-off"]),
         ({"input_ids": word}, ["text-goes-on"]),
+        ({"input_ids": ids[25:], "labels": labels[25:]}, ["start-cut-off"]),
+        ({"input_ids": ids[1:], "labels": labels[1:]}, ["not-the-template"]),
+        ({"labels": [*labels[:-3], X, *labels[-2:]]}, ["mask-irregular"]),
     ]
     for columns, expected in cases:
         assert codes(smol, {"input_ids": ids} | columns) == expected, columns
@@ -108,7 +114,7 @@ def test_each_fault_of_ids_and_labels(smol, sound):
 
 
 def test_a_limit_that_cuts_only_the_blank_after_the_end_is_no_error(smol, sound):
-    record = {"input_ids": sound[0], "labels": sound[1][:-1] + sound[0][-1:]}
+    record = {"input_ids": sound[0], "labels": [X] * (len(sound[0]) - 4) + sound[0][-4:]}
     assert codes(smol, record, limit=len(sound[0]) - 1) == ["too-long"]
     assert codes(smol, record, limit=len(sound[0]) - 2) == ["end-cut-off", "too-long"]
 
