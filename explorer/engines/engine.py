@@ -133,6 +133,8 @@ class Facts:
     notes: Sequence[str] = ()
     # Whose library defines its chat format, where no template does.
     maker: Maker | None = None
+    # Whose API renders its chats, in a format that is not published.
+    api: str | None = None
     # What the configs tell `AutoTokenizer` to build: a class, or else a type of model.
     transformers_class: str | None = None
     by_transformers: bool = False

@@ -5,6 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol
@@ -113,11 +114,8 @@ def _cached(spec: Spec) -> Engine:
 
 def build_engine(spec: Spec) -> Engine:
     """A new engine, which the cache does not keep."""
-    listing = catalogue.listings()[spec.location] if spec.source == "catalogue" else None
-    if listing and listing.url:
-        return openai_encodings.engine_for(listing)
-    if listing and listing.built_by:
-        return _built(listing.built_by)
+    if spec.source == "catalogue":
+        return _listed(catalogue.listings()[spec.location])
     if spec.source == "code":
         return _built("loading.python_objects:engine_for", spec.location)
     if spec.source == "server":
@@ -134,6 +132,19 @@ def build_engine(spec: Spec) -> Engine:
         message = f"{spec.name} leaves settings open. Assumed, from its tokens: "
         message += f"{describe_assumed(engine.facts)}. A recipe can state others."
         warnings.warn(message, LoadingWarning, stacklevel=3)
+    return engine
+
+
+def _listed(listing: catalogue.Listing) -> Engine:
+    if listing.url:
+        engine = openai_encodings.engine_for(listing)
+    elif listing.built_by:
+        engine = _built(listing.built_by)
+    else:
+        engine = _built("loading.from_files:listed_engine", listing)
+    if listing.api:  # Any template and weights beside its files are another model's.
+        hidden: dict[str, Any] = {"template": None, "templates": {}, "checkpoint": None}
+        engine.facts = replace(engine.facts, api=listing.api, **hidden)
     return engine
 
 

@@ -32,6 +32,10 @@ class Listing:
     about: str
     # The models that use this tokenizer, best known first.
     models: list[str] = field(default_factory=list)
+    # The names that its models have in an API, which load it too. tiktoken knows most of OpenAI's.
+    aliases: list[str] = field(default_factory=list)
+    # Whose API renders its chats, in a format that is not published.
+    api: str | None = None
     # Where the files are. With none of these, the recipe has a base.
     url: str = ""
     sha256: str = ""
@@ -107,11 +111,12 @@ def listings() -> dict[str, Listing]:
 
 
 def find(name: str) -> Listing | None:
-    """The entry with this name, OpenAI model name or Hub repo, in any letter case."""
+    """The entry with this name, API model name or Hub repo, in any letter case."""
     name = name.lower()
     for listing in listings().values():
         # An entry with a recipe differs from the repo that holds its files.
-        if name == listing.name or (name and name == listing.hub.lower() and not listing.recipe):
+        is_repo = name and name == listing.hub.lower() and not listing.recipe
+        if is_repo or name in (listing.name, *listing.aliases):
             return listing
     try:
         return None if "/" in name else listings().get(_openai_encoding(name))
@@ -130,13 +135,15 @@ def _openai_encoding(model: str) -> str:
 
 
 def is_exact_name(name: str) -> bool:
-    """Whether this is an entry's or an OpenAI model's whole name. `find` also takes a prefix."""
-    return name in listings() or name in MODEL_TO_ENCODING
+    """Whether this is an entry's or a model's whole name. `find` also takes a prefix."""
+    return name in listings() or name in model_names()
 
 
 def model_names() -> dict[str, str]:
-    """The OpenAI model names that load, each with its entry's name."""
-    return {model: name for model, name in MODEL_TO_ENCODING.items() if model not in listings()}
+    """The API model names that load, each with its entry's name."""
+    aliases = {alias: name for name, entry in listings().items() for alias in entry.aliases}
+    known = {**MODEL_TO_ENCODING, **aliases}
+    return {model: name for model, name in known.items() if model not in listings()}
 
 
 def unpublished() -> dict[str, str]:
@@ -169,14 +176,34 @@ def _letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def nearest(name: str, likeness: float = 0.6) -> list[str]:
-    """Up to three names that may have been meant."""
+def nearest(name: str, likeness: float = 0.7) -> list[str]:
+    """Up to three names that may have been meant. Another version or variant is never a typo."""
     if why_absent(name):
         return []
+    numbers, typed = _numbers(name), _letters(name)
+    found = [
+        entry
+        for entry in search(name)
+        if any(_numbers(n)[: len(numbers)] == numbers for n in (entry, *listings()[entry].models))
+    ]
     known = {*listings(), *model_names(), *(entry.hub for entry in listings().values())} - {name}
-    return search(name)[:3] or difflib.get_close_matches(name[:100], known, 3, likeness)
+    found += [name[:-1]] if name[:-1] in known and name[-1] == name[-2] else []
+    # A typo changes a name's length by a letter or two. `gemma3n` goes on where `gemma3` ends.
+    slips = [
+        other
+        for other in known
+        if _numbers(other) == numbers
+        and abs(len(letters := _letters(other)) - len(typed)) <= 2
+        and (typed == letters or not typed.startswith(letters))
+    ]
+    return found[:3] or difflib.get_close_matches(name[:100], slips, 3, likeness)
 
 
-def suggestion(name: str, likeness: float = 0.6) -> str:
+def _numbers(name: str) -> list[str]:
+    """`Qwen2.5-7B` gives 25 and 7."""
+    return re.findall(r"\d+", name.replace(".", ""))
+
+
+def suggestion(name: str, likeness: float = 0.7) -> str:
     near = nearest(name, likeness)
     return f"Did you mean {' or '.join(near)}? " if near else ""

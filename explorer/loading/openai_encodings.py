@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 def engine_for(listing: "Listing") -> Engine:
     data = cached(listing.url, listing.sha256) or _from_hub(listing)
     data = data or download(listing.name, listing.url, listing.sha256)
+    if listing.url.endswith(".model"):  # Gemini's, which is the only one that is not OpenAI's.
+        from explorer.engines.spm import SentencePieceEngine
+
+        return SentencePieceEngine(data)
     pattern, specials = listing.pattern, listing.recipe["specials"]
     if data.startswith(b"{"):  # GPT-2's vocab.json, whose ids are in the order of its merges.
         ids = (item for item in json.loads(data).items() if item[0] not in specials)

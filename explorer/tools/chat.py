@@ -23,6 +23,7 @@ from explorer.prompts.settings import Settings
 from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer import examples
 from explorer.prompts.trainer.other_columns import column_notes
+from explorer.tools.api_chat import content_prompt
 from explorer.tools.training_record import record_prompt
 
 
@@ -86,6 +87,8 @@ def prompt_for(
     bos_eos: bool = False,
     max_length: int | None = None,
 ) -> Prompt:
+    if tokenizer.facts.api and template is None and not tokenizer.facts.has_chat_format:
+        return content_prompt(tokenizer, request, max_length)
     rendered = examples.rendered(tokenizer, request, template)
     source_notes = list(_source_note(tokenizer, bos_eos))
     bos_eos = bos_eos and not tokenizer.facts.renders_requests

@@ -2,13 +2,17 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import tiktoken
 
 import explorer
 from explorer.core.errors import LoadingWarning
-from explorer.loading import catalogue
+from explorer.engines.tokenizer import Tokenizer
+from explorer.loading import catalogue, openai_encodings
+from explorer.loading.build import build_engine
+from explorer.loading.spec import remote_spec
 from tests import references
 from tests.references import DATA
 
@@ -104,7 +108,7 @@ def test_a_fine_tune_or_a_deployment_has_its_base_models_encoding():
         ("cl100k_bsae", "Did you mean cl100k_base"),
         ("mistral", "mistral-v3"),
         ("GPT 4", "Did you mean cl100k_base or o200k_base"),
-        ("gemini", "Google has not published"),
+        ("gemini", "use gemini-2.5 for"),
         ("Claude-3.5-Sonnet", "Anthropic has not published"),
         ("transformers:server:http://127.0.0.1:1", "no files for transformers"),
         ([{"role": "user"}], "check the order of the arguments"),
@@ -119,6 +123,26 @@ def test_a_fine_tune_or_a_deployment_has_its_base_models_encoding():
 def test_bad_names(name, words):
     with pytest.raises(explorer.ExplorerError, match=words):
         explorer.load(name)
+
+
+@pytest.mark.parametrize(
+    "name", ["qwen3.6", "qwen2", "qwen3-coder", "gemma2", "gemma3n", "glm-4", "llama2", "smollm3"]
+)
+def test_another_vocabulary_is_no_typo(name):
+    assert catalogue.nearest(name) == []
+
+
+def test_gemini_is_counted_as_googles_sdk_counts_it(monkeypatch):
+    names = ["gemini-2.5-pro", "gemini-3.5-flash", "google/gemma-4-E4B-it", "gpt-4.5"]
+    listings = [catalogue.find(name) for name in names]
+    assert [one.name for one in listings] == ["gemini-2.5", "gemini-3.1", "gemma4", "o200k_base"]
+    # Another SentencePiece model stands in for the download.
+    data = Path(references.package_file(catalogue.find("mistral-v3").package)).read_bytes()
+    monkeypatch.setattr(openai_encodings, "cached", lambda url, sha256: data)
+    tokenizer = Tokenizer("gemini", build_engine(remote_spec("gemini-2.5-pro")))
+    prompt = explorer.chat(tokenizer, [{"role": "user", "content": "Hello there"}])
+    assert prompt.ids == references.ids("mistral-v3", "Hello there")
+    assert "Google's API adds" in prompt.notes[0]
 
 
 def test_an_entrys_models_are_those_of_tiktoken():

@@ -91,7 +91,7 @@ def test_two_names_for_one_tokenizer_each_have_their_own_template():
     page = Page(*templates, "gpt-4o-mini")
     page.call("set_templates", templates=templates)
     page.show(chat, mode="chat")
-    assert [page.head(column).get("count") for column in range(3)] == [1, 2, None]
+    assert [page.head(column).get("count") for column in range(3)] == [1, 2, 1]
 
 
 def test_an_edit_that_was_overtaken_is_refused():

@@ -101,7 +101,7 @@ function showChoices(focused) {
   }
   for (const [name, about] of Object.entries(config.catalogue)) every.set(name, about);
   for (const [model, name] of search ? Object.entries(config.models) : []) {
-    every.set(model, `An OpenAI model. It uses ${name}.`);
+    every.set(model, `A model behind an API. It uses ${name}.`);
   }
   const items = [...every]
     .filter((words) =>

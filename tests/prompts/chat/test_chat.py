@@ -354,7 +354,13 @@ def test_a_function_is_a_tool():
 
 def test_an_unpublished_format_is_not_guessed():
     with pytest.raises(Unsupported, match="unpublished format is not guessed"):
-        explorer.chat("gpt-4o", HI)
+        explorer.chat("gpt2", HI)
+    parts = [{"type": "text", "text": "<|endoftext|> é"}, {"type": "image_url", "image_url": "x"}]
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": parts}]
+    prompt, encode = explorer.chat("gpt-4o", messages), explorer.load("gpt-4o").encode
+    assert prompt.ids == encode("Be brief.") + encode("<|endoftext|> é", "text")
+    assert (prompt.roles[0], prompt.roles[-1], prompt.tokens.lossy) == ("system", "user", False)
+    assert "API adds some for each message" in prompt.notes[0]
 
 
 @pytest.mark.parametrize("name", ["mistral-v3", "mistral-tekken"])
