@@ -45,6 +45,17 @@ class ExplorerError(_PrintsSafely):
     """An error that the user can fix. The message is one line: the cause, then the fix."""
 
 
+class LineError(ExplorerError):
+    """A fault on one line of a text that the user can edit. The page selects that line."""
+
+    def __init__(self, file: str, line: int, message: str) -> None:
+        super().__init__(file, line, message)  # A worker or a job copies an error by its `args`.
+        self.line = line
+
+    def __str__(self) -> str:
+        return "{}, line {}: {}".format(*self.args)
+
+
 class ProgramError(ExplorerError):
     """A bug in this program, which has been logged."""
 

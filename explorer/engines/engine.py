@@ -21,6 +21,7 @@ ROLES: tuple[Role, ...] = ("bos", "eos", "pad", "unk")
 Maker = Literal["mistral", "harmony", "llama3", "llama4", "server"]
 # Each merge's rank, by its two halves, or by the token that any two halves may make.
 MergeOrder = Mapping[Any, float]
+Rules = Literal["ranks", "pipeline", "pieces", "symbols"]
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
 
 
@@ -222,6 +223,8 @@ class Engine(ABC):
     facts: Facts
     # None for an engine that cannot list its tokens, which must override `piece` and `decode`.
     vocabulary: Vocabulary | None = None
+    # The form in which it holds rules that a recipe can edit. None if it holds none.
+    editable_as: Rules | None = None
     # The tokenizer that transformers built, if this engine runs one.
     transformers_object: Any = None
     # The merges of a BPE that no library runs, and so may apply them in another order.

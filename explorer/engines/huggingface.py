@@ -38,6 +38,7 @@ CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]*")
 
 
 class HuggingFaceEngine(Engine):
+    editable_as = "pipeline"
     vocabulary: Vocabulary
 
     def __init__(self, description: dict[str, Any]) -> None:

@@ -52,6 +52,8 @@ def check_pattern(pattern: str) -> None:
 
 
 class RankEngine(Engine):
+    editable_as = "ranks"
+
     def __init__(self, table: RankTable) -> None:
         self.table = table
         named = {**table.reserved, **table.specials}

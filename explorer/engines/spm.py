@@ -42,6 +42,7 @@ HAS_ARRAYS = hasattr(sentencepiece.SentencePieceProcessor, "EncodeAsNumpy")
 
 
 class SentencePieceEngine(Engine):
+    editable_as = "pieces"
     vocabulary: Vocabulary
 
     def __init__(self, data: bytes, added: Sequence[AddedToken] = ()) -> None:

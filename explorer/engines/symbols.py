@@ -24,6 +24,7 @@ BYTES = [f"<b:{byte:02X}>" for byte in range(256)]
 
 
 class SymbolEngine(Engine):
+    editable_as = "symbols"
     vocabulary: Vocabulary
 
     def __init__(self, ids: Mapping[str, int], granularity: Granularity, unk_id: int | None):

@@ -44,6 +44,11 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     app.press("Add this recipe")
     expect(page.locator("#recipe-status")).to_contain_text("line 5: shfit is not a recipe key")
     assert recipe.evaluate("e => e.value.slice(e.selectionStart, e.selectionEnd)") == "shfit = 1"
+    # This fault is found in a worker, and the name in its message is no line number.
+    recipe.fill(f"{good}bos = 'line 1'")
+    app.press("Add this recipe")
+    expect(page.locator("#recipe-status")).to_contain_text("not in the vocabulary")
+    assert recipe.evaluate("e => e.value.slice(e.selectionStart)") == "bos = 'line 1'"
     recipe.fill(good)
     app.press("Add this recipe")
     app.until(lambda: first_id(app, 3) == "97")

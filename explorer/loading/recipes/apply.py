@@ -1,8 +1,8 @@
 """Applies a recipe to its base tokenizer, whichever library runs that."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
-from functools import singledispatch
 from typing import Any, get_args
 
 import tiktoken
@@ -10,7 +10,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import SPACE_MARK
-from explorer.engines.engine import ROLES, AddedToken, Engine, Facts, Role
+from explorer.engines.engine import ROLES, AddedToken, Engine, Facts, Role, Rules
 from explorer.engines.huggingface import STAGES, HuggingFaceEngine, flattened
 from explorer.engines.ranks import RankEngine, check_pattern
 from explorer.engines.spm import PIECE, SentencePieceEngine
@@ -23,16 +23,16 @@ from explorer.loading.to_tokenizer_json import description_of, split_into, with_
 
 RANKS = "a rank-based base, such as gpt2 or a .tiktoken file"
 # The keys that only some engines can obey.
-NEEDS: list[tuple[str, Any, str]] = [
-    ("pattern", RankEngine | HuggingFaceEngine, RANKS),
-    ("pattern_prefix replace_specials shift reserved", RankEngine, RANKS),
-    ("granularity unk_id", SymbolEngine, "a symbol BPE as its base"),
-    ("lowercase", HuggingFaceEngine, "a WordPiece base, such as a vocab.txt"),
-    ("prefix_space", HuggingFaceEngine, 'a vocab.json or tokenizer.json in "▁" style as its base'),
-    ("indentation", RankEngine | HuggingFaceEngine, f"a tokenizer.json, or {RANKS}"),
+NEEDS: list[tuple[str, set[Rules], str]] = [
+    ("pattern", {"ranks", "pipeline"}, RANKS),
+    ("pattern_prefix replace_specials shift reserved", {"ranks"}, RANKS),
+    ("granularity unk_id", {"symbols"}, "a symbol BPE as its base"),
+    ("lowercase", {"pipeline"}, "a WordPiece base, such as a vocab.txt"),
+    ("prefix_space", {"pipeline"}, 'a vocab.json or tokenizer.json in "▁" style as its base'),
+    ("indentation", {"ranks", "pipeline"}, f"a tokenizer.json, or {RANKS}"),
     (
         "specials added digits match_specials pad_to_multiple",
-        RankEngine | HuggingFaceEngine | SentencePieceEngine,
+        {"ranks", "pipeline", "pieces"},
         f"a tokenizer.json, a SentencePiece model, or {RANKS}",
     ),
 ]
@@ -40,11 +40,11 @@ NEEDS: list[tuple[str, Any, str]] = [
 
 def applied(recipe: Recipe, base: Engine) -> Engine:
     """A new engine: the base, as the recipe changes it."""
-    for keys, engines, needed in NEEDS:
+    for keys, forms, needed in NEEDS:
         for key in keys.split():
-            if key in recipe.values and not isinstance(base, engines):
+            if key in recipe.values and base.editable_as not in forms:
                 recipe.fail(key, f"{key} needs {needed}. Remove it, or change the base.")
-    engine = copy.copy(changed(base, recipe))
+    engine = copy.copy(EDITS[base.editable_as](base, recipe) if base.editable_as else base)
     engine.facts = _facts(recipe, base.facts, engine)
     return engine
 
@@ -105,13 +105,6 @@ def _padded(recipe: Recipe, size: int) -> int:
     return padded
 
 
-@singledispatch
-def changed(base: Engine, recipe: Recipe) -> Engine:
-    """The engine with the recipe's tokens and split rules. By default, the base as it is."""
-    return base
-
-
-@changed.register
 def _symbols(base: SymbolEngine, recipe: Recipe) -> Engine:
     granularity = recipe.values.get("granularity", base.granularity).lower()
     if granularity not in get_args(Granularity):
@@ -120,7 +113,6 @@ def _symbols(base: SymbolEngine, recipe: Recipe) -> Engine:
     return SymbolEngine(base.ids, granularity, recipe.values.get("unk_id", base.unk_id))
 
 
-@changed.register
 def _ranks(base: RankEngine, recipe: Recipe) -> Engine:
     table, shift = base.table, recipe.values.get("shift", 0)
     inherited = {} if recipe.values.get("replace_specials") else table.specials
@@ -141,7 +133,7 @@ def _ranks(base: RankEngine, recipe: Recipe) -> Engine:
     # tiktoken has no added tokens but specials.
     with recipe.errors_at("added"):
         converted = HuggingFaceEngine(description_of(RankEngine(table)))
-    return changed(converted, recipe.only("added"))
+    return _tokenizer_json(converted, recipe.only("added"))
 
 
 def _pattern(recipe: Recipe, pattern: str) -> str:
@@ -172,7 +164,6 @@ def _require_usable(pattern: str) -> None:
             raise ExplorerError("The pattern matches an empty text. Use + in place of * or ?.")
 
 
-@changed.register
 def _tokenizer_json(base: HuggingFaceEngine, recipe: Recipe) -> Engine:
     values = recipe.values
     changes = {"lowercase", "prefix_space", "pattern", "specials", "added", *split_rules.KINDS}
@@ -217,7 +208,6 @@ def _require_stage(recipe: Recipe, key: str, stage: Any, kind: str) -> None:
         recipe.fail(key, f"{key} needs a base with a {kind} stage. Remove it, or change the base.")
 
 
-@changed.register
 def _sentencepiece(base: SentencePieceEngine, recipe: Recipe) -> Engine:
     if not recipe.values.keys() & {"specials", "added", "digits"}:
         return base
@@ -279,3 +269,12 @@ def _added_tokens(recipe: Recipe, vocabulary: Vocabulary, space: str = " ") -> l
             # As `add_tokens` and `add_special_tokens` have it.
             tokens[id_] = AddedToken(id_, name, is_special, normalized=not is_special)
     return sorted(tokens.values())
+
+
+# What gives an engine a recipe's tokens and split rules.
+EDITS: dict[Rules, Callable[[Any, Recipe], Engine]] = {
+    "ranks": _ranks,
+    "pipeline": _tokenizer_json,
+    "pieces": _sentencepiece,
+    "symbols": _symbols,
+}

@@ -14,7 +14,7 @@ from typing import Any, NoReturn, Self
 import tomlkit
 from tomlkit.items import Table
 
-from explorer.core.errors import ExplorerError, explained, one_line
+from explorer.core.errors import ExplorerError, LineError, explained, one_line
 from explorer.engines.engine import ROLES
 from explorer.runtime import policy
 
@@ -60,10 +60,8 @@ class Recipe:
         except (ValueError, RecursionError) as error:
             line = _line_of_syntax_error(text, str(error))
             reason = one_line(error).rpartition(" (at ")[0] or one_line(error)
-            raise ExplorerError(
-                f"{file}, line {line}: this is not valid TOML: {reason}. "
-                "Correct it; text goes in quotes, and patterns in single quotes."
-            ) from None
+            fix = "Correct it; text goes in quotes, and patterns in single quotes."
+            raise LineError(file, line, f"this is not valid TOML: {reason}. {fix}") from None
         for key, value in recipe.values.items():
             if key not in KEYS:
                 near = difflib.get_close_matches(key.lower(), KEYS, n=1)
@@ -82,8 +80,7 @@ class Recipe:
 
     def fail(self, key: str, message: str, name: str | None = None) -> NoReturn:
         """Raise an error that gives the line of `key`, or of the token `name` under that key."""
-        line = _line_of(self.text, key, name)
-        raise ExplorerError(f"{self.file}, line {line}: {message}")
+        raise LineError(self.file, _line_of(self.text, key, name), message)
 
     @contextmanager
     def errors_at(self, key: str) -> Iterator[None]:

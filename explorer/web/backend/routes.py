@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from explorer.core.errors import ExplorerError, reporting_bugs
+from explorer.core.errors import ExplorerError, LineError, reporting_bugs
 from explorer.runtime import policy
 from explorer.web.backend.revisions import Outdated
 from explorer.web.backend.uploads import Upload
@@ -140,6 +140,8 @@ def _answering(
         try:
             with reporting_bugs():
                 body = json.dumps(await reply_to(request), separators=(",", ":"))
+        except LineError as error:
+            body = json.dumps({"error": str(error), "line": error.line})
         except ExplorerError as error:
             body = json.dumps({"error": str(error)})
         return Response(body, media_type="application/json")

@@ -13,6 +13,14 @@ export const visitor = randomKey();
 export class Outdated extends Error {}
 export class Offline extends Error {}
 
+/** A fault on one line of the text that was sent. */
+export class LineError extends Error {
+  constructor(/** @type {string} */ message, /** @type {number} */ line) {
+    super(message);
+    this.line = line;
+  }
+}
+
 /** @type {(() => unknown)[]} */
 const forgottenListeners = [];
 let [session, boot, launchedEdition] = ["", "", ""];
@@ -57,7 +65,8 @@ async function post(/** @type {string} */ path, /** @type {RequestInit} */ reque
     if (known) tokenizersChanged();
   }
   if (reply.outdated) throw new Outdated();
-  if (reply.error) throw new Error(reply.error);
+  if (reply.error)
+    throw reply.line ? new LineError(reply.error, reply.line) : new Error(reply.error);
   return reply;
 }
 

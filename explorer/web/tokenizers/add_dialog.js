@@ -3,7 +3,7 @@
 import { $, attempt, button, messageOf, notice, onAction } from "../core/dom.js";
 import { onDrop } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
-import { call, Offline } from "../core/server.js";
+import { call, LineError, Offline } from "../core/server.js";
 import { config, state, tokenizersChanged } from "../core/state.js";
 import { changed, keep } from "../saving/saving.js";
 import { offerWeights } from "../weights/dropped.js";
@@ -133,8 +133,7 @@ export function connectAddDialog() {
       show([await addRecipe(recipe.value, { replacing })]);
       if (replacing) delete drafts[replacing];
     } catch (error) {
-      const line = /\bline (\d+)/.exec(String(error));
-      if (line) selectLine(recipe, Number(line[1]));
+      if (error instanceof LineError) selectLine(recipe, error.line);
       throw error;
     }
   });
