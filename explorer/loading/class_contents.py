@@ -43,7 +43,7 @@ class Table(NamedTuple):
 def examined(target: Any, engine_of_library: Callable[[Any], Engine | None]) -> CustomEngine:
     """The engine for an object, with all that could be found out about it."""
     engine, attributes = CustomEngine(target), _attributes(target)
-    tables = []
+    tables: list[Table] = []
     if (merges := _merges(attributes)) and all(type(id_) is int for pair in merges for id_ in pair):
         attributes["tokens of the merges"] = _made_by(merges)
     for name, value in attributes.items():

@@ -196,7 +196,7 @@ def _pickled(name: str, data: bytes) -> Pickled:
     except (ValueError, LookupError, TypeError, AttributeError):
         raise BadFile(f"{name} is cut short or damaged. Save or download it again.") from None
     if isinstance(parts[0], list | tuple) and parts[0] and isinstance(parts[0][0], dict):
-        parts = parts[0]
+        parts = list(parts[0])
     named = Pickled()
     for part in parts[:3]:
         first = next(iter(part), None) if isinstance(part, dict | list) else None

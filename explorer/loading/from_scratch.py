@@ -118,7 +118,8 @@ def from_byte_vocabulary(found: Found, companions: Companions) -> Engine:
     if isinstance(fields["merges"], dict):
         fields["merges"] = list(fields["merges"])
     saved = validated(file.name, ByteVocabulary, fields)
-    tokens = {**saved.vocab, **{token: token for token in saved.vocab.values()}}
+    # A merge names each half by its id or by its bytes.
+    tokens = {key: token for id_, token in saved.vocab.items() for key in (id_, token)}
     merges = [(tokens.get(a, b""), tokens.get(b, b"")) for a, b in dict.fromkeys(saved.merges)]
     ids = {token: id_ for id_, token in saved.vocab.items()}
     if not all(a and b and a + b in ids for a, b in merges):

@@ -86,12 +86,12 @@ def test_a_batchs_rows_are_divided_and_a_rows_lines_are_not():
 
 
 def test_two_names_for_one_tokenizer_each_have_their_own_template():
-    chat = '{"messages": [{"role": "user", "content": "Hi"}]}'
+    chat = '{"messages": [{"role": "user", "content": "Hi there you"}]}'
     templates = {"gpt-4o": "{{ 'one' }}", "o200k_base": "{{ 'one two' }}"}
     page = Page(*templates, "gpt-4o-mini")
     page.call("set_templates", templates=templates)
     page.show(chat, mode="chat")
-    assert [page.head(column).get("count") for column in range(3)] == [1, 2, 1]
+    assert [page.head(column).get("count") for column in range(3)] == [1, 2, 3]
 
 
 def test_an_edit_that_was_overtaken_is_refused():
