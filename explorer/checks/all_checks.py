@@ -5,13 +5,13 @@ from dataclasses import replace
 from explorer.checks.registry import OUTAGES, REGISTRY, Checklist, Fault
 from explorer.checks.text import text_checks
 from explorer.checks.tokenizer import (
-    class_checks,
-    model_checks,
-    special_checks,
-    template_checks,
-    transformers_checks,
-    vocabulary_checks,
-    weight_checks,
+    chat_template,
+    embeddings,
+    in_transformers,
+    model,
+    own_class,
+    special_tokens,
+    vocabulary,
 )
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import ExploreSettings, Report
@@ -19,10 +19,10 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.model.judge import Weights
 
 TOKENIZER_CHECKS = Checklist(
-    vocabulary_checks.CHECKS | special_checks.CHECKS | class_checks.CHECKS | model_checks.CHECKS
+    vocabulary.CHECKS | special_tokens.CHECKS | own_class.CHECKS | model.CHECKS
 )
 SERVER_NOTE = REGISTRY["server"].state("server-note", "info", "What a server cannot tell.", "")
-OTHERS = (transformers_checks, text_checks, template_checks, weight_checks)
+OTHERS = (in_transformers, text_checks, chat_template, embeddings)
 CODES = {*TOKENIZER_CHECKS, SERVER_NOTE.code, *(code for part in OTHERS for code in part.CHECKS)}
 ON_SERVER = "Change the server's template: --chat-template-file, or a Modelfile's TEMPLATE."
 # Stands in when the user gives no text.
@@ -35,7 +35,7 @@ def check(
     bos_eos: bool = False,
     weights: Weights | bool | None = None,
 ) -> Report:
-    """Checks the tokenizer and the text. `weights` is as in `weight_checks.run`."""
+    """Checks the tokenizer and the text. `weights` is as in `embeddings.run`."""
     if not isinstance(text, str | None):
         raise ExplorerError(
             f"text is {type(text).__name__}, and check takes a str. For ids, give it "
@@ -45,17 +45,17 @@ def check(
         raise ExplorerError(f"weights is {weights!r}. Use True, False or None.")
     report = Report()
     report.title, report.codes, report.stated = tokenizer.name, CODES, ["untrained-token"]
-    transformers_checks.CHECKS.run(report, transformers_checks.Folder(tokenizer))
+    in_transformers.CHECKS.run(report, in_transformers.Folder(tokenizer))
     TOKENIZER_CHECKS.run(report, tokenizer)
     _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
     if text is None:
         for code in text_checks.CHECKS.keys() & report.passed.keys():
             report.passed[code] += " That is for a built-in sample."
-    template_checks.CHECKS.run(report, tokenizer)
+    chat_template.CHECKS.run(report, tokenizer)
     if tokenizer.facts.renders_requests:
         report[:] = [replace(one, fix=ON_SERVER) if one.opens.messages else one for one in report]
         report += [SERVER_NOTE.finding(Fault(note)) for note in tokenizer.facts.notes]
-    weight_checks.run(report, tokenizer, text, weights)
+    embeddings.run(report, tokenizer, text, weights)
     return report.worst_first()
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import explorer
-from explorer.checks.tokenizer import template_checks
+from explorer.checks.tokenizer import chat_template
 from explorer.prompts.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from explorer.tools.audit.auditor import audit_records
 from tests.engines.remote import tiny_models
@@ -271,5 +271,5 @@ def test_a_key_that_a_server_ignores_is_not_blamed_on_its_template(tmp_path):
 def test_check_reports_a_template_that_always_prompts_and_passes_its_fix():
     for name, count in (("always prompts", 1), ("chatml", 0)):
         edited = small()[1].with_template(untagged(STYLES[name]))
-        fixes = [found.fix for found in template_checks.generation_prompt_mismatch(edited)]
+        fixes = [found.fix for found in chat_template.generation_prompt_mismatch(edited)]
         assert ["inside {% if add_generation_prompt %}" in fix for fix in fixes] == [True] * count

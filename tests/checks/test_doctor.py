@@ -18,7 +18,7 @@ import explorer
 from explorer.checks import all_checks
 from explorer.checks.registry import Checklist
 from explorer.checks.text import text_checks
-from explorer.checks.tokenizer import transformers_checks, vocabulary_checks
+from explorer.checks.tokenizer import in_transformers, vocabulary
 from tests import references
 from tests.cases import CASES, source_of
 from tests.engines.test_custom import Llamaish, Wrapper
@@ -48,7 +48,7 @@ def found(*args, also=(), **options):
     wanted = {c: f for c, f in all_checks.TOKENIZER_CHECKS.items() if c not in SLOW or c in also}
     with (
         mock.patch.object(all_checks, "TOKENIZER_CHECKS", Checklist(wanted)),
-        mock.patch.object(transformers_checks, "CHECKS", Checklist()),
+        mock.patch.object(in_transformers, "CHECKS", Checklist()),
     ):
         return {finding.code: finding for finding in explorer.check(*args, **options)}
 
@@ -217,7 +217,7 @@ def test_a_few_merges_of_digits_are_no_digit_rule(seed):
     words = [f" {chance.randrange(10 ** chance.randint(1, 3))}" for _ in range(2 + seed)]
     library = ByteLevelBPETokenizer()
     library.train_from_iterator(words * 3, vocab_size=300, show_progress=False)
-    for finding in vocabulary_checks.digit_grouping(explorer.load(library)):
+    for finding in vocabulary.digit_grouping(explorer.load(library)):
         cuts = re.findall(r"is cut ([\d|]+)", finding.message)
         assert finding.severity == "info" or cuts[0] != cuts[1]
 

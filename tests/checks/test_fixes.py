@@ -7,7 +7,7 @@ from tokenizers import AddedToken, Tokenizer, decoders, normalizers, pre_tokeniz
 
 import explorer
 from explorer.checks.registry import Checklist
-from explorer.checks.tokenizer import transformers_checks
+from explorer.checks.tokenizer import in_transformers
 from tests.model_cases import model_folder
 
 
@@ -253,8 +253,8 @@ FIXES = [
 def test_a_fix_leaves_nothing_to_find(code, name, damage, words, fix, tmp_path, monkeypatch):
     if code in ("does-not-load", "stack-mismatch"):
         pytest.importorskip("transformers", minversion="5")  # These cases are told as 5 sees them.
-    if code not in transformers_checks.CHECKS:  # They take most of the time.
-        monkeypatch.setattr(transformers_checks, "CHECKS", Checklist())
+    if code not in in_transformers.CHECKS:  # They take most of the time.
+        monkeypatch.setattr(in_transformers, "CHECKS", Checklist())
     folder = model_folder(name, tmp_path)
     damage(folder)
     assert words in next(one.fix for one in explorer.check(folder) if one.code == code)

@@ -5,11 +5,11 @@ import pytest
 from tokenizers import AddedToken, Tokenizer
 
 import explorer
-from explorer.checks.tokenizer import model_checks, transformers_checks
+from explorer.checks.tokenizer import in_transformers, model
 from tests.engines.remote.tiny_models import CHATML
 from tests.model_cases import MODEL_CASES, model_folder
 
-CODES = {*model_checks.CHECKS, *transformers_checks.CHECKS, "config-mismatch"}
+CODES = {*model.CHECKS, *in_transformers.CHECKS, "config-mismatch"}
 EXPECTED = {
     "added-token-breaks-words": {"added-token-splits-words"},
     "class-overrides-tokenizer-json": {"stack-mismatch"},
@@ -38,9 +38,7 @@ def test_each_folder_gets_its_finding_and_no_other(name, tmp_path):
 
 @pytest.mark.transformers5
 def test_smollm2_differs_from_its_transformers_on_a_short_text():
-    (finding,) = transformers_checks.stack_mismatch(
-        transformers_checks.Folder(explorer.load("smollm2"))
-    )
+    (finding,) = in_transformers.stack_mismatch(in_transformers.Folder(explorer.load("smollm2")))
     columns = [explorer.load(column.format("smollm2")) for column in finding.opens.columns]
     own, other = (column.tokenize(finding.example).ids.tolist() for column in columns)
     assert own != other
@@ -133,5 +131,5 @@ def test_a_tool_calls_marker_that_decoding_skips(marker, special, tmp_path):
     library.add_tokens([AddedToken(marker, special=special)])
     library.save(str(folder / "tokenizer.json"))
     is_skipped = library.decode(library.encode(marker).ids) == ""
-    found = list(model_checks.tool_marker_special(explorer.load(folder)))
+    found = list(model.tool_marker_special(explorer.load(folder)))
     assert [finding.example for finding in found] == ([marker] if is_skipped else [])

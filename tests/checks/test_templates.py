@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 import explorer
-from explorer.checks.tokenizer.template_checks import CHECKS
+from explorer.checks.tokenizer.chat_template import CHECKS
 from explorer.core.findings import NotApplicable
 from explorer.engines.tokenizer import Tokenizer
 from tests.model_cases import model_folder

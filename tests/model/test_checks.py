@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 import explorer
-from explorer.checks.tokenizer import weight_checks
+from explorer.checks.tokenizer import embeddings
 from explorer.core.findings import Report
 from tests.model.models import END, SIZE, SPARE, START, embedding, files, model, write
 
-CODES = set(weight_checks.CHECKS)
+CODES = set(embeddings.CHECKS)
 
 
 def checked(folder, text=None, weights=None):
     report = Report()
-    weight_checks.run(report, explorer.load(folder), text, weights)
+    embeddings.run(report, explorer.load(folder), text, weights)
     return report
 
 
@@ -95,7 +95,7 @@ def test_what_was_not_judged_has_not_passed(tmp_path):
 
 def test_the_stock_smollm2_gets_no_finding_from_its_weights():
     report = Report()
-    weight_checks.run(report, explorer.load("smollm2"), "<|im_start|>Hi!<|im_end|>", weights=True)
+    embeddings.run(report, explorer.load("smollm2"), "<|im_start|>Hi!<|im_end|>", weights=True)
     assert (list(report), set(report.passed)) == ([], CODES)
 
 

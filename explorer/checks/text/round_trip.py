@@ -5,7 +5,7 @@ import unicodedata
 import numpy as np
 import regex
 
-from explorer.checks.tokenizer.special_checks import PREPEND_ONCE
+from explorer.checks.tokenizer.special_tokens import PREPEND_ONCE
 from explorer.core.findings import Severity
 from explorer.core.tokens import BROKEN, CODE, SPACE_MARK, Kind, Tokenization
 from explorer.engines.tokenizer import Tokenizer

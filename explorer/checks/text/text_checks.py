@@ -47,7 +47,7 @@ def _fault(
 
 def _require_spans(result: Tokenization) -> None:
     if result.unaligned_from is not None:
-        raise NotChecked("It is not known where in the text its tokens lie.")
+        raise NotChecked("Where the tokens lie in the text is not known.")
 
 
 def _first_spans(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
@@ -112,7 +112,7 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
 def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
     """Part of the text becomes the unknown token."""
     if tokenizer.vocabulary is None:
-        raise NotChecked("It does not say which of its tokens is the unknown one.")
+        raise NotChecked("The tokenizer does not say which token is its unknown one.")
     _require_spans(result)
     found = result.of_kind(Kind.UNKNOWN)
     if len(found):

@@ -43,7 +43,7 @@ def shape(text: str) -> tuple[object, ...]:
 
 
 def _joined(batch: Sequence[str]) -> str:
-    """Newlines keep the texts apart, except where one word follows another after a space."""
+    """A batch as one text, with newlines between its texts, except before a space and a word."""
     return batch[0] if len(batch) == 1 else BETWEEN_WORDS.sub("", "\n".join(batch))
 
 

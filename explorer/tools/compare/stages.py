@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
-from explorer.checks.tokenizer.class_checks import cuts_of, misordered_word
+from explorer.checks.tokenizer.own_class import cuts_of, misordered_word
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, NotChecked, Severity
 from explorer.core.invisible import quoted
@@ -99,7 +99,7 @@ def _shown(side: Side, encoding: Encoding | None) -> str:
 
 
 class Stages(NamedTuple):
-    """A trace, in terms that are the same for every library."""
+    """A text after each stage of tokenizing, in a form that is the same for every library."""
 
     added: list[int]
     normalized: str

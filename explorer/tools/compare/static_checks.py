@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from explorer.checks.registry import PARSED, REGISTRY, Fault
-from explorer.checks.tokenizer.special_checks import stop_ids
+from explorer.checks.tokenizer.special_tokens import stop_ids
 from explorer.core.findings import ExploreSettings, Finding, NotApplicable, NotChecked, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind, readable

@@ -11,7 +11,7 @@ from cachetools.keys import hashkey
 
 from explorer import worker
 from explorer.checks import all_checks
-from explorer.checks.tokenizer import weight_checks
+from explorer.checks.tokenizer import embeddings
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, Report
 from explorer.drawing.plots import colours
@@ -43,7 +43,7 @@ def _cached(spec: Spec, name: str) -> Report:
     """A tokenizer's report. `name` is in the cache's key, as the findings quote it."""
     report = worker.run(Task.CHECK, all_checks.check, spec)
     if "untrained-token" in report.unchecked and (spec.base or spec).source != "path":
-        for code in weight_checks.CHECKS:  # The reason given names a flag, which the page lacks.
+        for code in embeddings.CHECKS:  # The reason given names a flag, which the page lacks.
             report.skip(code, NOT_LOADED, applies=True)
     return report
 

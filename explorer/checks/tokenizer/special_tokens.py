@@ -34,7 +34,7 @@ def marked_tokens(tokenizer: Tokenizer) -> dict[str, int]:
     marked = list(tokenizer.facts.marked(tokenizer.vocabulary).items())
     if not marked:
         tokenizer.required_vocabulary(NotChecked)
-        raise NotApplicable("It has no special or added tokens to try.")
+        raise NotApplicable("The tokenizer has no special or added tokens to try.")
     # New tokens come last, and a model's own markers mostly first.
     half = most_tried(tokenizer) // 2
     return dict(marked[:half] + marked[-half:])
@@ -196,7 +196,7 @@ def added_token_gains_space(tokenizer: Tokenizer) -> Iterator[Fault]:
 
     added = [n for n in marked_tokens(tokenizer) if n.strip() and n not in tokenizer.facts.specials]
     if added and gains_space("a"):
-        raise NotApplicable("Its decoder puts a space after every word.")
+        raise NotApplicable("The decoder puts a space after every word.")
     if faulty := list(filter(gains_space, added)):
         example = f"a {faulty[0]},a"
         others = f" So it is after {listed(faulty[1:])}." if faulty[1:] else ""
@@ -217,7 +217,7 @@ def required_token_missing(tokenizer: Tokenizer) -> Iterator[Fault]:
     """A recipe's `required` token, or one of three fill-in-the-middle markers, is absent."""
     markers = fim.markers(tokenizer)
     if not (tokenizer.facts.required or any(markers)):
-        raise NotApplicable("Nothing is required of it. List tokens under `required` in a recipe.")
+        raise NotApplicable("No token is required. List tokens under `required` in a recipe.")
     missing = [name for name in tokenizer.facts.required if not fim.has_token(tokenizer, name)]
     if missing:
         message = f"The recipe requires {listed(missing, 8)}, which the vocabulary lacks."
@@ -242,7 +242,7 @@ def config_mismatch(tokenizer: Tokenizer) -> Iterator[Fault]:
     """
     vocabulary, facts = tokenizer.vocabulary, tokenizer.facts
     if vocabulary is None or not (facts.roles or any(facts.stored.values())):
-        raise NotApplicable("It has no config to compare with its vocabulary.")
+        raise NotApplicable("There is no config to compare with the vocabulary.")
     problems = [
         (name, f"the {role} token is named as {name}, which the vocabulary lacks")
         for role, name in facts.roles.items()

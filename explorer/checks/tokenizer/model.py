@@ -7,13 +7,13 @@ import regex
 
 from explorer.checks.probe_texts import ids_or_none
 from explorer.checks.registry import PARSED, REGISTRY, Fault, skipping_refusal
-from explorer.checks.tokenizer.special_checks import (
+from explorer.checks.tokenizer.chat_template import tool_call_specials
+from explorer.checks.tokenizer.special_tokens import (
     WORD,
     marked_tokens,
     require_readable,
     typed_ids,
 )
-from explorer.checks.tokenizer.template_checks import tool_call_specials
 from explorer.core.findings import NotApplicable, NotChecked
 from explorer.core.invisible import quoted
 from explorer.core.wording import listed, plural

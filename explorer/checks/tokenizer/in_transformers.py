@@ -6,7 +6,7 @@ from typing import Any
 
 from explorer.checks.probe_texts import find_counterexample, ids_or_none
 from explorer.checks.registry import REGISTRY, Fault
-from explorer.checks.tokenizer.model_checks import shown_ids
+from explorer.checks.tokenizer.model import shown_ids
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import ExploreSettings, NotApplicable
 from explorer.core.invisible import quoted

@@ -10,7 +10,7 @@ from explorer.checks.record import chat_checks, token_checks
 from explorer.checks.registry import OUTAGES, REGISTRY, Check, Fault, skipping_refusal
 from explorer.checks.tokenizer import chat_probes
 from explorer.checks.tokenizer.chat_probes import AS_TEXT, Probe, chat_fault
-from explorer.checks.tokenizer.special_checks import stop_ids
+from explorer.checks.tokenizer.special_tokens import stop_ids
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import NotApplicable, Severity
 from explorer.core.invisible import quoted

@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer.checks.probe_texts import token_texts
 from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
-from explorer.checks.tokenizer.special_checks import most_tried
+from explorer.checks.tokenizer.special_tokens import most_tried
 from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import NEVER_IN_UTF8, Kind, readable
@@ -267,7 +267,7 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Fault]:
     def cuts(before: str, number: str) -> set[int]:
         result = tokenizer.tokenize(before + number)
         if result.kind_counts[Kind.UNKNOWN] or result.unaligned_from is not None or not len(result):
-            raise NotApplicable("It cannot spell the numbers that this check tries.")
+            raise NotApplicable("The tokenizer cannot spell the numbers that this check tries.")
         return {end - len(before) for end in result.ends.tolist()} & set(range(1, len(number)))
 
     def shown(before: str, number: str = "1234567") -> str:
