@@ -17,10 +17,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.errors import ExplorerError, ServerUnavailable, Stopped
 from explorer.core.findings import ExploreSettings, Finding, Report, Severity
 from explorer.core.tokens import without_surrogates
-from explorer.engines.engine import ServerUnavailable
 
 OUTAGES = (Stopped, ServerUnavailable)
 # For an example that spells a special token.

@@ -66,6 +66,11 @@ def by_spelling(
     return None
 
 
+def is_rewritten(source: bytes, spelled: bytes) -> bool:
+    """Whether the tokens spell another text. Spaces that were added or lost do not count."""
+    return spelled != source and spelled.replace(b" ", b"") != source.replace(b" ", b"")
+
+
 def as_columns(offsets: Sequence[tuple[int, int]]) -> Spans:
     flat = np.fromiter(chain.from_iterable(offsets), np.int64, 2 * len(offsets))
     return Spans(flat[0::2], flat[1::2])

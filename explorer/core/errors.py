@@ -64,6 +64,18 @@ class Stopped(ExplorerError):
     """Raised when work times out or crashes its worker. A smaller input may still succeed."""
 
 
+class ServerUnavailable(ExplorerError):
+    """A model server is down or busy. That says nothing of the input, so never cache it."""
+
+
+class ServerFailed(ServerUnavailable):
+    """A model server is up, but failed on this call or gave invalid ids. Other calls may work."""
+
+
+class ServerRefused(ExplorerError):
+    """A server answered, and found fault with this request."""
+
+
 class LoadingWarning(_PrintsSafely, UserWarning):
     """A tokenizer or its weights were loaded, with a choice that the user should know of."""
 

@@ -1,4 +1,4 @@
-"""`Engine`, the base class of every adapter to a tokenizing library, and its helpers."""
+"""`Engine`, the base class of each adapter to a library, with its facts and results."""
 
 import re
 from abc import ABC, abstractmethod
@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 
 from explorer.core import align
-from explorer.core.errors import ExplorerError
 from explorer.core.tokens import CODE, NO_OFFSETS, Ints, Kind
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
@@ -23,18 +22,6 @@ Maker = Literal["mistral", "harmony", "llama3", "llama4", "server"]
 MergeOrder = Mapping[Any, float]
 Rules = Literal["ranks", "pipeline", "pieces", "symbols"]
 BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
-
-
-class ServerUnavailable(ExplorerError):
-    """A server cannot give this now. That says nothing of the input, so never cache it."""
-
-
-class ServerFailed(ServerUnavailable):
-    """A server is up, but failed on this call, or gave no sound ids. It may answer other calls."""
-
-
-class ServerRefused(ExplorerError):
-    """A server answered, and found fault with this request."""
 
 
 class Stored(TypedDict, total=False):
@@ -71,7 +58,7 @@ class Stored(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Facts:
-    """What is known about a tokenizer besides its vocabulary."""
+    """A tokenizer's properties besides its vocabulary: special tokens, templates, and more."""
 
     # The library's name, for display.
     library: str
@@ -199,6 +186,41 @@ class Encoded(NamedTuple):
     unaligned_from: int | None = None
     bridged: Ints = NO_OFFSETS
 
+    @classmethod
+    def of(
+        cls, vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.AnySpans
+    ) -> "Encoded":
+        """These ids and spans, with each token's kind taken from the vocabulary."""
+        return cls.of_kinds(vocabulary.kind_codes.take(ids), source, ids, spans)
+
+    @classmethod
+    def of_kinds(cls, codes: Ints, source: bytes, ids: Ints, spans: align.AnySpans) -> "Encoded":
+        """Ids and spans with these kinds. TEXT becomes PARTIAL where it cuts a character."""
+        if not source.isascii():
+            inside = align.inside_character(source)
+            broken = inside.take(spans.starts) | inside.take(spans.ends)
+            codes[broken & (codes == CODE[Kind.TEXT])] = CODE[Kind.PARTIAL]
+        return cls(ids, spans.starts, spans.ends, codes, bridged=spans.bridged)
+
+    @classmethod
+    def specials(cls, ids: Sequence[int], start: int, end: int) -> "Encoded":
+        """Special tokens that share a span: one that was typed, or any number of inserted ones."""
+        starts, ends = np.full(len(ids), start), np.full(len(ids), end)
+        codes = np.full(len(ids), CODE[Kind.SPECIAL], np.uint8)
+        return cls(np.array(ids, np.int64), starts, ends, codes)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Encoded"]) -> "Encoded":
+        ids, starts, ends, codes = (np.concatenate([part[n] for part in parts]) for n in range(4))
+        bridged = np.concatenate([part.bridged for part in parts])
+        return cls(ids, starts, ends, codes, any(part.rewritten for part in parts), None, bridged)
+
+    def mark_typed_unknowns(self, source: bytes, spellings: Sequence[bytes]) -> None:
+        """Marks as special an unknown token that was typed out in full, since no text is lost."""
+        for at in np.flatnonzero(self.kind_codes == CODE[Kind.UNKNOWN]).tolist():
+            if source[self.starts[at] : self.ends[at]] == spellings[at]:
+                self.kind_codes[at] = CODE[Kind.SPECIAL]
+
     def moved(self, offset: int) -> "Encoded":
         starts, ends, bridged = self.starts + offset, self.ends + offset, self.bridged + offset
         return self._replace(starts=starts, ends=ends, bridged=bridged)
@@ -267,7 +289,7 @@ class Engine(ABC):
 
     @cached_property
     def caches(self) -> dict[object, Any]:
-        """Room for what others work out about this engine. It is emptied when `facts` change."""
+        """The results that `cached_on_engine` keeps. They are dropped when `facts` change."""
         return {}
 
     def render(self, request: dict[str, Any]) -> ServedPrompt:
@@ -282,46 +304,3 @@ def wrapping_of(encode: Callable[[str, bool], list[int]]) -> tuple[list[int], li
     plain, wrapped = encode("a", False), encode("a", True)
     at = next((n for n in range(len(wrapped)) if wrapped[n : n + len(plain)] == plain), 0)
     return wrapped[:at], wrapped[at + len(plain) :]
-
-
-def classified(
-    vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.AnySpans, rewritten: bool = False
-) -> Encoded:
-    """Ids and spans, with the kinds that the vocabulary gives."""
-    return with_partials(vocabulary.kind_codes.take(ids), source, ids, spans, rewritten)
-
-
-def with_partials(
-    codes: Ints, source: bytes, ids: Ints, spans: align.AnySpans, rewritten: bool = False
-) -> Encoded:
-    """Ids and spans with these kinds, of which TEXT becomes PARTIAL where it cuts a character."""
-    if not source.isascii():
-        inside = align.inside_character(source)
-        broken = inside.take(spans.starts) | inside.take(spans.ends)
-        codes[broken & (codes == CODE[Kind.TEXT])] = CODE[Kind.PARTIAL]
-    return Encoded(ids, spans.starts, spans.ends, codes, rewritten, bridged=spans.bridged)
-
-
-def mark_typed_unknowns(encoded: Encoded, source: bytes, spellings: Sequence[bytes]) -> None:
-    """Mark as special an unknown token that was typed out in full, since no text is lost."""
-    for at in np.flatnonzero(encoded.kind_codes == CODE[Kind.UNKNOWN]).tolist():
-        if source[encoded.starts[at] : encoded.ends[at]] == spellings[at]:
-            encoded.kind_codes[at] = CODE[Kind.SPECIAL]
-
-
-def is_rewritten(source: bytes, spelled: bytes) -> bool:
-    """Whether the tokens spell another text. Spaces that were added or lost do not count."""
-    return spelled != source and spelled.replace(b" ", b"") != source.replace(b" ", b"")
-
-
-def controls(ids: Sequence[int], start: int, end: int) -> Encoded:
-    """Special tokens that share a span: one that was typed, or any number of inserted ones."""
-    starts, ends = np.full(len(ids), start), np.full(len(ids), end)
-    codes = np.full(len(ids), CODE[Kind.SPECIAL], np.uint8)
-    return Encoded(np.array(ids, np.int64), starts, ends, codes)
-
-
-def joined(parts: Sequence[Encoded]) -> Encoded:
-    ids, starts, ends, codes = (np.concatenate([part[n] for part in parts]) for n in range(4))
-    bridged = np.concatenate([part.bridged for part in parts])
-    return Encoded(ids, starts, ends, codes, any(part.rewritten for part in parts), None, bridged)

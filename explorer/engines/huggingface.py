@@ -14,17 +14,7 @@ from explorer.core import align
 from explorer.core.errors import explained
 from explorer.core.tokens import Ints, Kind
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import (
-    BYTE_PIECE,
-    AddedToken,
-    Encoded,
-    Engine,
-    Facts,
-    Stored,
-    classified,
-    is_rewritten,
-    mark_typed_unknowns,
-)
+from explorer.engines.engine import BYTE_PIECE, AddedToken, Encoded, Engine, Facts, Stored
 from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.steps import Trace
@@ -181,10 +171,10 @@ class HuggingFaceEngine(Engine):
             spans = self._spans_from(hints, text, ids, spellings)
         if self._matched is not self.vocabulary:
             spelled = b"".join(self.vocabulary.spell(ids))
-        encoded = classified(self.vocabulary, source, ids, spans, is_rewritten(source, spelled))
+        encoded = Encoded.of(self.vocabulary, source, ids, spans)
         if self.facts.unknown_id in self._added:
-            mark_typed_unknowns(encoded, source, spellings)
-        return encoded
+            encoded.mark_typed_unknowns(source, spellings)
+        return encoded._replace(rewritten=align.is_rewritten(source, spelled))
 
     def _offsets(
         self, library: tokenizers.Tokenizer, text: str, encoding: tokenizers.Encoding, ids: Ints

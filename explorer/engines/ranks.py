@@ -12,7 +12,7 @@ from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import Ints, Kind, readable
 from explorer.engines import meta_cuts
-from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, joined, with_partials
+from explorer.engines.engine import AddedToken, Encoded, Engine, Facts
 from explorer.engines.faster_patterns import faster
 from explorer.engines.specials import Specials, concatenated
 from explorer.engines.steps import Trace, Word, merge_by_rank
@@ -118,7 +118,7 @@ class RankEngine(Engine):
                 return encoded
             parts.append(encoded.moved(offset))
             offset += len(part.encode())
-        return joined(parts)
+        return Encoded.joined(parts)
 
     def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
         def plain(part: str) -> Ints:
@@ -151,7 +151,7 @@ class RankEngine(Engine):
         spans: align.AnySpans = align.end_to_end(lengths)
         if not len(ranks) or spans.ends[-1] != len(source):
             spans = self._spans_around_skipped(text, source, ranks, lengths)
-        return with_partials(np.zeros(len(ranks), np.uint8), source, self._shifted(ranks), spans)
+        return Encoded.of_kinds(np.zeros(len(ranks), np.uint8), source, self._shifted(ranks), spans)
 
     def _diagnosis(self, source: bytes) -> ExplorerError | None:
         if absent := set(self.vocabulary.missing_bytes).intersection(source):

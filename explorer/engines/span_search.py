@@ -12,7 +12,7 @@ import regex
 
 from explorer.core import align
 from explorer.core.tokens import CODE, SPACE_MARK, Ints, Kind
-from explorer.engines.engine import Encoded, Facts, classified, is_rewritten, mark_typed_unknowns
+from explorer.engines.engine import Encoded, Facts
 from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.vocabulary import Vocabulary
 
@@ -40,9 +40,9 @@ def located(facts: Facts, vocabulary: Vocabulary, text: str, ids: Ints) -> Encod
         rewrites = None if facts.bytes_as == "alphabet" else MARKS_AS_SPACES
         normal = NormalizedText(text, rewrites, spelled, exact=True)
         spans = normal.back(align.by_search_alone(normal.data, spellings))
-    encoded = classified(vocabulary, source, ids, spans, is_rewritten(source, spelled))
-    mark_typed_unknowns(encoded, source, spellings)
-    return encoded
+    encoded = Encoded.of(vocabulary, source, ids, spans)
+    encoded.mark_typed_unknowns(source, spellings)
+    return encoded._replace(rewritten=align.is_rewritten(source, spelled))
 
 
 @lru_cache(maxsize=50_000)

@@ -7,7 +7,7 @@ import numpy as np
 
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import CODE, Ints, Kind
-from explorer.engines.engine import AddedToken, Encoded, controls, joined
+from explorer.engines.engine import AddedToken, Encoded
 from explorer.engines.steps import Trace, Word
 
 # In place of an id: whitespace that the token beside it swallows.
@@ -50,11 +50,11 @@ class Specials:
             if id_ is None:
                 parts.append(plain(part).moved(offset))
             elif id_ != SWALLOWED:
-                parts.append(controls([id_], offset, end))
+                parts.append(Encoded.specials([id_], offset, end))
                 if not self.tokens[part].special:
                     parts[-1].kind_codes[0] = CODE[Kind.ADDED]
             offset = end
-        return joined(parts) if parts else controls([], 0, 0)
+        return Encoded.joined(parts) if parts else Encoded.specials([], 0, 0)
 
     def ids(self, text: str, parse: bool | None, plain: Callable[[str], Ints]) -> Ints:
         parts = (part for part in self.split(text, parse) if part[1] != SWALLOWED)

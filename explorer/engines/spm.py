@@ -13,15 +13,7 @@ from sentencepiece.sentencepiece_pb2 import SentencePieceText
 from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import SPACE_MARK, Ints, Kind
-from explorer.engines.engine import (
-    AddedToken,
-    Encoded,
-    Engine,
-    Facts,
-    Role,
-    classified,
-    is_rewritten,
-)
+from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, Role
 from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
@@ -117,7 +109,7 @@ class SentencePieceEngine(Engine):
             spelled = b"".join(vocabulary.spell(ids))
             # A marker typed in the text comes back as a space, so it needs the offsets.
             if spans := align.by_spelling(source, spelled, vocabulary.lengths[ids]):
-                return classified(vocabulary, source, ids, spans)
+                return Encoded.of(vocabulary, source, ids, spans)
         ids, hints = self._ids_and_offsets(text)
         spellings = vocabulary.spell(ids)
         spelled = b"".join(spellings)
@@ -125,9 +117,8 @@ class SentencePieceEngine(Engine):
         found = align.by_offsets(
             normal.data, normal.forward(hints), spellings, vocabulary.heads[ids]
         )
-        return classified(
-            vocabulary, source, ids, normal.back(found), is_rewritten(source, spelled)
-        )
+        encoded = Encoded.of(vocabulary, source, ids, normal.back(found))
+        return encoded._replace(rewritten=align.is_rewritten(source, spelled))
 
     def _ids_and_offsets(self, text: str) -> tuple[Ints, align.Spans]:
         if HAS_ARRAYS:

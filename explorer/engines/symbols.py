@@ -13,7 +13,7 @@ import numpy as np
 from explorer.core import align
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Ints, Kind
-from explorer.engines.engine import Encoded, Engine, Facts, classified
+from explorer.engines.engine import Encoded, Engine, Facts
 from explorer.engines.special_names import POSSIBLE
 from explorer.engines.steps import Merge, Trace, Word
 from explorer.engines.vocabulary import Entry, Vocabulary
@@ -138,7 +138,7 @@ class SymbolEngine(Engine):
                 "token. Add the symbol, or state unk_id in a recipe."
             )
         spans = align.Spans(bounds[:-1], bounds[1:])
-        return classified(self.vocabulary, text.encode(), ids, spans)
+        return Encoded.of(self.vocabulary, text.encode(), ids, spans)
 
     def trace(self, text: str, parse: bool | None) -> Trace:
         parts = self._split.findall(text)

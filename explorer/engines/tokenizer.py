@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Literal
 
+from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import Ints, Kind, Tokenization, without_surrogates
-from explorer.engines.engine import Encoded, Engine, Facts, Role, controls, is_rewritten, joined
+from explorer.engines.engine import Encoded, Engine, Facts, Role
 from explorer.engines.special_names import looks_special
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
@@ -73,8 +74,8 @@ class Tokenizer:
             return tokens
         own = Encoded(tokens.ids, tokens.starts, tokens.ends, tokens.kind_codes)
         end = len(tokens.source)
-        ids, starts, ends, codes, *_ = joined(
-            [controls(before, 0, 0), own, controls(after, end, end)]
+        ids, starts, ends, codes, *_ = Encoded.joined(
+            [Encoded.specials(before, 0, 0), own, Encoded.specials(after, end, end)]
         )
         return replace(tokens, ids=ids, starts=starts, ends=ends, kind_codes=codes)
 
@@ -119,7 +120,7 @@ class Tokenizer:
         if tokens.rewritten and self.vocabulary:
             spellings = self.vocabulary.spell(tokens.ids)
             for (start, end), spelled in zip(spans, spellings, strict=True):
-                if start < end and is_rewritten(tokens.source[start:end], spelled):
+                if start < end and align.is_rewritten(tokens.source[start:end], spelled):
                     lost.add((start, end))
         return sorted(lost)
 

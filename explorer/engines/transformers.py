@@ -11,7 +11,7 @@ from explorer.core import align
 from explorer.core.errors import explained
 from explorer.core.tokens import Ints
 from explorer.engines.custom import CustomEngine
-from explorer.engines.engine import ROLES, Encoded, Engine, classified
+from explorer.engines.engine import ROLES, Encoded, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.transformers_internals import is_pure_python, overrides_encoding
 
@@ -128,7 +128,7 @@ class TransformersEngine(HuggingFaceEngine):
             return encoded
         source = text.encode()
         spans = align.by_search_alone(source, self.vocabulary.spell(ids))
-        return classified(self.vocabulary, source, ids, spans, rewritten=True)
+        return Encoded.of(self.vocabulary, source, ids, spans)._replace(rewritten=True)
 
     def decode(self, ids: list[int]) -> str:
         return str(self.transformers_object.decode(ids, skip_special_tokens=False))

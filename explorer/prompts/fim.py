@@ -10,7 +10,7 @@ from explorer.core.invisible import quoted
 from explorer.core.labels import Labelled
 from explorer.core.tokens import Kind, Tokenization, character_start, readable
 from explorer.core.wording import listed
-from explorer.engines.engine import Encoded, controls, joined
+from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.maker_formats import mistral_fim, spelled
 from explorer.prompts.heal import heal
@@ -131,14 +131,14 @@ def _part_by_part(tokenizer: Tokenizer, order: str, parts: dict[str, str]) -> To
         lead = "" if name == "prefix" and order == MISTRAL_ORDER else LEAD
         start, source = len(source), source + parts[name].encode()
         if name.isupper():
-            pieces.append(controls([_id_of(tokenizer, parts[name])], start, len(source)))
+            pieces.append(Encoded.specials([_id_of(tokenizer, parts[name])], start, len(source)))
             continue
         tokens, skipped = tokenizer.tokenize(lead + parts[name], "text"), len(lead.encode())
         kept = tokens.ends > skipped if lead else slice(None)
         spans = tokens.starts[kept].clip(skipped), tokens.ends[kept]
         piece = Encoded(tokens.ids[kept], *spans, tokens.kind_codes[kept], bridged=tokens.bridged)
         pieces.append(piece.moved(start - skipped))
-    return tokenizer.tokenization(source, joined(pieces))
+    return tokenizer.tokenization(source, Encoded.joined(pieces))
 
 
 def _id_of(tokenizer: Tokenizer, marker: str) -> int:

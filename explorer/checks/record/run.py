@@ -6,9 +6,8 @@ from functools import cache
 
 from explorer.checks.record import chat_checks, column_checks, id_checks, pair_checks, token_checks
 from explorer.checks.registry import REGISTRY, Check
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, ServerUnavailable
 from explorer.core.findings import Finding, NotApplicable, Report
-from explorer.engines.engine import ServerUnavailable
 from explorer.prompts.chat.format import ASK_THE_SERVER
 from explorer.prompts.subjects import ChatSubject, Continuation, Subject, TaggedWords
 from explorer.prompts.trainer.id_subject import IdSubject

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, ServerFailed, ServerRefused, ServerUnavailable
 from explorer.core.wording import listed
-from explorer.engines.engine import Engine, ServerFailed, ServerRefused, ServerUnavailable
+from explorer.engines.engine import Engine
 from explorer.engines.remote.address import Address
 from explorer.engines.remote.connection import PRODUCTS, Connection
 from explorer.engines.remote.llama_server import LlamaServerEngine

@@ -14,9 +14,14 @@ import urllib3
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
-from explorer.core.errors import ExplorerError, one_line
+from explorer.core.errors import (
+    ExplorerError,
+    ServerFailed,
+    ServerRefused,
+    ServerUnavailable,
+    one_line,
+)
 from explorer.core.tokens import without_surrogates
-from explorer.engines.engine import ServerFailed, ServerRefused, ServerUnavailable
 from explorer.engines.remote.address import IN_USE, KEY_VARIABLE, Address
 from explorer.runtime import policy, progress
 

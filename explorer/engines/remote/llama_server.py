@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from typing_extensions import TypedDict
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, ServerFailed, ServerRefused
 from explorer.core.tokens import Kind
-from explorer.engines.engine import ServedPrompt, ServerFailed, ServerRefused, wrapping_of
+from explorer.engines.engine import ServedPrompt, wrapping_of
 from explorer.engines.gguf import BPE, llama_facts
 from explorer.engines.remote.connection import Answer, Connection
 from explorer.engines.remote.server_engine import SAMPLE, ServerEngine

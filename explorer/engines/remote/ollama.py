@@ -8,10 +8,10 @@ the text, and its own count, which takes in BOS and EOS.
 import re
 from typing import Any
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, ServerFailed, ServerUnavailable
 from explorer.core.tokens import SPACE_MARK, Kind
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import ROLES, ServedPrompt, ServerFailed, ServerUnavailable
+from explorer.engines.engine import ROLES, ServedPrompt
 from explorer.engines.gguf import BPE, SPM, UNIGRAM, WORDPIECE, llama_facts, named_ids
 from explorer.engines.remote.connection import Answer
 from explorer.engines.remote.server_engine import ServerEngine

@@ -10,15 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from explorer.core.errors import ExplorerError, explained
-from explorer.engines.engine import (
-    Encoded,
-    Engine,
-    Facts,
-    ServedPrompt,
-    ServerFailed,
-    ServerRefused,
-)
+from explorer.core.errors import ExplorerError, ServerFailed, ServerRefused, explained
+from explorer.engines.engine import Encoded, Engine, Facts, ServedPrompt
 from explorer.engines.remote.connection import Answer, Connection
 from explorer.engines.span_search import located
 from explorer.engines.special_names import looks_special

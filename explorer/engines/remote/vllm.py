@@ -6,17 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from explorer.core.errors import ServerFailed, ServerRefused
 from explorer.core.tokens import BROKEN, SPACE_MARK, Kind
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import (
-    BYTE_PIECE,
-    Encoded,
-    Facts,
-    ServedPrompt,
-    ServerFailed,
-    ServerRefused,
-    wrapping_of,
-)
+from explorer.engines.engine import BYTE_PIECE, Encoded, Facts, ServedPrompt, wrapping_of
 from explorer.engines.remote.server_engine import SAMPLE, ServerEngine
 from explorer.engines.span_search import located
 from explorer.engines.special_names import UNKNOWN, looks_special

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from explorer.core import align
-from explorer.core.errors import ExplorerError, explained, how_to_install
+from explorer.core.errors import ExplorerError, ServerRefused, explained, how_to_install
 from explorer.core.tokens import Tokenization, without_surrogates
-from explorer.engines.engine import ServerRefused, classified
+from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.loading.bundle import ORIGINS, temporary_copies
@@ -303,7 +303,7 @@ def spelled(tokenizer: Tokenizer, ids: Sequence[int], unspaced: int | None = Non
         spellings[unspaced] = spellings[unspaced].removeprefix(b" ")
     source = b"".join(spellings)
     spans = align.end_to_end(np.fromiter(map(len, spellings), np.int64, len(spellings)))
-    return tokenizer.tokenization(source, classified(vocabulary, source, numbers, spans))
+    return tokenizer.tokenization(source, Encoded.of(vocabulary, source, numbers, spans))
 
 
 def _rendering_of(tokenizer: Tokenizer, ids: Sequence[int]) -> Rendering:

@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.errors import ExplorerError, ServerUnavailable, Stopped
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import Tokenization, without_surrogates
-from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.messages import KNOWN_ROLES, texts_of

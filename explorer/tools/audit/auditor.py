@@ -10,10 +10,9 @@ from explorer.checks.record.chat_checks import TEMPLATE_ERROR
 from explorer.checks.record.column_checks import media_count
 from explorer.checks.record.run import merged, run_checks
 from explorer.checks.registry import Fault
-from explorer.core.errors import ExplorerError, Stopped
+from explorer.core.errors import ExplorerError, ServerUnavailable, Stopped
 from explorer.core.findings import Finding
 from explorer.core.tokens import Tokenization
-from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
 from explorer.prompts.chat.request import Request, request_of

@@ -9,11 +9,10 @@ import numpy as np
 
 from explorer.checks.probe_texts import shrink
 from explorer.checks.registry import REGISTRY, Fault
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, ServerFailed
 from explorer.core.findings import Finding, Severity
 from explorer.core.invisible import quoted
 from explorer.core.tokens import whole_characters
-from explorer.engines.engine import ServerFailed
 from explorer.runtime import progress
 from explorer.tools.compare.pair import Difference, Encoding, Pair
 

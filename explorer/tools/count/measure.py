@@ -9,10 +9,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from cachetools import LRUCache, cached
 
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, ServerUnavailable
 from explorer.core.tokens import CODE, KINDS, Ints, Kind, Tokenization
 from explorer.corpus.reader import Part
-from explorer.engines.engine import ServerUnavailable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.runtime import progress

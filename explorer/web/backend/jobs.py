@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent import futures
 from typing import Any, Generic, TypeVar
 
-from explorer.core.errors import ExplorerError, reporting_bugs
-from explorer.engines.engine import ServerUnavailable
+from explorer.core.errors import ExplorerError, ServerUnavailable, reporting_bugs
 from explorer.runtime import progress
 
 Result = TypeVar("Result")

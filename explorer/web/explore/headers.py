@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from explorer.core.errors import ServerUnavailable
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import Kind, Tokenization
-from explorer.engines.engine import ServerUnavailable
 from explorer.engines.remote.address import Address
 from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.build import NeedsPattern, describe_assumed

@@ -6,7 +6,7 @@ from weakref import WeakSet
 import pytest
 
 import explorer
-from explorer.engines.engine import ServerUnavailable
+from explorer.core.errors import ServerUnavailable
 from explorer.engines.remote import address, connection
 from tests.engines.remote.mocks import LlamaServer, Ollama, Sglang, Vllm
 from tests.engines.remote.requests_to_try import ASK, REPLY, with_a_call

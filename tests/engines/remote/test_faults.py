@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 import explorer
-from explorer.engines.engine import ServerUnavailable
+from explorer.core.errors import ServerUnavailable
 from explorer.engines.remote import connection
 from explorer.loading.spec import remote_spec
 from explorer.runtime import policy

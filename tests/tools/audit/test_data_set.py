@@ -11,8 +11,7 @@ import pytest
 
 import explorer
 from explorer import audit, worker
-from explorer.core.errors import Cancelled, Stopped
-from explorer.engines.engine import ServerUnavailable
+from explorer.core.errors import Cancelled, ServerUnavailable, Stopped
 from explorer.runtime import progress
 from explorer.tools.audit import chart, sources
 from tests.engines.remote.mocks import LlamaServer
