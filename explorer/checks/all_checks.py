@@ -1,7 +1,9 @@
 """Runs every check of a tokenizer, its folder, a text, its chat template and its weights."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from explorer.checks.probe_texts import ids_or_none
 from explorer.checks.registry import OUTAGES, REGISTRY, Checklist, Fault
 from explorer.checks.text import text_checks
 from explorer.checks.tokenizer import (
@@ -70,7 +72,8 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
         if not isinstance(error, OUTAGES):
             message = f"The text cannot be encoded at all. {error}"
             fix = "Fix the other errors listed here, then check again."
-            report.append(text_checks.round_trip.finding(Fault(message, fix, example=text[:200])))
+            fault = Fault(message, fix, example=_refused_part(tokenizer, text))
+            report.append(text_checks.round_trip.finding(fault))
             codes.remove("round-trip")
         for code in codes:
             report.could_not_run(code, str(error))
@@ -80,3 +83,11 @@ def _check_text(report: Report, tokenizer: Tokenizer, text: str, bos_eos: bool) 
     report[first:] = [
         replace(found, opens=ExploreSettings(bos_eos=bos_eos)) for found in report[first:]
     ]
+
+
+def _refused_part(tokenizer: Tokenizer, text: str) -> str:
+    """The first 200 characters that the tokenizer refuses by themselves, if there are any."""
+    parts = (text[at : at + 200] for at in range(0, len(text), 200))
+    with suppress(*OUTAGES):
+        return next((part for part in parts if ids_or_none(tokenizer, part) is None), "")
+    return ""

@@ -8,6 +8,7 @@ import tiktoken
 
 import explorer
 from tests import references
+from tests.checks.examples import assert_examples_show_their_faults
 from tests.engines import subjects
 from tests.loading.test_files import written
 from tests.loading.test_from_scratch import (
@@ -73,6 +74,7 @@ def changed(**attributes):
 def faults(tokenizer):
     report = explorer.check(tokenizer, "a = 1\n")
     assert not report.broken
+    assert_examples_show_their_faults(explorer.load(tokenizer), report)
     return {finding.code for finding in report if finding.severity != "info"}
 
 

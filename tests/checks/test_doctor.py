@@ -1,6 +1,5 @@
 import json
 import random
-import re
 from unittest import mock
 
 import pytest
@@ -21,6 +20,7 @@ from explorer.checks.text import text_checks
 from explorer.checks.tokenizer import in_transformers, vocabulary
 from tests import references
 from tests.cases import CASES, source_of
+from tests.checks.examples import assert_examples_show_their_faults
 from tests.engines.test_custom import Llamaish, Wrapper
 from tests.loading.test_files import FIM, written
 from tests.references import DATA
@@ -65,7 +65,8 @@ def test_case(number, tmp_path):
     findings = found(tokenizer, case["text"], case["bos_eos"], also=MUST_FIND.get(number, ()))
     for code, words in MUST_FIND.get(number, {}).items():
         assert words in findings[code].message
-    assert all(finding.fix and finding.example for finding in findings.values())
+    assert all(finding.fix for finding in findings.values())
+    assert_examples_show_their_faults(tokenizer, findings.values())
 
 
 def test_the_cases_finer_points():
@@ -82,9 +83,23 @@ def test_the_cases_finer_points():
 def test_no_false_alarms(name):
     report = explorer.check(name)
     assert [finding for finding in report if finding.severity == "error"] == []
+    assert_examples_show_their_faults(explorer.load(name), report)
     assert len({finding.code for finding in report} | {*report.passed, *report.skipped}) == len(
         all_checks.CODES - {"server-note"}
     )
+
+
+@pytest.mark.parametrize(
+    "name", ["cl100k-starcoder", "gpt2-digits", "smollm2-added-words", "demo-symbol-bpe"]
+)
+def test_the_examples_of_the_faulty_recipes(name):
+    assert_examples_show_their_faults(explorer.load(name), found(name).values())
+
+
+def test_the_example_of_a_refusal_is_the_part_that_is_refused():
+    name = DATA / "cases" / "missing_bytes.tiktoken"
+    letter = explorer.load(name).decode([0])
+    assert "猫" in found(name, letter * 500 + "猫")["round-trip"].example
 
 
 def test_what_is_by_design_says_so():
@@ -218,8 +233,7 @@ def test_a_few_merges_of_digits_are_no_digit_rule(seed):
     library = ByteLevelBPETokenizer()
     library.train_from_iterator(words * 3, vocab_size=300, show_progress=False)
     for finding in vocabulary.digit_grouping(explorer.load(library)):
-        cuts = re.findall(r"is cut ([\d|]+)", finding.message)
-        assert finding.severity == "info" or cuts[0] != cuts[1]
+        assert finding.severity == "info"
 
 
 @pytest.mark.parametrize(
@@ -257,6 +271,15 @@ def test_dropped_text_names_its_cause(part, value, severity, cause):
     setattr(library, part, value)
     finding = text_codes(library, "x caït  x")["dropped-text"]
     assert (finding.severity, cause in finding.fix) == (severity, True)
+
+
+def test_a_lost_byte_is_named_as_one():
+    alphabet = set(pre_tokenizers.ByteLevel.alphabet()) - {"Ã"}
+    library = Tokenizer(models.BPE({piece: id_ for id_, piece in enumerate(alphabet)}, []))
+    library.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    assert (
+        "1 byte of the text. Lost: byte 0xC3. " in text_codes(library, "é")["dropped-text"].message
+    )
 
 
 def test_ids_are_no_text_to_check():

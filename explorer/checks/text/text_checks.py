@@ -50,6 +50,12 @@ def _require_spans(result: Tokenization) -> None:
         raise NotChecked("Where the tokens lie in the text is not known.")
 
 
+def _name_of(unit: str) -> str:
+    if "\udc80" <= unit <= "\udcff":
+        return f"byte 0x{ord(unit) & 0xFF:02X}"
+    return BLANK_NAMES.get(unit) or quoted(unit)
+
+
 def _first_spans(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
     return list(zip(starts[:MOST_PLACES].tolist(), ends[:MOST_PLACES].tolist(), strict=True))
 
@@ -79,9 +85,10 @@ def dropped_text(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]:
         _require_spans(result)
         return
     spans = _first_spans(*result.dropped_spans())
-    gaps = {readable(result.source[start:end])[:1000]: (start, end) for start, end in spans}
+    # A part of a character stays one unit, as a lone surrogate.
+    gaps = {result.source[s:e][:4000].decode(errors="surrogateescape"): (s, e) for s, e in spans}
     lost = list(dict.fromkeys("".join(gaps)))
-    names = [BLANK_NAMES.get(character) or quoted(character) for character in lost]
+    names = list(map(_name_of, lost))
     if any(result.source[max(s - 1, 0) : e + 1].count(b"  ") for s, e in spans) and " " in lost:
         names[names.index("space")] = "repeated space"
     solid = [span for gap, span in gaps.items() if gap.strip()]

@@ -80,8 +80,8 @@ def pad_is_eos(tokenizer: Tokenizer) -> Iterator[Fault]:
         yield Fault(
             f"pad and eos are both id {pad}, {name}. Training code that masks padding by id also "
             "masks every end of sequence, so the model never learns to stop.",
-            example=f"Bye{name}",
-            opens=PARSED,
+            example=f"Bye{name}{tokenizer.facts.roles['pad']}",
+            opens=ExploreSettings(specials="parse", show_ids=True),
         )
 
 

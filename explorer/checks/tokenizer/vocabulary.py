@@ -1,6 +1,7 @@
 """Checks of a tokenizer's vocabulary and settings."""
 
 import random
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -65,14 +66,23 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Fault]:
     ordinary = list(vocabulary.ordinary()) or [0]
     among = ((holes > min(ordinary)) & (holes < max(ordinary))).any()
     why = "They lie among ordinary tokens." if among else "Ids are often reserved by design."
-    later = (id_ for id_ in sorted(vocabulary.spellings) if id_ > holes[0])
+    # The tokens on both sides of a hole show it, by their ids.
+    beside = [id_ for run in runs[:20] for id_ in (int(run[0]) - 1, int(run[-1]) + 1)]
+    texts = {id_: readable(vocabulary.spellings.get(id_, b"")) for id_ in beside}
+    typed = [text for id_, text in texts.items() if _gives(tokenizer, text, id_)]
     yield Fault(
         f"The ids have a hole: there is no token for {listed(names)}. {why} "
         "A model can still generate one, and it cannot be decoded.",
-        example=readable(vocabulary.spellings[next(later, vocabulary.size - 1)]),
+        example="\n".join(typed[:2]),
         severity="warning" if among else "info",
         opens=ExploreSettings(specials="parse", show_ids=True),
     )
+
+
+def _gives(tokenizer: Tokenizer, text: str, id_: int) -> bool:
+    with skipping_refusal():
+        return id_ in tokenizer.encode(text, "parse")
+    return False
 
 
 def _missing_severity(missing: bytes) -> Severity:
@@ -99,7 +109,7 @@ def missing_bytes(tokenizer: Tokenizer) -> Iterator[Fault]:
     if not tokenizer.facts.bytes_as:
         raise NotApplicable("This tokenizer works on characters, not on bytes.")
     if missing:
-        severity, example = _missing_severity(missing), f"a{_character_with(missing)}b"
+        severity, character = _missing_severity(missing), _character_with(missing)
         effect = ", so text that needs one becomes the unknown token."
         if severity == "info":
             effect = ". None occurs in UTF-8, so no text is harmed."
@@ -108,7 +118,7 @@ def missing_bytes(tokenizer: Tokenizer) -> Iterator[Fault]:
         names = listed([f"0x{byte:02X}" for byte in missing])
         yield Fault(
             f"{len(missing)} of 256 single bytes are missing ({names}){effect}",
-            example=example,
+            example=character and f"a{character}b",
             severity=severity,
         )
 
@@ -216,7 +226,7 @@ def stored_truncation(tokenizer: Tokenizer) -> Iterator[Fault]:
     """The file truncates every text."""
     if setting := _stored(tokenizer, "truncation"):
         does = f"truncates every text to {setting.get('max_length')} tokens"
-        example = "one two three four five six seven eight"
+        example = " ".join(["one"] * (min(setting.get("max_length") or 0, 2**17) + 3))
         yield _stored_fault(does, "loses the rest silently", example)
 
 
@@ -265,10 +275,13 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Fault]:
     numbers += [number for pair in pairs for number in (f"{pair}7", f"7{pair}")]
 
     def cuts(before: str, number: str) -> set[int]:
-        result = tokenizer.tokenize(before + number)
-        if result.kind_counts[Kind.UNKNOWN] or result.unaligned_from is not None or not len(result):
-            raise NotApplicable("The tokenizer cannot spell the numbers that this check tries.")
-        return {end - len(before) for end in result.ends.tolist()} & set(range(1, len(number)))
+        with skipping_refusal():
+            result = tokenizer.tokenize(before + number)
+            is_spelled = not result.kind_counts[Kind.UNKNOWN] and result.unaligned_from is None
+            if is_spelled and len(result):
+                ends = {end - len(before) for end in result.ends.tolist()}
+                return ends & set(range(1, len(number)))
+        raise NotApplicable("It cannot spell the numbers that this check tries.")
 
     def shown(before: str, number: str = "1234567") -> str:
         ends = cuts(before, number)
@@ -276,7 +289,14 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Fault]:
 
     # A cut that every number gets comes from a rule, and not from the merges.
     bare, spaced = (set.intersection(*(cuts(b, n) for n in numbers)) for b in ("x=", "x = "))
-    if bare != spaced:
+    fails, has_rule = bare != spaced and not (bare and spaced), bare == spaced and bool(bare)
+    # A few merges can pass for a rule too. Where the split is shown, that decides.
+    traces = [tokenizer.trace(f"{before}1234567") for before in ("x=", "x = ")]
+    if traces[0] and traces[1]:
+        groups = [[re.sub("[^0-9]", "", w.text) for w in t.words] for t in traces if t]
+        first, second = (list(filter(None, group)) for group in groups)
+        fails, has_rule = bare != spaced and first != second, has_rule or len(first) > 1
+    if fails:
         number = next(n for n in ["1234567", *numbers] if cuts("x=", n) != cuts("x = ", n))
         yield Fault(
             f"The digit rule fails after a space: x={number} is cut {shown('x=', number)}, but "
@@ -284,7 +304,7 @@ def digit_grouping(tokenizer: Tokenizer) -> Iterator[Fault]:
             "space and the digits first.",
             example=f"x={number}\nx = {number}",
         )
-    elif not bare:
+    elif not has_rule:
         yield Fault(
             f"Numbers follow no rule: they are cut wherever training put the cuts ({shown('x=')}). "
             "That is by design in older tokenizers, and makes arithmetic harder to learn.",
