@@ -35,7 +35,7 @@ from explorer.tools import compare as comparing
 from explorer.tools import diff as diffs
 from explorer.tools import explain as explanations
 from explorer.tools.chat import chat as chat
-from explorer.tools.compare.texts_and_chats import texts_and_chats
+from explorer.tools.compare.user_data import texts_and_chats
 from explorer.tools.count.count import count as count
 from explorer.tools.design import conversion
 from explorer.tools.design import extend as extending
@@ -43,9 +43,9 @@ from explorer.tools.design import sweep as sweeping
 from explorer.tools.design import train as training
 from explorer.tools.design.save import save
 from explorer.tools.design.training_text import TrainingText
+from explorer.tools.diff import Divergence as Divergence
 from explorer.tools.diff import Region as Region
-from explorer.tools.divergence import Divergence as Divergence
-from explorer.tools.divergence import find_divergence
+from explorer.tools.diff import find_divergence
 from explorer.tools.document import TextOrTokens, tokens_of
 from explorer.tools.explain import Explanation as Explanation
 from explorer.tools.odds import Odds, odds_of
@@ -211,7 +211,7 @@ def compare(
 ) -> Report:
     """Findings about how `new` differs from `old`. The texts and chats in `paths` are tried too."""
     own = texts_and_chats(paths, include, exclude, encoding, field)
-    return comparing.compare(load(old), load(new), own.texts, own.chats, own.unread, own.no_text)
+    return comparing.compare(load(old), load(new), own)
 
 
 def heal(tok: TokenizerLike, prompt: str) -> Healed:

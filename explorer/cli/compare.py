@@ -8,7 +8,7 @@ from explorer.cli.console import report_skipped
 from explorer.core.findings import require_known_codes
 from explorer.loading.spec import local_spec
 from explorer.tools import compare as comparing
-from explorer.tools.compare.texts_and_chats import texts_and_chats
+from explorer.tools.compare.user_data import texts_and_chats
 
 
 def compare(args: Namespace) -> int:
@@ -16,7 +16,7 @@ def compare(args: Namespace) -> int:
     require_known_codes(args.ignore, comparing.CODES)
     old, new = local_spec(args.old), local_spec(args.new)
     own = texts_and_chats(args.paths, args.include, args.exclude, args.encoding, args.field)
-    report = comparing.compare(old, new, own.texts, own.chats, own.unread, own.no_text)
+    report = comparing.compare(old, new, own)
     report.strict, report.ignore = args.strict, args.ignore
     for why in (*own.unread, *own.no_text):
         report_skipped(why)

@@ -18,8 +18,13 @@ from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
 from explorer.prompts.settings import Settings
-from explorer.tools.diff import CutDifferences, from_first_difference, regions, renumbered
-from explorer.tools.divergence import find_divergence
+from explorer.tools.diff import (
+    CutDifferences,
+    find_divergence,
+    from_first_difference,
+    regions,
+    renumbered,
+)
 from explorer.tools.document import Document, prompt_of
 from explorer.worker import Task
 

@@ -1,7 +1,7 @@
 import pytest
 
 import explorer
-from explorer.tools.divergence import find_divergence
+from explorer.tools.diff import find_divergence
 
 
 def parted(a, b, name="cl100k_base"):

@@ -1,6 +1,5 @@
 """Compares two tokenizers, OLD and NEW, and gives a minimal example of each difference."""
 
-from collections.abc import Iterable, Sequence
 from functools import partial
 
 from explorer.checks.registry import REGISTRY
@@ -11,10 +10,10 @@ from explorer.loading.spec import Spec
 from explorer.runtime import progress
 from explorer.tools.compare import static_checks
 from explorer.tools.compare.pair import Pair, Side, on_both
-from explorer.tools.compare.records import Record, RecordComparison
 from explorer.tools.compare.search import Search
 from explorer.tools.compare.stages import encoding_findings
 from explorer.tools.compare.templates import TemplateComparison
+from explorer.tools.compare.user_data import RecordComparison, TextsAndChats
 
 # These say what was tried when they pass.
 SEARCHES = ("encodes-differently", "template-differs", "records-differ")
@@ -28,18 +27,10 @@ class Comparison(Report):
 
 
 def compare(
-    old: Tokenizer | Spec,
-    new: Tokenizer | Spec,
-    texts: Iterable[str] = (),
-    records: Iterable[Record] | None = None,
-    unread: Sequence[str] = (),
-    no_text: Sequence[str] = (),
+    old: Tokenizer | Spec, new: Tokenizer | Spec, own: TextsAndChats | None = None
 ) -> Report:
-    """How `new` differs from `old`. A `Spec` that is not trusted is loaded in a worker.
-
-    `texts` and `records` are the user's own. Reading them fills `unread` with what was left out,
-    and `no_text` with the binary files, such as pictures, which leave no gap.
-    """
+    """How `new` differs from `old`. A `Spec` that is not trusted is loaded in a worker."""
+    texts, records, unread, no_text = own or TextsAndChats()
     # A user's class may not be safe in threads, but specs load at the same time.
     sides = on_both(Side, old, new) if isinstance(old, Spec) else (Side(old), Side(new))
     pair = Pair(*sides)

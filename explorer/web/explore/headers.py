@@ -12,7 +12,7 @@ from explorer.loading.build import NeedsPattern, describe_assumed
 from explorer.loading.spec import TRANSFORMERS, Spec
 from explorer.model.files import why_no_model
 from explorer.prompts.prompt import Prompt, Unsupported
-from explorer.tools.divergence import find_divergence
+from explorer.tools.diff import find_divergence
 from explorer.web.explore.columns import ColumnResult
 from explorer.worker.description import Description
 

@@ -20,6 +20,7 @@ import explorer
 from explorer.checks.probe_texts import shrink
 from explorer.corpus.files import SAMPLES
 from explorer.tools.compare import compare
+from explorer.tools.compare.user_data import TextsAndChats
 from tests import references
 from tests.engines import ggufs
 from tests.engines.test_custom import Llamaish
@@ -51,7 +52,7 @@ def library_of(description):
 
 def compared(old, new, texts=()):
     """Every example of other ids is held to the two libraries."""
-    report = compare(explorer.load(old), explorer.load(new), texts)
+    report = compare(explorer.load(old), explorer.load(new), TextsAndChats(texts))
     for finding in report:
         if finding.code == "encodes-differently":
             special = finding.opens.bos_eos
