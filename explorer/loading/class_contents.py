@@ -66,7 +66,7 @@ def examined(target: Any, engine_of_library: Callable[[Any], Engine | None]) -> 
 
 @contextmanager
 def _left_as_it_was(target: Any) -> Iterator[None]:
-    """Some classes give each new word the next id, and a probe must not use those up."""
+    """Undoes what a probe did to the object: some classes give each new word the next id."""
     own = getattr(target, "__dict__", {})
     before = {
         name: copy(value) for name, value in own.items() if isinstance(value, dict | list | int)
@@ -86,7 +86,7 @@ def _attributes(target: Any) -> dict[str, Any]:
 
 
 def _marker_names(target: Any, attributes: Mapping[str, Any]) -> list[str]:
-    """Whatever is written like a special token in the object's small values or its source."""
+    """The names that look like special tokens, in the object's small values or its source."""
     texts = [USUAL_MARKERS]
     for value in attributes.values():
         items = [*value, *value.values()] if isinstance(value, dict) else value

@@ -25,7 +25,7 @@ Half = Id | StrictBytes
 
 
 class Encoding(Schema):
-    """What a pickled `tiktoken.Encoding` keeps."""
+    """The state of a pickled `tiktoken.Encoding`."""
 
     pat_str: str
     mergeable_ranks: dict[StrictBytes, Id]
@@ -49,7 +49,7 @@ class BookMerge(Schema):
 
 
 def from_minbpe(found: Found, companions: Companions) -> Engine:
-    """The lines are: a version, the pattern, a count of specials, those, and a merge on each."""
+    """Reads minbpe's .model: a version, the pattern, the specials, then a merge on each line."""
     _, pattern, *lines = (found.content + "\n\n").split("\n")
     tokens, merges, specials = [bytes([byte]) for byte in range(256)], [], dict[str, int]()
     count, room = None, policy.current().tokenizer_file_bytes

@@ -48,10 +48,10 @@ def why_no_model(facts: Facts) -> str | None:
     """Why a tokenizer has no model to ask, as far as can be told with no network."""
     checkpoint, classes = facts.checkpoint, facts.stored.get("architectures", ())
     if checkpoint is None:
-        return "It comes with no model. Name a model's folder or Hub repo, such as gpt2."
+        return "This tokenizer has no model. Name a model's folder or Hub repo, such as gpt2."
     # A chat model that also reads images has a class of another name.
     if classes and not (any(map(CAUSAL_CLASS.search, classes)) or facts.template):
-        return f"Its model, a {classes[0]}, does not continue a text. Name a causal model."
+        return f"The model, a {classes[0]}, does not continue a text. Name a causal model."
     small = {entry.hub: name for name, entry in catalogue.listings().items() if entry.small_model}
     if policy.current().public and checkpoint not in small:
         return f"This public page runs only the models of {' and '.join(small.values())}."

@@ -75,7 +75,7 @@ class ChatSubject(Subject):
     def of(
         cls, chat: RenderedChat, tokens: Tokenization | None = None, limit: int | None = None
     ) -> Self:
-        """Give `tokens` if the rendering is encoded already, as in a batch."""
+        """The subject of a rendered chat. Give `tokens` if it is encoded already, as in a batch."""
         tokens = chat.format_.tokens(chat.rendering) if tokens is None else tokens
         trained = flags_of(tokens, chat.trained()) if chat.mask_source else None
         texts = [text for m in chat.request.messages for text in (*texts_of(m), reasoning_of(m))]

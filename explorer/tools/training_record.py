@@ -108,7 +108,7 @@ class LabelledLines(LabelledIds):
 
 
 def _as_drawn(subject: Subject, skip_special: bool) -> Subject:
-    """Ids get their padding back, and a remark on each id that is no ordinary token."""
+    """The subject to draw: with its padding, and a remark on each id that is no plain token."""
     if not isinstance(subject, IdSubject):
         return subject
     tokenizer, row, start = subject.tokenizer, subject.row, subject.offset

@@ -1,1 +1,1 @@
-"""The checks of a token shard, and the two looks that they share: at every id, and at a sample."""
+"""The checks of a token shard, and the two passes that they share: over all ids, and a sample."""

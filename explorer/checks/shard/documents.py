@@ -1,4 +1,4 @@
-"""The look at every id of a shard: its counts, its documents and their markers.
+"""The pass over every id of a shard: its counts, its documents and their markers.
 
 The ids are read a part at a time, and all work for an id or a document is numpy's.
 """

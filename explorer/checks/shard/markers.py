@@ -21,7 +21,7 @@ LETTERS = dict(zip("PSMRF", (*fim.SPELLINGS, "repo_name", "file_sep"), strict=Tr
 
 @dataclass(frozen=True)
 class Markers:
-    """All that a look at every id needs of a tokenizer, which itself may be in a worker."""
+    """All that a pass over every id needs of a tokenizer, which itself may be in a worker."""
 
     # By id, with one more entry for all that are beyond the vocabulary.
     is_token: Flags

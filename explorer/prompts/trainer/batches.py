@@ -147,6 +147,6 @@ def _starts(row: Record, length: int) -> list[int]:
 
 
 def _is_padding(sequence: Record) -> bool:
-    """A collator pads a packed row with one more sequence: one id over and over, not trained."""
+    """Whether a packed row's sequence is the collator's padding: one id repeated, untrained."""
     ids, labels = sequence["input_ids"], sequence.get("labels", [])
     return bool(ids.count(ids[0]) == labels.count(IGNORED) == len(ids))

@@ -19,7 +19,7 @@ Irregularity = tuple[int, str]
 
 
 class Rule(NamedTuple):
-    """What trainers differ on: which replies they train, from where, and to where."""
+    """A loss mask's rule: which replies are trained, from where, and to where."""
 
     replies: Choices = None
     start: Choices = None
@@ -44,7 +44,7 @@ class Account(NamedTuple):
 
 
 def account_for(turns: Turns, edges: Sequence[int], context: Sequence[str] = ()) -> Account:
-    """`edges` are where training starts and stops. `context` says why a reply is not trained."""
+    """The rule or fault of a mask with these `edges`. `context` says why a reply is untrained."""
     source, after_first = turns.tokens.source, turns.tokens.ends.item(0)
     runs = list(zip(edges[::2], [*edges[1::2], len(source)], strict=False))
     prompt = next((a for a, b in turns.prompts() if _covers(_touching(runs, a, b), a, b)), None)

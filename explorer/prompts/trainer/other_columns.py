@@ -36,7 +36,7 @@ def unread_sentence(names: Iterable[str]) -> str:
 
 
 def column_notes(subject: Subject) -> Iterator[str]:
-    """What a single record's view says of its other columns."""
+    """The notes on a record's other columns, for the view of that one record."""
     if verdict := kto_verdict(subject):
         yield f"By its label, KTO takes the answer as {verdict}."
     if unread := unread_columns(subject):

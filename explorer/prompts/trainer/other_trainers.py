@@ -7,7 +7,7 @@ from explorer.prompts.trainer.id_row import whole_numbers
 
 
 def in_usual_columns(row: Record) -> Record:
-    """The row is changed in place. One that has the usual columns stays as it is."""
+    """Restates a row in the usual columns, in place. One that has them stays as it is."""
     if "input_ids" not in row:
         _from_torchtune(row)
     if "input_ids" not in row and "completion_ids" in row:
@@ -24,7 +24,7 @@ def in_usual_columns(row: Record) -> Record:
 
 
 def _from_torchtune(row: Record) -> None:
-    """Its `mask` is true where nothing is trained. Its later releases shift the labels."""
+    """Reads torchtune's row: `mask` is true where nothing is trained, and labels may be shifted."""
     ids, labels = row.get("tokens"), row.get("labels")
     if not (isinstance(ids, list) and ids and type(ids[0]) is int):
         return
@@ -41,7 +41,7 @@ def _from_torchtune(row: Record) -> None:
 
 
 def _from_prompt_and_completion(row: Record) -> None:
-    """As in KTO. A mask that the row has covers only the completion."""
+    """Joins a prompt's ids and a completion's, as KTO has them. A mask covers only the latter."""
     prompt = whole_numbers({"prompt_ids": []} | row, "prompt_ids")
     answer = whole_numbers(row, "completion_ids")
     mask = row.get("completion_mask", [1] * len(answer))
@@ -54,7 +54,7 @@ def _from_prompt_and_completion(row: Record) -> None:
 
 
 def _from_shifted_labels(row: Record) -> None:
-    """Each of `shift_labels` is the next token's label. A model takes them in place of `labels`."""
+    """Makes `labels` from `shift_labels`, of which each is the next token's label."""
     *labels, last = whole_numbers(row, "shift_labels") or [IGNORED]
     if len(row.pop("shift_labels")) != (length := len(row["input_ids"])):
         raise ExplorerError("shift_labels is not as long as input_ids. Give one for each id.")

@@ -1,4 +1,4 @@
-"""What only a whole data set shows: its mask's rule, and whether its rows are a stream."""
+"""Findings that need a whole data set: its mask's rule, and whether its rows are a stream."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping

@@ -171,7 +171,7 @@ class Results:
             group.examples = examples[:EXAMPLES]
 
     def report(self, totals: Summary) -> AuditReport:
-        """Errors come first, and then the commonest."""
+        """The audit's report. Errors come first, and then the commonest findings."""
         report = AuditReport(totals | self.layouts.summary(), self._tally)
         groups = sorted(self._groups.values(), key=lambda group: -group.records)
         report += map(Group.problem, groups)

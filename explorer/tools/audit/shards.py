@@ -49,7 +49,7 @@ class ShardReport(AuditReport):
 
 
 class ShardAudit:
-    """Add each shard, and then take the frame. Of a document, only a few bytes are kept."""
+    """An audit of token shards: add each, then take the frame. A document costs a few bytes."""
 
     def __init__(self, call: Caller, cores: parallel.Cores, all_text: bool) -> None:
         self._call, self._cores, self._all_text = call, cores, all_text
@@ -76,7 +76,7 @@ class ShardAudit:
                 self._damaged[one.name] = str(reason)
 
     def _add(self, shard: Shard, share: float) -> None:
-        """`share` is how much of all the shards it is, and so of the sample."""
+        """Audits one shard. `share` is its part of all the shards, and so of the sample."""
         documents = Documents(shard.ids, self._markers, shard.ends, not shard.damage)
         subject = ShardSubject(documents, self._longest)
         self._encode_again(subject, max(round(SAMPLE_WINDOWS * share), FEWEST_WINDOWS))
@@ -222,7 +222,7 @@ def _problems(bits: Ints, combinations: dict[int, tuple[Key, ...]]) -> dict[str,
 
 
 def _joined(parts: list[Ints]) -> Ints:
-    """One shard's array is not copied."""
+    """The shards' arrays as one. That of a single shard is not copied."""
     return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.uint16), *parts])
 
 

@@ -65,14 +65,14 @@ def paths_or_sources(data: Any) -> tuple[list[Any], list[Source]]:
 
 
 def _holds_splits(data: Mapping[Any, Any]) -> bool:
-    """Whether it is like a DatasetDict, and not one record or one batch."""
+    """Whether the data is like a DatasetDict, and not one record or one batch."""
     values = (one[0] if isinstance(one, list) and one else one for one in data.values())
     has_plain_value = any(isinstance(value, str | int | float | None) for value in values)
     return not (has_plain_value or is_chat_record(data)) and COLUMNS.isdisjoint(columns_of(data))
 
 
 def _iterator(data: Any) -> Iterator[Any]:
-    """A torch Dataset has `__getitem__` alone, and may never raise IndexError."""
+    """The data's records. A torch Dataset has `__getitem__` alone, and may never stop."""
     if isinstance(data, Iterable):
         return iter(data)
     if hasattr(data, "__getitem__") and hasattr(data, "__len__"):
@@ -85,7 +85,7 @@ def _of_iterable(name: str, data: Any) -> Source:
 
 
 def batches(source: Source, skipped: Skipped, damaged: dict[str, str]) -> Iterator[Batch]:
-    """What cannot be read goes to `skipped`, and a source not read whole to `damaged`."""
+    """The records in batches. Bad rows go to `skipped`, and a damaged source to `damaged`."""
     batch, size, row = Batch([], []), 0, 0
     try:
         for row, value in source.rows():

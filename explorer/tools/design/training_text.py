@@ -57,7 +57,7 @@ class TrainingText(NamedTuple):
         held_out: Iterable[File] | None = None,
         whole: bool = False,
     ) -> Self:
-        """Without `held_out`, a tenth is held out: of every file, or else of the `whole` files."""
+        """Reads files. By default a tenth is held out: of each file, or as `whole` files."""
         skipped: list[str] = []
         texts = _read(_documents(files, reader, skipped), skipped, "to train on")
         if held_out is not None:
