@@ -1,17 +1,21 @@
 """The command `sweep`."""
 
 import json
+import os
 from argparse import Namespace
 
 from explorer.cli.command import NAME_HELP, Commands, each_spec, positive
 from explorer.cli.console import complain, say, table
 from explorer.cli.train import add_design_flags, training_text
+from explorer.core.errors import ExplorerError
 from explorer.runtime import writing
 from explorer.tools.design import sweep as sweeping
 
 
 def sweep(args: Namespace) -> int:
     """Compare sizes, patterns and rules for a byte-level BPE, on whole files that were held out."""
+    if any(not size[:1].isdecimal() and os.path.lexists(size) for size in args.size or ()):
+        raise ExplorerError("--size takes all that follows it. Put each PATH before it.")
     sizes = sweeping.sizes_in(" ".join(args.size)) if args.size else sweeping.SIZES
     planned = sweeping.plan(
         sizes, args.pattern or "cl100k", args.digits, args.indentation, args.specials
@@ -41,7 +45,7 @@ def add_to(commands: Commands) -> None:
     example = "src/ --size 2000 8000 32000 --digits none --digits single -t gpt2 --plot sweep.html"
     add = (flags := commands.add("sweep", sweep, example, "paths json")).add_argument
     add("--size", nargs="+", action="extend", metavar="N",
-        help=f"default: {' '.join(map(str, sweeping.SIZES))}")  # fmt: skip
+        help=f"after any PATH (default: {' '.join(map(str, sweeping.SIZES))})")  # fmt: skip
     add_design_flags(flags, several=True)
     add("-t", "--tokenizer", action="append", dest="names", default=[], metavar="NAME",
         help=f"measure this one too: {NAME_HELP}")  # fmt: skip

@@ -53,3 +53,12 @@ def test_from_the_textbook_to_an_extended_tokenizer(visit):
     app.tab("Train")
     expect(page.get_by_text("choose Text in Explore")).to_be_visible()
     expect(page.get_by_role("button", name="Train on what I typed")).to_be_hidden()
+
+    page.get_by_role("radio", name="Compare designs").check()
+    page.get_by_label("Sizes to compare").fill("300 400")
+    app.press("Run the sweep")
+    point = page.locator("#train-result .js-plotly-plot").first.locator(".point").nth(1)
+    point.hover(force=True)
+    point.click(force=True)
+    expect(page.locator("#sweep-choice")).to_contain_text("cl100k-400 is a column")
+    assert explorer.load(app.download("Download tokenizer.json")).vocab_size == 400

@@ -6,6 +6,7 @@ import re
 import threading
 
 import pytest
+import tokenizers
 
 from explorer.web.train import runs, tab
 from explorer.worker import pool
@@ -135,3 +136,22 @@ def test_the_worker_ends_on_cancel_and_when_the_page_closes(how, page, watched):
     assert ended.wait(60)
     assert [worker.alive for worker in workers] == [False]
     assert page.visitor.own == {}
+
+
+def test_a_sweep_is_measured_on_the_held_out_upload_and_a_point_becomes_a_tokenizer(page):
+    page.give({"a.py": "zq zq 12 12 <i>" * 20}, "train")
+    page.give({"b.py": "zq 12 yy"}, "held_out")
+    page.tokenizers.append("nonesuch")
+    form = {"patterns": ["<i>|.+"], "digits": ["pairs"], "indentation": ["none"], "specials": ""}
+    page.call("start_sweep", sizes="258, 1,000", width="wide", **form)
+    assert "The width is" in outcome(page)["status"]
+    page.call("start_sweep", sizes="258, 1,000", width="768", **form)
+    report = outcome(page)["result"]["report"]
+    assert ("nonesuch is left out" in report, "<i>" in report) == (True, False)
+    saving, cost = tab.charts(page.visitor)
+    assert (saving.data[1].text, cost.data[0].x[0]) == (("demo-fim-bpe",), 258)
+
+    chosen = page.call("choose_point", place=0)
+    assert chosen["name"] == page.call("choose_point", place=0)["name"] == "regex-pairs-258"
+    library = tokenizers.Tokenizer.from_str(chosen["files"]["tokenizer.json"])
+    assert saving.data[0].y[0] == 8 / len(library.encode("zq 12 yy"))

@@ -7,7 +7,7 @@ size, and the figures of every other size follow from undoing merges.
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from io import BytesIO
 from itertools import product
@@ -46,8 +46,8 @@ class Design(NamedTuple):
 
     @property
     def name(self) -> str:
-        rules = (f"{key} {rule}" for key, rule in self._asdict().items() if rule)
-        return ", ".join(rules).removeprefix("pattern ")
+        rules = (f"{key} {getattr(self, key)}" for key in KINDS if getattr(self, key))
+        return ", ".join([f"{self.pattern} pattern", *rules])
 
 
 class Point(NamedTuple):
@@ -171,7 +171,13 @@ def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def sweep(text: TrainingText, planned: Plan, ready_made: Iterable[Spec]) -> Sweep:
+def sweep(
+    text: TrainingText,
+    planned: Plan,
+    ready_made: Iterable[Any] = (),
+    spec_of: Callable[[Any], Spec] = lambda spec: spec,
+) -> Sweep:
+    """Trains each design. `ready_made` holds specs, or names that `spec_of` looks up."""
     done = Sweep([], [], {}, [text.about], [])
     for number, (design, options) in enumerate(planned.designs.items()):
         status = f"Training {design.name} ({number + 1} of {len(planned.designs)})"
@@ -191,11 +197,11 @@ def sweep(text: TrainingText, planned: Plan, ready_made: Iterable[Spec]) -> Swee
             )
     if not done.points:
         raise ExplorerError(done.failures[0])
-    for spec in ready_made:
+    for source in ready_made:
         try:
-            done.ready_made.append(_measure(spec, text.held_out))
+            done.ready_made.append(_measure(spec_of(source), text.held_out))
         except ExplorerError as error:
-            done.failures.append(f"{spec.name} is left out: {error}")
+            done.failures.append(f"{getattr(source, 'name', source)} is left out: {error}")
     return done
 
 

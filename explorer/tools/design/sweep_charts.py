@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 from explorer.drawing.plots import PALETTE, label, styled
 from explorer.tools.design.sweep import RARE, Point, Sweep, parameters
 
+# Designs often nearly coincide. With dashes and open markers, one does not hide another.
 DASHES = ("solid", "dash", "dot", "dashdot")
-SYMBOLS = ("circle", "square", "triangle-up", "cross", "x")
+SYMBOLS = ("circle", "square-open", "triangle-up-open", "cross-open", "x-open")
 GREY = "#808a99"
 
 
@@ -51,14 +52,13 @@ def _lines(done: Sweep, value: Callable[[Point], float], hover: str) -> go.Figur
     by_design = groupby(range(len(done.points)), lambda place: done.points[place].design)
     for number, (design, group) in enumerate(by_design):
         places = list(group)
-        round_, colour = divmod(number, len(PALETTE))
         figure.add_scatter(
             x=[done.points[place].size for place in places],
             y=[value(done.points[place]) for place in places],
             customdata=places,
             name=label(design.name),
             mode="lines+markers",
-            line={"color": PALETTE[colour], "dash": DASHES[round_ % len(DASHES)]},
+            line={"color": PALETTE[number % len(PALETTE)], "dash": DASHES[number % len(DASHES)]},
             marker={"symbol": SYMBOLS[number % len(SYMBOLS)], "size": 9},
             hovertemplate=f"%{{fullData.name}}<br>%{{x:,}} tokens: {hover}<extra></extra>",
         )

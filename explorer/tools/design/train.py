@@ -86,10 +86,9 @@ def settings(
             "tokens come first. Choose a whole number in that range."
         )
     chosen = {"digits": digits, "indentation": indentation}
-    rules = {key: choice for key, choice in chosen.items() if str(choice).lower() != NO_RULE}
-    for key, choice in rules.items():
-        split_rules.rule_for(key, choice)
-    rules = {key: str(choice).lower() for key, choice in rules.items()}
+    rules = {key: str(c).lower() for key, c in chosen.items() if str(c).lower() != NO_RULE}
+    for key in rules:
+        split_rules.rule_for(key, chosen[key])
     # As a regular expression, a mistyped name would match nothing and so split nothing.
     name = pattern.strip().lower().removesuffix("_base") if isinstance(pattern, str) else ""
     if name not in PATTERNS and re.fullmatch(r"[\w-]*", name):

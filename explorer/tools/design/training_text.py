@@ -96,7 +96,9 @@ class TrainingText(NamedTuple):
             f"{plural(len(part), 'document')} ({policy.describe_size(size_of(part))})"
             for part in (held_out, seen)
         )
-        return cls(seen, held_out, skipped, f"Trained on {rest}, and measured on another {held}.")
+        return cls(
+            seen, held_out, skipped, f"Measured on {held}, after training on the other {rest}."
+        )
 
 
 def size_of(texts: Iterable[str]) -> int:

@@ -11,28 +11,29 @@ import { call, onForgotten, upload } from "./server.js";
 import { config } from "./state.js";
 import { beforeTab, outdateTabs } from "./tabs.js";
 
-const TABS = ["files", "train"];
+/** @type {Record<string, string>} The tab of each drop zone, by the zone's purpose. */
+const TABS = { files: "files", train: "train", held_out: "train" };
 // In a stored upload, the entry that lists what .gitignore left out. No file has this path.
 const LEFT_OUT = "";
 const MOST_NAMED = 200;
-/** @type {Record<string, string>} The key of each tab's stored upload, if it has one. */
+/** @type {Record<string, string>} The key of each zone's stored upload, if it has one. */
 let keys = {};
-/** @type {Map<string, string>} The edition of each tab's files that the server has. */
+/** @type {Map<string, string>} The edition of each zone's files that the server has. */
 const onServer = new Map();
 /** @type {Map<string, {done: Promise<void>, stop: AbortController}>} */
 const transfers = new Map();
 let uploadsSent = 0;
 
-const zoneOf = (/** @type {string} */ tab) => $(`[data-drop=${tab}]`);
+const zoneOf = (/** @type {string} */ purpose) => $(`[data-drop=${purpose}]`);
 const isGitignore = ({ path = "" }) => `/${path}`.endsWith("/.gitignore");
-/** @param {string} tab @param {string} [key] or else the samples */
-const editionOf = (tab, key) => `${tab}:${key ?? "samples"}`;
+/** @param {string} purpose @param {string} [key] or else the samples */
+const editionOf = (purpose, key) => `${purpose}:${key ?? "samples"}`;
 
-/** @param {string} tab @param {string} words @param {{isBusy?: boolean, isOwn?: boolean}} state */
-function showSource(tab, words, { isBusy = true, isOwn = true } = {}) {
-  $(":scope > span", "span", zoneOf(tab)).textContent = words;
-  $("[data-do=useSamples]", "button", zoneOf(tab)).hidden = !isOwn;
-  zoneOf(tab).classList.toggle("busy", isBusy);
+/** @param {string} purpose @param {string} words @param {{isBusy?: boolean, isOwn?: boolean}} state */
+function showSource(purpose, words, { isBusy = true, isOwn = true } = {}) {
+  $(":scope > span", "span", zoneOf(purpose)).textContent = words;
+  $("[data-do=useSamples]", "button", zoneOf(purpose)).hidden = !isOwn;
+  zoneOf(purpose).classList.toggle("busy", isBusy);
 }
 
 function describe(/** @type {string[]} */ paths) {
@@ -41,49 +42,50 @@ function describe(/** @type {string[]} */ paths) {
   return `your ${number(paths.length)} files${others.length ? "" : ` in ${top}`}`;
 }
 
-/** @param {string} tab @param {string | undefined} key @param {AbortSignal} signal */
-async function send(tab, key, signal) {
-  const edition = editionOf(tab, key);
-  setEditions(tab, [edition]);
-  if (key) showSource(tab, "Reading your files…");
+/** @param {string} purpose @param {string | undefined} key @param {AbortSignal} signal */
+async function send(purpose, key, signal) {
+  const edition = editionOf(purpose, key);
+  setEditions(purpose, [edition]);
+  if (key) showSource(purpose, "Reading your files…");
   const files = new Map(key ? await storedUpload(key) : []);
   const leftOut = JSON.parse((await files.get(LEFT_OUT)?.text()) ?? "[]");
   files.delete(LEFT_OUT);
   signal.throwIfAborted();
   const words = describe([...files.keys()]);
-  if (key) showSource(tab, `Uploading ${words}…`);
+  if (key) showSource(purpose, `Uploading ${words}…`);
   const ignored = { ignored: leftOut.slice(0, MOST_NAMED), ignored_count: leftOut.length };
   const about = { edition, words, number: ++uploadsSent, ...ignored };
-  await upload(tab, files, { about, signal });
+  await upload(purpose, files, { about, signal });
   signal.throwIfAborted();
-  onServer.set(tab, edition);
+  onServer.set(purpose, edition);
   const state = { isBusy: false, isOwn: Boolean(key) };
-  showSource(tab, `Using ${words}. Drop your own files, folder or zip here.`, state);
+  const held = key ? words : "a tenth of the files";
+  const using = purpose === "held_out" ? `Holding out ${held}` : `Using ${words}`;
+  showSource(purpose, `${using}. Drop your own files, folder or zip here.`, state);
 }
 
-/** Runs `work` in place of a tab's earlier transfer, which ends without an error. */
-function transfer(/** @type {string} */ tab, /** @type {(signal: AbortSignal) => any} */ work) {
-  transfers.get(tab)?.stop.abort();
-  onServer.delete(tab);
+/** Runs `work` in place of a zone's earlier transfer, which ends without an error. */
+function transfer(/** @type {string} */ purpose, /** @type {(signal: AbortSignal) => any} */ work) {
+  transfers.get(purpose)?.stop.abort();
+  onServer.delete(purpose);
   const stop = new AbortController();
   /** @type {Promise<void>} */
   const done = work(stop.signal)
     .catch((/** @type {Error} */ error) => stop.signal.aborted || Promise.reject(error))
-    .finally(() => stop.signal.aborted || transfers.delete(tab));
-  transfers.set(tab, { done, stop });
+    .finally(() => stop.signal.aborted || transfers.delete(purpose));
+  transfers.set(purpose, { done, stop });
   return done;
 }
 
-/** Waits until the server has a tab's files. They may be large, so no other tab sends them. */
-async function arrived(/** @type {string} */ tab) {
-  if (!TABS.includes(tab)) return;
-  await appeared(`[data-drop=${tab}]`);
-  while (transfers.has(tab) || onServer.get(tab) !== editionOf(tab, keys[tab])) {
-    if (!transfers.has(tab)) {
-      const again = transfer(tab, (signal) => send(tab, keys[tab], signal));
-      again.catch(() => attempt(() => again, statusOf(zoneOf(tab))));
+/** Waits until the server has a zone's files. They may be large, so no other tab sends them. */
+async function arrived(/** @type {string} */ purpose) {
+  await appeared(`[data-drop=${purpose}]`);
+  while (transfers.has(purpose) || onServer.get(purpose) !== editionOf(purpose, keys[purpose])) {
+    if (!transfers.has(purpose)) {
+      const again = transfer(purpose, (signal) => send(purpose, keys[purpose], signal));
+      again.catch(() => attempt(() => again, statusOf(zoneOf(purpose))));
     }
-    await transfers.get(tab)?.done;
+    await transfers.get(purpose)?.done;
   }
 }
 
@@ -113,34 +115,35 @@ async function filesToSend(/** @type {import("./drops.js").Entry[]} */ entries) 
 
 /** @param {import("./drops.js").Entry[]} entries @param {HTMLElement} zone */
 function useFiles(entries, zone) {
-  const tab = zone.dataset.drop ?? "";
-  setEditions(tab, []);
-  showSource(tab, "Reading your files…");
+  const purpose = zone.dataset.drop ?? "";
+  setEditions(purpose, []);
+  showSource(purpose, "Reading your files…");
   notice("failure");
-  return transfer(tab, async (signal) => {
+  return transfer(purpose, async (signal) => {
     const files = await filesToSend(entries);
     signal.throwIfAborted();
     const key = storeUpload(files);
-    await send(tab, key, signal);
-    keys[tab] = key;
+    await send(purpose, key, signal);
+    keys[purpose] = key;
     changed({ large: true });
-  }).finally(() => outdateTabs(tab));
+  }).finally(() => outdateTabs(TABS[purpose]));
 }
 
-/** @param {string} tab */
-async function useSamples(tab) {
-  delete keys[tab];
+/** @param {string} purpose */
+async function useSamples(purpose) {
+  delete keys[purpose];
   changed();
-  if (!zoneOf(tab)) return;
-  statusOf(zoneOf(tab)).textContent = "";
-  await transfer(tab, (signal) => send(tab, undefined, signal));
-  outdateTabs(tab);
+  if (!zoneOf(purpose)) return;
+  statusOf(zoneOf(purpose)).textContent = "";
+  await transfer(purpose, (signal) => send(purpose, undefined, signal));
+  outdateTabs(TABS[purpose]);
 }
 
 export function connectCorpora() {
-  onEntries({ files: useFiles, train: useFiles });
+  onEntries({ files: useFiles, train: useFiles, held_out: useFiles });
   onAction({ useSamples: (_, button) => useSamples(button.parentElement?.dataset.drop ?? "") });
-  beforeTab(arrived);
+  for (const [purpose, tab] of Object.entries(TABS))
+    beforeTab(async (shown) => shown === tab && arrived(purpose));
   onForgotten(() => {
     onServer.clear();
     outdateTabs();
@@ -150,12 +153,12 @@ export function connectCorpora() {
     uploads: () => Object.values(keys),
     restore: ({ corpora = "{}" }) => {
       keys = { ...JSON.parse(corpora), ...keys };
-      for (const tab of TABS)
-        if (!transfers.has(tab)) setEditions(tab, [editionOf(tab, keys[tab])]);
+      for (const purpose of Object.keys(TABS))
+        if (!transfers.has(purpose)) setEditions(purpose, [editionOf(purpose, keys[purpose])]);
       outdateTabs();
     },
     clear: () => {
-      for (const tab of TABS) attempt(() => useSamples(tab));
+      for (const purpose of Object.keys(TABS)) attempt(() => useSamples(purpose));
     },
   });
 }

@@ -1,4 +1,4 @@
-"""The files that a visitor gives to the Files and Train tabs."""
+"""The files that a visitor gives to the Files and Train tabs, and those to hold out."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -53,5 +53,5 @@ def receive(tab: str, visitor: Visitor, uploads: Sequence[Upload]) -> None:
 CALLS = [ignored_paths]
 RECEIVERS = {
     tab: Receiver(partial(receive, tab), lambda: policy.current().upload_bytes)
-    for tab in ("files", "train")
+    for tab in ("files", "train", "held_out")
 }

@@ -1,7 +1,8 @@
-"""The Train tab: its calls, its report and its chart. Only the chart is a Gradio component."""
+"""The Train tab: its calls, its report and its charts. Only the charts are Gradio components."""
 
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
@@ -13,7 +14,9 @@ from explorer.drawing.plots import PALETTE, styled
 from explorer.loading.recipes.split_rules import KINDS
 from explorer.runtime import policy
 from explorer.tools.design import save as saving
+from explorer.tools.design import sweep_charts
 from explorer.tools.design.extend import Extension
+from explorer.tools.design.sweep import WIDTH
 from explorer.tools.design.train import PATTERNS, SPECIALS, Trained, merge_step
 from explorer.tools.design.training_text import SMALL
 from explorer.web.backend.visitors import Named, Selection, Visitor
@@ -21,6 +24,7 @@ from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.train import runs
 from explorer.web.train.runs import LAST_RUN, Run, TrainingForm
+from explorer.web.train.sweeps import LAST_SWEEP, choose_point, start_sweep
 from explorer.worker import Task
 
 MAX_LISTED = 500
@@ -36,18 +40,18 @@ def build(bridge: Bridge) -> None:
         specials=SPECIALS,
         kinds=KINDS,
         small=SMALL,
+        width=WIDTH,
     )
     html(form)
-    with gr.Row(elem_classes="result"):
+    with gr.Row(elem_classes="result", elem_id="train-result"):
         html('<div id="train-report"></div>', elem_id="train-outcome")
-        plot = gr.Plot(show_label=False, visible=False, scale=1, min_width=320)
+        plots = [gr.Plot(show_label=False, visible=False, min_width=320) for _ in range(2)]
 
-    def draw_curve(selection: str) -> gr.Plot:
-        run = LAST_RUN.get(bridge.read(selection)[0])
-        figure = chart(run) if run else None
-        return gr.Plot(figure, visible=figure is not None)
+    def draw_curve(selection: str) -> list[gr.Plot]:
+        figures = [*charts(bridge.read(selection)[0]), None, None]
+        return [gr.Plot(figure, visible=figure is not None) for figure in figures[:2]]
 
-    bridge.on(bridge.shown("train"), draw_curve, outputs=[plot])
+    bridge.on(bridge.shown("train"), draw_curve, outputs=plots)
 
 
 class AtStep(Selection):
@@ -57,7 +61,15 @@ class AtStep(Selection):
 def start_training(visitor: Visitor, request: TrainingForm) -> dict[str, str]:
     def trained() -> dict[str, Any]:
         run = runs.run(visitor, request)
-        return {"name": run.name, "report": report(run), "files": run.files}
+        visitor.kept.pop(LAST_SWEEP, None)
+        # A new tokenizer's steps need the server's memory.
+        lasts = isinstance(run.result, Extension)
+        return {
+            "name": run.name,
+            "report": report(run),
+            "files": run.files,
+            "outlasts_reload": lasts,
+        }
 
     visitor.start("train", trained, "Starting")
     return {}
@@ -94,6 +106,12 @@ def step(run: Run, number: int) -> str:
     return render("train/step", step=shown, last=len(run.result.merges), most=PAIRS_SHOWN)
 
 
+def charts(visitor: Visitor) -> Sequence[go.Figure | None]:
+    if swept := LAST_SWEEP.get(visitor):
+        return sweep_charts.charts(swept.result, swept.width)
+    return [chart(run)] if (run := LAST_RUN.get(visitor)) else []
+
+
 def chart(run: Run) -> go.Figure | None:
     """The compression curve on held-out text, or None if the text was too short to hold any out."""
     result = run.result
@@ -114,4 +132,4 @@ def chart(run: Run) -> go.Figure | None:
     return styled(figure, *titles, height=380).update_yaxes(rangemode="tozero")
 
 
-CALLS = [start_training, training_step, start_saving]
+CALLS = [start_training, start_sweep, choose_point, training_step, start_saving]

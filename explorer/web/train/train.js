@@ -1,15 +1,30 @@
-// The Train tab. Its form, which is saved with the page, starts a job whose result is a column.
+// The Train tab. Its form, which is saved with the page, starts a job whose result is a column,
+// or a sweep with points that each can become one.
 
-import { $, all, attempt, closest, fromBase64, make, notice, onAction, save } from "../core/dom.js";
+import {
+  $,
+  all,
+  appeared,
+  attempt,
+  closest,
+  fromBase64,
+  inTurn,
+  make,
+  notice,
+  onAction,
+  save,
+} from "../core/dom.js";
 import { cancelJob, runJob } from "../core/jobs.js";
 import { setEditions } from "../core/results.js";
 import { call } from "../core/server.js";
-import { state, watch } from "../core/state.js";
-import { onTabDrawn, outdateTabs, prepared, showExplore, shownTab } from "../core/tabs.js";
+import { state, update, watch } from "../core/state.js";
+import { onTabDrawn, outdateTabs, prepared, showExplore, shownTab, showTab } from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { changed, keep } from "../saving/saving.js";
 import { addColumn } from "../tokenizers/columns.js";
 import { keepFiles } from "../tokenizers/user_tokenizers.js";
+
+/** @typedef {Record<string, string>} Files Each text, by its path. */
 
 /** @type {Record<string, string>} By the fields' names. Empty until one is changed. */
 let typed = {};
@@ -17,14 +32,26 @@ let typed = {};
 const form = () => $("#train-form", "form");
 const values = () => /** @type {typeof typed} */ (Object.fromEntries(new FormData(form())));
 
+const shownView = () => (typed.task === "sweep" ? "sweep" : typed.base ? "base" : "bytes");
+
 function readForm() {
   const { add, size, ...choices } = values();
   return { ...choices, size: Number((choices.base ? add : size).replace(/[\s,_]/g, "")) };
 }
 
+/** A checkbox's name is its list and its value, as in `digits:single`. */
+function readSweepForm() {
+  const { sizes, width, specials, regex, ...rest } = values();
+  const ticked = (/** @type {string} */ list) =>
+    Object.keys(rest).flatMap((name) => name.split(`${list}:`).slice(1));
+  const patterns = [...ticked("patterns"), regex].filter(Boolean);
+  const [digits, indentation] = ["digits", "indentation"].map(ticked);
+  return { sizes, width, specials, patterns, digits, indentation };
+}
+
 function showFields() {
-  for (const element of all(".from-bytes", form())) element.hidden = Boolean(typed.base);
-  for (const element of all(".from-base", form())) element.hidden = !typed.base;
+  for (const element of all("[data-views]", form()))
+    element.hidden = !element.dataset.views?.includes(shownView());
 }
 
 function showForm() {
@@ -33,8 +60,11 @@ function showForm() {
   const names = new Set([...state.tokenizers, typed.base].filter(Boolean));
   const options = [...names].map((name) => make("option", { value: name }, name));
   bases.replaceChildren(bases.options[0], ...options);
-  for (const [name, value] of Object.entries(typed))
-    $(`[name=${name}]`, "input", form()).value = value;
+  // Work saved before the form had a task keeps the usual ticks.
+  for (const field of /** @type {HTMLInputElement[]} */ (all("[name]", form()))) {
+    if (!/radio|checkbox/.test(field.type)) field.value = typed[field.name] ?? field.value;
+    else if (typed.task) field.checked = typed[field.name] === field.value;
+  }
   showFields();
 }
 
@@ -61,7 +91,7 @@ function connectForm() {
 }
 
 /** The last run. The page holds it, so that its downloads outlast the server. */
-let last = { report: "", files: /** @type {Record<string, string>} */ ({}) };
+let last = { report: "", files: /** @type {Files} */ ({}), outlasts_reload: false };
 const NEW_TOKENS = "new_tokens.json";
 /** The tokenizers waiting to be downloaded. The server prepares one at a time. */
 const saving = new Set();
@@ -84,36 +114,93 @@ function noteText() {
 
 async function train(/** @type {SubmitEvent} */ event) {
   event.preventDefault();
+  if (shownView() === "sweep") return sweep();
   const text = event.submitter?.getAttribute("value") === "typed" ? editor.text() : null;
   const request = { ...readForm(), text, text_edition: text === null ? "" : noteText() };
-  const start = () => call("start_training", request);
   // A typed text need not wait for an upload.
-  const inputs = text === null ? () => prepared("train") : undefined;
+  await run(() => call("start_training", request), text === null);
+}
+
+function sweep() {
+  const request = readSweepForm();
+  return run(() => call("start_sweep", request), true);
+}
+
+/** @param {() => Promise<unknown>} start @param {boolean} needsFiles */
+async function run(start, needsFiles) {
   showRunning(true);
-  const trained = await runJob("train", start, $("#train-status"), inputs);
+  const inputs = needsFiles ? () => prepared("train") : undefined;
+  const result = await runJob("train", start, $("#train-status"), inputs);
   showRunning(false);
-  if (!trained) return;
-  last = trained;
-  const files = Object.entries(last.files);
-  keepFiles(trained.name, new Map(files.map(([path, text]) => [path, new File([text], path)])));
+  if (!result) return;
+  last = result;
   showReport();
   changed({ large: true });
-  addColumn(trained.name);
+  if (result.name) adopt(result);
   outdateTabs("train");
+}
+
+/** Makes a tokenizer that the server has trained a column, and keeps its files in the browser. */
+function adopt(/** @type {{name: string, files: Files}} */ { name, files }) {
+  const texts = Object.entries(files);
+  keepFiles(name, new Map(texts.map(([path, text]) => [path, new File([text], path)])));
+  addColumn(name);
+}
+
+/** Makes a sweep's point a column. */
+async function choosePoint(/** @type {number} */ place) {
+  const status = $("#sweep-choice");
+  const chosen = await call("choose_point", { place });
+  adopt(chosen);
+  if (!status.isConnected) return;
+  last.files = chosen.files;
+  status.innerHTML = chosen.buttons;
+  status.prepend(make("b", {}, `${chosen.name} is a column.`));
+}
+
+const choosing = inTurn();
+const choose = (/** @type {number} */ place) =>
+  choosing(() => attempt(() => choosePoint(place), $("#sweep-choice")));
+
+/** Attaches the click handler. Gradio's plot has none, and is rebuilt for each figure. */
+function listenToChart(/** @type {Event} */ event) {
+  const chart = /** @type {any} */ (closest(event, "#train-result .js-plotly-plot"));
+  chart?.removeAllListeners?.("plotly_click");
+  chart?.on?.("plotly_click", (/** @type {any} */ { points: [{ customdata: place }] }) => {
+    if (place !== undefined) choose(place);
+  });
+}
+
+/** Shows the Train tab, and runs a sweep. Each choice is a list, separated by spaces. */
+async function openSweep(/** @type {DOMStringMap} */ given) {
+  update({ present: false });
+  showTab("train");
+  await appeared("#train-form");
+  const { sizes, patterns = "cl100k", digits = "none", indentation = "none" } = given;
+  const ticks = Object.entries({ patterns, digits, indentation }).flatMap(([list, names]) =>
+    names.split(" ").map((name) => [`${list}:${name}`, "on"]),
+  );
+  const kept = Object.entries(values()).filter(([name]) => !name.includes(":"));
+  fill({
+    ...Object.fromEntries([...kept, ...ticks]),
+    task: "sweep",
+    regex: "",
+    ...(sizes && { sizes }),
+  });
+  await sweep();
 }
 
 function showReport() {
   if ($("#train-report")) $("#train-report").innerHTML = last.report;
 }
 
-/** Only an extension's report is saved: a new tokenizer's steps need the server's memory. */
-function keepExtension() {
-  const read = () => {
-    const newTokens = last.files[NEW_TOKENS] ?? "";
-    return { trainReport: newTokens ? last.report : "", newTokens };
-  };
+function keepReport() {
+  const read = () => ({
+    trainReport: last.outlasts_reload ? last.report : "",
+    newTokens: last.files[NEW_TOKENS] ?? "",
+  });
   const restore = ({ trainReport = "", newTokens = "" }) => {
-    last = { report: trainReport, files: { [NEW_TOKENS]: newTokens } };
+    last = { report: trainReport, files: { [NEW_TOKENS]: newTokens }, outlasts_reload: true };
     showReport();
   };
   keep({ read, restore, clear: () => restore({}) });
@@ -144,7 +231,7 @@ async function download(/** @type {string} */ name) {
 
 export function connectTrain() {
   connectForm();
-  keepExtension();
+  keepReport();
   onTabDrawn("train", "#train-form", noteText);
   editor.onChange(({ edited }) => edited && shownTab() === "train" && noteText());
   // Gradio draws a tab only when it is first opened.
@@ -153,7 +240,11 @@ export function connectTrain() {
     "input",
     (event) => closest(event, "#train-steps") && attempt(showStep),
   );
+  for (const type of ["pointerover", "pointerdown"])
+    document.addEventListener(type, listenToChart, true);
   onAction({
+    openSweep,
+    choosePoint: ({ place }) => choose(Number(place)),
     saveTokenizer: ({ name = "" }) => {
       if (!saving.has(name)) downloads = downloads.then(() => attempt(() => download(name)));
       saving.add(name);

@@ -104,7 +104,7 @@ def test_a_row_is_what_train_and_count_give(repo):
     assert list(frame.iloc[-1][["tokens", "bytes"]]) == list(counts.sum().loc["trained-500"])
     assert made.report.curve[500] == frame.bytes_per_token.iloc[-1]
     assert frame.attrs["ready_made"][0]["tokens"] == counts.sum().tokens["gpt2"]
-    assert "Trained on 18 documents" in frame.attrs["notes"][0]
+    assert "the other 18 documents" in frame.attrs["notes"][0]
 
 
 def test_a_tenth_of_the_files_is_held_out_whole_and_with_its_copies(repo):
@@ -119,7 +119,7 @@ def test_a_tenth_of_the_files_is_held_out_whole_and_with_its_copies(repo):
 def test_records_are_documents_and_one_file_is_cut(repo):
     rows = [json.dumps({"text": path.read_text("utf-8")}) for path in repo.iterdir()]
     (repo / "rows.jsonl").write_text("\n".join(rows))
-    assert "another 2 documents" in explorer.sweep(repo / "rows.jsonl", 300).attrs["notes"][0]
+    assert "Measured on 2 documents" in explorer.sweep(repo / "rows.jsonl", 300).attrs["notes"][0]
     (repo / "one.txt").write_bytes(b"a line\n" * 1000)
     frame = explorer.sweep(repo / "one.txt", 262)
     assert (frame.bytes[0], "only one file" in frame.attrs["notes"][0]) == (700, True)
@@ -161,6 +161,6 @@ def test_the_command_prints_and_plots_the_same_points(cli, repo, tmp_path_factor
     rows = json.loads(cli("sweep", *flags, "--json")[1])["rows"]
     status, out, _ = cli("sweep", *flags, "-t", "bert", "--width", 1000, "--plot", plot)
     assert (status, len(rows)) == (0, 6)
-    assert re.search(rf"cl100k, digits single +500 +{rows[-1]['tokens']:,} .* 0\.50M", out)
+    assert re.search(rf"cl100k pattern, digits single +500 +{rows[-1]['tokens']:,} .* 0\.50M", out)
     assert "bert (loses text)" in out
     assert all(repr(row["bytes_per_token"]) in plot.read_text("utf-8") for row in rows)
