@@ -64,16 +64,16 @@ def speed(folder: Path, records: int) -> None:
     write_prepared(ids, rows)
     totals = {(sum(len(row) for row, _ in rows), sum(sum(mask) for _, mask in rows))}
 
-    def ours(path: Path, template: str | None = None) -> None:
+    def ours(path: Path, template: str) -> None:
         with warnings.catch_warnings(action="ignore"):  # Some records are over the limit.
             frame = audit(path, MODEL, 1024, template)
         totals.add((int(frame["tokens"].sum()), int(frame["trained"].sum())))
 
     of_chats = seconds(lambda: ours(chats, TEMPLATE.read_text()))
-    of_ids = seconds(lambda: ours(ids))
+    of_ids = seconds(lambda: ours(ids, TEMPLATE.read_text()))
     if len(totals) > 1:
         raise SystemExit(f"The totals differ: {totals}")
-    target(f"chats ({records / of_chats:,.0f}/s), against the loop", plain / of_chats, least=1.5)
+    target(f"chats ({records / of_chats:,.0f}/s), against the loop", plain / of_chats, least=2)
     target(f"ids ({records / of_ids:,.0f}/s), against the same chats", of_chats / of_ids, least=3)
 
 
@@ -84,7 +84,8 @@ def memory(folder: Path, records: int) -> None:
     write_prepared(some, plain_loop(transformers_tokenizer(), chats))
     with ids.open("w") as file:
         file.writelines(islice(cycle(some.read_text().splitlines(keepends=True)), records))
-    peak, _ = peak_of_command("audit", "-t", MODEL, "--jobs", "2", "--max-length", "128", str(ids))
+    flags = ("--jobs", "2", "--max-length", "128", "--template", str(TEMPLATE))
+    peak, _ = peak_of_command("audit", "-t", MODEL, *flags, str(ids))
     target(f"peak MB with its workers, {records:,} records", peak, most=1000)
 
 

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from explorer.core.sequences import common_prefix_length, first_difference
@@ -36,7 +35,7 @@ def departure_of(turns: Turns, was_truncated: bool | None = None) -> Departure |
     source, head = turns.tokens.source, _cut_joint_size(turns)
     starts = [one.text for one in turns.parser.first.joints if not one.opens] or [b""]
     likeness, start = max((_likeness(text, source), text) for text in starts)
-    if was_truncated is False or (likeness > 0.5 and not head):
+    if was_truncated is False or (likeness >= 0.5 and not head):
         return _departure(turns, 0, 0, start)
     # A start that is there but for its first marker may be damaged, or cut.
     rests = [re.sub(rb"^<[^>]+>", b"", text) for text in starts]
@@ -46,19 +45,21 @@ def departure_of(turns: Turns, was_truncated: bool | None = None) -> Departure |
 
 
 def _likeness(start: bytes, source: bytes) -> float:
-    ours, theirs = (ATOM.findall(readable(text[:START_COMPARED])) for text in (start, source))
-    return SequenceMatcher(None, ours, theirs[: len(ours)]).ratio()
+    """The share of a start's words and markers that the source starts with."""
+    ours = _atoms(start := start[:START_COMPARED])
+    return len(ours & _atoms(source[: len(start) + 4])) / (len(ours) or 1)
 
 
 def _cut_joint_size(turns: Turns) -> int:
     """The bytes at the start that are the end of a joint with which no chat starts."""
-    head, first = turns.tokens.source[:START_COMPARED], turns.parser.first.joints
-    inner = [one.text for one in turns.states[0].joints if not one.is_last]
-    for size in range(len(head), 0, -1):
-        if head[:size].strip() and any(text.endswith(head[:size]) for text in inner):
-            is_start = any(one.text.endswith(head[:size]) and not one.opens for one in first)
-            return 0 if is_start and not head[:1].isspace() else size
-    return 0
+    head, size = turns.tokens.source[:START_COMPARED], 0
+    for text in (joint.text for joint in turns.states[0].joints if not joint.is_last):
+        at = len(text) - len(head) - 1
+        while (at := text.find(head[:1], max(at + 1, 0))) >= 0:
+            size = max(size, len(text) - at) if head.startswith(text[at:]) else size
+    starts = (joint.text for joint in turns.parser.first.joints if not joint.opens)
+    is_start = not head[:1].isspace() and any(text.endswith(head[:size]) for text in starts)
+    return 0 if is_start or not head[:size].strip() else size
 
 
 def _at_a_stray(turns: Turns, low: int) -> Departure | None:
