@@ -1,7 +1,7 @@
 """Finds ids that their own text does not encode to, as " world" cut into " " and "world"."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +83,12 @@ def _new_words_agree(tokenizer: Tokenizer, tokens: Tokenization) -> bool:
     new = set(words[:-1]) - known
     kept = "".join([first, *new, *words[-1:]]).encode("utf-32-le")
     rest = (np.frombuffer(kept, "<u4") - FIRST_LETTER).tolist()
-    if _encoded(tokenizer, rest) != rest:
+    if marks_the_start(tokenizer) or tokenizer.vocabulary is None:
+        text = tokenizer.decode(rest)
+    else:  # Any text that encodes to them will do, and this is quicker than a decoder.
+        spellings = map(tokenizer.vocabulary.spellings.get, rest, repeat(b""))
+        text = b"".join(spellings).decode(errors="replace")
+    if tokenizer.encode(text, "parse") != rest:
         return False
     if len(known) < MOST_WORDS:
         known.update(word for word in new if len(word) <= LONGEST_WORD)
