@@ -23,7 +23,7 @@ def show(args: Namespace) -> int:
     text = read_text(args.file, args.text)
     results = each(args.names, _tokens_and_notes, text, args.specials, args.bos_eos)
     if args.output and results:
-        _save({name: result for name, (result, _) in results.items()}, args)
+        _save(results, args)
     if args.json and results:
         records = [{"tokenizer": name, **result.record()} for name, (result, _) in results.items()]
         print(json.dumps(records))
@@ -40,16 +40,19 @@ def show(args: Namespace) -> int:
     return status_of(args, results)
 
 
-def _save(results: dict[str, Tokenization], args: Namespace) -> None:
+def _save(results: dict[str, tuple[Tokenization, Sequence[str]]], args: Namespace) -> None:
     from explorer.drawing.view import View  # The terminal need not wait for it.
 
     if args.file and Path(args.file).resolve() == Path(args.output).resolve():
         raise ExplorerError(f"{args.output} is the input. Choose another name with -o.")
     failed = [f"{name} failed, and is left out." for name in args.names if name not in results]
-    view = View(results, failed, ids=args.ids)
+    view = View({name: tokens for name, (tokens, _) in results.items()}, failed, ids=args.ids)
     view.save(args.output)
     if not args.json:
         say(f"Wrote {args.output}. {'; '.join(view.titles())}.")
+        for name, (tokens, notes) in results.items():
+            for note in (*tokens.warnings, *notes):
+                say(f"{name}: {note}")
 
 
 def _tokens_and_notes(tokenizer: Tokenizer, *args: Any) -> tuple[Tokenization, Sequence[str]]:

@@ -7,6 +7,7 @@ An SVG cannot measure its text. So the font is monospace, and each text is centr
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from html import escape
 from textwrap import wrap
 from typing import NamedTuple
@@ -79,6 +80,7 @@ class Box(NamedTuple):
         return widest + 2 * PADDING + POINT * (self.continued + self.goes_on)
 
 
+@lru_cache(maxsize=20_000)
 def _width(text: str, size: int) -> float:
     spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
     return ADVANCE * size * sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
@@ -232,6 +234,7 @@ def _words(text: str, x: float, y: int, font: str) -> str:
     return f'<text x="{x:.1f}" y="{y}" font-family="{SANS}" {font}>{_escaped(text)}</text>'
 
 
+@lru_cache(maxsize=20_000)
 def _escaped(text: str) -> str:
     shown = NOT_IN_XML.sub(lambda found: f"⟨{invisible.label(found[0])}⟩", text)
     return escape(invisible.on_one_line(shown), quote=False)

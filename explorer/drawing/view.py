@@ -61,8 +61,8 @@ class View:
         """The entries of the legend that some token needs."""
         used = set[str]()
         for result in self.results.values():
-            others = {"inserted": len(result.inserted), "dropped": result.dropped_bytes}
-            used |= {look for look, count in {**result.kind_counts, **others}.items() if count}
+            others = [("inserted", len(result.inserted)), ("dropped", result.dropped_bytes)]
+            used |= {look for look, count in (*result.kind_counts.items(), *others) if count}
         return [look for look in markup.LOOKS if look in used]
 
     def _notes(self) -> Iterator[str]:

@@ -26,6 +26,7 @@ from explorer.runtime import policy
 from explorer.runtime.writing import Place
 from explorer.web.backend.jobs import Job
 from explorer.web.backend.visitors import Visitors, description_of
+from explorer.web.learn import course
 
 if TYPE_CHECKING:
     import gradio as gr
@@ -73,8 +74,6 @@ def serve(
 
 
 def _with_lessons(specs: Sequence[Spec], lessons: Place) -> Visitors:
-    from explorer.web.learn import course  # It reads the policy, which `serve` may have just set.
-
     folder = Path(lessons).expanduser().absolute()
     if not course.lesson_paths(folder):
         raise ExplorerError(

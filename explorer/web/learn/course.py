@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from explorer.core.errors import PACKAGE, ExplorerError, explained, one_line
 from explorer.loading import catalogue
@@ -28,7 +28,7 @@ class Lesson(BaseModel):
     tokenizers: list[str] = Field(min_length=1, max_length=policy.current().columns)
     text: str = ""
     # Switches, by the names that a share link uses.
-    switches: dict[str, Any] = {}
+    switches: dict[str, JsonValue] = {}
     # A part of the text whose token in the first column is opened.
     inspect: str | None = None
     # Jinja templates and expressions. notes.py has the functions that they may call.

@@ -48,7 +48,9 @@ def lesson(visitor: Visitor, request: Numbered) -> dict[str, Any]:
     def spec(name: str) -> Spec:
         return spec_named(file.column(name, launched), launched)
 
-    notes, shown, problem = Notes(file, spec, request.with_model), [], None
+    # With no torch there is nothing to wait for, and the refusal says what to install.
+    has_torch = find_spec("torch") is not None
+    notes, shown, problem = Notes(file, spec, request.with_model or not has_torch), [], None
     try:
         shown = notes.rendered()
     except ExplorerError as error:
@@ -57,7 +59,7 @@ def lesson(visitor: Visitor, request: Numbered) -> dict[str, Any]:
     setup = {"text": lesson.text, "tokenizers": list(columns.values()), **lesson.switches}
     if isinstance(asked := setup.get("asked"), list):
         # With no model to run, its panel would only say what to install.
-        setup["asked"] = [columns.get(str(name), name) for name in asked if find_spec("torch")]
+        setup["asked"] = [columns.get(str(name), name) for name in asked if has_torch]
     peers = _peers(file, files)
     html = render(
         "learn/lesson",
@@ -78,7 +80,7 @@ def lesson(visitor: Visitor, request: Numbered) -> dict[str, Any]:
         "places": {key: file.place(key) for key in lesson.switches},
         "needs": lesson.needs,
         "inspect": None if before is None else len(before.encode()),
-        "lacksOdds": notes.no_odds is not None,
+        "lacksOdds": has_torch and notes.no_odds is not None,
     }
 
 

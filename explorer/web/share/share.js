@@ -165,7 +165,9 @@ onAction({
       const { whitespace, showIds: ids, differences, lexer } = state;
       const look = { whitespace, ids, differences, lexer };
       const { text, warning = "" } = await ask("export", { format, ...look });
-      $("#share-warning").textContent = warning;
+      const isShaded = ["svg", "html"].includes(format ?? "") && $("#rows .shaded");
+      const unshaded = isShaded ? " The file leaves out the shading by surprisal." : "";
+      $("#share-warning").textContent = warning + unshaded;
       save(`tokens.${format}`, text);
     }),
 });
