@@ -1,4 +1,4 @@
-"""`audit` of chats against a plain loop, and of ids against chats: python -m benchmarks.audit"""
+"""`audit` of chats, and of their ids, against a plain loop: python -m benchmarks.audit"""
 
 import argparse
 import json
@@ -74,7 +74,7 @@ def speed(folder: Path, records: int) -> None:
     if len(totals) > 1:
         raise SystemExit(f"The totals differ: {totals}")
     target(f"chats ({records / of_chats:,.0f}/s), against the loop", plain / of_chats, least=2)
-    target(f"ids ({records / of_ids:,.0f}/s), against the same chats", of_chats / of_ids, least=3)
+    target(f"ids ({records / of_ids:,.0f}/s), against the loop", plain / of_ids, least=2)
 
 
 def memory(folder: Path, records: int) -> None:

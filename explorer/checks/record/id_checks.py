@@ -239,8 +239,8 @@ def mask_irregular(subject: IdSubject) -> Iterator[Fault]:
     It is a warning where a whole reply is left out or has a `weight` of 0, where the rule is not
     that of most records, and where ids that are no chat have a gap in their trained text.
     """
-    if not subject.is_causal:
-        raise NotApplicable("The labels are not the ids, or none is trained.")
+    if not subject.is_causal or subject.columns is None:
+        raise NotApplicable("The ids are pasted, none is trained, or the labels are not the ids.")
     if subject.has_unmarked_joins:
         raise NotApplicable(UNMARKED_JOINS)
     account = _account(subject)

@@ -11,8 +11,8 @@ from explorer.core.tokens import Ints
 from explorer.prompts.trainer.mask_rule import EVERYTHING, Rule, preferred
 
 # The checks that account for a record. A report says so of each that found nothing.
-STATED = ("content-dropped", "not-the-template", "non-canonical", "id-out-of-range")
-STATED += ("stop-not-trained",)
+STATED = ["content-dropped", "not-the-template", "non-canonical", "id-out-of-range"]
+STATED += ["stop-not-trained"]
 # A stream that is cut in batches leaves a short piece after each.
 MOST_SHORT_PIECES = 0.02
 NO_EOS = stop_not_trained.finding(
