@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from explorer.core.errors import ExplorerError, ServerUnavailable, Stopped
 from explorer.core.findings import ExploreSettings, Finding, Report, Severity
 from explorer.core.tokens import without_surrogates
+from explorer.prompts.chat.request import Request
 
 OUTAGES = (Stopped, ServerUnavailable)
 # For an example that spells a special token.
@@ -37,6 +38,12 @@ class Fault(NamedTuple):
     versus: tuple[str, str] | None = None
     opens: ExploreSettings = ExploreSettings()
     stage: str | None = None
+
+
+def chat_fault(chat: Request, message: str, fix: str = "") -> Fault:
+    """A fault whose example is a chat."""
+    opens = ExploreSettings(messages=chat.messages, generate=bool(chat.add_generation_prompt))
+    return Fault(message, fix, example=chat.as_json(), opens=opens)
 
 
 Finder = Callable[..., Iterable[Fault]]

@@ -10,8 +10,7 @@ from explorer.cli.console import in_colour, read_text, say
 from explorer.core.wording import plural
 from explorer.drawing import terminal
 from explorer.prompts.chat.request import read_literal
-from explorer.prompts.prompt import Prompt
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Prompt, Settings
 from explorer.prompts.trainer.examples import Template
 from explorer.tools.chat import chat_prompt
 

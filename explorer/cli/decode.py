@@ -12,7 +12,7 @@ from explorer.core.errors import ExplorerError, whole_number
 from explorer.core.invisible import spelled_out
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.id_parser import parse_ids
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Settings
 from explorer.tools.decode import decode_rows, decoded, ids_prompt
 
 USUAL_LENGTH = 200

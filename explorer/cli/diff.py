@@ -17,7 +17,7 @@ from explorer.core.tokens import Tokenization, text_at
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Settings
 from explorer.tools.diff import (
     CutDifferences,
     find_divergence,

@@ -4,12 +4,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from difflib import SequenceMatcher
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from explorer.core.labels import Labelled
+from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import Flags, IdRows, Tokenization, readable
 
 ROW_BYTES = 240
@@ -18,6 +20,9 @@ LONG_ROW = re.compile(rb".{1,240}\Z|.{180,240}(?= )|.{1,240}(?![\x80-\xbf\n])|.{
 # Only zero-width tokens can exceed this.
 MAX_ROW_TOKENS = 320
 PLAIN_TINTS, SPANNING_TINTS = 4, 3
+
+# Matching takes quadratic time. Beyond this, only the common prefix and suffix are lined up.
+MAX_ROWS_MATCHED = 1500
 
 
 class Rows:
@@ -189,3 +194,42 @@ def whole_text(cluster: list[Segment]) -> str | None:
 def shared_text(cluster: list[Segment]) -> str:
     """The characters that the segments make together. Pasted ids may leave stray bytes."""
     return b"".join(segment.data for segment in cluster).decode(errors="ignore")
+
+
+def paired_rows(first: bytes, second: bytes) -> list[Rows]:
+    """The rows of both texts, with an empty filler across from each row that only one has.
+
+    For "a", "b", "c" beside "a", "c", the second becomes "a", "", "c".
+    """
+    layouts = [Rows(first), Rows(second)]
+    a, b = (
+        [source[start:end] for start, end in pairwise(rows.bounds.tolist())]
+        for source, rows in zip((first, second), layouts, strict=True)
+    )
+    repeats = [np.ones(len(a) + 1, np.int64), np.ones(len(b) + 1, np.int64)]
+    shift = 0
+    for in_a, in_b in _matches(a, b):
+        lead = in_a - in_b - shift
+        repeats[0][in_a] += max(-lead, 0)
+        repeats[1][in_b] += max(lead, 0)
+        shift += lead
+    for rows, counts in zip(layouts, repeats, strict=True):
+        rows.bounds = rows.bounds.repeat(counts)
+    return layouts
+
+
+def is_filler(rows: Rows, row: int) -> bool:
+    """Whether `paired_rows` inserted this row. A text's only real empty row is its last."""
+    return row < len(rows) - 1 and rows.bounds.item(row) == rows.bounds.item(row + 1)
+
+
+def _matches(a: list[bytes], b: list[bytes]) -> list[tuple[int, int]]:
+    """Where each run of equal rows starts, after the run that both texts start with."""
+    head = common_prefix_length(a, b)
+    tail = common_prefix_length(a[head:][::-1], b[head:][::-1])
+    middles = a[head : len(a) - tail], b[head : len(b) - tail]
+    found = []
+    if max(map(len, middles)) <= MAX_ROWS_MATCHED:
+        blocks = SequenceMatcher(None, *middles).get_matching_blocks()
+        found = [(head + block.a, head + block.b) for block in blocks if block.size]
+    return [*found, (len(a) - tail, len(b) - tail)] if tail else found

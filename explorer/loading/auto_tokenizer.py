@@ -163,7 +163,8 @@ def _from_pretrained(folder: str, repo: str) -> Any:
             return AutoTokenizer.from_pretrained(folder, **options)
     except ExplorerError as error:
         # Its refusal is a plain ValueError, which only the function that raised it tells apart.
-        frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
+        cause: BaseException = error.__cause__ or error
+        frames = traceback.extract_tb(cause.__traceback__)
         if not any(frame.name == "resolve_trust_remote_code" for frame in frames):
             raise
         raise NeedsRemoteCode(

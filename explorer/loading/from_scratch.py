@@ -10,8 +10,8 @@ from explorer.core.tokens import readable
 from explorer.engines import special_names
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
+from explorer.engines.left_to_right import SweepEngine
 from explorer.engines.ranks import NO_SPLITTING, RankEngine, RankTable, check_pattern
-from explorer.engines.sweeps import SweepEngine
 from explorer.loading import catalogue
 from explorer.loading.config_files import Companions, Id, Schema, validated
 from explorer.loading.formats import BadFile, FileFormat, Found

@@ -14,8 +14,7 @@ from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.maker_formats import mistral_fim, spelled
 from explorer.prompts.heal import heal
-from explorer.prompts.prompt import Prompt, Span, Unsupported, role_codes
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Prompt, Settings, Span, Unsupported, role_codes
 
 ROLES = ("prefix", "suffix", "middle")
 SPELLINGS = (

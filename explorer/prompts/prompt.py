@@ -1,15 +1,17 @@
-"""`Prompt`: the tokens that reach the model, with their roles and loss mask."""
+"""`Prompt`, the tokens that reach the model, and the `Settings` that make one of an input."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
 
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Report
 from explorer.core.labels import ROLES, Labelled
 from explorer.core.tokens import Flags, Ints, Tokenization, readable
+from explorer.engines.tokenizer import SpecialsMode
 
 MaskSource = Literal["template", "inferred", "labels", "text"] | None
 
@@ -110,3 +112,21 @@ def role_codes(tokens: Tokenization, spans: Iterable[Span]) -> Ints:
     for start, end, role in spans:
         codes[touching(tokens, start, end)] = ROLES.index(role if role in ROLES else "other")
     return codes
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    mode: Literal["text", "ids", "chat", "fim"] = "text"
+    specials: SpecialsMode = None
+    bos_eos: bool = False
+    skip_special: bool = False
+    # A byte offset.
+    cursor: int = 0
+    order: Literal["psm", "megatron", "spm"] = "psm"
+    # The prefix marker of the set to fill in the middle with, where a vocabulary has several.
+    markers: str = ""
+    # Whether to add the generation prompt. None leaves it to the request.
+    generate: bool | None = None
+    # The length at which a trainer would truncate the chat.
+    max_length: int | None = Field(default=None, ge=1)

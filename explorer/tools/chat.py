@@ -18,8 +18,7 @@ from explorer.prompts.chat.dropped import reasoning_dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, numbered, reasoning_of
 from explorer.prompts.chat.rendered_chat import RenderedChat
 from explorer.prompts.chat.request import Request, read_literal, request_of, tools_of
-from explorer.prompts.prompt import Prompt, Span, flags_of, role_codes
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Prompt, Settings, Span, flags_of, role_codes
 from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer import examples
 from explorer.prompts.trainer.other_columns import column_notes

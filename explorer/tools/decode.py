@@ -9,8 +9,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.labels import Labelled
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.id_parser import parse_ids
-from explorer.prompts.prompt import Prompt
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Prompt, Settings
 from explorer.prompts.trainer.columns import IGNORED
 from explorer.prompts.trainer.id_row import IdRow
 from explorer.prompts.trainer.id_subject import IdSubject, has_mask, is_encoder

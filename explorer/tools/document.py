@@ -8,8 +8,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Tokenization
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.fim import fim_prompt
-from explorer.prompts.prompt import Prompt
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Prompt, Settings
 from explorer.tools.chat import chat_prompt
 from explorer.tools.decode import ids_prompt
 from explorer.worker import Task

@@ -15,7 +15,6 @@ from explorer.drawing.markup import stylesheet
 from explorer.runtime import policy
 from explorer.web import endpoints
 from explorer.web.backend.routes import ROOT, Call, routes
-from explorer.web.backend.tickets import RedeemTickets
 from explorer.web.backend.visitors import Visitors
 from explorer.web.core import calls as core
 from explorer.web.core import corpora
@@ -132,7 +131,7 @@ def options(visitors: Visitors) -> dict[str, Any]:
         "head": render("core/head", root=f".{ROOT}", scripts=assets("js"), styles=assets("css")),
         "app_kwargs": {
             "routes": own_routes,
-            "middleware": [Middleware(RedeemTickets)],
+            "middleware": [Middleware(endpoints.RedeemTickets)],
             "max_body_size": largest_request,
         },
         "favicon_path": FOLDER / "core" / "icon.svg",

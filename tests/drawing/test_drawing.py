@@ -14,8 +14,7 @@ from explorer.drawing import markup, terminal
 from explorer.drawing.layout import ROW_BYTES, Rows, cells
 from explorer.loading.build import tokenizer_for
 from explorer.loading.spec import remote_spec
-from explorer.prompts.prompt import Unsupported
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Settings, Unsupported
 from explorer.tools.document import Document, prompt_of
 from explorer.web.backend import previews
 from tests import references

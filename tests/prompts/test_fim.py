@@ -4,8 +4,7 @@ import pytest
 
 import explorer
 from explorer.prompts.fim import fim_prompt, marker_sets
-from explorer.prompts.prompt import Unsupported
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Settings, Unsupported
 from tests import references
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import explorer
 from explorer.prompts.id_parser import parse_ids
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Settings
 from explorer.tools.decode import ids_prompt
 
 

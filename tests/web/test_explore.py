@@ -12,7 +12,7 @@ import pytest
 
 import explorer
 from explorer import worker
-from explorer.drawing.side_by_side import paired_rows
+from explorer.drawing.layout import paired_rows
 from explorer.web.backend import previews
 from explorer.web.backend.revisions import Outdated
 from tests import references

@@ -11,7 +11,7 @@ from explorer.core.wording import listed, plural
 from explorer.prompts.as_in_transformers import require_transformers_ids
 from explorer.prompts.chat import bans, dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, Message, calls_of, numbered
-from explorer.prompts.chat.style import style_of
+from explorer.prompts.chat.reply_style import style_of
 from explorer.prompts.prompt import Span, touching
 from explorer.prompts.subjects import REPLIES_NOT_FOUND, ChatSubject
 

@@ -7,9 +7,7 @@ from dataclasses import replace
 from itertools import islice
 
 from explorer.checks.record import chat_checks, token_checks
-from explorer.checks.registry import OUTAGES, REGISTRY, Check, Fault, skipping_refusal
-from explorer.checks.tokenizer import chat_probes
-from explorer.checks.tokenizer.chat_probes import AS_TEXT, Probe, chat_fault
+from explorer.checks.registry import OUTAGES, REGISTRY, Check, Fault, chat_fault, skipping_refusal
 from explorer.checks.tokenizer.special_tokens import stop_ids
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import NotApplicable, Severity
@@ -18,21 +16,22 @@ from explorer.core.sequences import common_prefix_length
 from explorer.core.wording import listed
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
+from explorer.prompts.chat import probe_chats
 from explorer.prompts.chat.format import ChatFormat, Refused
-from explorer.prompts.chat.probe_chats import PROBES, SYSTEM
+from explorer.prompts.chat.probe_chats import AS_TEXT, PROBES, SYSTEM, Probe
 from explorer.prompts.chat.rendered_chat import RenderedChat, format_for
 from explorer.prompts.chat.replies import Reply
+from explorer.prompts.chat.reply_style import style_of
 from explorer.prompts.chat.request import Request
-from explorer.prompts.chat.style import style_of
 from explorer.prompts.prompt import Span, touching
 from explorer.prompts.subjects import ChatSubject
 
 CHECKS = REGISTRY["template"]
 QUESTION, ONE_REPLY, TWO_REPLIES = (PROBES[n] for n in ("a question", "one reply", "two replies"))
 RICH_CHATS = [
-    chat_probes.TOOL_CALL._replace(keywords="tools tool_calls"),
-    chat_probes.CONTENT_PARTS,
-    chat_probes.REASONING,
+    probe_chats.TOOL_CALL._replace(keywords="tools tool_calls"),
+    probe_chats.CONTENT_PARTS,
+    probe_chats.REASONING,
 ]
 TOOL_CALL = PROBES["a tool call"]
 THINKING = (PROBES["thinking in replies"], PROBES["reasoning beside replies"])
@@ -54,7 +53,7 @@ def _knows_tools(tokenizer: Tokenizer) -> bool:
 def _render(tokenizer: Tokenizer, request: Request) -> RenderedChat:
     format_ = _format(tokenizer, request.tools is not None)
     if tokenizer.facts.renders_requests:
-        request = chat_probes.with_replies_closed(request)
+        request = probe_chats.with_replies_closed(request)
     try:
         return RenderedChat.of(format_, request)
     except Refused:  # The template may require a system message.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from explorer.core.sequences import common_prefix_length, first_difference
 from explorer.core.tokens import readable
 from explorer.prompts.chat.joints import Joint, rendered_probe, variables_to_try
-from explorer.prompts.chat.style import ATOM
+from explorer.prompts.chat.reply_style import ATOM
 from explorer.prompts.chat.turns import CHANGING, Parser, Turns
 from explorer.prompts.trainer.id_row import laid_out
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from explorer.prompts.chat.format import ChatFormat
 from explorer.prompts.chat.message_places import ContentPlace, Places
 from explorer.prompts.chat.messages import Message, calls_of, texts_of
+from explorer.prompts.chat.reply_style import LAST_MARKER, Style, ToolStyle, style_of, tool_style_of
 from explorer.prompts.chat.request import Request
-from explorer.prompts.chat.style import LAST_MARKER, Style, ToolStyle, style_of, tool_style_of
 
 # Rendering a chat's start is the last resort. Doing so for every reply would take quadratic time.
 MAX_PREFIX_RENDERINGS = 24

@@ -17,8 +17,8 @@ from explorer.core.tokens import CODE, Flags, Ints, Kind, readable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.departures import Departure, departure_of
 from explorer.prompts.chat.rendered_chat import format_for
+from explorer.prompts.chat.reply_style import style_of
 from explorer.prompts.chat.request import Request, request_of
-from explorer.prompts.chat.style import style_of
 from explorer.prompts.chat.turns import Parser, Turns, layout_in, parser_of
 from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.layouts import folded, layout_of, mask_edges

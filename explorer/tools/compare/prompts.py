@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from explorer.checks.registry import OUTAGES, Check
-from explorer.checks.tokenizer.chat_probes import chat_fault
+from explorer.checks.registry import OUTAGES, Check, chat_fault
 from explorer.core.errors import ExplorerError, ServerFailed
 from explorer.core.findings import Finding, Severity
 from explorer.core.invisible import quoted

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from explorer.checks.registry import REGISTRY
-from explorer.checks.tokenizer import chat_probes
-from explorer.checks.tokenizer.chat_probes import Probe, with_replies_closed, with_text_arguments
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, NotApplicable, Severity
 from explorer.core.tokens import Tokenization, readable
 from explorer.core.wording import listed, plural
-from explorer.prompts.chat.probe_chats import PROBES
+from explorer.prompts.chat import probe_chats
+from explorer.prompts.chat.probe_chats import PROBES, Probe, with_replies_closed
 from explorer.prompts.chat.request import Request
 from explorer.tools.compare import prompts
 from explorer.tools.compare.pair import Pair, Side
@@ -42,12 +41,12 @@ class TemplateComparison:
 
     def render(self) -> None:
         """Renders every probe with both formats. Raises why they cannot be compared, if so."""
-        pair, probes = self._pair, [*chat_probes.CHATS, chat_probes.AS_TEXT]
+        pair, probes = self._pair, [*probe_chats.CHATS, probe_chats.AS_TEXT]
         sides = [side for side in (pair.old, pair.new) if side.facts.has_chat_format]
         if not sides:
             raise NotApplicable("Neither has a chat template.")
         if pair.takes_requests:
-            probes = [p._replace(chat=with_replies_closed(p.chat)) for p in chat_probes.CHATS]
+            probes = [p._replace(chat=with_replies_closed(p.chat)) for p in probe_chats.CHATS]
         if eos := pair.old.facts.roles.get("eos"):
             typed = Request([{"role": "user", "content": f"Why {eos} here?"}], None, True)
             probes.append(Probe("a special token typed in a message", typed))
@@ -68,7 +67,7 @@ class TemplateComparison:
         def render(side: Side) -> list[Tokenization | Refusal]:
             # Training data has a call's arguments as an object, and a client sends JSON text.
             sent = [
-                with_text_arguments(p.chat) if side.facts.renders_requests else p.chat
+                probe_chats.with_text_arguments(p.chat) if side.facts.renders_requests else p.chat
                 for p in probes
             ]
             return side.run(prompts.render_all, sent, template)

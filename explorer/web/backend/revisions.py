@@ -10,8 +10,7 @@ from typing import NamedTuple
 from explorer import worker
 from explorer.core.errors import Cancelled
 from explorer.core.tokens import Tokenization
-from explorer.drawing.layout import Rows
-from explorer.drawing.side_by_side import paired_rows
+from explorer.drawing.layout import Rows, paired_rows
 from explorer.loading.build import is_loaded
 from explorer.loading.spec import Spec
 from explorer.prompts.prompt import Prompt

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from explorer.core.errors import ExplorerError
 from explorer.loading.build import is_loaded
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Settings
 from explorer.runtime import policy
 from explorer.tools.document import Document
 from explorer.web.backend.previews import Change

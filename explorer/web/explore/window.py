@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field
 
 from explorer.core.tokens import Flags, Tokenization
 from explorer.drawing import markup
-from explorer.drawing.layout import Cell, Rows, cells
-from explorer.drawing.side_by_side import is_filler
+from explorer.drawing.layout import Cell, Rows, cells, is_filler
 from explorer.tools.diff import CutDifferences
 from explorer.web.backend.revisions import Revision
 from explorer.web.explore.columns import ColumnResult

@@ -18,8 +18,7 @@ import explorer
 from explorer.prompts.chat import maker_formats
 from explorer.prompts.chat.probe_chats import PROBES, TOOL, WITH_A_CALL
 from explorer.prompts.chat.request import request_of
-from explorer.prompts.prompt import Unsupported
-from explorer.prompts.settings import Settings
+from explorer.prompts.prompt import Settings, Unsupported
 from explorer.runtime import policy
 from explorer.tools.audit.auditor import audit_records
 from explorer.tools.chat import chat_prompt
