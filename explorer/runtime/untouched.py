@@ -3,6 +3,7 @@
 import copy
 import inspect
 import logging
+import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -53,9 +54,13 @@ def is_model(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module)
 
 
-def copy_of(value: Any) -> Any:
-    """A deep copy that shares any model. Raises if it holds a generator or an open file."""
-    return copy.deepcopy(value, {id(part): part for part in reachable(value) if is_model(part)})
+def copy_of(value: Any, *shared: Any) -> Any:
+    """A deep copy that shares these objects and any model. None if it holds a generator or file."""
+    models = filter(is_model, reachable(value))
+    try:
+        return copy.deepcopy(value, {id(part): part for part in (*shared, *models)})
+    except (TypeError, RuntimeError, pickle.PicklingError):
+        return None
 
 
 @contextmanager

@@ -189,7 +189,9 @@ def test_a_plain_trainer(build, smol, own_pad):
     assert found(build("plain", rows, own_pad, collator=causal(own_pad))) == []
     assert found(build("plain", Dataset.from_list(rows), None, collator=causal(own_pad))) == []
     assert found(build("plain", rows, collator=causal(smol))) == ["stop-not-trained"]
-    assert found(build("plain", rows)) == ["nothing-trained"]  # It would get no loss.
+    unlabelled = explorer.audit(build("plain", rows))
+    assert [one.code for one in unlabelled.report] == ["nothing-trained"]
+    assert "The batches have no labels" in repr(unlabelled)
     flattening = transformers.DataCollatorWithFlattening()
     assert found(build("plain", rows, None, collator=flattening), "smollm2") == []
     assert explorer.load("smollm2").facts.notes == ()

@@ -12,7 +12,7 @@ from itertools import count, islice, takewhile
 from typing import Any
 
 from explorer.core.errors import ExplorerError, explained, one_line
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed
 from explorer.corpus.rows import BadRow, Unreadable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import TokenizerLike, load
@@ -39,6 +39,10 @@ ONE_SHOT = (
     "The trainer's data set is a stream that can be read only once, so an audit would use it up. "
     "Audit a trainer that is built on a list of its first records, or on a stream that restarts."
 )
+NO_LABELS = (
+    "The batches have no labels, so the model gives no loss and training crashes. "
+    "Use a collator that makes them, such as DataCollatorForLanguageModeling."
+)
 
 
 def is_trainer(data: Any) -> bool:
@@ -49,19 +53,19 @@ class LiveTrainer:
     """Reads a trainer through copies of it, of its collator and of any stream."""
 
     def __init__(self, trainer: Any) -> None:
-        self._trainer = trainer = copy.copy(trainer)  # Its methods remember what they work out.
         args, data, collator = trainer.args, trainer.train_dataset, trainer.data_collator
         if data is None:
             raise ExplorerError("The trainer has no train_dataset. Give it one.")
-        with suppress(TypeError):  # It holds a lock or a file.
-            collator = copy_of(collator)
+        collator = copy_of(collator, trainer) or copy.copy(collator)
+        self._trainer = trainer = copy.copy(trainer)  # Its methods remember what they work out.
         self._size, self._rows_read = args.per_device_train_batch_size, 0
         self._is_stream = not (isinstance(data, Sized) and hasattr(data, "__getitem__"))
         self._is_stream |= any(base.__name__ == "IterableDataset" for base in type(data).__mro__)
         steps = args.max_steps * args.gradient_accumulation_steps * args.world_size
         self._total = len(data) if isinstance(data, Sized) else steps * self._size
-        # The trainer drops the columns that its model does not take, in one of these two ways.
+        self._notes = list(self._first_notes())
         self._data = self._fed = _restarted(data) if self._is_stream else data
+        # The trainer drops the columns that its model does not take, in one of these two ways.
         if hasattr(data, "remove_columns") and not self._is_stream:
             with explained("The trainer cannot read its data set"):
                 self._fed = trainer._remove_unused_columns(data)
@@ -80,26 +84,24 @@ class LiveTrainer:
         if template := getattr(trainer, "chat_template", None):
             tokenizer = tokenizer.with_template(template)
         engine = copy.copy(tokenizer.engine)  # A loaded one may be shared.
-        facts = replace(tokenizer.facts, checkpoint=None, notes=[self._note()])
+        facts = replace(tokenizer.facts, checkpoint=None, notes=self._notes)
         with suppress(AttributeError, NotImplementedError):  # As in a plain torch module.
             layer = model.get_input_embeddings()
             rows = getattr(layer, "num_embeddings", None) or len(layer.weight)
             facts = replace(facts, model_size=rows)
             positions = model.config.max_position_embeddings
             if 0 < positions < (facts.max_length or positions + 1):
-                facts = replace(facts, max_length=positions, max_length_source="Its config")
+                facts = replace(facts, max_length=positions, max_length_source="its config")
         engine.facts = facts
         LIVE_WEIGHTS[engine] = judge_live(tokenizer, model)
         return Tokenizer(tokenizer.name, engine)
 
-    def _note(self) -> str:
-        trainer = self._trainer
-        note = "They are the batches of the trainer's collator, checked against its live model."
-        if not isinstance(trainer.train_dataset, Sized):
-            note += f" Its stream was read as far as max_steps goes: {plural(self._total, 'row')}."
-        if not _is_inherited(trainer.get_train_dataloader):
-            note += " Its own get_train_dataloader was not used: audit what that returns too."
-        return note
+    def _first_notes(self) -> Iterator[str]:
+        yield "They are the batches of the trainer's collator, checked against its live model."
+        if not isinstance(self._trainer.train_dataset, Sized):
+            yield f"Its stream was read only as far as max_steps goes, to row {self._total:,}."
+        if not _is_inherited(self._trainer.get_train_dataloader):
+            yield "Its own get_train_dataloader was not used: audit what that returns too."
 
     def source(self) -> Source:
         return Source("train_dataset", self._rows, share=lambda: self._rows_read / self._total)
@@ -107,7 +109,7 @@ class LiveTrainer:
     def _rows(self) -> Iterator[tuple[int, Any]]:
         for rows, fed in self._batches():
             try:
-                records = self._records(rows, fed)
+                records: list[Any] = self._records(rows, fed)
             except ExplorerError as error:
                 records = [[BadRow(one_line(error))]] * len(rows)
             for found in records:
@@ -149,12 +151,16 @@ class LiveTrainer:
         with explained("The collator fails, so training would crash"):
             batch = self._collate(list(map(_own_copy, rows)))
         if not isinstance(batch, Mapping) or columns_of(batch).keys().isdisjoint(IDS):
-            keys = listed(list(map(str, batch))) if isinstance(batch, Mapping) else "no columns"
-            raise ExplorerError(f"The collator's batch has no input_ids, but {keys}.")
+            keys = list(map(str, batch)) if isinstance(batch, Mapping) else []
+            raise ExplorerError(
+                f"The collator's batch has no input_ids (its keys: {listed(keys) or 'none'}). "
+                "If the trainer generates its own ids, audit its raw records."
+            )
         trainer, made = self._trainer, rows_of(without_arrays(batch))
         has_own_loss = trainer.compute_loss_func or not _is_inherited(trainer.compute_loss)
         if trainer.label_names == ["labels"] and "labels" not in batch and not has_own_loss:
-            for row in made:  # The model then gives no loss.
+            self._notes += [] if NO_LABELS in self._notes else [NO_LABELS]
+            for row in made:
                 row["labels"] = [IGNORED] * len(row.get("input_ids", ()))
         return made
 
@@ -166,13 +172,9 @@ def _is_inherited(method: Any) -> bool:
 
 def _restarted(stream: Any) -> Any:
     """A copy of a stream, which shares no iterator with it."""
-    try:
-        restarted = copy_of(stream)
-    except TypeError:
-        raise ExplorerError(ONE_SHOT) from None
-    own = reachable(stream)
+    own, restarted = reachable(stream), copy_of(stream)
     iterators = {id(part) for part in own if isinstance(part, Iterator)}
-    if not iterators.isdisjoint(map(id, reachable(restarted))):
+    if restarted is None or not iterators.isdisjoint(map(id, reachable(restarted))):
         raise ExplorerError(ONE_SHOT)
     return restarted
 
