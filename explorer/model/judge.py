@@ -256,10 +256,10 @@ def _scan(matrix: Matrix, size: int, group: Group | None) -> _Rows:
         total += (block if finite.all() else block[finite]).sum(0)
     norms, evidence = np.sqrt(squares), np.full(size, Evidence.NOTHING, np.uint8)
     usable = np.isfinite(norms) & (norms > ZERO_NORM * _median(norms))
-    if usable.any():
+    evidence[~usable] = Evidence.ZEROS
+    if usable.any():  # In a model that is not yet trained, the mean too is nearly zeros.
         mean = (total / usable.sum()).astype(np.float32)
         evidence[_at_mean(matrix, mean, norms)] = Evidence.MEAN
-    evidence[~usable] = Evidence.ZEROS
     evidence[~np.isfinite(norms)] = Evidence.NOT_FINITE
     evidence[matrix.rows :] = Evidence.NO_ROW
     return _Rows(norms, np.where(usable, np.maximum(1 - along / norms, 0), np.nan), evidence)
