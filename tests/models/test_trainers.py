@@ -167,6 +167,8 @@ def test_answers_that_only_the_collator_cuts(build, smol):
     assert found(build("DPO", texts, max_length=32)) == ["end-cut-off"]
     verdicts = [one | {"completion": long[0]["chosen"]} for one in VERDICTS]
     assert found(build("KTO", verdicts, max_length=64)) == ["end-cut-off"]
+    with pytest.raises(explorer.ExplorerError, match="fills max_length"):
+        explorer.audit(build("DPO", PAIRS, max_length=8))
     # The second round is lost, and the ids that are left end in no reply.
     assert found(build("SFT", CHATS[-1:], assistant_only_loss=True, max_length=44)) == [
         "end-cut-off"

@@ -21,7 +21,7 @@ TEXT_COLUMNS = {*request.COLUMNS, *SIDES, "rejected_response", "system_prompt"}
 HARMLESS = {"token_type_ids", "mm_token_type_ids", "special_tokens_mask", "word_ids"}
 HARMLESS |= {"decoder_input_ids", "decoder_attention_mask", "prompt_attention_mask"}
 HARMLESS |= {"KL_input_ids", "KL_attention_mask", "KL_completion_mask", "KL_completion_ids"}
-HARMLESS |= {"stop_token_ids", "cu_seq_lens_k", "offset_mapping"}
+HARMLESS |= {"stop_token_ids", "offset_mapping"}
 
 
 @CHECKS.add("warning", "Put its text into the record's prompt or reply, or remove the column.")

@@ -52,6 +52,8 @@ def _line_up_joins(record: Record) -> None:
     # Qwen-VL has a position in time, height and width. All are 0 only where a sequence starts.
     for _ in range(first_leaf(record.get("position_ids"))[0] - first_leaf(ids)[0]):
         record["position_ids"] = np.max(record["position_ids"], axis=0).tolist()
+    for key in ("cu_seq_lens_k", "max_length_q", "max_length_k"):  # They say the same again.
+        record.pop(key, None)
     if (ends := record.pop("cu_seq_lens_q", None)) and "seq_idx" not in record:
         numbers = np.searchsorted(np.ravel(ends), np.arange(np.size(ids)), "right")
         record["seq_idx"] = numbers.reshape(np.shape(ids)).tolist()

@@ -39,6 +39,10 @@ ONE_SHOT = (
     "The trainer's data set is a stream that can be read only once, so an audit would use it up. "
     "Audit a trainer that is built on a list of its first records, or on a stream that restarts."
 )
+NO_ROWS = (
+    "The trainer's train_dataset is empty. TRL drops each row whose prompt fills max_length, "
+    "so raise that."
+)
 NO_LABELS = (
     "The batches have no labels, so the model gives no loss and training crashes. "
     "Use a collator that makes them, such as DataCollatorForLanguageModeling."
@@ -56,6 +60,8 @@ class LiveTrainer:
         args, data, collator = trainer.args, trainer.train_dataset, trainer.data_collator
         if data is None:
             raise ExplorerError("The trainer has no train_dataset. Give it one.")
+        if isinstance(data, Sized) and not len(data):
+            raise ExplorerError(NO_ROWS)
         collator = copy_of(collator, trainer) or copy.copy(collator)
         self._trainer = trainer = copy.copy(trainer)  # Its methods remember what they work out.
         self._size, self._rows_read = args.per_device_train_batch_size, 0
@@ -97,7 +103,7 @@ class LiveTrainer:
         return Tokenizer(tokenizer.name, engine)
 
     def _first_notes(self) -> Iterator[str]:
-        yield "They are the batches of the trainer's collator, checked against its live model."
+        yield "The batches are those of the trainer's collator, checked against its live model."
         if not isinstance(self._trainer.train_dataset, Sized):
             yield f"Its stream was read only as far as max_steps goes, to row {self._total:,}."
         if not _is_inherited(self._trainer.get_train_dataloader):
