@@ -1,4 +1,4 @@
-"""Starts the server."""
+"""Starts the page's web server."""
 
 import gc
 import importlib

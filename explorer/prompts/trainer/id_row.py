@@ -73,7 +73,7 @@ def whole_numbers(record: Mapping[str, Any], key: str) -> list[int]:
 
 
 def _pad_id(tokenizer: Tokenizer) -> int | None:
-    """BERT's and RoBERTa's files leave the pad token to their class."""
+    """The id of padding. BERT's and RoBERTa's files leave it to their class, so it is sought."""
     specials, named = tokenizer.facts.specials, tokenizer.role_id("pad")
     return specials.get("[PAD]", specials.get("<pad>")) if named is None else named
 

@@ -135,5 +135,5 @@ def _difference_in_run(
 
 @cached_on_engine
 def marks_the_start(tokenizer: Tokenizer) -> bool:
-    """Whether it puts a word-start mark before a text, as SentencePiece does."""
+    """Whether the tokenizer puts a word-start mark before a text, as SentencePiece does."""
     return laid_out(tokenizer, tokenizer.tokenize("a").ids.tolist()).source != b"a"

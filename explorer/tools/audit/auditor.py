@@ -118,7 +118,7 @@ def audit_records(
 
 
 class Auditor:
-    """A chat takes two steps, `begin` and `finish`, so that many are encoded in one call."""
+    """Audits records. A chat takes two steps, so that many can be encoded in one call."""
 
     def __init__(self, tokenizer: Tokenizer, limit: int | None, template: Template) -> None:
         self._tokenizer, self._limit, self._template = tokenizer, limit, template
@@ -171,7 +171,7 @@ class Auditor:
         return _checked(example, layout, excerpt)
 
     def _require_template_ends(self) -> None:
-        """A template that hangs on every chat would otherwise cost its timeout a million times."""
+        """Raises if the template hangs on a plain chat too, so that no more records wait for it."""
         with suppress(TemplateFailed, Unsupported):
             greeting = Request([{"role": "user", "content": "Hi"}])
             rendered(self._tokenizer, greeting, self._template or None)

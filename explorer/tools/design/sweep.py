@@ -51,7 +51,7 @@ class Design(NamedTuple):
 
 
 class Point(NamedTuple):
-    """A design at one size."""
+    """The results of one design at one vocabulary size."""
 
     design: Design
     size: int

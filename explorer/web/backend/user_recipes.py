@@ -130,7 +130,7 @@ def to_edit(visitor: Visitor, name: str) -> str:
     if name in visitor.recipes:
         return _named(visitor.recipes[name], name)
     try:
-        assumed = visitor.loading(visitor.spec(name)).result().facts.assumed
+        assumed = visitor.facts(name).assumed
     except NeedsPattern:
         assumed = {"pattern": NO_SPLITTING}
     return recipe_stating(name, {"name": f"{PurePosixPath(name).name}, edited", **assumed})

@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from explorer import worker
 from explorer.core.errors import ExplorerError, reporting_bugs
+from explorer.engines.engine import Facts
 from explorer.loading.build import has_changed
 from explorer.loading.spec import TRANSFORMERS, Spec, remote_spec, through_transformers
 from explorer.runtime import policy
@@ -34,10 +35,6 @@ class Selection(BaseModel):
 
     visitor: str = Field(pattern=r"^[0-9a-f]{32}$")
     tokenizers: list[Name] = Field(default=[], max_length=policy.current().columns)
-
-
-class Named(Selection):
-    name: Name
 
 
 class Corpus(NamedTuple):
@@ -111,6 +108,10 @@ class Visitor:
             if not job or job.is_due_again or (job.value and has_changed(spec, job.value.facts)):
                 self.loads[spec] = Job(lambda: description_of(spec), f"Loading {spec.name}…")
             return self.loads[spec]
+
+    def facts(self, name: str) -> Facts:
+        """The facts of the tokenizer of this name. Waits for it to load."""
+        return self.loading(self.spec(name)).result().facts
 
     def revision_at(self, number: int | None) -> Revision:
         revision = self.revision
@@ -194,7 +195,7 @@ _remote = lru_cache(maxsize=256)(remote_spec)
 
 
 def spec_named(name: str, known: dict[str, Spec]) -> Spec:
-    """What a name means now. A visitor's recipe builds on what its base's name means now."""
+    """The spec that a name means now. A recipe's base is looked up afresh, by its name."""
     if name not in known:
         base = name.removeprefix(TRANSFORMERS)
         return through_transformers(spec_named(base, known)) if base in known else _remote(name)

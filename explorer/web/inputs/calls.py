@@ -28,7 +28,7 @@ def set_templates(visitor: Visitor, templates: Templates) -> None:
 
 def template(visitor: Visitor, name: Name) -> dict[str, Any]:
     """A column's own chat template, and its others by name. A model server's cannot be edited."""
-    facts = visitor.loading(visitor.spec(name)).result().facts
+    facts = visitor.facts(name)
     return {"text": facts.template or "", "named": dict(facts.templates), "server": facts.server}
 
 

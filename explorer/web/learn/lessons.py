@@ -6,19 +6,13 @@ from typing import Any
 
 from explorer.core.errors import ExplorerError
 from explorer.loading.spec import Spec
-from explorer.web.backend.visitors import Selection, Visitor, spec_named
+from explorer.web.backend.visitors import Visitor, spec_named
 from explorer.web.core.templates import render
 from explorer.web.learn.course import LessonFile, course
 from explorer.web.learn.notes import Notes
 
 
-class Numbered(Selection):
-    number: int
-    # A model may take seconds to start, so the page asks for its notes after the others.
-    with_model: bool = False
-
-
-def outline(visitor: Visitor, request: Selection) -> dict[str, Any]:
+def outline(visitor: Visitor) -> dict[str, Any]:
     """The Learn tab's HTML, and the lessons' numbers in teaching order."""
     files, mistakes = course(visitor.launch.lessons, visitor.launched)
     groups = [
@@ -34,15 +28,18 @@ def _peers(file: LessonFile, files: list[LessonFile]) -> list[LessonFile]:
     return [one for one in files if one.path.parent == file.path.parent]
 
 
-def lesson(visitor: Visitor, request: Numbered) -> dict[str, Any]:
-    """A lesson's HTML, and the text, columns and switches that it sets up."""
+def lesson(visitor: Visitor, number: int, with_model: bool = False) -> dict[str, Any]:
+    """A lesson's HTML, and the text, columns and switches that it sets up.
+
+    A model may take seconds to start, so the page asks again for its notes, `with_model`.
+    """
     launched = visitor.launched
     files, mistakes = course(visitor.launch.lessons, launched)
     order = [file.number for file in files]
-    if request.number not in order:
+    if number not in order:
         advice = " ".join(["Choose one in the Learn tab.", *mistakes])
-        raise ExplorerError(f"There is no lesson {request.number} here. {advice}")
-    at = order.index(request.number)
+        raise ExplorerError(f"There is no lesson {number} here. {advice}")
+    at = order.index(number)
     file, lesson = files[at], files[at].lesson
 
     def spec(name: str) -> Spec:
@@ -50,7 +47,7 @@ def lesson(visitor: Visitor, request: Numbered) -> dict[str, Any]:
 
     # With no torch there is nothing to wait for, and the refusal says what to install.
     has_torch = find_spec("torch") is not None
-    notes, shown, problem = Notes(file, spec, request.with_model or not has_torch), [], None
+    notes, shown, problem = Notes(file, spec, with_model or not has_torch), [], None
     try:
         shown = notes.rendered()
     except ExplorerError as error:

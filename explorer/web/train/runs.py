@@ -94,7 +94,7 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
 
 
 def specials_in(typed: str) -> list[str]:
-    """`<s>,</s>`, `<s> </s>`, `<s></s>` and `["<s>", "</s>"]` are all two tokens."""
+    """The typed special tokens: `<s>,</s>`, `<s></s>` and `["<s>", "</s>"]` all give two."""
     listed = re.fullmatch(r"""\s*\[(\s*["'<].*)\]\s*""", typed, re.S)
     return ["".join(parts) for parts in SPECIAL.findall(listed[1] if listed else typed)]
 

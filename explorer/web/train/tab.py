@@ -19,7 +19,7 @@ from explorer.tools.design.extend import Extension
 from explorer.tools.design.sweep import WIDTH
 from explorer.tools.design.train import PATTERNS, SPECIALS, Trained, merge_step
 from explorer.tools.design.training_text import SMALL
-from explorer.web.backend.visitors import Named, Selection, Visitor
+from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.train import runs
@@ -54,10 +54,6 @@ def build(bridge: Bridge) -> None:
     bridge.on(bridge.shown("train"), draw_curve, outputs=plots)
 
 
-class AtStep(Selection):
-    number: int
-
-
 def start_training(visitor: Visitor, request: TrainingForm) -> dict[str, str]:
     def trained() -> dict[str, Any]:
         run = runs.run(visitor, request)
@@ -75,18 +71,18 @@ def start_training(visitor: Visitor, request: TrainingForm) -> dict[str, str]:
     return {}
 
 
-def training_step(visitor: Visitor, request: AtStep) -> dict[str, str]:
-    return {"html": step(LAST_RUN.require(visitor), request.number)}
+def training_step(visitor: Visitor, number: int) -> dict[str, str]:
+    return {"html": step(LAST_RUN.require(visitor), number)}
 
 
-def start_saving(visitor: Visitor, request: Named) -> dict[str, str]:
-    folder = re.sub(r"[^\w.+-]+", "-", request.name).strip(".-") or "tokenizer"
-    spec = visitor.spec(request.name)
+def start_saving(visitor: Visitor, name: Name) -> dict[str, str]:
+    folder = re.sub(r"[^\w.+-]+", "-", name).strip(".-") or "tokenizer"
+    spec = visitor.spec(name)
 
     def zipped() -> dict[str, Any]:
         with runs.training_slot():
-            packed, notes = worker.run(Task.SAVE_FROM_PAGE, saving.zipped, spec, folder)
-        return {"file": f"{folder}.zip", "zip": b64encode(packed).decode(), "notes": notes}
+            archive, notes = worker.run(Task.SAVE_FROM_PAGE, saving.zipped, spec, folder)
+        return {"file": f"{folder}.zip", "zip": b64encode(archive).decode(), "notes": notes}
 
     visitor.start("save", zipped, "checking it with transformers")
     return {}

@@ -47,7 +47,7 @@ class Folder(BaseModel):
 
 def weights_panel(visitor: Visitor, request: Panel) -> dict[str, Any]:
     """What was found in a tokenizer's weights, or the offer to load them."""
-    weights, problem, facts = None, None, loaded.facts_of(visitor, request.name)
+    weights, problem, facts = None, None, visitor.facts(request.name)
     try:
         weights = loaded.or_from_folder(visitor, request.name)
     except ExplorerError as error:
@@ -69,7 +69,7 @@ def start_weights(visitor: Visitor, name: Name, download: bool = False) -> None:
     """Starts a job that loads a Hub model's weights. Without `download`, it gives their size."""
 
     def load() -> dict[str, Any]:
-        facts = loaded.facts_of(visitor, name)
+        facts = visitor.facts(name)
         if not isinstance(facts.checkpoint, str):
             raise ExplorerError(f"{name} is not from the Hub. Choose its folder.")
         embedding = Download(facts.checkpoint, facts.size or 0)
@@ -84,7 +84,7 @@ def start_weights(visitor: Visitor, name: Name, download: bool = False) -> None:
 
 def _load_file(visitor: Visitor, name: str, path: Path) -> None:
     """Loads the embeddings in a safetensors file. For an adapter, it downloads the base's too."""
-    matrices = matrices_in({SINGLE: path}, loaded.facts_of(visitor, name).size or 0, download=True)
+    matrices = matrices_in({SINGLE: path}, visitor.facts(name).size or 0, download=True)
     loaded.load(visitor, visitor.spec(name), matrices)
 
 
@@ -118,7 +118,7 @@ def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, An
     The other files are those of the tokenizer in the same folder.
     """
     folder, given = about(uploads, Folder)
-    vocab_size, sizes = loaded.facts_of(visitor, folder.name).size, folder.sizes
+    vocab_size, sizes = visitor.facts(folder.name).size, folder.sizes
     if not sizes:
         raise ExplorerError("There are no safetensors files in that. Choose the model's folder.")
     starts = dict.fromkeys(sizes, b"")

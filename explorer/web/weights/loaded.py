@@ -7,7 +7,6 @@ from pathlib import Path
 from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import readable
-from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.model.checkpoint import Excerpt, NoWeights
@@ -35,16 +34,12 @@ def of(visitor: Visitor, spec: Spec) -> Weights | None:
     return (LOADED.get(visitor) or {}).get(spec.unedited)
 
 
-def facts_of(visitor: Visitor, name: str) -> Facts:
-    return visitor.loading(visitor.spec(name)).result().facts
-
-
 def or_from_folder(visitor: Visitor, name: str) -> Weights | None:
     """The loaded weights. Those in a folder that was named at the launch are read unasked."""
     spec = visitor.spec(name)
     is_local = (spec.base or spec).source in ("path", "object", "code")
     if (weights := of(visitor, spec)) is None and is_local:
-        facts = facts_of(visitor, name)
+        facts = visitor.facts(name)
         with suppress(NoWeights):
             return load(visitor, spec, matrices_at(facts.checkpoint, facts.size or 0, False))
     return weights
@@ -94,7 +89,7 @@ def require_match(visitor: Visitor, name: str, files: Sequence[Upload], excerpt:
                 f"tokenizer, and {here} in {name}. {FIX}"
             )
         return True
-    size = facts_of(visitor, name).size or 0
+    size = visitor.facts(name).size or 0
     # An adapter's tensors may hold only a few rows.
     rows = size if excerpt.adapter_config else excerpt.tensors[0].shape[0]
     if abs(rows - size) > max(PADDING * size, PADDING_ROWS):
