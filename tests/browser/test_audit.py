@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
@@ -6,7 +8,9 @@ from playwright.sync_api import expect
 import explorer
 from tests.corpus.test_arrow_rows import saved_split
 from tests.loading.test_files import written
+from tests.tools.audit.shard_files import write
 from tests.tools.audit.test_data_set import chat
+from tests.tools.audit.test_shards import documents_of
 
 
 def test_a_saved_folder_is_audited_and_a_record_opens_at_its_cut(visit, tmp_path):
@@ -29,3 +33,11 @@ def test_a_saved_folder_is_audited_and_a_record_opens_at_its_cut(visit, tmp_path
     app.page.locator(".layouts > button").last.click()
     app.expect_count("smollm2", len(rows[1]["input_ids"]))
     expect(app.page.locator("[data-heading=cut]")).to_be_in_viewport()
+
+    made = documents_of("smollm2", random.Random(0))
+    app.tab("Files")
+    shard = write(tmp_path, "llm.c", made, "uint16")
+    app.page.locator("[data-drop=files] input[multiple]").first.set_input_files(shard)
+    expect(app.page.locator(".verdict")).to_have_text("No problem in 30 documents.")
+    app.page.locator("#files-table tbody button").first.click()
+    app.expect_count("smollm2", max(map(len, made)))

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import threading
 from base64 import b64decode
 from dataclasses import replace
@@ -21,6 +22,8 @@ from explorer.web.files.results import RESULT
 from tests import references
 from tests.corpus.test_arrow_rows import saved_split
 from tests.engines.remote.mocks import LlamaServer
+from tests.tools.audit.shard_files import write
+from tests.tools.audit.test_shards import documents_of
 from tests.web.page import Page, plain
 
 PACKED = {"input_ids": [49, 2, 42, 2], "labels": [49, 2, 42, -100], "seq_lengths": [2, 2]}
@@ -114,3 +117,18 @@ def test_chat_audit_and_the_page_give_the_same_code(page, record, code):
     assert (finding.code, f"{code} in 1 record" in " ".join(audited(page).split())) == (code, True)
     (warning,) = page.show(json.dumps(record), mode="chat").head(0)["warnings"]
     assert finding.message in warning
+
+
+def test_shards_are_audited_under_the_column_that_fits_and_a_document_opens(page, tmp_path):
+    made = documents_of("gpt2", random.Random(0))
+    write(tmp_path, "megatron", made, "uint16")
+    page.give({f"data/{path.name}": path.read_bytes() for path in tmp_path.iterdir()})
+    assert results.records_in(page.visitor.corpora["files"].path) == "shards"
+    assert likeliest_model(page.visitor, ["smollm2", "gpt2"], "smollm2") == "gpt2"
+    answer = audited(page)
+    assert "wrong-tokenizer in\n  30 documents" in answer
+    assert "Download" not in answer
+    opened = page.call("record", name="data/train.bin", row=3)
+    assert list(map(int, opened["ids"].split())) == made[2]
+    page.give({"main.py": "print(1)\n" * 50, "logo.bin": b"\1\2" * 10})
+    assert results.records_in(page.visitor.corpora["files"].path) is None

@@ -102,7 +102,8 @@ def examine(tokenizer: Tokenizer, runs: list[Run]) -> tuple[list[Difference], li
             at = name.start()
             is_first = run.starts_document and not text[:at].strip(" ")
             is_mention = not is_first and bool(MENTION.search(text, max(at - 25, 0), at))
-            follows_an_end = text.endswith(("\n", ".", "!", "?"), 0, at) and not is_mention
+            is_quoted = is_mention or text.startswith(tuple("\"'`"), name.end())
+            follows_an_end = text.endswith(tuple("\n.!?"), 0, at) and not is_quoted
             spelled.append(Spelled(run.document, name[0], is_first, follows_an_end, is_mention))
     return differences, spelled
 

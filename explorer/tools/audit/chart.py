@@ -17,6 +17,7 @@ LONG_TAIL = 12
 
 def histogram(frame: pd.DataFrame, summary: Summary) -> go.Figure:
     limit, tokens = summary["max_length"], lengths_of(frame)
+    noun = "document" if "shards" in summary else "record"
     order = np.argsort(tokens, kind="stable")
     longest = max(summary["longest"], 1)
     logarithmic = max(longest, limit or 0) > LONG_TAIL * max(summary["median"], 1)
@@ -37,7 +38,7 @@ def histogram(frame: pd.DataFrame, summary: Summary) -> go.Figure:
             marker_color=colour,
             customdata=frame.iloc[order[ends[bins + 1] - 1]][place].to_numpy().tolist(),
             hovertext=[f"{edges[at] + 1:,} to {edges[at + 1]:,} tokens" for at in bins],
-            hovertemplate="%{hovertext}<br>%{y:,} records<extra></extra>",
+            hovertemplate="%{hovertext}<br>%{y:,} " + f"{noun}s<extra></extra>",
         )
     if limit:
         at = float(scale(limit + 0.5))
@@ -57,8 +58,8 @@ def histogram(frame: pd.DataFrame, summary: Summary) -> go.Figure:
     figure.update_xaxes(showgrid=False, zeroline=False, tickformat=",")
     figure.update_yaxes(tickformat=",d", dtick=1 if np.diff(ends).max() < 6 else None)
     figure.update_layout(barmode="overlay", showlegend=bool(limit))
-    axis = "tokens in a record (logarithmic)" if logarithmic else "tokens in a record"
-    return styled(figure, "How long are the records?", x=axis, y="records", height=340)
+    axis = f"tokens in a {noun}{' (logarithmic)' if logarithmic else ''}"
+    return styled(figure, f"How long are the {noun}s?", x=axis, y=f"{noun}s", height=340)
 
 
 def _edges(shortest: int, longest: int, limit: int | None, logarithmic: bool) -> Ints:

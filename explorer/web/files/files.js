@@ -30,7 +30,12 @@ async function openFile(/** @type {string} */ name) {
 
 /** @param {string} name @param {number} row @param {number} [sequence] from 1, in a packed row */
 async function openRow(name, row, sequence = 0) {
-  const { text, limit, model } = await call("record", { name, row, sequence });
+  const { text, limit, model, ids, note } = await call("record", { name, row, sequence });
+  if (ids) {
+    detour({ mode: "ids", ids, skipSpecial: false });
+    if (note) notice("failure", note);
+    return;
+  }
   openRecord(text, limit);
   await refresh();
   const { offset } = await ask("first_fault", { name: model });

@@ -4,17 +4,30 @@ from contextlib import suppress
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
-from explorer.corpus import records
+from explorer.corpus import records, shards
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Skipped
 from explorer.loading.catalogue import DEFAULTS
 from explorer.loading.spec import Spec
 from explorer.tools.audit import data_set, sources
-from explorer.web.backend.uploaded_files import ROWS_LOOKED_AT, Source, files_in
+from explorer.web.backend.uploaded_files import (
+    ROWS_LOOKED_AT,
+    Source,
+    audit_shards,
+    files_in,
+    shards_in,
+)
 from explorer.web.backend.visitors import Visitor
 
 # What ids get under another tokenizer than the one that made them.
-MISFITS = {"id-out-of-range", "non-canonical", "not-the-template"}
+MISFITS = {
+    "id-out-of-range",
+    "non-canonical",
+    "not-the-template",
+    "wrong-tokenizer",
+    "ids-overflow",
+}
+IDS_LOOKED_AT = 8192
 
 
 def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
@@ -29,6 +42,10 @@ def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
             "No column is a tokenizer that runs here. Add one, or choose a server as the Model to "
             "send it the records."
         )
+    own = [name for name in local if name in visitor.own or name in visitor.launched]
+    # That shards fit a ready-made tokenizer, and not the visitor's own, is a fault to show.
+    if own and shards_in(visitor.corpora["files"].path):
+        local = {name: local[name] for name in own}
     added = [name for name in reversed(names) if name not in DEFAULTS]
     order = [last, *visitor.templates, *added, *filter(local.get, local), *local]
     counts = {}
@@ -44,6 +61,11 @@ def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
 
 def _misfits(source: Source, spec: Spec) -> int:
     """How many of the largest file's first records do not fit a tokenizer."""
+    for file in shards_in(source)[:1]:
+        shard = file.required(shards.PLAUSIBLE_IDS, None)
+        start = shard._replace(ids=shard.ids[:IDS_LOOKED_AT], ends=None)
+        report = audit_shards([start], spec, data_set.Options()).report
+        return sum(finding.code in MISFITS for finding in report)
     found = [file for file in files_in(source) if records.may_hold_records(file.name)]
     for file in sorted(found, key=lambda file: -file.size)[:1]:
         for batch in sources.batches(sources.of_file(file, Reader()), Skipped(0), {}):

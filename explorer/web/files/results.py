@@ -19,6 +19,8 @@ from explorer.web.backend.uploaded_files import Source
 from explorer.web.backend.visitors import Corpus, Kept, Visitor, edition_of
 from explorer.worker import Task
 
+MOST_IDS_OPENED = 50_000
+
 
 @dataclass(frozen=True)
 class FilesResult:
@@ -46,7 +48,9 @@ RESULT = Kept[FilesResult](lambda result: (120 if result.summary else 400) * len
 
 def records_in(source: Source) -> uploaded_files.RecordKind | None:
     files = uploaded_files.files_in(source) if source else []
-    if not any(records.may_hold_records(file.name) for file in files):
+    if not (
+        any(records.may_hold_records(f.name) for f in files) or uploaded_files.shards_in(source)
+    ):
         return None
     return worker.run(Task.READ_DATA_SET, uploaded_files.kind_of_records, source)
 
@@ -74,12 +78,30 @@ def count(visitor: Visitor, names: list[str], field: str = "", syntax: bool = Fa
 
 
 def audit(
-    visitor: Visitor, name: str, max_length: int | None = None, no_template: bool = False
+    visitor: Visitor,
+    name: str,
+    max_length: int | None = None,
+    no_template: bool = False,
+    dtype: str | None = None,
 ) -> FilesResult:
     corpus, spec = visitor.corpora["files"], visitor.spec(name)
-    options = (spec, max_length, no_template)
+    options = (spec, max_length, no_template, dtype)
     frame = worker.run(Task.READ_DATA_SET, uploaded_files.audit, corpus.path, *options)
     return _result(corpus, [spec], frame, [name], Reader(on_page=True))
+
+
+def document(result: FilesResult, name: str, row: int) -> dict[str, str]:
+    """The ids of a document in an audited shard, and a note if there are too many to open."""
+    frame, read = result.frame, (result.summary or {})["shards"]
+    found = frame[(frame["file"] == name) & (frame["row"] == row)]
+    if found.empty:
+        raise ExplorerError(f"{name} has no document {row:,} any more. Drop the files again.")
+    start, tokens = int(found["start"].iloc[0]), int(found["tokens"].iloc[0])
+    dtype = next(shard["dtype"] for shard in read if shard["file"] == name)
+    window = name, dtype, start, start + min(tokens, MOST_IDS_OPENED)
+    ids = worker.run(Task.READ_DATA_SET, uploaded_files.ids_in, result.corpus.path, *window)
+    note = f"These are the first {len(ids):,} of the document's {tokens:,} tokens."
+    return {"ids": " ".join(map(str, ids)), "note": note if len(ids) < tokens else ""}
 
 
 def parse_limit(typed: str) -> int | None:

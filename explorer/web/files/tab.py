@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt
 from explorer import worker
 from explorer.core.errors import ExplorerError
 from explorer.core.labels import Labelled
-from explorer.corpus import reader
+from explorer.corpus import reader, shards
 from explorer.drawing import plots
 from explorer.runtime import progress
 from explorer.tools.audit.chart import histogram
@@ -33,6 +33,7 @@ COUNT, AUDIT = "Count tokens", "Audit for fine-tuning"
 NO_TEMPLATE = "Join each prompt and completion with no chat template"
 SYNTAX = "Against syntax"
 CHARTS = ["Counts", "Against a baseline", "Treemap", "Context window", "Spent on", SYNTAX]
+DTYPES = [("From the values", ""), *((name, name) for name in shards.DTYPES)]
 TYPING_SECONDS = 0.5
 Values = dict[Any, Any]
 
@@ -74,6 +75,7 @@ def build(bridge: Bridge) -> None:
             max_lines=1,
             elem_id="audit-limit",
         )
+        dtype = gr.Dropdown(DTYPES, value="", label="Dtype, if there is no header", visible=False)
     no_template = gr.Checkbox(label=NO_TEMPLATE, visible=False, container=False)
     with gr.Row():
         status = html(message("Counting…"), scale=10, elem_id="files-status")
@@ -89,7 +91,7 @@ def build(bridge: Bridge) -> None:
         table = html(elem_id="files-table")
     # The upload for which the task was last chosen.
     seen = gr.State("")
-    has_completions = gr.State(False)
+    record_kind = gr.State("")
     # The columns at that time, and the model that earlier files were audited under.
     seen_names, last_model = gr.State([]), gr.State("")
     # The latest values of the chart's controls, which may change while a count runs.
@@ -110,8 +112,10 @@ def build(bridge: Bridge) -> None:
                 return  # Newer files are being read.
             # If they cannot be read, counting will say why.
             changes[for_records] = gr.Row(visible=bool(job.value or job.error))
-            changes |= {task: AUDIT if job.value in ("chats", "completions") else COUNT, field: ""}
-            changes |= {has_completions: job.value == "completions", no_template: False}
+            audit = ("Audit the shards" if job.value == "shards" else AUDIT), AUDIT
+            first = COUNT if job.value in (None, "other") else AUDIT
+            changes |= {task: gr.Radio([COUNT, audit], value=first), field: ""}
+            changes |= {record_kind: job.value, no_template: False, dtype: ""}
         # New files, or a column that was added, may call for another model.
         kept = (
             values[model] if values[model] in names and {*names} <= {*values[seen_names]} else None
@@ -134,14 +138,17 @@ def build(bridge: Bridge) -> None:
                 return results.count(visitor, names, values[field] or "", values[chart] == SYNTAX)
             name = values[model] or likeliest_model(visitor, names, values[last_model])
             max_length = results.parse_limit(values[limit] or "")
-            return results.audit(visitor, name, max_length, values[no_template])
+            return results.audit(
+                visitor, name, max_length, values[no_template], values[dtype] or None
+            )
 
         job = visitor.start("count", work, "Auditing…" if auditing else "Counting…")
         yield {
             field: gr.Textbox(visible=not auditing),
             model: gr.Dropdown(visible=auditing),
             limit: gr.Textbox(visible=auditing),
-            no_template: gr.Checkbox(visible=auditing and values[has_completions]),
+            no_template: gr.Checkbox(visible=auditing and values[record_kind] == "completions"),
+            dtype: gr.Dropdown(visible=auditing and values[record_kind] == "shards"),
             answer: made_from(RESULT.get(visitor), is_replaced=True),
             **status_line(progress_html(job), running=True),
         }
@@ -195,13 +202,13 @@ def build(bridge: Bridge) -> None:
             yield from run(values)
 
     chart_controls = [chart, by, chosen, window]
-    states = [seen, seen_names, last_model, has_completions]
-    controls = [*states, task, field, model, limit, no_template, *chart_controls]
+    states = [seen, seen_names, last_model, record_kind]
+    controls = [*states, task, field, model, limit, no_template, dtype, *chart_controls]
     inputs = {latest, *controls}
     # A list: a page that outlives the server must find the outputs in the same order.
     outputs = [*controls, for_records, status, cancel, answer, for_counts, plot, table]
     read = bridge.on(bridge.shown("files"), read_inputs, inputs, outputs, trigger_mode="multiple")
-    for event in (read.then, any_input([task, field, model, limit, no_template])):
+    for event in (read.then, any_input([task, field, model, limit, no_template, dtype])):
         bridge.on(event, run, inputs, outputs, trigger_mode="multiple")
     bridge.on(any_input(chart_controls), draw, inputs, outputs)
     bridge.on(cancel.click, stop)
@@ -232,6 +239,8 @@ def counts(visitor: Visitor, what: Literal["csv", "json"]) -> dict[str, str]:
 def record(visitor: Visitor, name: Name, row: int, sequence: NonNegativeInt = 0) -> dict[str, Any]:
     result = RESULT.require(visitor)
     summary, place = result.summary or {}, (result.corpus.path, name, row, sequence)
+    if "shards" in summary:
+        return results.document(result, name, row)
     no_template = summary.get("no_template")
     text = worker.run(Task.READ_DATA_SET, uploaded_files.record_of, *place, no_template)
     return {"text": text, "limit": summary.get("max_length"), "model": result.tokenizers[0]}
@@ -251,7 +260,11 @@ def first_fault(visitor: Visitor, request: AtRevision, name: Name) -> dict[str, 
 def start_keeping(visitor: Visitor) -> None:
     """Starts the job whose result is a file of the records that have no error."""
     result = RESULT.require(visitor)
-    rows = kept_rows(result.frame, result.summary) if result.summary else {}
+    rows = (
+        kept_rows(result.frame, result.summary)
+        if result.summary and "shards" not in result.summary
+        else {}
+    )
     if not any(rows.values()):
         raise ExplorerError("No record is free of errors. Correct them, and audit again.")
 
