@@ -116,21 +116,26 @@ def audit(
     encoding: str = "utf-8",
     jobs: int | None = None,
     scheduler: str | None = None,
+    dtype: Any = None,
+    all_text: bool = False,
     progress: bool | None = None,
 ) -> "AuditFrame":
-    """Checks a data set before fine-tuning, and gives one row for each record.
+    """Checks a data set before training, and gives one row for each record.
 
     `data` is a transformers or TRL trainer, which brings its tokenizer and gets a progress bar;
     or paths; or any iterable of records or batches. The frame prints as `frame.report`.
     `frame.attrs` has the "summary", what was "skipped", and the checks that are "broken".
+    `data` may also be token shards or a flat array of ids, and a record is then a document. `dtype`
+    is for a shard with no header, and `all_text` encodes all of it again, and not a sample.
     An audit that does not pass also issues a warning, so that a script cannot miss it.
     """
     from explorer.tools.audit.data_set import Options, audit_data, require_records
     from explorer.tools.audit.live_trainer import is_trainer
 
     codes = [ignore] if isinstance(ignore, str) else list(ignore)
+    of_files = keep, include, exclude, encoding
     options = Options(
-        max_length, template, strict, codes, keep, include, exclude, encoding, jobs, scheduler
+        max_length, template, strict, codes, *of_files, jobs, scheduler, dtype, all_text
     )
     with progress_bar(is_trainer(data) if progress is None else progress):
         frame = audit_data(data, tok, options)

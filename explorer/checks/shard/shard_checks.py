@@ -122,7 +122,7 @@ def id_out_of_range(shard: ShardSubject) -> Iterator[Fault]:
 
 @CHECKS.add(
     "error",
-    "Write prefix, suffix and middle markers once each, and cut a text before it is so arranged.",
+    "Write the prefix, suffix and middle markers once each, and truncate a text before that.",
 )
 def marker_order(shard: ShardSubject) -> Iterator[Fault]:
     """A marker of fill in the middle, or of a repository's files, is missing or out of order.
@@ -141,7 +141,7 @@ def marker_order(shard: ShardSubject) -> Iterator[Fault]:
             found[number] = not is_in_order(documents.forms[form].letters, orders, *cuts)
     if found.any():
         layout = documents.forms[documents.form_of[found.argmax()]].layout
-        yield _in(found, f"Its layout is {layout}")
+        yield _in(found, f"Its layout is {layout}.")
 
 
 @CHECKS.add("warning", "Write the id of this tokenizer's end-of-text token after each document.")

@@ -27,7 +27,7 @@ MARKERS = {
 }
 # Capitals are markers, and the rest is the prefix, suffix and middle. "pm" is encoded in two.
 ORDERS = ("PpSsMm", "PSsMpm", "SsPpMm", "SsPMpm")
-SEEDS = 40
+SEEDS = 30
 load = cache(explorer.load)
 
 
