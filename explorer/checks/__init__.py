@@ -1,1 +1,1 @@
-"""The registry of checks, and the checks of a tokenizer, a text and a record."""
+"""The registry of checks, and the checks of a tokenizer, a text, a record and a shard."""

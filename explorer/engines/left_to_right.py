@@ -24,7 +24,7 @@ LOST = re.compile(r"[^\S \r\n]")
 WORD = re.compile(rf"(?: {LOST.pattern}*)?\S+|[ \r\n]")
 
 
-class SweepEngine(Engine):
+class LeftToRightEngine(Engine):
     vocabulary: Vocabulary
 
     def __init__(self, pieces: Mapping[int, str], merges: Mapping[tuple[int, int], int]) -> None:

@@ -10,7 +10,7 @@ from explorer.core.tokens import readable
 from explorer.engines import special_names
 from explorer.engines.engine import Engine
 from explorer.engines.huggingface import HuggingFaceEngine
-from explorer.engines.left_to_right import SweepEngine
+from explorer.engines.left_to_right import LeftToRightEngine
 from explorer.engines.ranks import NO_SPLITTING, RankEngine, RankTable, check_pattern
 from explorer.loading import catalogue
 from explorer.loading.config_files import Companions, Id, Schema, validated
@@ -147,7 +147,7 @@ def from_book(found: Found, companions: Companions) -> Engine:
             raise _mismatch(file, found)
     ids = {piece: id_ for id_, piece in pieces.items()}
     require_merges(found, file.name, ids, {pieces[id_] for id_ in merges.values()})
-    return SweepEngine(pieces, merges)
+    return LeftToRightEngine(pieces, merges)
 
 
 def _mismatch(merges: Found, vocabulary: Found) -> BadFile:

@@ -1,1 +1,1 @@
-"""What a user can ask for: count, audit, compare, design, diff, explain, split and search."""
+"""What a user can ask for. A large tool, such as audit, is a folder, and a small one a file."""

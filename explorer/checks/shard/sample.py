@@ -1,4 +1,4 @@
-"""The look at a sample of a shard: its text, and whether that encodes to the same ids again.
+"""Decodes a sample of a shard: its text, and whether that encodes to the same ids again.
 
 Sound ids differ in a few tokens wherever a text was cut: at the edge of a window or a shard,
 beside a marker of fill in the middle, and where SPM joins the prefix to the middle.

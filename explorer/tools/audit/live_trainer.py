@@ -172,7 +172,7 @@ class LiveTrainer:
 
 
 def _is_inherited(method: Any) -> bool:
-    """Whether it is the method of transformers' own Trainer."""
+    """Whether a trainer's method is that of transformers' own Trainer."""
     return str(method.__module__).startswith("transformers.")
 
 
@@ -194,7 +194,7 @@ def _taken(data: Any, indexes: list[int]) -> list[Any]:
 
 
 def _own_copy(row: Any) -> Any:
-    """A collator may change the rows that it is given."""
+    """A copy for the collator, which may change the rows that it is given."""
     if type(row) is not dict:
         return copy.deepcopy(row)
     return {
