@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.core.invisible import on_one_line
+from explorer.core.wording import on_one_line
 from explorer.runtime import policy
 
 CLEAR_LINE = "\r\x1b[K"

@@ -17,8 +17,7 @@ import numpy as np
 from explorer.cli.command import Commands, positive
 from explorer.cli.console import complain, report_skipped, say, table
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import on_one_line
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, on_one_line, plural
 from explorer.corpus import files
 from explorer.corpus.reader import Reader
 from explorer.runtime import progress, writing

@@ -9,7 +9,7 @@ from typing import Any
 from explorer.cli.command import Commands, each, positive, status_of
 from explorer.cli.console import complain, read_text, say
 from explorer.core.errors import ExplorerError, whole_number
-from explorer.core.invisible import spelled_out
+from explorer.core.wording import spelled_out
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.id_parser import parse_ids
 from explorer.prompts.prompt import Settings

@@ -11,10 +11,9 @@ from explorer import worker
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import complain, read_text, say, table
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import on_one_line, quoted
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import Tokenization, text_at
-from explorer.core.wording import plural
+from explorer.core.wording import on_one_line, plural, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
 from explorer.prompts.prompt import Settings

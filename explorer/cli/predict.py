@@ -7,9 +7,8 @@ from typing import Any
 from explorer import worker
 from explorer.cli.command import Commands, each_spec, positive, status_of
 from explorer.cli.console import read_text, say, table
-from explorer.core.invisible import quoted
 from explorer.core.tokens import readable
-from explorer.core.wording import plural
+from explorer.core.wording import plural, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.tools.odds import Choice, Odds, odds_of, percent

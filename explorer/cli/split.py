@@ -9,7 +9,7 @@ from explorer import worker
 from explorer.cli.command import Commands, only_name, positive
 from explorer.cli.console import read_text
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import spelled_out
+from explorer.core.wording import spelled_out
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
 from explorer.runtime import policy

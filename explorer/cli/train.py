@@ -9,8 +9,7 @@ from explorer import worker
 from explorer.cli.command import Commands, only_name, positive
 from explorer.cli.console import report_skipped, say, table
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
-from explorer.core.wording import plural
+from explorer.core.wording import plural, quoted
 from explorer.corpus.reader import Reader
 from explorer.loading.recipes import split_rules
 from explorer.loading.spec import local_spec

@@ -9,8 +9,7 @@ from explorer import worker
 from explorer.cli.command import Commands, each_spec, positive, status_of
 from explorer.cli.console import say, table
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
-from explorer.core.wording import plural
+from explorer.core.wording import plural, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.model.judge import NO_GROUP, Weights, seeds_of

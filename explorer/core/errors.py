@@ -36,7 +36,7 @@ class _PrintsSafely(Exception):
     """A message may quote a file's name, whose ESC would steer the terminal. It prints as ⟨ESC⟩."""
 
     def __str__(self) -> str:
-        from explorer.core.invisible import spelled_out  # `--help` need not wait for `regex`.
+        from explorer.core.wording import spelled_out  # Starting need not wait for `regex`.
 
         return spelled_out(super().__str__())
 

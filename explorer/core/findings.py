@@ -8,8 +8,7 @@ from difflib import get_close_matches
 from typing import Any, Literal, Self, get_args
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import on_one_line, quoted
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, on_one_line, plural, quoted
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES = get_args(Severity)

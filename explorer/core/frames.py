@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from explorer.core.invisible import spelled_out
+from explorer.core.wording import spelled_out
 
 
 class _PrintsSafely:

@@ -12,9 +12,8 @@ from html import escape
 from textwrap import wrap
 from typing import NamedTuple
 
-from explorer.core import invisible
-from explorer.core.labels import Labelled
-from explorer.core.tokens import KINDS
+from explorer.core import wording
+from explorer.core.tokens import KINDS, Labelled
 from explorer.drawing.layout import MAX_ROW_TOKENS, Cell, Segment, shared_text, whole_text
 from explorer.drawing.markup import LOOKS, stylesheet
 
@@ -90,7 +89,7 @@ def boxes(cell: Cell, whitespace: bool, ids: bool, straddling: Container[int | N
     marks = {" ": "·", "\t": "→   ", "\n": "↵"} if whitespace else {"\t": " " * 4, "\n": " "}
 
     def shown(text: str) -> str:
-        return invisible.spelled_out(text).translate(str.maketrans(marks))
+        return wording.spelled_out(text).translate(str.maketrans(marks))
 
     found = []
     for cluster in cell.clusters():
@@ -236,5 +235,5 @@ def _words(text: str, x: float, y: int, font: str) -> str:
 
 @lru_cache(maxsize=20_000)
 def _escaped(text: str) -> str:
-    shown = NOT_IN_XML.sub(lambda found: f"⟨{invisible.label(found[0])}⟩", text)
-    return escape(invisible.on_one_line(shown), quote=False)
+    shown = NOT_IN_XML.sub(lambda found: f"⟨{wording.character_name(found[0])}⟩", text)
+    return escape(wording.on_one_line(shown), quote=False)

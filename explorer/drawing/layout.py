@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from explorer.core.labels import Labelled
 from explorer.core.sequences import common_prefix_length
-from explorer.core.tokens import Flags, IdRows, Tokenization, readable
+from explorer.core.tokens import Flags, IdRows, Labelled, Tokenization, readable
 
 ROW_BYTES = 240
 # A long line is cut before a space if one is near, and never inside a character.

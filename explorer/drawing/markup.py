@@ -7,9 +7,8 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from explorer.core import invisible
-from explorer.core.labels import Labelled, describe
-from explorer.core.tokens import KINDS, Kind
+from explorer.core import wording
+from explorer.core.tokens import KINDS, Kind, Labelled, label_in_words
 from explorer.drawing.layout import (
     MAX_ROW_TOKENS,
     PLAIN_TINTS,
@@ -60,8 +59,8 @@ def visible(text: str) -> str:
     marked = BLANKS.sub(
         lambda match: BLANK_MARKS.get(match[0]) or _spaces(len(match[0])), escape(text)
     )
-    return invisible.INVISIBLE.sub(
-        lambda match: f'<i class="unseen">{invisible.label(match[0])}</i>', marked
+    return wording.INVISIBLE.sub(
+        lambda match: f'<i class="unseen">{wording.character_name(match[0])}</i>', marked
     )
 
 
@@ -139,7 +138,7 @@ def _segment_html(cell: Cell, segment: Segment, classes: str, content: str) -> s
 def _labels(result: Labelled, index: int, is_first: bool) -> tuple[str, str]:
     """A chat token's role heading, if it has one, and its HTML attributes."""
     label = result.label(index)
-    attributes = f' title="{describe(result, index)}"'
+    attributes = f' title="{label_in_words(result, index)}"'
     if label.role:
         attributes += f' data-role="{label.role}"'
     if label.trained is not None:

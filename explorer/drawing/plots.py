@@ -6,7 +6,7 @@ from itertools import cycle
 
 import plotly.graph_objects as go
 
-from explorer.core.invisible import on_one_line
+from explorer.core.wording import on_one_line
 
 # One for each tokenizer. Each carries white text, and shows on a light or a dark page.
 PALETTE = ("#3b73d9", "#c85a12", "#18866a", "#a352c7", "#c9406f", "#857419")

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from explorer.core.invisible import on_one_line
-from explorer.core.labels import Labelled
-from explorer.core.tokens import KINDS, IdRows, Kind, Tokenization
+from explorer.core.tokens import KINDS, IdRows, Kind, Labelled, Tokenization
+from explorer.core.wording import on_one_line
 from explorer.drawing.layout import Cell, Rows, Segment, cells, shared_text, whole_text
 
 TINTS = (153, 194, 230, 225, 252, 189, 195)

@@ -6,10 +6,8 @@ from html import escape
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import on_one_line
-from explorer.core.labels import Labelled
-from explorer.core.tokens import Flags, Tokenization
-from explorer.core.wording import plural
+from explorer.core.tokens import Flags, Labelled, Tokenization
+from explorer.core.wording import on_one_line, plural
 from explorer.drawing import figure, markup
 from explorer.drawing.layout import Rows, cells
 from explorer.runtime import policy, writing

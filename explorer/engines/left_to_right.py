@@ -12,8 +12,8 @@ import numpy as np
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind
+from explorer.core.wording import quoted
 from explorer.engines.engine import Encoded, Engine, Facts
 from explorer.engines.specials import Specials
 from explorer.engines.steps import Merge, Trace, Word

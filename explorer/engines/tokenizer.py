@@ -1,10 +1,10 @@
 """`Tokenizer`: the interface through which the rest of the program uses any engine."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal, TypeVar, cast
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
@@ -15,6 +15,10 @@ from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 
 SpecialsMode = Literal["parse", "text"] | None
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Results of one `cached_on_engine` function. A plain dict is quick, and an audit asks very often.
+MOST_CACHED = 16
 
 
 class Tokenizer:
@@ -194,3 +198,18 @@ def _checked(text: object, bos_eos: object) -> tuple[str, bytes]:
     if bos_eos not in (True, False, None):
         raise ExplorerError(f"bos_eos is {bos_eos!r}. Use True or False.")
     return without_surrogates(text)
+
+
+def cached_on_engine(function: Function) -> Function:
+    """Memoizes a function of a Tokenizer by its engine, as each `load` gives a new Tokenizer."""
+
+    def call(tokenizer: Tokenizer, *args: Any) -> Any:
+        results, key = tokenizer.engine.caches.setdefault(function, {}), (tokenizer.engine, *args)
+        try:
+            return results[key]
+        except KeyError:
+            if len(results) >= MOST_CACHED:
+                results.clear()
+        return results.setdefault(key, function(tokenizer, *args))
+
+    return cast(Function, call)

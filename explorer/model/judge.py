@@ -13,9 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from explorer.core.invisible import quoted
 from explorer.core.tokens import NEVER_IN_UTF8, Flags, Ints, Kind
-from explorer.core.wording import listed
+from explorer.core.wording import listed, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.checkpoint import NoWeights
 from explorer.model.tensors import Floats, Matrix, are_equal

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind
+from explorer.core.wording import quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.judge import Weights, squared_norms, unit
 from explorer.runtime import progress

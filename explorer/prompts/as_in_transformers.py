@@ -6,10 +6,9 @@ of tokenizer.json. Chats and training records get transformers' ids. Plain text 
 
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.engines.engine import Engine
-from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.loading.auto_tokenizer import read_with_transformers
 from explorer.loading.bundle import ORIGINS
-from explorer.prompts.engine_cache import cached_on_engine
 
 
 def as_in_transformers(tokenizer: Tokenizer) -> Tokenizer:

@@ -6,10 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
-from explorer.core.labels import Labelled
-from explorer.core.tokens import Kind, Tokenization, character_start, readable
-from explorer.core.wording import listed
+from explorer.core.tokens import Kind, Labelled, Tokenization, character_start, readable
+from explorer.core.wording import listed, quoted
 from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.maker_formats import mistral_fim, spelled

@@ -4,12 +4,10 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import islice
 
-from explorer.core.invisible import quoted
 from explorer.core.tokens import KINDS, Kind, Tokenization, readable
-from explorer.core.wording import listed, plural
-from explorer.engines.tokenizer import Tokenizer
+from explorer.core.wording import listed, plural, quoted
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.engines.vocabulary import Vocabulary
-from explorer.prompts.engine_cache import cached_on_engine
 
 # These spell no text of the prompt, so they are neither taken off nor offered.
 NOT_TEXT = (Kind.SPECIAL, Kind.UNKNOWN)

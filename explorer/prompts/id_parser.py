@@ -3,7 +3,7 @@
 import re
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
+from explorer.core.wording import quoted
 from explorer.prompts.trainer.columns import LOSS_MASKS
 from explorer.prompts.trainer.id_row import IdRow
 from explorer.runtime import policy

@@ -15,9 +15,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from explorer.core.invisible import on_one_line
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import CODE, Flags, Kind, Tokenization, readable
+from explorer.core.wording import on_one_line
 
 TEXT, OPEN, CLOSE = (mark.encode() for mark in "…⟦⟧")
 # The most texts in a round that is folded.

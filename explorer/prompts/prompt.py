@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Report
-from explorer.core.labels import ROLES, Labelled
-from explorer.core.tokens import Flags, Ints, Tokenization, readable
+from explorer.core.tokens import ROLES, Flags, Ints, Labelled, Tokenization, readable
 from explorer.engines.tokenizer import SpecialsMode
 
 MaskSource = Literal["template", "inferred", "labels", "text"] | None

@@ -1,6 +1,6 @@
 """A chat for a model behind an API, whose format is not published: only its content's tokens."""
 
-from explorer.core.labels import LabelledIds
+from explorer.core.tokens import LabelledIds
 from explorer.core.wording import plural
 from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer

@@ -8,8 +8,7 @@ import numpy as np
 
 from explorer.checks.record.run import run_checks
 from explorer.core.errors import ExplorerError, whole_number
-from explorer.core.labels import ROLES, Labelled
-from explorer.core.tokens import Tokenization
+from explorer.core.tokens import ROLES, Labelled, Tokenization
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import TokenizerLike, load

@@ -6,7 +6,7 @@ from explorer.checks.record.id_checks import labels_differ
 from explorer.checks.record.run import merged
 from explorer.checks.registry import Fault
 from explorer.core.errors import ExplorerError
-from explorer.core.labels import Labelled
+from explorer.core.tokens import Labelled
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.id_parser import parse_ids
 from explorer.prompts.prompt import Prompt, Settings

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import regex
 
-from explorer.core.invisible import INVISIBLE, label, quoted
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import (
     KINDS,
@@ -20,7 +19,7 @@ from explorer.core.tokens import (
     readable,
     text_at,
 )
-from explorer.core.wording import plural
+from explorer.core.wording import INVISIBLE, character_name, plural, quoted
 from explorer.drawing import markup
 
 SIDES = ("the first text", "the second text")
@@ -275,7 +274,7 @@ def _invisible(before: str, own: str, other: str) -> str:
     names = {"\ufeff": "byte order mark", "\r": "carriage return"}
     name = names.get(own[0]) or unicodedata.name(own[0], "control character").lower()
     instead = " where the other has an ordinary space" if other.startswith(" ") else ""
-    return f"a {name} ({label(own[0])}){instead if own[0].isspace() else ''}"
+    return f"a {name} ({character_name(own[0])}){instead if own[0].isspace() else ''}"
 
 
 def _blanks(before: str, own: str, other: str) -> str:

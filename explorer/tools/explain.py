@@ -11,10 +11,9 @@ from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import Tokenization, character_start
-from explorer.core.wording import plural
+from explorer.core.wording import plural, quoted
 from explorer.engines.steps import Word
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.prompts.as_in_transformers import as_in_transformers

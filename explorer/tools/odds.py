@@ -15,8 +15,7 @@ import numpy as np
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
-from explorer.core.labels import Labelled
-from explorer.core.tokens import Flags, IdRows, Tokenization
+from explorer.core.tokens import Flags, IdRows, Labelled, Tokenization
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.model import files

@@ -16,9 +16,8 @@ import regex
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError, whole_number
-from explorer.core.invisible import quoted
 from explorer.core.tokens import BROKEN
-from explorer.core.wording import plural
+from explorer.core.wording import plural, quoted
 from explorer.engines.tokenizer import Tokenizer
 
 # Characters that are tokenized at once. A library may need 200 bytes of memory for each.

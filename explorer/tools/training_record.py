@@ -11,8 +11,17 @@ from explorer.checks.record.run import merged, run_checks
 from explorer.checks.registry import Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Report
-from explorer.core.labels import ROLES, Label, Labelled, LabelledIds
-from explorer.core.tokens import CODE, Flags, IdRows, Kind, Tokenization
+from explorer.core.tokens import (
+    CODE,
+    ROLES,
+    Flags,
+    IdRows,
+    Kind,
+    Label,
+    Labelled,
+    LabelledIds,
+    Tokenization,
+)
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.prompt import MaskSource, Prompt, Span
 from explorer.prompts.subjects import Subject

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from packaging.requirements import Requirement
 
 from explorer.core.errors import EXTRAS, ExplorerError, how_to_install, whole_number
-from explorer.core.invisible import on_one_line
+from explorer.core.wording import on_one_line
 from explorer.loading import catalogue
 from explorer.loading.build import spec_for
 from explorer.loading.spec import Spec, remote_spec

@@ -9,7 +9,7 @@ from itertools import chain
 import pytest
 
 import explorer
-from explorer.core import invisible
+from explorer.core import wording
 from explorer.drawing import markup, terminal
 from explorer.drawing.layout import ROW_BYTES, Rows, cells
 from explorer.loading.build import tokenizer_for
@@ -36,7 +36,7 @@ def test_the_text_and_each_token_are_drawn_exactly_once(name):
         assert list(map(int, re.findall(r'data-id="(\d+)"', page))) == result.ids.tolist()
         page = re.sub(r'<span class="t [^"]*(hex|inserted)[^>]*>.*?</span>', "", page, flags=re.S)
         shown = html.unescape(re.sub("<[^>]+>", "", page.replace('<i class="nl">', "\n")))
-        assert shown == invisible.INVISIBLE.sub(lambda match: invisible.label(match[0]), text)
+        assert shown == wording.INVISIBLE.sub(lambda match: wording.character_name(match[0]), text)
 
 
 def random_prompts(count):

@@ -7,7 +7,7 @@ import pytest
 
 import explorer
 from explorer.cli import main
-from explorer.core import invisible
+from explorer.core import wording
 from explorer.drawing.view import View
 from explorer.tools.design import train
 from tests import references
@@ -65,7 +65,7 @@ def test_python_the_command_and_the_page_write_the_same_file(tmp_path):
         written = (tmp_path / f"out.{form}").read_text("utf-8")
         assert written == explorer.show(["gpt2", "bert"], text, ids=True).file(form)
         assert written == page.call("export", format=form, ids=True)["text"]
-        assert not invisible.INVISIBLE.search(written)
+        assert not wording.INVISIBLE.search(written)
     assert main([*command, str(source), "-o", str(source)]) == 2
     assert source.read_text("utf-8") == text
 

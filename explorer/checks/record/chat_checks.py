@@ -6,8 +6,7 @@ from itertools import chain
 
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 from explorer.prompts.as_in_transformers import require_transformers_ids
 from explorer.prompts.chat import bans, dropped
 from explorer.prompts.chat.messages import KNOWN_ROLES, Message, calls_of, numbered

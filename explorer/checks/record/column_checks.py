@@ -5,8 +5,7 @@ from typing import Any
 
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 from explorer.prompts.chat import request
 from explorer.prompts.chat.messages import calls_of
 from explorer.prompts.subjects import ChatSubject, Subject

@@ -6,8 +6,8 @@ from explorer.checks.record import chat_checks, token_checks
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import NotApplicable, Severity
-from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable, text_at
+from explorer.core.wording import quoted
 from explorer.prompts.trainer.columns import IGNORED
 from explorer.prompts.trainer.id_subject import IdSubject, is_encoder
 from explorer.prompts.trainer.mask_rule import Account

@@ -7,9 +7,9 @@ import numpy as np
 from explorer.checks.record import chat_checks
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.findings import NotApplicable
-from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import text_at
+from explorer.core.wording import quoted
 from explorer.prompts.as_in_transformers import require_transformers_ids
 from explorer.prompts.subjects import Continuation
 

@@ -10,15 +10,13 @@ import numpy as np
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import NotApplicable
-from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Kind, readable
-from explorer.core.wording import plural
-from explorer.engines.tokenizer import Tokenizer
+from explorer.core.wording import plural, quoted
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.model.checkpoint import NoWeights
 from explorer.model.judge import TRAIN_THE_ROWS, Evidence, Weights, with_evidence
 from explorer.model.live import LIVE_WEIGHTS, are_about_to_be_learned
 from explorer.model.reading import weights_of
-from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.subjects import ChatSubject, Subject, TaggedWords
 from explorer.prompts.trainer.other_columns import placeholders_of
 

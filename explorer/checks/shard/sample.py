@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer.checks.shard.documents import Documents
-from explorer.core.invisible import quoted
 from explorer.core.tokens import Ints
+from explorer.core.wording import quoted
 from explorer.engines import special_names
-from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.engine_cache import cached_on_engine
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.trainer.id_row import laid_out
 from explorer.prompts.trainer.reencoding import marks_the_start
 

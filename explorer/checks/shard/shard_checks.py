@@ -15,8 +15,7 @@ from explorer.checks.shard.documents import Documents
 from explorer.checks.shard.markers import BEGINS, ENDS, is_in_order
 from explorer.checks.shard.sample import Difference, Spelled
 from explorer.core.findings import NotApplicable, Severity
-from explorer.core.invisible import quoted
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 
 CHECKS = REGISTRY["shard"]
 # The share of tokens that differ when encoded again, from which they are another tokenizer's.

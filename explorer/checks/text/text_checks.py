@@ -10,12 +10,11 @@ import regex
 
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.checks.text.round_trip import FIX_DECODER, dropping_stage, round_trip_cause
-from explorer.core import align, invisible
+from explorer.core import align, wording
 from explorer.core.findings import NotChecked, Report, Severity
-from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import CODE, Ints, Kind, Tokenization, character_start, readable
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.heal import heal_tokens
@@ -25,7 +24,7 @@ MOST_PLACES = 200
 MARKER = re.compile(special_names.LIKELY.pattern.encode())
 # CRLF is an ordinary line end, and joiners belong inside emoji and many scripts.
 SUSPECT = regex.compile(
-    rf"(?={invisible.INVISIBLE.pattern})(?!\r\n)(?!(?<=[^\0-\x7f])[\u200c\u200d\ufe0f])(?s:.)"
+    rf"(?={wording.INVISIBLE.pattern})(?!\r\n)(?!(?<=[^\0-\x7f])[\u200c\u200d\ufe0f])(?s:.)"
 )
 # An indent, or a sign after which code goes on.
 OPEN_ENDING = re.compile(r"(?:(?:\A|\n)[ \t]+|[-:(\[{<=_/\\@#$&|+*,]|[=(].*\w\.)\Z")
@@ -241,7 +240,7 @@ def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[
     found = list(islice(SUSPECT.finditer(result.source.decode()), MOST_PLACES))
     if found:
         spans = align.in_bytes(result.source, align.as_columns([match.span() for match in found]))
-        names = list(dict.fromkeys(invisible.label(match[0]) for match in found))
+        names = list(dict.fromkeys(wording.character_name(match[0]) for match in found))
         yield _fault(
             result,
             _first_spans(*spans),

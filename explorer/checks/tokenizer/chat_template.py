@@ -11,9 +11,8 @@ from explorer.checks.registry import OUTAGES, REGISTRY, Check, Fault, chat_fault
 from explorer.checks.tokenizer.special_tokens import stop_ids
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import NotApplicable, Severity
-from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
-from explorer.core.wording import listed
+from explorer.core.wording import listed, quoted
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat import probe_chats

@@ -9,8 +9,7 @@ from explorer.checks.registry import REGISTRY, Fault
 from explorer.checks.tokenizer.model import shown_ids
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.findings import ExploreSettings, NotApplicable
-from explorer.core.invisible import quoted
-from explorer.core.wording import listed
+from explorer.core.wording import listed, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.auto_tokenizer import NeedsRemoteCode, read_with_transformers
 from explorer.loading.bundle import ORIGINS

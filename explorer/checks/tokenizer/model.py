@@ -15,8 +15,7 @@ from explorer.checks.tokenizer.special_tokens import (
     typed_ids,
 )
 from explorer.core.findings import NotApplicable, NotChecked
-from explorer.core.invisible import quoted
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.model.judge import named
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from explorer.checks import probe_texts
 from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
 from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked
-from explorer.core.invisible import quoted
 from explorer.core.tokens import readable
+from explorer.core.wording import quoted
 from explorer.engines.steps import merge_by_rank
 from explorer.engines.tokenizer import Tokenizer
 

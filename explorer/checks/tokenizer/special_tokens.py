@@ -7,9 +7,8 @@ import regex
 from explorer.checks.registry import PARSED, REGISTRY, Fault, skipping_refusal
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked
-from explorer.core.invisible import quoted
 from explorer.core.tokens import BROKEN, SPACE_MARK
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 from explorer.engines.engine import ROLES
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts import fim

@@ -11,9 +11,8 @@ from explorer.checks.probe_texts import token_texts
 from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
 from explorer.checks.tokenizer.special_tokens import most_tried
 from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked, Severity
-from explorer.core.invisible import quoted
 from explorer.core.tokens import NEVER_IN_UTF8, Kind, readable
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 from explorer.engines.tokenizer import Tokenizer
 
 CHECKS = REGISTRY["vocabulary"]

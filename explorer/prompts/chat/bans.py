@@ -6,11 +6,9 @@ from itertools import islice, permutations
 from typing import Any, NamedTuple
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
 from explorer.core.tokens import readable
-from explorer.core.wording import listed
-from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.engine_cache import cached_on_engine
+from explorer.core.wording import listed, quoted
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 
 Ids = tuple[int, ...]
 MAX_ENTRIES = 300

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from explorer.core.invisible import quoted
+from explorer.core.wording import quoted
 from explorer.engines.special_names import POSSIBLE
 from explorer.prompts.chat.messages import Message, calls_of, reasoning_of, texts_of
 from explorer.prompts.chat.rendered_chat import RenderedChat

@@ -18,7 +18,7 @@ from explorer.core import align
 from explorer.core.errors import ExplorerError, ServerRefused, explained, how_to_install
 from explorer.core.tokens import Tokenization, without_surrogates
 from explorer.engines.engine import Encoded
-from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.engines.vocabulary import Vocabulary
 from explorer.loading.bundle import ORIGINS, temporary_copies
 from explorer.loading.file_names import MISTRAL_MODEL
@@ -26,7 +26,6 @@ from explorer.loading.formats import BOM
 from explorer.prompts.chat.format import ChatFormat, Refused, Rendering, with_parts_joined
 from explorer.prompts.chat.messages import Message, calls_of, reasoning_of
 from explorer.prompts.chat.request import Request, read_literal
-from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.prompt import Unsupported
 
 MISTRAL = "mistral-common"

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length
-from explorer.core.wording import listed
-from explorer.engines.tokenizer import Tokenizer
+from explorer.core.wording import listed, quoted
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.format import ChatFormat, Rendering, template_format
 from explorer.prompts.chat.maker_formats import MAKERS
 from explorer.prompts.chat.message_places import Places, places_in
 from explorer.prompts.chat.replies import Reply, replies_in
 from explorer.prompts.chat.request import Request
-from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.prompt import MaskSource, Span, Unsupported
 
 

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from explorer.core.sequences import common_prefix_length
 from explorer.engines.special_names import POSSIBLE
-from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.chat.format import ChatFormat
 from explorer.prompts.chat.messages import Message
 from explorer.prompts.chat.probe_chats import CALL, TOOL, WITH_A_CALL
 from explorer.prompts.chat.request import Request
-from explorer.prompts.engine_cache import cached_on_engine
 
 # A marker, a word or one character: a common prefix never ends inside one of these.
 ATOM = re.compile(rf"{POSSIBLE.pattern}|\w+|.", re.S)

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.core.invisible import quoted
-from explorer.core.wording import listed
+from explorer.core.wording import listed, quoted
 from explorer.engines.transformers_internals import chat_template_utils
 from explorer.prompts.chat.messages import Message, calls_of
 from explorer.runtime import policy

@@ -11,10 +11,9 @@ import numpy as np
 
 from explorer.core.errors import ExplorerError, Stopped
 from explorer.core.tokens import CODE, Flags, Kind, Tokenization
-from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.chat.format import ChatFormat
 from explorer.prompts.chat.joints import START, Joint, Joints, Slot
-from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.layouts import folded, layout_of, marker_bounds, mask_edges, outline
 
 # What may change in a joint: a count as in "[Round 3]", or the date.

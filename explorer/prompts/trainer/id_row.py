@@ -10,8 +10,7 @@ import numpy as np
 from explorer.core import align
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import CODE, IdRows, Ints, Kind
-from explorer.engines.tokenizer import Tokenizer
-from explorer.prompts.engine_cache import cached_on_engine
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.trainer.columns import IGNORED, LOSS_MASKS
 
 

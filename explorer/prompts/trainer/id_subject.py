@@ -12,15 +12,14 @@ import numpy as np
 
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import NotApplicable
-from explorer.core.invisible import quoted
 from explorer.core.tokens import CODE, Flags, Ints, Kind, readable
-from explorer.engines.tokenizer import Tokenizer
+from explorer.core.wording import quoted
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.chat.departures import Departure, departure_of
 from explorer.prompts.chat.rendered_chat import format_for
 from explorer.prompts.chat.reply_style import style_of
 from explorer.prompts.chat.request import Request, request_of
 from explorer.prompts.chat.turns import Parser, Turns, layout_in, parser_of
-from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.layouts import folded, layout_of, mask_edges
 from explorer.prompts.subjects import Subject
 from explorer.prompts.trainer.columns import IGNORED, IN_PADDED_BATCH, RAW

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from explorer.core.invisible import quoted
 from explorer.core.tokens import readable
+from explorer.core.wording import quoted
 from explorer.prompts.chat.joints import AS_PROMPTED, PREFERRED
 from explorer.prompts.chat.turns import Reply, Turns
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import CODE, Kind, Tokenization
-from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.as_in_transformers import as_in_transformers
-from explorer.prompts.engine_cache import cached_on_engine
 from explorer.prompts.trainer.id_row import laid_out, spelling_of
 
 MOST_WORDS = 300_000

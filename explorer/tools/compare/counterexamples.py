@@ -11,8 +11,8 @@ from explorer.checks.probe_texts import shrink
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError, ServerFailed
 from explorer.core.findings import Finding, Severity
-from explorer.core.invisible import quoted
 from explorer.core.tokens import whole_characters
+from explorer.core.wording import quoted
 from explorer.runtime import progress
 from explorer.tools.compare.pair import Difference, Encoding, Pair
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from explorer.checks.registry import OUTAGES, Check, chat_fault
 from explorer.core.errors import ExplorerError, ServerFailed
 from explorer.core.findings import Finding, Severity
-from explorer.core.invisible import quoted
 from explorer.core.sequences import common_prefix_length, first_difference
 from explorer.core.tokens import Tokenization, text_at
+from explorer.core.wording import quoted
 from explorer.engines import special_names
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.format import Refused

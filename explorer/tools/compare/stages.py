@@ -9,9 +9,8 @@ from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
 from explorer.checks.tokenizer.own_class import cuts_of, misordered_word
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import Finding, NotChecked, Severity
-from explorer.core.invisible import quoted
 from explorer.core.tokens import SPACE_MARK, readable
-from explorer.core.wording import listed
+from explorer.core.wording import listed, quoted
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from explorer.checks.registry import PARSED, REGISTRY, Fault
 from explorer.checks.tokenizer.special_tokens import stop_ids
 from explorer.core.findings import ExploreSettings, Finding, NotApplicable, NotChecked, Severity
-from explorer.core.invisible import quoted
 from explorer.core.tokens import Kind, readable
-from explorer.core.wording import listed, plural
+from explorer.core.wording import listed, plural, quoted
 from explorer.engines.engine import ROLES, wrapping_of
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import on_one_line
-from explorer.core.wording import listed
+from explorer.core.wording import listed, on_one_line
 from explorer.corpus import files
 from explorer.corpus.reader import Part, Reader
 from explorer.loading.build import TokenizerLike, as_list, load, tokenizer_for

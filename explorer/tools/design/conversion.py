@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from explorer.checks.probe_texts import find_counterexample
 from explorer.core.errors import ExplorerError
-from explorer.core.invisible import quoted
-from explorer.core.wording import listed
+from explorer.core.wording import listed, quoted
 from explorer.corpus.files import samples
 from explorer.corpus.reader import Reader
 from explorer.engines.engine import Facts, Role

@@ -6,8 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from explorer.core.invisible import on_one_line
-from explorer.core.wording import plural
+from explorer.core.wording import on_one_line, plural
 from explorer.drawing import markup
 from explorer.runtime.policy import describe_size
 

@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
-from explorer.core.labels import Labelled
+from explorer.core.tokens import Labelled
 from explorer.corpus import reader, shards
 from explorer.drawing import plots
 from explorer.runtime import progress

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
-from explorer.core.labels import describe
-from explorer.core.tokens import KINDS, Kind, whole_characters
+from explorer.core.tokens import KINDS, Kind, label_in_words, whole_characters
 from explorer.drawing.markup import LOOKS
 from explorer.engines.steps import Word
 from explorer.prompts.heal import heal_tokens
@@ -72,7 +71,7 @@ def inspect(
         kind=kind,
         looks=LOOKS,
         inserted=inserted,
-        label=describe(result, index),
+        label=label_in_words(result, index),
         remark=result.remarks.get(index),
         steps=steps,
         tree=steps and merge_tree(steps.word),

@@ -7,8 +7,7 @@ from functools import partial
 from typing import Any
 
 from explorer import worker
-from explorer.core.labels import Labelled
-from explorer.core.tokens import readable
+from explorer.core.tokens import Labelled, readable
 from explorer.model.causal import EXPECTED, Likeliest, Scores
 from explorer.model.files import ModelDownload, NotDownloaded
 from explorer.tools.odds import Choice, Odds, checkpoint_of, choices_of, odds_of, percent
