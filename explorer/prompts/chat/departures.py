@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from explorer.core.sequences import common_prefix_length, first_difference
@@ -16,7 +17,7 @@ from explorer.prompts.trainer.id_row import laid_out
 LETTERS = {"reply": "a", "reasoning": "r", "user": "u", "system": "s"}
 # In bytes: how much of a start is compared, and how much is quoted before a difference.
 START_COMPARED, QUOTED_BEFORE = 60, 40
-MOST_FORMS = 5000
+MOST_FORMS, MOST_STRAYS = 5000, 200
 
 
 class Departure(NamedTuple):
@@ -31,7 +32,7 @@ def departure_of(turns: Turns, was_truncated: bool | None = None) -> Departure |
     if turns.has_start:
         return _at_a_stray(turns, 0) or _when_rendered_again(turns)
     if was_truncated:
-        return _at_a_stray(turns, [*turns.bounds, 0][0])
+        return _at_a_stray(turns, [*turns.bounds, len(turns.tokens.source)][0])
     source, head = turns.tokens.source, _cut_joint_size(turns)
     starts = [one.text for one in turns.parser.first.joints if not one.opens] or [b""]
     likeness, start = max((_likeness(text, source), text) for text in starts)
@@ -65,7 +66,7 @@ def _cut_joint_size(turns: Turns) -> int:
 def _at_a_stray(turns: Turns, low: int) -> Departure | None:
     """A stray marker is what is left of a joint, unless it stands alone inside a text."""
     source, bounds = turns.tokens.source, [0, *turns.bounds, len(turns.tokens.source)]
-    for start, marker in turns.strays.items():
+    for start, marker in islice(turns.strays.items(), MOST_STRAYS):
         if start < low:
             continue
         at = bisect_right(turns.bounds, start)

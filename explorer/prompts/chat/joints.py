@@ -188,8 +188,10 @@ class Joints:
         is_joint = (
             edges or before.kind == "result" or (is_plain and not after.in_reply)
         ) and not is_blank
-        if not (is_joint or before == START or after == END):
+        is_inner = before != START and after != END
+        if is_inner and not (is_joint and (edges or is_plain)):
             self.runs_into[before].add(after)
+        if is_inner and not is_joint:
             return
         start, end = 0, len(text)
         if before.kind == "result":
@@ -201,6 +203,8 @@ class Joints:
             end = (last := max([*edges, start])) + len(JSON_START.split(text[last:])[0])
         closes, opens = before.in_reply and bool(gap.closes), after.in_reply and bool(gap.opens)
         key = text[start:end], closes, opens, after == END
+        if before == START and opens and (key[0], False, False, False) in self.joints:
+            return  # A first reply with no header cannot be told from a system prompt.
         count = sum(start <= at < end for at, _ in gap.markers)
         joint = self.joints.setdefault(key, Joint(*key, count))
         joint.leads[before].add(after)

@@ -170,3 +170,10 @@ def test_rows_of_differing_lengths_with_no_eos_are_no_stream(smol):
         return [finding.code for finding in explorer.audit(rows, smol).report]
 
     assert (codes(8, 8, 8, 3), codes(8, 3, 5, 8)) == ([], ["stop-not-trained"])
+
+
+def test_truncation_from_the_left_is_understood_at_any_limit(smol, row):
+    for limit in range(3, len(row["input_ids"])):
+        cut = {key: column[-limit:] for key, column in row.items()}
+        (result,) = audit_records(smol, [cut], limit)
+        assert set(result.problems) <= {"nothing-trained"}, result.layout
