@@ -155,7 +155,7 @@ class IdSubject(Subject):
     def departure(self) -> Departure | None:
         """The first place at which a chat's ids are not what its format writes."""
         was_truncated = len(self.tokens) == self.limit if self.limit else None
-        found = self.turns and departure_of(self.turns, was_truncated)
+        found = departure_of(self.turns, was_truncated) if self.turns else None
         if self.turns and not (found or self.turns.is_chat):
             start = self.turns.parser.first.joints[-1].text
             found = Departure(0, readable(self.tokens.source[:100]), readable(start))
@@ -190,7 +190,9 @@ class IdSubject(Subject):
         """Of a chat's texts, only the special tokens in them."""
         if not self.turns or self.departure or self.has_unmarked_joins or self._unparsed:
             return None
-        return list(map(readable, self.turns.strays.values()))
+        # Truncation from the left may leave a part of a header.
+        low = 0 if self.turns.has_start else [*self.turns.bounds, len(self.tokens.source)][0]
+        return [readable(name) for at, name in self.turns.strays.items() if at >= low]
 
     def has_blank_message(self) -> bool:
         assert self.turns
@@ -208,7 +210,7 @@ class IdSubject(Subject):
 
     def layout(self) -> str:
         if self.limit and len(self.tokens) > self.limit:
-            return layout_in(self.turns and self.turns.parser, *self.within_limit())
+            return layout_in(self.turns.parser if self.turns else None, *self.within_limit())
         if self.turns:
             return folded(self.outline)
         return layout_of(self.tokens, None if self.is_masked_lm else self.trained)
@@ -234,7 +236,7 @@ class IdSubject(Subject):
     def _odd_labels(self) -> Ints:
         if self.trained is None or is_encoder(self.tokenizer):
             return np.zeros(0, int)
-        return (self.trained & (self.labels != self.tokens.ids)).nonzero()[0]
+        return np.flatnonzero(self.trained & (self.labels != self.tokens.ids))
 
     @cached_property
     def borrowed_stops(self) -> list[int]:
@@ -254,7 +256,9 @@ class IdSubject(Subject):
         """The mask without `borrowed_stops`, at which the model does not learn the id."""
         if self.trained is None or not self.borrowed_stops:
             return self.trained
-        return self.trained & (self.labels == self.tokens.ids)
+        mask = self.trained.copy()
+        mask[self.borrowed_stops] = False
+        return mask
 
     @property
     def mislabelled(self) -> Ints:
