@@ -124,8 +124,10 @@ def find(
     rules, listed, named = files.Filter(files.as_list(include), files.as_list(exclude)), [], []
     for path in (Path(one) for one in paths if isinstance(one, str | os.PathLike)):
         if path.is_dir():  # Not as git lists it, since shards are seldom committed.
-            inside = (one for one in path.rglob("*.*") if one.suffix != ".zip" and one.is_file())
-            names = sorted(one.relative_to(path).as_posix() for one in inside)
+            inside = (one for one in path.rglob("*.*") if one.is_file() or not one.exists())
+            names = sorted(
+                one.relative_to(path).as_posix() for one in inside if one.suffix != ".zip"
+            )
             listed += [path / n for n in names if not (rules.unwanted(n) or "/." in f"/{n}")]
         elif path.suffix == ".idx" or Path(f"{path}.idx").exists():  # Megatron names their stem.
             named.append(f"{str(path).removesuffix('.idx')}.bin")

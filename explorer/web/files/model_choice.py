@@ -32,7 +32,7 @@ IDS_LOOKED_AT = 8192
 
 def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
     """Of the columns that the records fit best, the one last worked with. Never a server."""
-    local = {}
+    local: dict[str, bool] = {}
     for name in names:
         with suppress(ExplorerError):  # Its column says why it does not load.
             facts = visitor.loading(visitor.spec(name)).result().facts
@@ -48,7 +48,7 @@ def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
         local = {name: local[name] for name in own}
     added = [name for name in reversed(names) if name not in DEFAULTS]
     order = [last, *visitor.templates, *added, *filter(local.get, local), *local]
-    counts = {}
+    counts: dict[str, int] = {}
     for name in filter(local.__contains__, dict.fromkeys(order)):
         counts[name] = ROWS_LOOKED_AT + 1
         with suppress(ExplorerError):  # As for chats under a tokenizer with no template.
