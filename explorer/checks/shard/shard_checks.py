@@ -33,7 +33,7 @@ class ShardSubject:
     """A shard's documents, and what encoding a sample of them again has found."""
 
     documents: Documents
-    # The longest document of the shards before it that have separators.
+    # If the shard before it ends inside a document: the longest document so far.
     longest_before: int = 0
     sampled_tokens: int = 0
     sampled_documents: int = 0

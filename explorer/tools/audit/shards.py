@@ -64,6 +64,7 @@ class ShardAudit:
         self._findings: dict[Key, Finding] = {}
         self._looked, self._skipped, self._damaged = set[str](), dict[str, str](), dict[str, str]()
         self._longest = self._filled = self._sampled = self._mentions = 0
+        self._is_unfinished = False
 
     def add_all(self, found: Sequence[Shard | ShardFile], dtype: str | None) -> None:
         sizes = np.array([one.file.size if isinstance(one, ShardFile) else 1 for one in found])
@@ -78,7 +79,7 @@ class ShardAudit:
     def _add(self, shard: Shard, share: float) -> None:
         """Audits one shard. `share` is its part of all the shards, and so of the sample."""
         documents = Documents(shard.ids, self._markers, shard.ends, not shard.damage)
-        subject = ShardSubject(documents, self._longest)
+        subject = ShardSubject(documents, self._longest * self._is_unfinished)
         self._encode_again(subject, max(round(SAMPLE_WINDOWS * share), FEWEST_WINDOWS))
         self._bits.append(self._check(subject))
         self._bounds.append(documents.bounds)
@@ -87,6 +88,7 @@ class ShardAudit:
         separator = self._markers.names.get(documents.separator)
         if separator:
             self._longest = max(self._longest, int(np.diff(documents.bounds).max()))
+        self._is_unfinished = documents.lacks_end
         if shard.damage:
             self._damaged[shard.name] = shard.damage
         about = {"file": shard.name, "dtype": shard.ids.dtype.name, "reading": shard.reading}

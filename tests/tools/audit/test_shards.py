@@ -173,6 +173,13 @@ def test_wrapped_ids_and_a_foreign_separator_are_named(tmp_path):
     assert "50256, which is GPT-2's separator" in repr(explorer.audit(ids, load("cl100k_base")))
 
 
+def test_one_short_shard_with_no_separator_is_found_among_others(tmp_path):
+    made = documents_of("gpt2", random.Random(0))
+    write(tmp_path, "nanogpt", made, "uint16")
+    write(tmp_path, "nanogpt", [made[0][:-1]], "uint16", "val")
+    assert codes(tmp_path, "gpt2") == {"no-separator"}
+
+
 def test_an_unfilled_tail_of_zeros_is_found():
     made = documents_of("gpt2", random.Random(0))
     assert codes(flat([*made, [0] * 300]), "gpt2") == {"wrong-tokenizer"}
