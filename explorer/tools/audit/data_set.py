@@ -2,8 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -38,8 +38,6 @@ from explorer.worker import Task
 
 MOST_BAD_ROWS = 1000
 MOST_STOPS = 3
-# Audits pickled records somewhere, given the limit and the template.
-Examiner = Callable[[list[bytes], int | None, Template], list[Audited | str]]
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,13 @@ def audit_data(data: Any, tok: TokenizerLike | None, options: Options) -> AuditF
     if (array or objects) and (keep or include or exclude):
         raise ExplorerError("keep, include and exclude are for files. Filter by the frame's rows.")
     if found_shards := [array] if array else shards.find(paths, include, exclude, dtype):
-        return _audit_shards(found_shards, tok, options)
+        if keep or options.template is not None or options.encoding != "utf-8":
+            raise ExplorerError(
+                "A template, --keep and --encoding are for records, not token shards."
+            )
+        require_known_codes(options.ignore, ShardReport.codes)
+        with _spec_for(tok, options) as spec:
+            return audit_shards(found_shards, spec, options)
     if dtype or options.all_text:
         raise ExplorerError("--dtype and --all are for token shards, and these are records.")
     require_known_codes(options.ignore, AuditReport.codes)
@@ -90,16 +94,8 @@ def audit_data(data: Any, tok: TokenizerLike | None, options: Options) -> AuditF
         subset.require_target(keep, found)
     position, named = parallel.Position(found), {os.path.normpath(path) for path in paths}
     of_files = (sources.of_file(file, reader, file.name in named) for file in position)
-    with ExitStack() as stack:
-        if options.scheduler:
-            examiner: Examiner = partial(
-                parallel.on_cluster, examine, parallel.spec_for_cluster(tok)
-            )
-        else:
-            examiner = partial(in_worker, stack.enter_context(worker.borrowed(tok)))
-        # Last, so that the threads stop first: they would replace a worker that had ended.
-        cores = stack.enter_context(parallel.cores(options.jobs, options.scheduler))
-        frame = audit_sources(objects or of_files, position, examiner, cores, options)
+    with _spec_for(tok, options) as spec:
+        frame = audit_sources(objects or of_files, position, spec, options)
     if keep and len(frame):
         summary = frame.attrs["summary"]
         try:
@@ -111,29 +107,18 @@ def audit_data(data: Any, tok: TokenizerLike | None, options: Options) -> AuditF
     return frame
 
 
-def _audit_shards(found: Sequence[Any], tok: TokenizerLike, options: Options) -> AuditFrame:
-    if options.keep or options.template is not None or options.encoding != "utf-8":
-        raise ExplorerError("A template, --keep and --encoding are for records, not token shards.")
-    require_known_codes(options.ignore, ShardReport.codes)
-    with ExitStack() as stack:
-        if options.scheduler:
-            spec, run = parallel.spec_for_cluster(tok), parallel.on_cluster
-        else:
-            spec, run = stack.enter_context(worker.borrowed(tok)), partial(worker.run, Task.COMMAND)
-        cores = stack.enter_context(parallel.cores(options.jobs, options.scheduler))
-        return audit_shards(found, spec, run, cores, options)
+def _spec_for(tok: TokenizerLike, options: Options) -> AbstractContextManager[Spec]:
+    if options.scheduler:
+        return nullcontext(parallel.spec_for_cluster(tok))
+    return worker.borrowed(tok)
 
 
-def audit_shards(
-    found: Sequence[Any],
-    spec: Spec,
-    run: Callable[..., Any],
-    cores: parallel.Cores,
-    options: Options,
-) -> AuditFrame:
-    """Audits shards or their files. `run(function, spec, *args)` runs work with the tokenizer."""
-    audit = ShardAudit(lambda function, *args: run(function, spec, *args), cores, options.all_text)
-    audit.add_all(found, shards.dtype_name(options.dtype))
+def audit_shards(found: Sequence[Any], spec: Spec, options: Options) -> AuditFrame:
+    """Audits shards, or their files, into a frame."""
+    run = parallel.on_cluster if options.scheduler else partial(worker.run, Task.COMMAND)
+    with parallel.cores(options.jobs, options.scheduler) as cores:
+        audit = ShardAudit(lambda work, *args: run(work, spec, *args), cores, options.all_text)
+        audit.add_all(found, shards.dtype_name(options.dtype))
     return audit.frame(options.max_length, options.strict, options.ignore)
 
 
@@ -166,36 +151,34 @@ def in_worker(spec: Spec, pickled: list[bytes], *options: Any) -> list[Audited |
 
 
 def audit_sources(
-    found: Iterable[sources.Source],
-    position: parallel.Position,
-    examiner: Examiner,
-    cores: parallel.Cores,
-    options: Options,
+    found: Iterable[sources.Source], position: parallel.Position, spec: Spec, options: Options
 ) -> AuditFrame:
     """Audits the sources into a frame. `position` says how much of any files has been read."""
     limit, template = options.max_length and int(options.max_length), options.template
     skipped, results = Skipped(MOST_BAD_ROWS), Results(frozenset(options.ignore))
     damaged: dict[str, str] = {}
     partly_unusable: dict[tuple[str, int], None] = {}
+    examiner = partial(parallel.on_cluster, examine) if options.scheduler else in_worker
     tasks = (
         (
             (batch.places, source.share() or position.share),
-            partial(examiner, batch.pickled, limit, template),
+            partial(examiner, spec, batch.pickled, limit, template),
         )
         for source in found
         for batch in sources.batches(source, skipped, damaged)
     )
     progress.report("Auditing…", 0)
-    for (places, share), future in cores.in_order(tasks):
-        for place, result in zip(places, future.result(), strict=True):
-            if not isinstance(result, str):
-                results.add(place, result)
-            elif place.sequence:
-                partly_unusable[place[:2]] = None
-                skipped.row(place.file, place.row, f"sequence {place.sequence}: {result}")
-            else:
-                skipped.row(place.file, place.row, result)
-        progress.report(f"Auditing: {len(results.files):,} records", share)
+    with parallel.cores(options.jobs, options.scheduler) as cores:
+        for (places, share), future in cores.in_order(tasks):
+            for place, result in zip(places, future.result(), strict=True):
+                if not isinstance(result, str):
+                    results.add(place, result)
+                elif place.sequence:
+                    partly_unusable[place[:2]] = None
+                    skipped.row(place.file, place.row, f"sequence {place.sequence}: {result}")
+                else:
+                    skipped.row(place.file, place.row, result)
+            progress.report(f"Auditing: {len(results.files):,} records", share)
     frame, entries = results.frame(), skipped.entries()
     figures = totals(frame, limit, results.trained_cut) | {
         "bad_rows": skipped.bad_rows,

@@ -3,12 +3,11 @@
 import json
 import tempfile
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
@@ -25,7 +24,6 @@ from explorer.prompts.trainer.columns import NUMBER_LISTS, completion_of, is_for
 from explorer.runtime import policy
 from explorer.tools import parallel
 from explorer.tools.audit import data_set, sources
-from explorer.tools.audit.results import AuditFrame
 from explorer.tools.count.count import count_specs
 from explorer.worker import Task
 
@@ -109,16 +107,10 @@ def audit(
 ) -> pd.DataFrame:
     options = data_set.Options(max_length, False if no_template else None, dtype=dtype)
     if mapped := shards_in(source):
-        return audit_shards(mapped, spec, options)
-    position, examiner = parallel.Position(files_in(source)), partial(data_set.in_worker, spec)
+        return data_set.audit_shards(mapped, spec, options)
+    position = parallel.Position(files_in(source))
     found = (sources.of_file(file, Reader(on_page=True)) for file in position)
-    with parallel.cores() as cores:
-        return data_set.audit_sources(found, position, examiner, cores, options)
-
-
-def audit_shards(found: Sequence[Any], spec: Spec, options: data_set.Options) -> AuditFrame:
-    with parallel.cores() as cores:
-        return data_set.audit_shards(found, spec, partial(worker.run, Task.COMMAND), cores, options)
+    return data_set.audit_sources(found, position, spec, options)
 
 
 def ids_in(source: Source, name: str, dtype: str, start: int, stop: int) -> list[int]:

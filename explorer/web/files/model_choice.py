@@ -13,7 +13,6 @@ from explorer.tools.audit import data_set, sources
 from explorer.web.backend.uploaded_files import (
     ROWS_LOOKED_AT,
     Source,
-    audit_shards,
     files_in,
     shards_in,
 )
@@ -64,7 +63,7 @@ def _misfits(source: Source, spec: Spec) -> int:
     for file in shards_in(source)[:1]:
         shard = file.required(shards.PLAUSIBLE_IDS, None)
         start = shard._replace(ids=shard.ids[:IDS_LOOKED_AT], ends=None)
-        report = audit_shards([start], spec, data_set.Options()).report
+        report = data_set.audit_shards([start], spec, data_set.Options()).report
         return sum(finding.code in MISFITS for finding in report)
     found = [file for file in files_in(source) if records.may_hold_records(file.name)]
     for file in sorted(found, key=lambda file: -file.size)[:1]:

@@ -1,11 +1,11 @@
 """The page's calls that list the lessons, and open one."""
 
-from importlib.util import find_spec
 from itertools import groupby
 from typing import Any
 
 from explorer.core.errors import ExplorerError
 from explorer.loading.spec import Spec
+from explorer.model.files import has_torch
 from explorer.web.backend.visitors import Visitor, spec_named
 from explorer.web.core.templates import render
 from explorer.web.learn.course import LessonFile, course
@@ -46,8 +46,7 @@ def lesson(visitor: Visitor, number: int, with_model: bool = False) -> dict[str,
         return spec_named(file.column(name, launched), launched)
 
     # With no torch there is nothing to wait for, and the refusal says what to install.
-    has_torch = find_spec("torch") is not None
-    notes, shown, problem = Notes(file, spec, with_model or not has_torch), [], None
+    notes, shown, problem = Notes(file, spec, with_model or not has_torch()), [], None
     try:
         shown = notes.rendered()
     except ExplorerError as error:
@@ -56,7 +55,7 @@ def lesson(visitor: Visitor, number: int, with_model: bool = False) -> dict[str,
     setup = {"text": lesson.text, "tokenizers": list(columns.values()), **lesson.switches}
     if isinstance(asked := setup.get("asked"), list):
         # With no model to run, its panel would only say what to install.
-        setup["asked"] = [columns.get(str(name), name) for name in asked if has_torch]
+        setup["asked"] = [columns.get(str(name), name) for name in asked if has_torch()]
     peers = _peers(file, files)
     html = render(
         "learn/lesson",
@@ -77,7 +76,7 @@ def lesson(visitor: Visitor, number: int, with_model: bool = False) -> dict[str,
         "places": {key: file.place(key) for key in lesson.switches},
         "needs": lesson.needs,
         "inspect": None if before is None else len(before.encode()),
-        "lacksOdds": has_torch and notes.no_odds is not None,
+        "lacksOdds": has_torch() and notes.no_odds is not None,
     }
 
 
