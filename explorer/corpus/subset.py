@@ -26,8 +26,10 @@ from explorer.corpus.text_rows import Line, Unnamed
 from explorer.runtime import progress, writing
 
 COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# A whole word, also in camelCase.
 SPLIT_WORD = re.compile(
-    r"(?<![a-z])(?i:(train|test)(ing)?|val(id(ation)?)?|dev|eval(uation)?)(set|data)?(?![a-z])"
+    r"((?<![A-Za-z])|(?<![A-Z])(?=[A-Z]))"
+    r"(?i:((train|test)(ing)?|val(id(ation)?)?|dev|eval(uation)?)(set|data)?)(?![a-z])"
 )
 SHARD_OF = re.compile(r"[-_.]\d+-of-\d+.*")
 Rows = Mapping[str, Container[int]]

@@ -62,6 +62,7 @@ def test_an_unnamed_column_is_kept(tmp_path):
         ("test/a.jsonl test/b.jsonl", [""]),
         ("train_1.jsonl train_2.jsonl", [""]),
         ("train.jsonl Test.jsonl.gz contest.jsonl", ["-train", "-test", "-other"]),
+        ("myTrain.csv myTest.csv Interval.csv LATEST.csv", ["-mytrain", "-mytest", "-other"]),
         ("en/train/a.csv en/dev/a.csv fr/train/a.csv", ["-train", "-dev"]),
         ("a/data-0-of-2.arrow a/data-1-of-2.arrow b/data-0-of-1.arrow", ["-a", "-b"]),
         ("d/train_sft-0-of-1.parquet d/holdout-0-of-1-ab.parquet", ["-train_sft", "-holdout"]),
