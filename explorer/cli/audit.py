@@ -7,7 +7,7 @@ from os.path import realpath
 from typing import TYPE_CHECKING
 
 from explorer.cli.chat import add_record_flags, chosen_template
-from explorer.cli.command import Commands, only_name
+from explorer.cli.command import Commands
 from explorer.cli.console import complain, report_skipped, say
 from explorer.core.errors import ExplorerError
 from explorer.core.wording import plural
@@ -25,7 +25,6 @@ def audit(args: Namespace) -> int:
     """Check a data set before fine-tuning, or token shards before pre-training."""
     from explorer.tools.audit import data_set  # It imports pandas.
 
-    name = only_name(args)
     if args.plot:
         from explorer.tools import plot_files  # Plotly is slow to import.
 
@@ -35,10 +34,10 @@ def audit(args: Namespace) -> int:
     args.template = chosen_template(args)
     flags = {field.name: getattr(args, field.name) for field in fields(data_set.Options)}
     with progress_bar(True):
-        frame = data_set.audit_data(args.paths, name, data_set.Options(**flags))
+        frame = data_set.audit_data(args.paths, args.name, data_set.Options(**flags))
     summary = frame.attrs["summary"]
     if args.json:
-        _print_json(name, frame)
+        _print_json(args.name, frame)
     data_set.require_records(frame)
     for entry in frame.attrs["skipped"][:MOST_SKIPPED_SHOWN]:
         report_skipped(f"{entry['file']}: {entry['reason']}")
@@ -74,7 +73,7 @@ def _print_json(tokenizer: str, frame: "pd.DataFrame") -> None:
 
 def add_to(commands: Commands) -> None:
     example = "-t ./model train.jsonl --max-length 2048"
-    flags = commands.add("audit", audit, example, "names records cores verdict")
+    flags = commands.add("audit", audit, example, "name records cores verdict")
     add_record_flags(flags)
     flags.add_argument(
         "--keep",

@@ -11,7 +11,8 @@ from explorer.core.errors import ExplorerError
 from explorer.loading.spec import Spec, local_spec
 from explorer.worker import Task
 
-NAME_HELP = "a catalogue name, Hub repo, file, folder or ./file.py:Class; repeat for several"
+NAME_HELP = "a catalogue name, Hub repo, file, folder, server:URL or ./file.py:Class"
+NAMES_HELP = f"{NAME_HELP}; repeat for several"
 FIELD_HELP = (
     "read every file as records, and take this field, such as text or messages.content; repeat "
     "for several (default: the text of JSON Lines and Parquet)"
@@ -27,15 +28,18 @@ class Commands(NamedTuple):
     ) -> argparse.ArgumentParser:
         """Sets up a command that parser.py lists. The docstring of `run` is its help.
 
-        `takes` lists groups of flags: names, text, paths, records (paths, read whole), cores,
-        verdict and json (which text includes).
+        `takes` lists groups of flags: names (or one name), text, paths, records (paths, read
+        whole), cores, verdict and json (which text includes).
         """
         sub = self.parsers[name]
         sub.description, sub.epilog = run.__doc__, f"Example: tokenizer-explorer {name} {example}"
         sub.set_defaults(command=run)
         if "names" in takes:
             sub.add_argument("-t", "--tokenizer", action="append", dest="names", default=[],
-                             metavar="NAME", required=name != "serve", help=NAME_HELP)  # fmt: skip
+                             metavar="NAME", required=name != "serve", help=NAMES_HELP)  # fmt: skip
+        elif "name" in takes:
+            sub.add_argument("-t", "--tokenizer", dest="name", required=True, help=NAME_HELP)
+            sub.set_defaults(if_repeated={"name": "This command takes one tokenizer"})
         if "text" in takes:
             sub.add_argument("file", nargs="?", metavar="FILE", help="a UTF-8 file, or - for stdin")
             sub.add_argument("--text", help="the text itself, in place of FILE")
@@ -97,12 +101,6 @@ def _tried(function: Callable[[Any], Result], arguments: dict[str, Any]) -> dict
         except ExplorerError as error:
             complain(str(error))
     return results
-
-
-def only_name(args: Namespace) -> str:
-    if len(args.names) > 1:
-        raise ExplorerError("This command takes one tokenizer. Give -t once.")
-    return str(args.names[0])
 
 
 def status_of(args: Namespace, results: dict[str, Any]) -> int:

@@ -36,5 +36,5 @@ def add_to(commands: Commands) -> None:
     flags.add_argument("new", metavar="NEW", help="the one that is to take its place")
     # With "*", argparse would take no paths at once, and refuse those that follow a flag.
     paths = flags.add_argument("paths", nargs="+", metavar="PATH", help="texts or chats to try too")
-    paths.required = False
+    paths.required, flags.usage = False, "%(prog)s [options] OLD NEW [PATH ...]"
     add_file_flags(flags, fields=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from explorer import worker
 from explorer.checks.shard.markers import markers_of
-from explorer.cli.command import Commands, only_name
+from explorer.cli.command import Commands
 from explorer.cli.console import report_skipped, say
 from explorer.core.errors import ExplorerError
 from explorer.core.wording import plural
@@ -30,7 +30,7 @@ def shard(args: Namespace) -> None:
         raise ExplorerError(f"{args.output} exists. Choose another with -o, or add --force.")
     found = files.find(args.paths, args.include, args.exclude)
     texts = Reader(args.encoding, args.field).texts(found, report_skipped, whole=True)
-    with worker.borrowed(only_name(args)) as spec, progress.progress_bar(True):
+    with worker.borrowed(args.name) as spec, progress.progress_bar(True):
         markers = worker.run(Task.COUNT, markers_of, spec)
         if not markers.separators:
             raise ExplorerError(f"{spec.name} has no end-of-text token. Add <|endoftext|> to it.")
@@ -60,6 +60,6 @@ def _batch(texts: Iterator[str]) -> list[str]:
 
 
 def add_to(commands: Commands) -> None:
-    flags = commands.add("shard", shard, "-t ./tokenizer.json src -o train.bin", "names paths")
+    flags = commands.add("shard", shard, "-t ./tokenizer.json src -o train.bin", "name paths")
     flags.add_argument("-o", "--output", required=True, metavar="FILE.bin")
     flags.add_argument("--force", action="store_true", help="replace the file if it exists")

@@ -6,7 +6,7 @@ from argparse import Namespace
 from itertools import islice
 
 from explorer import worker
-from explorer.cli.command import Commands, only_name, positive
+from explorer.cli.command import Commands, positive
 from explorer.cli.console import read_text
 from explorer.core.errors import ExplorerError
 from explorer.core.wording import spelled_out
@@ -19,12 +19,12 @@ from explorer.worker import Task
 
 def split(args: Namespace) -> None:
     """Cut a text into pieces of at most N tokens, printed as JSON Lines."""
-    name = only_name(args)
     if args.first and args.overlap:
         raise ExplorerError("--overlap has no effect on the first piece. Leave it or --first out.")
     text = read_text(args.file, args.text, policy.current().split_bytes)
     options = args.max_tokens, args.overlap, 1 if args.first else None
-    found = worker.run(Task.COMMAND, _pieces, local_spec(name), text, *options, size=len(text))
+    spec = local_spec(args.name)
+    found = worker.run(Task.COMMAND, _pieces, spec, text, *options, size=len(text))
     for piece in found:
         if args.first and not args.json:
             # A pipe gets the exact text. A terminal gets it with its control characters named.
@@ -40,7 +40,7 @@ def _pieces(
 
 
 def add_to(commands: Commands) -> None:
-    flags = commands.add("split", split, "-t o200k_base book.txt --max-tokens 512", "names text")
+    flags = commands.add("split", split, "-t o200k_base book.txt --max-tokens 512", "name text")
     add = flags.add_argument
     about = "the most in one piece, with any BOS and EOS that the tokenizer adds"
     add("--max-tokens", type=positive, required=True, metavar="N", help=about)

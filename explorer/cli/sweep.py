@@ -4,7 +4,7 @@ import json
 import os
 from argparse import Namespace
 
-from explorer.cli.command import NAME_HELP, Commands, each_spec, positive
+from explorer.cli.command import NAMES_HELP, Commands, each_spec, positive
 from explorer.cli.console import complain, say, table
 from explorer.cli.train import add_design_flags, training_text
 from explorer.core.errors import ExplorerError
@@ -48,7 +48,7 @@ def add_to(commands: Commands) -> None:
         help=f"after any PATH (default: {' '.join(map(str, sweeping.SIZES))})")  # fmt: skip
     add_design_flags(flags, several=True)
     add("-t", "--tokenizer", action="append", dest="names", default=[], metavar="NAME",
-        help=f"measure this one too: {NAME_HELP}")  # fmt: skip
+        help=f"measure this one too: {NAMES_HELP}")  # fmt: skip
     add("--width", type=positive, default=sweeping.WIDTH, metavar="N",
         help=f"the model's, for the embedding's size (default: {sweeping.WIDTH})")  # fmt: skip
     add("--plot", metavar="FILE.html", help="write the charts to one offline file")

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from explorer import worker
-from explorer.cli.command import Commands, only_name, positive
+from explorer.cli.command import Commands, positive
 from explorer.cli.console import report_skipped, say, table
 from explorer.core.errors import ExplorerError
 from explorer.core.wording import plural, quoted
@@ -52,7 +52,7 @@ def extend(args: Namespace) -> None:
     """Continue a byte-level BPE's training, on the samples if no PATH is given."""
     extending.require_count(args.add)
     saving.require_room(args.output, args.force, saving.EXPORT_FILE)
-    base = worker.run(Task.SAVE, extending.base_of, local_spec(only_name(args)))
+    base = worker.run(Task.SAVE, extending.base_of, local_spec(args.name))
     done = extending.in_worker(base, training_text(args), args.add)
     checked = saving.checked(conversion.load_files(done.name, done.files), args.output)
     saving.write(args.output, checked.files, args.force)
@@ -101,7 +101,7 @@ def _report(done: extending.Extension) -> None:
 def save(args: Namespace) -> None:
     """Write a folder that transformers' AutoTokenizer loads with the same ids."""
     saving.require_room(args.output, args.force)
-    done = worker.run(Task.SAVE, saving.checked, local_spec(only_name(args)), args.output)
+    done = worker.run(Task.SAVE, saving.checked, local_spec(args.name), args.output)
     saving.write(args.output, done.files, args.force)
     if args.json:
         print(json.dumps({"folder": args.output, "files": [*done.files], "notes": done.notes}))
@@ -157,10 +157,10 @@ def add_to(commands: Commands) -> None:
     flags.add_argument("--force", action="store_true", help="overwrite the output")
 
     flags = commands.add(
-        "extend", extend, "-t gpt2 src/ --add 1000 -o gpt2-code", "names paths json"
+        "extend", extend, "-t gpt2 src/ --add 1000 -o gpt2-code", "name paths json"
     )
     flags.add_argument("--add", type=int, default=1000, metavar="N", help="tokens (default: 1000)")
     _add_held_out(flags)
     _add_folder(flags)
 
-    _add_folder(commands.add("save", save, "-t cl100k_base -o cl100k", "names json"))
+    _add_folder(commands.add("save", save, "-t cl100k_base -o cl100k", "name json"))

@@ -172,8 +172,9 @@ class Reader:
             if is_binary(start):
                 raise NoText("binary") from None
             # One encoding is for all the files of a run, and would skip the others.
-            flag = ", or read it in a run of its own, with --encoding (in Python, encoding=)"
-            fix = f"save it as {self.encoding.upper()}{'' if self._on_page else flag}"
+            flag = "read it in a run of its own, with its --encoding (in Python, encoding=)"
+            fix = "save it as UTF-8" + ("" if self._on_page else f", or {flag}")
+            fix = fix if self.encoding == "utf-8" else flag
             raise Unreadable(f"not {self.encoding.upper()}: {fix}") from None
 
 
