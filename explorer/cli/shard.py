@@ -21,15 +21,21 @@ from explorer.worker import Task
 CHARACTERS_AT_ONCE = 1_000_000
 
 
-def shard(args: Namespace) -> None:
+def shard(args: Namespace) -> int:
     """Write files as one shard of ids, with the end-of-text token after each document."""
     if Path(args.output).suffix != ".bin":
         raise ExplorerError("A shard is written as a .bin file. Name one, such as train.bin.")
     writing.require_writable(args.output)
     if Path(args.output).exists() and not args.force:
         raise ExplorerError(f"{args.output} exists. Choose another with -o, or add --force.")
-    found = files.find(args.paths, args.include, args.exclude)
-    texts = Reader(args.encoding, args.field).texts(found, report_skipped, whole=True)
+    found, is_whole = files.find(args.paths, args.include, args.exclude), True
+
+    def unread(reason: str) -> None:
+        nonlocal is_whole
+        is_whole = False
+        report_skipped(reason)
+
+    texts = Reader(args.encoding, args.field).texts(found, unread, report_skipped, whole=True)
     with worker.borrowed(args.name) as spec, progress.progress_bar(True):
         markers = worker.run(Task.COUNT, markers_of, spec)
         if not markers.separators:
@@ -49,6 +55,9 @@ def shard(args: Namespace) -> None:
                     "There is no text to write. Give files or folders that have some."
                 )
     say(f"Wrote {args.output}: {tokens:,} tokens in {plural(documents, 'document')}, as {dtype}.")
+    if not is_whole:
+        say("Incomplete: the shard lacks text that was skipped. Mend that, or --exclude it.")
+    return 0 if is_whole else 2
 
 
 def _batch(texts: Iterator[str]) -> list[str]:

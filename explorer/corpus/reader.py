@@ -92,21 +92,23 @@ class Reader:
         `skipped` is told what was left out, and why. A binary file goes to `no_text`, if given.
         """
         for file in files:
-
-            def bad_row(row: int, reason: str, name: str = file.name) -> None:
-                skipped(f"{name}: row {row}: {reason}")
-
             try:
-                text = ""
-                for part in self.parts(file, bad_row):
-                    text += part.own().decode()
-                    if not (whole and part.after):
-                        yield text
-                        text = ""
+                yield from self.texts_in(file, skipped, whole)
             except NoText as reason:
                 (no_text or skipped)(f"{file.name}: {reason}")
             except Unreadable as reason:
                 skipped(f"{file.name}: {reason}")
+
+    def texts_in(
+        self, file: File, skipped: Callable[[str], object], whole: bool = False
+    ) -> Iterator[str]:
+        """As `texts`, for one file. It may raise `Unreadable` after giving some of its text."""
+        text = ""
+        for part in self.parts(file, lambda row, why: skipped(f"{file.name}: row {row}: {why}")):
+            text += part.own().decode()
+            if not (whole and part.after):
+                yield text
+                text = ""
 
     def rows(self, file: File, columns: ColumnChooser | None = None) -> NumberedRows:
         """The file's numbered records. `columns` picks the Parquet columns that are read."""

@@ -37,6 +37,7 @@ from explorer.tools.audit.results import EXAMPLES, AuditFrame, totals
 
 # The windows that are encoded again in all shards, the fewest in one, and those in one call.
 SAMPLE_WINDOWS, FEWEST_WINDOWS, WINDOWS_AT_ONCE = 256, 8, 32
+FROM_THE_SAMPLE = ("wrong-tokenizer", "special-in-content", "non-canonical")
 EXCERPT_TOKENS = 200
 # Runs `function(tokenizer, *args)`, wherever the tokenizer is.
 Caller = Callable[..., Any]
@@ -165,7 +166,12 @@ class ShardAudit:
                 about: Summary = {"meaning": CHECKS[key[0]].meaning, "records": len(rows)}
                 report.append(Problem(**vars(finding), **about, examples=places, secondary=False))
         passed = self._looked.difference(code for code, _ in keys)
-        report.passed = {code: "No document has it." for code in CHECKS if code in passed}
+        sampled = "" if figures["sampled_share"] == 1 else " in the sample"
+        report.passed = {
+            code: f"No document{sampled * (code in FROM_THE_SAMPLE)} has it."
+            for code in CHECKS
+            if code in passed
+        }
         report.skipped = {c: why for c, why in self._skipped.items() if c not in self._looked}
         if self._damaged:
             report.could_not_run(UNREADABLE_FILES, ": ".join(next(iter(self._damaged.items()))))

@@ -9,6 +9,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.wording import plural
 from explorer.corpus.files import File, Paths, find, samples
 from explorer.corpus.reader import Reader
+from explorer.corpus.rows import Unreadable
 from explorer.runtime import policy, progress
 
 # Texts are cut into blocks, at the start of a line if possible.
@@ -119,10 +120,14 @@ def batches(texts: Iterable[str], characters: int = 1_000_000) -> Iterator[list[
 
 
 def _documents(files: Iterable[File], reader: Reader, skipped: list[str]) -> Iterator[str]:
-    """The text of each file, or of each record of a corpus."""
+    """The text of each file, or of each record of a corpus. A damaged file gives none."""
     for file in files:
-        parts = reader.texts([file], skipped.append)
-        yield from parts if reader.is_corpus(file) else ["".join(_within_limit(parts))]
+        try:
+            parts = list(_within_limit(reader.texts_in(file, skipped.append)))
+        except Unreadable as reason:
+            skipped.append(f"{file.name}: {reason}")
+        else:
+            yield from parts if reader.is_corpus(file) else ["".join(parts)]
 
 
 def _read(texts: Iterable[str], skipped: list[str], purpose: str) -> list[str]:

@@ -205,6 +205,7 @@ def test_a_sample_states_its_share_and_all_finds_the_rest(monkeypatch):
     frame = explorer.audit(flat(made), load("gpt2"))
     assert frame.report.ok
     assert "an even sample of 34% of them was encoded again" in repr(frame)
+    assert frame.report.passed["wrong-tokenizer"] == "No document in the sample has it."
     frame = explorer.audit(flat(made), load("gpt2"), all_text=True)
     assert [(one.code, one.examples[0].row) for one in frame.report] == [("wrong-tokenizer", 13)]
 
@@ -266,3 +267,6 @@ def test_from_a_folder_of_code_to_a_checked_shard(cli, tmp_path):
     assert cli("decode", *tok, shard, *window)[:2] == (0, f"{text}<|endoftext|>\n")
     assert cli("decode", *tok, shard, "--at", "-1")[1] == "<|endoftext|>\n"
     assert "Give a whole number, from" in cli("decode", *tok, shard, "--at", "99999")[2]
+    (tmp_path / "old.txt").write_text("café", "latin-1")
+    status, out, error = cli("shard", *tok, tmp_path, "-o", shard, "--force")
+    assert (status, "Incomplete" in out, "old.txt: not UTF-8" in error) == (2, True, True)

@@ -1,3 +1,4 @@
+import gzip
 import json
 from collections import Counter
 from itertools import pairwise
@@ -103,9 +104,12 @@ def test_bad_training_settings(choices, words):
 
 def test_training_in_python(tmp_path):
     (tmp_path / "rows.jsonl").write_text(json.dumps({"code": TEXTBOOK}) + "\nnot a row\n")
+    # Its first rows can be read, but a file that is cut short is skipped whole.
+    rows = json.dumps({"code": "zq " * 1000}) + "\n"
+    (tmp_path / "the-rest.jsonl.gz").write_bytes(gzip.compress(rows.encode() * 1000)[:-20])
     made = explorer.train(tmp_path, size=259, specials=["<s>"], digits="single", field="code")
     assert (made.vocab_size, made.facts.specials) == (259, {"<s>": 0})
     assert made.report.merges == trained_on(TEXTBOOK).merges[:2]
-    assert "row 2" in made.skipped[0]
+    assert "row 2" in made.skipped[0] and "the-rest" in made.skipped[1]
     with pytest.raises(explorer.ExplorerError, match=r"no text to train on \(skipped"):
         explorer.train(tmp_path)
