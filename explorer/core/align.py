@@ -1,12 +1,11 @@
 """Computes byte spans that tile a text, from its tokens' bytes or a library's offsets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
-from explorer.core.tokens import NO_OFFSETS, Flags, Ints
+from explorer.core.tokens import CODE, NO_OFFSETS, Flags, Ints, Kind, Tokenization
 
 SPACE = ord(" ")
 WHITESPACE = np.isin(np.arange(256), list(b" \t\n\r\f\v"))
@@ -14,30 +13,20 @@ WHITESPACE = np.isin(np.arange(256), list(b" \t\n\r\f\v"))
 REACH = 4096
 
 
-class Spans(NamedTuple):
-    starts: Ints
-    ends: Ints
+class Spans:
+    """Tokens' offsets, which unpack as `starts, ends`. See `Tokenization` for `bridged`."""
 
-    @property
-    def bridged(self) -> Ints:
-        return NO_OFFSETS
+    def __init__(self, starts: Ints, ends: Ints, bridged: Ints = NO_OFFSETS) -> None:
+        self.starts, self.ends, self.bridged = starts, ends, bridged
 
-
-class BridgingSpans(NamedTuple):
-    """Spans, with the offsets of the dropped bytes inside them. See `Tokenization.bridged`."""
-
-    starts: Ints
-    ends: Ints
-    bridged: Ints
+    def __iter__(self) -> Iterator[Ints]:
+        return iter((self.starts, self.ends))
 
 
-AnySpans = Spans | BridgingSpans
-
-
-def bridging(starts: Ints, ends: Ints, dropped: Ints) -> BridgingSpans:
+def bridging(starts: Ints, ends: Ints, dropped: Ints) -> Spans:
     """Spans, with those of the `dropped` offsets that lie inside one."""
     is_inside = starts.searchsorted(dropped, "right") > ends.searchsorted(dropped, "right")
-    return BridgingSpans(starts, ends, dropped[is_inside])
+    return Spans(starts, ends, dropped[is_inside])
 
 
 def end_to_end(lengths: Ints) -> Spans:
@@ -47,15 +36,13 @@ def end_to_end(lengths: Ints) -> Spans:
     return Spans(bounds[:-1], bounds[1:])
 
 
-def over_kept(lengths: Ints, is_kept: Flags) -> BridgingSpans:
+def over_kept(lengths: Ints, is_kept: Flags) -> Spans:
     """Spans of tokens that spell only those bytes of a text that were kept."""
     kept, (starts, ends) = np.flatnonzero(is_kept), end_to_end(lengths)
     return bridging(kept[starts], kept[ends - 1] + 1, np.flatnonzero(~is_kept))
 
 
-def by_spelling(
-    source: bytes, spelled: bytes, lengths: Ints, missing: bytes = b""
-) -> AnySpans | None:
+def by_spelling(source: bytes, spelled: bytes, lengths: Ints, missing: bytes = b"") -> Spans | None:
     """Spans, if the tokens spell the source but for a prefix space or the `missing` bytes."""
     if spelled == source:
         return end_to_end(lengths)
@@ -87,6 +74,24 @@ def in_bytes(source: bytes, characters: Spans) -> Spans:
 def inside_character(source: bytes) -> Flags:
     """For each offset, the end included: whether it falls inside a character."""
     return np.frombuffer(source + b"\0", np.int8) < -64
+
+
+def tokenization(
+    source: bytes,
+    ids: Ints,
+    spans: Spans,
+    codes: Ints,
+    piece_of: Callable[[int], str],
+    rewritten: bool = False,
+) -> Tokenization:
+    """The tokens with these ids, spans and kinds. TEXT becomes PARTIAL if it cuts a character."""
+    if not source.isascii():
+        inside = inside_character(source)
+        broken = inside.take(spans.starts) | inside.take(spans.ends)
+        codes[broken & (codes == CODE[Kind.TEXT])] = CODE[Kind.PARTIAL]
+    return Tokenization(
+        source, ids, spans.starts, spans.ends, codes, piece_of, rewritten, bridged=spans.bridged
+    )
 
 
 def by_offsets(source: bytes, hints: Spans, spellings: Sequence[bytes], heads: Ints) -> Spans:
@@ -125,7 +130,7 @@ def by_offsets(source: bytes, hints: Spans, spellings: Sequence[bytes], heads: I
 
 def by_search(
     source: bytes, hints: Spans, spellings: Sequence[bytes], missing: bytes, prefix: bytes = b" "
-) -> BridgingSpans:
+) -> Spans:
     """Spans for a tokenizer that drops what it cannot spell, which shifts its later offsets.
 
     `prefix` is what it may put before a word, and so what a token may spell but not cover.
@@ -146,10 +151,10 @@ def by_search(
         else:
             position = end = max(start, hint_end)
         spans.append((start, end))
-    return BridgingSpans(*as_columns(spans), np.array(bridged, np.int64))
+    return Spans(*as_columns(spans), np.array(bridged, np.int64))
 
 
-def by_search_alone(source: bytes, spellings: Sequence[bytes]) -> BridgingSpans:
+def by_search_alone(source: bytes, spellings: Sequence[bytes]) -> Spans:
     """As `by_search`, for a library that gives no offsets."""
     return by_search(source, end_to_end(np.zeros(len(spellings), np.int64)), spellings, b"")
 

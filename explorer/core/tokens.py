@@ -1,9 +1,10 @@
 """`Tokenization`: a text's ids, spans and kinds. `Labelled` adds roles and a loss mask."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -79,8 +80,41 @@ class Tokenization:
     # token `cat` covers all of "caït", and bridges bytes 2 and 3.
     bridged: Ints = field(default_factory=lambda: NO_OFFSETS)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Tokenization"], between: bytes = b"") -> Self:
+        """The tokens of one or more texts, end to end. No token covers what is `between` two."""
+        lengths = [len(part.ids) for part in parts]
+        offsets = [0, *accumulate(len(part.source) + len(between) for part in parts[:-1])]
+        shifts = np.repeat(offsets, lengths)
+        bridged, remarks = [NO_OFFSETS], dict[int, str]()
+        for part, offset, first in zip(parts, offsets, accumulate([0, *lengths]), strict=False):
+            bridged += [part.bridged + offset] if len(part.bridged) else []
+            remarks |= {first + index: remark for index, remark in part.remarks.items()}
+        return cls(
+            between.join([part.source for part in parts]),
+            np.concatenate([part.ids for part in parts]),
+            np.concatenate([part.starts for part in parts]) + shifts,
+            np.concatenate([part.ends for part in parts]) + shifts,
+            np.concatenate([part.kind_codes for part in parts]),
+            parts[0].piece_of,
+            any(part.rewritten for part in parts),
+            remarks=remarks,
+            bridged=np.concatenate(bridged),
+        )
+
+    def part(self, which: slice | Flags, start: int, end: int) -> "Tokenization":
+        """Some of the tokens, over bytes `start` to `end` of the text."""
+        starts, ends = (self.starts[which] - start).clip(0), self.ends[which] - start
+        bridged = self.bridged[(start <= self.bridged) & (self.bridged < end)] - start
+        columns = self.ids[which], starts, ends, self.kind_codes[which]
+        return Tokenization(self.source[start:end], *columns, self.piece_of, bridged=bridged)
+
     def __len__(self) -> int:
         return len(self.ids)
+
+    def spans(self, which: slice | Ints = slice(None)) -> list[tuple[int, int]]:
+        """The (start, end) pairs of these tokens, or of all."""
+        return _pairs(self.starts[which], self.ends[which])
 
     def gap_spans(self) -> tuple[Ints, Ints]:
         starts, ends = np.append(0, self.ends), np.append(self.starts, len(self.source))

@@ -6,8 +6,8 @@ from itertools import chain
 import numpy as np
 
 from explorer.core import align
-from explorer.core.tokens import Ints
-from explorer.engines.engine import Encoded, Engine, Facts
+from explorer.core.tokens import Ints, Tokenization
+from explorer.engines.engine import Engine, Facts
 from explorer.engines.ranks import NO_SPLITTING, RankEngine, RankTable
 from explorer.engines.steps import Trace, Word
 from explorer.engines.vocabulary import Vocabulary
@@ -45,10 +45,11 @@ class CodePointEngine(Engine):
     def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
         return [np.frombuffer(text.encode("utf-32-le"), "<u4").astype(np.int64) for text in texts]
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
         (ids,) = self.encode_ids([text], parse, bos_eos)
         bounds = np.flatnonzero(~align.inside_character(text.encode()))
-        return Encoded(ids, bounds[:-1], bounds[1:], np.zeros(len(ids), np.uint8))
+        codes = np.zeros(len(ids), np.uint8)
+        return Tokenization(text.encode(), ids, bounds[:-1], bounds[1:], codes, self.piece)
 
     def trace(self, text: str, parse: bool | None) -> Trace:
         return Trace(text, [Word(character, "lookup", [ord(character)]) for character in text])

@@ -15,8 +15,8 @@ import numpy as np
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError, one_line
-from explorer.core.tokens import BROKEN, CODE, Ints, Kind
-from explorer.engines.engine import ROLES, Encoded, Engine, Facts
+from explorer.core.tokens import BROKEN, CODE, Ints, Kind, Tokenization
+from explorer.engines.engine import ROLES, Engine, Facts
 from explorer.engines.special_names import looks_special
 
 WRAP_SWITCHES = ("bos", "eos", "add_bos", "add_eos", "add_special_tokens")
@@ -179,7 +179,7 @@ class CustomEngine(Engine):
         except ExplorerError:
             return REFUSED  # A strict decoder refuses half a character.
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
         ids = self._ids(text, parse, bos_eos)
         lengths, codes = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.uint8)
         index = position = context = 0
@@ -199,8 +199,9 @@ class CustomEngine(Engine):
         if index < len(ids):
             unaligned_from = int(lengths.sum())
             lengths[index] = len(text[position:].encode())
-        spans = align.end_to_end(lengths)
-        return Encoded(np.array(ids, np.int64), *spans, codes, index < len(ids), unaligned_from)
+        starts, ends = align.end_to_end(lengths)
+        columns = np.array(ids, np.int64), starts, ends, codes
+        return Tokenization(text.encode(), *columns, self.piece, index < len(ids), unaligned_from)
 
     def _next_group(
         self, ids: list[int], context: int, index: int, text: str, position: int

@@ -1,4 +1,4 @@
-"""`Engine`, the base class of each adapter to a library, with its facts and results."""
+"""`Engine`, the base class of each adapter to a library, and its facts."""
 
 import re
 from abc import ABC, abstractmethod
@@ -10,8 +10,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
-from explorer.core import align
-from explorer.core.tokens import CODE, NO_OFFSETS, Ints, Kind
+from explorer.core.tokens import CODE, Ints, Kind, Tokenization
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
 
@@ -175,62 +174,10 @@ class AddedToken(NamedTuple):
     normalized: bool = False
 
 
-class Encoded(NamedTuple):
-    """An engine's result: the columns of a `Tokenization`, without the text."""
-
-    ids: Ints
-    starts: Ints
-    ends: Ints
-    kind_codes: Ints
-    rewritten: bool = False
-    unaligned_from: int | None = None
-    bridged: Ints = NO_OFFSETS
-
-    @classmethod
-    def of(
-        cls, vocabulary: Vocabulary, source: bytes, ids: Ints, spans: align.AnySpans
-    ) -> "Encoded":
-        """These ids and spans, with each token's kind taken from the vocabulary."""
-        return cls.of_kinds(vocabulary.kind_codes.take(ids), source, ids, spans)
-
-    @classmethod
-    def of_kinds(cls, codes: Ints, source: bytes, ids: Ints, spans: align.AnySpans) -> "Encoded":
-        """Ids and spans with these kinds. TEXT becomes PARTIAL where it cuts a character."""
-        if not source.isascii():
-            inside = align.inside_character(source)
-            broken = inside.take(spans.starts) | inside.take(spans.ends)
-            codes[broken & (codes == CODE[Kind.TEXT])] = CODE[Kind.PARTIAL]
-        return cls(ids, spans.starts, spans.ends, codes, bridged=spans.bridged)
-
-    @classmethod
-    def specials(cls, ids: Sequence[int], start: int, end: int) -> "Encoded":
-        """Special tokens that share a span: one that was typed, or any number of inserted ones."""
-        starts, ends = np.full(len(ids), start), np.full(len(ids), end)
-        codes = np.full(len(ids), CODE[Kind.SPECIAL], np.uint8)
-        return cls(np.array(ids, np.int64), starts, ends, codes)
-
-    @classmethod
-    def joined(cls, parts: Sequence["Encoded"]) -> "Encoded":
-        ids, starts, ends, codes = (np.concatenate([part[n] for part in parts]) for n in range(4))
-        bridged = np.concatenate([part.bridged for part in parts])
-        return cls(ids, starts, ends, codes, any(part.rewritten for part in parts), None, bridged)
-
-    def mark_typed_unknowns(self, source: bytes, spellings: Sequence[bytes]) -> None:
-        """Marks as special an unknown token that was typed out in full, since no text is lost."""
-        for at in np.flatnonzero(self.kind_codes == CODE[Kind.UNKNOWN]).tolist():
-            if source[self.starts[at] : self.ends[at]] == spellings[at]:
-                self.kind_codes[at] = CODE[Kind.SPECIAL]
-
-    def moved(self, offset: int) -> "Encoded":
-        starts, ends, bridged = self.starts + offset, self.ends + offset, self.bridged + offset
-        return self._replace(starts=starts, ends=ends, bridged=bridged)
-
-
 class ServedPrompt(NamedTuple):
-    """The text that a server feeds its model, BOS included, and its tokens."""
+    """The tokens that a server feeds its model, BOS included."""
 
-    text: str
-    encoded: Encoded
+    tokens: Tokenization
     # How many tokens the server has room for, in this request.
     context: int | None
     notes: Sequence[str] = ()
@@ -253,15 +200,23 @@ class Engine(ABC):
     merge_order: MergeOrder | None = None
 
     @abstractmethod
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        """Ids and spans. Ignore `bos_eos`, unless `facts.wrapping` cannot say what it adds."""
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
+        """The text's tokens. Ignore `bos_eos`, unless `facts.wrapping` cannot say what it adds."""
 
     def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
         """Each text's ids alone. Override it where the library is faster without spans."""
         return [self.encode(text, parse, bos_eos).ids for text in texts]
 
-    def encode_many(self, texts: list[str], parse: bool | None) -> list[Encoded]:
+    def encode_many(self, texts: list[str], parse: bool | None) -> list[Tokenization]:
         return [self.encode(text, parse, False) for text in texts]
+
+    def markers(
+        self, ids: Sequence[int], typed: bytes = b"", kind: Kind = Kind.SPECIAL
+    ) -> Tokenization:
+        """Tokens that share a span: one that was `typed`, or any number of inserted ones."""
+        starts, ends = np.zeros(len(ids), np.int64), np.full(len(ids), len(typed))
+        codes = np.full(len(ids), CODE[kind], np.uint8)
+        return Tokenization(typed, np.array(ids, np.int64), starts, ends, codes, self.piece)
 
     def piece(self, id_: int) -> str:
         assert self.vocabulary

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from explorer.core.errors import ExplorerError, how_to_install
-from explorer.core.tokens import Ints, Kind, readable
-from explorer.engines.engine import ROLES, Encoded, Engine, Facts, Role, wrapping_of
+from explorer.core.tokens import Ints, Kind, Tokenization, readable
+from explorer.engines.engine import ROLES, Engine, Facts, Role, wrapping_of
 from explorer.engines.llama_process import NOT_IMPORTED
 from explorer.engines.span_search import located
 from explorer.engines.vocabulary import Vocabulary
@@ -106,7 +106,7 @@ class LlamaCppEngine(Engine):
             raise ExplorerError("llama.cpp has no token for a part of this text, and no unknown.")
         return ids.astype(np.int64)
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
         return located(self.facts, self.vocabulary, text, self.ids(text, False, bool(parse)))
 
     def decode(self, ids: list[int]) -> str:

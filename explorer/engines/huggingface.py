@@ -12,9 +12,9 @@ import tokenizers
 
 from explorer.core import align
 from explorer.core.errors import explained
-from explorer.core.tokens import Ints, Kind
+from explorer.core.tokens import Ints, Kind, Tokenization
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import BYTE_PIECE, AddedToken, Encoded, Engine, Facts, Stored
+from explorer.engines.engine import BYTE_PIECE, AddedToken, Engine, Facts, Stored
 from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.steps import Trace
@@ -144,21 +144,23 @@ class HuggingFaceEngine(Engine):
     def _library_for(self, parse: bool | None) -> tokenizers.Tokenizer:
         return self.library if parse else self._literal_library
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
         return self.encode_many([text], parse)[0]
 
     def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
         found = self._library_for(parse).encode_batch_fast(texts, add_special_tokens=False)
         return [np.array(encoding.ids, np.int64) for encoding in found]
 
-    def encode_many(self, texts: list[str], parse: bool | None) -> list[Encoded]:
+    def encode_many(self, texts: list[str], parse: bool | None) -> list[Tokenization]:
         # The batch calls release the GIL, and the fast one spares the offsets.
         library = self._library_for(parse)
         encode = library.encode_batch_fast if self._faithful else library.encode_batch
         pairs = zip(texts, encode(texts, add_special_tokens=False), strict=True)
         return [self._aligned(text, encoding, parse) for text, encoding in pairs]
 
-    def _aligned(self, text: str, encoding: tokenizers.Encoding, parse: bool | None) -> Encoded:
+    def _aligned(
+        self, text: str, encoding: tokenizers.Encoding, parse: bool | None
+    ) -> Tokenization:
         library, source = self._library_for(parse), text.encode()
         ids = np.array(encoding.ids, np.int64)
         spellings = self._matched.spell(ids)
@@ -171,10 +173,11 @@ class HuggingFaceEngine(Engine):
             spans = self._spans_from(hints, text, ids, spellings)
         if self._matched is not self.vocabulary:
             spelled = b"".join(self.vocabulary.spell(ids))
-        encoded = Encoded.of(self.vocabulary, source, ids, spans)
+        rewritten = align.is_rewritten(source, spelled)
+        tokens = self.vocabulary.tokenization(source, ids, spans, rewritten)
         if self.facts.unknown_id in self._added:
-            encoded.mark_typed_unknowns(source, spellings)
-        return encoded._replace(rewritten=align.is_rewritten(source, spelled))
+            self.vocabulary.mark_typed_unknowns(tokens)
+        return tokens
 
     def _offsets(
         self, library: tokenizers.Tokenizer, text: str, encoding: tokenizers.Encoding, ids: Ints
@@ -205,7 +208,7 @@ class HuggingFaceEngine(Engine):
 
     def _spans_from(
         self, hints: align.Spans, text: str, ids: Ints, spellings: list[bytes]
-    ) -> align.AnySpans:
+    ) -> align.Spans:
         may_drop = self._drops or bool(self._missing)
         normal = NormalizedText(text, self._rewrites, b"".join(spellings), exact=may_drop)
         data, hints = normal.data, normal.forward(hints)

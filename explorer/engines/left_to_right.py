@@ -12,10 +12,10 @@ import numpy as np
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import Kind
+from explorer.core.tokens import Kind, Tokenization
 from explorer.core.wording import quoted
-from explorer.engines.engine import Encoded, Engine, Facts
-from explorer.engines.specials import Specials
+from explorer.engines.engine import Facts
+from explorer.engines.specials import PlainTextEngine, Specials
 from explorer.engines.steps import Merge, Trace, Word
 from explorer.engines.vocabulary import Vocabulary
 
@@ -24,7 +24,7 @@ LOST = re.compile(r"[^\S \r\n]")
 WORD = re.compile(rf"(?: {LOST.pattern}*)?\S+|[ \r\n]")
 
 
-class LeftToRightEngine(Engine):
+class LeftToRightEngine(PlainTextEngine):
     vocabulary: Vocabulary
 
     def __init__(self, pieces: Mapping[int, str], merges: Mapping[tuple[int, int], int]) -> None:
@@ -67,18 +67,15 @@ class LeftToRightEngine(Engine):
         distinct = {word: self._word(LOST.sub("", word)) for word in dict.fromkeys(found)}
         return [distinct[word] for word in found]
 
-    def _encode_plain(self, text: str) -> Encoded:
+    def _encode_plain(self, text: str) -> Tokenization:
         ids = [id_ for word in self._words(text) for id_ in word.ids]
         # Pieces are counted in characters, as a typed Ġ has two bytes and a space has one.
         bounds = [0, *accumulate(len(self.vocabulary.pieces[id_]) for id_ in ids)]
         offsets = np.flatnonzero(~align.inside_character(LOST.sub("", text).encode()))
         marked = LOST.sub(lambda lost: "\t" * len(lost[0].encode()), text).encode()
         spans = align.over_kept(np.diff(offsets[bounds]), np.frombuffer(marked, np.uint8) != 9)
-        codes = np.zeros(len(ids), np.uint8)
-        return Encoded(np.array(ids, np.int64), *spans[:2], codes, "Ġ" in text, None, spans.bridged)
+        numbers = np.array(ids, np.int64)
+        return self.vocabulary.tokenization(text.encode(), numbers, spans, rewritten="Ġ" in text)
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        return self._specials.encode(text, parse, self._encode_plain)
-
-    def trace(self, text: str, parse: bool | None) -> Trace:
-        return self._specials.trace(text, parse, lambda part: Trace(part, self._words(part)))
+    def _trace_plain(self, text: str) -> Trace:
+        return Trace(text, self._words(text))

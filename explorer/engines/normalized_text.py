@@ -96,7 +96,7 @@ class NormalizedText:
         ends = self._firsts.searchsorted(spans.ends)
         return align.Spans(starts, np.where(spans.starts < spans.ends, ends, starts))
 
-    def back(self, spans: align.AnySpans) -> align.AnySpans:
+    def back(self, spans: align.Spans) -> align.Spans:
         """Spans in `data`, as spans in the source. Of the tokens for one `½`, the first has it."""
         if not self._is_changed:
             return spans

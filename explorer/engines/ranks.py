@@ -1,6 +1,6 @@
 """Rank-based BPE, run by tiktoken: OpenAI's encodings, Tekken, Llama 3 and their relatives."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,11 +10,11 @@ import tiktoken
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
-from explorer.core.tokens import Ints, Kind, readable
+from explorer.core.tokens import Ints, Kind, Tokenization, readable
 from explorer.engines import meta_cuts
-from explorer.engines.engine import AddedToken, Encoded, Engine, Facts
+from explorer.engines.engine import AddedToken, Facts
 from explorer.engines.faster_patterns import faster
-from explorer.engines.specials import Specials, concatenated
+from explorer.engines.specials import PlainTextEngine, Specials
 from explorer.engines.steps import Trace, Word, merge_by_rank
 from explorer.engines.vocabulary import Entry, Vocabulary, checked_size
 
@@ -51,7 +51,7 @@ def check_pattern(pattern: str) -> None:
         tiktoken.Encoding("check", pat_str=pattern, mergeable_ranks={b"a": 0}, special_tokens={})
 
 
-class RankEngine(Engine):
+class RankEngine(PlainTextEngine):
     editable_as = "ranks"
 
     def __init__(self, table: RankTable) -> None:
@@ -110,30 +110,15 @@ class RankEngine(Engine):
         missing = bytes(byte for byte in range(256) if bytes([byte]) not in self.table.ranks)
         return missing and bytes(set(missing).difference(*self.table.ranks))
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        parts, offset = [], 0
-        for part in self._parts(text):
-            encoded = self._specials.encode(part, parse, self._encode_plain)
-            if len(part) == len(text):
-                return encoded
-            parts.append(encoded.moved(offset))
-            offset += len(part.encode())
-        return Encoded.joined(parts)
+    def _stretches(self, text: str, parse: bool | None) -> Iterator[tuple[str, int | None]]:
+        for part in meta_cuts.parts_of(text) if self.table.cuts_as_meta else [text]:
+            yield from self._specials.split(part, parse)
 
-    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
-        def plain(part: str) -> Ints:
-            return self._shifted(self._ranks(part, part.encode()))
-
-        return [
-            concatenated([self._specials.ids(part, parse, plain) for part in self._parts(text)])
-            for text in texts
-        ]
+    def _plain_ids(self, text: str) -> Ints:
+        return self._shifted(self._ranks(text, text.encode()))
 
     def _shifted(self, ranks: Ints) -> Ints:
         return ranks + self.table.shift if self.table.shift else ranks
-
-    def _parts(self, text: str) -> Iterable[str]:
-        return meta_cuts.parts_of(text) if self.table.cuts_as_meta else [text]
 
     def _ranks(self, text: str, source: bytes) -> Ints:
         if self._unspellable and len(source.translate(None, self._unspellable)) < len(source):
@@ -144,14 +129,15 @@ class RankEngine(Engine):
         except BaseException as error:
             raise self._diagnosis(source) or error from None
 
-    def _encode_plain(self, text: str) -> Encoded:
+    def _encode_plain(self, text: str) -> Tokenization:
         source = text.encode()
         ranks = self._ranks(text, source)
         lengths = self._lengths.take(ranks)
-        spans: align.AnySpans = align.end_to_end(lengths)
+        spans = align.end_to_end(lengths)
         if not len(ranks) or spans.ends[-1] != len(source):
             spans = self._spans_around_skipped(text, source, ranks, lengths)
-        return Encoded.of_kinds(np.zeros(len(ranks), np.uint8), source, self._shifted(ranks), spans)
+        codes = np.zeros(len(ranks), np.uint8)
+        return align.tokenization(source, self._shifted(ranks), spans, codes, self.piece)
 
     def _diagnosis(self, source: bytes) -> ExplorerError | None:
         if absent := set(self.vocabulary.missing_bytes).intersection(source):
@@ -162,7 +148,7 @@ class RankEngine(Engine):
 
     def _spans_around_skipped(
         self, text: str, source: bytes, ranks: Ints, lengths: Ints
-    ) -> align.AnySpans:
+    ) -> align.Spans:
         """Spans for a text of which tiktoken skipped the parts that its pattern does not match."""
         matches = [match.span() for match in regex.finditer(self.table.pattern, text)]
         starts, ends = align.in_bytes(source, align.as_columns(matches))
@@ -179,12 +165,9 @@ class RankEngine(Engine):
         table = self.table
         return {rank + table.shift: -rank for data, rank in table.ranks.items() if len(data) > 1}
 
-    def trace(self, text: str, parse: bool | None) -> Trace:
-        def plain(part: str) -> Trace:
-            words = regex.finditer(self.table.pattern, part)
-            return Trace(part, [self._trace_word(word.group()) for word in words])
-
-        return self._specials.trace(text, parse, plain)
+    def _trace_plain(self, text: str) -> Trace:
+        words = regex.finditer(self.table.pattern, text)
+        return Trace(text, [self._trace_word(word.group()) for word in words])
 
     @cached_property
     def _merge_ranks(self) -> dict[bytes, int]:

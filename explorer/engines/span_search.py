@@ -11,8 +11,8 @@ from functools import lru_cache
 import regex
 
 from explorer.core import align
-from explorer.core.tokens import CODE, SPACE_MARK, Ints, Kind
-from explorer.engines.engine import Encoded, Facts
+from explorer.core.tokens import CODE, SPACE_MARK, Ints, Kind, Tokenization
+from explorer.engines.engine import Facts
 from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.vocabulary import Vocabulary
 
@@ -25,7 +25,7 @@ WITHOUT_CONTROLS = Rewrites(lambda text: CONTROL.sub("", unicodedata.normalize("
 MARKS_AS_SPACES = Rewrites(lambda text: text.replace(SPACE_MARK, " "))
 
 
-def located(facts: Facts, vocabulary: Vocabulary, text: str, ids: Ints) -> Encoded:
+def located(facts: Facts, vocabulary: Vocabulary, text: str, ids: Ints) -> Tokenization:
     """A text's ids, with the spans at which their spellings are found in it."""
     source, spellings = text.encode(), vocabulary.spell(ids)
     spelled = b"".join(spellings)
@@ -40,9 +40,9 @@ def located(facts: Facts, vocabulary: Vocabulary, text: str, ids: Ints) -> Encod
         rewrites = None if facts.bytes_as == "alphabet" else MARKS_AS_SPACES
         normal = NormalizedText(text, rewrites, spelled, exact=True)
         spans = normal.back(align.by_search_alone(normal.data, spellings))
-    encoded = Encoded.of(vocabulary, source, ids, spans)
-    encoded.mark_typed_unknowns(source, spellings)
-    return encoded._replace(rewritten=align.is_rewritten(source, spelled))
+    tokens = vocabulary.tokenization(source, ids, spans, align.is_rewritten(source, spelled))
+    vocabulary.mark_typed_unknowns(tokens)
+    return tokens
 
 
 @lru_cache(maxsize=50_000)

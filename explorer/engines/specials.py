@@ -1,13 +1,14 @@
 """Cuts special and added tokens out of a text, for the libraries that leave this to us."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import CODE, Ints, Kind
-from explorer.engines.engine import AddedToken, Encoded
+from explorer.core.tokens import Ints, Kind, Tokenization
+from explorer.engines.engine import AddedToken, Engine
 from explorer.engines.steps import Trace, Word
 
 # In place of an id: whitespace that the token beside it swallows.
@@ -41,38 +42,54 @@ class Specials:
             cut = ((part[:start], SWALLOWED), (part[start:end], None), (part[end:], SWALLOWED))
             yield from (stretch for stretch in cut if stretch[0])
 
-    def encode(self, text: str, parse: bool | None, plain: Callable[[str], Encoded]) -> Encoded:
-        parts, offset = [], 0
-        for part, id_ in self.split(text, parse):
-            if id_ is None and len(part) == len(text):
-                return plain(text)
-            end = offset + len(part.encode())
+
+class PlainTextEngine(Engine):
+    """An engine whose library is given only the plain text between special and added tokens."""
+
+    _specials: Specials
+
+    @abstractmethod
+    def _encode_plain(self, text: str) -> Tokenization: ...
+
+    @abstractmethod
+    def _trace_plain(self, text: str) -> Trace: ...
+
+    def _plain_ids(self, text: str) -> Ints:
+        return self._encode_plain(text).ids
+
+    def _stretches(self, text: str, parse: bool | None) -> Iterator[tuple[str, int | None]]:
+        return self._specials.split(text, parse)
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
+        parts = []
+        for part, id_ in self._stretches(text, parse):
             if id_ is None:
-                parts.append(plain(part).moved(offset))
-            elif id_ != SWALLOWED:
-                parts.append(Encoded.specials([id_], offset, end))
-                if not self.tokens[part].special:
-                    parts[-1].kind_codes[0] = CODE[Kind.ADDED]
-            offset = end
-        return Encoded.joined(parts) if parts else Encoded.specials([], 0, 0)
+                parts.append(self._encode_plain(part))
+            elif id_ == SWALLOWED:
+                parts.append(self.markers([], part.encode()))
+            else:
+                kind = Kind.SPECIAL if self._specials.tokens[part].special else Kind.ADDED
+                parts.append(self.markers([id_], part.encode(), kind))
+        return parts[0] if len(parts) == 1 else Tokenization.joined(parts or [self.markers([])])
 
-    def ids(self, text: str, parse: bool | None, plain: Callable[[str], Ints]) -> Ints:
-        parts = (part for part in self.split(text, parse) if part[1] != SWALLOWED)
-        return concatenated(
-            [plain(part) if id_ is None else np.array([id_]) for part, id_ in parts]
-        )
+    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
+        return [self._ids_of(text, parse) for text in texts]
 
-    def trace(self, text: str, parse: bool | None, plain: Callable[[str], Trace]) -> Trace:
+    def _ids_of(self, text: str, parse: bool | None) -> Ints:
+        parts = [
+            self._plain_ids(part) if id_ is None else np.array([id_])
+            for part, id_ in self._stretches(text, parse)
+            if id_ != SWALLOWED
+        ]
+        # A single part, as most texts have, is not copied.
+        return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.int64), *parts])
+
+    def trace(self, text: str, parse: bool | None) -> Trace:
         return Trace.joined(
-            plain(part) if id_ is None else Trace(part, [Word.added(part, id_)])
-            for part, id_ in self.split(text, parse)
+            self._trace_plain(part) if id_ is None else Trace(part, [Word.added(part, id_)])
+            for part, id_ in self._stretches(text, parse)
             if id_ != SWALLOWED
         )
-
-
-def concatenated(parts: list[Ints]) -> Ints:
-    """These ids in one array. A single part, as most texts have, is not copied."""
-    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, np.int64), *parts])
 
 
 def _pattern(tokens: Iterable[AddedToken]) -> re.Pattern[str] | None:

@@ -12,10 +12,10 @@ from sentencepiece.sentencepiece_pb2 import SentencePieceText
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
-from explorer.core.tokens import SPACE_MARK, Ints, Kind
-from explorer.engines.engine import AddedToken, Encoded, Engine, Facts, Role
+from explorer.core.tokens import SPACE_MARK, Ints, Kind, Tokenization
+from explorer.engines.engine import AddedToken, Facts, Role
 from explorer.engines.normalized_text import NormalizedText, Rewrites
-from explorer.engines.specials import Specials
+from explorer.engines.specials import PlainTextEngine, Specials
 from explorer.engines.steps import Trace, Unigram, Word, merge_by_rank
 from explorer.engines.vocabulary import Vocabulary
 
@@ -33,7 +33,7 @@ MODELS = {1: "Unigram", 2: "BPE", 3: "WordLevel", 4: "WordLevel"}
 HAS_ARRAYS = hasattr(sentencepiece.SentencePieceProcessor, "EncodeAsNumpy")
 
 
-class SentencePieceEngine(Engine):
+class SentencePieceEngine(PlainTextEngine):
     editable_as = "pieces"
     vocabulary: Vocabulary
 
@@ -96,20 +96,14 @@ class SentencePieceEngine(Engine):
     def priorities(self) -> dict[int, float]:
         return {id_: self.library.get_score(id_) for id_ in self.vocabulary.ordinary()}
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
-        return self._specials.encode(text, parse, self._encode_plain)
-
-    def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
-        return [self._specials.ids(text, parse, self._ids) for text in texts]
-
-    def _encode_plain(self, text: str) -> Encoded:
+    def _encode_plain(self, text: str) -> Tokenization:
         vocabulary, source = self.vocabulary, text.encode()
         if self._faithful:
-            ids = self._ids(text)
+            ids = self._plain_ids(text)
             spelled = b"".join(vocabulary.spell(ids))
             # A marker typed in the text comes back as a space, so it needs the offsets.
             if spans := align.by_spelling(source, spelled, vocabulary.lengths[ids]):
-                return Encoded.of(vocabulary, source, ids, spans)
+                return vocabulary.tokenization(source, ids, spans)
         ids, hints = self._ids_and_offsets(text)
         spellings = vocabulary.spell(ids)
         spelled = b"".join(spellings)
@@ -117,8 +111,8 @@ class SentencePieceEngine(Engine):
         found = align.by_offsets(
             normal.data, normal.forward(hints), spellings, vocabulary.heads[ids]
         )
-        encoded = Encoded.of(vocabulary, source, ids, normal.back(found))
-        return encoded._replace(rewritten=align.is_rewritten(source, spelled))
+        rewritten = align.is_rewritten(source, spelled)
+        return vocabulary.tokenization(source, ids, normal.back(found), rewritten)
 
     def _ids_and_offsets(self, text: str) -> tuple[Ints, align.Spans]:
         if HAS_ARRAYS:
@@ -129,7 +123,7 @@ class SentencePieceEngine(Engine):
         offsets = align.as_columns([(piece.begin, piece.end) for piece in pieces])
         return np.array([piece.id for piece in pieces], np.int64), offsets
 
-    def _ids(self, text: str) -> Ints:
+    def _plain_ids(self, text: str) -> Ints:
         """The ids, encoded in parts where that changes none: the library slows on a long text."""
         parts = PART.findall(text) if self._newline_stands_alone else [text]
         encode = self.library.EncodeAsNumpy if HAS_ARRAYS else self.library.EncodeAsIds
@@ -148,9 +142,6 @@ class SentencePieceEngine(Engine):
             "".join(map(self.piece, run)) if literal else self.library.decode(list(run))
             for literal, run in groupby(ids, is_literal)
         )
-
-    def trace(self, text: str, parse: bool | None) -> Trace:
-        return self._specials.trace(text, parse, self._trace_plain)
 
     def _trace_plain(self, text: str) -> Trace:
         """The steps, by word. There is no pre-tokenizer, but no merge crosses a word's start."""

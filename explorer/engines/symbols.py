@@ -12,8 +12,8 @@ import numpy as np
 
 from explorer.core import align
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import Ints, Kind
-from explorer.engines.engine import Encoded, Engine, Facts
+from explorer.core.tokens import Ints, Kind, Tokenization
+from explorer.engines.engine import Engine, Facts
 from explorer.engines.special_names import POSSIBLE
 from explorer.engines.steps import Merge, Trace, Word
 from explorer.engines.vocabulary import Entry, Vocabulary
@@ -126,7 +126,7 @@ class SymbolEngine(Engine):
             places = np.delete(places, lefts + 1)
             yield lefts, places
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
         places = self._first_symbols(self._split.findall(text))
         bounds = np.append(0, np.cumsum(self._lengths[places]))
         for lefts, merged in self._sweeps(places):
@@ -138,7 +138,7 @@ class SymbolEngine(Engine):
                 "token. Add the symbol, or state unk_id in a recipe."
             )
         spans = align.Spans(bounds[:-1], bounds[1:])
-        return Encoded.of(self.vocabulary, text.encode(), ids, spans)
+        return self.vocabulary.tokenization(text.encode(), ids, spans)
 
     def trace(self, text: str, parse: bool | None) -> Trace:
         parts = self._split.findall(text)

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, cast
 from explorer.core import align
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import Ints, Kind, Tokenization, without_surrogates
-from explorer.engines.engine import Encoded, Engine, Facts, Role
+from explorer.engines.engine import Engine, Facts, Role
 from explorer.engines.special_names import looks_special
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Vocabulary
@@ -65,10 +65,9 @@ class Tokenizer:
         `specials` says how to read a special token typed in the text: "parse", "text", or None
         for this tokenizer's default. `bos_eos` adds what the tokenizer puts around a text.
         """
-        text, source = _checked(text, bos_eos)
+        text = _checked(text, bos_eos)
         with self._encoding():
-            encoded = self.engine.encode(text, self._parses(specials), bos_eos)
-        tokens = self.tokenization(source, encoded)
+            tokens = self.engine.encode(text, self._parses(specials), bos_eos)
         return self.wrapped(tokens) if bos_eos else tokens
 
     def wrapped(self, tokens: Tokenization) -> Tokenization:
@@ -76,16 +75,12 @@ class Tokenizer:
         before, after = self.wrapping()
         if not (before or after):
             return tokens
-        own = Encoded(tokens.ids, tokens.starts, tokens.ends, tokens.kind_codes)
-        end = len(tokens.source)
-        ids, starts, ends, codes, *_ = Encoded.joined(
-            [Encoded.specials(before, 0, 0), own, Encoded.specials(after, end, end)]
-        )
-        return replace(tokens, ids=ids, starts=starts, ends=ends, kind_codes=codes)
+        markers = self.engine.markers
+        return Tokenization.joined([markers(before), tokens, markers(after)])
 
     def encode(self, text: str, specials: SpecialsMode = None, bos_eos: bool = False) -> list[int]:
         """The ids that `tokenize` gives, without the cost of their spans."""
-        text, _ = _checked(text, bos_eos)
+        text = _checked(text, bos_eos)
         with self._encoding():
             ids = self.engine.encode_ids([text], self._parses(specials), bos_eos)[0].tolist()
         before, after = self.wrapping() if bos_eos else ((), ())
@@ -101,29 +96,19 @@ class Tokenizer:
         self, texts: Sequence[str], specials: SpecialsMode = None
     ) -> list[Tokenization]:
         """Tokenize several texts, in one batch where the library is faster that way."""
-        cleaned = list(map(without_surrogates, texts))
+        cleaned = [without_surrogates(text)[0] for text in texts]
         with self._encoding():
-            found = self.engine.encode_many([text for text, _ in cleaned], self._parses(specials))
-        return [self.tokenization(data, one) for (_, data), one in zip(cleaned, found, strict=True)]
-
-    def tokenization(self, source: bytes, encoded: Encoded) -> Tokenization:
-        """An engine's result for this text, as a `Tokenization`."""
-        ids, starts, ends, codes, rewritten, unaligned_from, bridged = encoded
-        ids, piece = ids.astype("int64", copy=False), self.engine.piece
-        return Tokenization(
-            source, ids, starts, ends, codes, piece, rewritten, unaligned_from, bridged=bridged
-        )
+            return self.engine.encode_many(cleaned, self._parses(specials))
 
     def lost_spans(self, tokens: Tokenization) -> list[tuple[int, int]]:
         """The byte ranges that are dropped, unknown or spelled otherwise, in order.
 
         bert on "a Cat" gives [(1, 2), (2, 5)]: it drops the space, and spells "Cat" as "cat".
         """
-        spans = list(zip(tokens.starts.tolist(), tokens.ends.tolist(), strict=True))
-        lost = {*tokens.dropped, *(spans[index] for index in tokens.of_kind(Kind.UNKNOWN))}
+        lost = {*tokens.dropped, *tokens.spans(tokens.of_kind(Kind.UNKNOWN))}
         if tokens.rewritten and self.vocabulary:
             spellings = self.vocabulary.spell(tokens.ids)
-            for (start, end), spelled in zip(spans, spellings, strict=True):
+            for (start, end), spelled in zip(tokens.spans(), spellings, strict=True):
                 if start < end and align.is_rewritten(tokens.source[start:end], spelled):
                     lost.add((start, end))
         return sorted(lost)
@@ -189,15 +174,15 @@ class Tokenizer:
         return f"<Tokenizer {self.name}>"
 
 
-def _checked(text: object, bos_eos: object) -> tuple[str, bytes]:
-    """The text without lone surrogates, and its UTF-8."""
+def _checked(text: object, bos_eos: object) -> str:
+    """The text without lone surrogates. Raises if either argument has the wrong type."""
     if not isinstance(text, str):
         is_bytes = isinstance(text, bytes | bytearray)
         fix = "Decode it to a str first." if is_bytes else "Give one str at a time."
         raise ExplorerError(f"The text is {type(text).__name__}. {fix}")
     if bos_eos not in (True, False, None):
         raise ExplorerError(f"bos_eos is {bos_eos!r}. Use True or False.")
-    return without_surrogates(text)
+    return without_surrogates(text)[0]
 
 
 def cached_on_engine(function: Function) -> Function:

@@ -9,9 +9,9 @@ import numpy as np
 
 from explorer.core import align
 from explorer.core.errors import explained
-from explorer.core.tokens import Ints
+from explorer.core.tokens import Ints, Tokenization
 from explorer.engines.custom import CustomEngine
-from explorer.engines.engine import ROLES, Encoded, Engine
+from explorer.engines.engine import ROLES, Engine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.transformers_internals import is_pure_python, overrides_encoding
 
@@ -119,7 +119,7 @@ class TransformersEngine(HuggingFaceEngine):
         with self._lock:
             return [np.array(encode(text, **options), np.int64) for text in texts]
 
-    def _aligned(self, text: str, encoding: Any, parse: bool | None) -> Encoded:
+    def _aligned(self, text: str, encoding: Any, parse: bool | None) -> Tokenization:
         encoded = super()._aligned(text, encoding, parse)
         if not self._overrides_encoding:
             return encoded
@@ -128,7 +128,7 @@ class TransformersEngine(HuggingFaceEngine):
             return encoded
         source = text.encode()
         spans = align.by_search_alone(source, self.vocabulary.spell(ids))
-        return Encoded.of(self.vocabulary, source, ids, spans)._replace(rewritten=True)
+        return self.vocabulary.tokenization(source, ids, spans, rewritten=True)
 
     def decode(self, ids: list[int]) -> str:
         return str(self.transformers_object.decode(ids, skip_special_tokens=False))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from explorer.core import align
 from explorer.core.errors import ExplorerError
-from explorer.core.tokens import CODE, Ints, Kind, readable
+from explorer.core.tokens import CODE, Ints, Kind, Tokenization, readable
 from explorer.runtime import policy
 
 
@@ -106,6 +107,20 @@ class Vocabulary:
     def spell(self, ids: Ints) -> list[bytes]:
         spellings: list[bytes] = self._spellings[ids].tolist()
         return spellings
+
+    def tokenization(
+        self, source: bytes, ids: Ints, spans: align.Spans, rewritten: bool = False
+    ) -> Tokenization:
+        """A text's tokens, from their ids and spans."""
+        codes = self.kind_codes.take(ids)
+        return align.tokenization(source, ids, spans, codes, self.piece, rewritten)
+
+    def mark_typed_unknowns(self, tokens: Tokenization) -> None:
+        """Marks as special an unknown token that was typed out in full, since no text is lost."""
+        for at in tokens.of_kind(Kind.UNKNOWN).tolist():
+            typed = tokens.source[tokens.starts[at] : tokens.ends[at]]
+            if typed == self.spellings[tokens.ids.item(at)]:
+                tokens.kind_codes[at] = CODE[Kind.SPECIAL]
 
     def _table(self, values: Sequence[object], dtype: type) -> NDArray[Any]:
         table: NDArray[Any] = np.zeros(self.size, dtype)

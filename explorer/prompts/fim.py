@@ -8,7 +8,6 @@ from typing import NamedTuple
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import Kind, Labelled, Tokenization, character_start, readable
 from explorer.core.wording import listed, quoted
-from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.chat.maker_formats import mistral_fim, spelled
 from explorer.prompts.heal import heal
@@ -122,20 +121,18 @@ def _by_mistral(tokenizer: Tokenizer, before: str, after: str) -> Tokenization:
 
 def _part_by_part(tokenizer: Tokenizer, order: str, parts: dict[str, str]) -> Tokenization:
     """Encodes each part alone. In one text, SentencePiece would add a space after each marker."""
-    pieces, source = [], b""
+    pieces = []
     for name in filter(parts.get, order.split()):
         # Mistral encodes the prefix as any text.
         lead = "" if name == "prefix" and order == MISTRAL_ORDER else LEAD
-        start, source = len(source), source + parts[name].encode()
         if name.isupper():
-            pieces.append(Encoded.specials([_id_of(tokenizer, parts[name])], start, len(source)))
+            marker = parts[name]
+            pieces.append(tokenizer.engine.markers([_id_of(tokenizer, marker)], marker.encode()))
             continue
         tokens, skipped = tokenizer.tokenize(lead + parts[name], "text"), len(lead.encode())
         kept = tokens.ends > skipped if lead else slice(None)
-        spans = tokens.starts[kept].clip(skipped), tokens.ends[kept]
-        piece = Encoded(tokens.ids[kept], *spans, tokens.kind_codes[kept], bridged=tokens.bridged)
-        pieces.append(piece.moved(start - skipped))
-    return tokenizer.tokenization(source, Encoded.joined(pieces))
+        pieces.append(tokens.part(kept, skipped, len(tokens.source)))
+    return Tokenization.joined(pieces)
 
 
 def _id_of(tokenizer: Tokenizer, marker: str) -> int:

@@ -54,9 +54,7 @@ class Subject:
         tokens, limit = self.tokens, self.limit
         if not limit or len(tokens) <= limit:
             return tokens, self.trained
-        ids, starts, ends = tokens.ids[:limit], tokens.starts[:limit], tokens.ends[:limit]
-        source, kinds = tokens.source[: ends[-1]], tokens.kind_codes[:limit]
-        kept = Tokenization(source, ids, starts, ends, kinds, tokens.piece_of)
+        kept = tokens.part(slice(limit), 0, tokens.ends.item(limit - 1))
         return kept, None if self.trained is None else self.trained[:limit]
 
     def layout(self) -> str:

@@ -8,20 +8,19 @@ import numpy as np
 
 from explorer.checks.record.run import run_checks
 from explorer.core.errors import ExplorerError, whole_number
-from explorer.core.tokens import ROLES, Labelled, Tokenization
+from explorer.core.tokens import ROLES, Labelled, LabelledIds, Tokenization
 from explorer.core.wording import plural
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.build import TokenizerLike, load
 from explorer.prompts.chat import bans
 from explorer.prompts.chat.dropped import reasoning_dropped
-from explorer.prompts.chat.messages import KNOWN_ROLES, numbered, reasoning_of
+from explorer.prompts.chat.messages import KNOWN_ROLES, numbered, reasoning_of, texts_of
 from explorer.prompts.chat.rendered_chat import RenderedChat
 from explorer.prompts.chat.request import Request, read_literal, request_of, tools_of
 from explorer.prompts.prompt import Prompt, Settings, Span, flags_of, role_codes
 from explorer.prompts.subjects import ChatSubject
 from explorer.prompts.trainer import examples
 from explorer.prompts.trainer.other_columns import column_notes
-from explorer.tools.api_chat import content_prompt
 from explorer.tools.training_record import record_prompt
 
 
@@ -86,7 +85,7 @@ def prompt_for(
     max_length: int | None = None,
 ) -> Prompt:
     if tokenizer.facts.api and template is None and not tokenizer.facts.has_chat_format:
-        return content_prompt(tokenizer, request, max_length)
+        return _content_prompt(tokenizer, request, max_length)
     rendered = examples.rendered(tokenizer, request, template)
     source_notes = list(_source_note(tokenizer, bos_eos))
     bos_eos = bos_eos and not tokenizer.facts.renders_requests
@@ -120,6 +119,26 @@ def prompt_for(
     ]
     spans += rendered.trained()
     return Prompt.checked(tokens, run_checks(subject), notes, spans, rendered.mask_source)
+
+
+def _content_prompt(tokenizer: Tokenizer, request: Request, max_length: int | None) -> Prompt:
+    """A chat for an API whose format is not published: each message's text, encoded alone."""
+    texts = [(text, one["role"]) for one in request.messages for text in texts_of(one) if text]
+    parts, spans, start = [], [], 0
+    for text, role in texts:
+        parts.append(tokenizer.tokenize(text, "text"))
+        end = start + len(parts[-1].source)
+        spans.append(Span(start, end, "system" if role == "developer" else role))
+        start = end + 1
+    tokens = Tokenization.joined(parts or [tokenizer.tokenize("")], b"\n")
+    note = (
+        f"These are only the tokens of the text in {plural(len(request.messages), 'message')}. "
+        f"{tokenizer.facts.api}'s API adds some for each message, and more for tools, calls and "
+        "images, and its reply states the full count. Its format is not published, so nothing "
+        "was checked."
+    )
+    labelled = LabelledIds.of(tokens, role_codes(tokens, spans), None, max_length)
+    return Prompt(labelled, [note], spans=spans)
 
 
 def _message_spans(rendered: RenderedChat) -> list[Span]:

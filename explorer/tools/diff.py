@@ -77,8 +77,7 @@ def regions(a: Tokenization, b: Tokenization) -> list[Region]:
     comparison = CutDifferences([a, b])
 
     def texts(result: Tokenization) -> list[list[str]]:
-        spans = zip(result.starts.tolist(), result.ends.tolist(), strict=True)
-        every = [readable(result.source[start:end]) for start, end in spans]
+        every = [readable(result.source[start:end]) for start, end in result.spans()]
         lows, highs = (result.starts.searchsorted(x) for x in (comparison.starts, comparison.ends))
         return [list(filter(None, every[low:high])) for low, high in zip(lows, highs, strict=True)]
 

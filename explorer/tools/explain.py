@@ -124,11 +124,11 @@ class Excerpt(NamedTuple):
         high = int(tokens.ends[last - 1]) if last < len(tokens) else high
         low, high = character_start(source, low), character_start(source, high)
         goes_on = self.goes_on or high < len(source)
-        part = _part(tokens, slice(first, last), low, high)
+        part = tokens.part(slice(first, last), low, high)
         return Excerpt(part, self.token - first, self.offset + low, goes_on)
 
     def up_to_token(self) -> Tokenization:
-        return _part(self.tokens, slice(self.token + 1), 0, int(self.tokens.ends[self.token]))
+        return self.tokens.part(slice(self.token + 1), 0, int(self.tokens.ends[self.token]))
 
 
 class TokenSteps(NamedTuple):
@@ -239,17 +239,6 @@ class _Replay:
 
     def _explain(self, source: bytes) -> Explanation:
         return explain(self.tokenizer, source.decode(errors="ignore"), self.specials)
-
-
-def _part(tokens: Tokenization, which: slice, low: int, high: int) -> Tokenization:
-    return Tokenization(
-        tokens.source[low:high],
-        tokens.ids[which],
-        tokens.starts[which] - low,
-        tokens.ends[which] - low,
-        tokens.kind_codes[which],
-        tokens.piece_of,
-    )
 
 
 def _spans(tokens: Tokenization) -> list[tuple[int, int, int]]:

@@ -174,11 +174,8 @@ def _sequence(tokens: Tokenization) -> tuple[range, list[str]]:
 
 def _part(tokens: Tokenization, indexes: range) -> Tokenization:
     """These tokens, at their own offsets in a source that ends with them."""
-    kept, is_last = slice(indexes.start, indexes.stop), indexes.stop == len(tokens)
-    source = tokens.source if is_last else tokens.source[: tokens.ends[indexes[-1]]]
-    columns = (tokens.ids, tokens.starts, tokens.ends, tokens.kind_codes)
-    ids, starts, ends, codes = (column[kept] for column in columns)
-    return Tokenization(source, ids, starts, ends, codes, tokens.piece_of)
+    end = len(tokens.source) if indexes.stop == len(tokens) else tokens.ends.item(indexes[-1])
+    return tokens.part(slice(indexes.start, indexes.stop), 0, end)
 
 
 def _healing_and_bos(tokenizer: Tokenizer, tokens: Tokenization) -> tuple[Healed | None, list[int]]:

@@ -145,24 +145,15 @@ def stacked(
     parts = [line.tokens for line in lines]
     firsts = np.cumsum([0, *map(len, parts)]).tolist()
     offsets = np.cumsum([0, *(len(part.source) + 1 for part in parts[:-1])])
-    shifts, remarks = offsets.repeat(np.diff(firsts)), dict[int, str]()
+    tokens: Tokenization = IdRows.joined(parts, b"\n")
     trained, is_cut = np.zeros((2, firsts[-1]), bool)
     role_codes = np.zeros(firsts[-1], np.uint8)
     for number, (line, first, stop) in enumerate(zip(lines, firsts, firsts[1:], strict=False)):
-        remarks |= {first + at: remark for at, remark in line.tokens.remarks.items()}
         trained[first:stop] = False if line.trained is None else line.trained
         role_codes[first:stop] = trained[first:stop] * ROLES.index(roles[number] if roles else "")
         is_cut[first + line.limit if line.limit else stop : stop] = True
-    role_codes[[at for at in remarks if remarks[at] == "padding"]] = ROLES.index("padding")
-    tokens = IdRows(
-        b"\n".join(part.source for part in parts),
-        np.concatenate([part.ids for part in parts]),
-        np.concatenate([part.starts for part in parts]) + shifts,
-        np.concatenate([part.ends for part in parts]) + shifts,
-        np.concatenate([part.kind_codes for part in parts]),
-        parts[0].piece_of,
-        remarks=remarks,
-    )
+    padding = [at for at, remark in tokens.remarks.items() if remark == "padding"]
+    role_codes[padding] = ROLES.index("padding")
     if is_cut.any() or any(line.trained is not None for line in lines):
         limit = int(is_cut.argmax()) if is_cut.any() else None
         labels = {"role_codes": role_codes, "trained": trained, "limit": limit, "is_cut": is_cut}

@@ -122,7 +122,7 @@ def unknown_token(tokenizer: Tokenizer, result: Tokenization) -> Iterator[Fault]
     _require_spans(result)
     found = result.of_kind(Kind.UNKNOWN)
     if len(found):
-        spans = _first_spans(result.starts[found], result.ends[found])
+        spans = result.spans(found[:MOST_PLACES])
         texts = dict.fromkeys(quoted(readable(result.source[s:e])) for s, e in spans if e > s)
         yield _fault(
             result,

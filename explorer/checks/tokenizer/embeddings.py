@@ -122,8 +122,7 @@ def untrained_token(tokenizer: Tokenizer, weights: Weights, text: str | None) ->
 def _in_text(tokenizer: Tokenizer, weights: Weights, text: str) -> Iterator[Fault]:
     tokens = tokenizer.tokenize(text)
     if len(places := np.flatnonzero(weights.never(tokens.ids))):
-        ids, first = np.unique(tokens.ids[places]), places[:MOST_SPANS]
-        spans = list(zip(tokens.starts[first].tolist(), tokens.ends[first].tolist(), strict=True))
+        ids, spans = np.unique(tokens.ids[places]), tokens.spans(places[:MOST_SPANS])
         message = f"The text has {with_evidence(tokenizer, weights, ids)}"
         fix = f"Write the text without it, or teach it to the model. {TRAIN_THE_ROWS}"
         example = tokens.source[slice(*spans[0])].decode(errors="replace")

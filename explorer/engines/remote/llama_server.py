@@ -126,4 +126,4 @@ class LlamaServerEngine(ServerEngine):
         rendered = self._rendered(request)
         text, ids = self.with_wrapping(rendered), self._ids(rendered, wrap=True)
         self.require_sound(rendered, ids[sum(map(len, self.facts.wrapping or ())) :])
-        return ServedPrompt(text, self.located(text, ids), self.facts.max_length)
+        return ServedPrompt(self.located(text, ids), self.facts.max_length)

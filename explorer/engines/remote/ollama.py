@@ -37,7 +37,12 @@ class OllamaEngine(ServerEngine):
         version = self.connection.ask("/api/version").get(str, "version")
         if version in MISCOUNTING_VERSIONS:
             raise ServerUnavailable(f"Ollama {version} at {self.url} miscounts prompts. Update it.")
-        return version, self.model_entry("/api/tags", "models", "name").content.get("digest")
+        return version, self._entry_in("/api/tags").get("digest")
+
+    def _entry_in(self, route: str) -> dict[str, Any]:
+        """This model's entry in a list of models. It is empty if the list lacks the model."""
+        models = self.connection.ask(route).get(list[dict[str, Any]], "models", default=[])
+        return next((one for one in models if one.get("name") == self.model), {})
 
     def read_model(self) -> None:
         shown = self.ask("/api/show", {"verbose": True})
@@ -86,7 +91,7 @@ class OllamaEngine(ServerEngine):
         if eos not in both:
             raise ServerFailed(f"{self.url} gives no ids for a text. See its log.")
         ids = both[: -1 - both[::-1].index(eos)]
-        context = self.model_entry("/api/ps", "models", "name").content.get("context_length")
+        context = self._entry_in("/api/ps").get("context_length")
         count = answer.get(int, "prompt_eval_count")
         added, wrapping = count - len(ids) - 1, self.facts.wrapping
         if 0 <= added <= 2 and count + 1 < (context or count + 2):  # Nothing was truncated.
@@ -106,7 +111,7 @@ class OllamaEngine(ServerEngine):
             text, ids = text.removeprefix(self.piece(before[0])), ids[1:]
         text = self.with_wrapping(text)
         notes = [ALWAYS_PROMPTS] if request.get("add_generation_prompt") is False else []
-        return ServedPrompt(text, self.located(text, [*before, *ids, *after]), context, notes)
+        return ServedPrompt(self.located(text, [*before, *ids, *after]), context, notes)
 
     def _chat(self, request: dict[str, Any], **more: Any) -> Answer:
         """Sends a request, with its reply held to one token."""

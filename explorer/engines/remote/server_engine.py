@@ -11,7 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from explorer.core.errors import ExplorerError, ServerFailed, ServerRefused, explained
-from explorer.engines.engine import Encoded, Engine, Facts, ServedPrompt
+from explorer.core.tokens import Tokenization
+from explorer.engines.engine import Engine, Facts, ServedPrompt
 from explorer.engines.remote.connection import Answer, Connection
 from explorer.engines.span_search import located
 from explorer.engines.special_names import looks_special
@@ -72,7 +73,7 @@ class ServerEngine(Engine):
             raise ServerFailed(str(error)) from None
         self._trusted_until = time.monotonic() + RECHECK_SECONDS
 
-    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Encoded:
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
         if bos_eos:
             self._trusted_until = 0  # No answer to this text would show a change of BOS.
         self._follow_changes()
@@ -92,7 +93,7 @@ class ServerEngine(Engine):
         self._follow_changes()
         return self.prompt(request)
 
-    def located(self, text: str, ids: list[int]) -> Encoded:
+    def located(self, text: str, ids: list[int]) -> Tokenization:
         """The server's ids with their spans in the text."""
         assert self.vocabulary
         spellings = [self.vocabulary.spellings.get(id_, b"") for id_ in ids]
@@ -111,13 +112,6 @@ class ServerEngine(Engine):
 
     def ask(self, route: str, body: dict[str, Any], seconds: float = 0) -> Answer:
         return self.connection.ask(route, body | {"model": self.model}, seconds)
-
-    def model_entry(self, route: str, field: str = "data", key: str = "id") -> Answer:
-        """This model's entry in a list of models. It is empty if the list lacks the model."""
-        answer = self.connection.ask(route)
-        models = answer.get(list[dict[str, Any]], field, default=[])
-        own = (one for one in models if one.get(key) == self.model)
-        return answer._replace(content=next(own, {}))
 
     def set_facts(self, facts: Facts, **changes: Any) -> None:
         self.facts = replace(

@@ -1,15 +1,16 @@
 """The engine for vLLM, which gives each token's id and piece, but cannot list its vocabulary."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from explorer.core.errors import ServerFailed, ServerRefused
-from explorer.core.tokens import BROKEN, SPACE_MARK, Kind
+from explorer.core.tokens import BROKEN, SPACE_MARK, Kind, Tokenization
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import BYTE_PIECE, Encoded, Facts, ServedPrompt, wrapping_of
+from explorer.engines.engine import BYTE_PIECE, Facts, ServedPrompt, wrapping_of
 from explorer.engines.remote.server_engine import SAMPLE, ServerEngine
 from explorer.engines.span_search import located
 from explorer.engines.special_names import UNKNOWN, looks_special
@@ -77,7 +78,7 @@ class VllmEngine(ServerEngine):
         ids = self._chat_ids(request)
         self.require_sound("a chat", ids)
         text = b"".join(spelling for spelling, _ in self._tokens(ids)).decode(errors="replace")
-        return ServedPrompt(text, self.located(text, ids), self.facts.max_length)
+        return ServedPrompt(self.located(text, ids), self.facts.max_length)
 
     def _chat_ids(self, request: dict[str, Any]) -> list[int]:
         ids = self._ids(request)
@@ -96,7 +97,7 @@ class VllmEngine(ServerEngine):
             )
         return ids
 
-    def located(self, text: str, ids: list[int]) -> Encoded:
+    def located(self, text: str, ids: list[int]) -> Tokenization:
         """Spans, by way of a vocabulary of just the tokens that are used."""
         self.require_sound(text, ids)
         tokens = self._tokens(ids)
@@ -105,7 +106,7 @@ class VllmEngine(ServerEngine):
         kinds = {place: kind for (_, kind), place in places.items()}
         used = np.array([places[token] for token in tokens], np.int64)
         found = located(self.facts, Vocabulary(spellings, kinds, {}), text, used)
-        return found._replace(ids=np.array(ids, np.int64))
+        return replace(found, ids=np.array(ids, np.int64), piece_of=self.piece)
 
     def _tokens(self, ids: list[int]) -> list[Token]:
         """Each id's bytes and kind.

@@ -12,7 +12,6 @@ import numpy as np
 from explorer.core import align
 from explorer.core.errors import ExplorerError, ServerUnavailable, Stopped, explained
 from explorer.core.tokens import Tokenization, without_surrogates
-from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.transformers_internals import chat_template_utils
 from explorer.loading.formats import refuse_if_ollamas
@@ -164,7 +163,7 @@ def _sanitized(
         )
     source, ids = text.encode(), np.array(found, np.int64)
     spans = align.by_search_alone(source, vocabulary.spell(ids))
-    return tokenizer.tokenization(source, Encoded.of(vocabulary, source, ids, spans))
+    return vocabulary.tokenization(source, ids, spans)
 
 
 def with_parts_joined(message: Message) -> Message:

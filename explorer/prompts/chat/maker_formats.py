@@ -17,7 +17,6 @@ import numpy as np
 from explorer.core import align
 from explorer.core.errors import ExplorerError, ServerRefused, explained, how_to_install
 from explorer.core.tokens import Tokenization, without_surrogates
-from explorer.engines.engine import Encoded
 from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.engines.vocabulary import Vocabulary
 from explorer.loading.bundle import ORIGINS, temporary_copies
@@ -274,13 +273,12 @@ def server_format(tokenizer: Tokenizer) -> ChatFormat:
         if not all(map(_is_text_only, request.messages)):
             raise ExplorerError("Only text is sent to a server. Remove the other content parts.")
         try:
-            text, encoded, context, notes = tokenizer.engine.render(request.body())
+            tokens, context, notes = tokenizer.engine.render(request.body())
         except ServerRefused as error:
             raise Refused(str(error)) from None
         if facts.leaves_last_reply_open and request.messages[-1]["role"] == "assistant":
             notes = [*notes, f"{facts.library} {LEFT_OPEN}"]
-        tokens = tokenizer.tokenization(text.encode(), encoded)
-        return Rendering(text, tokens=tokens, notes=notes, context=context)
+        return Rendering(tokens.source.decode(), tokens=tokens, notes=notes, context=context)
 
     return ChatFormat(tokenizer, facts.library, render)
 
@@ -302,7 +300,7 @@ def spelled(tokenizer: Tokenizer, ids: Sequence[int], unspaced: int | None = Non
         spellings[unspaced] = spellings[unspaced].removeprefix(b" ")
     source = b"".join(spellings)
     spans = align.end_to_end(np.fromiter(map(len, spellings), np.int64, len(spellings)))
-    return tokenizer.tokenization(source, Encoded.of(vocabulary, source, numbers, spans))
+    return vocabulary.tokenization(source, numbers, spans)
 
 
 def _rendering_of(tokenizer: Tokenizer, ids: Sequence[int]) -> Rendering:
