@@ -1,5 +1,6 @@
 """Measuring and printing."""
 
+import resource
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,19 @@ def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def processor_seconds(work: Callable[[], object]) -> float:
+    """The processor time of this process and all below it, whether they end or not."""
+
+    def of_children() -> float:
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        running = (sum(one.cpu_times()[:4]) for one in psutil.Process().children(recursive=True))
+        return sum(running) + ended.ru_utime + ended.ru_stime
+
+    before, start = of_children(), time.process_time()
+    work()
+    return time.process_time() - start + of_children() - before
 
 
 def medians(*works: Callable[[], object], rounds: int = 5) -> list[float]:
