@@ -61,9 +61,9 @@ def read_text(file: str | None, text: str | None = None, limit: int = 0) -> str:
 
 def table(rows: Sequence[Sequence[str]], left: int) -> None:
     """Prints a table. The first `left` columns are aligned left, and the rest right."""
-    rows = [[on_one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        sized = zip(row, widths, strict=True)
-        cells = (c.ljust(w) if n < left else c.rjust(w) for n, (c, w) in enumerate(sized))
-        print("  ".join(cells).rstrip())
+    columns = []
+    for number, column in enumerate(zip(*rows, strict=True)):
+        cells = list(map(on_one_line, column))
+        pad, width = str.ljust if number < left else str.rjust, max(map(len, cells))
+        columns.append([pad(cell, width) for cell in cells])
+    sys.stdout.write("".join(f"{'  '.join(row).rstrip()}\n" for row in zip(*columns, strict=True)))

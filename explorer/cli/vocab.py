@@ -95,16 +95,17 @@ def _show(tokenizer: str, matches: int, tokens: list[Token], notes: list[str]) -
     if tokens:
         keys = [key for key in ("text", "piece", "kind", "state") if key in tokens[0]]
         numbers = [key for key in tokens[0] if key not in keys]
-        rows = [[_cell(key, token[key]) for key in keys + numbers] for token in tokens]
-        table([keys + numbers, *rows], left=len(keys))
+        columns = [[key, *_cells(key, tokens)] for key in keys + numbers]
+        table(list(zip(*columns, strict=True)), left=len(keys))
     for note in notes:
         say(note)
 
 
-def _cell(key: str, value: Any) -> str:
+def _cells(key: str, tokens: list[Token]) -> list[str]:
+    values = [token[key] for token in tokens]
     if key in ("text", "piece"):
-        return quoted(value, 32)
-    return f"{value:.4f}" if isinstance(value, float) else "" if value is None else str(value)
+        return [quoted(value, 32) for value in values]
+    return [f"{n:.4f}" if isinstance(n, float) else "" if n is None else str(n) for n in values]
 
 
 def add_to(commands: Commands) -> None:

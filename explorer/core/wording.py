@@ -44,6 +44,8 @@ def spelled_out(text: str) -> str:
 
 
 def on_one_line(text: str) -> str:
+    if text.isascii() and text.isprintable():  # As most are, of the million cells of a table.
+        return text
     return spelled_out(text).replace("\n", "↵").replace("\t", "→")
 
 

@@ -6,14 +6,16 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import compress
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.core.tokens import Flags, Ints, Kind, readable
+from explorer.core.tokens import BROKEN, Flags, Ints, Kind, readable
 from explorer.engines import byte_alphabet
 from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
@@ -78,9 +80,7 @@ def _script_of_letter(letter: str) -> str:
     return SCRIPTS.get(unicodedata.name(letter, "?").split()[0], OTHER)
 
 
-def _script(text: str, whole: bool) -> str:
-    if not whole:
-        return BYTES
+def _script(text: str) -> str:
     if letter := LETTER.search(text):
         return _script_of_letter(letter[0])
     return BLANK if text.isspace() else DIGITS if text.strip().isdigit() else SYMBOLS
@@ -93,17 +93,31 @@ class _Table:
         # `##ing` is found by its whole piece too. `Ã` is not, which as a piece is half of `é`.
         self._id_of = (lambda _: None) if self._is_byte_level else vocabulary.id_of
         self.entries = entries = list(vocabulary.entries())
-        self.texts = [readable(entry.spelling) for entry in entries]
-        whole = [
-            len(t.encode()) == len(e.spelling) for t, e in zip(self.texts, entries, strict=True)
+        self.ids = np.array([entry.id for entry in entries])
+        # Each token's text. Part of a character is U+FFFD, which no letter of a search finds.
+        self._meanings = [entry.spelling.decode(errors="replace") for entry in entries]
+        self._broken = [
+            at
+            for at, text in enumerate(self._meanings)
+            if BROKEN in text and text.encode() != entries[at].spelling
         ]
-        for at in np.flatnonzero(np.logical_not(whole)).tolist():
+        for at in self._broken:
             if entries[at].kind == Kind.TEXT:
                 entries[at] = entries[at]._replace(kind=Kind.PARTIAL)
-        self.ids = np.array([entry.id for entry in entries])
-        self.kinds = np.array([entry.kind for entry in entries], object)
-        self.lengths = np.array([len(entry.spelling) for entry in entries])
-        self.scripts = np.array(list(map(_script, self.texts, whole)), object)
+
+    @cached_property
+    def kinds(self) -> NDArray[Any]:
+        return np.array([entry.kind for entry in self.entries], object)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.array([len(entry.spelling) for entry in self.entries])
+
+    @cached_property
+    def scripts(self) -> NDArray[Any]:
+        scripts = np.array(list(map(_script, self._meanings)), object)
+        scripts[self._broken] = BYTES
+        return scripts
 
     @cached_property
     def keys(self) -> list[Key]:
@@ -117,11 +131,6 @@ class _Table:
             keys[at] = (spelling, seen[spelling])
             seen[spelling] += 1
         return [keys[at] for at in range(len(keys))]
-
-    @cached_property
-    def _meanings(self) -> list[str]:
-        """Each token's text. Part of a character is U+FFFD, which no letter of a search finds."""
-        return [entry.spelling.decode(errors="replace") for entry in self.entries]
 
     def matching(self, needle: str, by: SearchBy) -> Flags:
         if by == "id":
@@ -172,8 +181,10 @@ def listing(tokenizer: Tokenizer, text: str | None, pattern: str | None) -> list
         keep &= table.matching(text, "text")
     if pattern:
         keep &= table.matching(pattern, "pattern")
-    entries = ((table.entries[at], table.texts[at]) for at in np.flatnonzero(keep).tolist())
-    return [{"id": e.id, "piece": e.piece, "text": t, "kind": e.kind.value} for e, t in entries]
+    return [
+        {"id": id_, "piece": piece, "text": readable(spelling), "kind": str(kind)}
+        for id_, piece, spelling, kind in compress(table.entries, keep.tolist())
+    ]
 
 
 def inexactness(text: str, needle: str) -> tuple[bool, bool]:
@@ -213,9 +224,8 @@ def search(tokenizer: Tokenizer, query: Query) -> Results:
     elif query.longest_first:
         found = found[np.argsort(-table.lengths[found], kind="stable")]
     elif query.needle and query.by == "text":
-        found = np.array(
-            sorted(found, key=lambda at: inexactness(table.texts[at], query.needle)), int
-        )
+        texts = {at: readable(table.entries[at].spelling) for at in found.tolist()}
+        found = np.array(sorted(texts, key=lambda at: inexactness(texts[at], query.needle)), int)
     page = max(min(query.page, (len(found) - 1) // PAGE), 0)
     rows = [
         Row(table.entries[at], table.scripts[at], _text_of(tokenizer, table.entries[at]))
