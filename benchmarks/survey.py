@@ -264,7 +264,7 @@ if find_spec("torch"):
 
 
 def pairs(job: Job, name: str) -> Iterator[tuple[str, Callable[[], object], Callable[[], object]]]:
-    """Each way to do a job: its name, our work and the script's. A command's script is a process."""
+    """Each way to do a job, with our work and the script's. A command's script is a process."""
     if job.command:
         script = f"from benchmarks import plain; print(plain.{job.script.__name__}({name!r}))"
         command = partial(python, "-m", "explorer", *job.command.format(name).split())
@@ -289,7 +289,9 @@ def survey(chosen: list[str], clock: Clock, folder: Path) -> None:
         (folder / size).mkdir()
         with chdir(folder / size):
             write_inputs(*inputs)
-    print("| Times as long as a plain script (our time) | As a | Small | Large |\n|---|---|---|---|")
+    print(
+        "| Times as long as a script (our time) | As a | Small | Large |\n|---|---|---|---|"
+    )
     for label in chosen:
         rows: dict[str, list[str]] = {}
         for size, (name, *_) in list(SIZES.items())[: 1 if label in ONE_SIZE else None]:

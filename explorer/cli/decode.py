@@ -13,7 +13,7 @@ from explorer.core.wording import spelled_out
 from explorer.engines.tokenizer import Tokenizer
 from explorer.prompts.id_parser import parse_ids
 from explorer.prompts.prompt import Settings
-from explorer.tools.decode import decode_rows, decoded, ids_prompt
+from explorer.tools.decode import absent_ids, decode_rows, decoded, ids_prompt
 
 USUAL_LENGTH = 200
 
@@ -43,8 +43,9 @@ def decode(args: Namespace) -> int:
 
 
 def _decoded(tokenizer: Tokenizer, text: str, skip_special: bool) -> dict[str, Any]:
-    texts, absent = decode_rows(tokenizer, text, skip_special)
-    labels = [row.labels for row in parse_ids(text) if row.labels is not None]
+    rows = parse_ids(text)
+    texts, absent = decode_rows(tokenizer, rows, skip_special)
+    labels = [row.labels for row in rows if row.labels is not None]
     prompt = ids_prompt(tokenizer, text, Settings()) if labels else None
     return {
         "texts": texts,
@@ -79,7 +80,7 @@ def _of_shard(
         "texts": [decoded(tokenizer, ids, skip_special)],
         "labels": [],
         "notes": notes if shard.damage else notes[:1],
-        "absent": [id_ for id_ in ids if not tokenizer.has(id_)],
+        "absent": [id_ for _, id_ in absent_ids(tokenizer, ids)],
     }
 
 

@@ -51,18 +51,19 @@ LOG_PREFIX = re.compile(
     rf"^(?: {{0,9}}(?:{'|'.join(LOG_PARTS)})(?: ?(?:>>|[:|]|-(?= )))?){{1,9}}", re.M
 )
 WRAPPER = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,40}\(|<tf\.Tensor:")
-PART = re.compile(r"[\[\]\n]|[^\s\[\](){}<>,;\"']+")
+# The inside of a long list. It is longer than any pattern above can span, so none need search it.
+LONG_RUN = re.compile(r"(?<=[0-9][, ])((?: ?[0-9]{1,18}[, ]){60,}+)")
+# A run of plain numbers, which are read at once, or else one bracket, line break or word.
+PART = re.compile(r"((?:[0-9]{1,18}[, ]++)++)|([\[\]\n]|[^\s\[\](){}<>,;\"']+)")
 NUMBER = re.compile(r"([-+]?[0-9]{1,18})(\.0*)?")
 
 
 def parse_ids(text: str) -> list[IdRow]:
     policy.require_size("The list of ids", len(text), policy.current().ids_bytes, "Paste fewer.")
     text = text.lstrip("\ufeff").replace("\N{MINUS SIGN}", "-").replace("\r", "\n")
-    text = re.sub(
-        r"\b(?:[Tt]rue|[Ff]alse)(?=[,\]])", lambda flag: str(int(flag[0][0] in "Tt")), text
-    )
-    bare = WRAPPER.sub("(", OPTION.sub("", EXPRESSION.sub(_as_key, LOG_PREFIX.sub("", text))))
-    fields = _fields(BARE_KEY.sub(r"\1:", SPACED_KEY.sub(r"\1_\2", bare)))
+    parts = LONG_RUN.split(LOG_PREFIX.sub("", text))
+    parts[::2] = map(_with_plain_keys, parts[::2])
+    fields = _fields("".join(parts))
     key = _key_of_ids(fields)
     rows = _rows(fields.get(key, ""))
     if not rows and "torch.Size" in text:
@@ -81,6 +82,15 @@ def parse_ids(text: str) -> list[IdRow]:
         for at, ids in enumerate(rows)
     ]
     return found if "labels" in fitting else found + [IdRow(row, is_target=True) for row in labels]
+
+
+def _with_plain_keys(text: str) -> str:
+    """A log with each column named as `key:`, flags as numbers, and no `tensor` or `dtype=…`."""
+    text = re.sub(
+        r"\b(?:[Tt]rue|[Ff]alse)(?=[,\]])", lambda flag: str(int(flag[0][0] in "Tt")), text
+    )
+    bare = WRAPPER.sub("(", OPTION.sub("", EXPRESSION.sub(_as_key, text)))
+    return BARE_KEY.sub(r"\1:", SPACED_KEY.sub(r"\1_\2", bare))
 
 
 def _as_key(expression: re.Match[str]) -> str:
@@ -131,8 +141,10 @@ def _rows(text: str) -> list[list[int]]:
     # A line that ends in a comma was only wrapped, unless the last one does so too.
     if not text.rstrip().endswith(","):
         text = re.sub(r",[ \t]{0,99}\n+", ",", text)
-    for part in PART.findall(text):
-        if number := NUMBER.fullmatch(part):
+    for run, part in PART.findall(text):
+        if run:
+            rows[-1] += map(int, run.replace(",", " ").split())
+        elif number := NUMBER.fullmatch(part):
             rows[-1].append(int(number[1]))
         elif part not in "[]\n":
             raise ExplorerError(f"{quoted(part)} is not an id. Paste whole numbers, as in [15, 2].")

@@ -1,6 +1,6 @@
 """Pasted ids, shown as tokens and decoded."""
 
-from itertools import repeat
+from itertools import filterfalse, repeat
 
 from explorer.checks.record.id_checks import labels_differ
 from explorer.checks.record.run import merged
@@ -18,22 +18,28 @@ from explorer.tools.training_record import findings_at, spans_of, stacked
 MOST_ROWS_CHECKED = 200
 
 
-def decode_rows(tokenizer: Tokenizer, text: str, skip_special: bool) -> tuple[list[str], list[int]]:
+def decode_rows(
+    tokenizer: Tokenizer, rows: list[IdRow], skip_special: bool
+) -> tuple[list[str], list[int]]:
     """One text a row, and the ids outside the vocabulary, which are marked as `⟨-100⟩` is."""
-    rows = parse_ids(text)
     if not rows:
         raise ExplorerError("There are no ids to decode. Give whole numbers, as in 15496 995.")
-    absent = [n for row in rows for n in row.ids if n != IGNORED and not tokenizer.has(n)]
+    absent = [n for row in rows for _, n in absent_ids(tokenizer, row.ids) if n != IGNORED]
     return [decoded(tokenizer, row.ids, skip_special) for row in rows], absent
+
+
+def absent_ids(tokenizer: Tokenizer, ids: list[int]) -> list[tuple[int, int]]:
+    """The index and value of each id that is outside the vocabulary."""
+    absent = set(filterfalse(tokenizer.has, set(ids)))
+    return [(index, id_) for index, id_ in enumerate(ids) if id_ in absent] if absent else []
 
 
 def decoded(tokenizer: Tokenizer, ids: list[int], skip_special: bool) -> str:
     parts, start = [], 0
-    for index, id_ in enumerate(ids):
-        if not tokenizer.has(id_):
-            mark = "" if skip_special and id_ == IGNORED else f"⟨{id_}⟩"
-            parts += [tokenizer.decode(ids[start:index], skip_special), mark]
-            start = index + 1
+    for index, id_ in absent_ids(tokenizer, ids):
+        mark = "" if skip_special and id_ == IGNORED else f"⟨{id_}⟩"
+        parts += [tokenizer.decode(ids[start:index], skip_special), mark]
+        start = index + 1
     return "".join(parts) + tokenizer.decode(ids[start:], skip_special)
 
 

@@ -14,6 +14,7 @@ from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.loading.spec import Spec
+from explorer.prompts.id_parser import parse_ids
 from explorer.runtime import policy
 from explorer.tools.count import summary
 from explorer.tools.count.count import count_specs
@@ -41,7 +42,7 @@ def tokenize(
 
 
 def decode(tokenizer: Tokenizer, ids: str, skip_special: bool) -> bytes:
-    rows, absent = decode_rows(tokenizer, ids, skip_special)
+    rows, absent = decode_rows(tokenizer, parse_ids(ids), skip_special)
     if absent:
         raise ExplorerError(f"{tokenizer.name} has no token with id {absent[0]}. Check the ids.")
     return _as_json("\n".join(rows))
