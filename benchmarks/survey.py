@@ -289,9 +289,7 @@ def survey(chosen: list[str], clock: Clock, folder: Path) -> None:
         (folder / size).mkdir()
         with chdir(folder / size):
             write_inputs(*inputs)
-    print(
-        "| Times as long as a script (our time) | As a | Small | Large |\n|---|---|---|---|"
-    )
+    print("| Times as long as a script (our time) | As a | Small | Large |\n|---|---|---|---|")
     for label in chosen:
         rows: dict[str, list[str]] = {}
         for size, (name, *_) in list(SIZES.items())[: 1 if label in ONE_SIZE else None]:
