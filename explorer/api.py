@@ -13,6 +13,7 @@ from explorer.core.errors import ExplorerError as ExplorerError
 from explorer.core.errors import whole_number
 from explorer.core.findings import Finding as Finding
 from explorer.core.findings import Report as Report
+from explorer.core.sequences import as_list
 from explorer.core.tokens import Kind as Kind
 from explorer.core.tokens import Tokenization as Tokenization
 from explorer.corpus.files import Paths
@@ -132,10 +133,9 @@ def audit(
     from explorer.tools.audit.data_set import Options, audit_data, require_records
     from explorer.tools.audit.live_trainer import is_trainer
 
-    codes = [ignore] if isinstance(ignore, str) else list(ignore)
     of_files = keep, include, exclude, encoding
     options = Options(
-        max_length, template, strict, codes, *of_files, jobs, scheduler, dtype, all_text
+        max_length, template, strict, as_list(ignore), *of_files, jobs, scheduler, dtype, all_text
     )
     with progress_bar(is_trainer(data) if progress is None else progress):
         frame = audit_data(data, tok, options)
@@ -164,7 +164,7 @@ def show(
     given = dict(tokenizers) if isinstance(tokenizers, Mapping) else {}
     results: dict[str, Tokenization] = {}
     failures = []
-    for name, source in given.items() or (("", one) for one in build.as_list(tokenizers)):
+    for name, source in given.items() or (("", one) for one in as_list(tokenizers)):
         try:
             tokenizer = load(source)
             tokens = tokenizer.tokenize(text, specials, bos_eos)
@@ -353,7 +353,7 @@ def sweep(
     planned = sweeping.plan(sizes, patterns, digits, indentation, specials)
     reader = Reader(encoding, field)
     text = TrainingText.of_paths(paths, held_out, include, exclude, reader, whole=True)
-    specs = map(build.spec_for, build.as_list(tokenizers))
+    specs = map(build.spec_for, as_list(tokenizers))
     done = sweeping.sweep(text, planned, list(specs))
     for warning in (*done.notes[1:], *done.failures):
         warnings.warn(warning, stacklevel=2)
@@ -398,7 +398,7 @@ def launch(
     """
     from explorer.web.launch import serve
 
-    return serve(build.as_list(tokenizers), port, block, lessons)
+    return serve(as_list(tokenizers), port, block, lessons)
 
 
 def _frame(data: Any, columns: list[str] | None = None) -> "pd.DataFrame":

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import Any, Literal, Self, get_args
 
 from explorer.core.errors import ExplorerError
+from explorer.core.sequences import as_list
 from explorer.core.wording import listed, on_one_line, plural, quoted
 
 Severity = Literal["error", "warning", "info"]
@@ -166,7 +167,7 @@ class Report(list[Finding]):
         return f"{verdict} Not checked: {listed(unchecked, 3)}." if unchecked else verdict
 
     def _ignored(self, ignore: Collection[str]) -> set[str]:
-        codes = [ignore] if isinstance(ignore, str) else ignore
+        codes = as_list(ignore)
         if self.codes:
             require_known_codes(codes, self.codes)
         return {*codes, *self.ignore}

@@ -1,6 +1,6 @@
-"""The common prefix of two strings, lists or arrays."""
+"""Helpers for sequences: the common prefix of two, and a list from one item or several."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress, count
 from operator import ne
 from typing import Any
@@ -9,6 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Items = Sequence[Any] | NDArray[Any]
+
+
+def as_list(given: Any) -> list[Any]:
+    """A list, from several names, paths or tokenizers, from just one, or from None."""
+    if isinstance(given, Iterable) and not isinstance(given, str) and not hasattr(given, "decode"):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def common_prefix_length(a: Items, b: Items) -> int:

@@ -12,9 +12,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from explorer.core.errors import ExplorerError, explained
+from explorer.core.sequences import as_list
 from explorer.core.tokens import without_surrogates
 from explorer.corpus import saved_datasets
 from explorer.corpus.git import GitIgnores, compiled, git
@@ -41,10 +42,12 @@ class File(NamedTuple):
 class Filter:
     """The user's --include and --exclude patterns, in .gitignore syntax."""
 
-    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+    def __init__(
+        self, include: str | Sequence[str] = (), exclude: str | Sequence[str] = ()
+    ) -> None:
         with explained("A pattern is not valid", "Write it as in .gitignore, such as *.py."):
-            self._include = compiled(include) if include else None
-            self._exclude = compiled(exclude) if exclude else None
+            self._include = compiled(as_list(include)) if include else None
+            self._exclude = compiled(as_list(exclude)) if exclude else None
 
     def unwanted(self, name: str) -> bool:
         if self._include and not name.endswith("/") and not self._include.match_file(name):
@@ -57,7 +60,7 @@ def find(
 ) -> list[File]:
     """The files in these paths, each once, by the first of its names. "-" is standard input."""
     files: dict[object, File] = {}
-    rules = Filter(as_list(include), as_list(exclude))
+    rules = Filter(include, exclude)
     for given in as_list(paths):
         if not isinstance(given, str | os.PathLike):
             raise ExplorerError(f"A path is {type(given).__name__}. Give a str or a Path.")
@@ -94,11 +97,6 @@ def inode_of(file: str | os.PathLike[str] | int) -> tuple[int, int] | None:
         status = os.stat(file)  # noqa: PTH116
         return (status.st_dev, status.st_ino) if status.st_ino else None
     return None
-
-
-def as_list(given: Any) -> list[Any]:
-    is_many = isinstance(given, Iterable) and not isinstance(given, str)
-    return list(given) if is_many else [] if given is None else [given]
 
 
 def _copied(name: str, pipe: IO[bytes]) -> File:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any, NamedTuple
 
 from explorer.core.errors import ExplorerError
+from explorer.core.sequences import as_list
 from explorer.core.tokens import without_surrogates
 from explorer.core.wording import listed
 from explorer.corpus import fields, records
@@ -56,7 +57,7 @@ class Reader:
             self.encoding = io.TextIOWrapper(io.BytesIO(), codecs.lookup(encoding).name).encoding
         except (LookupError, TypeError):
             raise ExplorerError(f"{encoding} is not an encoding. Try utf-8 or cp1252.") from None
-        given = field if isinstance(field, list | tuple) else [] if field is None else [field]
+        given = as_list(field)
         if not all(isinstance(name, str) and fields.normalized(name) for name in given):
             raise ExplorerError(f"{field!r} is not a field. Name one, such as text or meta.title.")
         self._records, self._on_page = records, on_page

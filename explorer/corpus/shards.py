@@ -121,7 +121,7 @@ def find(
     paths: Sequence[Any], include: str | Sequence[str], exclude: str | Sequence[str], dtype: Any
 ) -> list[ShardFile]:
     """The shards in these paths, or none if they hold a data set of records instead."""
-    rules, listed, named = files.Filter(files.as_list(include), files.as_list(exclude)), [], []
+    rules, listed, named = files.Filter(include, exclude), [], []
     for path in (Path(one) for one in paths if isinstance(one, str | os.PathLike)):
         if path.is_dir():  # Not as git lists it, since shards are seldom committed.
             inside = (one for one in path.rglob("*.*") if one.is_file() or not one.exists())

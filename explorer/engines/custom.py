@@ -91,7 +91,7 @@ class CustomEngine(Engine):
             role: name if name in kept else names_by_id[self.facts.specials[name]]
             for role, name in self.facts.roles.items()
         }
-        self.facts = replace(self.facts, specials=kept | found, roles=roles, is_users_class=True)
+        self.update_facts(specials=kept | found, roles=roles, is_users_class=True)
 
     def _single_ids(self, names: Sequence[str]) -> dict[str, int]:
         def ids_of(text: str) -> list[int]:

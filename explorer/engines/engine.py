@@ -3,10 +3,10 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypedDict
 
 import numpy as np
 
@@ -209,6 +209,11 @@ class Engine(ABC):
 
     def encode_many(self, texts: list[str], parse: bool | None) -> list[Tokenization]:
         return [self.encode(text, parse, False) for text in texts]
+
+    def update_facts(self, **changes: Any) -> Self:
+        """Changes some of this engine's facts, and returns the engine."""
+        self.facts = replace(self.facts, **changes)
+        return self
 
     def markers(
         self, ids: Sequence[int], typed: bytes = b"", kind: Kind = Kind.SPECIAL

@@ -1,12 +1,10 @@
 """The engine for a GGUF file's vocabulary, run by llama.cpp."""
 
-import importlib.util
 import re
 import tempfile
 import threading
 import weakref
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,7 +25,6 @@ KINDS = {1: Kind.UNKNOWN, 8: Kind.SPECIAL, 16: Kind.ADDED, 32: Kind.BYTE}
 NAMED = {"bos": "bos", "eos": "eos", "unknown": "unk", "padding": "pad"}
 NAMED |= {"seperator": "sep", "cls": "cls", "mask": "mask"}
 TEMPLATE = "tokenizer.chat_template"
-INSTALL = how_to_install("gguf")
 COMPLAINT = re.compile(
     r"(?:error loading model: |what\(\): +|GGML_ASSERT|gguf_init\w*: |Error: )(.*)"
 )
@@ -116,13 +113,6 @@ class LlamaCppEngine(Engine):
         return bytes(self._library.call("decode", ids)).decode(errors="replace")
 
 
-def require_library() -> None:
-    with suppress(ImportError):
-        if importlib.util.find_spec("llama_cpp"):
-            return
-    raise ExplorerError(f"A GGUF file needs llama-cpp-python. {INSTALL}")
-
-
 class LlamaClient:
     """Calls llama.cpp in its own process. After an abort, the next call starts a new one."""
 
@@ -160,7 +150,7 @@ class LlamaClient:
         log = self._log.read().decode(errors="replace")
         if NOT_IMPORTED in log:
             why = _short(log.partition(NOT_IMPORTED)[2])
-            return ExplorerError(f"{NOT_IMPORTED}: {why}. {INSTALL}")
+            return ExplorerError(f"{NOT_IMPORTED}: {why}. {how_to_install('gguf')}")
         complaint = f": {_short(found[1])}" if (found := COMPLAINT.search(log)) else ""
         return ExplorerError(
             f"llama.cpp gave up on this {subject}{complaint}. "

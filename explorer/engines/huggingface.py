@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Final
@@ -14,7 +14,7 @@ from explorer.core import align
 from explorer.core.errors import explained
 from explorer.core.tokens import Ints, Kind, Tokenization
 from explorer.engines import byte_alphabet
-from explorer.engines.engine import BYTE_PIECE, AddedToken, Engine, Facts, Stored
+from explorer.engines.engine import BYTE_PIECE, Engine, Facts, Stored
 from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.steps import Trace
@@ -120,12 +120,6 @@ class HuggingFaceEngine(Engine):
         if unknown is not None:
             kinds[unknown] = Kind.UNKNOWN
         return Vocabulary(spellings, kinds, pieces, shadowed)
-
-    def with_added(self, tokens: Sequence[AddedToken]) -> "HuggingFaceEngine":
-        """A copy with more tokens. The library numbers each itself, whatever id it is given."""
-        description = self.description()
-        description["added_tokens"] += [token._asdict() for token in tokens]
-        return HuggingFaceEngine(description)
 
     def description(self) -> dict[str, Any]:
         return {**json.loads(self.library.to_str()), "post_processor": self._post_processor}

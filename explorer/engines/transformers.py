@@ -2,7 +2,6 @@
 
 import json
 import threading
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,8 +42,7 @@ def engine_for(real: Any) -> Engine:
     length = int(length) if isinstance(length, int | float) and 0 < length < 1e9 else None
     splits, sanitizes = (getattr(real, key, False) for key in CHAT_SWITCHES)
     engine.transformers_object = real
-    engine.facts = replace(
-        engine.facts,
+    engine.update_facts(
         max_length=length,
         max_length_source="model_max_length" if length else None,
         chat_specials="text" if splits else "sanitize" if sanitizes else "parse",
@@ -77,8 +75,7 @@ class PythonEngine(CustomEngine):
     def __init__(self, real: Any) -> None:
         self._added = {id_: str(token) for id_, token in real.added_tokens_decoder.items()}
         super().__init__(real)
-        self.facts = replace(
-            self.facts,
+        self.update_facts(
             # Its `vocab_size` leaves out the added tokens.
             size=max(len(real), max(self._added, default=-1) + 1),
             specials=dict(zip(real.all_special_tokens, real.all_special_ids, strict=True)),
@@ -105,8 +102,7 @@ class TransformersEngine(HuggingFaceEngine):
         super().__init__(description)
         self._lock = threading.Lock()
         self._overrides_encoding = overrides_encoding(real)
-        self.facts = replace(
-            self.facts,
+        self.update_facts(
             parses_specials=not real.split_special_tokens,
             wrapping=self.facts.wrapping or ((), ()),
         )

@@ -128,9 +128,7 @@ def _read(found: Found, companions: Companions, as_saved: bool = False) -> Engin
         template_facts |= {"template": templates.get("default"), "templates": templates}
     stored = engine.facts.stored | companions.stored()
     stored["tokenizer_config"] |= engine.facts.stored.get("tokenizer_config", {})
-    engine.facts = replace(
-        engine.facts, stored=stored, **template_facts, **companions.model_facts()
-    )
+    engine.update_facts(stored=stored, **template_facts, **companions.model_facts())
     return engine
 
 
@@ -142,8 +140,7 @@ def _by_mistral_common(real: Any, companions: Companions) -> Engine:
     ORIGINS[engine] = replace(companions.bundle, main=name)
     with quiet():
         wrapping = wrapping_of(lambda text, adds: real.encode(text, add_special_tokens=adds))
-    engine.facts = replace(engine.facts, library=LIBRARY, by_transformers=True, wrapping=wrapping)
-    return engine
+    return engine.update_facts(library=LIBRARY, by_transformers=True, wrapping=wrapping)
 
 
 def _from_pretrained(folder: str, repo: str) -> Any:

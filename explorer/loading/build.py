@@ -5,7 +5,6 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol
@@ -58,12 +57,6 @@ def load(source: TokenizerLike) -> Tokenizer:
     names = (getattr(source, key, None) for key in ("name", "name_or_path", "__name__"))
     name = next((name for name in names if name and isinstance(name, str)), type(source).__name__)
     return Tokenizer(name, _built("loading.python_objects:adopt", source))
-
-
-def as_list(given: Any) -> list[Any]:
-    """A list, from a list of names, paths or tokenizers or from just one."""
-    alone = isinstance(given, str | os.PathLike) or hasattr(given, "decode") or callable(given)
-    return [given] if alone else list(given or ())
 
 
 def spec_for(source: TokenizerLike) -> Spec:
@@ -143,8 +136,7 @@ def _listed(listing: catalogue.Listing) -> Engine:
     else:
         engine = _built("loading.from_files:listed_engine", listing)
     if listing.api:  # Any template and weights beside its files are another model's.
-        hidden: dict[str, Any] = {"template": None, "templates": {}, "checkpoint": None}
-        engine.facts = replace(engine.facts, api=listing.api, **hidden)
+        engine.update_facts(api=listing.api, template=None, templates={}, checkpoint=None)
     return engine
 
 

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -194,7 +193,6 @@ def _show(engine: CustomEngine, table: Table, shift: int) -> None:
     with suppress(ExplorerError):  # An id is out of range.
         engine.vocabulary = Vocabulary(spellings, kinds, pieces, shadowed)
         engine.merge_order = table.merge_order or None
-        bytes_as = "alphabet" if table.has_bytes else None
-        engine.facts = replace(engine.facts, specials=specials, bytes_as=bytes_as)  # type: ignore[arg-type]
+        engine.update_facts(specials=specials, bytes_as="alphabet" if table.has_bytes else None)
         holes = (n for n in range(engine.facts.size or max(spellings)) if n not in spellings)
         engine.list_too(n for n in islice(holes, MOST_ASKED) if engine.decoded(n) != REFUSED)

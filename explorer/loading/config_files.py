@@ -1,7 +1,6 @@
 """The files saved beside a vocabulary: its configs, added tokens and chat templates."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Annotated, Any, TypeGuard, TypeVar
 
@@ -229,12 +228,10 @@ class Companions:
         if self._generation and stated not in (None, ids, *ids):
             self._unreadable[stop_file] = f"{stop_file} has a bad eos_token_id. Give whole numbers."
         max_length, length_file = self._max_length(model)
-        size, extra = (
-            model.get("vocab_size"),
-            INPUT_ONLY_ROWS.get(str(self.model.get("model_type"))),
-        )
+        size = model.get("vocab_size")
+        extra = INPUT_ONLY_ROWS.get(str(self.model.get("model_type")), 0)
         return {
-            "model_size": size + (extra or 0) if _is_count(size) else None,
+            "model_size": size + extra if _is_count(size) else None,
             "stop_ids": ids,
             "stop_source": stop_file if ids else None,
             "max_length": max_length,
@@ -253,10 +250,7 @@ class Companions:
 
     def stored(self) -> Stored:
         """What each config states, for `check` to compare with the others."""
-        switches: dict[Role, bool | None] = {
-            "bos": self.config.add_bos_token,
-            "eos": self.config.add_eos_token,
-        }
+        adds = {role: getattr(self.config, f"add_{role}_token", None) for role in ROLES}
         self.read(self.main)  # For its BOM.
         model_type, classes = self.model.get("model_type"), self.model.get("architectures")
         return {
@@ -268,15 +262,14 @@ class Companions:
             "map_roles": _roles_in(self._special_map),
             "config_tokens": {id_: token.content for id_, token in self._numbered().items()},
             "unreadable": self._unreadable,
-            "config_adds": {role: adds for role, adds in switches.items() if adds is not None},
+            "config_adds": {role: stated for role, stated in adds.items() if stated is not None},
         }
 
     def applied_to(self, engine: Engine, is_tokenizer_json: bool) -> Engine:
         """The engine, with the facts that these files add."""
         is_whole = file_names.base_name(self.main) == "tokenizer.json" and self.settings
         default_class = "TokenizersBackend" if is_whole else None
-        engine.facts = replace(
-            engine.facts,
+        engine.update_facts(
             roles={**engine.facts.roles, **self.roles()},
             named_tokens={key: token.content for key, token in self.named_tokens().items()},
             transformers_class=self.transformers_class() or default_class,
@@ -285,14 +278,14 @@ class Companions:
             stored={**engine.facts.stored, **self.stored()},
         )
         if self.config.split_special_tokens:
-            engine.facts = replace(engine.facts, parses_specials=False, chat_specials="text")
+            engine.update_facts(parses_specials=False, chat_specials="text")
         elif self.config.sanitize_control_tokens:
-            engine.facts = replace(engine.facts, chat_specials="sanitize")
+            engine.update_facts(chat_specials="sanitize")
         if engine.facts.wrapping is None and (adds := engine.facts.stored["config_adds"]):
             # transformers ignores add_bos_token and add_eos_token beside a tokenizer.json.
             bos, eos = ([], []) if is_tokenizer_json else Tokenizer("", engine).wrapping()
             wrapping = (bos if adds.get("bos") else [], eos if adds.get("eos") else [])
-            engine.facts = replace(engine.facts, wrapping=wrapping)
+            engine.update_facts(wrapping=wrapping)
         return engine
 
 

@@ -4,7 +4,6 @@ import os
 import posixpath
 import warnings
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError, LoadingWarning
@@ -53,8 +52,7 @@ def listed_engine(listing: catalogue.Listing) -> Engine:
     # An entry that builds on another is another model's, as r50k_base is not GPT-2's.
     checkpoint = engine.facts.checkpoint if listing.hub or listing.path.endswith(".toml") else None
     maker = listing.maker or engine.facts.maker
-    engine.facts = replace(engine.facts, maker=maker, checkpoint=checkpoint)
-    return engine
+    return engine.update_facts(maker=maker, checkpoint=checkpoint)
 
 
 def _repaired(listing: catalogue.Listing) -> Engine:
@@ -117,10 +115,8 @@ def _from_file(found: Found, bundle: Bundle, chain: Chain, own_base: Spec | None
         if chain:
             raise
         recipe.fail("base", str(error))
-    engine = applied(recipe, base)
     # No other library knows of what the recipe changed.
-    engine.facts = replace(engine.facts, maker=None, transformers_class=None)
-    return engine
+    return applied(recipe, base).update_facts(maker=None, transformers_class=None)
 
 
 def _base(recipe: Recipe, bundle: Bundle, chain: Chain) -> Engine:

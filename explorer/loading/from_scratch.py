@@ -16,7 +16,7 @@ from explorer.loading import catalogue
 from explorer.loading.config_files import Companions, Id, Schema, validated
 from explorer.loading.formats import BadFile, FileFormat, Found
 from explorer.loading.rank_pattern import fitting_pattern
-from explorer.loading.readers import merges_beside, require_merges, with_facts
+from explorer.loading.readers import merges_beside, require_merges
 from explorer.loading.to_tokenizer_json import with_merges
 from explorer.runtime import policy
 
@@ -95,7 +95,7 @@ def from_encoding(found: Found, companions: Companions) -> Engine:
     if NANOCHAT_BOS not in saved.special_tokens:
         return engine
     # nanochat reads a typed special token as text, and inserts its own by id.
-    return with_facts(engine, parses_specials=False, roles={"bos": NANOCHAT_BOS})
+    return engine.update_facts(parses_specials=False, roles={"bos": NANOCHAT_BOS})
 
 
 def from_characters(found: Found, companions: Companions) -> Engine:
@@ -134,7 +134,7 @@ def from_byte_vocabulary(found: Found, companions: Companions) -> Engine:
             specials[name] = ids.pop(token)
     pattern = saved.pattern or fitting_pattern(ids)
     engine = _byte_bpe(ids, merges, catalogue.pattern_for(pattern or "gpt2"), specials)
-    return with_facts(engine, assumed={} if saved.pattern else {"pattern": pattern})
+    return engine.update_facts(assumed={} if saved.pattern else {"pattern": pattern})
 
 
 def from_book(found: Found, companions: Companions) -> Engine:

@@ -9,7 +9,6 @@ import json
 import os
 from binascii import a2b_base64
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -41,9 +40,7 @@ def engine_for(listing: "Listing") -> Engine:
         words = data.split()
         ranks = dict(zip(map(a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
     engine = RankEngine(RankTable(ranks, pattern, specials))
-    engine.facts = replace(
-        engine.facts, named_tokens=listing.named_tokens, checkpoint=listing.hub or None
-    )
+    engine.update_facts(named_tokens=listing.named_tokens, checkpoint=listing.hub or None)
     return engine
 
 

@@ -7,7 +7,6 @@ import json
 import os
 import sys
 import threading
-from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -57,9 +56,7 @@ def _library_engine(target: Any) -> Engine | None:
         with explained("This tokenizer cannot be copied", "Wrap it in a class of your own."):
             return HuggingFaceEngine(json.loads(target.to_str()))
     if owner.__module__.startswith("transformers."):
-        engine = transformers.engine_for(target)
-        engine.facts = replace(engine.facts, checkpoint=_checkpoint(target))
-        return engine
+        return transformers.engine_for(target).update_facts(checkpoint=_checkpoint(target))
     return None
 
 

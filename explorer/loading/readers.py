@@ -16,7 +16,7 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers,
 from explorer.core.errors import ExplorerError
 from explorer.core.tokens import SPACE_MARK
 from explorer.engines.engine import AddedToken, Engine, Role
-from explorer.engines.gguf import LlamaCppEngine, require_library
+from explorer.engines.gguf import LlamaCppEngine
 from explorer.engines.huggingface import HuggingFaceEngine
 from explorer.engines.ranks import NO_SPLITTING, RankEngine, RankTable, check_pattern
 from explorer.engines.special_names import looks_special
@@ -51,11 +51,6 @@ def read(found: Found, companions: Companions) -> Engine:
     return engine
 
 
-def with_facts(engine: Engine, **facts: Any) -> Engine:
-    engine.facts = replace(engine.facts, **facts)
-    return engine
-
-
 def from_ranks(found: Found, companions: Companions) -> Engine:
     ranks = {}
     for number, line in enumerate(found.content.split("\n"), 1):
@@ -73,7 +68,7 @@ def from_ranks(found: Found, companions: Companions) -> Engine:
     engine = RankEngine(RankTable(ranks, catalogue.pattern_for(pattern or "gpt2")))
     if added := _addable(engine, companions):
         engine = engine.with_added(added)
-    return with_facts(engine, assumed={"pattern": pattern})
+    return engine.update_facts(assumed={"pattern": pattern})
 
 
 def _addable(engine: RankEngine | SentencePieceEngine, companions: Companions) -> list[AddedToken]:
@@ -101,7 +96,7 @@ def _as_mistral(engine: RankEngine | SentencePieceEngine, companions: Companions
     """The engine as mistral-common runs it, unless the configs add tokens that it would lack."""
     added = _addable(engine, companions)
     if all(token.id in engine.vocabulary.spellings for token in added):
-        return with_facts(engine, parses_specials=False, maker="mistral")
+        return engine.update_facts(parses_specials=False, maker="mistral")
     return engine.with_added(added)
 
 
@@ -149,7 +144,7 @@ def from_tekken(found: Found, companions: Companions) -> Engine:
     check_pattern(tekken.config.pattern)
     engine = RankEngine(RankTable(ranks, tekken.config.pattern, specials, shift=shift))
     roles = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
-    return with_facts(_as_mistral(engine, companions), roles=roles)
+    return _as_mistral(engine, companions).update_facts(roles=roles)
 
 
 def from_symbols(found: Found, companions: Companions) -> Engine:
@@ -169,12 +164,11 @@ def from_symbols(found: Found, companions: Companions) -> Engine:
             "tokenizer_config.json has a bad granularity or unk_id. "
             'Use "byte", "char" or "word", and a whole number.'
         )
-    return with_facts(SymbolEngine(ids, granularity, unk_id), assumed=assumed)  # type: ignore[arg-type]
+    return SymbolEngine(ids, granularity, unk_id).update_facts(assumed=assumed)  # type: ignore[arg-type]
 
 
 def from_gguf(found: Found) -> Engine:
     settings = gguf_file.settings(found.name, found.content)
-    require_library()
     metadata = {key: setting.value for key, setting in settings.items()}
     try:
         engine = LlamaCppEngine(gguf_file.without_weights(settings), metadata)
@@ -182,7 +176,7 @@ def from_gguf(found: Found) -> Engine:
         raise ExplorerError(f"{found.name} cannot be loaded. {error}") from error
     lengths = (value for key, value in metadata.items() if key.endswith(".context_length"))
     if type(length := next(lengths, None)) is int and length > 0:
-        engine.facts = replace(engine.facts, max_length=length, max_length_source=found.name)
+        engine.update_facts(max_length=length, max_length_source=found.name)
     return engine
 
 
@@ -229,7 +223,7 @@ def from_vocab_json(found: Found, companions: Companions) -> Engine:
     engine = _assembled(description, companions)
     usual: dict[Role, str] = {"bos": "<s>", "eos": "</s>"}
     roles = {role: name for role, name in usual.items() if name in ids}
-    return with_facts(engine, roles=roles, assumed=assumed)
+    return engine.update_facts(roles=roles, assumed=assumed)
 
 
 def _is_raw(ids: Mapping[str, int]) -> bool:
@@ -325,7 +319,7 @@ def from_vocab_txt(found: Found, companions: Companions) -> Engine:
     description = json.loads(library.to_str())
     description["model"]["vocab"] = ids
     assumed = {"lowercase": lowercase} if config.do_lower_case is None else {}
-    return with_facts(_assembled(description, companions), assumed=assumed)
+    return _assembled(description, companions).update_facts(assumed=assumed)
 
 
 def _assembled(description: dict[str, Any], companions: Companions) -> HuggingFaceEngine:

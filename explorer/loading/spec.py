@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from explorer.core.errors import ExplorerError, LoadingWarning
-from explorer.engines.remote.address import Address as ServerAddress
+from explorer.engines.remote.address import ServerAddress
 from explorer.loading import catalogue
 from explorer.loading.hub.address import SITE, Address, without_site
 

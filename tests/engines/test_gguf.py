@@ -1,4 +1,3 @@
-import sys
 import zipfile
 from functools import partial
 
@@ -137,12 +136,9 @@ def test_a_text_that_aborts_llama_cpp_fails_alone(tmp_path, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("failure", [None, "ImportError('no')", "RuntimeError('no libllama')"])
+@pytest.mark.parametrize("failure", ["ImportError('no')", "RuntimeError('no libllama')"])
 def test_without_the_extra_one_line_says_what_to_install(failure, model, monkeypatch, tmp_path):
-    if failure:
-        (tmp_path / "llama_cpp.py").write_text(f"raise {failure}")
-        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    else:
-        monkeypatch.setitem(sys.modules, "llama_cpp", None)
+    (tmp_path / "llama_cpp.py").write_text(f"raise {failure}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(explorer.ExplorerError, match=r'^[^\n]*pip install "llama-cpp-python\S*"$'):
         explorer.load(model)

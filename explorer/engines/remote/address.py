@@ -10,17 +10,17 @@ from explorer.core.errors import ExplorerError
 URL = re.compile(r"(https?://[^/\s]+(?:/\S*?)??)(?:/v1(?:/chat/completions|/models)?)?/*", re.I)
 KEY_VARIABLE = "EXPLORER_SERVER_KEY"
 # The addresses that a spec or a connection still holds. A key could be meant for any of them.
-IN_USE: "WeakSet[Address]" = WeakSet()
+IN_USE: "WeakSet[ServerAddress]" = WeakSet()
 
 
 @dataclass(frozen=True, eq=False)
-class Address:
+class ServerAddress:
     url: str
     # Empty where none was named.
     model: str = ""
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> "ServerAddress":
         """Parse `URL` or `URL#MODEL`. No error quotes the text, which may hold a password."""
         url, _, model = text.strip().partition("#")
         if "@" in url or "?" in url:

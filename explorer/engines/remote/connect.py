@@ -6,7 +6,7 @@ from typing import Any
 from explorer.core.errors import ExplorerError, ServerFailed, ServerRefused, ServerUnavailable
 from explorer.core.wording import listed
 from explorer.engines.engine import Engine
-from explorer.engines.remote.address import Address
+from explorer.engines.remote.address import ServerAddress
 from explorer.engines.remote.connection import PRODUCTS, Connection
 from explorer.engines.remote.llama_server import LlamaServerEngine
 from explorer.engines.remote.ollama import OllamaEngine
@@ -23,7 +23,7 @@ SERVERS: dict[str, Callable[[Connection, str], Engine]] = {
 
 def engine_at(text: str) -> Engine:
     """The engine for `URL` or `URL#MODEL`."""
-    address = Address.parse(text)
+    address = ServerAddress.parse(text)
     connection = Connection(address)
     try:
         models = connection.ask("/v1/models").get(list[dict[str, Any]], "data", default=[])
@@ -35,7 +35,7 @@ def engine_at(text: str) -> Engine:
     return (server or OllamaEngine)(connection, _chosen(address, models))
 
 
-def _chosen(address: Address, models: list[dict[str, Any]]) -> str:
+def _chosen(address: ServerAddress, models: list[dict[str, Any]]) -> str:
     """The id of the model that is named, by that id or by one of llama-server's aliases."""
     if not models:
         raise ServerUnavailable(f"{address.url} has no model. Give it one first.")

@@ -22,7 +22,7 @@ from explorer.core.errors import (
     one_line,
 )
 from explorer.core.tokens import without_surrogates
-from explorer.engines.remote.address import IN_USE, KEY_VARIABLE, Address
+from explorer.engines.remote.address import IN_USE, KEY_VARIABLE, ServerAddress
 from explorer.runtime import policy, progress
 
 Value = TypeVar("Value")
@@ -56,7 +56,7 @@ class Answer(NamedTuple):
 
 
 class Connection:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: ServerAddress) -> None:
         self.address, self.url, self._needs_key = address, address.url, False
         self._pool = urllib3.PoolManager(maxsize=CALLS_IN_FLIGHT, retries=False)
         self._turns = threading.Semaphore(CALLS_IN_FLIGHT)
@@ -97,7 +97,9 @@ class Connection:
 
     def _require_sole_asker(self) -> None:
         others = {one.url for one in list(IN_USE)} - {self.url}
-        if askers := [url for url in sorted(others) if Connection(Address(url))._asks_for_key()]:
+        if askers := [
+            url for url in sorted(others) if Connection(ServerAddress(url))._asks_for_key()
+        ]:
             raise ServerUnavailable(
                 f"{self.url} and {askers[0]} both need a key, and {KEY_VARIABLE} does not say "
                 f"whose it is. Set it to {self.url}=KEY, with a space before each further URL=KEY."
@@ -190,7 +192,7 @@ def _keys() -> dict[str, str]:
     pairs = [re.fullmatch(r"(?:server:)?(https?://[^=]+)=(.+)", one, re.I) for one in value.split()]
     if not all(pairs):
         raise ExplorerError(f"{KEY_VARIABLE} is neither a key nor URL=KEY pairs. Set it again.")
-    return {Address.parse(pair[1]).url: pair[2] for pair in pairs if pair}
+    return {ServerAddress.parse(pair[1]).url: pair[2] for pair in pairs if pair}
 
 
 def _nonsense(source: str) -> ServerUnavailable:

@@ -12,6 +12,7 @@ import tokenizers
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.engines import byte_alphabet
+from explorer.engines.huggingface import flattened
 
 DIGIT = r"\p{N}"
 has_digit = regex.compile(DIGIT).search
@@ -83,7 +84,8 @@ def in_pattern(pattern: str, key: str, choice: str) -> str:
 def in_pipeline(description: dict[str, Any], key: str, choice: str) -> dict[str, Any]:
     """A `tokenizer.json`, with the rule as one more pre-tokenizer."""
     pattern = rule_for(key, choice).pattern
-    stages = [stage for stage in _stages(description["pre_tokenizer"]) if not _is_rule(stage, key)]
+    parts = flattened(description["pre_tokenizer"])
+    stages = [stage for stage in parts if stage["type"] != "Sequence" and not _is_rule(stage, key)]
     if any(stage["type"] == "Metaspace" or stage.get("add_prefix_space") for stage in stages):
         # Such a stage puts a space before every word that it is given, so the rule comes after.
         # By then `²` may stand for a byte, and is no digit.
@@ -97,12 +99,6 @@ def in_pipeline(description: dict[str, Any], key: str, choice: str) -> dict[str,
 
 def split_by(pattern: str) -> dict[str, Any]:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-
-
-def _stages(stage: dict[str, Any] | None) -> list[dict[str, Any]]:
-    if stage and stage["type"] == "Sequence":
-        return [inner for part in stage["pretokenizers"] for inner in _stages(part)]
-    return [stage] if stage else []
 
 
 def _is_rule(stage: dict[str, Any], key: str) -> bool:

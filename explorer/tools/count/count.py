@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
+from explorer.core.sequences import as_list
 from explorer.core.wording import listed, on_one_line
 from explorer.corpus import files
 from explorer.corpus.reader import Part, Reader
-from explorer.loading.build import TokenizerLike, as_list, load, tokenizer_for
+from explorer.loading.build import TokenizerLike, load, tokenizer_for
 from explorer.loading.spec import Spec, local_spec
 from explorer.runtime import policy
 from explorer.runtime.progress import progress_bar

@@ -6,7 +6,7 @@ from typing import Any
 from explorer.core.errors import ServerUnavailable
 from explorer.core.sequences import first_difference
 from explorer.core.tokens import Kind, Tokenization
-from explorer.engines.remote.address import Address
+from explorer.engines.remote.address import ServerAddress
 from explorer.loading import auto_tokenizer, catalogue
 from explorer.loading.build import NeedsPattern, describe_assumed
 from explorer.loading.spec import TRANSFORMERS, Spec
@@ -26,7 +26,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
         if spec.source == "catalogue":
             head["models"] = catalogue.listings()[spec.location].models
     if spec and spec.is_remote:
-        head["sent_to"] = Address.parse(spec.location).url
+        head["sent_to"] = ServerAddress.parse(spec.location).url
         head["models"] = [description.facts.library] if description else []
         head["retry"] = isinstance(column.error, ServerUnavailable)
     if isinstance(column.error, Unsupported):
