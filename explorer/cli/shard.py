@@ -1,7 +1,6 @@
 """The `shard` command: writes files as one token shard, as nanoGPT reads it."""
 
 from argparse import Namespace
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +15,8 @@ from explorer.corpus import files
 from explorer.corpus.reader import Reader
 from explorer.engines.tokenizer import Tokenizer
 from explorer.runtime import progress, writing
+from explorer.tools.design.training_text import batches
 from explorer.worker import Task
-
-CHARACTERS_AT_ONCE = 1_000_000
 
 
 def shard(args: Namespace) -> int:
@@ -43,7 +41,7 @@ def shard(args: Namespace) -> int:
         separator = min(markers.separators[0], key=markers.begins)
         dtype, documents, tokens = np.dtype("<u2" if markers.size <= 2**16 else "<u4"), 0, 0
         with writing.replacing(args.output) as out:
-            while batch := _batch(texts):
+            for batch in batches(filter(None, texts)):
                 size = sum(map(len, batch))
                 for ids in worker.run(Task.COUNT, Tokenizer.ids_of, spec, batch, "text", size=size):
                     at = 0 if markers.begins(separator) else len(ids)
@@ -58,14 +56,6 @@ def shard(args: Namespace) -> int:
     if not is_whole:
         say("Incomplete: the shard lacks text that was skipped. Mend that, or --exclude it.")
     return 0 if is_whole else 2
-
-
-def _batch(texts: Iterator[str]) -> list[str]:
-    batch, size = [], 0
-    while size < CHARACTERS_AT_ONCE and (text := next(texts, None)) is not None:
-        batch += [text] * bool(text)
-        size += len(text)
-    return batch
 
 
 def add_to(commands: Commands) -> None:

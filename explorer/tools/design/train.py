@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from explorer.engines import byte_alphabet
 from explorer.loading import catalogue
 from explorer.loading.recipes import split_rules
 from explorer.runtime import policy, progress
-from explorer.tools.design.training_text import TrainingText, batches, size_of
+from explorer.tools.design.training_text import TrainingText, batches, in_parts, size_of
 from explorer.worker import Task
 
 SPECIALS = ("<|endoftext|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|pad|>")
@@ -146,7 +146,7 @@ def learn(
     typed = _matching(chosen.specials)
     between = (part for text in texts for part in typed.split(text)[::2])
     with explained("The text could not be split", "Choose a simpler pattern."):
-        tokenizer.train_from_iterator(chain.from_iterable(batches(between)), trainer)
+        tokenizer.train_from_iterator(in_parts(between), trainer)
     return tokenizer, trainer
 
 
@@ -192,7 +192,7 @@ def halves_of(model: Any) -> dict[int, tuple[int, int]]:
 def token_uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
     """How often each id occurs in the texts."""
     uses: Counter[int] = Counter()
-    for batch in batches(texts):
+    for batch in batches(in_parts(texts)):
         for encoding in library.encode_batch_fast(batch, add_special_tokens=False):
             uses.update(encoding.ids)
     return uses

@@ -106,13 +106,16 @@ def size_of(texts: Iterable[str]) -> int:
     return sum(len(text.encode()) for text in texts)
 
 
+def in_parts(texts: Iterable[str]) -> Iterator[str]:
+    return (part for text in texts for part in PART.findall(text))
+
+
 def batches(texts: Iterable[str], characters: int = 1_000_000) -> Iterator[list[str]]:
-    """The texts in lists of about that many characters, with a huge text in parts."""
-    batch: list[str] = []
-    size = 0
-    for part in (part for text in texts for part in PART.findall(text)):
-        batch.append(part)
-        size += len(part)
+    """The texts in lists of about that many characters. The last list may be empty."""
+    batch, size = list[str](), 0
+    for text in texts:
+        batch.append(text)
+        size += len(text)
         if size >= characters:
             yield batch
             batch, size = [], 0

@@ -86,7 +86,7 @@ def test_a_huge_text_is_cut_only_between_words(pattern, monkeypatch):
     monkeypatch.setattr(training_text, "PART", small)
     text = "if a1:\r\n    b = 12\r\n\n\tc\n /d é\n\n" * 200
     split = train._untrained(train.settings(300, pattern, [], "right", "whole")).pre_tokenizer
-    (parts,) = training_text.batches([text])
+    parts = list(training_text.in_parts([text]))
     assert len(parts) > 5
     words = [word for part in parts for word, _ in split.pre_tokenize_str(part)]
     assert words == [word for word, _ in split.pre_tokenize_str(text)]
