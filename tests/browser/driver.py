@@ -66,6 +66,15 @@ class Explorer:
         transfer = self.page.evaluate_handle(script, [name, text])
         locator.dispatch_event("drop", {"dataTransfer": transfer})
 
+    def drag(self, selector, path):
+        """Drops a file or folder from the disk, as the desktop would."""
+        box = self.page.locator(selector).bounding_box()
+        session = self.page.context.new_cdp_session(self.page)
+        data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+        for kind in ("dragEnter", "dragOver", "drop"):
+            event = {"type": kind, "x": box["x"] + 10, "y": box["y"] + 10, "data": data}
+            session.send("Input.dispatchDragEvent", event)
+
     def add_own(self, *paths):
         self.press("+ your own")
         self.page.locator("#own input[multiple]").set_input_files(paths)

@@ -53,7 +53,7 @@ def test_an_upload_is_the_input_from_the_moment_it_is_chosen(visit, tmp_path):
         choose(app, "files", tmp_path / "small.zip")
         expect(page.get_by_text("In small.zip.")).to_be_visible()
     expect(page.locator("#files-table .listing > .table tbody tr")).to_have_count(1)
-    choose(app, "files", repo)
+    app.drag("[data-drop=files]", repo)
     expect(page.get_by_text("In your 3 files in repo.")).to_be_visible()
     expect(page.locator(".ignored li")).to_have_text(["repo/c.log", "repo/node_modules/"])
 
