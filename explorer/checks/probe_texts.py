@@ -8,7 +8,7 @@ from functools import cache
 from itertools import product
 
 from explorer.checks.registry import skipping_refusal
-from explorer.engines.tokenizer import Tokenizer
+from explorer.engines.tokenizer import SpecialsMode, Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.runtime import progress
 
@@ -143,10 +143,12 @@ def shrink(text: str, fails: Callable[[str], bool]) -> str:
         size = max(min(size, len(text)) // 2, 1)
 
 
-def ids_or_none(tokenizer: Tokenizer, text: str, bos_eos: bool = False) -> list[int] | None:
+def ids_or_none(
+    tokenizer: Tokenizer, text: str, specials: SpecialsMode = None, bos_eos: bool = False
+) -> list[int] | None:
     """The text's ids, or None if it is refused, as when the vocabulary lacks its letters."""
     with skipping_refusal():
-        return tokenizer.encode(text, bos_eos=bos_eos)
+        return tokenizer.encode(text, specials, bos_eos)
     return None
 
 

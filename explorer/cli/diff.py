@@ -11,25 +11,20 @@ from explorer import worker
 from explorer.cli.command import Commands, each, status_of
 from explorer.cli.console import complain, read_text, say, table
 from explorer.core.errors import ExplorerError
-from explorer.core.sequences import first_difference
+from explorer.core.sequences import common_prefix_length, first_difference
 from explorer.core.tokens import Tokenization, text_at
 from explorer.core.wording import on_one_line, plural, quoted
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import local_spec
 from explorer.prompts.prompt import Settings
-from explorer.tools.diff import (
-    CutDifferences,
-    find_divergence,
-    from_first_difference,
-    regions,
-    renumbered,
-)
+from explorer.tools.diff import CutDifferences, find_divergence, regions, renumbered
 from explorer.tools.document import Document, prompt_of
 from explorer.worker import Task
 
 KINDS = ("text", "chat", "ids")
 WIDEST_CELL = 60
-# Tokens shown before and after the place where two texts diverge.
+# Characters shown before the place where two decoded texts differ.
+LEAD = 12
 
 
 def diff(args: Namespace) -> int:
@@ -100,10 +95,9 @@ def _other_ids(a: Tokenization, b: Tokenization, names: list[str], cuts: bool) -
 
 def _other_text(a: str | None, b: str | None, names: list[str]) -> Iterator[str]:
     if a is not None and b is not None and a != b:
-        a, b = from_first_difference(a, b)
-        yield (
-            f"The decoded text differs: {quoted(a)} in {names[0]}, and {quoted(b)} in {names[1]}."
-        )
+        start = max(common_prefix_length(a, b) - LEAD, 0)
+        a, b = quoted(a[start:]), quoted(b[start:])
+        yield f"The decoded text differs: {a} in {names[0]}, and {b} in {names[1]}."
 
 
 def _cell(texts: list[str]) -> str:

@@ -24,10 +24,10 @@ COMMANDS = {
     "audit": ("audit", "check a data set or token shards before training"),
     "diff": ("diff", "show where two tokenizers, or two texts, differ"),
     "compare": ("compare", "find any text or chat on which two tokenizers differ"),
-    "sweep": ("sweep", "compare sizes, patterns and digit rules for a new tokenizer"),
-    "train": ("train", "train a byte-level BPE"),
-    "extend": ("train", "learn more tokens for a byte-level BPE"),
-    "save": ("train", "write a tokenizer for transformers"),
+    "sweep": ("design", "compare sizes, patterns and digit rules for a new tokenizer"),
+    "train": ("design", "train a byte-level BPE"),
+    "extend": ("design", "learn more tokens for a byte-level BPE"),
+    "save": ("design", "write a tokenizer for transformers"),
     "shard": ("shard", "write files as a token shard, for pre-training"),
 }
 

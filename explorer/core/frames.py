@@ -18,12 +18,12 @@ class _PrintsSafely:
         return text and spelled_out(text)
 
 
-class Column(_PrintsSafely, pd.Series):
+class Series(_PrintsSafely, pd.Series):
     # pandas makes each result from these.
-    _constructor = property(lambda _: Column)
+    _constructor = property(lambda _: Series)
     _constructor_expanddim = property(lambda _: Frame)
 
 
 class Frame(_PrintsSafely, pd.DataFrame):
     _constructor = property(lambda _: Frame)
-    _constructor_sliced = property(lambda _: Column)
+    _constructor_sliced = property(lambda _: Series)

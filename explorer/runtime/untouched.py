@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 MOST_OBJECTS, MOST_ITEMS = 5000, 50
+METHODS = ("__call__", "__iter__", "__getitem__")
 
 
 def reachable(*roots: Any) -> list[Any]:
@@ -39,14 +40,10 @@ def _parts_of(holder: Any) -> list[Any]:
         return [holder.__self__, holder.__func__]
     if inspect.isfunction(holder):
         with suppress(ValueError):  # A variable that it closes over is not yet set.
-            names, is_library = (
-                inspect.getclosurevars(holder),
-                "-packages" in inspect.getfile(holder),
-            )
+            names = inspect.getclosurevars(holder)
+            is_library = "-packages" in inspect.getfile(holder)
             return [*names.nonlocals.values(), *(() if is_library else names.globals.values())]
-    methods = [
-        getattr(type(holder), name, None) for name in ("__call__", "__iter__", "__getitem__")
-    ]
+    methods = (getattr(type(holder), name, None) for name in METHODS)
     return [*getattr(holder, "__dict__", {}).values(), *filter(inspect.isfunction, methods)]
 
 

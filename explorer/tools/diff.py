@@ -81,10 +81,8 @@ def regions(a: Tokenization, b: Tokenization) -> list[Region]:
         lows, highs = (result.starts.searchsorted(x) for x in (comparison.starts, comparison.ends))
         return [list(filter(None, every[low:high])) for low, high in zip(lows, highs, strict=True)]
 
-    found = zip(
-        comparison.starts.tolist(), comparison.ends.tolist(), texts(a), texts(b), strict=True
-    )
-    return [Region(*region) for region in found]
+    starts, ends = comparison.starts.tolist(), comparison.ends.tolist()
+    return list(map(Region, starts, ends, texts(a), texts(b)))
 
 
 class Regions(list[Region]):
@@ -100,12 +98,6 @@ class Regions(list[Region]):
         alike = CutDifferences(list(self._results.values())).alike
         note = f"The cuts differ in {plural(len(self), 'place')}."
         return View(self._results, [note], alike=alike)._repr_html_()
-
-
-def from_first_difference(a: str, b: str, lead: int = 12) -> tuple[str, str]:
-    """Both texts, starting `lead` characters before their first difference."""
-    start = max((first_difference(a, b) or 0) - lead, 0)
-    return a[start:], b[start:]
 
 
 def renumbered(a: Tokenization, b: Tokenization) -> tuple[Ints, Ints]:

@@ -2,14 +2,16 @@
 
 import codecs
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache, lru_cache
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 from pygments import lexers
 from pygments.token import Comment, Name, Operator, String
 
@@ -19,14 +21,11 @@ from explorer.core.tokens import Flags, Ints, Tokenization
 LINE_END = re.compile(r"\r\n?")
 
 INDENTATION = re.compile(rb"^[ \t]+(?=\S)", re.M)
+CACHED_BYTES = 4_000_000
 
 
 class LexemeKind(IntEnum):
-    NAME = 0
-    STRING = 1
-    COMMENT = 2
-    OPERATOR = 3
-    OTHER = 4
+    NAME, STRING, COMMENT, OPERATOR, OTHER = range(5)
 
 
 @dataclass(frozen=True)
@@ -126,39 +125,38 @@ def _byte_offsets(source: bytes) -> Ints:
     return np.append(np.flatnonzero(starts), len(source))
 
 
-class SyntaxSums(NamedTuple):
+def sums(lexemes: Lexemes, tokens: Tokenization) -> dict[str, int]:
     """How tokens fit one text's syntax, as counts that can be added up over files."""
-
-    lexed_tokens: int
-    identifiers: int
-    # Each identifier counts every token that holds some of it.
-    identifier_tokens: int
-    # A token counts for at most one of these four.
-    comment_tokens: int
-    string_tokens: int
-    name_tokens: int
-    indentation_tokens: int
-    # The places where one lexeme follows another, and those where one token holds some of both.
-    boundaries: int
-    boundaries_inside: int
-
-
-def sums(lexemes: Lexemes, tokens: Tokenization) -> SyntaxSums:
     names = lexemes.kinds == LexemeKind.NAME
     first = tokens.ends.searchsorted(lexemes.starts[names], "right")
     last = tokens.starts.searchsorted(lexemes.ends[names], "left")
     kinds, bridging = _kinds(lexemes, tokens), _bridging(lexemes, tokens)
-    return SyntaxSums(
-        lexed_tokens=len(tokens),
-        identifiers=int(names.sum()),
-        identifier_tokens=int((last - first).sum()),
-        comment_tokens=int((kinds == LexemeKind.COMMENT).sum()),
-        string_tokens=int((kinds == LexemeKind.STRING).sum()),
-        name_tokens=int((kinds == LexemeKind.NAME).sum()),
-        indentation_tokens=int(((kinds < 0) & _holds_indentation(tokens)).sum()),
-        boundaries=len(bridging),
-        boundaries_inside=int((bridging >= 0).sum()),
-    )
+    return {
+        "lexed_tokens": len(tokens),
+        "identifiers": int(names.sum()),
+        # Each identifier counts every token that holds some of it.
+        "identifier_tokens": int((last - first).sum()),
+        # A token counts for at most one of these four.
+        "comment_tokens": int((kinds == LexemeKind.COMMENT).sum()),
+        "string_tokens": int((kinds == LexemeKind.STRING).sum()),
+        "name_tokens": int((kinds == LexemeKind.NAME).sum()),
+        "indentation_tokens": int(((kinds < 0) & _holds_indentation(tokens)).sum()),
+        # The places where one lexeme follows another, and those where one token holds some of both.
+        "boundaries": len(bridging),
+        "boundaries_inside": int((bridging >= 0).sum()),
+    }
+
+
+def sums_of_file(name: str, tokens: Tokenization) -> dict[str, int]:
+    """The `sums` of a file's tokens. Empty if Pygments has no lexer for a file of this name."""
+    language = lexer_for(name)
+    return sums(_lexed(tokens.source, language)[0], tokens) if language else {}
+
+
+# Lexing is slower than encoding, so the tokenizers that count a file share it.
+@cached(LRUCache(CACHED_BYTES, lambda found: found[1]), condition=threading.Condition())
+def _lexed(source: bytes, language: str) -> tuple[Lexemes, int]:
+    return lexemes_of(source, language), len(source) + 100
 
 
 def straddling(lexemes: Lexemes, tokens: Tokenization) -> Ints:
@@ -177,12 +175,8 @@ def _bridging(lexemes: Lexemes, tokens: Tokenization) -> Ints:
 
 def _kinds(lexemes: Lexemes, tokens: Tokenization) -> Ints:
     """For each token, the kind of lexeme that has most of its bytes, or -1 if none has any."""
-    shares = np.array(
-        [
-            _bytes_in(lexemes.starts[lexemes.kinds == s], lexemes.ends[lexemes.kinds == s], tokens)
-            for s in LexemeKind
-        ]
-    )
+    chosen = (lexemes.kinds == kind for kind in LexemeKind)
+    shares = np.array([_bytes_in(lexemes.starts[one], lexemes.ends[one], tokens) for one in chosen])
     return np.where(shares.any(axis=0), shares.argmax(axis=0), -1)
 
 

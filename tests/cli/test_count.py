@@ -73,7 +73,7 @@ def test_syntax_has_no_figure_without_a_lexer(cli, tmp_path):
     frame = explorer.count(tmp_path, "gpt2", syntax=True)
     tokens = explorer.load("gpt2").tokenize("total_x = 1  # one\n")
     expected = sums(lexemes_of(tokens.source, "Python"), tokens)
-    assert frame.iloc[0][list(expected._fields)].tolist() == list(expected)
+    assert frame.iloc[0][list(expected)].to_dict() == expected
     assert frame["tokens_per_identifier"].fillna(-1).tolist() == [3, -1]
     command = ("count", "-t", "gpt2", tmp_path, "--syntax", "--by", "language")
     rows = json.loads(cli(*command, "--format", "json")[1])

@@ -4,7 +4,6 @@ import explorer
 from explorer.corpus.files import SAMPLES
 from explorer.tools.syntax import (
     LexemeKind,
-    SyntaxSums,
     lexemes_of,
     lexer_for,
     lexer_names,
@@ -38,7 +37,7 @@ def test_the_sums_of_a_few_lines():
     assert "|".join(pieces) == (
         'if| a|:\n|   | items|.append|("|hi|")| #| a| note|\n|   | unfold|able|_x| =| |1'
     )
-    assert sums(lexemes_of(tokens.source, lexer_for("src/a.PY")), tokens) == SyntaxSums(
+    assert sums(lexemes_of(tokens.source, lexer_for("src/a.PY")), tokens) == dict(  # noqa: C408
         lexed_tokens=20,
         identifiers=4,
         identifier_tokens=6,
@@ -63,7 +62,7 @@ def test_only_whitespace_lies_between_lexemes(path):
 
 def test_no_lexer_gives_no_figure():
     assert lexer_for("notes.txt") is lexer_for("a.unheard-of") is None
-    assert not any(sums(lexemes_of(b"", "Python"), explorer.load("gpt2").tokenize("")))
+    assert not any(sums(lexemes_of(b"", "Python"), explorer.load("gpt2").tokenize("")).values())
     assert {"Python", "C++"} <= set(lexer_names())
     with pytest.raises(explorer.ExplorerError, match="no lexer"):
         lexemes_of(b"a", "Klingon")

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import islice
 from typing import Any
 
 import regex
 
-from explorer.checks.registry import REGISTRY, Fault
+from explorer.checks.registry import REGISTRY, Checklist, Fault
 from explorer.checks.text.round_trip import FIX_DECODER, dropping_stage, round_trip_cause
 from explorer.core import align, wording
 from explorer.core.findings import NotChecked, Report, Severity
@@ -251,9 +250,6 @@ def invisible_character(tokenizer: Tokenizer, result: Tokenization) -> Iterator[
 
 def text_findings(tokenizer: Tokenizer, result: Tokenization) -> Report:
     """The report that Explore shows under a text."""
-    report = Report()
-    for code, check in CHECKS.items():
-        # A text that is being typed ends inside a word most of the time.
-        if check is not unstable_ending:
-            report.run(code, partial(check, tokenizer, result), check.passes)
-    return report
+    # A text that is being typed ends inside a word most of the time.
+    checks = Checklist({code: one for code, one in CHECKS.items() if one is not unstable_ending})
+    return checks.run(Report(), tokenizer, result)

@@ -106,9 +106,8 @@ def untrained_token(tokenizer: Tokenizer, weights: Weights, text: str | None) ->
     written = _template_ids(tokenizer)
     stops = np.array([id_ for id_ in tokenizer.facts.stop_ids if tokenizer.has(id_)], np.int64)
     if len(ids := written[weights.never(written)]):
-        yield _fault(
-            tokenizer, ids, f"The chat template writes {with_evidence(tokenizer, weights, ids)}"
-        )
+        seen = with_evidence(tokenizer, weights, ids)
+        yield _fault(tokenizer, ids, f"The chat template writes {seen}")
     stops = np.setdiff1d(stops, ids)
     if len(ids := stops[weights.never(stops, as_output=True)]):
         seen = with_evidence(tokenizer, weights, ids, as_output=True)

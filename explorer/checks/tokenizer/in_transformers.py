@@ -102,7 +102,7 @@ def stack_mismatch(folder: Folder) -> Iterator[Fault]:
     example, bos_eos = find_counterexample(*both), False
     if example is None:
         example, bos_eos = "a", True
-    ours, theirs = (ids_or_none(one, example, bos_eos) for one in both)
+    ours, theirs = (ids_or_none(one, example, bos_eos=bos_eos) for one in both)
     if ours == theirs or (bos_eos and tokenizer.facts.wrapping is None):
         return
     prefix = "With BOS and EOS, " if bos_eos else ""

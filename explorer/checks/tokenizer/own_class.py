@@ -95,8 +95,7 @@ def id_beyond_size(tokenizer: Tokenizer) -> Iterator[Fault]:
     texts = [*tokenizer.facts.specials, *probe_texts.PHRASES, *(readable(data) for _, data in last)]
     beyond = {tokenizer.role_id(role) or 0: "" for role in tokenizer.facts.roles}
     for text in texts:
-        with skipping_refusal():
-            beyond |= dict.fromkeys(tokenizer.encode(text, "parse", bos_eos=True), text)
+        beyond |= dict.fromkeys(probe_texts.ids_or_none(tokenizer, text, "parse", True) or (), text)
     if (highest := max(beyond, default=0)) >= size:
         yield Fault(
             f"vocab_size is {size:,}, but {quoted(tokenizer.engine.piece(highest))} has id "

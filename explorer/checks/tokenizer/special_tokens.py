@@ -60,10 +60,6 @@ def typed_ids(tokenizer: Tokenizer, text: str) -> list[int]:
     return tokenizer.encode(text, "parse" if tokenizer.facts.is_users_class else None)
 
 
-def _matches(tokenizer: Tokenizer, text: str, id_: int) -> bool:
-    return id_ in typed_ids(tokenizer, text)
-
-
 @CHECKS.add(
     "warning",
     "Give padding a token of its own, or mask by the attention mask and not by id.",
@@ -99,7 +95,7 @@ def special_split(tokenizer: Tokenizer) -> Iterator[Fault]:
         failures = []
         for context in CONTEXTS:
             with skipping_refusal():  # The vocabulary may lack the context's letters.
-                if not _matches(tokenizer, context.format(name), id_):
+                if id_ not in typed_ids(tokenizer, context.format(name)):
                     failures.append(context)
         # Whitespace tokens rightly join with the whitespace around them.
         if 0 < len(failures) < len(CONTEXTS) and name.strip() and id_ != tokenizer.facts.unknown_id:
@@ -139,7 +135,7 @@ def special_never_matched(tokenizer: Tokenizer) -> Iterator[Fault]:
     never = [
         name
         for name, id_ in marked_tokens(tokenizer).items()
-        if not any(_matches(tokenizer, context.format(name), id_) for context in CONTEXTS[:2])
+        if all(id_ not in typed_ids(tokenizer, context.format(name)) for context in CONTEXTS[:2])
     ]
     if never:
         # A tokenizer.json has no way to ask for this, so there it is a fault.

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from explorer.checks.probe_texts import token_texts
+from explorer.checks.probe_texts import ids_or_none, token_texts
 from explorer.checks.registry import REGISTRY, Fault, skipping_refusal
 from explorer.checks.tokenizer.special_tokens import most_tried
 from explorer.core.findings import ExploreSettings, NotApplicable, NotChecked, Severity
@@ -26,10 +26,8 @@ CONTEXTS += [("z", "\nz"), ("§", "§")]
 @CHECKS.add("error", "Give one of them an unused id.", passes="Every id belongs to one token.")
 def id_collision(tokenizer: Tokenizer) -> Iterator[Fault]:
     """Two tokens have one id. Only a warning if one is a reserved placeholder."""
-    if tokenizer.vocabulary:
-        clashes = [
-            (e.id, e.piece, tokenizer.engine.piece(e.id)) for e in tokenizer.vocabulary.shadowed
-        ]
+    if vocabulary := tokenizer.vocabulary:
+        clashes = [(one.id, one.piece, vocabulary.piece(one.id)) for one in vocabulary.shadowed]
     else:
         specials = tokenizer.facts.specials
         names = {id_: name for name, id_ in specials.items()}
@@ -68,7 +66,7 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Fault]:
     # The tokens on both sides of a hole show it, by their ids.
     beside = [id_ for run in runs[:20] for id_ in (int(run[0]) - 1, int(run[-1]) + 1)]
     texts = {id_: readable(vocabulary.spellings.get(id_, b"")) for id_ in beside}
-    typed = [text for id_, text in texts.items() if _gives(tokenizer, text, id_)]
+    typed = [s for id_, s in texts.items() if id_ in (ids_or_none(tokenizer, s, "parse") or ())]
     yield Fault(
         f"The ids have a hole: there is no token for {listed(names)}. {why} "
         "A model can still generate one, and it cannot be decoded.",
@@ -76,12 +74,6 @@ def id_gap(tokenizer: Tokenizer) -> Iterator[Fault]:
         severity="warning" if among else "info",
         opens=ExploreSettings(specials="parse", show_ids=True),
     )
-
-
-def _gives(tokenizer: Tokenizer, text: str, id_: int) -> bool:
-    with skipping_refusal():
-        return id_ in tokenizer.encode(text, "parse")
-    return False
 
 
 def _missing_severity(missing: bytes) -> Severity:

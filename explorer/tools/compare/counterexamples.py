@@ -14,7 +14,7 @@ from explorer.core.findings import Finding, Severity
 from explorer.core.tokens import whole_characters
 from explorer.core.wording import quoted
 from explorer.runtime import progress
-from explorer.tools.compare.pair import Difference, Encoding, Pair
+from explorer.tools.compare.pair import IdChange, Pair, RoundTrip
 
 # Short texts are joined in batches, since a call costs more than a word does.
 BATCH = 2000
@@ -51,7 +51,7 @@ class Counterexamples:
         """Collects up to `most` examples for each family of texts. `decode` compares decoders."""
         self._pair, self._decode = pair, decode
         # The shrunk texts, by the kind of difference.
-        self.found: dict[Difference, list[str]] = {difference: [] for difference in Difference}
+        self.found: dict[IdChange, list[str]] = {difference: [] for difference in IdChange}
         self.decodings = Decodings(pair)
         # For OLD and for NEW, by id: whether that token has come out of some text.
         self.seen = [
@@ -96,18 +96,18 @@ class Counterexamples:
                 elif len(batch) > 1:
                     self.try_alone(batch)
 
-    def _judge(self, text: str, old: Encoding | None, new: Encoding | None, decode: bool) -> None:
+    def _judge(self, text: str, old: RoundTrip | None, new: RoundTrip | None, decode: bool) -> None:
         for seen, encoding in zip(self.seen, (old, new), strict=True):
             if encoding and len(seen):
                 seen.put(encoding.ids, True, mode="clip")
         if decode and old:
             self.decodings.try_text(text, old, new)
         difference = self._pair.difference(old, new)
-        if difference == Difference.SAME:
+        if difference == IdChange.SAME:
             return
-        if difference != Difference.RENUMBERED and old and new:
+        if difference != IdChange.RENUMBERED and old and new:
             explained = self._try_each_span(text)
-            if explained and difference == Difference.OTHER_TOKENS and self.found[difference]:
+            if explained and difference == IdChange.OTHER_TOKENS and self.found[difference]:
                 return
         self._keep(text, difference)
 
@@ -125,18 +125,18 @@ class Counterexamples:
             progress.checkpoint()
             for window in dict.fromkeys(windows):
                 difference = self._pair.difference_on(window)
-                if difference == Difference.OTHER_TOKENS:
+                if difference == IdChange.OTHER_TOKENS:
                     self._keep(window, difference)
                     self._shapes.add(shape(windows[0]))
                     break
-                if difference == Difference.ADDED:
+                if difference == IdChange.ADDED:
                     self._due_to_added.add(windows[1])
                     break
         return bool(spans)
 
-    def _keep(self, text: str, difference: Difference) -> None:
+    def _keep(self, text: str, difference: IdChange) -> None:
         found = self.found[difference]
-        if difference == Difference.OTHER_TOKENS:
+        if difference == IdChange.OTHER_TOKENS:
             if self._room <= 0:
                 return
             self._room -= 1
@@ -155,7 +155,7 @@ class Decodings:
         self._examples: dict[Severity, str] = {}
         self._decoded_any = False
 
-    def try_text(self, text: str, old: Encoding, new: Encoding | None) -> None:
+    def try_text(self, text: str, old: RoundTrip, new: RoundTrip | None) -> None:
         self._decoded_any |= old.decoded is not None
         alike = new and old.decoded == new.decoded and np.array_equal(old.ids, new.ids)
         if alike or "error" in self._examples:
@@ -166,16 +166,15 @@ class Decodings:
                 text, lambda part: self._difference(self._pair.old.encode([part])[0]) == severity
             )
 
-    def _difference(self, old: Encoding | None) -> Severity | None:
+    def _difference(self, old: RoundTrip | None) -> Severity | None:
         first, second = self._pair.decodings(old)
         if first == second:
             return None
         one_library = self._pair.old.facts.library == self._pair.new.facts.library
         if one_library or first is None or second is None:
             return "error"
-        return (
-            "warning" if TIDIED_SPACES.sub("", first) == TIDIED_SPACES.sub("", second) else "error"
-        )
+        is_tidied = TIDIED_SPACES.sub("", first) == TIDIED_SPACES.sub("", second)
+        return "warning" if is_tidied else "error"
 
     def findings(self) -> Iterator[Finding]:
         pair = self._pair

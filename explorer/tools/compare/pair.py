@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,7 +35,7 @@ def on_both(work: Callable[[Item], Result], old: Item, new: Item) -> tuple[Resul
         pool.shutdown(wait=False)
 
 
-class Encoding(NamedTuple):
+class RoundTrip(NamedTuple):
     """One tokenizer's ids for a text, and the text that it decodes them as."""
 
     ids: Ints
@@ -61,7 +60,7 @@ class Side:
             return function(self._source, *args)
         return worker.run(Task.COMPARE_STEP, function, self._source, *args)
 
-    def encode(self, texts: Sequence[str], decode: bool = False) -> list[Encoding | None]:
+    def encode(self, texts: Sequence[str], decode: bool = False) -> list[RoundTrip | None]:
         """Each text's ids, or None if the tokenizer refuses it."""
         return self.run(_encode, texts, decode)
 
@@ -69,10 +68,10 @@ class Side:
         return self.facts.marked(self.vocabulary)
 
 
-def _encode(tokenizer: Tokenizer, texts: Sequence[str], decode: bool) -> list[Encoding | None]:
+def _encode(tokenizer: Tokenizer, texts: Sequence[str], decode: bool) -> list[RoundTrip | None]:
     with skipping_refusal():
         rows = tokenizer.ids_of(texts)
-        return [Encoding(ids, decoded(tokenizer, ids) if decode else None) for ids in rows]
+        return [RoundTrip(ids, decoded(tokenizer, ids) if decode else None) for ids in rows]
     return [None] if len(texts) == 1 else [_encode(tokenizer, [one], decode)[0] for one in texts]
 
 
@@ -82,8 +81,7 @@ def decoded(tokenizer: Tokenizer, ids: Ints) -> str | None:
     return None
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     """The tokens kept, moved, removed and added, matched by their bytes."""
 
     # Old id to new id, for every token that both have.
@@ -126,7 +124,7 @@ def _stayed(old: Vocabulary, new: Vocabulary, id_: int) -> bool:
     return old.spellings[id_] == new.spellings[id_]
 
 
-class Difference(Enum):
+class IdChange(Enum):
     """How NEW's ids for a text differ from OLD's."""
 
     SAME = auto()
@@ -138,6 +136,8 @@ class Difference(Enum):
 
 
 class Pair:
+    """The two sides of a comparison, and the map from NEW's ids to OLD's."""
+
     def __init__(self, old: Side, new: Side) -> None:
         self.old, self.new = old, new
         # Whether either side takes only requests that a client could send.
@@ -155,26 +155,17 @@ class Pair:
     def _newly_matched(self) -> list[int]:
         """Tokens that OLD has too, but that only NEW looks for in a text before it splits it."""
         before, now = self.old.marked(), self.new.marked()
-        found = []
-        for (name, id_), old in zip(now.items(), self.old.encode(list(now)), strict=True):
-            if name not in before or (old and before[name] not in old.ids):
-                found.append(id_)
-        return found
-
-    def marked_names(self) -> list[str]:
-        """The special and added tokens of either tokenizer."""
-        return list({**self.old.marked(), **self.new.marked()})
+        encoded = zip(now.items(), self.old.encode(list(now)), strict=True)
+        return [
+            id_
+            for (name, id_), old in encoded
+            if name not in before or (old and before[name] not in old.ids)
+        ]
 
     @property
     def unrelated(self) -> bool:
         """Whether OLD and NEW are two vocabularies, and not two versions of one."""
         return bool(self.changes and self.changes.moved and self.changes.removed)
-
-    @property
-    def same_tokens(self) -> bool:
-        """Whether OLD and NEW have the same tokens under the same ids."""
-        found = self.changes
-        return bool(found and not (found.moved or found.removed or found.added))
 
     def as_old(self, new_ids: Ints) -> Ints:
         """OLD's ids for the same tokens, or -1."""
@@ -187,7 +178,7 @@ class Pair:
 
     def encode(
         self, texts: Sequence[str], decode: bool = False
-    ) -> list[tuple[Encoding | None, Encoding | None]]:
+    ) -> list[tuple[RoundTrip | None, RoundTrip | None]]:
         """OLD's and NEW's encoding of each text."""
         slow = sum(map(len, texts)) >= LONG_TEXT
         return list(zip(*self.each(lambda side: side.encode(texts, decode), slow), strict=True))
@@ -198,19 +189,19 @@ class Pair:
             return on_both(work, self.old, self.new)
         return work(self.old), work(self.new)
 
-    def difference_on(self, text: str) -> Difference:
+    def difference_on(self, text: str) -> IdChange:
         return self.difference(*self.encode([text])[0])
 
-    def difference(self, old: Encoding | None, new: Encoding | None) -> Difference:
+    def difference(self, old: RoundTrip | None, new: RoundTrip | None) -> IdChange:
         if old is None or new is None:
-            return Difference.SAME if old is new else Difference.OTHER_TOKENS
+            return IdChange.SAME if old is new else IdChange.OTHER_TOKENS
         if np.array_equal(old.ids, new.ids):
-            return Difference.SAME
+            return IdChange.SAME
         if np.array_equal(old.ids, self.as_old(new.ids)):
-            return Difference.RENUMBERED
-        return Difference.ADDED if self.added(new.ids).any() else Difference.OTHER_TOKENS
+            return IdChange.RENUMBERED
+        return IdChange.ADDED if self.added(new.ids).any() else IdChange.OTHER_TOKENS
 
-    def decodings(self, old: Encoding | None) -> tuple[str | None, str | None]:
+    def decodings(self, old: RoundTrip | None) -> tuple[str | None, str | None]:
         """The text that each side decodes from OLD's tokens, leaving out those that NEW lacks."""
         if old is None:
             return None, None
@@ -224,9 +215,8 @@ class Pair:
 
     def differing_spans(self, text: str) -> list[tuple[int, int, bool]]:
         """Each span of bytes whose tokens differ, and whether an added token is among them."""
-        old, new = self.each(
-            lambda side: side.run(Tokenizer.tokenize, text), len(text) >= LONG_TEXT
-        )
+        is_long = len(text) >= LONG_TEXT
+        old, new = self.each(lambda side: side.run(Tokenizer.tokenize, text), is_long)
         old_keys, new_keys = _keys(old, old.ids), _keys(new, self.as_old(new.ids))
         only_old, only_new = ~np.isin(old_keys, new_keys), ~np.isin(new_keys, old_keys)
         starts = np.concatenate([old.starts[only_old], new.starts[only_new]])
@@ -237,12 +227,8 @@ class Pair:
         order = np.argsort(starts, kind="stable")
         starts, ends, added = starts[order], np.maximum.accumulate(ends[order]), added[order]
         firsts = np.flatnonzero(np.append(True, starts[1:] > ends[:-1]))
-        found = (
-            starts[firsts],
-            np.maximum.reduceat(ends, firsts),
-            np.add.reduceat(added, firsts) > 0,
-        )
-        return list(zip(*(column.tolist() for column in found), strict=True))
+        ends, added = np.maximum.reduceat(ends, firsts), np.logical_or.reduceat(added, firsts)
+        return list(zip(starts[firsts].tolist(), ends.tolist(), added.tolist(), strict=True))
 
 
 def _keys(tokens: Tokenization, ids: Ints) -> Ints:

@@ -11,7 +11,7 @@ from explorer.engines.tokenizer import Tokenizer
 from explorer.runtime import progress
 from explorer.tools.compare import merge_order
 from explorer.tools.compare.counterexamples import Counterexamples
-from explorer.tools.compare.pair import Difference, Item, Pair
+from explorer.tools.compare.pair import IdChange, Item, Pair
 from explorer.tools.compare.stages import stage_of
 
 # A token that did not come out on a line of its own is tried in these contexts, and then alone.
@@ -46,14 +46,14 @@ class Search:
         with self._family("of one character", 0.15):
             examples.try_joined(probe_texts.characters())
         with self._family("with special and added tokens in several surroundings", 0.2):
-            names = pair.marked_names()
+            names = list(pair.old.marked() | pair.new.marked())
             some = names[: self._most_alone]
             examples.try_alone([*some, *(f"{name}a" for name in some), *prompts])
             examples.try_joined([*names[len(some) :], *probe_texts.surrounded(names)])
         with self._family("made from each token's own text", 0.25):
             self._try_every_token()
         # This family can show only one stage, and reading the merges takes long.
-        stages = (stage_of(pair, text) for text in examples.found[Difference.OTHER_TOKENS])
+        stages = (stage_of(pair, text) for text in examples.found[IdChange.OTHER_TOKENS])
         if not any(stage in ("merges", "model") for stage in stages):
             with self._family("where tokens whose order or score changed compete", 0.85):
                 examples.try_joined(merge_order.competing_texts(pair), decode=False)
@@ -74,7 +74,8 @@ class Search:
     def _try_every_token(self) -> None:
         examples, sides = self.examples, (self._pair.old, self._pair.new)
         vocabularies = [side.vocabulary for side in sides]
-        if self._pair.same_tokens:
+        changes = self._pair.changes
+        if changes and not (changes.moved or changes.removed or changes.added):
             del vocabularies[1]
         listed = [probe_texts.token_texts(one) if one else ({}, {}) for one in vocabularies]
         texts = list(dict.fromkeys(text for whole, _ in listed for text in whole.values()))

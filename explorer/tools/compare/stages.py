@@ -15,7 +15,7 @@ from explorer.engines import byte_alphabet
 from explorer.engines.engine import Facts
 from explorer.engines.tokenizer import Tokenizer
 from explorer.tools.compare.counterexamples import Counterexamples, shape
-from explorer.tools.compare.pair import Difference, Encoding, Pair, Side
+from explorer.tools.compare.pair import IdChange, Pair, RoundTrip, Side
 
 ENCODES_DIFFERENTLY = REGISTRY["search"].state(
     "encodes-differently",
@@ -55,14 +55,14 @@ CAUSES = {
 
 def encoding_findings(pair: Pair, examples: Counterexamples) -> Iterator[Finding]:
     by_stage = defaultdict(list)
-    for text in sorted(examples.found[Difference.OTHER_TOKENS], key=_plainest):
+    for text in sorted(examples.found[IdChange.OTHER_TOKENS], key=_plainest):
         by_stage[stage_of(pair, text)].append(text)
     for stage, texts in by_stage.items():
         yield _finding(pair, "error", stage, texts, *CAUSES[stage])
-    if texts := examples.found[Difference.RENUMBERED]:
+    if texts := examples.found[IdChange.RENUMBERED]:
         cause = "The tokens are the same, but their ids have moved."
         yield _finding(pair, "error", "ids", texts, cause, "Give each token its old id.")
-    if (texts := examples.found[Difference.ADDED]) and not pair.unrelated:
+    if (texts := examples.found[IdChange.ADDED]) and not pair.unrelated:
         cause = f"This comes from a token that {pair.new.name} adds."
         fix = "Train the model on text with the added tokens before it is served with them."
         yield _finding(pair, "warning", "added tokens", texts, cause, fix)
@@ -86,7 +86,7 @@ def _finding(
     return ENCODES_DIFFERENTLY.finding(Fault(message, fix, severity, texts[0], stage=stage))
 
 
-def _shown(side: Side, encoding: Encoding | None) -> str:
+def _shown(side: Side, encoding: RoundTrip | None) -> str:
     if encoding is None:
         return f"is refused by {side.name}"
     ids = encoding.ids.tolist()
@@ -121,15 +121,14 @@ def stage_of(pair: Pair, text: str) -> str | None:
     kept = pair.changes.kept if pair.changes else {}
     if [kept.get(id_) for id_ in old.added] != new.added:
         return "added tokens"
-    if pair.old.facts.library == pair.new.facts.library:
-        normalized = old.normalized, new.normalized
-    else:  # One library's normalizer adds the space that another's pre-tokenizer does.
-        normalized = old.normalized.removeprefix(" "), new.normalized.removeprefix(" ")
-    if normalized[0] != normalized[1]:
+    # One library's normalizer adds the space that another's pre-tokenizer does.
+    prefix = "" if pair.old.facts.library == pair.new.facts.library else " "
+    if old.normalized.removeprefix(prefix) != new.normalized.removeprefix(prefix):
         return "normalizer"
     if old.words != new.words:
         swallows = old.added and b"".join(old.words) != b"".join(new.words)
-        return "added tokens" if swallows and _strips(pair) else "split"
+        strips_differently = _stripping(pair.old.facts) != _stripping(pair.new.facts)
+        return "added tokens" if swallows and strips_differently else "split"
     return last
 
 
@@ -152,18 +151,10 @@ def _same_until_model(old: Facts, new: Facts) -> bool:
     return same_stages and old.parses_specials == new.parses_specials
 
 
-def _strips(pair: Pair) -> bool:
-    """Whether an added token takes the whitespace beside it in only one of the two."""
-    old, new = (
-        {
-            (token["content"], key)
-            for token in side.facts.stored.get("added_tokens") or ()
-            for key in ("lstrip", "rstrip")
-            if token.get(key)
-        }
-        for side in (pair.old, pair.new)
-    )
-    return old != new
+def _stripping(facts: Facts) -> set[tuple[str, str]]:
+    """The added tokens that take the whitespace beside them, each with that side."""
+    added = facts.stored.get("added_tokens") or ()
+    return {(one["content"], key) for one in added for key in ("lstrip", "rstrip") if one.get(key)}
 
 
 def _stages(tokenizer: Tokenizer, text: str) -> Stages | None:

@@ -1,17 +1,17 @@
 """Differences that need no search: vocabularies, roles, stop ids, BOS and EOS."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from explorer.checks.registry import PARSED, REGISTRY, Fault
 from explorer.checks.tokenizer.special_tokens import stop_ids
-from explorer.core.findings import ExploreSettings, Finding, NotApplicable, NotChecked, Severity
+from explorer.core.findings import ExploreSettings, Finding, NotApplicable, NotChecked
 from explorer.core.tokens import Kind, readable
 from explorer.core.wording import listed, plural, quoted
 from explorer.engines.engine import ROLES, wrapping_of
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.tools.compare.pair import Changes, Pair, Side
+from explorer.tools.compare.stages import ENCODES_DIFFERENTLY
 
 CHECKS = REGISTRY["compare"]
 
@@ -174,44 +174,31 @@ def roles_differ(pair: Pair) -> Iterator[Fault]:
 
 def wrapping_differs(pair: Pair) -> Iterator[Finding]:
     """A difference in the ids that are added around a text."""
-    old, new = pair.old.run(_wrapping), pair.new.run(_wrapping)
-    if old.ids == new.ids or not (old.stated or new.stated):
+    (old, old_states), (new, new_states) = pair.old.run(_wrapping), pair.new.run(_wrapping)
+    if old == new or not (old_states or new_states):
         return
-    code = "encodes-differently"
-    severity: Severity = "error"
-    if not (old.stated and new.stated):
-        stated, offered = (old, new) if old.stated else (new, old)
-        if all(ids in ([], other) for ids, other in zip(stated.ids, offered.ids, strict=True)):
-            # Whoever calls the other library may well add just these.
-            code, severity = "roles-differ", "warning"
-    yield Finding(
-        code,
-        severity,
-        f"With BOS/EOS on, {pair.old.name} adds {_added(pair.old, old.ids)}, but {pair.new.name} "
-        f"adds {_added(pair.new, new.ids)}.",
-        "Give both the same post-processor, or the same add_bos_token and add_eos_token.",
-        "a",
-        opens=ExploreSettings(bos_eos=True),
-        stage="post-processor",
+    message = (
+        f"Asked for BOS and EOS, {pair.old.name} adds {_added(pair.old, old)}, but "
+        f"{pair.new.name} adds {_added(pair.new, new)}."
     )
+    fix = "Give both the same post-processor, or the same add_bos_token and add_eos_token."
+    opens = ExploreSettings(bos_eos=True)
+    fault = Fault(message, fix, example="a", opens=opens, stage="post-processor")
+    sides = zip(old, new, strict=True) if old_states else zip(new, old, strict=True)
+    # Whoever calls the library that states nothing may well add just what the other states.
+    may_agree = old_states != new_states and all(ids in ([], offered) for ids, offered in sides)
+    yield (roles_differ if may_agree else ENCODES_DIFFERENTLY).finding(fault)
 
 
-class Wrapping(NamedTuple):
+def _wrapping(tokenizer: Tokenizer) -> tuple[list[list[int]], bool]:
     """The ids added before and after a text, and whether the tokenizer itself states them.
 
     tiktoken and SentencePiece leave that to their caller.
     """
-
-    ids: list[list[int]]
-    stated: bool
-
-
-def _wrapping(tokenizer: Tokenizer) -> Wrapping:
     if tokenizer.vocabulary is None:
-        around = wrapping_of(lambda text, adds: tokenizer.encode(text, bos_eos=adds))
-        return Wrapping(list(around), stated=True)
+        return list(wrapping_of(lambda text, adds: tokenizer.encode(text, bos_eos=adds))), True
     stated = tokenizer.facts.stated_wrapping
-    return Wrapping([list(ids) for ids in stated or tokenizer.wrapping()], stated is not None)
+    return [list(ids) for ids in stated or tokenizer.wrapping()], stated is not None
 
 
 def _added(side: Side, around: Sequence[Sequence[int]]) -> str:

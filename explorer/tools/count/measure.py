@@ -1,23 +1,19 @@
 """Counts the tokens of one text, or of one part of a huge text, by kind and by content."""
 
 import re
-import threading
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import cached
 
 from explorer.core.errors import ExplorerError, ServerUnavailable
-from explorer.core.tokens import CODE, KINDS, Ints, Kind, Tokenization
+from explorer.core.tokens import CODE, KINDS, Ints, Kind
 from explorer.corpus.reader import Part
 from explorer.engines.tokenizer import Tokenizer
 from explorer.engines.vocabulary import Vocabulary
 from explorer.runtime import progress
-
-if TYPE_CHECKING:
-    from explorer.tools.syntax import Lexemes
 
 SPENT_ON = (
     *("indentation", "spacing", "names", "numbers", "punctuation"),
@@ -28,7 +24,6 @@ FIGURES = ("tokens", "whitespace", "dropped_bytes", "lossy", *map(str, KINDS), *
 SEAM = 512
 # Up to this many characters are measured sooner than a table of the vocabulary is built.
 SMALL_BATCH = 200_000
-LEXED_BYTES = 4_000_000
 TEXT_CODE = bytes([CODE[Kind.TEXT]])
 BLANK_CODE = len(KINDS)
 
@@ -60,7 +55,7 @@ class Measured(NamedTuple):
     # The tokens around the cut at each end, if there is one.
     left_seam: bytes = b""
     right_seam: bytes = b""
-    syntax: Sequence[int] | None = None
+    syntax: Mapping[str, int] = {}
 
 
 def measure_all(tokenizer: Tokenizer, parts: Sequence[Part], spent: bool) -> list[Measured | str]:
@@ -136,24 +131,12 @@ def _measure(tokenizer: Tokenizer, part: Part, spent: bool, by_id: bool) -> Meas
 
     figures = [len(starts), whitespace, dropped, lossy, *kinds, *categories]
     left, right = seam(part.before) if part.before else b"", seam(end) if part.after else b""
-    is_lexed = part.lexed_as and not (part.before or part.after)
-    syntax = _syntax(part.lexed_as, result) if is_lexed else None
-    return Measured(figures, tokenizer.facts.library, left, right, syntax)
+    measured = Measured(figures, tokenizer.facts.library, left, right)
+    if part.lexed_as and not (part.before or part.after):
+        from explorer.tools.syntax import sums_of_file  # Plain counting does not load Pygments.
 
-
-def _syntax(file_name: str, result: Tokenization) -> Sequence[int] | None:
-    from explorer.tools import syntax  # Plain counting does not load Pygments.
-
-    language = syntax.lexer_for(file_name)
-    return syntax.sums(_lexed(result.source, language)[0], result) if language else None
-
-
-# Lexing is slower than encoding, so the tokenizers that count a file share it.
-@cached(LRUCache(LEXED_BYTES, lambda found: found[1]), condition=threading.Condition())
-def _lexed(source: bytes, language: str) -> tuple["Lexemes", int]:
-    from explorer.tools.syntax import lexemes_of
-
-    return lexemes_of(source, language), len(source) + 100
+        return measured._replace(syntax=sums_of_file(part.lexed_as, result))
+    return measured
 
 
 @cached(WeakKeyDictionary(), key=lambda vocabulary: vocabulary)

@@ -36,7 +36,7 @@ RATIOS = {
     "indentation_share": ("indentation_tokens", "lexed_tokens"),
     "inside_share": ("boundaries_inside", "boundaries"),
 }
-# The fields of `SyntaxSums`, which cannot be imported without Pygments.
+# The keys of `syntax.sums`, which cannot be imported without Pygments.
 SYNTAX_SUMS = (
     *("lexed_tokens", "identifiers", "identifier_tokens"),
     *("comment_tokens", "string_tokens", "name_tokens", "indentation_tokens"),

@@ -77,7 +77,7 @@ class Sums:
     seam: bytes = b""
     exact: bool = True
     failure: str | None = None
-    syntax: Sequence[int] | None = None
+    syntax: Mapping[str, int] = field(default_factory=dict)
 
     def add(self, measured: Measured | str) -> None:
         if isinstance(measured, str):
@@ -116,7 +116,7 @@ class Tally:
         figures = dict(zip(FIGURES, sums.figures.tolist(), strict=True))
         return {
             **figures,
-            **dict(zip(summary.SYNTAX_SUMS, sums.syntax or (), strict=False)),
+            **sums.syntax,
             "file": self.name,
             "tokenizer": tokenizer,
             "language": "Corpus" if self.corpus else language,

@@ -1,4 +1,4 @@
-"""The commands `train`, `extend` and `save`."""
+"""The commands that design a tokenizer: `sweep`, `train`, `extend` and `save`."""
 
 import json
 import os
@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from explorer import worker
-from explorer.cli.command import Commands, positive
-from explorer.cli.console import report_skipped, say, table
+from explorer.cli.command import NAMES_HELP, Commands, each_spec, positive
+from explorer.cli.console import complain, report_skipped, say, table
 from explorer.core.errors import ExplorerError
 from explorer.core.wording import plural, quoted
 from explorer.corpus.reader import Reader
@@ -17,11 +17,41 @@ from explorer.runtime import writing
 from explorer.tools.design import conversion
 from explorer.tools.design import extend as extending
 from explorer.tools.design import save as saving
+from explorer.tools.design import sweep as sweeping
 from explorer.tools.design import train as training
 from explorer.tools.design.training_text import TrainingText
 from explorer.worker import Task
 
 TOKENS_SHOWN = 20
+
+
+def sweep(args: Namespace) -> int:
+    """Compare sizes, patterns and rules for a byte-level BPE, on whole files that were held out."""
+    if any(not size[:1].isdecimal() and os.path.lexists(size) for size in args.size or ()):
+        raise ExplorerError("--size takes all that follows it. Put each PATH before it.")
+    sizes = sweeping.sizes_in(" ".join(args.size)) if args.size else sweeping.SIZES
+    planned = sweeping.plan(
+        sizes, args.pattern or "cl100k", args.digits, args.indentation, args.specials
+    )
+    if args.plot:
+        from explorer.tools import plot_files  # Plotly is slow to import.
+
+        plot_files.require_target(args.plot, [*args.paths, *(args.held_out or ())])
+    specs = each_spec(args.names, lambda spec: spec)
+    done = sweeping.sweep(_training_text(args, whole=True), planned, specs.values())
+    if args.json:
+        rows = [point.row() for point in done.points]
+        ready_made = [one._asdict() for one in done.ready_made]
+        print(json.dumps({"rows": rows, "ready_made": ready_made, "notes": done.notes}))
+    else:
+        table(done.table(args.width), left=1)
+        for line in ("", *done.notes, sweeping.legend(args.width)):
+            say(line)
+    for failure in done.failures:
+        complain(failure)
+    if args.plot:
+        writing.write_file(args.plot, plot_files.of_sweep(done, args.width))
+    return 2 if done.failures or set(specs) != set(args.names) else 0
 
 
 def train(args: Namespace) -> None:
@@ -32,7 +62,7 @@ def train(args: Namespace) -> None:
     if os.path.isfile(args.output) and not args.force:  # noqa: PTH113 (Path raises on a long name)
         raise ExplorerError(f"{args.output} exists. Choose another with -o, or add --force.")
     writing.require_writable(args.output)
-    text = training_text(args)
+    text = _training_text(args)
     trained = training.in_worker(text, chosen)
     writing.write_file(args.output, trained.json)
     if args.json:
@@ -53,7 +83,7 @@ def extend(args: Namespace) -> None:
     extending.require_count(args.add)
     saving.require_room(args.output, args.force, saving.EXPORT_FILE)
     base = worker.run(Task.SAVE, extending.base_of, local_spec(args.name))
-    done = extending.in_worker(base, training_text(args), args.add)
+    done = extending.in_worker(base, _training_text(args), args.add)
     checked = saving.checked(conversion.load_files(done.name, done.files), args.output)
     saving.write(args.output, checked.files, args.force)
     notes = list(dict.fromkeys([*base.converted.notes, *checked.notes]))
@@ -111,7 +141,7 @@ def save(args: Namespace) -> None:
         say(note)
 
 
-def training_text(args: Namespace, whole: bool = False) -> TrainingText:
+def _training_text(args: Namespace, whole: bool = False) -> TrainingText:
     if not args.paths and (args.include or args.exclude or args.field):
         raise ExplorerError("--include, --exclude and --field choose from a PATH. Give one.")
     chosen = args.paths or None, args.held_out, args.include, args.exclude
@@ -126,7 +156,7 @@ def _add_folder(flags: ArgumentParser) -> None:
     flags.add_argument("--force", action="store_true", help="replace a tokenizer that is there")
 
 
-def add_design_flags(flags: ArgumentParser, several: bool) -> None:
+def _add_design_flags(flags: ArgumentParser, several: bool) -> None:
     """The flags for the pattern, the rules and the specials. With `several`, each may repeat."""
     how: dict[str, Any] = {"action": "append"} if several else {}
     more = "; repeat for several" if several else ""
@@ -147,9 +177,20 @@ def _add_held_out(flags: ArgumentParser) -> None:
 
 
 def add_to(commands: Commands) -> None:
+    example = "src/ --size 2000 8000 32000 --digits none --digits single -t gpt2 --plot sweep.html"
+    add = (flags := commands.add("sweep", sweep, example, "paths json")).add_argument
+    add("--size", nargs="+", action="extend", metavar="N",
+        help=f"after any PATH (default: {' '.join(map(str, sweeping.SIZES))})")  # fmt: skip
+    _add_design_flags(flags, several=True)
+    add("-t", "--tokenizer", action="append", dest="names", default=[], metavar="NAME",
+        help=f"measure this one too: {NAMES_HELP}")  # fmt: skip
+    add("--width", type=positive, default=sweeping.WIDTH, metavar="N",
+        help=f"the model's, for the embedding's size (default: {sweeping.WIDTH})")  # fmt: skip
+    add("--plot", metavar="FILE.html", help="write the charts to one offline file")
+
     flags = commands.add("train", train, "src/ --size 4000 -o tokenizer.json", "paths json")
     flags.add_argument("--size", type=positive, default=1000, help="default: 1000")
-    add_design_flags(flags, several=False)
+    _add_design_flags(flags, several=False)
     fix = "Give it once, or compare several with `sweep`"
     if_repeated = dict.fromkeys(("size", "pattern", *split_rules.KINDS), fix)
     flags.set_defaults(pattern="cl100k", if_repeated=if_repeated)
