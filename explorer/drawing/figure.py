@@ -81,7 +81,10 @@ class Box(NamedTuple):
 
 @lru_cache(maxsize=20_000)
 def _width(text: str, size: int) -> float:
-    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
+    # A combining mark takes no room, unless it comes first and has nothing to combine with.
+    spacing = (
+        c for n, c in enumerate(text) if not n or unicodedata.category(c) not in ("Mn", "Me")
+    )
     return ADVANCE * size * sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
 
 

@@ -30,7 +30,9 @@ class View:
 
     def save(self, path: writing.Place) -> None:
         """Write a figure, if the name ends in .svg, or a page, if it ends in .html."""
-        writing.write_file(path, self.file(format_of(path)))
+        if (format := Path(path).suffix.lower()[1:]) not in ("svg", "html"):
+            raise ExplorerError(f"{path} ends in neither .svg nor .html. Choose one of the two.")
+        writing.write_file(path, self.file(format))
 
     def file(self, format: str) -> str:
         limit = policy.current().export_tokens
@@ -108,11 +110,3 @@ class View:
                 for some, marked in zip(found, marks, strict=True)
             )
             yield f'<tr><td class="line">{number}</td>{tds}</tr>'
-
-
-def format_of(path: writing.Place) -> str:
-    """The format that the end of a file's name asks for."""
-    format = Path(path).suffix.lower().removeprefix(".")
-    if format not in ("svg", "html"):
-        raise ExplorerError(f"{path} ends in neither .svg nor .html. Choose one of the two.")
-    return format
