@@ -28,6 +28,7 @@ from explorer.web.inspector import calls as inspector
 from explorer.web.learn import lessons
 from explorer.web.odds import calls as odds
 from explorer.web.tokenizers import calls as tokenizers
+from explorer.web.tokenizers import recipes
 from explorer.web.train import tab as train
 from explorer.web.vocabulary import tab as vocabulary
 from explorer.web.weights import calls as weights
@@ -40,7 +41,7 @@ MONO_FONTS = ("ui-monospace", "SF Mono", "Menlo", "Consolas", "DejaVu Sans Mono"
 TABS = {"Files": files, "Doctor": doctor, "Vocabulary": vocabulary, "Train": train}
 # Everything that the page's JavaScript can ask or upload.
 EXPLORE = (view, places, export, inputs, inspector, odds)
-FEATURES = (core, corpora, tokenizers, *EXPLORE, files, doctor, train, lessons, weights)
+FEATURES = (core, corpora, tokenizers, recipes, *EXPLORE, files, doctor, train, lessons, weights)
 CALLS: list[Call] = [call for feature in FEATURES for call in feature.CALLS]
 RECEIVERS = corpora.RECEIVERS | tokenizers.RECEIVERS | weights.RECEIVERS
 

@@ -99,7 +99,7 @@ def test_in_public_the_limit_on_an_upload_holds_for_a_gz(page, monkeypatch):
     monkeypatch.setattr(policy, "LOCAL", replace(policy.PUBLIC, upload_bytes=1000))
     half = gzip.compress(b"\n" * 600)
     page.give({"a.jsonl.gz": half})
-    with pytest.raises(explorer.ExplorerError, match=r"With b\.gz unpacked, the upload is over"):
+    with pytest.raises(explorer.ExplorerError, match=r"b\.gz decompressed, the upload is over"):
         page.give({"a.jsonl.gz": half, "b.gz": half})
 
 

@@ -5,11 +5,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from explorer import worker
 from explorer.core.errors import Cancelled
-from explorer.core.tokens import Tokenization
 from explorer.drawing.layout import Rows, paired_rows
 from explorer.loading.build import is_loaded
 from explorer.loading.spec import Spec
@@ -57,7 +57,9 @@ class Encodings:
         self._older: dict[Spec, Job[Prompt]] = {}
         if earlier:
             earlier.outdated = True
-            jobs = earlier._older | {column.spec: job for column, job in earlier._all().items()}
+            jobs = earlier._older | {
+                column.spec: job for column, job in earlier._jobs.copy().items()
+            }
             self._older = {spec: job for spec, job in jobs.items() if not job.done}
 
     def started(self, column: Column) -> Job[Prompt] | None:
@@ -77,15 +79,12 @@ class Encodings:
             return self._jobs[column]
 
     def cancel(self) -> None:
-        for job in (*self._all().values(), *self._older.values()):
+        for job in (*self._jobs.copy().values(), *self._older.values()):
             job.cancel()
 
     def held_bytes(self) -> int:
-        prompts = filter(None, (job.value for job in self._all().values()))
+        prompts = filter(None, (job.value for job in self._jobs.copy().values()))
         return sum(len(prompt.tokens.source) + 25 * len(prompt.tokens) for prompt in prompts)
-
-    def _all(self) -> dict[Column, Job[Prompt]]:
-        return dict(self._jobs)
 
     def _encode(self, column: Column) -> Prompt:
         document, spec = column
@@ -125,34 +124,18 @@ class Revision:
         self.encodings: Encodings = Encodings(earlier.encodings if earlier else None)
         same = earlier if earlier and earlier.document.settings == document.settings else None
         self.previews: Previews = Previews(document, same.previews if same else None, change)
-        self._rows: dict[bytes, Rows] = {}
-        self._sizes: dict[bytes, tuple[int, int]] = {}
-        self._paired: tuple[tuple[bytes, bytes], list[Rows]] | None = None
-        self._comparison: tuple[list[Tokenization], CutDifferences] | None = None
+        # Cached here, so that the results are freed with the revision.
+        self.rows, self.characters_and_words = cache(Rows), cache(_characters_and_words)
+        self.paired_rows = lru_cache(1)(paired_rows)
+        self.comparison = lru_cache(1)(CutDifferences)
 
     def document_for(self, name: str) -> Document:
         return self._sides.get(name, self.document)
 
-    def rows(self, source: bytes) -> Rows:
-        if source not in self._rows:
-            self._rows[source] = Rows(source)
-        return self._rows[source]
-
-    def characters_and_words(self, source: bytes) -> tuple[int, int]:
-        if source not in self._sizes:
-            text = source.decode(errors="replace")
-            self._sizes[source] = len(text), len(text.split())
-        return self._sizes[source]
-
-    def paired_rows(self, first: bytes, second: bytes) -> list[Rows]:
-        if self._paired is None or self._paired[0] != (first, second):
-            self._paired = (first, second), paired_rows(first, second)
-        return self._paired[1]
-
-    def comparison(self, results: list[Tokenization]) -> CutDifferences:
-        if self._comparison is None or self._comparison[0] != results:
-            self._comparison = results, CutDifferences(results)
-        return self._comparison[1]
-
     def held_bytes(self) -> int:
         return len(self.document.source) + self.encodings.held_bytes()
+
+
+def _characters_and_words(source: bytes) -> tuple[int, int]:
+    text = source.decode(errors="replace")
+    return len(text), len(text.split())

@@ -39,9 +39,9 @@ def files_in(source: Source, left_out: Callable[[str], object] = lambda name: No
     return list(files.in_zip(source, files.Filter(), left_out)) if source else files.samples()
 
 
-def require_decompressed_size(source: Path) -> None:
+def require_decompressed_size(source: Source) -> None:
     """In public, the limit on an upload's size is for the content of its .gz, .bz2 and .xz."""
-    if policy.current().public and any(map(_is_compressed, files_in(source))):
+    if source and policy.current().public and any(map(_is_compressed, files_in(source))):
         worker.run(Task.READ_DATA_SET, _require_decompressed_size, source)
 
 
@@ -58,9 +58,8 @@ def _require_decompressed_size(source: Path) -> None:
             stream = records.decompressed(stored)
             while chunk := stream.read(policy.MB):
                 size += len(chunk)
-                policy.require_size(
-                    f"With {file.name} unpacked, the upload", size, limit, "Give less."
-                )
+                what = f"With {file.name} decompressed, the upload"
+                policy.require_size(what, size, limit, "Give less.")
 
 
 def shards_in(source: Source) -> list[shards.ShardFile]:
@@ -98,14 +97,7 @@ def count(source: Source, specs: Mapping[str, Spec], reader: Reader, syntax: boo
     return count_specs(files_in(source), specs, reader, syntax)
 
 
-def audit(
-    source: Source,
-    spec: Spec,
-    max_length: int | None,
-    no_template: bool = False,
-    dtype: str | None = None,
-) -> pd.DataFrame:
-    options = data_set.Options(max_length, False if no_template else None, dtype=dtype)
+def audit(source: Source, spec: Spec, options: data_set.Options) -> pd.DataFrame:
     if mapped := shards_in(source):
         return data_set.audit_shards(mapped, spec, options)
     position = parallel.Position(files_in(source))

@@ -37,19 +37,23 @@ class Selection(BaseModel):
     tokenizers: list[Name] = Field(default=[], max_length=policy.current().columns)
 
 
-class Corpus(NamedTuple):
-    """The files that the Files or Train tab works on."""
+class CorpusDescription(BaseModel):
+    """What the page says of the files that it uploads to the Files or Train tab."""
 
-    # Their zip, or None for the samples.
-    path: Path | None = None
-    # The page's identity for them, and its words for them. See core/results.js.
-    edition: str = ""
-    words: str = "the sample files"
+    # Their identity, and what to call them in a result. See core/results.js.
+    edition: Name = ""
+    words: Name = "the sample files"
     # The page numbers its uploads, as they may arrive in another order than they were chosen.
     number: int = 0
-    # Some of the files and folders that .gitignore kept out of the zip, and how many there are.
-    ignored: Sequence[str] = ()
+    # Some of the files and folders that .gitignore excludes, and how many there are.
+    ignored: list[Name] = []
     ignored_count: int = 0
+
+
+class Corpus(CorpusDescription):
+    """The files that the Files or Train tab works on: their zip, or None for the samples."""
+
+    path: Path | None = None
 
 
 class Launch(NamedTuple):

@@ -41,7 +41,7 @@ def seek(visitor: Visitor, request: Seek) -> dict[str, int]:
         return {}
     result, ends = results[0], None
     if request.look == "difference":
-        comparison = revision.comparison(results)
+        comparison = revision.comparison(tuple(results))
         places, ends = comparison.starts, comparison.ends
     elif request.look == "lost":
         spec, size = columns[0].spec, len(result.source)

@@ -38,13 +38,13 @@ class TextSide(BaseModel):
     settings: Settings
 
 
-class View(AtRevision, Viewport):
+class ViewRequest(AtRevision, Viewport):
     edit: Edit | None = None
     settings: Settings = Settings()
     sides: tuple[TextSide, TextSide] | None = None
 
 
-def view(visitor: Visitor, request: View) -> dict[str, Any]:
+def view(visitor: Visitor, request: ViewRequest) -> dict[str, Any]:
     with visitor.lock:
         if request.edit:
             visitor.revision = _edited(visitor, request, request.edit)
@@ -58,7 +58,7 @@ def view(visitor: Visitor, request: View) -> dict[str, Any]:
     if revision.sole_tokenizer and len(results) == 2:
         reply["divergence"] = divergence_of(columns)
     elif request.differences and revision.shared_text is not None:
-        comparison = revision.comparison(results)
+        comparison = revision.comparison(tuple(results))
         reply["agreement"], reply["differences"] = comparison.agreement, len(comparison.starts)
         versions = id_differences(columns)
         for head in heads:
@@ -75,7 +75,7 @@ def settle(visitor: Visitor, request: AtRevision) -> None:
 def is_quick(visitor: Visitor, request: Selection) -> bool:
     """Whether this is a `view` with nothing to wait for, which need not be handed to a thread."""
     revision = visitor.revision
-    if not isinstance(request, View) or revision is None:
+    if not isinstance(request, ViewRequest) or revision is None:
         return False
     size = len(revision.document.source) + len(request.edit.text if request.edit else "")
     plain = (
@@ -95,7 +95,7 @@ def _is_loaded_here(visitor: Visitor, name: str) -> bool:
     return description is not None and description.facts.local
 
 
-def _edited(visitor: Visitor, request: View, edit: Edit) -> Revision:
+def _edited(visitor: Visitor, request: ViewRequest, edit: Edit) -> Revision:
     earlier = visitor.revision
     if earlier and earlier.number > request.revision:
         raise Outdated  # A later edit overtook this one.

@@ -129,8 +129,8 @@ def _drawable(column: ColumnResult, rows: Rows, first: int, stop: int) -> Tokeni
 def _alike_bytes(
     revision: Revision, columns: list[ColumnResult], results: list[Tokenization | None]
 ) -> Flags | None:
-    present = [result for result in results if result is not None]
+    present = tuple(result for result in results if result is not None)
     if len(present) < 2:
         return None
-    exact = present == [column.tokens for column in columns if column.tokens is not None]
+    exact = present == tuple(column.tokens for column in columns if column.tokens is not None)
     return (revision.comparison(present) if exact else CutDifferences(present)).alike

@@ -14,6 +14,7 @@ from explorer.corpus.reader import Reader
 from explorer.corpus.rows import SkippedEntry
 from explorer.loading.spec import Spec
 from explorer.runtime import progress
+from explorer.tools.audit.data_set import Options
 from explorer.web.backend import uploaded_files
 from explorer.web.backend.uploaded_files import Source
 from explorer.web.backend.visitors import Corpus, Kept, Visitor, edition_of
@@ -31,8 +32,6 @@ class FilesResult:
     skipped: list[SkippedEntry]
     summary: dict[str, Any] | None
     bad_rows: int
-    # What .gitignore excludes in the stored zip. `corpus` names what never got there.
-    ignored: list[str]
     tokenizers: list[str]
     reader: Reader
     # The files that were counted by their records' usual field, as no field was named.
@@ -85,8 +84,8 @@ def audit(
     dtype: str | None = None,
 ) -> FilesResult:
     corpus, spec = visitor.corpora["files"], visitor.spec(name)
-    options = (spec, max_length, no_template, dtype)
-    frame = worker.run(Task.READ_DATA_SET, uploaded_files.audit, corpus.path, *options)
+    options = Options(max_length, False if no_template else None, dtype=dtype)
+    frame = worker.run(Task.READ_DATA_SET, uploaded_files.audit, corpus.path, spec, options)
     return _result(corpus, [spec], frame, [name], Reader(on_page=True))
 
 
@@ -114,17 +113,7 @@ def parse_limit(typed: str) -> int | None:
 def _result(
     corpus: Corpus, specs: list[Spec], frame: pd.DataFrame, names: list[str], reader: Reader
 ) -> FilesResult:
-    ignored: list[str] = []
-    uploaded_files.files_in(corpus.path, ignored.append)
     attrs, frame.attrs = frame.attrs, {}
-    return FilesResult(
-        corpus=corpus,
-        editions=[corpus.edition, *map(edition_of, specs)],
-        frame=frame,
-        skipped=attrs["skipped"],
-        summary=attrs.get("summary"),
-        bad_rows=attrs.get("bad_rows", 0),
-        ignored=ignored,
-        tokenizers=names,
-        reader=reader,
-    )
+    editions = [corpus.edition, *map(edition_of, specs)]
+    about = attrs["skipped"], attrs.get("summary"), attrs.get("bad_rows", 0)
+    return FilesResult(corpus, editions, frame, *about, names, reader)

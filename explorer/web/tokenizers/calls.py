@@ -1,23 +1,18 @@
 """The page's calls for choosing and adding tokenizers."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import RootModel
 
 from explorer.core.errors import ExplorerError
 from explorer.loading import catalogue
 from explorer.runtime import policy
-from explorer.web.backend import user_recipes, user_tokenizers
+from explorer.web.backend import user_tokenizers
 from explorer.web.backend.routes import Call, Receiver
-from explorer.web.backend.uploads import Upload
+from explorer.web.backend.uploads import Upload, about
 from explorer.web.backend.visitors import Name, Visitor, description_of
-
-MEMBERS = TypeAdapter(dict[Name, Name])
-
-
-# Each recipe's name and text.
-Recipes = Annotated[list[tuple[Name, str]], Field(max_length=policy.current().visitor_tokenizers)]
+from explorer.web.tokenizers import recipes
 
 
 def sources(visitor: Visitor, tokenizers: list[str]) -> dict[str, Any]:
@@ -26,7 +21,7 @@ def sources(visitor: Visitor, tokenizers: list[str]) -> dict[str, Any]:
     travelling: dict[str, str] = {}
     for name in tokenizers:
         try:
-            root, chain = user_recipes.origin(visitor, name)
+            root, chain = recipes.origin(visitor, name)
         except ExplorerError:
             kinds.append("unknown")
             continue
@@ -67,29 +62,6 @@ def delete_tokenizers(visitor: Visitor, names: list[Name]) -> None:
         user_tokenizers.delete(visitor, names)
 
 
-def add_recipe(
-    visitor: Visitor, text: str, name: Name = user_recipes.UNNAMED, replacing: Name | None = None
-) -> dict[str, str]:
-    """`name` is for a recipe that states none. `replacing` was opened for editing."""
-    with visitor.own_lock:
-        name = user_recipes.add(visitor, text, name, replacing)
-        return {"name": name, "text": visitor.recipes[name]}
-
-
-def restore_recipes(visitor: Visitor, recipes: Recipes) -> None:
-    with visitor.own_lock:
-        user_recipes.restore(visitor, dict(recipes))
-
-
-def adopt_recipes(visitor: Visitor, recipes: Recipes) -> dict[str, Any]:
-    with visitor.own_lock:
-        return {"adopted": user_recipes.adopt(visitor, recipes)}
-
-
-def recipe(visitor: Visitor, name: Name) -> dict[str, str]:
-    return {"text": user_recipes.to_edit(visitor, name)}
-
-
 def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
     added, problems = user_tokenizers.add_each(visitor, uploads)
     if not added:
@@ -99,12 +71,11 @@ def receive(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
 
 def receive_kept(visitor: Visitor, uploads: Sequence[Upload]) -> None:
     """Restores saved tokenizers. The first upload maps each one's name to its member."""
-    members = MEMBERS.validate_json(uploads[0].stream.read(policy.MB) if uploads else b"")
-    user_tokenizers.restore_files(visitor, uploads[1:], members)
+    members, files = about(uploads, RootModel[dict[Name, Name]])
+    user_tokenizers.restore_files(visitor, files, members.root)
 
 
 CALLS: list[Call] = [sources, resolve, start_loading, user_tokenizers.reload, delete_tokenizers]
-CALLS += [recipe, add_recipe, restore_recipes, adopt_recipes]
 RECEIVERS = {
     "tokenizer": Receiver(receive, lambda: policy.current().tokenizer_bytes),
     "kept_tokenizer": Receiver(receive_kept, lambda: policy.current().tokenizer_bytes + policy.MB),

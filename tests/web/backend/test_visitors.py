@@ -61,7 +61,9 @@ def test_disk_and_memory_are_bounded(monkeypatch):
     limit(monkeypatch, held_bytes=1000, stored_bytes=1000)
     visitors = Visitors([])
     for key in "abc":
-        view.view(visitors[key], view.View(visitor="0" * 32, revision=1, edit={"text": "x" * 600}))
+        view.view(
+            visitors[key], view.ViewRequest(visitor="0" * 32, revision=1, edit={"text": "x" * 600})
+        )
     visitors.sweep()
     assert [visitors[key].revision is None for key in "abc"] == [True, False, False]
     with pytest.raises(explorer.ExplorerError, match="no room"):
