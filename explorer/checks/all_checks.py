@@ -47,7 +47,7 @@ def check(
         raise ExplorerError(f"weights is {weights!r}. Use True, False or None.")
     report = Report()
     report.title, report.codes, report.stated = tokenizer.name, CODES, ["untrained-token"]
-    in_transformers.CHECKS.run(report, in_transformers.Folder(tokenizer))
+    in_transformers.CHECKS.run(report, in_transformers.ModelFolder(tokenizer))
     TOKENIZER_CHECKS.run(report, tokenizer)
     _check_text(report, tokenizer, SAMPLE if text is None else text, bos_eos)
     if text is None:

@@ -49,8 +49,8 @@ class StoreOnce(argparse.Action):
         setattr(args, self.dest, value)
 
 
-class Parser(argparse.ArgumentParser):
-    commands: dict[str, "Parser"]
+class CommandParser(argparse.ArgumentParser):
+    commands: dict[str, "CommandParser"]
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -69,9 +69,11 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv, args)
 
 
-def build_parser(argv: Sequence[str] | None = None) -> Parser:
+def build_parser(argv: Sequence[str] | None = None) -> CommandParser:
     """A parser with the flags of the command that `argv` starts with, or else of every command."""
-    parser = Parser(prog="tokenizer-explorer", description="See how tokenizers cut code and text.")
+    parser = CommandParser(
+        prog="tokenizer-explorer", description="See how tokenizers cut code and text."
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {explorer.__version__}")
     group = parser.add_subparsers(required=True, metavar="COMMAND")
     parser.commands = {name: group.add_parser(name, help=COMMANDS[name][1]) for name in COMMANDS}

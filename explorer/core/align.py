@@ -155,7 +155,7 @@ def by_search(
 
 
 def by_search_alone(source: bytes, spellings: Sequence[bytes]) -> Spans:
-    """As `by_search`, for a library that gives no offsets."""
+    """Spans for a library that gives no offsets, found by searching for each token's bytes."""
     return by_search(source, end_to_end(np.zeros(len(spellings), np.int64)), spellings, b"")
 
 

@@ -33,7 +33,7 @@ log = logging.getLogger("explorer")
 
 
 class _PrintsSafely(Exception):
-    """A message may quote a file's name, whose ESC would steer the terminal. It prints as ⟨ESC⟩."""
+    """An exception that prints a control character by name, so that none steers a terminal."""
 
     def __str__(self) -> str:
         from explorer.core.wording import spelled_out  # Starting need not wait for `regex`.

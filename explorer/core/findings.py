@@ -243,7 +243,7 @@ def _by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
 
 def require_known_codes(ignore: Iterable[str], known: Collection[str]) -> None:
     """Refuses a code that no check has, as ignoring it would do nothing."""
-    for code in ignore:
+    for code in map(str, ignore):
         if code not in known:
             near = get_close_matches(code.lower(), known, 1)
             fix = f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(sorted(known))}."

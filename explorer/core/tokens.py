@@ -151,7 +151,7 @@ class Tokenization:
 
     @property
     def lossy(self) -> bool:
-        """Whether any text is dropped, unknown or spelled otherwise. No decoder runs."""
+        """Whether any text is dropped, unknown or spelled differently. No decoder runs."""
         return bool(self.rewritten or self.dropped_bytes or self.kind_counts[Kind.UNKNOWN])
 
     @property

@@ -37,7 +37,7 @@ def compiled(patterns: Iterable[str]) -> "GitIgnoreSpec":
     return GitIgnoreSpec.from_lines(patterns)
 
 
-class Rule(NamedTuple):
+class IgnoreRule(NamedTuple):
     pattern: re.Pattern[str]
     ignores: bool
     folders_only: bool
@@ -47,7 +47,7 @@ class GitIgnores:
     """The rules of the .gitignore files added so far. A folder's path ends in "/", or is empty."""
 
     def __init__(self) -> None:
-        self._rules: dict[str, list[Rule]] = {}
+        self._rules: dict[str, list[IgnoreRule]] = {}
 
     def add(self, folder: str, gitignore: bytes) -> None:
         rules = self._rules[folder] = []
@@ -75,14 +75,14 @@ class GitIgnores:
         return False
 
 
-def _rules_of(line: str) -> list[Rule]:
+def _rules_of(line: str) -> list[IgnoreRule]:
     """One line's rules. In git a rule matches a folder alone; pathspec would add its contents."""
     line = line if line.endswith("\\ ") else line.rstrip(" ")
     glob = line.removesuffix("/")
     glob = re.sub(r"(^!?|/)\*\*$", r"\1**/*", glob)
     glob = re.sub(r"(^!?|/)\*$", r"\1?*", glob)
     return [
-        Rule(re.compile(pattern.regex.pattern, re.S), pattern.include, line.endswith("/"))
+        IgnoreRule(re.compile(pattern.regex.pattern, re.S), pattern.include, line.endswith("/"))
         for pattern in compiled([glob]).patterns
         if pattern.regex and pattern.include is not None
     ]

@@ -24,7 +24,7 @@ INLINE_FLAG = re.compile(r"\(\?[a-zA-Z-]+\)")
 
 
 def faster(pattern: str) -> str:
-    r"""`a|b|\s+(?!\S)|\s+` becomes `(?:a|b)|\s+(?!\S)|\s+`. An unusual pattern stays as it is."""
+    r"""The pattern with its first choices grouped: `(?:a|b)|\s+(?!\S)|\s+`. Others stay as is."""
     for ending in ENDINGS:
         choices = pattern.removesuffix(ending)
         if choices != pattern and not (choices.endswith("\\") or INLINE_FLAG.search(choices)):

@@ -101,7 +101,7 @@ class Tokenizer:
             return self.engine.encode_many(cleaned, self._parses(specials))
 
     def lost_spans(self, tokens: Tokenization) -> list[tuple[int, int]]:
-        """The byte ranges that are dropped, unknown or spelled otherwise, in order.
+        """The byte ranges that are dropped, unknown or spelled differently, in order.
 
         bert on "a Cat" gives [(1, 2), (2, 5)]: it drops the space, and spells "Cat" as "cat".
         """

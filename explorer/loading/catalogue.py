@@ -135,7 +135,7 @@ def _openai_encoding(model: str) -> str:
 
 
 def is_exact_name(name: str) -> bool:
-    """Whether this is an entry's or a model's whole name. `find` also takes a prefix."""
+    """Whether `name` is all of an entry's or a model's name. `find` also takes a prefix."""
     return name in listings() or name in model_names()
 
 

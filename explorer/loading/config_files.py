@@ -215,7 +215,7 @@ class Companions:
         return {"template": default, "templates": templates, "template_caveat": caveat}
 
     def model_facts(self) -> dict[str, Any]:
-        """What is known of the model behind the tokenizer, as fields of `Facts`."""
+        """The size, stop ids, context length and weights of the model, as fields of `Facts`."""
         inner = self.model.get("text_config")
         inner = inner if isinstance(inner, dict) else {}
         model = {**self.model, **inner}

@@ -216,7 +216,7 @@ def _first_match(name: str, content: object) -> Found | None:
 
 
 def identify(bundle: Bundle, name: str) -> Found:
-    """As `recognise`, but a file that is no tokenizer's is UNREADABLE and raises no error."""
+    """A file with its format. That is UNREADABLE for a file that is no tokenizer's."""
     try:
         return recognise(name, bundle.read(name))
     except ExplorerError as error:

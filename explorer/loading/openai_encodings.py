@@ -45,7 +45,7 @@ def engine_for(listing: "Listing") -> Engine:
 
 
 def _from_hub(listing: "Listing") -> bytes | None:
-    """The same file from the Hub, which more networks can reach. It joins this cache."""
+    """An encoding's file from the Hub, which more networks reach than OpenAI's. It is cached."""
     for repair in (False, True) if listing.hub else ():
         try:
             data = listing.bundle(repair).read(listing.files[0])

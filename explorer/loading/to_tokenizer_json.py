@@ -135,7 +135,7 @@ def split_into(pattern: str) -> dict[str, Any]:
 
 
 def _for_oniguruma(pattern: str) -> str:
-    r"""A tiktoken pattern for Oniguruma, which reads `$`, `x{1,3}+`, `\w` and `(?s)` otherwise."""
+    r"""A tiktoken pattern for Oniguruma, in which `$`, `x{1,3}+`, `\w` and `(?s)` differ."""
 
     def rewritten(match: re.Match[str]) -> str:
         atom, count = match.groups()

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 from explorer.core.errors import ExplorerError, explained
 from explorer.model import adapter
 from explorer.model.adapter import INPUT_LAYER, OUTPUT_LAYER
-from explorer.model.tensors import AGAIN, MOST_HEADER_BYTES, Header, Tensor, header_for, read_header
+from explorer.model.tensors import (
+    AGAIN,
+    MOST_HEADER_BYTES,
+    SafetensorsHeader,
+    Tensor,
+    header_for,
+    read_header,
+)
 from explorer.runtime import policy
 
 SINGLE, INDEX = "model.safetensors", "model.safetensors.index.json"
@@ -22,7 +29,7 @@ class NoWeights(ExplorerError):
     """There are no weights to read, which is not a fault."""
 
 
-class Excerpt(NamedTuple):
+class EmbeddingTensors(NamedTuple):
     """The tensors of a checkpoint that make its embeddings, which is all that is ever read."""
 
     # Of a model: the input embedding, and then the output embedding if that is stored too.
@@ -52,7 +59,7 @@ class Checkpoint(NamedTuple):
     # Bytes `start` to `end` of a file.
     read: Callable[[str, int, int], bytes]
 
-    def excerpt(self, vocab_size: int) -> Excerpt:
+    def excerpt(self, vocab_size: int) -> EmbeddingTensors:
         headers = list(map(self._header, self._files()))
         tensors = [tensor for header in headers for tensor in header.tensors]
         if config := self._adapter_config(headers):
@@ -61,9 +68,9 @@ class Checkpoint(NamedTuple):
             found = self._embeddings([t for t in tensors if len(t.shape) == 2], vocab_size)
         for tensor in found:
             tensor.require_readable()
-        return Excerpt(found, config)
+        return EmbeddingTensors(found, config)
 
-    def _adapter_config(self, headers: list[Header]) -> str | None:
+    def _adapter_config(self, headers: list[SafetensorsHeader]) -> str | None:
         """A PEFT adapter's config. None for a whole model, even one merged into that folder."""
         if adapter.CONFIG in self.names and not {SINGLE, INDEX}.intersection(self.names):
             return json.dumps(self._json(adapter.CONFIG))
@@ -107,7 +114,7 @@ class Checkpoint(NamedTuple):
             raise ExplorerError(f"{pickles[0]} {IS_A_PICKLE}")
         raise NoWeights("There are no safetensors weights beside the tokenizer.")
 
-    def _header(self, file: str) -> Header:
+    def _header(self, file: str) -> SafetensorsHeader:
         if file not in self.names:
             raise ExplorerError(f"{INDEX} names {file[:200]}, which is missing. Add that shard.")
         return read_header(file, self.size(file), lambda start, end: self.read(file, start, end))

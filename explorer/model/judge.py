@@ -39,7 +39,7 @@ class Seeds(NamedTuple):
     marked: tuple[int, ...]
 
 
-class Group(NamedTuple):
+class UntrainedGroup(NamedTuple):
     """The rows of an embedding that training never touched."""
 
     ids: Ints
@@ -66,7 +66,7 @@ def seeds_of(tokenizer: Tokenizer) -> Seeds:
     return Seeds(vocabulary.size, *(tuple(sorted(ids)) for ids in (unused, unreachable, marked)))
 
 
-def find_group(matrix: Matrix, seeds: Seeds) -> Group | None:
+def find_group(matrix: Matrix, seeds: Seeds) -> UntrainedGroup | None:
     """The cluster of untrained rows. None if no `Seeds` lie close enough together to show one."""
     sample = unit(_usable_rows(matrix, np.arange(matrix.rows), SAMPLE_ROWS)[1])
     padding = [*seeds.unused, *range(seeds.vocab_size, matrix.rows)]
@@ -99,8 +99,8 @@ def _usable_rows(matrix: Matrix, ids: Ints, most: int) -> tuple[Ints, Floats]:
     return ids[usable], rows[usable]
 
 
-def _tightest(matrix: Matrix, ids: Ints, sample: Floats) -> Group | None:
-    """The seed whose few neighbours are nearest, with all the seeds that are about as near."""
+def _tightest(matrix: Matrix, ids: Ints, sample: Floats) -> UntrainedGroup | None:
+    """The densest cluster among the rows of `ids`. `sample` has typical rows, to measure it by."""
     ids, rows = _usable_rows(matrix, ids, MOST_SEEDS)
     if len(ids) < SMALLEST_GROUP or not len(sample):
         return None
@@ -115,7 +115,9 @@ def _tightest(matrix: Matrix, ids: Ints, sample: Floats) -> Group | None:
     spread = np.median(1 - rows[members] @ direction) * (members.sum() + 1) / (members.sum() - 1)
     typical = float(np.median(1 - sample @ direction))
     return (
-        Group(ids[members], direction, max(float(spread), 0), typical) if typical > 1e-4 else None
+        UntrainedGroup(ids[members], direction, max(float(spread), 0), typical)
+        if typical > 1e-4
+        else None
     )
 
 
@@ -163,7 +165,7 @@ class Weights:
     matrices: list[Matrix]
     # The ids that have a token.
     ids: Ints
-    group: Group | None
+    group: UntrainedGroup | None
     # The cosine distance from the group, in the output embedding. NaN where there is none.
     distances: Floats
     # Up to this distance, a row counts as one of the group.
@@ -225,7 +227,7 @@ def judge(matrices: list[Matrix], seeds: Seeds) -> Weights:
     return Weights(matrices, ids, group, outputs.distances, radius, evidence, outputs.evidence)
 
 
-def _radius(group: Group | None) -> float:
+def _radius(group: UntrainedGroup | None) -> float:
     """The distance within which a row is untrained. 0 if the cluster is too loose to tell."""
     if group is None or group.looseness > TIGHT:
         return 0
@@ -242,7 +244,7 @@ def _median(values: Floats) -> float:
     return float(np.median(positive)) if len(positive) else 0
 
 
-def _scan(matrix: Matrix, size: int, group: Group | None) -> _Rows:
+def _scan(matrix: Matrix, size: int, group: UntrainedGroup | None) -> _Rows:
     squares, along = np.full(size, np.nan, np.float32), np.full(size, np.nan, np.float32)
     total, reported = np.zeros(matrix.tensor.shape[1]), -1
     for rows, block in matrix.blocks():
@@ -276,7 +278,7 @@ def _at_mean(matrix: Matrix, mean: Floats, norms: Floats) -> Flags:
     return found
 
 
-def _with_inputs(evidence: Ints, inputs: _Rows, group: Group | None) -> Ints:
+def _with_inputs(evidence: Ints, inputs: _Rows, group: UntrainedGroup | None) -> Ints:
     """Judges the input rows too: a token that is only read, as BOS, has an untrained output row."""
     typical = _median(inputs.norms)
     evidence[evidence == Evidence.NO_ROW] = Evidence.NOTHING  # A model may read such a token.
@@ -292,7 +294,7 @@ def _with_inputs(evidence: Ints, inputs: _Rows, group: Group | None) -> Ints:
 
 
 def named(tokenizer: Tokenizer, ids: Ints | list[int]) -> str:
-    """These tokens by name: “<tool>” (id 900), id 1023 and 5 more. Padding has no name."""
+    """Tokens as a message lists them: “<tool>” (id 900), id 1023 and 5 more."""
     names = [
         f"{quoted(tokenizer.engine.piece(id_))} (id {id_})" if tokenizer.has(id_) else f"id {id_}"
         for id_ in map(int, ids[:4])

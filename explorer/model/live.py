@@ -63,6 +63,6 @@ def judge_live(tokenizer: Tokenizer, model: Any) -> Weights | str:
 
 
 def are_about_to_be_learned(weights: Weights, ids: Ints) -> bool:
-    """Whether these are new rows, still at the mean, of embeddings that this run will train."""
+    """Whether `ids` have new rows, still at the mean, in embeddings that this run will train."""
     is_trained = all(isinstance(one, LiveMatrix) and one.is_trainable for one in weights.matrices)
     return is_trained and bool((weights.evidence[ids] == Evidence.MEAN).all())

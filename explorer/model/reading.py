@@ -17,7 +17,7 @@ from explorer.loading.config_files import validated
 from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
 from explorer.model import adapter, hub
-from explorer.model.checkpoint import SINGLE, Checkpoint, Excerpt, NoWeights
+from explorer.model.checkpoint import SINGLE, Checkpoint, EmbeddingTensors, NoWeights
 from explorer.model.judge import Seeds, Weights, judge, seeds_of
 from explorer.model.tensors import Matrix, are_equal
 from explorer.runtime import policy
@@ -128,7 +128,7 @@ def _files_in(folder: Path) -> dict[str, Path]:
         return {path.name: path for path in folder.iterdir() if not path.is_dir()}
 
 
-def _excerpt(paths: Mapping[str, Path], vocab_size: int) -> Excerpt:
+def _excerpt(paths: Mapping[str, Path], vocab_size: int) -> EmbeddingTensors:
     def read(name: str, start: int, end: int) -> bytes:
         with paths[name].open("rb") as file:
             file.seek(start)

@@ -66,12 +66,12 @@ class _HeaderEntry(BaseModel):
     data_offsets: tuple[Count, Count]
 
 
-class Header(NamedTuple):
+class SafetensorsHeader(NamedTuple):
     tensors: list[Tensor]
     metadata: Any
 
 
-def read_header(file: str, size: int, read: Callable[[int, int], bytes]) -> Header:
+def read_header(file: str, size: int, read: Callable[[int, int], bytes]) -> SafetensorsHeader:
     """The header of a safetensors file. `read(start, end)` gives bytes of the file."""
     first = read(0, min(size, 8))
     if first == b"version ":
@@ -91,7 +91,7 @@ def read_header(file: str, size: int, read: Callable[[int, int], bytes]) -> Head
         for name, entry in entries.items()
     ]
     _require_length(file, size, max((tensor.end for tensor in tensors), default=0))
-    return Header(tensors, metadata)
+    return SafetensorsHeader(tensors, metadata)
 
 
 def _require_length(file: str, size: int, needed: int) -> None:

@@ -98,7 +98,7 @@ class Parent:
 
 
 def _write(stream: IO[bytes], data: bytes) -> None:
-    """Pickles a pickle, so that one which fails to load does not end the reading thread."""
+    """Sends a pickle inside another, so that a bad one does not end the reading thread."""
     pickle.dump(data, stream)
     stream.flush()
 

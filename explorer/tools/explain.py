@@ -230,7 +230,7 @@ class _Replay:
         return before + "".join(pieces) + after
 
     def _normalized(self, near: range) -> str | None:
-        """These tokens' normalized text. It is taken in context, as a cut could add a prefix."""
+        """The normalized text of the tokens `near`, in context, as a cut could add a prefix."""
         source, spans = self.excerpt.tokens.source, self.replayed[near.start : near.stop]
         start, end = character_start(source, spans[0][1]), character_start(source, spans[-1][2])
         before, both = (self._explain(source[:stop]).normalized or "" for stop in (start, end))

@@ -140,7 +140,10 @@ def _as_drawn(subject: Subject, skip_special: bool) -> Subject:
 def stacked(
     subjects: Sequence[Subject], roles: Sequence[str] = (), skip_special: bool = False
 ) -> tuple[Tokenization, list[int]]:
-    """The text, and the byte at which each line starts. `roles` are of the trained tokens."""
+    """Sequences as one text with a line for each, and the byte at which each line starts.
+
+    `roles` has the role of each line's trained tokens.
+    """
     lines = [_as_drawn(subject, skip_special) for subject in subjects]
     parts = [line.tokens for line in lines]
     firsts = np.cumsum([0, *map(len, parts)]).tolist()

@@ -38,7 +38,9 @@ def test_each_folder_gets_its_finding_and_no_other(name, tmp_path):
 
 @pytest.mark.transformers5
 def test_smollm2_differs_from_its_transformers_on_a_short_text():
-    (finding,) = in_transformers.stack_mismatch(in_transformers.Folder(explorer.load("smollm2")))
+    (finding,) = in_transformers.stack_mismatch(
+        in_transformers.ModelFolder(explorer.load("smollm2"))
+    )
     columns = [explorer.load(column.format("smollm2")) for column in finding.opens.columns]
     own, other = (column.tokenize(finding.example).ids.tolist() for column in columns)
     assert own != other

@@ -72,6 +72,8 @@ def test_an_unknown_code_cannot_be_ignored():
     for judge in (report.status, report.verdict):
         with pytest.raises(ExplorerError, match="Did you mean pad-is-eos"):
             judge(ignore=["pad_is_eos"])
+    with pytest.raises(ExplorerError, match="has the code “5”"):
+        report.status(ignore=5)
 
 
 def test_one_code_may_be_given_without_a_list():

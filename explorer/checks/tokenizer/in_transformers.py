@@ -20,7 +20,7 @@ BOTH_STACKS = ("{}", TRANSFORMERS + "{}")
 WITHOUT_BOM = 'Save it as UTF-8 without a BOM: in Python, with encoding="utf-8".'
 
 
-class Folder:
+class ModelFolder:
     """A tokenizer, and the one that `AutoTokenizer` builds from its files."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
@@ -37,7 +37,7 @@ class Folder:
 
 
 @CHECKS.add("warning", WITHOUT_BOM, passes="No file starts with a byte order mark.")
-def byte_order_mark(folder: Folder) -> Iterator[Fault]:
+def byte_order_mark(folder: ModelFolder) -> Iterator[Fault]:
     """A file starts with a BOM. In `chat_template.jinja`, that puts U+FEFF into every prompt."""
     if "with_bom" not in folder.tokenizer.facts.stored:
         raise NotApplicable("The tokenizer has no text files of its own.")
@@ -57,7 +57,7 @@ def byte_order_mark(folder: Folder) -> Iterator[Fault]:
     "Correct the file or the setting that it names.",
     passes="transformers' AutoTokenizer loads the files.",
 )
-def does_not_load(folder: Folder) -> Iterator[Fault]:
+def does_not_load(folder: ModelFolder) -> Iterator[Fault]:
     """The real `AutoTokenizer` refuses the files. A warning if only transformers 4 would."""
     yield from _too_new_for_version_4(folder.tokenizer.facts.stored.get("tokenizer_config", {}))
     try:
@@ -88,7 +88,7 @@ def _too_new_for_version_4(config: Mapping[str, Any]) -> Iterator[Fault]:
     "to PreTrainedTokenizerFast, or load it with that class.",
     passes="transformers gives the same ids as the file's own library on the texts tried.",
 )
-def stack_mismatch(folder: Folder) -> Iterator[Fault]:
+def stack_mismatch(folder: ModelFolder) -> Iterator[Fault]:
     """transformers, which rebuilds the tokenizer from its configs, gives different ids than the
     file's own library on one of about 1,500 short texts, or would choose another template.
     """

@@ -98,7 +98,7 @@ class VllmEngine(ServerEngine):
         return ids
 
     def located(self, text: str, ids: list[int]) -> Tokenization:
-        """Spans, by way of a vocabulary of just the tokens that are used."""
+        """The ids with their spans, found through a vocabulary of just the tokens that are used."""
         self.require_sound(text, ids)
         tokens = self._tokens(ids)
         places = {token: n for n, token in enumerate(dict.fromkeys([(b"", Kind.TEXT), *tokens]))}

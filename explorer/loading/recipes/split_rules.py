@@ -18,7 +18,7 @@ DIGIT = r"\p{N}"
 has_digit = regex.compile(DIGIT).search
 
 
-class Rule(NamedTuple):
+class SplitRule(NamedTuple):
     about: str
     pattern: str
     # The words that the rule makes of its family's sample.
@@ -26,7 +26,7 @@ class Rule(NamedTuple):
 
 
 class RuleFamily(NamedTuple):
-    rules: dict[str, Rule]
+    rules: dict[str, SplitRule]
     sample: str
     is_affected: Callable[[str], object]
     # One pattern is tried from left to right. This keeps a match that starts just before the
@@ -37,11 +37,11 @@ class RuleFamily(NamedTuple):
 KINDS = {
     "digits": RuleFamily(
         {
-            "single": Rule("one by one", DIGIT, list("1234567") * 2),
-            "pairs": Rule("twos from the left", r"\p{N}{1,2}", ["12", "34", "56", "7"] * 2),
-            "left": Rule("threes from the left", r"\p{N}{1,3}", ["123", "456", "7"] * 2),
+            "single": SplitRule("one by one", DIGIT, list("1234567") * 2),
+            "pairs": SplitRule("twos from the left", r"\p{N}{1,2}", ["12", "34", "56", "7"] * 2),
+            "left": SplitRule("threes from the left", r"\p{N}{1,3}", ["123", "456", "7"] * 2),
             # Only the first group looks ahead, so a long number takes linear time.
-            "right": Rule(
+            "right": SplitRule(
                 "threes from the right",
                 r"(?<!\p{N})\p{N}{1,3}(?=(?>(?:\p{N}{3})*)(?!\p{N}))|\p{N}{3}",
                 ["1", "234", "567"] * 2,
@@ -53,8 +53,10 @@ KINDS = {
     ),
     "indentation": RuleFamily(
         {
-            "whole": Rule("each line's in one piece", r"(?<![^\r\n])[ \t]+", [" " * 8, " " * 4]),
-            "fours": Rule("four spaces or a tab at a time", r" {4}|\t", [" " * 4] * 3),
+            "whole": SplitRule(
+                "each line's in one piece", r"(?<![^\r\n])[ \t]+", [" " * 8, " " * 4]
+            ),
+            "fours": SplitRule("four spaces or a tab at a time", r" {4}|\t", [" " * 4] * 3),
         },
         "a:\n        b\n    c",
         regex.compile(" ").search,
@@ -63,7 +65,7 @@ KINDS = {
 }
 
 
-def rule_for(key: str, choice: object) -> Rule:
+def rule_for(key: str, choice: object) -> SplitRule:
     rules = KINDS[key].rules
     if not isinstance(choice, str) or choice.lower() not in rules:
         choices = ", ".join(f'"{name}" ({rule.about})' for name, rule in rules.items())

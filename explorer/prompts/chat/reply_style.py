@@ -89,7 +89,7 @@ def _in_parts(message: Message) -> Message:
 
 
 def _gaps(format_: ChatFormat, request: Request, turns: int, generate: bool = False) -> list[str]:
-    """The text that the format writes after each of the first turns, of the probe's four."""
+    """The text that the format writes after each message, in a probe chat cut to `turns`."""
     messages = request.messages[: len(request.messages) - len(TURNS) + turns]
     rendering = format_.variant(request, messages=messages, add_generation_prompt=generate)
     return re.split("|".join(CONTENTS), rendering.text)[1:] if rendering else []

@@ -65,7 +65,7 @@ def _encoded(tokenizer: Tokenizer, ids: list[int]) -> list[int]:
 
 
 def _new_words_agree(tokenizer: Tokenizer, tokens: Tokenization) -> bool:
-    """Encodes the row without the words that earlier rows have shown to be right."""
+    """Whether a row's text encodes to its ids. Words that earlier rows proved are skipped."""
     known = _known_words(tokenizer)
     if known is None:
         return bool(_encoded(tokenizer, tokens.ids.tolist()) == tokens.ids.tolist())

@@ -232,5 +232,5 @@ class Pair:
 
 
 def _keys(tokens: Tokenization, ids: Ints) -> Ints:
-    """One number for each token, which holds its id and its offset."""
+    """A number for each token, equal for two tokens with the same id at the same offset."""
     return (tokens.starts.astype(np.int64) << 33) + ids + 1

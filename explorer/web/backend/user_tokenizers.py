@@ -65,7 +65,7 @@ def _stored(visitor: Visitor, uploads: Sequence[Upload]) -> Iterator[str]:
 
 
 def _label(uploads: Sequence[Upload], members: Sequence[str]) -> str:
-    """A name for a tokenizer in no folder: that of the file which loads, or none if in doubt."""
+    """A name for a tokenizer uploaded as loose files: its main file's, or "" if in doubt."""
     given = [PurePosixPath(upload.name).name for upload in uploads if upload.name not in members]
     mains = [name for name in given if not file_names.COMPANION.fullmatch(name)] or given
     preferred = [name for name in mains if name.endswith(".toml")]

@@ -55,7 +55,7 @@ class Form:
     page: int | None = 1
 
     def after(self, earlier: "Form | None") -> "Form":
-        """This form, on page 1 if it is another search than `earlier`."""
+        """The form to search with: back on page 1, unless only the page differs from `earlier`."""
         same_search = earlier is not None and replace(earlier, page=self.page) == self
         return self if same_search else replace(self, page=1)
 
