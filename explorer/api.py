@@ -3,7 +3,6 @@
 pandas and the page are slow to import, so only the functions that need them import them.
 """
 
-import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -20,9 +19,10 @@ from explorer.corpus.files import Paths
 from explorer.corpus.reader import Reader
 from explorer.drawing.view import View as View
 from explorer.engines.tokenizer import SpecialsMode
-from explorer.engines.tokenizer import Tokenizer as BaseTokenizer
-from explorer.loading import build
+from explorer.engines.tokenizer import Tokenizer as Tokenizer
 from explorer.loading.build import TokenizerLike as TokenizerLike
+from explorer.loading.build import load as load
+from explorer.loading.build import spec_for
 from explorer.model.judge import NO_GROUP
 from explorer.model.neighbours import id_of_token, nearest
 from explorer.model.reading import weights_of
@@ -42,7 +42,6 @@ from explorer.tools.design import conversion
 from explorer.tools.design import extend as extending
 from explorer.tools.design import sweep as sweeping
 from explorer.tools.design import train as training
-from explorer.tools.design.save import save
 from explorer.tools.design.training_text import TrainingText
 from explorer.tools.diff import Divergence as Divergence
 from explorer.tools.diff import Region as Region
@@ -61,31 +60,10 @@ if TYPE_CHECKING:
 TrainingReport = TypeVar("TrainingReport", bound=training.Trained | extending.Extension)
 
 
-class Tokenizer(BaseTokenizer):
-    """A loaded tokenizer. Get one from `explorer.load`."""
-
-    # Saving needs nearly every layer, so it cannot be on the class that those layers import.
-    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[str]:
-        """Write a folder that `AutoTokenizer` loads with the same ids. Returns notes on its use."""
-        return save(self, folder, force)
-
-
-def load(source: TokenizerLike) -> Tokenizer:
-    """Load a tokenizer by name, Hub repo, path or `file.py:Class`, or adopt a live object."""
-    if isinstance(source, Tokenizer):
-        return source
-    tokenizer = build.load(source)
-    # Unless they were edited, the facts stay the engine's, since a server's can change.
-    edited = None if tokenizer.facts is tokenizer.engine.facts else tokenizer.facts
-    return Tokenizer(tokenizer.name, tokenizer.engine, edited)
-
-
 class TrainedTokenizer(Tokenizer, Generic[TrainingReport]):
     """A tokenizer, with the report of its training and the files that were skipped."""
 
-    def __init__(
-        self, tokenizer: BaseTokenizer, report: TrainingReport, skipped: list[str]
-    ) -> None:
+    def __init__(self, tokenizer: Tokenizer, report: TrainingReport, skipped: list[str]) -> None:
         super().__init__(tokenizer.name, tokenizer.engine)
         self.report, self.skipped = report, skipped
 
@@ -301,7 +279,7 @@ def _odds(tok: TokenizerLike, text: TextOrTokens, top: int, bos_eos: bool) -> Od
     tokenizer = load(tok)
     tokens = tokens_of(tokenizer, text, bos_eos)
     with progress_bar(True):
-        odds = odds_of(build.spec_for(tokenizer), tokens, top, download=True)
+        odds = odds_of(spec_for(tokenizer), tokens, top, download=True)
     if odds.notes:
         warnings.warn(" ".join(odds.notes), stacklevel=3)
     return odds
@@ -353,7 +331,7 @@ def sweep(
     planned = sweeping.plan(sizes, patterns, digits, indentation, specials)
     reader = Reader(encoding, field)
     text = TrainingText.of_paths(paths, held_out, include, exclude, reader, whole=True)
-    specs = map(build.spec_for, as_list(tokenizers))
+    specs = map(spec_for, as_list(tokenizers))
     done = sweeping.sweep(text, planned, list(specs))
     for warning in (*done.notes[1:], *done.failures):
         warnings.warn(warning, stacklevel=2)

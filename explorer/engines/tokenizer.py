@@ -1,6 +1,7 @@
 """`Tokenizer`: the interface through which the rest of the program uses any engine."""
 
 import operator
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -159,6 +160,12 @@ class Tokenizer:
     def trace(self, text: str, specials: SpecialsMode = None) -> Trace | None:
         with explained(f"{self.name} could not trace this text"):
             return self.engine.trace(without_surrogates(text)[0], self._parses(specials))
+
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[str]:
+        """Write a folder that `AutoTokenizer` loads with the same ids. Returns notes on its use."""
+        from explorer.tools.design.save import save  # It imports nearly every layer.
+
+        return save(self, folder, force)
 
     def _encoding(self) -> AbstractContextManager[None]:
         return explained(

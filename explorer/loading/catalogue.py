@@ -186,7 +186,8 @@ def nearest(name: str, likeness: float = 0.7) -> list[str]:
         for entry in search(name)
         if any(_numbers(n)[: len(numbers)] == numbers for n in (entry, *listings()[entry].models))
     ]
-    known = {*listings(), *model_names(), *(entry.hub for entry in listings().values())} - {name}
+    repos = (entry.hub for entry in listings().values() if entry.hub)
+    known = {*listings(), *model_names(), *repos} - {name}
     found += [name[:-1]] if name[:-1] in known and name[-1] == name[-2] else []
     # A typo changes a name's length by a letter or two. `gemma3n` goes on where `gemma3` ends.
     slips = [

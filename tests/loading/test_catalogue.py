@@ -132,6 +132,11 @@ def test_another_vocabulary_is_no_typo(name):
     assert catalogue.nearest(name) == []
 
 
+def test_a_name_of_one_character_is_only_unknown():
+    with pytest.raises(explorer.ExplorerError, match="no tokenizer named"):
+        explorer.load("?")
+
+
 def test_gemini_is_counted_as_googles_sdk_counts_it(monkeypatch):
     names = ["gemini-2.5-pro", "gemini-3.5-flash", "google/gemma-4-E4B-it", "gpt-4.5"]
     listings = [catalogue.find(name) for name in names]

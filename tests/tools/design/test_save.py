@@ -99,9 +99,8 @@ def test_what_is_saved_suits_transformers_4_too(extra, tmp_path):
 
 
 def test_an_edited_template_is_kept_by_load_and_save(tmp_path):
-    edited = explorer.load(
-        explorer.load("demo-fim-bpe").with_template("{{ messages[0].content }}!")
-    )
+    edited = explorer.load("demo-fim-bpe").with_template("{{ messages[0].content }}!")
+    assert explorer.load(edited) is edited
     assert explorer.chat(edited, [{"role": "user", "content": "Hi"}]).text == "Hi!"
     assert reloaded(edited, tmp_path).chat_template == "{{ messages[0].content }}!"
 
