@@ -68,7 +68,7 @@ def base_name(name: str) -> str:
     return PurePosixPath(name).name
 
 
-def is_companion(name: str) -> bool:
+def is_config(name: str) -> bool:
     """Whether a file is a config or a chat template, and so holds no vocabulary."""
     return bool(CONFIG.fullmatch(base_name(name)))
 

@@ -32,7 +32,7 @@ def main_file(bundle: Bundle) -> Found:
     """The file that defines a bundle's tokenizer: the best one that is nearest to the top."""
     if bundle.main is not None:
         return _named_file(bundle, bundle.main)
-    names = [name for name in bundle.files if not file_names.is_companion(name)]
+    names = [name for name in bundle.files if not file_names.is_config(name)]
     for depth in sorted({name.count("/") for name in names}):
         if not (found := _candidates(bundle, [n for n in names if n.count("/") == depth])):
             continue
@@ -83,7 +83,7 @@ def _is_surely_one(found: Found) -> bool:
 
 
 def _named_file(bundle: Bundle, name: str) -> Found:
-    if file_names.is_companion(name):
+    if file_names.is_config(name):
         raise ExplorerError(f"{name} holds no vocabulary. Give the folder that it is in.")
     if name.lower().endswith(".toml"):
         return Found(FileFormat.RECIPE, name, text_of(name, bundle.read(name)))
@@ -95,7 +95,7 @@ def _named_file(bundle: Bundle, name: str) -> Found:
 def _candidates(bundle: Bundle, names: list[str]) -> list[Found]:
     """The files that hold a vocabulary or a recipe, best first. No GGUF file is read yet."""
     candidates = []
-    for name in filter(lambda name: not file_names.is_companion(name), names):
+    for name in filter(lambda name: not file_names.is_config(name), names):
         is_gguf = file_names.is_gguf(name)
         found = Found(FileFormat.GGUF, name, None) if is_gguf else identify(bundle, name)
         is_stray = found.format == FileFormat.UNREADABLE and not file_names.is_certain(name)

@@ -74,7 +74,7 @@ def _files_to_fetch(address: Address, listed: Iterable[str], form: str | None) -
     # Some classes, such as ByT5's, have none. An adapter's config names its base.
     if not vocabulary and not {"tokenizer_config.json", "adapter_config.json"} & set(here):
         return []
-    companions = [name for name in here if "/" not in name and file_names.is_companion(name)]
+    companions = [name for name in here if "/" not in name and file_names.is_config(name)]
     companions += filter(file_names.is_template, here)
     return [prefix + name for name in dict.fromkeys(vocabulary[:6] + companions)][:MOST_FILES]
 
@@ -98,7 +98,7 @@ def _whole_in_cache(address: Address, form: str | None) -> Bundle | None:
     sizes = hub_cache.recorded_sizes(address) or dict.fromkeys(paths)
     chosen = _files_to_fetch(address, sizes, form)
     is_whole = all(name in paths and _has_size(paths[name], sizes[name]) for name in chosen)
-    if not is_whole or all(map(file_names.is_companion, chosen)):
+    if not is_whole or all(map(file_names.is_config, chosen)):
         return None
     return _bundle(address, {name: paths[name] for name in chosen})
 
