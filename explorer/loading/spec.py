@@ -15,6 +15,7 @@ from explorer.loading.hub.address import SITE, Address, without_site
 
 TRANSFORMERS, SERVER = "transformers:", "server:"
 CODE = re.compile(r"(.+?\.py):(.+)", re.S)
+TWO_FOLDERS = re.compile(r"([\w.-]{1,96}/){2}", re.A)
 LIKE_A_PATH = re.compile(r"^[./~\\]|\.(json|toml|model|txt|zip|tiktoken|gguf)$")
 
 
@@ -121,7 +122,9 @@ def local_spec(name: str | os.PathLike[str]) -> Spec:
         raise ExplorerError(f"{text} needs the name of its class. Write {text}:YourClass.")
     if exists:
         return Spec("path", str(Path(path).absolute()), text, uuid.uuid4().hex)
-    if not isinstance(name, str) or (LIKE_A_PATH.search(text) and not SITE.match(text)):
+    # A mistyped runs/first/checkpoint-5 is not sent to the Hub, as a folder of the repo runs/first.
+    is_path = (top := TWO_FOLDERS.match(text)) and Path(top[0]).is_dir()
+    if not isinstance(name, str) or is_path or (LIKE_A_PATH.search(text) and not SITE.match(text)):
         raise ExplorerError(f"{text[:200]} does not exist. Check the path.")
     is_model = Address.parse(text) or catalogue.search(text) or catalogue.why_absent(text)
     if len(text.split()) > 1 and not is_model:

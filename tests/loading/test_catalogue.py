@@ -116,6 +116,7 @@ def test_a_fine_tune_or_a_deployment_has_its_base_models_encoding():
         ("", "no tokenizer named"),
         ("a\0b", "no tokenizer named"),
         ("./absent.json", "does not exist"),
+        ("tests/data/absent", "does not exist"),
         ("./wrapper.py", "name of its class"),
         (42, "not a tokenizer"),
     ],
