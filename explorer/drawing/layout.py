@@ -120,19 +120,19 @@ class Cell:
         for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
             if start > position:
                 yield Segment(None, position, start, 0, source[position:start])
-            spanning = start < self.start or end > self.end
-            tint = self._spanning_tint(start) if spanning else place % PLAIN_TINTS
-            position = min(end, self.end)
-            data = source[max(start, self.start) : position]
-            yield Segment(self.low + place, start, end, tint, data)
+            first, position, tint = start, end, place % PLAIN_TINTS
+            if start < self.start or end > self.end:
+                first, position = max(start, self.start), min(end, self.end)
+                tint = self._spanning_tint(start)
+            yield Segment(self.low + place, start, end, tint, source[first:position])
         if position < self.end and tokens.stop == self.high:
             yield Segment(None, position, self.end, 0, source[position : self.end])
 
     def stretches(self, segment: Segment) -> list[tuple[str, bool]]:
         """A token's text in parts, each with whether it is dropped. Empty if none is."""
-        bridged, start = self.result.bridged, max(segment.start, self.start)
-        if not len(bridged):
+        if not len(bridged := self.result.bridged):
             return []
+        start = max(segment.start, self.start)
         low, high = bridged.searchsorted([start, start + len(segment.data)])
         dropped = set((bridged[low:high] - start).tolist())
         runs = groupby(enumerate(segment.data if dropped else b""), lambda p: p[0] in dropped)

@@ -1,6 +1,7 @@
 """Renders tokens for a terminal: in colour, or else with bars between them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from explorer.core.tokens import KINDS, IdRows, Kind, Labelled, Tokenization
 from explorer.core.wording import on_one_line
@@ -17,15 +18,15 @@ STYLES = {
 
 
 def lines(result: Tokenization, colour: bool) -> Iterator[str]:
-    rows = Rows(result.source)
+    rows, draw = Rows(result.source), _labelled_token if isinstance(result, Labelled) else _token
     for cell in cells(result, rows, 0, len(rows)):
         parts = []
         for cluster in cell.clusters():
             text = whole_text(cluster)
             if text is not None:
-                parts.append(_labelled_token(cell, cluster[0], text, colour))
+                parts.append(draw(cell, cluster[0], text, colour))
             else:
-                chips = (_labelled_token(cell, s, s.data.hex(" ").upper(), colour) for s in cluster)
+                chips = (draw(cell, s, s.data.hex(" ").upper(), colour) for s in cluster)
                 parts.append(f"{on_one_line(shared_text(cluster))}⟨{'│'.join(chips)}⟩")
         if parts:
             yield ("" if colour else "│").join(parts)
@@ -53,18 +54,21 @@ def _token(cell: Cell, segment: Segment, text: str, colour: bool) -> str:
     if index is None:
         # Among pasted ids, a gap is the break between two rows.
         return "" if isinstance(result, IdRows) else _dropped(text, colour)
-    kind = KINDS[result.kind_codes[index]]
+    kind = KINDS[result.kind_codes.item(index)]
     if segment.start == segment.end:
         text = f"⟨+{result.piece_of(int(result.ids[index]))}⟩"
+    drawn = ""
+    for part, lost in cell.stretches(segment) or [(text, False)]:
+        drawn += _dropped(part, colour) if lost else _styled(part, kind, segment.tint, colour)
+    return drawn
 
-    def styled(part: str) -> str:
-        part = on_one_line(part)
-        if not colour:
-            return f"⟨unknown {part}⟩" if kind == Kind.UNKNOWN else part
-        return f"\x1b[{STYLES.get(kind, f'30;48;5;{TINTS[segment.tint]}')}m{part}\x1b[0m"
 
-    stretches = cell.stretches(segment) or [(text, False)]
-    return "".join(_dropped(part, colour) if lost else styled(part) for part, lost in stretches)
+@lru_cache(maxsize=20_000)
+def _styled(text: str, kind: Kind, tint: int, colour: bool) -> str:
+    text = on_one_line(text)
+    if not colour:
+        return f"⟨unknown {text}⟩" if kind == Kind.UNKNOWN else text
+    return f"\x1b[{STYLES.get(kind, f'30;48;5;{TINTS[tint]}')}m{text}\x1b[0m"
 
 
 def _dropped(text: str, colour: bool) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
+from itertools import zip_longest
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError
@@ -95,18 +96,19 @@ class View:
 
     def _table_rows(self, limit: int | None) -> Iterator[str]:
         """The rows of the HTML table, up to about `limit` tokens."""
-        columns = [(result, Rows(result.source)) for result in self.results.values()]
+        layouts = [(result, Rows(result.source)) for result in self.results.values()]
         marks = [set(self.straddling.get(name, ())) for name in self.results]
-        drawn, longest = 0, max(len(rows) for _, rows in columns)
-        for row in range(longest):
+        drawn, longest = 0, max(len(rows) for _, rows in layouts)
+        stop = limit + 2 if limit else longest  # A row counts as one token more than it has.
+        columns = [cells(result, rows, 0, stop, self.alike) for result, rows in layouts]
+        numbers = layouts[0][1].line_numbers(0, stop)
+        for row, (number, *found) in enumerate(zip_longest(numbers, *columns)):
             if limit and drawn > limit:
                 yield f'<tr><td></td><td class="more">and {longest - row:,} more rows</td></tr>'
                 return
-            found = [cells(result, rows, row, row + 1, self.alike) for result, rows in columns]
-            drawn += 1 + sum(cell.high - cell.low for some in found for cell in some)
-            number = next(iter(columns[0][1].line_numbers(row, row + 1)), None) or ""
+            drawn += 1 + sum(cell.high - cell.low for cell in found if cell)
             tds = "".join(
-                f'<td class="cell">{markup.cell_html(some[0], marked) if some else ""}</td>'
-                for some, marked in zip(found, marks, strict=True)
+                f'<td class="cell">{markup.cell_html(cell, marked) if cell else ""}</td>'
+                for cell, marked in zip(found, marks, strict=True)
             )
-            yield f'<tr><td class="line">{number}</td>{tds}</tr>'
+            yield f'<tr><td class="line">{number or ""}</td>{tds}</tr>'
