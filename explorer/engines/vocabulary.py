@@ -74,7 +74,8 @@ class Vocabulary:
 
     @cached_property
     def _ids(self) -> dict[str, int]:
-        return {entry.piece: entry.id for entry in self.entries()}
+        ids = {self.piece(id_): id_ for id_ in sorted(self.spellings)}
+        return ids | {entry.piece: entry.id for entry in self.shadowed}
 
     @cached_property
     def missing_bytes(self) -> bytes:

@@ -66,6 +66,11 @@ class Counterexamples:
     def start_family(self) -> None:
         self.tried, self._room = 0, self._most
 
+    @property
+    def has_enough(self) -> bool:
+        """Whether this family has given all the examples that are wanted, and tries no more."""
+        return self._room <= 0
+
     def try_alone(self, texts: Sequence[str]) -> None:
         self._try([[text] for text in texts], BATCH, self._decode)
 
@@ -76,7 +81,7 @@ class Counterexamples:
     def _try(self, batches: Sequence[Sequence[str]], a_call: int, decode: bool) -> None:
         """Tries each batch as one text."""
         for at in range(0, len(batches), a_call):
-            if self._room <= 0:
+            if self.has_enough:
                 return
             progress.checkpoint()
             some = batches[at : at + a_call]
@@ -90,7 +95,7 @@ class Counterexamples:
                 self.try_joined([text for batch in batches[at:] for text in batch], decode)
                 return
             for batch, text, (old, new) in zip(some, texts, encodings, strict=True):
-                if self._room > 0 and (old or new):
+                if (old or new) and not self.has_enough:
                     self._judge(text, old, new, decode)
                     self.tried += len(batch)
                 elif len(batch) > 1:
@@ -115,7 +120,7 @@ class Counterexamples:
         """Tries each differing span alone, so that an added token cannot hide a fault beside it."""
         source, spans = text.encode(), self._pair.differing_spans(text)
         for start, end, added in spans:
-            if self._room <= 0:
+            if self.has_enough:
                 break
             if added:
                 continue
@@ -137,7 +142,7 @@ class Counterexamples:
     def _keep(self, text: str, difference: IdChange) -> None:
         found = self.found[difference]
         if difference == IdChange.OTHER_TOKENS:
-            if self._room <= 0:
+            if self.has_enough:
                 return
             self._room -= 1
         elif found:

@@ -80,6 +80,8 @@ class Search:
         listed = [probe_texts.token_texts(one) if one else ({}, {}) for one in vocabularies]
         texts = list(dict.fromkeys(text for whole, _ in listed for text in whole.values()))
         examples.try_joined(texts)
+        if examples.has_enough:
+            return
         # Without ignore_merges, a tokenizer.json has used its merges on each token already.
         if any(side.facts.stored.get("ignore_merges", True) for side in sides):
             progress.report("Trying each token inside a longer word", 0.5)
