@@ -36,7 +36,7 @@ def show(args: Namespace) -> int:
         if result.lossy:
             facts.append("loses text")
         say(f"{name}: {', '.join(facts)}")
-        print(*terminal.lines(result, in_colour()), *result.warnings, *notes, "", sep="\n")
+        print("\n".join([*terminal.lines(result, in_colour()), *result.warnings, *notes, ""]))
     return status_of(args, results)
 
 
