@@ -9,7 +9,7 @@ from explorer.core.errors import ExplorerError
 from explorer.core.tokens import readable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
-from explorer.model.checkpoint import Excerpt, NoWeights
+from explorer.model.checkpoint import EmbeddingTensors, NoWeights
 from explorer.model.judge import Weights, seeds_of
 from explorer.model.reading import judged, matrices_at
 from explorer.model.tensors import Matrix
@@ -72,7 +72,9 @@ def load(visitor: Visitor, spec: Spec, matrices: list[Matrix]) -> Weights:
     return weights
 
 
-def require_match(visitor: Visitor, name: str, files: Sequence[Upload], excerpt: Excerpt) -> bool:
+def require_match(
+    visitor: Visitor, name: str, files: Sequence[Upload], excerpt: EmbeddingTensors
+) -> bool:
     """Refuses another tokenizer's weights. `files` are those of the tokenizer beside them.
 
     Returns whether that tokenizer could be compared, or else only the number of rows.
