@@ -22,7 +22,7 @@ def decode(args: Namespace) -> int:
     """Turn ids into text. What their labels say goes to stderr."""
     window = args.at, args.length, args.dtype
     if window != (None,) * 3 or re.search(r"\.(bin|idx|npy|ds)$", " ".join(args.ids)):
-        results = each(args.names, _of_shard, None, args.ids, *window, args.skip_special)
+        results = each(args.names, _of_shard, None, args)
     else:
         text = read_text("-") if args.ids in ([], ["-"]) else " ".join(args.ids)
         results = each(args.names, _decoded, text, args.skip_special)
@@ -56,28 +56,20 @@ def _decoded(tokenizer: Tokenizer, text: str, skip_special: bool) -> dict[str, A
     }
 
 
-def _of_shard(
-    tokenizer: Tokenizer,
-    _: None,
-    paths: list[str],
-    at: int | None,
-    length: int | None,
-    dtype: str | None,
-    skip_special: bool,
-) -> dict[str, Any]:
+def _of_shard(tokenizer: Tokenizer, _: None, args: Namespace) -> dict[str, Any]:
     from explorer.corpus import shards  # Pasted ids need none of the readers of files.
 
-    found = shards.find(paths, (), (), dtype := shards.dtype_name(dtype))
+    found = shards.find(args.ids, (), (), dtype := shards.dtype_name(args.dtype))
     if len(found) != 1:
         raise ExplorerError("--at, --length and --dtype are for one shard. Name one, as train.bin.")
     shard = found[0].required(tokenizer.vocab_size or shards.PLAUSIBLE_IDS, dtype)
     total = len(shard.ids)
-    start = whole_number("--at", at or 0, -total, total - 1) % total
-    ids = shard.ids[start : start + (length or USUAL_LENGTH)].tolist()
+    start = whole_number("--at", args.at or 0, -total, total - 1) % total
+    ids = shard.ids[start : start + (args.length or USUAL_LENGTH)].tolist()
     window = f"Tokens {start:,} to {start + len(ids) - 1:,} of {total:,}"
     notes = [f"{window}. The ids are {shard.reading}.", f"{shard.name}: {shard.damage}"]
     return {
-        "texts": [decoded(tokenizer, ids, skip_special)],
+        "texts": [decoded(tokenizer, ids, args.skip_special)],
         "labels": [],
         "notes": notes if shard.damage else notes[:1],
         "absent": [id_ for _, id_ in absent_ids(tokenizer, ids)],

@@ -14,11 +14,11 @@ from itertools import product
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 import tokenizers
 
 from explorer import worker
 from explorer.core.errors import ExplorerError
+from explorer.core.sequences import as_list
 from explorer.core.wording import listed, plural
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
@@ -152,9 +152,9 @@ def plan(
     specials: str | Iterable[str] | None,
 ) -> Plan:
     """Every combination of the choices, validated. Call this before reading the text."""
-    specials = None if specials is None else _as_list(specials)
-    wanted = sorted({training.settings(size, specials=specials).size for size in _as_list(sizes)})
-    choices = _as_list(patterns), _as_list(digits), _as_list(indentation)
+    specials = None if specials is None else as_list(specials)
+    wanted = sorted({training.settings(size, specials=specials).size for size in as_list(sizes)})
+    choices = [[None] if one is None else as_list(one) for one in (patterns, digits, indentation)]
     if not (wanted and all(choices)):
         raise ExplorerError("Choose at least one size, pattern, digit rule and indentation rule.")
     designs: dict[Design, training.TrainingOptions] = {}
@@ -165,10 +165,6 @@ def plan(
         if len(designs) > (most := policy.current().sweep_designs):
             raise ExplorerError(f"That is over the limit of {most} designs. Choose fewer.")
     return Plan(wanted, designs)
-
-
-def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def sweep(
@@ -218,18 +214,15 @@ def _train_and_measure(
     for word, count in json.loads(trainer.__getstate__())["BpeTrainer"]["words"].items():
         for token in model.tokenize(word):
             uses[token.id] += count
-    times = training.times_made(uses, halves)
-    made = np.array([times[id_] for id_ in range(library.get_vocab_size())])
-    pairs = np.array(list(halves.values()), int).reshape(-1, 2)
 
-    floor, held_out, points = len(made) - len(halves), size_of(text.held_out), []
-    for size in sorted({min(size, len(made)) for size in sizes}):
-        learned = size - floor
-        # A token is used as often as it was made, less the times that it was merged further.
-        merged = np.bincount(pairs[:learned].ravel(), made[floor:size].repeat(2), size)
-        used = (made[:size] - merged)[floor:]
-        rare, unused = int((used < RARE).sum()), int((used == 0).sum())
-        points.append(Point(design, size, lengths[learned], held_out, learned, rare, unused))
+    top, held_out, points = library.get_vocab_size(), size_of(text.held_out), list[Point]()
+    floor = top - len(halves)
+    for size in sorted({min(size, top) for size in sizes}, reverse=True):
+        while top > size:
+            training.undo(uses, top := top - 1, halves)
+        used = [uses[id_] for id_ in range(floor, size)]
+        cost = len(used), sum(count < RARE for count in used), used.count(0)
+        points.insert(0, Point(design, size, lengths[len(used)], held_out, *cost))
     return saved, points
 
 

@@ -198,20 +198,18 @@ def token_uses(library: tokenizers.Tokenizer, texts: list[str]) -> Counter[int]:
     return uses
 
 
-def times_made(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> Counter[int]:
-    """How often encoding made each token, found by undoing the merges from the last."""
-    made = uses.copy()
-    for id_, (left, right) in reversed(list(halves.items())):
-        made[left] += made[id_]
-        made[right] += made[id_]
-    return made
+def undo(uses: Counter[int], id_: int, halves: Mapping[int, tuple[int, int]]) -> int:
+    """Undoes the last merge, whose uses go to its two halves. Returns the tokens that this adds."""
+    for half in halves[id_]:
+        uses[half] += uses[id_]
+    return uses[id_]
 
 
 def lengths_by_merges(uses: Counter[int], halves: Mapping[int, tuple[int, int]]) -> list[int]:
-    """The text's length with 0, 1, 2… merges. Each merge that is undone adds a token."""
-    made = times_made(uses, halves)
-    undone = (made[id_] for id_ in reversed(list(halves)))
-    return list(accumulate(undone, initial=uses.total()))[::-1]
+    """The text's length with 0, 1, 2… merges."""
+    left = uses.copy()
+    added = (undo(left, id_, halves) for id_ in sorted(halves, reverse=True))
+    return list(accumulate(added, initial=uses.total()))[::-1]
 
 
 class MergeStep(NamedTuple):

@@ -1,32 +1,35 @@
-"""Runs the Train tab's form, and adds the result to the visitor's own tokenizers."""
+"""Runs the Train tab's form, for one tokenizer or a sweep, and makes a result the visitor's own."""
 
 import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from explorer import worker
-from explorer.core.errors import ExplorerError
+from explorer.core.errors import ExplorerError, whole_number
 from explorer.core.wording import plural
 from explorer.corpus.reader import Reader
 from explorer.runtime import progress
 from explorer.tools.design import extend as extending
+from explorer.tools.design import sweep as sweeping
 from explorer.tools.design import train as training
 from explorer.tools.design.training_text import TrainingText
 from explorer.web.backend import user_tokenizers
 from explorer.web.backend.uploaded_files import files_in
 from explorer.web.backend.uploads import Upload
 from explorer.web.backend.visitors import Corpus, Kept, Name, Selection, Visitor
+from explorer.web.core.templates import render
 from explorer.worker import Task
 
 # In a list of specials: a name in quotes, one in brackets, or a plain word.
 SPECIAL = re.compile(r""""([^"]+)"|'([^']+)'|(<+[^<>\s]+>+|\[[^][\s]+\]|[^\s,;]+)""")
 # Training runs that may go on at once. Each may need a worker's whole memory.
 _slots = threading.BoundedSemaphore(2)
+Choices = Annotated[list[Name], Field(max_length=10)]
 
 
 class TrainingForm(Selection):
@@ -53,7 +56,24 @@ class Run(NamedTuple):
     on_samples: bool
 
 
+class SweepForm(Selection):
+    sizes: Name
+    patterns: Choices
+    digits: Choices
+    indentation: Choices
+    specials: str = Field(max_length=50_000)
+    width: Name
+
+
+class SweepRun(NamedTuple):
+    result: sweeping.Sweep
+    width: int
+    # The name of each point that has been made a tokenizer, by its place.
+    names: dict[int, str]
+
+
 LAST_RUN = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
+LAST_SWEEP = Kept[SweepRun](lambda run: 2 * sum(map(len, run.result.largest.values())))
 
 
 def run(visitor: Visitor, form: TrainingForm) -> Run:
@@ -84,13 +104,60 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
             result = training.in_worker(text := _text(corpus, form), chosen)
         name, files = f"trained-{result.size}", {"tokenizer.json": result.json}
     progress.report("Adding it as a column")
-    uploads = [Upload(file, BytesIO(content.encode())) for file, content in files.items()]
-    name = user_tokenizers.add_files(visitor, uploads, name)
+    name = _add(visitor, files, name)
     progress.checkpoint()
     on_samples = form.text is None and corpus.path is None
     done = Run(name, files, result, wanted, text.skipped, corpus, on_samples)
     LAST_RUN.set(visitor, done)
+    visitor.kept.pop(LAST_SWEEP, None)
     return done
+
+
+def start_sweep(visitor: Visitor, request: SweepForm) -> None:
+    visitor.start("train", lambda: _sweep(visitor, request), "Starting")
+
+
+def _sweep(visitor: Visitor, form: SweepForm) -> dict[str, Any]:
+    sizes, specials = sweeping.sizes_in(form.sizes), specials_in(form.specials)
+    planned = sweeping.plan(sizes, form.patterns, form.digits, form.indentation, specials)
+    typed = form.width.strip().replace(",", "")
+    width = whole_number("The width", int(typed) if typed.isdecimal() else typed, most=10**6)
+    corpus, held_out = visitor.corpora["train"], visitor.corpora["held_out"]
+    with training_slot():
+        progress.report("Reading the files")
+        given = files_in(held_out.path) if held_out.path else None
+        text = TrainingText.of_files(files_in(corpus.path), Reader(on_page=True), given, whole=True)
+        result = sweeping.sweep(text, planned, form.tokenizers, visitor.spec)
+    progress.checkpoint()
+    LAST_SWEEP.set(visitor, SweepRun(result, width, {}))
+    shown = {"result": result, "width": width, "legend": sweeping.legend(width)}
+    report = render("train/swept", **shown, corpus=corpus, held_out=held_out, skipped=text.skipped)
+    return {"report": report, "files": {}, "outlasts_reload": True}
+
+
+def choose_point(visitor: Visitor, place: int) -> dict[str, Any]:
+    """Makes a point a tokenizer, unless it is one already."""
+    run = LAST_SWEEP.require(visitor)
+    if not 0 <= place < len(run.result.points):
+        raise ExplorerError("That point is of another sweep. Run it again.")
+    point = run.result.points[place]
+    files = {"tokenizer.json": run.result.tokenizer_json(point)}
+    pattern, *rules = point.design
+    words = [
+        pattern if pattern in training.PATTERNS else "regex",
+        *filter(None, rules),
+        str(point.size),
+    ]
+    with visitor.own_lock:
+        if run.names.get(place) not in visitor.own:
+            run.names[place] = _add(visitor, files, "-".join(words))
+    buttons = render("train/parts.buttons", name=run.names[place], file="tokenizer.json")
+    return {"name": run.names[place], "buttons": buttons, "files": files}
+
+
+def _add(visitor: Visitor, files: dict[str, str], name: str) -> str:
+    uploads = [Upload(file, BytesIO(content.encode())) for file, content in files.items()]
+    return user_tokenizers.add_files(visitor, uploads, name)
 
 
 def specials_in(typed: str) -> list[str]:

@@ -23,8 +23,7 @@ from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.train import runs
-from explorer.web.train.runs import LAST_RUN, Run, TrainingForm
-from explorer.web.train.sweeps import LAST_SWEEP, choose_point, start_sweep
+from explorer.web.train.runs import LAST_RUN, LAST_SWEEP, Run, TrainingForm
 from explorer.worker import Task
 
 MAX_LISTED = 500
@@ -57,7 +56,6 @@ def build(bridge: Bridge) -> None:
 def start_training(visitor: Visitor, request: TrainingForm) -> dict[str, str]:
     def trained() -> dict[str, Any]:
         run = runs.run(visitor, request)
-        visitor.kept.pop(LAST_SWEEP, None)
         # A new tokenizer's steps need the server's memory.
         lasts = isinstance(run.result, Extension)
         return {
@@ -128,4 +126,4 @@ def chart(run: Run) -> go.Figure | None:
     return styled(figure, *titles, height=380).update_yaxes(rangemode="tozero")
 
 
-CALLS = [start_training, start_sweep, choose_point, training_step, start_saving]
+CALLS = [start_training, runs.start_sweep, runs.choose_point, training_step, start_saving]
