@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from explorer.core.errors import ExplorerError, explained
-from explorer.core.wording import on_one_line
+from explorer.core.wording import listed, on_one_line
 from explorer.runtime import policy
 
 CLEAR_LINE = "\r\x1b[K"
@@ -21,8 +21,13 @@ def complain(message: str) -> None:
     print((CLEAR_LINE if sys.stderr.isatty() else "") + on_one_line(message), file=sys.stderr)
 
 
-def report_skipped(why: str) -> None:
-    complain(f"skipped {why}")
+def report_skipped(*entries: str) -> None:
+    """Prints entries such as "a.pyc: binary", on one line for each reason."""
+    names: dict[str, list[str]] = {}
+    for name, colon, reason in (entry.partition(": ") for entry in entries):
+        names.setdefault(colon + reason, []).append(name)
+    for reason, some in names.items():
+        complain(f"skipped {listed(some)}{reason}")
 
 
 def show_progress(message: str, share: float | None) -> None:

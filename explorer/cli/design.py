@@ -146,8 +146,7 @@ def _training_text(args: Namespace, whole: bool = False) -> TrainingText:
         raise ExplorerError("--include, --exclude and --field choose from a PATH. Give one.")
     chosen = args.paths or None, args.held_out, args.include, args.exclude
     text = TrainingText.of_paths(*chosen, Reader(args.encoding, args.field), whole)
-    for why in text.skipped:
-        report_skipped(why)
+    report_skipped(*text.skipped)
     return text
 
 

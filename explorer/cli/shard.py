@@ -26,18 +26,14 @@ def shard(args: Namespace) -> int:
     writing.require_writable(args.output)
     if Path(args.output).exists() and not args.force:
         raise ExplorerError(f"{args.output} exists. Choose another with -o, or add --force.")
-    found, is_whole = files.find(args.paths, args.include, args.exclude), True
-
-    def unread(reason: str) -> None:
-        nonlocal is_whole
-        is_whole = False
-        report_skipped(reason)
-
-    texts = Reader(args.encoding, args.field).texts(found, unread, report_skipped, whole=True)
+    found = files.find(args.paths, args.include, args.exclude)
+    unread, binary = list[str](), list[str]()
+    texts = Reader(args.encoding, args.field).texts(found, unread.append, binary.append, whole=True)
     with worker.borrowed(args.name) as spec, progress.progress_bar(True):
         markers = worker.run(Task.COUNT, markers_of, spec)
         if not markers.separators:
-            raise ExplorerError(f"{spec.name} has no end-of-text token. Add <|endoftext|> to it.")
+            fix = 'Give it one in a recipe: specials = ["<|endoftext|>"].'
+            raise ExplorerError(f"{spec.name} has no token to end a document with. {fix}")
         separator = min(markers.separators[0], key=markers.begins)
         dtype, documents, tokens = np.dtype("<u2" if markers.size <= 2**16 else "<u4"), 0, 0
         with writing.replacing(args.output) as out:
@@ -48,14 +44,13 @@ def shard(args: Namespace) -> int:
                     out.write(np.insert(ids.astype(dtype), at, separator).tobytes())
                     documents, tokens = documents + 1, tokens + len(ids) + 1
                 progress.report(f"Writing: {tokens:,} tokens")
+            report_skipped(*binary, *unread)
             if not documents:
-                raise ExplorerError(
-                    "There is no text to write. Give files or folders that have some."
-                )
+                raise ExplorerError("There is no text to write. Give files that have some.")
     say(f"Wrote {args.output}: {tokens:,} tokens in {plural(documents, 'document')}, as {dtype}.")
-    if not is_whole:
+    if unread:
         say("Incomplete: the shard lacks text that was skipped. Mend that, or --exclude it.")
-    return 0 if is_whole else 2
+    return 2 if unread else 0
 
 
 def add_to(commands: Commands) -> None:

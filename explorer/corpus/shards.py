@@ -74,6 +74,10 @@ class ShardFile(NamedTuple):
             chosen, why = stated, f"by {header.source}"
         elif dtype:
             chosen, why = np.dtype(dtype), "as given"
+            if chosen.itemsize in (2, 4) and len(data) > 256:
+                wider = f"uint{16 * chosen.itemsize}"
+                if _are_ids(_some(data, wider), vocabulary_size):
+                    raise Unreadable(f"as {dtype}, it has a 0 after each id: it must be {wider}")
         else:
             chosen, why = _likeliest_dtype(data, vocabulary_size)
         ids, odd = _as(data, chosen), len(data) % chosen.itemsize
@@ -188,7 +192,6 @@ def _beside(name: str) -> dict[str, str]:
 
 def _mapped(file: File) -> Ints:
     """A file's bytes. One in a zip is first copied to a temporary file."""
-
     with records.opened(file) as stream:
         if not stream.read(1):
             return np.zeros(0, np.uint8)
@@ -246,16 +249,20 @@ def _likeliest_dtype(data: Ints, vocabulary_size: int) -> tuple[np.dtype[Any], s
     """The widest dtype whose numbers are ids. A narrower one would find zeros between them."""
     for limit in (vocabulary_size, PLAUSIBLE_IDS):
         for dtype in ("uint64", "uint32", "uint16", "uint8")[: 4 if limit <= 256 else 3]:
-            ids = _as(data, dtype)
-            some = ids[:: len(ids) // IDS_LOOKED_AT | 1]
-            if not len(some) or (some < limit).mean() < 0.99:
+            if not _are_ids(some := _some(data, dtype), limit):
                 continue
             if np.count_nonzero(some) < ENOUGH_IDS and dtype in ("uint64", "uint32"):
                 raise Unreadable("it has no header, and too few ids to tell: give its dtype")
-            doubt = (
-                ""
-                if limit == vocabulary_size
-                else ". Some are no token, so give the dtype if that is wrong"
-            )
-            return np.dtype(dtype), f"taken from its values, as it has no header{doubt}"
+            doubt = ". Some are no token, so give the dtype if that is wrong"
+            why = "taken from its values, as it has no header" + doubt * (limit != vocabulary_size)
+            return np.dtype(dtype), why
     raise Unreadable("it is empty" if not len(data) else "it is shorter than one id")
+
+
+def _some(data: Ints, dtype: str) -> Ints:
+    ids = _as(data, dtype)
+    return ids[:: len(ids) // IDS_LOOKED_AT | 1]
+
+
+def _are_ids(numbers: Ints, limit: int) -> bool:
+    return bool(len(numbers) and (numbers < limit).mean() >= 0.99)

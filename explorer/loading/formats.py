@@ -18,7 +18,7 @@ GO_TEMPLATE = re.compile(
     r"\{\{-?\s*(?:(?:if|range|with|or|and)\s+)*(?:\$?\.[A-Z]|\$\w+\s*(?::=|,))"
 )
 # A JSON object, or a JSON list of merges. Other lists are data sets, which are not worth parsing.
-JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{\s*"pair"|\[\s*"|\]\s*$))')
+JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*(\{\s*"(pair|new_id)"|\[\s*"|\]\s*$))')
 
 
 class Pickled(dict[str, Any]):

@@ -75,7 +75,7 @@ def from_minbpe(found: Found, companions: Companions) -> Engine:
     ranks = {token: id_ for id_, token in enumerate(tokens)}
     if len(ranks) < len(tokens):
         raise ExplorerError("Two merges make the same token. Check the trainer, and save it again.")
-    return _byte_bpe(ranks, merges, pattern or NO_SPLITTING, specials)
+    return _byte_bpe(ranks, merges, pattern.strip() or NO_SPLITTING, specials)
 
 
 def _byte_bpe(

@@ -80,7 +80,7 @@ def nanochat():
 def book():
     merges = [tuple(half.replace(" ", "Ġ") for half in p) for p in trained(r" ?\S+", False)]
     ids = numbered([*map(chr, range(256)), "你", "好", "Ġ", END], merges)
-    listed = [{"pair": [ids[a], ids[b]], "new_id": ids[a + b]} for a, b in merges]
+    listed = [{"new_id": ids[a + b], "pair": [ids[a], ids[b]]} for a, b in merges]
     pieces = {id_: piece for piece, id_ in ids.items()}
     return {"vocab.json": json.dumps(pieces), "bpe_merges.txt": json.dumps(listed)}, ids, merges
 
@@ -99,7 +99,7 @@ def assert_gives(source, encode, texts=TEXTS):
 @pytest.mark.parametrize("pattern", [CL100K, ""])
 def test_minbpe(pattern, tmp_path):
     merges = trained(pattern or WHOLE)
-    saved = "\ufeff" + minbpe(pattern, merges).replace("\n", "\r\n")
+    saved = "\ufeff" + minbpe(pattern, merges).replace("\n", " \r\n")
     written(tmp_path, {"toy.model": saved, "toy.vocab": "[a] 97\n[b] 98"})
     ids = numbered(BYTES, merges)
     tokenizer = assert_gives(tmp_path, lambda text: in_order(text, pattern or WHOLE, merges, ids))

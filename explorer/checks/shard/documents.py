@@ -3,8 +3,8 @@
 The ids are read a part at a time, and all work for an id or a document is numpy's.
 """
 
-from collections.abc import Iterator
-from itertools import groupby, pairwise
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise, repeat
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,16 +29,14 @@ class Form(NamedTuple):
     """What the documents with the same markers, and text in the same places, have in common."""
 
     layout: str
-    # The markers that have an order, such as "PSM".
-    letters: str
-    has_separator: bool
-    has_unknown: bool
+    # As `markers.LETTERS` describes.
+    shape: str
     first_document: int
 
     @property
     def is_filled(self) -> bool:
         """Whether it is arranged to fill in the middle."""
-        return bool(self.letters.strip("RF"))
+        return not set("PSM").isdisjoint(self.shape)
 
 
 class Documents:
@@ -51,6 +49,7 @@ class Documents:
         for _, part in self._parts():
             self.counts += np.bincount(self._slots(part), minlength=markers.size + 1)
         self.separator = markers.separator(self.counts)
+        self.lacks_separator = bool(markers.separators) and self.separator is None
         self.used_markers = [id_ for id_ in markers.names if self.counts[id_]]
         starts_with, ends_with = (bool(ids[at] == self.separator) for at in (0, -1))
         is_bos = self.separator is not None and markers.begins(self.separator)
@@ -72,9 +71,9 @@ class Documents:
         """The document, counted from 0, that has the token at this position."""
         return int(self.bounds.searchsorted(self.bounds.dtype.type(position), "right")) - 1
 
-    def having(self, by_form: list[bool]) -> Flags:
-        """Spreads a flag for each form to a flag for each document."""
-        return np.array(by_form, bool)[self.form_of]
+    def having(self, test: Callable[[str], object]) -> Flags:
+        """For each document, whether its shape passes a test."""
+        return np.array([bool(test(form.shape)) for form in self.forms])[self.form_of]
 
     def outside_vocabulary(self) -> tuple[Flags, int]:
         """Which documents have an id that is no token, and the position of the first such id."""
@@ -164,7 +163,5 @@ class Documents:
             names[LONGEST_OUTLINE:-2] = ["⋯"] * bool(names[LONGEST_OUTLINE:-2])
             runs = (name if name == "…" else "".join(run) for name, run in groupby(names))
             layout = layouts.folded("".join(runs).encode())
-        letters = "".join(filter(None, map(markers.letters.get, outline)))
-        is_edge = self.separator in (outline[0], outline[-1])
-        has_unknown = markers.unknown_id != self.separator and markers.unknown_id in outline
-        return Form(layout, letters, is_edge, has_unknown, number)
+        letters = {**markers.letters, markers.unknown_id: "U", self.separator: "E", TEXT: "."}
+        return Form(layout, "".join(map(letters.get, outline, repeat("X"))), number)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from explorer.prompts import fim
 ENDS = re.compile(r"end.?of.?(text|sentence|doc)|^</s>$|^\W+(eos|eod|sep)\W+$", re.I)
 BEGINS = re.compile(r"(begin|start).?of.?(text|sentence|doc)|^<s>$|^\W+bos\W+$", re.I)
 NEVER_SEPARATES = re.compile("fim|pad|unk|mask", re.I)
-# Each marker that has an order, as one letter: prefix, suffix, middle, repository, file.
+# A document's shape has a letter for each marker, and "." for text, as in "P.S.M.E". These are
+# prefix, suffix, middle, repository and file. E is the separator, U unknown, and X any other.
 LETTERS = dict(zip("PSMRF", (*fim.SPELLINGS, "repo_name", "file_sep"), strict=True))
+# The markers that a document may have lost before a shard's start, and after its end.
+HEADS, TAILS = ("P", "S", "PS", "RF"), ("F", "M", "PM", "SM")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Markers:
     # By id, the bytes of text that it spells. None if the tokenizer lists no vocabulary.
     text_bytes: Ints | None
     names: dict[int, str]
+    # The markers that have an order.
     letters: dict[int, str]
     # The ids that may separate documents, in groups, of which the first in use is taken.
     separators: list[list[int]]
@@ -46,16 +50,25 @@ class Markers:
     def begins(self, id_: int) -> bool:
         return bool(BEGINS.search(self.names[id_]))
 
-    @property
-    def orders(self) -> tuple[str, ...]:
-        """The usual orders of fill in the middle. Megatron's SPM has its markers as PSM does."""
+    def is_in_order(self, shape: str, lacks_start: bool = False, lacks_end: bool = False) -> bool:
+        """Whether a document's markers are in a usual order. Megatron's SPM has those of PSM.
+
+        A repository's name comes once, before its files, unless all of it is filled in the middle.
+        """
         has_middle = "M" in self.letters.values() and "[MIDDLE]" not in self.names.values()
-        return ("PSM", "SPM") if has_middle else ("PSM", "SPM", "PS", "SP")
+        fills = "((PS|SP)M)*" if has_middle else "((PS|SP)M?)*"
+        letters = re.sub("[^PSMRF]", "", shape)
+        wholes = product(["", *HEADS * lacks_start], [letters], ["", *TAILS * lacks_end])
+        return any(
+            re.fullmatch("[^R]*|RF[^R]*|[PS].*", whole)
+            and re.fullmatch(fills, re.sub("[RF]", "", whole))
+            for whole in map("".join, wholes)
+        )
 
 
 def markers_of(tokenizer: Tokenizer) -> Markers:
-    facts, vocabulary, size = tokenizer.facts, tokenizer.vocabulary, tokenizer.vocab_size
-    if size is None:
+    facts, vocabulary = tokenizer.facts, tokenizer.vocabulary
+    if not (size := tokenizer.vocab_size or (vocabulary.size if vocabulary else 0)):
         raise ExplorerError(f"{tokenizer.name} does not say its size. Give it a vocab_size.")
     # An added token may be a word, or a run of spaces.
     names = {
@@ -84,22 +97,3 @@ def markers_of(tokenizer: Tokenizer) -> Markers:
     others = [id_ for id_ in names.keys() - letters if not NEVER_SEPARATES.search(names[id_])]
     groups = list(filter(None, [by_name, by_role] if by_name or by_role else [sorted(others)]))
     return Markers(is_token, text_bytes, names, letters, groups, facts.unknown_id)
-
-
-def is_in_order(
-    letters: str, orders: tuple[str, ...], lacks_start: bool = False, lacks_end: bool = False
-) -> bool:
-    """Whether a document's markers, such as "RFPSMF", are in a usual order.
-
-    A repository's name comes once, before its files, unless all of it is filled in the middle.
-    """
-    is_named_first = re.fullmatch("[^R]*|RF[^R]*|[PS].*" + "|R" * lacks_end, letters)
-    fills = _fills(orders, lacks_start, lacks_end).fullmatch(re.sub("[RF]", "", letters))
-    return bool(fills and (is_named_first or lacks_start))
-
-
-@cache
-def _fills(orders: tuple[str, ...], lacks_start: bool, lacks_end: bool) -> re.Pattern[str]:
-    tails = "|".join(order[at:] for order in orders for at in (1, 2) if lacks_start)
-    heads = "|".join(order[:at] for order in orders for at in (1, 2) if lacks_end)
-    return re.compile(f"(?:{tails})?(?:{'|'.join(orders)})*(?:{heads})?")

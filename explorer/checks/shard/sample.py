@@ -25,6 +25,8 @@ WINDOW, OVERLAP = 1024, 32
 NEAR, MOST_BY_A_CUT = 4, 16
 # Before a marker's name, this shows source code or prose that only speaks of it.
 MENTION = re.compile(r"""(?: |["'`<].{0,24})\Z""")
+# How a document may end if its ids were truncated: inside a character, or a run of spaces.
+TRUNCATED = re.compile(r"[\s\ufffd]\Z")
 
 
 class Run(NamedTuple):
@@ -55,8 +57,6 @@ class Spelled(NamedTuple):
     document: int
     name: str
     starts_document: bool
-    # Whether it comes where a text might have ended: after a line or a sentence.
-    follows_an_end: bool
     is_mention: bool
 
 
@@ -100,10 +100,9 @@ def examine(tokenizer: Tokenizer, runs: list[Run]) -> tuple[list[Difference], li
         for name in _marker_names(tokenizer).finditer(text):
             at = name.start()
             is_first = run.starts_document and not text[:at].strip(" ")
-            is_mention = not is_first and bool(MENTION.search(text, max(at - 25, 0), at))
-            is_quoted = is_mention or text.startswith(tuple("\"'`"), name.end())
-            follows_an_end = text.endswith(tuple("\n.!?"), 0, at) and not is_quoted
-            spelled.append(Spelled(run.document, name[0], is_first, follows_an_end, is_mention))
+            is_quoted = text.startswith(tuple("\"'`"), name.end())
+            is_mention = is_quoted or bool(MENTION.search(text, max(at - 25, 0), at))
+            spelled.append(Spelled(run.document, name[0], is_first, is_mention and not is_first))
     return differences, spelled
 
 
@@ -123,7 +122,10 @@ def _difference(tokenizer: Tokenizer, run: Run) -> Difference | None:
     differing = np.flatnonzero(
         ~np.isin(stored.ends << 32 | stored.ids, again.ends << 32 | again.ids)
     )
-    clusters = np.split(differing, np.flatnonzero(np.diff(differing) > NEAR) + 1)
+    # Digits are grouped from wherever they start, so a whole number is one place.
+    spans = zip(stored.starts.tolist(), stored.ends.tolist(), strict=True)
+    places = np.cumsum([not stored.source[start:end].isdigit() for start, end in spans])
+    clusters = np.split(differing, np.flatnonzero(np.diff(places[differing]) > NEAR) + 1)
     cut_before, cut_after, has_join = run.cuts
 
     def is_by_a_cut(cluster: Ints) -> bool:
@@ -132,12 +134,13 @@ def _difference(tokenizer: Tokenizer, run: Run) -> Difference | None:
         alone = (tokenizer.decode([id_]) for id_ in stored.ids[cluster[:NEAR]])
         if tokenizer.vocabulary is None and "\ufffd" in "".join(alone):
             return True  # A class does not show the bytes of a token that is part of a character.
-        # Digits are grouped, and a repeated sign is merged, from wherever they start.
-        is_shifted = (word.isdigit() or len(set(word)) <= 3) and len(run.ids) - len(again) <= NEAR
-        if len(cluster) > MOST_BY_A_CUT and not is_shifted:
+        # A repeated sign is merged from wherever it starts.
+        is_shifted = len(set(word)) <= 3 and len(run.ids) - len(again) <= NEAR
+        if len(set(places[cluster])) > MOST_BY_A_CUT and not is_shifted:
             return False
-        at_start = cluster[0] < NEAR and (cut_before or marks_the_start(tokenizer))
-        if at_start or (cut_after and cluster[-1] >= len(run.ids) - NEAR):
+        at_start = places[cluster[0]] <= NEAR and (cut_before or marks_the_start(tokenizer))
+        may_be_cut = cut_after or TRUNCATED.search(word.decode(errors="replace"))
+        if at_start or (may_be_cut and places[-1] - places[cluster[-1]] < NEAR):
             return True
         is_the_join, has_join = has_join, False
         return is_the_join

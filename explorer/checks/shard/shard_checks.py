@@ -12,7 +12,7 @@ import numpy as np
 from explorer.checks.record import id_checks, token_checks
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.checks.shard.documents import Documents
-from explorer.checks.shard.markers import BEGINS, ENDS, is_in_order
+from explorer.checks.shard.markers import BEGINS, ENDS
 from explorer.checks.shard.sample import Difference, Spelled
 from explorer.core.findings import NotApplicable, Severity
 from explorer.core.wording import listed, plural, quoted
@@ -25,6 +25,8 @@ FOREIGN_SHARE, FOREIGN_SHARE_OF_ONE, FOREIGN_TOKENS = 0.03, 0.08, 12
 RESERVED, MOST_RESERVED = re.compile(r"(control|reserved|unused|special)\D*\d", re.I), 32
 # Ids that scripts write between documents, whatever their tokenizer.
 USUAL_SEPARATORS = {50256: "GPT-2's", 100257: "cl100k's", 128001: "Llama 3's", 199999: "o200k's"}
+# The shape of two texts that were each filled in the middle, with no marker between them.
+RUN_TOGETHER = re.compile(r"((P\.*S|S\.*P)\.*M?\.*){2}")
 ALL = slice(None)
 
 
@@ -87,7 +89,7 @@ def ids_overflow(shard: ShardSubject) -> Iterator[Fault]:
         message = f"{documents.ids.dtype.name} holds {shard.capacity:,} ids, of {size:,}."
         if (id_ := shard.wrapped_separator) is not None:
             message += f" The separator {id_} became {id_ % shard.capacity}."
-        is_seen = id_ is not None or shard.differences or documents.separator is None
+        is_seen = id_ is not None or shard.differences or documents.lacks_separator
         yield _in(ALL, message, "error" if is_seen else "warning")
 
 
@@ -128,16 +130,16 @@ def marker_order(shard: ShardSubject) -> Iterator[Fault]:
 
     The first and last documents may be cut off, unless whole ones have the same fault.
     """
-    documents, orders = shard.documents, shard.documents.markers.orders
+    documents, is_in_order = shard.documents, shard.documents.markers.is_in_order
     if not documents.markers.letters:
         raise NotApplicable("The tokenizer has no such markers.")
-    found = documents.having([not is_in_order(form.letters, orders) for form in documents.forms])
+    found = documents.having(lambda shape: not is_in_order(shape))
     last = len(documents) - 1
     for number in {0, last}:
         cuts = documents.lacks_start and number == 0, documents.lacks_end and number == last
         form = documents.form_of[number]
         if found[number] and form not in documents.form_of[1:-1]:
-            found[number] = not is_in_order(documents.forms[form].letters, orders, *cuts)
+            found[number] = not is_in_order(documents.forms[form].shape, *cuts)
     if found.any():
         layout = documents.forms[documents.form_of[found.argmax()]].layout
         yield _in(found, f"Its layout is {layout}.")
@@ -152,15 +154,15 @@ def no_separator(shard: ShardSubject) -> Iterator[Fault]:
     documents, markers = shard.documents, shard.documents.markers
     if not markers.separators:
         raise NotApplicable("The tokenizer has no token to separate documents with.")
-    if documents.separator is not None and documents.is_indexed:
-        found = documents.having([not form.has_separator for form in documents.forms])
+    if documents.separator is not None:
+        found = documents.having(lambda shape: "E" not in shape[0] + shape[-1])
         found[-1] &= not documents.lacks_end
-        if found.any():
+        if documents.is_indexed and found.any():
             yield _in(found, "The index has a document there, with no separator.")
+        if (found := documents.having(RUN_TOGETHER.search)).any():
+            yield _in(found, "Two texts that are filled in the middle have none between them.")
     # The last of several shards may be the end of one document.
-    elif documents.separator is None and (
-        documents.is_indexed or len(documents.ids) > 2 * shard.longest_before
-    ):
+    elif documents.is_indexed or len(documents.ids) > 2 * shard.longest_before:
         ids = [id_ for group in markers.separators for id_ in group][:3]
         absent = " or ".join(f"{markers.names[id_]} (id {id_})" for id_ in ids)
         yield _in(ALL, f"The shard has no {absent}.{_other_separator(documents)}")
@@ -169,14 +171,11 @@ def no_separator(shard: ShardSubject) -> Iterator[Fault]:
 def _other_separator(documents: Documents) -> str:
     """A sentence about the id that seems to stand in the separator's place, if one does."""
     markers = documents.markers
-    for end, at in {"ends": -1, "starts": 0}.items():
-        id_ = int(documents.ids[at])
-        is_special = id_ in markers.names and id_ not in markers.letters
-        if id_ in USUAL_SEPARATORS or is_special or not 0 < id_ < markers.size:
-            whose = (
-                f", which is {USUAL_SEPARATORS[id_]} separator" if id_ in USUAL_SEPARATORS else ""
-            )
-            return f" It {end} with {markers.names.get(id_, f'the id {id_}')}{whose}."
+    for end, id_ in {"ends": int(documents.ids[-1]), "starts": int(documents.ids[0])}.items():
+        if id_ in USUAL_SEPARATORS:
+            return f" It {end} with the id {id_}, which is {USUAL_SEPARATORS[id_]} separator."
+        if id_ in markers.names.keys() - markers.letters or not 0 < id_ < markers.size:
+            return f" It {end} with {markers.names.get(id_, f'the id {id_}')}."
     return ""
 
 
@@ -187,17 +186,13 @@ def _other_separator(documents: Documents) -> str:
 )
 def special_in_content(shard: ShardSubject) -> Iterator[Fault]:
     """As code may mention one, it must start a document, recur, or stand for the separator."""
-    uses = {(one.name, one.document) for one in shard.spelled if not one.is_mention}
-    spread = Counter(name for name, _ in uses)
-    ends = Counter(one for one in shard.spelled if one.follows_an_end)
-
-    def is_in_a_markers_place(one: Spelled) -> bool:
-        separates = shard.documents.separator is None or ends[one] > 2
-        if separates and (ENDS.search(one.name) or BEGINS.search(one.name)):
-            return True
-        return one.starts_document or spread[one.name] > max(2, shard.sampled_documents / 5)
-
-    if found := list(filter(is_in_a_markers_place, shard.spelled)):
+    separators = [one for one in shard.spelled if ENDS.search(one.name) or BEGINS.search(one.name)]
+    # Texts that a spelled separator joins are one document, so each use of that counts.
+    uses = [*separators, *set(shard.spelled).difference(separators)]
+    times = Counter(one.name for one in uses if not one.is_mention)
+    names = {name for name in times if times[name] > max(2, shard.sampled_documents / 5)}
+    names |= {one.name for one in separators if shard.documents.lacks_separator}
+    if found := [one for one in shard.spelled if one.starts_document or one.name in names]:
         yield _in([one.document for one in found], f"Its text spells {quoted(found[0].name)}.")
 
 
@@ -211,6 +206,5 @@ def non_canonical(shard: ShardSubject) -> Iterator[Fault]:
 @CHECKS.again(token_checks.unknown_token)
 def unknown_token(shard: ShardSubject) -> Iterator[Fault]:
     """The shard holds the unknown token's id."""
-    found = shard.documents.having([form.has_unknown for form in shard.documents.forms])
-    if found.any():
+    if (found := shard.documents.having(lambda shape: "U" in shape)).any():
         yield _in(found, "It has the unknown token.")

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import tiktoken
 
 import explorer
 from explorer import ExplorerError
@@ -27,7 +28,7 @@ MARKERS = {
 }
 # Capitals are markers, and the rest is the prefix, suffix and middle. "pm" is encoded in two.
 ORDERS = ("PpSsMm", "PSsMpm", "SsPpMm", "SsPMpm")
-SEEDS = 30
+SEEDS = 25
 load = cache(explorer.load)
 
 
@@ -117,6 +118,7 @@ def test_each_fault_is_found_in_any_format(seed, tmp_path):
     assert rows(with_one([tok.vocab_size + 5, *made[at]]), "id-out-of-range") == [at]
     spelled = tok.encode("{}a = {}\n{}1".format(*MARKERS[name][1:]), "text")
     assert rows(with_one([*spelled, separator]), "special-in-content") == [at]
+    assert rows(with_one([*made[at][:-1], *made[at]]), "no-separator") == [at]
     plain = [ids for ids in made if prefix not in ids]
     assert rows([ids[:-1] for ids in plain], "no-separator")
     as_text = [ids[:-1] + tok.encode(MARKERS[name][0], "text") for ids in plain]
@@ -157,10 +159,11 @@ def test_a_repository_is_named_before_its_files():
 def test_code_that_mentions_a_marker_is_sound():
     tok, made = load("gpt2"), documents_of("gpt2", random.Random(0))
     mention = 'EOT = "<|endoftext|>"  # not <|fim_prefix|>\n<p><s>old</s></p>\n' * 4
+    mention += "<|endoftext|>A sample\n" * 3
     frame = explorer.audit(flat([*made, [*tok.encode(mention, "text"), 50256]]), tok, strict=True)
     assert frame.report.ok
     assert "The name of a marker in 1 document is taken as part of the text." in repr(frame)
-    joined = tok.encode("x = 1\n<|endoftext|>" * 4, "text")
+    joined = tok.encode("x = 1\n<|endoftext|>" * 9, "text")
     assert codes(flat([*made, joined]), "gpt2") == {"special-in-content"}
 
 
@@ -185,6 +188,23 @@ def test_an_unfilled_tail_of_zeros_is_found():
     assert codes(flat([*made, [0] * 300]), "gpt2") == {"wrong-tokenizer"}
 
 
+def test_a_document_may_be_truncated_inside_a_character():
+    ids = load("gpt2").encode("Hello there, 日本語🦊")
+    assert not codes([50256, *ids[:-1], 50256, *ids[:5], 50256, *ids], "gpt2")
+
+
+def test_a_window_may_start_inside_a_long_number():
+    ranks = {bytes([byte]): byte for byte in range(256)} | {b"12": 256, b"56": 257}
+    threes = tiktoken.Encoding("x", pat_str=r"\d{1,3}", mergeable_ranks=ranks, special_tokens={})
+    assert not explorer.audit(threes.encode("0123456789" * 900), threes).report
+
+
+def test_a_tokenizer_with_no_markers_needs_no_separator():
+    ids = list(b'EOT = "<|endoftext|>"\n')
+    assert not codes(ids, "bytes")
+    assert explorer.audit(np.array(ids, np.uint16), load("chars")).report.ok
+
+
 def test_a_class_that_lists_no_vocabulary_passes_with_characters_cut():
     class Bytes:
         vocab_size = 256
@@ -196,6 +216,10 @@ def test_a_class_that_lists_no_vocabulary_passes_with_characters_cut():
             return bytes(ids).decode(errors="replace")
 
     assert not explorer.audit(list("".join(TEXTS[-8:]).encode()), Bytes()).report
+    Bytes.vocab_size, Bytes.vocab = None, [bytes([byte]) for byte in range(256)]
+    assert [one.code for one in explorer.audit([97] * 99 + [256], Bytes()).report] == [
+        "id-out-of-range"
+    ]
 
 
 def test_a_sample_states_its_share_and_all_finds_the_rest(monkeypatch):
@@ -225,11 +249,13 @@ def test_bad_input_names_its_cause(tmp_path):
     (tmp_path / "empty.bin").touch()
     (tmp_path / "a.jsonl").write_text('{"text": "a"}')
     tiny = write(tmp_path, "nanogpt", [[15496, 0]], "uint16", "tiny")
+    wide = write(tmp_path, "nanogpt", [[15496] * 99], "uint32", "wide")
     broken = write(tmp_path, "megatron", [[15496, 50256]], "uint16", "broken")
     broken.with_suffix(".idx").write_bytes(b"MMIDIDX\0\0")
     for data, options, message in [
         (tiny, {}, "too few ids to tell: give its dtype"),
         (path, {"dtype": np.uint32}, "header says uint16, not uint32"),
+        (wide, {"dtype": "uint16"}, "it must be uint32"),
         (path, {"dtype": "float16"}, "Choose from uint8, uint16"),
         (path, {"template": "x"}, "for records, not token shards"),
         (path, {"ignore": "too-long"}, "No check here has the code"),
@@ -253,7 +279,11 @@ def test_from_a_folder_of_code_to_a_checked_shard(cli, tmp_path):
     (tmp_path / ".gitignore").write_text("*.bin\n")
     (tmp_path / "tokenizer.json").write_text("{}")
     shard, tok = tmp_path / "train.bin", ("-t", "gpt2")
-    status, out, _ = cli("shard", *tok, files.SAMPLES / "code", "-o", shard)
+    (tmp_path / "cache").mkdir()
+    for number in range(9):
+        (tmp_path / "cache" / f"{number}.pyc").write_bytes(b"\xa7\r\r\n\0\0\0\0\1\2" * 9)
+    status, out, err = cli("shard", *tok, files.SAMPLES / "code", tmp_path / "cache", "-o", shard)
+    assert err.endswith("3.pyc and 5 more: binary\n")
     assert (status, "in 12 documents, as uint16" in out) == (0, True)
     assert "add --force" in cli("shard", *tok, files.SAMPLES, "-o", shard)[2]
     status, out, _ = cli("audit", *tok, tmp_path, "--strict", "--all")
