@@ -5,7 +5,7 @@
 
 import { changed, keep, storedUpload, storeUpload } from "../saving/saving.js";
 import { $, appeared, attempt, megabytes, notice, number, onAction } from "./dom.js";
-import { filesIn, onEntries, statusOf } from "./drops.js";
+import { filesIn, onDrop, statusOf } from "./drops.js";
 import { setEditions } from "./results.js";
 import { call, onForgotten, upload } from "./server.js";
 import { config } from "./state.js";
@@ -118,7 +118,7 @@ function useFiles(entries, zone) {
   const purpose = zone.dataset.drop ?? "";
   setEditions(purpose, []);
   showSource(purpose, "Reading your files…");
-  notice("failure");
+  notice("last-action");
   return transfer(purpose, async (signal) => {
     const files = await filesToSend(entries);
     signal.throwIfAborted();
@@ -140,7 +140,7 @@ async function useSamples(purpose) {
 }
 
 export function connectCorpora() {
-  onEntries({ files: useFiles, train: useFiles, held_out: useFiles });
+  onDrop({ files: useFiles, train: useFiles, held_out: useFiles });
   onAction({ useSamples: (_, button) => useSamples(button.parentElement?.dataset.drop ?? "") });
   for (const [purpose, tab] of Object.entries(TABS))
     beforeTab(async (shown) => shown === tab && arrived(purpose));

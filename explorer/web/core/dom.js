@@ -55,6 +55,7 @@ export function inTurn() {
   let last = Promise.resolve();
   return (/** @type {() => unknown} */ work) => {
     last = last.then(() => attempt(work));
+    return last;
   };
 }
 
@@ -79,6 +80,22 @@ export function morphChildren(/** @type {Node} */ old, /** @type {Node} */ fresh
     } else present.replaceWith(node);
   });
 }
+
+/** Makes `values` the options of a select, and selects `chosen`, or else the first. */
+export function setOptions(
+  /** @type {HTMLSelectElement} */ select,
+  /** @type {string[]} */ values,
+  chosen = "",
+) {
+  select.replaceChildren(...values.map((one) => new Option(one, one, false, one === chosen)));
+}
+
+/** A message's words, with a button in place of each name that it suggests. */
+export const withSuggestions = (
+  /** @type {string} */ message,
+  /** @type {string[]} */ names,
+  /** @type {(name: string) => HTMLElement} */ buttonFor,
+) => message.split(/([ ?])/).map((word) => (names.includes(word) ? buttonFor(word) : word));
 
 export const dot = (/** @type {string} */ colour) =>
   make("span", { class: "dot", style: `background: ${colour}` });
@@ -113,8 +130,11 @@ export function notice(topic, text, { problem = false, action, onDismiss } = {})
   if (onDismiss) dismiss.addEventListener("click", onDismiss);
   line.append(action ?? "", dismiss);
   $("#notices").append(line);
-  // It answers a click that may be far down the page.
-  line.classList.toggle("floating", topic === "failure" && line.getBoundingClientRect().top < 0);
+  // The topic "last-action" answers a click that may be far down the page. The next click clears it.
+  line.classList.toggle(
+    "floating",
+    topic === "last-action" && line.getBoundingClientRect().top < 0,
+  );
 }
 
 /**
@@ -123,17 +143,18 @@ export function notice(topic, text, { problem = false, action, onDismiss } = {})
  * @param {Element} [status]
  */
 export async function attempt(action, status) {
+  const working = new Text("Working…");
   status?.classList.remove("problem");
-  status?.replaceChildren("Working…");
+  status?.replaceChildren(working);
   try {
     await action();
-    if (status?.textContent === "Working…") status.textContent = "";
+    working.remove();
   } catch (error) {
     const message = messageOf(error) || (status && "That did not reach the server. Try again.");
     status?.classList.add("problem");
     status?.replaceChildren(message ?? "");
     const isOutOfSight = !status || (status.isConnected && !status.getClientRects().length);
-    if (message && isOutOfSight) notice("failure", message, { problem: true });
+    if (message && isOutOfSight) notice("last-action", message, { problem: true });
   }
 }
 
@@ -155,7 +176,7 @@ export const closest = (/** @type {Event} */ event, /** @type {string} */ select
 document.addEventListener("click", (event) => {
   const element = closest(event, "[data-do]");
   if (!element) return;
-  notice("failure");
+  notice("last-action");
   attempt(() => {
     const action = actions[element.dataset.do ?? ""];
     if (!action) throw new Error("The page is still starting. Try again in a moment.");

@@ -11,22 +11,13 @@ const receivers = {};
 // A repository's history is large, and never wanted.
 const UNWANTED = /(^|\/)\.git\/$/;
 
-/** Sets the handler of each zone, by the purpose in its `data-drop`. It is called at once. */
-export const onEntries = (/** @type {typeof receivers} */ more) => Object.assign(receivers, more);
-
-/**
- * As `onEntries`, for handlers that take every file.
- * @param {Record<string, (files: [path: string, File][], zone: HTMLElement) => Promise<unknown>>} more
- */
-export function onDrop(more) {
-  for (const [purpose, receive] of Object.entries(more))
-    receivers[purpose] = async (entries, zone) => receive(await filesIn(entries), zone);
-}
+/** Sets the handler of each zone, by the purpose in its `data-drop`. */
+export const onDrop = (/** @type {typeof receivers} */ more) => Object.assign(receivers, more);
 
 export const statusOf = (/** @type {HTMLElement} */ zone) => $(".drop-status", "span", zone);
 
 /**
- * The files in and under these entries.
+ * The files in and under these entries, the shallowest first.
  * @param {Entry[]} entries
  * @param {(level: Entry[]) => Promise<Entry[]>} [choose] picks those to open, a depth at a time
  */

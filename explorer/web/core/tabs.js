@@ -1,6 +1,6 @@
 // The page's tabs: which one is shown, and when Gradio must refresh one. It relies on their markup.
 
-import { $, all, appeared, sleep } from "./dom.js";
+import { $, all, appeared, closest, sleep } from "./dom.js";
 import { setEditions } from "./results.js";
 import { call, retry, visitor } from "./server.js";
 import { state, watch } from "./state.js";
@@ -82,6 +82,23 @@ export function showTab(/** @type {string} */ tab) {
 export function showExplore() {
   $("[role=tab][data-tab-id=explore]").click();
   scrollTo({ top: 0 });
+}
+
+/**
+ * Calls `listener` with each point that is clicked in the chart within `selector`.
+ * Gradio's plot has no such event, and is rebuilt for each figure.
+ * @param {string} selector
+ * @param {(point: any, chart: HTMLElement) => unknown} listener false stops a treemap's zoom
+ */
+export function onChartClick(selector, listener) {
+  const attach = (/** @type {Event} */ event) => {
+    const chart = /** @type {any} */ (closest(event, `${selector} .js-plotly-plot`));
+    if (!chart?.on) return;
+    for (const type of ["plotly_click", "plotly_treemapclick"]) chart.removeAllListeners(type);
+    const type = chart.data[0]?.type === "treemap" ? "plotly_treemapclick" : "plotly_click";
+    chart.on(type, (/** @type {any} */ { points: [point] }) => listener(point, chart));
+  };
+  for (const type of ["pointerover", "pointerdown"]) document.addEventListener(type, attach, true);
 }
 
 export function connectTabs(/** @type {Bridge} */ given) {

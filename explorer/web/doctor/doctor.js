@@ -1,11 +1,12 @@
 // The Doctor tab's comparison of two columns.
 
-import { $, make, onAction } from "../core/dom.js";
+import { $, onAction, setOptions } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { state, watch } from "../core/state.js";
 import { onTabDrawn, outdateTabs } from "../core/tabs.js";
 import { newestOwn } from "../tokenizers/add_dialog.js";
+import { baseName } from "../tokenizers/user_tokenizers.js";
 
 const form = () => $("#compare");
 const choice = (/** @type {string} */ name) => $(`[name=${name}]`, "select", form());
@@ -20,12 +21,9 @@ function offerColumns() {
   // Whoever has just added a tokenizer of their own wants to compare that one.
   const own = newestOwn() === lastOwn ? "" : newestOwn();
   lastOwn = newestOwn();
-  const old = pick([own.replace(/^transformers:/, ""), choice("old").value], own);
-  const chosen = { old, new: pick([own, choice("new").value], old) };
-  for (const [side, value] of Object.entries(chosen)) {
-    choice(side).replaceChildren(...names.map((name) => make("option", { value: name }, name)));
-    choice(side).value = value || (names[0] ?? "");
-  }
+  const old = pick([baseName(own), choice("old").value], own);
+  setOptions(choice("new"), names, pick([own, choice("new").value], old));
+  setOptions(choice("old"), names, old);
   $("[data-do=compare]", "button", form()).disabled = names.length < 2;
   $("[data-alone]", "span", form()).hidden = names.length > 1;
 }

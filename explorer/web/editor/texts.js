@@ -1,6 +1,6 @@
 // The ways a text gets into the editor besides typing: examples, files and other tabs.
 
-import { $, attempt, make, megabytes, notice, onAction } from "../core/dom.js";
+import { $, attempt, megabytes, notice, onAction } from "../core/dom.js";
 import { config, state } from "../core/state.js";
 import { showExplore } from "../core/tabs.js";
 import {
@@ -60,7 +60,7 @@ export function connectTexts() {
   const ends = $("#line-ends", "select");
   const picker = $("#open-file", "input");
   connectWork();
-  examples.append(...config.examples.map(({ name }) => make("option", {}, name)));
+  examples.append(...config.examples.map(({ name }) => new Option(name)));
   examples.onchange = () => {
     const example = config.examples[examples.selectedIndex - 1];
     if (!example) return;
@@ -71,7 +71,7 @@ export function connectTexts() {
   picker.onchange = () => {
     const [file] = picker.files ?? [];
     picker.value = "";
-    notice("failure");
+    notice("last-action");
     if (file) attempt(() => openFile(file));
   };
   editor.onChange(({ edited }) => {

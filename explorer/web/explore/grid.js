@@ -8,8 +8,7 @@ const MAX_HEIGHT_PX = 8_000_000;
 // Rows are drawn this far below the screen, so that a small scroll finds them.
 const SPARE_PX = 5 * ROW_PX;
 
-/** @typedef {[key: string, start: number, low: number]} Entry */
-/** @typedef {{row: number, line: number | null, cells: Entry[]}} Row */
+/** @typedef {{row: number, line: number | null, cells: [key: string, start: number, low: number][]}} Row */
 /**
  * @typedef {object} Window
  * @property {number} total

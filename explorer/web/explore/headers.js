@@ -1,7 +1,17 @@
 // Each column's header: its exact count or why there is none yet, its findings and its actions.
 // And the lines above the headers that compare the columns.
 
-import { $, action, all, dot, make, morphChildren, number, plural } from "../core/dom.js";
+import {
+  $,
+  action,
+  all,
+  dot,
+  make,
+  morphChildren,
+  number,
+  plural,
+  withSuggestions,
+} from "../core/dom.js";
 import { config, state } from "../core/state.js";
 import { twoTextsTokenizer } from "../inputs/inputs.js";
 import { editedMark } from "../inputs/templates.js";
@@ -209,14 +219,9 @@ function finding(/** @type {Finding} */ { code, severity, message, fix }) {
 
 /** A column's error message, with each suggested name as a button. */
 function problem(/** @type {Header} */ { name, message = "", suggestions = [] }) {
-  const words = message
-    .split(/([ ?])/)
-    .map((word) =>
-      suggestions.includes(word)
-        ? action(word, "replaceColumn", name, { "data-with": word })
-        : word,
-    );
-  return make("p", { class: "problem" }, ...words);
+  const swap = (/** @type {string} */ meant) =>
+    action(meant, "replaceColumn", name, { "data-with": meant });
+  return make("p", { class: "problem" }, ...withSuggestions(message, suggestions, swap));
 }
 
 function actions(/** @type {Header} */ head) {

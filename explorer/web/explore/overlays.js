@@ -1,7 +1,7 @@
-// Overlays are marks on the drawn tokens, which are fetched once the input has settled: the findings
-// about the text, and the tokens that straddle two of a language's lexemes.
+// Overlays are marks on the drawn tokens, which are fetched once the input has settled. Here are the
+// findings about the text, and the tokens that straddle two of a language's lexemes.
 
-import { $, all, attempt, make, morphChildren, number } from "../core/dom.js";
+import { $, all, attempt, make, morphChildren, number, setOptions } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { state, update, watch } from "../core/state.js";
 import { highlight } from "./grid.js";
@@ -80,10 +80,7 @@ async function showSwitch() {
   const choice = $("#lexer", "select");
   $("#across-syntax", "input").checked = Boolean(state.lexer);
   choice.hidden = !state.lexer;
-  if (state.lexer && !choice.length) {
-    const { names } = await call("lexers");
-    choice.replaceChildren(...names.map((/** @type {string} */ name) => make("option", {}, name)));
-  }
+  if (state.lexer && !choice.length) setOptions(choice, (await call("lexers")).names);
   if (state.lexer) choice.value = state.lexer;
 }
 

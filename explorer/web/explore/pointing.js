@@ -147,7 +147,6 @@ function hover(/** @type {MouseEvent} */ event) {
 
 async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
   const step = key === "ArrowLeft" || key === "ArrowUp" ? -1 : 1;
-  const tokens = all("#rows [data-kind]").map((token) => ({ token, ...locate(token) }));
   if (!chosen) {
     const [first] = tokensInSight();
     return first && choiceOf(first)();
@@ -166,6 +165,7 @@ async function move(/** @type {KeyboardEvent} */ { key, shiftKey }) {
       ? Infinity
       : Math.abs(top - from.top) * 100 + Math.abs(left - from.left);
   };
+  const tokens = all("#rows [data-kind]").map((token) => ({ token, ...locate(token) }));
   const others = tokens.filter(
     (t) => t.column === column && t.index !== index && distance(t.token) < Infinity,
   );

@@ -3,7 +3,6 @@
 import {
   $,
   attempt,
-  closest,
   fromBase64,
   make,
   morphChildren,
@@ -13,7 +12,7 @@ import {
 } from "../core/dom.js";
 import { runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
-import { onTabDrawn, outdateTabs } from "../core/tabs.js";
+import { onChartClick, onTabDrawn, outdateTabs } from "../core/tabs.js";
 import { detour } from "../editor/texts.js";
 import { ask, refresh } from "../explore/viewer.js";
 import { openRecord } from "../inputs/chat.js";
@@ -24,8 +23,7 @@ const LIMIT = "#audit-limit input";
 async function openFile(/** @type {string} */ name) {
   const { text, corpus } = await call("file", { name });
   detour({ text, file: name });
-  // The topic "failure" is cleared by the next click.
-  if (corpus) notice("failure", `This is the first document of ${name}.`);
+  if (corpus) notice("last-action", `This is the first document of ${name}.`);
 }
 
 /** @param {string} name @param {number} row @param {number} [sequence] from 1, in a packed row */
@@ -33,7 +31,7 @@ async function openRow(name, row, sequence = 0) {
   const { text, limit, model, ids, note } = await call("record", { name, row, sequence });
   if (ids) {
     detour({ mode: "ids", ids, skipSpecial: false });
-    if (note) notice("failure", note);
+    if (note) notice("last-action", note);
     return;
   }
   openRecord(text, limit);
@@ -59,23 +57,14 @@ async function relist(view, button) {
   if (fromAbove) listing.scrollIntoView({ behavior: "smooth" });
 }
 
-/** Attaches the click handler. Gradio's plot has none, and is rebuilt for each figure. */
-function listenToChart(/** @type {Event} */ event) {
-  const chart = /** @type {any} */ (closest(event, "#files-chart .js-plotly-plot"));
-  if (!chart?.on) return;
-  for (const type of ["plotly_click", "plotly_treemapclick"]) chart.removeAllListeners(type);
-  const clicked = (/** @type {any} */ { points: [{ customdata: place, id, data }] }) => {
-    if (id && !place && !data.parents.includes(id)) {
-      const view = JSON.stringify({ tile: id, tile_of: data.meta });
-      attempt(() => relist(view, chart));
-      return false;
-    }
-    if (Array.isArray(place)) attempt(() => openRow(place[0], place[1], place[2]));
-    else if (place) attempt(() => openFile(place));
-    // For a folder, the treemap zooms in as usual.
-    return !place;
-  };
-  chart.on(chart.data[0].type === "treemap" ? "plotly_treemapclick" : "plotly_click", clicked);
+/** Opens a point's file or record, or lists a tile's files. Only a folder's tile zooms in. */
+function openPoint(/** @type {any} */ point, /** @type {HTMLElement} */ chart) {
+  const { customdata: place, id, data } = point;
+  if (Array.isArray(place)) attempt(() => openRow(place[0], place[1], place[2]));
+  else if (place) attempt(() => openFile(place));
+  else if (!id || data.parents.includes(id)) return true;
+  else attempt(() => relist(JSON.stringify({ tile: id, tile_of: data.meta }), chart));
+  return false;
 }
 
 /** Keeps the audit's limit with the files. Gradio draws its field only once there is an audit. */
@@ -105,8 +94,7 @@ function keepLimit() {
 
 export function connectFiles() {
   keepLimit();
-  for (const type of ["pointerover", "pointerdown"])
-    document.addEventListener(type, listenToChart, true);
+  onChartClick("#files-chart", openPoint);
   onAction({
     recount: () => outdateTabs("files"),
     relist: ({ view = "" }, button) => relist(view, button),

@@ -1,11 +1,13 @@
 // The chat input: a list of messages or a pasted request, and offers to read a text as one.
 
-import { $, all, button, make, onAction } from "../core/dom.js";
+import { $, all, button, onAction, setOptions } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { state, update, watch } from "../core/state.js";
 import * as editor from "../editor/editor.js";
 import { detour } from "../editor/texts.js";
 import { listedChat } from "./inputs.js";
+
+const ROLES = ["system", "user", "assistant", "tool"];
 
 /** The JSON that was last written from the list. Until it is edited, it follows the list. */
 let written = "";
@@ -28,10 +30,7 @@ function showMessages() {
   if (JSON.stringify(read()) === JSON.stringify(state.messages)) return;
   const rows = state.messages.map(({ role, content }) => {
     const row = document.importNode($("#message", "template").content, true);
-    const roles = $("select", "select", row);
-    if (![...roles.options].some(({ value }) => value === role))
-      roles.append(make("option", { value: role }, role));
-    roles.value = role;
+    setOptions($("select", "select", row), [...new Set([...ROLES, role])], role);
     $("textarea", "textarea", row).value = content;
     return row;
   });

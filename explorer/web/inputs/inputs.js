@@ -1,6 +1,6 @@
 // The kinds of input: what the server is sent for each, and which ones hold the user's own text.
 
-import { $, attempt, make } from "../core/dom.js";
+import { $, attempt } from "../core/dom.js";
 import { call, toJson } from "../core/server.js";
 import { DEFAULTS } from "../core/settings.js";
 import { config, state, update, watch } from "../core/state.js";
@@ -27,7 +27,7 @@ export const twoTextsTokenizer = () =>
   state.tokenizers.includes(state.twoOf) ? state.twoOf : state.tokenizers[0];
 
 /** The two texts concatenated, so that a keystroke is still one small edit. */
-export function twoTexts() {
+function twoTexts() {
   const parts = state.sides.map(({ text }) => encoded(text));
   const bytes = new Uint8Array(parts[0].length + parts[1].length);
   bytes.set(parts[0]);
@@ -119,10 +119,10 @@ async function showMarkerSets() {
   /** @type {{sets: string[][]}} */
   const { sets } = await call("markers");
   if (names !== state.tokenizers) return;
-  markerChoice().replaceChildren(
-    ...sets.map((set) => make("option", { value: set[0] }, set.join(" "))),
+  const options = sets.map(
+    (set) => new Option(set.join(" "), set[0], false, set[0] === state.markers),
   );
-  if (sets.some(([prefix]) => prefix === state.markers)) markerChoice().value = state.markers;
+  markerChoice().replaceChildren(...options);
   $("#markers").hidden = !sets.length;
 }
 

@@ -1,21 +1,21 @@
 // Each column's chat template: to read, to choose by name, or to edit.
 // The server makes an edit part of the column, so every tab uses it.
 
-import { $, attempt, button, make, onAction } from "../core/dom.js";
+import { $, attempt, button, inTurn, make, onAction, setOptions } from "../core/dom.js";
 import { call, callWithoutWaiting, holdCalls, onForgotten, retry } from "../core/server.js";
 import { state, tokenizersChanged, watch } from "../core/state.js";
 import { editTemplates } from "../saving/work.js";
+import { baseName } from "../tokenizers/user_tokenizers.js";
 
 /** The edits that the server has, in JSON. */
 let sent = "{}";
-let sending = Promise.resolve();
+const enqueue = inTurn();
 
 const hasEdit = (/** @type {string} */ name) => Object.hasOwn(state.templates, name);
 
 /** A column's key in `state.templates`. `transformers:NAME` shares the edit of NAME. */
 export function templateKey(/** @type {string} */ name) {
-  const base = name.replace(/^transformers:/, "");
-  return !hasEdit(name) && hasEdit(base) ? base : name;
+  return !hasEdit(name) && hasEdit(baseName(name)) ? baseName(name) : name;
 }
 
 /** The mark that goes beside an edited column's name. */
@@ -39,10 +39,7 @@ async function sendLatest() {
   sent = JSON.stringify(templates);
 }
 
-function send() {
-  sending = sending.then(() => attempt(() => retry(sendLatest)));
-  holdCalls(sending);
-}
+const send = () => holdCalls(enqueue(() => retry(sendLatest)));
 
 const whose = () => $("#template-of", "select");
 const field = () => $("#template", "textarea");
@@ -58,17 +55,15 @@ async function showTemplate() {
   original = text;
   field().hidden = Boolean(server);
   $("#template-on-server").hidden = !server;
-  $("[data-do=restoreTemplate]").hidden =
-    Boolean(server) && !(templateKey(name) in state.templates);
+  $("[data-do=restoreTemplate]").hidden = Boolean(server) && !hasEdit(templateKey(name));
   // The user's choice is a template's name, or else its text.
   const chosen = state.templates[templateKey(name)];
   const isName = Object.hasOwn(named, chosen ?? "");
   const shown = isName ? named[chosen] : (chosen ?? text);
   if (field().value !== shown) field().value = shown;
   const names = $("#template-name", "select");
-  const options = Object.keys(named).map((value) => make("option", { value }, value));
-  names.replaceChildren(make("option", { value: "" }, "as the request needs"), ...options);
-  names.value = isName ? chosen : "";
+  setOptions(names, ["", ...Object.keys(named)], isName ? chosen : "");
+  names.options[0].text = "as the request needs";
   names.hidden = Object.keys(named).every((key) => key === "default");
 }
 
@@ -90,11 +85,9 @@ function restoreOriginal() {
 export function connectTemplates() {
   watch(["tokenizers"], () => {
     const before = whose().value;
-    const options = state.tokenizers.map((name) => make("option", { value: name }, name));
-    whose().replaceChildren(...options);
     // The one being worked on stays. Otherwise the newest column is the likeliest to be wanted.
     const stays = $("#template-editor", "details").open && state.tokenizers.includes(before);
-    whose().value = stays ? before : (state.tokenizers.at(-1) ?? "");
+    setOptions(whose(), state.tokenizers, stays ? before : state.tokenizers.at(-1));
     attempt(showTemplate);
   });
   onForgotten(() => {

@@ -1,11 +1,11 @@
 // The fields of the input "Two texts": one tokenizer, and a column for each text.
 
-import { $, all, attempt, make } from "../core/dom.js";
+import { $, all, attempt, setOptions } from "../core/dom.js";
 import { state, update, watch } from "../core/state.js";
 import { smallEditor } from "../editor/editor.js";
 import { readText } from "../editor/texts.js";
 import { onScreen, replaceWork } from "../saving/work.js";
-import { SIDE_NAMES, twoTextsTokenizer } from "./inputs.js";
+import { SIDE_NAMES } from "./inputs.js";
 
 /** @param {HTMLElement} box @param {number} side */
 function connectSide(box, side) {
@@ -36,8 +36,5 @@ export function connectTwo() {
   });
   const choice = $("#two-of", "select");
   choice.onchange = () => update({ twoOf: choice.value });
-  watch(["tokenizers", "twoOf"], () => {
-    choice.replaceChildren(...state.tokenizers.map((value) => make("option", { value }, value)));
-    choice.value = twoTextsTokenizer();
-  });
+  watch(["tokenizers", "twoOf"], () => setOptions(choice, state.tokenizers, state.twoOf));
 }

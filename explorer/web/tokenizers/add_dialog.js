@@ -1,7 +1,7 @@
 // The dialog "+ your own", which adds a tokenizer from files, the Hub or a recipe.
 
 import { $, attempt, button, messageOf, notice, onAction } from "../core/dom.js";
-import { onDrop } from "../core/drops.js";
+import { filesIn, onDrop } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, LineError, Offline } from "../core/server.js";
 import { config, state, tokenizersChanged } from "../core/state.js";
@@ -52,8 +52,7 @@ async function addDropped(/** @type {[string, File][]} */ dropped) {
       problems.push(...added.problems);
     } catch (error) {
       if (error instanceof Offline) throw error;
-      const isClear = bundles.length === 1 || messageOf(error).includes(bundle.label);
-      problems.push((isClear ? "" : `${bundle.label}: `) + messageOf(error));
+      problems.push((bundles.length > 1 ? `${bundle.label}: ` : "") + messageOf(error));
     }
   }
   if (!names.length) throw new Error(problems.join(" "));
@@ -117,7 +116,7 @@ export function connectAddDialog() {
     for (const form of ["#hub-form", "#recipe-form"]) $(form, "form").reset();
   };
   keep({ read: () => ({ drafts: JSON.stringify(drafts) }), restore, rescue: restore, clear });
-  onDrop({ tokenizer: addDropped });
+  onDrop({ tokenizer: async (entries) => addDropped(await filesIn(entries)) });
   onSubmit("hub", async () => {
     const start = () => call("start_loading", { name: $("#hub-name", "input").value });
     const name = await runJob("load", start, $("#hub-status"));

@@ -38,8 +38,7 @@ def resolve(visitor: Visitor, name: Name) -> dict[str, Any]:
     try:
         return {"name": _column_name(visitor, name)}
     except ExplorerError as error:
-        problem = str(error).replace(catalogue.suggestion(name), "")
-        return {"problem": problem, "meant": catalogue.nearest(name)}
+        return {"problem": str(error), "meant": catalogue.nearest(name)}
 
 
 def _column_name(visitor: Visitor, typed: str) -> str:

@@ -45,9 +45,9 @@ function expendability(/** @type {string} */ name) {
 /**
  * Adds columns. If there is no room, the most expendable ones other than `after` go.
  * @param {string[]} names
- * @param {{after?: string}} [place] or else at the end
+ * @param {string} [after] the column that they follow, or else the last
  */
-export function addColumns(names, { after = "" } = {}) {
+export function addColumns(names, after = "") {
   const [before, most] = [state.tokenizers, config.limits.columns];
   const fresh = [...new Set(names)].filter((name) => !before.includes(name));
   const spare = before.filter((name) => name !== after && !names.includes(name));
@@ -75,12 +75,9 @@ export function addColumns(names, { after = "" } = {}) {
   notice("columns", text, { action });
 }
 
-/** @param {string} name @param {{after?: string}} [place] */
-export const addColumn = (name, place) => addColumns([name], place);
-
 /** Puts `fresh` in the place of `old`. If `fresh` is a column already, it moves. */
 export function replaceColumn(/** @type {string} */ old, /** @type {string} */ fresh) {
-  if (old === fresh || !state.tokenizers.includes(old)) return addColumn(fresh);
+  if (old === fresh || !state.tokenizers.includes(old)) return addColumns([fresh]);
   defaults.delete(old);
   const others = state.tokenizers.filter((name) => name !== fresh);
   update({ tokenizers: others.map((name) => (name === old ? fresh : name)) });

@@ -2,7 +2,7 @@
 
 import { config } from "../core/state.js";
 
-/** @typedef {{path: string, size: number, stream: () => ReadableStream<Uint8Array>}} Entry */
+/** @typedef {{path: string, size: number, stream: () => ReadableStream<Uint8Array>}} Candidate A file, maybe in a zip */
 
 /** @type {(kind: string) => (file: {path: string}) => boolean} */
 const named = (kind) => (file) => new RegExp(config.fileNames[kind], "i").test(file.path);
@@ -14,7 +14,7 @@ export const isCompanion = named("companion");
 export const isTemplate = named("template");
 
 /** Whether a file holds a vocabulary, by its name or else by how it starts. */
-export async function holdsVocabulary(/** @type {Entry} */ entry) {
+export async function holdsVocabulary(/** @type {Candidate} */ entry) {
   if (isVocabulary(entry)) return true;
   if (isCompanion(entry) || !/\.(json|txt)$/i.test(entry.path)) return false;
   try {
@@ -29,7 +29,7 @@ export async function holdsVocabulary(/** @type {Entry} */ entry) {
 }
 
 /** The base that a recipe names. Undefined for a file that is no recipe. */
-export async function recipeBase(/** @type {Entry} */ { path, size, stream }) {
+export async function recipeBase(/** @type {Candidate} */ { path, size, stream }) {
   if (!path.endsWith(".toml") || size > 2 ** 20) return;
   const text = (await new Response(stream()).text()).replace(/\r\n?/g, "\n");
   return new RegExp(config.fileNames.recipeText).exec(text)?.[1];
@@ -37,14 +37,14 @@ export async function recipeBase(/** @type {Entry} */ { path, size, stream }) {
 
 /**
  * Tells apart the tokenizers among files that came with no folder. Each has its main file first.
- * @param {Entry[]} files no two of one name
+ * @param {Candidate[]} files no two of one name
  * @param {string[]} notes gets a line if several vocabularies are taken as one tokenizer
  */
 export async function separateLoose(files, notes) {
   const companions = files.filter(isCompanion);
   const others = files.filter((file) => !isCompanion(file));
   const unclaimed = new Set(others);
-  /** @type {Entry[][]} */
+  /** @type {Candidate[][]} */
   const recipes = [];
   for (const file of others) {
     const base = (await recipeBase(file))?.replace(/^(transformers:)?(\.\/)?/, "");

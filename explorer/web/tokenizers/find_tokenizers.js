@@ -6,7 +6,7 @@ import * as kinds from "./file_kinds.js";
 import { ggufHeader, isGguf } from "./gguf.js";
 import { entriesOfZip, isZip } from "./zip.js";
 
-/** @typedef {import("./file_kinds.js").Entry} Entry */
+/** @typedef {import("./file_kinds.js").Candidate} Candidate */
 /** @typedef {{label: string, folder: string, read: () => Promise<Map<string, File>>}} Bundle */
 
 const GGUF = /\.gguf$/i;
@@ -19,7 +19,7 @@ export const folderOf = (/** @type {string} */ path) =>
 const isUnder = (/** @type {string} */ path, /** @type {string} */ folder) =>
   path.startsWith(`${folder}/`);
 
-/** @param {string} label @param {string} folder @param {Entry[]} entries @returns {Bundle} */
+/** @param {string} label @param {string} folder @param {Candidate[]} entries @returns {Bundle} */
 function bundle(label, folder, entries) {
   const { limits } = config;
   const read = async () => {
@@ -52,29 +52,29 @@ async function bytesOf(/** @type {ReadableStream<Uint8Array>} */ stream) {
 
 /**
  * The folders that hold a tokenizer, each with the files to send.
- * @param {Entry[]} entries
+ * @param {Candidate[]} entries
  * @param {string[]} notes gets a line if copies are left out
  */
 async function tokenizerFolders(entries, notes) {
-  /** @type {Map<string, Entry[]>} */
+  /** @type {Map<string, Candidate[]>} */
   const folders = new Map();
   const within = (/** @type {string} */ top) => entries.filter(({ path }) => isUnder(path, top));
-  const isTaken = (/** @type {Entry} */ { path }) =>
+  const isTaken = (/** @type {Candidate} */ { path }) =>
     [...folders.keys()].some((folder) => isUnder(path, folder));
-  const depth = (/** @type {Entry} */ { path }) => path.split("/").length;
+  const depth = (/** @type {Candidate} */ { path }) => path.split("/").length;
   const fromTop = entries.toSorted((a, b) => depth(a) - depth(b));
   for (const entry of fromTop) {
     // A recipe's base may have any name, and be in a folder beside it.
     const folder = folderOf(entry.path);
     if ((await kinds.recipeBase(entry)) && !isTaken(entry)) folders.set(folder, within(folder));
   }
-  /** @type {Entry[]} */
+  /** @type {Candidate[]} */
   const vocabularies = [];
   for (const entry of fromTop) {
     if (!isTaken(entry) && (await kinds.holdsVocabulary(entry))) vocabularies.push(entry);
   }
   // Each checkpoint of a run repeats the tokenizer above it. Two GGUF files of one size may differ.
-  const isCopy = (/** @type {Entry} */ { path, size }) =>
+  const isCopy = (/** @type {Candidate} */ { path, size }) =>
     !GGUF.test(path) &&
     vocabularies.some(
       (above) =>
@@ -82,7 +82,7 @@ async function tokenizerFolders(entries, notes) {
         nameOf(above.path) === nameOf(path) &&
         isUnder(folderOf(path), folderOf(above.path)),
     );
-  const home = (/** @type {Entry} */ file) =>
+  const home = (/** @type {Candidate} */ file) =>
     folderOf(kinds.isTemplate(file) ? folderOf(file.path) : file.path);
   const copies = [];
   for (const [folder, own] of Map.groupBy(vocabularies, home)) {
@@ -110,9 +110,9 @@ function labelOf(/** @type {string} */ folder, /** @type {string[]} */ all) {
 
 /** Opens the zips, and sets apart the files that came with no folder. */
 async function entriesOf(/** @type {[string, File][]} */ dropped) {
-  /** @type {Entry[]} */
+  /** @type {Candidate[]} */
   const inFolders = [];
-  /** @type {Entry[][]} Two files of one name belong to two tokenizers. */
+  /** @type {Candidate[][]} Two files of one name belong to two tokenizers. */
   const loose = [];
   /** @type {string[]} */
   const problems = [];
@@ -146,7 +146,7 @@ export async function bundlesOf(dropped) {
   const { limits } = config;
   const { inFolders, loose, problems } = await entriesOf(dropped);
   // The folder that was dropped may itself be hidden.
-  const isWanted = (/** @type {Entry} */ { path }) =>
+  const isWanted = (/** @type {Candidate} */ { path }) =>
     !kinds.isIgnored({ path: path.slice(path.indexOf("/") + 1) });
   /** @type {string[]} */
   const notes = [];

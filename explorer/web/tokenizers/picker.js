@@ -1,18 +1,12 @@
 // The picker: the list of tokenizers from which a column is added or swapped.
 
-import { $, action, all, attempt, button, make, onAction } from "../core/dom.js";
+import { $, action, all, attempt, button, make, onAction, withSuggestions } from "../core/dom.js";
 import { call } from "../core/server.js";
 import { config, state, tokenizersChanged, watch } from "../core/state.js";
 import { events } from "../explore/viewer.js";
 import { setTemplate } from "../inputs/templates.js";
 import { keep } from "../saving/saving.js";
-import {
-  addColumn,
-  addColumns,
-  removeColumn,
-  replaceColumn,
-  replaceFailedDefault,
-} from "./columns.js";
+import { addColumns, removeColumn, replaceColumn, replaceFailedDefault } from "./columns.js";
 import { baseName, deleteTokenizer, isRecipe, ownNames } from "./user_tokenizers.js";
 
 /** @type {Map<string, () => void>} For each deleted tokenizer, what brings it back. */
@@ -28,7 +22,7 @@ function choose(/** @type {string} */ name) {
     $("#picker", "dialog").close();
     $("#chips").children[state.tokenizers.indexOf(name)]?.querySelector("span")?.focus();
   } else if (state.tokenizers.includes(name) || state.tokenizers.length < config.limits.columns) {
-    addColumn(name);
+    addColumns([name]);
   } else throw new Error(`There are at most ${config.limits.columns} columns. Untick one first.`);
 }
 
@@ -135,19 +129,12 @@ async function chooseTyped() {
     return $("#picker", "dialog").close();
   }
   if (!matches.length) $("#picker-list").replaceChildren();
-  const offers = meant.map((/** @type {string} */ other) => {
-    const accept = () => {
-      $("#picker-search", "input").value = other;
-      showChoices();
-      $("#picker-form", "form").requestSubmit();
-    };
-    return button(other, accept);
-  });
-  const question = offers.flatMap((/** @type {Node} */ offer, /** @type {number} */ index) => [
-    index ? " or " : " Did you mean ",
-    offer,
-  ]);
-  const words = [problem, ...question, offers.length ? "?" : ""];
+  const accept = (/** @type {string} */ other) => {
+    $("#picker-search", "input").value = other;
+    showChoices();
+    $("#picker-form", "form").requestSubmit();
+  };
+  const words = withSuggestions(problem, meant, (other) => button(other, () => accept(other)));
   $("#picker-status").replaceChildren(make("span", { class: "problem" }, ...words));
 }
 
@@ -189,7 +176,7 @@ export function connectPicker() {
     pick: () => openPicker(),
     swap: ({ name }) => openPicker(name),
     replaceColumn: ({ name = "", with: fresh = "" }) => replaceColumn(name, fresh),
-    addColumn: ({ name = "", after }) => addColumn(name, { after }),
+    addColumn: ({ name = "", after }) => addColumns([name], after),
     reload: async ({ name }) => {
       await call("reload", { name });
       tokenizersChanged();

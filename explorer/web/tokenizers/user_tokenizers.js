@@ -18,7 +18,7 @@ let deleted = new Set();
 
 // The name of the tokenizer that a recipe builds on.
 const BASE = /(?<=^\s*base\s*=\s*["'](transformers:)?)(?!transformers:)[^"'\n]+/m;
-const toJson = (/** @type {Iterable<unknown>} */ items) => JSON.stringify([...items]);
+const listed = (/** @type {Iterable<unknown>} */ items) => JSON.stringify([...items]);
 export const ownNames = () => [...uploaded.keys(), ...recipes.keys()];
 
 export const isRecipe = (/** @type {string} */ name) => recipes.has(name);
@@ -111,17 +111,10 @@ async function sendOrReport(what, send, outcome = "restored") {
 
 async function sendUploads(/** @type {string[]} */ names) {
   const wanted = [...uploaded].filter(([name]) => names.includes(name));
-  for (const key of new Set(wanted.map(([, where]) => where.upload))) {
-    const members = wanted.filter(([, where]) => where.upload === key);
-    const list = JSON.stringify(
-      Object.fromEntries(members.map(([name, where]) => [name, where.member])),
-    );
-    await sendOrReport(members.map(([name]) => name).join(", "), async () =>
-      upload("kept_tokenizer", [
-        ["names.json", new File([list], "names.json")],
-        ...(await storedUpload(key)),
-      ]),
-    );
+  for (const [key, members] of Map.groupBy(wanted, ([, where]) => where.upload)) {
+    const about = Object.fromEntries(members.map(([name, where]) => [name, where.member]));
+    const send = async () => upload("kept_tokenizer", await storedUpload(key), { about });
+    await sendOrReport(Object.keys(about).join(", "), send);
   }
 }
 
@@ -209,15 +202,16 @@ export function connectUserTokenizers() {
   });
   keep({
     read: () => ({
-      uploaded: toJson(uploaded),
-      recipes: toJson(recipes),
-      deleted: toJson(deleted),
+      uploaded: listed(uploaded),
+      recipes: listed(recipes),
+      deleted: listed(deleted),
     }),
     uploads: () => [...uploaded.values()].map((where) => where.upload),
     clear: () => {
       const names = ownNames();
       [uploaded, recipes, deleted] = [new Map(), new Map(), new Set()];
-      const erase = () => call("delete_tokenizers", { names });
+      // After an Undo, every `call` waits for `sending`, of which this is a part.
+      const erase = () => callWithoutWaiting("delete_tokenizers", { names });
       sending = sending.then(() =>
         sendOrReport("Your tokenizers", erase, "erased from the server"),
       );

@@ -49,12 +49,12 @@ async function directoryOf(/** @type {File} */ zip) {
   return fieldsAt(zip, start, Math.min(size, LARGEST_DIRECTORY));
 }
 
-/** @typedef {{path: string, size: number, compressed: number, start: number, crc: number, method: number, locked: boolean}} Member */
+/** @typedef {{size: number, compressed: number, start: number, crc: number, method: number, locked: boolean}} Member */
 
-/** @returns {Promise<Member[]>} */
-async function membersOf(/** @type {File} */ zip) {
+/** @returns {Promise<import("./file_kinds.js").Candidate[]>} */
+async function filesOf(/** @type {File} */ zip) {
   const { size: length, u16, u32, u64, text } = await directoryOf(zip);
-  const members = [];
+  const files = [];
   for (let at = 0; at < length; ) {
     if (u32(at) !== LISTED) throw damaged(zip);
     const extras = at + 46 + u16(at + 28);
@@ -68,19 +68,12 @@ async function membersOf(/** @type {File} */ zip) {
       return u64(wide - 8);
     });
     const path = text(at + 46, u16(at + 28)).replaceAll("\\", "/");
-    const locked = Boolean(u16(at + 8) & 1);
-    members.push({
-      path,
-      size,
-      compressed,
-      start,
-      locked,
-      crc: u32(at + 16),
-      method: u16(at + 10),
-    });
+    const [locked, method, crc] = [Boolean(u16(at + 8) & 1), u16(at + 10), u32(at + 16)];
+    const stream = () => contentOf(zip, { size, compressed, start, locked, method, crc });
+    if (!path.endsWith("/")) files.push({ path: path.replace(/^(\.?\/)+/, ""), size, stream });
     at = comment + u16(at + 32);
   }
-  return members;
+  return files;
 }
 
 /** A member's content as a stream, checked against the stated size and checksum. */
@@ -120,14 +113,5 @@ function contentOf(/** @type {File} */ zip, /** @type {Member} */ member) {
   });
 }
 
-/** @returns {Promise<import("./file_kinds.js").Entry[]>} */
-export async function entriesOfZip(/** @type {File} */ zip) {
-  const members = await membersOf(zip).catch(() => Promise.reject(damaged(zip)));
-  return members
-    .filter(({ path }) => !path.endsWith("/"))
-    .map((member) => ({
-      path: member.path.replace(/^(\.?\/)+/, ""),
-      size: member.size,
-      stream: () => contentOf(zip, member),
-    }));
-}
+export const entriesOfZip = (/** @type {File} */ zip) =>
+  filesOf(zip).catch(() => Promise.reject(damaged(zip)));

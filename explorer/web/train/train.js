@@ -18,10 +18,18 @@ import { cancelJob, runJob } from "../core/jobs.js";
 import { setEditions } from "../core/results.js";
 import { call } from "../core/server.js";
 import { state, update, watch } from "../core/state.js";
-import { onTabDrawn, outdateTabs, prepared, showExplore, shownTab, showTab } from "../core/tabs.js";
+import {
+  onChartClick,
+  onTabDrawn,
+  outdateTabs,
+  prepared,
+  showExplore,
+  shownTab,
+  showTab,
+} from "../core/tabs.js";
 import * as editor from "../editor/editor.js";
 import { changed, keep } from "../saving/saving.js";
-import { addColumn } from "../tokenizers/columns.js";
+import { addColumns } from "../tokenizers/columns.js";
 import { keepFiles } from "../tokenizers/user_tokenizers.js";
 
 /** @typedef {Record<string, string>} Files Each text, by its path. */
@@ -95,7 +103,7 @@ let last = { report: "", files: /** @type {Files} */ ({}), outlasts_reload: fals
 const NEW_TOKENS = "new_tokens.json";
 /** The tokenizers waiting to be downloaded. The server prepares one at a time. */
 const saving = new Set();
-let downloads = Promise.resolve();
+const downloading = inTurn();
 
 function showRunning(/** @type {boolean} */ running) {
   for (const start of all("#train-form button[value]")) start.toggleAttribute("disabled", running);
@@ -144,7 +152,7 @@ async function run(start, needsFiles) {
 function adopt(/** @type {{name: string, files: Files}} */ { name, files }) {
   const texts = Object.entries(files);
   keepFiles(name, new Map(texts.map(([path, text]) => [path, new File([text], path)])));
-  addColumn(name);
+  addColumns([name]);
 }
 
 /** Makes a sweep's point a column. */
@@ -161,15 +169,6 @@ async function choosePoint(/** @type {number} */ place) {
 const choosing = inTurn();
 const choose = (/** @type {number} */ place) =>
   choosing(() => attempt(() => choosePoint(place), $("#sweep-choice")));
-
-/** Attaches the click handler. Gradio's plot has none, and is rebuilt for each figure. */
-function listenToChart(/** @type {Event} */ event) {
-  const chart = /** @type {any} */ (closest(event, "#train-result .js-plotly-plot"));
-  chart?.removeAllListeners?.("plotly_click");
-  chart?.on?.("plotly_click", (/** @type {any} */ { points: [{ customdata: place }] }) => {
-    if (place !== undefined) choose(place);
-  });
-}
 
 /** Shows the Train tab, and runs a sweep. Each choice is a list, separated by spaces. */
 async function openSweep(/** @type {DOMStringMap} */ given) {
@@ -240,19 +239,18 @@ export function connectTrain() {
     "input",
     (event) => closest(event, "#train-steps") && attempt(showStep),
   );
-  for (const type of ["pointerover", "pointerdown"])
-    document.addEventListener(type, listenToChart, true);
+  onChartClick("#train-result", ({ customdata: place }) => place !== undefined && choose(place));
   onAction({
     openSweep,
     choosePoint: ({ place }) => choose(Number(place)),
     saveTokenizer: ({ name = "" }) => {
-      if (!saving.has(name)) downloads = downloads.then(() => attempt(() => download(name)));
+      if (!saving.has(name)) downloading(() => download(name));
       saving.add(name);
     },
     stepTraining: ({ by }) => showStep(Number(by)),
     downloadTrained: ({ file = "" }) => save(file, last.files[file]),
     showTrained: ({ name = "" }) => {
-      addColumn(name);
+      addColumns([name]);
       showExplore();
     },
   });

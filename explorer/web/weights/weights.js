@@ -2,7 +2,7 @@
 // on tokens that were never or barely learned; and a token's nearest neighbours in the inspector.
 
 import { $, all, attempt, make, notice, onAction } from "../core/dom.js";
-import { onDrop, statusOf } from "../core/drops.js";
+import { filesIn, onDrop, statusOf } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, onForgotten } from "../core/server.js";
 import { config, state } from "../core/state.js";
@@ -10,7 +10,7 @@ import { outdateTabs } from "../core/tabs.js";
 import { highlight } from "../explore/grid.js";
 import { inspectAgain } from "../explore/pointing.js";
 import { events } from "../explore/viewer.js";
-import { twoTexts } from "../inputs/inputs.js";
+import { SIDE_NAMES, twoTextsTokenizer } from "../inputs/inputs.js";
 import { droppedWeights, sendWeights } from "./dropped.js";
 
 const PAUSE_MS = 500;
@@ -24,7 +24,7 @@ let marks = new Map();
 let [isWanted, timer] = [false, 0];
 
 function paint() {
-  const names = state.mode === "two" ? twoTexts().sides.map((s) => s.tokenizer) : state.tokenizers;
+  const names = state.mode === "two" ? SIDE_NAMES.map(twoTextsTokenizer) : state.tokenizers;
   for (const look of Object.keys(LEGEND)) {
     highlight(`${look}-learned`, ({ column }, { dataset: { id, kind } }) => {
       // Chat markers that work often lie near the untrained rows.
@@ -154,19 +154,14 @@ export function connectWeights() {
     },
   });
   onDrop({
-    weights: (files, zone) => {
-      // The folder's own files, and not those of the checkpoints in it.
-      const depthOf = (/** @type {string} */ path) => path.split("/").length;
-      const top = Math.min(...files.map(([path]) => depthOf(path)));
-      const own = files.filter(([path]) => depthOf(path) === top);
-      const [[path]] = own;
-      const folder = top > 1 ? `the folder ${path.split("/").at(-2)}` : "the files that you chose";
-      const panel = panelAround(zone);
-      return panel.loadFrom(
-        own.map(([, file]) => file),
-        folder,
-        statusOf(zone),
-      );
+    weights: async (entries, zone) => {
+      const byDepth = Map.groupBy(await filesIn(entries), ([path]) => path.split("/").length);
+      // The folder's own files come first, and then those of the checkpoints in it.
+      const [own] = byDepth.values();
+      const folder = own[0][0].split("/").at(-2);
+      const origin = folder ? `the folder ${folder}` : "the files that you chose";
+      const files = own.map(([, file]) => file);
+      return panelAround(zone).loadFrom(files, origin, statusOf(zone));
     },
   });
 }

@@ -179,7 +179,7 @@ def test_a_typed_name_is_resolved_or_corrected(page):
     mistyped = page.call("resolve", name="mistral-v33")
     assert mistyped["meant"][0] == "mistral-v3"
     assert "no tokenizer named" in mistyped["problem"]
-    assert "Did you mean" not in mistyped["problem"]
+    assert "Did you mean mistral-v3" in mistyped["problem"]
 
 
 def test_nothing_from_the_page_reaches_a_path(page):
