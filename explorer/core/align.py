@@ -151,7 +151,8 @@ def by_search(
         else:
             position = end = max(start, hint_end)
         spans.append((start, end))
-    return Spans(*as_columns(spans), np.array(bridged, np.int64))
+    starts, ends = as_columns(spans)
+    return Spans(starts, ends, np.array(bridged, np.int64))
 
 
 def by_search_alone(source: bytes, spellings: Sequence[bytes]) -> Spans:
