@@ -1,6 +1,9 @@
 """The page, used as a person would use it."""
 
-from playwright.sync_api import Page, expect
+from contextlib import suppress
+
+from playwright import sync_api
+from playwright.sync_api import Page
 
 from tests import references
 
@@ -8,6 +11,24 @@ READ_ROWS = """column => [...document.querySelectorAll("#rows > *")].map(row => 
     line: row.children[0].textContent,
     ids: [...row.children[column + 1].querySelectorAll("[data-id]")].map(t => Number(t.dataset.id)),
 }))"""
+
+
+class expect:
+    """Playwright's `expect`, in short tries. In one long try it would look only twice a second."""
+
+    def __init__(self, target):
+        self._assertions = sync_api.expect(target)
+
+    def __getattr__(self, name):
+        assertion = getattr(self._assertions, name)
+
+        def check(*args, **options):
+            for _ in range(12):
+                with suppress(AssertionError):
+                    return assertion(*args, timeout=2400, **options)
+            return assertion(*args, **options)
+
+        return check
 
 
 class Explorer:

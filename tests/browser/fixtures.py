@@ -56,7 +56,7 @@ def visit(profile, server):
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", check)
         page.goto((url or server.url) + ("?" + urlencode({"t": names}, True)) * bool(names))
-        page.locator("[data-count]").first.wait_for(timeout=60_000)
+        page.wait_for_function("document.querySelector('[data-count]')", timeout=60_000)
         return Explorer(page)
 
     yield open_page

@@ -1,5 +1,6 @@
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect
+
+from tests.browser.driver import expect
 
 PARTS = {"include": [[".tx"], ["#editor"], ["#tabs > .tab-wrapper"]]}
 # Only the violations come back: the rest of axe's report is large.

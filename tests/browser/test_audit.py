@@ -3,9 +3,9 @@ import random
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
-from playwright.sync_api import expect
 
 import explorer
+from tests.browser.driver import expect
 from tests.corpus.test_arrow_rows import saved_split
 from tests.loading.test_files import written
 from tests.tools.audit.shard_files import write

@@ -1,5 +1,4 @@
-from playwright.sync_api import expect
-
+from tests.browser.driver import expect
 from tests.loading.test_files import FIM
 
 
@@ -22,6 +21,6 @@ def test_comparing_two_columns(visit, tmp_path):
 
     (tmp_path / "mine.json").write_bytes(FIM)
     app.add_own(tmp_path / "mine.json")
-    app.count("mine.json").wait_for()
+    expect(app.count("mine.json")).to_be_visible()
     app.tab("Doctor")
     expect(app.page.locator("#compare [name=new]")).to_have_value("mine.json")

@@ -3,9 +3,8 @@
 import random
 import re
 
-from playwright.sync_api import expect
-
 from tests import references
+from tests.browser.driver import expect
 from tests.browser.editor_model import Model
 
 FILES = ["\ufeffa = (1)\r\n    b\r\n", "a\r\nb\nc\rd\0é\r\n🦊", "if x:\n  [y]\n\n"]

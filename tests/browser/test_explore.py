@@ -1,11 +1,10 @@
 import random
 import tomllib
 
-from playwright.sync_api import expect
-
 import explorer
 from explorer.web.core.calls import EXAMPLES
 from tests import references
+from tests.browser.driver import expect
 from tests.references import DEFAULTS
 
 VISIBLE_LINES = """() => [...document.querySelectorAll("#rows > *")].filter(row => {

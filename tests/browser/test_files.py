@@ -2,10 +2,9 @@ import csv
 import json
 import shutil
 
-from playwright.sync_api import expect
-
 from explorer.corpus.files import SAMPLES
 from tests import references
+from tests.browser.driver import expect
 from tests.loading.test_files import written
 from tests.tools.audit.test_data_set import chat, lines
 

@@ -4,9 +4,8 @@ import http.client
 from http.server import BaseHTTPRequestHandler
 
 import psutil
-from playwright.sync_api import expect
 
-from tests.browser.driver import Explorer
+from tests.browser.driver import Explorer, expect
 from tests.mock_hub import Hub, serving
 from tests.references import DATA
 from tests.serving import Server, no_network

@@ -1,7 +1,7 @@
 import json
 import re
 
-from playwright.sync_api import expect
+from tests.browser.driver import expect
 
 RECORD = {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]}
 

@@ -2,11 +2,9 @@
 
 import re
 
-from playwright.sync_api import expect
-
 import explorer
 from explorer.web.learn.course import built_in
-from tests.browser.driver import Explorer
+from tests.browser.driver import Explorer, expect
 
 # 1280 by 720, at 150% zoom.
 PROJECTOR = {"width": 853, "height": 480}

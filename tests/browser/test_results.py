@@ -4,9 +4,9 @@ import shutil
 import sys
 from contextlib import contextmanager, suppress
 
-from playwright.sync_api import Error, expect
+from playwright.sync_api import Error
 
-from tests.browser.driver import Explorer
+from tests.browser.driver import Explorer, expect
 from tests.loading.test_files import written
 from tests.serving import Server
 
@@ -82,7 +82,7 @@ def test_a_reload_reaches_every_tab(profile, tmp_path):
         first, second = (Explorer(profile.new_page()) for _ in range(2))
         for app in (first, second):
             app.page.goto(server.url)
-            app.count(name).wait_for()
+            expect(app.count(name)).to_be_visible()
             app.paste("a")
             app.until(lambda app=app: app.ids(0) == [ord("a")])
         second.tab("Doctor")
@@ -99,7 +99,7 @@ def test_a_reload_reaches_every_tab(profile, tmp_path):
         second.tab("Doctor")
         expect(fault).to_be_visible()
         second.tab("Explore")
-        second.count(name).wait_for()
+        expect(second.count(name)).to_be_visible()
         second.until(lambda: second.ids(0) == [ord("A")])
         for app in (first, second):
             app.page.close()

@@ -1,8 +1,8 @@
 """A model's weights on the page."""
 
 import numpy as np
-from playwright.sync_api import expect
 
+from tests.browser.driver import expect
 from tests.model.models import INPUT, SPARE, as_file, embedding, files, write
 
 
@@ -16,7 +16,7 @@ def test_a_dropped_folder_sends_only_its_embedding_and_marks_its_tokens(visit, t
     page.on("request", lambda request: "/upload/" in request.url and sent.append(request))
     explorer.press("+ your own")
     page.locator("#own input[webkitdirectory]").set_input_files(folder)
-    explorer.count("tuned").wait_for()
+    expect(explorer.count("tuned")).to_be_visible()
     explorer.paste("a<spare>")
     explorer.expect_count("tuned", 2)
     explorer.column(1, "[data-id]").last.click()
