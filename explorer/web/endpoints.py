@@ -98,7 +98,7 @@ def _endpoint(function: Callable[..., bytes], gives: type) -> Callable[..., str]
 
 
 def _require_type(parameter: inspect.Parameter, value: object) -> None:
-    """Validates an argument, since Gradio would pass on the string "false" for a switch."""
+    """Validates an argument, since Gradio would pass on the string "false" for a bool."""
     wanted = parameter.annotation
     if wanted is bool and value in (None, 0, 1):
         return

@@ -110,7 +110,7 @@ def _require_page_libraries() -> None:
         if found is None or not needed.specifier.contains(found, prereleases=True):
             raise ExplorerError(
                 f"The page needs {needed}, and this environment has {found or 'none'}. The other "
-                "commands work without it, and to mend it may upgrade a trainer's libraries. "
+                "commands work without it. Installing it may upgrade a trainer's libraries. "
                 + how_to_install("page")
             )
 
@@ -118,7 +118,7 @@ def _require_page_libraries() -> None:
 def _wait_for_the_end(blocks: "gr.Blocks") -> None:
     """Blocks until Ctrl-C. Gradio's `block_thread` would wait five more seconds for open pages."""
     if threading.current_thread() is threading.main_thread():
-        # To stop as for Ctrl-C is what deletes the uploads and ends the workers.
+        # Handled as Ctrl-C is, so that the uploads are deleted and the workers end.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         while blocks.is_running:

@@ -47,7 +47,7 @@ class Column(NamedTuple):
 
 
 class Encodings:
-    """The encoding jobs of one revision of the input. Creating it outdates the previous one's."""
+    """The encoding jobs of one revision of the input. They outdate the `earlier` revision's."""
 
     def __init__(self, earlier: "Encodings | None") -> None:
         self._jobs: dict[Column, Job[Prompt]] = {}
@@ -104,6 +104,8 @@ class Outdated(Exception):
 
 
 class Revision:
+    """One version of a page's input. Every edit, and every change of a setting, makes a new one."""
+
     def __init__(
         self,
         number: int,

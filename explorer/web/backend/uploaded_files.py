@@ -40,7 +40,7 @@ def files_in(source: Source, left_out: Callable[[str], object] = lambda name: No
 
 
 def require_decompressed_size(source: Source) -> None:
-    """In public, the limit on an upload's size is for the content of its .gz, .bz2 and .xz."""
+    """In public, refuses an upload that is too large once its .gz, .bz2 and .xz are expanded."""
     if source and policy.current().public and any(map(_is_compressed, files_in(source))):
         worker.run(Task.READ_DATA_SET, _require_decompressed_size, source)
 
@@ -106,7 +106,7 @@ def audit(source: Source, spec: Spec, options: data_set.Options) -> pd.DataFrame
 
 
 def ids_in(source: Source, name: str, dtype: str, start: int, stop: int) -> list[int]:
-    """A window of an uploaded shard."""
+    """The ids from `start` to `stop` of an uploaded shard."""
     named(source, name)
     [shard] = (one for one in shards_in(source) if one.name == name)
     ids: list[int] = shard.required(0, dtype).ids[start:stop].tolist()

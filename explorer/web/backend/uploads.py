@@ -24,7 +24,7 @@ class Upload(NamedTuple):
 
 
 def about(uploads: Sequence[Upload], model: type[About]) -> tuple[About, Sequence[Upload]]:
-    """An upload's first file, which is JSON that describes the others, and those others."""
+    """Splits an upload into its description, which is its first file, in JSON, and the rest."""
     first = uploads[0].stream.read(policy.MB) if uploads else b""
     return model.model_validate_json(first), uploads[1:]
 

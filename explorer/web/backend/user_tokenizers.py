@@ -99,7 +99,7 @@ def define(visitor: Visitor, spec: Spec) -> None:
 def _require_room(visitor: Visitor, name: str) -> None:
     most = policy.current().visitor_tokenizers
     if name not in visitor.own and len(visitor.own) >= most:
-        raise ExplorerError(f"A page holds {most} of your own. Delete one under + tokenizer.")
+        raise ExplorerError(f"You may keep {most} tokenizers. Delete one under + tokenizer.")
 
 
 def chain(spec: Spec) -> Iterator[Spec]:

@@ -94,7 +94,7 @@ class Visitor:
         self._has_left = False
 
     def spec(self, name: str) -> Spec:
-        """A column's model: the tokenizer of this name, with the visitor's edit of its template."""
+        """The spec of the column of this name, with the visitor's edit of its chat template."""
         spec, edits = spec_named(name, self.launched | self.own), self.templates
         template = edits.get(name, edits.get(name.removeprefix(TRANSFORMERS)))
         return spec if template is None else replace(spec, template=template)
@@ -178,7 +178,7 @@ class Visitor:
 
 
 class Kept(Generic[Value]):
-    """A result that a tab keeps for each visitor, for as long as the server has room."""
+    """A slot for a tab's last result, one for each visitor. It is emptied if memory is short."""
 
     def __init__(self, size: Callable[[Value], int]) -> None:
         self.size = size

@@ -4,7 +4,7 @@ import { make, messageOf, onAction } from "./dom.js";
 import { call, currentSession, retry } from "./server.js";
 
 /**
- * The latest job for each purpose: its start, and what ends its wait for its inputs.
+ * The latest job for each purpose. `stopWaiting` cancels a job that still waits for its uploads.
  * @type {Map<string, {started: Promise<unknown>, stopWaiting: (why: Error) => void}>}
  */
 const latest = new Map();

@@ -9,7 +9,7 @@ const RETRY_MS = 1000;
 
 export const visitor = randomKey();
 
-/** Errors with no message, since the page recovers from them by itself. */
+/** Errors that the page recovers from by itself. They have no message, so none is shown. */
 export class Outdated extends Error {}
 export class Offline extends Error {}
 

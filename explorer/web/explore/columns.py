@@ -26,6 +26,8 @@ class AtRevision(Selection):
 
 @dataclass
 class ColumnResult:
+    """A column's state for one revision: its prompt, its error, or the job that it waits for."""
+
     name: str
     revision: Revision
     spec: Spec | None = None
@@ -49,7 +51,7 @@ class ColumnResult:
 
     @property
     def has_slow_calls(self) -> bool:
-        """Whether each text goes over the network. Before it has loaded, its name must say."""
+        """Whether each text goes over the network. Until the tokenizer loads, its spec tells."""
         if self.description:
             return self.description.facts.has_slow_calls
         return self.spec is not None and self.spec.is_remote

@@ -53,7 +53,7 @@ def header(column: ColumnResult) -> dict[str, Any]:
 
 
 def _faults(prompt: Prompt) -> dict[str, Any]:
-    """The warnings, the same with their codes where checks gave them, and what was not checked."""
+    """A prompt's warnings, the findings behind them, and what was not checked."""
     keys = ("code", "severity", "message", "fix")
     faults = [found for found in prompt.findings if found.severity != "info"]
     findings = [{key: getattr(found, key) for key in keys} for found in faults]

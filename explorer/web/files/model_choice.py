@@ -18,7 +18,7 @@ from explorer.web.backend.uploaded_files import (
 )
 from explorer.web.backend.visitors import Visitor
 
-# What ids get under another tokenizer than the one that made them.
+# The problems that an audit finds in ids that another tokenizer made.
 MISFITS = {
     "id-out-of-range",
     "non-canonical",
@@ -30,7 +30,7 @@ IDS_LOOKED_AT = 8192
 
 
 def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
-    """Of the columns that the records fit best, the one last worked with. Never a server."""
+    """The column that the records fit best, and among equals the last used. Never a server."""
     local: dict[str, bool] = {}
     for name in names:
         with suppress(ExplorerError):  # Its column says why it does not load.
@@ -60,8 +60,8 @@ def likeliest_model(visitor: Visitor, names: list[str], last: str = "") -> str:
 
 def _misfits(source: Source, spec: Spec) -> int:
     """How many of the largest file's first records do not fit a tokenizer."""
-    for file in shards_in(source)[:1]:
-        shard = file.required(shards.PLAUSIBLE_IDS, None)
+    for mapped in shards_in(source)[:1]:
+        shard = mapped.required(shards.PLAUSIBLE_IDS, None)
         start = shard._replace(ids=shard.ids[:IDS_LOOKED_AT], ends=None)
         report = data_set.audit_shards([start], spec, data_set.Options()).report
         return sum(finding.code in MISFITS for finding in report)

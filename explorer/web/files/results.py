@@ -25,6 +25,8 @@ MOST_IDS_OPENED = 50_000
 
 @dataclass(frozen=True)
 class FilesResult:
+    """A count or an audit, and the inputs that it was made from. Only an audit has a `summary`."""
+
     corpus: Corpus
     editions: list[str]
     frame: pd.DataFrame

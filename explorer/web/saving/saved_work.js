@@ -39,7 +39,7 @@ function read() {
   };
 }
 
-/** Takes in a saved page's tokenizers, and gives its work: on screen, put aside, and earlier. */
+/** Restores a saved page's tokenizers, and returns its work: on screen, put aside, and earlier. */
 function worksIn(/** @type {Record<string, string>} */ parts) {
   const given = restoreTokenizers(parts);
   const { launched, ...view } = JSON.parse(parts.view);

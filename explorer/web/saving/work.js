@@ -79,7 +79,7 @@ export function editTemplates(
   update({ templates: edit(state.templates) });
 }
 
-/** The columns and switches among these settings, but for those that are the same in `other`. */
+/** The columns and switches among these settings that differ from those in `other`. */
 function choicesIn(
   /** @type {Record<string, unknown>} */ settings,
   other = /** @type {typeof settings} */ ({}),

@@ -11,9 +11,9 @@ import { droppedWeights, offerWeights } from "../weights/dropped.js";
 let uploaded = new Map();
 /** @type {Map<string, string>} */
 let recipes = new Map();
-/** @type {Promise<unknown>} Until the server has them all, it may give their names to others. */
+/** @type {Promise<unknown>} A new tokenizer waits for this, or it might take an unsent name. */
 let sending = Promise.resolve();
-/** @type {Set<string>} Work that was put aside, or another tab, may still name these. */
+/** @type {Set<string>} Deleted tokenizers, which earlier work or another tab may still name. */
 let deleted = new Set();
 
 // The name of the tokenizer that a recipe builds on.
@@ -62,7 +62,7 @@ export async function addRecipe(text, options) {
   return added.name;
 }
 
-/** Takes in a link's recipes, loading none. @returns the names that they were given here */
+/** Adds a link's recipes, and loads none. @returns the names that they were given here */
 export async function adoptRecipes(/** @type {[string, string][]} */ linked) {
   /** @type {Map<string, string>} */
   const given = new Map();
@@ -118,7 +118,7 @@ async function sendUploads(/** @type {string[]} */ names) {
   }
 }
 
-/** Sends those that the server lacks. Calls wait only for those that `columns` may need. */
+/** Sends the tokenizers that the server lacks. Calls wait only for those that `columns` need. */
 function resend(/** @type {string[]} */ columns, lacking = ownNames()) {
   if (!lacking.length) return;
   const mentions = [

@@ -113,7 +113,7 @@ def _texts(tokenizer: Tokenizer, ids: list[int]) -> list[str]:
 
 
 def receive_headers(visitor: Visitor, uploads: Sequence[Upload]) -> dict[str, Any]:
-    """From the start of each file of the weights: which of their bytes the browser is to send.
+    """Reads each weights file's header, and names the byte ranges for the browser to send.
 
     The other files are those of the tokenizer in the same folder.
     """

@@ -13,7 +13,7 @@ export const droppedWeights = new Map();
 /** @type {Map<string, AbortController>} The latest upload for each tokenizer. */
 const sending = new Map();
 
-/** Notes the files that were beside a tokenizer, for the user to ask for. */
+/** Remembers the weights that came beside a tokenizer, so that the panel can offer to load them. */
 export function offerWeights(/** @type {string} */ name, /** @type {File[]} */ files) {
   if (files.some((file) => WEIGHTS.test(file.name))) droppedWeights.set(name, files);
   else droppedWeights.delete(name);
@@ -29,7 +29,7 @@ async function startOf(/** @type {File} */ file) {
 }
 
 /**
- * The server reads the headers and names the byte ranges that it needs.
+ * Uploads a model's embedding. The headers go first, and the server names the bytes that it needs.
  * @param {string} name the tokenizer's
  * @param {File[]} files of one folder
  * @param {HTMLElement} status

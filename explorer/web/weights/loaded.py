@@ -53,7 +53,7 @@ def at_hand(visitor: Visitor, name: str) -> Weights | None:
 
 
 def _uploads(visitor: Visitor, weights: Weights) -> set[Path]:
-    """The visitor's upload among these weights' files, if any. An adapter's base is none."""
+    """The files of these weights that the visitor uploaded. An adapter's base was downloaded."""
     return {path for matrix in weights.matrices for path in matrix.paths if path in visitor.stored}
 
 
@@ -77,7 +77,7 @@ def require_match(
 ) -> bool:
     """Refuses another tokenizer's weights. `files` are those of the tokenizer beside them.
 
-    Returns whether that tokenizer could be compared, or else only the number of rows.
+    Returns whether the tokenizers were compared. If not, only the number of rows was checked.
     """
     spec = visitor.spec(name)
     if theirs := _tokens_in(visitor, files):
