@@ -163,5 +163,5 @@ class Documents:
             names[LONGEST_OUTLINE:-2] = ["⋯"] * bool(names[LONGEST_OUTLINE:-2])
             runs = (name if name == "…" else "".join(run) for name, run in groupby(names))
             layout = layouts.folded("".join(runs).encode())
-        letters = {**markers.letters, markers.unknown_id: "U", self.separator: "E", TEXT: "."}
+        letters = markers.letters | {markers.unknown_id: "U", self.separator: "E", TEXT: "."}
         return Form(layout, "".join(map(letters.get, outline, repeat("X"))), number)

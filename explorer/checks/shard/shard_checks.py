@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -52,18 +53,14 @@ class ShardSubject:
         differing = sum(one.tokens for one in self.differences) / (self.sampled_tokens or 1)
         return min(differing + self.outside / len(self.documents.ids), 1)
 
-    @property
-    def capacity(self) -> int:
-        """How many ids its dtype can hold."""
-        return int(np.iinfo(self.documents.ids.dtype).max) + 1
-
     @cached_property
-    def wrapped_separator(self) -> int | None:
-        """A separator too large for the dtype, whose remainder starts or ends the shard."""
-        ids, groups = self.documents.ids, self.documents.markers.separators
-        edges = {int(ids[at]) % (1 << 8 * ids.itemsize) for at in (0, -1)}
-        too_large = (id_ for group in groups for id_ in group if id_ >= self.capacity)
-        return next((id_ for id_ in too_large if id_ % (1 << 8 * ids.itemsize) in edges), None)
+    def wrapped_separator(self) -> str:
+        """A sentence, if the shard starts or ends with a separator that its dtype has wrapped."""
+        ids = self.documents.ids
+        for id_ in chain(*self.documents.markers.separators):
+            if (stored := int(np.int64(id_).astype(ids.dtype))) != id_ and stored in ids[[0, -1]]:
+                return f" The separator {id_} became {stored}."
+        return ""
 
 
 class FaultIn(Fault):
@@ -84,19 +81,17 @@ def ids_overflow(shard: ShardSubject) -> Iterator[Fault]:
 
     It is a warning if nothing shows that such an id was written.
     """
-    documents = shard.documents
-    if (size := documents.markers.size) > shard.capacity:
-        message = f"{documents.ids.dtype.name} holds {shard.capacity:,} ids, of {size:,}."
-        if (id_ := shard.wrapped_separator) is not None:
-            message += f" The separator {id_} became {id_ % shard.capacity}."
-        is_seen = id_ is not None or shard.differences or documents.lacks_separator
+    dtype, size = shard.documents.ids.dtype, shard.documents.markers.size
+    if size > (capacity := np.iinfo(dtype).max + 1):
+        message = f"{dtype.name} holds {capacity:,} ids, of {size:,}.{shard.wrapped_separator}"
+        is_seen = shard.wrapped_separator or shard.differences or shard.documents.lacks_separator
         yield _in(ALL, message, "error" if is_seen else "warning")
 
 
 @CHECKS.add("error", "Audit with the tokenizer that wrote the shards, or write them again.")
 def wrong_tokenizer(shard: ShardSubject) -> Iterator[Fault]:
     """The ids are another tokenizer's: many are not what their own text encodes to."""
-    if shard.wrapped_separator is not None:
+    if shard.wrapped_separator:
         raise NotApplicable("The ids have wrapped around.")
     names = map(shard.documents.markers.names.__getitem__, shard.documents.used_markers)
     if len(reserved := list(filter(RESERVED.search, names))) > MOST_RESERVED:
@@ -163,7 +158,7 @@ def no_separator(shard: ShardSubject) -> Iterator[Fault]:
             yield _in(found, "Two texts that are filled in the middle have none between them.")
     # The last of several shards may be the end of one document.
     elif documents.is_indexed or len(documents.ids) > 2 * shard.longest_before:
-        ids = [id_ for group in markers.separators for id_ in group][:3]
+        ids = [*chain(*markers.separators)][:3]
         absent = " or ".join(f"{markers.names[id_]} (id {id_})" for id_ in ids)
         yield _in(ALL, f"The shard has no {absent}.{_other_separator(documents)}")
 

@@ -56,7 +56,7 @@ class ShardAudit:
         self._call, self._cores, self._all_text = call, cores, all_text
         self._markers = call(markers_of)
         self._counts = np.zeros(self._markers.size + 1, np.int64)
-        self._layouts, self._excerpts = LayoutTally(), dict[str, str]()
+        self._layouts = LayoutTally()
         # For each shard: its description, and its documents' bounds and problems, as bits.
         self._shards: list[dict[str, Any]] = []
         self._bounds: list[Ints] = []
@@ -133,14 +133,13 @@ class ShardAudit:
     def _add_layouts(self, name: str, documents: Documents) -> None:
         times = np.zeros(len(documents.forms), np.int64)
         np.add.at(times, documents.form_of, 1)
+        commonest = documents.forms[times.argmax()]
+        ids = documents.ids[slice(*documents.bounds[commonest.first_document :][:2])]
+        ends = [*ids[:EXCERPT_TOKENS], *ids[EXCERPT_TOKENS:][-EXCERPT_TOKENS:]]
         for form, count in zip(documents.forms, times.tolist(), strict=True):
-            self._layouts.add(form.layout, Place(name, form.first_document + 1), records=count)
+            excerpt = self._call(_excerpt, ends) if form is commonest else ""
+            self._layouts.add(form.layout, Place(name, form.first_document + 1), excerpt, count)
             self._filled += count * form.is_filled
-        form = documents.forms[times.argmax()]
-        if form.layout not in self._excerpts:
-            ids = documents.ids[slice(*documents.bounds[form.first_document :][:2])]
-            ends = [*ids[:EXCERPT_TOKENS], *ids[EXCERPT_TOKENS:][-EXCERPT_TOKENS:]]
-            self._excerpts[form.layout] = self._call(_excerpt, ends)
 
     def frame(self, limit: int | None, strict: bool, ignore: Sequence[str]) -> AuditFrame:
         tokens = pd.Series(_joined(list(map(np.diff, self._bounds))), copy=False)
@@ -191,10 +190,9 @@ class ShardAudit:
         }
 
     def _figures(self, documents: int) -> Summary:
-        markers, counts, layouts = self._markers, self._counts, self._layouts.summary()
+        markers, counts = self._markers, self._counts
         text_tokens = int(counts[markers.is_token].sum() - counts[list(markers.names)].sum())
         text_bytes = None if markers.text_bytes is None else int(counts @ markers.text_bytes)
-        commonest = layouts["layouts"][0]["layout"] if documents else ""
         readings = dict.fromkeys(shard["reading"] for shard in self._shards)
         assumed = [f"The ids are {'; '.join(readings)}."] * bool(readings)
         if self._mentions and all(code != "special-in-content" for code, _ in self._findings):
@@ -202,8 +200,7 @@ class ShardAudit:
             assumed.append(f"The name of a marker in {mentions} is taken as part of the text.")
         if "no-separator" not in self._looked and documents:
             assumed.append(self._skipped["no-separator"])
-        return layouts | {
-            "excerpt": self._excerpts.get(commonest, ""),
+        return self._layouts.summary() | {
             "shards": self._shards,
             "fill_in_the_middle_share": self._filled / (documents or 1),
             "text_tokens": text_tokens,

@@ -154,7 +154,7 @@ def plan(
     """Every combination of the choices, validated. Call this before reading the text."""
     specials = None if specials is None else as_list(specials)
     wanted = sorted({training.settings(size, specials=specials).size for size in as_list(sizes)})
-    choices = [[None] if one is None else as_list(one) for one in (patterns, digits, indentation)]
+    choices = [as_list([c] if c is None else c) for c in (patterns, digits, indentation)]
     if not (wanted and all(choices)):
         raise ExplorerError("Choose at least one size, pattern, digit rule and indentation rule.")
     designs: dict[Design, training.TrainingOptions] = {}

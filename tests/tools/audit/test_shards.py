@@ -172,6 +172,7 @@ def test_wrapped_ids_and_a_foreign_separator_are_named(tmp_path):
     frame = explorer.audit(write(tmp_path, "nanogpt", made, "uint16"), load("cl100k_base"))
     assert (frame.report[0].code, frame.report.status()) == ("ids-overflow", 1)
     assert "The separator 100257 became 34721." in frame.report[0].message
+    assert "50256 became -15280" in repr(explorer.audit(flat([[11, 50256]], np.int16), "gpt2"))
     ids = flat([[*ids[:-1], 50256] for ids in made])
     assert "50256, which is GPT-2's separator" in repr(explorer.audit(ids, load("cl100k_base")))
 
