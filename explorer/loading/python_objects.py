@@ -37,7 +37,7 @@ def adopt(target: Any) -> Engine:
     methods = (getattr(target, name, None) for name in ("encode", "decode"))
     if not all(map(callable, methods)):
         raise ExplorerError(
-            f"A {type(target).__name__} is not a tokenizer. "
+            f"This {type(target).__name__} is not a tokenizer. "
             "Give a name, or something with encode(text) and decode(ids), and check the order of "
             "the arguments."
         )

@@ -192,7 +192,7 @@ def _untrained_note(chat: RenderedChat) -> Iterator[str]:
 def _costs_note(chat: RenderedChat, total: int, frame: int, tools: int | None) -> str:
     """How the tokens divide between template, tools and messages. `frame` is the first two."""
     name, places = chat.format_.name, chat.places
-    who = "The template" if name == "the template" else f"The format, by {name},"
+    who = "The template" if chat.format_.template else f"The format, by {name},"
     if not (places.contents or places.calls or places.dropped) and chat.replies is None:
         return f"{who} changes the messages, so its own cost is unknown."
     tools = min(tools or 0, frame)
