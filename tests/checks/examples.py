@@ -24,7 +24,7 @@ def marks(tokenizer, ids):
 
 # Each takes the tokenizer, the example's ids as Explore opens it, and the finding.
 SHOWN_BY_IDS = {
-    "id-collision": lambda t, ids, f: any(ids.count(e.id) > 1 for e in t.vocabulary.shadowed),
+    "id-collision": lambda t, ids, f: any(ids.count(i) > 1 for i in ids if f"id {i}" in f.message),
     "id-gap": lambda t, ids, f: any(beside_a_hole(t, id_) for id_ in ids),
     "missing-bytes": changed,
     "missing-unk": changed,
