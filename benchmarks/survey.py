@@ -35,12 +35,13 @@ from explorer.web.files import results, views
 from explorer.web.files.tab import chart_of
 from explorer.web.vocabulary.tab import Form, find
 from tests import machine
-from tests.web.page import Page
+from tests.web import page as calls
 
 # For each size: the encoding, the bytes of one text, and the bytes of a folder.
 SIZES = {"small": ("cl100k_base", 2000, 40_000), "large": ("o200k_base", MB, 4 * MB)}
 # A quick job runs again until it has taken this long, and the median counts.
 SECONDS, MOST_ROUNDS = 1.0, 15
+Page: Any = calls.Page  # The tests have no annotations.
 Work = Callable[[str], object]
 Clock = Callable[[Callable[[], object]], float]
 
@@ -151,7 +152,7 @@ class Job(NamedTuple):
     tab: Work | None = None
 
 
-SWEEP = {"patterns": ["gpt2"], "digits": [], "indentation": [], "specials": "", "width": "768"}
+SWEEP: dict[str, Any] = {"patterns": ["gpt2"], "digits": [], "indentation": [], "specials": ""}
 JOBS = {
     "list": Job(plain.names, "list"),
     "show": Job(plain.coloured, "show -t {} text", tab=explore),
@@ -242,7 +243,7 @@ JOBS = {
         plain.sweep,
         "sweep files --size 1000 2000 4000 --pattern gpt2",
         lambda _: ex.sweep("files", [1000, 2000, 4000], "gpt2"),
-        partial(train_tab, "start_sweep", sizes="1000 2000 4000", **SWEEP),
+        partial(train_tab, "start_sweep", sizes="1000 2000 4000", width="768", **SWEEP),
     ),
     "save": Job(
         plain.save,

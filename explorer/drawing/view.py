@@ -102,7 +102,7 @@ class View:
         stop = limit + 2 if limit else longest  # A row counts as one token more than it has.
         columns = [cells(result, rows, 0, stop, self.alike) for result, rows in layouts]
         numbers = layouts[0][1].line_numbers(0, stop)
-        for row, (number, *found) in enumerate(zip_longest(numbers, *columns)):
+        for row, (number, found) in enumerate(zip_longest(numbers, zip_longest(*columns))):
             if limit and drawn > limit:
                 yield f'<tr><td></td><td class="more">and {longest - row:,} more rows</td></tr>'
                 return
