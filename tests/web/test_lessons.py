@@ -6,7 +6,6 @@ import pytest
 
 import explorer
 from explorer.core.errors import PACKAGE
-from explorer.loading.spec import remote_spec
 from explorer.web.backend.visitors import Visitors
 from explorer.web.learn import course
 from explorer.web.learn.notes import Notes
@@ -31,7 +30,7 @@ claims = ["count('gpt2') == 3"]
 
 @pytest.mark.parametrize("file", course.built_in(), ids=lambda file: file.path.stem)
 def test_a_lessons_claims_hold(file):
-    notes = Notes(file, remote_spec, with_model=False)
+    notes = Notes(file, {}, with_model=False)
     assert file.lesson.claims
     assert len(notes.rendered()) >= 2
     assert (notes.no_odds is not None) == ("asked" in file.lesson.switches)
@@ -75,7 +74,7 @@ def test_a_teachers_lesson_uses_tokenizers_beside_it(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"Why?"', "Why?", "line 2: This is not TOML"),
+        ('"Why?"', "Why?", "line 2: this is not valid TOML"),
         ("question", "qeustion", "line 2: qeustion: A lesson has no such key"),
         ('"Why?"', "7", "line 2: question: Input should be a valid string"),
         ('    "gpt2"', '    "./gone.json"', "line 4: ./gone.json does not exist"),

@@ -55,13 +55,7 @@ class Recipe:
     @classmethod
     def parse(cls, file: str, text: str) -> Self:
         policy.require_size(file, len(text), policy.current().recipe_bytes, "Use ranges in it.")
-        try:
-            recipe = cls(tomllib.loads(text), file, text)
-        except (ValueError, RecursionError) as error:
-            line = _line_of_syntax_error(text, str(error))
-            reason = one_line(error).rpartition(" (at ")[0] or one_line(error)
-            fix = "Correct it; text goes in quotes, and patterns in single quotes."
-            raise LineError(file, line, f"this is not valid TOML: {reason}. {fix}") from None
+        recipe = cls(parse_toml(file, text), file, text)
         for key, value in recipe.values.items():
             if key not in KEYS:
                 near = difflib.get_close_matches(key.lower(), KEYS, n=1)
@@ -80,7 +74,7 @@ class Recipe:
 
     def fail(self, key: str, message: str, name: str | None = None) -> NoReturn:
         """Raise an error that gives the line of `key`, or of the token `name` under that key."""
-        raise LineError(self.file, _line_of(self.text, key, name), message)
+        raise LineError(self.file, line_of(self.text, key, name), message)
 
     @contextmanager
     def errors_at(self, key: str) -> Iterator[None]:
@@ -151,6 +145,16 @@ class Recipe:
         return ids
 
 
+def parse_toml(file: str, text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = _line_of_syntax_error(text, str(error))
+        reason = one_line(error).rpartition(" (at ")[0] or one_line(error)
+        fix = "Correct it; text goes in quotes, and patterns in single quotes."
+        raise LineError(file, line, f"this is not valid TOML: {reason}. {fix}") from None
+
+
 def _line_of_syntax_error(text: str, error: str) -> int:
     """The line of a TOML error. For an unclosed quote or list, tomllib gives none."""
     if stated := re.search(r"\(at line (\d+), column \d+\)$", error):
@@ -163,7 +167,7 @@ def _line_of_syntax_error(text: str, error: str) -> int:
     return text.count("\n", 0, position) + 1
 
 
-def _line_of(text: str, key: str, name: str | None = None) -> int:
+def line_of(text: str, key: str, name: str | None = None) -> int:
     """The line of a key, or of a name in that key's table or list. 1 if the key is absent."""
     document = _document(text)
     item = document.get(key)

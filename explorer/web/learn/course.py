@@ -4,16 +4,17 @@ import re
 import tomllib
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from explorer.core.errors import PACKAGE, ExplorerError, explained, one_line
+from explorer.core.errors import PACKAGE, ExplorerError, LineError, explained, one_line
 from explorer.loading import catalogue
+from explorer.loading.recipes.recipe import line_of, parse_toml
 from explorer.loading.spec import CODE, LIKE_A_PATH, TRANSFORMERS, Spec, local_spec, remote_spec
 from explorer.runtime import policy
 
@@ -40,34 +41,44 @@ class Lesson(BaseModel):
     needs: list[Literal["switches", "modes", "merges", "tabs"]] = []
 
 
-@dataclass(frozen=True)
 class LessonFile:
-    path: Path
-    source: str
-    lesson: Lesson
-    # What an address or a saved page calls it. It never changes, whatever the order.
-    number: int
-    group: str
+    """A lesson and its source. Its `number` is its address, whatever its place in the order."""
 
-    def place(self, key: str, value: str = "") -> str:
-        return _place(self.path, self.source, key, value)
+    def __init__(self, path: Path, number: int, group: str) -> None:
+        self.path, self.number, self.group = path, number, group
+        with explained(f"{path.name} cannot be read", "Save it as UTF-8, where it may be read."):
+            self.source = path.read_text("utf-8-sig")
+        try:
+            self.lesson = Lesson.model_validate(parse_toml(path.name, self.source))
+        except ValidationError as error:
+            # A mistyped key is also a missing one, which has no line.
+            first = min(error.errors(), key=lambda fault: fault["type"] == "missing")
+            key, why = str(first["loc"][0]), first["msg"]
+            if key not in Lesson.model_fields:
+                why = f"A lesson has no such key. Use {', '.join(Lesson.model_fields)}"
+            self.fail(f"{key}: {why}.", key)
+        if self.lesson.inspect and self.lesson.inspect not in self.lesson.text:
+            self.fail("inspect is no part of the text.", "inspect")
+
+    def fail(self, message: str, key: str, value: str | None = None) -> NoReturn:
+        raise LineError(self.path.name, line_of(self.source, key, value), message) from None
 
     @contextmanager
     def blamed(self, key: str, value: str) -> Iterator[None]:
-        """Gives any error in the block the place of this value. A template can raise anything."""
+        """Gives any error in the block the line of this value. A template can raise anything."""
         try:
             yield
         except Exception as error:
-            raise ExplorerError(f"{self.place(key, value)}: {one_line(error, 500)}") from None
+            self.fail(one_line(error, 500), key, value)
 
     def column(self, name: str, launched: dict[str, Spec]) -> str:
         """The page's name for a tokenizer. One that is a path joins the `launched`."""
         if name.startswith(TRANSFORMERS):
             return TRANSFORMERS + self.column(name.removeprefix(TRANSFORMERS), launched)
-        code = CODE.fullmatch(name)
-        found = (self.path.parent / Path(code[1] if code else name).expanduser()).exists()
+        file = CODE.sub(r"\1", name)
+        found = (self.path.parent / Path(file).expanduser()).exists()
         if not name or not found or catalogue.is_exact_name(name):
-            if name not in launched and LIKE_A_PATH.search(code[1] if code else name):
+            if name not in launched and LIKE_A_PATH.search(file):
                 raise ExplorerError(f"{name} does not exist. Give a path from the lesson's folder.")
             return name if name in launched else remote_spec(name).name
         spec = local_spec(self.path.parent / Path(name).expanduser())
@@ -86,7 +97,7 @@ def course(folder: Path | None, launched: dict[str, Spec]) -> tuple[list[LessonF
     for path in lesson_paths(folder) if folder else ():
         number = 100 + zlib.crc32(path.stem.encode(errors="replace")) % 10**8
         try:
-            file = _read(path, number, "This course")
+            file = LessonFile(path, number, "This course")
             for name in file.lesson.tokenizers:
                 with file.blamed("tokenizers", name):
                     file.column(name, launched)
@@ -98,56 +109,23 @@ def course(folder: Path | None, launched: dict[str, Spec]) -> tuple[list[LessonF
 
 def lesson_paths(folder: Path) -> list[Path]:
     """The lessons' files, with 2-x.toml before 10-x.toml. Recipes may lie among them."""
-    found = [path for path in folder.glob("[!.]*.[tT][oO][mM][lL]") if path.is_file()]
-    found.sort(
-        key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(9), path.name.lower())
+    found = [path for path in folder.glob("[!.]*.[tT][oO][mM][lL]") if not _is_recipe(path)]
+    return sorted(
+        found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(9), path.name.lower())
     )
-    return [path for path in found if not _is_recipe(path)]
 
 
 def _is_recipe(path: Path) -> bool:
-    try:
+    with suppress(OSError, ValueError):
         return "base" in tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError):
-        return False
+    return False
 
 
 @cache
 def built_in() -> list[LessonFile]:
     groups = tomllib.loads((FOLDER / "outline.toml").read_text("utf-8"))
     return [
-        _read(FOLDER / f"{name}.toml", int(name[:2]), group)
+        LessonFile(FOLDER / f"{name}.toml", int(name[:2]), group)
         for group, names in groups.items()
         for name in names
     ]
-
-
-def _read(path: Path, number: int, group: str) -> LessonFile:
-    with explained(f"{path.name} cannot be read", "Save it as UTF-8, where it may be read."):
-        source = path.read_text("utf-8-sig")
-    try:
-        lesson = Lesson.model_validate(tomllib.loads(source))
-    except tomllib.TOMLDecodeError as error:
-        stated = re.search(r"at line (\d+)", str(error))
-        line = stated[1] if stated else len(source.splitlines())
-        raise ExplorerError(f"{path.name}, line {line}: This is not TOML. {error}.") from None
-    except ValidationError as error:
-        # A mistyped key is also a missing one, which has no line.
-        first = min(error.errors(), key=lambda fault: fault["type"] == "missing")
-        key, why = str(first["loc"][0]), first["msg"]
-        if key not in Lesson.model_fields:
-            why = f"A lesson has no such key. Use {', '.join(Lesson.model_fields)}"
-        raise ExplorerError(f"{_place(path, source, key)}: {key}: {why}.") from None
-    if lesson.inspect and lesson.inspect not in lesson.text:
-        raise ExplorerError(f"{_place(path, source, 'inspect')}: inspect is no part of the text.")
-    return LessonFile(path, source, lesson, number, group)
-
-
-def _place(path: Path, source: str, key: str, value: str = "") -> str:
-    """The file and line of a key, or of one of its values. tomllib keeps no positions."""
-    found = re.search(rf"^[ \t\[\"']*{re.escape(key)}[\"' \t]*[=\].]", source, re.M)
-    at = found.start() if found else 0
-    # The file spells these characters with escapes.
-    plain = max(re.split(r'["\\\n\t]', value), key=len)
-    at = max(at, source.find(plain, at))
-    return f"{path.name}, line {source.count(chr(10), 0, at) + 1}"

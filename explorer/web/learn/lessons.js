@@ -11,19 +11,8 @@ import { inspect } from "../explore/pointing.js";
 import { events } from "../explore/viewer.js";
 import { endDetour, onScreen, workspace } from "../saving/work.js";
 
-/**
- * @typedef {object} Lesson
- * @property {number} number
- * @property {string} html
- * @property {any} setup
- * @property {Record<string, string>} places the file and line of each switch
- * @property {string[]} needs
- * @property {number | null} inspect
- * @property {boolean} lacksOdds whether notes that need a model are left out
- */
-
-/** @type {Lesson | null} The last one fetched. */
-let fetched = null;
+/** The lesson that was fetched last. `lacksOdds` is whether notes that need a model are left out. */
+let fetched = { number: 0, html: "", needs: [""], lacksOdds: false };
 /** @type {number[]} The lessons' numbers, in teaching order. */
 let order = [];
 // Keys may come faster than lessons, and each must count from the one before it.
@@ -31,80 +20,71 @@ let awaited = 0;
 /** @type {import("../saving/work.js").Work | null} A detour, such as an example, that → left. */
 let leftDetour = null;
 
-/** @returns {Promise<any>} */
-async function callForLessons(/** @type {string} */ name, body = {}) {
-  const reply = await call(name, body);
-  ({ order } = reply);
-  return reply;
+function awaitLesson(/** @type {number} */ number) {
+  awaited = number;
+  document.body.style.cursor = number ? "progress" : "";
 }
 
 /** Sets the explorer up for a lesson, with the user's own work put aside. */
 export async function openLesson(/** @type {number} */ number) {
-  awaited = number;
-  document.body.style.cursor = "progress";
+  awaitLesson(number);
+  let lesson;
   try {
-    const lesson = await callForLessons("lesson", { number });
+    lesson = await call("lesson", { number });
     if (awaited !== number) return;
-    fetched = lesson;
   } finally {
-    if (awaited === number) awaited = 0;
-    if (!awaited) document.body.style.cursor = "";
+    if (awaited === number) awaitLesson(0);
   }
-  const { setup, places, inspect: offset } = /** @type {Lesson} */ (fetched);
-  const wrong = Object.keys(places).filter((key) => !isValid(key, setup[key]));
+  [fetched, order] = [lesson, lesson.order];
+  const { setup, file, lines, inspect: offset } = lesson;
+  const wrong = Object.keys(lines).filter((key) => !isValid(key, setup[key]));
   for (const key of wrong) delete setup[key];
   // So that the panel is drawn anew, if this lesson was open and its file has been edited.
   if (state.lesson === number) attempt(showPanel);
   // A lesson's claims assume the default of every switch that it does not set.
   detour({ ...structuredClone(DEFAULTS), present: state.present, ...setup, lesson: number });
-  const mistakes = wrong.map((key) => `${places[key]}: ${key} is no switch, or not of that kind.`);
-  notice("lesson", mistakes.join(" "), { problem: true });
+  const mistake = (/** @type {string} */ key) =>
+    `${file}, line ${lines[key]}: ${key} is no switch, or not of that kind.`;
+  notice("lesson", wrong.map(mistake).join(" "), { problem: true });
   requestAnimationFrame(() => $("#lesson").focus({ preventScroll: true }));
   if (offset !== null) await inspect(setup.tokenizers[0], { offset });
 }
 
 /** Opens the next lesson (1) or the previous one (-1). Before the first is the user's own text. */
 async function stepLesson(/** @type {number} */ step) {
-  if (!order.length) await callForLessons("outline");
+  if (!order.length) ({ order } = await call("outline"));
   const from = awaited || state.lesson;
   if (!from) leftDetour = workspace.aside && onScreen();
   const place = order.indexOf(from) + step;
   if (order[place]) return openLesson(order[place]);
   if (place !== -1) return;
-  awaited = 0;
+  awaitLesson(0);
   if (leftDetour) detour({ ...leftDetour.settings, text: leftDetour.text });
   else endDetour();
 }
 
-async function showPanel() {
+/** Draws the open lesson, and then once more with the notes that need a model. */
+async function showPanel(with_model = false) {
   const number = state.lesson;
   // After a reload the text and columns are there already, and only the panel is missing.
-  if (number && fetched?.number !== number) fetched = await callForLessons("lesson", { number });
+  const isMissing = number && (with_model || fetched.number !== number);
+  const lesson = isMissing ? await call("lesson", { number, with_model }) : fetched;
   if (number !== state.lesson) return;
   if (!number) notice("lesson");
-  $("#lesson").innerHTML = number && fetched ? fetched.html : "";
+  fetched = lesson;
+  $("#lesson").innerHTML = number ? lesson.html : "";
   $("#lesson").hidden = !number;
   document.body.toggleAttribute("data-in-lesson", Boolean(number));
-  document.body.dataset.needs = number && fetched ? fetched.needs.join(" ") : "";
-  await addOdds();
-}
-
-/** Adds the notes that need a model. */
-async function addOdds() {
-  const number = state.lesson;
-  if (!number || !fetched?.lacksOdds) return;
-  const lesson = await call("lesson", { number, with_model: true });
-  if (number !== state.lesson || number !== fetched.number) return;
-  fetched = lesson;
-  $("#lesson").innerHTML = lesson.html;
+  document.body.dataset.needs = number ? lesson.needs.join(" ") : "";
+  if (number && lesson.lacksOdds && !with_model) await showPanel(true);
 }
 
 export function connectLessons() {
   watch(["lesson"], () => attempt(showPanel));
-  events.addEventListener("downloaded", () => attempt(addOdds));
+  events.addEventListener("downloaded", () => fetched.lacksOdds && attempt(showPanel));
   onTabDrawn("learn", "#outline", () =>
     attempt(async () => {
-      $("#outline").innerHTML = (await callForLessons("outline")).html;
+      ({ html: $("#outline").innerHTML, order } = await call("outline"));
     }),
   );
 }

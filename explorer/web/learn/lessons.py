@@ -1,31 +1,21 @@
 """The page's calls that list the lessons, and open one."""
 
-from itertools import groupby
 from typing import Any
 
 from explorer.core.errors import ExplorerError
-from explorer.loading.spec import Spec
+from explorer.loading.recipes.recipe import line_of
 from explorer.model.files import has_torch
-from explorer.web.backend.visitors import Visitor, spec_named
+from explorer.web.backend.visitors import Visitor
 from explorer.web.core.templates import render
-from explorer.web.learn.course import LessonFile, course
+from explorer.web.learn.course import course
 from explorer.web.learn.notes import Notes
 
 
 def outline(visitor: Visitor) -> dict[str, Any]:
     """The Learn tab's HTML, and the lessons' numbers in teaching order."""
     files, mistakes = course(visitor.launch.lessons, visitor.launched)
-    groups = [
-        (group, [(_peers(file, files).index(file) + 1, file) for file in members])
-        for group, members in groupby(files, lambda file: file.group)
-    ]
-    html = render("learn/outline", groups=groups, mistakes=mistakes)
+    html = render("learn/parts.outline", files=files, mistakes=mistakes)
     return {"html": html, "order": [file.number for file in files]}
-
-
-def _peers(file: LessonFile, files: list[LessonFile]) -> list[LessonFile]:
-    """The lessons among which one is counted: the teacher's, or the built-in ones."""
-    return [one for one in files if one.path.parent == file.path.parent]
 
 
 def lesson(visitor: Visitor, number: int, with_model: bool = False) -> dict[str, Any]:
@@ -33,50 +23,33 @@ def lesson(visitor: Visitor, number: int, with_model: bool = False) -> dict[str,
 
     A model may take seconds to start, so the page asks again for its notes, `with_model`.
     """
-    launched = visitor.launched
-    files, mistakes = course(visitor.launch.lessons, launched)
-    order = [file.number for file in files]
-    if number not in order:
+    files, mistakes = course(visitor.launch.lessons, visitor.launched)
+    by_number = {file.number: file for file in files}
+    if not (file := by_number.get(number)):
         advice = " ".join(["Choose one in the Learn tab.", *mistakes])
         raise ExplorerError(f"There is no lesson {number} here. {advice}")
-    at = order.index(number)
-    file, lesson = files[at], files[at].lesson
-
-    def spec(name: str) -> Spec:
-        return spec_named(file.column(name, launched), launched)
-
-    # With no torch there is nothing to wait for, and the refusal says what to install.
-    notes, shown, problem = Notes(file, spec, with_model or not has_torch()), [], None
+    lesson, notes = file.lesson, Notes(file, visitor.launched, with_model)
     try:
-        shown = notes.rendered()
+        shown, problem = notes.rendered(), None
     except ExplorerError as error:
-        problem = str(error)
-    columns = {name: file.column(name, launched) for name in lesson.tokenizers}
+        shown, problem = [], str(error)
+    html = render("learn/parts.lesson", file=file, files=files, notes=shown, problem=problem,
+                  no_odds=notes.no_odds)  # fmt: skip
+    columns = {name: file.column(name, visitor.launched) for name in lesson.tokenizers}
     setup = {"text": lesson.text, "tokenizers": list(columns.values()), **lesson.switches}
     if isinstance(asked := setup.get("asked"), list):
         # With no model to run, its panel would only say what to install.
         setup["asked"] = [columns.get(str(name), name) for name in asked if has_torch()]
-    peers = _peers(file, files)
-    html = render(
-        "learn/lesson",
-        file=file,
-        notes=shown,
-        no_odds=notes.no_odds,
-        problem=problem,
-        place=f"{peers.index(file) + 1} of {len(peers)}",
-        previous=order[at - 1] if at else None,
-        next=order[at + 1] if order[at + 1 :] else None,
-    )
-    before = lesson.text.partition(lesson.inspect)[0] if lesson.inspect else None
     return {
-        "number": file.number,
-        "order": order,
+        "number": number,
+        "order": list(by_number),
         "html": html,
         "setup": setup,
-        "places": {key: file.place(key) for key in lesson.switches},
+        "file": file.path.name,
+        "lines": {key: line_of(file.source, "switches", key) for key in lesson.switches},
         "needs": lesson.needs,
-        "inspect": None if before is None else len(before.encode()),
-        "lacksOdds": has_torch() and notes.no_odds is not None,
+        "inspect": lesson.text.encode().find(lesson.inspect.encode()) if lesson.inspect else None,
+        "lacksOdds": notes.no_odds is not None,
     }
 
 

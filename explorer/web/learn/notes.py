@@ -1,6 +1,6 @@
 """A lesson's notes. Their figures are computed each time, and its claims checked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from jinja2 import StrictUndefined
@@ -16,7 +16,7 @@ from explorer.prompts.prompt import Prompt
 from explorer.tools.chat import chat
 from explorer.tools.document import tokens_of
 from explorer.tools.odds import Odds, odds_of, percent
-from explorer.web.backend.visitors import description_of
+from explorer.web.backend.visitors import description_of, spec_named
 from explorer.web.core.templates import render
 from explorer.web.learn.course import LessonFile
 from explorer.worker import Task
@@ -32,8 +32,8 @@ class NoOdds(Exception):
 class Notes:
     """Renders the notes. The methods that take a tokenizer's name are for the lesson to call."""
 
-    def __init__(self, file: LessonFile, spec: Callable[[str], Spec], with_model: bool) -> None:
-        self._file, self._spec, self._with_model = file, spec, with_model
+    def __init__(self, file: LessonFile, launched: dict[str, Spec], with_model: bool) -> None:
+        self._file, self._launched, self._with_model = file, launched, with_model
         # Set if a note was left out for lack of odds: why, or "" if the model was not asked.
         self.no_odds: str | None = None
 
@@ -61,6 +61,9 @@ class Notes:
             yield
         except NoOdds as why:
             self.no_odds = str(why)
+
+    def _spec(self, name: str) -> Spec:
+        return spec_named(self._file.column(name, self._launched), self._launched)
 
     def _tokens(self, name: str, text: str | None) -> Tokenization:
         text = self._file.lesson.text if text is None else text
@@ -103,7 +106,7 @@ class Notes:
     def likeliest(self, name: str, text: str | None = None) -> Markup:
         """The token that the model would write next, drawn, with its probability."""
         (best,) = self._odds(name, self._tokens(name, text)).next
-        drawn = Markup(render("core/parts.pieces", texts=[readable(best.spelling)]))
+        drawn = Markup(render("core/parts.pieces", texts=[best.text]))
         return drawn + f" ({percent(best.probability)})"
 
     def chance(self, name: str, text: str, ending: str) -> float:
