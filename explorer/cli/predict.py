@@ -51,7 +51,7 @@ def _print(name: str, odds: Odds) -> None:
 
 
 def _table(title: str, choices: list[Choice]) -> None:
-    rows = [(quoted(readable(c.spelling)), str(c.id), percent(c.probability)) for c in choices]
+    rows = [(quoted(c.text), str(c.id), percent(c.probability)) for c in choices]
     say()
     table([(title, "id", "probability"), *rows], left=1)
 

@@ -1,12 +1,12 @@
 """Runs a causal model with transformers. Only its worker calls this, and so imports torch."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.core.tokens import Ints
@@ -16,13 +16,8 @@ from explorer.model.tensors import Floats
 
 # How many tokens are kept of what the model expected at each place.
 EXPECTED = 5
-
-
-class Likeliest(NamedTuple):
-    """Ids and their probabilities, likeliest first along the last axis."""
-
-    ids: Ints
-    probabilities: Floats
+# Probabilities by id, likeliest first.
+Likeliest = dict[int, float]
 
 
 class Scores(NamedTuple):
@@ -30,9 +25,9 @@ class Scores(NamedTuple):
 
     bits: Floats
     ranks: Ints
-    expected: Likeliest
+    expected: list[Likeliest]
     next: Likeliest
-    healed: Likeliest | None
+    healed: Likeliest
 
 
 def score(
@@ -42,7 +37,7 @@ def score(
 
     For token healing, it also gives the odds among `candidates` in place of the last `back` ids.
     """
-    torch, model = _torch(), _load(files)
+    torch, model = _torch(), _loader()(files)
     context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
     ids, rows = ids[-context:] if context > 0 else ids, model.get_input_embeddings().num_embeddings
     if absent := [id_ for id_ in ids if not 0 <= id_ < rows]:
@@ -57,18 +52,19 @@ def score(
         own = logs[:-1].gather(1, given[0, 1:, None])
     if logs[:, 0].isnan().any():
         raise ExplorerError("The model gives NaN. Check its weights with the command `check`.")
-    healed = None
+    healed = {}
     if 0 < back < len(ids) and (allowed := [n for n in candidates if n < logs.shape[1]]):
-        among = _likeliest(logs[-1 - back, allowed].log_softmax(-1), top)
-        healed = among._replace(ids=np.array(allowed)[among.ids])
+        [among] = _likeliest(logs[-1 - back, allowed].log_softmax(-1)[None], top)
+        healed = {allowed[n]: probability for n, probability in among.items()}
     bits = own[:, 0].abs().numpy() / np.log(2, dtype=np.float32)
     ranks = np.array([np.count_nonzero(row) + 1 for row in (logs[:-1] > own).numpy()])
-    return Scores(bits, ranks, _likeliest(logs[:-1], EXPECTED), _likeliest(logs[-1], top), healed)
+    [following] = _likeliest(logs[-1:], top)
+    return Scores(bits, ranks, _likeliest(logs[:-1], EXPECTED), following, healed)
 
 
-def _likeliest(logs: Any, top: int) -> Likeliest:
-    values, ids = logs.topk(min(top, logs.shape[-1]))
-    return Likeliest(ids.numpy(), values.exp().numpy())
+def _likeliest(rows: Any, top: int) -> list[Likeliest]:
+    logs, ids = rows.topk(min(top, rows.shape[1]))
+    return list(map(dict, map(zip, ids.tolist(), logs.exp().tolist())))
 
 
 @cache
@@ -84,15 +80,11 @@ def _torch() -> Any:
 
 
 @cache
-def _loaded() -> LRUCache[ModelFiles, Any]:
+def _loader() -> Callable[[ModelFiles], Any]:
+    """Loads a model, and keeps the latest ones that fit in half of the memory."""
     room = memory_bytes() // 2
-    return LRUCache(room, lambda model: min(model.get_memory_footprint(), room))
-
-
-def _load(files: ModelFiles) -> Any:
-    if files not in _loaded():
-        _loaded()[files] = _from_pretrained(files)
-    return _loaded()[files]
+    kept = LRUCache[Any, Any](room, lambda model: min(model.get_memory_footprint(), room))
+    return cached(kept)(_from_pretrained)
 
 
 def _from_pretrained(files: ModelFiles) -> Any:

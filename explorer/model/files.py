@@ -4,6 +4,7 @@ Only config.json and safetensors are ever chosen, so no code or pickle comes wit
 """
 
 import importlib.util
+import json
 import posixpath
 import re
 import threading
@@ -13,9 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cachetools import LRUCache, cached
-from pydantic import BaseModel
 
-from explorer.core.errors import ExplorerError, explained, how_to_install
+from explorer.core.errors import ExplorerError, explained
 from explorer.engines.engine import Facts
 from explorer.loading import catalogue
 from explorer.loading.hub import client, hub_cache
@@ -31,10 +31,6 @@ CAUSAL_CLASS = re.compile("ForCausalLM|LMHeadModel")
 
 class NotDownloaded(ExplorerError):
     """The model is on the Hub, and not yet in its cache."""
-
-
-class ShardIndex(BaseModel):
-    weight_map: dict[str, str]
 
 
 class ModelFiles(NamedTuple):
@@ -53,10 +49,9 @@ def why_no_model(facts: Facts) -> str | None:
     if classes and not (any(map(CAUSAL_CLASS.search, classes)) or facts.template):
         return f"The model, a {classes[0]}, does not continue a text. Name a causal model."
     small = {entry.hub: name for name, entry in catalogue.listings().items() if entry.small_model}
-    if policy.current().public and checkpoint not in small:
-        return f"This public page runs only the models of {' and '.join(small.values())}."
-    if policy.current().public and not has_torch():
-        return "This public page runs no models."
+    if policy.current().public and not (checkpoint in small and has_torch()):
+        models = f"only the models of {' and '.join(small.values())}"
+        return f"This public page runs {models if has_torch() else 'no models'}."
     if isinstance(checkpoint, Path):
         try:
             _files_in(checkpoint)
@@ -67,12 +62,6 @@ def why_no_model(facts: Facts) -> str | None:
 
 def has_torch() -> bool:
     return importlib.util.find_spec("torch") is not None
-
-
-def require_torch() -> None:
-    if not has_torch():
-        advice = f"{how_to_install('model')} (in this project's folder: make model)"
-        raise ExplorerError(f"Asking a model needs PyTorch. {advice}")
 
 
 def model_files(checkpoint: Path | str) -> ModelFiles:
@@ -103,8 +92,7 @@ def _needed(names: Collection[str], read: Callable[[str], bytes]) -> list[str]:
         weights = [SINGLE]
     elif INDEX in names:
         with explained(f"{INDEX} is damaged", AGAIN):
-            shards = ShardIndex.model_validate_json(read(INDEX)).weight_map
-        weights = [INDEX, *sorted(set(shards.values()))]
+            weights = [INDEX, *sorted(set(json.loads(read(INDEX))["weight_map"].values()))]
     else:
         weights = sorted(filter(PICKLE.fullmatch, names)) or [SINGLE]
     for name in (*weights, CONFIG):

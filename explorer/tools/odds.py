@@ -5,7 +5,7 @@ After `import numpy as`, gpt2 gives ` np` 85%. After one more space, it gives `i
 
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from explorer import worker
-from explorer.core.errors import ExplorerError
-from explorer.core.tokens import Flags, IdRows, Labelled, Tokenization
+from explorer.core.errors import ExplorerError, how_to_install
+from explorer.core.tokens import Flags, IdRows, Labelled, Tokenization, readable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.model import files
@@ -26,14 +26,19 @@ from explorer.prompts.trainer.id_row import spelling_of
 from explorer.runtime import policy
 from explorer.worker import Task
 
+# A class asks about the same lesson, and a script for both `predict` and `surprisal`.
+_scores = lru_cache(maxsize=32)(partial(worker.run, Task.MODEL, score))
+
 
 class Choice(NamedTuple):
     """A token that the model might write."""
 
     id: int
     piece: str
-    spelling: bytes
     probability: float
+    text: str
+    # Whether `text` can be put into a text. A part of a character cannot.
+    is_whole: bool
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,9 @@ def checkpoint_of(tokenizer: Tokenizer) -> Path | str:
     """Where the model is, if it can be asked."""
     if why := files.why_no_model(tokenizer.facts):
         raise ExplorerError(f"{tokenizer.name} cannot be asked for odds. {why}")
-    files.require_torch()
+    if not files.has_torch():
+        advice = f"{how_to_install('model')} (in this project's folder: make model)"
+        raise ExplorerError(f"Asking a model needs PyTorch. {advice}")
     assert tokenizer.facts.checkpoint
     return tokenizer.facts.checkpoint
 
@@ -100,7 +107,7 @@ def odds_of(
     sequence, notes = _sequence(tokens)
     if not sequence:
         raise ExplorerError("There are no tokens for the model to continue. Give it some text.")
-    model = _downloaded(checkpoint) if download else files.model_files(checkpoint)
+    model = downloaded(checkpoint) if download else files.model_files(checkpoint)
     ending = _part(tokens, sequence[-policy.current().model_tokens :])
     healing, bos = worker.run(Task.QUERY, _healing_and_bos, spec, ending)
     back, candidates = (len(healing.removed), tuple(healing.candidates)) if healing else (0, ())
@@ -119,29 +126,22 @@ def odds_of(
     return Odds(tokens, sequence, read, scores, following, healing, healed, notes)
 
 
-def choices_of(spec: Spec, likeliest: Likeliest | None) -> list[Choice]:
+def choices_of(spec: Spec, likeliest: Likeliest) -> list[Choice]:
     return worker.run(Task.QUERY, _choices, spec, likeliest) if likeliest else []
 
 
 def _choices(tokenizer: Tokenizer, likeliest: Likeliest) -> list[Choice]:
-    # A model may have more rows than its tokenizer has tokens.
-    return [
-        Choice(id_, tokenizer.engine.piece(id_), spelling_of(tokenizer, id_)[0], probability)
-        if tokenizer.has(id_)
-        else Choice(id_, "", b"", probability)
-        for id_, probability in zip(*(column.tolist() for column in likeliest), strict=True)
-    ]
+    choices = []
+    for id_, probability in likeliest.items():
+        piece, data = "", b""  # A model may have more rows than its tokenizer has tokens.
+        if tokenizer.has(id_):
+            piece, data = tokenizer.engine.piece(id_), spelling_of(tokenizer, id_)[0]
+        text = readable(data)
+        choices.append(Choice(id_, piece, probability, text, text.encode() == data != b""))
+    return choices
 
 
-# A class asks about the same lesson, and a script for both `predict` and `surprisal`.
-@lru_cache(maxsize=32)
-def _scores(
-    model: files.ModelFiles, ids: Sequence[int], top: int, back: int, candidates: Sequence[int]
-) -> Scores:
-    return worker.run(Task.MODEL, score, model, ids, top, back, candidates)
-
-
-def _downloaded(checkpoint: Path | str) -> files.ModelFiles:
+def downloaded(checkpoint: Path | str) -> files.ModelFiles:
     try:
         return files.model_files(checkpoint)
     except files.NotDownloaded:
@@ -154,22 +154,18 @@ def _downloaded(checkpoint: Path | str) -> files.ModelFiles:
 
 def _sequence(tokens: Tokenization) -> tuple[range, list[str]]:
     """The indexes of the one sequence that would reach a model, and why that is not all."""
-    start, stop, notes = 0, len(tokens), []
-    if isinstance(tokens, IdRows):
-        breaks = np.flatnonzero(tokens.starts[1:] > tokens.ends[:-1])
-        if len(breaks):
-            stop, notes = int(breaks[0]) + 1, ["Each row is a sequence, and the first is scored."]
+    stop, notes = len(tokens), []
+    breaks = np.flatnonzero(tokens.starts[1:] > tokens.ends[:-1])
+    if isinstance(tokens, IdRows) and len(breaks):
+        stop, notes = int(breaks[0]) + 1, ["Each row is a sequence, and the first is scored."]
     if isinstance(tokens, Labelled) and tokens.limit is not None and tokens.limit < stop:
         stop, notes = tokens.limit, [*notes, "What is cut off never reaches the model."]
     fillers = {at for at, remark in tokens.remarks.items() if remark != "not in vocabulary"}
-    whole = range(start, stop)
-    while start < stop and start in fillers:
-        start += 1
-    while start < stop and stop - 1 in fillers:
-        stop -= 1
-    if range(start, stop) != whole:
+    first = next((at for at in range(stop) if at not in fillers), stop)
+    last = next((at for at in reversed(range(stop)) if at not in fillers), -1)
+    if (first, last) != (0, stop - 1):
         notes.append("Padding and -100 are left out.")
-    return range(start, stop), notes
+    return range(first, last + 1), notes
 
 
 def _part(tokens: Tokenization, indexes: range) -> Tokenization:

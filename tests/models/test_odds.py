@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -57,6 +58,10 @@ def own(tmp_path_factory):
 spec_of = cache(local_spec)
 
 
+def bits_of(reply):
+    return float(re.search(r"([\d.]+) bits for", reply["figure"])[1])
+
+
 def page_of(folder):
     return Page(folder, visitors=Visitors([spec_of(folder)]))
 
@@ -82,7 +87,9 @@ def test_python_the_command_and_the_page_give_the_figures_of_transformers(name, 
     [record] = json.loads(cli("predict", "-t", name, "--text", text, "--json")[1])
     assert (record["next"], record["bits_per_byte"]) == (following.to_dict("records"), per_byte)
     assert record["healed"] == healed.to_dict("records")
-    assert Page(name).show(text).call("odds", name=name)["bitsPerByte"] == per_byte
+    reply = Page(name).show(text).call("odds", name=name)
+    assert plain(reply["figure"]).strip() == f"{per_byte:.2f} bits/byte"
+    assert reply["bits"] == pytest.approx(expected[1:], abs=0.01)
 
 
 def test_bytes_that_the_tokenizer_drops_are_not_counted_as_scored(cli):
@@ -111,9 +118,9 @@ def test_one_space_collapses_the_answer(cli):
 def test_the_model_gets_the_ids_of_the_column(text, settings, own):
     page = page_of(own).show(text, **settings)
     reply, (odds, total) = page.call("odds", name=own), reference(own, ids := page.ids(0))
-    assert (reply["ids"], reply["totals"][0]) == (ids[1:], pytest.approx(total, abs=1e-3))
+    assert (reply["ids"], bits_of(reply)) == (ids[1:], pytest.approx(total, abs=0.01))
     assert f'data-token="{odds[-1].argmax()}"' in reply["html"]
-    assert (reply["trainedBitsPerByte"] is not None) == (settings.get("mode") == "chat")
+    assert ("where trained" in reply["figure"]) == (settings.get("mode") == "chat")
     rank = (odds[1] > odds[1, ids[2]]).sum() + 1
     assert f"its choice number {rank}." in page.call("inspect", name=own, index=2)["html"]
     assert "Nothing comes before" in page.call("inspect", name=own, index=0)["html"]
@@ -132,7 +139,7 @@ def test_the_model_gets_the_ids_of_the_column(text, settings, own):
 def test_a_part_that_is_scored_alone_is_named(text, settings, read, words, own):
     page = page_of(own).show(text, **settings)
     reply = page.call("odds", name=own)
-    assert reply["totals"][0] == pytest.approx(reference(own, page.ids(0)[read])[1], abs=1e-2)
+    assert bits_of(reply) == pytest.approx(reference(own, page.ids(0)[read])[1], abs=1e-2)
     assert words in plain(reply["html"])
 
 
@@ -174,26 +181,20 @@ def test_a_config_cannot_bring_code_or_random_weights(changes, words, own, tmp_p
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_visitor_holds_one_place_in_the_queue_and_stale_questions_are_dropped(own, monkeypatch):
+def test_stale_questions_are_dropped_and_repeated_ones_cost_no_pass(own, monkeypatch):
     eager, other, typist = page_of(own).show("eager"), page_of(own), page_of(own)
-    asked, release, real = [], threading.Event(), tool._scores
-
-    def recorded(model, ids, *rest):
-        asked.append(explorer.load(own).decode(ids))
-        return real(model, ids, *rest)
-
-    def queued(page):
-        earlier, reply = calls.PLACE.get(page.visitor), threads.submit(page.call, "odds", name=own)
-        while calls.PLACE.get(page.visitor) is earlier:
-            release.wait(0.001)
-        return reply
-
-    monkeypatch.setattr(tool, "_scores", recorded)
-    calls._queue.submit(release.wait, 60)
+    release, submitted, submit = threading.Event(), threading.Semaphore(0), calls._queue.submit
+    submit(release.wait, 60)
+    monkeypatch.setattr(
+        calls._queue, "submit", lambda *work: (submit(*work), submitted.release())[0]
+    )
+    before, replies = tool._scores.cache_info().misses, []
     with ThreadPoolExecutor(8) as threads:
-        replies = [queued(page) for page in (*[eager] * 5, typist.show("ty"), other.show("other"))]
+        for page in (*[eager] * 5, typist.show("ty"), other.show("other")):
+            replies.append(threads.submit(page.call, "odds", name=own))
+            assert submitted.acquire(timeout=60)
         typist.show("typ")
         release.set()
-    assert asked == ["eager", "other"]
+    assert tool._scores.cache_info().misses - before == 2
     dropped = [isinstance(reply.exception(), Outdated) for reply in replies]
-    assert dropped == [True, True, True, True, False, True, False]
+    assert dropped == [*[False] * 5, True, False]

@@ -58,11 +58,9 @@ def test_from_the_download_to_a_click(visit, hub, server, own):  # noqa: F811
 
     hub.most = 5000
     hub.gate.set()
-    ours.press("Try again")
     download.click()
     expect(panel).to_contain_text("Check the network and retry.")
     hub.most = None
-    ours.press("Try again")
     download.click()
     expect(answered).to_be_visible(timeout=90_000)
     bits = explorer.surprisal(own, text)
@@ -82,7 +80,7 @@ def test_from_the_download_to_a_click(visit, hub, server, own):  # noqa: F811
     choice.click()
     ours.expect_count(NAME, len(explorer.load(own).encode(text + added)))
     expect(editor).to_contain_text(text + added.strip())
-    editor.press("ControlOrMeta+z")
+    page.keyboard.press("ControlOrMeta+z")
     expect(editor).to_have_text(text)
 
     page.locator("input[name=mode][value=chat]").check(force=True)

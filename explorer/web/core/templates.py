@@ -9,6 +9,7 @@ from markupsafe import Markup
 from explorer.core.wording import on_one_line, plural
 from explorer.drawing import markup
 from explorer.runtime.policy import describe_size
+from explorer.tools.odds import percent
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("explorer.web", "."),
@@ -23,6 +24,7 @@ _templates.filters |= {
     "number": lambda value: f"{value:,}",
     "size": describe_size,
     "plural": plural,
+    "percent": percent,
     "json": json.dumps,
 }
 _templates.globals["legend"] = Markup(markup.legend())

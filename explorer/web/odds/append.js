@@ -7,24 +7,23 @@ import { ask } from "../explore/viewer.js";
 import { SIDE_NAMES } from "../inputs/inputs.js";
 import { replaceWork } from "../saving/work.js";
 
-/** @param {import("./odds.js").Answer} answer @param {DOMStringMap} choice its button's data */
-export async function appendToken({ sequence = [0, 0], tail = [0, 0] }, choice) {
-  const [tokensBack, bytesBack] = "healed" in choice ? tail : [0, 0];
-  const text = JSON.parse(choice.text ?? "null");
+/** @param {DOMStringMap} choice its button's data */
+export async function appendToken(choice) {
+  const [text, back] = [JSON.parse(choice.text ?? "null"), Number(choice.back)];
   const at = state.mode === "two" ? SIDE_NAMES.indexOf(choice.name ?? "") : -1;
   if (text !== null && ["text", "fim"].includes(state.mode)) {
     const end = state.mode === "fim" ? editor.caret() : editor.bytes().length;
-    return editor.replace(end - bytesBack, end, text);
+    return editor.replace(end - back, end, text);
   }
   if (text !== null && at >= 0 && state.sides[at].kind === "text") {
     const bytes = new TextEncoder().encode(state.sides[at].text);
-    const kept = editor.decode(bytes.subarray(0, bytes.length - bytesBack));
+    const kept = editor.decode(bytes.subarray(0, bytes.length - back));
     return update({ sides: state.sides.with(at, { kind: "text", text: kept + text }) });
   }
   // A chat's template would close the reply, and half a character is no text. Ids hold anything.
   const all = JSON.parse((await ask("export", { tokenizers: [choice.name], format: "ids" })).text);
   const listed = (/** @type {number[]} */ ids) => `[${ids.join(", ")}]`;
-  const ids = listed([...all.slice(sequence[0], sequence[1] - tokensBack), Number(choice.token)]);
+  const ids = listed([...all.slice(choice.start, choice.stop), Number(choice.token)]);
   const changes =
     at >= 0 ? { sides: state.sides.with(at, { kind: "ids", text: ids }) } : { mode: "ids", ids };
   const replaced = at >= 0 ? state.sides[at].text : state.ids;

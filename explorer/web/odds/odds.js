@@ -1,7 +1,7 @@
 // Ask the model: a panel of odds under each column that was asked, its bits per byte in the header,
 // and the shading by surprisal. One question is out at a time, and only once the tokens are drawn.
 
-import { $, action, all, make, messageOf, morphChildren, number, onAction } from "../core/dom.js";
+import { $, action, all, make, messageOf, morphChildren, onAction } from "../core/dom.js";
 import { cancelJob, runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { state, update, watch } from "../core/state.js";
@@ -18,16 +18,11 @@ import { appendToken } from "./append.js";
  * @typedef {object} Answer
  * @property {string} tokenizer
  * @property {number} revision
- * @property {string} html
  * @property {boolean} [isOffer] of a download, which holds for any text
- * @property {number | null} [bitsPerByte]
- * @property {number | null} [trainedBitsPerByte]
- * @property {[bits: number, bytes: number]} [totals]
+ * @property {string} [figure] the HTML of its bits per byte
  * @property {number} [first] the index of the token that `ids` and `bits` start with
  * @property {number[]} [ids]
  * @property {number[]} [bits]
- * @property {[start: number, stop: number]} [sequence] the indexes of the tokens to continue
- * @property {[tokens: number, bytes: number]} [tail] what healing takes off their end
  */
 
 const STARTING = '<p class="quiet" role="status">Starting the model…</p>';
@@ -35,8 +30,6 @@ const EMPTY = '<p class="quiet">There are no tokens for the model to continue.</
 
 /** @type {Map<string, Answer>} By column. */
 const answers = new Map();
-/** @type {Map<string, HTMLElement>} By column. */
-const panels = new Map();
 /** @type {Header[]} */
 let heads = [];
 let isAsking = false;
@@ -44,13 +37,15 @@ let isAsking = false;
 const tokenizerOf = (/** @type {string} */ column) =>
   state.mode === "two" ? twoTextsTokenizer() : column;
 const isAsked = (/** @type {string} */ column) => state.asked.includes(tokenizerOf(column));
-const purposeOf = (/** @type {string} */ column) => `model ${tokenizerOf(column)}`;
+const panelOf = (/** @type {string} */ column) => $(`.odds[data-of="${CSS.escape(column)}"]`);
+const parsed = (innerHTML = "", attributes = {}) =>
+  Object.assign(make("div", attributes), { innerHTML });
 
-/** A column's answer, if that is for the input on screen. */
-function currentAnswer(/** @type {string} */ column) {
+/** Whether a column's answer is for the input on screen. */
+function isCurrent(/** @type {string} */ column) {
   const answer = answers.get(column);
   const holds = answer?.isOffer || (isUpToDate() && answer?.revision === drawnFrom.revision);
-  return holds && answer?.tokenizer === tokenizerOf(column) ? answer : undefined;
+  return holds && answer?.tokenizer === tokenizerOf(column);
 }
 
 /** For a column's header: the link that asks, or stops asking. */
@@ -64,61 +59,44 @@ export function askLink(/** @type {Header} */ { name, model, state, count }) {
 /** For the header of a column that was asked: its bits per byte. */
 export function bitsPerByte(/** @type {string} */ column) {
   if (!isAsked(column)) return [];
-  const { bitsPerByte: figure, trainedBitsPerByte, totals = [0, 0] } = answers.get(column) ?? {};
-  const line = make("div", { class: currentAnswer(column) ? "bits" : "bits stale" });
-  if (typeof figure !== "number") return [line];
-  line.title = `${totals[0].toFixed(1)} bits for the ${number(totals[1])} bytes that were scored. The lower, the better the model predicts this text, whatever its tokenizer.`;
-  line.append(make("b", {}, figure.toFixed(2)), " bits/byte");
-  if (trainedBitsPerByte) line.append(`, ${trainedBitsPerByte.toFixed(2)} where trained`);
-  return [line];
+  return [
+    parsed(answers.get(column)?.figure, { class: `bits${isCurrent(column) ? "" : " stale"}` }),
+  ];
 }
 
-function panelOf(/** @type {string} */ column) {
-  if (!panels.has(column)) panels.set(column, make("div", { class: "odds", "data-of": column }));
-  return /** @type {HTMLElement} */ (panels.get(column));
-}
-
-/** Draws what is known, and dims what is for an earlier input. */
+/** Draws what is known, dims what is for an earlier input, and asks for the rest. */
 function draw() {
   const names = columnNames();
-  for (const [column, panel] of panels) {
-    if (names.includes(column) && isAsked(column)) continue;
-    answers.delete(column);
-    panel.replaceChildren();
-  }
-  const wanted = names.map(panelOf);
-  if (wanted.some((panel, n) => panel !== $("#odds").children[n + 1]) || wanted.at(-1)?.nextSibling)
-    $("#odds").replaceChildren(make("div"), ...wanted);
-  for (const name of names) {
-    panelOf(name).classList.toggle("stale", answers.has(name) && !currentAnswer(name));
-  }
-  $("#odds").hidden = !names.some(isAsked);
-  $("#shading").hidden = $("#odds").hidden;
-  shade();
+  for (const column of answers.keys())
+    if (!names.includes(column) || !isAsked(column)) answers.delete(column);
+  const panels = names.map((name) => panelOf(name) ?? make("div", { "data-of": name }));
+  // Putting a panel back in its place would take the focus from it.
+  if (panels.at(-1)?.nextSibling || panels.some((one, n) => one !== $("#odds").children[n + 1]))
+    $("#odds").replaceChildren(make("div"), ...panels);
+  names.forEach((name, n) => {
+    panels[n].className = answers.has(name) && !isCurrent(name) ? "odds stale" : "odds";
+    if (!isAsked(name)) panels[n].replaceChildren();
+  });
+  $("#shading").hidden = $("#odds").hidden = !names.some(isAsked);
+  highlight("shaded", state.surprisal && !$("#odds").hidden ? shade : null);
+  askNext();
 }
 
-function shade() {
-  const isOn = state.surprisal && !$("#odds").hidden;
-  highlight(
-    "shaded",
-    isOn
-      ? ({ column, index }, token) => {
-          const name = drawnFrom.names[column];
-          if (!isAsked(name) || index === null) return false;
-          const { first = 0, ids = [], bits = [] } = answers.get(name) ?? {};
-          // Until the next answer, a token that is still there keeps its shade, so nothing flickers.
-          const holds = currentAnswer(name) || ids[index - first] === Number(token.dataset.id);
-          token.style.setProperty("--bits", String((holds ? bits[index - first] : null) ?? ""));
-          return true;
-        }
-      : null,
-  );
+/** @type {NonNullable<Parameters<typeof highlight>[1]>} */
+function shade({ column, index }, token) {
+  const name = drawnFrom.names[column];
+  if (!isAsked(name) || index === null) return false;
+  const { first = 0, ids = [], bits = [] } = answers.get(name) ?? {};
+  // Until the next answer, a token that is still there keeps its shade, so nothing flickers.
+  const holds = isCurrent(name) || ids[index - first] === Number(token.dataset.id);
+  token.style.setProperty("--bits", String((holds ? bits[index - first] : null) ?? ""));
+  return true;
 }
 
-/** Asks about each column whose answer is missing or outdated, one after another. */
-async function askAll() {
+/** Asks about a column whose answer is missing or outdated, and then draws, which asks again. */
+async function askNext() {
   const isDue = (/** @type {Header} */ { name, state }) =>
-    isAsked(name) && ["done", "error"].includes(state) && !currentAnswer(name);
+    isAsked(name) && ["done", "error"].includes(state) && !isCurrent(name);
   // The oldest answer first, so that steady typing leaves no column out.
   const age = (/** @type {Header} */ { name }) => answers.get(name)?.revision ?? 0;
   const [head] = heads.filter(isDue).sort((a, b) => age(a) - age(b));
@@ -129,46 +107,46 @@ async function askAll() {
   isAsking = true;
   const reply = head.count ? await ask("odds", { name }).catch(failure(name)) : { html: EMPTY };
   isAsking = false;
-  if (reply && isAsked(name)) {
-    answers.set(name, { ...reply, ...about });
-    morphChildren(panelOf(name), Object.assign(make("div"), { innerHTML: reply.html }));
-    draw();
-    redrawHeaders();
-    inspectAgain();
-  }
   // With no reply and the same input, the server is away. The grid's next redraw asks again.
-  if (reply || about.revision !== drawnFrom.revision) askAll();
+  if (!reply) return about.revision === drawnFrom.revision || draw();
+  answers.set(name, { ...reply, ...about });
+  if (panelOf(name)) morphChildren(panelOf(name), parsed(reply.html));
+  draw();
+  redrawHeaders();
+  inspectAgain();
 }
 
 /** An error with no message is one that the page recovers from by itself. */
 const failure = (/** @type {string} */ column) => (/** @type {unknown} */ error) => {
   const problem = make("p", { class: "problem", role: "alert" }, messageOf(error));
-  return messageOf(error) && { html: problem.outerHTML + tryAgain(column).outerHTML };
+  const again = action("Try again", "askAgain", column);
+  return messageOf(error) && { html: problem.outerHTML + again.outerHTML };
 };
 
-const tryAgain = (/** @type {string} */ column) => action("Try again", "askAgain", column);
-
-async function download(/** @type {string} */ column) {
-  const [status, purpose, name] = [make("div"), purposeOf(column), tokenizerOf(column)];
-  const attributes = { type: "button", "data-do": "cancel", "data-purpose": purpose };
-  panelOf(column).replaceChildren(status, make("button", attributes, "Cancel"));
-  const isDone = await runJob(purpose, () => call("download_model", { name }), status);
-  if (isDone) {
-    events.dispatchEvent(new Event("downloaded"));
-    askAgain(...columnNames().filter((other) => tokenizerOf(other) === name));
-  } else if (status.isConnected) panelOf(column).replaceChildren(status, tryAgain(column));
+async function download(/** @type {string} */ column, /** @type {HTMLElement} */ button) {
+  const [name, status] = [tokenizerOf(column), $(".status", "div", panelOf(column))];
+  button.hidden = true;
+  const isDone = await runJob(
+    `model ${column}`,
+    () => call("download_model", { name, column }),
+    status,
+  );
+  button.hidden = false;
+  if (!isDone) return;
+  events.dispatchEvent(new Event("downloaded"));
+  askAgain(...columnNames().filter((other) => tokenizerOf(other) === name));
 }
 
 function askAgain(/** @type {string[]} */ ...columns) {
   for (const column of columns) answers.delete(column);
-  askAll();
+  draw();
 }
 
 function toggle(/** @type {string} */ column) {
   const name = tokenizerOf(column);
   if (!isAsked(column)) return update({ asked: [...state.asked, name] });
   update({ asked: state.asked.filter((other) => other !== name) });
-  return cancelJob(purposeOf(column));
+  return cancelJob(`model ${column}`);
 }
 
 export function connectOdds() {
@@ -179,22 +157,21 @@ export function connectOdds() {
   });
   events.addEventListener("drawn", (event) => {
     heads = /** @type {CustomEvent} */ (event).detail;
-    if (isIdle()) return;
-    draw();
-    askAll();
+    if (!isIdle()) draw();
   });
   watch(["asked", "surprisal"], () => {
     draw();
     redrawHeaders();
-    askAll();
+  });
+  // The focus stays on the choice that was clicked, and the undo is the editor's.
+  $("#odds").addEventListener("keydown", (event) => {
+    if ((event.ctrlKey || event.metaKey) && /^[zy]$/i.test(event.key) && $("#editor").offsetParent)
+      $("#editor .cm-content").dispatchEvent(new KeyboardEvent("keydown", event));
   });
   onAction({
     askModel: ({ name = "" }) => toggle(name),
     askAgain: ({ name = "" }) => askAgain(name),
-    downloadModel: ({ name = "" }) => download(name),
-    appendToken: (data) => {
-      const answer = currentAnswer(data.name ?? "");
-      return answer && appendToken(answer, data);
-    },
+    downloadModel: ({ name = "" }, button) => download(name, button),
+    appendToken: (choice) => isCurrent(choice.name ?? "") && appendToken(choice),
   });
 }
