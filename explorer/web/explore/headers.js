@@ -15,7 +15,6 @@ import {
 import { config, state } from "../core/state.js";
 import { twoTextsTokenizer } from "../inputs/inputs.js";
 import { editedMark } from "../inputs/templates.js";
-import { askLink, bitsPerByte } from "../odds/odds.js";
 import { isRecipe } from "../tokenizers/user_tokenizers.js";
 
 // A count that is about to be replaced stays this long, so that typing does not make it flicker.
@@ -53,6 +52,8 @@ const UNUSUAL_NAMES = { byte: "byte-fallback", dropped: "bytes dropped" };
 /** @type {Header[]} */
 let latest = [];
 let grace = 0;
+/** @type {Record<"besideCount" | "underSizes", (head: Header) => Node[]>} What odds.js adds. */
+export const extras = { besideCount: () => [], underSizes: () => [] };
 
 /** @type {{name: string, look: string, words: string} | null} The last jump, as "3 of 17". */
 let place = null;
@@ -125,7 +126,7 @@ function header(head, column, heads) {
   ];
   const title = make("h2", { title: tooltip, ...dragging }, ...heading);
   const [count, ...sizes] = totals(head, heads, colour);
-  const figures = [count, ...askLink(head), ...sizes, ...bitsPerByte(name)];
+  const figures = [count, ...extras.besideCount(head), ...sizes, ...extras.underSizes(head)];
   return make("div", { class: "head" }, title, ...figures, ...remarks(head), actions(head));
 }
 

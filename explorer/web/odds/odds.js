@@ -6,7 +6,7 @@ import { cancelJob, runJob } from "../core/jobs.js";
 import { call } from "../core/server.js";
 import { state, update, watch } from "../core/state.js";
 import { highlight } from "../explore/grid.js";
-import { redrawHeaders } from "../explore/headers.js";
+import { extras, redrawHeaders } from "../explore/headers.js";
 import { inspectAgain } from "../explore/pointing.js";
 import { ask, drawnFrom, events, isUpToDate } from "../explore/viewer.js";
 import { columnNames, twoTextsTokenizer } from "../inputs/inputs.js";
@@ -49,7 +49,7 @@ function isCurrent(/** @type {string} */ column) {
 }
 
 /** For a column's header: the link that asks, or stops asking. */
-export function askLink(/** @type {Header} */ { name, model, state, count }) {
+function askLink(/** @type {Header} */ { name, model, state, count }) {
   // It stands beside the count, so it needs one, or the dots that wait for one.
   if (!(model || isAsked(name)) || (count === undefined && state !== "pending")) return [];
   const more = { class: "link ask", title: "Its model can show what it would write next" };
@@ -57,7 +57,7 @@ export function askLink(/** @type {Header} */ { name, model, state, count }) {
 }
 
 /** For the header of a column that was asked: its bits per byte. */
-export function bitsPerByte(/** @type {string} */ column) {
+function bitsPerByte(/** @type {Header} */ { name: column }) {
   if (!isAsked(column)) return [];
   return [
     parsed(answers.get(column)?.figure, { class: `bits${isCurrent(column) ? "" : " stale"}` }),
@@ -150,6 +150,7 @@ function toggle(/** @type {string} */ column) {
 }
 
 export function connectOdds() {
+  Object.assign(extras, { besideCount: askLink, underSizes: bitsPerByte });
   const isIdle = () => !state.asked.length && $("#odds").hidden;
   events.addEventListener("input", () => {
     for (const part of isIdle() ? [] : all("#odds .odds:has(.ways), #heads .bits"))
