@@ -67,8 +67,8 @@ class View:
         return [look for look in markup.LOOKS if look in used]
 
     def _notes(self) -> Iterator[str]:
-        results = self.results.values()
-        if any(isinstance(one, Labelled) and one.trained is not None for one in results):
+        masks = [one.trained for one in self.results.values() if isinstance(one, Labelled)]
+        if any(mask is not None and mask.any() for mask in masks):
             yield "Underlined tokens are trained."
         if self.alike is not None:
             yield "Faded tokens are cut alike in every column."
@@ -101,8 +101,8 @@ class View:
         drawn, longest = 0, max(len(rows) for _, rows in layouts)
         stop = limit + 2 if limit else longest  # A row counts as one token more than it has.
         columns = [cells(result, rows, 0, stop, self.alike) for result, rows in layouts]
-        numbers = layouts[0][1].line_numbers(0, stop)
-        for row, (number, found) in enumerate(zip_longest(numbers, zip_longest(*columns))):
+        numbers = dict(enumerate(layouts[0][1].line_numbers(0, stop)))
+        for row, found in enumerate(zip_longest(*columns)):
             if limit and drawn > limit:
                 yield f'<tr><td></td><td class="more">and {longest - row:,} more rows</td></tr>'
                 return
@@ -111,4 +111,4 @@ class View:
                 f'<td class="cell">{markup.cell_html(cell, marked) if cell else ""}</td>'
                 for cell, marked in zip(found, marks, strict=True)
             )
-            yield f'<tr><td class="line">{number or ""}</td>{tds}</tr>'
+            yield f'<tr><td class="line">{numbers.get(row) or ""}</td>{tds}</tr>'

@@ -187,6 +187,8 @@ async function openSweep(/** @type {DOMStringMap} */ given) {
     ...(sizes && { sizes }),
   });
   await sweep();
+  // The lesson asks about the charts, which are under the form.
+  $("#train-status").scrollIntoView();
 }
 
 function showReport() {
