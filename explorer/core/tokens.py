@@ -46,6 +46,14 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Remark(StrEnum):
+    """The label of a pasted id that is no ordinary token."""
+
+    PADDING = "padding"
+    IGNORED_LABEL = "ignored label"
+    NOT_IN_VOCABULARY = "not in vocabulary"
+
+
 # SentencePiece writes this for a space, and a decoder this for half a character.
 SPACE_MARK, BROKEN = "▁", "\N{REPLACEMENT CHARACTER}"
 # The bytes that no UTF-8 text holds.
@@ -74,8 +82,8 @@ class Tokenization:
     rewritten: bool = False
     # From this offset on, a user's class decodes to other text, so boundaries are unknown.
     unaligned_from: int | None = None
-    # By token index: labels for pasted ids that are not ordinary tokens, such as -100.
-    remarks: Mapping[int, str] = field(default_factory=dict)
+    # By token index.
+    remarks: Mapping[int, Remark] = field(default_factory=dict)
     # The offsets of the bytes that are dropped inside a span: where a tokenizer lacks `ï`, the one
     # token `cat` covers all of "caït", and bridges bytes 2 and 3.
     bridged: Ints = field(default_factory=lambda: NO_OFFSETS)
@@ -86,7 +94,7 @@ class Tokenization:
         lengths = [len(part.ids) for part in parts]
         offsets = [0, *accumulate(len(part.source) + len(between) for part in parts[:-1])]
         shifts = np.repeat(offsets, lengths)
-        bridged, remarks = [NO_OFFSETS], dict[int, str]()
+        bridged, remarks = [NO_OFFSETS], dict[int, Remark]()
         for part, offset, first in zip(parts, offsets, accumulate([0, *lengths]), strict=False):
             bridged += [part.bridged + offset] if len(part.bridged) else []
             remarks |= {first + index: remark for index, remark in part.remarks.items()}

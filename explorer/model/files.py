@@ -4,21 +4,19 @@ Only config.json and safetensors are ever chosen, so no code or pickle comes wit
 """
 
 import importlib.util
-import json
-import posixpath
 import re
 import threading
-from collections.abc import Callable, Collection, Iterator
-from functools import cache
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from cachetools import LRUCache, cached
+from pydantic import BaseModel
 
 from explorer.core.errors import ExplorerError, explained
 from explorer.engines.engine import Facts
 from explorer.loading import catalogue
-from explorer.loading.hub import client, hub_cache
+from explorer.loading.hub import hub_cache
 from explorer.loading.hub.address import Address
 from explorer.model import adapter, hub
 from explorer.model.checkpoint import INDEX, IS_A_PICKLE, PICKLE, SINGLE
@@ -31,6 +29,10 @@ CAUSAL_CLASS = re.compile("ForCausalLM|LMHeadModel")
 
 class NotDownloaded(ExplorerError):
     """The model is on the Hub, and not yet in its cache."""
+
+
+class ShardIndex(BaseModel):
+    weight_map: dict[str, str]
 
 
 class ModelFiles(NamedTuple):
@@ -92,7 +94,8 @@ def _needed(names: Collection[str], read: Callable[[str], bytes]) -> list[str]:
         weights = [SINGLE]
     elif INDEX in names:
         with explained(f"{INDEX} is damaged", AGAIN):
-            weights = [INDEX, *sorted(set(json.loads(read(INDEX))["weight_map"].values()))]
+            shards = ShardIndex.model_validate_json(read(INDEX)).weight_map
+        weights = [INDEX, *sorted(set(shards.values()))]
     else:
         weights = sorted(filter(PICKLE.fullmatch, names)) or [SINGLE]
     for name in (*weights, CONFIG):
@@ -113,21 +116,12 @@ class ModelDownload:
         self._address = address = Address.of(checkpoint)
         # The commit that the tokenizer came from, if it is cached.
         pinned = address._replace(revision=hub_cache.cached_commit(address) or address.revision)
-        commit, listed = client.file_list(pinned)
-        self._commit = commit or pinned.revision or "main"
-        self._folder = hub_cache.snapshot_folder(address, self._commit) / address.path
-        names = [name for folder, name in map(posixpath.split, listed) if folder == address.path]
-        size = cache(lambda name: listed[self._file(name).path] or hub.size_of(self._file(name)))
-        needed = _needed(names, lambda name: b"".join(self._chunks(name, size(name))))
-        self._sizes = {name: size(name) for name in needed if not (self._folder / name).exists()}
+        self._source = source = hub.HubFolder(pinned)
+        self._folder = hub_cache.snapshot_folder(address, source.commit) / address.path
+        absent = (n for n in _needed(source.names, source.read) if not (self._folder / n).exists())
+        self._sizes = {name: source.size(name) for name in absent}
         self.size = sum(self._sizes.values())
         require_memory(self.size)
-
-    def _file(self, name: str) -> Address:
-        return Address(self._address.repo, posixpath.join(self._address.path, name), self._commit)
-
-    def _chunks(self, name: str, size: int) -> Iterator[bytes]:
-        return hub.chunks(self._file(name), range(size))
 
     # A whole class may ask at once. This keeps nothing, but lets in one caller for each model.
     @cached(LRUCache(0), key=lambda self: self._folder, condition=threading.Condition())
@@ -140,10 +134,10 @@ class ModelDownload:
                 if (self._folder / name).exists():
                     continue
                 with writing.replacing(self._folder / name) as file:
-                    for chunk in self._chunks(name, size):
+                    for chunk in self._source.chunks(name, range(size)):
                         done += file.write(chunk)
                         progress.report(f"{doing}: {done / self.size:.0%}", done / self.size)
-            hub_cache.record_commit(self._address, self._commit)
+            hub_cache.record_commit(self._address, self._source.commit)
 
 
 def memory_bytes() -> int:

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,30 +19,71 @@ from explorer.runtime import policy, progress, writing
 
 # A download has no time limit, but fails when nothing has come for this long.
 STALL_SECONDS = 30
-FIX_CACHE = "Make room there, or make it writable."
+
+
+class HubFolder:
+    """A model's folder on the Hub, whose files are read by range requests.
+
+    It is pinned to one commit, so that a push cannot come between a header and its tensor.
+    """
+
+    def __init__(self, address: Address) -> None:
+        commit, listed = client.file_list(address)
+        self._address, self.commit = address, commit or address.revision or "main"
+        here = (path for path in listed if posixpath.dirname(path) == address.path)
+        self._sizes = {posixpath.basename(path): listed[path] for path in here}
+        self.names = list(self._sizes)
+
+    def size(self, name: str) -> int:
+        if (size := self._sizes[name]) is None:
+            with self._requested(name, range(1)) as response:
+                size = int(response.headers["Content-Range"].rpartition("/")[2])
+        self._sizes[name] = size
+        return size
+
+    def read(self, name: str, start: int = 0, end: int | None = None) -> bytes:
+        return b"".join(self.chunks(name, range(start, self.size(name) if end is None else end)))
+
+    def chunks(self, name: str, span: range) -> Iterator[bytes]:
+        """A range of a file's bytes, a part at a time."""
+        if not (left := len(span)):
+            return
+        with self._requested(name, span) as response:
+            for chunk in response.iter_bytes(policy.MB):
+                if (left := left - len(chunk)) < 0:
+                    break
+                yield chunk
+            if left:
+                raise OSError("the reply had another length than was asked for")
+
+    @contextmanager
+    def _requested(self, name: str, span: range) -> Iterator[Any]:
+        file = Address(self._address.repo, posixpath.join(self._address.path, name), self.commit)
+        headers = {"Range": f"bytes={span.start}-{span.stop - 1}", "Accept-Encoding": "identity"}
+        with client.streaming(file, STALL_SECONDS, headers) as response:
+            if response.status_code != 206:
+                raise OSError("the server does not answer range requests")
+            yield response
 
 
 class Download:
     """The embedding of a Hub model. Making one reads headers only, and `fetch` gets the rest."""
 
     def __init__(self, checkpoint: str, vocab_size: int) -> None:
-        self._address = address = Address.of(checkpoint)
+        address = Address.of(checkpoint)
         # A sentence for the user, if an earlier download stands in.
         self.caveat: str | None = None
         try:
-            commit, sizes = client.file_list(address)
+            self._source = source = HubFolder(address)
         except client.Unreachable as error:
             if (earlier := earlier_download(address)) is None:
                 raise
             self.path, self.size, self.is_cached = earlier, earlier.stat().st_size, True
             self.caveat = client.warn_of_fallback(error, described(earlier))
             return
-        # Pinned to one commit, so that a push cannot come between a header and its tensor.
-        self._revision = commit or address.revision
-        names = [name for folder, name in map(posixpath.split, sizes) if folder == address.path]
-        self._excerpt = Checkpoint(names, cache(self._size), self._read).excerpt(vocab_size)
+        self._excerpt = Checkpoint(source.names, source.size, source.read).excerpt(vocab_size)
         self.size = self._excerpt.size_to_transfer()
-        version = _digest((self._revision, self._excerpt))
+        version = _digest((source.commit, self._excerpt))
         self.path = _folder() / f"{_digest(address)}-{version}.safetensors"
         self.is_cached = self._is_whole()
 
@@ -56,7 +96,8 @@ class Download:
     @cached(LRUCache(0), key=lambda self: self.path, condition=threading.Condition())
     def fetch(self) -> Path:
         """The cached file. It is there whole or not at all."""
-        with explained(f"The weights cannot be kept in {_folder()}", FIX_CACHE):
+        fix = "Make room there, or make it writable."
+        with explained(f"The weights cannot be kept in {_folder()}", fix):
             if not (self.is_cached or self._is_whole()):
                 self._write()
         return self.path
@@ -69,46 +110,9 @@ class Download:
             file.truncate(self.size)  # Other downloads now count it at its full size.
             file.write(self._excerpt.header())
             for tensor in self._excerpt.tensors:
-                for chunk in chunks(self._file(tensor.file), range(tensor.start, tensor.end)):
+                for chunk in self._source.chunks(tensor.file, range(tensor.start, tensor.end)):
                     done += file.write(chunk)
                     progress.report(f"{doing}: {done / self.size:.0%}", done / self.size)
-
-    def _size(self, name: str) -> int:
-        return size_of(self._file(name))
-
-    def _read(self, name: str, start: int, end: int) -> bytes:
-        return b"".join(chunks(self._file(name), range(start, end)))
-
-    def _file(self, name: str) -> Address:
-        repo, folder, _ = self._address
-        return Address(repo, posixpath.join(folder, name), self._revision)
-
-
-def size_of(file: Address) -> int:
-    with _requested(file, range(1)) as response:
-        return int(response.headers["Content-Range"].rpartition("/")[2])
-
-
-def chunks(file: Address, span: range) -> Iterator[bytes]:
-    """These bytes of a file on the Hub, a part at a time."""
-    if not (left := len(span)):
-        return
-    with _requested(file, span) as response:
-        for chunk in response.iter_bytes(policy.MB):
-            if (left := left - len(chunk)) < 0:
-                break
-            yield chunk
-        if left:
-            raise OSError("the reply had another length than was asked for")
-
-
-@contextmanager
-def _requested(file: Address, span: range) -> Iterator[Any]:
-    headers = {"Range": f"bytes={span.start}-{span.stop - 1}", "Accept-Encoding": "identity"}
-    with client.streaming(file, STALL_SECONDS, headers) as response:
-        if response.status_code != 206:
-            raise OSError("the server does not answer range requests")
-        yield response
 
 
 def earlier_download(address: Address) -> Path | None:

@@ -15,7 +15,7 @@ import numpy as np
 
 from explorer import worker
 from explorer.core.errors import ExplorerError, how_to_install
-from explorer.core.tokens import Flags, IdRows, Labelled, Tokenization, readable
+from explorer.core.tokens import Flags, IdRows, Labelled, Remark, Tokenization, readable
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.spec import Spec
 from explorer.model import files
@@ -160,7 +160,7 @@ def _sequence(tokens: Tokenization) -> tuple[range, list[str]]:
         stop, notes = int(breaks[0]) + 1, ["Each row is a sequence, and the first is scored."]
     if isinstance(tokens, Labelled) and tokens.limit is not None and tokens.limit < stop:
         stop, notes = tokens.limit, [*notes, "What is cut off never reaches the model."]
-    fillers = {at for at, remark in tokens.remarks.items() if remark != "not in vocabulary"}
+    fillers = {at for at, remark in tokens.remarks.items() if remark != Remark.NOT_IN_VOCABULARY}
     first = next((at for at in range(stop) if at not in fillers), stop)
     last = next((at for at in reversed(range(stop)) if at not in fillers), -1)
     if (first, last) != (0, stop - 1):

@@ -20,6 +20,7 @@ from explorer.core.tokens import (
     Label,
     Labelled,
     LabelledIds,
+    Remark,
     Tokenization,
 )
 from explorer.engines.tokenizer import Tokenizer
@@ -129,10 +130,10 @@ def _as_drawn(subject: Subject, skip_special: bool) -> Subject:
         kept = is_real & (tokens.kind_codes != CODE[Kind.SPECIAL])
         tokens, is_real = laid_out(tokenizer, tokens.ids[kept].tolist()), is_real[kept]
         trained = trained[kept]
-    remarks = dict.fromkeys((~is_real).nonzero()[0].tolist(), "padding")
+    remarks = dict.fromkeys((~is_real).nonzero()[0].tolist(), Remark.PADDING)
     for at in tokens.kind_codes.nonzero()[0].tolist():  # Those that are not plain text.
         if not tokenizer.has(id_ := tokens.ids.item(at)):
-            remarks[at] = "ignored label" if id_ == IGNORED else "not in vocabulary"
+            remarks[at] = Remark.IGNORED_LABEL if id_ == IGNORED else Remark.NOT_IN_VOCABULARY
     mask, limit = None if subject.trained is None else trained, subject.limit
     return Subject(tokenizer, replace(tokens, remarks=remarks), mask, limit and start + limit)
 
@@ -155,7 +156,7 @@ def stacked(
         trained[first:stop] = False if line.trained is None else line.trained
         role_codes[first:stop] = trained[first:stop] * ROLES.index(roles[number] if roles else "")
         is_cut[first + line.limit if line.limit else stop : stop] = True
-    padding = [at for at, remark in tokens.remarks.items() if remark == "padding"]
+    padding = [at for at, remark in tokens.remarks.items() if remark == Remark.PADDING]
     role_codes[padding] = ROLES.index("padding")
     if is_cut.any() or any(line.trained is not None for line in lines):
         limit = int(is_cut.argmax()) if is_cut.any() else None
