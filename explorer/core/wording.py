@@ -49,5 +49,10 @@ def on_one_line(text: str) -> str:
     return spelled_out(text).replace("\n", "↵").replace("\t", "→")
 
 
+def with_dots(text: str) -> str:
+    """The text with each run of spaces as dots, which a reader can count: `a b···c`."""
+    return regex.sub(" {2,}", lambda run: "·" * len(run[0]), text)
+
+
 def quoted(text: str, limit: int = 40) -> str:
     return f"“{on_one_line(text[:limit])}{'…' if len(text) > limit else ''}”"

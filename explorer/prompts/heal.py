@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from explorer.core.tokens import KINDS, Kind, Tokenization, readable
-from explorer.core.wording import listed, plural, quoted
+from explorer.core.wording import listed, plural, quoted, with_dots
 from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.engines.vocabulary import Vocabulary
 
@@ -43,7 +43,7 @@ class Healed:
     def summary(self) -> str:
         if not self.tail:
             return "No token could run past the end, so there is nothing to heal."
-        return (
+        return with_dots(
             f"Healing takes off {quoted(readable(self.tail))} "
             f"({plural(len(self.removed), 'token')}), and offers "
             f"{plural(len(self.candidates), 'token')} starting with it, such as "

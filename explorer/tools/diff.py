@@ -19,7 +19,7 @@ from explorer.core.tokens import (
     readable,
     text_at,
 )
-from explorer.core.wording import INVISIBLE, character_name, plural, quoted
+from explorer.core.wording import INVISIBLE, character_name, plural, quoted, with_dots
 from explorer.drawing import markup
 
 SIDES = ("the first text", "the second text")
@@ -139,7 +139,7 @@ class Divergence:
     def summary(self) -> str:
         if self.a is None or self.b is None:
             return f"Both give the same {plural(self.shared, 'token')}."
-        return (
+        return with_dots(
             f"Shared prefix: {plural(self.shared, 'token')}. "
             f"Then {SIDES[0]} {_has(self.a)}, and the second {_has(self.b)}."
         )
@@ -279,7 +279,8 @@ def _blanks(before: str, own: str, other: str) -> str:
     if own[:1].isspace() and other.strip() and own.split()[:1] == other.split()[:1]:
         extra = BLANK_NAMES.get(own[0], "newline")
         if not other[0].isspace():
-            return f"an extra {extra}"
+            count = len(own) - len(own.lstrip(own[0]))
+            return f"an extra {extra}" if count == 1 else f"{count:,} extra {extra}s"
         if extra == "newline" and not TRAILING_BLANKS.match(other):
             return "a newline where the other has a space"
     return ""

@@ -90,8 +90,7 @@ class _Table:
     def __init__(self, vocabulary: Vocabulary, facts: Facts) -> None:
         self._implies_spaces = facts.model in ("WordPiece", "WordLevel")
         self._is_byte_level = facts.bytes_as == "alphabet"
-        # `##ing` is found by its whole piece too. `Ã` is not, which as a piece is half of `é`.
-        self._id_of = (lambda _: None) if self._is_byte_level else vocabulary.id_of
+        self._id_of = vocabulary.id_of
         self.entries = entries = list(vocabulary.entries())
         self.ids = np.array([entry.id for entry in entries])
         # Each token's text. Part of a character is U+FFFD, which no letter of a search finds.
@@ -152,7 +151,12 @@ class _Table:
         typed = needle.lower()
         meant = typed.replace("↵", "\n").replace("→", "\t")
         holds = np.array([typed in t or meant in t for t in map(str.lower, self._meanings)])
-        holds[self.ids == self._id_of(needle)] = True
+        # A whole piece is found too, as `##ing` or `Ġthe`. Not `Ã`, which is then half of `é`.
+        if not self._is_byte_level:
+            holds[self.ids == self._id_of(needle)] = True
+        elif needle[1:] and not needle.isascii():
+            spelled = byte_alphabet.spelling(needle)
+            holds |= np.array([entry.spelling == spelled for entry in self.entries])
         return holds
 
 

@@ -24,6 +24,7 @@ def test_the_command_and_python_find_the_same(cli):
     both = explorer.vocabulary("gpt2", "magikarp", pattern="^ ")
     assert both.values.tolist() == [[43453, " SolidGoldMagikarp", " SolidGoldMagikarp", "text"]]
     assert len(explorer.vocabulary("gpt2")) == 50257
+    assert explorer.vocabulary("gpt2", "Ġthe")["id"].tolist() == [262]
     assert list(explorer.vocabulary("gpt2", "no such token")) == ["id", "piece", "text", "kind"]
 
 

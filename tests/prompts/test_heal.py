@@ -2,7 +2,6 @@ import pytest
 
 import explorer
 from tests import references
-from tests.engines.test_custom import Wrapper
 
 CODE = 'x = np.arange(3)\nif x:\n    get("http://a.b/größe 猫")'
 
@@ -37,6 +36,13 @@ def test_it_stops_at_a_special_and_at_a_dropped_space():
     assert all(piece.startswith("play") for piece in pieces)
 
 
-def test_a_class_is_told_why_not():
+def test_a_class_that_lists_no_tokens_is_told_why_not():
+    class Letters:
+        def encode(self, text):
+            return list(map(ord, text))
+
+        def decode(self, ids):
+            return "".join(map(chr, ids))
+
     with pytest.raises(explorer.ExplorerError, match="cannot list its vocabulary"):
-        explorer.heal(Wrapper, "a")
+        explorer.heal(Letters, "a")

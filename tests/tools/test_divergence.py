@@ -23,6 +23,7 @@ def parted(a, b, name="cl100k_base"):
         ("a b c", "a b\u200b c", 2, "zero width space"),
         ("x\n\ty", "x\n    y", 2, "a tab where"),
         ("a b", "a  b", 1, "extra space"),
+        ("a b", "a    b", 1, "3 extra spaces"),
         ("it's", "it’s", 1, "U+2019"),
         ("np.ara", "np.arange(3)", 1, "inside a token"),
         ("<|endoftext|>a", "a", 0, "special token <|endoftext|>"),
@@ -39,6 +40,10 @@ def test_a_plain_difference_needs_no_cause():
     assert (found.a.piece, found.b.piece, found.b.start, found.b.line) == (" cat", " dog", 5, 2)
     assert found.cause == ""
     assert parted("", "a").a.id is None
+
+
+def test_a_run_of_spaces_can_be_counted():
+    assert "“···” (id 262" in parted("x =    1", "x = 1").summary
 
 
 def test_equal_ids():

@@ -12,12 +12,15 @@ import pytest
 
 from explorer import ExplorerError
 from explorer.corpus.files import SAMPLES
+from explorer.loading.spec import local_spec
 from explorer.runtime import policy
 from explorer.web.backend import uploaded_files
+from explorer.web.backend.visitors import Visitors
 from explorer.web.files import results, tab, views
 from explorer.web.files.model_choice import likeliest_model
 from explorer.web.files.results import RESULT
 from tests import references
+from tests.engines.remote.mocks import LlamaServer
 from tests.tools.audit.test_data_set import chat, lines
 from tests.web.page import Page, plain
 
@@ -92,6 +95,17 @@ def test_a_file_that_loses_text_is_named():
     answer = plain(views.answer(counted(page, {"a.txt": "plain", "b.txt": "a \x01 😀"})))
     assert "loses text bert, in b.txt." in answer
     assert [row[0] for row in cells(page) if "loses text" in row[2]] == ["b.txt"]
+
+
+def test_a_servers_outage_is_named_and_can_be_retried(tmp_path):
+    with LlamaServer(tmp_path) as mock:
+        page = Page(mock.name, "gpt2", visitors=Visitors([local_spec(mock.name)])).show("a")
+        page.settle()
+        mock.instead = lambda *_: (503, {})
+        html = views.answer(counted(page, {"a.txt": "a", "b.txt": "b"}))
+        assert f"{mock.name} failed on 2 files." in plain(html) and "Start again" in html
+        mock.instead = None
+        assert len(counted(page).frame) == 4
 
 
 def test_a_zips_ignored_files_are_not_held_against_the_limit(monkeypatch):
