@@ -27,7 +27,7 @@ def test_a_live_object_is_compared_with_a_column_in_a_worker():
 
 def test_a_card_says_what_it_did_not_look_at():
     *_, last = cards(Page().visitor, ["gpt2"])
-    assert "untrained-token. No weights are loaded." in last
+    assert last.count("untrained-token.") == 1 and "data-unchecked>No weights are loaded." in last
     assert "does not end in a space. That is for a built-in sample." in last
 
 
