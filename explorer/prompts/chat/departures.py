@@ -30,7 +30,8 @@ class Departure(NamedTuple):
 def departure_of(turns: Turns, was_truncated: bool | None = None) -> Departure | None:
     """`was_truncated` is None if that is unknown."""
     if turns.has_start:
-        return _at_a_stray(turns, 0) or _when_rendered_again(turns)
+        # A chat that is cut after a reply has that reply as the template writes an earlier one.
+        return _at_a_stray(turns, 0) or (None if was_truncated else _when_rendered_again(turns))
     if was_truncated:
         return _at_a_stray(turns, [*turns.bounds, len(turns.tokens.source)][0])
     source, head = turns.tokens.source, _cut_joint_size(turns)

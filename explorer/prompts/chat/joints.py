@@ -25,7 +25,7 @@ from explorer.prompts.trainer.id_row import laid_out
 KINDS = ("system", "user", "reply", "reasoning", "name", "argument", "result", "tools")
 # Nine digits, as Mistral wants of a call's id.
 FILL = {kind: f"9081{number}7263" for number, kind in enumerate(KINDS)}
-FILLED = re.compile(rb"9081(\d)7263")
+FILLED = re.compile(rb"9081(\d)726\d")
 # These are JSON or the like, whose punctuation is no part of a joint.
 NESTED = {"argument", "tools"}
 STRUCTURED = {"name", "result", *NESTED}
@@ -33,8 +33,8 @@ JSON_START = re.compile(rb'[{"]')
 LAST_TAG = re.compile(rb'[^\n"}\]>]*[>\]]?\s*\Z')
 # A letter for each message, as in `message_of`. "+" gives tools, and "?" a generation prompt.
 PLAIN_CHATS = "ua sua uaua suaua u su u? uau? uua uaa aua uasua dua ssua usa urur uiui ujuj"
-TOOL_CHATS = "uc uct ubtr uetcta upttaua uctua uktaur uacta uattatta uctbtktr uctaubtaucta"
-TOOL_CHATS += " +ua +sua +uaua +suctaua"
+TOOL_CHATS = "uc uct ubtr uetcta uptvaua uctua uktaur uacta uattatta uctbtktr uctaubtaucta"
+TOOL_CHATS += " uktr uktbta umtvmtvr umtvaua +ua +sua +uaua +suctaua"
 # The names of markers that stand for an image or a sound inside a message.
 MEDIA = re.compile("(?i)image|img|vision|video|audio")
 # Where a trainer may start a reply, other than in its header, and where it may stop.
@@ -75,22 +75,26 @@ def message_of(letter: str, form: str = "") -> Message:
     reply, thought, name, value = (FILL[k] for k in ("reply", "reasoning", "name", "argument"))
     arguments = {value: value, value * 2: [value], value * 3: value}
     function = {"name": name, "arguments": json.dumps(arguments) if "json" in form else arguments}
-    calls = [{"id": value, "type": "function", "function": function}]
+    ids = value, value[:-1] + "4"
+    calls = [{"id": id_, "type": "function", "function": function} for id_ in ids]
+    result = {"role": "tool", "content": FILL["result"], "name": name}
     reasons = dict.fromkeys(("reasoning_content", "thinking", "reasoning"), thought)
     messages: dict[str, Message] = {
         "s": {"role": "system", "content": FILL["system"]},
         "d": {"role": "developer", "content": FILL["system"]},
         "u": {"role": "user", "content": FILL["user"]},
-        "t": {"role": "tool", "content": FILL["result"], "name": name, "tool_call_id": value},
+        "t": {**result, "tool_call_id": ids[0]},
+        "v": {**result, "tool_call_id": ids[1]},
         "a": {"content": reply},
         "r": {"content": reply, **reasons},
         "i": {"content": f"<think>\n{thought}\n</think>\n\n{reply}"},
         "j": {"content": f"<think>{thought}</think>{reply}"},
-        "c": {"content": "", "tool_calls": calls},
-        "e": {"tool_calls": calls},
-        "b": {"content": reply, "tool_calls": calls},
-        "k": {"content": "", "tool_calls": calls, **reasons},
-        "p": {"content": "", "tool_calls": calls * 2},
+        "c": {"content": "", "tool_calls": calls[:1]},
+        "e": {"tool_calls": calls[:1]},
+        "b": {"content": reply, "tool_calls": calls[:1]},
+        "k": {"content": "", "tool_calls": calls[:1], **reasons},
+        "p": {"content": "", "tool_calls": calls},
+        "m": {"content": reply, "tool_calls": calls, **reasons},
     }
     message = {"role": "assistant", **messages[letter]}
     if "parts" in form and "content" in message:

@@ -109,10 +109,13 @@ class Turns:
         if not self.is_cut and specials == sum(joint.markers for joint in self.joints):
             return {}
         source, edges = self.tokens.source, marker_bounds(self.tokens)
+        # A marker that is a quotation mark, as Gemma 4 has in a call, comes in pairs.
+        quotes = {one for one in self.parser.inner if b'"' in one and source.count(one) % 2}
+        as_text = self.parser.inner - quotes if self.last_joint else self.parser.inner
         return {
             start: source[start:end]
             for start, end in zip(edges[::2], edges[1::2], strict=True)
-            if not (bisect_right(self.bounds, start) % 2 or source[start:end] in self.parser.inner)
+            if not (bisect_right(self.bounds, start) % 2 or source[start:end] in as_text)
         }
 
     @property

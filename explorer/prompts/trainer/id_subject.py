@@ -199,8 +199,9 @@ class IdSubject(Subject):
         source, bounds = self.tokens.source, self.turns.bounds
         joints = zip(pairwise(self.turns.joints), bounds[1::2], bounds[2::2], strict=False)
         return any(
-            (one.plain_kind == "user" or (one.opens and other.closes)) and not source[a:b].strip()
-            for (one, other), a, b in joints
+            one.plain_kind in ("user", "system") or (one.opens and other.closes)
+            for (one, other), start, end in joints
+            if end < len(source) and not source[start:end].strip()
         )
 
     @cached_property

@@ -151,7 +151,7 @@ def _which_replies(
     if unwanted := [reply for reply in trained if reasons.get(reply) == "weight"]:
         return None, (min(unwanted).start, "At {} a reply is trained, though its weight is 0.")
     wanted = [reply for reply in turns.replies if not reasons.get(reply)]
-    if wanted and wanted[-1] not in trained and wanted[-1].closing == len(turns.joints):
+    if wanted and wanted[-1] not in trained and wanted[-1].closing >= len(turns.whole_joints):
         is_reasoning = any(slot.kind == "reasoning" for slot in turns.states[-1].slots)
         wanted = wanted[:-1] if is_reasoning else wanted  # It is cut off before its answer.
     # The last reply has several parts if it calls tools.
