@@ -36,8 +36,8 @@ def unread_column(subject: Subject) -> Iterator[Fault]:
         yield Fault(f"Not read: {listed(lost)}. A trainer that reads it would train other tokens.")
     if numbers := [name for name, value in unread.items() if _is_per_token(subject, name, value)]:
         raise ExplorerError(
-            f"Not read: {listed(numbers)}, which may hold ids or a mask. Give those as input_ids, "
-            "labels or loss_mask. If your trainer does not use it, remove it."
+            f"Not read: {listed(numbers)}, which may hold ids or a mask. If your trainer uses it, "
+            "work it into input_ids or labels. If not, remove it."
         )
 
 

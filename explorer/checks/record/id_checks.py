@@ -6,7 +6,7 @@ from explorer.checks.record import chat_checks, token_checks
 from explorer.checks.registry import REGISTRY, Fault
 from explorer.core.errors import ExplorerError
 from explorer.core.findings import NotApplicable, Severity
-from explorer.core.tokens import CODE, Kind, readable, text_at
+from explorer.core.tokens import CODE, Kind, text_at
 from explorer.core.wording import quoted
 from explorer.prompts.trainer.columns import IGNORED
 from explorer.prompts.trainer.id_subject import IdSubject, is_encoder
@@ -57,41 +57,30 @@ def id_out_of_range(subject: IdSubject) -> Iterator[Fault]:
             return
 
 
-def _has_wrong_label(subject: IdSubject) -> bool:
+def _wrong_label(subject: IdSubject, shifted: bool) -> Iterator[Fault]:
+    """The first label that is not its id, if the labels are `shifted` by one, or else are not."""
     if subject.row.labels is None or is_encoder(subject.tokenizer):
         raise NotApplicable("There are no labels, or the model is like BERT or T5.")
-    return bool(len(subject.mislabelled))
-
-
-def _shift(subject: IdSubject) -> str | None:
-    """Whose id every label is, if it is "the next" or "the previous" token's."""
     ids, labels = subject.tokens.ids, subject.labels
-    neighbours = {"the next": (labels[:-1], ids[1:]), "the previous": (labels[1:], ids[:-1])}
-    for whose, (some, others) in neighbours.items():
-        trained = some != IGNORED
-        if trained.any() and (some == others)[trained].all():
-            return whose
-    return None
-
-
-def _first_wrong_label(subject: IdSubject, more: str = "") -> Fault:
-    at = subject.mislabelled.item(0)
-    values = f"the label is {subject.labels[at]} but the id is {subject.tokens.ids[at]}"
-    return _fault(subject, at, f"At {{}} {values}{more}.")
+    for at in subject.mislabelled[:1]:
+        pairs = {"next": (labels[:-1], ids[1:]), "previous": (labels[1:], ids[:-1])}
+        fits = (n for n, (a, b) in pairs.items() if set((a == b)[a != IGNORED]) == {True})
+        cause = next((f": each label is the {whose} token's id" for whose in fits), "")
+        if bool(cause) == shifted:
+            values = f"the label is {labels[at]} but the id is {ids[at]}"
+            yield _fault(subject, at, f"At {{}} {values}{cause}.")
 
 
 @CHECKS.add("error", "Copy the ids as labels, with no shift: transformers shifts them itself.")
 def labels_shifted(subject: IdSubject) -> Iterator[Fault]:
     """The labels are shifted by one, and the model will shift them again."""
-    if _has_wrong_label(subject) and (whose := _shift(subject)):
-        yield _first_wrong_label(subject, f": each label is {whose} token's id")
+    return _wrong_label(subject, shifted=True)
 
 
 @CHECKS.add("error", "Make each label equal to its id, or -100.")
 def labels_differ(subject: IdSubject) -> Iterator[Fault]:
     """A label is not its id, so the model learns to write a different text than it reads."""
-    if _has_wrong_label(subject) and not _shift(subject):
-        yield _first_wrong_label(subject)
+    return _wrong_label(subject, shifted=False)
 
 
 @CHECKS.add("error", "Set the labels of padding to -100.")
@@ -125,15 +114,6 @@ def nothing_trained(subject: IdSubject) -> Iterator[Fault]:
         yield _fault_at_byte(subject, account.untrained, message)
 
 
-def _was_truncated(subject: IdSubject) -> bool:
-    """Whether a row with no end marker may have lost it to a limit, and did not always lack it."""
-    if subject.is_padded or len(subject.tokens) < (subject.limit or 0):
-        return False
-    columns = subject.columns or {}
-    text = columns.get("completion", columns.get("text"))
-    return not (isinstance(text, str) and readable(subject.tokens.source).endswith(text))
-
-
 @CHECKS.again(
     chat_checks.stop_not_trained,
     fix="End each reply with a trained marker. If EOS doubles as padding, mask by position, "
@@ -144,10 +124,10 @@ def stop_not_trained(subject: IdSubject) -> Iterator[Fault]:
     if (at := subject.masked_stop) is not None:
         marker = quoted(text_at(subject.tokens, at))
         yield _fault(subject, at, f"At {{}} the end marker {marker} is masked after trained text.")
-    elif subject.open_end is not None and not subject.may_go_on and not _was_truncated(subject):
+    elif subject.ending == "lacks EOS":
         message = "The text ends at {}, and no trained EOS follows it."
-        yield _fault(subject, subject.open_end, message)
-    elif not subject.is_causal or subject.open_end is not None or subject.has_unmarked_joins:
+        yield _fault(subject, subject.last_word(len(subject.tokens)), message)
+    elif not subject.is_causal or subject.ending or subject.has_unmarked_joins:
         raise NotApplicable("It has no end that is known and trained.")
 
 
@@ -162,15 +142,15 @@ def end_cut_off(subject: IdSubject) -> Iterator[Fault]:
             "Examples are packed with no seq_lengths or position_ids to mark their joins, so "
             "their ends and starts cannot be checked. Audit the set before it is packed."
         )
-    if subject.open_end is not None and not subject.may_go_on and _was_truncated(subject):
+    if subject.ending == "cut":
         message = "It stops at {}, in trained text with no end marker."
-        yield _fault(subject, subject.open_end, message)
+        yield _fault(subject, subject.last_word(len(subject.tokens)), message)
 
 
 @CHECKS.add("info", "If it is a whole text, append EOS.")
 def text_goes_on(subject: IdSubject) -> Iterator[Fault]:
     """A row of plain text that ends with no EOS is taken as one piece of a longer text."""
-    if subject.open_end is not None and subject.may_go_on:
+    if subject.ending == "goes on":
         yield Fault()
 
 
@@ -257,11 +237,7 @@ def _gap_in_plain_text(subject: IdSubject) -> Iterator[Fault]:
     """With no turns to go by, trained text must still run on to a marker."""
     trained = subject.labels != IGNORED
     for at in (trained[:-1] > trained[1:]).nonzero()[0].tolist():
-        if (
-            at
-            and subject.last_word(at + 1) not in subject.specials
-            and at + 1 not in subject.specials
-        ):
+        if at and {subject.last_word(at + 1), at + 1}.isdisjoint(subject.specials):
             message = "At {} training stops in the middle of a text."
             yield _fault(subject, at + 1, message)._replace(severity="warning")
             return

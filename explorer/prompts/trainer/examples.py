@@ -1,6 +1,6 @@
 """Reads a record that is no chat as an `Example`: its sequences, ready for the checks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from explorer.core.errors import ExplorerError, ServerUnavailable, Stopped
 from explorer.core.sequences import common_prefix_length
 from explorer.core.tokens import Tokenization, without_surrogates
-from explorer.engines.tokenizer import SpecialsMode, Tokenizer
+from explorer.engines.tokenizer import SpecialsMode, Tokenizer, cached_on_engine
 from explorer.prompts.as_in_transformers import as_in_transformers
 from explorer.prompts.chat.messages import KNOWN_ROLES, texts_of
 from explorer.prompts.chat.rendered_chat import RenderedChat, format_for, model_format
@@ -90,11 +90,12 @@ def example_of(
     record = columns_of(value)
     if not record.keys().isdisjoint(IDS):
         if template:  # It says where the replies are among the ids.
-            tokenizer = tokenizer.with_template(format_for(tokenizer, template).template)
+            tokenizer = _with_template(tokenizer, tokenizer, template)
         example = (_ids if "input_ids" in record else _prepared_pair)(tokenizer, record, limit)
         if origins := _origins(example, record):
-            return _beside(example._replace(origins=origins), record, {*PREPARED, *CHAT})
-        return _beside(example, record, PREPARED)
+            example = example._replace(origins=origins)
+        read = PREPARED.difference(_overruled_masks(record))
+        return _beside(example, record, read.union(CHAT) if origins else read)
     # Beside a chat or a text, a column such as "chosen": true is only the user's own.
     has_text = isinstance(record.get("text"), str)
     has_sides = all(isinstance(record.get(side), str | list | dict) for side in SIDES)
@@ -120,6 +121,11 @@ def example_of(
     return None
 
 
+@cached_on_engine
+def _with_template(_: Tokenizer, tokenizer: Tokenizer, template: str) -> Tokenizer:
+    return tokenizer.with_template(format_for(tokenizer, template).template)
+
+
 def _beside(example: Example, record: Record, read: Collection[str]) -> Example:
     """The example, with the record's other columns noted. A second sequence gets only the media."""
     first, *rest = example.sequences
@@ -127,6 +133,14 @@ def _beside(example: Example, record: Record, read: Collection[str]) -> Example:
     for subject in rest:
         subject.others = {key: record[key] for key in MEDIA if key in record}
     return example
+
+
+def _overruled_masks(record: Record) -> Iterator[str]:
+    """The loss masks that leave out a token to which `labels`, which is read, gives a label."""
+    labels = record.get("labels") if "input_ids" in record else None
+    for key in record.keys() & LOSS_MASKS if isinstance(labels, list) else ():
+        if any(n != IGNORED and not flag for n, flag in zip(labels, record[key], strict=False)):
+            yield key
 
 
 def _origins(example: Example, record: Record) -> list[ChatSubject]:
@@ -194,7 +208,8 @@ def _prepared_pair(tokenizer: Tokenizer, record: Record, limit: int | None) -> E
     for side in SIDES:
         row, columns = _side_row(record, side), {"completion": record.get(side)}
         columns |= {key: record[key] for key in (*FLAGS, *MEDIA) if key in record}
-        sides.append(IdSubject.of(tokenizer, row, limit, columns, f" of the {side} side"))
+        sides.append(IdSubject.of(tokenizer, row, limit, columns))
+        sides[-1].place = f" of the {side} side"
         if row.labels is None:  # A reward model learns to write no token.
             sides[-1].trained = None
     return Example("ids", sides, _boundaries(sides, record.get("prompt")), is_pair=True)

@@ -110,7 +110,7 @@ def laid_out(tokenizer: Tokenizer, numbers: Sequence[int]) -> IdRows:
     def piece(id_: int) -> str:
         return tokenizer.engine.piece(id_) if tokenizer.has(id_) else ""
 
-    return IdRows(source, ids, *spans, table.kind_codes[slots], piece)
+    return IdRows(source, ids, spans.starts, spans.ends, table.kind_codes[slots], piece)
 
 
 def spelling_of(tokenizer: Tokenizer, id_: int) -> tuple[bytes, Kind]:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -85,6 +85,8 @@ class IdSubject(Subject):
     columns: Mapping[str, Any] | None
     # As in " of row 2".
     place: str = ""
+    # The indexes at which a trained label is not the id, in a model that needs them equal.
+    mislabelled: list[int] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -93,24 +95,30 @@ class IdSubject(Subject):
         row: IdRow,
         limit: int | None = None,
         columns: Mapping[str, Any] | None = None,
-        place: str = "",
     ) -> Self:
         real = row.unpadded(tokenizer)
         tokens = laid_out(tokenizer, row.ids[real])
         labels = tokens.ids if row.labels is None else as_array(row.labels[real])
-        has_mask = row.labels is not None or (columns is not None and not is_encoder(tokenizer))
-        trained = labels != IGNORED if has_mask else None
-        return cls(
-            tokenizer,
-            tokens,
-            trained,
-            limit,
-            row=row,
-            labels=labels,
-            offset=real.start,
-            columns=columns,
-            place=place,
-        )
+        one = cls(tokenizer, tokens, row=row, labels=labels, offset=real.start, columns=columns)
+        one.limit, trained = limit, labels != IGNORED
+        if row.labels is not None or (columns is not None and not is_encoder(tokenizer)):
+            one.trained = trained
+        if not is_encoder(tokenizer):
+            one.mislabelled = (trained & (labels != tokens.ids)).nonzero()[0].tolist()
+        if one.mislabelled and all(map(one._is_borrowed_stop, one.mislabelled)):
+            one.labels, one.mislabelled = np.where(labels == tokens.ids, labels, IGNORED), []
+        return one
+
+    def _is_borrowed_stop(self, at: int) -> bool:
+        """Whether a turn's first id has EOS as its label, as by LLaMA-Factory's `efficient_eos`."""
+        labels, stops = self.labels, self.markers.stops
+        is_at_join = (at == 0 or labels[at - 1] != IGNORED) and IGNORED in labels[at + 1 : at + 2]
+        return is_at_join and labels[at] in stops and self.tokens.ids[at] not in stops
+
+    @property
+    def own_mask(self) -> Flags | None:
+        """Where the model learns to write the id itself."""
+        return None if self.trained is None or self.is_masked_lm else self.labels != IGNORED
 
     @property
     def is_padded(self) -> bool:
@@ -125,9 +133,8 @@ class IdSubject(Subject):
 
     def has_end_marker(self) -> bool:
         """Whether the limit cuts off more of a whole example than the blank after its end."""
-        is_open_piece = self.open_end is not None and self.may_go_on
         last = self.last_word(int(np.flatnonzero(self.labels != IGNORED)[-1]) + 1)
-        return self.is_causal and not is_open_piece and last >= (self.limit or 0)
+        return self.is_causal and self.ending != "goes on" and last >= (self.limit or 0)
 
     @cached_property
     def markers(self) -> Markers:
@@ -207,14 +214,12 @@ class IdSubject(Subject):
     @cached_property
     def outline(self) -> bytes:
         assert self.turns
-        return self.turns.outline(None if self.is_masked_lm else self.own_mask)
+        return self.turns.outline(self.own_mask)
 
     def layout(self) -> str:
         if self.limit and len(self.tokens) > self.limit:
             return layout_in(self.turns.parser if self.turns else None, *self.within_limit())
-        if self.turns:
-            return folded(self.outline)
-        return layout_of(self.tokens, None if self.is_masked_lm else self.trained)
+        return folded(self.outline) if self.turns else layout_of(self.tokens, self.own_mask)
 
     @cached_property
     def account(self) -> Account:
@@ -234,42 +239,9 @@ class IdSubject(Subject):
         return self.account.rule if is_known else Rule()
 
     @cached_property
-    def _odd_labels(self) -> Ints:
-        if self.trained is None or is_encoder(self.tokenizer):
-            return np.zeros(0, int)
-        return np.flatnonzero(self.trained & (self.labels != self.tokens.ids))
-
-    @cached_property
-    def borrowed_stops(self) -> list[int]:
-        """Where a turn's first id has EOS as its label, as by LLaMA-Factory's `efficient_eos`."""
-        labels, odd = self.labels, self._odd_labels.tolist()
-        is_such = (
-            labels[at] in self.markers.stops
-            and (at == 0 or labels[at - 1] != IGNORED)
-            and labels[at + 1 : at + 2].tolist() == [IGNORED]
-            and self.tokens.ids[at] not in self.markers.stops
-            for at in odd
-        )
-        return odd if odd and all(is_such) else []
-
-    @cached_property
-    def own_mask(self) -> Flags | None:
-        """The mask without `borrowed_stops`, at which the model does not learn the id."""
-        if self.trained is None or not self.borrowed_stops:
-            return self.trained
-        mask = self.trained.copy()
-        mask[self.borrowed_stops] = False
-        return mask
-
-    @property
-    def mislabelled(self) -> Ints:
-        """The indexes at which a trained label is not the id, in a model that needs them equal."""
-        return self._odd_labels[:0] if self.borrowed_stops else self._odd_labels
-
-    @cached_property
     def is_causal(self) -> bool:
         """Whether the mask says which of these very tokens the model learns to write."""
-        is_own = not (is_encoder(self.tokenizer) or len(self.mislabelled))
+        is_own = not (is_encoder(self.tokenizer) or self.mislabelled)
         return is_own and self.trained is not None and bool(self.trained.any())
 
     @property
@@ -311,23 +283,24 @@ class IdSubject(Subject):
         return self.is_padded or any(key in (self.columns or ()) for key in (*RAW, "seq_lengths"))
 
     @cached_property
-    def open_end(self) -> int | None:
-        """The index of the row's last word, if it is trained and no marker follows it."""
-        last = self.last_word(len(self.tokens))
+    def ending(self) -> Literal["goes on", "cut", "lacks EOS"] | None:
+        """Why the row ends in trained text with no marker after it. None if it does not."""
+        last, columns = self.last_word(len(self.tokens)), self.columns or {}
         markers = self.stops if self.turns else self.specials
         if last < 0 or last in markers or self.labels[last] == IGNORED:
             return None
         if self.turns and (joint := self.turns.last_joint) and joint.closes and joint.text.strip():
             return None  # Its format's end marker is plain text.
         is_fragment = self.columns is None and not self.is_padded  # A paste may be any part.
-        is_checkable = self.is_causal and self.markers.stops and not self.has_unmarked_joins
-        return last if is_checkable and not is_fragment else None
-
-    @property
-    def may_go_on(self) -> bool:
-        """Whether the row may be one piece of a long text, which is cut on purpose."""
-        is_whole = self.is_one_example or IN_PADDED_BATCH in (self.columns or ())
-        return not (is_whole or self.stops) and bool((self.labels[1:] != IGNORED).all())
+        if is_fragment or not (self.is_causal and self.markers.stops) or self.has_unmarked_joins:
+            return None
+        is_whole = self.is_one_example or IN_PADDED_BATCH in columns or self.stops
+        if not is_whole and IGNORED not in self.labels[1:]:
+            return "goes on"  # It may be one piece of a long text, which is cut on purpose.
+        text = columns.get("completion", columns.get("text"))
+        has_all_text = isinstance(text, str) and readable(self.tokens.source).endswith(text)
+        is_short = self.is_padded or len(self.tokens) < (self.limit or 0)
+        return "lacks EOS" if is_short or has_all_text else "cut"
 
     @cached_property
     def has_unmarked_joins(self) -> bool:

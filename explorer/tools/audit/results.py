@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,11 +27,13 @@ from explorer.tools.audit.report import (
     Place,
     Problem,
     Summary,
+    is_error,
     severities,
     without_repeats,
 )
 
 EXAMPLES = 5
+ERROR_CODES = {code: ErrorCode(code) for code in RECORD_CHECKS}
 # A record's row, sequence, tokens, trained tokens, two sides and reading.
 NUMBERS = 7
 AUDIT_THE_TRAINER = "call explorer.audit(trainer)."
@@ -93,9 +95,7 @@ class Results:
         self._ignore = ignore
         self._numbers = array("q")
         self._codes: list[list[str]] = []
-        self._error_codes = {code: ErrorCode(code) for code in RECORD_CHECKS}
         self._groups: dict[tuple[str, Severity], Group] = {}
-        self._tally: Counter[tuple[tuple[str, Severity], ...]] = Counter()
         self._first_broken: dict[str, str] = {}
         self._times_broken: Counter[str] = Counter()
         # Each once, numbered in order of first use.
@@ -118,34 +118,37 @@ class Results:
         for code, why in record.broken.items():
             self._first_broken.setdefault(code, f"{place}: {why}")
             self._times_broken[code] += 1
-        findings: dict[str, Finding] = {}
-        for finding in record.findings:
-            findings.setdefault(finding.code, finding)
-        found = tuple((code, finding.severity) for code, finding in findings.items())
-        self._tally[found] += 1
-        self._codes.append([self._error_codes[c] if level == "error" else c for c, level in found])
-        if not findings:
-            return
-        reported = [findings[code] for code in without_repeats(list(findings), self._ignore)]
-        worst = next((finding for finding in reported if finding.code not in self._ignore), None)
-        for finding in reported:
-            key = finding.code, finding.severity
-            group = self._groups.setdefault(key, Group((place, finding)))
-            group.records += 1
-            if finding is worst and len(group.examples) < EXAMPLES:
-                group.examples.append((place, finding))
+        self._codes.append([])
+        if record.findings:
+            self._note(len(self._codes) - 1, record.findings)
 
-    def _judge_together(self) -> None:
-        """Adds the findings that no record shows alone."""
+    def _note(self, index: int, found: Iterable[Finding]) -> None:
+        """Gives a record those of these findings whose codes it does not have yet."""
+        codes, new = self._codes[index], {}
+        for finding in (one for one in found if one.code not in codes):
+            codes.append(ERROR_CODES[finding.code] if finding.severity == "error" else finding.code)
+            new[finding.code] = finding
+        codes.sort(key=is_error, reverse=True)
+        place = Place(self.files[index], *self._numbers[NUMBERS * index : NUMBERS * index + 2])
+        reported = without_repeats(codes, self._ignore)
+        worst = next((code for code in reported if code not in self._ignore), None)
+        for code in filter(new.__contains__, reported):
+            group = self._groups.setdefault((code, new[code].severity), Group((place, new[code])))
+            group.records += 1
+            if code == worst and len(group.examples) < EXAMPLES:
+                group.examples.append((place, new[code]))
+
+    def _found_together(self) -> Iterator[tuple[Finding, Iterable[int]]]:
+        """The findings that no record shows alone, each with the indexes of its records."""
         numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, NUMBERS)
         readings, own = list(self._readings), numbers[:, -1]
         # Where any record has placeholders, media with none are an error.
         while self._unplaced and any(reading.has_placeholders for reading in readings):
             noted, indexes = self._unplaced.popitem()
-            self._add_late(replace(noted, severity="error"), indexes)
+            yield replace(noted, severity="error"), indexes
         goes_on = readings and all(text_goes_on.code in reading.noted for reading in readings)
         if goes_on and across_records.are_whole_texts(numbers[:, 2]):
-            self._add_late(across_records.NO_EOS, range(len(own)))
+            yield across_records.NO_EOS, range(len(own))
             self._readings = {one._replace(noted=()): at for one, at in self._readings.items()}
         rules = Counter[Rule]()
         for reading, records in zip(readings, np.bincount(own).tolist(), strict=True):
@@ -153,29 +156,15 @@ class Results:
         self._usual = across_records.usual_choices(rules)
         for rule, finding in across_records.odd_rules(rules, self._usual):
             odd = np.isin(own, [at for at, one in enumerate(readings) if one.rule == rule])
-            self._add_late(finding, odd.nonzero()[0].tolist())
-
-    def _add_late(self, finding: Finding, indexes: Iterable[int]) -> None:
-        is_error = finding.severity == "error"
-        for index in (index for index in indexes if finding.code not in self._codes[index]):
-            place = Place(self.files[index], *self._numbers[NUMBERS * index : NUMBERS * index + 2])
-            codes = self._codes[index]
-            self._tally[tuple(severities(codes).items())] -= 1
-            code = self._error_codes[finding.code] if is_error else finding.code
-            codes.insert(0 if is_error else len(codes), code)
-            self._tally[tuple(severities(codes).items())] += 1
-            key = finding.code, finding.severity
-            group = self._groups.setdefault(key, Group((place, finding)))
-            group.records += 1
-            examples = sorted([*group.examples, (place, finding)], key=lambda one: one[0])
-            group.examples = examples[:EXAMPLES]
+            yield finding, odd.nonzero()[0].tolist()
 
     def report(self, totals: Summary) -> AuditReport:
         """The audit's report. Errors come first, and then the commonest findings."""
-        report = AuditReport(totals | self.layouts.summary(), self._tally)
+        tally = Counter(tuple(severities(codes).items()) for codes in self._codes)
+        report = AuditReport(totals | self.layouts.summary(), tally)
         groups = sorted(self._groups.values(), key=lambda group: -group.records)
         report += map(Group.problem, groups)
-        found = {code for combination in self._tally for code, _ in combination}
+        found = {code for combination in tally for code, _ in combination}
         found |= {code for reading in self._readings for code in reading.noted}
         passed = {code for reading in self._readings for code in reading.passed} - found
         report.passed = {code: "No record has it." for code in RECORD_CHECKS if code in passed}
@@ -214,7 +203,9 @@ class Results:
         return " ".join(dict.fromkeys(sentences))
 
     def frame(self) -> AuditFrame:
-        self._judge_together()
+        for finding, indexes in self._found_together():
+            for index in indexes:
+                self._note(index, [finding])
         numbers = np.frombuffer(self._numbers, np.int64).reshape(-1, NUMBERS)
         rows, sequences, tokens, trained, chosen, rejected, _ = numbers.T
         columns = {"file": pd.Series(self.files, dtype=str), "row": rows}

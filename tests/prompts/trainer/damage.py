@@ -39,21 +39,22 @@ def random_chat(chance: random.Random, tools=False, reasoning=False):
     def text():
         return " ".join([chance.choice("ZY9("), *chance.choices(WORDS, k=chance.randint(1, 8))])
 
+    def reply(**fields):
+        keys = ["reasoning_content", "thinking"] if reasoning and chance.random() < 0.7 else []
+        return {"role": "assistant", **fields, **dict.fromkeys(keys, text())}
+
     messages = [{"role": "system", "content": text()}] * (chance.random() < 0.4)
     for _ in range(chance.randint(1, 3)):
         messages.append({"role": "user", "content": text()})
         for _ in range(chance.randint(0, 2) if tools else 0):
             arguments = chance.choice([{}, {"port": text()}, {"days": 2, "at": {"a": [1, "b"]}}])
-            function = {"name": "tide", "arguments": arguments}
-            calls = [{"id": "abcd12345", "type": "function", "function": function}]
-            calls *= chance.choice([1, 1, 2])
-            said = chance.choice(["", text()])
-            messages.append({"role": "assistant", "content": said, "tool_calls": calls})
-            result = {"role": "tool", "name": "tide", "tool_call_id": "abcd12345"}
-            messages += [result | {"content": text()} for _ in calls]
-        messages.append({"role": "assistant", "content": text()})
-        if reasoning and chance.random() < 0.7:
-            messages[-1] |= dict.fromkeys(["reasoning_content", "thinking"], text())
+            call = {"type": "function", "function": {"name": "tide", "arguments": arguments}}
+            ids = ["abcd12345", "efgh67890"][: chance.choice([1, 1, 2])]
+            calls = [call | {"id": id_} for id_ in ids]
+            messages.append(reply(content=chance.choice(["", text()]), tool_calls=calls))
+            result = {"role": "tool", "name": "tide"}
+            messages += [result | {"tool_call_id": id_, "content": text()} for id_ in ids]
+        messages.append(reply(content=text()))
     return {"messages": messages} | ({"tools": [TOOL]} if tools else {})
 
 

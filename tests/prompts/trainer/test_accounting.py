@@ -153,6 +153,14 @@ def test_reasoning_that_the_template_drops_is_a_departure():
     assert found(tok, kept, template=template) == [("not-the-template", "error")]
 
 
+def test_a_chat_may_be_cut_anywhere_though_its_last_reply_is_written_differently():
+    tok, template = small()[1], tagged(STYLES["thinking written for the last"])
+    row = prepared(tok, MESSAGES[:4], template)
+    for limit in range(2, len(row["labels"])):
+        (result,) = audit_records(tok, [{key: row[key][:limit] for key in row}], limit, template)
+        assert set(result.problems) <= {"end-cut-off", "nothing-trained"}, result.layout
+
+
 def test_a_fix_names_only_the_option_that_applies(smol, row):
     everything = {"input_ids": row["input_ids"]}
     for columns, option in (

@@ -127,6 +127,8 @@ def test_unread_columns_are_named_and_only_some_are_faults(smol):
     alpaca = {"instruction": "Half of 18?", "output": "Nine."}
     for record, codes in [
         (chat | {"id": 3, "source": "quiz", "prompt": ASKED["content"]}, []),
+        (row | {"loss_mask": [label != X for label in labels]}, []),
+        (row | {"loss_mask": [0] * len(ids)}, ["(unread-column)"]),
         (alpaca | {"text": "### Half of 18?\n### Nine."}, []),
         (chat | {"response": "Four and five."}, ["unread-column"]),
         ({"prompt": "Halve it.", "input": "18", "completion": "Nine."}, ["unread-column"]),
