@@ -175,6 +175,12 @@ def test_answers_that_only_the_collator_cuts(build, smol):
     ]
 
 
+def test_truncation_from_the_left_is_no_departure(build, smol):
+    whole = len(explorer.chat(smol, CHATS[0]).ids)
+    options = {"assistant_only_loss": True, "truncation_mode": "keep_end", "max_length": whole - 1}
+    assert found(build("SFT", CHATS[:1], **options)) == []
+
+
 def test_what_the_raw_columns_show(build):
     shared = [{"from": "human", "value": "Half of 18?"}, {"from": "gpt", "value": "Nine."}]
     assert "unknown-role" in found(build("SFT", [{"conversations": shared}]))
@@ -193,7 +199,7 @@ def test_a_plain_trainer(build, smol, own_pad):
     assert found(build("plain", rows, collator=causal(smol))) == ["stop-not-trained"]
     unlabelled = explorer.audit(build("plain", rows))
     assert [one.code for one in unlabelled.report] == ["nothing-trained"]
-    assert "The batches have no labels" in repr(unlabelled)
+    assert "a collator that makes them" in unlabelled.report[0].fix
     flattening = transformers.DataCollatorWithFlattening()
     assert found(build("plain", rows, None, collator=flattening), "smollm2") == []
     assert explorer.load("smollm2").facts.notes == ()

@@ -247,15 +247,12 @@ def _gap_in_plain_text(subject: IdSubject) -> Iterator[Fault]:
 def prompt_trained(subject: IdSubject) -> Iterator[Fault]:
     """The prompt is trained too, and not only the replies. That is TRL's default."""
     account, raw = _account(subject), {"messages", "prompt"}.intersection(subject.columns or ())
-    if not (raw or account) or (account and account.prompt is None):
-        return
-    is_all = subject.is_causal and bool((subject.labels[1:] != IGNORED).all())
-    if account and account.prompt is not None:
-        message = "At {} the prompt is trained, as by TRL's default."
-        fault = _fault_at_byte(subject, account.prompt, message)
-    elif is_all:
-        fault = _fault(subject, 0, "From {} on every token is trained, the prompt's too.")
-    else:
-        return
-    option = "completion_only_loss" if "prompt" in raw and is_all else "assistant_only_loss"
-    yield fault._replace(fix=f"To train only the replies, set {option}.") if raw else fault
+    if account:
+        start = account.prompt
+    else:  # With no turns to go by, only the raw columns show that there is a prompt.
+        start = 0 if raw and subject.is_causal and IGNORED not in subject.labels[1:] else None
+    if start is not None:
+        is_completion = "prompt" in raw and IGNORED not in subject.labels[1:]
+        option = "completion_only_loss" if is_completion else "assistant_only_loss"
+        fault = _fault_at_byte(subject, start, "At {} the prompt is trained.")
+        yield fault._replace(fix=f"To train only the replies, set {option}=True.") if raw else fault

@@ -18,11 +18,17 @@ from explorer.model.judge import TRAIN_THE_ROWS, Evidence, Weights, with_evidenc
 from explorer.model.live import LIVE_WEIGHTS, are_about_to_be_learned
 from explorer.model.reading import weights_of
 from explorer.prompts.subjects import ChatSubject, Subject, TaggedWords
+from explorer.prompts.trainer.columns import UNLABELLED
+from explorer.prompts.trainer.id_subject import IdSubject
 from explorer.prompts.trainer.other_columns import placeholders_of
 
 CHECKS, WORD_CHECKS = REGISTRY["record"], REGISTRY["words"]
 # An audit has millions of records, so the folder is looked at again only this often.
 LOOK_AGAIN_SECONDS = 5
+NO_LABELS = Fault(
+    "The batches have no labels, so the model gives no loss and training crashes.",
+    "Use a collator that makes them, such as DataCollatorForLanguageModeling.",
+)
 
 
 @CHECKS.add("error", "Drop the record, give it a reply, or raise the limit.")
@@ -33,7 +39,8 @@ def nothing_trained(subject: Subject) -> Iterator[Fault]:
     """
     mask = subject.loss_mask()
     if mask is not None and not mask[: subject.limit].any():
-        yield Fault()
+        is_unlabelled = isinstance(subject, IdSubject) and UNLABELLED in (subject.columns or ())
+        yield NO_LABELS if is_unlabelled else Fault()
 
 
 @CHECKS.add("error", "Raise the limit, or drop or shorten the record.")

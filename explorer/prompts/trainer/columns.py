@@ -22,8 +22,10 @@ SIDE_ROWS = tuple(f"{side}_{key}" for side in SIDES for key in ROW)
 IDS = ("input_ids", "chosen_input_ids", "chosen_ids", "completion_ids")
 # What a prepared record was made from. A trainer keeps these columns beside its ids.
 RAW = ("messages", "prompt", "completion", "text")
-# Columns of our own, which say where a record came from.
-IN_BATCH, IN_PADDED_BATCH, FROM_TRAINER = FLAGS = "in_batch", "in_padded_batch", "from_trainer"
+# Columns of our own, which say where a record came from. `KEEPS_LAST` has the number of tokens
+# that a trainer keeps if it truncates from the left, and `UNLABELLED` that its batch has no labels.
+FLAGS = "in_batch", "in_padded_batch", "from_trainer", "keeps_last", "unlabelled_batch"
+IN_BATCH, IN_PADDED_BATCH, FROM_TRAINER, KEEPS_LAST, UNLABELLED = FLAGS
 TAGS = ("ner_tags", "pos_tags", "tags", "labels")
 NUMBER_LISTS = {*PER_TOKEN, *ANSWER_IDS, *SIDE_ROWS, "seq_lengths", "shift_labels"}
 COLUMNS = {*NUMBER_LISTS, *RAW, *TAGS, *SIDES, "tokens"}

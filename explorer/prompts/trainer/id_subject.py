@@ -22,7 +22,7 @@ from explorer.prompts.chat.request import Request, request_of
 from explorer.prompts.chat.turns import Parser, Turns, layout_in, parser_of
 from explorer.prompts.layouts import folded, layout_of, mask_edges
 from explorer.prompts.subjects import Subject
-from explorer.prompts.trainer.columns import IGNORED, IN_PADDED_BATCH, RAW
+from explorer.prompts.trainer.columns import IGNORED, IN_PADDED_BATCH, KEEPS_LAST, RAW
 from explorer.prompts.trainer.id_row import IdRow, as_array, laid_out
 from explorer.prompts.trainer.mask_rule import Account, Rule, account_for
 
@@ -161,7 +161,8 @@ class IdSubject(Subject):
     @cached_property
     def departure(self) -> Departure | None:
         """The first place at which a chat's ids are not what its format writes."""
-        was_truncated = len(self.tokens) == self.limit if self.limit else None
+        limit = self.limit or (self.columns or {}).get(KEEPS_LAST)
+        was_truncated = len(self.tokens) == limit if limit else None
         found = departure_of(self.turns, was_truncated) if self.turns else None
         if self.turns and not (found or self.turns.is_chat):
             start = self.turns.parser.first.joints[-1].text

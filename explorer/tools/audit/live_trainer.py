@@ -24,9 +24,11 @@ from explorer.prompts.trainer.columns import (
     IDS,
     IGNORED,
     IN_BATCH,
+    KEEPS_LAST,
     LEFT_OUT,
     ROW,
     SIDES,
+    UNLABELLED,
     Record,
     columns_of,
     first_leaf,
@@ -42,10 +44,6 @@ ONE_SHOT = (
 NO_ROWS = (
     "The trainer's train_dataset is empty. TRL drops each row whose prompt fills max_length, "
     "so raise that."
-)
-NO_LABELS = (
-    "The batches have no labels, so the model gives no loss and training crashes. "
-    "Use a collator that makes them, such as DataCollatorForLanguageModeling."
 )
 
 
@@ -69,7 +67,9 @@ class LiveTrainer:
         self._is_stream |= any(base.__name__ == "IterableDataset" for base in type(data).__mro__)
         steps = args.max_steps * args.gradient_accumulation_steps * args.world_size
         self._total = len(data) if isinstance(data, Sized) else steps * self._size
-        self._notes = list(self._first_notes())
+        self._flags = {IN_BATCH: True, FROM_TRAINER: True}
+        if getattr(args, "truncation_mode", "") == "keep_end" and not getattr(args, "packing", 0):
+            self._flags[KEEPS_LAST] = args.max_length
         self._data = self._fed = _restarted(data) if self._is_stream else data
         # The trainer drops the columns that its model does not take, in one of these two ways.
         if hasattr(data, "remove_columns") and not self._is_stream:
@@ -90,7 +90,7 @@ class LiveTrainer:
         if template := getattr(trainer, "chat_template", None):
             tokenizer = tokenizer.with_template(template)
         engine = copy.copy(tokenizer.engine)  # A loaded one may be shared.
-        facts = replace(tokenizer.facts, checkpoint=None, notes=self._notes)
+        facts = replace(tokenizer.facts, checkpoint=None, notes=list(self._notes()))
         with suppress(AttributeError, NotImplementedError):  # As in a plain torch module.
             layer = model.get_input_embeddings()
             rows = getattr(layer, "num_embeddings", None) or len(layer.weight)
@@ -102,7 +102,7 @@ class LiveTrainer:
         LIVE_WEIGHTS[engine] = judge_live(tokenizer, model)
         return Tokenizer(tokenizer.name, engine)
 
-    def _first_notes(self) -> Iterator[str]:
+    def _notes(self) -> Iterator[str]:
         yield "The batches are those of the trainer's collator, checked against its live model."
         if not isinstance(self._trainer.train_dataset, Sized):
             yield f"Its stream was read only as far as max_steps goes, to row {self._total:,}."
@@ -149,7 +149,7 @@ class LiveTrainer:
             return [self._records([row], [given])[0] for row, given in alone]
         groups = [[one] for one in made] if fed[1:] else [made]
         return [
-            [_beside(one, row, given) for one in group]
+            [_beside(one, row, given) | self._flags for one in group]
             for group, row, given in zip(groups, rows, fed, strict=True)
         ]
 
@@ -165,9 +165,8 @@ class LiveTrainer:
         trainer, made = self._trainer, rows_of(without_arrays(batch))
         has_own_loss = trainer.compute_loss_func or not _is_inherited(trainer.compute_loss)
         if trainer.label_names == ["labels"] and "labels" not in batch and not has_own_loss:
-            self._notes += [] if NO_LABELS in self._notes else [NO_LABELS]
             for row in made:
-                row["labels"] = [IGNORED] * len(row.get("input_ids", ()))
+                row |= {"labels": [IGNORED] * len(row.get("input_ids", ())), UNLABELLED: True}
         return made
 
 
@@ -227,4 +226,4 @@ def _beside(made: Record, row: Any, fed: Any) -> Record:
     lengths = fed.get("seq_lengths") if isinstance(fed, Mapping) else None
     if isinstance(lengths, list) and lengths == [len(made.get("input_ids", ()))]:
         raw["seq_lengths"] = lengths
-    return raw | made | {IN_BATCH: True, FROM_TRAINER: True}
+    return raw | made

@@ -59,11 +59,12 @@ class Group:
 
     first: tuple[Place, Finding]
     records: int = 0
-    # The first records whose worst problem it is.
-    examples: list[tuple[Place, Finding]] = field(default_factory=list)
+    # The first records whose worst problem it is, by their indexes.
+    examples: dict[int, tuple[Place, Finding]] = field(default_factory=dict)
 
     def problem(self) -> Problem:
-        places, (finding, *_) = zip(*self.examples or [self.first], strict=True)
+        examples = [self.examples[index] for index in sorted(self.examples)]
+        places, (finding, *_) = zip(*examples or [self.first], strict=True)
         return Problem(
             **vars(finding),
             meaning=RECORD_CHECKS[finding.code].meaning,
@@ -124,7 +125,7 @@ class Results:
 
     def _note(self, index: int, found: Iterable[Finding]) -> None:
         """Gives a record those of these findings whose codes it does not have yet."""
-        codes, new = self._codes[index], {}
+        codes, new = self._codes[index], dict[str, Finding]()
         for finding in (one for one in found if one.code not in codes):
             codes.append(ERROR_CODES[finding.code] if finding.severity == "error" else finding.code)
             new[finding.code] = finding
@@ -135,8 +136,10 @@ class Results:
         for code in filter(new.__contains__, reported):
             group = self._groups.setdefault((code, new[code].severity), Group((place, new[code])))
             group.records += 1
-            if code == worst and len(group.examples) < EXAMPLES:
-                group.examples.append((place, new[code]))
+            if code == worst:
+                group.examples[index] = place, new[code]
+            if len(group.examples) > EXAMPLES:
+                del group.examples[max(group.examples)]
 
     def _found_together(self) -> Iterator[tuple[Finding, Iterable[int]]]:
         """The findings that no record shows alone, each with the indexes of its records."""

@@ -164,8 +164,8 @@ def test_a_chat_may_be_cut_anywhere_though_its_last_reply_is_written_differently
 def test_a_fix_names_only_the_option_that_applies(smol, row):
     everything = {"input_ids": row["input_ids"]}
     for columns, option in (
-        ({"messages": MESSAGES}, "assistant_only_loss"),
-        ({"prompt": MESSAGES[:5], "completion": MESSAGES[5:]}, "completion_only_loss"),
+        ({"messages": MESSAGES}, "assistant_only_loss=True"),
+        ({"prompt": MESSAGES[:5], "completion": MESSAGES[5:]}, "completion_only_loss=True"),
         ({}, "-100"),
     ):
         (finding,) = explorer.audit([everything | columns], smol).report
