@@ -158,7 +158,9 @@ def differing_files(name: str) -> int:
 
 
 def chat(name: str) -> object:
-    return tokenizer(CHAT_MODEL).apply_chat_template(json.loads(read("chat")))
+    return tokenizer(CHAT_MODEL).apply_chat_template(
+        json.loads(read("chat")), tokenizer_kwargs={"verbose": False}
+    )
 
 
 def chats(name: str) -> list[int]:

@@ -294,11 +294,12 @@ def survey(chosen: list[str], clock: Clock, folder: Path) -> None:
     for label in chosen:
         rows: dict[str, list[str]] = {}
         for size, (name, *_) in list(SIZES.items())[: 1 if label in ONE_SIZE else None]:
-            with chdir(folder / size):
-                for way, *works in pairs(JOBS[label], name):
-                    if way != "command" and size == "small":
-                        for work in works:  # To load the tokenizers, and start the workers.
-                            work()
+            for way, *works in pairs(JOBS[label], name):
+                # Only a command is timed with its loading. The rest first run on the small input.
+                with chdir(folder / "small"):
+                    for work in [] if way == "command" else works:
+                        work()
+                with chdir(folder / size):
                     rows.setdefault(way, []).append(cell(clock, *works))
         for way, cells in rows.items():
             print(f"| {label} | {way} | {' | '.join([*cells, ''][:2])} |", flush=True)
