@@ -62,3 +62,6 @@ def test_from_the_textbook_to_an_extended_tokenizer(visit):
     point.click(force=True)
     expect(page.locator("#sweep-choice")).to_contain_text("cl100k-400 is a column")
     assert explorer.load(app.download("Download tokenizer.json")).vocab_size == 400
+    # A chart that stayed would give the next user a tokenizer of these files.
+    app.press("Start afresh")
+    expect(page.locator("#train-result .js-plotly-plot").filter(visible=True)).to_have_count(0)

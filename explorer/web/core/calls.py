@@ -83,4 +83,12 @@ def cancel(visitor: Visitor, purpose: Name) -> None:
     visitor.cancel(purpose)
 
 
-CALLS = [start, ping, editions, job, cancel]
+def start_afresh(visitor: Visitor) -> None:
+    """Ends the visitor's jobs and drops their results, which the next user must not see."""
+    with visitor.lock:
+        for running in visitor.jobs.values():
+            running.cancel()
+        visitor.kept = {}
+
+
+CALLS = [start, ping, editions, job, cancel, start_afresh]

@@ -1,6 +1,7 @@
 // Keeps the page across a reload: which saved page is this tab's, and when it is written.
 
 import { $, all, attempt, button, notice, onAction, randomKey } from "../core/dom.js";
+import { callWithoutWaiting, holdCalls } from "../core/server.js";
 import * as storage from "./storage.js";
 
 // Megabytes take a moment to write, so that waits for a pause in the typing, but not for ever.
@@ -241,6 +242,7 @@ async function undoErasing() {
 /** Empties this tab. Its work stays in memory, for Undo. */
 async function clear() {
   erased = snapshot();
+  holdCalls(callWithoutWaiting("start_afresh"));
   await Promise.allSettled(neededUploads().map(storedUpload));
   $("#notices").replaceChildren();
   for (const dialog of all("dialog")) /** @type {HTMLDialogElement} */ (dialog).close();
