@@ -192,9 +192,10 @@ class Tokenization:
         }
 
     def record(self) -> dict[str, Any]:
-        """A dictionary for JSON: count, lossy, gaps, ids, pieces, starts, ends and kinds."""
+        """A dictionary for JSON: the count, what was lost, and a list for each column."""
         lists = {f"{name}s": values for name, values in self.columns().items()}
-        return {"count": len(self), "lossy": self.lossy, "gaps": self.gaps, **lists}
+        lost = {"lossy": self.lossy, "gaps": self.gaps, "dropped": self.dropped}
+        return {"count": len(self), **lost, **lists}
 
     def to_frame(self) -> "pd.DataFrame":
         """A DataFrame with a row for each token: id, piece, start, end, kind."""

@@ -131,7 +131,7 @@ def test_a_bpe_with_no_unknown_token_drops_just_what_it_lacks(tokenizer, text):
 )
 def test_only_what_was_lost_is_dropped(name, text, gaps, dropped):
     result = tokenizer_named(name).tokenize(text)
-    assert (result.gaps, result.dropped) == (gaps, dropped)
+    assert (result.gaps, result.dropped, result.record()["dropped"]) == (gaps, dropped, dropped)
 
 
 def test_text_that_is_dropped_inside_a_token_is_drawn_and_reported():
