@@ -152,7 +152,7 @@ class Job(NamedTuple):
     tab: Work | None = None
 
 
-SWEEP: dict[str, Any] = {"patterns": ["gpt2"], "digits": [], "indentation": [], "specials": ""}
+SWEEP: dict[str, Any] = {"patterns": ["gpt2"], "digits": ["none"], "indentation": ["none"]}
 JOBS = {
     "list": Job(plain.names, "list"),
     "show": Job(plain.coloured, "show -t {} text", tab=explore),
@@ -243,7 +243,9 @@ JOBS = {
         plain.sweep,
         "sweep files --size 1000 2000 4000 --pattern gpt2",
         lambda _: ex.sweep("files", [1000, 2000, 4000], "gpt2"),
-        partial(train_tab, "start_sweep", sizes="1000 2000 4000", width="768", **SWEEP),
+        partial(
+            train_tab, "start_sweep", sizes="1000 2000 4000", specials="", width="768", **SWEEP
+        ),
     ),
     "save": Job(
         plain.save,
