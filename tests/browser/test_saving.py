@@ -7,10 +7,8 @@ import json
 import random
 import re
 
-from playwright.sync_api import expect
-
 from tests import references
-from tests.browser.driver import Explorer
+from tests.browser.driver import Explorer, expect
 
 MINE = "\ufeff=1 <script>\r\n🦊 <CODE_START>"
 RELEASED = references.DATA / "released"
@@ -179,6 +177,8 @@ def test_nothing_is_lost(visit, server):
     other.tab("Files")
     expect(other.page.locator("[data-drop=files]")).to_contain_text("Using own.txt")
     other.tab("Explore")
+    # The server hears of the erasure only after the Undo.
+    other.page.route("**/delete_tokenizers.json", lambda route: route.abort())
     other.page.get_by_role("button", name="Start afresh").dblclick(delay=60)
     expect_columns(other, *references.DEFAULTS)
     expect(other.page.locator("[data-drop=files]")).to_contain_text("Using the sample files")
@@ -190,6 +190,7 @@ def test_nothing_is_lost(visit, server):
         expect(tab.page.get_by_test_id("editor")).not_to_contain_text("CODE_START")
     app.until(lambda: "CODE_START" not in page.evaluate(READ_STORAGE))
     other.press("Undo")
+    other.page.unroute("**/delete_tokenizers.json")
     expect_mine(other, "later <CODE_START>")
     restore(other, 1, "Text: “opened”a.txt · 6 bytes · ", listed[0], listed[2])
     expect_mine(other, MINE)

@@ -6,10 +6,10 @@ import json
 import shutil
 from pathlib import Path
 
-from playwright.sync_api import expect
 from tokenizers import Tokenizer
 
-from tests.browser.test_saving import expect_columns
+from tests.browser.driver import expect
+from tests.browser.test_saving import add_column, expect_columns
 from tests.cases import source_of
 from tests.loading.test_files import FIM, RANKS, written
 
@@ -74,15 +74,14 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     app.expect_counts("ab", ["FacebookAI/roberta-base"])
     expect(page.locator("#notices")).to_contain_text("gpt2 made room for FacebookAI")
 
-    page.reload()
-    app.expect_count("mine.zip", 1)
-    app.expect_count("mine.zip, edited", 2)
-    app.expect_counts("ab", ["FacebookAI/roberta-base"])
     app.press("Share")
     expect(page.locator("#share-warning")).to_contain_text(
         "vocab.txt, tokenizer.json cannot travel"
     )
     page.keyboard.press("Escape")
+    # Each column starts a worker for a chat, and another after a reload.
+    for name in ("mine.zip", "faulty", "tokenizer.json"):
+        app.press(f"Remove {name}")
 
     # An edit of a template outlasts a detour, and goes with its tokenizer.
     page.get_by_label("Examples").select_option("Numbers")
@@ -96,7 +95,7 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     app.press("+ tokenizer")
     app.press("Delete vocab.txt")
     app.press("Delete mine.zip, edited")
-    expect(page.locator("#chips li")).to_have_count(4)
+    expect(page.locator("#chips li")).to_have_count(1)
     expect(page.get_by_label("Undo deleting mine.zip, edited")).to_be_focused()
     uploads = []
     page.on("request", lambda sent: "/upload/" in sent.url and uploads.append(sent.url))
@@ -107,16 +106,18 @@ def test_ones_own_tokenizers(visit, server, tmp_path):
     expect(page.locator("#chips li", has=page.locator(".edited"))).to_contain_text("vocab.txt")
     page.reload()
     app.expect_count("vocab.txt", 1)
+    app.expect_count("mine.zip, edited", 2)
+    app.expect_counts("ab", ["FacebookAI/roberta-base"])
     app.press("+ tokenizer")
     app.press("Delete vocab.txt")
-    expect(page.locator("#chips li")).to_have_count(5)
+    expect(page.locator("#chips li")).to_have_count(2)
     page.keyboard.press("Escape")
     app.add_own(loose / "vocab.txt")
     app.expect_count("vocab.txt", 1)
     expect(page.locator("#chips .edited")).to_have_count(0)
-    for name in ("vocab.txt", "tokenizer.json", "FacebookAI/roberta-base", "mine.zip"):
+    add_column(app, "faulty")
+    for name in ("vocab.txt", "FacebookAI/roberta-base", "mine.zip, edited"):
         app.press(f"Remove {name}")
-    app.press("Remove mine.zip, edited")
     app.tab("Doctor")
     finding = page.locator("[data-report=faulty] [data-code=special-split]")
     expect(finding).to_contain_text("Add it with normalized=False")
