@@ -20,7 +20,7 @@ const DOUBLE_CLICK_MS = 2000;
  * @typedef {object} Keeper
  * @property {() => storage.Parts} [read]
  * @property {(parts: storage.Parts) => unknown} [restore] is given the parts of all keepers
- * @property {(parts: storage.Parts, time: number) => unknown} [rescue] takes in a closed tab's work
+ * @property {(parts: storage.Parts, time: number) => unknown} [rescue] merges in a closed tab's work
  * @property {() => unknown} [clear]
  * @property {() => string[]} [uploads] the keys, from `storeUpload`, that the feature needs
  */
@@ -41,7 +41,7 @@ let erased = null;
 /** The last value of ERASED that this tab has obeyed. */
 let erasedAt = 0;
 const lastErased = () => Number(localStorage.getItem(ERASED));
-/** @type {Record<string, number>} For this page and each that it took in, the time of the last change. */
+/** @type {Record<string, number>} By id, the time of the last change to this page and to each page merged into it. */
 let includes = {};
 
 export const keep = (/** @type {Keeper} */ keeper) => keepers.push(keeper);
@@ -153,7 +153,7 @@ async function restore(/** @type {storage.Parts} */ page) {
 const includesOf = (/** @type {string} */ source, /** @type {storage.Parts | null} */ page) =>
   /** @type {typeof includes} */ (page?.includes ? JSON.parse(page.includes) : { [source]: -1 });
 
-/** Takes in the work of each closed tab that has changed since this page last did so. */
+/** Merges in the work of each closed tab that has changed since it was last merged. */
 async function rescueClosedTabs(/** @type {string[]} */ ids) {
   // Without HTTPS or localhost there are no locks, and every tab counts as closed.
   const open = (await navigator.locks?.query())?.held?.map(({ name }) => name) ?? [];
