@@ -1,6 +1,5 @@
-from playwright.sync_api import expect
-
 import explorer
+from tests.browser.driver import expect
 
 
 def edit_the_template(app, name, template):
