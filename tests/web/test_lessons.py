@@ -81,6 +81,7 @@ def test_a_teachers_lesson_uses_tokenizers_beside_it(tmp_path):
         ('"smollm2",', '"gtp2",', "line 5: There is no tokenizer named 'gtp2'"),
         ("{{ count('smollm2')", "{{ cuont('smollm2')", "line 12: 'cuont' is undefined"),
         ("') }}.", "' }}.", "line 11: unexpected '}'"),
+        ("count('gpt2') ==", "chance('gpt2', '', 'a') ==", "line 14: chance needs a text"),
         ("== 3", "== 4", "line 14: It claims count('gpt2') == 4, which is false"),
         ("claims =", 'inspect = "c"\nclaims =', "line 14: inspect is no part"),
     ],

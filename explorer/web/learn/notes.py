@@ -112,6 +112,8 @@ class Notes:
     def chance(self, name: str, text: str, ending: str) -> float:
         """The probability that the model continues the text's tokens with the ending's."""
         before, ids = self.ids(name, text), self.ids(name, text + ending)
+        if not before:
+            raise ExplorerError("chance needs a text: a first token has no odds.")
         if ids[: len(before)] != before:  # As one text, the two share a token.
             ids = before + self.ids(name, ending)
         tokens = worker.run(Task.QUERY, tokens_of, self._spec(name), ids, False)
