@@ -57,7 +57,7 @@ class Example(NamedTuple):
     boundaries: Sequence[Continuation] = ()
     is_pair: bool = False
     # The chats that a trainer made the ids from, if those are known.
-    origins: Sequence[ChatSubject] = ()
+    origins: Sequence[Subject] = ()
 
     def length(self) -> int:
         return sum(len(subject.tokens) for subject in self.sequences)
@@ -143,16 +143,18 @@ def _overruled_masks(record: Record) -> Iterator[str]:
             yield key
 
 
-def _origins(example: Example, record: Record) -> list[ChatSubject]:
+def _origins(example: Example, record: Record) -> list[Subject]:
     """The chats in a prepared record's raw columns, if its ids are theirs, whole or truncated.
 
-    Rendering takes time, so it is done only for a live trainer, or where a role is unknown.
+    Rendering takes time, so it is done only for a live trainer, an unknown role or a stray marker.
     """
-    turns = record.get("messages")
-    has_odd_role = isinstance(turns, list) and not all(
-        isinstance(turn, dict) and str(turn.get("role")) in KNOWN_ROLES for turn in turns
-    )
-    if not (has_odd_role or FROM_TRAINER in record):
+    if record.keys().isdisjoint(CHAT):
+        return []
+    sides = [one for one in example.sequences if isinstance(one, IdSubject)]
+    turns = record["messages"] if isinstance(record.get("messages"), list) else []
+    are_known = (isinstance(turn, dict) and str(turn.get("role")) in KNOWN_ROLES for turn in turns)
+    are_odd = (one.departure or (one.turns and one.turns.strays) for one in sides)
+    if FROM_TRAINER not in record and all(are_known) and not any(are_odd):
         return []
     raw = {key: record[key] for key in CHAT if isinstance(record.get(key), list | dict)}
     raw |= {"tools": record.get("tools")}
@@ -166,19 +168,17 @@ def _origins(example: Example, record: Record) -> list[ChatSubject]:
         raise
     except ExplorerError:
         return []  # The ids were made in another way.
-    origins = []
-    for chat, subject in zip(chats, example.sequences, strict=True):
+    for chat, subject in zip(chats, sides, strict=False):
         ids, mask = subject.tokens.ids, subject.trained
         is_origin = len(ids) and np.array_equal(chat.tokens.ids[: len(ids)], ids)
         if not (is_origin and isinstance(chat, ChatSubject)) or mask is None:
             return []
         cut = np.zeros(len(chat.tokens), bool) if chat.trained is None else chat.trained
         limit = min(len(ids), subject.limit or len(ids)) if len(ids) < len(cut) else subject.limit
-        trained = np.concatenate([mask, cut[len(ids) :]])
-        chat.trained, chat.limit = trained, limit
+        chat.trained, chat.limit = np.concatenate([mask, cut[len(ids) :]]), limit
         chat.others = {key: record[key] for key in MEDIA if key in record}
-        origins.append(chat)
-    return origins
+        subject.origin = chat
+    return [one.origin for one in sides if one.origin]
 
 
 def _ids(tokenizer: Tokenizer, record: Record, limit: int | None) -> Example:

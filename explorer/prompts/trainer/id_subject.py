@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -18,7 +17,7 @@ from explorer.engines.tokenizer import Tokenizer, cached_on_engine
 from explorer.prompts.chat.departures import Departure, departure_of
 from explorer.prompts.chat.rendered_chat import format_for
 from explorer.prompts.chat.reply_style import style_of
-from explorer.prompts.chat.request import Request, request_of
+from explorer.prompts.chat.request import Request
 from explorer.prompts.chat.turns import Parser, Turns, layout_in, parser_of
 from explorer.prompts.layouts import folded, layout_of, mask_edges
 from explorer.prompts.subjects import Subject
@@ -87,6 +86,8 @@ class IdSubject(Subject):
     place: str = ""
     # The indexes at which a trained label is not the id, in a model that needs them equal.
     mislabelled: list[int] = field(default_factory=list)
+    # The chat in the record's raw columns, if it renders to these ids, which settles any doubt.
+    origin: Subject | None = None
 
     @classmethod
     def of(
@@ -158,41 +159,31 @@ class IdSubject(Subject):
             raise ExplorerError(f"The template has {quoted(part)} in a form that cannot be parsed.")
         return self.turns
 
-    @cached_property
+    @property
     def departure(self) -> Departure | None:
         """The first place at which a chat's ids are not what its format writes."""
+        return None if self.origin else self._departure
+
+    @cached_property
+    def _departure(self) -> Departure | None:
         limit = self.limit or (self.columns or {}).get(KEEPS_LAST)
         was_truncated = len(self.tokens) == limit if limit else None
         found = departure_of(self.turns, was_truncated) if self.turns else None
         if self.turns and not (found or self.turns.is_chat):
             start = self.turns.parser.first.joints[-1].text
-            found = Departure(0, readable(self.tokens.source[:100]), readable(start))
-        return None if found and self._is_its_messages else found
-
-    @cached_property
-    def _is_its_messages(self) -> bool:
-        """Whether the row's own `messages` render to these ids, which settles any doubt."""
-        if not (self.turns and isinstance((self.columns or {}).get("messages"), list)):
-            return False
-        with suppress(ExplorerError):
-            format_ = self.turns.parser.format_
-            ids = format_.tokens(format_.render(request_of(self.columns))).ids.tolist()
-            return bool(laid_out(self.tokenizer, ids).source.startswith(self.tokens.source))
-        return False
+            return Departure(0, readable(self.tokens.source[:100]), readable(start))
+        return found
 
     @cached_property
     def _unparsed(self) -> str:
         """A marker that the template writes, but did not write in this way for any probe chat."""
         assert self.turns
-        parser = self.turns.parser
-        for marker in self.turns.strays.values():
-            name = readable(marker)
-            is_new = name in parser.format_.template and marker not in parser.markers
-            if marker not in parser.stops and is_new and not self._is_its_messages:
-                return name
-            if self._is_its_messages and name not in str((self.columns or {})["messages"]):
-                return name
-        return ""
+        parser, strays = self.turns.parser, self.turns.strays.values()
+        if self.origin:
+            texts = "\n".join(self.origin.texts)
+            return next((name for name in map(readable, strays) if name not in texts), "")
+        new = (readable(one) for one in strays if one not in {*parser.markers, *parser.stops})
+        return next((name for name in new if name in parser.format_.template), "")
 
     def own_texts(self) -> Sequence[str] | None:
         """Of a chat's texts, only the special tokens in them."""

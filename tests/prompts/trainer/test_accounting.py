@@ -161,6 +161,15 @@ def test_a_chat_may_be_cut_anywhere_though_its_last_reply_is_written_differently
         assert set(result.problems) <= {"end-cut-off", "nothing-trained"}, result.layout
 
 
+def test_raw_columns_that_render_to_the_ids_settle_a_doubt():
+    tok, template = small()[1], tagged(STYLES["chatml"])
+    template = "{% if 'Half' in messages[0].content %}<|im_start|>sums\n{% endif %}" + template
+    row = prepared(tok, MESSAGES, template)
+    assert found(tok, row, template=template) == [("not-the-template", "error")]
+    for raw in ({"messages": MESSAGES}, {"prompt": MESSAGES[:1], "completion": MESSAGES[1:]}):
+        assert found(tok, row | raw, template=template) == []
+
+
 def test_a_fix_names_only_the_option_that_applies(smol, row):
     everything = {"input_ids": row["input_ids"]}
     for columns, option in (
