@@ -34,7 +34,7 @@ LAST_TAG = re.compile(rb'[^\n"}\]>]*[>\]]?\s*\Z')
 # A letter for each message, as in `message_of`. "+" gives tools, and "?" a generation prompt.
 PLAIN_CHATS = "ua sua uaua suaua u su u? uau? uua uaa aua uasua dua ssua usa urur uiui ujuj"
 TOOL_CHATS = "uc uct ubtr uetcta uptvaua uctua uktaur uacta uattatta uctbtktr uctaubtaucta"
-TOOL_CHATS += " uktr uktbta umtvmtvr umtvaua +ua +sua +uaua +suctaua"
+TOOL_CHATS += " uktktr uktbta umtvmtvr umtvaua +ua +sua +uaua +suctaua"
 # The names of markers that stand for an image or a sound inside a message.
 MEDIA = re.compile("(?i)image|img|vision|video|audio")
 # Where a trainer may start a reply, other than in its header, and where it may stop.
