@@ -130,5 +130,6 @@ def test_shards_are_audited_under_the_column_that_fits_and_a_document_opens(page
     assert "Download" not in answer
     opened = page.call("record", name="data/train.bin", row=3)
     assert list(map(int, opened["ids"].split())) == made[2]
+    assert opened["model"] == results.RESULT.get(page.visitor).tokenizers[0]
     page.give({"main.py": "print(1)\n" * 50, "logo.bin": b"\1\2" * 10})
     assert results.records_in(page.visitor.corpora["files"].path) is None

@@ -22,7 +22,7 @@ def charts(done: Sweep, width: int) -> list[go.Figure]:
             y=[one.bytes_per_token],
             text=[label(one.name)],
             mode="markers+text",
-            textposition="top left",
+            textposition="top left" if one.size > done.points[0].size else "top right",
             textfont_color=GREY,
             marker={"symbol": "diamond", "size": 10, "color": GREY},
             hovertemplate="%{text}<br>%{x:,} tokens: %{y:.3f} bytes per token<extra></extra>",

@@ -30,7 +30,8 @@ async function openFile(/** @type {string} */ name) {
 async function openRow(name, row, sequence = 0) {
   const { text, limit, model, ids, note } = await call("record", { name, row, sequence });
   if (ids) {
-    detour({ mode: "ids", ids, skipSpecial: false });
+    // Under any other tokenizer, the ids are nonsense.
+    detour({ mode: "ids", ids, skipSpecial: false, tokenizers: [model] });
     if (note) notice("last-action", note);
     return;
   }

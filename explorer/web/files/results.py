@@ -102,7 +102,8 @@ def document(result: FilesResult, name: str, row: int) -> dict[str, str]:
     window = name, dtype, start, start + min(tokens, MOST_IDS_OPENED)
     ids = worker.run(Task.READ_DATA_SET, uploaded_files.ids_in, result.corpus.path, *window)
     note = f"These are the first {len(ids):,} of the document's {tokens:,} tokens."
-    return {"ids": " ".join(map(str, ids)), "note": note if len(ids) < tokens else ""}
+    opened = {"ids": " ".join(map(str, ids)), "model": result.tokenizers[0]}
+    return opened | {"note": note if len(ids) < tokens else ""}
 
 
 def parse_limit(typed: str) -> int | None:
