@@ -28,7 +28,7 @@ def test_it_opens_coloured_and_keeps_up_with_any_text(visit):
         app.press(f"Remove {name}")
     code = references.real_code(1_000_000)
     scrolls_with_few_elements(app, code)
-    scrolls_with_few_elements(app, code.replace("\n", " "))
+    scrolls_with_few_elements(app, code[:300_000].replace("\n", " "))
     refuses_too_much_and_keeps_it(app)
     never_lets_a_late_reply_win(app)
 

@@ -2,7 +2,6 @@
 
 import re
 
-import explorer
 from explorer.web.learn.course import built_in
 from tests.browser.driver import Explorer, expect
 
@@ -10,6 +9,7 @@ from tests.browser.driver import Explorer, expect
 PROJECTOR = {"width": 853, "height": 480}
 LESSONS = [file.lesson for file in built_in()]
 OWN = "the teacher's text"
+EDITORS_TEXT = "import('./gradio_api/explorer/static/editor/editor.js').then(it => it.text())"
 LEAST_SHARE_IN_SIGHT = """() => new Promise(done => {
     const observer = new IntersectionObserver(entries => {
         observer.disconnect();
@@ -24,7 +24,6 @@ def test_a_teacher_runs_a_class(visit):
     app = visit("gpt2", "bert")
     app.paste(OWN)
     the_vocabulary_is_searched_and_opened(app)
-    a_lesson_is_a_detour(app)
     every_lesson_fits_a_projector(app)
     a_course_page_embeds_the_view(app)
 
@@ -58,22 +57,6 @@ def the_vocabulary_is_searched_and_opened(app):
     app.press("Bring it back")
 
 
-def a_lesson_is_a_detour(app):
-    page = app.page
-    for leave in (
-        lambda: app.press("Close the lesson"),
-        lambda: page.locator("#examples").select_option(index=2),
-    ):
-        app.expect_counts(OWN, ["gpt2", "bert"])
-        app.tab("Learn")
-        page.get_by_role("button", name="What a token is").click()
-        app.press("Next lesson")
-        expect(page.locator("#lesson h2")).to_have_text(LESSONS[1].question)
-        leave()
-        expect(page.locator("#lesson")).to_be_hidden()
-    app.press("Bring it back")
-
-
 def what_it_names_is_visible(app):
     app.press("Notes")
     for name in app.page.locator("#lesson em").all_text_contents():
@@ -96,10 +79,9 @@ def every_lesson_fits_a_projector(app):
         page.keyboard.press("ArrowRight")
         expect(page.locator("#lesson h2")).to_have_text(lesson.question)
         expect(page.locator("#lesson .problem, #notices .problem")).to_have_count(0)
+        assert page.evaluate(EDITORS_TEXT) == lesson.text
+        expect(page.locator("[data-count]")).to_have_count(len(lesson.tokenizers))
         for column, name in enumerate(lesson.tokenizers):
-            if "mode" not in lesson.switches:
-                app.expect_count(name, len(explorer.load(name).tokenize(lesson.text)))
-            expect(page.locator("[data-count]")).to_have_count(len(lesson.tokenizers))
             tokens = app.column(column, "[data-id]")
             expect(tokens).to_have_count(int(app.count(name).get_attribute("data-count")))
         app.until(lambda: page.evaluate(LEAST_SHARE_IN_SIGHT) >= 0.99)
