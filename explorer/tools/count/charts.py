@@ -45,7 +45,7 @@ def _legend_names(frame: pd.DataFrame) -> dict[str, str]:
 def _rows(frame: pd.DataFrame, by: str) -> tuple[pd.DataFrame, str]:
     """The rows that fit in a chart, and a suffix for its title that says which those are."""
     table = summary.by_file(frame, by)
-    if by == "file":
+    if by == "file" and len(table.columns) > 1:
         order = summary.most_different(frame)[:MAX_BARS]
         which = f" (the {MAX_BARS} of {len(table):,} that differ most)"
     else:

@@ -160,7 +160,7 @@ def by_file(frame: pd.DataFrame, row: str = "file") -> pd.DataFrame:
 def most_different(frame: pd.DataFrame) -> list[str]:
     """Files, by how many tokens lie between their lowest count and their highest."""
     table = by_file(frame)
-    gap = table.max(axis=1) - table.min(axis=1) if len(table.columns) > 1 else table.max(axis=1)
+    gap = table.max(axis=1) - table.min(axis=1)
     return list(gap.sort_values(ascending=False, kind="stable").index)
 
 

@@ -47,8 +47,6 @@ const GRACE_MS = 100;
  * @property {{other: string, index: number | null, line?: number} | null} [versus]
  */
 
-/** @type {Record<string, string>} */
-const UNUSUAL_NAMES = { byte: "byte-fallback", dropped: "bytes dropped" };
 /** @type {Header[]} */
 let latest = [];
 let grace = 0;
@@ -150,9 +148,10 @@ function totals(head, heads, colour) {
   const most = Math.max(...heads.map((other) => other.count ?? 0), 1);
   const style = `width: ${(100 * count) / most}%; background: ${colour}`;
   const perToken = count ? `${((head.bytes ?? 0) / count).toFixed(2)} bytes/token` : "";
-  const jumps = Object.entries(head.unusual ?? {}).flatMap(([look, n]) =>
-    jump(`${number(n)} ${UNUSUAL_NAMES[look] ?? look}`, name, look),
-  );
+  const jumps = Object.entries(head.unusual ?? {}).flatMap(([look, n]) => {
+    const amount = look === "dropped" ? plural(n, "byte") : number(n);
+    return jump(`${amount} ${look === "byte" ? "byte-fallback" : look}`, name, look);
+  });
   return [
     line,
     make("div", { class: "bar", style }),

@@ -1,7 +1,7 @@
 // A model's weights on the page: the panel that loads them, in Vocabulary and in a lesson; the marks
 // on tokens that were never or barely learned; and a token's nearest neighbours in the inspector.
 
-import { $, all, attempt, make, notice, onAction } from "../core/dom.js";
+import { $, all, attempt, make, messageOf, notice, onAction } from "../core/dom.js";
 import { filesIn, onDrop, statusOf } from "../core/drops.js";
 import { runJob } from "../core/jobs.js";
 import { call, onForgotten } from "../core/server.js";
@@ -123,7 +123,8 @@ class TokenNeighbours extends HTMLElement {
     const search = async () => {
       this.innerHTML = (await call("weights_neighbours", { name, id: Number(token) })).html;
     };
-    setTimeout(() => this.isConnected && attempt(search, this), 150);
+    const explain = (/** @type {Error} */ error) => this.replaceChildren(messageOf(error));
+    setTimeout(() => this.isConnected && search().catch(explain), 150);
   }
 }
 
