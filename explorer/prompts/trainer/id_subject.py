@@ -221,7 +221,9 @@ class IdSubject(Subject):
         if (account := known.get(key)) is None:
             edges = mask_edges(self.tokens, self.own_mask, turns.bounds)
             account = account_for(turns, edges, context)
-            if account == Account(account.rule) and len(known) < MOST_OUTLINES:
+            # An outline does not show where in a text training starts, as after its reasoning.
+            is_told = "…⟦…".encode() not in self.outline
+            if is_told and account == Account(account.rule) and len(known) < MOST_OUTLINES:
                 known[key] = account
         return account
 

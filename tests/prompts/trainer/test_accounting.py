@@ -122,6 +122,16 @@ def test_a_whole_reply_may_be_left_out_but_no_part_of_one(smol, row):
     assert found(smol, relabelled(row, masked=first) | context) == []
 
 
+def test_reasoning_may_be_left_out_but_no_word_after_it():
+    tok, template = small()[1], tagged(STYLES["thinking written for the last"])
+    row = prepared(tok, [MESSAGES[0], MESSAGES[1] | {"reasoning_content": "Hm."}], template)
+    (reply,) = replies(row)
+    answer = next(at for at in reply if tok.decode(row["input_ids"][at:]).startswith("It is"))
+    for stop, expected in ((answer, []), (answer + 1, [("mask-irregular", "error")])):
+        masked = relabelled(row, masked=range(stop))
+        assert found(tok, masked, template=template) == expected
+
+
 def test_a_marker_inside_a_message_is_reported_as_in_a_raw_chat(smol):
     for text in ("a <|im_start|> b", "a <|endoftext|> b", " "):
         chat = [{"role": "user", "content": text}, MESSAGES[1]]
