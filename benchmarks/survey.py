@@ -33,7 +33,7 @@ from explorer.runtime.policy import MB
 from explorer.web.doctor import tab as doctor
 from explorer.web.files import results, views
 from explorer.web.files.tab import chart_of
-from explorer.web.vocabulary.tab import Form, find
+from explorer.web.vocabulary.tab import SearchForm, find
 from tests import machine
 from tests.web import page as calls
 
@@ -127,7 +127,7 @@ def drawn(result: results.FilesResult) -> object:
     return views.answer(result), views.table(result, views.TableView()), chart.to_json()
 
 
-def vocabulary_tab(form: Form) -> object:
+def vocabulary_tab(form: SearchForm) -> object:
     found = find(form, Page().visitor.spec)
     return found.html(), [chart.to_json() for chart in found.charts("red")]
 
@@ -183,10 +183,12 @@ JOBS = {
         plain.search,
         "vocab -t {} king",
         lambda t: ex.vocabulary(t, "king"),
-        lambda t: vocabulary_tab(Form(t, "king")),
+        lambda t: vocabulary_tab(SearchForm(t, "king")),
     ),
     "vocab, all": Job(plain.vocabulary, "vocab -t {}", ex.vocabulary),
-    "vocab, shared": Job(plain.shared_tokens, tab=lambda t: vocabulary_tab(Form(t, other="gpt2"))),
+    "vocab, shared": Job(
+        plain.shared_tokens, tab=lambda t: vocabulary_tab(SearchForm(t, other="gpt2"))
+    ),
     "heal": Job(plain.continuations, function=lambda t: ex.heal(t, read("text"))),
     "count": Job(
         plain.count,

@@ -30,7 +30,9 @@ INK, PAPER, FAINT = COLOURS["ink"], COLOURS["paper"], COLOURS["faint"]
 NOT_IN_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 
 
-class Style(NamedTuple):
+class TokenStyle(NamedTuple):
+    """How the figure draws one kind of token."""
+
     fill: str
     ink: str = INK
     stroke: str = FAINT
@@ -40,16 +42,16 @@ class Style(NamedTuple):
     prefix: str = ""
 
 
-BARE = Style("none", stroke="none")
-FADED = Style("none", FAINT, COLOURS["c4"])
+BARE = TokenStyle("none", stroke="none")
+FADED = TokenStyle("none", FAINT, COLOURS["c4"])
 STYLES = {
-    "special": Style("#5b21b6", PAPER, radius=11),
-    "added": Style("#0b6459", PAPER, radius=0),
-    "byte": Style(COLOURS["byte"], INK, COLOURS["byte-line"], 1.8, radius=0),
-    "partial": Style(COLOURS["partial"], INK, COLOURS["partial-line"], 1, "4 2"),
-    "unknown": Style(COLOURS["lost-line"], PAPER, prefix="? "),
-    "inserted": Style(PAPER, INK, INK, 1.6, "1.6 2", prefix="+"),
-    "dropped": Style("url(#hatch)", stroke="none", radius=0),
+    "special": TokenStyle("#5b21b6", PAPER, radius=11),
+    "added": TokenStyle("#0b6459", PAPER, radius=0),
+    "byte": TokenStyle(COLOURS["byte"], INK, COLOURS["byte-line"], 1.8, radius=0),
+    "partial": TokenStyle(COLOURS["partial"], INK, COLOURS["partial-line"], 1, "4 2"),
+    "unknown": TokenStyle(COLOURS["lost-line"], PAPER, prefix="? "),
+    "inserted": TokenStyle(PAPER, INK, INK, 1.6, "1.6 2", prefix="+"),
+    "dropped": TokenStyle("url(#hatch)", stroke="none", radius=0),
 }
 HATCH = (
     '<defs><pattern id="hatch" width="5" height="5" patternUnits="userSpaceOnUse">'
@@ -63,7 +65,7 @@ class Box(NamedTuple):
 
     # Its text in parts, each with whether it is struck out.
     parts: Sequence[tuple[str, bool]]
-    style: Style = BARE
+    style: TokenStyle = BARE
     size: int = SIZE
     # What is written under it, such as its id.
     caption: str = ""
@@ -122,12 +124,12 @@ def _boxes_of(
             yield Box([(part, True) for part, _ in parts], STYLES["dropped"], size)
         return
     id_, kind = result.ids.item(index), KINDS[result.kind_codes.item(index)]
-    style = STYLES.get(kind, Style(COLOURS[f"c{segment.tint}"]))
+    style = STYLES.get(kind, TokenStyle(COLOURS[f"c{segment.tint}"]))
     if segment.start == segment.end:
         parts = [(result.piece_of(id_)[:80], False)]
         style = STYLES["inserted"] if index in result.inserted else style
     if index in result.remarks:
-        style = Style(COLOURS["c4"])
+        style = TokenStyle(COLOURS["c4"])
     if cell.alike is not None and cell.alike[segment.start]:
         style = FADED
     if straddles:

@@ -32,7 +32,9 @@ CODE_LLAMA = ("▁<PRE>", "▁<SUF>", "▁<MID>")
 LEAD = "☺"
 
 
-class Markers(NamedTuple):
+class FimMarkers(NamedTuple):
+    """The three tokens of a prompt to fill in the middle."""
+
     prefix: str
     suffix: str
     middle: str
@@ -62,7 +64,7 @@ def markers(tokenizer: Tokenizer) -> list[str | None]:
     return [names[0] if names else None for names in _candidates(tokenizer)]
 
 
-def marker_sets(tokenizer: Tokenizer) -> list[Markers]:
+def marker_sets(tokenizer: Tokenizer) -> list[FimMarkers]:
     """The sets of markers that are written alike, such as `<fim_prefix>` and `<fim_suffix>`."""
 
     def matching(prefix: str, names: list[str]) -> str:
@@ -72,7 +74,9 @@ def marker_sets(tokenizer: Tokenizer) -> list[Markers]:
     prefixes, suffixes, middles = _candidates(tokenizer)
     if not (suffixes and middles):
         return []
-    return [Markers(name, matching(name, suffixes), matching(name, middles)) for name in prefixes]
+    return [
+        FimMarkers(name, matching(name, suffixes), matching(name, middles)) for name in prefixes
+    ]
 
 
 def fim_prompt(tokenizer: Tokenizer, text: str, settings: Settings) -> Prompt:

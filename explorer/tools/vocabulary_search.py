@@ -61,7 +61,9 @@ class Row(NamedTuple):
     text: str | None
 
 
-class Results(NamedTuple):
+class SearchResults(NamedTuple):
+    """One page of the tokens that match a query, and the totals of all matches."""
+
     size: int
     matches: int
     page: int
@@ -206,7 +208,7 @@ def _text_of(tokenizer: Tokenizer, entry: Entry) -> str | None:
     return None
 
 
-def search(tokenizer: Tokenizer, query: Query) -> Results:
+def search(tokenizer: Tokenizer, query: Query) -> SearchResults:
     table = _table(tokenizer)
     keep = table.lengths >= query.shortest
     if query.longest:
@@ -237,4 +239,4 @@ def search(tokenizer: Tokenizer, query: Query) -> Results:
     ]
     lengths = dict(sorted(Counter(table.lengths[found].tolist()).items()))
     scripts = dict(Counter(table.scripts[found].tolist()).most_common())
-    return Results(len(table.entries), len(found), page, rows, lengths, scripts)
+    return SearchResults(len(table.entries), len(found), page, rows, lengths, scripts)

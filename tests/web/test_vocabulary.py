@@ -8,7 +8,7 @@ import tokenizers
 import explorer
 from explorer.loading.spec import remote_spec
 from explorer.tools import vocabulary_search
-from explorer.web.vocabulary.tab import ONLY_OTHER, ONLY_THIS, SHARED, Form, find
+from explorer.web.vocabulary.tab import ONLY_OTHER, ONLY_THIS, SHARED, SearchForm, find
 
 
 def rows(name, **query):
@@ -71,16 +71,16 @@ def test_a_token_opens_as_text_only_if_that_text_gives_it(name, piece, text):
 
 
 def test_a_new_search_starts_on_page_one():
-    third = Form("gpt2", "e", page=3)
+    third = SearchForm("gpt2", "e", page=3)
     assert third.after(replace(third, page=2)).page == 3
     assert third.after(replace(third, needle="")).page == 1
     assert find(third, remote_spec).results.page == 2
-    assert "Page 503 of 503" in find(Form("gpt2", page=9999), remote_spec).html()
+    assert "Page 503 of 503" in find(SearchForm("gpt2", page=9999), remote_spec).html()
 
 
 @pytest.mark.parametrize("names", [("bert", "gpt2"), ("mistral-v3", "bert")])
 def test_a_comparison_has_one_figure_that_adds_up(names):
-    form = Form(names[0], other=names[1])
+    form = SearchForm(names[0], other=names[1])
     shared, this, other = (
         find(replace(form, part=part), remote_spec) for part in (SHARED, ONLY_THIS, ONLY_OTHER)
     )

@@ -66,7 +66,7 @@ class State:
         return None
 
 
-class Reply(NamedTuple):
+class ParsedReply(NamedTuple):
     """The bytes of a reply's texts, and the indexes of the joints before and after them."""
 
     start: int
@@ -126,17 +126,17 @@ class Turns:
         return not self.parser.chat_markers.isdisjoint(self.strays.values())
 
     @cached_property
-    def replies(self) -> list[Reply]:
+    def replies(self) -> list[ParsedReply]:
         """Those whose header is there. Truncation from the left may leave a part of another."""
         size, replies, opened = len(self.tokens.source), [], None
         for at, joint in enumerate(self.joints):
             if opened and joint.closes:
-                replies.append(Reply(opened[0], self.bounds[2 * at], opened[1], at))
+                replies.append(ParsedReply(opened[0], self.bounds[2 * at], opened[1], at))
                 opened = None
             if joint.opens:
                 opened = self.bounds[2 * at + 1], at
         if opened and self.tokens.source[opened[0] :].strip():
-            replies.append(Reply(opened[0], size, opened[1], len(self.joints)))
+            replies.append(ParsedReply(opened[0], size, opened[1], len(self.joints)))
         return replies
 
     def prompts(self) -> list[tuple[int, int]]:

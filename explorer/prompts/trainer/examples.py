@@ -137,8 +137,10 @@ def _beside(example: Example, record: Record, read: Collection[str]) -> Example:
 
 def _overruled_masks(record: Record) -> Iterator[str]:
     """The loss masks that leave out a token to which `labels`, which is read, gives a label."""
-    labels = record["labels"] if {"input_ids", "labels"} <= record.keys() else ()
-    for key in record.keys() & LOSS_MASKS if isinstance(labels, list) else ():
+    labels = record["labels"] if {"input_ids", "labels"} <= record.keys() else None
+    if not isinstance(labels, list):
+        return
+    for key in record.keys() & LOSS_MASKS:
         if any(n != IGNORED and not flag for n, flag in zip(labels, record[key], strict=False)):
             yield key
 

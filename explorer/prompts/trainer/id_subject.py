@@ -29,7 +29,9 @@ CAUSAL_CLASS = re.compile("ForCausalLM|LMHeadModel")
 MOST_OUTLINES = 5000
 
 
-class Markers(NamedTuple):
+class TurnMarkers(NamedTuple):
+    """What marks the turns in a model's ids."""
+
     # The ids that end a text or a turn.
     stops: frozenset[int]
     # Parses the turns of the model's chat format, if it has one.
@@ -39,7 +41,7 @@ class Markers(NamedTuple):
 
 
 @cached_on_engine
-def markers_of(tokenizer: Tokenizer, template: str | None, may_render: bool) -> Markers:
+def markers_of(tokenizer: Tokenizer, template: str | None, may_render: bool) -> TurnMarkers:
     facts, style, parser, why_unknown = tokenizer.facts, None, None, ""
     if may_render and facts.renders_requests:
         why_unknown = "A server's chat format is not used for ids. Name the checkpoint."
@@ -52,7 +54,7 @@ def markers_of(tokenizer: Tokenizer, template: str | None, may_render: bool) -> 
             why_unknown = str(error)
     stops = {*facts.stop_ids, tokenizer.role_id("eos"), facts.specials.get("<|endoftext|>")}
     stops |= {id_ for name, id_ in facts.specials.items() if style and style.ending.fullmatch(name)}
-    return Markers(frozenset(id_ for id_ in stops if id_ is not None), parser, why_unknown)
+    return TurnMarkers(frozenset(id_ for id_ in stops if id_ is not None), parser, why_unknown)
 
 
 def is_encoder(tokenizer: Tokenizer) -> bool:
@@ -138,7 +140,7 @@ class IdSubject(Subject):
         return self.is_causal and self.ending != "goes on" and last >= (self.limit or 0)
 
     @cached_property
-    def markers(self) -> Markers:
+    def markers(self) -> TurnMarkers:
         # Pasted ids are not checked in a chat's worker, so no template, which may hang, is run.
         return markers_of(self.tokenizer, self.tokenizer.facts.template, self.columns is not None)
 

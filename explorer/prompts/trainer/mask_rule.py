@@ -7,7 +7,7 @@ from typing import NamedTuple
 from explorer.core.tokens import readable
 from explorer.core.wording import quoted
 from explorer.prompts.chat.joints import AS_PROMPTED, PREFERRED
-from explorer.prompts.chat.turns import Reply, Turns
+from explorer.prompts.chat.turns import ParsedReply, Turns
 
 EACH, LAST, EVERYTHING = "each reply", "the last reply", "every token"
 # The bytes from where training starts to where it stops.
@@ -91,7 +91,7 @@ def _covers(runs: list[Run], start: int, end: int) -> bool:
 
 
 def _in_reply(
-    turns: Turns, reply: Reply, runs: list[Run], choices: dict[str, frozenset[str]]
+    turns: Turns, reply: ParsedReply, runs: list[Run], choices: dict[str, frozenset[str]]
 ) -> Iterator[Irregularity]:
     """What is wrong with one reply's mask. It narrows the `choices` that the others have left."""
     start, end = runs[0]
@@ -113,7 +113,7 @@ def _in_reply(
             yield byte, f"At {{}} the training of a reply {what} {where}."
 
 
-def _starts(turns: Turns, reply: Reply, byte: int) -> Choices:
+def _starts(turns: Turns, reply: ParsedReply, byte: int) -> Choices:
     """The choices by which a reply's training starts at this byte."""
     if reply.opening < 0:
         return None
@@ -133,7 +133,7 @@ def _starts(turns: Turns, reply: Reply, byte: int) -> Choices:
     return None if fits and follows_result else frozenset(fits)
 
 
-def _ends(turns: Turns, reply: Reply, byte: int) -> Choices:
+def _ends(turns: Turns, reply: ParsedReply, byte: int) -> Choices:
     """The choices by which a reply's training ends at this byte."""
     if reply.closing >= len(turns.whole_joints):
         return None
@@ -144,7 +144,7 @@ def _ends(turns: Turns, reply: Reply, byte: int) -> Choices:
 
 
 def _which_replies(
-    turns: Turns, trained: set[Reply], context: Sequence[str]
+    turns: Turns, trained: set[ParsedReply], context: Sequence[str]
 ) -> tuple[Choices, Irregularity | None]:
     """Whether each reply is trained or only the last, or else the first that fits neither rule."""
     reasons = dict(zip(turns.replies, context, strict=False))

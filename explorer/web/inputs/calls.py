@@ -34,7 +34,7 @@ def template(visitor: Visitor, name: Name) -> dict[str, Any]:
 
 def markers(visitor: Visitor, tokenizers: list[str]) -> dict[str, Any]:
     """The sets of fill-in-the-middle markers of each column that has a choice."""
-    choices: list[fim.Markers] = []
+    choices: list[fim.FimMarkers] = []
     for name in tokenizers:
         with suppress(ExplorerError):  # Its column says what is wrong.
             spec = visitor.spec(name)

@@ -46,7 +46,9 @@ class TrainingForm(Selection):
     indentation: Name = ""
 
 
-class Run(NamedTuple):
+class TrainingRun(NamedTuple):
+    """A tokenizer that was trained or extended in the page, and what it was made from."""
+
     name: str
     files: dict[str, str]
     result: training.Trained | extending.Extension
@@ -72,11 +74,11 @@ class SweepRun(NamedTuple):
     names: dict[int, str]
 
 
-LAST_RUN = Kept[Run](lambda run: 2 * sum(map(len, run.files.values())))
+LAST_RUN = Kept[TrainingRun](lambda run: 2 * sum(map(len, run.files.values())))
 LAST_SWEEP = Kept[SweepRun](lambda run: 2 * sum(map(len, run.result.largest.values())))
 
 
-def run(visitor: Visitor, form: TrainingForm) -> Run:
+def run(visitor: Visitor, form: TrainingForm) -> TrainingRun:
     wanted = int(form.size) if form.size and form.size.is_integer() else 0
     corpus = visitor.corpora["train"]
     if form.text is not None:
@@ -107,7 +109,7 @@ def run(visitor: Visitor, form: TrainingForm) -> Run:
     name = _add(visitor, files, name)
     progress.checkpoint()
     on_samples = form.text is None and corpus.path is None
-    done = Run(name, files, result, wanted, text.skipped, corpus, on_samples)
+    done = TrainingRun(name, files, result, wanted, text.skipped, corpus, on_samples)
     LAST_RUN.set(visitor, done)
     visitor.kept.pop(LAST_SWEEP, None)
     return done

@@ -23,7 +23,7 @@ from explorer.web.backend.visitors import Name, Visitor
 from explorer.web.core.bridge import Bridge, html
 from explorer.web.core.templates import render
 from explorer.web.train import runs
-from explorer.web.train.runs import LAST_RUN, LAST_SWEEP, Run, TrainingForm
+from explorer.web.train.runs import LAST_RUN, LAST_SWEEP, TrainingForm, TrainingRun
 from explorer.worker import Task
 
 MAX_LISTED = 500
@@ -86,14 +86,14 @@ def start_saving(visitor: Visitor, name: Name) -> dict[str, str]:
     return {}
 
 
-def report(run: Run) -> str:
+def report(run: TrainingRun) -> str:
     if isinstance(run.result, Extension):
         return render("train/extended", run=run, done=run.result, most=MAX_LISTED)
     first = step(run, 0) if run.result.words else None
     return render("train/trained", run=run, trained=run.result, most=MAX_LISTED, step=first)
 
 
-def step(run: Run, number: int) -> str:
+def step(run: TrainingRun, number: int) -> str:
     if not isinstance(run.result, Trained) or not run.result.words:
         raise ExplorerError("Only training on a short text can be shown step by step.")
     shown = merge_step(run.result, number)
@@ -106,7 +106,7 @@ def charts(visitor: Visitor) -> Sequence[go.Figure | None]:
     return [chart(run)] if (run := LAST_RUN.get(visitor)) else []
 
 
-def chart(run: Run) -> go.Figure | None:
+def chart(run: TrainingRun) -> go.Figure | None:
     """The compression curve on held-out text, or None if the text was too short to hold any out."""
     result = run.result
     if isinstance(result, Extension) and result.held_out:

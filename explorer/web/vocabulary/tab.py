@@ -38,7 +38,7 @@ COLOURS = {"never": PALETTE[4], "barely": PALETTE[1], "trained": "#8a93a3"}
 
 
 @dataclass(frozen=True)
-class Form:
+class SearchForm:
     """The controls' values. An emptied number is None, and pages count from 1."""
 
     name: str
@@ -54,7 +54,7 @@ class Form:
     order: str = BY_ID
     page: int | None = 1
 
-    def after(self, earlier: "Form | None") -> "Form":
+    def after(self, earlier: "SearchForm | None") -> "SearchForm":
         """The form to search with: back on page 1, unless only the page differs from `earlier`."""
         same_search = earlier is not None and replace(earlier, page=self.page) == self
         return self if same_search else replace(self, page=1)
@@ -66,10 +66,12 @@ class Overlap(NamedTuple):
     only: list[tuple[str, int]]
 
 
-class Found(NamedTuple):
+class Listing(NamedTuple):
+    """What the tab shows for one search."""
+
     # The tokenizer whose tokens are listed.
     name: str
-    results: vocabulary_search.Results
+    results: vocabulary_search.SearchResults
     overlap: Overlap | None
     weights: Weights | None
     # The edition of each tokenizer that was read, by name.
@@ -90,7 +92,9 @@ class Found(NamedTuple):
         ]
 
 
-def find(form: Form, spec_of: Callable[[str], Spec], weights: Weights | None = None) -> Found:
+def find(
+    form: SearchForm, spec_of: Callable[[str], Spec], weights: Weights | None = None
+) -> Listing:
     """Runs the form's search. `weights` are those of its first tokenizer, if loaded."""
     specs = {name: spec_of(name) for name in (form.name, form.other) if name is not None}
     listed, overlap, others = form.name, None, None
@@ -123,7 +127,7 @@ def find(form: Form, spec_of: Callable[[str], Spec], weights: Weights | None = N
     task = Task.SEARCH_PATTERN if form.by == "pattern" and form.needle else Task.QUERY
     results = worker.run(task, vocabulary_search.search, specs[listed], query)
     editions = {name: edition_of(spec) for name, spec in specs.items()}
-    return Found(listed, results, overlap, weights, editions)
+    return Listing(listed, results, overlap, weights, editions)
 
 
 def _bars(counts: dict[str, int], title: str, colour: str) -> go.Figure:
@@ -231,7 +235,7 @@ def build(bridge: Bridge) -> None:
                 orders = ORDERS if is_judged else ORDERS[:-1]
                 updates[fields["state"]] = gr.Dropdown(value=ANY, visible=is_judged)
                 updates[fields["order"]] = gr.Dropdown(orders, value=given["order"])
-            form = Form(**given).after(values[earlier])
+            form = SearchForm(**given).after(values[earlier])
             updates |= {earlier: form, had_weights: is_judged}
             found = find(form, visitor.spec, weights)
         except ExplorerError as error:
