@@ -4,6 +4,7 @@ Each takes the name of a tiktoken encoding, and imports only what it uses, as a 
 """
 
 import json
+import random
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -209,6 +210,11 @@ def model() -> Any:
     return AutoModelForCausalLM.from_pretrained(MODEL).requires_grad_(False)
 
 
+def prompt() -> str:
+    """It starts differently each time, since the odds of a text are remembered."""
+    return f"{random.randrange(10**6)} {read('prompt')}"
+
+
 def odds(name: str) -> object:
-    inputs = tokenizer(MODEL)(read("prompt"), return_tensors="pt")
+    inputs = tokenizer(MODEL)(prompt(), return_tensors="pt")
     return model()(**inputs).logits[0].log_softmax(-1)[-1].topk(10)

@@ -263,9 +263,9 @@ JOBS = {
 ONE_SIZE = ("list", "save", "embeddings", "neighbours")
 if find_spec("torch"):
     JOBS["predict"] = Job(
-        plain.odds, f"predict -t {MODEL} prompt", lambda _: ex.predict("gpt2", read("prompt"))
+        plain.odds, f"predict -t {MODEL} prompt", lambda _: ex.predict("gpt2", plain.prompt())
     )
-    JOBS["surprisal"] = Job(plain.odds, function=lambda _: ex.surprisal("gpt2", read("prompt")))
+    JOBS["surprisal"] = Job(plain.odds, function=lambda _: ex.surprisal("gpt2", plain.prompt()))
 
 
 def pairs(job: Job, name: str) -> Iterator[tuple[str, Callable[[], object], Callable[[], object]]]:
