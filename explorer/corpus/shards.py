@@ -62,6 +62,8 @@ class ShardFile(NamedTuple):
 
     def mapped(self, vocabulary_size: int, dtype: str | None = None) -> Shard:
         """The ids, of which none is read until it is used. It may raise `Unreadable`."""
+        if records.ARCHIVE.search(self.name):
+            raise Unreadable("it is compressed, and so cannot be mapped: decompress it first")
         data = _mapped(self.file)
         try:
             header = _header(data, {end: _mapped(file) for end, file in self.beside.items()})
@@ -173,7 +175,16 @@ def _is_data_set(file: File) -> bool:
 def _is_one(file: File) -> bool:
     """pytorch_model.bin and training_args.bin are zips, or in old files pickles."""
     is_torchs = (b"PK\3\4", b"\x80\x02\x8a\x0a")
-    return file.name.lower().endswith(SUFFIXES) and not _start(file, 4).startswith(is_torchs)
+    name = records.ARCHIVE.sub("", file.name).lower()
+    return name.endswith(SUFFIXES) and not _start(file, 4).startswith(is_torchs)
+
+
+def holds_ids(file: File) -> bool:
+    """Whether a file among others is a shard that can be read, unlike a .npy of vectors."""
+    try:
+        return _is_one(file) and bool(ShardFile(file, {}).mapped(PLAUSIBLE_IDS))
+    except Unreadable:
+        return False
 
 
 def _start(file: File, size: int) -> bytes:

@@ -5,12 +5,12 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import pandas as pd
 
 from explorer.core.errors import ExplorerError, one_line
-from explorer.corpus import records
+from explorer.corpus import records, shards
 from explorer.corpus.files import File
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import BadRow, NumberedRows, Skipped, Unreadable
@@ -40,8 +40,14 @@ class Batch(NamedTuple):
 
 
 def of_file(file: File, reader: Reader, is_named: bool = False) -> Source:
+    if shards.holds_ids(file):
+        return Source(file.name, _refuse_shard)
     must = is_named or records.may_hold_records(file.name) or records.ARCHIVE.search(file.name)
     return Source(file.name, partial(reader.rows, file), bool(must))
+
+
+def _refuse_shard() -> NoReturn:
+    raise Unreadable("it is a token shard: audit it by itself, and leave it out here")
 
 
 def paths_or_sources(data: Any) -> tuple[list[Any], list[Source]]:

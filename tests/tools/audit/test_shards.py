@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 import zipfile
@@ -244,10 +245,20 @@ def test_a_file_that_is_cut_short_is_audited_and_fails(format_, tmp_path):
     assert "is shorter than its" in report.broken["unreadable-files"]
 
 
+def test_a_shard_among_records_is_not_passed_unread(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "Hello"}')
+    np.save(tmp_path / "vectors.npy", np.zeros(3))
+    assert explorer.audit(tmp_path, "gpt2").report.ok
+    write(tmp_path, "nanogpt", [[15496, 50256] * 9], "uint16")
+    report = explorer.audit(tmp_path, "gpt2").report
+    assert report.status() == 2 and "it is a token shard" in str(report)
+
+
 def test_bad_input_names_its_cause(tmp_path):
     tok, path = load("gpt2"), write(tmp_path, "llm.c", [[15496, 50256]], "uint16")
     np.save(tmp_path / "floats.npy", np.zeros(3))
     (tmp_path / "empty.bin").touch()
+    (tmp_path / "a.bin.gz").write_bytes(gzip.compress(path.read_bytes()))
     (tmp_path / "a.jsonl").write_text('{"text": "a"}')
     tiny = write(tmp_path, "nanogpt", [[15496, 0]], "uint16", "tiny")
     wide = write(tmp_path, "nanogpt", [[15496] * 99], "uint32", "wide")
@@ -266,6 +277,7 @@ def test_bad_input_names_its_cause(tmp_path):
         (tmp_path / "a.jsonl", {"dtype": "uint16"}, "are for token shards"),
         (tmp_path / "floats.npy", {}, "it holds float64"),
         (tmp_path / "empty.bin", {}, "it is empty"),
+        (tmp_path / "a.bin.gz", {}, "decompress it first"),
         (broken, {}, "index is damaged"),
         ([1, [2]], {}, "one flat list"),
         (np.zeros(3), {}, "not of ids"),
