@@ -173,6 +173,10 @@ export function connectOdds() {
     askModel: ({ name = "" }) => toggle(name),
     askAgain: ({ name = "" }) => askAgain(name),
     downloadModel: ({ name = "" }, button) => download(name, button),
-    appendToken: (choice) => isCurrent(choice.name ?? "") && appendToken(choice),
+    appendToken: (choice, button) => {
+      // The healed choices are about to go, and must not take the focus with them.
+      if (button.closest(".healed")) $("button", "button", panelOf(choice.name ?? "")).focus();
+      return isCurrent(choice.name ?? "") && appendToken(choice);
+    },
   });
 }
