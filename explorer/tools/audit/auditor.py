@@ -132,8 +132,10 @@ class Auditor:
         except ServerUnavailable:
             raise
         except Unsupported as error:
-            advice = "To join a prompt and a completion without one, turn the template off"
-            raise Unsupported(f"{error} {advice} (--no-template, template=False).") from None
+            raise Unsupported(
+                f"{error} To join a prompt and a completion without one, turn the template off: "
+                "tick its box in the page, or give --no-template or template=False."
+            ) from None
         except TemplateFailed as error:
             return Audited(0, 0, 0, [TEMPLATE_ERROR.finding(Fault(str(error)))], {})
         except Stopped as error:
