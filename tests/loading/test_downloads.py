@@ -125,6 +125,12 @@ def test_a_repo_brings_its_templates_and_configs(hub, prefix):
     assert (facts.stop_ids, facts.model_size) == ([0, 4], 1024)
     assert (facts.max_length, facts.max_length_source) == (256, "sentence_bert_config.json")
     assert facts.checkpoint == "team/chat"
+
+
+@pytest.mark.parametrize(
+    "prefix", ["", pytest.param("transformers:", marks=pytest.mark.transformers5)]
+)
+def test_a_checkpoint_keeps_its_folder_and_revision(hub, prefix):
     assert explorer.load(f"{prefix}team/nested/text@v2").facts.checkpoint == "team/nested/text@v2"
 
 

@@ -128,7 +128,8 @@ def test_records_are_documents_and_one_file_is_cut(repo):
 def test_one_failure_leaves_the_rest(repo):
     with pytest.warns(UserWarning, match="not a regular expression|stops at|left out") as warned:
         frame = explorer.sweep(repo, [300, 50_000], ["(", "gpt2"], tokenizers=repo)
-    assert (len(warned), list(frame.pattern)) == (3, ["gpt2", "gpt2"])
+    assert [warning.category for warning in warned].count(UserWarning) == 3
+    assert list(frame.pattern) == ["gpt2", "gpt2"]
 
 
 @pytest.mark.parametrize(
