@@ -50,12 +50,14 @@ def fetch_vocabularies() -> None:
 
 def chromium() -> str | None:
     """A Chromium on PATH, else Debian's, else None for Playwright's own."""
+    # The headless shell draws no toolbar, and so leaves more of the processor to the tests.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")
 
     def on_path() -> str | None:
-        return next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+        return next(filter(None, map(shutil.which, names)), None)
 
     if not on_path() and shutil.which("apt-get") and os.geteuid() == 0:
-        install = "apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium"
+        install = f"apt-get update -qq && apt-get install -y -qq --no-install-recommends {names[0]}"
         subprocess.run(install, shell=True, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
     if not on_path():
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)

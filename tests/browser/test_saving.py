@@ -268,8 +268,10 @@ def test_work_outlives_a_lesson_an_undo_and_its_tab(visit, server):
     an_undo_reverses_only_its_own_change(first)
     first.page.evaluate("dispatchEvent(new Event('blur'))")
     second = new_tab("first tab")
+    first.page.bring_to_front()  # A tab behind draws one frame a second.
     a_draft_never_hides_the_saved_recipe(first)
     first.paste("first tab, later")
+    second.page.bring_to_front()
     second.press("+ your own")
     second.page.locator("#recipe").fill('version = 1\nbase = "gpt2"\nshift = 1')
     second.press("Add this recipe")
