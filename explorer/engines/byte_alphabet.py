@@ -2,7 +2,8 @@
 
 _PRINTABLE = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
-_TO_BYTE = {256 + place: byte for place, byte in enumerate(_OTHERS)}
+# By code point. `translate` is slow for each character that its table lacks.
+_TO_BYTE = [*range(256), *_OTHERS]
 
 
 def spelling(piece: str) -> bytes:

@@ -19,6 +19,7 @@ from explorer.engines.huggingface_trace import Tracer
 from explorer.engines.normalized_text import NormalizedText, Rewrites
 from explorer.engines.steps import Trace
 from explorer.engines.vocabulary import Entry, Vocabulary
+from explorer.engines.word_cache import WordCache, cuts_at_words
 
 STAGES: Final = ("normalizer", "pre_tokenizer", "decoder")
 # Stages that leave ordinary text as it is, so that the tokens' bytes alone give their spans.
@@ -80,6 +81,8 @@ class HuggingFaceEngine(Engine):
             stored=stored,
         )
         self._faithful = name == "BPE" and types["normalizer"] | types["pre_tokenizer"] <= FAITHFUL
+        self.cuts_at_words = cuts_at_words(parts, self._added.values())
+        self._words = WordCache(self.library)
         # With no unknown token, BPE leaves out what it cannot spell.
         reads_bytes = "ByteLevel" in types["normalizer"] | types["pre_tokenizer"]
         self._missing = self.vocabulary.missing_bytes if reads_bytes and unknown is None else b""
@@ -139,29 +142,34 @@ class HuggingFaceEngine(Engine):
         return self.library if parse else self._literal_library
 
     def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
-        return self.encode_many([text], parse)[0]
+        # The batch calls release the GIL, and the fast one spares the offsets.
+        library = self._library_for(parse)
+        encode = library.encode_batch_fast if self._faithful else library.encode_batch
+        encoding = encode([text], add_special_tokens=False)[0]
+        ids = np.array(encoding.ids, np.int64)
+        return self._aligned(text, ids, parse, None if self._faithful else encoding)
 
     def encode_ids(self, texts: list[str], parse: bool | None, bos_eos: bool) -> list[Ints]:
         found = self._library_for(parse).encode_batch_fast(texts, add_special_tokens=False)
         return [np.array(encoding.ids, np.int64) for encoding in found]
 
     def encode_many(self, texts: list[str], parse: bool | None) -> list[Tokenization]:
-        # The batch calls release the GIL, and the fast one spares the offsets.
-        library = self._library_for(parse)
-        encode = library.encode_batch_fast if self._faithful else library.encode_batch
-        pairs = zip(texts, encode(texts, add_special_tokens=False), strict=True)
-        return [self._aligned(text, encoding, parse) for text, encoding in pairs]
+        if not self._faithful:
+            return super().encode_many(texts, parse)
+        by_words = parse and self.cuts_at_words
+        rows = self._words.encode(texts) if by_words else self.encode_ids(texts, parse, False)
+        return [self._aligned(text, ids, parse) for text, ids in zip(texts, rows, strict=True)]
 
     def _aligned(
-        self, text: str, encoding: tokenizers.Encoding, parse: bool | None
+        self, text: str, ids: Ints, parse: bool | None, encoding: tokenizers.Encoding | None = None
     ) -> Tokenization:
+        """The tokens with their spans. `encoding` has the library's offsets, if at hand."""
         library, source = self._library_for(parse), text.encode()
-        ids = np.array(encoding.ids, np.int64)
         spellings = self._matched.spell(ids)
         spelled = b"".join(spellings)
         spans = align.by_spelling(source, spelled, self._matched.lengths[ids], self._missing)
         if spans is None:
-            if self._faithful:
+            if encoding is None:
                 encoding = library.encode_batch([text], add_special_tokens=False)[0]
             hints = align.in_bytes(source, self._offsets(library, text, encoding, ids))
             spans = self._spans_from(hints, text, ids, spellings)

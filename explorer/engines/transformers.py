@@ -115,8 +115,13 @@ class TransformersEngine(HuggingFaceEngine):
         with self._lock:
             return [np.array(encode(text, **options), np.int64) for text in texts]
 
-    def _aligned(self, text: str, encoding: Any, parse: bool | None) -> Tokenization:
-        encoded = super()._aligned(text, encoding, parse)
+    def encode_many(self, texts: list[str], parse: bool | None) -> list[Tokenization]:
+        if self._overrides_encoding:
+            return [self.encode(text, parse, False) for text in texts]
+        return super().encode_many(texts, parse)
+
+    def encode(self, text: str, parse: bool | None, bos_eos: bool) -> Tokenization:
+        encoded = super().encode(text, parse, bos_eos)
         if not self._overrides_encoding:
             return encoded
         ids = self.encode_ids([text], parse, False)[0]
