@@ -16,7 +16,7 @@ from explorer.core.findings import require_known_codes
 from explorer.corpus import files, shards, subset
 from explorer.corpus.reader import Reader
 from explorer.corpus.rows import Skipped
-from explorer.loading.build import TokenizerLike
+from explorer.loading.build import TokenizerLike, load, spec_for
 from explorer.loading.spec import Spec
 from explorer.prompts.trainer.examples import Template
 from explorer.runtime import progress, writing
@@ -94,7 +94,12 @@ def audit_data(data: Any, tok: TokenizerLike | None, options: Options) -> AuditF
         subset.require_target(keep, found)
     position, named = parallel.Position(found), {os.path.normpath(path) for path in paths}
     of_files = (sources.of_file(file, reader, file.name in named) for file in position)
-    with _spec_for(tok, options) as spec:
+    is_one_batch = (
+        isinstance(data, list) and len(data) <= sources.BATCH_RECORDS
+        if objects
+        else sum(file.size for file in found) <= sources.BATCH_BYTES
+    )
+    with _spec_for(tok, options, is_one_batch) as spec:
         frame = audit_sources(objects or of_files, position, spec, options)
     if keep and len(frame):
         summary = frame.attrs["summary"]
@@ -107,10 +112,14 @@ def audit_data(data: Any, tok: TokenizerLike | None, options: Options) -> AuditF
     return frame
 
 
-def _spec_for(tok: TokenizerLike, options: Options) -> AbstractContextManager[Spec]:
+def _spec_for(
+    tok: TokenizerLike, options: Options, is_small: bool = False
+) -> AbstractContextManager[Spec]:
+    """The tokenizer for a cluster or for workers, or else in place where that is safe and quick."""
     if options.scheduler:
         return nullcontext(parallel.spec_for_cluster(tok))
-    return worker.borrowed(tok)
+    is_listed = isinstance(tok, str) and spec_for(tok).source == "catalogue"
+    return worker.borrowed(load(tok) if is_small and is_listed and not options.template else tok)
 
 
 def audit_shards(found: Sequence[Any], spec: Spec, options: Options) -> AuditFrame:
