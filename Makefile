@@ -6,7 +6,7 @@ MODELS = .venv-models
 # or pip takes gigabytes for CUDA.
 TORCH = torch==2.13.0
 
-.PHONY: run model test lint servers test-servers test-oldest test-models resolve
+.PHONY: run model test lint servers test-slow test-servers test-oldest test-models resolve
 
 run: .venv/runtime.ok
 	$(BIN)/python app.py
@@ -19,9 +19,12 @@ test: .venv/dev.ok
 	@# Many tests start a process, and each would compile the package if Python may not cache it.
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
+test-slow:
+	$(MAKE) test ARGS="-m slow $(ARGS)"
+
 # The library and the command, on the oldest versions that pyproject.toml allows, without Gradio.
 test-oldest: $(OLDEST)/ok
-	PYTHONDONTWRITEBYTECODE= $(OLDEST)/bin/python -m pytest -n 2 --no-page $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(OLDEST)/bin/python -m pytest -n 2 --no-page -m 'not real_server' $(ARGS)
 
 # Real trainers and models. They have their own environment, so that `make test` has no torch.
 test-models: $(MODELS)/ok

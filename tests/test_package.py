@@ -47,6 +47,7 @@ def test_a_gradio_that_cannot_host_the_page_is_named_with_the_fix(installed, cli
     assert 'Run: pip install "gradio>=' in error
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(

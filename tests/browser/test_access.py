@@ -1,3 +1,4 @@
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.browser.driver import expect
@@ -23,6 +24,7 @@ def serious_in_light_and_dark(app, parts=PARTS):
     return found
 
 
+@pytest.mark.slow
 def test_the_page_serves_a_keyboard_a_screen_reader_and_a_phone(visit):
     app = visit("gpt2", "t5")
     app.page.add_style_tag(content="* { transition: none !important }")

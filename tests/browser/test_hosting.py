@@ -4,6 +4,7 @@ import http.client
 from http.server import BaseHTTPRequestHandler
 
 import psutil
+import pytest
 
 from tests.browser.driver import Explorer, expect
 from tests.mock_hub import Hub, serving
@@ -103,6 +104,7 @@ def a_visitor_cannot_read_the_servers_files(frame):
     expect(frame.locator(".head")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_as_a_space(browser, server, tmp_path):
     space = {"SPACE_ID": "someone/tokenizer-explorer", "SYSTEM": "spaces", "HF_TOKEN": "mock"}
     empty = dict.fromkeys(("HF_HOME", "TIKTOKEN_CACHE_DIR", "XDG_CACHE_HOME"), str(tmp_path))

@@ -125,6 +125,7 @@ def test_a_changed_merge_is_caught(bpe, change, seed):
     assert errors(report) == [("encodes-differently", "merges")]
 
 
+@pytest.mark.slow
 def test_one_lost_merge_in_fifty_thousand_and_gpt2_against_itself():
     hub = references.hub_tokenizer("openai-community/gpt2")
     report = explorer.compare("gpt2", hub)

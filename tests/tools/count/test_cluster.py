@@ -3,6 +3,7 @@ import signal
 import threading
 import time
 
+import pytest
 from distributed import Client, LocalCluster
 
 import explorer
@@ -11,6 +12,7 @@ from tests.loading.test_files import written
 from tests.tools.audit.test_data_set import MODEL, RECORDS, lines
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_totals_when_a_worker_is_killed(tmp_path):
     code = references.real_code(1_500_000)
     files = {f"{at}.py": code[at : at + 100_000] for at in range(0, len(code), 100_000)}

@@ -91,6 +91,7 @@ def test_a_base_whose_pattern_would_change_its_meaning_is_refused():
         extended(encoding(r"(?m).{1,9}|\n"))
 
 
+@pytest.mark.slow
 def test_a_thousand_tokens_on_gpt2_cut_unseen_code_to_under_two_thirds():
     paths = sorted(references.STDLIB.glob("[a-z]*.py"))
     new = explorer.extend("gpt2", paths[::3], add=1000)
