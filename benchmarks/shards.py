@@ -13,7 +13,7 @@ import psutil
 import explorer
 from benchmarks.report import medians, target
 from explorer.runtime.policy import MB
-from tests import references
+from tests import machine, references
 
 TOKENIZER, PART = "p50k_edit", 1 << 20
 # The most characters in a document, and the share that are filled in the middle.
@@ -68,6 +68,7 @@ def measure(path: Path, label: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1024)
+    machine.fetch_vocabularies()
     megabytes = parser.parse_args().megabytes
     with tempfile.TemporaryDirectory() as folder:
         for label, kind in KINDS.items():
