@@ -149,7 +149,15 @@ def refuses_too_much_and_keeps_it(app):
 
 def never_lets_a_late_reply_win(app):
     held = []
-    app.page.route("**/view.json", lambda route: held.append((route, route.fetch())))
+
+    def hold_edits(route):
+        # A scroll or a resize asks for a view too.
+        if "edit" in route.request.post_data_json:
+            held.append((route, route.fetch()))
+        else:
+            route.continue_()
+
+    app.page.route("**/view.json", hold_edits)
     app.paste("old")
     app.until(lambda: held)
     app.paste("the newer text")
