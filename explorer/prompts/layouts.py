@@ -79,6 +79,8 @@ def folded(unfolded: bytes) -> str:
         kept.append(MARKER_RUN.sub(r"\1×n", between))
         for size in range(2, min(LONGEST_ROUND, (len(kept) - 1) // 2) + 1):
             before, join, after = kept[-2 * size - 1], kept[-size - 1], kept[-1]
+            if "⟦" in after and "⟦" not in join:  # The round before was not trained.
+                continue
             # The join of two rounds is the end of one and the start of the next.
             if kept[-2 * size : -size - 1] == kept[-size:-1] and len(join) <= (
                 common_prefix_length(join, after) + common_prefix_length(join[::-1], before[::-1])

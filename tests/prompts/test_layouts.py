@@ -1,3 +1,5 @@
+from itertools import product
+
 import explorer
 from explorer.prompts.layouts import folded
 from explorer.tools.audit import layout_tally
@@ -13,6 +15,12 @@ def test_only_a_whole_round_that_repeats_is_folded():
     for fault in ("<u>…<e><e>", "<u>…<e><u>…<e>"):
         assert folded(fault.encode()) == fault
     assert folded(b"<img>" * 576) == "<img>×n"
+
+
+def test_an_untrained_round_is_never_folded_into_a_trained_one():
+    context = ROUND.replace("⟦", "").replace("⟧", "")
+    for start, rounds in product(("<s>", "<sys>…<e>↵"), (1, 2, 9)):
+        assert folded((start + context * rounds + ROUND).encode()) == start + context + ROUND
 
 
 def test_the_report_shows_the_commonest_layouts_then_the_rarest(monkeypatch):
