@@ -8,6 +8,9 @@ from explorer.core.wording import listed
 Message = dict[str, Any]
 
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+# The keys that are read here or by a maker's library, or that only name a message.
+KNOWN_KEYS = {"role", "content", "tool_calls", "tool_call_id", "name", "prefix", *REASONING_KEYS}
+KNOWN_KEYS |= {"weight", "loss_weight"}
 KNOWN_ROLES = {"system", "developer", "user", "assistant", "tool"}
 # Other names for a tool's result, which is not trained under any name.
 KNOWN_ROLES |= {"function", "ipython", "observation"}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from explorer.core.wording import listed
-from explorer.prompts.chat.messages import texts_of
+from explorer.prompts.chat.messages import KNOWN_KEYS, texts_of
 from explorer.prompts.chat.request import MEDIA
 from explorer.prompts.subjects import ChatSubject, Subject
 from explorer.prompts.trainer.columns import Record
@@ -21,14 +21,18 @@ def others_of(subject: Subject) -> Record:
 
 
 def unread_columns(subject: Subject) -> Record:
-    # The other keys of a request for a reply are a server's options.
-    is_request = isinstance(subject, ChatSubject) and subject.is_request
-    if is_request or not (others := others_of(subject)):
-        return {}
-    read = {*MEDIA, *(VERDICTS if kto_verdict(subject) else ())}
+    """The columns that nothing read. A key of the messages counts as one: `messages[].train`."""
+    unread = others_of(subject)
     if isinstance(subject, ChatSubject):
-        read |= others.keys() - subject.chat.format_.unread(set(others))
-    return {str(name): value for name, value in others.items() if name not in read}
+        if subject.is_request:  # Its other keys are a server's options.
+            return {}
+        ignored, messages = subject.chat.format_.unread, subject.chat.request.messages
+        unread = {name: value for name, value in unread.items() if ignored({name})}
+        for message in messages:
+            for key in sorted(ignored(message.keys() - KNOWN_KEYS), key=str):
+                unread[f"messages[].{key}"] = message[key]
+    read = {*MEDIA, *(VERDICTS if unread and kto_verdict(subject) else ())}
+    return {str(name): value for name, value in unread.items() if name not in read}
 
 
 def unread_sentence(names: Iterable[str]) -> str:

@@ -143,6 +143,13 @@ def test_unread_columns_are_named_and_only_some_are_faults(smol):
     assert said in explorer.chat(smol, chat | {"id": 3, "source": "quiz"}).notes
 
 
+def test_a_key_of_a_message_is_named_unless_the_template_reads_it(smol):
+    record = {"messages": [ASKED | {"name": "a"}, REPLY | {"train": False, "weight": 1}]}
+    assert "Columns not read: messages[].train." in repr(explorer.audit([record], smol))
+    reading = WITH_TOOLS.replace("(m.content or '')", "('' if m.train else m.content)")
+    assert "not read" not in repr(explorer.audit([record], smol, template=reading))
+
+
 def test_ktos_labels_are_counted(smol):
     records = [{"prompt": [ASKED], "completion": [REPLY], "label": n < 2} for n in range(3)]
     layouts = explorer.audit(records, smol).layouts
