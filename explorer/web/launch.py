@@ -8,8 +8,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import metadata
 from pathlib import Path
@@ -23,6 +23,7 @@ from explorer.loading import catalogue
 from explorer.loading.build import spec_for
 from explorer.loading.spec import Spec, remote_spec
 from explorer.runtime import policy
+from explorer.runtime.collector import no_collections
 from explorer.runtime.writing import Place
 from explorer.web.backend.jobs import Job
 from explorer.web.backend.visitors import Visitors, description_of
@@ -59,7 +60,7 @@ def serve(
     # Workers load while Gradio is imported. Here they would compete with it for the GIL, so this
     # process loads its own while the browser is busy with the page.
     _preload(spec for spec in first if not spec.trusted)
-    with _no_collections():
+    with no_collections():  # Gradio imports a million objects.
         blocks, address = _launch(visitors, port)
         interactive = hasattr(sys, "ps1") or "ipykernel" in sys.modules
         if blocking := not interactive if block is None else block:
@@ -129,18 +130,6 @@ def _wait_for_the_end(blocks: "gr.Blocks") -> None:
 def _preload(specs: Iterable[Spec]) -> None:
     for spec in specs:
         Job(partial(description_of, spec))
-
-
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """Pauses garbage collection, which would scan the million objects that Gradio imports."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _launch(visitors: Visitors, port: int | None) -> tuple["gr.Blocks", str]:

@@ -21,6 +21,7 @@ from explorer.drawing import markup
 from explorer.engines.tokenizer import Tokenizer
 from explorer.loading.to_tokenizer_json import with_ids_pinned
 from explorer.runtime import policy, progress
+from explorer.runtime.collector import no_collections
 from explorer.tools.design.conversion import Converted, convert, load_files, require_same_ids
 from explorer.tools.design.save import EXPORT_FILE
 from explorer.tools.design.train import lengths_by_merges, text_of_piece, token_uses
@@ -92,6 +93,7 @@ def require_count(add: int) -> None:
     whole_number("The number of tokens to add", add, most=policy.current().train_vocabulary)
 
 
+@no_collections()
 def base_of(tokenizer: Tokenizer) -> Base:
     facts, fix = tokenizer.facts, "Start from one such as gpt2 or cl100k_base, or train afresh."
     refusal = f"{tokenizer.name} cannot be extended: only a byte-level BPE can, and"

@@ -17,6 +17,7 @@ from explorer.loading.auto_tokenizer import read_with_transformers
 from explorer.loading.bundle import ORIGINS, Bundle
 from explorer.loading.formats import text_of
 from explorer.runtime import progress, writing
+from explorer.runtime.collector import no_collections
 from explorer.tools.compare import compare
 from explorer.tools.design.conversion import Converted, convert, in_memory, require_same_ids
 
@@ -72,6 +73,7 @@ def write(folder: writing.Place, saved: Mapping[str, str], force: bool) -> None:
     writing.write_folder(folder, saved)
 
 
+@no_collections()
 def checked(tokenizer: Tokenizer, folder: writing.Place | None = None) -> Checked:
     """The files to save, once `AutoTokenizer` has been seen to give the same ids with them.
 
