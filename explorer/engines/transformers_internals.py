@@ -1,6 +1,7 @@
 """Imports transformers quietly, and holds every use of its private parts."""
 
 import logging
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ BASE_CLASSES = {"TokenizersBackend", "PreTrainedTokenizerFast", "PreTrainedToken
 PYTHON_CLASSES = {"PythonBackend", "PreTrainedTokenizer"}
 # `catch_warnings` restores the wrong filters if two threads interleave.
 _lock = threading.RLock()
+# False in a worker that only tokenizes. PyTorch would cost it seconds, and 600 MB with CUDA.
+may_use_torch = True
 
 
 @contextmanager
@@ -28,12 +31,20 @@ def quiet() -> Iterator[None]:
     with _lock, warnings.catch_warnings(action="ignore"), ExitStack() as undo:
         logger.addFilter(is_shown)
         undo.callback(logger.removeFilter, is_shown)
-        import transformers  # noqa: F401 (this adds the handler that its other loggers use)
-
+        _import_transformers()  # This adds the handler that its other loggers use.
         for handler in [*logger.handlers, *logging.root.handlers]:
             handler.addFilter(is_shown)
             undo.callback(handler.removeFilter, is_shown)
         yield
+
+
+def _import_transformers() -> None:
+    """transformers looks for torch only here, so hiding it now leaves it to anyone else later."""
+    with ExitStack() as undo:
+        if not may_use_torch and "torch" not in sys.modules:
+            sys.modules["torch"] = None  # type: ignore[assignment]
+            undo.callback(sys.modules.pop, "torch")
+        import transformers  # noqa: F401
 
 
 @cache

@@ -13,6 +13,7 @@ from typing import Any
 
 from explorer import worker
 from explorer.core.errors import ExplorerError, LoadingWarning, log, reporting_bugs
+from explorer.engines import transformers_internals
 from explorer.loading.build import tokenizer_for
 from explorer.runtime import progress
 from explorer.runtime.child_process import Parent
@@ -80,6 +81,7 @@ def serve(memory_cap: int) -> None:
     worker.ask_parent = ask_parent
     if memory_cap:  # Not for a user's class, whose libraries keep caches in the usual folder.
         tempfile.tempdir = parent.folder
+        transformers_internals.may_use_torch = False
     if UNIX and memory_cap:
         import resource
 
