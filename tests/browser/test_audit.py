@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
+import pytest
 
 import explorer
 from tests.browser.driver import expect
@@ -13,6 +14,7 @@ from tests.tools.audit.test_data_set import chat
 from tests.tools.audit.test_shards import documents_of
 
 
+@pytest.mark.slow
 def test_a_saved_folder_is_audited_and_a_record_opens_at_its_cut(visit, tmp_path):
     prompts = [explorer.chat("smollm2", chat(reply)) for reply in ("Yes.", "no\n" * 300)]
     rows = [{"input_ids": p.ids, "labels": np.where(p.mask, p.ids, -100).tolist()} for p in prompts]

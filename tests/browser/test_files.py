@@ -2,6 +2,8 @@ import csv
 import json
 import shutil
 
+import pytest
+
 from explorer.corpus.files import SAMPLES
 from tests import references
 from tests.browser.driver import expect
@@ -24,6 +26,7 @@ def give(app, path):
     app.page.locator("[data-drop=files] input[multiple]").set_input_files(path)
 
 
+@pytest.mark.slow
 def test_files_are_counted_audited_and_plotted(visit, cli, tmp_path):
     app = visit(*NAMES, size=(1280, 720))
     from_the_samples_to_a_zip_and_its_export(app, tmp_path)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from explorer.web.learn.course import built_in
 from tests.browser.driver import Explorer, expect
 
@@ -20,6 +22,7 @@ LEAST_SHARE_IN_SIGHT = """() => new Promise(done => {
 })"""
 
 
+@pytest.mark.slow
 def test_a_teacher_runs_a_class(visit):
     app = visit("gpt2", "bert")
     app.paste(OWN)

@@ -1,3 +1,5 @@
+import pytest
+
 import explorer
 from tests.browser.driver import expect
 
@@ -12,6 +14,7 @@ def edit_the_template(app, name, template):
     app.page.get_by_role("radio", name="Text", exact=True).check()
 
 
+@pytest.mark.slow
 def test_from_the_textbook_to_an_extended_tokenizer(visit):
     app = visit("demo-fim-bpe")
     page = app.page

@@ -6,6 +6,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 from tokenizers import Tokenizer
 
 from tests.browser.driver import expect
@@ -18,6 +19,7 @@ def first_id(app, column):
     return app.column(column, "[data-id]").first.get_attribute("data-id")
 
 
+@pytest.mark.slow
 def test_ones_own_tokenizers(visit, server, tmp_path):
     cut = base64.urlsafe_b64encode(gzip.compress(json.dumps({"text": "hi"}).encode()))[:-9]
     app = visit(url=f"{server.url}?t=gpt2#v2.{cut.decode()}")

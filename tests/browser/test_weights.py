@@ -1,11 +1,13 @@
 """A model's weights on the page."""
 
 import numpy as np
+import pytest
 
 from tests.browser.driver import expect
 from tests.model.models import INPUT, SPARE, as_file, embedding, files, write
 
 
+@pytest.mark.slow
 def test_a_dropped_folder_sends_only_its_embedding_and_marks_its_tokens(visit, tmp_path):
     rows = embedding()
     rows[SPARE] = 0
